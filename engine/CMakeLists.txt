@@ -1,0 +1,11 @@
+find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(nlohmann_json REQUIRED)
+find_package(TBB REQUIRED)
+
+quantscope_sources(sources .)
+add_library(quantscope_engine STATIC ${sources})
+set_target_properties(quantscope_engine PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(quantscope_engine
+  PUBLIC quantscope_kernels fmt::fmt
+  PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json TBB::tbb)

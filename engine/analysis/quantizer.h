@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/analysis/results.h"
+#include "engine/model/model.h"
+#include "engine/task.h"
+
+namespace quantscope {
+
+enum class DeviceChoice { Auto, Cuda, Cpu };
+
+struct DeviceOptions {
+  DeviceChoice choice = DeviceChoice::Auto;
+  int threads = 0;  ///< Zero for every core.
+  bool operator==(const DeviceOptions&) const = default;
+};
+
+struct DeviceInfo {
+  std::string backend;  ///< "cuda" or "cpu".
+  std::string name;
+  std::string whyCpu;  ///< Empty on the GPU.
+};
+
+/// Moves a model's weights through a back end, in bounded memory, and remembers the results.
+/// Calls block, come from one thread at a time, and throw FileError, DeviceError or Cancelled.
+class Quantizer {
+ public:
+  using ResultSink = std::function<void(std::span<const ResultPointer>)>;
+  using PlaneSink = std::function<void(int plane, std::int64_t offset, std::span<const std::byte>)>;
+
+  /// Throws DeviceError if CUDA is demanded and cannot be had.
+  explicit Quantizer(DeviceOptions options = {});
+  ~Quantizer();
+
+  DeviceInfo device() const;
+
+  /// One result for each tensor of the model. `sink` sees them as they finish.
+  std::vector<ResultPointer> analyze(const std::shared_ptr<const Model>& model,
+                                     const Recipe& recipe, Task& task, const ResultSink& sink = {});
+
+  /// Streams the planes of a tensor that `result` says is quantized, piece by piece.
+  /// It advances `task` by the tensor's readableBytes(), which the caller has told it to expect.
+  void encode(const std::shared_ptr<const Model>& model, const TensorResult& result, Task& task,
+              const PlaneSink& sink);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+Totals totalsOf(const Model& model, std::span<const ResultPointer> results);
+
+}  // namespace quantscope

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/schemes/scheme.h"
+
+namespace quantscope {
+
+/// A scheme, or nothing for `keep`.
+using Choice = std::optional<Scheme>;
+
+/// Reads `keep` or a scheme. Throws SchemeError.
+Choice parseChoice(std::string_view text);
+std::string toString(const Choice& choice);
+
+/// Says which scheme each tensor gets.
+struct Recipe {
+  struct Rule {
+    std::string match;  ///< A glob over the whole name.
+    Choice scheme;
+    bool operator==(const Rule&) const = default;
+  };
+
+  Choice defaultScheme;
+  std::vector<Rule> rules;  ///< The first that matches wins.
+  bool all = false;         ///< Give the default to biases, norms and small tensors too.
+
+  bool operator==(const Recipe&) const = default;
+};
+
+/// Throws FileError.
+Recipe loadRecipe(const std::filesystem::path& path);
+
+}  // namespace quantscope

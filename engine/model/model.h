@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/model/data_type.h"
+#include "kernels/schemes/layout.h"
+
+namespace quantscope {
+
+/// The error against the original weights, as an export records it.
+struct StoredError {
+  double mse = 0;
+  std::optional<double> sqnrDb;
+  double maxAbsError = 0;
+  double cosineSimilarity = 1;
+};
+
+/// How a tensor that is already quantized lies in its file.
+struct PackedForm {
+  Scheme scheme;
+  Matrix matrix;
+  DataType originalType = DataType::F32;
+  std::optional<StoredError> error;
+};
+
+struct TensorInfo {
+  std::string name;
+  DataType type = DataType::F32;  ///< What Model::read gives: F32 for a packed tensor.
+  std::string typeName;           ///< For people: the stored type's name, or the scheme.
+  std::vector<std::int64_t> shape;
+  std::int64_t storedBytes = 0;
+  bool channelsFirst = true;  ///< Whether this format's convolution weights are [out, in, ...].
+  std::optional<PackedForm> packed;
+
+  std::int64_t elements() const;
+
+  /// The size of what Model::read offers.
+  std::int64_t readableBytes() const;
+};
+
+/// What opening a model finds out from its headers.
+struct Catalogue {
+  std::filesystem::path path;  ///< As it was opened. Empty for the built-in sample.
+  std::string title;
+  std::string format;  ///< As "safetensors".
+  bool synthetic = false;
+  std::vector<std::filesystem::path> files;  ///< Every file that it reads.
+  std::map<std::string, std::string> metadata;
+  std::vector<TensorInfo> tensors;  ///< By name, with layer 2 before layer 10.
+};
+
+/// An open model. Tensors are identified by their index. Any thread may call any member.
+class Model {
+ public:
+  explicit Model(Catalogue catalogue);
+  virtual ~Model() = default;
+
+  const Catalogue& catalogue() const { return catalogue_; }
+  const std::vector<TensorInfo>& tensors() const { return catalogue_.tensors; }
+  std::optional<std::size_t> find(std::string_view name) const;
+
+  /// Differs between any two models opened by one process.
+  std::uint64_t id() const { return id_; }
+
+  /// Fills `out` with whole elements from byte `offset` of the tensor on, row-major and
+  /// little-endian. A packed tensor gives its decoded values. Throws FileError.
+  virtual void read(std::size_t tensor, std::int64_t offset, std::span<std::byte> out) const = 0;
+
+  /// The stored bytes of a packed tensor, as its Layout numbers them.
+  virtual void readPlane(std::size_t tensor, int plane, std::int64_t offset,
+                         std::span<std::byte> out) const;
+
+ private:
+  Catalogue catalogue_;
+  std::uint64_t id_;
+};
+
+/// Opens a file, a shard index or a model folder, reading only headers. Throws FileError.
+std::shared_ptr<const Model> openModel(const std::filesystem::path& path);
+
+/// A small transformer of seeded random weights, the same on every machine.
+std::shared_ptr<const Model> openSampleModel();
+
+}  // namespace quantscope

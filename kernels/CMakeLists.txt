@@ -1,0 +1,7 @@
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(TBB REQUIRED)
+
+quantscope_sources(sources .)
+add_library(quantscope_kernels STATIC ${sources})
+target_link_libraries(quantscope_kernels PRIVATE fmt::fmt hwy::hwy TBB::tbb)

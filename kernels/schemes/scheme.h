@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/schemes/format.h"
+
+namespace quantscope {
+
+/// Which weights share a scale.
+enum class Grouping { Block, Row, Tensor };
+
+/// An option that is on or off.
+enum class Flag { Asymmetric };
+
+/// How a scheme cuts a tensor into the rows that its blocks do not cross.
+enum class RowRule {
+  Natural,  ///< The last axis; for channels-first convolutions, everything after the first axis.
+  Flat,     ///< The whole tensor is one row.
+};
+
+/// The block sizes that a scheme accepts: the multiples of `step` from `smallest` to `largest`.
+struct BlockRule {
+  int preferred = 0;
+  int smallest = 0;
+  int largest = 0;
+  int step = 1;
+
+  bool accepts(int size) const;
+  int nearest(int size) const;
+};
+
+/// One row of the scheme table. The first entry of `groupings` and of `scales` is the default.
+struct SchemeType {
+  std::string name;
+  std::string_view family;  ///< Rows of one family differ mainly in width, as "Integer".
+  std::string_view summary;
+  int bits = 0;
+  RowRule rowRule = RowRule::Natural;
+  BlockRule block;
+  std::vector<Grouping> groupings;
+  std::vector<ScaleType> scales;
+  std::vector<Flag> flags;
+  Format format;
+};
+
+/// Every scheme, family by family, in the order in which to offer them.
+std::span<const SchemeType> schemeTable();
+
+/// A table row with its options.
+struct Scheme {
+  const SchemeType* type = nullptr;
+  Grouping grouping = Grouping::Block;
+  int blockSize = 0;  ///< Zero unless `grouping` is Block.
+  ScaleType scale = ScaleType::F32;
+  unsigned flags = 0;
+
+  bool has(Flag flag) const { return ((flags >> static_cast<int>(flag)) & 1U) != 0; }
+  void set(Flag flag, bool on);
+  bool operator==(const Scheme&) const = default;
+};
+
+/// A scheme that is misspelt or cannot exist. The message gives the reason and the nearest that
+/// can.
+class SchemeError : public std::invalid_argument {
+ public:
+  using std::invalid_argument::invalid_argument;
+};
+
+Scheme defaultScheme(const SchemeType& type);
+
+/// `wanted` with every option that its type does not accept moved to the closest that it does.
+Scheme nearestScheme(Scheme wanted);
+
+/// Reads `NAME[:OPTION]...` in any letter case. Throws SchemeError.
+Scheme parseScheme(std::string_view text);
+
+/// The canonical spelling: lower case, options in a fixed order, defaults left out.
+std::string toString(const Scheme& scheme);
+
+/// These give the spelling within a scheme's text.
+std::string_view toString(Grouping grouping);
+std::string_view toString(ScaleType scale);
+std::string_view toString(Flag flag);
+
+/// One sentence for a tooltip or for help.
+std::string_view describe(Flag flag);
+
+}  // namespace quantscope

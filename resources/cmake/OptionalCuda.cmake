@@ -1,0 +1,46 @@
+# Enables CUDA where nvcc is found, and sets QUANTSCOPE_HAS_CUDA.
+
+set(QUANTSCOPE_HAS_CUDA OFF)
+if(NOT QUANTSCOPE_CUDA)
+  return()
+endif()
+
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "No nvcc: building the CPU back end alone")
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  # Each architecture is a full compilation, so build for the installed cards alone. Without one,
+  # the driver of any card from compute capability 7.5 up can compile the embedded PTX.
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE cards RESULT_VARIABLE failed ERROR_QUIET)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-arch OUTPUT_VARIABLE known ERROR_QUIET)
+  set(architectures)
+  if(NOT failed)
+    string(REPLACE "." "" cards "${cards}")
+    string(REGEX MATCHALL "[0-9]+" cards "${cards}")
+    foreach(card IN LISTS cards)
+      if(card GREATER_EQUAL 75 AND known MATCHES "compute_${card}\n")
+        list(APPEND architectures ${card})
+      endif()
+    endforeach()
+    list(REMOVE_DUPLICATES architectures)
+  endif()
+  if(NOT architectures)
+    set(architectures 75)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures to build for")
+endif()
+
+enable_language(CUDA)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+  message(STATUS "nvcc ${CMAKE_CUDA_COMPILER_VERSION} lacks C++20: building the CPU back end alone")
+  return()
+endif()
+find_package(CUDAToolkit REQUIRED)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD_REQUIRED ON)
+set(QUANTSCOPE_HAS_CUDA ON)
