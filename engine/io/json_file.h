@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <string_view>
+
+namespace quantscope {
+
+/// Reads a JSON file as people save it: UTF-8 or UTF-16, with or without a byte-order mark, with
+/// any line ends, and within the limits on size and nesting. Throws FileError.
+nlohmann::json loadJson(const std::filesystem::path& path);
+
+/// Parses UTF-8 JSON that lies within `file`. `part` names it in the FileError, as "its header".
+nlohmann::json parseJson(std::string_view text, const std::filesystem::path& file,
+                         std::string_view part);
+
+}  // namespace quantscope

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+/// Bounds on what a file may claim. They lie above anything real, and are checked before
+/// allocating. docs/file-formats.md lists them.
+namespace quantscope::limits {
+
+/// Of a header, an index or any other JSON text. The safetensors library has the same limit.
+constexpr std::int64_t kHeaderBytes = 100'000'000;
+constexpr int kNesting = 64;
+constexpr int kRank = 32;  ///< As many as HDF5 can store.
+constexpr std::int64_t kTensors = 1'000'000;
+
+/// Of a tensor and of a model. Their sizes in bits then stay clear of overflow.
+constexpr std::int64_t kElements = std::int64_t{1} << 50;
+
+}  // namespace quantscope::limits

@@ -1,0 +1,96 @@
+#include "engine/model/contents.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/errors.h"
+#include "engine/io/limits.h"
+#include "engine/io/text.h"
+#include "engine/model/natural_order.h"
+
+namespace quantscope {
+namespace {
+
+class StoredModel : public Model {
+ public:
+  struct Storage {
+    Extent values;
+    std::vector<Extent> planes;
+  };
+
+  StoredModel(Catalogue catalogue, std::vector<Storage> storage)
+      : Model(std::move(catalogue)), storage_(std::move(storage)) {}
+
+  void read(std::size_t tensor, std::int64_t offset, std::span<std::byte> out) const override {
+    storage_.at(tensor).values.read(offset, out);
+  }
+
+  void readPlane(std::size_t tensor, int plane, std::int64_t offset,
+                 std::span<std::byte> out) const override {
+    storage_.at(tensor).planes.at(static_cast<std::size_t>(plane)).read(offset, out);
+  }
+
+ private:
+  std::vector<Storage> storage_;
+};
+
+}  // namespace
+
+void checkShape(const TensorInfo& tensor, const std::filesystem::path& file) {
+  if (std::ssize(tensor.shape) > limits::kRank) {
+    throw FileError(file, fmt::format("tensor {} has {} axes; the limit is {}",
+                                      inQuotes(tensor.name), tensor.shape.size(), limits::kRank));
+  }
+  // An axis of length 0 counts as 1, since products of the other axes are taken too.
+  std::int64_t elements = 1;
+  for (const std::int64_t length : tensor.shape) {
+    if (length < 0 || length > limits::kElements / elements) {
+      throw FileError(file, fmt::format("tensor {} has a shape beyond the limit of {} elements",
+                                        inQuotes(tensor.name), limits::kElements));
+    }
+    elements *= std::max<std::int64_t>(length, 1);
+  }
+}
+
+void checkTensorCount(std::size_t count, const std::filesystem::path& file) {
+  if (std::cmp_greater(count, limits::kTensors)) {
+    throw FileError(file, fmt::format("has more tensors than the limit of {}", limits::kTensors));
+  }
+}
+
+std::shared_ptr<const Model> makeModel(Catalogue heading, Contents contents) {
+  checkTensorCount(contents.tensors.size(), heading.path);
+  std::vector<StoredTensor*> order;
+  order.reserve(contents.tensors.size());
+  for (StoredTensor& tensor : contents.tensors) order.push_back(&tensor);
+  std::ranges::sort(order, [](const StoredTensor* a, const StoredTensor* b) {
+    return naturalLess(a->info.name, b->info.name);
+  });
+
+  Catalogue catalogue = std::move(heading);
+  catalogue.format = std::move(contents.format);
+  catalogue.files = std::move(contents.files);
+  catalogue.metadata = std::move(contents.metadata);
+  catalogue.tensors.reserve(order.size());
+  std::vector<StoredModel::Storage> storage;
+  storage.reserve(order.size());
+  std::int64_t elements = 0;
+  for (StoredTensor* tensor : order) {
+    if (!catalogue.tensors.empty() && catalogue.tensors.back().name == tensor->info.name) {
+      throw FileError(catalogue.path, "has two tensors named " + inQuotes(tensor->info.name));
+    }
+    checkShape(tensor->info, catalogue.path);
+    elements += tensor->info.elements();
+    if (elements > limits::kElements) {
+      throw FileError(catalogue.path,
+                      fmt::format("has more elements than the limit of {}", limits::kElements));
+    }
+    catalogue.tensors.push_back(std::move(tensor->info));
+    storage.push_back({std::move(tensor->values), std::move(tensor->planes)});
+  }
+  return std::make_shared<StoredModel>(std::move(catalogue), std::move(storage));
+}
+
+}  // namespace quantscope

@@ -1,0 +1,45 @@
+#include "engine/model/memory_model.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "engine/model/contents.h"
+
+namespace quantscope {
+namespace {
+
+class MemoryBytes : public ByteSource {
+ public:
+  explicit MemoryBytes(std::vector<std::byte> bytes) : bytes_(std::move(bytes)) {}
+
+  void read(std::int64_t offset, std::span<std::byte> out) const override {
+    std::copy_n(bytes_.begin() + offset, out.size(), out.begin());
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Model> makeMemoryModel(std::vector<MemoryTensor> tensors,
+                                             std::map<std::string, std::string> metadata) {
+  Contents contents{.format = "memory", .metadata = std::move(metadata)};
+  for (MemoryTensor& tensor : tensors) {
+    const std::int64_t size = std::ssize(tensor.bytes);
+    TensorInfo info{.name = std::move(tensor.name),
+                    .type = tensor.type,
+                    .typeName = std::string(toString(tensor.type)),
+                    .shape = std::move(tensor.shape),
+                    .storedBytes = size};
+    checkShape(info, contents.format);
+    if (info.readableBytes() != size) {
+      throw std::invalid_argument("the bytes of " + info.name + " do not fit its type and shape");
+    }
+    contents.tensors.push_back(
+        {std::move(info), {std::make_shared<MemoryBytes>(std::move(tensor.bytes)), 0, size}});
+  }
+  return makeModel({.title = "Model in memory"}, std::move(contents));
+}
+
+}  // namespace quantscope

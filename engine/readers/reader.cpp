@@ -1,0 +1,37 @@
+#include "engine/readers/reader.h"
+
+#include <array>
+
+#include "engine/errors.h"
+#include "engine/readers/diagnosis.h"
+#include "engine/readers/safetensors_reader.h"
+
+namespace quantscope {
+namespace {
+
+constexpr auto kSafetensorsExtensions = std::to_array<std::string_view>({".safetensors"});
+
+constexpr std::array kReaders{
+    Reader{"safetensors", kSafetensorsExtensions, probeSafetensors, openSafetensors},
+};
+
+}  // namespace
+
+std::span<const Reader> readers() { return kReaders; }
+
+const Reader* readerFor(std::string_view head) {
+  for (const Reader& reader : kReaders) {
+    if (reader.probe(head)) return &reader;
+  }
+  return nullptr;
+}
+
+Contents readWeightFile(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const InputFile>(path);
+  const std::string head = file->peek(0, kProbeBytes);
+  const Reader* reader = readerFor(head);
+  if (reader == nullptr) throw FileError(path, diagnose(head));
+  return reader->open(file);
+}
+
+}  // namespace quantscope
