@@ -16,6 +16,7 @@ enum class Grouping { Block, Row, Tensor };
 
 /// An option that is on or off.
 enum class Flag { Asymmetric };
+constexpr Flag kFlags[] = {Flag::Asymmetric};
 
 /// How a scheme cuts a tensor into the rows that its blocks do not cross.
 enum class RowRule {
