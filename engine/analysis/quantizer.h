@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "engine/analysis/budgets.h"
 #include "engine/analysis/results.h"
 #include "engine/model/model.h"
 #include "engine/task.h"
@@ -28,27 +30,49 @@ struct DeviceInfo {
   std::string whyCpu;  ///< Empty on the GPU.
 };
 
+/// Stands in for what a Quantizer otherwise takes from the machine.
+struct DeviceSetup {
+  std::function<std::unique_ptr<Backend>()> makeGpu = makeCudaBackend;
+  std::function<Budgets(const Backend&, int threads)> budgetsFor = defaultBudgets;
+};
+
 /// Moves a model's weights through a back end, in bounded memory, and remembers the results.
 /// Calls block, come from one thread at a time, and throw FileError, DeviceError or Cancelled.
 class Quantizer {
  public:
   using ResultSink = std::function<void(std::span<const ResultPointer>)>;
   using PlaneSink = std::function<void(int plane, std::int64_t offset, std::span<const std::byte>)>;
+  using FocusSource = std::function<std::optional<std::size_t>()>;
 
   /// Throws DeviceError if CUDA is demanded and cannot be had.
-  explicit Quantizer(DeviceOptions options = {});
+  explicit Quantizer(DeviceOptions options = {}, DeviceSetup setup = {});
   ~Quantizer();
 
+  /// With DeviceChoice::Auto this becomes the CPU when the GPU fails, and the work goes on there.
   DeviceInfo device() const;
 
-  /// One result for each tensor of the model. `sink` sees them as they finish.
+  /// One result for each tensor of the model. `sink` sees them as they finish. `focus` is asked
+  /// between batches which tensor should come next.
   std::vector<ResultPointer> analyze(const std::shared_ptr<const Model>& model,
-                                     const Recipe& recipe, Task& task, const ResultSink& sink = {});
+                                     const Recipe& recipe, Task& task, const ResultSink& sink = {},
+                                     const FocusSource& focus = {});
+
+  /// One tensor under `scheme`, even if a recipe's default would pass it by.
+  ResultPointer analyzeTensor(const std::shared_ptr<const Model>& model, std::size_t tensor,
+                              const Choice& scheme, Task& task);
 
   /// Streams the planes of a tensor that `result` says is quantized, piece by piece.
   /// It advances `task` by the tensor's readableBytes(), which the caller has told it to expect.
   void encode(const std::shared_ptr<const Model>& model, const TensorResult& result, Task& task,
               const PlaneSink& sink);
+
+  /// The functions of pages.h, on this device.
+  BytePage bytes(const Model& model, const TensorResult& result, int plane, Range range,
+                 Task& task);
+  WeightPage readings(const Model& model, const TensorResult& result, Range weights, Task& task);
+
+  /// Frees the weights and results of models that nobody holds any more, as every analysis does.
+  void releaseClosedModels();
 
  private:
   struct State;

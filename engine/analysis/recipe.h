@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/schemes/scheme.h"
@@ -27,6 +28,9 @@ struct Recipe {
   Choice defaultScheme;
   std::vector<Rule> rules;  ///< The first that matches wins.
   bool all = false;         ///< Give the default to biases, norms and small tensors too.
+
+  /// The first rule that matches a tensor's name, or null.
+  const Rule* ruleFor(const std::string& name) const;
 
   bool operator==(const Recipe&) const = default;
 };

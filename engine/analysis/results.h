@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/analysis/recipe.h"
+#include "kernels/backend.h"
 #include "kernels/reading.h"
 #include "kernels/schemes/layout.h"
 #include "kernels/statistics/statistics.h"
@@ -28,6 +29,7 @@ struct TensorResult {
   std::shared_ptr<const Profile> profile;  ///< Null unless the tensor is floating point.
   Statistics statistics;                   ///< Of no weights if the tensor is kept.
   std::vector<std::string> warnings;       ///< Non-finite values and saturated scales, in words.
+  std::optional<Fit> fit;  ///< What encoding starts from, unless the tensor is kept.
 };
 
 using ResultPointer = std::shared_ptr<const TensorResult>;

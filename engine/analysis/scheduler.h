@@ -20,6 +20,8 @@ using RequestId = std::uint64_t;
 
 namespace event {
 
+/// Ends useDevice. It also comes in the course of another request, if that one starts the default
+/// device or moves from a failing GPU to the CPU.
 struct DeviceReady {
   DeviceInfo device;
 };
@@ -76,7 +78,7 @@ class Scheduler {
   /// Called on the scheduler's threads, one call at a time, and never after the destructor returns.
   using Listener = std::function<void(RequestId, Event)>;
 
-  explicit Scheduler(Listener listener);
+  explicit Scheduler(Listener listener, DeviceSetup setup = {});
   ~Scheduler();
 
   /// Ends in DeviceReady. Later requests run on this device; after Failed, on the one before.

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/analysis/quantizer.h"
+#include "engine/analysis/result_cache.h"
+#include "engine/analysis/weight_store.h"
+
+namespace quantscope {
+
+/// What has been found out about a tensor's values, whatever the scheme.
+struct TensorFacts {
+  std::shared_ptr<const Profile> profile;
+  bool outsideFloatRange = false;
+};
+
+/// A back end with the memory that goes with it.
+struct Device {
+  Device(std::unique_ptr<Backend> madeBackend, const Budgets& chosenBudgets,
+         tbb::task_arena& threads)
+      : backend(std::move(madeBackend)),
+        budgets(chosenBudgets),
+        store(*backend, budgets, threads) {}
+
+  std::unique_ptr<Backend> backend;
+  Budgets budgets;
+  WeightStore store;
+};
+
+/// Takes some tensors of a model through profile, fit and measurement, a group at a time. A group
+/// is as many tensors as one call to the back end serves, or one tensor that needs several calls.
+class Analysis {
+ public:
+  struct Order {
+    std::size_t tensor = 0;
+    Assignment assignment;
+  };
+
+  /// `facts` has an entry for each tensor of the model. `orders` ascend by tensor.
+  Analysis(const Model& model, std::vector<Order> orders, std::span<TensorFacts> facts,
+           ResultCache& cache, Task& task);
+
+  /// One result for each order. After a DeviceError it may be called again, and does what is left.
+  std::vector<ResultPointer> run(Device& device, const Quantizer::ResultSink& sink,
+                                 const Quantizer::FocusSource& focus);
+
+ private:
+  struct Item {
+    std::size_t tensor = 0;
+    Assignment assignment;
+    ResultPointer result;
+    bool delivered = false;
+    std::int64_t bytesAhead = 0;  ///< Of the progress that the task was told to expect.
+  };
+  using Group = std::vector<Item*>;
+  using BatchHandler = std::function<void(std::size_t firstSlice, std::span<const Weights>)>;
+
+  const TensorInfo& infoOf(const Item& item) const { return model_.tensors()[item.tensor]; }
+  bool needsProfile(const Item& item) const;
+  void settleWithoutDevice(Item& item);
+  void complete(Item& item, TensorResult result);
+  Item* undeliveredFocus(const Quantizer::FocusSource& focus);
+  void deliver(const Group& group, const Quantizer::ResultSink& sink);
+
+  Group groupFrom(std::size_t first);
+  std::vector<Slice> firstSlices(const Group& group) const;
+  void process(const Group& group, std::span<const Slice> next);
+  void profile(const Group& group, std::span<const Slice> next);
+  void measure(const Group& group, std::span<const Slice> next);
+  Fit fit(const Item& item);
+  void inBatches(std::span<const Slice> slices, std::span<const Slice> next,
+                 const BatchHandler& handle);
+  Item* itemOf(std::size_t tensor);
+
+  const Model& model_;
+  std::span<TensorFacts> facts_;
+  ResultCache& cache_;
+  Task& task_;
+  std::vector<Item> items_;
+  Device* device_ = nullptr;
+};
+
+}  // namespace quantscope

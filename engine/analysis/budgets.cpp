@@ -1,0 +1,34 @@
+#include "engine/analysis/budgets.h"
+
+#include <tbb/info.h>
+
+#include <algorithm>
+
+namespace quantscope {
+
+Budgets defaultBudgets(const Backend& backend, int threads) {
+  constexpr std::int64_t kMi = std::int64_t{1} << 20;
+  constexpr std::int64_t kResultBytes = 192 * kMi;
+
+  if (const std::int64_t free = backend.freeDeviceMemory(); free > 0) {
+    return {.residentBytes = free,
+            .headroomBytes = std::clamp(free / 16, 512 * kMi, 2048 * kMi),
+            .slabBytes = 1024 * kMi,
+            .stagingBytes = 64 * kMi,
+            .batchWeights = 2048 * kMi,
+            .jobWeights = 512 * kMi,
+            .resultBytes = kResultBytes};
+  }
+
+  // Some milliseconds of work for each thread, so that a stop is noticed at once.
+  const std::int64_t cores = threads > 0 ? threads : tbb::info::default_concurrency();
+  return {.residentBytes = 512 * kMi,
+          .headroomBytes = 0,
+          .slabBytes = 256 * kMi,
+          .stagingBytes = 32 * kMi,
+          .batchWeights = std::clamp<std::int64_t>(cores, 2, 16) * 4 * kMi,
+          .jobWeights = 8 * kMi,
+          .resultBytes = kResultBytes};
+}
+
+}  // namespace quantscope

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/backend.h"
+
+namespace quantscope {
+
+/// How much a Quantizer holds, and how much it asks of its back end at once.
+struct Budgets {
+  std::int64_t residentBytes = 0;  ///< Weights that stay near the device between analyses.
+  std::int64_t headroomBytes = 0;  ///< Device memory left to the back end and to other programs.
+  std::int64_t slabBytes = 0;      ///< One allocation, which resident tensors share.
+  std::int64_t stagingBytes = 0;   ///< Weights read at once. There are two such buffers.
+  std::int64_t batchWeights = 0;   ///< In one call to the back end, which cannot be interrupted.
+  std::int64_t jobWeights = 0;     ///< In one job of such a call.
+  std::int64_t resultBytes = 0;    ///< Remembered results.
+};
+
+/// `threads` is zero for every core.
+Budgets defaultBudgets(const Backend& backend, int threads);
+
+}  // namespace quantscope

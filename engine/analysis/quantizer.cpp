@@ -1,0 +1,196 @@
+#include "engine/analysis/quantizer.h"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "engine/analysis/analysis.h"
+#include "engine/analysis/assignment.h"
+#include "engine/analysis/pages.h"
+
+namespace quantscope {
+
+struct Quantizer::State {
+  struct KnownModel {
+    std::weak_ptr<const Model> model;
+    std::vector<TensorFacts> facts;
+  };
+
+  State(DeviceOptions chosenOptions, DeviceSetup chosenSetup)
+      : options(chosenOptions),
+        setup(std::move(chosenSetup)),
+        threads(options.threads > 0 ? options.threads : tbb::task_arena::automatic) {
+    if (options.choice == DeviceChoice::Cpu) {
+      useCpu("The CPU was chosen.");
+    } else {
+      try {
+        use(setup.makeGpu(), {});
+      } catch (const DeviceError& error) {
+        if (options.choice == DeviceChoice::Cuda) throw;
+        useCpu(error.what());
+      }
+    }
+    cache.emplace(device->budgets.resultBytes);
+  }
+
+  void use(std::unique_ptr<Backend> backend, std::string whyCpu) {
+    info = {backend->name(), backend->deviceName(), std::move(whyCpu)};
+    const Budgets budgets = setup.budgetsFor(*backend, options.threads);
+    output.reset();
+    outputBytes = 0;
+    device = std::make_unique<Device>(std::move(backend), budgets, threads);
+  }
+
+  void useCpu(std::string why) {
+    use(makeCpuBackend(options.threads), std::move(why));
+    mayFallBack = false;
+  }
+
+  /// Runs `work`, and once more on the CPU if a GPU that nobody insisted on fails.
+  template <class Work>
+  auto onAnyDevice(const Work& work) {
+    try {
+      return work();
+    } catch (const DeviceError& error) {
+      if (!mayFallBack) throw;
+      useCpu(std::string("The GPU failed: ") + error.what());
+    }
+    return work();
+  }
+
+  void releaseClosedModels() {
+    std::erase_if(models, [&](const auto& entry) {
+      if (!entry.second.model.expired()) return false;
+      cache->forget(entry.first);
+      device->store.forget(entry.first);
+      return true;
+    });
+  }
+
+  KnownModel& remember(const std::shared_ptr<const Model>& model) {
+    releaseClosedModels();
+    KnownModel& known = models[model->id()];
+    known.model = model;
+    known.facts.resize(model->tensors().size());
+    return known;
+  }
+
+  std::vector<ResultPointer> analyze(const std::shared_ptr<const Model>& model,
+                                     std::vector<Analysis::Order> orders, Task& task,
+                                     const ResultSink& sink, const FocusSource& focus) {
+    Analysis analysis(*model, std::move(orders), remember(model).facts, *cache, task);
+    return onAnyDevice([&] { return analysis.run(*device, sink, focus); });
+  }
+
+  /// Room for a chunk's planes, valid until the next call.
+  std::vector<std::byte*> planesFor(const Layout& layout, const Chunk& chunk) {
+    std::vector<std::int64_t> offsets;
+    std::int64_t bytes = 0;
+    for (int plane = 0; plane < std::ssize(layout.planes()); ++plane) {
+      offsets.push_back(bytes);
+      bytes += roundUp(layout.bytesOf(plane, chunk), SlabPool::kAlignment);
+    }
+    if (bytes > outputBytes) {
+      outputBytes = 0;
+      output.reset();
+      output = device->backend->allocateStaging(bytes);
+      outputBytes = bytes;
+    }
+    std::vector<std::byte*> planes;
+    planes.reserve(offsets.size());
+    for (const std::int64_t offset : offsets) planes.push_back(output.get() + offset);
+    return planes;
+  }
+
+  DeviceOptions options;
+  DeviceSetup setup;
+  bool mayFallBack = options.choice == DeviceChoice::Auto;
+  tbb::task_arena threads;
+  DeviceInfo info;
+  std::unique_ptr<Device> device;
+  Buffer output;  ///< After the device, which it must not outlive.
+  std::int64_t outputBytes = 0;
+  std::map<std::uint64_t, KnownModel> models;
+  std::optional<ResultCache> cache;
+};
+
+Quantizer::Quantizer(DeviceOptions options, DeviceSetup setup)
+    : state_(std::make_unique<State>(options, std::move(setup))) {}
+
+Quantizer::~Quantizer() = default;
+
+DeviceInfo Quantizer::device() const { return state_->info; }
+
+std::vector<ResultPointer> Quantizer::analyze(const std::shared_ptr<const Model>& model,
+                                              const Recipe& recipe, Task& task,
+                                              const ResultSink& sink, const FocusSource& focus) {
+  std::vector<Analysis::Order> orders;
+  orders.reserve(model->tensors().size());
+  for (Assignment& assignment : assignSchemes(*model, recipe)) {
+    orders.push_back({orders.size(), std::move(assignment)});
+  }
+  return state_->analyze(model, std::move(orders), task, sink, focus);
+}
+
+ResultPointer Quantizer::analyzeTensor(const std::shared_ptr<const Model>& model,
+                                       std::size_t tensor, const Choice& scheme, Task& task) {
+  const Analysis::Order order{tensor, assignScheme(model->tensors().at(tensor), scheme)};
+  return state_->analyze(model, {order}, task, {}, {}).front();
+}
+
+void Quantizer::encode(const std::shared_ptr<const Model>& model, const TensorResult& result,
+                       Task& task, const PlaneSink& sink) {
+  const TensorInfo& tensor = model->tensors().at(result.tensor);
+  if (!result.fit) throw std::invalid_argument(tensor.name + " is kept, so it cannot be encoded");
+  const Layout layout(result.fit->scheme, result.fit->matrix);
+  state_->remember(model);
+
+  // Both outlast a failing GPU, so that the CPU goes on where it stopped.
+  std::vector<Chunk> chunks;
+  std::size_t done = 0;
+  state_->onAnyDevice([&] {
+    WeightStore& store = state_->device->store;
+    const WeightStore::Session session(store, *model);
+    if (chunks.empty()) {
+      chunks = layout.chunks({0, layout.matrix().size()}, store.weightsPerRead(result.tensor));
+    }
+    for (; done < chunks.size(); ++done) {
+      const Chunk& chunk = chunks[done];
+      const Slice slice{result.tensor, chunk.weights()};
+      const Slice next{result.tensor, chunks[std::min(done + 1, chunks.size() - 1)].weights()};
+      const QuantizeJob job{&*result.fit, chunk, store.fetch({&slice, 1}, {&next, 1}).front(),
+                            state_->planesFor(layout, chunk)};
+      state_->device->backend->encode({&job, 1});
+
+      for (int plane = 0; plane < std::ssize(job.planes); ++plane) {
+        // A record that the chunks share is sent once.
+        const std::vector<Range> sent =
+            done > 0 ? layout.piecesOf(plane, chunks[done - 1]) : std::vector<Range>();
+        const std::byte* from = job.planes[plane];
+        for (const Range& piece : layout.piecesOf(plane, chunk)) {
+          if (std::find(sent.begin(), sent.end(), piece) == sent.end()) {
+            sink(plane, piece.begin, {from, from + piece.size()});
+          }
+          from += piece.size();
+        }
+      }
+      task.advance(chunk.matrix.size() * bytesOf(tensor.type));
+    }
+  });
+}
+
+BytePage Quantizer::bytes(const Model& model, const TensorResult& result, int plane, Range range,
+                          Task& task) {
+  return state_->onAnyDevice(
+      [&] { return readBytePage(*state_->device->backend, model, result, plane, range, task); });
+}
+
+WeightPage Quantizer::readings(const Model& model, const TensorResult& result, Range weights,
+                               Task& task) {
+  return state_->onAnyDevice(
+      [&] { return readWeightPage(*state_->device->backend, model, result, weights, task); });
+}
+
+void Quantizer::releaseClosedModels() { state_->releaseClosedModels(); }
+
+}  // namespace quantscope

@@ -1,0 +1,47 @@
+#include "engine/analysis/slab_pool.h"
+
+#include <algorithm>
+
+namespace quantscope {
+
+SlabPool::Room SlabPool::take(std::int64_t bytes, std::int64_t outlook) {
+  const std::int64_t size = roundUp(bytes, kAlignment);
+  std::size_t index = 0;
+  while (index < slabs_.size() && slabs_[index].size - slabs_[index].used < size) ++index;
+  if (index == slabs_.size() && !addSlab(size, outlook)) return {};
+
+  Slab& slab = slabs_[index];
+  const Room room{slab.memory.get() + slab.used, index};
+  slab.used += size;
+  return room;
+}
+
+void SlabPool::clear() {
+  slabs_.clear();
+  allocated_ = 0;
+  smallestRefused_ = INT64_MAX;
+}
+
+bool SlabPool::addSlab(std::int64_t least, std::int64_t outlook) {
+  if (least >= smallestRefused_) return false;
+  std::int64_t available = budgets_.residentBytes - allocated_;
+  if (onDevice_) {
+    available = std::min(available, backend_.freeDeviceMemory() - budgets_.headroomBytes);
+  }
+
+  // Free memory may be fragmented, or taken by another program meanwhile.
+  std::int64_t size = std::max(least, std::min({budgets_.slabBytes, outlook, available}));
+  while (size <= available) {
+    if (Buffer memory = onDevice_ ? backend_.tryAllocate(size) : backend_.allocateStaging(size)) {
+      slabs_.push_back({std::move(memory), size});
+      allocated_ += size;
+      return true;
+    }
+    if (size == least) break;
+    size = std::max(least, size / 2);
+  }
+  smallestRefused_ = least;
+  return false;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "engine/analysis/budgets.h"
+
+namespace quantscope {
+
+/// Hands out room for resident weights from a few large allocations, and frees it all at once.
+class SlabPool {
+ public:
+  /// Lets the device read a tensor with its widest loads.
+  static constexpr std::int64_t kAlignment = 256;
+
+  struct Room {
+    std::byte* data = nullptr;  ///< Null if there was none.
+    std::size_t slab = 0;       ///< No copy may reach from one slab into another.
+  };
+
+  SlabPool(Backend& backend, const Budgets& budgets, bool onDevice)
+      : backend_(backend), budgets_(budgets), onDevice_(onDevice) {}
+
+  /// `outlook` is the most that this and all later calls can ask for.
+  Room take(std::int64_t bytes, std::int64_t outlook);
+  void clear();
+
+ private:
+  struct Slab {
+    Buffer memory;
+    std::int64_t size = 0;
+    std::int64_t used = 0;
+  };
+
+  bool addSlab(std::int64_t least, std::int64_t outlook);
+
+  Backend& backend_;
+  Budgets budgets_;
+  bool onDevice_;
+  std::vector<Slab> slabs_;
+  std::int64_t allocated_ = 0;
+  std::int64_t smallestRefused_ = INT64_MAX;  ///< Asking the device again would cost time.
+};
+
+}  // namespace quantscope

@@ -1,0 +1,256 @@
+#include "engine/analysis/weight_store.h"
+
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+
+#include "engine/analysis/load_weights.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::int64_t kAlignment = SlabPool::kAlignment;
+
+/// Long enough to hide the cost of a system call, short enough to occupy every thread.
+constexpr std::int64_t kWeightsPerThreadRead = std::int64_t{1} << 19;
+
+}  // namespace
+
+WeightStore::Session::Session(WeightStore& store, const Model& model) : store_(store) {
+  store.model_ = &model;
+  if (store.modelId_ == model.id() && !store.homes_.empty()) return;
+
+  store.forget(store.modelId_);
+  store.modelId_ = model.id();
+  store.homes_.resize(model.tensors().size());
+  for (std::size_t i = 0; i < model.tensors().size(); ++i) {
+    if (!isFloating(model.tensors()[i].type)) continue;
+    store.homelessBytes_ += roundUp(store.sizeOf(i, model.tensors()[i].elements()), kAlignment);
+  }
+}
+
+WeightStore::Session::~Session() {
+  store_.ahead_->clear();
+  store_.current_->clear();
+  store_.model_ = nullptr;
+}
+
+void WeightStore::Load::clear() {
+  if (reading.valid()) reading.wait();
+  reading = {};
+  portions.clear();
+  portionOfTensor.clear();
+  stagedBytes = 0;
+}
+
+const WeightStore::Portion* WeightStore::Load::find(const Slice& slice) const {
+  const auto found = portionOfTensor.find(slice.tensor);
+  if (found == portionOfTensor.end()) return nullptr;
+  const Portion& portion = portions[found->second];
+  const bool within =
+      portion.weights.begin <= slice.weights.begin && slice.weights.end <= portion.weights.end;
+  return within ? &portion : nullptr;
+}
+
+WeightStore::WeightStore(Backend& backend, const Budgets& budgets, tbb::task_arena& threads)
+    : backend_(backend),
+      budgets_(budgets),
+      threads_(threads),
+      onDevice_(backend.freeDeviceMemory() > 0),
+      pool_(backend, budgets, onDevice_) {}
+
+void WeightStore::forget(std::uint64_t model) {
+  if (model != modelId_) return;
+  homes_.clear();
+  homelessBytes_ = 0;
+  pool_.clear();
+}
+
+void WeightStore::reserve(std::size_t tensor) {
+  if (hasHome(tensor)) return;
+  const std::int64_t bytes = sizeOf(tensor, model_->tensors()[tensor].elements());
+  homes_[tensor].room = pool_.take(bytes, homelessBytes_);
+  if (hasHome(tensor)) homelessBytes_ -= roundUp(bytes, kAlignment);
+}
+
+bool WeightStore::isResident(const Slice& slice) const {
+  return slice.weights.end <= homes_[slice.tensor].filled;
+}
+
+std::int64_t WeightStore::bytesToRead(const Slice& slice) const {
+  return isResident(slice) ? 0 : roundUp(sizeOf(slice.tensor, slice.weights.size()), kAlignment);
+}
+
+std::int64_t WeightStore::weightsPerRead(std::size_t tensor) const {
+  return std::min(budgets_.jobWeights, budgets_.stagingBytes / sizeOf(tensor, 1));
+}
+
+std::vector<Weights> WeightStore::fetch(std::span<const Slice> slices,
+                                        std::span<const Slice> next) {
+  if (covers(*current_, slices)) {
+    readAhead(next);
+  } else {
+    advanceTo(slices, next);
+  }
+  std::vector<Weights> weights;
+  weights.reserve(slices.size());
+  for (const Slice& slice : slices) weights.push_back(locate(slice));
+  return weights;
+}
+
+FloatType WeightStore::typeOf(std::size_t tensor) const {
+  return loadedType(model_->tensors()[tensor].type);
+}
+
+std::int64_t WeightStore::sizeOf(std::size_t tensor, std::int64_t weights) const {
+  return weights * bytesOf(typeOf(tensor));
+}
+
+std::byte* WeightStore::homeOf(std::size_t tensor, std::int64_t weight) const {
+  return homes_[tensor].room.data + sizeOf(tensor, weight);
+}
+
+/// Pinning memory is slow, so a small model gets small buffers and a large one grows them seldom.
+std::int64_t WeightStore::scratchSizeFor(std::int64_t bytes) const {
+  return std::max(bytes, std::min(8 * bytes, budgets_.stagingBytes));
+}
+
+bool WeightStore::covers(const Load& load, std::span<const Slice> slices) const {
+  return std::all_of(slices.begin(), slices.end(),
+                     [&](const Slice& slice) { return isResident(slice) || load.find(slice); });
+}
+
+void WeightStore::plan(Load& load, std::span<const Slice> slices) {
+  load.clear();
+  for (const Slice& slice : slices) {
+    if (isResident(slice)) continue;
+    const auto [entry, isNew] = load.portionOfTensor.emplace(slice.tensor, load.portions.size());
+    if (isNew) load.portions.push_back({slice.tensor, slice.weights, hasHome(slice.tensor)});
+    Range& hull = load.portions[entry->second].weights;
+    hull = {std::min(hull.begin, slice.weights.begin), std::max(hull.end, slice.weights.end)};
+  }
+
+  for (Portion& portion : load.portions) {
+    // The back end may be reading the part of a home that is filled.
+    portion.weights.begin = std::max(portion.weights.begin, homes_[portion.tensor].filled);
+    if (portion.goesHome && !onDevice_) continue;
+    portion.stagedAt = load.stagedBytes;
+    load.stagedBytes += roundUp(sizeOf(portion.tensor, portion.weights.size()), kAlignment);
+  }
+  if (load.stagedBytes > load.staging.size) {
+    load.staging = {};
+    const std::int64_t size = scratchSizeFor(load.stagedBytes);
+    load.staging = {backend_.allocateStaging(size), size};
+  }
+}
+
+void WeightStore::read(const Load& load) const {
+  std::vector<std::pair<Slice, std::byte*>> pieces;
+  for (const Portion& portion : load.portions) {
+    const auto [begin, end] = portion.weights;
+    std::byte* to = portion.goesHome && !onDevice_ ? homeOf(portion.tensor, begin)
+                                                   : load.staging.memory.get() + portion.stagedAt;
+    for (std::int64_t first = begin; first < end; first += kWeightsPerThreadRead) {
+      const Slice piece{portion.tensor, {first, std::min(end, first + kWeightsPerThreadRead)}};
+      pieces.emplace_back(piece, to + sizeOf(portion.tensor, first - begin));
+    }
+  }
+  threads_.execute([&] {
+    tbb::parallel_for(std::size_t{0}, pieces.size(), [&](std::size_t i) {
+      const auto& [piece, to] = pieces[i];
+      loadWeights(*model_, piece.tensor, piece.weights, to);
+    });
+  });
+}
+
+void WeightStore::readAhead(std::span<const Slice> slices) {
+  if (ahead_->reading.valid() || covers(*current_, slices)) return;
+  plan(*ahead_, slices);
+  ahead_->reading = std::async(std::launch::async, [this, &load = *ahead_] { read(load); });
+}
+
+void WeightStore::advanceTo(std::span<const Slice> slices, std::span<const Slice> next) {
+  // A portion that continues a home also serves a slice that starts in the part already there.
+  std::vector<Slice> missing(slices.begin(), slices.end());
+  for (Slice& slice : missing) {
+    slice.weights.begin = std::max(slice.weights.begin, homes_[slice.tensor].filled);
+  }
+  if (ahead_->reading.valid() && covers(*ahead_, missing)) {
+    ahead_->reading.get();
+  } else {
+    plan(*ahead_, slices);
+    read(*ahead_);
+  }
+  std::swap(current_, ahead_);
+
+  for (const Portion& portion : current_->portions) {
+    std::int64_t& filled = homes_[portion.tensor].filled;
+    if (portion.goesHome && portion.weights.begin <= filled) {
+      filled = std::max(filled, portion.weights.end);
+    }
+  }
+  try {
+    readAhead(next);
+    if (onDevice_) upload();
+  } catch (...) {
+    // The homes count weights that never arrived.
+    for (const Portion& portion : current_->portions) homes_[portion.tensor].filled = 0;
+    throw;
+  }
+}
+
+void WeightStore::upload() {
+  const Load& load = *current_;
+  const bool anyPassing = std::any_of(load.portions.begin(), load.portions.end(),
+                                      [](const Portion& portion) { return !portion.goesHome; });
+  if (anyPassing && load.stagedBytes > transit_.size) {
+    transit_ = {};
+    const std::int64_t size = scratchSizeFor(load.stagedBytes);
+    if (Buffer memory = backend_.tryAllocate(size)) transit_ = {std::move(memory), size};
+  }
+
+  // Neighbours in staging are mostly neighbours on the device too, and then share one copy.
+  struct Copy {
+    std::byte* to = nullptr;
+    std::int64_t from = 0;
+    std::int64_t bytes = 0;
+  };
+  std::vector<Copy> copies;
+  std::size_t lastSlab = 0;
+  bool mayJoin = false;
+  for (const Portion& portion : load.portions) {
+    if (!portion.goesHome && !transit_.memory) continue;
+    const std::size_t slab = portion.goesHome ? homes_[portion.tensor].room.slab : SIZE_MAX;
+    const Copy copy{portion.goesHome ? homeOf(portion.tensor, portion.weights.begin)
+                                     : transit_.memory.get() + portion.stagedAt,
+                    portion.stagedAt, sizeOf(portion.tensor, portion.weights.size())};
+    const std::int64_t step = mayJoin ? roundUp(copies.back().bytes, kAlignment) : 0;
+    if (mayJoin && slab == lastSlab && copy.to - copies.back().to == step &&
+        copy.from - copies.back().from == step) {
+      copies.back().bytes = step + copy.bytes;
+    } else {
+      copies.push_back(copy);
+    }
+    // Only after a whole tensor is the gap that a joined copy overwrites sure to be padding.
+    mayJoin = portion.weights == Range{0, model_->tensors()[portion.tensor].elements()};
+    lastSlab = slab;
+  }
+  for (const Copy& copy : copies) {
+    backend_.copy(copy.to, load.staging.memory.get() + copy.from, copy.bytes);
+  }
+}
+
+Weights WeightStore::locate(const Slice& slice) const {
+  const Portion* portion = isResident(slice) ? nullptr : current_->find(slice);
+  const std::byte* data = nullptr;
+  if (!portion || portion->goesHome) {
+    data = homeOf(slice.tensor, slice.weights.begin);
+  } else {
+    const Scratch& holder = transit_.memory ? transit_ : current_->staging;
+    data = holder.memory.get() + portion->stagedAt +
+           sizeOf(slice.tensor, slice.weights.begin - portion->weights.begin);
+  }
+  return {data, typeOf(slice.tensor), slice.weights.size()};
+}
+
+}  // namespace quantscope

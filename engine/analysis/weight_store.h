@@ -1,0 +1,123 @@
+#pragma once
+
+#include <tbb/task_arena.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <future>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/analysis/slab_pool.h"
+#include "engine/model/model.h"
+
+namespace quantscope {
+
+/// Consecutive weights of one tensor.
+struct Slice {
+  std::size_t tensor = 0;
+  Range weights;
+};
+
+/// Brings one model's weights to a back end. A tensor with a home stays there once it is read:
+/// in device memory, or in host memory for the CPU. The others pass through two staging buffers,
+/// of which one is filled while the back end works on the other.
+class WeightStore {
+ public:
+  /// Gives the store a model to read from. When it ends, no read is in flight.
+  class Session {
+   public:
+    Session(WeightStore& store, const Model& model);
+    ~Session();
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
+
+   private:
+    WeightStore& store_;
+  };
+
+  WeightStore(Backend& backend, const Budgets& budgets, tbb::task_arena& threads);
+
+  /// Frees the weights if they are this model's.
+  void forget(std::uint64_t model);
+
+  // The rest is for use within a Session.
+
+  /// Gives a tensor a home if there is room.
+  void reserve(std::size_t tensor);
+  bool hasHome(std::size_t tensor) const { return homes_[tensor].room.data != nullptr; }
+  bool isResident(const Slice& slice) const;
+
+  /// The staging room that fetching a slice takes: none if it is resident.
+  std::int64_t bytesToRead(const Slice& slice) const;
+
+  /// How many of a tensor's weights fill a staging buffer.
+  std::int64_t weightsPerRead(std::size_t tensor) const;
+
+  /// The weights of each slice, valid until the next call. Meanwhile it starts to read `next`,
+  /// which is a guess: a wrong one costs only time.
+  std::vector<Weights> fetch(std::span<const Slice> slices, std::span<const Slice> next = {});
+
+ private:
+  struct Home {
+    SlabPool::Room room;
+    std::int64_t filled = 0;  ///< This many weights from the tensor's start are there.
+  };
+
+  /// What a Load holds of one tensor.
+  struct Portion {
+    std::size_t tensor = 0;
+    Range weights;
+    bool goesHome = false;
+    std::int64_t stagedAt = 0;
+  };
+
+  struct Scratch {
+    Buffer memory;
+    std::int64_t size = 0;
+  };
+
+  /// One staging buffer, with what it holds or is being filled with.
+  struct Load {
+    std::vector<Portion> portions;
+    std::unordered_map<std::size_t, std::size_t> portionOfTensor;
+    std::int64_t stagedBytes = 0;
+    Scratch staging;
+    std::future<void> reading;  ///< Last, so that it ends before the rest is destroyed.
+
+    void clear();
+    const Portion* find(const Slice& slice) const;
+  };
+
+  FloatType typeOf(std::size_t tensor) const;
+  std::int64_t sizeOf(std::size_t tensor, std::int64_t weights) const;
+  std::byte* homeOf(std::size_t tensor, std::int64_t weight) const;
+  std::int64_t scratchSizeFor(std::int64_t bytes) const;
+  bool covers(const Load& load, std::span<const Slice> slices) const;
+  void plan(Load& load, std::span<const Slice> slices);
+  void read(const Load& load) const;
+  void readAhead(std::span<const Slice> slices);
+  void advanceTo(std::span<const Slice> slices, std::span<const Slice> next);
+  void upload();
+  Weights locate(const Slice& slice) const;
+
+  Backend& backend_;
+  Budgets budgets_;
+  tbb::task_arena& threads_;
+  bool onDevice_;
+  SlabPool pool_;
+
+  const Model* model_ = nullptr;
+  std::uint64_t modelId_ = 0;
+  std::vector<Home> homes_;
+  std::int64_t homelessBytes_ = 0;
+
+  /// Holds the staged weights on the device, so that they cross the bus once for all their uses.
+  Scratch transit_;
+  std::unique_ptr<Load> current_ = std::make_unique<Load>();
+  std::unique_ptr<Load> ahead_ = std::make_unique<Load>();
+};
+
+}  // namespace quantscope
