@@ -70,4 +70,18 @@ nlohmann::json loadJson(const std::filesystem::path& path) {
   return parseJson(*text, path, "the file");
 }
 
+std::string dumpJson(const nlohmann::json& value, const std::filesystem::path& file) {
+  std::string text;
+  try {
+    text = value.dump();
+  } catch (const nlohmann::json::type_error&) {
+    throw FileError(file, "cannot be written: a tensor's name or the metadata is not valid UTF-8");
+  }
+  if (std::ssize(text) > limits::kHeaderBytes) {
+    throw FileError(file, fmt::format("would need a header of {} bytes; the limit is {}",
+                                      text.size(), limits::kHeaderBytes));
+  }
+  return text;
+}
+
 }  // namespace quantscope

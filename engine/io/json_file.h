@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
+#include <string>
 #include <string_view>
 
 namespace quantscope {
@@ -13,5 +14,9 @@ nlohmann::json loadJson(const std::filesystem::path& path);
 /// Parses UTF-8 JSON that lies within `file`. `part` names it in the FileError, as "its header".
 nlohmann::json parseJson(std::string_view text, const std::filesystem::path& file,
                          std::string_view part);
+
+/// Compact JSON for a header of `file`. Throws FileError if it could not be read back: for a string
+/// that is not UTF-8, or beyond the limit on size.
+std::string dumpJson(const nlohmann::json& value, const std::filesystem::path& file);
 
 }  // namespace quantscope

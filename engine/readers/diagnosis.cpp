@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 
+#include "engine/io/text.h"
 #include "engine/readers/reader.h"
 
 namespace quantscope {
@@ -32,9 +32,9 @@ std::string plainText(std::string_view head) {
   std::string text;
   for (const char c : head) {
     if (c == 0 || (text.empty() && kSkippedAtStart.find(c) != std::string_view::npos)) continue;
-    text += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    text += c;
   }
-  return text;
+  return lowerCased(text);
 }
 
 std::string whatWeRead() {
@@ -42,7 +42,7 @@ std::string whatWeRead() {
   for (const Reader& reader : readers()) {
     names += fmt::format("{}{}", names.empty() ? "" : ", ", reader.name);
   }
-  return "Quantscope reads " + names;
+  return fmt::format("Quantscope reads {}", names);
 }
 
 }  // namespace

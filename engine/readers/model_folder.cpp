@@ -59,8 +59,7 @@ Names namesIn(const fs::path& folder) {
 }
 
 bool hasExtension(const Reader& reader, std::string_view name, std::string_view suffix) {
-  std::string lower(name);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  const std::string lower = lowerCased(name);
   return std::ranges::any_of(reader.extensions, [&](std::string_view extension) {
     return lower.ends_with(fmt::format("{}{}", extension, suffix));
   });

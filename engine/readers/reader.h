@@ -12,7 +12,7 @@ namespace quantscope {
 
 /// One file format. To add one, write its two functions and list it in reader.cpp.
 struct Reader {
-  std::string_view name;
+  std::string_view name;  ///< For people.
 
   /// For file dialogs and for looking through a folder. Content alone decides what a file is.
   std::span<const std::string_view> extensions;

@@ -14,7 +14,9 @@
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
 #include "engine/io/text.h"
+#include "engine/model/manifest.h"
 #include "engine/model/safetensors_types.h"
+#include "engine/readers/container_reader.h"
 
 namespace quantscope {
 namespace {
@@ -125,7 +127,10 @@ Contents openSafetensors(const std::shared_ptr<const InputFile>& file) {
     if (name != kMetadata) contents.tensors.push_back(readEntry(name, entry, file, dataStart));
   }
   checkCoverage(contents.tensors, *file, dataStart);
-  return contents;
+
+  const auto manifest = contents.metadata.extract(kManifestKey);
+  if (manifest.empty()) return contents;
+  return readContainer(manifest.mapped(), std::move(contents), file->path());
 }
 
 }  // namespace quantscope

@@ -1,0 +1,94 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/export/export.h"
+#include "engine/export/safetensors_frame.h"
+#include "engine/export/tensor_copy.h"
+#include "engine/io/text.h"
+#include "engine/model/float_conversion.h"
+#include "engine/model/manifest.h"
+#include "engine/model/safetensors_types.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::int64_t kPieceElements = std::int64_t{1} << 18;
+
+void checkRequest(DataType type, const ExportTarget& target) {
+  if (!isFloating(type) || bytesOf(type) < 2) {
+    throw FileError(target.path, fmt::format("cannot be decoded to {}; choose float32, float16, "
+                                             "bfloat16 or float64",
+                                             toString(type)));
+  }
+  if (target.format.empty() ? lowerCased(target.path.extension().string()) != ".safetensors"
+                            : lowerCased(target.format) != "safetensors") {
+    throw FileError(target.path, "a decoded model is safetensors; end its name in .safetensors");
+  }
+}
+
+ArraySpec decodedArray(const TensorInfo& tensor, DataType type) {
+  if (!isFloating(tensor.type)) {
+    return {tensor.name, tensor.typeName, tensor.shape, tensor.storedBytes};
+  }
+  return {tensor.name, std::string(toString(type)), tensor.shape,
+          tensor.elements() * bytesOf(type)};
+}
+
+/// Returns how many values were clipped.
+std::int64_t writeValues(const Model& model, std::size_t tensor, DataType type, OutputFile& file,
+                         std::int64_t offset, Task& task) {
+  const TensorInfo& info = model.tensors()[tensor];
+  std::vector<std::byte> stored;
+  std::vector<std::byte> converted;
+  std::int64_t clipped = 0;
+  for (std::int64_t first = 0; first < info.elements(); first += kPieceElements) {
+    const std::int64_t count = std::min(kPieceElements, info.elements() - first);
+    stored.resize(static_cast<std::size_t>(count * bytesOf(info.type)));
+    model.read(tensor, first * bytesOf(info.type), stored);
+    if (info.type != type) {
+      converted.resize(static_cast<std::size_t>(count * bytesOf(type)));
+      clipped += convertFloats(info.type, stored, type, converted.data());
+    }
+    file.write(offset + first * bytesOf(type), info.type != type ? converted : stored);
+    task.advance(std::ssize(stored));
+  }
+  return clipped;
+}
+
+}  // namespace
+
+std::vector<std::string> decodeModel(const Model& model, DataType type, const ExportTarget& target,
+                                     Task& task) {
+  OutputFile file(target.path, target.replace, model.catalogue().files);
+  checkRequest(type, target);
+  std::vector<ArraySpec> arrays;
+  arrays.reserve(model.tensors().size());
+  for (const TensorInfo& tensor : model.tensors()) {
+    arrays.push_back(decodedArray(tensor, type));
+    task.expect(tensor.readableBytes());
+  }
+  std::map<std::string, std::string> metadata = model.catalogue().metadata;
+  metadata.erase(kManifestKey);  // It would make the plain file pass for a container.
+  const Frame frame = frameSafetensors(arrays, metadata, target.path);
+  frame.writeTo(file);
+
+  std::vector<std::string> warnings;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const TensorInfo& tensor = model.tensors()[i];
+    if (!isFloating(tensor.type)) {
+      copyTensor(model, i, file, {&frame.offsets[i], 1}, task);
+      if (safetensorsTypeNamed(tensor.typeName) != nullptr) continue;
+      warnings.push_back(fmt::format("{}: its type {} cannot be decoded; written as raw bytes",
+                                     tensor.name, inQuotes(tensor.typeName)));
+    } else if (const auto clipped = writeValues(model, i, type, file, frame.offsets[i], task)) {
+      warnings.push_back(fmt::format("{}: {} {} clipped to the range of {}", tensor.name, clipped,
+                                     clipped == 1 ? "value was" : "values were", toString(type)));
+    }
+  }
+  task.advance(0);  // The last chance to cancel.
+  file.commit();
+  return warnings;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,156 @@
+#include "engine/io/output_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <random>
+#include <stdexcept>
+#include <utility>
+
+#include "engine/errors.h"
+
+namespace quantscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr mode_t kNewFileMode = 0666;
+constexpr const char* kExists = "already exists; choose another name, or replace it with --force";
+
+/// Writes of this size start on their way to the disk at once, which shortens the final sync.
+constexpr std::int64_t kEagerBytes = std::int64_t{1} << 18;
+
+fs::path temporaryNameIn(const fs::path& folder) {
+  std::random_device random;
+  return folder / fmt::format(".quantscope-{:08x}{:08x}.partial", random(), random());
+}
+
+std::string procPathOf(const Descriptor& file) {
+  return fmt::format("/proc/self/fd/{}", file.get());
+}
+
+}  // namespace
+
+OutputFile::OutputFile(fs::path path, bool replace, std::vector<fs::path> inputs)
+    : path_(std::move(path)),
+      folder_(path_.has_parent_path() ? path_.parent_path() : "."),
+      replace_(replace),
+      inputs_(std::move(inputs)) {
+  checkTarget();
+  create();
+}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void OutputFile::fail(int error) const {
+  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+  const std::string need = full && size_ > 0 ? fmt::format(" (it needs {} bytes)", size_) : "";
+  throw FileError(path_, fmt::format("cannot be written: {}{}", systemMessage(error), need));
+}
+
+void OutputFile::checkTarget() const {
+  std::error_code error;
+  const fs::file_status target = status(path_, error);
+  if (is_directory(target) || !path_.has_filename()) {
+    throw FileError(path_, "is a folder; give the name of a file");
+  }
+  if (status(folder_, error).type() == fs::file_type::not_found) {
+    throw FileError(path_, fmt::format("the folder {} does not exist", folder_.string()));
+  }
+  struct stat link{};
+  if (::lstat(path_.c_str(), &link) != 0) {
+    if (errno != ENOENT) fail(errno);
+    return;
+  }
+  for (const fs::path& input : inputs_) {
+    if (equivalent(input, path_, error)) {
+      throw FileError(path_, "is one of the model's own files; choose another name");
+    }
+  }
+  if (exists(target) && !is_regular_file(target)) {
+    throw FileError(path_, "is a pipe or a device; give the name of a file");
+  }
+  if (!replace_) throw FileError(path_, kExists);
+}
+
+void OutputFile::create() {
+  // A file without a name leaves nothing behind even if the program is killed.
+  file_ = Descriptor(::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode));
+  if (file_ && ::access(procPathOf(file_).c_str(), F_OK) == 0) return;
+
+  fs::path name = temporaryNameIn(folder_);
+  const int number = ::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
+  if (number < 0) fail(errno);
+  file_ = Descriptor(number);
+  temporary_ = std::move(name);
+}
+
+void OutputFile::reserve(std::int64_t bytes) {
+  size_ = bytes;
+  // Growing past this limit would end the process with SIGXFSZ.
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && std::cmp_greater(bytes, limit.rlim_cur)) {
+    fail(EFBIG);
+  }
+  if (::ftruncate(file_.get(), bytes) != 0) fail(errno);
+  // Not every file system can claim space; the writes then find out.
+  if (::fallocate(file_.get(), 0, 0, bytes) != 0 && (errno == ENOSPC || errno == EDQUOT)) {
+    fail(errno);
+  }
+}
+
+void OutputFile::write(std::int64_t offset, std::span<const std::byte> bytes) {
+  const std::int64_t size = std::ssize(bytes);
+  if (offset < 0 || size > size_ - offset) throw std::out_of_range("write beyond the planned size");
+  for (std::int64_t done = 0; done < size;) {
+    const ssize_t count = ::pwrite(file_.get(), bytes.data() + done,
+                                   static_cast<std::size_t>(size - done), offset + done);
+    if (count > 0) {
+      done += count;
+    } else if (count == 0 || errno != EINTR) {
+      fail(count == 0 ? ENOSPC : errno);
+    }
+  }
+  if (size >= kEagerBytes) ::sync_file_range(file_.get(), offset, size, SYNC_FILE_RANGE_WRITE);
+}
+
+void OutputFile::takeName() {
+  if (!replace_) {
+    if (::renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0) {
+      return;
+    }
+    if (errno == EEXIST) throw FileError(path_, kExists);
+    // A file system without that flag has to rely on the check just made.
+    if (errno != EINVAL && errno != ENOSYS) fail(errno);
+  }
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail(errno);
+}
+
+void OutputFile::commit() {
+  // A private file stays private when it is replaced.
+  if (struct stat old{}; ::stat(path_.c_str(), &old) == 0) {
+    ::fchmod(file_.get(), old.st_mode & ACCESSPERMS);
+  }
+  if (::fsync(file_.get()) != 0) fail(errno);
+  checkTarget();  // The work may have taken hours.
+  if (temporary_.empty()) {
+    fs::path name = temporaryNameIn(folder_);
+    const std::string self = procPathOf(file_);
+    if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      fail(errno);
+    }
+    temporary_ = std::move(name);
+  }
+  takeName();
+  temporary_.clear();
+  if (const Descriptor folder(::open(folder_.c_str(), O_RDONLY | O_CLOEXEC)); folder) {
+    ::fsync(folder.get());
+  }
+}
+
+}  // namespace quantscope

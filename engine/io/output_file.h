@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "engine/io/descriptor.h"
+
+namespace quantscope {
+
+/// A file that appears under its name whole or not at all. Until `commit` it has no name, or a
+/// temporary one where the file system cannot do that. Every member throws FileError.
+class OutputFile {
+ public:
+  /// Refuses at once a path that cannot be written, is one of `inputs` under any name, or exists
+  /// while `replace` is false.
+  OutputFile(std::filesystem::path path, bool replace, std::vector<std::filesystem::path> inputs);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  /// Sets the size and claims the space, so that a full disk shows before the work.
+  void reserve(std::int64_t bytes);
+
+  void write(std::int64_t offset, std::span<const std::byte> bytes);
+
+  /// Syncs the file and gives it its name.
+  void commit();
+
+ private:
+  void checkTarget() const;
+  void create();
+  void takeName();
+  [[noreturn]] void fail(int error) const;
+
+  std::filesystem::path path_;
+  std::filesystem::path folder_;
+  bool replace_;
+  std::vector<std::filesystem::path> inputs_;
+  std::filesystem::path temporary_;  ///< Empty unless there is such a name to remove.
+  Descriptor file_;
+  std::int64_t size_ = 0;
+};
+
+}  // namespace quantscope
