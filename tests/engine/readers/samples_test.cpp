@@ -1,0 +1,87 @@
+// Checks every file in tests/data/samples against what its own library reads. To add a case, add
+// the file and its entry in expected.json.
+
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "engine/model/float_conversion.h"
+#include "tests/engine/readers/model_files.h"
+
+namespace quantscope::test {
+namespace {
+
+using testing::HasSubstr;
+
+/// The entries that have `key` and whose file is among our test data.
+std::map<std::string, nlohmann::json> samplesWith(const char* key) {
+  const auto expected = nlohmann::json::parse(readFile(dataPath("samples/expected.json")));
+  std::map<std::string, nlohmann::json> samples;
+  for (const auto& [name, entry] : expected.items()) {
+    if (entry.contains(key) && exists(dataPath("samples") / name)) samples[name] = entry;
+  }
+  return samples;
+}
+
+void expectSums(const Model& model, const TensorInfo& tensor, const nlohmann::json& expected) {
+  std::vector<double> values(tensor.elements());
+  convertFloats(tensor.type, readWhole<std::byte>(model, tensor.name), DataType::F64,
+                reinterpret_cast<std::byte*>(values.data()));
+  double sum = 0;
+  double absoluteSum = 0;
+  double weightedSum = 0;
+  int nonFinite = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!std::isfinite(values[i])) {
+      ++nonFinite;
+      continue;
+    }
+    sum += values[i];
+    absoluteSum += std::abs(values[i]);
+    weightedSum += static_cast<double>(i % 251 + 1) * values[i];
+  }
+  const double tolerance = 1e-12 * expected["abs_sum"].get<double>();
+  EXPECT_NEAR(sum, expected["sum"].get<double>(), tolerance);
+  EXPECT_NEAR(absoluteSum, expected["abs_sum"].get<double>(), tolerance);
+  EXPECT_NEAR(weightedSum, expected["weighted_sum"].get<double>(), 251 * tolerance);
+  EXPECT_EQ(nonFinite, expected["non_finite"].get<int>());
+}
+
+TEST(Samples, HoldWhatTheirLibraryReads) {
+  const auto samples = samplesWith("tensors");
+  ASSERT_GE(samples.size(), 19U);
+  for (const auto& [name, entry] : samples) {
+    SCOPED_TRACE(name);
+    const auto model = openModel(dataPath("samples") / name);
+    ASSERT_EQ(model->tensors().size(), entry["tensors"].size());
+    for (const nlohmann::json& expected : entry["tensors"]) {
+      const auto tensorName = expected["name"].get<std::string>();
+      SCOPED_TRACE(tensorName);
+      const TensorInfo& tensor = model->tensors()[model->find(tensorName).value()];
+      EXPECT_EQ(tensor.typeName, expected["dtype"].get<std::string>());
+      EXPECT_EQ(tensor.shape, expected["shape"].get<std::vector<std::int64_t>>());
+      ASSERT_EQ(isFloating(tensor.type), expected.contains("sum"));
+      if (isFloating(tensor.type)) expectSums(*model, tensor, expected);
+    }
+  }
+}
+
+TEST(Samples, ThatAreBrokenNameTheFileAndTheCause) {
+  const std::map<std::string, std::string> wording{
+      {"truncated", "is truncated"},  {"lfs_pointer", "Git LFS pointer"},
+      {"html_page", "web page"},      {"empty_file", "is empty"},
+      {"not_a_model", "not a model"}, {"missing_shard", "is missing"}};
+  const auto samples = samplesWith("cause");
+  ASSERT_GE(samples.size(), 7U);
+  for (const auto& [name, entry] : samples) {
+    const std::string error = openingError(dataPath("samples") / name);
+    EXPECT_THAT(error, HasSubstr(name + ": "));
+    EXPECT_THAT(error, HasSubstr(wording.at(entry["cause"].get<std::string>())));
+    if (entry.contains("mentions")) {
+      EXPECT_THAT(error, HasSubstr(entry["mentions"].get<std::string>()));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace quantscope::test
