@@ -1,0 +1,80 @@
+#include <QApplication>
+#include <QPalette>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "app/window/document.h"
+#include "app/window/main_window.h"
+#include "engine/text.h"
+#include "widgets/common/theme.h"
+
+namespace {
+
+constexpr int kNoDisplay = 1;
+constexpr int kBadUsage = 2;
+
+constexpr auto kHelp = R"(Usage: quantscope [MODEL]
+
+Opens a window in which to quantize a model, inspect the result and export it.
+MODEL is a file, a shard index or a model folder. Without one, a synthetic
+sample opens. quantscope-cli does the same work without a display.
+
+Options:
+  -h, --help     Print this help
+      --version  Print the version
+)";
+
+int fail(const std::string& message, int status) {
+  std::fprintf(stderr, "quantscope: %s\n", quantscope::printable(message).c_str());
+  return status;
+}
+
+/// Qt aborts where it cannot reach a display. This ends with advice instead.
+void explainMissingDisplay(QtMsgType type, const QMessageLogContext&, const QString& message) {
+  if (type != QtFatalMsg) {
+    fail(message.toStdString(), 0);
+    return;
+  }
+  std::_Exit(fail("cannot open a window. Without a display, use quantscope-cli.", kNoDisplay));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::optional<std::filesystem::path> model;
+  bool optionsEnded = false;
+  for (int at = 1; at < argc; ++at) {
+    const std::string argument = argv[at];
+    if (optionsEnded || !argument.starts_with('-')) {
+      if (model) return fail("give one model only. See --help.", kBadUsage);
+      model = argument;
+    } else if (argument == "--") {
+      optionsEnded = true;
+    } else if (argument == "-h" || argument == "--help") {
+      std::fputs(kHelp, stdout);
+      return 0;
+    } else if (argument == "--version") {
+      std::puts("quantscope " QUANTSCOPE_VERSION);
+      return 0;
+    } else {
+      return fail("unknown option " + argument + ". See --help.", kBadUsage);
+    }
+  }
+
+  int qtArgumentCount = 1;  // Qt must not take a model's name for one of its own options.
+  qInstallMessageHandler(explainMissingDisplay);
+  const QApplication application(qtArgumentCount, argv);
+  qInstallMessageHandler(nullptr);
+  QApplication::setApplicationName("Quantscope");
+  QApplication::setApplicationVersion(QUANTSCOPE_VERSION);
+  quantscope::applyTheme(QApplication::palette().window().color().lightnessF() < 0.5F);
+
+  quantscope::Document document;
+  quantscope::MainWindow window(document);
+  document.open(model.value_or(""));
+  window.show();
+  return QApplication::exec();
+}

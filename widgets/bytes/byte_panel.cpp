@@ -1,0 +1,173 @@
+#include "widgets/bytes/byte_panel.h"
+
+#include <QBoxLayout>
+#include <QGridLayout>
+#include <QLineEdit>
+#include <QToolTip>
+
+#include "widgets/bytes/block_diagram.h"
+#include "widgets/bytes/plane_strip.h"
+#include "widgets/bytes/weight_card.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/segmented_control.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+
+BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages& pages)
+    : store_(store),
+      selection_(selection),
+      pages_(pages),
+      content_(new QWidget),
+      message_(wrappingLabel("inset")),
+      legend_(wrappingLabel()),
+      goTo_(new QLineEdit),
+      diagram_(new BlockDiagram(pages, marks_)),
+      planes_(new PlaneStrip(pages, marks_)),
+      card_(new WeightCard(pages, marks_)) {
+  setObjectName("bytePanel");
+  message_->setObjectName("byteMessage");
+  message_->setAlignment(Qt::AlignCenter);
+  message_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
+  legend_->setObjectName("legend");
+  legend_->setTextFormat(Qt::RichText);
+  legend_->setToolTip("What one full block stores.");
+  goTo_->setObjectName("goTo");
+  goTo_->setAccessibleName("Go to weight");
+  goTo_->setPlaceholderText("Go to index, or row, column");
+  auto* digits = new SegmentedControl("digits", {"Hex", "Bits"});
+  QLabel* title = plainLabel("Packed bytes", "heading");
+  title->setToolTip("Exactly what an export stores. Each byte has its highest bit on the left.");
+
+  auto* heading = new QHBoxLayout;
+  heading->setSpacing(12);
+  heading->addWidget(title);
+  heading->addWidget(legend_, 1);
+  heading->addWidget(digits);
+  auto* left = new QVBoxLayout;
+  left->setSpacing(5);
+  left->addLayout(heading);
+  left->addWidget(diagram_);
+  left->addWidget(planes_, 1);
+  auto* right = new QVBoxLayout;
+  right->setSpacing(5);
+  right->addWidget(goTo_);
+  right->addWidget(card_, 1);
+  auto* row = new QHBoxLayout(content_);
+  row->setContentsMargins(0, 0, 0, 0);
+  row->setSpacing(12);
+  row->addLayout(left, 1);
+  row->addLayout(right);
+
+  // The message takes the content's place without moving anything else.
+  QSizePolicy policy = content_->sizePolicy();
+  policy.setRetainSizeWhenHidden(true);
+  content_->setSizePolicy(policy);
+  auto* stack = new QGridLayout(this);
+  stack->setContentsMargins(0, 0, 0, 0);
+  stack->addWidget(content_, 0, 0);
+  stack->addWidget(message_, 0, 0);
+
+  connect(&store, &ResultStore::changed, this, &BytePanel::followSelection);
+  connect(&selection, &Selection::tensorChanged, this, &BytePanel::followSelection);
+  connect(&selection, &Selection::weightPicked, this, [this] {
+    markPicked();
+    planes_->revealPicked();
+  });
+  connect(&pages, &PackedPages::failed, this, [this] { showMessage(pages_.failure()); });
+  connect(planes_, &PlaneStrip::hovered, this, &BytePanel::hover);
+  connect(diagram_, &BlockDiagram::hovered, this, &BytePanel::hover);
+  connect(planes_, &PlaneStrip::picked, &selection, &Selection::pickWeight);
+  connect(diagram_, &BlockDiagram::picked, &selection, &Selection::pickWeight);
+  connect(digits, &SegmentedControl::chosen, this,
+          [this](int index) { planes_->setBinary(index == 1); });
+  connect(goTo_, &QLineEdit::returnPressed, this, &BytePanel::goTo);
+  connect(goTo_, &QLineEdit::textChanged, this, [this] { setLook(goTo_, ""); });
+  followSelection();
+}
+
+void BytePanel::focusGoTo() {
+  goTo_->setFocus();
+  goTo_->selectAll();
+}
+
+void BytePanel::followSelection() {
+  const auto tensor = selection_.tensor();
+  const Statistics* statistics = tensor ? store_.statistics(*tensor) : nullptr;
+  if (!statistics || statistics->count == 0) {
+    pages_.setResult(nullptr);
+    shownTensor_.reset();
+    markPicked();
+    const bool kept = tensor && store_.assignment(*tensor) && !store_.isQuantized(*tensor);
+    showMessage(!tensor ? "No tensor is selected."
+                : kept  ? "No packed bytes: an export copies this tensor as it is."
+                        : "No packed bytes yet.");
+    return;
+  }
+  if (store_.result(*tensor) != pages_.result()) showResult();
+  planes_->setStale(store_.isStale(*tensor));
+}
+
+void BytePanel::showResult() {
+  const std::size_t tensor = *selection_.tensor();
+  pages_.setResult(store_.result(tensor));
+  card_->setShape(store_.info(tensor).shape);
+  markPicked();
+  showLegend();
+  showMessage({});
+  planes_->showResult(shownTensor_ == tensor);
+  shownTensor_ = tensor;
+}
+
+void BytePanel::showLegend() {
+  const Layout& layout = *pages_.layout();
+  QStringList entries;
+  for (const Field& field : layout.fields()) {
+    const std::int64_t items = ceilDiv(layout.blockSize(), field.weightsPerItem);
+    const QString size = (items > 1 ? countText(items) + " × " : "") + countText(field.bits, "bit");
+    const QString text = (' ' + toQString(field.name) + ": " + size).toHtmlEscaped();
+    entries << QString("<font color=\"%1\">■</font>%2")
+                   .arg(fieldColor(static_cast<int>(entries.size())).name(),
+                        QString(text).replace(' ', "&nbsp;"));
+  }
+  legend_->setText(entries.join(" &nbsp; "));
+}
+
+void BytePanel::showMessage(const QString& message) {
+  message_->setText(message);
+  message_->setVisible(!message.isEmpty());
+  content_->setVisible(message.isEmpty());
+}
+
+void BytePanel::markPicked() {
+  marks_.weight = selection_.weight();
+  marks_.lit = pages_.layout() ? pages_.layout()->bitsOf(marks_.weight) : std::vector<BitRun>();
+  hover(std::nullopt);
+}
+
+void BytePanel::hover(const std::optional<BitOwner>& owner) {
+  marks_.hovered = owner;
+  planes_->repaintMarks();
+  diagram_->update();
+  card_->update();
+}
+
+void BytePanel::goTo() {
+  if (!shownTensor_) return;
+  const TensorInfo& info = store_.info(*shownTensor_);
+  if (const auto weight = parsePosition(info.shape, goTo_->text())) {
+    selection_.pickWeight(*weight);
+    planes_->focusFirstPlane();
+    return;
+  }
+  setLook(goTo_, "invalid");
+  const std::int64_t last = info.elements() - 1;
+  QToolTip::showText(goTo_->mapToGlobal(goTo_->rect().bottomLeft()),
+                     QString("Give an index up to %1, or a position up to %2.")
+                         .arg(last)
+                         .arg(positionText(info.shape, last)),
+                     goTo_);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <QWidget>
+#include <cstddef>
+#include <optional>
+
+#include "widgets/bytes/bit_marks.h"
+#include "widgets/bytes/packed_pages.h"
+#include "widgets/result_store.h"
+#include "widgets/selection.h"
+
+class QLabel;
+class QLineEdit;
+
+namespace quantscope {
+
+class BlockDiagram;
+class PlaneStrip;
+class WeightCard;
+
+/// The selected tensor's bytes as an export stores them. All that it knows of a scheme comes from
+/// the Layout.
+class BytePanel : public QWidget {
+  Q_OBJECT
+
+ public:
+  BytePanel(const ResultStore& store, Selection& selection, PackedPages& pages);
+
+  const BitMarks& marks() const { return marks_; }
+  void focusGoTo();
+
+ private:
+  void followSelection();
+  void showResult();
+  void showLegend();
+  void showMessage(const QString& message);
+  void markPicked();
+  void hover(const std::optional<BitOwner>& owner);
+  void goTo();
+
+  const ResultStore& store_;
+  Selection& selection_;
+  PackedPages& pages_;
+  BitMarks marks_;
+  std::optional<std::size_t> shownTensor_;
+
+  QWidget* content_;
+  QLabel* message_;
+  QLabel* legend_;
+  QLineEdit* goTo_;
+  BlockDiagram* diagram_;
+  PlaneStrip* planes_;
+  WeightCard* card_;
+};
+
+}  // namespace quantscope

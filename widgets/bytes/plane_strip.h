@@ -1,0 +1,58 @@
+#pragma once
+
+#include <QWidget>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "widgets/bytes/bit_marks.h"
+#include "widgets/bytes/packed_pages.h"
+
+class QGridLayout;
+class QLabel;
+
+namespace quantscope {
+
+class PlaneView;
+
+/// All planes of a tensor side by side. They scroll together, and where there is room each line
+/// holds the same blocks in all of them.
+class PlaneStrip : public QWidget {
+  Q_OBJECT
+
+ public:
+  PlaneStrip(PackedPages& pages, const BitMarks& marks);
+
+  /// Takes up the pages' new result. Within one tensor it stays at the same weights.
+  void showResult(bool sameTensor);
+  void setBinary(bool binary);
+  void setStale(bool stale);
+
+  /// Scrolls the picked weight's bits into sight in every plane.
+  void revealPicked();
+  void repaintMarks();
+  void focusFirstPlane();
+
+ signals:
+  void hovered(const std::optional<quantscope::BitOwner>& owner);
+  void picked(std::int64_t weight);
+
+ protected:
+  void resizeEvent(QResizeEvent* event) override;
+
+ private:
+  void addView();
+  void arrange();
+  std::vector<int> fittingColumns() const;
+
+  PackedPages& pages_;
+  const BitMarks& marks_;
+  QGridLayout* grid_;
+  std::vector<QLabel*> titles_;
+  std::vector<PlaneView*> views_;
+  std::optional<std::int64_t>
+      scrolledTo_;  ///< The top weight, if the user has left the picked one.
+  bool binary_ = false;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,154 @@
+#include "widgets/bytes/weight_card.h"
+
+#include <QPainter>
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int kPadding = 10;
+constexpr int kHeadLines = 3;  // Title, subtitle and headings.
+
+}  // namespace
+
+WeightCard::WeightCard(PackedPages& pages, const BitMarks& marks) : pages_(pages), marks_(marks) {
+  setObjectName("weightCard");
+  setAccessibleName("The weight under the mouse, or the picked one");
+  setLook(this, "inset");
+  setFixedWidth(fontMetrics().horizontalAdvance('0') * 44);
+  setMinimumHeight(5 * lineHeight() + 2 * kPadding);
+  connect(&pages, &PackedPages::arrived, this, qOverload<>(&QWidget::update));
+}
+
+WeightCard::Content WeightCard::content() const {
+  const Layout* layout = pages_.layout();
+  if (!layout) return {};
+  if (!marks_.hovered) {
+    return {"Weight " + positionText(shape_, marks_.weight),
+            "Index " + countText(marks_.weight) + ", in block " +
+                countText(layout->blockOf(marks_.weight)),
+            rowsOf({marks_.weight, marks_.weight + 1})};
+  }
+
+  const BitOwner& owner = *marks_.hovered;
+  const QString block = " of block " + countText(owner.block);
+  if (owner.field < 0) return {"Padding" + block, "Belongs to no weight"};
+  const Field& field = layout->fields()[static_cast<std::size_t>(owner.field)];
+  const QString first = positionText(shape_, owner.weights.begin);
+  return {QString("%1%2, bit %3").arg(capitalized(toQString(field.name)), block).arg(owner.shift),
+          owner.weights.size() == 1 ? "Weight " + first
+                                    : countText(owner.weights.size(), "weight") + ": " + first +
+                                          " to " + positionText(shape_, owner.weights.end - 1),
+          rowsOf(owner.weights)};
+}
+
+std::vector<QStringList> WeightCard::rowsOf(Range weights) const {
+  const bool single = weights.size() == 1;
+  const int digits = single ? 6 : 3;
+  const int room = std::max(2, (height() - 2 * kPadding) / lineHeight() - kHeadLines);
+  const Layout& layout = *pages_.layout();
+  const auto codeBits =
+      static_cast<int>(std::bit_width(static_cast<unsigned>(layout.codeCount() - 1)));
+
+  std::vector<QStringList> rows;
+  for (std::int64_t at = weights.begin; at < std::min(weights.end, weights.begin + room); ++at) {
+    const auto weight = pages_.weightAt(at);
+    if (!weight) break;
+    const Reading& reading = weight->reading;
+    QStringList headings;
+    QStringList cells;
+    const auto add = [&](const char* heading, const QString& cell) {
+      headings << heading;
+      cells << cell;
+    };
+    const QString binary = QString::number(reading.code, 2).rightJustified(codeBits, '0');
+    if (!single) add("", '+' + QString::number(at - weights.begin));
+    add("Code", QString::number(reading.code) + (single ? " = " + binary + "₂" : ""));
+    add("Scale", numberText(reading.scale, digits));
+    if (reading.offset) add("Offset", numberText(*reading.offset, digits));
+    add("Original", numberText(weight->original, digits));
+    add("Decoded", numberText(reading.decoded, digits));
+    if (single) add("Error", numberText(double{weight->original} - reading.decoded));
+    if (rows.empty()) rows.push_back(headings);
+    rows.push_back(cells);
+  }
+  return rows;
+}
+
+int WeightCard::lineHeight() const { return fontMetrics().height() + 3; }
+
+void WeightCard::paintEvent(QPaintEvent* event) {
+  QFrame::paintEvent(event);
+  const Content shown = content();
+  QPainter painter(this);
+  QRect line(kPadding, kPadding - 2, width() - 2 * kPadding, lineHeight());
+  const auto write = [&](const QString& text, const QColor& color, const QFont& font) {
+    painter.setFont(font);
+    painter.setPen(color);
+    painter.drawText(line, Qt::AlignVCenter,
+                     QFontMetrics(font).elidedText(text, Qt::ElideRight, line.width()));
+    line.translate(0, lineHeight());
+  };
+  write(shown.title, theme().text, scaledFont(1, true));
+  write(shown.subtitle, theme().muted, font());
+  line.translate(0, 4);
+  if (shown.rows.empty()) return;
+  if (shown.rows.front().front().isEmpty()) {
+    paintTable(painter, line, shown.rows);
+  } else {
+    paintList(painter, line, shown.rows);
+  }
+}
+
+void WeightCard::paintList(QPainter& painter, QRect line,
+                           const std::vector<QStringList>& rows) const {
+  // Two columns: what is stored, and what it stands for.
+  const QStringList& headings = rows.front();
+  const qsizetype stored = headings.size() - 3;
+  painter.setFont(scaledFont(0.92));
+  const int leftWidth = line.width() / 2 - kPadding;
+  for (qsizetype at = 0; at < headings.size(); ++at) {
+    const bool left = at < stored;
+    const QRect cell = (left ? line.adjusted(0, 0, leftWidth - line.width(), 0)
+                             : line.adjusted(leftWidth + 2 * kPadding, 0, 0, 0))
+                           .translated(0, static_cast<int>(left ? at : at - stored) * lineHeight());
+    painter.setPen(theme().muted);
+    painter.drawText(cell, Qt::AlignVCenter, headings[at]);
+    painter.setPen(theme().text);
+    painter.drawText(cell, Qt::AlignVCenter | Qt::AlignRight, rows.back()[at]);
+  }
+}
+
+void WeightCard::paintTable(QPainter& painter, QRect line,
+                            const std::vector<QStringList>& rows) const {
+  painter.setFont(scaledFont(0.92));
+  std::vector<int> widths(static_cast<std::size_t>(rows.front().size()));
+  for (const QStringList& row : rows) {
+    auto width = widths.begin();
+    for (const QString& cell : row) {
+      *width = std::max(*width, painter.fontMetrics().horizontalAdvance(cell));
+      ++width;
+    }
+  }
+  const int gap = (line.width() - std::accumulate(widths.begin(), widths.end(), 0)) /
+                  static_cast<int>(widths.size() - 1);
+  for (const QStringList& row : rows) {
+    int left = line.left();
+    auto width = widths.begin();
+    for (const QString& cell : row) {
+      const bool heading = &row == &rows.front() || width == widths.begin();
+      painter.setPen(heading ? theme().muted : theme().text);
+      painter.drawText(QRect(left, line.top(), *width, line.height()),
+                       Qt::AlignVCenter | Qt::AlignRight | Qt::TextDontClip, cell);
+      left += *width++ + gap;
+    }
+    line.translate(0, lineHeight());
+  }
+}
+
+}  // namespace quantscope

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <QFrame>
+#include <QStringList>
+#include <cstdint>
+#include <vector>
+
+#include "widgets/bytes/bit_marks.h"
+#include "widgets/bytes/packed_pages.h"
+
+namespace quantscope {
+
+/// Says what the bits under the mouse mean, or else what became of the picked weight.
+class WeightCard : public QFrame {
+  Q_OBJECT
+
+ public:
+  struct Content {
+    QString title;
+    QString subtitle;
+    std::vector<QStringList> rows;  ///< The first holds the headings. Empty until weights arrive.
+  };
+
+  WeightCard(PackedPages& pages, const BitMarks& marks);
+
+  void setShape(std::vector<std::int64_t> shape) { shape_ = std::move(shape); }
+  Content content() const;
+
+ protected:
+  void paintEvent(QPaintEvent* event) override;
+
+ private:
+  std::vector<QStringList> rowsOf(Range weights) const;
+  int lineHeight() const;
+  void paintList(QPainter& painter, QRect line, const std::vector<QStringList>& rows) const;
+  void paintTable(QPainter& painter, QRect line, const std::vector<QStringList>& rows) const;
+
+  PackedPages& pages_;
+  const BitMarks& marks_;
+  std::vector<std::int64_t> shape_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,76 @@
+#include "widgets/common/progress_strip.h"
+
+#include <QBoxLayout>
+#include <QProgressBar>
+#include <QPushButton>
+
+#include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int kDelayMs = 150;
+constexpr int kSteps = 1000;
+
+}  // namespace
+
+ProgressStrip::ProgressStrip()
+    : label_(plainLabel({}, "muted")),
+      bar_(new QProgressBar),
+      stop_(new QPushButton("Stop")),
+      resume_(new QPushButton("Resume")) {
+  bar_->setTextVisible(false);
+  bar_->setMinimumWidth(160);
+  stop_->setObjectName("stop");
+  resume_->setObjectName("resume");
+
+  auto* row = new QHBoxLayout(this);
+  row->setContentsMargins(0, 0, 0, 0);
+  row->setSpacing(10);
+  row->addWidget(label_);
+  row->addWidget(bar_, 1);
+  for (QPushButton* button : {stop_, resume_}) {
+    setLook(button, "small");
+    button->setAutoDefault(false);
+    row->addWidget(button);
+  }
+  connect(stop_, &QPushButton::clicked, this, &ProgressStrip::stopRequested);
+  connect(resume_, &QPushButton::clicked, this, &ProgressStrip::resumeRequested);
+
+  delay_.setSingleShot(true);
+  delay_.setInterval(kDelayMs);
+  connect(&delay_, &QTimer::timeout, this, &QWidget::show);
+  hide();
+}
+
+void ProgressStrip::start(const QString& activity) {
+  label_->setText(activity);
+  bar_->setRange(0, 0);
+  bar_->show();
+  stop_->show();
+  resume_->hide();
+  if (!delay_.isActive()) delay_.start();
+}
+
+void ProgressStrip::setProgress(Progress progress) {
+  if (progress.total <= 0) return;
+  bar_->setRange(0, kSteps);
+  bar_->setValue(
+      qRound(kSteps * static_cast<double>(progress.done) / static_cast<double>(progress.total)));
+}
+
+void ProgressStrip::offerResume(const QString& state) {
+  label_->setText(state);
+  bar_->hide();
+  stop_->hide();
+  resume_->show();
+  show();
+}
+
+void ProgressStrip::finish() {
+  delay_.stop();
+  hide();
+}
+
+}  // namespace quantscope

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <QWidget>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "widgets/inspector/subject.h"
+
+class QPushButton;
+
+namespace quantscope {
+
+class Figure;
+
+/// A subject's error in numbers.
+class FigureRow : public QWidget {
+  Q_OBJECT
+
+ public:
+  explicit FigureRow(const ResultStore& store);
+
+  void setSubject(const Subject& subject);
+
+ signals:
+  void weightRequested(std::size_t tensor, std::int64_t weight);
+
+ private:
+  const ResultStore& store_;
+  Figure* sqnr_;
+  Figure* mse_;
+  Figure* cosine_;
+  std::vector<Figure*> percentiles_;
+  Figure* maxError_;
+  QPushButton* position_;
+  std::size_t maxErrorTensor_ = 0;
+  std::int64_t maxErrorAt_ = 0;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,128 @@
+#include "widgets/inspector/inspector.h"
+
+#include <QBoxLayout>
+#include <QTabBar>
+
+#include "widgets/bytes/byte_panel.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/segmented_control.h"
+#include "widgets/common/theme.h"
+#include "widgets/inspector/distribution_panel.h"
+#include "widgets/inspector/figure_row.h"
+
+namespace quantscope {
+
+Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages& pages)
+    : store_(store),
+      selection_(selection),
+      tabs_(new QTabBar),
+      title_(new ElidedLabel("", Qt::ElideMiddle)),
+      scope_(new SegmentedControl("scope", {"Layer", "Whole model"})),
+      figures_(new FigureRow(store)),
+      warnings_(new ElidedLabel("warning")),
+      distributions_(new DistributionPanel),
+      bytes_(new BytePanel(store, selection, pages)),
+      panels_(new QVBoxLayout) {
+  setLook(this, "card");
+  tabs_->setObjectName("tabs");
+  tabs_->setDrawBase(false);
+  title_->setObjectName("subject");
+  title_->setFont(scaledFont(1.1, true));
+  scope_->setAccessibleName("What the figures and plots cover");
+  warnings_->setObjectName("warnings");
+
+  auto* heading = new QHBoxLayout;
+  heading->setSpacing(16);
+  heading->addWidget(title_, 1);
+  heading->addWidget(tabs_);
+  heading->addWidget(scope_);
+  panels_->setSpacing(6);
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins(14, 6, 10, 8);
+  column->setSpacing(6);
+  column->addLayout(heading);
+  column->addWidget(figures_);
+  column->addWidget(warnings_);
+  column->addLayout(panels_, 1);
+
+  addTab("Overview", {distributions_, bytes_});
+  addTab("Plots", {distributions_});
+  addTab("Bytes", {bytes_});
+
+  connect(tabs_, &QTabBar::currentChanged, this, &Inspector::showTab);
+  connect(scope_, &SegmentedControl::chosen, this, &Inspector::refresh);
+  connect(&store, &ResultStore::modelChanged, this, &Inspector::refresh);
+  connect(&store, &ResultStore::planned, this, &Inspector::refresh);
+  connect(&store, &ResultStore::changed, this, &Inspector::refreshIfChanged);
+  connect(&selection, &Selection::tensorChanged, this, [this] {
+    scope_->setCurrent(0);
+    refresh();
+  });
+  connect(figures_, &FigureRow::weightRequested, this,
+          [this](std::size_t tensor, std::int64_t weight) {
+            selection_.selectTensor(tensor);
+            revealPanel(bytes_);
+            selection_.pickWeight(weight);
+          });
+  refresh();
+}
+
+void Inspector::addTab(const QString& title, const QList<QWidget*>& panels) {
+  for (QWidget* panel : panels) {
+    if (panels_->indexOf(panel) < 0) panels_->addWidget(panel, 1);
+  }
+  panelsOfTab_.push_back(panels);
+  tabs_->addTab(title);
+  showTab(tabs_->currentIndex());
+}
+
+QStringList Inspector::tabTitles() const {
+  QStringList titles;
+  for (int tab = 0; tab < tabs_->count(); ++tab) titles << tabs_->tabText(tab);
+  return titles;
+}
+
+void Inspector::showTab(int tab) {
+  tabs_->setCurrentIndex(tab);
+  for (int item = 0; item < panels_->count(); ++item) {
+    QWidget* panel = panels_->itemAt(item)->widget();
+    panel->setVisible(panelsOfTab_[static_cast<std::size_t>(tab)].contains(panel));
+  }
+}
+
+void Inspector::askForWeight() {
+  revealPanel(bytes_);
+  bytes_->focusGoTo();
+}
+
+void Inspector::revealPanel(QWidget* panel) {
+  for (std::size_t tab = 0; tab < panelsOfTab_.size() && panel->isHidden(); ++tab) {
+    if (panelsOfTab_[tab].contains(panel)) showTab(static_cast<int>(tab));
+  }
+}
+
+bool Inspector::showsModel() const { return scope_->current() == 1; }
+
+void Inspector::refresh() {
+  const auto tensor = selection_.tensor();
+  const Subject subject = showsModel() ? subjectOfModel(store_) : subjectOfTensor(store_, tensor);
+  shownResult_ = tensor ? store_.result(*tensor) : nullptr;
+  shownStale_ = subject.stale;
+  title_->setText(subject.title);
+  warnings_->setText(subject.warnings.join(" · "));
+  warnings_->setVisible(!subject.warnings.isEmpty());
+  figures_->setSubject(subject);
+  distributions_->setSubject(subject);
+}
+
+void Inspector::refreshIfChanged() {
+  // Most arriving results are of other tensors, and not worth four new plots.
+  const auto tensor = selection_.tensor();
+  if (showsModel()) {
+    if (shownStale_ == store_.isComplete()) refresh();
+  } else if (tensor) {
+    if (shownResult_ != store_.result(*tensor) || shownStale_ != store_.isStale(*tensor)) refresh();
+  }
+}
+
+}  // namespace quantscope

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <QFrame>
+#include <QList>
+#include <vector>
+
+#include "widgets/bytes/packed_pages.h"
+#include "widgets/result_store.h"
+#include "widgets/selection.h"
+
+class QLabel;
+class QTabBar;
+class QVBoxLayout;
+
+namespace quantscope {
+
+class BytePanel;
+class DistributionPanel;
+class FigureRow;
+class SegmentedControl;
+
+/// The selected tensor, or the whole model, in detail. Each tab stacks some of the panels.
+class Inspector : public QFrame {
+  Q_OBJECT
+
+ public:
+  Inspector(const ResultStore& store, Selection& selection, PackedPages& pages);
+
+  /// A panel may be on several tabs.
+  void addTab(const QString& title, const QList<QWidget*>& panels);
+  QStringList tabTitles() const;
+  void showTab(int tab);
+
+  /// Shows the bytes, with the cursor in their "go to" field.
+  void askForWeight();
+
+ private:
+  void revealPanel(QWidget* panel);
+  void refresh();
+  void refreshIfChanged();
+  bool showsModel() const;
+
+  const ResultStore& store_;
+  Selection& selection_;
+  QTabBar* tabs_;
+  QLabel* title_;
+  SegmentedControl* scope_;
+  FigureRow* figures_;
+  QLabel* warnings_;
+  DistributionPanel* distributions_;
+  BytePanel* bytes_;
+  QVBoxLayout* panels_;
+  std::vector<QList<QWidget*>> panelsOfTab_;
+
+  ResultPointer shownResult_;
+  bool shownStale_ = false;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,42 @@
+#include "widgets/inspector/subject.h"
+
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+
+Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> tensor) {
+  if (!tensor) return {.whyEmpty = "No tensor is selected."};
+  Subject subject{.title = toQString(store.info(*tensor).name),
+                  .statistics = store.statistics(*tensor),
+                  .whyEmpty = "No result yet.",
+                  .maxErrorTensor = *tensor,
+                  .stale = store.isStale(*tensor)};
+  if (const Assignment* assignment = store.assignment(*tensor); assignment && !assignment->scheme) {
+    subject.whyEmpty = "Kept: " + toQString(assignment->reason);
+  }
+  if (const ResultPointer& result = store.result(*tensor)) {
+    if (result->profile) subject.weights = &result->profile->values;
+    for (const std::string& warning : result->warnings) subject.warnings << toQString(warning);
+  }
+  return subject;
+}
+
+Subject subjectOfModel(const ResultStore& store) {
+  Subject subject{
+      .title = "All quantized tensors", .whyEmpty = "No result yet.", .stale = !store.isComplete()};
+  const auto& totals = store.totals();
+  if (!totals) return subject;
+  if (totals->tensorsWithWarnings > 0) {
+    subject.warnings << countText(static_cast<std::int64_t>(totals->tensorsWithWarnings),
+                                  "tensor") +
+                            " flagged in the table";
+  }
+  subject.whyEmpty = "No tensor is quantized.";
+  if (totals->statistics.count == 0) return subject;
+  subject.statistics = &totals->statistics;
+  subject.weights = &totals->values;
+  subject.maxErrorTensor = totals->maxErrorTensor;
+  return subject;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,64 @@
+#include "widgets/layers/layer_delegate.h"
+
+#include <QAbstractItemView>
+#include <QPainter>
+
+#include "widgets/common/theme.h"
+#include "widgets/layers/layer_model.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int kPadding = 6;
+constexpr int kIconSize = 14;
+constexpr double kBarHeight = 6;
+
+void paintBar(QPainter& painter, const QRect& area, double length) {
+  if (area.width() <= 0) return;
+  QRectF bar(area.left(), QRectF(area).center().y() - kBarHeight / 2, area.width(), kBarHeight);
+  painter.setRenderHint(QPainter::Antialiasing);
+  painter.setPen(Qt::NoPen);
+  painter.setBrush(withOpacity(theme().faint, 0.25F));
+  painter.drawRoundedRect(bar, 3, 3);
+  bar.setWidth(bar.width() * length);
+  painter.setBrush(theme().accent);
+  painter.drawRoundedRect(bar, 3, 3);
+}
+
+}  // namespace
+
+void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
+                          const QModelIndex& index) const {
+  painter->save();
+  painter->setClipRect(option.rect);
+  if (option.state & QStyle::State_Selected) painter->fillRect(option.rect, theme().selection);
+  if (index.data(LayerModel::StaleRole).toBool()) painter->setOpacity(kStaleOpacity);
+
+  const bool kept = index.data(LayerModel::KeptRole).toBool();
+  QModelIndex source = index;
+  QRect area = option.rect;
+  const auto* view = qobject_cast<const QAbstractItemView*>(option.widget);
+  if (kept && view && index.column() >= LayerModel::Sqnr) {
+    source = index.siblingAtColumn(LayerModel::Sqnr);
+    area = view->visualRect(source) | view->visualRect(index.siblingAtColumn(LayerModel::MaxError));
+  }
+  area.adjust(kPadding, 0, -kPadding, 0);
+
+  if (const QVariant icon = source.data(Qt::DecorationRole); icon.isValid()) {
+    icon.value<QIcon>().paint(painter, area.left(), area.top(), kIconSize, area.height());
+    area.setLeft(area.left() + kIconSize + 4);
+  }
+  if (const QVariant bar = source.data(LayerModel::BarRole); bar.isValid()) {
+    const int textWidth = option.fontMetrics.horizontalAdvance("000.00 dB");
+    paintBar(*painter, area.adjusted(textWidth, 0, 0, 0), bar.toDouble());
+  }
+
+  // Names differ at both ends: in their layer's number and in their role.
+  const auto elision = index.column() == LayerModel::Name ? Qt::ElideMiddle : Qt::ElideRight;
+  painter->setPen(kept ? theme().muted : theme().text);
+  painter->drawText(area, source.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
+                    option.fontMetrics.elidedText(source.data().toString(), elision, area.width()));
+  painter->restore();
+}
+
+}  // namespace quantscope

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <QAbstractTableModel>
+#include <QIcon>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "widgets/result_store.h"
+
+namespace quantscope {
+
+/// The tensors as rows. It sorts and filters by itself, as a proxy would walk all rows on every
+/// arriving result. Rows keep their order until an analysis is complete.
+class LayerModel : public QAbstractTableModel {
+  Q_OBJECT
+
+ public:
+  enum Column { Name, Shape, SchemeText, Bits, Size, Sqnr, MaxError, ColumnCount };
+  enum DataRole {
+    BarRole = Qt::UserRole,  ///< The length of the SQNR bar, from 0 to 1.
+    StaleRole,
+    KeptRole,
+  };
+
+  explicit LayerModel(const ResultStore& store, QObject* parent = nullptr);
+
+  /// Shows the names that hold every word of `text`, in any case. `*` stands for any characters.
+  void setFilter(const QString& text, bool quantizedOnly);
+
+  std::size_t tensorAt(int row) const { return rows_[static_cast<std::size_t>(row)]; }
+  std::optional<int> rowOf(std::size_t tensor) const;
+
+  int rowCount(const QModelIndex& parent = {}) const override;
+  int columnCount(const QModelIndex& parent = {}) const override;
+  QVariant data(const QModelIndex& index, int role) const override;
+  QVariant headerData(int section, Qt::Orientation orientation, int role) const override;
+  void sort(int column, Qt::SortOrder order) override;
+
+ private:
+  std::vector<std::size_t> matchingTensors() const;
+  void arrange(std::vector<std::size_t>& tensors) const;
+  void rebuild();
+  void refilterByPlan();
+  void fitBars();
+  std::optional<double> valueOf(std::size_t tensor, int column) const;
+  QString textOf(std::size_t tensor, int column) const;
+  QString toolTipOf(std::size_t tensor) const;
+
+  const ResultStore& store_;
+  std::vector<std::size_t> rows_;
+  QString filter_;
+  bool quantizedOnly_ = false;
+  int sortColumn_ = Name;
+  Qt::SortOrder sortOrder_ = Qt::AscendingOrder;
+  double fullBarDb_;
+  QIcon warningIcon_{":/icons/warning.svg"};
+};
+
+}  // namespace quantscope

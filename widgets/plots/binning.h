@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/statistics/histogram.h"
+
+namespace quantscope {
+
+/// Bars to draw. There is one more edge than there are bars, or nothing at all.
+struct Bars {
+  std::vector<double> edges;
+  std::vector<double> percents;
+  double total = 0;  ///< The count that makes 100%.
+};
+
+/// The largest magnitude that the histogram's bins reach. Zero if it has only zeros.
+double reachOf(const Histogram& histogram);
+
+/// Equal bars that cover -reach to reach. Their edges are edges of the histogram's own bins, so no
+/// bin is split and every bar is an exact count.
+Bars linearBars(const Histogram& histogram, double reach);
+
+/// Bars of equal width on a logarithmic axis, over the positive values.
+Bars logarithmicBars(const Histogram& histogram);
+
+/// One bar around each of 0, 1, 2 and so on.
+Bars indexedBars(std::span<const std::int64_t> counts);
+
+}  // namespace quantscope

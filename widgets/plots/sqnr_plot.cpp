@@ -1,0 +1,140 @@
+#include "widgets/plots/sqnr_plot.h"
+
+#include <qcustomplot.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+namespace {
+
+enum Graph { Overall, Stale, Fresh, Selected, GraphCount };
+
+/// Each drawing walks all tensors, so arriving results are gathered, the longer the more there are.
+constexpr int kThrottleMs = 30;
+constexpr std::size_t kTensorsPerThrottleMs = 400;
+
+/// Beyond so many, dots are drawn small and plain.
+constexpr std::size_t kManyTensors = 3000;
+
+}  // namespace
+
+SqnrPlot::SqnrPlot(const ResultStore& store, Selection& selection)
+    : Plot("sqnrPlot", "SQNR by layer", QString(explain::kSqnr) + " Click a dot to select it."),
+      store_(store),
+      selection_(selection) {
+  for (int graph = 0; graph < GraphCount; ++graph) {
+    canvas().addGraph()->setLineStyle(graph == Overall ? QCPGraph::lsLine : QCPGraph::lsNone);
+  }
+  canvas().xAxis->setLabel("Tensor, in order of name");
+  canvas().yAxis->setLabel("SQNR (dB)");
+  canvas().yAxis->ticker()->setTickCount(4);
+  auto wholeNumbers = QSharedPointer<QCPAxisTickerFixed>::create();
+  wholeNumbers->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
+  wholeNumbers->setTickCount(4);
+  canvas().xAxis->setTicker(wholeNumbers);
+  canvas().setCursor(Qt::PointingHandCursor);
+
+  throttle_.setSingleShot(true);
+  connect(&throttle_, &QTimer::timeout, this, &SqnrPlot::redraw);
+  connect(&store, &ResultStore::changed, this, [this] {
+    if (throttle_.isActive()) return;
+    throttle_.start(kThrottleMs + static_cast<int>(store_.size() / kTensorsPerThrottleMs));
+  });
+  connect(&store, &ResultStore::completed, this, &SqnrPlot::redraw);
+  connect(&selection, &Selection::tensorChanged, this, &SqnrPlot::redraw);
+  connect(&canvas(), &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
+    if (const auto tensor = nearest(event->position())) selection_.selectTensor(tensor);
+  });
+  redraw();
+}
+
+std::optional<QPointF> SqnrPlot::pointOf(std::size_t tensor) const {
+  const auto sqnr = sqnrOf(tensor);
+  if (!sqnr) return std::nullopt;
+  return canvas().graph(Fresh)->coordsToPixels(static_cast<double>(tensor), *sqnr);
+}
+
+void SqnrPlot::draw() {
+  std::array<QVector<QCPGraphData>, GraphCount> points;
+  double lowest = std::numeric_limits<double>::infinity();
+  double highest = -lowest;
+  for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
+    const auto sqnr = sqnrOf(tensor);
+    if (!sqnr) continue;
+    const QCPGraphData point(static_cast<double>(tensor), *sqnr);
+    points[store_.isStale(tensor) ? Stale : Fresh] << point;
+    if (tensor == selection_.tensor()) points[Selected] << point;
+    lowest = std::min(lowest, *sqnr);
+    highest = std::max(highest, *sqnr);
+  }
+  const bool empty = lowest > highest;
+  setPlaceholder(empty ? whyEmpty() : QString());
+  setNote(empty ? QString()
+                : QString("%1 to %2 dB").arg(lowest, 0, 'f', 1).arg(highest, 0, 'f', 1));
+  if (empty) return;
+
+  const auto count = static_cast<double>(store_.size());
+  const QCPRange across(-0.5 - 0.02 * count, 1.02 * count - 0.5);
+  const double margin = std::max(0.08 * (highest - lowest), 0.25);
+  canvas().xAxis->setRange(across);
+  canvas().yAxis->setRange(lowest - margin, highest + margin);
+  if (const auto overall =
+          store_.isComplete() ? store_.totals()->statistics.sqnrDb() : std::nullopt) {
+    points[Overall] = {{across.lower, *overall}, {across.upper, *overall}};
+    setNote(note() + ", overall dashed");
+  }
+  for (int graph = 0; graph < GraphCount; ++graph) {
+    canvas().graph(graph)->data()->set(points[static_cast<std::size_t>(graph)], true);
+  }
+
+  const bool many = store_.size() > kManyTensors;
+  for (const Graph graph : {Stale, Fresh}) {
+    const QColor color = withOpacity(theme().accent, graph == Stale ? 0.2F : 0.8F);
+    canvas().graph(graph)->setAntialiasedScatters(!many);
+    canvas().graph(graph)->setScatterStyle(
+        {many ? QCPScatterStyle::ssSquare : QCPScatterStyle::ssCircle, QPen(Qt::NoPen),
+         QBrush(color), many ? 2.0 : 5.0});
+  }
+  canvas().graph(Overall)->setPen(QPen(theme().faint, 1, Qt::DashLine));
+  canvas().graph(Selected)->setScatterStyle(
+      {QCPScatterStyle::ssCircle, QPen(theme().text, 1.2), QBrush(okabe_ito::kOrange), 9});
+}
+
+QString SqnrPlot::describe(QPointF point) const {
+  const auto tensor = nearest(point);
+  if (!tensor) return {};
+  return plainToolTip(
+      {toQString(store_.info(*tensor).name), sqnrText(*store_.statistics(*tensor))});
+}
+
+std::optional<double> SqnrPlot::sqnrOf(std::size_t tensor) const {
+  const Statistics* statistics = store_.statistics(tensor);
+  return statistics ? statistics->sqnrDb() : std::nullopt;
+}
+
+std::optional<std::size_t> SqnrPlot::nearest(QPointF point) const {
+  std::optional<std::size_t> best;
+  double least = std::numeric_limits<double>::infinity();
+  for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
+    const auto dot = pointOf(tensor);
+    if (!dot) continue;
+    if (const double distance = QPointF::dotProduct(*dot - point, *dot - point); distance < least) {
+      least = distance;
+      best = tensor;
+    }
+  }
+  return best;
+}
+
+QString SqnrPlot::whyEmpty() const {
+  if (!store_.isComplete()) return "No results yet.";
+  return store_.totals()->quantizedTensors == 0 ? "No tensor is quantized."
+                                                : "Every quantized tensor is exact.";
+}
+
+}  // namespace quantscope

@@ -1,0 +1,67 @@
+#include "widgets/result_store.h"
+
+#include <utility>
+
+namespace quantscope {
+
+const Assignment* ResultStore::assignment(std::size_t tensor) const {
+  // A result overrules its plan: only reading the weights finds NaN and Inf.
+  const Entry& entry = entries_[tensor];
+  if (entry.plan == plan_) return &entry.result->assignment;
+  return assignments_.empty() ? nullptr : &assignments_[tensor];
+}
+
+bool ResultStore::isQuantized(std::size_t tensor) const {
+  const Assignment* planned = assignment(tensor);
+  return planned && planned->scheme;
+}
+
+const Statistics* ResultStore::statistics(std::size_t tensor) const {
+  const ResultPointer& latest = result(tensor);
+  return latest && latest->assignment.scheme && isQuantized(tensor) ? &latest->statistics : nullptr;
+}
+
+void ResultStore::setModel(std::shared_ptr<const Model> model) {
+  model_ = std::move(model);
+  entries_.assign(model_->tensors().size(), {});
+  assignments_.clear();
+  sizes_.reset();
+  totals_.reset();
+  freshCount_ = 0;
+  complete_ = false;
+  emit modelChanged();
+  emit changed();
+}
+
+void ResultStore::markStale() {
+  ++generation_;
+  freshCount_ = 0;
+  complete_ = false;
+  emit changed();
+}
+
+void ResultStore::setPlan(std::vector<Assignment> assignments, Sizes sizes) {
+  ++plan_;
+  assignments_ = std::move(assignments);
+  sizes_ = sizes;
+  emit planned();
+  emit changed();
+}
+
+void ResultStore::addResults(std::span<const ResultPointer> results) {
+  for (const ResultPointer& arrived : results) {
+    if (isStale(arrived->tensor)) ++freshCount_;
+    entries_[arrived->tensor] = {arrived, generation_, plan_};
+  }
+  emit changed();
+}
+
+void ResultStore::setTotals(Totals totals) {
+  sizes_ = Sizes{totals.originalBytes, totals.bytes};
+  totals_ = std::move(totals);
+  complete_ = true;
+  emit completed();
+  emit changed();
+}
+
+}  // namespace quantscope

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <QObject>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/analysis/results.h"
+#include "engine/model/model.h"
+
+namespace quantscope {
+
+/// The latest that is known of each tensor under one recipe. When the recipe changes, results stay
+/// and are marked stale until newer ones replace them.
+class ResultStore : public QObject {
+  Q_OBJECT
+
+ public:
+  struct Sizes {
+    std::int64_t before = 0;
+    std::int64_t after = 0;
+  };
+
+  const std::shared_ptr<const Model>& model() const { return model_; }
+  std::size_t size() const { return entries_.size(); }
+  const TensorInfo& info(std::size_t tensor) const { return model_->tensors()[tensor]; }
+
+  /// Null until the model's first plan has come.
+  const Assignment* assignment(std::size_t tensor) const;
+  bool isQuantized(std::size_t tensor) const;
+
+  /// Null until the tensor's first result has come.
+  const ResultPointer& result(std::size_t tensor) const { return entries_[tensor].result; }
+
+  /// Null unless the tensor is quantized and has been measured, be it under an earlier recipe.
+  const Statistics* statistics(std::size_t tensor) const;
+  bool isStale(std::size_t tensor) const { return entries_[tensor].generation != generation_; }
+  std::size_t freshCount() const { return freshCount_; }
+
+  const std::optional<Sizes>& sizes() const { return sizes_; }
+  const std::optional<Totals>& totals() const { return totals_; }
+
+  /// Whether the totals, and so all results, are those of the current recipe.
+  bool isComplete() const { return complete_; }
+
+  void setModel(std::shared_ptr<const Model> model);
+  void markStale();
+  void setPlan(std::vector<Assignment> assignments, Sizes sizes);
+  void addResults(std::span<const ResultPointer> results);
+  void setTotals(Totals totals);
+
+ signals:
+  void modelChanged();
+  void planned();
+  void completed();
+
+  /// Follows every change, those above included.
+  void changed();
+
+ private:
+  struct Entry {
+    ResultPointer result;
+    std::uint64_t generation = 0;
+    std::uint64_t plan = 0;  ///< The plan that the result answers.
+  };
+
+  std::shared_ptr<const Model> model_;
+  std::vector<Entry> entries_;
+  std::vector<Assignment> assignments_;
+  std::optional<Sizes> sizes_;
+  std::optional<Totals> totals_;
+  std::uint64_t generation_ = 1;
+  std::uint64_t plan_ = 1;
+  std::size_t freshCount_ = 0;
+  bool complete_ = false;
+};
+
+}  // namespace quantscope
