@@ -1,7 +1,7 @@
 #include "kernels/floats.h"
 
-#include "kernels/codec/load.h"
 #include "kernels/codec/scale_types.h"
+#include "kernels/simd/loops.h"
 
 namespace quantscope {
 
@@ -28,8 +28,6 @@ std::int64_t narrow(std::span<const float> values, FloatType type, void* out) {
   return clipped;
 }
 
-void widen(const Weights& weights, float* out) {
-  for (std::int64_t i = 0; i < weights.count; ++i) out[i] = weightAt(weights.data, weights.type, i);
-}
+void widen(const Weights& weights, float* out) { simd::loops().widen(weights, out); }
 
 }  // namespace quantscope

@@ -61,4 +61,15 @@ QS_INLINE Coded codeOf(const Codec& codec, const Codebook& book, float normalize
                                         : codebookCode(codec, book, normalized);
 }
 
+/// What fills up a block's last word or byte: k-bit encodes the missing weights as zeros.
+QS_INLINE std::uint32_t paddingCode(const Codec& codec, const Codebook& book, const Step& step) {
+  return codec.packing == Packing::BitPlanes ? codeOf(codec, book, step.normalize(0)).code : 0;
+}
+
+/// Within this band, sums of squares neither overflow nor vanish in f32. The fast paths sum in
+/// double precision where weights or errors leave it.
+QS_INLINE bool squaresSafely(float magnitude) {
+  return magnitude == 0 || (magnitude >= 0x1p-40F && magnitude <= 0x1p40F);
+}
+
 }  // namespace quantscope

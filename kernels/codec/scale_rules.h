@@ -56,12 +56,15 @@ QS_INLINE Scaling scalingByRule(const Codec& codec, Extrema extrema) {
   bool blank = extrema.magnitude() == 0;
   bool clipped = false;
   if (codec.rule == ScaleRule::Span) {
+    // No levels can span more than the largest float, so such a block is clipped at both ends.
+    clipped = !isFinite(extrema.high - extrema.low);
+    if (clipped) extrema.low = greater(extrema.low, -FLT_MAX / 2);
     // Adding zero makes the result independent of which zero a minimum returns.
     const StoredScale offset = roundScaleDown(codec.scaleType, extrema.low + 0.0F);
     const float span = greater(extrema.high - offset.value, 0.0F) + 0.0F;
     scaling.offsetBits = offset.bits;
     scaling.step.origin = scaling.step.offset = offset.value;
-    clipped = (offset.fate == Fate::TooLarge && offset.value < 0) || !isFinite(span);
+    clipped = clipped || (offset.fate == Fate::TooLarge && offset.value < 0);
     blank = span == 0;
     wanted = lesser(span, FLT_MAX) / codec.high;
   } else if (codec.rule == ScaleRule::SignedPeak) {

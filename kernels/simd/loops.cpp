@@ -1,0 +1,174 @@
+#include "kernels/simd/loops.h"
+
+#include <algorithm>
+
+#include "kernels/codec/load.h"
+#include "kernels/statistics/histogram.h"
+
+// Highway compiles the rest of this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/simd/coders-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace quantscope::simd::HWY_NAMESPACE {
+
+void widenWeights(const Weights& weights, float* out) {
+  const auto count = static_cast<std::size_t>(weights.count);
+  if (weights.type == FloatType::F32) {
+    std::copy_n(static_cast<const float*>(weights.data), count, out);
+    return;
+  }
+  const hn::Rebind<std::uint16_t, Floats> halves;
+  const hn::Rebind<hwy::float16_t, Floats> floats16;
+  const auto* in = static_cast<const std::uint16_t*>(weights.data);
+  std::size_t i = 0;
+  for (; i + lanes() <= count; i += lanes()) {
+    const auto stored = hn::LoadU(halves, in + i);
+    const auto bits = hn::PromoteTo(Ints(), stored);
+    Vector wide = asFloats(hn::ShiftLeft<16>(bits));
+    if (weights.type == FloatType::F16) {
+      // Highway's portable conversion knows no NaN or Inf.
+      const auto special = hn::Eq(hn::And(bits, splat(0x7C00)), splat(0x7C00));
+      const auto sign = hn::And(asInts(wide), splat(INT32_MIN));
+      const auto nonFinite = hn::Or(hn::Or(hn::ShiftLeft<13>(bits), splat(0x7F800000)), sign);
+      wide = hn::IfThenElse(hn::RebindMask(Floats(), special), asFloats(nonFinite),
+                            hn::PromoteTo(Floats(), hn::BitCast(floats16, stored)));
+    }
+    hn::StoreU(wide, Floats(), out + i);
+  }
+  for (; i < count; ++i) out[i] = weightAt(in, weights.type, static_cast<std::int64_t>(i));
+}
+
+void findExtrema(const Blocks& blocks, Extrema* out) {
+  for (std::size_t first = 0; first < blocks.count; first += blocks.blockSize) {
+    const std::size_t end = std::min(first + blocks.blockSize, blocks.count);
+    const Vector any = splat(blocks.weights[first]);
+    Vector low = any;
+    Vector high = any;
+    for (std::size_t i = first; i < end; i += lanes()) {
+      Vector weights = load(blocks.weights + i);
+      if (end - i < lanes()) weights = hn::IfThenElse(hn::FirstN(Floats(), end - i), weights, any);
+      low = hn::Min(low, weights);
+      high = hn::Max(high, weights);
+    }
+    *out++ = {hn::GetLane(hn::MinOfLanes(Floats(), low)), largestOf(high)};
+  }
+}
+
+double sumSquares(const float* weights, std::size_t count) {
+  double sums[8] = {};  // Independent sums, which the compiler vectorises.
+  std::size_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+#pragma GCC unroll 8
+    for (std::size_t j = 0; j < 8; ++j)
+      sums[j] += static_cast<double>(weights[i + j]) * weights[i + j];
+  }
+  for (; i < count; ++i) sums[0] += static_cast<double>(weights[i]) * weights[i];
+  return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
+}
+
+template <typename Coder>
+HWY_INLINE void chooseWith(const Coder coder, const Blocks blocks, const Scaling* scalings,
+                           std::uint8_t* codes, float* decoded) {
+  // A block's last vector may run into the next block, which then overwrites it.
+  for (std::size_t first = 0; first < blocks.count; first += blocks.blockSize) {
+    const std::size_t end = std::min(first + blocks.blockSize, blocks.count);
+    const Step step = (scalings++)->step;
+    for (std::size_t i = first; i < end; i += lanes()) {
+      const Vector shifted = hn::Sub(load(blocks.weights + i), splat(step.origin));
+      const Vector normalized = step.divides ? hn::Div(shifted, splat(step.divisor))
+                                             : hn::Mul(shifted, splat(step.reciprocal));
+      IntVector code;
+      const Vector level = coder.choose(normalized, code);
+      hn::StoreU(hn::DemoteTo(Bytes(), code), Bytes(), codes + i);
+      hn::StoreU(scaled(level, step), Floats(), decoded + i);
+    }
+  }
+}
+
+void chooseCodes(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
+                 const Scaling* scalings, std::uint8_t* codes, float* decoded) {
+  withCoder(codec, tree, [&](const auto& coder) HWY_ATTR {
+    chooseWith(coder, blocks, scalings, codes, decoded);
+  });
+}
+
+Sums measure(const float* weights, const float* decoded, std::size_t count,
+             std::uint32_t* errorKeys) {
+  Vector errorSquares = splat(0.0F);
+  Vector decodedSquares = errorSquares;
+  Vector products = errorSquares;
+  Vector maxError = errorSquares;
+  Vector maxWeight = errorSquares;
+  for (std::size_t i = 0; i < count; i += lanes()) {
+    Vector weight = load(weights + i);
+    Vector value = load(decoded + i);
+    if (count - i < lanes()) {
+      weight = hn::IfThenElseZero(hn::FirstN(Floats(), count - i), weight);
+      value = hn::IfThenElseZero(hn::FirstN(Floats(), count - i), value);
+    }
+    const Vector error = hn::Sub(weight, value);
+    errorSquares = hn::MulAdd(error, error, errorSquares);
+    decodedSquares = hn::MulAdd(value, value, decodedSquares);
+    products = hn::MulAdd(weight, value, products);
+    maxError = hn::Max(maxError, hn::Abs(error));
+    maxWeight = hn::Max(maxWeight, hn::Abs(weight));
+    const hn::RebindToUnsigned<Floats> keys;
+    hn::StoreU(hn::ShiftRight<Histogram::kKeyShift>(hn::BitCast(keys, error)), keys, errorKeys + i);
+  }
+  return {sumOf(errorSquares), sumOf(decodedSquares), sumOf(products), largestOf(maxError),
+          largestOf(maxWeight)};
+}
+
+void decode(const Codec& codec, const LevelTable& levels, const Step& step,
+            const std::uint8_t* codes, std::size_t count, float* out) {
+  std::size_t i = 0;
+  for (; i + lanes() <= count; i += lanes()) {
+    const IntVector code = hn::PromoteTo(Ints(), hn::LoadU(Bytes(), codes + i));
+    const Vector level = codec.coding == Coding::Affine
+                             ? hn::ConvertTo(Floats(), hn::Sub(code, splat(codec.bias)))
+                             : lookUp(levels.data(), 1 << codec.bits, code);
+    hn::StoreU(scaled(level, step), Floats(), out + i);
+  }
+  for (; i < count; ++i) out[i] = step.decode(levels[codes[i]]);
+}
+
+const Loops* loopsOfTarget() {
+  static const Loops loops = {hwy::TargetName(HWY_TARGET),
+                              lanes(),
+                              widenWeights,
+                              findExtrema,
+                              sumSquares,
+                              chooseCodes,
+                              measure,
+                              decode};
+  return &loops;
+}
+
+}  // namespace quantscope::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace quantscope::simd {
+
+HWY_EXPORT(loopsOfTarget);
+
+const Loops& loops() { return *HWY_DYNAMIC_DISPATCH(loopsOfTarget)(); }
+
+SearchTree::SearchTree(const Codebook& book, int bits) {
+  if (1 << bits > Codebook::kCapacity) return;
+  std::copy_n(book.levels, Codebook::kCapacity, levels);
+  for (int round = 0; round < bits; ++round) {
+    const int half = 1 << (bits - 1 - round);
+    for (int i = 0; i < 1 << round; ++i) {
+      thresholds[(1 << round) + i] = book.thresholds[(2 * i + 1) * half - 1];
+    }
+  }
+}
+
+}  // namespace quantscope::simd
+#endif

@@ -1,0 +1,53 @@
+#include "kernels/simd/run_meter.h"
+
+#include <algorithm>
+
+namespace quantscope::simd {
+
+void RunMeter::addWeights(const float* weights, const float* decoded, std::size_t count,
+                          std::int64_t position) {
+  // Longer sums in f32 would drift by more than the back ends may differ.
+  const std::size_t longestSum = 16 * loops_.lanes;
+  std::uint32_t keys[16 * 16 + kSlack];
+  Statistics& total = tally_.sums;
+  for (std::size_t first = 0; first < count; first += longestSum) {
+    const std::size_t size = std::min(longestSum, count - first);
+    const Sums sums = loops_.measure(weights + first, decoded + first, size, keys);
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < size; ++i) ++tally_.errors.counts[keys[i]];
+
+    const bool holdsLargest = sums.maxError > 0 && sums.maxError >= total.maxError;
+    if (squaresSafely(sums.maxError) && squaresSafely(sums.maxWeight) && !holdsLargest) {
+      total.errorSquares += sums.errorSquares;
+      total.decodedSquares += sums.decodedSquares;
+      total.products += sums.products;
+      continue;
+    }
+    for (std::size_t i = first; i < first + size; ++i) {
+      tally_.addSums(weights[i], decoded[i], position + static_cast<std::int64_t>(i));
+    }
+  }
+  count_ += static_cast<std::int64_t>(count);
+}
+
+void RunMeter::addCodes(const std::uint8_t* codes, std::size_t count) {
+  std::size_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+#pragma GCC unroll 4
+    for (std::size_t j = 0; j < 4; ++j) ++codes_[j][codes[i + j]];
+  }
+  for (; i < count; ++i) ++codes_[0][codes[i]];
+}
+
+void RunMeter::addScales(std::span<const Scaling> scalings) {
+  for (const Scaling& scaling : scalings) tally_.addScale(scaling.step.scale, scaling.fate);
+}
+
+Statistics RunMeter::finish(int codeCount) {
+  for (int code = 0; code < codeCount; ++code) {
+    tally_.codes[code] = codes_[0][code] + codes_[1][code] + codes_[2][code] + codes_[3][code];
+  }
+  return tally_.finish(count_, codeCount);
+}
+
+}  // namespace quantscope::simd

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/simd/loops.h"
+#include "kernels/statistics/tally.h"
+
+namespace quantscope::simd {
+
+/// Gathers a slice's statistics run by run, while each is still in the cache.
+class RunMeter {
+ public:
+  explicit RunMeter(std::int64_t firstWeight) { tally_.sums.maxErrorAt = firstWeight; }
+
+  /// Both arrays have kSlack to spare. `position` is that of the first weight within the tensor.
+  void addWeights(const float* weights, const float* decoded, std::size_t count,
+                  std::int64_t position);
+  void addCodes(const std::uint8_t* codes, std::size_t count);
+  void addScales(std::span<const Scaling> scalings);
+
+  Statistics finish(int codeCount);
+
+ private:
+  const Loops& loops_ = loops();
+  Tally tally_;
+  std::int64_t count_ = 0;
+  /// Neighbours often have one code. Counting them apart spares each count the wait for the last.
+  std::uint32_t codes_[4][256] = {};
+};
+
+}  // namespace quantscope::simd
