@@ -2,7 +2,21 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(TBB REQUIRED)
 
-quantscope_sources(sources .)
-add_library(quantscope_kernels STATIC ${sources})
-set_target_properties(quantscope_kernels PROPERTIES LINKER_LANGUAGE CXX)
+quantscope_sources(sources codec reference schemes simd statistics)
+file(GLOB interface CONFIGURE_DEPENDS *.cpp *.h)
+add_library(quantscope_kernels STATIC ${sources} ${interface})
 target_link_libraries(quantscope_kernels PRIVATE fmt::fmt hwy::hwy TBB::tbb)
+# Each instruction set is another compilation, and no processor in use stops at this one.
+target_compile_definitions(quantscope_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
+
+if(NOT QUANTSCOPE_HAS_CUDA)
+  target_sources(quantscope_kernels PRIVATE cuda/absent.cpp)
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cuh cuda/*.cpp cuda/*.h)
+list(FILTER sources EXCLUDE REGEX "absent\\.cpp$")
+target_sources(quantscope_kernels PRIVATE ${sources})
+target_link_libraries(quantscope_kernels PRIVATE CUDA::cudart_static)
+target_compile_options(quantscope_kernels PRIVATE
+                       "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-Wall,-Wextra>")

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/codec/grid.h"
+#include "kernels/codec/scale_rules.h"
+#include "kernels/floats.h"
+#include "kernels/statistics/histogram.h"
+
+// What the host and the kernels agree on.
+
+namespace quantscope::cuda {
+
+/// A thread takes up to this many consecutive weights of one block at a time: a unit.
+constexpr std::uint32_t kUnit = 32;
+constexpr std::uint32_t kWarp = 32;
+
+constexpr int kEncodeThreads = 256;
+constexpr int kAnalyzeThreads = 384;
+
+/// A job's counters: the error (or weight) histogram, the scale histogram, the use of each code,
+/// and the blocks of each Fate (or the non-finite weights).
+constexpr int kScaleCounters = Histogram::kKeyCount;
+constexpr int kCodeCounters = kScaleCounters + Histogram::kKeyCount / 2;
+constexpr int kFateCounters = kCodeCounters + 256;
+constexpr int kCounterCount = kFateCounters + 256;
+
+struct alignas(16) Job {
+  Grid grid;
+  void* weights = nullptr;  ///< Decoding writes here.
+  FloatType type = FloatType::F32;
+  std::uint32_t teamShift = 0;  ///< A team of 2^teamShift neighbouring threads takes each block.
+  std::uint32_t passes = 1;     ///< Units for each thread of the team.
+  Extrema shared;               ///< Where the grid shares a scale.
+  bool countsScales = true;
+  std::uint32_t firstSlice = 0;
+  std::uint32_t sliceCount = 0;
+  Codebook book;
+};
+
+/// The blocks of a job that one thread block takes.
+struct Slice {
+  std::uint32_t job = 0;
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
+};
+
+/// What a slice or a job measured beside its counters. Summing these in a fixed order, without
+/// atomics, makes the result the same on every run.
+struct Sums {
+  double errorSquares = 0;
+  double decodedSquares = 0;
+  double products = 0;
+  std::uint64_t worst = 0;  ///< See rankOfError.
+};
+
+/// Orders errors by size, and equal ones earliest first.
+QS_INLINE std::uint64_t rankOfError(float magnitude, std::uint32_t position) {
+  return std::uint64_t{bitsOf(magnitude)} << 32 | ~position;
+}
+
+struct ProfileSums {
+  double squares = 0;
+  Extrema extrema;
+};
+
+struct alignas(8) Counter {
+  std::uint32_t index = 0;
+  std::uint32_t count = 0;
+};
+
+/// A job's result, which the GPU writes straight into pinned memory.
+struct Report {
+  Sums sums;
+  ProfileSums profile;
+  std::uint32_t used = 0;
+  Counter counters[kCounterCount];  ///< The `used` that are not zero, in order.
+};
+
+/// All pointers are the device's.
+struct Launch {
+  const Job* jobs = nullptr;
+  const Slice* slices = nullptr;
+  std::uint32_t jobCount = 0;
+  std::uint32_t sliceCount = 0;
+  std::uint32_t* counters = nullptr;  ///< kCounterCount for each job; zero before and after.
+  Sums* sums = nullptr;               ///< One for each slice.
+  ProfileSums* profileSums = nullptr;
+  Report* reports = nullptr;
+};
+
+void launchProfile(const Launch& launch, cudaStream_t stream);
+void launchEncode(const Codec& codec, const Launch& launch, cudaStream_t stream);
+void launchAnalyze(const Codec& codec, const Launch& launch, cudaStream_t stream);
+void launchDecode(const Codec& codec, const Launch& launch, cudaStream_t stream);
+
+/// Follows a profile or an analysis, and fills the reports.
+void launchReport(const Launch& launch, cudaStream_t stream);
+
+/// Fails where the build holds no code that this GPU can run.
+cudaError_t probeKernels();
+
+}  // namespace quantscope::cuda

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <vector>
+
+#include "kernels/backend.h"
+
+namespace quantscope::cuda {
+
+/// Throws DeviceError.
+void check(cudaError_t status);
+
+/// Null where the device has too little.
+Buffer tryAllocateOnDevice(std::int64_t bytes);
+Buffer allocateOnDevice(std::int64_t bytes);
+Buffer allocatePinned(std::int64_t bytes);
+
+/// Memory that is kept between calls and grows with them, as allocating costs more than most
+/// kernels.
+class Scratch {
+ public:
+  explicit Scratch(Buffer (*allocate)(std::int64_t)) : allocate_(allocate) {}
+
+  /// Growing loses the content.
+  template <typename T>
+  T* hold(std::size_t count) {
+    grow(static_cast<std::int64_t>(count * sizeof(T)));
+    return reinterpret_cast<T*>(memory_.get());
+  }
+
+  std::int64_t size() const { return size_; }
+
+ private:
+  void grow(std::int64_t bytes);
+
+  Buffer (*allocate_)(std::int64_t);
+  Buffer memory_;
+  std::int64_t size_ = 0;
+};
+
+/// Gives the host memory of some jobs a stand-in on the device, for the length of one launch.
+class Mirror {
+ public:
+  explicit Mirror(cudaStream_t stream) : stream_(stream) {}
+
+  /// These return a pointer of the device as it is.
+  const void* input(const void* data, std::int64_t bytes);
+  void* output(void* data, std::int64_t bytes);
+
+  /// How much is mirrored.
+  std::int64_t bytes() const { return bytes_; }
+
+  /// Queues the outputs' way back.
+  void fetch();
+
+  /// Ends the stand-ins, once the stream is idle.
+  void clear();
+
+ private:
+  struct Output {
+    void* host;
+    const void* device;
+    std::int64_t bytes;
+  };
+
+  std::byte* take(std::int64_t bytes);
+
+  cudaStream_t stream_;
+  std::vector<Buffer> slabs_;  ///< Only the last outlives a launch.
+  std::int64_t slabSize_ = 0;
+  std::int64_t slabUsed_ = 0;
+  std::int64_t bytes_ = 0;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace quantscope::cuda

@@ -1,0 +1,108 @@
+#pragma once
+
+#include "kernels/cuda/unit_io.cuh"
+
+// Codes are first gathered four to a word, and then moved to where the packing wants them. For a
+// bit stream word j gathers codes 4j to 4j + 3. For bit planes it gathers codes j, j + 8, j + 16
+// and j + 24, one in each byte, so that one mask picks a plane's bit from all four.
+
+namespace quantscope::cuda {
+
+/// Gathers one group. Each of `codes` may be too large by `excess`, which is cheaper to take off
+/// once for each word. Multiplying instead of shifting uses the less busy of the two pipelines.
+__device__ __forceinline__ void gatherGroup(Words& words, bool planes, int bits,
+                                            std::uint32_t group,
+                                            const std::uint32_t (&codes)[kGroup],
+                                            std::uint32_t excess) {
+  if (planes) {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kGroup; ++i)
+      words.at[i] += (codes[i] - excess) * (1U << (8 * group));
+    return;
+  }
+  const std::uint32_t radix = 1U << bits;
+  const std::uint32_t excesses = excess * (((radix + 1) * radix + 1) * radix + 1);
+#pragma unroll
+  for (std::uint32_t half = 0; half < 2; ++half) {
+    const std::uint32_t* four = codes + 4 * half;
+    words.at[2 * group + half] =
+        ((four[3] * radix + four[2]) * radix + four[1]) * radix + four[0] - excesses;
+  }
+}
+
+/// The same for one code, at an index that is known only at run time.
+__device__ inline void gatherCode(Words& words, const Codec& codec, std::uint32_t index,
+                                  std::uint32_t code) {
+  if (codec.packing == Packing::BitPlanes) {
+    words.at[index % 8] += code << (index / 8 * 8);
+  } else {
+    words.at[index / 4] += code << (index % 4 * codec.bits);
+  }
+}
+
+template <int kBits>
+__device__ __forceinline__ Words joinStream(const Words& fours) {
+  Words stream;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    const int word = 4 * kBits * i / 32;
+    const int bit = 4 * kBits * i % 32;
+    stream.at[word] += fours.at[i] << bit;
+    if (bit + 4 * kBits > 32) stream.at[word + 1] = fours.at[i] >> (32 - bit);
+  }
+  return stream;
+}
+
+/// Exchanges the bits of `a` that `mask << shift` marks with those of `b` that `mask` marks.
+__device__ __forceinline__ void exchangeBits(std::uint32_t& a, std::uint32_t& b, int shift,
+                                             std::uint32_t mask) {
+  const std::uint32_t first = (a & mask) | (b << shift & ~mask);
+  b = (a >> shift & mask) | (b & ~mask);
+  a = first;
+}
+
+/// Transposes the 8 × 8 bits in each byte position, which turns bit p of word j into bit j of word
+/// p.
+template <bool kFivePlanes>
+__device__ __forceinline__ Words splitPlanes(Words words) {
+  std::uint32_t* at = words.at;
+  std::uint32_t fifth = 0;
+#pragma unroll
+  for (int j = 0; j < 4; ++j) {
+    if (kFivePlanes) {
+      exchangeBits(at[j], at[j + 4], 4, 0x0F0F0F0FU);
+      fifth += at[j + 4] << j;
+    } else {
+      at[j] += at[j + 4] * 16;
+    }
+  }
+  exchangeBits(at[0], at[2], 2, 0x33333333U);
+  exchangeBits(at[1], at[3], 2, 0x33333333U);
+  exchangeBits(at[0], at[1], 1, 0x55555555U);
+  exchangeBits(at[2], at[3], 1, 0x55555555U);
+  at[4] = fifth;
+  return words;
+}
+
+__device__ __forceinline__ void storeCodes(std::byte* out, bool planes, int bits, Words words,
+                                           std::uint32_t count) {
+  if (planes) {
+    words = bits == 5 ? splitPlanes<true>(words) : splitPlanes<false>(words);
+    count = kUnit;
+  } else if (bits == 4) {
+    words = joinStream<4>(words);
+  } else if (bits == 2) {
+    words = joinStream<2>(words);
+  } else if (bits == 3) {
+    words = joinStream<3>(words);
+  } else if (bits == 5) {
+    words = joinStream<5>(words);
+  } else if (bits == 6) {
+    words = joinStream<6>(words);
+  } else if (bits == 7) {
+    words = joinStream<7>(words);
+  }
+  storeWords(out, words, (count * bits + 7) / 8);
+}
+
+}  // namespace quantscope::cuda

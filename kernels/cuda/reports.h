@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/backend.h"
+#include "kernels/cuda/launch.h"
+
+namespace quantscope::cuda {
+
+Profile profileFrom(const Report& report, std::int64_t count);
+Statistics statisticsFrom(const Report& report, const Chunk& chunk, int codeCount);
+
+}  // namespace quantscope::cuda

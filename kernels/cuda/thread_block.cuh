@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cub/block/block_reduce.cuh>
+
+#include "kernels/cuda/launch.h"
+
+// What all threads of a thread block do together.
+
+namespace quantscope::cuda {
+
+constexpr unsigned kAllLanes = 0xFFFFFFFFU;
+
+/// Copies the job into shared memory. Synchronise before reading it.
+__device__ inline const Job& stageJob(const Job& job) {
+  __shared__ uint4 staged[sizeof(Job) / sizeof(uint4)];
+  if (threadIdx.x < sizeof(Job) / sizeof(uint4)) {
+    staged[threadIdx.x] = reinterpret_cast<const uint4*>(&job)[threadIdx.x];
+  }
+  return *reinterpret_cast<const Job*>(staged);
+}
+
+template <int kCount>
+__device__ void clearCounters(std::uint32_t* counters) {
+  for (unsigned i = threadIdx.x; i < kCount / 4; i += blockDim.x) {
+    reinterpret_cast<uint4*>(counters)[i] = {};
+  }
+}
+
+/// Adds the thread block's counters to the job's. Few are in use, so look at four at a time.
+template <int kCount>
+__device__ void flushCounters(const std::uint32_t* counters, std::uint32_t* totals) {
+  for (unsigned i = threadIdx.x; i < kCount / 4; i += blockDim.x) {
+    const uint4 four = reinterpret_cast<const uint4*>(counters)[i];
+    if ((four.x | four.y | four.z | four.w) == 0) continue;
+    const std::uint32_t counts[] = {four.x, four.y, four.z, four.w};
+    for (int j = 0; j < 4; ++j) {
+      if (counts[j] != 0) atomicAdd(totals + 4 * i + j, counts[j]);
+    }
+  }
+}
+
+struct Combine {
+  __device__ Sums operator()(const Sums& a, const Sums& b) const {
+    return {a.errorSquares + b.errorSquares, a.decodedSquares + b.decodedSquares,
+            a.products + b.products, a.worst > b.worst ? a.worst : b.worst};
+  }
+  __device__ ProfileSums operator()(const ProfileSums& a, const ProfileSums& b) const {
+    return {a.squares + b.squares,
+            {lesser(a.extrema.low, b.extrema.low), greater(a.extrema.high, b.extrema.high)}};
+  }
+};
+
+/// Combines every thread's value in a fixed order, and stores the result.
+template <int kThreads, typename T>
+__device__ void reduceInto(T& result, const T& value) {
+  using Reduce = cub::BlockReduce<T, kThreads>;
+  __shared__ typename Reduce::TempStorage storage;
+  const T combined = Reduce(storage).Reduce(value, Combine());
+  if (threadIdx.x == 0) result = combined;
+}
+
+}  // namespace quantscope::cuda

@@ -1,0 +1,120 @@
+#pragma once
+
+#include "kernels/codec/load.h"
+#include "kernels/cuda/launch.h"
+
+// Moves one thread's unit between memory and registers. Every index into a register array is a
+// compile-time constant, or the array would move to local memory.
+
+namespace quantscope::cuda {
+
+/// A unit is worked through in groups of this many weights, each of which packs into whole bytes.
+constexpr std::uint32_t kGroup = 8;
+constexpr std::uint32_t kGroups = kUnit / kGroup;
+
+/// A unit's codes on their way to memory. Its coder and packUnit agree on the arrangement.
+struct Words {
+  std::uint32_t at[8] = {};
+};
+
+__device__ __forceinline__ bool isAligned(const void* pointer, unsigned bytes) {
+  return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
+}
+
+/// Fills the places past `count` with earlier weights, so that extrema need no guard.
+__device__ __forceinline__ void loadUnit(const void* first, FloatType type, std::uint32_t count,
+                                         float (&weights)[kUnit]) {
+  if (count % kGroup != 0 || !isAligned(first, 16)) {
+    if (type == FloatType::F32) {
+#pragma unroll
+      for (std::uint32_t i = 0; i < kUnit; ++i) {
+        weights[i] = __ldg(static_cast<const float*>(first) + min(i, count - 1));
+      }
+      return;
+    }
+#pragma unroll
+    for (std::uint32_t i = 0; i < kUnit; ++i) {
+      const std::uint32_t bits =
+          __ldg(static_cast<const std::uint16_t*>(first) + min(i, count - 1));
+      weights[i] = type == FloatType::F16 ? halfToFloat(bits) : bfloatToFloat(bits);
+    }
+    return;
+  }
+
+  const std::uint32_t lastGroup = count / kGroup - 1;
+  if (type == FloatType::F32) {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kUnit / 4; ++i) {
+      const float4 four =
+          __ldg(static_cast<const float4*>(first) + 2 * min(i / 2, lastGroup) + i % 2);
+      weights[4 * i] = four.x;
+      weights[4 * i + 1] = four.y;
+      weights[4 * i + 2] = four.z;
+      weights[4 * i + 3] = four.w;
+    }
+    return;
+  }
+  std::uint32_t pairs[kUnit / 2];
+#pragma unroll
+  for (std::uint32_t group = 0; group < kGroups; ++group) {
+    const uint4 eight = __ldg(static_cast<const uint4*>(first) + min(group, lastGroup));
+    pairs[4 * group] = eight.x;
+    pairs[4 * group + 1] = eight.y;
+    pairs[4 * group + 2] = eight.z;
+    pairs[4 * group + 3] = eight.w;
+  }
+  if (type == FloatType::BF16) {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kUnit / 2; ++i) {
+      weights[2 * i] = floatOf(pairs[i] << 16);
+      weights[2 * i + 1] = floatOf(pairs[i] & 0xFFFF0000U);
+    }
+  } else {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kUnit / 2; ++i) {
+      weights[2 * i] = halfToFloat(pairs[i]);
+      weights[2 * i + 1] = halfToFloat(pairs[i] >> 16);
+    }
+  }
+}
+
+template <typename Piece>
+__device__ __forceinline__ void storePieces(std::byte* out, const Words& words,
+                                            std::uint32_t bytes) {
+#pragma unroll
+  for (std::uint32_t byte = 0; byte < sizeof words; byte += sizeof(Piece)) {
+    if (byte >= bytes) return;
+    __stwb(reinterpret_cast<Piece*>(out + byte),
+           static_cast<Piece>(words.at[byte / 4] >> (8 * (byte % 4))));
+  }
+}
+
+/// Stores in the widest pieces that the address and the size allow.
+__device__ __forceinline__ void storeWords(std::byte* out, const Words& words,
+                                           std::uint32_t bytes) {
+  const std::uint32_t both =
+      static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(out)) | bytes;
+  const std::uint32_t* at = words.at;
+  if (both % 16 == 0) {
+    __stwb(reinterpret_cast<uint4*>(out), {at[0], at[1], at[2], at[3]});
+    if (bytes > 16) __stwb(reinterpret_cast<uint4*>(out) + 1, {at[4], at[5], at[6], at[7]});
+  } else if (both % 4 == 0) {
+    storePieces<std::uint32_t>(out, words, bytes);
+  } else if (both % 2 == 0) {
+    storePieces<std::uint16_t>(out, words, bytes);
+  } else {
+    storePieces<std::uint8_t>(out, words, bytes);
+  }
+}
+
+__device__ __forceinline__ void storeNumber(std::byte* out, std::uint32_t bits, int bytes) {
+  if (bytes == 1) {
+    __stwb(reinterpret_cast<std::uint8_t*>(out), static_cast<std::uint8_t>(bits));
+  } else if (bytes == 2) {
+    __stwb(reinterpret_cast<std::uint16_t*>(out), static_cast<std::uint16_t>(bits));
+  } else {
+    __stwb(reinterpret_cast<std::uint32_t*>(out), bits);
+  }
+}
+
+}  // namespace quantscope::cuda
