@@ -1,0 +1,129 @@
+// Every scheme on every back end. A new table row joins by itself; a new input goes in cases.cpp.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "kernels/fit.h"
+#include "tests/kernels/cases.h"
+
+namespace quantscope::test {
+namespace {
+
+/// What the statistics must say, worked out from the decoded values alone.
+void expectHonest(const Outcome& outcome, const Tensor& tensor) {
+  double errorSquares = 0;
+  float maxError = 0;
+  bool zerosStayed = true;
+  for (std::size_t i = 0; i < tensor.values.size(); ++i) {
+    errorSquares += std::pow(static_cast<double>(tensor.values[i]) - outcome.decoded[i], 2);
+    maxError = std::max(maxError, std::abs(tensor.values[i] - outcome.decoded[i]));
+    zerosStayed = zerosStayed && outcome.decoded[i] == 0;
+  }
+  const Statistics& statistics = outcome.statistics;
+  ASSERT_TRUE(std::isfinite(errorSquares));
+  EXPECT_TRUE(std::isfinite(statistics.maxError));
+  EXPECT_NEAR(statistics.errorSquares, errorSquares, 1e-9 * errorSquares);
+  EXPECT_EQ(statistics.maxError, maxError);
+  EXPECT_EQ(statistics.errors.total(), std::ssize(tensor.values));
+  if (statistics.weightSquares == 0) {
+    EXPECT_TRUE(zerosStayed);
+  }
+  if (tensor.values.empty()) return;
+  const auto worst = static_cast<std::size_t>(statistics.maxErrorAt);
+  EXPECT_EQ(std::abs(tensor.values[worst] - outcome.decoded[worst]), maxError);
+}
+
+class Agreement : public OnBackend {};
+QUANTSCOPE_ON_EVERY_BACKEND(Agreement);
+
+TEST_P(Agreement, EverySchemeOnAwkwardInputsInChunksOfAnySize) {
+  const auto reference = makeReferenceBackend();
+  const std::vector<Tensor> tensors = tensorCases();
+  int turn = 0;
+  for (const Scheme& scheme : schemeCases()) {
+    for (const Tensor& tensor : tensors) {
+      SCOPED_TRACE(toString(scheme) + " on " + tensor.name);
+      const Outcome expected = quantize(*reference, scheme, tensor);
+      const bool isReference = GetParam() == "reference";
+      if (isReference) expectHonest(expected, tensor);
+      const bool cut = isReference || ++turn % 7 == 0;
+      expectSame(quantize(backend(), scheme, tensor, cut ? 300 : 1 << 30), expected);
+      if (HasFailure()) return;
+    }
+  }
+}
+
+TEST_P(Agreement, LargeTensorsGiveTheSameEveryTime) {
+  const Tensor tensor("large", {300, 2048}, studentValues(614400, 0.02F, 1), FloatType::BF16);
+  const auto reference = makeReferenceBackend();
+  for (const char* scheme : {"int4", "int3:b72:asym", "int8:row", "int5:tensor", "kbit4"}) {
+    SCOPED_TRACE(scheme);
+    const Outcome first = quantize(backend(), scheme, tensor);
+    expectSame(first, quantize(*reference, scheme, tensor));
+    EXPECT_EQ(quantize(backend(), scheme, tensor).statistics.errorSquares,
+              first.statistics.errorSquares);
+  }
+}
+
+TEST_P(Agreement, OneCallServesManyResidentTensorsOfMixedSchemes) {
+  const std::vector<Scheme> schemes = schemeCases();
+  const Tensor tensor("pool", {4, 512}, studentValues(2048, 0.02F, 2), FloatType::BF16);
+  const Buffer resident = backend().tryAllocate(4096);
+  backend().copy(resident.get(), tensor.stored.data(), 4096);
+
+  const auto reference = makeReferenceBackend();
+  constexpr int kJobs = 700;
+  std::vector<Fit> fits;
+  fits.reserve(kJobs);
+  std::vector<QuantizeJob> onHost;
+  std::vector<QuantizeJob> onDevice;
+  for (std::int64_t i = 0; i < kJobs; ++i) {
+    const Scheme& scheme = schemes[i % 2 == 0 ? 0 : i % schemes.size()];
+    const std::int64_t shape[] = {i % 4, 512};
+    const Matrix matrix = matrixOf(scheme, shape, true);
+    const Weights weights = tensor.weights().slice(i % 17, matrix.size());
+    const Profile profile = reference->profile({&weights, 1}).front();
+    fits.push_back(fitTensor(*reference, scheme, matrix, profile, [&](auto) { return weights; }));
+    onHost.push_back({&fits.back(), {0, fits.back().matrix}, weights});
+    onDevice.push_back(onHost.back());
+    onDevice.back().weights.data = resident.get() + 2 * (i % 17);
+  }
+  const std::vector<Statistics> expected = reference->analyze(onHost);
+  const std::vector<Statistics> actual = backend().analyze(onDevice);
+  ASSERT_EQ(actual.size(), expected.size());
+  for (int i = 0; i < kJobs && !HasFailure(); ++i) {
+    SCOPED_TRACE(toString(fits[i].scheme));
+    if (expected[i].count > 0) expectSame(actual[i], expected[i]);
+    EXPECT_EQ(actual[i].count, expected[i].count);
+  }
+}
+
+TEST_P(Agreement, ProfileCountsNonFiniteWeightsAndLeavesThemOut) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  for (const FloatType type : {FloatType::F32, FloatType::F16, FloatType::BF16}) {
+    std::vector<float> values(300'001, 0.5F);
+    values[3] = std::nanf("");
+    values[70'000] = kInfinity;
+    values[300'000] = -kInfinity;
+    values[5] = -3;
+    values[299'999] = 2;
+    const Tensor mixed("mixed", {300'001}, values, type);
+    const Tensor hopeless("hopeless", {40}, std::vector(40, kInfinity), type);
+    const Weights jobs[] = {mixed.weights(), hopeless.weights(), {}};
+    const std::vector<Profile> profiles = backend().profile(jobs);
+
+    EXPECT_EQ(profiles[0].nonFinite, 3);
+    EXPECT_EQ(profiles[0].minimum, -3);
+    EXPECT_EQ(profiles[0].maximum, 2);
+    EXPECT_EQ(profiles[0].sumSquares, 9 + 4 + 299'996 * 0.25);
+    EXPECT_EQ(profiles[0].values.total(), 299'998);
+    EXPECT_EQ(profiles[0].values.bins().size(), 3U);
+    EXPECT_EQ(profiles[1].nonFinite, 40);
+    EXPECT_EQ(profiles[1].maximum, 0);
+    EXPECT_EQ(profiles[2].count, 0);
+  }
+}
+
+}  // namespace
+}  // namespace quantscope::test

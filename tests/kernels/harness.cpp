@@ -1,0 +1,242 @@
+#include "tests/kernels/harness.h"
+
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <random>
+
+#include "engine/model/model.h"
+#include "kernels/fit.h"
+#include "tests/support/files.h"
+
+namespace quantscope::test {
+namespace {
+
+/// Poisoned memory, with a margin on both sides that must stay as it is.
+class Guarded {
+ public:
+  explicit Guarded(std::int64_t size) : bytes_(size + 2 * kMargin, kPoison) {}
+
+  std::byte* data() { return reinterpret_cast<std::byte*>(bytes_.data() + kMargin); }
+
+  Bytes content() const {
+    EXPECT_EQ(std::count(bytes_.begin(), bytes_.begin() + kMargin, kPoison), kMargin);
+    EXPECT_EQ(std::count(bytes_.end() - kMargin, bytes_.end(), kPoison), kMargin);
+    return {bytes_.begin() + kMargin, bytes_.end() - kMargin};
+  }
+
+ private:
+  static constexpr std::int64_t kMargin = 64;
+  static constexpr std::uint8_t kPoison = 0xA5;
+  Bytes bytes_;
+};
+
+template <typename T>
+void expectSameBits(const std::vector<T>& actual, const std::vector<T>& expected,
+                    std::string_view what) {
+  ASSERT_EQ(actual.size(), expected.size()) << what;
+  if (actual.empty() ||
+      std::memcmp(actual.data(), expected.data(), actual.size() * sizeof(T)) == 0) {
+    return;
+  }
+  std::size_t i = 0;
+  while (std::memcmp(&actual[i], &expected[i], sizeof(T)) == 0) ++i;
+  ADD_FAILURE() << what << "[" << i << "] is " << +actual[i] << ", not " << +expected[i];
+}
+
+double normal(std::mt19937& random) {
+  const auto uniform = [&] { return (static_cast<double>(random()) + 0.5) * 0x1p-32; };
+  const double radius = std::sqrt(-2 * std::log(uniform()));
+  return radius * std::cos(2 * std::numbers::pi * uniform());
+}
+
+Bytes tensorBytes(const char* file, const std::string& name, std::vector<std::int64_t>& shape) {
+  const auto model = openModel(dataPath("golden") / file);
+  const std::size_t index = model->find(name).value();
+  shape = model->tensors()[index].shape;
+  Bytes bytes(model->tensors()[index].storedBytes);
+  model->read(index, 0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+std::vector<float> asFloats(const Bytes& bytes) {
+  std::vector<float> values(bytes.size() / sizeof(float));
+  std::copy(bytes.begin(), bytes.end(), reinterpret_cast<std::uint8_t*>(values.data()));
+  return values;
+}
+
+std::vector<std::int64_t> instructionSets() {
+  std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  std::erase(targets, HWY_SSSE3);
+  return targets;
+}
+
+}  // namespace
+
+Tensor::Tensor(std::string label, std::vector<std::int64_t> extents,
+               const std::vector<float>& numbers, FloatType storedAs)
+    : name(std::move(label)),
+      shape(std::move(extents)),
+      type(storedAs),
+      values(numbers.size()),
+      stored(numbers.size()) {
+  narrow(numbers, type, stored.data());
+  widen(weights(), values.data());
+}
+
+Outcome quantize(Backend& backend, const Scheme& scheme, const Tensor& tensor,
+                 std::int64_t chunkSize) {
+  const Weights weights = tensor.weights();
+  const auto read = [&](const Chunk& chunk) {
+    return weights.slice(chunk.firstWeight, chunk.matrix.size());
+  };
+  const Profile profile = backend.profile({&weights, 1}).front();
+  const Fit fit = fitTensor(backend, scheme, matrixOf(scheme, tensor.shape, true), profile, read);
+  const Layout layout(fit.scheme, fit.matrix);
+
+  std::vector<QuantizeJob> jobs;
+  for (const Chunk& chunk : layout.chunks({0, weights.count}, chunkSize)) {
+    jobs.push_back({&fit, chunk, read(chunk)});
+  }
+  Outcome outcome{fit.scheme, fit.matrix};
+  outcome.statistics.weightSquares = profile.sumSquares;
+  for (const Statistics& part : backend.analyze(jobs)) outcome.statistics.merge(part);
+
+  const auto planeCount = static_cast<int>(layout.planes().size());
+  std::vector<Guarded> buffers;
+  buffers.reserve(jobs.size() * planeCount);
+  for (QuantizeJob& job : jobs) {
+    for (int plane = 0; plane < planeCount; ++plane) {
+      job.planes.push_back(buffers.emplace_back(layout.bytesOf(plane, job.chunk)).data());
+    }
+  }
+  backend.encode(jobs);
+
+  for (const Plane& plane : layout.planes()) outcome.planes.emplace_back(plane.bytes);
+  auto buffer = buffers.begin();
+  for (const QuantizeJob& job : jobs) {
+    for (int plane = 0; plane < planeCount; ++plane) {
+      const Bytes joined = (buffer++)->content();
+      const std::uint8_t* next = joined.data();
+      for (const Range& piece : layout.piecesOf(plane, job.chunk)) {
+        std::copy_n(next, piece.size(), outcome.planes[plane].begin() + piece.begin);
+        next += piece.size();
+      }
+    }
+  }
+  outcome.decoded = decode(backend, fit.scheme, fit.matrix, outcome.planes, chunkSize);
+  return outcome;
+}
+
+Outcome quantize(Backend& backend, std::string_view scheme, const Tensor& tensor) {
+  return quantize(backend, parseScheme(scheme), tensor);
+}
+
+std::vector<float> decode(Backend& backend, const Scheme& scheme, Matrix matrix,
+                          const std::vector<Bytes>& planes, std::int64_t chunkSize) {
+  const Layout layout(scheme, matrix);
+  Guarded values(matrix.size() * 4);
+  std::vector<Bytes> joined;
+  std::vector<DecodeJob> jobs;
+  for (const Chunk& chunk : layout.chunks({0, matrix.size()}, chunkSize)) {
+    DecodeJob job{scheme, chunk, {}, reinterpret_cast<float*>(values.data()) + chunk.firstWeight};
+    for (int plane = 0; plane < std::ssize(planes); ++plane) {
+      Bytes& bytes = joined.emplace_back();
+      for (const Range& piece : layout.piecesOf(plane, chunk)) {
+        bytes.insert(bytes.end(), planes[plane].begin() + piece.begin,
+                     planes[plane].begin() + piece.end);
+      }
+      job.planes.push_back(reinterpret_cast<const std::byte*>(bytes.data()));
+    }
+    jobs.push_back(job);
+  }
+  backend.decode(jobs);
+  return asFloats(values.content());
+}
+
+void expectSame(const Statistics& actual, const Statistics& expected) {
+  EXPECT_EQ(actual.count, expected.count);
+  EXPECT_NEAR(actual.weightSquares, expected.weightSquares, 1e-6 * expected.weightSquares);
+  EXPECT_NEAR(actual.errorSquares, expected.errorSquares, 1e-6 * expected.errorSquares);
+  EXPECT_NEAR(actual.cosineSimilarity(), expected.cosineSimilarity(), 1e-6);
+  EXPECT_EQ(actual.maxError, expected.maxError);
+  EXPECT_EQ(actual.maxErrorAt, expected.maxErrorAt);
+  EXPECT_TRUE(actual.errors == expected.errors);
+  EXPECT_TRUE(actual.scales == expected.scales);
+  EXPECT_EQ(actual.codeUse, expected.codeUse);
+  EXPECT_EQ(actual.zeroScales, expected.zeroScales);
+  EXPECT_EQ(actual.scalesSaturatedHigh, expected.scalesSaturatedHigh);
+  EXPECT_EQ(actual.scalesSaturatedLow, expected.scalesSaturatedLow);
+}
+
+void expectSame(const Outcome& actual, const Outcome& expected) {
+  ASSERT_EQ(toString(actual.scheme), toString(expected.scheme));
+  for (std::size_t plane = 0; plane < expected.planes.size(); ++plane) {
+    expectSameBits(actual.planes[plane], expected.planes[plane], "plane " + std::to_string(plane));
+  }
+  expectSameBits(actual.decoded, expected.decoded, "decoded");
+  expectSame(actual.statistics, expected.statistics);
+}
+
+std::vector<float> normalValues(std::int64_t count, float sigma, unsigned seed) {
+  std::mt19937 random(seed);
+  std::vector<float> values(count);
+  for (float& value : values) value = static_cast<float>(sigma * normal(random));
+  return values;
+}
+
+std::vector<float> studentValues(std::int64_t count, float sigma, unsigned seed) {
+  constexpr int kDegrees = 4;
+  std::mt19937 random(seed);
+  std::vector<float> values(count);
+  for (float& value : values) {
+    double squares = 0;
+    for (int i = 0; i < kDegrees; ++i) squares += std::pow(normal(random), 2);
+    value = static_cast<float>(sigma * normal(random) / std::sqrt(squares / kDegrees));
+  }
+  return values;
+}
+
+Tensor goldenInput(const std::string& name) {
+  std::vector<std::int64_t> shape;
+  const Bytes bytes = tensorBytes("inputs.safetensors", name, shape);
+  return {name, shape, asFloats(bytes)};
+}
+
+Bytes goldenBytes(const std::string& key) {
+  std::vector<std::int64_t> shape;
+  return tensorBytes("outputs.safetensors", key, shape);
+}
+
+std::vector<float> goldenFloats(const std::string& key) { return asFloats(goldenBytes(key)); }
+
+void OnBackend::SetUp() {
+  if (GetParam() == "reference") {
+    backend_ = makeReferenceBackend();
+  } else if (GetParam() == "cuda") {
+    try {
+      backend_ = makeCudaBackend();
+    } catch (const DeviceError& error) {
+      ASSERT_EQ(std::getenv("QUANTSCOPE_REQUIRE_GPU"), nullptr) << error.what();
+      GTEST_SKIP() << error.what();
+    }
+  } else {
+    for (const std::int64_t target : instructionSets()) {
+      if (GetParam() == hwy::TargetName(target)) hwy::SetSupportedTargetsForTest(target);
+    }
+    backend_ = makeCpuBackend();
+  }
+}
+
+void OnBackend::TearDown() { hwy::SetSupportedTargetsForTest(0); }
+
+std::vector<std::string> backendNames() {
+  std::vector<std::string> names = {"reference", "cuda"};
+  for (const std::int64_t target : instructionSets()) names.emplace_back(hwy::TargetName(target));
+  return names;
+}
+
+}  // namespace quantscope::test
