@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(TBB REQUIRED)
+
+quantscope_sources(sources .)
+add_executable(quantscope-cli ${sources})
+target_link_libraries(quantscope-cli
+  PRIVATE quantscope_engine CLI11::CLI11 nlohmann_json::nlohmann_json TBB::tbb)
+
+# These run once for each command, and optimising their templates only lengthens the build.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
+                            COMPILE_DEFINITIONS QUANTSCOPE_VERSION="${PROJECT_VERSION}")

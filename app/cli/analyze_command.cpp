@@ -1,0 +1,56 @@
+#include <fmt/core.h>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/cli/progress_bar.h"
+#include "app/cli/summary.h"
+#include "app/cli/table.h"
+#include "engine/text.h"
+
+namespace quantscope::cli {
+namespace {
+
+void printTensors(const Outcome& outcome) {
+  constexpr auto kRight = Table::Align::Right;
+  Table table({{"Tensor"},
+               {"Shape", kRight},
+               {"Scheme"},
+               {"Bits", kRight},
+               {"Size", kRight},
+               {"SQNR dB", kRight},
+               {"Max error", kRight},
+               {"Note"}});
+  for (const ResultPointer& result : outcome.results) {
+    const TensorInfo& tensor = outcome.model.tensors()[result->tensor];
+    const Assignment& assignment = result->assignment;
+    const bool quantized = assignment.scheme.has_value();
+    std::string note = assignment.reason;
+    if (!result->warnings.empty()) note += note.empty() ? "see warning" : "; see warning";
+    table.add({tensor.name, formatShape(tensor.shape), toString(assignment.scheme),
+               fmt::format("{:.2f}", result->bitsPerWeight), formatBytes(assignment.bytes),
+               quantized ? formatSqnr(result->statistics.sqnrDb()) : "",
+               quantized ? fmt::format("{:.2e}", result->statistics.maxError) : "", note});
+  }
+  table.print();
+  if (!outcome.results.empty()) print("\n");
+}
+
+}  // namespace
+
+void runAnalyze(const Options& options) {
+  const Recipe recipe = recipeOf(options);
+  const std::shared_ptr<const Model> model = modelOf(options);
+  Quantizer quantizer(options.device);
+  const std::vector<ResultPointer> results =
+      withProgress("Analysing", [&](Task& task) { return quantizer.analyze(model, recipe, task); });
+
+  const Totals totals = totalsOf(*model, results);
+  const Outcome outcome{*model, quantizer.device(), results, totals};
+  reportIdleRules(*model, recipe);
+  if (options.json) return printOutcomeJson(outcome, options, nullptr);
+  printTensors(outcome);
+  printSummary(outcome);
+  reportWarnings(*model, results);
+}
+
+}  // namespace quantscope::cli

@@ -1,0 +1,268 @@
+#include "app/cli/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+
+namespace quantscope::cli {
+namespace {
+
+using Command = void (*)(const Options&);
+
+constexpr int kMostThreads = 1024;
+
+[[noreturn]] void reject(const std::string& option, const std::string& value,
+                         const std::string& wanted) {
+  throw UsageError(option + " takes " + wanted + ", not '" + value + "'");
+}
+
+std::optional<std::int64_t> wholeNumber(std::string_view text) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool valid = error == std::errc() && end == text.data() + text.size() && number >= 0;
+  return valid ? std::optional(number) : std::nullopt;
+}
+
+Range parseBlocks(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  const std::string from = text.substr(0, colon);
+  std::optional<std::int64_t> begin = wholeNumber(from);
+  std::optional<std::int64_t> end;
+  if (colon != std::string::npos) {
+    if (from.empty()) begin = 0;
+    end = colon + 1 == text.size() ? INT64_MAX : wholeNumber(text.substr(colon + 1));
+  } else if (begin && *begin < INT64_MAX) {
+    end = *begin + 1;
+  }
+  if (!begin || !end || *begin >= *end) reject("--blocks", text, "A:B with A below B, as 0:4");
+  return {*begin, *end};
+}
+
+DeviceChoice parseBackend(const std::string& text) {
+  const std::map<std::string, DeviceChoice> choices = {
+      {"auto", DeviceChoice::Auto}, {"cuda", DeviceChoice::Cuda}, {"cpu", DeviceChoice::Cpu}};
+  const auto found = choices.find(CLI::detail::to_lower(text));
+  if (found == choices.end()) reject("--backend", text, "auto, cuda or cpu");
+  return found->second;
+}
+
+int parseThreads(const std::string& text) {
+  const std::optional<std::int64_t> count = wholeNumber(text);
+  if (!count || *count > kMostThreads) {
+    reject("--threads", text, "a number up to " + std::to_string(kMostThreads));
+  }
+  return static_cast<int>(*count);
+}
+
+DataType parseDecodedType(const std::string& text) {
+  const std::map<std::string, DataType> types = {
+      {"f32", DataType::F32}, {"f16", DataType::F16}, {"bf16", DataType::BF16}};
+  const std::string wanted = CLI::detail::to_lower(text);
+  for (const auto& [name, type] : types) {
+    if (wanted == name || wanted == toString(type)) return type;
+  }
+  reject("--dtype", text, "f32, f16 or bf16");
+}
+
+std::string formatList() {
+  std::string list;
+  for (const ExportFormat& format : exportFormats()) {
+    if (!list.empty()) list += ", ";
+    list.append(format.name).append(" (").append(format.extension).append(")");
+  }
+  return list;
+}
+
+std::string parseFormat(const std::string& text) {
+  std::string name = CLI::detail::to_lower(text);
+  for (const ExportFormat& format : exportFormats()) {
+    if (format.name == name) return name;
+  }
+  reject("--format", text, "one of " + formatList());
+}
+
+/// Declares the commands, each with the options that apply to it.
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "quantscope-cli " QUANTSCOPE_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+    app_.get_formatter()->column_width(28);
+    app_.footer(
+        "Examples:\n"
+        "  quantscope-cli analyze --sample\n"
+        "  quantscope-cli analyze model.safetensors --scheme int3:b128:asym\n"
+        "  quantscope-cli export model-folder --scheme kbit4 -o model-kbit4.h5\n"
+        "  quantscope-cli export --help\n\n"
+        "Exit status: 0 done, 1 bad input or failed I/O, 2 bad usage.");
+
+    begin("info", runInfo, "List a model's tensors", {"model.safetensors", "model-folder --json"});
+    takeModel();
+
+    begin("schemes", runSchemes, "List the schemes and their options", {"--json"});
+
+    begin("analyze", runAnalyze, "Show each tensor's error and size under a scheme",
+          {"model.safetensors --scheme kbit4", "model-folder --recipe mix.json --json"});
+    takeModel();
+    takeRecipe();
+    takeDevice();
+    takeHistograms();
+
+    begin("bytes", runBytes, "Show a tensor's packed bytes, field by field",
+          {"model.safetensors h.0.mlp.c_fc.weight --scheme kbit3 --blocks 0:4"});
+    takeModel();
+    command_->add_option("TENSOR", options_.tensor, "The tensor's name")->type_name("");
+    takeValue("--blocks", "A:B", "Only the blocks from A up to, but not including, B",
+              [this](const std::string& text) { options_.blocks = parseBlocks(text); });
+    takeRecipe();
+    takeDevice();
+
+    begin("export", runExport, "Write the quantized model",
+          {"model.safetensors --scheme int4:b64 -o model-int4.safetensors"});
+    takeModel();
+    takeOutput();
+    takeValue("--format", "NAME", "Instead of going by the extension: " + formatList(),
+              [this](const std::string& text) { options_.output.format = parseFormat(text); });
+    takeRecipe();
+    takeDevice();
+    takeHistograms();
+
+    begin("decode", runDecode, "Write a model's values as plain safetensors",
+          {"model-kbit4.h5 -o decoded.safetensors --dtype bf16"});
+    takeModel();
+    takeOutput();
+    takeValue("--dtype", "TYPE", "Of floating and quantized tensors: f32 (default), f16 or bf16",
+              [this](const std::string& text) { options_.decodedType = parseDecodedType(text); });
+    takeDevice("Accepted as in the other commands; decoding runs on the CPU");
+  }
+
+  std::optional<Options> parse(int argc, const char* const* argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::CallForVersion& version) {
+      print(std::string(version.what()) + "\n");
+      return std::nullopt;
+    } catch (const CLI::CallForHelp&) {
+      print(app_.help());
+      return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+      if (!app_.get_subcommands().empty()) throw UsageError(error.what());
+    }
+    if (app_.get_subcommands().empty()) {
+      const std::string problem =
+          argc > 1 ? "'" + std::string(argv[1]) + "' is not a command" : "a command is needed";
+      throw UsageError(problem + "; the commands are " + commandNames_);
+    }
+    options_.command = commands_.at(app_.get_subcommands().front());
+    settleOperands();
+    return options_;
+  }
+
+ private:
+  using Setter = std::function<void(const std::string&)>;
+
+  void begin(const std::string& name, Command run, const std::string& summary,
+             const std::vector<std::string>& examples) {
+    command_ = app_.add_subcommand(name, summary)->group("Commands");
+    commands_[command_] = run;
+    commandNames_ += (commandNames_.empty() ? "" : ", ") + name;
+    std::string footer = "Examples:";
+    for (const std::string& example : examples) {
+      footer.append("\n  quantscope-cli ").append(name).append(" ").append(example);
+    }
+    command_->footer(footer);
+    command_->add_flag("--json", options_.json, "Print JSON");
+  }
+
+  CLI::Option* takeValue(const std::string& name, const std::string& placeholder,
+                         const std::string& help, const Setter& set) {
+    const Setter checked = [name, set](const std::string& text) {
+      if (text.empty()) throw UsageError(name + " needs a value that is not empty");
+      set(text);
+    };
+    return command_->add_option_function<std::string>(name, checked, help)->type_name(placeholder);
+  }
+
+  void takeModel() {
+    command_->add_option("MODEL", firstOperand_, "A weight file, a shard index or a model folder")
+        ->type_name("");
+    command_->add_flag("--sample", sample_, "Use the built-in synthetic model instead of MODEL");
+  }
+
+  void takeRecipe() {
+    CLI::Option* scheme =
+        takeValue("--scheme", "SCHEME", "NAME[:OPTION]..., as `schemes` lists them (default int4)",
+                  [this](const std::string& text) { options_.scheme = parseChoice(text); });
+    takeValue("--recipe", "FILE", "JSON that gives schemes to tensors by name",
+              [this](const std::string& text) { options_.recipe = text; })
+        ->excludes(scheme);
+    command_->add_flag("--all", options_.all, "Quantize biases, norms and small tensors too");
+  }
+
+  void takeDevice(const std::string& backendHelp = "auto (default), cuda or cpu") {
+    takeValue("--backend", "NAME", backendHelp,
+              [this](const std::string& text) { options_.device.choice = parseBackend(text); });
+    takeValue("--threads", "N", "Threads on the CPU (default: one for each core)",
+              [this](const std::string& text) { options_.device.threads = parseThreads(text); });
+  }
+
+  void takeHistograms() {
+    command_->add_flag("--histograms", options_.histograms, "Add histograms and the use of codes")
+        ->needs("--json");
+  }
+
+  void takeOutput() {
+    takeValue("-o,--output", "FILE", "The file to write", [this](const std::string& text) {
+      options_.output.path = text;
+    })->required();
+    command_->add_flag("--force", options_.output.replace, "Replace the file if it exists");
+  }
+
+  /// With --sample there is no MODEL, so TENSOR comes first.
+  void settleOperands() {
+    if (options_.command == runSchemes) return;
+    if (sample_ && options_.command == runBytes && options_.tensor.empty()) {
+      options_.tensor = std::exchange(firstOperand_, {});
+    }
+    if (sample_ && !firstOperand_.empty()) throw UsageError("give MODEL or --sample, not both");
+    if (!sample_ && firstOperand_.empty()) throw UsageError("MODEL or --sample is needed");
+    options_.model = firstOperand_;
+    if (options_.command == runBytes && options_.tensor.empty()) {
+      throw UsageError("TENSOR is needed; `quantscope-cli info` lists the names");
+    }
+    if (options_.command == runExport && options_.output.format.empty() &&
+        !exportFormatFor(options_.output.path)) {
+      throw UsageError(
+          "the name " + options_.output.path.string() +
+          " implies no format; change its extension or give --format: " + formatList());
+    }
+  }
+
+  CLI::App app_{"Quantizes neural-network weights and shows what it does to them.",
+                "quantscope-cli"};
+  CLI::App* command_ = nullptr;  ///< The one being declared.
+  std::map<const CLI::App*, Command> commands_;
+  std::string commandNames_;
+  Options options_;
+  std::string firstOperand_;
+  bool sample_ = false;
+};
+
+}  // namespace
+
+std::optional<Options> parseCommandLine(int argc, const char* const* argv) {
+  try {
+    return Parser().parse(argc, argv);
+  } catch (const SchemeError& error) {
+    throw UsageError(error.what());
+  }
+}
+
+}  // namespace quantscope::cli

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/cli/progress_bar.h"
+#include "app/cli/summary.h"
+#include "engine/text.h"
+
+namespace quantscope::cli {
+namespace {
+
+/// The exporter protects the model's files, but it does not know where the recipe came from.
+void protectRecipe(const Options& options) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(options.recipe, options.output.path, ignored)) {
+    throw FileError(options.output.path, "is the recipe of this export; choose another name");
+  }
+}
+
+}  // namespace
+
+void runExport(const Options& options) {
+  const Recipe recipe = recipeOf(options);
+  protectRecipe(options);
+  const std::shared_ptr<const Model> model = modelOf(options);
+  reportIdleRules(*model, recipe);
+  Quantizer quantizer(options.device);
+  const ExportPlan plan = withProgress("Exporting", [&](Task& task) {
+    return exportModel(quantizer, model, recipe, options.output, task);
+  });
+
+  const Outcome outcome{*model, quantizer.device(), plan.results, plan.totals};
+  if (options.json) return printOutcomeJson(outcome, options, &plan);
+  printSummary(outcome);
+  print(fmt::format("\nWrote {} ({}, {})\n", printable(options.output.path.string()), plan.format,
+                    formatBytes(plan.fileBytes)));
+  reportWarnings(*model, plan.results);
+}
+
+void runDecode(const Options& options) {
+  const std::shared_ptr<const Model> model = modelOf(options);
+  const std::vector<std::string> warnings = withProgress("Decoding", [&](Task& task) {
+    return decodeModel(*model, options.decodedType, options.output, task);
+  });
+
+  const auto bytes = static_cast<std::int64_t>(std::filesystem::file_size(options.output.path));
+  if (options.json) return printDecodedJson(options, bytes, warnings);
+  for (const std::string& warning : warnings) report("warning: " + warning);
+  print(fmt::format("Wrote {} ({}, {})\n", printable(options.output.path.string()),
+                    toString(options.decodedType), formatBytes(bytes)));
+}
+
+}  // namespace quantscope::cli

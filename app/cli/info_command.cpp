@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/cli/summary.h"
+#include "app/cli/table.h"
+#include "engine/text.h"
+
+namespace quantscope::cli {
+
+void runInfo(const Options& options) {
+  const std::shared_ptr<const Model> model = modelOf(options);
+  if (options.json) return printInfoJson(*model);
+
+  constexpr auto kRight = Table::Align::Right;
+  Table tensors({{"Tensor"},
+                 {"Type"},
+                 {"Shape", kRight},
+                 {"Weights", kRight},
+                 {"Size", kRight},
+                 {"SQNR dB", kRight}});
+  std::int64_t weights = 0;
+  std::int64_t bytes = 0;
+  for (const TensorInfo& tensor : model->tensors()) {
+    const bool recorded = tensor.packed && tensor.packed->error;
+    tensors.add({tensor.name, tensor.typeName, formatShape(tensor.shape),
+                 formatCount(tensor.elements()), formatBytes(tensor.storedBytes),
+                 recorded ? formatSqnr(tensor.packed->error->sqnrDb) : ""});
+    weights += tensor.elements();
+    bytes += tensor.storedBytes;
+  }
+  tensors.print();
+  if (!model->tensors().empty()) print("\n");
+
+  const Catalogue& catalogue = model->catalogue();
+  Table summary({{}, {}});
+  summary.add({"Model", describeModel(*model)});
+  if (!catalogue.files.empty()) {
+    summary.add(
+        {"Format", catalogue.format + ", " + formatCount(std::ssize(catalogue.files), "file")});
+  }
+  summary.add(
+      {"Holds", fmt::format("{}, {}, {}", formatCount(std::ssize(model->tensors()), "tensor"),
+                            formatCount(weights, "weight"), formatBytes(bytes))});
+  summary.print();
+}
+
+}  // namespace quantscope::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "app/cli/options.h"
+
+namespace quantscope::cli {
+
+/// What `analyze` and `export` have to tell.
+struct Outcome {
+  const Model& model;
+  DeviceInfo device;
+  std::span<const ResultPointer> results;
+  const Totals& totals;
+};
+
+// The keys are promised to users: add to them, but never rename or remove one.
+
+void printInfoJson(const Model& model);
+void printSchemesJson();
+
+/// `exported` is null for `analyze`.
+void printOutcomeJson(const Outcome& outcome, const Options& options, const ExportPlan* exported);
+void printDecodedJson(const Options& options, std::int64_t fileBytes,
+                      const std::vector<std::string>& warnings);
+
+/// A JSON string of ASCII characters, with its quotes.
+std::string jsonString(std::string_view text);
+
+}  // namespace quantscope::cli

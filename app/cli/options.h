@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "engine/export/export.h"
+
+namespace quantscope::cli {
+
+/// The command line is wrong, whatever the files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// What the command line asks for.
+struct Options {
+  void (*command)(const Options&) = nullptr;
+
+  std::filesystem::path model;  ///< Empty for the sample.
+  std::string tensor;
+  std::optional<Range> blocks;
+
+  std::optional<Choice> scheme;  ///< Nothing without --scheme.
+  std::filesystem::path recipe;
+  bool all = false;
+  DeviceOptions device;
+
+  ExportTarget output;
+  DataType decodedType = DataType::F32;
+  bool json = false;
+  bool histograms = false;
+};
+
+std::shared_ptr<const Model> modelOf(const Options& options);
+Recipe recipeOf(const Options& options);
+
+}  // namespace quantscope::cli

@@ -1,0 +1,88 @@
+#include "app/cli/packed_tensor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/cli/progress_bar.h"
+#include "app/cli/summary.h"
+#include "engine/analysis/assignment.h"
+#include "engine/analysis/pages.h"
+#include "engine/text.h"
+
+namespace quantscope::cli {
+namespace {
+
+constexpr std::int64_t kPageBytes = std::int64_t{1} << 20;
+constexpr std::int64_t kPageWeights = std::int64_t{1} << 16;
+
+[[noreturn]] void fail(const Model& model, const std::string& cause) {
+  throw FileError(model.catalogue().synthetic ? "the sample" : model.catalogue().path, cause);
+}
+
+std::size_t findTensor(const Model& model, const std::string& name) {
+  if (const std::optional<std::size_t> tensor = model.find(name)) return *tensor;
+  const auto similar = std::find_if(
+      model.tensors().begin(), model.tensors().end(),
+      [&](const TensorInfo& tensor) { return tensor.name.find(name) != std::string::npos; });
+  fail(model,
+       fmt::format("has no tensor '{}'; {}", name,
+                   similar == model.tensors().end() ? "`quantscope-cli info` lists the names"
+                                                    : "did you mean '" + similar->name + "'?"));
+}
+
+}  // namespace
+
+PackedTensor::PackedTensor(const Options& options)
+    : model_(modelOf(options)), quantizer_(options.device) {
+  const std::size_t index = findTensor(*model_, options.tensor);
+  const TensorInfo& tensor = model_->tensors()[index];
+  const Recipe recipe = recipeOf(options);
+  const Recipe::Rule* rule = recipe.ruleFor(tensor.name);
+
+  if (tensor.packed && !options.scheme && options.recipe.empty()) {
+    result_ = std::make_shared<TensorResult>(TensorResult{index, keptAssignment(tensor, {})});
+  } else {
+    result_ = withProgress("Analysing", [&](Task& task) {
+      return quantizer_.analyzeTensor(model_, index, rule ? rule->scheme : recipe.defaultScheme,
+                                      task);
+    });
+  }
+  layout_ = exportedLayout(tensor, result_->assignment);
+  if (!layout_) {
+    fail(*model_, fmt::format("tensor '{}' is kept ({}), so it has no packed bytes", tensor.name,
+                              result_->assignment.reason));
+  }
+
+  blocks_ = options.blocks.value_or(Range{0, layout_->blockCount()});
+  blocks_.end = std::min(blocks_.end, layout_->blockCount());
+  if (options.blocks && blocks_.empty()) {
+    fail(*model_, fmt::format("tensor '{}' has {}, so there is no block {}", tensor.name,
+                              formatCount(layout_->blockCount(), "block"), blocks_.begin));
+  }
+  reportWarnings(*model_, {&result_, 1});
+}
+
+std::span<const std::byte> PackedTensor::bytesFrom(int plane, Range range) {
+  if (bytes_.plane != plane || !bytes_.range.contains(range.begin)) {
+    const std::int64_t end =
+        std::min(range.begin + kPageBytes, layout_->recordsOf(plane, blocks_).end);
+    Task task;
+    bytes_ = quantizer_.bytes(*model_, *result_, plane, {range.begin, end}, task);
+  }
+  return std::span(bytes_.bytes)
+      .subspan(range.begin - bytes_.range.begin,
+               std::min(range.end, bytes_.range.end) - range.begin);
+}
+
+const Reading& PackedTensor::readingOf(std::int64_t weight) {
+  if (!weights_.range.contains(weight)) {
+    const std::int64_t end =
+        std::min(weight + kPageWeights, layout_->weightsOf(blocks_.end - 1).end);
+    Task task;
+    weights_ = quantizer_.readings(*model_, *result_, {weight, end}, task);
+  }
+  return weights_.readings.at(weight - weights_.range.begin);
+}
+
+}  // namespace quantscope::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "app/cli/options.h"
+
+namespace quantscope::cli {
+
+/// The tensor that `bytes` is asked for, a page at a time, so that its size does not matter.
+class PackedTensor {
+ public:
+  /// Throws FileError if there is no such tensor, or if it cannot be quantized.
+  explicit PackedTensor(const Options& options);
+
+  const TensorInfo& info() const { return model_->tensors()[result_->tensor]; }
+  const Layout& layout() const { return *layout_; }
+  bool synthetic() const { return model_->catalogue().synthetic; }
+
+  /// Whether the bytes are those in the file, not newly encoded.
+  bool stored() const { return !result_->assignment.scheme; }
+
+  /// The blocks that were asked for.
+  Range blocks() const { return blocks_; }
+
+  /// The bytes from `range.begin` on: at least one, and at most a page or the range.
+  std::span<const std::byte> bytesFrom(int plane, Range range);
+
+  /// What the bytes say about a weight of `blocks()`.
+  const Reading& readingOf(std::int64_t weight);
+
+ private:
+  std::shared_ptr<const Model> model_;
+  Quantizer quantizer_;
+  ResultPointer result_;
+  std::shared_ptr<const Layout> layout_;
+  Range blocks_;
+  BytePage bytes_;
+  WeightPage weights_;
+};
+
+}  // namespace quantscope::cli

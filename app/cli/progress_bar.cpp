@@ -1,0 +1,63 @@
+#include "app/cli/progress_bar.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "app/cli/console.h"
+
+namespace quantscope::cli {
+namespace {
+
+constexpr const char* kClearLine = "\r\x1b[K";
+
+bool canRedraw() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) == 1 && (!terminal || std::string_view(terminal) != "dumb");
+}
+
+int terminalColumns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+ProgressBar::ProgressBar(std::string label)
+    : label_(std::move(label)),
+      onTerminal_(canRedraw()),
+      task_({}, [this](Progress progress) { update(progress); }) {}
+
+ProgressBar::~ProgressBar() {
+  if (drawn_) std::fputs(kClearLine, stderr);
+}
+
+void ProgressBar::update(Progress progress) {
+  if (stopSignal() != 0) throw Cancelled();
+  if (!onTerminal_ || progress.total <= 0) return;
+  const Clock::time_point now = Clock::now();
+  if (drawn_ && now - updated_ < std::chrono::milliseconds(100)) return;
+  updated_ = now;
+  drawn_ = true;
+
+  const double fraction =
+      std::min(1.0, static_cast<double>(progress.done) / static_cast<double>(progress.total));
+  std::string figures = fmt::format("{:3.0f}%", 100 * fraction);
+  const double seconds = std::chrono::duration<double>(now - started_).count();
+  if (seconds > 1 && fraction > 0) {
+    figures += fmt::format("  {:.0f} s left", seconds * (1 - fraction) / fraction);
+  }
+
+  // A line that wraps cannot be drawn over.
+  constexpr int kRoomForWords = 34;
+  const int width = std::clamp(terminalColumns() - kRoomForWords, 0, 40);
+  std::string bar;
+  for (int cell = 0; cell < width; ++cell) bar += cell + 0.5 < fraction * width ? "█" : "░";
+  std::fputs(fmt::format("{}{} {} {}", kClearLine, label_, bar, figures).c_str(), stderr);
+}
+
+}  // namespace quantscope::cli

@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/cli/json_output.h"
+#include "app/cli/table.h"
+
+namespace quantscope::cli {
+namespace {
+
+/// With the default in front.
+std::string groupingsOf(const SchemeType& type) {
+  std::string text;
+  for (const Grouping grouping : type.groupings) {
+    if (!text.empty()) text += ", ";
+    const BlockRule& block = type.block;
+    if (grouping != Grouping::Block) {
+      text += toString(grouping);
+    } else if (block.smallest == block.largest) {
+      text += fmt::format("b{}", block.preferred);
+    } else {
+      text += fmt::format("b{} ({} to {} by {})", block.preferred, block.smallest, block.largest,
+                          block.step);
+    }
+  }
+  return text;
+}
+
+template <class Option>
+std::string listOf(const std::vector<Option>& options) {
+  std::string text;
+  for (const Option option : options)
+    text.append(text.empty() ? "" : ", ").append(toString(option));
+  return text;
+}
+
+}  // namespace
+
+void runSchemes(const Options& options) {
+  if (options.json) return printSchemesJson();
+
+  Table schemes({{"Name"}, {"Bits", Table::Align::Right}, {"Blocks"}, {"Scale"}, {"Flags"}});
+  Table summaries({{}, {}});
+  std::vector<Flag> flags;
+  const std::span<const SchemeType> table = schemeTable();
+  std::size_t firstAlike = 0;
+  for (std::size_t i = 0; i < table.size(); ++i) {
+    const SchemeType& type = table[i];
+    schemes.add({type.name, std::to_string(type.bits), groupingsOf(type), listOf(type.scales),
+                 listOf(type.flags)});
+    for (const Flag flag : type.flags) {
+      if (std::find(flags.begin(), flags.end(), flag) == flags.end()) flags.push_back(flag);
+    }
+    if (i + 1 < table.size() && table[i + 1].summary == type.summary) continue;
+    summaries.add({firstAlike == i ? type.name : table[firstAlike].name + " to " + type.name,
+                   std::string(type.summary)});
+    firstAlike = i + 1;
+  }
+  schemes.add({"keep"});
+  summaries.add({"keep", "Leaves a tensor as it is."});
+  for (const Flag flag : flags) {
+    summaries.add({std::string(toString(flag)), std::string(describe(flag))});
+  }
+
+  schemes.print();
+  print("\n");
+  summaries.print();
+  print(
+      "\nWrite a scheme as NAME[:OPTION]..., such as int3:b128:asym or kbit4:scale=f16.\n"
+      "Under Blocks and Scale, the first entry is the default.\n");
+}
+
+}  // namespace quantscope::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "app/cli/json_output.h"
+
+namespace quantscope::cli {
+
+/// Its path, or for the sample its title and that it is synthetic.
+std::string describeModel(const Model& model);
+
+/// With two decimals, or "exact" where there is no error.
+std::string formatSqnr(std::optional<double> decibels);
+
+/// A few lines on the whole model.
+void printSummary(const Outcome& outcome);
+
+/// Sends the tensors' warnings to standard error.
+void reportWarnings(const Model& model, std::span<const ResultPointer> results);
+
+/// Warns of each rule that decides no tensor, which is most likely misspelt.
+void reportIdleRules(const Model& model, const Recipe& recipe);
+
+}  // namespace quantscope::cli
