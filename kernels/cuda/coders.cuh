@@ -24,12 +24,16 @@ __device__ __forceinline__ void normalizeGroup(const Step& step, bool divides, b
   }
 }
 
-/// A coder turns normalised weights into marks, from which code and level are both cheap to get.
+/// A coder turns normalised weights into marks, from which code and level are both cheap to get:
+/// a mark is `(code << kMarkShift) + excess()`.
 struct AffineCoder {
   static constexpr bool kMayShift = true;
   static constexpr bool kMayUsePlanes = false;
+  static constexpr int kMarkShift = 0;
 
-  __device__ AffineCoder(const Codec& codec, const Codebook& /*book*/)
+  __device__ static void prepare(const Codec& /*codec*/, const Codebook& /*book*/) {}
+
+  __device__ explicit AffineCoder(const Codec& codec)
       : low(codec.low), high(codec.high), rounder(kRounder + static_cast<float>(codec.bias)) {}
 
   // The bias is even, so adding it early moves no tie.
@@ -39,7 +43,6 @@ struct AffineCoder {
       marks[i] = bitsOf(clampTo(normalized[i], low, high) + rounder);
     }
   }
-  /// A mark is its code plus this.
   __device__ static std::uint32_t excess() { return bitsOf(kRounder); }
   __device__ float level(std::uint32_t mark) const { return floatOf(mark) - rounder; }
 
@@ -48,51 +51,86 @@ struct AffineCoder {
   float rounder;
 };
 
-/// A binary search. The table has one entry for each bank of shared memory, so lanes never
-/// conflict.
-struct CodebookCoder {
+/// Looks up where in the codebook to start, by which of 32 equal cells a value lies in, and then
+/// compares with the few thresholds of that cell: one for most codebooks. Each table has one entry
+/// for each bank of shared memory, so lanes never conflict. A mark is the address of a threshold.
+class CodebookCoder {
+ public:
   static constexpr bool kMayShift = false;
   static constexpr bool kMayUsePlanes = true;
+  static constexpr int kMarkShift = 2;
 
-  __device__ CodebookCoder(const Codec& codec, const Codebook& table)
-      : book(table), bits(codec.bits), quarter(1U << (bits - 2)) {
-    for (int i = 0; i < 3; ++i) quartiles[i] = book.thresholds[(i + 1) * quarter - 1];
+  /// Synchronise before use.
+  __device__ static void prepare(const Codec& codec, const Codebook& book) {
+    if (threadIdx.x >= kWarp) return;
+    Table& own = table();
+    const float threshold = book.thresholds[threadIdx.x];
+    const float perUnit = 0.5F / greater(-codec.low, codec.high);
+    const std::uint32_t cell = isFinite(threshold) ? cellOf(threshold, perUnit) % kWarp : kWarp;
+    std::uint32_t before = 0;
+    std::uint32_t crowd = 0;
+    for (std::uint32_t each = 0; each < kWarp; ++each) {
+      const std::uint32_t here = __popc(__ballot_sync(0xFFFFFFFFU, cell == each));
+      if (each < threadIdx.x) before += here;
+      crowd = max(crowd, here);
+    }
+    own.thresholds[threadIdx.x] = threshold;
+    own.thresholds[kWarp + threadIdx.x] = INFINITY;
+    own.levels[threadIdx.x] = book.levels[threadIdx.x];
+    own.starts[threadIdx.x] = excess() + 4 * before;
+    if (threadIdx.x == 0) own.shape = {perUnit, 1U << (31 - __clz(crowd | 1))};
   }
+
+  __device__ explicit CodebookCoder(const Codec& /*codec*/) : shape_(table().shape) {}
 
   __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
-    // The first two rounds come from registers. Ranks are counted in bytes until the end.
+    const std::uint32_t starts = excess() + offsetof(Table, starts) - 4 * bitsOf(kRounder);
 #pragma unroll
     for (std::uint32_t i = 0; i < kGroup; ++i) {
-      const bool upper = normalized[i] > quartiles[1];
-      marks[i] = upper ? 8 * quarter : 0;
-      if (normalized[i] > (upper ? quartiles[2] : quartiles[0])) marks[i] += 4 * quarter;
+      marks[i] = sharedWord(4 * cellOf(normalized[i], shape_.perUnit) + starts);
     }
-    if (bits >= 5) narrow<4>(normalized, marks);
-    if (bits >= 4) narrow<2>(normalized, marks);
-    if (bits >= 3) narrow<1>(normalized, marks);
-#pragma unroll
-    for (std::uint32_t& mark : marks) {
-      __builtin_assume(mark % 4 == 0);
-      mark /= 4;
-    }
+#pragma unroll 1
+    for (std::uint32_t half = shape_.firstHalf; half > 1; half /= 2)
+      narrow(half, normalized, marks);
+    narrow(1, normalized, marks);
   }
-  __device__ static std::uint32_t excess() { return 0; }
-  __device__ float level(std::uint32_t mark) const { return book.levels[mark]; }
 
-  template <std::uint32_t kHalf>
-  __device__ void narrow(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
-    const auto* thresholds = reinterpret_cast<const char*>(book.thresholds + kHalf - 1);
+  __device__ static std::uint32_t excess() { return sharedAddress(table().thresholds); }
+  __device__ float level(std::uint32_t mark) const {
+    return floatOf(sharedWord(mark + offsetof(Table, levels)));
+  }
+
+ private:
+  struct alignas(8) Shape {
+    float perUnit;
+    std::uint32_t firstHalf;  ///< Of the binary search within the most crowded cell.
+  };
+  struct Table {
+    float thresholds[2 * kWarp];
+    float levels[kWarp];
+    std::uint32_t starts[kWarp];
+    Shape shape;
+  };
+
+  __device__ static Table& table() {
+    __shared__ Table table;
+    return table;
+  }
+
+  /// In the low bits of kRounder. It never falls as the value rises, which is all that is needed.
+  __device__ static std::uint32_t cellOf(float value, float perUnit) {
+    return bitsOf(fmaf(__saturatef(fmaf(value, perUnit, 0.5F)), kWarp - 1, kRounder));
+  }
+
+  __device__ static void narrow(std::uint32_t half, const float (&normalized)[kGroup],
+                                std::uint32_t (&marks)[kGroup]) {
 #pragma unroll
     for (std::uint32_t i = 0; i < kGroup; ++i) {
-      if (normalized[i] > *reinterpret_cast<const float*>(thresholds + marks[i]))
-        marks[i] += 4 * kHalf;
+      if (normalized[i] > floatOf(sharedWord(marks[i] + 4 * (half - 1)))) marks[i] += 4 * half;
     }
   }
 
-  const Codebook& book;
-  int bits;
-  std::uint32_t quarter;
-  float quartiles[3];
+  Shape shape_;
 };
 
 }  // namespace quantscope::cuda

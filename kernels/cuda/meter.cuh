@@ -24,15 +24,21 @@ __device__ __forceinline__ void countScale(float scale, Fate fate) {
 /// One thread's share of the statistics. It sums each unit in f32, and the units in f64.
 class Meter {
  public:
+  template <typename Coder>
   __device__ void addGroup(const float* weights, const float (&decoded)[kGroup],
-                           const std::uint32_t (&marks)[kGroup], std::uint32_t excess,
-                           std::uint32_t position) {
+                           const std::uint32_t (&marks)[kGroup], std::uint32_t position) {
+    constexpr int kToBytes = 2 - Coder::kMarkShift;
+    const std::uint32_t codeCounters =
+        sharedAddress(sharedCounters + kCodeCounters) - (Coder::excess() << kToBytes);
     float errors[kGroup];
     float largest = 0;
 #pragma unroll
     for (std::uint32_t i = 0; i < kGroup; ++i) {
       errors[i] = weights[i] - decoded[i];
-      countWeight(errors[i], marks[i] - excess);
+      std::uint32_t key = bitsOf(errors[i]) >> Histogram::kKeyShift;
+      asm("" : "+r"(key));  // Joining the two shifts would cost an instruction, not save one.
+      incrementShared(4 * key + sharedAddress(sharedCounters));
+      incrementShared((marks[i] << kToBytes) + codeCounters);
       largest = greater(largest, fabsf(errors[i]));
       errorSquares_ = fmaf(errors[i], errors[i], errorSquares_);
       decodedSquares_ = fmaf(decoded[i], decoded[i], decodedSquares_);

@@ -8,29 +8,46 @@
 
 namespace quantscope::cuda {
 
-/// Gathers one group. Each of `codes` may be too large by `excess`, which is cheaper to take off
-/// once for each word. Multiplying instead of shifting uses the less busy of the two pipelines.
-__device__ __forceinline__ void gatherGroup(Words& words, bool planes, int bits,
-                                            std::uint32_t group,
-                                            const std::uint32_t (&codes)[kGroup],
-                                            std::uint32_t excess) {
-  if (planes) {
+/// Gathers a coder's marks, and turns them into codes once for each word instead of one by one.
+/// Multiplying instead of shifting uses the less busy of the two pipelines.
+template <typename Coder>
+class Gatherer {
+ public:
+  __device__ Gatherer(bool planes, int bits) : planes_(planes), radix_(planes ? 256 : 1U << bits) {
+    asm("" : "+r"(radix_));  // Or the compiler would shift after all.
+    excess_ = Coder::excess() * (((radix_ + 1) * radix_ + 1) * radix_ + 1);
 #pragma unroll
-    for (std::uint32_t i = 0; i < kGroup; ++i)
-      words.at[i] += (codes[i] - excess) * (1U << (8 * group));
-    return;
+    for (std::uint32_t& word : words_.at) word = planes ? 0 : excess_;
   }
-  const std::uint32_t radix = 1U << bits;
-  const std::uint32_t excesses = excess * (((radix + 1) * radix + 1) * radix + 1);
-#pragma unroll
-  for (std::uint32_t half = 0; half < 2; ++half) {
-    const std::uint32_t* four = codes + 4 * half;
-    words.at[2 * group + half] =
-        ((four[3] * radix + four[2]) * radix + four[1]) * radix + four[0] - excesses;
-  }
-}
 
-/// The same for one code, at an index that is known only at run time.
+  __device__ void add(std::uint32_t group, const std::uint32_t (&marks)[kGroup]) {
+    if (planes_) {
+#pragma unroll
+      for (std::uint32_t i = 0; i < kGroup; ++i) words_.at[i] += marks[i] * (1U << (8 * group));
+      return;
+    }
+#pragma unroll
+    for (std::uint32_t half = 0; half < 2; ++half) {
+      const std::uint32_t* four = marks + 4 * half;
+      words_.at[2 * group + half] =
+          ((four[3] * radix_ + four[2]) * radix_ + four[1]) * radix_ + four[0];
+    }
+  }
+
+  __device__ Words finish() {
+#pragma unroll
+    for (std::uint32_t& word : words_.at) word = (word - excess_) >> Coder::kMarkShift;
+    return words_;
+  }
+
+ private:
+  bool planes_;
+  std::uint32_t radix_;
+  std::uint32_t excess_;
+  Words words_;
+};
+
+/// Gathers one code, at an index that is known only at run time.
 __device__ inline void gatherCode(Words& words, const Codec& codec, std::uint32_t index,
                                   std::uint32_t code) {
   if (codec.packing == Packing::BitPlanes) {
@@ -56,9 +73,9 @@ __device__ __forceinline__ Words joinStream(const Words& fours) {
 /// Exchanges the bits of `a` that `mask << shift` marks with those of `b` that `mask` marks.
 __device__ __forceinline__ void exchangeBits(std::uint32_t& a, std::uint32_t& b, int shift,
                                              std::uint32_t mask) {
-  const std::uint32_t first = (a & mask) | (b << shift & ~mask);
-  b = (a >> shift & mask) | (b & ~mask);
-  a = first;
+  const std::uint32_t differing = (a >> shift ^ b) & mask;
+  a ^= differing << shift;
+  b ^= differing;
 }
 
 /// Transposes the 8 × 8 bits in each byte position, which turns bit p of word j into bit j of word

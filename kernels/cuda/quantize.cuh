@@ -62,9 +62,10 @@ __device__ __noinline__ inline Sums measureCarefully(const Codec& codec, const J
   return sums;
 }
 
-template <typename Coder>
+template <typename AnyCoder>
 class Encoding {
  public:
+  using Coder = AnyCoder;
   static constexpr int kThreads = kEncodeThreads;
   static constexpr int kBlocksPerMultiprocessor = 4;
   static constexpr int kSharedBytes = 0;
@@ -87,7 +88,8 @@ class Encoding {
     const bool planes = Coder::kMayUsePlanes && codec.packing == Packing::BitPlanes;
     Words words;
     if (ordinary && (unit.count == kUnit || !planes)) {
-      const Coder coder(codec, job.book);
+      const Coder coder(codec);
+      Gatherer<Coder> gatherer(planes, codec.bits);
 #pragma unroll
       for (std::uint32_t group = 0; group < kGroups; ++group) {
         if (group > 0 && group * kGroup >= unit.count) break;
@@ -95,8 +97,9 @@ class Encoding {
         std::uint32_t marks[kGroup];
         normalizeGroup(step, codec.divides, Coder::kMayShift, weights + group * kGroup, normalized);
         coder.mark(normalized, marks);
-        gatherGroup(words, planes, codec.bits, group, marks, Coder::excess());
+        gatherer.add(group, marks);
       }
+      words = gatherer.finish();
     } else {
       words = encodeCarefully(codec, job, unit, step);
     }
@@ -105,9 +108,10 @@ class Encoding {
   }
 };
 
-template <typename Coder>
+template <typename AnyCoder>
 class Analysis {
  public:
+  using Coder = AnyCoder;
   static constexpr int kThreads = kAnalyzeThreads;
   static constexpr int kBlocksPerMultiprocessor = 2;
   static constexpr int kSharedBytes = kCounterCount * sizeof(std::uint32_t);
@@ -130,7 +134,7 @@ class Analysis {
                            const Unit& unit, const Step& step, bool ordinary,
                            const float (&weights)[kUnit]) {
     if (ordinary) {
-      const Coder coder(codec, job.book);
+      const Coder coder(codec);
 #pragma unroll
       for (std::uint32_t group = 0; group < kGroups; ++group) {
         if (group > 0 && group * kGroup >= unit.count) break;
@@ -143,8 +147,8 @@ class Analysis {
           const float level = coder.level(marks[i]);
           values[i] = Coder::kMayShift ? step.decode(level) : level * step.scale;
         }
-        meter_.addGroup(weights + group * kGroup, values, marks, Coder::excess(),
-                        unit.first + group * kGroup);
+        meter_.template addGroup<Coder>(weights + group * kGroup, values, marks,
+                                        unit.first + group * kGroup);
       }
       if (meter_.closeUnit()) return;
     }
@@ -162,6 +166,7 @@ __global__ __launch_bounds__(Pass::kThreads, Pass::kBlocksPerMultiprocessor) voi
   const Job& job = stageJob(launch.jobs[slice.job]);
   Pass pass;
   pass.open();
+  Pass::Coder::prepare(codec, launch.jobs[slice.job].book);
   __syncthreads();
 
   const std::uint32_t teamShift = job.teamShift;

@@ -17,6 +17,27 @@ struct Words {
   std::uint32_t at[8] = {};
 };
 
+// Shared memory by its 32-bit address, so that a loop can carry an address instead of an index.
+
+__device__ __forceinline__ std::uint32_t sharedAddress(const void* pointer) {
+  std::uint32_t address = 0;
+  asm("{ .reg .u64 wide; cvta.to.shared.u64 wide, %1; cvt.u32.u64 %0, wide; }"
+      : "=r"(address)
+      : "l"(pointer));
+  return address;
+}
+
+/// For memory that no longer changes.
+__device__ __forceinline__ std::uint32_t sharedWord(std::uint32_t address) {
+  std::uint32_t word = 0;
+  asm("ld.shared.u32 %0, [%1];" : "=r"(word) : "r"(address));
+  return word;
+}
+
+__device__ __forceinline__ void incrementShared(std::uint32_t address) {
+  asm volatile("red.shared.add.u32 [%0], 1;" : : "r"(address));
+}
+
 __device__ __forceinline__ bool isAligned(const void* pointer, unsigned bytes) {
   return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
 }
