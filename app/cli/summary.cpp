@@ -25,9 +25,8 @@ void printSummary(const Outcome& outcome) {
   const Statistics& statistics = totals.statistics;
   Table table({{}, {}});
   table.add({"Model", describeModel(outcome.model)});
-  table.add({"Device", outcome.device.whyCpu.empty()
-                           ? outcome.device.name
-                           : outcome.device.name + ". " + outcome.device.whyCpu});
+  table.add({"Device", outcome.device.name});
+  if (!outcome.device.whyCpu.empty()) table.add({"Why CPU", outcome.device.whyCpu});
   table.add({"Quantized",
              fmt::format("{} of {}, {} of {} weights",
                          formatCount(static_cast<std::int64_t>(totals.quantizedTensors)),

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cstring>
+#include <map>
+
+#include "engine/analysis/quantizer.h"
+
+namespace quantscope::test {
+
+/// What a test sets for its PretendGpu, and learns from it.
+struct GpuState {
+  std::int64_t capacity = 0;
+  int callsUntilFailure = -1;
+  std::atomic<std::int64_t> allocated = 0;
+  std::int64_t copiedBytes = 0;
+  std::int64_t hostWeights = 0;  ///< Given to a kernel in host memory.
+  int kernelCalls = 0;
+};
+
+/// The reference back end behind limited memory. Its addresses are mapped without any access, so
+/// host code that touches them crashes; the data lies elsewhere.
+class PretendGpu : public Backend {
+ public:
+  explicit PretendGpu(GpuState& state) : state_(state) {}
+  ~PretendGpu() override { EXPECT_TRUE(memory_.empty()) << "a buffer outlives its back end"; }
+
+  std::string name() const override { return "cuda"; }
+  std::string deviceName() const override { return "Pretend GPU"; }
+  std::int64_t freeDeviceMemory() const override { return state_.capacity - state_.allocated; }
+  Buffer allocateStaging(std::int64_t bytes) override { return host_->allocateStaging(bytes); }
+
+  Buffer tryAllocate(std::int64_t bytes) override {
+    if (bytes > freeDeviceMemory()) return {};
+    auto* address = static_cast<std::byte*>(
+        mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    memory_[address].resize(bytes);
+    state_.allocated += bytes;
+    return {address, [this, bytes](std::byte* freed) {
+              memory_.erase(freed);
+              munmap(freed, bytes);
+              state_.allocated -= bytes;
+            }};
+  }
+
+  void copy(void* to, const void* from, std::int64_t bytes) override {
+    mayFail();
+    state_.copiedBytes += bytes;
+    std::memcpy(const_cast<void*>(resolve(to, bytes)), resolve(from, bytes), bytes);
+  }
+
+  std::vector<Profile> profile(std::span<const Weights> jobs) override {
+    launch();
+    std::vector<Weights> resolved(jobs.begin(), jobs.end());
+    for (Weights& weights : resolved) resolve(weights);
+    return host_->profile(resolved);
+  }
+  std::vector<Statistics> analyze(std::span<const QuantizeJob> jobs) override {
+    return host_->analyze(launch(jobs));
+  }
+  void encode(std::span<const QuantizeJob> jobs) override { host_->encode(launch(jobs)); }
+  void decode(std::span<const DecodeJob> jobs) override { host_->decode(jobs); }
+
+ private:
+  void mayFail() {
+    if (state_.callsUntilFailure-- == 0) throw DeviceError("it fell off the bus");
+  }
+
+  void launch() {
+    mayFail();
+    ++state_.kernelCalls;
+  }
+
+  std::vector<QuantizeJob> launch(std::span<const QuantizeJob> jobs) {
+    launch();
+    std::vector<QuantizeJob> resolved(jobs.begin(), jobs.end());
+    for (QuantizeJob& job : resolved) resolve(job.weights);
+    return resolved;
+  }
+
+  void resolve(Weights& weights) {
+    const void* data = resolve(weights.data, weights.count * bytesOf(weights.type));
+    if (data == weights.data) state_.hostWeights += weights.count;
+    weights.data = data;
+  }
+
+  const void* resolve(const void* pointer, std::int64_t bytes) {
+    const auto* address = static_cast<const std::byte*>(pointer);
+    const auto after = memory_.upper_bound(address);
+    if (after == memory_.begin()) return pointer;
+    const auto& [start, data] = *std::prev(after);
+    if (address - start >= std::ssize(data)) return pointer;
+    EXPECT_LE(address - start + bytes, std::ssize(data)) << "access beyond an allocation";
+    return data.data() + (address - start);
+  }
+
+  GpuState& state_;
+  std::unique_ptr<Backend> host_ = makeReferenceBackend();
+  std::map<const std::byte*, std::vector<std::byte>> memory_;
+};
+
+inline constexpr Budgets kRoomyBudgets = {1 << 30, 0, 1 << 24, 1 << 22, 1 << 24, 1 << 22, 1 << 24};
+
+inline DeviceSetup pretendSetup(GpuState& state, Budgets budgets = kRoomyBudgets) {
+  return {[&state] { return std::make_unique<PretendGpu>(state); },
+          [budgets](const Backend&, int) { return budgets; }};
+}
+
+}  // namespace quantscope::test

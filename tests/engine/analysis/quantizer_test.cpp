@@ -1,0 +1,174 @@
+#include "engine/analysis/quantizer.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "engine/model/memory_model.h"
+#include "tests/engine/analysis/pretend_gpu.h"
+
+namespace quantscope {
+namespace {
+
+using test::GpuState;
+using test::kRoomyBudgets;
+using test::pretendSetup;
+using Planes = std::map<int, std::vector<std::byte>>;
+using ModelPointer = std::shared_ptr<const Model>;
+
+constexpr DeviceOptions kAuto{DeviceChoice::Auto, 1};
+constexpr Budgets kTinyBudgets = {1 << 14, 4096, 8192, 2048, 700, 300, 1 << 24};
+
+ModelPointer smallModel() {
+  std::mt19937 random(7);
+  std::normal_distribution<float> normal;
+  std::vector<MemoryTensor> tensors;
+  for (const Matrix shape :
+       {Matrix{3, 33}, {1, 1}, {5, 7}, {9, 257}, {2, 2051}, {4, 16}, {40, 64}}) {
+    std::vector<float> values(shape.size());
+    for (float& value : values) value = normal(random);
+    tensors.push_back(memoryTensor("w" + std::to_string(tensors.size()), DataType::F32,
+                                   {shape.rows, shape.columns}, values));
+  }
+  return makeMemoryModel(std::move(tensors));
+}
+
+Recipe everything(const char* scheme) { return {parseChoice(scheme), {}, true}; }
+
+Planes planesOf(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result) {
+  Planes planes;
+  Task task;
+  quantizer.encode(model, result, task, [&](int plane, std::int64_t offset, auto bytes) {
+    EXPECT_EQ(offset, std::ssize(planes[plane]));
+    planes[plane].insert(planes[plane].end(), bytes.begin(), bytes.end());
+  });
+  return planes;
+}
+
+/// Compares with the CPU at its own budgets, where every tensor is one chunk.
+void expectUsualOutcome(Quantizer& quantizer, const ModelPointer& model, const char* scheme) {
+  SCOPED_TRACE(scheme);
+  Quantizer usual({DeviceChoice::Cpu, 1});
+  Progress progress;
+  Task task({}, [&](Progress now) { progress = now; });
+  std::size_t delivered = 0;
+  const auto results = quantizer.analyze(model, everything(scheme), task,
+                                         [&](auto some) { delivered += some.size(); });
+  EXPECT_EQ(progress.done, progress.total);
+  EXPECT_EQ(delivered, results.size());
+  for (const ResultPointer& wanted : usual.analyze(model, everything(scheme), task)) {
+    const TensorResult& result = *results.at(wanted->tensor);
+    const Statistics& expected = wanted->statistics;
+    EXPECT_EQ(result.statistics.errors, expected.errors);
+    EXPECT_EQ(result.statistics.scales, expected.scales);
+    EXPECT_EQ(result.statistics.codeUse, expected.codeUse);
+    EXPECT_EQ(result.statistics.maxErrorAt, expected.maxErrorAt);
+    EXPECT_NEAR(result.statistics.errorSquares, expected.errorSquares,
+                1e-6 * expected.errorSquares);
+    EXPECT_EQ(result.profile->values, wanted->profile->values);
+    EXPECT_EQ(planesOf(quantizer, model, result), planesOf(usual, model, *wanted));
+  }
+}
+
+TEST(Quantizer, GivesTheSameWhereverTheWeightsLie) {
+  const ModelPointer model = smallModel();
+  for (const Budgets& budgets : {kRoomyBudgets, kTinyBudgets}) {
+    // In host memory; on a device that is full, has room for some, or for all.
+    for (const std::int64_t capacity : {0, 1, 20000, 1 << 26}) {
+      SCOPED_TRACE(capacity);
+      GpuState gpu{capacity};
+      Quantizer quantizer(kAuto, pretendSetup(gpu, budgets));
+      for (const char* scheme : {"int4", "kbit3", "int5:asym:tensor", "int3:row", "int6:b24"}) {
+        expectUsualOutcome(quantizer, model, scheme);
+      }
+    }
+  }
+}
+
+TEST(Quantizer, MovesWeightsOnceAndRemembersResultsUntilTheModelCloses) {
+  GpuState gpu{1 << 26};
+  Quantizer quantizer(kAuto, pretendSetup(gpu));
+  ModelPointer model = smallModel();
+  Task task;
+  const auto first = quantizer.analyze(model, everything("int4"), task);
+  const std::int64_t copied = gpu.copiedBytes;
+  EXPECT_EQ(gpu.kernelCalls, 2);
+  quantizer.analyze(model, everything("kbit4"), task);
+  EXPECT_EQ(quantizer.analyze(model, everything("INT4:b32"), task), first);
+  EXPECT_EQ(gpu.kernelCalls, 3);
+  EXPECT_EQ(gpu.copiedBytes, copied);
+  EXPECT_EQ(gpu.hostWeights, 0);
+
+  EXPECT_GT(gpu.allocated, 0);
+  model.reset();
+  quantizer.releaseClosedModels();
+  EXPECT_EQ(gpu.allocated, 0);
+}
+
+TEST(Quantizer, ForgetsResultsBeyondItsBudget) {
+  GpuState gpu{1 << 26};
+  Budgets budgets = kRoomyBudgets;
+  budgets.resultBytes = 1;
+  Quantizer quantizer(kAuto, pretendSetup(gpu, budgets));
+  const ModelPointer model = smallModel();
+  Task task;
+  for (int i = 0; i < 2; ++i) quantizer.analyze(model, everything("int4"), task);
+  EXPECT_EQ(gpu.kernelCalls, 3);
+}
+
+TEST(Quantizer, GoesOnWithTheCpuWheneverTheGpuFails) {
+  const ModelPointer model = smallModel();
+  for (int calls = 0; calls < 130; calls += 7) {
+    GpuState gpu{20000, calls};
+    Quantizer quantizer(kAuto, pretendSetup(gpu, kTinyBudgets));
+    expectUsualOutcome(quantizer, model, "int4");
+    EXPECT_EQ(quantizer.device().backend, "cpu");
+    EXPECT_THAT(quantizer.device().whyCpu, testing::HasSubstr("fell off the bus"));
+  }
+}
+
+TEST(Quantizer, ReportsTheFailureOfADemandedGpuAndRecovers) {
+  const ModelPointer model = smallModel();
+  GpuState gpu{1 << 26, 0};
+  Quantizer quantizer({DeviceChoice::Cuda, 1}, pretendSetup(gpu));
+  Task task;
+  EXPECT_THROW(quantizer.analyze(model, everything("int4"), task), DeviceError);
+  expectUsualOutcome(quantizer, model, "int4");
+}
+
+TEST(Quantizer, IsSoundAfterBeingStoppedAnywhere) {
+  const ModelPointer model = smallModel();
+  for (int steps = 0; steps < 30; steps += 3) {
+    GpuState gpu{1 << 26};
+    Quantizer quantizer(kAuto, pretendSetup(gpu, kTinyBudgets));
+    Task task({}, [left = steps](Progress) mutable {
+      if (left-- == 0) throw Cancelled();
+    });
+    EXPECT_THROW(quantizer.analyze(model, everything("int4"), task), Cancelled);
+    expectUsualOutcome(quantizer, model, "kbit2");
+  }
+}
+
+TEST(Quantizer, PagesHoldTheExportedBytes) {
+  const ModelPointer model = smallModel();
+  Quantizer quantizer({DeviceChoice::Cpu, 1});
+  Task task;
+  for (const char* scheme : {"int3:asym", "kbit5", "int5:tensor", "int7:row"}) {
+    const ResultPointer result = quantizer.analyzeTensor(model, 3, parseChoice(scheme), task);
+    for (const auto& [plane, bytes] : planesOf(quantizer, model, *result)) {
+      std::vector<std::byte> paged;
+      for (std::int64_t at = 0; at < std::ssize(bytes); at += 37) {
+        const BytePage page = quantizer.bytes(*model, *result, plane, {at, at + 37}, task);
+        paged.insert(paged.end(), page.bytes.begin(), page.bytes.end());
+      }
+      EXPECT_EQ(paged, bytes) << scheme;
+    }
+    const std::int64_t worst = result->statistics.maxErrorAt;
+    const WeightPage page = quantizer.readings(*model, *result, {worst, worst + 300}, task);
+    EXPECT_NEAR(std::abs(page.originals.at(0) - page.readings.at(0).decoded),
+                result->statistics.maxError, 1e-6);
+  }
+}
+
+}  // namespace
+}  // namespace quantscope

@@ -1,0 +1,74 @@
+#include "engine/analysis/recipe.h"
+
+#include <gmock/gmock.h>
+
+#include "engine/analysis/assignment.h"
+#include "engine/analysis/default_rule.h"
+#include "engine/errors.h"
+#include "tests/support/files.h"
+
+namespace quantscope {
+namespace {
+
+TEST(Recipe, Version1StaysReadableAndItsFirstMatchingRuleWins) {
+  const auto model = openModel(test::dataPath("samples/safetensors/transformer_f32.safetensors"));
+  Recipe recipe = loadRecipe(test::dataPath("recipes/version1.json"));
+  const auto schemeOf = [&](const char* name) {
+    return toString(assignSchemes(*model, recipe)[model->find(name).value()].scheme);
+  };
+  EXPECT_EQ(schemeOf("model.layers.0.self_attn.q_proj.weight"), "int8");
+  EXPECT_EQ(schemeOf("model.layers.1.self_attn.q_proj.weight"), "int3:b64:asym");
+  EXPECT_EQ(schemeOf("model.layers.1.mlp.up_proj.weight"), "kbit4");
+  EXPECT_EQ(schemeOf("model.layers.1.input_layernorm.weight"), "keep");
+  recipe.all = true;
+  EXPECT_EQ(schemeOf("model.layers.1.input_layernorm.weight"), "kbit4");
+  EXPECT_EQ(schemeOf("lm_head.weight"), "keep");
+}
+
+TEST(Recipe, NamesTheFileAndWhatIsWrong) {
+  const test::TemporaryFolder folder;
+  for (const auto& [text, cause] : std::map<std::string, std::string>{
+           {"[]", "is not a recipe"},
+           {R"({"version": 2, "novelty": 1})", "version 2"},
+           {R"({"version": "1"})", "the number 1"},
+           {R"({"version": 1})", R"(needs "default")"},
+           {R"({"version": 1, "default": "int9"})", "int9"},
+           {R"({"version": 1, "default": "int4", "rule": []})", "unknown key"},
+           {R"({"version": 1, "default": "int4", "all": 1})", "true or false"},
+           {R"({"version": 1, "default": "int4", "rules": [{"match": "*"}]})", "rule 1 needs"}}) {
+    test::writeFile(folder / "mix.json", text);
+    EXPECT_THAT([&] { loadRecipe(folder / "mix.json"); },
+                testing::ThrowsMessage<FileError>(
+                    testing::AllOf(testing::HasSubstr("mix.json"), testing::HasSubstr(cause))));
+  }
+}
+
+TEST(DefaultRule, KeepsByNameWithoutFalseHits) {
+  for (const auto& [name, reason] :
+       std::map<std::string, std::string>{{"h.0.attn.c_attn.bias", "bias"},
+                                          {"h.0.ln_1.weight", "norm"},
+                                          {"bert.LayerNorm.gamma", "norm"},
+                                          {"decoder.causal_mask", "mask"},
+                                          {"mlp.weight_scale_inv", "scale of another tensor"},
+                                          {"state.0.exp_avg_sq", "optimizer state"},
+                                          {"optimizer/vars/3", "optimizer state"},
+                                          {"bn1.running_mean", "running statistic"},
+                                          {"normal_proj.weight", ""},
+                                          {"norm1.linear.weight", ""},
+                                          {"mask_decoder.weight", ""},
+                                          {"upscale.weight", ""},
+                                          {"dense/kernel:0", ""},
+                                          {"", ""}}) {
+    EXPECT_EQ(reasonToKeepByDefault({.name = name, .shape = {64, 64}}), reason) << name;
+  }
+}
+
+TEST(DefaultRule, KeepsByShape) {
+  EXPECT_EQ(reasonToKeepByDefault({.name = "h.0.attn.bias", .shape = {1, 1, 1024, 1024}}), "mask");
+  EXPECT_EQ(reasonToKeepByDefault({.name = "w", .shape = {1, 4096}}), "not a matrix");
+  EXPECT_EQ(reasonToKeepByDefault({.name = "w", .shape = {31, 33}}), "fewer than 1,024 weights");
+  EXPECT_EQ(reasonToKeepByDefault({.name = "w", .shape = {32, 32}}), "");
+}
+
+}  // namespace
+}  // namespace quantscope
