@@ -62,8 +62,8 @@ class Builder {
     image.receive(session_, access);
     // The format of 1.8 is the oldest with checksums on its structure, and has small groups.
     session_.check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
-    session_.check(H5Pset_alignment(access, 1, 8));
-    // The name is not used, but the library looks it up in case it is a link.
+    // No alignment is set: the library would search all the gaps for each object, in quadratic
+    // time. The name is not used, but the library looks it up in case it is a link.
     return session_.own(H5Fcreate("/", H5F_ACC_TRUNC, timeless(H5P_FILE_CREATE), access));
   }
 
