@@ -111,13 +111,15 @@ TEST(Shards, StayWithinTheFolder) {
 TEST(Shards, MustAgreeWithTheIndexAndEachOther) {
   const TemporaryFolder folder;
   writeByte(folder / "1", "a");
-  writeByte(folder / "2", "a");
+  writeFile(folder / "2",
+            fileOf(entry("a", "U8", "1", "0,1") + "," + entry("b", "U8", "1", "1,2"), "12"));
   const auto errorFor = [&](const std::string& entries) {
     writeIndex(folder / "i.json", entries);
     return openingError(folder / "i.json");
   };
   EXPECT_THAT(errorFor(R"("a":"1","b":"1")"), HasSubstr("'b', which '1' does not hold"));
   EXPECT_THAT(errorFor(R"("a":"1","a2":"3","b":"4")"), HasSubstr("'3' and 1 more are missing"));
+  EXPECT_THAT(errorFor(R"("a":"1","b":"2")"), HasSubstr("two tensors named 'a'"));
   EXPECT_THAT(errorFor(R"("a":1)"), HasSubstr("no shard for"));
   EXPECT_THAT(errorFor(R"("a":"i.json")"), HasSubstr("not a model"));
   EXPECT_THAT(errorFor(""), HasSubstr("lists no shards"));
