@@ -23,7 +23,7 @@ using Lane = Bridge::Lane;
 QString suggestedName(const Model& model, const Recipe& recipe) {
   static const QRegularExpression kUnsafe(R"([^\w.+-]+)",
                                           QRegularExpression::UseUnicodePropertiesOption);
-  QString title = toQString(model.catalogue().title);
+  QString title = toQString(model.catalogue().title).section('/', -1);
   if (const ExportFormat* format = exportFormatFor(toPath(title))) {
     if (title.endsWith(toQString(format->extension))) title.chop(std::ssize(format->extension));
   }

@@ -75,6 +75,7 @@ MainWindow::MainWindow(Document& document)
 
   // A text field would take a dropped file as its name.
   for (QWidget* child : findChildren<QWidget*>()) child->setAcceptDrops(false);
+  layers_->setFocus();
   resize(kPreferredSize.boundedTo(screen()->availableSize()));
 }
 

@@ -5,6 +5,7 @@
 #include <QLineEdit>
 #include <QToolTip>
 
+#include "engine/analysis/pages.h"
 #include "widgets/bytes/block_diagram.h"
 #include "widgets/bytes/plane_strip.h"
 #include "widgets/bytes/weight_card.h"
@@ -14,6 +15,15 @@
 #include "widgets/common/wording.h"
 
 namespace quantscope {
+namespace {
+
+/// A tensor that came already packed keeps its bytes when it is kept.
+bool hasPackedBytes(const ResultStore& store, std::size_t tensor) {
+  const TensorInfo& info = store.info(tensor);
+  return info.elements() > 0 && store.result(tensor) && (store.statistics(tensor) || info.packed);
+}
+
+}  // namespace
 
 BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages& pages)
     : store_(store),
@@ -94,9 +104,8 @@ void BytePanel::focusGoTo() {
 
 void BytePanel::followSelection() {
   const auto tensor = selection_.tensor();
-  const Statistics* statistics = tensor ? store_.statistics(*tensor) : nullptr;
-  if (!statistics || statistics->count == 0) {
-    pages_.setResult(nullptr);
+  if (!tensor || !hasPackedBytes(store_, *tensor)) {
+    pages_.setResult(nullptr, nullptr);
     shownTensor_.reset();
     markPicked();
     const bool kept = tensor && store_.assignment(*tensor) && !store_.isQuantized(*tensor);
@@ -111,7 +120,8 @@ void BytePanel::followSelection() {
 
 void BytePanel::showResult() {
   const std::size_t tensor = *selection_.tensor();
-  pages_.setResult(store_.result(tensor));
+  const ResultPointer& result = store_.result(tensor);
+  pages_.setResult(result, exportedLayout(store_.info(tensor), result->assignment));
   card_->setShape(store_.info(tensor).shape);
   markPicked();
   showLegend();

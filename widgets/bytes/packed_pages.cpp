@@ -13,11 +13,10 @@ constexpr std::size_t kMostPages = 512;
 
 }  // namespace
 
-void PackedPages::setResult(ResultPointer result) {
+void PackedPages::setResult(ResultPointer result, std::shared_ptr<const Layout> layout) {
   if (result == result_) return;
   result_ = std::move(result);
-  layout_.reset();
-  if (result_) layout_.emplace(*result_->assignment.scheme, result_->assignment.matrix);
+  layout_ = std::move(layout);
   bytes_.clear();
   weights_.clear();
   awaitedPlanes_.clear();

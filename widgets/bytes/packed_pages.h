@@ -3,6 +3,7 @@
 #include <QObject>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <utility>
@@ -23,11 +24,11 @@ class PackedPages : public QObject {
   };
 
   /// Null for nothing to show.
-  void setResult(ResultPointer result);
+  void setResult(ResultPointer result, std::shared_ptr<const Layout> layout);
   const ResultPointer& result() const { return result_; }
 
   /// Null without a result.
-  const Layout* layout() const { return layout_ ? &*layout_ : nullptr; }
+  const Layout* layout() const { return layout_.get(); }
 
   /// Nothing until the page has arrived.
   std::optional<std::uint8_t> byteAt(int plane, std::int64_t offset);
@@ -50,7 +51,7 @@ class PackedPages : public QObject {
 
  private:
   ResultPointer result_;
-  std::optional<Layout> layout_;
+  std::shared_ptr<const Layout> layout_;
   std::map<std::pair<int, std::int64_t>, std::vector<std::byte>> bytes_;  ///< By plane and start.
   std::map<std::int64_t, WeightPage> weights_;                            ///< By start.
   std::set<int> awaitedPlanes_;

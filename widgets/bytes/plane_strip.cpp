@@ -2,6 +2,7 @@
 
 #include <QGridLayout>
 #include <algorithm>
+#include <numeric>
 
 #include "widgets/bytes/plane_view.h"
 #include "widgets/common/labels.h"
@@ -11,6 +12,7 @@ namespace quantscope {
 namespace {
 
 constexpr int kMostColumns = 64;
+constexpr int kMostSlack = 18;
 constexpr int kSpacing = 10;
 
 /// Fewer bytes to a line: a divisor of the record if one is near, so that records start on a line.
@@ -104,9 +106,12 @@ void PlaneStrip::addView() {
 void PlaneStrip::arrange() {
   if (!pages_.layout() || views_.size() != pages_.layout()->planes().size()) return;
   const std::vector<int> columns = fittingColumns();
+  const int cells = std::accumulate(columns.begin(), columns.end(), 0);
+  const int slack = std::clamp((width() - widthFor(columns)) / cells, 0, kMostSlack);
   for (std::size_t plane = 0; plane < views_.size(); ++plane) {
-    views_[plane]->setColumns(columns[plane]);
-    grid_->setColumnStretch(static_cast<int>(plane), views_[plane]->widthFor(columns[plane]));
+    views_[plane]->setColumns(columns[plane], slack);
+    grid_->setColumnStretch(static_cast<int>(plane),
+                            views_[plane]->widthFor(columns[plane]) + slack * columns[plane]);
   }
   grid_->activate();
   for (PlaneView* view : views_) {
@@ -118,14 +123,18 @@ void PlaneStrip::arrange() {
   }
 }
 
+int PlaneStrip::widthFor(const std::vector<int>& columns) const {
+  int needed = -kSpacing;
+  for (std::size_t plane = 0; plane < columns.size(); ++plane) {
+    needed += views_[plane]->widthFor(columns[plane]) + kSpacing;
+  }
+  return needed;
+}
+
 std::vector<int> PlaneStrip::fittingColumns() const {
   const std::vector<Plane>& planes = pages_.layout()->planes();
   const auto fits = [this](const std::vector<int>& columns) {
-    int needed = -kSpacing;
-    for (std::size_t plane = 0; plane < columns.size(); ++plane) {
-      needed += views_[plane]->widthFor(columns[plane]) + kSpacing;
-    }
-    return needed <= width();
+    return widthFor(columns) <= width();
   };
 
   // Start from one record to a line, then narrow the widest plane or double them all.

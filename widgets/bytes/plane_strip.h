@@ -43,6 +43,7 @@ class PlaneStrip : public QWidget {
  private:
   void addView();
   void arrange();
+  int widthFor(const std::vector<int>& columns) const;
   std::vector<int> fittingColumns() const;
 
   PackedPages& pages_;

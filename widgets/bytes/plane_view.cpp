@@ -17,7 +17,7 @@ namespace {
 /// A scroll bar counts in int, so beyond this one of its steps stands for several lines.
 constexpr std::int64_t kMostScrollSteps = std::int64_t{1} << 30;
 constexpr int kWheelUnitsPerLine = 40;
-constexpr int kHexPadding = 6;
+constexpr int kHexPadding = 4;
 constexpr int kBinaryGap = 5;
 constexpr int kGutterGap = 6;
 
@@ -45,7 +45,8 @@ void PlaneView::setBinary(bool binary) {
   viewport()->update();
 }
 
-void PlaneView::setColumns(int columns) {
+void PlaneView::setColumns(int columns, int slack) {
+  slack_ = slack;
   const std::int64_t topByte = topLine_ * columns_;
   columns_ = columns;
   setTopLine(topByte / columns);
@@ -56,7 +57,7 @@ void PlaneView::setStale(bool stale) {
 }
 
 int PlaneView::widthFor(int columns) const {
-  return gutterWidth() + columns * cellWidth() + verticalScrollBar()->sizeHint().width();
+  return gutterWidth() + columns * leastCellWidth() + verticalScrollBar()->sizeHint().width();
 }
 
 void PlaneView::showAtTop(std::int64_t weight) {
@@ -113,7 +114,9 @@ int PlaneView::addressDigits() const {
 
 int PlaneView::gutterWidth() const { return addressDigits() * digitWidth_ + kGutterGap; }
 
-int PlaneView::cellWidth() const {
+int PlaneView::cellWidth() const { return leastCellWidth() + slack_; }
+
+int PlaneView::leastCellWidth() const {
   return binary_ ? 8 * (digitWidth_ + 1) + kBinaryGap : 2 * digitWidth_ + kHexPadding + 1;
 }
 
@@ -279,7 +282,7 @@ void PlaneView::paintByte(QPainter& painter, std::int64_t byte) const {
 
   const QRectF cell = rectOf(8 * byte + 7) | rectOf(8 * byte);
   const QString text = textOf(byte);
-  const double pitch = binary_ ? cell.width() / 8 : digitWidth_ + 1;
+  const double pitch = binary_ ? cell.width() / 8 : digitWidth_;
   double left = cell.center().x() - pitch * static_cast<double>(text.size()) / 2;
   const qsizetype bitsPerDigit = 8 / text.size();
   const bool* bits = lit.data();

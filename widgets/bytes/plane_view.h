@@ -19,13 +19,15 @@ class PlaneView : public QAbstractScrollArea {
   PlaneView(PackedPages& pages, const BitMarks& marks, int plane);
 
   void setBinary(bool binary);
-  void setColumns(int columns);
+
+  /// `slack` is the pixels by which each byte is wider than it must be.
+  void setColumns(int columns, int slack);
   void setStale(bool stale);
 
   /// Keeps the last picture, dimmed, until the bytes of a new result have come.
   void holdPicture() { holding_ = true; }
 
-  /// The width that `columns` bytes to a line take.
+  /// The least width that `columns` bytes to a line take.
   int widthFor(int columns) const;
 
   /// These scroll without announcing it.
@@ -63,6 +65,7 @@ class PlaneView : public QAbstractScrollArea {
   int addressDigits() const;
   int gutterWidth() const;
   int cellWidth() const;
+  int leastCellWidth() const;
   int fullLines() const;
   std::int64_t lastTopLine() const;
   std::optional<std::int64_t> firstBitOf(std::int64_t weight) const;
@@ -88,6 +91,7 @@ class PlaneView : public QAbstractScrollArea {
   bool stale_ = false;
   bool holding_ = false;
   int columns_ = 16;
+  int slack_ = 0;
   std::int64_t topLine_ = 0;
   int wheelRest_ = 0;
   QPixmap picture_;

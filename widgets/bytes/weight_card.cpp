@@ -107,16 +107,18 @@ void WeightCard::paintEvent(QPaintEvent* event) {
 
 void WeightCard::paintList(QPainter& painter, QRect line,
                            const std::vector<QStringList>& rows) const {
-  // Two columns: what is stored, and what it stands for.
+  // Where one column is too long there are two: what is stored, and what it stands for.
   const QStringList& headings = rows.front();
-  const qsizetype stored = headings.size() - 3;
-  painter.setFont(scaledFont(0.92));
-  const int leftWidth = line.width() / 2 - kPadding;
+  const bool split = line.top() + headings.size() * lineHeight() > height();
+  const qsizetype inFirst = split ? headings.size() - 3 : headings.size();
+  if (split) {
+    painter.setFont(scaledFont(0.92));
+    line.setWidth(line.width() / 2 - kPadding);
+  }
   for (qsizetype at = 0; at < headings.size(); ++at) {
-    const bool left = at < stored;
-    const QRect cell = (left ? line.adjusted(0, 0, leftWidth - line.width(), 0)
-                             : line.adjusted(leftWidth + 2 * kPadding, 0, 0, 0))
-                           .translated(0, static_cast<int>(left ? at : at - stored) * lineHeight());
+    const bool first = at < inFirst;
+    const QRect cell = line.translated(first ? 0 : line.width() + 2 * kPadding,
+                                       static_cast<int>(first ? at : at - inFirst) * lineHeight());
     painter.setPen(theme().muted);
     painter.drawText(cell, Qt::AlignVCenter, headings[at]);
     painter.setPen(theme().text);

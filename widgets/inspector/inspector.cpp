@@ -43,6 +43,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   column->addLayout(heading);
   column->addWidget(figures_);
   column->addWidget(warnings_);
+  column->addSpacing(2);
   column->addLayout(panels_, 1);
 
   addTab("Overview", {distributions_, bytes_});

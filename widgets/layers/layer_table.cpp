@@ -57,6 +57,7 @@ LayerTable::LayerTable(const ResultStore& store, Selection& selection)
   view_->horizontalHeader()->setHighlightSections(false);
   view_->horizontalHeader()->setSortIndicator(LayerModel::Name, Qt::AscendingOrder);
   view_->setSortingEnabled(true);
+  setFocusProxy(view_);
   view_->viewport()->installEventFilter(this);
 
   auto* tools = new QHBoxLayout;

@@ -31,10 +31,10 @@ SummaryBar::SummaryBar(const ResultStore& store)
   auto* row = new QHBoxLayout(this);
   row->setContentsMargins(8, 0, 0, 0);
   row->setSpacing(16);
-  row->addWidget(size_, 4);
-  row->addWidget(bits_, 1);
-  row->addWidget(sqnr_, 1);
-  row->addWidget(tensors_, 2);
+  row->addWidget(size_, 7);
+  row->addWidget(bits_, 3);
+  row->addWidget(sqnr_, 3);
+  row->addWidget(tensors_, 7);
   connect(&store, &ResultStore::changed, this, &SummaryBar::refresh);
 }
 

@@ -97,7 +97,7 @@ void SqnrPlot::draw() {
     const QColor color = withOpacity(theme().accent, graph == Stale ? 0.2F : 0.8F);
     canvas().graph(graph)->setAntialiasedScatters(!many);
     canvas().graph(graph)->setScatterStyle(
-        {many ? QCPScatterStyle::ssSquare : QCPScatterStyle::ssCircle, QPen(Qt::NoPen),
+        {many ? QCPScatterStyle::ssSquare : QCPScatterStyle::ssCircle, QPen(Qt::transparent),
          QBrush(color), many ? 2.0 : 5.0});
   }
   canvas().graph(Overall)->setPen(QPen(theme().faint, 1, Qt::DashLine));

@@ -125,7 +125,15 @@ void SchemeEditor::addFlags() {
         wanted.set(flag, on);
         choose(nearestScheme(wanted));
       });
-      column_->addWidget(box);
+      auto* meaning = new ElidedLabel("muted");
+      meaning->setFont(scaledFont(0.92));
+      meaning->setText(toQString(describe(flag)));
+      auto* row = new QWidget;
+      auto* line = new QHBoxLayout(row);
+      line->setContentsMargins(0, 0, 0, 0);
+      line->addWidget(box);
+      line->addWidget(meaning, 1);
+      column_->addWidget(row);
       flags_[flag] = box;
     }
   }
@@ -269,7 +277,7 @@ void SchemeEditor::showOptions() {
 
   for (const auto& [flag, box] : flags_) {
     box->setChecked(scheme_.has(flag));
-    box->setVisible(indexOf(type.flags, flag) >= 0);
+    offer(box, indexOf(type.flags, flag) >= 0);
   }
 }
 

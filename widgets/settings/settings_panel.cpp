@@ -65,8 +65,9 @@ void SettingsPanel::setModel(const Model& model) {
   const Catalogue& catalogue = model.catalogue();
   std::int64_t weights = 0;
   for (const TensorInfo& tensor : catalogue.tensors) weights += tensor.elements();
-  title_->setText(toQString(catalogue.title));
-  title_->setToolTip(plainToolTip({title_->text(), fromPath(catalogue.path)}));
+  const QString title = toQString(catalogue.title);
+  title_->setText(title.section('/', -1));  // Without the publisher.
+  title_->setToolTip(plainToolTip({title, fromPath(catalogue.path)}));
   facts_->setText(toQString(formatRoughCount(weights) + " weights · " + catalogue.format));
   synthetic_->setVisible(catalogue.synthetic);
 }
