@@ -1,0 +1,165 @@
+#include <QAbstractItemModelTester>
+#include <QHeaderView>
+#include <QLabel>
+#include <QTableView>
+#include <QTextDocument>
+
+#include "tests/support/files.h"
+#include "tests/window/window_fixture.h"
+#include "widgets/common/figure.h"
+#include "widgets/common/wording.h"
+#include "widgets/layers/layer_model.h"
+#include "widgets/plots/sqnr_plot.h"
+
+namespace quantscope::test {
+namespace {
+
+using testing::ElementsAre;
+
+class Layers : public WindowTest {
+ protected:
+  LayerModel& model() const { return dynamic_cast<LayerModel&>(*table().model()); }
+
+  std::vector<std::size_t> order() const {
+    std::vector<std::size_t> tensors(model().rowCount());
+    for (int row = 0; row < model().rowCount(); ++row) tensors[row] = model().tensorAt(row);
+    return tensors;
+  }
+
+  void clickHeader(int column) {
+    QHeaderView& header = *table().horizontalHeader();
+    QTest::mouseClick(header.viewport(), Qt::LeftButton, {},
+                      {header.sectionViewportPosition(column) + 15, 8});
+  }
+
+  QString toolTip(int row) const {
+    QTextDocument shown;
+    shown.setHtml(model().index(row, 0).data(Qt::ToolTipRole).toString());
+    return shown.toPlainText();
+  }
+};
+
+TEST_F(Layers, ShowEachTensorAndTheWholeModel) {
+  openFormula();
+  EXPECT_EQ(cell(kLayer1, LayerModel::Name), "layers.1.weight");
+  EXPECT_EQ(cell(kLayer1, LayerModel::Shape), "64 × 256");
+  EXPECT_EQ(cell(kLayer1, LayerModel::Bits), "4.50");
+  EXPECT_EQ(cell(kLayer1, LayerModel::Size), "9.00 KiB");
+  const double sqnr = *statistics(kLayer1).sqnrDb();
+  EXPECT_EQ(cell(kLayer1, LayerModel::Sqnr), QString::asprintf("%.2f dB", sqnr));
+  EXPECT_DOUBLE_EQ(model().index(kLayer1, LayerModel::Sqnr).data(LayerModel::BarRole).toDouble(),
+                   sqnr / 50);
+  EXPECT_NEAR(cell(kLayer1, LayerModel::MaxError).toDouble(), statistics(kLayer1).maxError, 1e-4);
+  EXPECT_EQ(cell(kBias, LayerModel::Sqnr),
+            "kept: " + toQString(results().assignment(kBias)->reason));
+
+  const Totals& totals = *results().totals();
+  EXPECT_EQ(figure("totalSize"), "1.08 MiB → " + bytesText(totals.bytes));
+  EXPECT_NEAR(figure("totalBits").toDouble(), totals.bitsPerWeight, 0.005);
+  EXPECT_EQ(figure("totalSqnr"), QString::asprintf("%.2f dB", *totals.statistics.sqnrDb()));
+  EXPECT_EQ(figure("totalTensors"), "4");
+}
+
+TEST_F(Layers, SortByAnyColumnAndKeepTheSelection) {
+  const QAbstractItemModelTester tester(&model(),
+                                        QAbstractItemModelTester::FailureReportingMode::Fatal);
+  openFormula();
+  clickRow(kLayer2);
+  clickHeader(LayerModel::Sqnr);
+  EXPECT_THAT(order(), ElementsAre(kRagged, kLayer10, kLayer2, kLayer1, kBias));
+  clickHeader(LayerModel::Sqnr);
+  EXPECT_THAT(order(), ElementsAre(kLayer1, kLayer2, kLayer10, kRagged, kBias));
+  EXPECT_EQ(table().currentIndex().row(), 1);
+  clickHeader(LayerModel::Size);
+  EXPECT_THAT(order(), ElementsAre(kBias, kRagged, kLayer10, kLayer1, kLayer2));
+  clickHeader(LayerModel::Name);
+  EXPECT_THAT(order(), ElementsAre(kBias, kLayer1, kLayer2, kLayer10, kRagged));
+  EXPECT_EQ(document_.selection().tensor(), kLayer2);
+
+  open(dataPath("samples/awkward/no_tensors.safetensors"));
+  EXPECT_THAT(order(), ElementsAre());
+}
+
+TEST_F(Layers, StayStillWhileResultsArrive) {
+  openFormula();
+  // With all tensors quantized, the bias no longer has the most bits.
+  setScheme("int4:b8:scale=f32");
+  clickHeader(LayerModel::Bits);
+  EXPECT_EQ(order().back(), kBias);
+  QObject scope;
+  QObject::connect(&results(), &ResultStore::changed, &scope,
+                   [&] { EXPECT_EQ(order().back() == kBias, !results().isComplete()); });
+  click(find("all"));
+  settle();
+}
+
+TEST_F(Layers, FilterByWordsAndWildcards) {
+  const QAbstractItemModelTester tester(&model(),
+                                        QAbstractItemModelTester::FailureReportingMode::Fatal);
+  openFormula();
+  clickRow(kLayer2);
+  press("Ctrl+F");
+  ASSERT_TRUE(find("filter").hasFocus());
+  type(find("filter"), "WEIGHT lay*.1", false);
+  EXPECT_THAT(order(), ElementsAre(kLayer1, kLayer10));
+  EXPECT_EQ(find<QLabel>("layerCount").text(), "2 of 5 tensors");
+  type(find("filter"), "(", false);
+  EXPECT_THAT(order(), ElementsAre());
+
+  type(find("filter"), "", false);
+  click(find("hideKept"));
+  EXPECT_THAT(order(), ElementsAre(kLayer1, kLayer2, kLayer10, kRagged));
+  EXPECT_TRUE(table().selectionModel()->isRowSelected(1));
+  click(find("all"));
+  settle();
+  EXPECT_EQ(model().rowCount(), 5);
+}
+
+TEST_F(Layers, NamesStayPlainTextInToolTips) {
+  openFormula();
+  EXPECT_THAT(toolTip(kRagged), Says("ragged <b>.weight"));
+}
+
+TEST_F(Layers, WarningsAreFlagged) {
+  open(dataPath("samples/awkward/non_finite.safetensors"));
+  const int flagged = static_cast<int>(*results().model()->find("half"));
+  const int healthy = static_cast<int>(*results().model()->find("healthy"));
+  EXPECT_TRUE(model().index(flagged, 0).data(Qt::DecorationRole).isValid());
+  EXPECT_FALSE(model().index(healthy, 0).data(Qt::DecorationRole).isValid());
+  EXPECT_THAT(toolTip(flagged), Says("Warning: 3 "));
+  EXPECT_THAT(find<Figure>("totalTensors").detail(), Says("flagged"));
+  clickRow(flagged);
+  EXPECT_THAT(find<QLabel>("warnings").text(), Says("NaN"));
+}
+
+TEST_F(Layers, ThePlotAndTheKeyboardSelect) {
+  openFormula();
+  const auto& plot = find<SqnrPlot>();
+  EXPECT_FALSE(plot.pointOf(kBias));
+  QTest::mouseClick(plot.canvasWidget(), Qt::LeftButton, {},
+                    plot.pointOf(kLayer10)->toPoint() + QPoint(3, -3));
+  EXPECT_EQ(find<QLabel>("subject").text(), "layers.10.weight");
+  EXPECT_TRUE(table().selectionModel()->isRowSelected(kLayer10));
+  QTest::keyClick(&table(), Qt::Key_Up);
+  EXPECT_EQ(find<QLabel>("subject").text(), "layers.2.weight");
+}
+
+TEST_F(Layers, HoldAHundredThousandRows) {
+  FormulaModel::Shapes shapes;
+  for (int expert = 0; expert < 100'000; ++expert) {
+    shapes.push_back({"experts." + std::to_string(expert) + ".weight", {2, 8}});
+  }
+  click(find("all"));
+  start(shapes);
+  settle();
+  QTest::keyClick(&table(), Qt::Key_End, Qt::ControlModifier);
+  EXPECT_EQ(document_.selection().tensor(), 99'999);
+  clickHeader(LayerModel::Sqnr);
+  EXPECT_LE(*statistics(model().tensorAt(0)).sqnrDb(),
+            *statistics(model().tensorAt(99'999)).sqnrDb());
+  type(find("filter"), "9999.", false);
+  EXPECT_EQ(model().rowCount(), 10);
+}
+
+}  // namespace
+}  // namespace quantscope::test

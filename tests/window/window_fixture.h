@@ -1,0 +1,84 @@
+// To add a case, derive from WindowTest, find controls by their object names, and drive them with
+// the helpers here, which send real mouse and key events.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <QTest>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+
+#include "app/window/main_window.h"
+#include "tests/window/formula_model.h"
+
+class QTableView;
+
+inline void PrintTo(const QString& text, std::ostream* out) {
+  *out << '"' << qPrintable(text) << '"';
+}
+
+namespace quantscope::test {
+
+/// Runs the event loop until `condition` holds. Throws after two minutes.
+void waitUntil(const std::function<bool()>& condition);
+
+template <typename T = QWidget>
+T& child(const QWidget& parent, const QString& name = {}) {
+  T* found = parent.findChild<T*>(name);
+  if (!found) throw std::runtime_error("no widget named " + name.toStdString());
+  return *found;
+}
+
+void click(QWidget& widget);
+
+/// Clicks the button that says `text` within a SegmentedControl.
+void choose(QWidget& segments, const QString& text);
+
+/// Steps through a combo box with the arrow keys.
+void pickItem(QWidget& comboBox, const QString& text);
+
+/// Replaces a field's text, and presses Enter if `enter`.
+void type(QWidget& field, const QString& text, bool enter = true);
+void moveMouse(QWidget& widget, QPoint point);
+
+MATCHER_P(Says, part, "") { return QString(arg).contains(part); }
+
+class WindowTest : public testing::Test {
+ protected:
+  /// The tensors of `openFormula()`.
+  enum Tensor : std::size_t { kBias, kLayer1, kLayer2, kLayer10, kRagged };
+
+  static FormulaModel::Shapes formulaShapes();
+
+  WindowTest();
+  ~WindowTest() override;
+
+  template <typename T = QWidget>
+  T& find(const QString& name = {}) const {
+    return child<T>(window_, name);
+  }
+
+  void open(const std::filesystem::path& path);
+  void openFormula();
+
+  /// Starts on a model without waiting. Its reads wait if `held`.
+  void start(const FormulaModel::Shapes& shapes, bool held = false);
+  void settle();
+  void setScheme(const QString& text);
+  void press(const char* shortcut);
+
+  QTableView& table() const;
+  QString cell(int row, int column) const;
+  void clickRow(int row);
+  QString figure(const QString& name) const;
+  const ResultStore& results() const { return document_.results(); }
+  const Statistics& statistics(std::size_t tensor) const;
+
+  std::shared_ptr<FormulaModel> formula_;
+  Document document_;
+  MainWindow window_{document_};
+};
+
+}  // namespace quantscope::test
