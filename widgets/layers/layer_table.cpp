@@ -20,6 +20,7 @@ namespace {
 /// Columns fit this many rows, so that their width does not depend on the size of the model.
 constexpr int kRowsMeasured = 200;
 constexpr int kCellPadding = 16;
+constexpr auto kLeastName = "layers.10.mlp.weight";
 
 }  // namespace
 
@@ -126,9 +127,10 @@ void LayerTable::fitColumns() {
     if (column != LayerModel::Sqnr) room -= view_->columnWidth(column);
   }
   const int leastBar = widthOf("000.00 dB") + 44;
-  const int bar = std::clamp(room - widest(LayerModel::Name, {}) - 20, leastBar, 2 * leastBar);
+  const int bar =
+      std::clamp(room - widest(LayerModel::Name, kLeastName) - 20, leastBar, 2 * leastBar);
   view_->setColumnWidth(LayerModel::Sqnr, bar);
-  view_->setColumnWidth(LayerModel::Name, std::max(room - bar, widthOf("layers.10.mlp.weight")));
+  view_->setColumnWidth(LayerModel::Name, std::max(room - bar, widthOf(kLeastName)));
 }
 
 void LayerTable::showSelection() {
