@@ -2,6 +2,10 @@ find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
+find_package(ZLIB REQUIRED)
+# Debian's CMake package of libzip demands its command-line tools, and protozero has none.
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
 
 quantscope_sources(sources .)
 add_library(quantscope_engine STATIC ${sources})
@@ -9,3 +13,5 @@ set_target_properties(quantscope_engine PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(quantscope_engine
   PUBLIC quantscope_kernels fmt::fmt
   PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json TBB::tbb)
+target_link_libraries(quantscope_engine PRIVATE ${ZIP_LIBRARY} ZLIB::ZLIB)
+target_include_directories(quantscope_engine SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -15,4 +15,10 @@ constexpr std::int64_t kTensors = 1'000'000;
 /// Of a tensor and of a model. Their sizes in bits then stay clear of overflow.
 constexpr std::int64_t kElements = std::int64_t{1} << 50;
 
+constexpr std::int64_t kArrayHeaderBytes = 1'000'000;  ///< Of one NumPy array.
+constexpr std::int64_t kArchiveMembers = 2 * kTensors;
+
+/// Of what is larger than its bytes in the file: a compressed member, or a view that repeats them.
+constexpr std::int64_t kExpandedBytes = std::int64_t{1} << 38;
+
 }  // namespace quantscope::limits
