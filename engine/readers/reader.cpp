@@ -4,6 +4,7 @@
 
 #include "engine/errors.h"
 #include "engine/readers/diagnosis.h"
+#include "engine/readers/gguf/gguf_reader.h"
 #include "engine/readers/hdf5_reader.h"
 #include "engine/readers/numpy/numpy_reader.h"
 #include "engine/readers/safetensors_reader.h"
@@ -13,12 +14,14 @@ namespace quantscope {
 namespace {
 
 constexpr auto kSafetensorsExtensions = std::to_array<std::string_view>({".safetensors"});
+constexpr auto kGgufExtensions = std::to_array<std::string_view>({".gguf"});
 constexpr auto kHdf5Extensions = std::to_array<std::string_view>({".h5", ".hdf5"});
 constexpr auto kNpyExtensions = std::to_array<std::string_view>({".npy"});
 constexpr auto kNpzExtensions = std::to_array<std::string_view>({".npz"});
 
 constexpr std::array kReaders{
     Reader{"safetensors", kSafetensorsExtensions, probeSafetensors, openSafetensors},
+    Reader{"GGUF", kGgufExtensions, probeGguf, openGguf},
     Reader{"its own HDF5 exports", kHdf5Extensions, probeHdf5, openHdf5},
     Reader{"NumPy archives", kNpzExtensions, probeZip, openZip},
     Reader{"NumPy arrays", kNpyExtensions, probeNpy, openNpy},

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/io/input_file.h"
+
+namespace quantscope {
+
+/// All that precedes the data in one GGUF file.
+struct GgufHeader {
+  struct Tensor {
+    std::string name;
+    std::vector<std::int64_t>
+        shape;  ///< Outermost first, which is the reverse of the file's order.
+    std::uint32_t type = 0;
+    std::int64_t offset = 0;  ///< From the start of the file.
+  };
+
+  /// Each value as text. A long one, such as a vocabulary, is only described: "[49152 strings]".
+  std::map<std::string, std::string> metadata;
+  std::vector<Tensor> tensors;
+
+  /// The metadata of this key as a whole number, or `absent`. Throws FileError if it is no such.
+  std::int64_t count(const std::string& key, std::int64_t absent, const InputFile& file) const;
+};
+
+/// Throws FileError.
+GgufHeader readGgufHeader(const InputFile& file);
+
+}  // namespace quantscope
