@@ -97,6 +97,8 @@ std::string_view reasonFromName(const TensorInfo& tensor) {
 }  // namespace
 
 std::string_view reasonToKeepByDefault(const TensorInfo& tensor) {
+  if (tensor.purpose == Purpose::Weights) return {};
+  if (tensor.purpose == Purpose::Thresholds) return "rounding a threshold changes decisions";
   if (const std::string_view reason = reasonFromName(tensor); !reason.empty()) return reason;
   const auto longAxes = std::count_if(tensor.shape.begin(), tensor.shape.end(),
                                       [](std::int64_t length) { return length > 1; });

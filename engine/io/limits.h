@@ -17,6 +17,8 @@ constexpr std::int64_t kElements = std::int64_t{1} << 50;
 
 constexpr std::int64_t kArrayHeaderBytes = 1'000'000;  ///< Of one NumPy array.
 constexpr std::int64_t kArchiveMembers = 2 * kTensors;
+constexpr std::int64_t kPickleOperations = 50'000'000;
+constexpr std::int64_t kPickleObjects = 10'000'000;
 
 /// Of what is larger than its bytes in the file: a compressed member, or a view that repeats them.
 constexpr std::int64_t kExpandedBytes = std::int64_t{1} << 38;

@@ -32,6 +32,9 @@ struct PackedForm {
   std::optional<StoredError> error;
 };
 
+/// What a format itself says of a tensor. The default rule follows it before name and shape.
+enum class Purpose { Unknown, Weights, Thresholds };
+
 struct TensorInfo {
   std::string name;
   DataType type = DataType::F32;  ///< What Model::read gives: F32 for a packed tensor.
@@ -40,6 +43,7 @@ struct TensorInfo {
   std::int64_t storedBytes = 0;
   bool channelsFirst = true;  ///< Whether this format's convolution weights are [out, in, ...].
   std::optional<PackedForm> packed;
+  Purpose purpose = Purpose::Unknown;
 
   std::int64_t elements() const;
 

@@ -7,7 +7,10 @@
 #include "engine/readers/gguf/gguf_reader.h"
 #include "engine/readers/hdf5_reader.h"
 #include "engine/readers/numpy/numpy_reader.h"
+#include "engine/readers/onnx/onnx_reader.h"
+#include "engine/readers/pytorch/pytorch_reader.h"
 #include "engine/readers/safetensors_reader.h"
+#include "engine/readers/xgboost/xgboost_reader.h"
 #include "engine/readers/zip/zip_reader.h"
 
 namespace quantscope {
@@ -16,15 +19,22 @@ namespace {
 constexpr auto kSafetensorsExtensions = std::to_array<std::string_view>({".safetensors"});
 constexpr auto kGgufExtensions = std::to_array<std::string_view>({".gguf"});
 constexpr auto kHdf5Extensions = std::to_array<std::string_view>({".h5", ".hdf5"});
+constexpr auto kTorchExtensions = std::to_array<std::string_view>({".bin", ".pt", ".pth", ".ckpt"});
+constexpr auto kOnnxExtensions = std::to_array<std::string_view>({".onnx"});
 constexpr auto kNpyExtensions = std::to_array<std::string_view>({".npy"});
 constexpr auto kNpzExtensions = std::to_array<std::string_view>({".npz"});
+// Not ".json": every configuration beside a model has that too.
+constexpr auto kXgboostExtensions = std::to_array<std::string_view>({".ubj"});
 
 constexpr std::array kReaders{
     Reader{"safetensors", kSafetensorsExtensions, probeSafetensors, openSafetensors},
+    Reader{"PyTorch", kTorchExtensions, probeLegacyTorch, openLegacyTorch},
     Reader{"GGUF", kGgufExtensions, probeGguf, openGguf},
     Reader{"its own HDF5 exports", kHdf5Extensions, probeHdf5, openHdf5},
+    Reader{"ONNX", kOnnxExtensions, probeOnnx, openOnnx},
     Reader{"NumPy archives", kNpzExtensions, probeZip, openZip},
     Reader{"NumPy arrays", kNpyExtensions, probeNpy, openNpy},
+    Reader{"XGBoost", kXgboostExtensions, probeXgboost, openXgboost},
 };
 
 }  // namespace

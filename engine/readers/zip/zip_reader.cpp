@@ -8,6 +8,7 @@
 #include "engine/io/text.h"
 #include "engine/io/zip_archive.h"
 #include "engine/readers/numpy/numpy_reader.h"
+#include "engine/readers/pytorch/pytorch_reader.h"
 
 namespace quantscope {
 namespace {
@@ -19,6 +20,7 @@ struct ZipFormat {
 
 /// The first that knows the members opens the file.
 constexpr std::array kZipFormats{
+    ZipFormat{probeTorchArchive, openTorchArchive},
     ZipFormat{probeNpz, openNpz},
 };
 

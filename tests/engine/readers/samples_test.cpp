@@ -67,10 +67,13 @@ TEST(Samples, HoldWhatTheirLibraryReads) {
 }
 
 TEST(Samples, ThatAreBrokenNameTheFileAndTheCause) {
-  const std::map<std::string, std::string> wording{
-      {"truncated", "is truncated"},  {"lfs_pointer", "Git LFS pointer"},
-      {"html_page", "web page"},      {"empty_file", "is empty"},
-      {"not_a_model", "not a model"}, {"missing_shard", "is missing"}};
+  const std::map<std::string, std::string> wording{{"truncated", "is truncated"},
+                                                   {"lfs_pointer", "Git LFS pointer"},
+                                                   {"html_page", "web page"},
+                                                   {"empty_file", "is empty"},
+                                                   {"not_a_model", "not a model"},
+                                                   {"missing_shard", "is missing"},
+                                                   {"missing_external_data", "is missing"}};
   const auto samples = samplesWith("cause");
   ASSERT_GE(samples.size(), 7U);
   for (const auto& [name, entry] : samples) {

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <protozero/types.hpp>
+#include <string>
+
+#include "engine/io/byte_reader.h"
+
+namespace quantscope {
+
+using WireType = protozero::pbf_wire_type;
+
+/// Where a message or another value lies, counted as its ByteReader does.
+struct WireRange {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
+
+/// Steps through the fields of one Protocol Buffers message, without loading those that are passed
+/// over. Any number may share a ByteReader. Everything throws FileError.
+class WireReader {
+ public:
+  WireReader(ByteReader& bytes, WireRange message)
+      : bytes_(bytes), value_{message.begin, message.begin}, end_(message.end) {}
+
+  /// Goes to the next field. False at the end of the message.
+  bool next();
+
+  std::uint32_t field() const { return field_; }
+  WireType type() const { return type_; }
+
+  /// The bytes of the field's value, of whatever type.
+  WireRange value() const { return value_; }
+
+  /// These fail if the field is of another type.
+  std::int64_t integer() const;
+  WireRange message() const;
+  std::string text() const;
+
+  /// Reads a number at the position of `bytes`, which must end by `end`.
+  static std::uint64_t readNumber(ByteReader& bytes, WireType type, std::int64_t end);
+
+ private:
+  ByteReader& bytes_;
+  WireRange value_;
+  std::int64_t end_;
+  std::uint32_t field_ = 0;
+  WireType type_ = WireType::unknown;
+  std::uint64_t number_ = 0;
+};
+
+}  // namespace quantscope

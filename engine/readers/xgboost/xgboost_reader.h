@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/readers/reader.h"
+
+namespace quantscope {
+
+/// A model as JSON or as UBJSON.
+bool probeXgboost(std::string_view head);
+
+/// Has to parse the whole file, but keeps only one number of each node.
+Contents openXgboost(const std::shared_ptr<const InputFile>& file);
+
+}  // namespace quantscope
