@@ -14,18 +14,20 @@ void runInfo(const Options& options) {
 
   constexpr auto kRight = Table::Align::Right;
   Table tensors({{"Tensor"},
+                 {"Layer"},
                  {"Type"},
                  {"Shape", kRight},
                  {"Weights", kRight},
                  {"Size", kRight},
-                 {"SQNR dB", kRight}});
+                 {"SQNR dB", kRight},
+                 {"Note"}});
   std::int64_t weights = 0;
   std::int64_t bytes = 0;
   for (const TensorInfo& tensor : model->tensors()) {
     const bool recorded = tensor.packed && tensor.packed->error;
-    tensors.add({tensor.name, tensor.typeName, formatShape(tensor.shape),
+    tensors.add({tensor.name, tensor.label.text(), tensor.typeName, formatShape(tensor.shape),
                  formatCount(tensor.elements()), formatBytes(tensor.storedBytes),
-                 recorded ? formatSqnr(tensor.packed->error->sqnrDb) : ""});
+                 recorded ? formatSqnr(tensor.packed->error->sqnrDb) : "", tensor.note});
     weights += tensor.elements();
     bytes += tensor.storedBytes;
   }

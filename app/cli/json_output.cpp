@@ -46,6 +46,11 @@ Json tensorJson(const TensorInfo& tensor) {
   json["dtype"] = tensor.typeName;
   json["shape"] = tensor.shape;
   json["weights"] = tensor.elements();
+  if (const Label& label = tensor.label; !label.part.empty()) {
+    json["label"] = {
+        {"layer", label.layer}, {"class", orNull(label.layerClass)}, {"part", label.part}};
+  }
+  if (!tensor.note.empty()) json["note"] = tensor.note;
   return json;
 }
 

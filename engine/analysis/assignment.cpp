@@ -11,6 +11,7 @@ namespace {
 constexpr std::int64_t kLargestChunk = std::int64_t{1} << 26;
 
 std::string reasonToKeepAlways(const TensorInfo& tensor) {
+  if (!tensor.note.empty()) return tensor.note;
   if (tensor.type == DataType::Other) return tensor.typeName + " cannot be quantized";
   if (!isFloating(tensor.type)) return "not floating point";
   if (bytesOf(tensor.type) == 1) return "already 8-bit floating point";

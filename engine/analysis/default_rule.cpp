@@ -65,7 +65,8 @@ bool namesNorm(const Words& words) {
 
 /// Only the last two parts of a name say what the tensor is: "norm1.linear.weight" is a matrix.
 std::string_view reasonFromName(const TensorInfo& tensor) {
-  std::string name = tensor.name;
+  const Label& label = tensor.label;
+  std::string name = label.part.empty() ? tensor.name : label.layerClass + "." + label.part;
   for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   Words parts = split(name, "./:");
   while (!parts.empty() && parts.back().find_first_not_of(kDigits) == std::string_view::npos) {

@@ -41,7 +41,7 @@ std::vector<std::string> warningsAbout(const TensorInfo& tensor, const TensorRes
   const Choice& scheme = result.assignment.scheme;
   if (!scheme) return warnings;
 
-  if (tensor.packed) {
+  if (tensor.packed || tensor.dequantized) {
     warnings.push_back(fmt::format(
         "Already quantized as {}: the error is relative to weights that were rounded before.",
         tensor.typeName));

@@ -78,9 +78,12 @@ std::vector<std::string> decodeModel(const Model& model, DataType type, const Ex
     const TensorInfo& tensor = model.tensors()[i];
     if (!isFloating(tensor.type)) {
       copyTensor(model, i, file, {&frame.offsets[i], 1}, task);
-      if (safetensorsTypeNamed(tensor.typeName) != nullptr) continue;
-      warnings.push_back(fmt::format("{}: its type {} cannot be decoded; written as raw bytes",
-                                     tensor.name, inQuotes(tensor.typeName)));
+      if (!tensor.note.empty()) {
+        warnings.push_back(fmt::format("{}: {}", tensor.name, tensor.note));
+      } else if (safetensorsTypeNamed(tensor.typeName) == nullptr) {
+        warnings.push_back(fmt::format("{}: its type {} cannot be decoded; written as raw bytes",
+                                       tensor.name, inQuotes(tensor.typeName)));
+      }
     } else if (const auto clipped = writeValues(model, i, type, file, frame.offsets[i], task)) {
       warnings.push_back(fmt::format("{}: {} {} clipped to the range of {}", tensor.name, clipped,
                                      clipped == 1 ? "value was" : "values were", toString(type)));

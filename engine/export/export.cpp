@@ -57,6 +57,10 @@ const Exporter& chooseExporter(std::string_view format, const fs::path& path) {
 /// The tensor as the export will hold it.
 TensorInfo storedForm(TensorInfo tensor, const TensorResult& result) {
   const Assignment& assignment = result.assignment;
+  if (tensor.dequantized) {
+    tensor.typeName = toString(tensor.type);
+    tensor.storedBytes = tensor.readableBytes();
+  }
   if (!assignment.scheme) return tensor;
   const Statistics& statistics = result.statistics;
   tensor.packed = PackedForm{*assignment.scheme, assignment.matrix,

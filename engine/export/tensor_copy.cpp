@@ -27,7 +27,7 @@ void copyTensor(const Model& model, std::size_t tensor, OutputFile& file,
   const TensorInfo& info = model.tensors()[tensor];
   if (!info.packed) {
     const auto read = [&](auto offset, auto out) { model.read(tensor, offset, out); };
-    copyBytes(info.storedBytes, read, file, offsets[0], task);
+    copyBytes(info.readableBytes(), read, file, offsets[0], task);
     return;
   }
   const Layout layout(info.packed->scheme, info.packed->matrix);

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 /// Bounds on what a file may claim. They lie above anything real, and are checked before
-/// allocating. docs/file-formats.md lists them.
+/// allocating. docs/inputs.md lists them.
 namespace quantscope::limits {
 
 /// Of a header, an index or any other JSON text. The safetensors library has the same limit.
@@ -22,5 +22,8 @@ constexpr std::int64_t kPickleObjects = 10'000'000;
 
 /// Of what is larger than its bytes in the file: a compressed member, or a view that repeats them.
 constexpr std::int64_t kExpandedBytes = std::int64_t{1} << 38;
+
+/// Of one chunk of an HDF5 dataset, which is decompressed whole.
+constexpr std::int64_t kChunkBytes = std::int64_t{1} << 29;
 
 }  // namespace quantscope::limits

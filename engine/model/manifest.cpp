@@ -38,6 +38,9 @@ Json describe(const Manifest::Entry& entry) {
   const TensorInfo& tensor = entry.tensor;
   Json object{{"name", tensor.name}, {"shape", tensor.shape}};
   if (!tensor.channelsFirst) object["channels_first"] = false;
+  if (const Label& label = tensor.label; !label.part.empty()) {
+    object["label"] = {{"layer", label.layer}, {"class", label.layerClass}, {"part", label.part}};
+  }
   if (!tensor.packed) {
     object["dtype"] = tensor.typeName;
     object["array"] = entry.arrays.at(0);
@@ -107,6 +110,10 @@ Manifest::Entry parseEntry(const Json& object, const std::map<std::string, Schem
   tensor.shape = fields.counts("shape");
   checkShape(tensor, file);
   tensor.channelsFirst = !fields.has("channels_first") || fields.flag("channels_first");
+  if (fields.has("label")) {
+    const JsonFields label(fields.object("label"), file, "the label of " + owner);
+    tensor.label = {label.text("layer"), label.text("class"), label.text("part")};
+  }
   const DataType type = dataTypeNamed(fields.text("dtype")).value_or(DataType::Other);
   if (!fields.has("scheme")) {
     tensor.type = type;

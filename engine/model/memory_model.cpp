@@ -1,26 +1,11 @@
 #include "engine/model/memory_model.h"
 
-#include <algorithm>
 #include <stdexcept>
 
+#include "engine/io/memory_source.h"
 #include "engine/model/contents.h"
 
 namespace quantscope {
-namespace {
-
-class MemoryBytes : public ByteSource {
- public:
-  explicit MemoryBytes(std::vector<std::byte> bytes) : bytes_(std::move(bytes)) {}
-
-  void read(std::int64_t offset, std::span<std::byte> out) const override {
-    std::copy_n(bytes_.begin() + offset, out.size(), out.begin());
-  }
-
- private:
-  std::vector<std::byte> bytes_;
-};
-
-}  // namespace
 
 std::shared_ptr<const Model> makeMemoryModel(std::vector<MemoryTensor> tensors,
                                              std::map<std::string, std::string> metadata) {
@@ -36,8 +21,7 @@ std::shared_ptr<const Model> makeMemoryModel(std::vector<MemoryTensor> tensors,
     if (info.readableBytes() != size) {
       throw std::invalid_argument("the bytes of " + info.name + " do not fit its type and shape");
     }
-    contents.tensors.push_back(
-        {std::move(info), {std::make_shared<MemoryBytes>(std::move(tensor.bytes)), 0, size}});
+    contents.tensors.push_back({std::move(info), inMemory(std::move(tensor.bytes))});
   }
   return makeModel({.title = "Model in memory"}, std::move(contents));
 }

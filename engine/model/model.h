@@ -35,6 +35,16 @@ struct PackedForm {
 /// What a format itself says of a tensor. The default rule follows it before name and shape.
 enum class Purpose { Unknown, Weights, Thresholds };
 
+/// What a tensor is to its layer, where the file tells more than the tensor's name does.
+struct Label {
+  std::string layer;
+  std::string layerClass;  ///< As "Dense". Empty if it is not known.
+  std::string part;        ///< As "kernel". Empty where there is no label.
+
+  /// As "Dense kernel".
+  std::string text() const { return layerClass.empty() ? part : layerClass + " " + part; }
+};
+
 struct TensorInfo {
   std::string name;
   DataType type = DataType::F32;  ///< What Model::read gives: F32 for a packed tensor.
@@ -44,6 +54,10 @@ struct TensorInfo {
   bool channelsFirst = true;  ///< Whether this format's convolution weights are [out, in, ...].
   std::optional<PackedForm> packed;
   Purpose purpose = Purpose::Unknown;
+  /// Quantized in a way that no scheme describes. It reads as F32 and has no planes.
+  bool dequantized = false;
+  Label label;
+  std::string note;  ///< Why its values cannot be used, if the type alone does not say so.
 
   std::int64_t elements() const;
 
@@ -88,7 +102,8 @@ class Model {
   std::uint64_t id_;
 };
 
-/// Opens a file, a shard index or a model folder, reading only headers. Throws FileError.
+/// Opens a file, a shard index, a model folder or `org/name` in the Hugging Face cache, reading
+/// only headers. Throws FileError.
 std::shared_ptr<const Model> openModel(const std::filesystem::path& path);
 
 /// A small transformer of seeded random weights, the same on every machine.

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "engine/errors.h"
+#include "engine/io/byte_reader.h"
 #include "engine/io/limits.h"
 #include "engine/io/text.h"
 #include "engine/model/contents.h"
@@ -21,40 +22,33 @@ namespace {
 constexpr std::uint64_t kLongestShownArray = 256;
 constexpr std::uint64_t kLongestShownString = std::uint64_t{1} << 20;
 
-/// Reads the header from front to back, a window at a time, and never beyond its limit.
+/// Reads the header from front to back, and never beyond its limit.
 class Cursor {
  public:
-  explicit Cursor(const InputFile& file) : file_(file) {}
+  explicit Cursor(const std::shared_ptr<const InputFile>& file)
+      : reader_({file, 0, file->size()}, file->path()) {}
 
-  std::int64_t position() const { return position_; }
+  std::int64_t position() const { return reader_.position(); }
 
-  [[noreturn]] void fail(const std::string& cause) const { throw FileError(file_.path(), cause); }
+  [[noreturn]] void fail(const std::string& cause) const { throw FileError(reader_.file(), cause); }
 
-  /// Throws unless `count` items of at least `bytesEach` can still follow.
-  void expect(std::uint64_t count, std::int64_t bytesEach) const {
-    if (std::cmp_greater(count, (limits::kHeaderBytes - position_) / bytesEach)) {
+  /// The size of `count` items of `bytesEach`. Throws unless that much can still follow.
+  std::int64_t expect(std::uint64_t count, std::int64_t bytesEach) const {
+    if (std::cmp_greater(count, (limits::kHeaderBytes - position()) / bytesEach)) {
       fail(fmt::format("is damaged, or its header is beyond the limit of {} bytes",
                        limits::kHeaderBytes));
     }
-    file_.requireSize(position_ + static_cast<std::int64_t>(count) * bytesEach);
+    const std::int64_t bytes = static_cast<std::int64_t>(count) * bytesEach;
+    reader_.require(bytes);
+    return bytes;
   }
 
   void skip(std::uint64_t count, std::int64_t bytesEach = 1) {
-    expect(count, bytesEach);
-    position_ += static_cast<std::int64_t>(count) * bytesEach;
+    reader_.seek(position() + expect(count, bytesEach));
   }
 
   /// Valid until the next call.
-  std::string_view take(std::uint64_t bytes) {
-    constexpr std::int64_t kWindowBytes = std::int64_t{1} << 18;
-    const std::int64_t start = position_;
-    skip(bytes);
-    if (position_ > windowStart_ + std::ssize(window_)) {
-      windowStart_ = start;
-      window_ = file_.peek(start, std::max(position_ - start, kWindowBytes));
-    }
-    return std::string_view(window_).substr(static_cast<std::size_t>(start - windowStart_), bytes);
-  }
+  std::string_view take(std::uint64_t bytes) { return reader_.take(expect(bytes, 1)); }
 
   template <typename Number>
   Number number() {
@@ -66,10 +60,7 @@ class Cursor {
   std::string string() { return std::string(take(number<std::uint64_t>())); }
 
  private:
-  const InputFile& file_;
-  std::int64_t position_ = 0;
-  std::int64_t windowStart_ = 0;
-  std::string window_;
+  ByteReader reader_;
 };
 
 template <typename Number>
@@ -202,8 +193,9 @@ std::int64_t GgufHeader::count(const std::string& key, std::int64_t absent,
   return value;
 }
 
-GgufHeader readGgufHeader(const InputFile& file) {
-  Cursor cursor(file);
+GgufHeader readGgufHeader(const std::shared_ptr<const InputFile>& source) {
+  const InputFile& file = *source;
+  Cursor cursor(source);
   cursor.skip(std::string_view("GGUF").size());
   checkVersion(cursor);
   const auto tensorCount = cursor.number<std::uint64_t>();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,6 @@ struct GgufHeader {
 };
 
 /// Throws FileError.
-GgufHeader readGgufHeader(const InputFile& file);
+GgufHeader readGgufHeader(const std::shared_ptr<const InputFile>& source);
 
 }  // namespace quantscope

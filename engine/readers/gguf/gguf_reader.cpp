@@ -49,6 +49,9 @@ StoredTensor locate(GgufHeader::Tensor record, std::int64_t limit, const FilePoi
   if (type != nullptr && type->isScheme) {
     if (auto packed = packedAs(type->name, info, {{"blocks", bytes}})) return std::move(*packed);
   }
+  if (info.type == DataType::Other) {
+    info.note = fmt::format("{} cannot be decoded; its bytes are carried along", info.typeName);
+  }
   return {std::move(info), std::move(bytes)};
 }
 
@@ -86,7 +89,7 @@ void addParts(const GgufHeader& given, std::int64_t count, const InputFile& file
     if (const std::string head = part->peek(0, kProbeBytes); !probeGguf(head)) {
       throw FileError(path, readerFor(head) != nullptr ? "is not a GGUF file" : diagnose(head));
     }
-    GgufHeader header = readGgufHeader(*part);
+    GgufHeader header = readGgufHeader(part);
     if (header.count("split.no", -1, *part) != number - 1 ||
         header.count("split.count", 1, *part) != count) {
       throw FileError(path, fmt::format("is not part {} of {}, as its name says; download it again",
@@ -108,7 +111,7 @@ bool probeGguf(std::string_view head) { return head.starts_with("GGUF"); }
 
 Contents openGguf(const FilePointer& file) {
   Contents contents{.format = "gguf"};
-  GgufHeader header = readGgufHeader(*file);
+  GgufHeader header = readGgufHeader(file);
   if (const std::int64_t parts = header.count("split.count", 1, *file); parts > 1) {
     addParts(header, parts, *file, contents);
   } else {

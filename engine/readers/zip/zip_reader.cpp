@@ -7,6 +7,8 @@
 #include "engine/errors.h"
 #include "engine/io/text.h"
 #include "engine/io/zip_archive.h"
+#include "engine/readers/keras/keras_reader.h"
+#include "engine/readers/keras/uniq_reader.h"
 #include "engine/readers/numpy/numpy_reader.h"
 #include "engine/readers/pytorch/pytorch_reader.h"
 
@@ -21,6 +23,8 @@ struct ZipFormat {
 /// The first that knows the members opens the file.
 constexpr std::array kZipFormats{
     ZipFormat{probeTorchArchive, openTorchArchive},
+    ZipFormat{probeKeras, openKeras},
+    ZipFormat{probeUniq, openUniq},
     ZipFormat{probeNpz, openNpz},
 };
 
