@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "engine/errors.h"
@@ -58,6 +59,14 @@ void checkTensorCount(std::size_t count, const std::filesystem::path& file) {
   if (std::cmp_greater(count, limits::kTensors)) {
     throw FileError(file, fmt::format("has more tensors than the limit of {}", limits::kTensors));
   }
+}
+
+void append(Contents part, Contents& all, const std::filesystem::path& owner) {
+  if (all.format.empty()) all.format = part.format;
+  all.metadata.merge(part.metadata);
+  std::ranges::move(part.files, std::back_inserter(all.files));
+  std::ranges::move(part.tensors, std::back_inserter(all.tensors));
+  checkTensorCount(all.tensors.size(), owner);
 }
 
 std::shared_ptr<const Model> makeModel(Catalogue heading, Contents contents) {

@@ -16,11 +16,10 @@ struct Signature {
 };
 
 constexpr auto kSignatures = std::to_array<Signature>({
-    {"GGUF", "a GGUF file"},
-    {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint, .npz or .keras file"},
     {"\x80\x02", "a Python pickle, such as an old PyTorch checkpoint"},
     {"\x80\x04", "a Python pickle"},
-    {"\x93NUMPY", "a NumPy array"},
+    {"lmgg", "a model in the GGML format that preceded GGUF"},
+    {"tjgg", "a model in the GGML format that preceded GGUF"},
     {"\x1F\x8B", "a gzip archive"},
     {"\x28\xB5\x2F\xFD", "a Zstandard archive"},
 });

@@ -1,15 +1,22 @@
 #include "engine/readers/model_folder.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
+#include <array>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
 
 #include "engine/errors.h"
+#include "engine/io/json_file.h"
 #include "engine/io/text.h"
+#include "engine/readers/diagnosis.h"
+#include "engine/readers/hub_cache.h"
+#include "engine/readers/quantized/quantized_checkpoint.h"
 #include "engine/readers/reader.h"
+#include "engine/readers/series.h"
 #include "engine/readers/shards.h"
 
 namespace quantscope {
@@ -17,98 +24,188 @@ namespace {
 
 namespace fs = std::filesystem;
 using Names = std::set<std::string>;
+template <std::size_t N>
+using Words = std::array<std::string_view, N>;
 
-constexpr std::string_view kIndexSuffix = ".index.json";
+/// Best first: what keeps the original names and values, and is quickest to read.
+constexpr Words<14> kExtensions{".safetensors", ".bin", ".pt",   ".pth",  ".ckpt",
+                                ".keras",       ".h5",  ".hdf5", ".gguf", ".onnx",
+                                ".uniq",        ".npz", ".npy",  ".ubj"};
+constexpr Words<6> kUsualStems{"model", "pytorch_model", "diffusion_pytorch_model", "tf_model",
+                               "model.weights", "adapter_model"};
 
-/// The files `PREFIX-00001-of-0000N.EXTENSION` and so on.
-struct Series {
-  std::string prefix;
-  std::string extension;
-  int count = 0;
+/// Files that have a model's extension but only accompany one.
+constexpr Words<7> kCompanions{"training_args", "optimizer", "scheduler", "scaler",
+                               "rng_state",     "mmproj",    "imatrix"};
 
-  std::string member(int number) const {
-    return fmt::format("{}-{:05}-of-{:05}{}", prefix, number, count, extension);
-  }
+constexpr const char* kPipelineIndex = "model_index.json";
+
+struct Listing {
+  Names files;
+  Names folders;
 };
 
-std::optional<Series> seriesOf(const std::string& name) {
-  constexpr std::size_t kDigits = 5;
-  constexpr std::size_t kNumbering = std::string_view("-00001-of-00002").size();
-  const std::string stem = fs::path(name).stem();
-  if (stem.size() < kNumbering) return std::nullopt;
-  Series series{stem.substr(0, stem.size() - kNumbering), name.substr(stem.size())};
-  const char* const numbering = stem.data() + series.prefix.size();
-  int number = 0;
-  std::from_chars(numbering + 1, numbering + 1 + kDigits, number);
-  std::from_chars(numbering + kNumbering - kDigits, numbering + kNumbering, series.count);
-  if (number < 1 || number > series.count || series.member(number) != name) return std::nullopt;
-  return series;
-}
-
-Names namesIn(const fs::path& folder) {
-  Names names;
+Listing list(const fs::path& folder) {
+  Listing listing;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     std::error_code ignored;
     const std::string name = entry->path().filename();
-    if (!name.starts_with('.') && !entry->is_directory(ignored)) names.insert(name);
+    if (name.starts_with('.')) continue;
+    (entry->is_directory(ignored) ? listing.folders : listing.files).insert(name);
   }
   if (error) throw FileError(folder, "cannot be listed: " + error.message());
-  return names;
+  return listing;
 }
 
-bool hasExtension(const Reader& reader, std::string_view name, std::string_view suffix) {
-  const std::string lower = lowerCased(name);
-  return std::ranges::any_of(reader.extensions, [&](std::string_view extension) {
-    return lower.ends_with(fmt::format("{}{}", extension, suffix));
-  });
+bool isCompanion(std::string_view name) {
+  return std::ranges::any_of(kCompanions, [&](auto start) { return name.starts_with(start); });
 }
 
-/// One name for each model in the reader's format: its index, its first shard, or its one file.
-Names candidatesFor(const Reader& reader, const Names& names) {
-  Names candidates;
-  for (const std::string& name : names) {
-    if (hasExtension(reader, name, kIndexSuffix)) candidates.insert(name);
+bool isIndexOf(std::string_view extension, std::string_view name) {
+  if (extension == ".h5" && name.ends_with(".weights.json")) return true;
+  // That of a variant is model.safetensors.index.fp16.json.
+  return name.ends_with(".json") && name.find(fmt::format("{}.index.", extension)) != name.npos;
+}
+
+/// One name for each model with that extension: its index, its first shard, or its one file.
+Names modelsWith(std::string_view extension, const Names& files) {
+  Names models;
+  for (const std::string& name : files) {
+    const std::string lower = lowerCased(name);
+    if (isIndexOf(extension, lower) && !isCompanion(lower)) models.insert(name);
   }
-  const bool indexed = !candidates.empty();
-  for (const std::string& name : names) {
-    if (!hasExtension(reader, name, "")) continue;
-    if (name == fmt::format("model{}", reader.extensions.front())) return {name};
-    if (indexed) continue;
+  const bool indexed = !models.empty();
+  for (const std::string& name : files) {
+    const std::string lower = lowerCased(name);
+    if (!lower.ends_with(extension) || isCompanion(lower)) continue;
     const std::optional<Series> series = seriesOf(name);
-    candidates.insert(series ? series->member(1) : name);
+    if (!indexed || isUsualModelName(name)) models.insert(series ? series->member(1) : name);
   }
-  const std::string usual = fmt::format("model{}{}", reader.extensions.front(), kIndexSuffix);
-  return candidates.contains(usual) ? Names{usual} : candidates;
+  return models;
 }
 
-Contents readCandidate(const fs::path& folder, const std::string& name) {
-  if (name.ends_with(kIndexSuffix)) return readShardIndex(folder / name);
-  const std::optional<Series> series = seriesOf(name);
-  if (!series) return readWeightFile(folder / name);
+/// The equally good models among `files`. A usual name counts for more than a better format.
+Names bestModels(const Names& files) {
+  Names best;
+  for (const std::string_view extension : kExtensions) {
+    Names models = modelsWith(extension, files);
+    for (const std::string_view stem : kUsualStems) {
+      for (const std::string& name : {fmt::format("{}{}", stem, extension),
+                                      fmt::format("{}{}.index.json", stem, extension)}) {
+        if (models.contains(name)) return {name};
+      }
+    }
+    if (best.empty()) best = std::move(models);
+  }
+  return best;
+}
+
+/// Joining waits until all shards are read, since scales may lie in another than their codes.
+Contents joined(Contents contents, const fs::path& file) {
+  // Only the graph of an ONNX model says what its scales apply to.
+  if (lowerCased(contents.format) != "onnx")
+    joinQuantizedWeights(contents, file.has_parent_path() ? file.parent_path() : ".");
+  return contents;
+}
+
+const std::string& onlyOne(const Names& models, const fs::path& folder) {
+  if (models.size() == 1) return *models.begin();
+  throw FileError(folder,
+                  fmt::format("holds {} models, such as {} and {}; open one of them", models.size(),
+                              inQuotes(*models.begin()), inQuotes(*std::next(models.begin()))));
+}
+
+Contents readOnlyModel(const fs::path& folder, const Names& models) {
+  const fs::path first = folder / onlyOne(models, folder);
+  const std::optional<Series> series = seriesOf(*models.begin());
+  // The parts of a GGUF file find each other.
+  if (!series || lowerCased(series->extension) == ".gguf") return readModelFile(first);
   std::vector<fs::path> shards;
   for (int number = 1; number <= series->count; ++number) {
     shards.push_back(folder / series->member(number));
   }
-  return readShards(folder, shards);
+  return joined(readShards(folder, shards), first);
+}
+
+std::string downloadAdvice(const fs::path& folder) {
+  const std::string repository = repositoryOf(folder);
+  return repository.empty() ? "" : "; download the weights with: hf download " + repository;
+}
+
+/// A diffusers pipeline, as one model whose names start with those of its parts.
+Contents readPipeline(const fs::path& folder, const Listing& listing) {
+  const nlohmann::json index = loadJson(folder / kPipelineIndex);
+  Contents all{.files = {folder / kPipelineIndex}};
+  for (const std::string& name : listing.folders) {
+    const auto entry = index.find(name);
+    if (entry == index.end() || !entry->is_array() || entry->empty() || entry->front().is_null()) {
+      continue;
+    }
+    const Names files = list(folder / name).files;
+    const Names models = bestModels(files);
+    if (models.empty() && !files.contains("config.json")) continue;  // A tokenizer or a scheduler.
+    if (models.empty()) {
+      throw FileError(folder, fmt::format("the weights of its part {} are missing; download them, "
+                                          "or open the folder of another part",
+                                          inQuotes(name)));
+    }
+    Contents part = readOnlyModel(folder / name, models);
+    for (StoredTensor& tensor : part.tensors) tensor.info.name.insert(0, name + ".");
+    append(std::move(part), all, folder);
+  }
+  if (all.format.empty()) {
+    throw FileError(folder,
+                    "holds no model: none of its parts has weights" + downloadAdvice(folder));
+  }
+  return all;
+}
+
+/// Files that only their content tells, such as XGBoost's JSON among configs.
+Names modelsByContent(const fs::path& folder, const Names& files) {
+  Names models;
+  for (const std::string& name : files) {
+    if (!lowerCased(name).ends_with(".json")) continue;
+    if (std::error_code ignored; !is_regular_file(folder / name, ignored)) continue;
+    if (readerFor(InputFile(folder / name).peek(0, kProbeBytes)) != nullptr) models.insert(name);
+  }
+  return models;
 }
 
 }  // namespace
 
+bool isUsualModelName(std::string_view fileName) {
+  if (fileName.ends_with(".index.json"))
+    fileName.remove_suffix(std::string_view(".index.json").size());
+  return std::ranges::find(kUsualStems, fileName.substr(0, fileName.rfind('.'))) !=
+         kUsualStems.end();
+}
+
+Contents readModelFile(const fs::path& path) {
+  const std::string head = InputFile(path).peek(0, kProbeBytes);
+  const bool isIndex = readerFor(head) == nullptr && startsJsonObject(head);
+  return joined(isIndex ? readShardIndex(path) : readWeightFile(path), path);
+}
+
 Contents readModelFolder(const fs::path& folder) {
-  const Names names = namesIn(folder);
-  for (const Reader& reader : readers()) {
-    const Names candidates = candidatesFor(reader, names);
-    if (candidates.size() == 1) return readCandidate(folder, *candidates.begin());
-    if (candidates.size() > 1) {
-      throw FileError(folder, fmt::format("holds {} models, such as {} and {}; open one of them",
-                                          candidates.size(), inQuotes(*candidates.begin()),
-                                          inQuotes(*std::next(candidates.begin()))));
+  const Listing listing = list(folder);
+  if (listing.files.contains(kPipelineIndex)) return readPipeline(folder, listing);
+  Names models = bestModels(listing.files);
+  if (models.empty()) models = modelsByContent(folder, listing.files);
+  if (!models.empty()) return readOnlyModel(folder, models);
+
+  // As in repositories that keep their only weights in onnx/.
+  Names folders;
+  for (const std::string& name : listing.folders) {
+    if (access((folder / name).c_str(), R_OK) == 0 &&
+        !bestModels(list(folder / name).files).empty()) {
+      folders.insert(name);
     }
   }
-  throw FileError(folder,
-                  "holds no model: there is no .safetensors file or shard index directly in it");
+  if (!folders.empty()) return readModelFolder(folder / onlyOne(folders, folder));
+  throw FileError(folder, "holds no model: there is no file of weights and no shard index in it" +
+                              downloadAdvice(folder));
 }
 
 }  // namespace quantscope

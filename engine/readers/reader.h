@@ -14,7 +14,8 @@ namespace quantscope {
 struct Reader {
   std::string_view name;  ///< For people.
 
-  /// For file dialogs and for looking through a folder. Content alone decides what a file is.
+  /// For file dialogs, and to tell a file's name from a repository's. Content alone decides what a
+  /// file is.
   std::span<const std::string_view> extensions;
 
   /// Whether a file that starts with `head`, its first kProbeBytes or fewer, is of this format.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <unordered_set>
@@ -50,14 +49,7 @@ fs::path companionPath(const fs::path& owner, const std::string& name) {
 Contents readShards(const fs::path& owner, std::span<const fs::path> shards) {
   requireAll(owner, shards);
   Contents all;
-  for (const fs::path& path : shards) {
-    Contents shard = readWeightFile(path);
-    if (all.format.empty()) all.format = shard.format;
-    all.metadata.merge(shard.metadata);
-    std::ranges::move(shard.files, std::back_inserter(all.files));
-    std::ranges::move(shard.tensors, std::back_inserter(all.tensors));
-    checkTensorCount(all.tensors.size(), owner);
-  }
+  for (const fs::path& path : shards) append(readWeightFile(path), all, owner);
   return all;
 }
 
@@ -74,8 +66,11 @@ Contents readShardIndex(const fs::path& index) {
 
   std::set<std::string> names;
   for (const auto& [tensor, shard] : weightMap.items()) {
-    if (!shard.is_string()) fields.fail("gives no shard for tensor " + inQuotes(tensor));
-    names.insert(shard.get_ref<const std::string&>());
+    // Keras gives a list. Any other value iterates as itself.
+    if (shard.empty() || shard.is_object() || !std::ranges::all_of(shard, &nlohmann::json::is_string)) {
+      fields.fail("gives no shard for tensor " + inQuotes(tensor));
+    }
+    for (const nlohmann::json& name : shard) names.insert(name.get_ref<const std::string&>());
   }
   std::set<fs::path> paths;
   for (const std::string& name : names) paths.insert(companionPath(index, name));
@@ -83,12 +78,16 @@ Contents readShardIndex(const fs::path& index) {
   contents.files.insert(contents.files.begin(), index);
 
   std::unordered_set<std::string_view> present;
-  for (const StoredTensor& tensor : contents.tensors) present.insert(tensor.info.name);
+  const bool keras = contents.format == "keras";  // It lists the paths of groups.
+  for (const StoredTensor& tensor : contents.tensors) {
+    const std::string_view name = tensor.info.name;
+    present.insert(keras ? name.substr(0, name.rfind('/')) : name);
+  }
   for (const auto& [tensor, shard] : weightMap.items()) {
-    if (present.contains(tensor)) continue;
+    if (present.contains(keras && tensor.starts_with('/') ? tensor.substr(1) : tensor)) continue;
     throw FileError(index, fmt::format("lists tensor {}, which {} does not hold; the index and the "
                                        "shards may be of different revisions",
-                                       inQuotes(tensor), inQuotes(shard.get<std::string>())));
+                                       inQuotes(tensor), inQuotes(shard.front().get<std::string>())));
   }
   return contents;
 }

@@ -16,7 +16,7 @@ std::filesystem::path companionPath(const std::filesystem::path& owner, const st
 Contents readShards(const std::filesystem::path& owner,
                     std::span<const std::filesystem::path> shards);
 
-/// Reads the shards that a Hugging Face index lists. Throws FileError.
+/// Reads the shards that an index of Hugging Face or Keras lists. Throws FileError.
 Contents readShardIndex(const std::filesystem::path& index);
 
 }  // namespace quantscope

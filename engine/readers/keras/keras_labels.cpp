@@ -57,8 +57,10 @@ bool looksLikeKernelAndBias(const std::vector<TensorInfo*>& weights) {
   if (weights.size() != 2) return false;
   const std::vector<std::int64_t>& kernel = weights[0]->shape;
   const std::vector<std::int64_t>& bias = weights[1]->shape;
+  // A transposed convolution has its outputs next to last.
   return !bias.empty() && bias.size() < kernel.size() &&
-         std::equal(bias.rbegin(), bias.rend(), kernel.rbegin());
+         (std::equal(bias.rbegin(), bias.rend(), kernel.rbegin()) ||
+          std::equal(bias.rbegin(), bias.rend(), kernel.rbegin() + 1));
 }
 
 /// Labels LAYER/vars/0, 1 and so on, or LAYER/cell/vars/0.

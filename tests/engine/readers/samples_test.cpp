@@ -23,10 +23,11 @@ std::map<std::string, nlohmann::json> samplesWith(const char* key) {
   return samples;
 }
 
-void expectSums(const Model& model, const TensorInfo& tensor, const nlohmann::json& expected) {
-  std::vector<double> values(tensor.elements());
-  convertFloats(tensor.type, readWhole<std::byte>(model, tensor.name), DataType::F64,
-                reinterpret_cast<std::byte*>(values.data()));
+/// `precision` is relative to the sum of magnitudes.
+void expectSums(DataType type, const std::vector<std::byte>& bytes, const nlohmann::json& expected,
+                double precision = 1e-12) {
+  std::vector<double> values(bytes.size() / bytesOf(type));
+  convertFloats(type, bytes, DataType::F64, reinterpret_cast<std::byte*>(values.data()));
   double sum = 0;
   double absoluteSum = 0;
   double weightedSum = 0;
@@ -40,11 +41,24 @@ void expectSums(const Model& model, const TensorInfo& tensor, const nlohmann::js
     absoluteSum += std::abs(values[i]);
     weightedSum += static_cast<double>(i % 251 + 1) * values[i];
   }
-  const double tolerance = 1e-12 * expected["abs_sum"].get<double>();
+  const double tolerance = precision * expected["abs_sum"].get<double>();
   EXPECT_NEAR(sum, expected["sum"].get<double>(), tolerance);
   EXPECT_NEAR(absoluteSum, expected["abs_sum"].get<double>(), tolerance);
   EXPECT_NEAR(weightedSum, expected["weighted_sum"].get<double>(), 251 * tolerance);
   EXPECT_EQ(nonFinite, expected["non_finite"].get<int>());
+}
+
+void expectValues(const Model& model, std::size_t index, const nlohmann::json& expected) {
+  const TensorInfo& tensor = model.tensors()[index];
+  const auto values = readWhole<std::byte>(model, tensor.name);
+  if (!expected.contains("scaled")) return expectSums(tensor.type, values, expected);
+
+  // The library multiplied in float64.
+  expectSums(tensor.type, values, expected["scaled"], 1e-7);
+  if (!tensor.packed) return;
+  std::vector<std::byte> codes(tensor.elements());
+  model.readPlane(index, 0, 0, codes);
+  expectSums(dataTypeNamed(tensor.typeName).value(), codes, expected);
 }
 
 TEST(Samples, HoldWhatTheirLibraryReads) {
@@ -57,11 +71,12 @@ TEST(Samples, HoldWhatTheirLibraryReads) {
     for (const nlohmann::json& expected : entry["tensors"]) {
       const auto tensorName = expected["name"].get<std::string>();
       SCOPED_TRACE(tensorName);
-      const TensorInfo& tensor = model->tensors()[model->find(tensorName).value()];
+      const std::size_t index = model->find(tensorName).value();
+      const TensorInfo& tensor = model->tensors()[index];
       EXPECT_EQ(tensor.typeName, expected["dtype"].get<std::string>());
       EXPECT_EQ(tensor.shape, expected["shape"].get<std::vector<std::int64_t>>());
       ASSERT_EQ(isFloating(tensor.type), expected.contains("sum"));
-      if (isFloating(tensor.type)) expectSums(*model, tensor, expected);
+      if (isFloating(tensor.type)) expectValues(*model, index, expected);
     }
   }
 }

@@ -136,6 +136,7 @@ TEST_F(Gguf, AnyPartOpensTheWholeModel) {
     EXPECT_THAT(readWhole<float>(*model, "a"), ElementsAre(1.5F));
     EXPECT_THAT(readWhole<float>(*model, "b"), ElementsAre(2.5F));
   }
+  EXPECT_EQ(openModel(folder.path())->tensors().size(), 2U);
 }
 
 TEST_F(Gguf, NamesThePartThatIsWrong) {

@@ -1,0 +1,105 @@
+#include "engine/readers/quantized/checkpoint.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "engine/errors.h"
+#include "engine/io/json_file.h"
+#include "engine/io/text.h"
+
+namespace quantscope {
+namespace {
+
+using Json = nlohmann::json;
+
+std::int64_t countOrZero(const Json& value) {
+  return value.is_number_unsigned() && value.get<std::uint64_t>() <= (1U << 30)
+             ? value.get<std::int64_t>()
+             : 0;
+}
+
+/// Looks everywhere, since composite models keep `quantization_config` in that of a part.
+void collect(const Json& value, std::vector<DeclaredQuantization>& found) {
+  if (!value.is_object()) return;
+  DeclaredQuantization declared;
+  for (const auto& [key, member] : value.items()) {
+    if (key == "num_bits") {
+      declared.bits = static_cast<int>(countOrZero(member));
+    } else if (key == "group_size" && countOrZero(member) > 0) {
+      declared.tileRows = 1;
+      declared.tileColumns = countOrZero(member);
+    } else if ((key == "block_structure" || key == "weight_block_size") && member.is_array() &&
+               member.size() == 2) {
+      declared.tileRows = countOrZero(member[0]);
+      declared.tileColumns = countOrZero(member[1]);
+    } else if (!key.ends_with("_activations") && key != "kv_cache_scheme") {
+      collect(member, found);
+    }
+  }
+  if (declared.bits > 0 || declared.tileColumns > 0) found.push_back(declared);
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(Contents& contents, std::filesystem::path folder)
+    : contents_(contents), folder_(std::move(folder)), replaced_(contents.tensors.size()) {
+  for (StoredTensor& tensor : contents.tensors) {
+    if (!tensor.info.packed) byName_.emplace(tensor.info.name, &tensor);
+  }
+}
+
+StoredTensor* Checkpoint::find(const std::string& name) const {
+  const auto found = byName_.find(name);
+  return found == byName_.end() ? nullptr : found->second;
+}
+
+StoredTensor& Checkpoint::require(const std::string& name) const {
+  StoredTensor* tensor = find(name);
+  if (tensor == nullptr) throw Misfit(inQuotes(name) + " is missing, or in another shard");
+  return *tensor;
+}
+
+const std::vector<DeclaredQuantization>& Checkpoint::declared() {
+  if (declared_) return *declared_;
+  declared_.emplace();
+  const std::filesystem::path config = folder_ / "config.json";
+  try {
+    collect(loadJson(config), *declared_);
+    contents_.files.push_back(config);
+  } catch (const FileError&) {
+    declared_->clear();  // A file on its own has none, and the shapes nearly always suffice.
+  }
+  return *declared_;
+}
+
+void Checkpoint::replace(const std::vector<StoredTensor*>& parts, StoredTensor joined) {
+  joined.info.storedBytes = 0;
+  for (const StoredTensor* part : parts) {
+    if (part == nullptr) continue;
+    joined.info.storedBytes += part->info.storedBytes;
+    byName_.erase(part->info.name);
+    replaced_[static_cast<std::size_t>(part - contents_.tensors.data())] = part != parts.front();
+  }
+  *parts.front() = std::move(joined);
+}
+
+void Checkpoint::finish() {
+  std::vector<StoredTensor> kept;
+  kept.reserve(contents_.tensors.size());
+  for (std::size_t i = 0; i < replaced_.size(); ++i) {
+    if (!replaced_[i]) kept.push_back(std::move(contents_.tensors[i]));
+  }
+  contents_.tensors = std::move(kept);
+}
+
+void refuse(const StoredTensor& tensor) {
+  throw Misfit(fmt::format("the type or shape of {} does not fit", inQuotes(tensor.info.name)));
+}
+
+void requireArray(const StoredTensor& tensor, DataType type, std::int64_t elements) {
+  if (tensor.info.type != type || tensor.info.elements() != elements) refuse(tensor);
+}
+
+}  // namespace quantscope

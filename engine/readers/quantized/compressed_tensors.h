@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/readers/quantized/checkpoint.h"
+
+namespace quantscope {
+
+/// Joins a `weight_packed` of integers, NVFP4 or MXFP4. Throws Misfit.
+void joinPackedWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& marked);
+
+/// Joins FP8 or int8 codes with their multipliers, as compressed-tensors and most others store
+/// them. An FP8 weight keeps its type's name, and its scales stay listed. Throws Misfit.
+void joinScaledWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& scales);
+
+}  // namespace quantscope
