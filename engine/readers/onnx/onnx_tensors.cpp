@@ -166,6 +166,12 @@ StoredTensor OnnxTensors::read(WireRange message, std::string name) {
   const auto* const type = std::ranges::find(kTypes, header.code, &OnnxType::code);
   if (type == kTypes.end()) {
     if (header.code <= 0) fail(info, "has no type");
+    if (header.code != kStringCode && !header.raw) {
+      throw FileError(
+          file_->path(),
+          fmt::format("tensor {} has the unknown type {}; a newer Quantscope may know it",
+                      inQuotes(info.name), header.code));
+    }
     info.typeName =
         header.code == kStringCode ? "string" : fmt::format("ONNX type {}", header.code);
     Extent values = partOfFile(header.raw.value_or(header.strings.value_or(WireRange{})));

@@ -155,12 +155,16 @@ class Search {
   void visitInstance(Value call) {
     const Pickle::Object& object = pickle_.object(call);
     visitMembers(call);  // Those of a subclass of dict or list.
-    if (attribute(object.state, "_modules").isObject()) {
-      visitModule(object.state);
-    } else if (everywhere_ || pickle_.calleeOf(call).starts_with("__torch__.")) {
-      // A subclass of dict may have its entries as attributes too.
-      if (object.entries.empty()) visit(object.state);
-      if (everywhere_ && !object.state.isObject()) visit(object.arguments);
+    // A module traced by torch.fx has its attributes as an argument.
+    const Value attributes =
+        object.state.isObject() ? object.state : pickle_.item(object.arguments, 0);
+    if (attribute(attributes, "_modules").isObject()) {
+      visitModule(attributes);
+    } else if (pickle_.calleeOf(call).starts_with("__torch__.")) {
+      // A TorchScript module. A recurrent layer has all its weights once more in a list.
+      visitMembers(object.state, {"_flat_weights"});
+    } else if (everywhere_) {
+      visit(object.state.isObject() ? object.state : object.arguments);
     }
   }
 
@@ -178,7 +182,7 @@ class Search {
 
   Value attribute(Value attributes, std::string_view name) {
     const std::vector<Pickle::Entry>& entries = pickle_.object(attributes).entries;
-    spend(entries.size() / 4);  // A module is asked four times.
+    spend(entries.size() / 4);  // A module is asked several times.
     for (const Pickle::Entry& entry : entries) {
       if (pickle_.text(entry.key) == name) return entry.value;
     }
