@@ -1,0 +1,7 @@
+#include "engine/readers/pytorch/pytorch_reader.h"
+#include "tests/fuzz/harness.h"
+
+void quantscope::fuzz::test(Input input) {
+  readAs(input, probeLegacyTorch, openLegacyTorch);
+  readArchiveAs(input, probeTorchArchive, openTorchArchive);
+}
