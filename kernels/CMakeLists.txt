@@ -2,7 +2,7 @@ find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(TBB REQUIRED)
 
-quantscope_sources(sources codec reference schemes simd statistics)
+quantscope_sources(sources codec fitting reference schemes simd statistics)
 file(GLOB interface CONFIGURE_DEPENDS *.cpp *.h)
 add_library(quantscope_kernels STATIC ${sources} ${interface})
 target_link_libraries(quantscope_kernels PRIVATE fmt::fmt hwy::hwy TBB::tbb)

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/codec/exact_sum.h"
 #include "kernels/floats.h"
 #include "kernels/schemes/layout.h"
 #include "kernels/statistics/statistics.h"
@@ -19,8 +20,23 @@ namespace quantscope {
 struct Fit {
   Scheme scheme;
   Matrix matrix;
-  float minimum = 0;
+  float minimum = 0;  ///< The range that a tensor-wide scale covers.
   float maximum = 0;
+  float perUnit = 1;          ///< A power of two that brings every weight below 1.
+  float factor = 1;           ///< What the scheme's scales are relative to; see Frame.
+  std::vector<float> levels;  ///< By code, where they are stored with the tensor.
+  /// By column, the largest being 1. Null where all columns count alike.
+  std::shared_ptr<const std::vector<float>> importance;
+
+  float importanceAt(std::int64_t weight) const {
+    return importance ? (*importance)[weight % std::ssize(*importance)] : 1;
+  }
+};
+
+/// What fitting can ask about a tensor, in units of 1 / Fit::perUnit.
+enum class Survey {
+  BlockMaxima,  ///< The sum of each block's largest magnitude.
+  Error,        ///< The sum of squared errors, weighted by importance.
 };
 
 /// One chunk to quantize. Its weights must be finite.
@@ -88,6 +104,9 @@ class Backend {
   virtual void encode(std::span<const QuantizeJob> jobs) = 0;
 
   virtual void decode(std::span<const DecodeJob> jobs) = 0;
+
+  /// Serves fitTensor, so not for casts and super-blocks, which have nothing to fit.
+  virtual std::vector<ExactSum> survey(std::span<const QuantizeJob> jobs, Survey what) = 0;
 };
 
 /// Plain scalar loops on one thread: the definition that the others are checked against.

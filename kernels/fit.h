@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "kernels/backend.h"
 
@@ -10,8 +11,12 @@ namespace quantscope {
 using ChunkReader = std::function<Weights(const Chunk&)>;
 
 /// The step between profiling a tensor and encoding it: settles what its chunks share, such as a
-/// tensor-wide scale. Most schemes need only the profile, and then this costs next to nothing.
+/// tensor-wide scale or codebook. Most schemes need only the profile, and then this costs next to
+/// nothing. The result is the same on every back end.
+///
+/// `importance` is empty, or says for each column of the tensor how much its error counts in a
+/// search. Throws std::invalid_argument unless it is finite, not negative, and fits the tensor.
 Fit fitTensor(Backend& backend, const Scheme& scheme, Matrix matrix, const Profile& profile,
-              const ChunkReader& read);
+              const ChunkReader& read, std::span<const float> importance = {});
 
 }  // namespace quantscope

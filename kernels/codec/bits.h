@@ -97,4 +97,8 @@ QS_INLINE std::uint32_t floatToBfloat(float value) {
 constexpr float kLargestHalf = 65504.0F;
 constexpr float kLargestBfloat = 0x1.FEp127F;
 
+// From these on, a magnitude would round to infinity.
+constexpr float kHalfOverflow = 65520.0F;
+constexpr float kBfloatOverflow = 0x1.FFp127F;
+
 }  // namespace quantscope

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/codec/bits.h"
+#include "kernels/codec/small_float.h"
 #include "kernels/schemes/format.h"
 
 namespace quantscope {
@@ -11,7 +11,16 @@ struct Codec : Format {
   int bits = 0;
   float low = 0;  ///< The outermost levels that the encoder writes.
   float high = 0;
-  int bias = 0;  ///< An affine code is its level plus this.
+  float perLow = 0;  ///< 1 / low.
+  int bias = 0;      ///< An affine rank is its level plus this.
+  SmallFloat smallFloat;
+  bool nested = false;
+  bool permutes = false;  ///< The codebook's codes are not in the order of their levels.
+
+  int effort = 0;  ///< Zero to follow the rule; above, how widely to search.
+  /// Where a search looks: the peak weight lands on these multiples of the outermost level.
+  float leastReach = 1;
+  float mostReach = 1;
 
   QS_INLINE bool hasOffset() const { return rule == ScaleRule::Span; }
 };
@@ -21,6 +30,7 @@ struct Codebook {
   static constexpr int kCapacity = 32;
   float thresholds[kCapacity] = {};  ///< Infinite from the last level on.
   float levels[kCapacity] = {};
+  std::uint8_t codes[kCapacity] = {};
 };
 
 /// How one block's weights become levels, and its levels become weights again.
@@ -38,12 +48,21 @@ struct Step {
   QS_INLINE float decode(float level) const { return level * scale + offset; }
 };
 
+/// The inner loops know a level by its rank. `storedCode` says what is written for it.
 struct Coded {
-  std::uint32_t code = 0;
+  std::uint32_t rank = 0;
   float level = 0;
 };
 
+/// The float just below one half: adding a whole half would round 0.49999997 up to 1.
+constexpr float kAlmostHalf = 0x1.FFFFFEp-2F;
+
 QS_INLINE Coded affineCode(const Codec& codec, float normalized) {
+  const auto bias = static_cast<float>(codec.bias);
+  if (codec.ties == Ties::Up) normalized = floorf(normalized + (bias + 0.5F)) - bias;
+  if (codec.ties == Ties::AwayFromZero) {
+    normalized = truncf(normalized + copysignf(kAlmostHalf, normalized));
+  }
   const float sum = clampTo(normalized, codec.low, codec.high) + kRounder;
   return {bitsOf(sum) - bitsOf(kRounder) + static_cast<std::uint32_t>(codec.bias), sum - kRounder};
 }
@@ -56,14 +75,34 @@ QS_INLINE Coded codebookCode(const Codec& codec, const Codebook& book, float nor
   return {rank, book.levels[rank]};
 }
 
-QS_INLINE Coded codeOf(const Codec& codec, const Codebook& book, float normalized) {
-  return codec.coding == Coding::Affine ? affineCode(codec, normalized)
-                                        : codebookCode(codec, book, normalized);
+QS_INLINE Coded smallFloatCode(const SmallFloat& type, float normalized) {
+  float magnitude = 0;
+  const std::uint32_t code = type.round(fabsf(normalized), magnitude);
+  return {code + (bitsOf(normalized) >> 31 << (type.bits - 1)), copysignf(magnitude, normalized)};
 }
 
-/// What fills up a block's last word or byte: k-bit encodes the missing weights as zeros.
+QS_INLINE Coded codeOf(const Codec& codec, const Codebook& book, float normalized) {
+  if (codec.coding == Coding::Affine) return affineCode(codec, normalized);
+  return codec.coding == Coding::Codebook ? codebookCode(codec, book, normalized)
+                                          : smallFloatCode(codec.smallFloat, normalized);
+}
+
+QS_INLINE std::uint32_t storedCode(const Codec& codec, const Codebook& book, std::uint32_t rank) {
+  if (codec.permutes) return book.codes[rank];
+  return codec.twosComplement ? rank ^ 0x80U : rank;
+}
+
+/// What a stored code stands for, where that takes no codebook.
+QS_INLINE float storedLevel(const Codec& codec, std::uint32_t code) {
+  if (codec.coding == Coding::SmallFloat) return codec.smallFloat.valueOf(code);
+  const std::uint32_t rank = codec.twosComplement ? code ^ 0x80U : code;
+  return floatOf(bitsOf(kRounder) + rank - static_cast<std::uint32_t>(codec.bias)) - kRounder;
+}
+
+/// What fills up a block's last word or byte. The origins encode the missing weights as zeros.
 QS_INLINE std::uint32_t paddingCode(const Codec& codec, const Codebook& book, const Step& step) {
-  return codec.packing == Packing::BitPlanes ? codeOf(codec, book, step.normalize(0)).code : 0;
+  if (codec.packing == Packing::BitStream) return 0;
+  return storedCode(codec, book, codeOf(codec, book, step.normalize(0)).rank);
 }
 
 /// Within this band, sums of squares neither overflow nor vanish in f32. The fast paths sum in

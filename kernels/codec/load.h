@@ -1,11 +1,15 @@
 #pragma once
 
-#include "kernels/codec/codec.h"
+#include "kernels/codec/frame.h"
 #include "kernels/codec/grid.h"
-#include "kernels/codec/scale_types.h"
 #include "kernels/floats.h"
 
 namespace quantscope {
+
+QS_INLINE FloatType floatTypeOf(ScaleType type) {
+  if (type == ScaleType::F32) return FloatType::F32;
+  return type == ScaleType::F16 ? FloatType::F16 : FloatType::BF16;
+}
 
 QS_INLINE float weightAt(const void* data, FloatType type, std::int64_t index) {
   if (type == FloatType::F32) return static_cast<const float*>(data)[index];
@@ -22,15 +26,22 @@ QS_INLINE std::uint32_t loadNumber(const std::byte* from, int bytes) {
   return bits;
 }
 
-/// What a stored block decodes with.
-QS_INLINE Step storedStep(const Codec& codec, const Grid& grid, const Cell& cell) {
+/// What a stored block decodes with. `map` is that of nested scales.
+QS_INLINE Step storedStep(const Codec& codec, const Grid& grid, const Cell& cell,
+                          const float* map) {
   const auto number = [&](const Place& place) {
-    return scaleValue(codec.scaleType,
-                      loadNumber(place.at(cell.row, cell.blockInRow), bytesOf(codec.scaleType)));
+    const std::uint32_t bits = loadNumber(place.at(cell.row, cell.blockInRow), scaleBytesOf(codec));
+    return codec.bigEndianScale ? swapBytes(bits) : bits;
   };
+  Frame frame{1, 0, map};
+  if (grid.factor != nullptr) frame.factor = floatOf(loadNumber(grid.factor, 4));
+  if (codec.nested) {
+    frame.spread =
+        floatOf(loadNumber(grid.groupScales + std::size_t{cell.blockInRow / kNestedGroup} * 4, 4));
+  }
   Step step;
-  step.scale = number(grid.scales);
-  if (codec.hasOffset()) step.offset = number(grid.offsets);
+  step.scale = scaleIn(codec, frame, number(grid.scales));
+  if (codec.hasOffset()) step.offset = scaleValue(codec.scaleType, number(grid.offsets));
   return step;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "kernels/codec/codec.h"
-#include "kernels/codec/scale_types.h"
+#include "kernels/codec/frame.h"
 
 namespace quantscope {
 
@@ -14,7 +13,23 @@ struct Extrema {
     high = greater(high, weight);
   }
   QS_INLINE float magnitude() const { return greater(fabsf(low), fabsf(high)); }
+
+  /// The signed value of largest magnitude, the negative one of two.
+  QS_INLINE float peak() const { return high > -low ? high : low; }
 };
+
+/// Whether ggml's bytes depend on which of two weights of the lowest's magnitude comes first:
+/// two opposite peaks, or two zeros. If so, pass the first to `settleOrder`.
+QS_INLINE bool orderMatters(const Codec& codec, const Extrema& extrema) {
+  if (!codec.followsGgml) return false;
+  if (codec.hasOffset()) return extrema.low == 0;
+  return codec.rule == ScaleRule::SignedPeak && extrema.high == -extrema.low && extrema.high != 0;
+}
+
+QS_INLINE void settleOrder(const Codec& codec, Extrema& extrema, float first) {
+  extrema.low = first;
+  if (!codec.hasOffset()) extrema.high = first;
+}
 
 /// What a block stores beside its codes, and the step that its codes are chosen with.
 struct Scaling {
@@ -25,10 +40,9 @@ struct Scaling {
 };
 
 QS_INLINE void normalizeBy(Step& step, float divisor, bool divides) {
-  if (divisor == 0) return;
-  step.divisor = divisor;
-  step.reciprocal = 1.0F / divisor;
-  step.divides = divides || !isFinite(step.reciprocal);
+  step.divisor = divisor == 0 ? 1 : divisor;
+  step.reciprocal = divisor == 0 ? 0 : 1.0F / divisor;
+  step.divides = divisor != 0 && (divides || !isFinite(step.reciprocal));
 }
 
 /// Whether every level decodes to a finite number.
@@ -36,52 +50,90 @@ QS_INLINE bool decodesFinitely(const Codec& codec, float scale, float offset) {
   return isFinite(codec.low * scale + offset) && isFinite(codec.high * scale + offset);
 }
 
-/// Stores `wanted` for a block that is not `blank`, saturating where the type's range ends.
-QS_INLINE StoredScale storeScale(const Codec& codec, float wanted, float offset, bool blank) {
-  StoredScale scale = roundScale(codec.scaleType, wanted);
-  if (scale.value == 0) {
-    scale.fate = blank ? Fate::Zero : Fate::TooSmall;
-    return blank ? scale : stepOutward(codec.scaleType, scale, 1);
+/// The scale that a block would like, before its rounding.
+struct Wish {
+  float scale = 0;
+  bool blank = false;    ///< The block needs none.
+  bool clipped = false;  ///< No scale can cover it.
+};
+
+/// Also settles the offset.
+QS_INLINE Wish wishToSpan(const Codec& codec, Extrema extrema, Scaling& scaling) {
+  // No levels can span more than the largest float, so such a block is clipped at both ends.
+  const bool overflows = !isFinite(extrema.high - extrema.low);
+  if (overflows) extrema.low = greater(extrema.low, -FLT_MAX / 2);
+  // Adding zero makes a result independent of which zero a minimum returns.
+  const StoredScale offset = codec.followsGgml
+                                 ? roundScale(codec.scaleType, extrema.low)
+                                 : roundScaleDown(codec.scaleType, extrema.low + 0.0F);
+  const bool fits = offset.fate == Fate::Stored;
+  scaling.offsetBits = offset.bits;
+  scaling.step.offset = offset.value;
+  scaling.step.origin = codec.followsGgml && fits ? extrema.low : offset.value;
+  const float span = clampTo(extrema.high - scaling.step.origin, 0.0F, FLT_MAX) + 0.0F;
+  return {span / codec.high, span == 0, overflows || (!fits && offset.value < 0)};
+}
+
+/// ⌊log2⌋ as an f32 logarithm gives it, which rounds up just below a power of two.
+QS_INLINE int roundedLog2(float magnitude) {
+  const int above = static_cast<int>(bitsOf(magnitude) >> 23) - 126;
+  const float fraction = floatOf((bitsOf(magnitude) & 0x7FFFFFU) | 126U << 23);
+  const auto whole = static_cast<float>(above);
+  return whole + (fraction - 1) * 1.44269504F == whole ? above : above - 1;
+}
+
+/// Saturates where the type's range ends. The value is what `scaleIn` gives.
+QS_INLINE StoredScale storeScale(const Codec& codec, const Frame& frame, const Wish& wish,
+                                 float magnitude, float offset) {
+  StoredScale scale;
+  if (codec.nested) {
+    scale.bits = nestedIndex(frame, wish.scale);
+  } else if (codec.rule == ScaleRule::Exponent) {
+    const int biased = roundedLog2(magnitude) + 125;
+    scale = {static_cast<std::uint32_t>(biased < 0 ? 0 : biased), 0,
+             biased < 0 ? Fate::TooSmall : Fate::Stored};
+  } else {
+    const bool twoLevel = codec.rule == ScaleRule::TwoLevel;
+    scale = roundScale(codec.scaleType, twoLevel ? frame.factor * wish.scale : wish.scale);
+    if (scale.value == 0) {
+      constexpr std::uint32_t kEighth = 0x20;  // In E4M3: what NVFP4's origin writes for zero.
+      scale.fate = Fate::TooSmall;
+      scale.bits += twoLevel ? kEighth : (wish.blank || codec.followsGgml ? 0 : 1);
+    } else if (!twoLevel && decodesFinitely(codec, scale.value, offset)) {
+      return scale;
+    }
   }
+  if (wish.blank) scale.fate = Fate::Zero;
   // Rounding up can push the outermost level past the largest float.
-  while (!decodesFinitely(codec, scale.value, offset)) {
-    scale = stepOutward(codec.scaleType, scale, -1);
-  }
+  scale.value = scaleIn(codec, frame, scale.bits);
+  while (!decodesFinitely(codec, scale.value, offset))
+    scale.value = scaleIn(codec, frame, --scale.bits);
   return scale;
 }
 
-QS_INLINE Scaling scalingByRule(const Codec& codec, Extrema extrema) {
+QS_INLINE Scaling scalingByRule(const Codec& codec, const Frame& frame, const Extrema& extrema) {
   Scaling scaling;
-  float wanted = 0;
-  bool blank = extrema.magnitude() == 0;
-  bool clipped = false;
+  const float magnitude = extrema.magnitude();
+  Wish wish{magnitude, magnitude == 0};
   if (codec.rule == ScaleRule::Span) {
-    // No levels can span more than the largest float, so such a block is clipped at both ends.
-    clipped = !isFinite(extrema.high - extrema.low);
-    if (clipped) extrema.low = greater(extrema.low, -FLT_MAX / 2);
-    // Adding zero makes the result independent of which zero a minimum returns.
-    const StoredScale offset = roundScaleDown(codec.scaleType, extrema.low + 0.0F);
-    const float span = greater(extrema.high - offset.value, 0.0F) + 0.0F;
-    scaling.offsetBits = offset.bits;
-    scaling.step.origin = scaling.step.offset = offset.value;
-    clipped = clipped || (offset.fate == Fate::TooLarge && offset.value < 0);
-    blank = span == 0;
-    wanted = lesser(span, FLT_MAX) / codec.high;
+    wish = wishToSpan(codec, extrema, scaling);
   } else if (codec.rule == ScaleRule::SignedPeak) {
-    // The lowest level is a power of two, so its reciprocal is exact.
-    const float peak = extrema.high > -extrema.low ? extrema.high : extrema.low;
-    const float perLevel = floatOf(kSignBit | (127U - (codec.bits - 1U)) << 23);
-    wanted = blank ? 0.0F : peak * perLevel;
-  } else {
-    wanted = codec.high == 1 ? extrema.magnitude() : extrema.magnitude() / codec.high;
+    const float zero = codec.followsGgml ? -0.0F : 0.0F;
+    wish.scale = wish.blank ? zero : extrema.peak() * codec.perLow;
+  } else if (codec.high != 1) {
+    wish.scale = magnitude / codec.high;
   }
 
-  const StoredScale scale = storeScale(codec, wanted, scaling.step.offset, blank);
+  const StoredScale scale = storeScale(codec, frame, wish, magnitude, scaling.step.offset);
   scaling.scaleBits = scale.bits;
-  scaling.fate = clipped ? Fate::TooLarge : scale.fate;
+  scaling.fate = wish.clipped ? Fate::TooLarge : scale.fate;
   scaling.step.scale = scale.value;
-  const bool unrounded = codec.unroundedScale && scale.fate == Fate::Stored;
-  normalizeBy(scaling.step, unrounded ? wanted : scale.value, codec.divides);
+  const bool held =
+      scale.fate == Fate::TooLarge || (scale.fate == Fate::TooSmall && scale.value != 0);
+  normalizeBy(scaling.step, codec.unroundedScale && !held ? wish.scale : scale.value,
+              codec.divides);
+  // As in bitsandbytes, zero times infinity exceeds no threshold.
+  if (wish.blank && codec.zeroBlockGetsCodeZero) scaling.step.reciprocal = INFINITY;
   return scaling;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/codec/bits.h"
+#include "kernels/codec/small_float.h"
 #include "kernels/schemes/format.h"
 
 namespace quantscope {
@@ -22,11 +22,15 @@ QS_INLINE constexpr int bytesOf(ScaleType type) {
 QS_INLINE float scaleValue(ScaleType type, std::uint32_t bits) {
   switch (type) {
     case ScaleType::F16:
-      return halfToFloat(bits);
+      return halfToFloat(bits & 0xFFFFU);
     case ScaleType::BF16:
       return bfloatToFloat(bits);
     case ScaleType::E4M4:
       return bits < 16 ? static_cast<float>(bits) * 0x1p-14F : floatOf((bits << 19) + (116U << 23));
+    case ScaleType::E4M3:
+      return smallFloatOf(8, 3).valueOf(bits);
+    case ScaleType::E8M0:
+      return bits == 0 ? 0x1p-127F : floatOf(bits << 23);
     default:
       return floatOf(bits);
   }
@@ -48,17 +52,23 @@ QS_INLINE StoredScale roundScale(ScaleType type, float wanted) {
   bool fits = true;
   switch (type) {
     case ScaleType::F16:
-      fits = magnitude < 65520.0F;
+      fits = magnitude < kHalfOverflow;
       bits = floatToHalf(clampTo(wanted, -kLargestHalf, kLargestHalf));
       break;
     case ScaleType::BF16:
-      fits = magnitude < 0x1.FFp127F;
+      fits = magnitude < kBfloatOverflow;
       bits = floatToBfloat(clampTo(wanted, -kLargestBfloat, kLargestBfloat));
       break;
     case ScaleType::E4M4:
       fits = magnitude < 32.0F;
       bits = fits ? roundToE4M4(magnitude) : 0xFFU;
       break;
+    case ScaleType::E4M3: {
+      float value = 0;
+      fits = magnitude <= 464.0F;
+      bits = smallFloatOf(8, 3).round(magnitude, value);
+      break;
+    }
     default:
       fits = magnitude <= FLT_MAX;
       bits = bitsOf(clampTo(wanted, -FLT_MAX, FLT_MAX));

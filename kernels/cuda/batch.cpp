@@ -1,7 +1,6 @@
 #include "kernels/cuda/batch.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace quantscope::cuda {
 namespace {
@@ -25,8 +24,7 @@ void Batch::clear() {
 
 void Batch::cutIntoSlices(Measures measures) {
   // More slices even out the load, but each that measures has its counters to clear and flush.
-  std::int64_t perMultiprocessor = measures == Measures::Nothing ? 32 : 8;
-  if (const char* t = std::getenv("QS_SLICES")) perMultiprocessor = std::atoi(t);
+  const std::int64_t perMultiprocessor = measures == Measures::Errors ? 6 : 16;
   const int threads = measures == Measures::Errors ? kAnalyzeThreads : kEncodeThreads;
   std::int64_t weights = 0;
   for (const Job& job : jobs_) weights += std::int64_t{job.grid.rows} * job.grid.columns;
@@ -38,7 +36,8 @@ void Batch::cutIntoSlices(Measures measures) {
     Job& job = jobs_[index];
     const std::int64_t blocks = job.grid.blockCount();
     const std::int64_t each =
-        roundUp(ceilDiv(target, job.grid.blockSize), threads >> job.teamShift);
+        roundUp(ceilDiv(target, std::int64_t{job.grid.blockSize} << job.grid.bandShift),
+                threads >> job.teamShift);
     job.firstSlice = static_cast<std::uint32_t>(slices_.size());
     for (std::int64_t first = 0; first < blocks; first += each) {
       slices_.push_back({index, static_cast<std::uint32_t>(first),
@@ -60,6 +59,8 @@ Launch Batch::send(Measures measures) {
   Launch launch{reinterpret_cast<const Job*>(sent), reinterpret_cast<const Slice*>(sent + jobBytes),
                 static_cast<std::uint32_t>(jobs_.size()),
                 static_cast<std::uint32_t>(slices_.size())};
+  // The block maxima that nested scales start with leave their sums here too, to no purpose.
+  launch.exactSums = exactSums_.hold<ExactSum>(slices_.size() + 1);
   if (measures == Measures::Nothing) return launch;
 
   launch.counters = counters_.hold<std::uint32_t>(kMostJobs * kCounterCount);
@@ -76,10 +77,11 @@ Launch Batch::send(Measures measures) {
 std::span<const Report> Batch::run(Measures measures,
                                    const std::function<void(const Launch&)>& start) {
   cutIntoSlices(measures);
-  const Launch launch = send(measures);
+  Launch launch = send(measures);
   const bool reports = measures != Measures::Nothing;
   if (reports) countersAreZero_ = false;
   if (launch.sliceCount > 0) start(launch);
+  if (measures != Measures::Survey) launch.exactSums = nullptr;
   if (reports) launchReport(launch, stream_);
   check(cudaGetLastError());
   mirror_.fetch();

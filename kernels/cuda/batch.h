@@ -12,7 +12,7 @@ namespace quantscope::cuda {
 /// Collects jobs, cuts them into slices and runs them in one launch.
 class Batch {
  public:
-  enum class Measures { Nothing, Profile, Errors };
+  enum class Measures { Nothing, Profile, Errors, Survey };
 
   Batch(cudaStream_t stream, int multiprocessors)
       : stream_(stream), multiprocessors_(multiprocessors), mirror_(stream) {}
@@ -40,6 +40,7 @@ class Batch {
   Scratch deviceOrders_{allocateOnDevice};
   Scratch counters_{allocateOnDevice};
   Scratch sums_{allocateOnDevice};
+  Scratch exactSums_{allocateOnDevice};
   Scratch reports_{allocatePinned};
   bool countersAreZero_ = false;
 };

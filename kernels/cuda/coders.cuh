@@ -8,30 +8,53 @@ namespace quantscope::cuda {
 
 /// Step::normalize for a block whose magnitudes are far from both ends of the floats' range.
 /// There, one correction of the product with the reciprocal gives the correctly rounded quotient.
-__device__ __forceinline__ void normalizeGroup(const Step& step, bool divides, bool shifts,
+template <typename Coder>
+__device__ __forceinline__ void normalizeGroup(const Codec& codec, const Step& step,
                                                const float* weights, float (&out)[kGroup]) {
-  if (divides) {
+  if (codec.divides) {
 #pragma unroll
     for (std::uint32_t i = 0; i < kGroup; ++i) {
       const float estimate = weights[i] * step.reciprocal;
       out[i] = fmaf(fmaf(-estimate, step.divisor, weights[i]), step.reciprocal, estimate);
+      if (Coder::kHasNegativeZero) out[i] = copysignf(out[i], estimate);
     }
+    return;
+  }
+#pragma unroll
+  for (std::uint32_t i = 0; i < kGroup; ++i) {
+    out[i] = (Coder::kMayShift ? weights[i] - step.origin : weights[i]) * step.reciprocal;
+  }
+  if (!Coder::kMayShift || codec.ties == Ties::ToEven) return;
+  // ggml's own rounding leaves whole numbers, which the coder then keeps.
+  const auto bias = static_cast<float>(codec.bias);
+  if (codec.ties == Ties::Up) {
+#pragma unroll
+    for (float& value : out) value = __fadd_rd(value + (bias + 0.5F), kRounder) - (kRounder + bias);
   } else {
 #pragma unroll
-    for (std::uint32_t i = 0; i < kGroup; ++i) {
-      out[i] = (shifts ? weights[i] - step.origin : weights[i]) * step.reciprocal;
-    }
+    for (float& value : out) value = truncf(value + copysignf(kAlmostHalf, value));
   }
 }
 
-/// A coder turns normalised weights into marks, from which code and level are both cheap to get:
-/// a mark is `(code << kMarkShift) + excess()`.
-struct AffineCoder {
-  static constexpr bool kMayShift = true;
+/// A coder turns normalised weights into marks, from which rank and level are both cheap to get:
+/// a mark is `(rank << kMarkShift) + excess()`. The flags let kernels leave out what it never
+/// needs.
+struct CoderBase {
+  static constexpr bool kMayShift = false;
   static constexpr bool kMayUsePlanes = false;
+  static constexpr bool kMayTile = false;
+  static constexpr bool kHasNegativeZero = false;
   static constexpr int kMarkShift = 0;
 
   __device__ static void prepare(const Codec& /*codec*/, const Codebook& /*book*/) {}
+  __device__ static std::uint32_t excess() { return 0; }
+
+  /// Turns the marks of ranks into those of stored codes.
+  __device__ void permute(std::uint32_t (& /*marks*/)[kGroup]) const {}
+};
+
+struct AffineCoder : CoderBase {
+  static constexpr bool kMayShift = true;
 
   __device__ explicit AffineCoder(const Codec& codec)
       : low(codec.low), high(codec.high), rounder(kRounder + static_cast<float>(codec.bias)) {}
@@ -44,19 +67,37 @@ struct AffineCoder {
     }
   }
   __device__ static std::uint32_t excess() { return bitsOf(kRounder); }
-  __device__ float level(std::uint32_t mark) const { return floatOf(mark) - rounder; }
+  __device__ float level(std::uint32_t mark, float /*normalized*/) const {
+    return floatOf(mark) - rounder;
+  }
 
   float low;
   float high;
   float rounder;
 };
 
+struct SmallFloatCoder : CoderBase {
+  static constexpr bool kMayTile = true;
+  static constexpr bool kHasNegativeZero = true;
+
+  __device__ explicit SmallFloatCoder(const Codec& codec) : type(codec.smallFloat) {}
+
+  __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kGroup; ++i) marks[i] = smallFloatCode(type, normalized[i]).rank;
+  }
+  __device__ float level(std::uint32_t /*mark*/, float normalized) const {
+    return smallFloatCode(type, normalized).level;
+  }
+
+  SmallFloat type;
+};
+
 /// Looks up where in the codebook to start, by which of 32 equal cells a value lies in, and then
 /// compares with the few thresholds of that cell: one for most codebooks. Each table has one entry
 /// for each bank of shared memory, so lanes never conflict. A mark is the address of a threshold.
-class CodebookCoder {
+class CodebookCoder : public CoderBase {
  public:
-  static constexpr bool kMayShift = false;
   static constexpr bool kMayUsePlanes = true;
   static constexpr int kMarkShift = 2;
 
@@ -77,11 +118,13 @@ class CodebookCoder {
     own.thresholds[threadIdx.x] = threshold;
     own.thresholds[kWarp + threadIdx.x] = INFINITY;
     own.levels[threadIdx.x] = book.levels[threadIdx.x];
+    own.codes[threadIdx.x] = excess() + 4 * book.codes[threadIdx.x];
     own.starts[threadIdx.x] = excess() + 4 * before;
     if (threadIdx.x == 0) own.shape = {perUnit, 1U << (31 - __clz(crowd | 1))};
   }
 
-  __device__ explicit CodebookCoder(const Codec& /*codec*/) : shape_(table().shape) {}
+  __device__ explicit CodebookCoder(const Codec& codec)
+      : shape_(table().shape), permutes_(codec.permutes) {}
 
   __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
     const std::uint32_t starts = excess() + offsetof(Table, starts) - 4 * bitsOf(kRounder);
@@ -95,8 +138,14 @@ class CodebookCoder {
     narrow(1, normalized, marks);
   }
 
+  __device__ void permute(std::uint32_t (&marks)[kGroup]) const {
+    if (!permutes_) return;
+#pragma unroll
+    for (std::uint32_t& mark : marks) mark = sharedWord(mark + offsetof(Table, codes));
+  }
+
   __device__ static std::uint32_t excess() { return sharedAddress(table().thresholds); }
-  __device__ float level(std::uint32_t mark) const {
+  __device__ float level(std::uint32_t mark, float /*normalized*/) const {
     return floatOf(sharedWord(mark + offsetof(Table, levels)));
   }
 
@@ -109,6 +158,7 @@ class CodebookCoder {
     float thresholds[2 * kWarp];
     float levels[kWarp];
     std::uint32_t starts[kWarp];
+    std::uint32_t codes[kWarp];
     Shape shape;
   };
 
@@ -131,6 +181,7 @@ class CodebookCoder {
   }
 
   Shape shape_;
+  bool permutes_;
 };
 
 }  // namespace quantscope::cuda

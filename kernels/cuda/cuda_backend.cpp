@@ -1,13 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
+
 #include <numeric>
 
 #include "kernels/cuda/batch.h"
+#include "kernels/cuda/orders.h"
 #include "kernels/cuda/reports.h"
-#include "kernels/schemes/codec_of.h"
-#include "kernels/schemes/grid_of.h"
 
 namespace quantscope::cuda {
 namespace {
@@ -47,15 +46,15 @@ Stream makeStream() {
   return {stream, cudaStreamDestroy};
 }
 
-Job jobOf(const Layout& layout, std::span<const std::byte* const> planes, const void* weights,
-          const Codebook& book) {
-  Job job{
-      .grid = gridOf(layout, planes, kUnit), .weights = const_cast<void*>(weights), .book = book};
-  const auto units = static_cast<std::uint32_t>(ceilDiv(job.grid.blockSize, kUnit));
-  job.teamShift = std::bit_width(std::min(units, kWarp) - 1);
-  job.passes = static_cast<std::uint32_t>(ceilDiv(units, kWarp));
-  return job;
+void launchQuantize(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream) {
+  const Codec& codec = plan.codec;
+  if (codec.coding == Coding::Cast) return launchCast(task, plan, launch, stream);
+  if (codec.superBlock != SuperBlock::None) return launchSuperBlocks(task, plan, launch, stream);
+  if (codec.nested) launchBlockMaxima(plan, launch, stream);
+  (codec.effort > 0 ? launchBySearch : launchByRule)(task, plan, launch, stream);
 }
+
+const Scheme* schemeOf(const QuantizeJob& job) { return &job.fit->scheme; }
 
 class CudaBackend final : public Backend {
  public:
@@ -84,7 +83,7 @@ class CudaBackend final : public Backend {
       for (std::size_t i = profiles.size(); i < jobs.size() && !batch_.full(); ++i) {
         const auto count = static_cast<std::uint32_t>(jobs[i].count);
         batch_.add({.grid = {.rows = 1, .columns = count, .blocksPerRow = count},
-                    .weights = const_cast<void*>(mirrored(jobs[i])),
+                    .weights = mirrored(batch_.mirror(), jobs[i]),
                     .type = jobs[i].type});
       }
       const auto start = [&](const Launch& launch) { launchProfile(launch, stream()); };
@@ -98,95 +97,73 @@ class CudaBackend final : public Backend {
   std::vector<Statistics> analyze(std::span<const QuantizeJob> jobs) override {
     encode(jobs);
     std::vector<Statistics> results(jobs.size());
-    inBatches(
-        jobs, [](const QuantizeJob& job) { return &job.fit->scheme; },
-        [&](const QuantizeJob& job, const Codebook& book) { add(job, book, false); },
-        [&](const Scheme& scheme, Indices indices) {
-          const auto reports = batch_.run(Measures::Errors, [&](const Launch& launch) {
-            launchAnalyze(codecOf(scheme), launch, stream());
-          });
-          const int codeCount = Layout(scheme, {}).codeCount();
-          for (std::size_t i = 0; i < indices.size(); ++i) {
-            results[indices[i]] = statisticsFrom(reports[i], jobs[indices[i]].chunk, codeCount);
-          }
-        });
+    inBatches(jobs, schemeOf, false, [&](const Orders& orders, Indices indices) {
+      const auto reports = run(Measures::Errors, Task::Analyze, orders.plan());
+      for (std::size_t i = 0; i < indices.size(); ++i) {
+        results[indices[i]] =
+            statisticsFrom(reports[i], jobs[indices[i]].chunk, orders.plan().codec, orders.book());
+      }
+    });
     return results;
   }
 
   void encode(std::span<const QuantizeJob> jobs) override {
-    inBatches(
-        jobs,
-        [](const QuantizeJob& job) { return job.planes.empty() ? nullptr : &job.fit->scheme; },
-        [&](const QuantizeJob& job, const Codebook& book) { add(job, book, true); },
-        [&](const Scheme& scheme, Indices /*indices*/) {
-          batch_.run(Measures::Nothing, [&](const Launch& launch) {
-            launchEncode(codecOf(scheme), launch, stream());
-          });
-        });
+    const auto ifItWrites = [](const QuantizeJob& job) {
+      return job.planes.empty() ? nullptr : schemeOf(job);
+    };
+    inBatches(jobs, ifItWrites, true, [&](const Orders& orders, Indices /*indices*/) {
+      run(Measures::Nothing, Task::Encode, orders.plan());
+    });
   }
 
   void decode(std::span<const DecodeJob> jobs) override {
-    inBatches(
-        jobs, [](const DecodeJob& job) { return &job.scheme; },
-        [&](const DecodeJob& job, const Codebook& book) { add(job, book); },
-        [&](const Scheme& scheme, Indices /*indices*/) {
-          batch_.run(Measures::Nothing, [&](const Launch& launch) {
-            launchDecode(codecOf(scheme), launch, stream());
-          });
-        });
+    const auto itsScheme = [](const DecodeJob& job) { return &job.scheme; };
+    inBatches(jobs, itsScheme, false, [&](const Orders& orders, Indices /*indices*/) {
+      batch_.run(Measures::Nothing,
+                 [&](const Launch& launch) { launchDecode(orders.plan(), launch, stream()); });
+    });
+  }
+
+  std::vector<ExactSum> survey(std::span<const QuantizeJob> jobs, Survey what) override {
+    std::vector<ExactSum> sums(jobs.size());
+    inBatches(jobs, schemeOf, false, [&](const Orders& orders, Indices indices) {
+      const auto maxima = [&](const Launch& launch) {
+        launchBlockMaxima(orders.plan(), launch, stream());
+      };
+      const auto reports = what == Survey::Error
+                               ? run(Measures::Survey, Task::Survey, orders.plan())
+                               : batch_.run(Measures::Survey, maxima);
+      for (std::size_t i = 0; i < indices.size(); ++i) sums[indices[i]] = reports[i].exactSum;
+    });
+    return sums;
   }
 
  private:
   cudaStream_t stream() const { return stream_.get(); }
 
-  /// A launch serves one scheme. Jobs for which `schemeOf` gives null are passed over.
-  template <typename AnyJob, typename SchemeOf, typename Add, typename Run>
-  void inBatches(std::span<const AnyJob> jobs, SchemeOf schemeOf, Add add, Run run) {
+  std::span<const Report> run(Measures measures, Task task, const Plan& plan) {
+    return batch_.run(measures,
+                      [&](const Launch& launch) { launchQuantize(task, plan, launch, stream()); });
+  }
+
+  /// A launch serves one scheme. Jobs for which `schemeFor` gives null are passed over.
+  template <typename AnyJob, typename SchemeFor, typename Finish>
+  void inBatches(std::span<const AnyJob> jobs, SchemeFor schemeFor, bool writes, Finish finish) {
     std::vector<std::size_t> waiting(jobs.size());
     std::iota(waiting.begin(), waiting.end(), 0);
-    std::erase_if(waiting, [&](std::size_t i) { return schemeOf(jobs[i]) == nullptr; });
+    std::erase_if(waiting, [&](std::size_t i) { return schemeFor(jobs[i]) == nullptr; });
     for (auto next = waiting.begin(); next != waiting.end();) {
-      const Scheme& scheme = *schemeOf(jobs[*next]);
-      const Codebook book = codebookOf(scheme);
+      const Scheme& scheme = *schemeFor(jobs[*next]);
       const auto others = std::stable_partition(
-          next, waiting.end(), [&](std::size_t i) { return *schemeOf(jobs[i]) == scheme; });
+          next, waiting.end(), [&](std::size_t i) { return *schemeFor(jobs[i]) == scheme; });
       while (next != others) {
         batch_.clear();
+        const Orders orders(scheme, batch_.mirror(), stream(), writes);
         const auto first = next;
-        while (next != others && !batch_.full()) add(jobs[*next++], book);
-        run(scheme, Indices(first, next));
+        while (next != others && !batch_.full()) batch_.add(orders.jobFor(jobs[*next++]));
+        finish(orders, Indices(first, next));
       }
     }
-  }
-
-  const void* mirrored(const Weights& weights) {
-    return batch_.mirror().input(weights.data, weights.count * bytesOf(weights.type));
-  }
-
-  void add(const QuantizeJob& job, const Codebook& book, bool writes) {
-    const Layout layout(job.fit->scheme, job.chunk.matrix);
-    std::vector<const std::byte*> planes;
-    for (std::size_t i = 0; writes && i < job.planes.size(); ++i) {
-      planes.push_back(
-          static_cast<std::byte*>(batch_.mirror().output(job.planes[i], layout.planes()[i].bytes)));
-    }
-    Job order = jobOf(layout, planes, mirrored(job.weights), book);
-    order.type = job.weights.type;
-    order.shared = {job.fit->minimum, job.fit->maximum};
-    order.countsScales = !order.grid.sharesScale || job.chunk.firstWeight == 0;
-    batch_.add(order);
-  }
-
-  void add(const DecodeJob& job, const Codebook& book) {
-    const Layout layout(job.scheme, job.chunk.matrix);
-    std::vector<const std::byte*> planes;
-    planes.reserve(job.planes.size());
-    for (std::size_t i = 0; i < job.planes.size(); ++i) {
-      planes.push_back(static_cast<const std::byte*>(
-          batch_.mirror().input(job.planes[i], layout.planes()[i].bytes)));
-    }
-    void* values = batch_.mirror().output(job.values, job.chunk.matrix.size() * 4);
-    batch_.add(jobOf(layout, planes, values, book));
   }
 
   cudaDeviceProp device_ = usableDevice();

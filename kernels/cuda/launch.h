@@ -2,8 +2,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include "kernels/codec/exact_sum.h"
 #include "kernels/codec/grid.h"
-#include "kernels/codec/scale_rules.h"
+#include "kernels/codec/super_block.h"
 #include "kernels/floats.h"
 #include "kernels/statistics/histogram.h"
 
@@ -15,27 +16,43 @@ namespace quantscope::cuda {
 constexpr std::uint32_t kUnit = 32;
 constexpr std::uint32_t kWarp = 32;
 
+/// A cast has no blocks. A warp takes this many weights at a time.
+constexpr std::uint32_t kCastPiece = 256;
+
 constexpr int kEncodeThreads = 256;
 constexpr int kAnalyzeThreads = 384;
 
-/// A job's counters: the error (or weight) histogram, the scale histogram, the use of each code,
+/// A job's counters: the error (or weight) histogram, the scale histogram, the use of each rank,
 /// and the blocks of each Fate (or the non-finite weights).
 constexpr int kScaleCounters = Histogram::kKeyCount;
 constexpr int kCodeCounters = kScaleCounters + Histogram::kKeyCount / 2;
 constexpr int kFateCounters = kCodeCounters + 256;
 constexpr int kCounterCount = kFateCounters + 256;
 
+/// What all jobs of a launch share.
+struct Plan {
+  Codec codec;
+  const float* nestedMap = nullptr;
+  SuperFormat super;
+};
+
 struct alignas(16) Job {
   Grid grid;
   void* weights = nullptr;  ///< Decoding writes here.
   FloatType type = FloatType::F32;
   std::uint32_t teamShift = 0;  ///< A team of 2^teamShift neighbouring threads takes each block.
-  std::uint32_t passes = 1;     ///< Units for each thread of the team.
+  std::uint32_t rounds = 1;     ///< Units for each thread of the team.
   Extrema shared;               ///< Where the grid shares a scale.
   bool countsScales = true;
+  float perUnit = 1;
+  float factor = 1;
+  float* spreads = nullptr;  ///< Of each group of nested scales.
+  const float* importance = nullptr;
+  std::uint32_t columns = 1;      ///< Of the importance.
+  std::uint32_t firstColumn = 0;  ///< That of the chunk's first weight.
   std::uint32_t firstSlice = 0;
   std::uint32_t sliceCount = 0;
-  Codebook book;
+  Codebook book;  ///< For decoding, its levels are by code.
 };
 
 /// The blocks of a job that one thread block takes.
@@ -73,6 +90,7 @@ struct alignas(8) Counter {
 struct Report {
   Sums sums;
   ProfileSums profile;
+  ExactSum exactSum;
   std::uint32_t used = 0;
   Counter counters[kCounterCount];  ///< The `used` that are not zero, in order.
 };
@@ -86,15 +104,22 @@ struct Launch {
   std::uint32_t* counters = nullptr;  ///< kCounterCount for each job; zero before and after.
   Sums* sums = nullptr;               ///< One for each slice.
   ProfileSums* profileSums = nullptr;
+  ExactSum* exactSums = nullptr;
   Report* reports = nullptr;
 };
 
 void launchProfile(const Launch& launch, cudaStream_t stream);
-void launchEncode(const Codec& codec, const Launch& launch, cudaStream_t stream);
-void launchAnalyze(const Codec& codec, const Launch& launch, cudaStream_t stream);
-void launchDecode(const Codec& codec, const Launch& launch, cudaStream_t stream);
+void launchBlockMaxima(const Plan& plan, const Launch& launch, cudaStream_t stream);
+void launchDecode(const Plan& plan, const Launch& launch, cudaStream_t stream);
 
-/// Follows a profile or an analysis, and fills the reports.
+enum class Task { Encode, Analyze, Survey };
+
+void launchByRule(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
+void launchBySearch(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
+void launchSuperBlocks(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
+void launchCast(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
+
+/// Follows whatever measures, and fills the reports.
 void launchReport(const Launch& launch, cudaStream_t stream);
 
 /// Fails where the build holds no code that this GPU can run.

@@ -60,14 +60,17 @@ void Scratch::grow(std::int64_t bytes) {
 
 const void* Mirror::input(const void* data, std::int64_t bytes) {
   if (bytes == 0 || isOnDevice(data)) return data;
-  std::byte* standIn = take(bytes);
+  const void*& known = inputs_[{data, bytes}];
+  if (known != nullptr) return known;
+  std::byte* standIn = room(bytes);
   check(cudaMemcpyAsync(standIn, data, atLeastOne(bytes), cudaMemcpyHostToDevice, stream_));
+  known = standIn;
   return standIn;
 }
 
 void* Mirror::output(void* data, std::int64_t bytes) {
   if (bytes == 0 || isOnDevice(data)) return data;
-  std::byte* standIn = take(bytes);
+  std::byte* standIn = room(bytes);
   outputs_.push_back({data, standIn, bytes});
   return standIn;
 }
@@ -82,10 +85,11 @@ void Mirror::fetch() {
 void Mirror::clear() {
   if (slabs_.size() > 1) slabs_.erase(slabs_.begin(), slabs_.end() - 1);
   outputs_.clear();
+  inputs_.clear();
   slabUsed_ = bytes_ = 0;
 }
 
-std::byte* Mirror::take(std::int64_t bytes) {
+std::byte* Mirror::room(std::int64_t bytes) {
   bytes = roundUp(bytes, kAlignment);
   bytes_ += bytes;
   if (slabUsed_ + bytes > slabSize_) {

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <map>
 #include <vector>
 
 #include "kernels/backend.h"
@@ -48,6 +49,9 @@ class Mirror {
   const void* input(const void* data, std::int64_t bytes);
   void* output(void* data, std::int64_t bytes);
 
+  /// Memory on the device that stands in for none.
+  std::byte* room(std::int64_t bytes);
+
   /// How much is mirrored.
   std::int64_t bytes() const { return bytes_; }
 
@@ -64,14 +68,13 @@ class Mirror {
     std::int64_t bytes;
   };
 
-  std::byte* take(std::int64_t bytes);
-
   cudaStream_t stream_;
   std::vector<Buffer> slabs_;  ///< Only the last outlives a launch.
   std::int64_t slabSize_ = 0;
   std::int64_t slabUsed_ = 0;
   std::int64_t bytes_ = 0;
   std::vector<Output> outputs_;
+  std::map<std::pair<const void*, std::int64_t>, const void*> inputs_;  ///< Jobs may share theirs.
 };
 
 }  // namespace quantscope::cuda

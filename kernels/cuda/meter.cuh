@@ -11,14 +11,20 @@ __device__ __forceinline__ void count(std::uint32_t counter) {
   atomicAdd(sharedCounters + counter, 1U);
 }
 
-__device__ __forceinline__ void countWeight(float error, std::uint32_t code) {
+__device__ __forceinline__ void countWeight(float error, std::uint32_t rank) {
   count(bitsOf(error) >> Histogram::kKeyShift);
-  count(kCodeCounters + code);
+  count(kCodeCounters + rank);
 }
 
 __device__ __forceinline__ void countScale(float scale, Fate fate) {
   count(kScaleCounters + (bitsOf(fabsf(scale)) >> Histogram::kKeyShift));
   if (fate != Fate::Stored) count(kFateCounters + static_cast<int>(fate));
+}
+
+__device__ __forceinline__ Sums sumsOf(float weight, float decoded, std::uint32_t position) {
+  const double error = static_cast<double>(weight) - decoded;
+  return {error * error, static_cast<double>(decoded) * decoded,
+          static_cast<double>(weight) * decoded, rankOfError(fabsf(weight - decoded), position)};
 }
 
 /// One thread's share of the statistics. It sums each unit in f32, and the units in f64.

@@ -8,6 +8,13 @@
 
 namespace quantscope::cuda {
 
+/// How far apart a word's four codes lie. ggml's records take them one to a byte.
+__device__ __forceinline__ int gatheredBits(const Codec& codec) {
+  return codec.packing == Packing::SplitNibbles || codec.superBlock != SuperBlock::None
+             ? 8
+             : codec.bits;
+}
+
 /// Gathers a coder's marks, and turns them into codes once for each word instead of one by one.
 /// Multiplying instead of shifting uses the less busy of the two pipelines.
 template <typename Coder>
@@ -53,7 +60,7 @@ __device__ inline void gatherCode(Words& words, const Codec& codec, std::uint32_
   if (codec.packing == Packing::BitPlanes) {
     words.at[index % 8] += code << (index / 8 * 8);
   } else {
-    words.at[index / 4] += code << (index % 4 * codec.bits);
+    words.at[index / 4] += code << (index % 4 * gatheredBits(codec));
   }
 }
 
@@ -101,13 +108,41 @@ __device__ __forceinline__ Words splitPlanes(Words words) {
   return words;
 }
 
-__device__ __forceinline__ void storeCodes(std::byte* out, bool planes, int bits, Words words,
+__device__ __forceinline__ Words splitNibbles(const Words& fours, int bits) {
+  constexpr std::uint32_t kLow = 0x0F0F0F0FU;
+  Words record;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) record.at[i] = (fours.at[i] & kLow) | (fours.at[i + 4] << 4 & ~kLow);
+  if (bits == 4) return record;
+#pragma unroll
+  for (int i = 4; i > 0; --i) record.at[i] = record.at[i - 1];
+  record.at[0] = 0;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    // The product gathers the fifth bit of each byte in the top four bits.
+    record.at[0] |= (fours.at[i] & 0x10101010U) * 0x01020408U >> 28 << (4 * i);
+  }
+  return record;
+}
+
+template <typename Coder>
+__device__ __forceinline__ void storeCodes(std::byte* out, const Codec& codec, Words words,
                                            std::uint32_t count) {
-  if (planes) {
+  const int bits = codec.bits;
+  if (Coder::kMayUsePlanes && codec.packing == Packing::BitPlanes) {
     words = bits == 5 ? splitPlanes<true>(words) : splitPlanes<false>(words);
     count = kUnit;
+  } else if (codec.packing == Packing::SplitNibbles) {
+    words = splitNibbles(words, bits);
+  } else if (codec.twosComplement) {
+#pragma unroll
+    for (std::uint32_t& word : words.at) word ^= 0x80808080U;
   } else if (bits == 4) {
     words = joinStream<4>(words);
+    if (codec.packing == Packing::HighNibbleFirst) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) words.at[i] = swapNibbles(words.at[i]);
+    }
   } else if (bits == 2) {
     words = joinStream<2>(words);
   } else if (bits == 3) {

@@ -44,7 +44,9 @@ Profile profileFrom(const Report& report, std::int64_t count) {
   return profile;
 }
 
-Statistics statisticsFrom(const Report& report, const Chunk& chunk, int codeCount) {
+Statistics statisticsFrom(const Report& report, const Chunk& chunk, const Codec& codec,
+                          const Codebook& book) {
+  const int codeCount = codec.coding == Coding::Cast ? 0 : 1 << codec.bits;
   const Sums& sums = report.sums;
   const float maxError = floatOf(static_cast<std::uint32_t>(sums.worst >> 32));
   Statistics statistics{.count = chunk.matrix.size(),
@@ -58,7 +60,7 @@ Statistics statisticsFrom(const Report& report, const Chunk& chunk, int codeCoun
                         .scales = histogramIn(report, kScaleCounters, kCodeCounters),
                         .codeUse = std::vector<std::int64_t>(codeCount)};
   for (const Counter& counter : countersIn(report, kCodeCounters, kCodeCounters + codeCount)) {
-    statistics.codeUse[counter.index - kCodeCounters] = counter.count;
+    statistics.codeUse[storedCode(codec, book, counter.index - kCodeCounters)] = counter.count;
   }
   for (const Counter& counter : countersIn(report, kFateCounters, kCounterCount)) {
     Tally::countFate(statistics, static_cast<Fate>(counter.index - kFateCounters), counter.count);

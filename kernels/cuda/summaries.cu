@@ -65,6 +65,8 @@ __global__ __launch_bounds__(kThreads) void report(const Launch launch) {
   combineSlices(report.sums, launch.sums, launch.jobs[blockIdx.x]);
   combineSlices(report.profile, launch.profileSums, launch.jobs[blockIdx.x]);
 
+  combineSlices(report.exactSum, launch.exactSums, launch.jobs[blockIdx.x]);
+
   constexpr int kEach = kCounterCount / kThreads;
   static_assert(kEach * kThreads == kCounterCount);
   const std::uint32_t first = threadIdx.x * kEach;

@@ -44,6 +44,10 @@ struct Combine {
     return {a.errorSquares + b.errorSquares, a.decodedSquares + b.decodedSquares,
             a.products + b.products, a.worst > b.worst ? a.worst : b.worst};
   }
+  __device__ ExactSum operator()(ExactSum a, const ExactSum& b) const {
+    a.add(b);
+    return a;
+  }
   __device__ ProfileSums operator()(const ProfileSums& a, const ProfileSums& b) const {
     return {a.squares + b.squares,
             {lesser(a.extrema.low, b.extrema.low), greater(a.extrema.high, b.extrema.high)}};

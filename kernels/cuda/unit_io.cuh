@@ -129,13 +129,41 @@ __device__ __forceinline__ void storeWords(std::byte* out, const Words& words,
 }
 
 __device__ __forceinline__ void storeNumber(std::byte* out, std::uint32_t bits, int bytes) {
-  if (bytes == 1) {
-    __stwb(reinterpret_cast<std::uint8_t*>(out), static_cast<std::uint8_t>(bits));
-  } else if (bytes == 2) {
+  if (bytes == 2 && isAligned(out, 2)) {
     __stwb(reinterpret_cast<std::uint16_t*>(out), static_cast<std::uint16_t>(bits));
-  } else {
+  } else if (bytes == 4 && isAligned(out, 4)) {
     __stwb(reinterpret_cast<std::uint32_t*>(out), bits);
+  } else {
+#pragma unroll 1
+    for (int i = 0; i < bytes; ++i, bits >>= 8) {
+      __stwb(reinterpret_cast<std::uint8_t*>(out) + i, static_cast<std::uint8_t>(bits));
+    }
   }
 }
+
+__device__ __forceinline__ std::uint32_t swapNibbles(std::uint32_t word) {
+  return (word & 0x0F0F0F0FU) << 4 | (word >> 4 & 0x0F0F0F0FU);
+}
+
+/// Gives the importance of one weight after another.
+class ImportanceCursor {
+ public:
+  __device__ ImportanceCursor(const Job& job, std::uint32_t firstWeight)
+      : values_(job.importance),
+        columns_(job.columns),
+        column_(values_ == nullptr ? 0 : (job.firstColumn + firstWeight) % columns_) {}
+
+  __device__ float next() {
+    if (values_ == nullptr) return 1;
+    const float value = __ldg(values_ + column_);
+    column_ = column_ + 1 == columns_ ? 0 : column_ + 1;
+    return value;
+  }
+
+ private:
+  const float* values_;
+  std::uint32_t columns_;
+  std::uint32_t column_;
+};
 
 }  // namespace quantscope::cuda

@@ -15,6 +15,7 @@ namespace quantscope {
 inline void putItem(const Layout& layout, std::span<std::byte* const> planes, const Field& field,
                     std::int64_t block, std::int64_t item, std::uint32_t value) {
   for (const Part& part : field.parts) {
+    if (!part.items.contains(item)) continue;
     const Range record = layout.recordsOf(part.plane, {block, block + 1});
     const std::int64_t first = 8 * record.begin + bitOf(part, item);
     for (int i = 0; i < part.width; ++i) {
@@ -28,6 +29,7 @@ inline std::uint32_t getItem(const Layout& layout, std::span<const std::byte* co
                              const Field& field, std::int64_t block, std::int64_t item) {
   std::uint32_t value = 0;
   for (const Part& part : field.parts) {
+    if (!part.items.contains(item)) continue;
     const Range record = layout.recordsOf(part.plane, {block, block + 1});
     const std::int64_t first = 8 * record.begin + bitOf(part, item);
     for (int i = 0; i < part.width; ++i) {

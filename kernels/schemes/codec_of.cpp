@@ -1,70 +1,126 @@
 #include "kernels/schemes/codec_of.h"
 
 #include <algorithm>
-#include <limits>
+#include <bit>
 
 #include "kernels/schemes/codebook.h"
+#include "kernels/schemes/records.h"
 
 namespace quantscope {
 namespace {
 
-/// Numbers the floats in ascending order.
-std::int64_t ordinalOf(float value) {
-  const std::int64_t magnitude = bitsOf(value) & ~kSignBit;
-  return std::signbit(value) ? -magnitude : magnitude;
-}
-
-float floatAt(std::int64_t ordinal) {
-  return floatOf(static_cast<std::uint32_t>(std::abs(ordinal)) | (ordinal < 0 ? kSignBit : 0));
-}
-
-/// The largest value whose f32 distance from `lower` is no more than that from `upper`. Rounding
-/// makes this differ from the midpoint, and k-bit's bytes depend on it.
-float lastNearer(float lower, float upper) {
-  std::int64_t nearer = ordinalOf(lower);
-  std::int64_t farther = ordinalOf(upper);
-  while (farther - nearer > 1) {
-    const std::int64_t middle = nearer + (farther - nearer) / 2;
-    const float value = floatAt(middle);
-    (value - lower <= upper - value ? nearer : farther) = middle;
+void setLevelRange(Codec& codec, const Scheme& scheme) {
+  const int count = 1 << codec.bits;
+  if (codec.coding == Coding::SmallFloat) {
+    codec.smallFloat = smallFloatOf(codec.bits, codec.mantissaBits);
+    codec.high = codec.smallFloat.largest;
+    codec.low = -codec.high;
+  } else if (codec.coding == Coding::Codebook) {
+    const std::span<const float> usual = levelsOf(*scheme.type);
+    const std::span<const float> own = levelsOf(scheme);
+    codec.low = *std::min_element(usual.begin(), usual.end());
+    codec.high = *std::max_element(usual.begin(), usual.end());
+    codec.permutes = !std::is_sorted(own.begin(), own.end());
+  } else {
+    codec.bias = codec.hasOffset() ? 0 : count / 2;
+    codec.high = static_cast<float>(count - 1 - codec.bias);
+    codec.low = codec.rule == ScaleRule::Magnitude ? -codec.high : static_cast<float>(-codec.bias);
   }
-  return floatAt(nearer);
+  if (codec.low != 0) codec.perLow = 1 / codec.low;
+}
+
+void prepareSearch(Codec& codec, const Scheme& scheme) {
+  // A search keeps its origin's layout, but takes the nearest level to the scale as stored.
+  codec.ties = Ties::ToEven;
+  codec.unroundedScale = codec.divides = codec.followsGgml = codec.zeroBlockGetsCodeZero = false;
+  if (codec.coding == Coding::SmallFloat) {
+    // One octave holds every way in which the weights can fall between floats.
+    codec.leastReach = 0.54F;
+    codec.mostReach = 1.08F;
+    return;
+  }
+  // The longer a block, the further out its peak lies, and the more it pays to clip.
+  constexpr unsigned kUsualRow = 4096;
+  const unsigned size = scheme.blockSize > 0 ? scheme.blockSize : kUsualRow;
+  const auto doublings = static_cast<float>(std::bit_width(std::clamp(size, 32U, kUsualRow) / 64));
+  const auto levels = static_cast<float>(1 << (codec.bits - 1));
+  codec.leastReach = 1 - std::clamp(1.5F / levels, 0.1F, 0.25F);
+  codec.mostReach = 1 + (2 + doublings * (codec.hasOffset() ? 0.7F : 0.8F)) / levels;
+}
+
+SuperFormat makeSuperFormat(SuperBlock kind) {
+  const Records records = superBlockRecords(kind);
+  SuperFormat format;
+  const auto locate = [](const Field& field, std::int64_t item, Spot* spots) {
+    for (const Part& part : field.parts) {
+      if (!part.items.contains(item)) continue;
+      *spots++ = {static_cast<std::uint16_t>(bitOf(part, item)),
+                  static_cast<std::uint8_t>(part.width), static_cast<std::uint8_t>(part.shift)};
+    }
+  };
+  for (const Field& field : records.fields) {
+    format.recordBytes = static_cast<int>(records.planes.front().recordBytes);
+    if (field.role == Role::Scale) locate(field, 0, &format.scale);
+    if (field.role == Role::Offset) locate(field, 0, &format.offset);
+    if (field.role == Role::SubScale) {
+      format.groupSize = static_cast<int>(field.weightsPerItem);
+      format.subLow = format.offset.width > 0 ? 0 : -(1 << (field.bits - 1));
+      format.subHigh = format.subLow + (1 << field.bits) - 1;
+    }
+    for (std::int64_t i = 0; i < 16; ++i) {
+      if (field.role == Role::Code) locate(field, i * kRunLength, format.runs[i]);
+      if (i * field.weightsPerItem >= kSuperBlockSize) continue;
+      if (field.role == Role::SubScale) locate(field, i, format.subScales[i]);
+      if (field.role == Role::SubOffset) locate(field, i, format.subOffsets[i]);
+    }
+  }
+  return format;
 }
 
 }  // namespace
 
-Codec codecOf(const Scheme& scheme) {
-  Codec codec{scheme.type->format, scheme.scale, scheme.type->bits};
-  const int count = 1 << codec.bits;
-  if (codec.coding == Coding::Codebook) {
-    codec.low = -1;
-    codec.high = 1;
-    return codec;
+Format formatOf(const Scheme& scheme) {
+  Format format = scheme.type->format;
+  if (scheme.has(Flag::Asymmetric)) format.rule = ScaleRule::Span;
+  if (scheme.has(Flag::Nested)) format.unroundedScale = true;
+  if (scheme.has(Flag::Planar)) {
+    format.packing = Packing::BitStream;
+    format.interleaved = false;
   }
-  if (scheme.has(Flag::Asymmetric)) codec.rule = ScaleRule::Span;
-  codec.bias = codec.hasOffset() ? 0 : count / 2;
-  codec.low = static_cast<float>(-codec.bias);
-  codec.high = static_cast<float>(count - 1 - codec.bias);
+  return format;
+}
+
+Codec codecOf(const Scheme& scheme) {
+  Codec codec{formatOf(scheme), scheme.scale, scheme.type->bits};
+  if (codec.coding == Coding::Cast) return codec;
+  codec.nested = scheme.has(Flag::Nested);
+  setLevelRange(codec, scheme);
+  // A tensor-wide scale is searched once, when the tensor is fitted.
+  const bool searches = scheme.has(Flag::Search) && scheme.grouping != Grouping::Tensor;
+  codec.effort = (searches ? 1 : 0) + (codec.alwaysSearches ? 1 : 0);
+  if (codec.effort > 0) prepareSearch(codec, scheme);
   return codec;
 }
 
-Codebook codebookOf(const Scheme& scheme) {
-  const std::span<const float> levels = levelsOf(scheme);
-  Codebook book;
-  std::fill_n(book.thresholds, Codebook::kCapacity, std::numeric_limits<float>::infinity());
-  std::copy(levels.begin(), levels.end(), book.levels);
-  for (std::size_t i = 1; i < levels.size(); ++i) {
-    book.thresholds[i - 1] = lastNearer(levels[i - 1], levels[i]);
-  }
-  return book;
+const SuperFormat& superFormatOf(const Scheme& scheme) {
+  static const auto formats = [] {
+    std::array<SuperFormat, static_cast<int>(SuperBlock::Iq4Xs) + 1> all;
+    for (std::size_t kind = 0; kind < all.size(); ++kind) {
+      all[kind] = makeSuperFormat(static_cast<SuperBlock>(kind));
+    }
+    return all;
+  }();
+  return formats[static_cast<int>(scheme.type->format.superBlock)];
 }
 
-LevelTable levelTableOf(const Scheme& scheme) {
+LevelTable levelTableOf(const Scheme& scheme, std::span<const float> levels) {
   const Codec codec = codecOf(scheme);
-  const std::span<const float> levels = levelsOf(scheme);
+  if (levels.empty()) levels = levelsOf(scheme);
   LevelTable table = {};
-  for (int code = 0; code < 1 << codec.bits; ++code) {
-    table[code] = levels.empty() ? static_cast<float>(code - codec.bias) : levels[code];
+  std::copy(levels.begin(), levels.end(), table.begin());
+  if (codec.coding != Coding::Affine && codec.coding != Coding::SmallFloat) return table;
+  for (std::uint32_t code = 0; code < 1U << codec.bits; ++code) {
+    table[code] = storedLevel(codec, code);
   }
   return table;
 }

@@ -1,45 +1,67 @@
 #include "kernels/schemes/grid_of.h"
 
-#include <limits>
+#include <algorithm>
+#include <bit>
 #include <stdexcept>
 
 namespace quantscope {
 namespace {
 
-Place placeOf(const Layout& layout, std::span<const std::byte* const> planes, Role role) {
-  for (const Field& field : layout.fields()) {
-    if (field.role != role || planes.empty()) continue;
-    const int index = field.parts.front().plane;
-    const Plane& plane = layout.planes()[index];
-    // One Grid serves both directions; decoding never writes through it.
-    return {const_cast<std::byte*>(planes[index]), plane.rowBytes, plane.recordBytes};
-  }
-  return {};
+std::uint32_t narrowed(std::int64_t value, std::int64_t largest = UINT32_MAX) {
+  if (value > largest) throw std::length_error("a chunk is too large to be quantized at once");
+  return static_cast<std::uint32_t>(value);
+}
+
+Place placeOf(const Layout& layout, std::span<const std::byte* const> planes, Role role,
+              std::int64_t pieceSize) {
+  const auto field = std::find_if(layout.fields().begin(), layout.fields().end(),
+                                  [&](const Field& each) { return each.role == role; });
+  if (field == layout.fields().end() || planes.empty()) return {};
+  const int index = field->parts.front().plane;
+  const Plane& plane = layout.planes()[index];
+  std::int64_t firstBit = field->parts.front().firstBit;
+  for (const Part& part : field->parts) firstBit = std::min(firstBit, part.firstBit);
+  // A super-block's record is written and read as a whole.
+  if (layout.scheme().type->format.superBlock != SuperBlock::None) firstBit = 0;
+
+  // One Grid serves both directions; decoding never writes through it.
+  Place place{const_cast<std::byte*>(planes[index]) + firstBit / 8};
+  if (plane.tensorWide) return place;
+  const bool shared = layout.scheme().grouping == Grouping::Tensor;
+  const bool tiled = layout.scheme().has(Flag::Tiled);
+  const std::int64_t record = shared ? pieceSize * field->bits / 8 : plane.recordBytes;
+  place.recordBytes = narrowed(record);
+  place.pairBytes = narrowed(2 * record * (tiled ? layout.matrix().rows : 1));
+  if (layout.matrix().rows > 1) place.rowBytes = narrowed(tiled ? 2 * record : plane.rowBytes);
+  place.rowShift = std::countr_zero(static_cast<unsigned>(plane.rowsPerRecord));
+  return place;
 }
 
 }  // namespace
 
 Grid gridOf(const Layout& chunkLayout, std::span<const std::byte* const> planes, int pieceSize) {
-  Matrix matrix = chunkLayout.matrix();
-  if (matrix.size() > std::numeric_limits<std::int32_t>::max()) {
-    throw std::length_error("a block of 2^31 weights or more cannot be quantized");
-  }
-  Grid grid{.codes = placeOf(chunkLayout, planes, Role::Code),
-            .scales = placeOf(chunkLayout, planes, Role::Scale),
-            .offsets = placeOf(chunkLayout, planes, Role::Offset)};
-  std::int64_t blockSize = chunkLayout.blockSize();
-  if (chunkLayout.scheme().grouping == Grouping::Tensor) {
-    blockSize = pieceSize;
-    grid.sharesScale = true;
-    grid.codes.recordBytes = blockSize * chunkLayout.scheme().type->bits / 8;
-    grid.scales.recordBytes = grid.offsets.recordBytes = 0;
-  }
+  const Scheme& scheme = chunkLayout.scheme();
+  const auto place = [&](Role role) { return placeOf(chunkLayout, planes, role, pieceSize); };
+  Grid grid{.sharesScale = scheme.grouping == Grouping::Tensor,
+            .codes = place(Role::Code),
+            .scales = place(Role::Scale),
+            .offsets = place(Role::Offset),
+            .groupScales = place(Role::GroupScale).first,
+            .factor = place(Role::TensorFactor).first,
+            .levels = place(Role::Level).first};
+  const std::int64_t blockSize = grid.sharesScale ? pieceSize : chunkLayout.blockSize();
+  if (scheme.grouping == Grouping::Tile) grid.bandShift = std::countr_zero(unsigned{kTileSize});
+
   // Rows without a short last block join into one, which saves a division for every block.
-  if (matrix.size() == 0 || matrix.columns % blockSize == 0) matrix = {1, matrix.size()};
-  grid.rows = static_cast<std::uint32_t>(matrix.rows);
-  grid.columns = static_cast<std::uint32_t>(matrix.columns);
-  grid.blockSize = static_cast<std::uint32_t>(blockSize);
-  grid.blocksPerRow = static_cast<std::uint32_t>(ceilDiv(matrix.columns, blockSize));
+  Matrix matrix = chunkLayout.matrix();
+  const bool rowsMatter = grid.bandShift != 0 || scheme.has(Flag::Tiled);
+  if (narrowed(matrix.size(), INT32_MAX) == 0 || (matrix.columns % blockSize == 0 && !rowsMatter)) {
+    matrix = {1, matrix.size()};
+  }
+  grid.rows = narrowed(matrix.rows);
+  grid.columns = narrowed(matrix.columns);
+  grid.blockSize = narrowed(blockSize);
+  grid.blocksPerRow = narrowed(ceilDiv(matrix.columns, blockSize));
   return grid;
 }
 

@@ -1,21 +1,12 @@
 #include "kernels/schemes/layout.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <optional>
 
 #include "kernels/schemes/records.h"
 
 namespace quantscope {
 namespace {
-
-/// A tensor-wide block is cut at multiples of this, where every packing starts a new word.
-constexpr std::int64_t kWordOfWeights = 32;
-
-std::int64_t productOf(std::span<const std::int64_t> extents) {
-  return std::accumulate(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies<>());
-}
 
 /// Undoes bitOf: the item whose `part` holds `bit` of the record, and which of its bits that is.
 std::optional<std::pair<std::int64_t, int>> itemAt(const Part& part, std::int64_t bit) {
@@ -41,42 +32,37 @@ std::optional<std::pair<std::int64_t, int>> itemAt(const Part& part, std::int64_
     bit -= steps * std::abs(stride.bits);
     item += (stride.bits < 0 ? stride.count - 1 - steps : steps) * digitWorth;
   }
-  if (bit >= part.width) return std::nullopt;
-  return std::pair(item, part.shift + static_cast<int>(bit));
+  if (bit >= part.width || item >= part.items.size()) return std::nullopt;
+  return std::pair(part.items.begin + item, part.shift + static_cast<int>(bit));
 }
 
 }  // namespace
 
-Matrix matrixOf(const Scheme& scheme, std::span<const std::int64_t> shape, bool channelsFirst) {
-  if (shape.empty() || scheme.type->rowRule == RowRule::Flat ||
-      scheme.grouping == Grouping::Tensor) {
-    return {1, productOf(shape)};
-  }
-  // A third axis alone does not tell a convolution from stacked experts; a short last one does.
-  constexpr std::int64_t kLongestKernel = 31;
-  const bool convolution =
-      channelsFirst && shape.size() >= 3 && (shape.size() > 3 || shape.back() <= kLongestKernel);
-  const std::size_t rowAxes = convolution ? 1 : shape.size() - 1;
-  return {productOf(shape.first(rowAxes)), productOf(shape.subspan(rowAxes))};
-}
-
 Layout::Layout(const Scheme& scheme, Matrix matrix) : scheme_(scheme), matrix_(matrix) {
   if (scheme.grouping == Grouping::Tensor) matrix_ = {1, matrix.size()};
-  blockSize_ = scheme.grouping == Grouping::Block ? scheme.blockSize
-                                                  : std::max<std::int64_t>(matrix_.columns, 1);
+  blockSize_ = std::max<std::int64_t>(matrix_.columns, 1);
+  if (scheme.grouping == Grouping::Block) blockSize_ = scheme.blockSize;
+  if (scheme.grouping == Grouping::Tile) blockSize_ = kTileSize;
   blocksPerRow_ = ceilDiv(matrix_.columns, blockSize_);
 
   Records full = quantscope::recordsOf(scheme, blockSize_);
   planes_ = std::move(full.planes);
   fields_ = std::move(full.fields);
-  for (Plane& plane : planes_) plane.rowBytes = matrix_.columns / blockSize_ * plane.recordBytes;
-  if (const std::int64_t tail = matrix_.columns % blockSize_; tail != 0) {
-    const Records last = quantscope::recordsOf(scheme, tail);
-    for (std::size_t i = 0; i < planes_.size(); ++i) {
-      planes_[i].rowBytes += last.planes[i].recordBytes;
-    }
+  if (matrix_.size() > 0) measurePlanes();
+}
+
+void Layout::measurePlanes() {
+  const std::int64_t tail = matrix_.columns % blockSize_;
+  const Records last = tail == 0 ? Records() : quantscope::recordsOf(scheme_, tail);
+  for (int i = 0; i < std::ssize(planes_); ++i) {
+    Plane& plane = planes_[i];
+    const std::int64_t records =
+        isTiled(i) ? roundUp(blocksPerRow_, 2) : ceilDiv(blocksPerRow_, plane.blocksPerRecord);
+    plane.rowBytes = plane.tensorWide ? plane.recordBytes : records * plane.recordBytes;
+    if (tail != 0) plane.rowBytes -= plane.recordBytes - last.planes[i].recordBytes;
+    plane.bytes =
+        plane.rowBytes * (plane.tensorWide ? 1 : ceilDiv(matrix_.rows, plane.rowsPerRecord));
   }
-  for (Plane& plane : planes_) plane.bytes = plane.rowBytes * matrix_.rows;
 }
 
 std::int64_t Layout::totalBytes() const {
@@ -95,23 +81,54 @@ Range Layout::weightsOf(std::int64_t block) const {
   return {rowStart + column, rowStart + std::min(column + blockSize_, matrix_.columns)};
 }
 
-int Layout::codeCount() const { return 1 << scheme_.type->bits; }
+int Layout::codeCount() const { return scheme_.type->bits <= 8 ? 1 << scheme_.type->bits : 0; }
 
-std::int64_t Layout::recordStart(int plane, std::int64_t block) const {
-  return block / blocksPerRow_ * planes_[plane].rowBytes +
-         block % blocksPerRow_ * planes_[plane].recordBytes;
+// Tiles of 128 rows and two blocks, stacked downwards first, come to this: the first two blocks of
+// every row, then the next two of every row, and so on.
+bool Layout::isTiled(int plane) const {
+  return scheme_.has(Flag::Tiled) && !planes_[plane].tensorWide;
 }
 
+Range Layout::recordOf(int plane, std::int64_t block) const {
+  const Plane& where = planes_[plane];
+  if (where.tensorWide) return {0, where.bytes};
+  const std::int64_t row = block / blocksPerRow_;
+  const std::int64_t place = block % blocksPerRow_;
+  if (isTiled(plane)) {
+    const std::int64_t slot = 2 * (place / 2 * matrix_.rows + row) + place % 2;
+    return {slot * where.recordBytes, (slot + 1) * where.recordBytes};
+  }
+  const std::int64_t rowStart = row / where.rowsPerRecord * where.rowBytes;
+  const std::int64_t start = place / where.blocksPerRecord * where.recordBytes;
+  return {rowStart + start, rowStart + std::min(start + where.recordBytes, where.rowBytes)};
+}
+
+/// The first block of the record at `byte`, or -1 for a tile's padding.
 std::int64_t Layout::blockAt(int plane, std::int64_t byte) const {
   const Plane& where = planes_[plane];
-  return byte / where.rowBytes * blocksPerRow_ + byte % where.rowBytes / where.recordBytes;
+  if (isTiled(plane)) {
+    const std::int64_t slot = byte / where.recordBytes;
+    const std::int64_t place = slot / 2 / matrix_.rows * 2 + slot % 2;
+    return place < blocksPerRow_ ? slot / 2 % matrix_.rows * blocksPerRow_ + place : -1;
+  }
+  return byte / where.rowBytes * where.rowsPerRecord * blocksPerRow_ +
+         byte % where.rowBytes / where.recordBytes * where.blocksPerRecord;
 }
-
-bool Layout::holdsCodes(int plane) const { return fields_.front().parts.front().plane == plane; }
 
 Range Layout::recordsOf(int plane, Range blocks) const {
   if (blocks.empty() || blockCount() == 0) return {};
-  return {recordStart(plane, blocks.begin), recordStart(plane, blocks.end)};
+  Range hull = recordOf(plane, blocks.begin);
+  const auto include = [&](std::int64_t block) {
+    if (!blocks.contains(block)) return;
+    const Range record = recordOf(plane, block);
+    hull = {std::min(hull.begin, record.begin), std::max(hull.end, record.end)};
+  };
+  // Records ascend along each row and down each column, so only the corners can be outermost.
+  include(blocks.end - 1);
+  include(roundUp(blocks.begin, blocksPerRow_));
+  include(blocks.end / blocksPerRow_ * blocksPerRow_ - 1);
+  if (blocks.size() == blockCount()) hull.end = planes_[plane].bytes;
+  return hull;
 }
 
 std::vector<BitRun> Layout::bitsOf(std::int64_t weight) const {
@@ -119,10 +136,13 @@ std::vector<BitRun> Layout::bitsOf(std::int64_t weight) const {
   const std::int64_t position = weight - weightsOf(block).begin;
   std::vector<BitRun> runs;
   for (std::size_t field = 0; field < fields_.size(); ++field) {
+    // Which level a weight uses depends on its code, not on its place.
+    if (fields_[field].role == Role::Level) continue;
     const std::int64_t item = position / fields_[field].weightsPerItem;
     for (const Part& part : fields_[field].parts) {
+      if (!part.items.contains(item)) continue;
       runs.push_back({static_cast<int>(field), part.plane,
-                      8 * recordStart(part.plane, block) + bitOf(part, item), part.width,
+                      8 * recordOf(part.plane, block).begin + bitOf(part, item), part.width,
                       part.shift});
     }
   }
@@ -130,79 +150,28 @@ std::vector<BitRun> Layout::bitsOf(std::int64_t weight) const {
 }
 
 BitOwner Layout::ownerOf(int plane, std::int64_t bit) const {
-  if (bit < 0 || bit / 8 >= planes_[plane].bytes) return {};
+  const Plane& where = planes_[plane];
+  if (bit < 0 || bit / 8 >= where.bytes) return {};
   const std::int64_t block = blockAt(plane, bit / 8);
-  const Range weights = weightsOf(block);
-  for (std::size_t field = 0; field < fields_.size(); ++field) {
+  if (block < 0) return {.block = blockAt(plane, bit / 8 - where.recordBytes)};
+  const std::int64_t lastBlock = std::min(block + where.blocksPerRecord, blockCount()) - 1;
+  const Range served = {weightsOf(block).begin, weightsOf(lastBlock).end};
+  const std::int64_t rows =
+      std::min<std::int64_t>(where.rowsPerRecord, matrix_.rows - block / blocksPerRow_);
+
+  for (int field = 0; field < std::ssize(fields_); ++field) {
     for (const Part& part : fields_[field].parts) {
       if (part.plane != plane) continue;
-      const auto found = itemAt(part, bit - 8 * recordStart(plane, block));
+      const auto found = itemAt(part, bit - 8 * recordOf(plane, block).begin);
       if (!found) continue;
+      if (where.tensorWide) return {field, 0, {0, matrix_.size()}, found->second};
       const std::int64_t each = fields_[field].weightsPerItem;
-      const std::int64_t first = weights.begin + found->first * each;
-      if (first >= weights.end) continue;
-      return {static_cast<int>(field),
-              block,
-              {first, std::min(first + each, weights.end)},
-              found->second};
+      const std::int64_t first = served.begin + found->first * each;
+      if (first >= served.end) continue;
+      return {field, block, {first, std::min(first + each, served.end)}, found->second, rows};
     }
   }
   return {.block = block};
-}
-
-std::vector<Chunk> Layout::chunks(Range weights, std::int64_t targetSize) const {
-  const std::int64_t columns = matrix_.columns;
-  const std::int64_t end = std::min(weights.end, matrix_.size());
-  if (std::max<std::int64_t>(weights.begin, 0) >= end) return {};
-  const std::int64_t grain = scheme_.grouping == Grouping::Tensor ? kWordOfWeights : blockSize_;
-
-  std::vector<Chunk> chunks;
-  std::int64_t next = std::max<std::int64_t>(weights.begin, 0);
-  next -= next % columns % grain;
-  while (next < end) {
-    const std::int64_t column = next % columns;
-    const std::int64_t wholeRows = column == 0 ? std::min(end - next, targetSize) / columns : 0;
-    Matrix matrix{wholeRows, columns};
-    if (wholeRows == 0) {
-      const std::int64_t most = std::max(grain, targetSize / grain * grain);
-      matrix = {1, std::min({most, roundUp(end - next, grain), columns - column})};
-    }
-    chunks.push_back({next, matrix});
-    next += matrix.size();
-  }
-  return chunks;
-}
-
-std::vector<Chunk> Layout::chunksHolding(int plane, Range bytes, std::int64_t targetSize) const {
-  bytes = {std::max<std::int64_t>(bytes.begin, 0), std::min(bytes.end, planes_[plane].bytes)};
-  if (bytes.empty()) return {};
-  if (scheme_.grouping != Grouping::Tensor) {
-    return chunks({weightsOf(blockAt(plane, bytes.begin)).begin,
-                   weightsOf(blockAt(plane, bytes.end - 1)).end},
-                  targetSize);
-  }
-  if (!holdsCodes(plane)) return chunks({0, 1}, targetSize);
-  const std::int64_t wordBytes = kWordOfWeights * scheme_.type->bits / 8;
-  return chunks(
-      {bytes.begin / wordBytes * kWordOfWeights, ceilDiv(bytes.end, wordBytes) * kWordOfWeights},
-      targetSize);
-}
-
-std::vector<Range> Layout::piecesOf(int plane, const Chunk& chunk) const {
-  const Range weights = chunk.weights();
-  if (weights.empty()) return {};
-  if (scheme_.grouping != Grouping::Tensor) {
-    return {recordsOf(plane, {blockOf(weights.begin), blockOf(weights.end - 1) + 1})};
-  }
-  if (!holdsCodes(plane)) return {{0, planes_[plane].bytes}};
-  const int bits = scheme_.type->bits;
-  return {{weights.begin * bits / 8, ceilDiv(weights.end * bits, 8)}};
-}
-
-std::int64_t Layout::bytesOf(int plane, const Chunk& chunk) const {
-  std::int64_t total = 0;
-  for (const Range& piece : piecesOf(plane, chunk)) total += piece.size();
-  return total;
 }
 
 }  // namespace quantscope

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +23,14 @@ struct Matrix {
 
 Matrix matrixOf(const Scheme& scheme, std::span<const std::int64_t> shape, bool channelsFirst);
 
+/// The scheme that a tensor really gets.
+struct Adapted {
+  Scheme scheme;
+  std::string reason;  ///< Empty unless the wanted scheme's blocks do not fit the shape.
+};
+
+Adapted adaptToShape(const Scheme& wanted, std::span<const std::int64_t> shape, bool channelsFirst);
+
 /// Consecutive weights that can be quantized apart from the rest: whole rows, or part of one row.
 struct Chunk {
   std::int64_t firstWeight = 0;
@@ -39,10 +49,22 @@ struct Plane {
   PlaneType type = PlaneType::U8;
   std::int64_t bytes = 0;
   std::int64_t recordBytes = 0;  ///< Of a full block. The last record of a row may be shorter.
-  std::int64_t rowBytes = 0;
+  std::int64_t rowBytes = 0;     ///< Of the records of `rowsPerRecord` rows.
+  int blocksPerRecord = 1;       ///< More where neighbouring blocks of a row share a record,
+  int rowsPerRecord = 1;         ///< or where the blocks above one another do.
+  bool tensorWide = false;       ///< One record serves the whole tensor.
 };
 
-enum class Role { Code, Scale, Offset };
+enum class Role {
+  Code,
+  Scale,
+  Offset,
+  SubScale,      ///< A group's multiple of its super-block's scale,
+  SubOffset,     ///< and of its offset.
+  GroupScale,    ///< The scale of some blocks' nested scales.
+  TensorFactor,  ///< What all scales are relative to.
+  Level,         ///< An entry of a stored codebook.
+};
 
 /// One digit of an item's number, least significant first, and how far it moves the item's bits.
 struct Stride {
@@ -58,6 +80,8 @@ struct Part {
   int width = 0;
   int shift = 0;  ///< Which bit of the item the part's first bit is.
   std::vector<Stride> strides;
+  /// The items that have this part. The strides count from the first of them.
+  Range items = {0, std::numeric_limits<std::int64_t>::max()};
 };
 
 /// One kind of number that a block stores, such as its codes or its scale.
@@ -84,6 +108,8 @@ struct BitOwner {
   std::int64_t block = 0;
   Range weights;  ///< Those that the bit's item applies to. Empty for padding.
   int shift = 0;  ///< Which bit of the item it is.
+  std::int64_t rows =
+      1;  ///< A tile's scale applies to `weights` and the same columns further down.
 };
 
 /// Where every bit of a packed tensor lies. Sizes, the byte view and the containers all read this.
@@ -97,17 +123,19 @@ class Layout {
   const std::vector<Field>& fields() const { return fields_; }
   std::int64_t totalBytes() const;
 
-  /// Weights in a full block. For `row` and `tensor` that is the whole row or tensor.
+  /// Weights in a full block. For `row` and `tensor` that is the whole row or tensor, and
+  /// for `tile128` one row of a tile.
   std::int64_t blockSize() const { return blockSize_; }
   std::int64_t blocksPerRow() const { return blocksPerRow_; }
   std::int64_t blockCount() const { return blocksPerRow_ * matrix_.rows; }
   std::int64_t blockOf(std::int64_t weight) const;
   Range weightsOf(std::int64_t block) const;
 
-  /// Codes lie in 0 .. codeCount() - 1.
+  /// Codes lie in 0 .. codeCount() - 1. Zero for a cast, whose codes are too many to count.
   int codeCount() const;
 
-  /// The bytes of `plane` that hold the records of `blocks`.
+  /// The bytes of `plane` from the first to the last that hold records of `blocks`. Under
+  /// `tiled` and `tile128`, records of other blocks can lie between them.
   Range recordsOf(int plane, Range blocks) const;
 
   /// Every run of bits that `weight` is decoded from, in every plane.
@@ -129,9 +157,11 @@ class Layout {
   std::int64_t bytesOf(int plane, const Chunk& chunk) const;
 
  private:
-  std::int64_t recordStart(int plane, std::int64_t block) const;
+  void measurePlanes();
+  Range recordOf(int plane, std::int64_t block) const;
   std::int64_t blockAt(int plane, std::int64_t byte) const;
-  bool holdsCodes(int plane) const;
+  bool isTiled(int plane) const;
+  Matrix grain() const;
 
   Scheme scheme_;
   Matrix matrix_;

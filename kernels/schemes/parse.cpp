@@ -10,9 +10,9 @@
 namespace quantscope {
 namespace {
 
-constexpr Grouping kNamedGroupings[] = {Grouping::Row, Grouping::Tensor};
-constexpr ScaleType kScaleTypes[] = {ScaleType::F32, ScaleType::F16, ScaleType::BF16,
-                                     ScaleType::E4M4};
+constexpr Grouping kNamedGroupings[] = {Grouping::Row, Grouping::Tensor, Grouping::Tile};
+constexpr ScaleType kScaleTypes[] = {ScaleType::F32,  ScaleType::F16,  ScaleType::BF16,
+                                     ScaleType::E4M4, ScaleType::E4M3, ScaleType::E8M0};
 
 bool isDigit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -62,15 +62,21 @@ int distance(std::string_view typed, std::string_view name) {
   return row.back();
 }
 
-const SchemeType& typeNamed(std::string_view name) {
+Scheme schemeNamed(std::string_view name) {
   if (name.empty()) throw SchemeError("a scheme starts with its name, as in int4:b64");
-  const auto table = schemeTable();
-  const SchemeType& nearest =
-      *std::min_element(table.begin(), table.end(), [&](const auto& a, const auto& b) {
-        return distance(name, a.name) < distance(name, b.name);
-      });
-  if (nearest.name == name) return nearest;
-  throw SchemeError(fmt::format("there is no scheme '{}'; the nearest is {}", name, nearest.name));
+  std::vector<std::string_view> names;
+  for (const SchemeType& type : schemeTable()) {
+    if (type.name == name) return defaultScheme(type);
+    names.emplace_back(type.name);
+  }
+  for (const SchemeAlias& alias : schemeAliases()) {
+    if (alias.name == name) return parseScheme(alias.scheme);
+    names.push_back(alias.name);
+  }
+  const auto nearest = std::min_element(names.begin(), names.end(), [&](auto a, auto b) {
+    return distance(name, a) < distance(name, b);
+  });
+  throw SchemeError(fmt::format("there is no scheme '{}'; the nearest is {}", name, *nearest));
 }
 
 template <typename T>
@@ -89,18 +95,19 @@ std::string optionsOf(const SchemeType& type) {
     list.append(grouping == Grouping::Block ? "bN" : toString(grouping)).append(", ");
   }
   for (const Flag flag : type.flags) list.append(toString(flag)).append(", ");
-  return list + "scale=TYPE";
+  if (type.takesCodebook) list += "levels=A,B,..., ";
+  return type.scales.front() == ScaleType::None ? "none" : list + "scale=TYPE";
 }
 
 /// Applies options one by one, and refuses two that contradict each other.
 class OptionReader {
  public:
-  explicit OptionReader(const Scheme& scheme) : scheme_(scheme) {}
+  explicit OptionReader(Scheme scheme) : scheme_(std::move(scheme)) {}
 
   const Scheme& scheme() const { return scheme_; }
 
   void read(std::string_view option) {
-    if (readGrouping(option) || readScale(option) || readFlag(option)) return;
+    if (readGrouping(option) || readScale(option) || readLevels(option) || readFlag(option)) return;
     throw SchemeError(fmt::format("{} has no option '{}'; it takes {}", scheme_.type->name, option,
                                   optionsOf(*scheme_.type)));
   }
@@ -147,6 +154,21 @@ class OptionReader {
                                   listed(scheme_.type->scales)));
   }
 
+  bool readLevels(std::string_view option) {
+    constexpr std::string_view kPrefix = "levels=";
+    if (!option.starts_with(kPrefix)) return false;
+    claim(levels_, option);
+    scheme_.codebook.clear();
+    for (const std::string_view word : split(option.substr(kPrefix.size()), ',')) {
+      const char* end = word.data() + word.size();
+      const auto read = std::from_chars(word.data(), end, scheme_.codebook.emplace_back());
+      if (read.ec != std::errc() || read.ptr != end) {
+        throw SchemeError(fmt::format("the level '{}' is not a number", word));
+      }
+    }
+    return true;
+  }
+
   bool readFlag(std::string_view option) {
     for (const Flag flag : kFlags) {
       if (option != toString(flag)) continue;
@@ -159,19 +181,36 @@ class OptionReader {
   Scheme scheme_;
   std::string_view grouping_;
   std::string_view scale_;
+  std::string_view levels_;
 };
 
 std::string whyNot(const Scheme& wanted, const Scheme& nearest) {
   const SchemeType& type = *wanted.type;
   if (wanted.grouping != nearest.grouping) {
+    if (nearest.scale == ScaleType::None) return fmt::format("{} has no scale", type.name);
     return fmt::format("{} has a scale per {}, not per {}", type.name, listed(type.groupings),
                        toString(wanted.grouping));
   }
   if (wanted.blockSize != nearest.blockSize) {
+    if (type.block.smallest == type.block.largest || nearest.has(Flag::Tiled)) {
+      return fmt::format("{}{} has blocks of {} only", type.name,
+                         nearest.has(Flag::Tiled) ? ":tiled" : "", type.block.preferred);
+    }
+    if (type.block.powersOfTwo) {
+      return fmt::format("{}'s block size is a power of two from {} to {}", type.name,
+                         type.block.smallest, type.block.largest);
+    }
     return fmt::format("{}'s block size is a multiple of {} from {} to {}", type.name,
                        type.block.step, type.block.smallest, type.block.largest);
   }
+  if (wanted.codebook != nearest.codebook) {
+    if (!type.takesCodebook) return fmt::format("{}'s levels are fixed", type.name);
+    if (wanted.has(Flag::Fit)) return "'fit' makes its own levels";
+    return fmt::format("{} takes {} different levels from -1 to 1", type.name, 1 << type.bits);
+  }
   if (wanted.scale != nearest.scale) {
+    if (nearest.has(Flag::Nested)) return "nested scales have their own type";
+    if (nearest.scale == ScaleType::None) return fmt::format("{} has no scale", type.name);
     return fmt::format("{} stores its scales as {}", type.name, listed(type.scales));
   }
   const auto* flag = std::find_if(std::begin(kFlags), std::end(kFlags),
@@ -184,10 +223,10 @@ std::string whyNot(const Scheme& wanted, const Scheme& nearest) {
 Scheme parseScheme(std::string_view text) {
   const std::string tidy = tidied(text);
   const std::vector<std::string_view> words = split(tidy, ':');
-  OptionReader reader(defaultScheme(typeNamed(words.front())));
+  OptionReader reader(schemeNamed(words.front()));
   for (std::size_t i = 1; i < words.size(); ++i) reader.read(words[i]);
 
-  const Scheme nearest = nearestScheme(reader.scheme());
+  Scheme nearest = nearestScheme(reader.scheme());
   if (nearest == reader.scheme()) return nearest;
   throw SchemeError(fmt::format("'{}' cannot exist: {}; the nearest is {}", tidy,
                                 whyNot(reader.scheme(), nearest), toString(nearest)));

@@ -1,7 +1,10 @@
 #include "kernels/schemes/scheme.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <cstdint>
+#include <bit>
+#include <cmath>
 
 namespace quantscope {
 namespace {
@@ -11,12 +14,23 @@ bool offers(const std::vector<T>& choices, T choice) {
   return std::find(choices.begin(), choices.end(), choice) != choices.end();
 }
 
+bool isUsableCodebook(std::vector<float> levels, int bits) {
+  const auto inRange = [](float level) { return std::abs(level) <= 1; };
+  if (levels.size() != 1U << bits || !std::all_of(levels.begin(), levels.end(), inRange))
+    return false;
+  std::sort(levels.begin(), levels.end());
+  return std::adjacent_find(levels.begin(), levels.end()) == levels.end();
+}
+
 }  // namespace
 
 bool BlockRule::accepts(int size) const { return nearest(size) == size; }
 
 int BlockRule::nearest(int size) const {
-  return (std::clamp(size, smallest, largest) + step / 2) / step * step;
+  size = std::clamp(size, smallest, largest);
+  if (!powersOfTwo) return (size + step / 2) / step * step;
+  const auto below = static_cast<int>(std::bit_floor(static_cast<unsigned>(size)));
+  return size - below < below / 2 ? below : 2 * below;
 }
 
 void Scheme::set(Flag flag, bool on) {
@@ -44,6 +58,12 @@ Scheme nearestScheme(Scheme wanted) {
   }
   if (offers(type.scales, wanted.scale)) scheme.scale = wanted.scale;
   for (const Flag flag : type.flags) scheme.set(flag, wanted.has(flag));
+  if (scheme.has(Flag::Nested)) scheme.scale = type.scales.front();
+  if (scheme.has(Flag::Tiled)) scheme.blockSize = type.block.preferred;
+  if (type.takesCodebook && !scheme.has(Flag::Fit) &&
+      isUsableCodebook(wanted.codebook, type.bits)) {
+    scheme.codebook = std::move(wanted.codebook);
+  }
   return scheme;
 }
 
@@ -59,6 +79,9 @@ std::string toString(const Scheme& scheme) {
     if (scheme.has(flag)) text.append(":").append(toString(flag));
   }
   if (scheme.scale != plain.scale) text.append(":scale=").append(toString(scheme.scale));
+  for (std::size_t i = 0; i < scheme.codebook.size(); ++i) {
+    text += fmt::format("{}{}", i == 0 ? ":levels=" : ",", scheme.codebook[i]);
+  }
   return text;
 }
 
@@ -70,6 +93,8 @@ std::string_view toString(Grouping grouping) {
       return "row";
     case Grouping::Tensor:
       return "tensor";
+    case Grouping::Tile:
+      return "tile128";
   }
   return {};
 }
@@ -84,6 +109,12 @@ std::string_view toString(ScaleType scale) {
       return "bf16";
     case ScaleType::E4M4:
       return "e4m4";
+    case ScaleType::E4M3:
+      return "e4m3";
+    case ScaleType::E8M0:
+      return "e8m0";
+    case ScaleType::None:
+      return "none";
   }
   return {};
 }
@@ -92,6 +123,16 @@ std::string_view toString(Flag flag) {
   switch (flag) {
     case Flag::Asymmetric:
       return "asym";
+    case Flag::Nested:
+      return "nested";
+    case Flag::Search:
+      return "search";
+    case Flag::Fit:
+      return "fit";
+    case Flag::Tiled:
+      return "tiled";
+    case Flag::Planar:
+      return "planar";
   }
   return {};
 }
@@ -100,6 +141,16 @@ std::string_view describe(Flag flag) {
   switch (flag) {
     case Flag::Asymmetric:
       return "Store an offset beside each scale, so that the levels span the block's own range.";
+    case Flag::Nested:
+      return "Quantize the scales too, to one byte each.";
+    case Flag::Search:
+      return "Try many scales for each block and store the best. Slower, and never worse.";
+    case Flag::Fit:
+      return "Fit the levels to each tensor, and store them with it.";
+    case Flag::Tiled:
+      return "Order the blocks in the tiles that the k-bit matrix kernels read.";
+    case Flag::Planar:
+      return "Store codes and scales apart, as compressed-tensors does, not in ggml's records.";
   }
   return {};
 }

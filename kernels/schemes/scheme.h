@@ -12,16 +12,21 @@
 namespace quantscope {
 
 /// Which weights share a scale.
-enum class Grouping { Block, Row, Tensor };
+enum class Grouping { Block, Row, Tensor, Tile };
+
+/// A tile has this many rows and as many columns.
+constexpr int kTileSize = 128;
 
 /// An option that is on or off.
-enum class Flag { Asymmetric };
-constexpr Flag kFlags[] = {Flag::Asymmetric};
+enum class Flag { Asymmetric, Nested, Search, Fit, Tiled, Planar };
+constexpr Flag kFlags[] = {Flag::Asymmetric, Flag::Nested, Flag::Search,
+                           Flag::Fit,        Flag::Tiled,  Flag::Planar};
 
 /// How a scheme cuts a tensor into the rows that its blocks do not cross.
 enum class RowRule {
   Natural,  ///< The last axis; for channels-first convolutions, everything after the first axis.
-  Flat,     ///< The whole tensor is one row.
+  LastAxis,
+  Flat,  ///< The whole tensor is one row.
 };
 
 /// The block sizes that a scheme accepts: the multiples of `step` from `smallest` to `largest`.
@@ -30,6 +35,7 @@ struct BlockRule {
   int smallest = 0;
   int largest = 0;
   int step = 1;
+  bool powersOfTwo = false;  ///< And no other multiples.
 
   bool accepts(int size) const;
   int nearest(int size) const;
@@ -47,10 +53,23 @@ struct SchemeType {
   std::vector<ScaleType> scales;
   std::vector<Flag> flags;
   Format format;
+  bool takesCodebook = false;  ///< Whether the user may replace its levels.
+  /// For a row that the block does not divide. Empty where a row may end in a short block.
+  std::string_view fallback;
+  /// If not empty, each tensor gets whichever of these has the least error, the first on a tie.
+  std::vector<std::string_view> candidates;
 };
 
 /// Every scheme, family by family, in the order in which to offer them.
 std::span<const SchemeType> schemeTable();
+
+/// Another system's name for one of our schemes.
+struct SchemeAlias {
+  std::string_view name;
+  std::string_view scheme;
+};
+
+std::span<const SchemeAlias> schemeAliases();
 
 /// A table row with its options.
 struct Scheme {
@@ -59,6 +78,7 @@ struct Scheme {
   int blockSize = 0;  ///< Zero unless `grouping` is Block.
   ScaleType scale = ScaleType::F32;
   unsigned flags = 0;
+  std::vector<float> codebook;  ///< The user's levels by code, written `levels=A,B,...`.
 
   bool has(Flag flag) const { return ((flags >> static_cast<int>(flag)) & 1U) != 0; }
   void set(Flag flag, bool on);

@@ -52,15 +52,40 @@ HWY_INLINE Vector lookUp(const float* table, int size, IntVector index) {
   return found;
 }
 
+template <Ties kTies>
 struct AffineCoder {
   float low;
   float high;
   int bias;
 
   HWY_INLINE Vector choose(Vector normalized, IntVector& code) const {
+    if (kTies == Ties::Up) {
+      const auto shift = static_cast<float>(bias);
+      normalized = hn::Sub(hn::Floor(hn::Add(normalized, splat(shift + 0.5F))), splat(shift));
+    } else if (kTies == Ties::AwayFromZero) {
+      normalized = hn::Trunc(hn::Add(normalized, hn::CopySign(splat(kAlmostHalf), normalized)));
+    }
     const Vector sum = hn::Add(clamped(normalized, low, high), splat(kRounder));
     code = hn::Sub(asInts(sum), splat(static_cast<int>(bitsOf(kRounder)) - bias));
     return hn::Sub(sum, splat(kRounder));
+  }
+};
+
+struct SmallFloatCoder {
+  SmallFloat type;
+
+  HWY_INLINE Vector choose(Vector normalized, IntVector& code) const {
+    const int dropped = 23 - type.mantissaBits;
+    const IntVector smallestNormal = splat(static_cast<int>(type.smallestNormal));
+    const Vector magnitude = hn::Min(hn::Abs(normalized), splat(type.largest));
+    const IntVector octave = hn::And(hn::Max(asInts(magnitude), smallestNormal), splat(0x7F800000));
+    const IntVector rounder = hn::Add(octave, splat(dropped << 23));
+    const Vector sum = hn::Add(magnitude, asFloats(rounder));
+    const IntVector sign =
+        hn::And(hn::BroadcastSignBit(asInts(normalized)), splat(1 << (type.bits - 1)));
+    code = hn::Add(hn::Add(hn::Sub(asInts(sum), rounder), sign),
+                   hn::ShiftRightSame(hn::Sub(octave, smallestNormal), dropped));
+    return hn::CopySignToAbs(hn::Sub(sum, asFloats(rounder)), normalized);
   }
 };
 
@@ -82,10 +107,13 @@ struct CodebookCoder {
   }
 };
 
-/// Calls `work` with the coder of `codec`.
+/// Calls `work` with the coder of `codec`, whose ties must go to even.
 template <typename Work>
 HWY_INLINE void withCoder(const Codec& codec, const SearchTree& tree, const Work& work) {
-  if (codec.coding == Coding::Affine) return work(AffineCoder{codec.low, codec.high, codec.bias});
+  if (codec.coding == Coding::Affine) {
+    return work(AffineCoder<Ties::ToEven>{codec.low, codec.high, codec.bias});
+  }
+  if (codec.coding == Coding::SmallFloat) return work(SmallFloatCoder{codec.smallFloat});
   if (codec.bits == 2) return work(CodebookCoder<2>{&tree});
   if (codec.bits == 3) return work(CodebookCoder<3>{&tree});
   if (codec.bits == 4) return work(CodebookCoder<4>{&tree});

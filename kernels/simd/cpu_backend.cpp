@@ -19,9 +19,7 @@ struct Slice {
   Range range;
 };
 
-void addSlices(std::vector<Slice>& slices, std::size_t job, std::int64_t count,
-               std::int64_t weightsEach) {
-  const std::int64_t most = std::max<std::int64_t>(1, kSliceWeights / weightsEach);
+void addSlices(std::vector<Slice>& slices, std::size_t job, std::int64_t count, std::int64_t most) {
   for (std::int64_t first = 0; first < count; first += most) {
     slices.push_back({job, {first, std::min(first + most, count)}});
   }
@@ -30,7 +28,11 @@ void addSlices(std::vector<Slice>& slices, std::size_t job, std::int64_t count,
 std::vector<Slice> slicesOf(const std::vector<simd::Work>& works) {
   std::vector<Slice> slices;
   for (std::size_t job = 0; job < works.size(); ++job) {
-    addSlices(slices, job, works[job].grid.blockCount(), works[job].grid.blockSize);
+    const Grid& grid = works[job].grid;
+    const Codec& codec = works[job].codec;
+    const std::int64_t weights = codec.effort > 0 ? kSliceWeights / 8 : kSliceWeights;
+    const std::int64_t blocks = ceilDiv(weights, std::int64_t{grid.blockSize} << grid.bandShift);
+    addSlices(slices, job, grid.blockCount(), roundUp(blocks, codec.nested ? kNestedGroup : 1));
   }
   return slices;
 }
@@ -49,21 +51,36 @@ class CpuBackend final : public HostBackend {
 
   std::vector<Profile> profile(std::span<const Weights> jobs) override {
     std::vector<Slice> slices;
-    for (std::size_t job = 0; job < jobs.size(); ++job) addSlices(slices, job, jobs[job].count, 1);
+    for (std::size_t job = 0; job < jobs.size(); ++job) {
+      addSlices(slices, job, jobs[job].count, kSliceWeights);
+    }
     return gather<Profile>(jobs.size(), slices, [&](const Slice& slice) {
       return simd::profileSlice(jobs[slice.job].slice(slice.range.begin, slice.range.size()));
     });
   }
 
   std::vector<Statistics> analyze(std::span<const QuantizeJob> jobs) override {
-    return quantize(jobs, true);
+    std::vector<Statistics> results;
+    for (simd::Findings& findings : quantize(jobs, simd::Measures::Statistics)) {
+      results.push_back(std::move(findings.statistics));
+    }
+    return results;
   }
 
-  void encode(std::span<const QuantizeJob> jobs) override { quantize(jobs, false); }
+  void encode(std::span<const QuantizeJob> jobs) override {
+    quantize(jobs, simd::Measures::Nothing);
+  }
+
+  std::vector<ExactSum> survey(std::span<const QuantizeJob> jobs, Survey what) override {
+    const auto measures =
+        what == Survey::Error ? simd::Measures::Error : simd::Measures::BlockMaxima;
+    std::vector<ExactSum> sums;
+    for (const simd::Findings& findings : quantize(jobs, measures)) sums.push_back(findings.sum);
+    return sums;
+  }
 
   void decode(std::span<const DecodeJob> jobs) override {
-    std::vector<simd::Work> works;
-    for (const DecodeJob& job : jobs) works.emplace_back(job.scheme, job.chunk.matrix, job.planes);
+    const std::vector<simd::Work> works(jobs.begin(), jobs.end());
     const std::vector<Slice> slices = slicesOf(works);
     inParallel(slices.size(), [&](std::size_t i) {
       simd::decodeSlice(works[slices[i].job], slices[i].range, jobs[slices[i].job].values);
@@ -71,12 +88,9 @@ class CpuBackend final : public HostBackend {
   }
 
  private:
-  std::vector<Statistics> quantize(std::span<const QuantizeJob> jobs, bool measures) {
-    std::vector<simd::Work> works;
-    for (const QuantizeJob& job : jobs) {
-      works.emplace_back(job.fit->scheme, job.chunk.matrix, job.planes);
-    }
-    return gather<Statistics>(jobs.size(), slicesOf(works), [&](const Slice& slice) {
+  std::vector<simd::Findings> quantize(std::span<const QuantizeJob> jobs, simd::Measures measures) {
+    const std::vector<simd::Work> works(jobs.begin(), jobs.end());
+    return gather<simd::Findings>(jobs.size(), slicesOf(works), [&](const Slice& slice) {
       return simd::quantizeSlice(jobs[slice.job], works[slice.job], slice.range, measures);
     });
   }

@@ -90,10 +90,88 @@ HWY_INLINE void chooseWith(const Coder coder, const Blocks blocks, const Scaling
   }
 }
 
-void chooseCodes(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
-                 const Scaling* scalings, std::uint8_t* codes, float* decoded) {
+void chooseRanks(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
+                 const Scaling* scalings, std::uint8_t* ranks, float* decoded) {
+  const auto choose = [&](const auto& coder)
+                          HWY_ATTR { chooseWith(coder, blocks, scalings, ranks, decoded); };
+  if (codec.ties == Ties::ToEven) return withCoder(codec, tree, choose);
+  if (codec.ties == Ties::Up)
+    return choose(AffineCoder<Ties::Up>{codec.low, codec.high, codec.bias});
+  choose(AffineCoder<Ties::AwayFromZero>{codec.low, codec.high, codec.bias});
+}
+
+std::int64_t cast(ScaleType type, const float* weights, std::size_t count, std::uint16_t* bits,
+                  float* decoded) {
+  const bool half = type == ScaleType::F16;
+  const SmallFloatCoder halves{{16, 10, kLargestHalf, 113U << 23}};
+  const hn::Rebind<std::uint16_t, Floats> stored;
+  std::size_t clipped = 0;
+  for (std::size_t i = 0; i < count; i += lanes()) {
+    const Vector weight = hn::IfThenElseZero(hn::FirstN(Floats(), count - i), load(weights + i));
+    clipped += hn::CountTrue(
+        Floats(), hn::Ge(hn::Abs(weight), splat(half ? kHalfOverflow : kBfloatOverflow)));
+    IntVector code;
+    Vector value;
+    if (half) {
+      value = halves.choose(weight, code);
+    } else {
+      const IntVector wide = asInts(clamped(weight, -kLargestBfloat, kLargestBfloat));
+      const IntVector odd = hn::And(hn::ShiftRight<16>(wide), splat(1));
+      code = hn::And(hn::ShiftRight<16>(hn::Add(wide, hn::Add(odd, splat(0x7FFF)))), splat(0xFFFF));
+      value = asFloats(hn::ShiftLeft<16>(code));
+    }
+    hn::StoreU(hn::DemoteTo(stored, code), stored, bits + i);
+    hn::StoreU(value, Floats(), decoded + i);
+  }
+  return static_cast<std::int64_t>(clipped);
+}
+
+/// Moments::add in each lane.
+template <Detail kDetail, typename Coder>
+HWY_INLINE void sweepWith(const Coder coder, const Sweep& probes, const float* weights,
+                          const float* importance, std::size_t count, SweepSums& sums) {
+  for (std::size_t first = 0; first < static_cast<std::size_t>(probes.count); first += lanes()) {
+    const Vector origin = load(probes.origins + first);
+    const Vector reciprocal = load(probes.reciprocals + first);
+    Vector rr = splat(0.0F);
+    Vector rl = rr;
+    Vector ll = rr;
+    Vector r = rr;
+    Vector l = rr;
+    for (std::size_t i = 0; i < count; ++i) {
+      const Vector normalized = hn::Mul(hn::Sub(splat(weights[i]), origin), reciprocal);
+      IntVector unused;
+      const Vector level = coder.choose(normalized, unused);
+      const Vector residual = hn::Sub(normalized, level);
+      const Vector weighted = hn::Mul(splat(importance[i]), residual);
+      rr = hn::Add(rr, hn::Mul(weighted, residual));
+      if (kDetail == Detail::Error) continue;
+      const Vector weightedLevel = hn::Mul(splat(importance[i]), level);
+      rl = hn::Add(rl, hn::Mul(weighted, level));
+      ll = hn::Add(ll, hn::Mul(weightedLevel, level));
+      if (kDetail == Detail::ScaleFit) continue;
+      r = hn::Add(r, weighted);
+      l = hn::Add(l, weightedLevel);
+    }
+    hn::StoreU(rr, Floats(), sums.rr + first);
+    hn::StoreU(rl, Floats(), sums.rl + first);
+    hn::StoreU(ll, Floats(), sums.ll + first);
+    hn::StoreU(r, Floats(), sums.r + first);
+    hn::StoreU(l, Floats(), sums.l + first);
+  }
+}
+
+void sweep(const Codec& codec, const SearchTree& tree, const Sweep& probes, const float* weights,
+           const float* importance, std::size_t count, SweepSums& sums) {
+  if (probes.detail == Detail::LineFit) {
+    const AffineCoder<Ties::ToEven> coder{codec.low, codec.high, codec.bias};
+    return sweepWith<Detail::LineFit>(coder, probes, weights, importance, count, sums);
+  }
   withCoder(codec, tree, [&](const auto& coder) HWY_ATTR {
-    chooseWith(coder, blocks, scalings, codes, decoded);
+    if (probes.detail == Detail::Error) {
+      return sweepWith<Detail::Error>(coder, probes, weights, importance, count, sums);
+    }
+    sweepWith<Detail::ScaleFit>(coder, probes, weights, importance, count, sums);
   });
 }
 
@@ -129,7 +207,7 @@ void decode(const Codec& codec, const LevelTable& levels, const Step& step,
   std::size_t i = 0;
   for (; i + lanes() <= count; i += lanes()) {
     const IntVector code = hn::PromoteTo(Ints(), hn::LoadU(Bytes(), codes + i));
-    const Vector level = codec.coding == Coding::Affine
+    const Vector level = codec.coding == Coding::Affine && !codec.twosComplement
                              ? hn::ConvertTo(Floats(), hn::Sub(code, splat(codec.bias)))
                              : lookUp(levels.data(), 1 << codec.bits, code);
     hn::StoreU(scaled(level, step), Floats(), out + i);
@@ -143,7 +221,9 @@ const Loops* loopsOfTarget() {
                               widenWeights,
                               findExtrema,
                               sumSquares,
-                              chooseCodes,
+                              chooseRanks,
+                              cast,
+                              sweep,
                               measure,
                               decode};
   return &loops;

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/codec/scale_rules.h"
 #include "kernels/floats.h"
 #include "kernels/schemes/codec_of.h"
 
@@ -36,6 +35,34 @@ struct Sums {
   float maxWeight = 0;
 };
 
+/// The Probes of one sweep and their Moments, laid out with one in each lane.
+struct Sweep {
+  int count = 0;
+  Detail detail = Detail::Error;
+  float origins[kMostProbes] = {};
+  float reciprocals[kMostProbes] = {};
+};
+
+struct SweepSums {
+  float rr[kMostProbes] = {};
+  float rl[kMostProbes] = {};
+  float ll[kMostProbes] = {};
+  float r[kMostProbes] = {};
+  float l[kMostProbes] = {};
+
+  Moments of(int probe) const { return {rr[probe], rl[probe], ll[probe], r[probe], l[probe]}; }
+
+  void add(const SweepSums& other) {
+    for (int i = 0; i < kMostProbes; ++i) {
+      rr[i] += other.rr[i];
+      rl[i] += other.rl[i];
+      ll[i] += other.ll[i];
+      r[i] += other.r[i];
+      l[i] += other.l[i];
+    }
+  }
+};
+
 /// The vector loops of one instruction set.
 struct Loops {
   const char* name;
@@ -50,9 +77,17 @@ struct Loops {
   /// Σw² in double precision.
   double (*sumSquares)(const float* weights, std::size_t count);
 
-  /// Chooses the codes, with one Scaling for each block, and says what they decode to.
-  void (*chooseCodes)(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
-                      const Scaling* scalings, std::uint8_t* codes, float* decoded);
+  /// Chooses the ranks, with one Scaling for each block, and says what they decode to.
+  void (*chooseRanks)(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
+                      const Scaling* scalings, std::uint8_t* ranks, float* decoded);
+
+  /// Rounds to a 16-bit type, and returns how many weights lay beyond its range.
+  std::int64_t (*cast)(ScaleType type, const float* weights, std::size_t count, std::uint16_t* bits,
+                       float* decoded);
+
+  /// Tries every probe on some weights, in their order.
+  void (*sweep)(const Codec& codec, const SearchTree& tree, const Sweep& probes,
+                const float* weights, const float* importance, std::size_t count, SweepSums& sums);
 
   /// Also gives each error's histogram key. The sums are floats: keep `count` small.
   Sums (*measure)(const float* weights, const float* decoded, std::size_t count,

@@ -1,7 +1,7 @@
 #include "kernels/simd/packing.h"
 
+#include <algorithm>
 #include <array>
-#include <utility>
 
 namespace quantscope::simd {
 namespace {
@@ -12,7 +12,9 @@ constexpr std::uint64_t kEachByte = 0x0101010101010101;
 
 constexpr std::uint64_t lowBits(int count) { return (std::uint64_t{1} << count) - 1; }
 
-std::uint64_t loadEight(const std::uint8_t* codes) {
+void storeEight(void* out, std::uint64_t word) { std::memcpy(out, &word, sizeof word); }
+
+std::uint64_t loadEight(const void* codes) {
   std::uint64_t word = 0;
   std::memcpy(&word, codes, sizeof word);
   return word;
@@ -56,18 +58,20 @@ void unpackStream(const std::byte* packed, std::size_t count, std::uint8_t* code
     } else {
       std::memcpy(&word, packed, ((count - i) * kBits + 7) / 8);
     }
-    word = spread<kBits>(word);
-    std::memcpy(codes + i, &word, sizeof word);
+    storeEight(codes + i, spread<kBits>(word));
   }
+}
+
+/// The product gathers the lowest bit of each byte in the top byte.
+std::byte lowestBits(std::uint64_t word) {
+  return static_cast<std::byte>((word & kEachByte) * 0x0102040810204080 >> 56);
 }
 
 void packPlanes(int bits, const std::uint8_t* codes, std::size_t count, std::byte* out) {
   for (std::size_t first = 0; first < count; first += 32) {
     for (int plane = 0; plane < bits; ++plane) {
       for (std::size_t i = first; i < first + 32; i += 8) {
-        // The product gathers the lowest bit of each byte in the top byte.
-        const std::uint64_t ones = loadEight(codes + i) >> plane & kEachByte;
-        *out++ = static_cast<std::byte>(ones * 0x0102040810204080 >> 56);
+        *out++ = lowestBits(loadEight(codes + i) >> plane);
       }
     }
   }
@@ -81,9 +85,52 @@ void unpackPlanes(int bits, const std::byte* packed, std::size_t count, std::uin
         const auto ones = std::to_integer<std::uint64_t>(packed[eighth + std::size_t{4} * plane]);
         word |= spread<1>(ones) << plane;
       }
-      std::memcpy(codes + first + 8 * eighth, &word, sizeof word);
+      storeEight(codes + first + 8 * eighth, word);
     }
   }
+}
+
+constexpr std::uint64_t kLowNibbles = 0x0F * kEachByte;
+
+void packHighFirst(const std::uint8_t* codes, std::size_t count, std::byte* out) {
+  for (; count >= 8; count -= 8, codes += 8, out += 4) {
+    const auto word = static_cast<std::uint32_t>(squeeze<4>(loadEight(codes)));
+    storeNumber(out, (word & 0x0F0F0F0FU) << 4 | (word >> 4 & 0x0F0F0F0FU), 4);
+  }
+  for (std::size_t i = 0; i < count; i += 2)
+    *out++ = static_cast<std::byte>(codes[i] << 4 | codes[i + 1]);
+}
+
+void unpackHighFirst(const std::byte* packed, std::size_t count, std::uint8_t* codes) {
+  unpackStream<4>(packed, count + count % 2, codes);
+  for (std::size_t i = 0; i < count; i += 8) {
+    const std::uint64_t word = loadEight(codes + i);
+    storeEight(codes + i, (word & 0x00FF00FF00FF00FF) << 8 | (word >> 8 & 0x00FF00FF00FF00FF));
+  }
+}
+
+void packSplit(int bits, const std::uint8_t* codes, std::byte* out) {
+  for (int i = 0; i < 32 && bits == 5; i += 8) *out++ = lowestBits(loadEight(codes + i) >> 4);
+  for (int i = 0; i < 16; i += 8) {
+    storeEight(out + i, (loadEight(codes + i) & kLowNibbles) |
+                            (loadEight(codes + i + 16) & kLowNibbles) << 4);
+  }
+}
+
+void unpackSplit(int bits, const std::byte* packed, std::uint8_t* codes) {
+  const std::byte* nibbles = packed + (bits == 5 ? 4 : 0);
+  for (int i = 0; i < 32; i += 8) {
+    const std::uint64_t fifths =
+        bits == 5 ? spread<1>(std::to_integer<std::uint64_t>(packed[i / 8])) : 0;
+    storeEight(codes + i,
+               (loadEight(nibbles + i % 16) >> (i / 16 * 4) & kLowNibbles) | fifths << 4);
+  }
+}
+
+void put(const Spot& spot, std::uint32_t value, std::byte* record) {
+  const std::uint32_t bits = (value >> spot.shift & spot.mask()) << (spot.bit % 8);
+  record[spot.bit / 8] |= static_cast<std::byte>(bits);
+  if (spot.width > 8) record[spot.bit / 8 + 1] |= static_cast<std::byte>(bits >> 8);
 }
 
 constexpr std::array kStreamPackers = {packStream<2>, packStream<3>, packStream<4>, packStream<5>,
@@ -96,13 +143,56 @@ constexpr std::array kStreamUnpackers = {unpackStream<2>, unpackStream<3>, unpac
 
 void packCodes(const Codec& codec, const std::uint8_t* codes, std::size_t count, std::byte* out) {
   if (codec.packing == Packing::BitPlanes) return packPlanes(codec.bits, codes, count, out);
+  if (codec.packing == Packing::HighNibbleFirst) return packHighFirst(codes, count, out);
+  if (codec.packing == Packing::SplitNibbles) return packSplit(codec.bits, codes, out);
   kStreamPackers[codec.bits - 2](codes, count, out);
 }
 
 void unpackCodes(const Codec& codec, const std::byte* packed, std::size_t count,
                  std::uint8_t* codes) {
   if (codec.packing == Packing::BitPlanes) return unpackPlanes(codec.bits, packed, count, codes);
+  if (codec.packing == Packing::HighNibbleFirst) return unpackHighFirst(packed, count, codes);
+  if (codec.packing == Packing::SplitNibbles) return unpackSplit(codec.bits, packed, codes);
   kStreamUnpackers[codec.bits - 2](packed, count, codes);
+}
+
+void ranksToCodes(const Codec& codec, const Codebook& book, std::uint8_t* ranks,
+                  std::size_t count) {
+  for (std::size_t i = 0; codec.permutes && i < count; ++i) ranks[i] = book.codes[ranks[i]];
+  for (std::size_t i = 0; codec.twosComplement && i < count; i += 8) {
+    storeEight(ranks + i, loadEight(ranks + i) ^ 0x80 * kEachByte);
+  }
+}
+
+void packSuperBlock(const SuperFormat& format, const SuperChoice& choice, const std::uint8_t* codes,
+                    std::byte* record) {
+  std::fill_n(record, format.recordBytes, std::byte{0});
+  put(format.scale, choice.super.scale.bits, record);
+  put(format.offset, choice.super.offset.bits, record);
+  for (int group = 0; group < format.groups(); ++group) {
+    const SubScale sub = choice.subs[group];
+    for (const Spot& spot : format.subScales[group])
+      put(spot, format.subScaleBits(sub.scale), record);
+    for (const Spot& spot : format.subOffsets[group]) put(spot, sub.offset, record);
+  }
+  for (int i = 0; i < kSuperBlockSize; i += 8) {
+    for (const Spot& spot : format.runs[i / kRunLength]) {
+      std::byte* out = record + spot.bit / 8 + i % kRunLength;
+      const std::uint64_t bits = loadEight(codes + i) >> spot.shift & spot.mask() * kEachByte;
+      storeEight(out, loadEight(out) | bits << (spot.bit % 8));
+    }
+  }
+}
+
+void unpackSuperBlock(const SuperFormat& format, const std::byte* record, std::uint8_t* codes) {
+  for (int i = 0; i < kSuperBlockSize; i += 8) {
+    std::uint64_t word = 0;
+    for (const Spot& spot : format.runs[i / kRunLength]) {
+      const std::uint64_t stored = loadEight(record + spot.bit / 8 + i % kRunLength);
+      word |= (stored >> (spot.bit % 8) & spot.mask() * kEachByte) << spot.shift;
+    }
+    storeEight(codes + i, word);
+  }
 }
 
 }  // namespace quantscope::simd

@@ -30,22 +30,22 @@ void RunMeter::addWeights(const float* weights, const float* decoded, std::size_
   count_ += static_cast<std::int64_t>(count);
 }
 
-void RunMeter::addCodes(const std::uint8_t* codes, std::size_t count) {
+void RunMeter::addRanks(const std::uint8_t* ranks, std::size_t count) {
   std::size_t i = 0;
   for (; i + 4 <= count; i += 4) {
 #pragma GCC unroll 4
-    for (std::size_t j = 0; j < 4; ++j) ++codes_[j][codes[i + j]];
+    for (std::size_t j = 0; j < 4; ++j) ++ranks_[j][ranks[i + j]];
   }
-  for (; i < count; ++i) ++codes_[0][codes[i]];
+  for (; i < count; ++i) ++ranks_[0][ranks[i]];
 }
 
 void RunMeter::addScales(std::span<const Scaling> scalings) {
   for (const Scaling& scaling : scalings) tally_.addScale(scaling.step.scale, scaling.fate);
 }
 
-Statistics RunMeter::finish(int codeCount) {
-  for (int code = 0; code < codeCount; ++code) {
-    tally_.codes[code] = codes_[0][code] + codes_[1][code] + codes_[2][code] + codes_[3][code];
+Statistics RunMeter::finish(const Codec& codec, const Codebook& book, int codeCount) {
+  for (int rank = 0; rank < codeCount; ++rank) {
+    for (const auto& counts : ranks_) tally_.codes[storedCode(codec, book, rank)] += counts[rank];
   }
   return tally_.finish(count_, codeCount);
 }

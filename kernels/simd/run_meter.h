@@ -15,17 +15,18 @@ class RunMeter {
   /// Both arrays have kSlack to spare. `position` is that of the first weight within the tensor.
   void addWeights(const float* weights, const float* decoded, std::size_t count,
                   std::int64_t position);
-  void addCodes(const std::uint8_t* codes, std::size_t count);
+  void addRanks(const std::uint8_t* ranks, std::size_t count);
+  void addClipped(std::int64_t weights) { Tally::countFate(tally_.sums, Fate::TooLarge, weights); }
   void addScales(std::span<const Scaling> scalings);
 
-  Statistics finish(int codeCount);
+  Statistics finish(const Codec& codec, const Codebook& book, int codeCount);
 
  private:
   const Loops& loops_ = loops();
   Tally tally_;
   std::int64_t count_ = 0;
-  /// Neighbours often have one code. Counting them apart spares each count the wait for the last.
-  std::uint32_t codes_[4][256] = {};
+  /// Neighbours often have one rank. Counting them apart spares each count the wait for the last.
+  std::uint32_t ranks_[4][256] = {};
 };
 
 }  // namespace quantscope::simd

@@ -6,28 +6,40 @@
 
 namespace quantscope::simd {
 
-// A slice is the part of a job that one thread does at a go.
+// A slice is the part of a job that one thread does at a go. Under nested scales it starts a group.
 
 /// Weights that are handled together, few enough to stay in the first-level cache.
 constexpr int kRunSize = 2048;
 
 /// A job in the form that its slices share.
 struct Work {
-  Work(const Scheme& scheme, Matrix matrix, std::span<const std::byte* const> planes);
+  /// Also writes what the planes hold beside the blocks' records.
+  explicit Work(const QuantizeJob& job);
+  explicit Work(const DecodeJob& job);
 
   Codec codec;
+  const SuperFormat* super;
   Codebook book;
   SearchTree tree;
-  LevelTable levels;
+  LevelTable levels = {};  ///< For decoding.
   Grid grid;
   int codeCount = 0;
 };
 
+enum class Measures { Nothing, Statistics, BlockMaxima, Error };
+
+struct Findings {
+  Statistics statistics;
+  ExactSum sum;
+
+  void merge(const Findings& other) {
+    statistics.merge(other.statistics);
+    sum.add(other.sum);
+  }
+};
+
 Profile profileSlice(const Weights& weights);
-
-/// Gives empty statistics unless it `measures`.
-Statistics quantizeSlice(const QuantizeJob& job, const Work& work, Range blocks, bool measures);
-
+Findings quantizeSlice(const QuantizeJob& job, const Work& work, Range blocks, Measures measures);
 void decodeSlice(const Work& work, Range blocks, float* chunkValues);
 
 }  // namespace quantscope::simd

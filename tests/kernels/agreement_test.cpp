@@ -55,9 +55,10 @@ TEST_P(Agreement, EverySchemeOnAwkwardInputsInChunksOfAnySize) {
 }
 
 TEST_P(Agreement, LargeTensorsGiveTheSameEveryTime) {
-  const Tensor tensor("large", {300, 2048}, studentValues(614400, 0.02F, 1), FloatType::BF16);
+  const Tensor tensor("large", {256, 2304}, studentValues(589824, 0.02F, 1), FloatType::BF16);
   const auto reference = makeReferenceBackend();
-  for (const char* scheme : {"int4", "int3:b72:asym", "int8:row", "int5:tensor", "kbit4"}) {
+  for (const char* scheme : {"int4", "int3:b72:asym", "int8:row", "int5:tensor", "kbit4",
+                             "nf4:nested", "fp8_e4m3:tile128", "kbit3:tiled", "q4_k", "f16"}) {
     SCOPED_TRACE(scheme);
     const Outcome first = quantize(backend(), scheme, tensor);
     expectSame(first, quantize(*reference, scheme, tensor));
@@ -79,12 +80,15 @@ TEST_P(Agreement, OneCallServesManyResidentTensorsOfMixedSchemes) {
   std::vector<QuantizeJob> onHost;
   std::vector<QuantizeJob> onDevice;
   for (std::int64_t i = 0; i < kJobs; ++i) {
-    const Scheme& scheme = schemes[i % 2 == 0 ? 0 : i % schemes.size()];
-    const std::int64_t shape[] = {i % 4, 512};
+    const std::int64_t shape[] = {i / 2 % 4, 512};
+    const Scheme scheme =
+        adaptToShape(schemes[i % 2 == 0 ? 0 : i / 2 % schemes.size()], shape, true).scheme;
     const Matrix matrix = matrixOf(scheme, shape, true);
     const Weights weights = tensor.weights().slice(i % 17, matrix.size());
     const Profile profile = reference->profile({&weights, 1}).front();
-    fits.push_back(fitTensor(*reference, scheme, matrix, profile, [&](auto) { return weights; }));
+    fits.push_back(fitTensor(*reference, scheme, matrix, profile, [&](const Chunk& chunk) {
+      return weights.slice(chunk.firstWeight, chunk.matrix.size());
+    }));
     onHost.push_back({&fits.back(), {0, fits.back().matrix}, weights});
     onDevice.push_back(onHost.back());
     onDevice.back().weights.data = resident.get() + 2 * (i % 17);

@@ -62,12 +62,6 @@ Bytes tensorBytes(const char* file, const std::string& name, std::vector<std::in
   return bytes;
 }
 
-std::vector<float> asFloats(const Bytes& bytes) {
-  std::vector<float> values(bytes.size() / sizeof(float));
-  std::copy(bytes.begin(), bytes.end(), reinterpret_cast<std::uint8_t*>(values.data()));
-  return values;
-}
-
 std::vector<std::int64_t> instructionSets() {
   std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
   std::erase(targets, HWY_SSSE3);
@@ -87,14 +81,16 @@ Tensor::Tensor(std::string label, std::vector<std::int64_t> extents,
   widen(weights(), values.data());
 }
 
-Outcome quantize(Backend& backend, const Scheme& scheme, const Tensor& tensor,
+Outcome quantize(Backend& backend, const Scheme& wanted, const Tensor& tensor,
                  std::int64_t chunkSize) {
+  const Scheme scheme = adaptToShape(wanted, tensor.shape, true).scheme;
   const Weights weights = tensor.weights();
   const auto read = [&](const Chunk& chunk) {
     return weights.slice(chunk.firstWeight, chunk.matrix.size());
   };
   const Profile profile = backend.profile({&weights, 1}).front();
-  const Fit fit = fitTensor(backend, scheme, matrixOf(scheme, tensor.shape, true), profile, read);
+  const Fit fit = fitTensor(backend, scheme, matrixOf(scheme, tensor.shape, true), profile, read,
+                            tensor.importance);
   const Layout layout(fit.scheme, fit.matrix);
 
   std::vector<QuantizeJob> jobs;
@@ -179,6 +175,22 @@ void expectSame(const Outcome& actual, const Outcome& expected) {
   }
   expectSameBits(actual.decoded, expected.decoded, "decoded");
   expectSame(actual.statistics, expected.statistics);
+}
+
+std::vector<float> asFloats(const Bytes& bytes) {
+  std::vector<float> values(bytes.size() / sizeof(float));
+  std::copy(bytes.begin(), bytes.end(), reinterpret_cast<std::uint8_t*>(values.data()));
+  return values;
+}
+
+double errorOf(const Tensor& tensor, const std::vector<float>& decoded) {
+  double sum = 0;
+  for (std::size_t i = 0; i < decoded.size(); ++i) {
+    const double error = static_cast<double>(tensor.values[i]) - decoded[i];
+    sum += error * error *
+           (tensor.importance.empty() ? 1 : tensor.importance[i % tensor.importance.size()]);
+  }
+  return sum;
 }
 
 std::vector<float> normalValues(std::int64_t count, float sigma, unsigned seed) {

@@ -23,6 +23,7 @@ struct Tensor {
   FloatType type;
   std::vector<float> values;  ///< As rounded to `type`.
   std::vector<float> stored;  ///< Floats only for their alignment.
+  std::vector<float> importance;
 };
 
 /// All that a back end makes of a tensor.
@@ -36,7 +37,7 @@ struct Outcome {
 
 /// Profiles, fits, analyzes, encodes and decodes, in chunks of about `chunkSize`. Fails the test
 /// if the back end writes outside its buffers.
-Outcome quantize(Backend& backend, const Scheme& scheme, const Tensor& tensor,
+Outcome quantize(Backend& backend, const Scheme& wanted, const Tensor& tensor,
                  std::int64_t chunkSize = 1 << 30);
 Outcome quantize(Backend& backend, std::string_view scheme, const Tensor& tensor);
 
@@ -46,6 +47,11 @@ std::vector<float> decode(Backend& backend, const Scheme& scheme, Matrix matrix,
 /// Equal bytes, values, counts and histograms, and sums within 1e-6.
 void expectSame(const Outcome& actual, const Outcome& expected);
 void expectSame(const Statistics& actual, const Statistics& expected);
+
+std::vector<float> asFloats(const Bytes& bytes);
+
+/// Σ(w − ŵ)², weighted by the tensor's importance.
+double errorOf(const Tensor& tensor, const std::vector<float>& decoded);
 
 /// Seeded, and the same with every standard library.
 std::vector<float> normalValues(std::int64_t count, float sigma, unsigned seed);

@@ -37,6 +37,40 @@ TEST_P(Kbit, GivesTheOriginalEncodersBytesAndValues) {
   }
 }
 
+TEST_P(Kbit, WideScalesKeepTheCodes) {
+  for (const std::string scheme : {"kbit2", "kbit3", "kbit4", "kbit5"}) {
+    for (const char* input : {"matrix", "ragged"}) {
+      Outcome outcome = quantize(backend(), scheme + ":scale=f32", goldenInput(input));
+      outcome.planes[1].resize(outcome.planes[1].size() + 4);
+      EXPECT_EQ(outcome.planes[1], goldenBytes(scheme + "." + input + ".absmax_f32"));
+      EXPECT_EQ(outcome.planes[0], quantize(backend(), scheme, goldenInput(input)).planes[0]);
+    }
+  }
+}
+
+TEST_P(Kbit, TilesHoldTheSameBlocksInTheMatrixKernelsOrder) {
+  constexpr std::size_t kRows = 256;
+  const Tensor tensor("weights", {kRows, 96}, normalValues(kRows * 96, 0.02F, 1));
+  const Outcome flat = quantize(backend(), "kbit3", tensor);
+  std::vector<Bytes> expected = {Bytes(kRows * 4 * 12), Bytes(kRows * 4)};
+  for (std::size_t block = 0; block < kRows * 3; ++block) {
+    const std::size_t row = block / 3;
+    const std::size_t tile = block % 3 / 2 * (kRows / 128) + row / 128;
+    const std::size_t slot = tile * 256 + row % 128 * 2 + block % 3 % 2;
+    std::memcpy(&expected[0][slot * 12], &flat.planes[0][block * 12], 12);
+    expected[1][slot] = flat.planes[1][block];
+  }
+  EXPECT_TRUE(quantize(backend(), "kbit3:tiled", tensor).planes == expected);
+}
+
+TEST_P(Kbit, TakesTheUsersLevelsInAnyOrderAndStoresThem) {
+  const Outcome outcome =
+      quantize(backend(), "kbit2:levels=1,0,-1,0.5", {"row", {4}, {2, 0.4F, -1, 1.5F}});
+  // Both -1 and 1.5 lie halfway between two levels, and get the lower code.
+  EXPECT_THAT(outcome.decoded, testing::ElementsAre(2, 0, 0, 2));
+  EXPECT_THAT(asFloats(outcome.planes[2]), testing::ElementsAre(1, 0, -1, 0.5));
+}
+
 TEST_P(Kbit, PacksARampIntoItsKnownWords) {
   std::vector<float> ramp(32);
   for (int i = 0; i < 32; ++i) ramp[i] = static_cast<float>(i - 16) / 16;

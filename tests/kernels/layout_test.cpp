@@ -6,7 +6,8 @@ namespace quantscope::test {
 namespace {
 
 Layout layoutOf(const Scheme& scheme, const std::vector<std::int64_t>& shape) {
-  return {scheme, matrixOf(scheme, shape, true)};
+  const Scheme adapted = adaptToShape(scheme, shape, true).scheme;
+  return {adapted, matrixOf(adapted, shape, true)};
 }
 
 TEST(Layout, CountsEveryStoredByte) {
@@ -37,16 +38,34 @@ TEST(Layout, TakesAConvolutionsFilterAsItsRow) {
 TEST(Layout, KnowsTheOwnerOfEveryBitOfAWeight) {
   for (const Scheme& scheme : schemeCases()) {
     SCOPED_TRACE(toString(scheme));
-    const Layout layout = layoutOf(scheme, {2, 75});
-    for (std::int64_t weight = 0; weight < layout.matrix().size(); weight += 7) {
+    const bool fixed = !scheme.type->fallback.empty() || scheme.has(Flag::Tiled);
+    const Layout layout = layoutOf(scheme, {256, fixed ? 512 : 139});
+    for (std::int64_t weight = 0; weight < layout.matrix().size(); weight += 331) {
       for (const BitRun& run : layout.bitsOf(weight)) {
         const BitOwner owner = layout.ownerOf(run.plane, run.firstBit + run.width - 1);
         ASSERT_EQ(owner.field, run.field);
         ASSERT_EQ(owner.shift, run.shift + run.width - 1);
-        ASSERT_TRUE(owner.weights.contains(weight));
+        const std::int64_t down = (weight - owner.weights.begin) / layout.matrix().columns;
+        ASSERT_TRUE(owner.weights.contains(weight - std::min(down, owner.rows - 1) *
+                                                        layout.matrix().columns));
       }
     }
   }
+}
+
+TEST(Layout, FallsBackWhereAFixedBlockDoesNotDivideTheRow) {
+  const auto adapted = [](const char* scheme, std::int64_t rows, std::int64_t columns) {
+    const Adapted result = adaptToShape(parseScheme(scheme), std::vector{rows, columns}, true);
+    return toString(result.scheme) + ", " + result.reason;
+  };
+  EXPECT_EQ(adapted("q4_k", 4, 512), "q4_k, ");
+  EXPECT_EQ(adapted("q4_k:search", 4, 576),
+            "q5_0:search, q4_k's blocks of 256 do not divide rows of 576");
+  EXPECT_EQ(adapted("iq4_xs:search", 4, 75),
+            "f16, iq4_xs's blocks of 256 do not divide rows of 75");
+  EXPECT_EQ(adapted("kbit4:tiled", 100, 64),
+            "kbit4, tiles need a multiple of 128 rows and of 32 columns");
+  EXPECT_EQ(adapted("int4", 4, 75), "int4, ");
 }
 
 TEST(Layout, CallsSpareBitsPadding) {

@@ -17,6 +17,12 @@ TEST(Scheme, HasOneCanonicalSpelling) {
   EXPECT_EQ(toString(parseScheme("int8:row:row")), "int8:row");
 }
 
+TEST(Scheme, AliasesTakeFurtherOptions) {
+  for (const SchemeAlias& alias : schemeAliases())
+    EXPECT_EQ(toString(parseScheme(alias.name)), alias.scheme);
+  EXPECT_EQ(toString(parseScheme("Asym_Int4:b128:search")), "int4:b128:asym:search");
+}
+
 TEST(Scheme, RefusesWhatCannotExistAndNamesTheNearest) {
   const std::pair<const char*, const char*> cases[] = {
       {"", "starts with its name"},
@@ -33,7 +39,18 @@ TEST(Scheme, RefusesWhatCannotExistAndNamesTheNearest) {
       {"int4:scale=e4m4", "f16, bf16 or f32; the nearest is int4"},
       {"kbit4:asym", "no 'asym' form; the nearest is kbit4"},
       {"kbit4:row", "not per row; the nearest is kbit4"},
-      {"kbit3:b48", "the nearest is kbit3:b64"}};
+      {"kbit3:b48", "the nearest is kbit3:b64"},
+      {"kbit3:b64:tiled", "kbit3:tiled has blocks of 32 only; the nearest is kbit3:tiled"},
+      {"kbit2:levels=-1,0,1", "takes 4 different levels from -1 to 1"},
+      {"kbit2:levels=-1,0,nan,1", "takes 4 different levels"},
+      {"kbit2:levels=-1,0,x,1", "the level 'x' is not a number"},
+      {"kbit2:fit:levels=-1,0,0.5,1", "'fit' makes its own levels"},
+      {"nf4:b100", "a power of two from 32 to 4096; the nearest is nf4:b128"},
+      {"nf4:nested:scale=f16", "the nearest is nf4:nested"},
+      {"uniquant4:b7", "the nearest is uniquant4:b8"},
+      {"q4_k:b32", "q4_k has blocks of 256 only; the nearest is q4_k"},
+      {"q4_k_m", "the nearest is q4_k"},
+      {"f16:row", "f16 has no scale"}};
   for (const auto& entry : cases) {
     EXPECT_THAT([&] { parseScheme(entry.first); },
                 testing::ThrowsMessage<SchemeError>(testing::HasSubstr(entry.second)));

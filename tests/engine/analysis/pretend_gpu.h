@@ -64,6 +64,10 @@ class PretendGpu : public Backend {
   void encode(std::span<const QuantizeJob> jobs) override { host_->encode(launch(jobs)); }
   void decode(std::span<const DecodeJob> jobs) override { host_->decode(jobs); }
 
+  std::vector<ExactSum> survey(std::span<const QuantizeJob> jobs, Survey what) override {
+    return host_->survey(launch(jobs), what);
+  }
+
  private:
   void mayFail() {
     if (state_.callsUntilFailure-- == 0) throw DeviceError("it fell off the bus");

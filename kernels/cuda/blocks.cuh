@@ -1,0 +1,97 @@
+#pragma once
+
+#include "kernels/cuda/judge.cuh"
+#include "kernels/cuda/passes.cuh"
+
+// The walk over blocks that have one scale each.
+
+namespace quantscope::cuda {
+
+/// A block's extrema. The last round's unit stays in `weights`.
+template <bool kMayTile>
+__device__ __forceinline__ Extrema scanBlock(const Codec& codec, const Job& job, Team team,
+                                             const Cell& cell, Unit& unit,
+                                             float (&weights)[kUnit]) {
+  const bool signsMatter = codec.rule == ScaleRule::SignedPeak || codec.rule == ScaleRule::Span;
+  Extrema extrema;
+  std::uint32_t round = 0;
+  do {
+    unit = unitOf<kMayTile>(job.grid, cell, round * kWarp + team.member());
+    load(job, unit, weights);
+    includeUnit(extrema, signsMatter, weights);
+  } while (++round < job.rounds);
+  if (team.shift == 0) return extrema;
+  return {signsMatter ? -team.largest(-extrema.low, kAllLanes) : 0,
+          team.largest(extrema.high, kAllLanes)};
+}
+
+enum class Choice { Rule, Search };
+
+template <typename AnyCoder, Choice kChoice>
+struct BlockWalk {
+  using Coder = AnyCoder;
+
+  /// A search holds the importance of its weights in registers too.
+  template <typename Pass>
+  static constexpr int kResidentBlocks =
+      kChoice == Choice::Search ? Pass::kResidentBlocks / 2 : Pass::kResidentBlocks;
+
+  template <typename Pass>
+  __device__ static void take(const Plan& plan, const Job& job, Team team, const Cell& cell,
+                              bool real, Pass& pass) {
+    const Codec& codec = plan.codec;
+    float weights[kUnit];
+    Unit unit;
+    Extrema extrema = scanBlock<Coder::kMayTile>(codec, job, team, cell, unit, weights);
+    if (job.grid.sharesScale) extrema = job.shared;
+    const bool tame = squaresSafely(extrema.magnitude());
+
+    Frame frame{job.factor, 0, plan.nestedMap};
+    if (codec.nested) frame.spread = job.spreads[cell.blockInRow / kNestedGroup];
+    Scaling scaling;
+    if constexpr (kChoice == Choice::Search) {
+      const TeamJudge<Coder> judge(codec, job, team, cell, unit, job.rounds, weights);
+      scaling = scalingBySearch<Coder::kMayShift>(codec, frame, extrema, judge);
+    } else {
+      // ggml's blocks are single units.
+      if (Coder::kMayShift && orderMatters(codec, extrema)) {
+        float first = 0;
+#pragma unroll
+        for (int i = kUnit - 1; i >= 0; --i)
+          first = fabsf(weights[i]) == fabsf(extrema.low) ? weights[i] : first;
+        settleOrder(codec, extrema, first);
+      }
+      scaling = scalingByRule(codec, frame, extrema);
+    }
+    if (real && team.member() == 0 && (!job.grid.sharesScale || cell.firstWeight == 0)) {
+      pass.takeScale(codec, job, cell, scaling);
+    }
+
+    const bool ordinary = tame && fabsf(scaling.step.scale) <= 0x1p40F;
+    // Backwards, as the last unit is still in the registers and those before it in the cache.
+    for (std::uint32_t round = job.rounds - 1;; --round) {
+      if (real && unit.real) {
+        pass.template takeUnit<Coder>(
+            codec, job, cell, {unit, weights, scaling.step, ordinary && unit.count % kGroup == 0});
+      }
+      pass.endRound();
+      if (round == 0) break;
+      unit = unitOf<Coder::kMayTile>(job.grid, cell, (round - 1) * kWarp + team.member());
+      load(job, unit, weights);
+    }
+  }
+};
+
+template <template <typename> class Walk, typename Pass>
+void launchForCoding(const Plan& plan, const Launch& launch, cudaStream_t stream) {
+  switch (plan.codec.coding) {
+    case Coding::Affine:
+      return launchKernel<Walk<AffineCoder>, Pass>(plan, launch, stream);
+    case Coding::Codebook:
+      return launchKernel<Walk<CodebookCoder>, Pass>(plan, launch, stream);
+    default:
+      return launchKernel<Walk<SmallFloatCoder>, Pass>(plan, launch, stream);
+  }
+}
+
+}  // namespace quantscope::cuda

@@ -1,0 +1,46 @@
+#include "kernels/cuda/passes.cuh"
+
+namespace quantscope::cuda {
+namespace {
+
+struct CastWalk {
+  using Coder = AffineCoder;
+  template <typename Pass>
+  static constexpr int kResidentBlocks = Pass::kResidentBlocks;
+
+  /// A warp takes the block, one weight in each lane.
+  template <typename Pass>
+  __device__ static void take(const Plan& plan, const Job& job, Team team, const Cell& cell,
+                              bool /*real*/, Pass& pass) {
+    constexpr std::uint32_t kEach = kCastPiece / kWarp;
+    float weights[kEach];
+#pragma unroll
+    for (std::uint32_t i = 0; i < kEach; ++i) {
+      weights[i] = weightAt(job.weights, job.type,
+                            cell.firstWeight + min(i * kWarp + team.member(), cell.size - 1));
+    }
+    const int bytes = plan.codec.bits / 8;
+#pragma unroll
+    for (std::uint32_t i = 0; i < kEach; ++i) {
+      const std::uint32_t place = i * kWarp + team.member();
+      if (place >= cell.size) break;
+      const StoredScale value = roundScale(plan.codec.castTo, weights[i]);
+      if constexpr (Pass::kWrites) {
+        storeNumber(job.grid.codes.at(0, cell.blockInRow) + place * bytes, value.bits, bytes);
+      } else {
+        count(bitsOf(weights[i] - value.value) >> Histogram::kKeyShift);
+        if (value.fate != Fate::Stored) count(kFateCounters + static_cast<int>(value.fate));
+        pass.add(sumsOf(weights[i], value.value, cell.firstWeight + place));
+      }
+    }
+  }
+};
+
+}  // namespace
+
+void launchCast(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream) {
+  if (task == Task::Encode) return launchKernel<CastWalk, Encoding>(plan, launch, stream);
+  launchKernel<CastWalk, Analysis>(plan, launch, stream);
+}
+
+}  // namespace quantscope::cuda

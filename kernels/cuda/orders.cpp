@@ -1,0 +1,102 @@
+#include "kernels/cuda/orders.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/schemes/codebook.h"
+#include "kernels/schemes/codec_of.h"
+#include "kernels/schemes/fixed_bytes.h"
+#include "kernels/schemes/grid_of.h"
+
+namespace quantscope::cuda {
+namespace {
+
+const float* mirroredFloats(Mirror& mirror, std::span<const float> values) {
+  return static_cast<const float*>(mirror.input(values.data(), std::ssize(values) * 4));
+}
+
+}  // namespace
+
+void* mirrored(Mirror& mirror, const Weights& weights) {
+  return const_cast<void*>(mirror.input(weights.data, weights.count * bytesOf(weights.type)));
+}
+
+Orders::Orders(const Scheme& scheme, Mirror& mirror, cudaStream_t stream, bool writes)
+    : mirror_(mirror),
+      stream_(stream),
+      writes_(writes),
+      plan_{codecOf(scheme), nullptr, superFormatOf(scheme)},
+      book_(codebookOf(scheme)) {
+  if (plan_.codec.nested) plan_.nestedMap = mirroredFloats(mirror, nestedScaleMap());
+}
+
+Job Orders::shapedFor(const Layout& layout, std::span<const std::byte* const> planes) const {
+  const bool cast = plan_.codec.coding == Coding::Cast;
+  Job job{.grid = gridOf(layout, planes, cast ? kCastPiece : kUnit), .book = book_};
+  std::int64_t units = ceilDiv(job.grid.blockSize, kUnit) << job.grid.bandShift;
+  if (cast) units = kWarp;
+  if (plan_.codec.superBlock != SuperBlock::None) units = plan_.super.groups();
+  job.teamShift = std::bit_width(std::min(static_cast<std::uint32_t>(units), kWarp) - 1);
+  job.rounds = static_cast<std::uint32_t>(ceilDiv(units, kWarp));
+  return job;
+}
+
+std::vector<const std::byte*> Orders::outputsFor(const Layout& layout,
+                                                 const QuantizeJob& job) const {
+  if (!writes_) return {};
+  std::vector<const std::byte*> planes(job.planes.size());
+  for (std::size_t i = 0; i < planes.size(); ++i) {
+    planes[i] = static_cast<std::byte*>(mirror_.output(job.planes[i], layout.planes()[i].bytes));
+  }
+  for (const auto& [plane, content] : fixedBytesOf(layout, *job.fit)) {
+    void* out = const_cast<std::byte*>(planes[plane]);
+    const auto bytes = static_cast<std::size_t>(layout.planes()[plane].bytes);
+    check(content.empty()
+              ? cudaMemsetAsync(out, 0, bytes, stream_)
+              : cudaMemcpyAsync(out, content.data(), bytes, cudaMemcpyHostToDevice, stream_));
+  }
+  return planes;
+}
+
+Job Orders::jobFor(const QuantizeJob& job) const {
+  const Fit& fit = *job.fit;
+  const Layout layout(fit.scheme, job.chunk.matrix);
+  Job order = shapedFor(layout, outputsFor(layout, job));
+  order.weights = mirrored(mirror_, job.weights);
+  order.type = job.weights.type;
+  order.shared = {fit.minimum, fit.maximum};
+  order.countsScales = !order.grid.sharesScale || job.chunk.firstWeight == 0;
+  order.perUnit = fit.perUnit;
+  order.factor = fit.factor;
+  if (fit.scheme.has(Flag::Fit)) order.book = codebookOf(fit.scheme, fit.levels);
+  if (fit.importance) {
+    order.importance = mirroredFloats(mirror_, *fit.importance);
+    order.columns = static_cast<std::uint32_t>(fit.importance->size());
+    order.firstColumn = static_cast<std::uint32_t>(job.chunk.firstWeight % order.columns);
+  }
+  if (plan_.codec.nested && layout.blockCount() > 0) {
+    // The spreads are found as maxima, from zero up, and where there is a plane right in it.
+    const std::int64_t bytes = 4 * ceilDiv(layout.blockCount(), kNestedGroup);
+    void* spreads = writes_ ? order.grid.groupScales : mirror_.room(bytes);
+    check(cudaMemsetAsync(spreads, 0, static_cast<std::size_t>(bytes), stream_));
+    order.spreads = static_cast<float*>(spreads);
+  }
+  return order;
+}
+
+Job Orders::jobFor(const DecodeJob& job) const {
+  const Layout layout(job.scheme, job.chunk.matrix);
+  std::vector<const std::byte*> planes(job.planes.size());
+  for (std::size_t i = 0; i < planes.size(); ++i) {
+    planes[i] =
+        static_cast<const std::byte*>(mirror_.input(job.planes[i], layout.planes()[i].bytes));
+  }
+  Job order = shapedFor(layout, planes);
+  order.grid.bandShift = 0;  // Each row of a tile decodes by itself.
+  order.weights = mirror_.output(job.values, job.chunk.matrix.size() * 4);
+  const std::span<const float> levels = levelsOf(job.scheme);
+  std::copy(levels.begin(), levels.end(), order.book.levels);
+  return order;
+}
+
+}  // namespace quantscope::cuda

@@ -1,0 +1,115 @@
+#pragma once
+
+#include "kernels/cuda/thread_block.cuh"
+#include "kernels/cuda/unit_io.cuh"
+
+// How threads share out a slice. A team of neighbouring threads takes a block, and each of its
+// threads a unit of the block, or one in each of several rounds.
+
+namespace quantscope::cuda {
+
+/// The part of a block that one thread takes in one round.
+struct Unit {
+  std::uint32_t first = 0;  ///< Within the chunk.
+  std::uint32_t count = 0;
+  std::uint32_t index = 0;  ///< Within the block's row.
+  std::uint32_t row = 0;
+  bool real = false;  ///< A thread that has no unit repeats another's, and drops the result.
+};
+
+/// Only small floats come in tiles, and the others need not pay for them.
+template <bool kMayTile>
+__device__ __forceinline__ Unit unitOf(const Grid& grid, const Cell& cell, std::uint32_t index) {
+  std::uint32_t down = 0;
+  bool real = true;
+  if (kMayTile && grid.bandShift != 0) {
+    const std::uint32_t across = grid.bandShift - 5;
+    real = index >> across < grid.heightOf(cell);
+    down = real ? index >> across : 0;
+    index &= (1U << across) - 1;
+  }
+  real = real && index * kUnit < cell.size;
+  const std::uint32_t start = real ? index * kUnit : 0;
+  return {cell.firstWeight + down * grid.columns + start, min(kUnit, cell.size - start), index,
+          cell.row + down, real};
+}
+
+__device__ __forceinline__ void load(const Job& job, const Unit& unit, float (&weights)[kUnit]) {
+  const std::size_t offset = std::size_t{unit.first} * (job.type == FloatType::F32 ? 4 : 2);
+  loadUnit(static_cast<const char*>(job.weights) + offset, job.type, unit.count, weights);
+}
+
+/// One thread's view of its team.
+struct Team {
+  std::uint32_t shift = 0;
+
+  __device__ std::uint32_t size() const { return 1U << shift; }
+  __device__ std::uint32_t member() const { return threadIdx.x & (size() - 1); }
+  __device__ unsigned lanes() const {
+    return kAllLanes >> (kWarp - size()) << (threadIdx.x % kWarp - member());
+  }
+
+  /// Joins neighbouring pairs, then pairs of pairs, and so on. Every member gets the result.
+  template <typename Join>
+  __device__ float combine(float value, unsigned present, const Join& join) const {
+#pragma unroll 1
+    for (std::uint32_t apart = 1; apart < size(); apart *= 2) {
+      value = join(value, __shfl_xor_sync(present, value, apart));
+    }
+    return value;
+  }
+
+  __device__ float sum(float value) const {
+    return combine(value, lanes(), [](float a, float b) { return a + b; });
+  }
+  __device__ float largest(float value, unsigned present) const {
+    return combine(value, present, [](float a, float b) { return greater(a, b); });
+  }
+};
+
+__device__ __forceinline__ void includeUnit(Extrema& extrema, bool signsMatter,
+                                            const float (&weights)[kUnit]) {
+  if (signsMatter) {
+#pragma unroll
+    for (const float weight : weights) extrema.include(weight);
+  } else {
+#pragma unroll
+    for (const float weight : weights) extrema.high = greater(extrema.high, fabsf(weight));
+    extrema.low = 0;
+  }
+}
+
+/// The one kernel behind every scheme. `Walk` says what a team does with a block, and `Pass` what
+/// becomes of the result.
+template <typename Walk, typename Pass>
+__global__ __launch_bounds__(Pass::kThreads, Walk::template kResidentBlocks<Pass>) void quantize(
+    const __grid_constant__ Plan plan, const Launch launch) {
+  const Slice slice = launch.slices[blockIdx.x];
+  const Job& job = stageJob(launch.jobs[slice.job]);
+  Pass pass;
+  pass.open();
+  Walk::Coder::prepare(plan.codec, launch.jobs[slice.job].book);
+  __syncthreads();
+
+  const Team team{job.teamShift};
+  const std::uint32_t teamInWarp = threadIdx.x % kWarp >> team.shift;
+  // Whole warps stay in the loop, for the sake of the shuffles.
+  for (std::uint32_t first = slice.begin + (threadIdx.x / kWarp * kWarp >> team.shift);
+       first < slice.end; first += Pass::kThreads >> team.shift) {
+    const bool real = first + teamInWarp < slice.end;
+    Walk::take(plan, job, team, job.grid.cell(real ? first + teamInWarp : first), real, pass);
+  }
+  pass.close(launch, slice.job);
+}
+
+template <typename Walk, typename Pass>
+void launchKernel(const Plan& plan, const Launch& launch, cudaStream_t stream) {
+  if (Pass::kSharedBytes > 0) {
+    cudaFuncSetAttribute(quantize<Walk, Pass>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                         Pass::kSharedBytes);
+  }
+  quantize<Walk, Pass>
+      <<<launch.sliceCount, Pass::kThreads, Pass::kSharedBytes, stream>>>(plan, launch);
+}
+
+}  // namespace quantscope::cuda

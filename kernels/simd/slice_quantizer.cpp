@@ -1,0 +1,276 @@
+#include <algorithm>
+#include <memory>
+
+#include "kernels/schemes/codebook.h"
+#include "kernels/simd/packing.h"
+#include "kernels/simd/run_meter.h"
+#include "kernels/simd/slice.h"
+#include "kernels/simd/vector_judge.h"
+
+namespace quantscope::simd {
+namespace {
+
+/// Consecutive blocks of one row.
+struct Run {
+  Cell first;
+  std::uint32_t blocks = 0;
+  std::uint32_t size = 0;  ///< In weights.
+};
+
+class SliceQuantizer {
+ public:
+  SliceQuantizer(const QuantizeJob& job, const Work& work, Measures measures)
+      : job_(job),
+        fit_(*job.fit),
+        work_(work),
+        codec_(work.codec),
+        grid_(work.grid),
+        measures_(measures),
+        frame_{fit_.factor, 0, nestedScaleMap().data()},
+        blocksPerRun_(std::max(1U, kRunSize / grid_.blockSize)),
+        weights_(std::max(blocksPerRun_, 1U << grid_.bandShift) * std::size_t{grid_.blockSize} +
+                 kSlack),
+        importances_(codec_.effort > 0 || measures == Measures::Error ? weights_.size() : 0, 1.0F),
+        decoded_(weights_.size()),
+        ranks_(2 * weights_.size()),
+        extrema_(std::max(blocksPerRun_, kRunSize / 16U)),
+        scalings_(extrema_.size()) {
+    if (measures == Measures::Statistics)
+      meter_ = std::make_unique<RunMeter>(job.chunk.firstWeight);
+  }
+
+  Findings quantize(Range blocks) {
+    const auto end = static_cast<std::uint32_t>(blocks.end);
+    for (auto block = static_cast<std::uint32_t>(blocks.begin); block < end;) {
+      if (grid_.bandShift != 0) {
+        quantizeTile(grid_.cell(block++));
+        continue;
+      }
+      if (codec_.nested && block % kNestedGroup == 0 && measures_ != Measures::BlockMaxima) {
+        openNestedGroup(block, std::min(block + kNestedGroup, end));
+      }
+      const Run run = load(block, end);
+      block += run.blocks;
+      if (measures_ == Measures::BlockMaxima) {
+        forEachMagnitude(run,
+                         [&](float magnitude) { findings_.sum.add(magnitude * fit_.perUnit); });
+      } else if (codec_.coding == Coding::Cast) {
+        cast(run);
+      } else if (codec_.superBlock != SuperBlock::None) {
+        quantizeSuperBlocks(run);
+      } else {
+        quantizeBlocks(run);
+      }
+    }
+    if (meter_) findings_.statistics = meter_->finish(codec_, work_.book, work_.codeCount);
+    return std::move(findings_);
+  }
+
+ private:
+  Run load(std::uint32_t block, std::uint32_t end) {
+    const Cell first = grid_.cell(block);
+    const std::uint32_t blocks =
+        std::min({blocksPerRun_, grid_.blocksPerRow - first.blockInRow, end - block});
+    const Cell last = grid_.cell(block + blocks - 1);
+    const Run run{first, blocks, last.firstWeight + last.size - first.firstWeight};
+    loadAt(0, first.firstWeight, run.size);
+    return run;
+  }
+
+  void loadAt(std::size_t place, std::uint32_t firstWeight, std::uint32_t size) {
+    loops_.widen(job_.weights.slice(firstWeight, size), &weights_[place]);
+    if (importances_.empty() || (!fit_.importance && grid_.bandShift == 0)) return;
+    for (std::uint32_t i = 0; i < size; ++i) {
+      importances_[place + i] = fit_.importanceAt(job_.chunk.firstWeight + firstWeight + i);
+    }
+  }
+
+  VectorJudge judgeOf(std::size_t place, std::size_t count) const {
+    return {loops_, codec_, work_.tree, &weights_[place], &importances_[place], count};
+  }
+
+  template <typename Visit>
+  void forEachMagnitude(const Run& run, const Visit& visit) {
+    loops_.findExtrema({weights_.data(), run.size, grid_.blockSize}, extrema_.data());
+    for (std::uint32_t i = 0; i < run.blocks; ++i) visit(extrema_[i].magnitude());
+  }
+
+  void openNestedGroup(std::uint32_t first, std::uint32_t end) {
+    frame_.spread = 0;
+    for (std::uint32_t block = first; block < end;) {
+      const Run run = load(block, end);
+      forEachMagnitude(run, [&](float magnitude) {
+        frame_.spread = greater(frame_.spread, fabsf(magnitude - frame_.factor));
+      });
+      block += run.blocks;
+    }
+    if (grid_.groupScales == nullptr) return;
+    storeNumber(grid_.groupScales + std::size_t{first / kNestedGroup} * 4, bitsOf(frame_.spread),
+                4);
+  }
+
+  Scaling scalingOf(Extrema extrema, std::size_t place, std::size_t count) const {
+    if (codec_.effort > 0) return scalingBySearch(codec_, frame_, extrema, judgeOf(place, count));
+    if (orderMatters(codec_, extrema)) {
+      while (fabsf(weights_[place]) != fabsf(extrema.low)) ++place;
+      settleOrder(codec_, extrema, weights_[place]);
+    }
+    return scalingByRule(codec_, frame_, extrema);
+  }
+
+  void quantizeBlocks(const Run& run) {
+    const Blocks blocks{weights_.data(), run.size, grid_.blockSize};
+    if (grid_.sharesScale) {
+      extrema_[0] = {fit_.minimum, fit_.maximum};
+    } else {
+      loops_.findExtrema(blocks, extrema_.data());
+    }
+    for (std::uint32_t i = 0; i < run.blocks; ++i) {
+      const std::size_t place = std::size_t{i} * grid_.blockSize;
+      scalings_[i] = scalingOf(extrema_[i], place, std::min(blocks.blockSize, run.size - place));
+    }
+    if (!grid_.sharesScale || run.first.firstWeight == 0) {
+      const bool counts = !grid_.sharesScale || job_.chunk.firstWeight == 0;
+      if (meter_ && counts) meter_->addScales({scalings_.data(), run.blocks});
+      writeScales(run);
+    }
+    chooseRanks(blocks, run.first.firstWeight);
+    writeCodes(run);
+  }
+
+  /// As the reference, it fills up short rows with zeros of no importance.
+  void quantizeTile(const Cell& tile) {
+    const std::uint32_t height = grid_.heightOf(tile);
+    const std::size_t count = std::size_t{height} * kTileSize;
+    std::fill(weights_.begin(), weights_.end(), 0.0F);
+    std::fill(importances_.begin(), importances_.end(), 0.0F);
+    for (std::uint32_t down = 0; down < height; ++down) {
+      loadAt(std::size_t{down} * kTileSize, tile.firstWeight + down * grid_.columns, tile.size);
+    }
+    loops_.findExtrema({weights_.data(), count, count}, extrema_.data());
+    scalings_[0] = scalingOf(extrema_[0], 0, count);
+    if (meter_) meter_->addScales({scalings_.data(), 1});
+    writeScales({tile, 1, tile.size});
+
+    for (std::uint32_t down = 0; down < height; ++down) {
+      const Cell row{tile.row + down, tile.blockInRow, tile.firstWeight + down * grid_.columns,
+                     tile.size};
+      chooseRanks({&weights_[std::size_t{down} * kTileSize], row.size, kTileSize}, row.firstWeight);
+      writeCodes({row, 1, row.size});
+    }
+  }
+
+  void quantizeSuperBlocks(const Run& run) {
+    const SuperFormat& format = *work_.super;
+    const auto groupSize = static_cast<std::size_t>(format.groupSize);
+    const auto groups = static_cast<std::size_t>(format.groups());
+    const Blocks blocks{weights_.data(), run.size, groupSize};
+    loops_.findExtrema(blocks, extrema_.data());
+    SuperChoice choices[kRunSize / kSuperBlockSize];
+    for (std::size_t i = 0; i < run.blocks; ++i) {
+      const SuperChoice& choice = choices[i] = searchSuperBlock(
+          codec_, format, &extrema_[i * groups],
+          [&](int group) { return judgeOf((i * groups + group) * groupSize, groupSize); });
+      for (std::size_t group = 0; group < groups; ++group) {
+        scalings_[i * groups + group] = {.fate = choice.super.scale.fate,
+                                         .step = choice.super.stepOf(choice.subs[group])};
+      }
+    }
+    if (meter_) meter_->addScales({scalings_.data(), run.blocks * groups});
+    chooseRanks(blocks, run.first.firstWeight);
+    for (std::uint32_t i = 0; i < run.blocks && !job_.planes.empty(); ++i) {
+      packSuperBlock(format, choices[i], &ranks_[std::size_t{i} * kSuperBlockSize],
+                     grid_.codes.at(run.first.row, run.first.blockInRow + i));
+    }
+  }
+
+  void cast(const Run& run) {
+    const void* stored = weights_.data();
+    const float* decoded = weights_.data();
+    if (codec_.castTo != ScaleType::F32) {
+      stored = ranks_.data();
+      decoded = decoded_.data();
+      const std::int64_t clipped =
+          loops_.cast(codec_.castTo, weights_.data(), run.size,
+                      reinterpret_cast<std::uint16_t*>(ranks_.data()), decoded_.data());
+      if (meter_) meter_->addClipped(clipped);
+    }
+    if (meter_) {
+      meter_->addWeights(weights_.data(), decoded, run.size,
+                         job_.chunk.firstWeight + run.first.firstWeight);
+    }
+    if (job_.planes.empty()) return;
+    std::memcpy(grid_.codes.at(0, run.first.blockInRow), stored,
+                std::size_t{run.size} * codec_.bits / 8);
+  }
+
+  void chooseRanks(const Blocks& blocks, std::uint32_t firstWeight) {
+    loops_.chooseRanks(codec_, work_.tree, blocks, scalings_.data(), ranks_.data(),
+                       decoded_.data());
+    if (meter_) {
+      meter_->addWeights(blocks.weights, decoded_.data(), blocks.count,
+                         job_.chunk.firstWeight + firstWeight);
+      meter_->addRanks(ranks_.data(), blocks.count);
+    }
+    if (measures_ != Measures::Error) return;
+    const float* importance = &importances_[blocks.weights - weights_.data()];
+    for (std::size_t i = 0; i < blocks.count; ++i) {
+      findings_.sum.addError(importance[i], blocks.weights[i] - decoded_[i], fit_.perUnit);
+    }
+  }
+
+  void writeCodes(const Run& run) {
+    if (job_.planes.empty()) return;
+    std::uint8_t* codes = ranks_.data();
+    ranksToCodes(codec_, work_.book, codes, run.size);
+    std::fill_n(codes + run.size, 32,
+                paddingCode(codec_, work_.book, scalings_[run.blocks - 1].step));
+    const bool adjacent =
+        std::uint64_t{grid_.codes.pairBytes} * 4 == std::uint64_t{grid_.blockSize} * codec_.bits &&
+        grid_.blockSize % 8 == 0;
+    const std::uint32_t each = adjacent ? run.size : grid_.blockSize;
+    for (std::uint32_t first = 0, block = run.first.blockInRow; first < run.size; first += each) {
+      packCodes(codec_, codes + first, std::min(each, run.size - first),
+                grid_.codes.at(run.first.row, block++));
+    }
+  }
+
+  void writeScales(const Run& run) const {
+    if (job_.planes.empty()) return;
+    const int bytes = scaleBytesOf(codec_);
+    for (std::uint32_t i = 0; i < run.blocks; ++i) {
+      const Scaling& scaling = scalings_[i];
+      const std::uint32_t block = run.first.blockInRow + i;
+      storeNumber(grid_.scales.at(run.first.row, block),
+                  codec_.bigEndianScale ? swapBytes(scaling.scaleBits) : scaling.scaleBits, bytes);
+      if (codec_.hasOffset())
+        storeNumber(grid_.offsets.at(run.first.row, block), scaling.offsetBits, bytes);
+    }
+  }
+
+  const Loops& loops_ = loops();
+  const QuantizeJob& job_;
+  const Fit& fit_;
+  const Work& work_;
+  const Codec codec_;
+  const Grid grid_;
+  Measures measures_;
+  Frame frame_;
+  std::uint32_t blocksPerRun_;
+  std::vector<float> weights_;
+  std::vector<float> importances_;
+  std::vector<float> decoded_;
+  std::vector<std::uint8_t> ranks_;  ///< With room for a cast's 16-bit values.
+  std::vector<Extrema> extrema_;
+  std::vector<Scaling> scalings_;
+  std::unique_ptr<RunMeter> meter_;
+  Findings findings_;
+};
+
+}  // namespace
+
+Findings quantizeSlice(const QuantizeJob& job, const Work& work, Range blocks, Measures measures) {
+  return SliceQuantizer(job, work, measures).quantize(blocks);
+}
+
+}  // namespace quantscope::simd
