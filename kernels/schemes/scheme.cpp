@@ -137,6 +137,24 @@ std::string_view toString(Flag flag) {
   return {};
 }
 
+std::string_view titleOf(Flag flag) {
+  switch (flag) {
+    case Flag::Asymmetric:
+      return "Asymmetric";
+    case Flag::Nested:
+      return "Quantized scales";
+    case Flag::Search:
+      return "Best scales";
+    case Flag::Fit:
+      return "Fitted levels";
+    case Flag::Tiled:
+      return "Tiled order";
+    case Flag::Planar:
+      return "Separate planes";
+  }
+  return {};
+}
+
 std::string_view describe(Flag flag) {
   switch (flag) {
     case Flag::Asymmetric:

@@ -58,6 +58,8 @@ struct SchemeType {
   std::string_view fallback;
   /// If not empty, each tensor gets whichever of these has the least error, the first on a tie.
   std::vector<std::string_view> candidates;
+  /// Its origin reads code 0, which no encoder writes, as zero in the odd columns.
+  bool oddZeroIsBlank = false;
 };
 
 /// Every scheme, family by family, in the order in which to offer them.
@@ -107,6 +109,9 @@ std::string toString(const Scheme& scheme);
 std::string_view toString(Grouping grouping);
 std::string_view toString(ScaleType scale);
 std::string_view toString(Flag flag);
+
+/// A few words for a check box.
+std::string_view titleOf(Flag flag);
 
 /// One sentence for a tooltip or for help.
 std::string_view describe(Flag flag);

@@ -54,7 +54,8 @@ SchemeType uniquant(int bits) {
           .format = {.packing = bits == 4 ? Packing::HighNibbleFirst : Packing::BitStream,
                      .interleaved = true,
                      .divides = true,
-                     .bigEndianScale = true}};
+                     .bigEndianScale = true},
+          .oddZeroIsBlank = bits == 4};
 }
 
 SchemeType bitsandbytes(std::string name, int bits, Levels levels, std::string_view summary) {
