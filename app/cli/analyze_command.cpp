@@ -24,9 +24,9 @@ void printTensors(const Outcome& outcome) {
     const TensorInfo& tensor = outcome.model.tensors()[result->tensor];
     const Assignment& assignment = result->assignment;
     const bool quantized = assignment.scheme.has_value();
-    std::string note = assignment.reason;
+    std::string note = (assignment.fallbackFrom ? "fall-back: " : "") + assignment.reason;
     if (!result->warnings.empty()) note += note.empty() ? "see warning" : "; see warning";
-    table.add({tensor.name, formatShape(tensor.shape), toString(assignment.scheme),
+    table.add({tensor.name, formatShape(tensor.shape), shortName(assignment.scheme),
                fmt::format("{:.2f}", result->bitsPerWeight), formatBytes(assignment.bytes),
                quantized ? formatSqnr(result->statistics.sqnrDb()) : "",
                quantized ? fmt::format("{:.2e}", result->statistics.maxError) : "", note});

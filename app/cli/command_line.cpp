@@ -44,6 +44,17 @@ Range parseBlocks(const std::string& text) {
   return {*begin, *end};
 }
 
+std::vector<std::int64_t> parseShape(const std::string& text) {
+  std::vector<std::int64_t> shape;
+  for (const std::string& word : CLI::detail::split(CLI::detail::to_lower(text), 'x')) {
+    shape.push_back(wholeNumber(word).value_or(0));
+  }
+  if (std::count(shape.begin(), shape.end(), 0) > 0 || !wholeNumber(text.substr(text.size() - 1))) {
+    reject("--shape", text, "lengths above 0 joined by x, as 64x768");
+  }
+  return shape;
+}
+
 DeviceChoice parseBackend(const std::string& text) {
   const std::map<std::string, DeviceChoice> choices = {
       {"auto", DeviceChoice::Auto}, {"cuda", DeviceChoice::Cuda}, {"cpu", DeviceChoice::Cpu}};
@@ -116,11 +127,18 @@ class Parser {
     takeHistograms();
 
     begin("bytes", runBytes, "Show a tensor's packed bytes, field by field",
-          {"model.safetensors h.0.mlp.c_fc.weight --scheme kbit3 --blocks 0:4"});
+          {"model.safetensors h.0.mlp.c_fc.weight --scheme kbit3 --blocks 0:4",
+           "model.keras dense/kernel --scheme uniquant4 --hex",
+           "model.keras dense/kernel --scheme uniquant4 --blocks 0 --literal"});
     takeModel();
     command_->add_option("TENSOR", options_.tensor, "The tensor's name")->type_name("");
     takeValue("--blocks", "A:B", "Only the blocks from A up to, but not including, B",
               [this](const std::string& text) { options_.blocks = parseBlocks(text); });
+    CLI::Option* bare =
+        command_
+            ->add_flag("--hex", options_.hex, "Print only the hex digits, a line for each plane")
+            ->excludes("--json");
+    for (CLI::Option* flag : takeReading("Also list the values: ")) flag->excludes(bare);
     takeRecipe();
     takeDevice();
 
@@ -135,11 +153,13 @@ class Parser {
     takeHistograms();
 
     begin("decode", runDecode, "Write a model's values as plain safetensors",
-          {"model-kbit4.h5 -o decoded.safetensors --dtype bf16"});
+          {"model-kbit4.h5 -o decoded.safetensors --dtype bf16",
+           "kernel.hex --hex --scheme uniquant4:b32 --shape 64x768 -o kernel.safetensors"});
     takeModel();
     takeOutput();
     takeValue("--dtype", "TYPE", "Of floating and quantized tensors: f32 (default), f16 or bf16",
               [this](const std::string& text) { options_.decodedType = parseDecodedType(text); });
+    takeHexText();
     takeDevice("Accepted as in the other commands; decoding runs on the CPU");
   }
 
@@ -204,6 +224,37 @@ class Parser {
               [this](const std::string& text) { options_.recipe = text; })
         ->excludes(scheme);
     command_->add_flag("--all", options_.all, "Quantize biases, norms and small tensors too");
+  }
+
+  std::vector<CLI::Option*> takeReading(const std::string& lead) {
+    const auto take = [&](const char* name, const char* help, bool ReadingMode::* part, bool on) {
+      const auto set = [this, part, on] {
+        if (!options_.reading) options_.reading.emplace();
+        (*options_.reading).*part = on;
+      };
+      return command_->add_flag_callback(name, set, lead + help);
+    };
+    CLI::Option* balanced =
+        take("--balanced", "codes less their bias", &ReadingMode::balanced, true);
+    return {balanced,
+            take("--unbalanced", "codes with their bias", &ReadingMode::balanced, false)
+                ->excludes(balanced),
+            take("--literal", "not multiplied by the scale", &ReadingMode::literal, true)};
+  }
+
+  void takeHexText() {
+    CLI::Option* hex =
+        command_->add_flag("--hex", options_.hex, "MODEL is the hex text of one packed tensor");
+    CLI::Option* scheme =
+        takeValue("--scheme", "SCHEME", "Of the hex text", [this](const std::string& text) {
+          options_.scheme = parseChoice(text);
+          if (!*options_.scheme) reject("--scheme", text, "the scheme that packed the bytes");
+        });
+    CLI::Option* shape =
+        takeValue("--shape", "RxC", "Of the hex text: rows x row length, or any other axes",
+                  [this](const std::string& text) { options_.shape = parseShape(text); });
+    hex->needs(scheme->needs(hex))->needs(shape->needs(hex))->excludes("--sample");
+    for (CLI::Option* flag : takeReading("Read hex text as: ")) flag->needs(hex);
   }
 
   void takeDevice(const std::string& backendHelp = "auto (default), cuda or cpu") {

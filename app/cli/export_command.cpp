@@ -4,6 +4,7 @@
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
+#include "engine/analysis/hex_text.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -38,7 +39,10 @@ void runExport(const Options& options) {
 }
 
 void runDecode(const Options& options) {
-  const std::shared_ptr<const Model> model = modelOf(options);
+  const std::shared_ptr<const Model> model =
+      options.hex ? openHexText(options.model, **options.scheme, options.shape,
+                                options.reading.value_or(ReadingMode()))
+                  : modelOf(options);
   const std::vector<std::string> warnings = withProgress("Decoding", [&](Task& task) {
     return decodeModel(*model, options.decodedType, options.output, task);
   });

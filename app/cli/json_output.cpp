@@ -1,5 +1,6 @@
 #include "app/cli/json_output.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
@@ -72,9 +73,34 @@ Json schemeJson(const SchemeType& type) {
   sizes["min"] = type.block.smallest;
   sizes["max"] = type.block.largest;
   sizes["step"] = type.block.step;
+  sizes["powers_of_two"] = type.block.powersOfTwo;
+  if (type.block.preferred == 0) sizes = nullptr;
   json["groupings"] = spellings(type.groupings);
   json["scales"] = spellings(type.scales);
   json["flags"] = spellings(type.flags);
+  json["takes_codebook"] = type.takesCodebook;
+  json["fallback"] = orNull(std::string(type.fallback));
+  json["candidates"] = type.candidates;
+  json["alias_of"] = nullptr;
+  return json;
+}
+
+template <class Option>
+void moveToFront(std::vector<Option>& options, Option first) {
+  std::stable_partition(options.begin(), options.end(),
+                        [&](Option option) { return option == first; });
+}
+
+/// The row that it stands for, with its own name and defaults.
+Json aliasJson(const SchemeAlias& alias) {
+  const Scheme scheme = parseScheme(alias.scheme);
+  SchemeType type = *scheme.type;
+  type.name = alias.name;
+  if (scheme.blockSize > 0) type.block.preferred = scheme.blockSize;
+  moveToFront(type.groupings, scheme.grouping);
+  moveToFront(type.scales, scheme.scale);
+  Json json = schemeJson(type);
+  json["alias_of"] = toString(scheme);
   return json;
 }
 
@@ -136,6 +162,8 @@ Json positionJson(const TensorInfo& tensor, std::int64_t weight) {
 Json resultJson(const TensorInfo& tensor, const TensorResult& result, bool histograms) {
   Json json = tensorJson(tensor);
   json["scheme"] = toString(result.assignment.scheme);
+  const Choice& wanted = result.assignment.fallbackFrom;
+  json["fallback_from"] = wanted ? Json(toString(wanted)) : Json();
   json["reason"] = orNull(result.assignment.reason);
   json["original_bytes"] = tensor.storedBytes;
   json["bytes"] = result.assignment.bytes;
@@ -154,6 +182,7 @@ Json totalJson(const Outcome& outcome, bool histograms) {
   Json json;
   json["tensors"] = outcome.results.size();
   json["quantized_tensors"] = totals.quantizedTensors;
+  json["fallback_tensors"] = totals.fallbackTensors;
   json["tensors_with_warnings"] = totals.tensorsWithWarnings;
   json["weights"] = totals.weights;
   json["quantized_weights"] = totals.statistics.count;
@@ -213,8 +242,10 @@ void printInfoJson(const Model& model) {
 
 void printSchemesJson() {
   const std::span<const SchemeType> table = schemeTable();
-  printDocument(Json::object(), "schemes", table.size() + 1, [&](std::size_t i) {
-    return i < table.size() ? schemeJson(table[i]) : keepJson();
+  const std::span<const SchemeAlias> aliases = schemeAliases();
+  printDocument(Json::object(), "schemes", table.size() + aliases.size() + 1, [&](std::size_t i) {
+    if (i < table.size()) return schemeJson(table[i]);
+    return i - table.size() < aliases.size() ? aliasJson(aliases[i - table.size()]) : keepJson();
   });
 }
 

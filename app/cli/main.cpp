@@ -42,6 +42,9 @@ int main(int argc, char** argv) {
     report(error.what());
     report("see quantscope-cli --help");
     return kBadUsage;
+  } catch (const SchemeError& error) {
+    report(error.what());
+    return kBadUsage;
   } catch (const DeviceError& error) {
     report(std::string("cannot use the GPU: ") + error.what());
     report("--backend cpu works without it");

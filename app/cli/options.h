@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "engine/analysis/code_reader.h"
 #include "engine/export/export.h"
 
 namespace quantscope::cli {
@@ -22,6 +23,9 @@ struct Options {
   std::filesystem::path model;  ///< Empty for the sample.
   std::string tensor;
   std::optional<Range> blocks;
+  bool hex = false;                    ///< `bytes` writes hex text, and `decode` reads it.
+  std::vector<std::int64_t> shape;     ///< Of the tensor in such text.
+  std::optional<ReadingMode> reading;  ///< Nothing without --balanced, --unbalanced or --literal.
 
   std::optional<Choice> scheme;  ///< Nothing without --scheme.
   std::filesystem::path recipe;

@@ -14,6 +14,7 @@ namespace quantscope::cli {
 namespace {
 
 constexpr std::int64_t kPageBytes = std::int64_t{1} << 20;
+constexpr std::int64_t kLookBackBytes = 256;
 constexpr std::int64_t kPageWeights = std::int64_t{1} << 16;
 
 [[noreturn]] void fail(const Model& model, const std::string& cause) {
@@ -65,14 +66,34 @@ PackedTensor::PackedTensor(const Options& options)
 
 std::span<const std::byte> PackedTensor::bytesFrom(int plane, Range range) {
   if (bytes_.plane != plane || !bytes_.range.contains(range.begin)) {
-    const std::int64_t end =
-        std::min(range.begin + kPageBytes, layout_->recordsOf(plane, blocks_).end);
+    // A number may start earlier in its record, so a page reaches a little way back.
+    const Range records = layout_->recordsOf(plane, blocks_);
+    const Range page{std::max(range.begin - kLookBackBytes, records.begin),
+                     std::min(range.begin + kPageBytes, records.end)};
     Task task;
-    bytes_ = quantizer_.bytes(*model_, *result_, plane, {range.begin, end}, task);
+    bytes_ = quantizer_.bytes(*model_, *result_, plane, page, task);
   }
   return std::span(bytes_.bytes)
       .subspan(range.begin - bytes_.range.begin,
                std::min(range.end, bytes_.range.end) - range.begin);
+}
+
+std::vector<Range> PackedTensor::recordsIn(int plane) const {
+  if (blocks_.size() == layout_->blockCount()) return {{0, layout_->planes()[plane].bytes}};
+  std::vector<Range> records;
+  const auto join = [](std::vector<Range>& runs, Range next) {
+    if (runs.empty() || next.begin < runs.back().begin || next.begin > runs.back().end) {
+      runs.push_back(next);
+    }
+    runs.back().end = std::max(runs.back().end, next.end);
+  };
+  for (std::int64_t block = blocks_.begin; block < blocks_.end; ++block) {
+    join(records, layout_->recordsOf(plane, {block, block + 1}));
+  }
+  std::ranges::sort(records, {}, &Range::begin);
+  std::vector<Range> runs;
+  for (const Range record : records) join(runs, record);
+  return runs;
 }
 
 const Reading& PackedTensor::readingOf(std::int64_t weight) {

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "app/cli/options.h"
 
@@ -26,6 +28,16 @@ class PackedTensor {
 
   /// The bytes from `range.begin` on: at least one, and at most a page or the range.
   std::span<const std::byte> bytesFrom(int plane, Range range);
+
+  std::byte byteAt(int plane, std::int64_t offset) {
+    return bytesFrom(plane, {offset, offset + 1}).front();
+  }
+
+  /// The runs of a plane that hold the records of `blocks()` and no others, in order.
+  std::vector<Range> recordsIn(int plane) const;
+
+  /// Why the scheme is not the one that was asked for, or empty.
+  const std::string& reason() const { return result_->assignment.reason; }
 
   /// What the bytes say about a weight of `blocks()`.
   const Reading& readingOf(std::int64_t weight);

@@ -12,6 +12,7 @@ namespace {
 
 /// With the default in front.
 std::string groupingsOf(const SchemeType& type) {
+  if (type.scales.front() == ScaleType::None) return "none";
   std::string text;
   for (const Grouping grouping : type.groupings) {
     if (!text.empty()) text += ", ";
@@ -20,6 +21,9 @@ std::string groupingsOf(const SchemeType& type) {
       text += toString(grouping);
     } else if (block.smallest == block.largest) {
       text += fmt::format("b{}", block.preferred);
+    } else if (block.powersOfTwo) {
+      text += fmt::format("b{} ({}, {} ... {})", block.preferred, block.smallest,
+                          2 * block.smallest, block.largest);
     } else {
       text += fmt::format("b{} ({} to {} by {})", block.preferred, block.smallest, block.largest,
                           block.step);
@@ -41,7 +45,12 @@ std::string listOf(const std::vector<Option>& options) {
 void runSchemes(const Options& options) {
   if (options.json) return printSchemesJson();
 
-  Table schemes({{"Name"}, {"Bits", Table::Align::Right}, {"Blocks"}, {"Scale"}, {"Flags"}});
+  Table schemes({{"Name"},
+                 {"Bits", Table::Align::Right},
+                 {"Blocks"},
+                 {"Scale"},
+                 {"Options"},
+                 {"Falls back to"}});
   Table summaries({{}, {}});
   std::vector<Flag> flags;
   const std::span<const SchemeType> table = schemeTable();
@@ -49,7 +58,8 @@ void runSchemes(const Options& options) {
   for (std::size_t i = 0; i < table.size(); ++i) {
     const SchemeType& type = table[i];
     schemes.add({type.name, std::to_string(type.bits), groupingsOf(type), listOf(type.scales),
-                 listOf(type.flags)});
+                 listOf(type.flags) + (type.takesCodebook ? ", codebook=FILE" : ""),
+                 std::string(type.fallback)});
     for (const Flag flag : type.flags) {
       if (std::find(flags.begin(), flags.end(), flag) == flags.end()) flags.push_back(flag);
     }
@@ -64,12 +74,21 @@ void runSchemes(const Options& options) {
     summaries.add({std::string(toString(flag)), std::string(describe(flag))});
   }
 
+  summaries.add({"codebook=FILE", "Use the levels in a file: JSON, plain numbers or .npy."});
+  Table aliases({{"Alias"}, {"Stands for"}});
+  for (const SchemeAlias& alias : schemeAliases()) {
+    aliases.add({std::string(alias.name), std::string(alias.scheme)});
+  }
+
   schemes.print();
+  print("\n");
+  aliases.print();
   print("\n");
   summaries.print();
   print(
       "\nWrite a scheme as NAME[:OPTION]..., such as int3:b128:asym or kbit4:scale=f16.\n"
-      "Under Blocks and Scale, the first entry is the default.\n");
+      "Under Blocks and Scale, the first entry is the default. A tensor falls back\n"
+      "where a fixed block does not divide its rows.\n");
 }
 
 }  // namespace quantscope::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <set>
 
 #include "app/cli/console.h"
@@ -9,6 +10,24 @@
 #include "engine/text.h"
 
 namespace quantscope::cli {
+namespace {
+
+std::string describeFallbacks(const Outcome& outcome) {
+  std::map<std::string, std::int64_t> counts;
+  for (const ResultPointer& result : outcome.results) {
+    const Assignment& assignment = result->assignment;
+    if (!assignment.fallbackFrom) continue;
+    ++counts[shortName(assignment.fallbackFrom) + " to " + shortName(assignment.scheme)];
+  }
+  std::string text;
+  for (const auto& [change, count] : counts) {
+    text +=
+        fmt::format("{}{} from {}", text.empty() ? "" : ", ", formatCount(count, "tensor"), change);
+  }
+  return text;
+}
+
+}  // namespace
 
 std::string describeModel(const Model& model) {
   const Catalogue& catalogue = model.catalogue();
@@ -32,6 +51,7 @@ void printSummary(const Outcome& outcome) {
                          formatCount(static_cast<std::int64_t>(totals.quantizedTensors)),
                          formatCount(std::ssize(outcome.results), "tensor"),
                          formatRoughCount(statistics.count), formatRoughCount(totals.weights))});
+  if (totals.fallbackTensors > 0) table.add({"Fall-backs", describeFallbacks(outcome)});
   table.add(
       {"Size", fmt::format("{} → {}, {:.2f} bits per weight", formatBytes(totals.originalBytes),
                            formatBytes(totals.bytes), totals.bitsPerWeight)});

@@ -18,9 +18,9 @@ class BatchMeter {
   explicit BatchMeter(const Device& device) : device_(device) {}
 
   /// The first slice always fits.
-  bool admit(const Slice& slice) {
+  bool admit(const Slice& slice, std::int64_t cost) {
     const bool first = weights_ == 0;
-    weights_ += slice.weights.size();
+    weights_ += slice.weights.size() * cost;
     bytes_ += device_.store.bytesToRead(slice);
     return first || (weights_ <= device_.budgets.batchWeights &&
                      bytes_ <= device_.budgets.stagingBytes && ++jobs_ < kMostJobs);
@@ -56,6 +56,7 @@ Analysis::Analysis(const Model& model, std::vector<Order> orders, std::span<Tens
     Item& item = items_.emplace_back(Item{order.tensor, std::move(order.assignment)});
     settleWithoutDevice(item);
     if (item.result) continue;
+    if (item.assignment.scheme) item.cost = costPerWeight(*item.assignment.scheme);
     const int passes = (needsProfile(item) ? 1 : 0) + (item.assignment.scheme ? 1 : 0);
     item.bytesAhead = passes * infoOf(item).readableBytes();
     task_.expect(item.bytesAhead);
@@ -101,6 +102,12 @@ std::vector<ResultPointer> Analysis::run(Device& device, const Quantizer::Result
   return results;
 }
 
+/// By what was asked for, as a result also says whether it is a fall-back.
+ResultCache::Key Analysis::keyOf(const Item& item) const {
+  const Assignment& planned = item.assignment;
+  return {model_.id(), item.tensor, planned.fallbackFrom.value_or(*planned.scheme)};
+}
+
 bool Analysis::needsProfile(const Item& item) const {
   return isFloating(infoOf(item).type) && !facts_[item.tensor].profile;
 }
@@ -121,7 +128,7 @@ void Analysis::settleWithoutDevice(Item& item) {
       kept.warnings = {
           "The values lie outside the range of float32, so the tensor is kept as it is."};
     } else {
-      item.result = cache_.find({model_.id(), item.tensor, *item.assignment.scheme});
+      item.result = cache_.find(keyOf(item));
       return;
     }
   }
@@ -172,7 +179,7 @@ Analysis::Group Analysis::groupFrom(std::size_t first) {
   BatchMeter meter(*device_);
   for (Item& item : std::span(items_).subspan(first)) {
     if (item.delivered) continue;
-    if (!meter.admit({item.tensor, {0, infoOf(item).elements()}})) break;
+    if (!meter.admit({item.tensor, {0, infoOf(item).elements()}}, item.cost)) break;
     if (item.assignment.scheme) device_->store.reserve(item.tensor);
     group.push_back(&item);
   }
@@ -221,7 +228,7 @@ void Analysis::profile(const Group& group, std::span<const Slice> next) {
   }
 
   std::vector<Profile> profiles(group.size());
-  inBatches(slices, next, [&](std::size_t slice, std::span<const Weights> weights) {
+  inBatches(Pass::Profile, slices, next, [&](std::size_t slice, std::span<const Weights> weights) {
     for (Profile& part : device_->backend->profile(weights)) {
       accumulate(profiles[owners[slice++]], std::move(part));
     }
@@ -248,15 +255,16 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
       layout.emplace(fitted.scheme, fitted.matrix);
     }
     results[i].assignment = {fitted.scheme, fitted.matrix, layout->totalBytes(),
-                             item.assignment.reason};
+                             item.assignment.reason, item.assignment.fallbackFrom};
     if (fitted.scheme != *item.assignment.scheme) {
       results[i].assignment.reason =
           "chosen for this tensor by " + toString(item.assignment.scheme);
     }
 
     const Slice whole{item.tensor, {0, fitted.matrix.size()}};
-    const std::int64_t size =
+    const std::int64_t atHand =
         store.isResident(whole) ? device_->budgets.jobWeights : store.weightsPerRead(item.tensor);
+    const std::int64_t size = std::min(atHand, ceilDiv(device_->budgets.batchWeights, item.cost));
     for (const Chunk& chunk : layout->chunks(whole.weights, size)) {
       slices.push_back({item.tensor, chunk.weights()});
       jobs.push_back({&fitted, chunk});
@@ -264,7 +272,7 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
     }
   }
 
-  inBatches(slices, next, [&](std::size_t job, std::span<const Weights> weights) {
+  inBatches(Pass::Measure, slices, next, [&](std::size_t job, std::span<const Weights> weights) {
     const std::span batch = std::span(jobs).subspan(job, weights.size());
     for (std::size_t i = 0; i < batch.size(); ++i) batch[i].weights = weights[i];
     for (Statistics& part : device_->backend->analyze(batch)) {
@@ -274,7 +282,7 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
   for (std::size_t i = 0; i < group.size(); ++i) {
     Item& item = *group[i];
     complete(item, std::move(results[i]));
-    cache_.insert({model_.id(), item.tensor, *item.assignment.scheme}, item.result);
+    cache_.insert(keyOf(item), item.result);
   }
 }
 
@@ -288,12 +296,15 @@ Fit Analysis::fit(const Item& item) {
 }
 
 /// The last batch's progress is left to `deliver`, so that a stop never discards finished work.
-void Analysis::inBatches(std::span<const Slice> slices, std::span<const Slice> next,
+void Analysis::inBatches(Pass pass, std::span<const Slice> slices, std::span<const Slice> next,
                          const BatchHandler& handle) {
+  const auto costOf = [&](const Slice& slice) {
+    return pass == Pass::Measure ? itemOf(slice.tensor)->cost : 1;
+  };
   const auto batchFrom = [&](std::size_t first) {
     BatchMeter meter(*device_);
     std::size_t end = first;
-    while (end < slices.size() && meter.admit(slices[end])) ++end;
+    while (end < slices.size() && meter.admit(slices[end], costOf(slices[end]))) ++end;
     return slices.subspan(first, end - first);
   };
 

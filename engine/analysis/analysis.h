@@ -53,14 +53,17 @@ class Analysis {
   struct Item {
     std::size_t tensor = 0;
     Assignment assignment;
+    std::int64_t cost = 1;  ///< Of measuring one weight.
     ResultPointer result;
     bool delivered = false;
     std::int64_t bytesAhead = 0;  ///< Of the progress that the task was told to expect.
   };
+  enum class Pass { Profile, Measure };
   using Group = std::vector<Item*>;
   using BatchHandler = std::function<void(std::size_t firstSlice, std::span<const Weights>)>;
 
   const TensorInfo& infoOf(const Item& item) const { return model_.tensors()[item.tensor]; }
+  ResultCache::Key keyOf(const Item& item) const;
   bool needsProfile(const Item& item) const;
   void settleWithoutDevice(Item& item);
   void complete(Item& item, TensorResult result);
@@ -73,7 +76,7 @@ class Analysis {
   void profile(const Group& group, std::span<const Slice> next);
   void measure(const Group& group, std::span<const Slice> next);
   Fit fit(const Item& item);
-  void inBatches(std::span<const Slice> slices, std::span<const Slice> next,
+  void inBatches(Pass pass, std::span<const Slice> slices, std::span<const Slice> next,
                  const BatchHandler& handle);
   Item* itemOf(std::size_t tensor);
 

@@ -44,12 +44,18 @@ Assignment assignScheme(const TensorInfo& tensor, const Choice& scheme) {
   }
   if (!scheme) return keptAssignment(tensor, "the scheme is keep");
 
-  const Layout layout(*scheme, matrixOf(*scheme, tensor.shape, tensor.channelsFirst));
+  Adapted adapted = adaptToShape(*scheme, tensor.shape, tensor.channelsFirst);
+  const Layout layout(adapted.scheme, matrixOf(adapted.scheme, tensor.shape, tensor.channelsFirst));
   if (tensor.elements() > kLargestChunk &&
       layout.chunks({0, 1}, 1).front().matrix.size() > kLargestChunk) {
     return keptAssignment(tensor, "too many weights would share a scale; choose a block size");
   }
-  return {.scheme = scheme, .matrix = layout.matrix(), .bytes = layout.totalBytes()};
+  const bool fellBack = !adapted.reason.empty();
+  return {.scheme = std::move(adapted.scheme),
+          .matrix = layout.matrix(),
+          .bytes = layout.totalBytes(),
+          .reason = std::move(adapted.reason),
+          .fallbackFrom = fellBack ? scheme : Choice()};
 }
 
 std::vector<Assignment> assignSchemes(const Model& model, const Recipe& recipe) {

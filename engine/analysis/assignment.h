@@ -10,7 +10,7 @@ namespace quantscope {
 
 Assignment keptAssignment(const TensorInfo& tensor, std::string reason);
 
-/// Gives a tensor `scheme`, unless its type or shape rules that out.
+/// Gives a tensor `scheme`, or that scheme's fall-back, unless its type or shape rules both out.
 Assignment assignScheme(const TensorInfo& tensor, const Choice& scheme);
 
 /// What a recipe asks for each tensor, as far as the headers tell. Analysis may yet keep a tensor

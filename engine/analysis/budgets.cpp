@@ -4,7 +4,15 @@
 
 #include <algorithm>
 
+#include "kernels/schemes/codec_of.h"
+
 namespace quantscope {
+
+std::int64_t costPerWeight(const Scheme& scheme) {
+  // A search takes 10 to 40 times as long as a rule.
+  constexpr std::int64_t kSearchCost = 16;
+  return std::max<std::int64_t>(1, kSearchCost * codecOf(scheme).effort);
+}
 
 Budgets defaultBudgets(const Backend& backend, int threads) {
   constexpr std::int64_t kMi = std::int64_t{1} << 20;

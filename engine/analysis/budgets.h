@@ -17,6 +17,9 @@ struct Budgets {
   std::int64_t resultBytes = 0;    ///< Remembered results.
 };
 
+/// How many weights of `Budgets::batchWeights` one weight counts as under `scheme`.
+std::int64_t costPerWeight(const Scheme& scheme);
+
 /// `threads` is zero for every core.
 Budgets defaultBudgets(const Backend& backend, int threads);
 

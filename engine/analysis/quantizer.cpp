@@ -152,7 +152,10 @@ void Quantizer::encode(const std::shared_ptr<const Model>& model, const TensorRe
     WeightStore& store = state_->device->store;
     const WeightStore::Session session(store, *model);
     if (chunks.empty()) {
-      chunks = layout.chunks({0, layout.matrix().size()}, store.weightsPerRead(result.tensor));
+      const std::int64_t prompt =
+          ceilDiv(state_->device->budgets.batchWeights, costPerWeight(layout.scheme()));
+      chunks = layout.chunks({0, layout.matrix().size()},
+                             std::min(prompt, store.weightsPerRead(result.tensor)));
     }
     for (; done < chunks.size(); ++done) {
       const Chunk& chunk = chunks[done];

@@ -1,12 +1,12 @@
 #include "engine/analysis/recipe.h"
 
 #include <fnmatch.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <initializer_list>
 #include <nlohmann/json.hpp>
 
+#include "engine/analysis/codebook_file.h"
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
 #include "engine/io/text.h"
@@ -17,6 +17,25 @@ namespace {
 using nlohmann::json;
 
 constexpr int kVersion = 1;
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
+  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
+}
+
+/// Takes the option `codebook=FILE` out of a scheme's text, and returns the file as it was typed.
+std::optional<std::string> extractCodebook(std::string& text) {
+  for (std::size_t colon = text.find(':'); colon != std::string::npos;
+       colon = text.find(':', colon + 1)) {
+    const std::string option = text.substr(colon + 1, text.find(':', colon + 1) - colon - 1);
+    const std::size_t equals = std::min(option.find('='), option.size());
+    if (lowerCased(trimmed(option.substr(0, equals))) != "codebook") continue;
+    text.erase(colon, option.size() + 1);
+    return std::string(trimmed(option.substr(std::min(equals + 1, option.size()))));
+  }
+  return std::nullopt;
+}
 
 /// People write recipes by hand, so each message says what belongs where.
 class RecipeParser {
@@ -79,7 +98,7 @@ class RecipeParser {
 
   Choice choice(const json& object, const std::string& owner, const std::string& key) const {
     try {
-      return parseChoice(text(object, owner, key));
+      return parseChoice(text(object, owner, key), path_.parent_path());
     } catch (const SchemeError& error) {
       fail("\"" + key + "\" of " + owner + ": " + error.what());
     }
@@ -97,12 +116,26 @@ class RecipeParser {
 
 }  // namespace
 
-Choice parseChoice(std::string_view text) {
-  if (text.size() == 4 && strncasecmp(text.data(), "keep", text.size()) == 0) return std::nullopt;
-  return parseScheme(text);
+Choice parseChoice(std::string_view text, const std::filesystem::path& folder) {
+  if (lowerCased(trimmed(text)) == "keep") return std::nullopt;
+  std::string rest(text);
+  const std::optional<std::string> file = extractCodebook(rest);
+  if (!file) return parseScheme(text);
+  if (file->empty()) throw SchemeError("'codebook' needs a file, as in codebook=levels.json");
+  const bool twice = extractCodebook(rest).has_value();
+  const Scheme scheme = parseScheme(rest);
+  if (twice || !scheme.codebook.empty()) throw SchemeError("a scheme takes only one codebook");
+  return withCodebook(scheme, folder / *file);
 }
 
 std::string toString(const Choice& choice) { return choice ? toString(*choice) : "keep"; }
+
+std::string shortName(const Choice& choice) {
+  if (!choice || choice->codebook.empty()) return toString(choice);
+  Scheme plain = *choice;
+  plain.codebook.clear();
+  return toString(plain) + ":levels=…";
+}
 
 const Recipe::Rule* Recipe::ruleFor(const std::string& name) const {
   const auto found = std::find_if(rules.begin(), rules.end(), [&](const Rule& rule) {

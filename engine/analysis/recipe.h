@@ -13,9 +13,13 @@ namespace quantscope {
 /// A scheme, or nothing for `keep`.
 using Choice = std::optional<Scheme>;
 
-/// Reads `keep` or a scheme. Throws SchemeError.
-Choice parseChoice(std::string_view text);
+/// Reads `keep` or a scheme. Throws SchemeError. The option `codebook=FILE` becomes the levels in
+/// that file, which is looked for in `folder` and may give a FileError.
+Choice parseChoice(std::string_view text, const std::filesystem::path& folder = {});
 std::string toString(const Choice& choice);
+
+/// As toString, but without a codebook's numbers, so that it fits a table.
+std::string shortName(const Choice& choice);
 
 /// Says which scheme each tensor gets.
 struct Recipe {

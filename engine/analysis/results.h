@@ -20,6 +20,7 @@ struct Assignment {
   Matrix matrix;           ///< As the scheme sees the tensor.
   std::int64_t bytes = 0;  ///< Every stored byte, packed or kept.
   std::string reason;      ///< Why it is kept, or has another scheme than the recipe asks for.
+  Choice fallbackFrom;     ///< What the recipe asks for, if the shape rules that out.
 };
 
 struct TensorResult {
@@ -40,6 +41,7 @@ struct Totals {
   std::int64_t weights = 0;
   double bitsPerWeight = 0;
   std::size_t quantizedTensors = 0;
+  std::size_t fallbackTensors = 0;  ///< Quantized, but not as asked, because of their shape.
   std::size_t tensorsWithWarnings = 0;
   std::size_t maxErrorTensor = 0;
   Statistics statistics;  ///< Of the quantized tensors.

@@ -49,6 +49,7 @@ Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
     totals.originalBytes += tensor.storedBytes;
     totals.bytes += result->assignment.bytes;
     totals.weights += tensor.elements();
+    if (result->assignment.fallbackFrom) ++totals.fallbackTensors;
     if (!result->warnings.empty()) ++totals.tensorsWithWarnings;
   }
   if (totals.weights > 0) {

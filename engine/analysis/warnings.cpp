@@ -2,31 +2,61 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "engine/analysis/stored_bit.h"
 #include "engine/text.h"
 
 namespace quantscope {
 namespace {
 
 /// bf16 reaches as far as f32 in half the bytes, and no type reaches further.
-std::string widerScaleRemedy(Scheme scheme) {
-  constexpr ScaleType kWidest[] = {ScaleType::BF16, ScaleType::F32};
-  if (std::find(std::begin(kWidest), std::end(kWidest), scheme.scale) != std::end(kWidest)) {
-    return {};
+std::string widerScaleRemedy(const Scheme& scheme) {
+  if (scheme.scale == ScaleType::BF16 || scheme.scale == ScaleType::F32) return {};
+  for (const ScaleType scale : {ScaleType::BF16, ScaleType::F32}) {
+    Scheme wider = scheme;
+    wider.scale = scale;
+    if (nearestScheme(wider) != wider) continue;
+    return fmt::format(" {} has scales of a wider range.", shortName(wider));
   }
-  const std::vector<ScaleType>& accepted = scheme.type->scales;
-  const auto* wider =
-      std::find_first_of(std::begin(kWidest), std::end(kWidest), accepted.begin(), accepted.end());
-  if (wider == std::end(kWidest)) return {};
-  scheme.scale = *wider;
-  return fmt::format(" {} has scales of a wider range.", toString(scheme));
+  return {};
 }
 
-std::string saturationWarning(const Scheme& scheme, std::int64_t count, std::string_view limit,
-                              std::string_view effect) {
-  return fmt::format("{} saturated at the {} {} value, so {}.{}", formatCount(count, "scale"),
-                     limit, toString(scheme.scale), effect, widerScaleRemedy(scheme));
+/// Among casts, f32 reaches a little further than bf16.
+std::string widerCastRemedy(const Layout& layout) {
+  const PlaneType wider =
+      layout.planes().front().type == PlaneType::F16 ? PlaneType::BF16 : PlaneType::F32;
+  for (const SchemeType& type : schemeTable()) {
+    const Layout other(defaultScheme(type), {});
+    if (fieldWith(other, Role::Scale) || other.planes().front().type != wider) continue;
+    return fmt::format(" {} has a wider range.", type.name);
+  }
+  return {};
+}
+
+void addRangeWarnings(std::vector<std::string>& warnings, const Scheme& scheme,
+                      const Statistics& statistics) {
+  const std::int64_t high = statistics.scalesSaturatedHigh;
+  const std::int64_t low = statistics.scalesSaturatedLow;
+  if (high == 0 && low == 0) return;
+  const Layout layout(scheme, {});
+  if (!fieldWith(layout, Role::Scale)) {
+    if (high == 0) return;
+    warnings.push_back(fmt::format("{} {} clipped to the largest {} value.{}",
+                                   formatCount(high, "weight"), high == 1 ? "is" : "are",
+                                   scheme.type->name, widerCastRemedy(layout)));
+    return;
+  }
+
+  const auto warn = [&](std::int64_t count, std::string_view fate, std::string_view effect) {
+    if (count == 0) return;
+    const std::string subject = fieldWith(layout, Role::SubScale)
+                                    ? "The scale of " + formatCount(count, "group")
+                                    : formatCount(count, "scale");
+    warnings.push_back(fmt::format("{} {} {} value, so {}.{}", subject, fate,
+                                   toString(scheme.scale), effect, widerScaleRemedy(scheme)));
+  };
+  warn(high, "saturated at the largest", "large weights are clipped");
+  // Most schemes hold such a scale at the smallest value, but some let it round to zero.
+  warn(low, "fell below the smallest", "small weights lose precision or become zero");
 }
 
 }  // namespace
@@ -46,13 +76,7 @@ std::vector<std::string> warningsAbout(const TensorInfo& tensor, const TensorRes
         "Already quantized as {}: the error is relative to weights that were rounded before.",
         tensor.typeName));
   }
-  if (const std::int64_t count = result.statistics.scalesSaturatedHigh; count > 0) {
-    warnings.push_back(saturationWarning(*scheme, count, "largest", "large weights are clipped"));
-  }
-  if (const std::int64_t count = result.statistics.scalesSaturatedLow; count > 0) {
-    warnings.push_back(
-        saturationWarning(*scheme, count, "smallest", "small weights lose precision"));
-  }
+  addRangeWarnings(warnings, *scheme, result.statistics);
   return warnings;
 }
 

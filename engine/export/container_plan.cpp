@@ -25,14 +25,15 @@ struct Naming {
 std::vector<ArraySpec> arraysOf(const TensorInfo& tensor, char separator) {
   if (!tensor.packed) return {{"", tensor.typeName, tensor.shape, tensor.storedBytes}};
   const Layout layout(tensor.packed->scheme, tensor.packed->matrix);
-  const std::int64_t rows = layout.matrix().rows;
   std::vector<ArraySpec> arrays;
   for (const Plane& plane : layout.planes()) {
     const DataType type = dataTypeOf(plane.type);
-    const bool byRow = plane.rowBytes * rows == plane.bytes && plane.rowBytes % bytesOf(type) == 0;
-    arrays.push_back({fmt::format("{}{}", separator, plane.name), std::string(toString(type)),
-                      byRow ? std::vector{rows, plane.rowBytes / bytesOf(type)}
-                            : std::vector{plane.bytes / bytesOf(type)},
+    // Records in tile order form no rows.
+    const bool byRow = !layout.scheme().has(Flag::Tiled) && plane.rowBytes % bytesOf(type) == 0;
+    const std::int64_t rowBytes = byRow ? plane.rowBytes : plane.bytes;
+    arrays.push_back({fmt::format("{}{}", separator, plane.name),
+                      std::string(toString(type)),
+                      {plane.bytes / rowBytes, rowBytes / bytesOf(type)},
                       plane.bytes});
   }
   return arrays;

@@ -22,6 +22,9 @@ using Json = nlohmann::json;
 Json describe(const Scheme& scheme) {
   Json description{{"bits", scheme.type->bits}};
   for (const float level : levelsOf(scheme)) description["levels"].push_back(level);
+  if (scheme.has(Flag::Nested)) {
+    for (const float level : nestedScaleMap()) description["scale_levels"].push_back(level);
+  }
   return description;
 }
 
@@ -72,6 +75,7 @@ std::map<std::string, Scheme> parseSchemes(const Json& descriptions, const fs::p
                                         inQuotes(text)));
     }
     const JsonFields fields(description, file, "scheme " + inQuotes(text));
+    if (!schemes[text].type->candidates.empty()) fields.fail("is a choice, and has no bytes");
     const Json known = describe(schemes[text]);
     for (const auto& [key, value] : known.items()) {
       if (!description.contains(key) || description[key] != value) {
@@ -94,7 +98,8 @@ Matrix parseMatrix(const JsonFields& fields, const Scheme& scheme, std::int64_t 
   const std::int64_t shape[] = {fields.count("rows"), fields.count("columns")};
   const Matrix matrix{shape[0], shape[1]};
   if (elements == 0 || matrix.rows == 0 || elements % matrix.rows != 0 ||
-      elements / matrix.rows != matrix.columns || matrixOf(scheme, shape, true) != matrix) {
+      elements / matrix.rows != matrix.columns || matrixOf(scheme, shape, true) != matrix ||
+      !adaptToShape(scheme, shape, true).reason.empty()) {
     fields.fail("has rows and columns that do not fit its shape and scheme");
   }
   return matrix;
