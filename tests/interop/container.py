@@ -1,10 +1,12 @@
 """Decodes Quantscope's containers with NumPy and h5py alone, as docs/file-formats.md says."""
 
 import json
+import re
 from pathlib import Path
 
 import h5py
 import numpy as np
+from ggml_records import decode_records, nibbles, q6_k_fields
 
 # Types that NumPy lacks are held as the unsigned integer of their width, as in the HDF5 form.
 NUMPY_TYPES = {
@@ -60,32 +62,141 @@ def widen(array):
     return array if array.dtype == np.float64 else array.astype(np.float32)
 
 
+def rows_of(records, tensor):
+    """A plane as bytes, with a line for each row of the tensor."""
+    return records.view(np.uint8).reshape(tensor["rows"], -1)
+
+
 def per_weight(per_block, tensor):
-    blocks = per_block.reshape(tensor["rows"], -1)
-    return blocks[:, np.arange(tensor["columns"]) // tensor["block_size"]]
+    """Spreads one number for each block, or for each tile, over its weights."""
+    rows_per_line = 128 if "tile128" in tensor["scheme"] else 1
+    lines = per_block.reshape(-(-tensor["rows"] // rows_per_line), -1)
+    columns = np.arange(tensor["columns"]) // tensor["block_size"]
+    return lines[np.arange(tensor["rows"]) // rows_per_line][:, columns]
+
+
+def bit_stream(tensor, width, plane):
+    rows, columns = tensor["rows"], tensor["columns"]
+    bits = np.unpackbits(rows_of(plane, tensor), axis=1, count=columns * width, bitorder="little")
+    return np.packbits(bits.reshape(rows, columns, width), axis=2, bitorder="little")[:, :, 0]
+
+
+def high_nibbles_first(packed):
+    return np.stack([packed >> 4, packed & 15], axis=-1).reshape(len(packed), -1)
+
+
+def small_floats(exponent_bits, mantissa_bits):
+    """The value of each code of a sign, an exponent and a mantissa, none being Inf or NaN."""
+    exponent, mantissa = np.divmod(
+        np.arange(2 ** (exponent_bits + mantissa_bits)), 2**mantissa_bits
+    )
+    bias = 2 ** (exponent_bits - 1) - 1
+    fraction = mantissa / 2**mantissa_bits + (exponent > 0)
+    magnitudes = np.ldexp(fraction, np.maximum(exponent, 1) - bias)
+    return np.float32([*magnitudes, *-magnitudes])
 
 
 def decode_integers(tensor, scheme, planes):
-    rows, columns, width = tensor["rows"], tensor["columns"], scheme["bits"]
-    bits = np.unpackbits(planes["codes"], axis=1, count=columns * width, bitorder="little")
-    codes = np.packbits(bits.reshape(rows, columns, width), axis=2, bitorder="little")
-    codes = codes[:, :, 0].astype(np.float32)
+    codes = np.float32(bit_stream(tensor, scheme["bits"], planes["codes"]))
     scales = per_weight(widen(planes["scales"]), tensor)
     if "offsets" in planes:
         return codes * scales + per_weight(widen(planes["offsets"]), tensor)
-    return (codes - np.float32(2 ** (width - 1))) * scales
+    return (codes - np.float32(2 ** (scheme["bits"] - 1))) * scales
+
+
+def tile_slots(tensor):
+    """Where each block lies in k-bit's tiles of 128 rows and two blocks."""
+    row, block = np.indices((tensor["rows"], tensor["columns"] // 32))
+    tile = block // 2 * (tensor["rows"] // 128) + row // 128
+    return (tile * 256 + row % 128 * 2 + block % 2).reshape(-1)
 
 
 def decode_kbit(tensor, scheme, planes):
-    words = planes["codes"].reshape(-1, scheme["bits"], 1)
+    words, scales = planes["codes"].reshape(-1, scheme["bits"], 1), planes["scales"].reshape(-1)
+    if "tiled" in tensor["scheme"]:
+        words, scales = words[tile_slots(tensor)], scales[tile_slots(tensor)]
     bits = np.unpackbits(words.view(np.uint8), axis=2, bitorder="little")
-    codes = np.packbits(bits, axis=1, bitorder="little").reshape(-1)[: tensor["columns"]]
-    exponent, mantissa = np.divmod(planes["scales"].astype(np.int32), 16)
-    scales = np.ldexp(mantissa + 16.0 * (exponent > 0), np.maximum(exponent, 1) - 15)
-    return np.float32(scheme["levels"])[codes] * per_weight(scales.astype(np.float32), tensor)
+    codes = np.packbits(bits, axis=1, bitorder="little").reshape(tensor["rows"], -1)
+    if scales.dtype == np.uint8:
+        exponent, mantissa = np.divmod(scales.astype(np.int32), 16)
+        scales = np.ldexp(mantissa + 16.0 * (exponent > 0), np.maximum(exponent, 1) - 15)
+    levels = planes["codebook"].ravel() if "codebook" in planes else np.float32(scheme["levels"])
+    return levels[codes[:, : tensor["columns"]]] * per_weight(np.float32(scales), tensor)
 
 
-DECODERS = {"int": decode_integers, "kbit": decode_kbit}
+def decode_uniquant(tensor, scheme, planes):
+    width, rows = scheme["bits"], rows_of(planes["blocks"], tensor)
+    blocks, start = [], 0
+    for first in range(0, tensor["columns"], tensor["block_size"]):
+        count = min(tensor["block_size"], tensor["columns"] - first)
+        end = start + 4 + -(-count * width // 8)
+        scale, codes = rows[:, start : start + 4].copy().view(">f4"), rows[:, start + 4 : end]
+        codes = high_nibbles_first(codes)[:, :count] if width == 4 else codes
+        blocks.append((np.float32(codes) - np.float32(2 ** (width - 1))) * np.float32(scale))
+        start = end
+    return np.hstack(blocks)
+
+
+def decode_bitsandbytes(tensor, scheme, planes):
+    if scheme["bits"] == 4:
+        codes = high_nibbles_first(planes["codes"])[:, : tensor["columns"]]
+    else:
+        codes = bit_stream(tensor, scheme["bits"], planes["codes"])
+    scales = planes["scales"].ravel()
+    if "group_scales" in planes:
+        spread = planes["group_scales"].ravel()[np.arange(scales.size) // 256]
+        scales = np.float32(scheme["scale_levels"])[scales] * spread + planes["scale_offset"]
+    return np.float32(scheme["levels"])[codes] * per_weight(widen(scales), tensor)
+
+
+def decode_small_floats(tensor, scheme, planes):
+    exponent_bits, mantissa_bits = map(int, re.search(r"_e(\d)m(\d)", tensor["scheme"]).groups())
+    codes = bit_stream(tensor, scheme["bits"], planes["codes"])
+    levels = small_floats(exponent_bits, mantissa_bits)
+    return levels[codes] * per_weight(widen(planes["scales"]), tensor)
+
+
+def decode_nvfp4(tensor, _, planes):
+    scales = small_floats(4, 3)[planes["scales"]] / planes["tensor_scale"]
+    return small_floats(2, 1)[bit_stream(tensor, 4, planes["codes"])] * per_weight(scales, tensor)
+
+
+def decode_mxfp4(tensor, scheme, planes):
+    if "blocks" in planes:
+        records = planes["blocks"].reshape(-1, 17)
+        exponents, codes = records[:, 0], nibbles(records[:, 1:], 16).reshape(tensor["rows"], -1)
+    else:
+        exponents, codes = planes["scales"], bit_stream(tensor, 4, planes["codes"])
+    scales = np.float32(np.ldexp(1.0, exponents.astype(np.int32) - 127))
+    return np.float32(scheme["levels"])[codes] * per_weight(scales, tensor)
+
+
+def decode_ggml(tensor, _, planes):
+    return decode_records(tensor["scheme"].split(":")[0], planes["blocks"])
+
+
+def decode_fp6_k(_tensor, _scheme, planes):
+    scales, codes = q6_k_fields(planes["blocks"].reshape(-1, 210))
+    return scales * small_floats(3, 2)[codes]
+
+
+def decode_cast(_tensor, _scheme, planes):
+    return widen(planes["values"])
+
+
+# By a pattern for the scheme's name.
+DECODERS = {
+    r"int\d": decode_integers,
+    r"kbit\d": decode_kbit,
+    r"uniquant\d": decode_uniquant,
+    r"nf\d|fp4": decode_bitsandbytes,
+    r"fp\d_e\dm\d": decode_small_floats,
+    r"nvfp4": decode_nvfp4,
+    r"mxfp4": decode_mxfp4,
+    r"i?q\d_\w+": decode_ggml,
+    r"fp6_k": decode_fp6_k,
+    r"b?f\d\d": decode_cast,
+}
 
 
 def read_tensor(manifest, arrays, tensor):
@@ -93,5 +204,6 @@ def read_tensor(manifest, arrays, tensor):
     if "scheme" not in tensor:
         return np.asarray(arrays[tensor["array"]][...])
     planes = {name: arrays[key][...] for name, key in tensor["planes"].items()}
-    decode = DECODERS[tensor["scheme"].split(":")[0].rstrip("0123456789")]
+    name = tensor["scheme"].split(":")[0]
+    (decode,) = (decode for pattern, decode in DECODERS.items() if re.fullmatch(pattern, name))
     return decode(tensor, manifest["schemes"][tensor["scheme"]], planes).reshape(tensor["shape"])

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,19 @@ def cli(*arguments):
     done = subprocess.run([CLI, *map(str, arguments)], capture_output=True, text=True, check=False)
     assert done.returncode == 0, f"{arguments} gave status {done.returncode}: {done.stderr}"
     return done.stdout
+
+
+def write_safetensors(path, arrays):
+    """All arrays are float32."""
+    header, offset = {}, 0
+    for name, array in arrays.items():
+        offsets = [offset, offset + array.nbytes]
+        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": offsets}
+        offset += array.nbytes
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    data = b"".join(array.tobytes() for array in arrays.values())
+    path.write_bytes(len(text).to_bytes(8, "little") + text + data)
 
 
 def read_source(model):
@@ -44,6 +57,7 @@ class Outcome:
     largest_gap_db: float = 0.0
     shown_db: float | None = None
     file_bytes: int = 0
+    fallbacks: list[str] = field(default_factory=list)
 
 
 def round_trip(model, options, export):
@@ -63,6 +77,8 @@ def round_trip(model, options, export):
         assert {tensor["name"]: tensor["shape"] for tensor in tensors} == shapes
 
     outcome = Outcome(shown_db=analysis["total"]["sqnr_db"], file_bytes=export.stat().st_size)
+    outcome.fallbacks = [name for name, tensor in shown.items() if tensor["fallback_from"]]
+    assert len(outcome.fallbacks) == analysis["total"]["fallback_tensors"]
     for tensor in manifest["tensors"]:
         name = tensor["name"]
         values, original = read_tensor(manifest, arrays, tensor), source[name]
