@@ -31,10 +31,7 @@ template <typename AnyCoder, Choice kChoice>
 struct BlockWalk {
   using Coder = AnyCoder;
 
-  /// A search holds the importance of its weights in registers too.
-  template <typename Pass>
-  static constexpr int kResidentBlocks =
-      kChoice == Choice::Search ? Pass::kResidentBlocks / 2 : Pass::kResidentBlocks;
+  static constexpr bool kSearches = kChoice == Choice::Search;
 
   template <typename Pass>
   __device__ static void take(const Plan& plan, const Job& job, Team team, const Cell& cell,
@@ -49,7 +46,7 @@ struct BlockWalk {
     Frame frame{job.factor, 0, plan.nestedMap};
     if (codec.nested) frame.spread = job.spreads[cell.blockInRow / kNestedGroup];
     Scaling scaling;
-    if constexpr (kChoice == Choice::Search) {
+    if constexpr (kSearches) {
       const TeamJudge<Coder> judge(codec, job, team, cell, unit, job.rounds, weights);
       scaling = scalingBySearch<Coder::kMayShift>(codec, frame, extrema, judge);
     } else {

@@ -10,8 +10,7 @@ using RuleWalk = BlockWalk<Coder, Choice::Rule>;
 /// survey and whose groups' spreads are another.
 struct MaximaWalk {
   using Coder = AffineCoder;
-  template <typename Pass>
-  static constexpr int kResidentBlocks = Pass::kResidentBlocks;
+  static constexpr bool kSearches = false;
 
   __device__ static void take(const Plan& plan, const Job& job, Team team, const Cell& cell,
                               bool real, Surveying& pass) {

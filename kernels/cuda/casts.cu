@@ -5,8 +5,7 @@ namespace {
 
 struct CastWalk {
   using Coder = AffineCoder;
-  template <typename Pass>
-  static constexpr int kResidentBlocks = Pass::kResidentBlocks;
+  static constexpr bool kSearches = false;
 
   /// A warp takes the block, one weight in each lane.
   template <typename Pass>

@@ -47,8 +47,7 @@ class RecordWriter {
 template <typename AnyCoder>
 struct SuperWalk {
   using Coder = AnyCoder;
-  template <typename Pass>
-  static constexpr int kResidentBlocks = Pass::kResidentBlocks / 2;
+  static constexpr bool kSearches = true;
 
   struct Found {
     SuperScale super;

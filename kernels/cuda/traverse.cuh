@@ -80,10 +80,12 @@ __device__ __forceinline__ void includeUnit(Extrema& extrema, bool signsMatter,
 }
 
 /// The one kernel behind every scheme. `Walk` says what a team does with a block, and `Pass` what
-/// becomes of the result.
+/// becomes of the result. A search needs twice the registers, for the importance of its weights.
 template <typename Walk, typename Pass>
-__global__ __launch_bounds__(Pass::kThreads, Walk::template kResidentBlocks<Pass>) void quantize(
-    const __grid_constant__ Plan plan, const Launch launch) {
+__global__ __launch_bounds__(
+    Pass::kThreads, Pass::kResidentBlocks /
+                        (Walk::kSearches ? 2 : 1)) void quantize(const __grid_constant__ Plan plan,
+                                                                 const Launch launch) {
   const Slice slice = launch.slices[blockIdx.x];
   const Job& job = stageJob(launch.jobs[slice.job]);
   Pass pass;

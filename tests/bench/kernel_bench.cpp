@@ -125,7 +125,29 @@ std::unique_ptr<Backend> bestBackend() {
 void run(std::vector<std::string> arguments) {
   const auto backend = std::erase(arguments, "--cpu") > 0 ? makeCpuBackend() : bestBackend();
   if (arguments.empty()) {
-    arguments = {"int4", "kbit4", "int2", "int8", "int4:b128:asym", "int8:row", "kbit2", "kbit5"};
+    arguments = {"int4",
+                 "kbit4",
+                 "int2",
+                 "int8",
+                 "int4:b128:asym",
+                 "int8:row",
+                 "kbit2",
+                 "kbit5",
+                 "nf4",
+                 "nf4:nested",
+                 "uniquant4",
+                 "q4_0",
+                 "q8_0",
+                 "mxfp4",
+                 "nvfp4",
+                 "fp8_e4m3",
+                 "fp8_e4m3:tile128",
+                 "f16",
+                 "int4:search",
+                 "kbit4:search",
+                 "q4_k",
+                 "q6_k",
+                 "iq4_xs"};
   }
   const Workload load(*backend);
   benchmark::AddCustomContext("device", backend->deviceName());
