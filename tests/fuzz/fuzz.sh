@@ -21,9 +21,11 @@ declare -A endings=(
 seconds=${1:-60}
 targets=("${@:2}")
 ((${#targets[@]})) || mapfile -t targets < <(printf '%s\n' "${!endings[@]}" | sort)
-[[ $seconds =~ ^[1-9][0-9]*$ ]] || { echo "fuzz: '$seconds' is not a number of seconds" >&2; exit 2; }
+[[ $seconds =~ ^[1-9][0-9]*$ ]] ||
+  { echo "fuzz: '$seconds' is not a number of seconds" >&2; exit 2; }
 for target in "${targets[@]}"; do
-  [[ -v endings[$target] ]] || { echo "fuzz: no target '$target'; choose from ${!endings[*]}" >&2; exit 2; }
+  [[ -v endings[$target] ]] ||
+    { echo "fuzz: no target '$target'; choose from ${!endings[*]}" >&2; exit 2; }
 done
 
 status=0

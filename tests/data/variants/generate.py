@@ -28,7 +28,9 @@ def target(name):
 
 
 def expect(name, tensors):
-    plain = {key: torch.as_tensor(value).detach().contiguous().clone() for key, value in tensors.items()}
+    plain = {
+        key: torch.as_tensor(value).detach().contiguous().clone() for key, value in tensors.items()
+    }
     save_file(plain, target(f"expected/{name}.safetensors"))
 
 
@@ -160,7 +162,9 @@ def write_onnx():
     kinds = ["int8", "uint16", "int32", "int64", "uint32", "uint64", "bool", "float16", "float64"]
     values = {kind: np.arange(-3, 3).reshape(2, 3).astype(kind) for kind in kinds}
     first, second, deep = RANDOM.standard_normal((3, 2, 2), "f4")
-    loop = helper.make_node("Loop", [], [], body=graph([constant("deep", value=typed("x", deep))], []))
+    loop = helper.make_node(
+        "Loop", [], [], body=graph([constant("deep", value=typed("x", deep))], [])
+    )
     branches = helper.make_node(
         "If",
         ["condition"],
@@ -187,7 +191,10 @@ def write_xgboost():
     categories = {"feature_types": ["c", "q"], "enable_categorical": True}
     cases = {
         "dart": ({"booster": "dart"}, xgboost.DMatrix(inputs, labels[:, 0])),
-        "categorical": ({"max_cat_to_onehot": 1}, xgboost.DMatrix(inputs, labels[:, 0], **categories)),
+        "categorical": (
+            {"max_cat_to_onehot": 1},
+            xgboost.DMatrix(inputs, labels[:, 0], **categories),
+        ),
         "vector_leaves": ({"multi_strategy": "multi_output_tree"}, xgboost.DMatrix(inputs, labels)),
     }
     for name, (options, data) in cases.items():
@@ -203,7 +210,10 @@ def write_xgboost():
                 leaves.append(vectors[is_leaf].flatten())
             else:
                 leaves.append(conditions[is_leaf])
-        tensors = {"leaf_values": np.concatenate(leaves), "split_thresholds": np.concatenate(thresholds)}
+        tensors = {
+            "leaf_values": np.concatenate(leaves),
+            "split_thresholds": np.concatenate(thresholds),
+        }
         for path in (f"xgboost/{name}.json", f"xgboost/{name}.ubj"):
             booster.save_model(target(path))
             expect(path, tensors)
