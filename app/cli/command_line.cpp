@@ -211,7 +211,9 @@ class Parser {
   }
 
   void takeModel() {
-    command_->add_option("MODEL", firstOperand_, "A weight file, a shard index or a model folder")
+    command_
+        ->add_option("MODEL", firstOperand_,
+                     "A weight file, a shard index, a model folder or a cached org/name")
         ->type_name("");
     command_->add_flag("--sample", sample_, "Use the built-in synthetic model instead of MODEL");
   }

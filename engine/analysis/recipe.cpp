@@ -68,7 +68,8 @@ class RecipeParser {
   [[noreturn]] void fail(const std::string& cause) const { throw FileError(path_, cause); }
 
   void checkVersion(const json& version) const {
-    if (!version.is_number_unsigned() || version == 0) fail(R"("version" must be the number 1)");
+    if (!version.is_number_unsigned() || version == 0)
+      fail(R"("version" must be the number 1, without quotes or a point)");
     if (version.get<std::uint64_t>() > kVersion) {
       fail("is a recipe of version " + version.dump() + ", and this Quantscope reads version " +
            std::to_string(kVersion) + "; update Quantscope");

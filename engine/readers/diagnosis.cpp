@@ -68,6 +68,9 @@ std::string diagnose(std::string_view head) {
     }
   }
   if (head.size() <= 8) return "is too short to be a model; it may be truncated";
+  if (!text.starts_with('{') && text.find("\"weight_map\"") != std::string::npos) {
+    return "looks like a shard index but is not valid JSON; remove what precedes its first '{'";
+  }
   return "is not a model in a known format; " + whatWeRead();
 }
 

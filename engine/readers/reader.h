@@ -10,7 +10,8 @@
 
 namespace quantscope {
 
-/// One file format. To add one, write its two functions and list it in reader.cpp.
+/// One file format. To add one, write its two functions and list it in reader.cpp, and rank its
+/// extensions in model_folder.cpp.
 struct Reader {
   std::string_view name;  ///< For people.
 

@@ -12,6 +12,7 @@ declare -A endings=(
   [numpy]='npy|npz'
   [onnx]='onnx'
   [pytorch]='pt|pth|bin|ckpt'
+  [quantized]='quantized/.*safetensors'
   [safetensors]='safetensors'
   [text]='index\.json|recipe\.json|scheme\.txt'
   [uniq]='uniq'

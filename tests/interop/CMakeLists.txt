@@ -15,8 +15,13 @@ if(NOT python)
   set(python python3)
 endif()
 
-add_test(NAME Interop.Containers
-         COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/container_test.py --verbose)
-set_tests_properties(Interop.Containers PROPERTIES
-  TIMEOUT 300
-  ENVIRONMENT QUANTSCOPE_CLI=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/quantscope-cli)
+function(quantscope_add_script name script)
+  add_test(NAME Interop.${name} COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} --verbose)
+  set_tests_properties(Interop.${name} PROPERTIES
+    TIMEOUT 300
+    ENVIRONMENT QUANTSCOPE_CLI=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/quantscope-cli)
+endfunction()
+
+quantscope_add_script(Containers container_test.py)
+quantscope_add_script(Hdf5AndKeras hdf5_test.py)
+quantscope_add_script(QuantizedCheckpoints quantized_test.py)

@@ -39,6 +39,13 @@ class Layers : public WindowTest {
   }
 };
 
+TEST_F(Layers, ShowAndFindTheLabelsOfKeras) {
+  open(dataPath("samples/keras/model.keras"));
+  model().setFilter("GRU bias", false);
+  ASSERT_EQ(model().rowCount(), 1);
+  EXPECT_EQ(cell(0, LayerModel::Name), "layers/gru/cell/vars/2 · GRU bias");
+}
+
 TEST_F(Layers, ShowEachTensorAndTheWholeModel) {
   openFormula();
   EXPECT_EQ(cell(kLayer1, LayerModel::Name), "layers.1.weight");

@@ -135,7 +135,7 @@ std::vector<std::size_t> LayerModel::matchingTensors() const {
   std::vector<std::size_t> tensors;
   for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
     if (quantizedOnly_ && !store_.isQuantized(tensor)) continue;
-    const QString name = words.empty() ? QString() : toQString(store_.info(tensor).name);
+    const QString name = words.empty() ? QString() : textOf(tensor, Name);
     const auto occurs = [&](const QRegularExpression& word) { return name.contains(word); };
     if (std::all_of(words.begin(), words.end(), occurs)) tensors.push_back(tensor);
   }
@@ -205,7 +205,9 @@ std::optional<double> LayerModel::valueOf(std::size_t tensor, int column) const 
 
 QString LayerModel::textOf(std::size_t tensor, int column) const {
   const TensorInfo& info = store_.info(tensor);
-  if (column == Name) return toQString(info.name);
+  if (column == Name) {
+    return toQString(info.label.part.empty() ? info.name : info.name + " · " + info.label.text());
+  }
   if (column == Shape) return shapeText(info.shape);
 
   const Assignment* assignment = store_.assignment(tensor);
@@ -224,7 +226,7 @@ QString LayerModel::textOf(std::size_t tensor, int column) const {
 
 QString LayerModel::toolTipOf(std::size_t tensor) const {
   const TensorInfo& info = store_.info(tensor);
-  QStringList lines{toQString(info.name), toQString(info.typeName) + ", " + shapeText(info.shape) +
+  QStringList lines{textOf(tensor, Name), toQString(info.typeName) + ", " + shapeText(info.shape) +
                                               ", " + bytesText(info.storedBytes) + " in the file"};
   if (const Assignment* assignment = store_.assignment(tensor)) {
     if (assignment->scheme) lines << "Scheme: " + textOf(tensor, SchemeText);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -12,11 +13,13 @@
 #include "engine/io/memory_source.h"
 #include "engine/io/text.h"
 #include "engine/readers/quantized/foreign_planes.h"
+#include "kernels/schemes/codebook.h"
 
 namespace quantscope {
 namespace {
 
 constexpr std::int64_t kMapEntries = 256;
+constexpr std::int64_t kUsualGroupSize = 256;
 
 struct QuantState {
   TensorInfo weight;
@@ -92,7 +95,16 @@ void joinBitsandbytes(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor&
     requireArray(groupScales, DataType::F32, ceilDiv(parsed.blocks, parsed.groupSize));
     requireArray(map, DataType::F32, kMapEntries);
     parts.insert(parts.end(), {&groupScales, &map});
-    planes["scales"] = expandedScales(parsed, scales.values, groupScales.values, map.values);
+    if (parsed.groupSize == kUsualGroupSize &&
+        std::ranges::equal(elementsOf<float>(map.values, 0, kMapEntries), nestedScaleMap())) {
+      scheme += ":nested";
+      planes["group_scales"] = groupScales.values;
+      planes["scale_offset"] = computed<float>(
+          1,
+          [offset = parsed.scaleOffset](std::int64_t, std::span<float> out) { out[0] = offset; });
+    } else {
+      planes["scales"] = expandedScales(parsed, scales.values, groupScales.values, map.values);
+    }
   }
   std::optional<StoredTensor> packed = packedAs(scheme, parsed.weight, planes, parsed.originalType);
   if (!packed) throw Misfit("there is no scheme " + scheme);

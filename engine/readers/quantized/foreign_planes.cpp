@@ -16,6 +16,7 @@ std::optional<StoredTensor> packedAs(std::string_view scheme, TensorInfo info,
   } catch (const SchemeError&) {
     return std::nullopt;
   }
+  if (!adaptToShape(packed.scheme, info.shape, false).reason.empty()) return std::nullopt;
   const Layout layout(packed.scheme, matrixOf(packed.scheme, info.shape, false));
   packed.matrix = layout.matrix();
 

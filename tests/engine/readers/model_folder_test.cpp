@@ -1,7 +1,5 @@
-#include <cstdlib>
-#include <optional>
-
 #include "tests/engine/readers/model_files.h"
+#include "tests/support/variable.h"
 
 namespace quantscope::test {
 namespace {
@@ -10,24 +8,6 @@ namespace fs = std::filesystem;
 using testing::ElementsAre;
 using testing::EndsWith;
 using testing::HasSubstr;
-
-/// Sets or removes an environment variable while it lives.
-class Variable {
- public:
-  Variable(const char* name, const std::optional<std::string>& value) : name_(name) {
-    if (const char* old = std::getenv(name)) old_ = old;
-    set(value);
-  }
-  ~Variable() { set(old_); }
-
- private:
-  void set(const std::optional<std::string>& value) const {
-    value ? setenv(name_, value->c_str(), 1) : unsetenv(name_);
-  }
-
-  const char* name_;
-  std::optional<std::string> old_;
-};
 
 class Folders : public testing::Test {
  protected:

@@ -13,12 +13,12 @@ namespace {
 
 using testing::HasSubstr;
 
-/// The entries that have `key` and whose file is among our test data.
+/// The entries that have `key`.
 std::map<std::string, nlohmann::json> samplesWith(const char* key) {
   const auto expected = nlohmann::json::parse(readFile(dataPath("samples/expected.json")));
   std::map<std::string, nlohmann::json> samples;
   for (const auto& [name, entry] : expected.items()) {
-    if (entry.contains(key) && exists(dataPath("samples") / name)) samples[name] = entry;
+    if (entry.contains(key)) samples[name] = entry;
   }
   return samples;
 }
@@ -55,7 +55,7 @@ void expectValues(const Model& model, std::size_t index, const nlohmann::json& e
 
   // The library multiplied in float64.
   expectSums(tensor.type, values, expected["scaled"], 1e-7);
-  if (!tensor.packed) return;
+  ASSERT_TRUE(tensor.packed);
   std::vector<std::byte> codes(tensor.elements());
   model.readPlane(index, 0, 0, codes);
   expectSums(dataTypeNamed(tensor.typeName).value(), codes, expected);
@@ -63,7 +63,7 @@ void expectValues(const Model& model, std::size_t index, const nlohmann::json& e
 
 TEST(Samples, HoldWhatTheirLibraryReads) {
   const auto samples = samplesWith("tensors");
-  ASSERT_GE(samples.size(), 19U);
+  ASSERT_GE(samples.size(), 69U);
   for (const auto& [name, entry] : samples) {
     SCOPED_TRACE(name);
     const auto model = openModel(dataPath("samples") / name);
@@ -90,7 +90,7 @@ TEST(Samples, ThatAreBrokenNameTheFileAndTheCause) {
                                                    {"missing_shard", "is missing"},
                                                    {"missing_external_data", "is missing"}};
   const auto samples = samplesWith("cause");
-  ASSERT_GE(samples.size(), 7U);
+  ASSERT_GE(samples.size(), 19U);
   for (const auto& [name, entry] : samples) {
     const std::string error = openingError(dataPath("samples") / name);
     EXPECT_THAT(error, HasSubstr(name + ": "));

@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "engine/export/export.h"
 #include "tests/engine/readers/model_files.h"
 
@@ -111,7 +109,27 @@ TEST_F(Gguf, ShowsShortMetadataAndDescribesLongArrays) {
   EXPECT_THAT(readWhole<float>(*model, "w"), ElementsAre(3.F));
 }
 
-TEST_F(Gguf, CarriesOtherTypesThroughDecoding) {
+TEST_F(Gguf, DecodesEveryTypeOfTheSchemeTableAsGgmlDoes) {
+  const auto golden = openModel(dataPath("golden/outputs.safetensors"));
+  const std::map<std::string, std::uint32_t> types{
+      {"q4_0", 2},    {"q4_1", 3},    {"q5_0", 6},  {"q5_1", 7},  {"q8_0", 8},
+      {"q2_k", 10},   {"q3_k", 11},   {"q4_k", 12}, {"q5_k", 13}, {"q6_k", 14},
+      {"iq4_nl", 20}, {"iq4_xs", 23}, {"mxfp4", 39}};
+  for (const auto& [scheme, id] : types) {
+    SCOPED_TRACE(scheme);
+    const auto packed = readWhole<char>(*golden, scheme + ".matrix.packed");
+    // Four axes must not be taken for a convolution: blocks follow the first.
+    const auto model = openModel(
+        save(GgufWriter().tensor("w", {512, 2, 2, 4}, id, {packed.begin(), packed.end()}).bytes()));
+    const TensorInfo& tensor = model->tensors().front();
+    ASSERT_TRUE(tensor.packed);
+    EXPECT_EQ(toString(tensor.packed->scheme), scheme);
+    EXPECT_EQ(tensor.storedBytes, std::ssize(packed));
+    EXPECT_EQ(readWhole<float>(*model, "w"), readWhole<float>(*golden, scheme + ".matrix.decoded"));
+  }
+}
+
+TEST_F(Gguf, CarriesOtherTypesThroughExportAndDecoding) {
   const std::string known(66, 'k');
   const std::string unknown(64, 'u');
   const auto model = openModel(save(
@@ -122,9 +140,14 @@ TEST_F(Gguf, CarriesOtherTypesThroughDecoding) {
   Task task;
   EXPECT_THAT(decodeModel(*model, DataType::F32, {.path = folder / "out.safetensors"}, task),
               ElementsAre(HasSubstr("GGUF type 200"), HasSubstr("IQ2_XXS")));
-  const auto decoded = openModel(folder / "out.safetensors");
-  EXPECT_THAT(readWhole<char>(*decoded, "fork"), testing::ElementsAreArray(unknown));
-  EXPECT_THAT(readWhole<char>(*decoded, "iq2"), testing::ElementsAreArray(known));
+  Quantizer quantizer({.choice = DeviceChoice::Cpu});
+  exportModel(quantizer, model, {}, {.path = folder / "out.h5"}, task);
+  EXPECT_EQ(openModel(folder / "out.h5")->tensors()[1].typeName, "IQ2_XXS");
+  for (const char* name : {"out.safetensors", "out.h5"}) {
+    const auto written = openModel(folder / name);
+    EXPECT_THAT(readWhole<char>(*written, "fork"), testing::ElementsAreArray(unknown));
+    EXPECT_THAT(readWhole<char>(*written, "iq2"), testing::ElementsAreArray(known));
+  }
 }
 
 TEST_F(Gguf, AnyPartOpensTheWholeModel) {

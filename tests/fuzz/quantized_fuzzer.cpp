@@ -1,0 +1,11 @@
+#include "engine/readers/quantized/quantized_checkpoint.h"
+#include "engine/readers/safetensors_reader.h"
+#include "tests/fuzz/harness.h"
+
+void quantscope::fuzz::test(Input input) {
+  readAs(input, probeSafetensors, [](const std::shared_ptr<const InputFile>& file) {
+    Contents contents = openSafetensors(file);
+    joinQuantizedWeights(contents, file->path().parent_path());
+    return contents;
+  });
+}
