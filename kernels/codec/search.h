@@ -133,9 +133,9 @@ QS_INLINE void exploreLines(const Codec& codec, const Line around, float least, 
         const float inverse = 1.0F / (total * sums.ll - sums.l * sums.l);
         float stretch = (total * sums.rl - sums.l * sums.r) * inverse;
         float shift = (sums.ll * sums.r - sums.l * sums.rl) * inverse;
-        if (!(probe.origin + probe.scale * shift <= highestOffset && fabsf(stretch) < 0.5F)) {
-          stretch = shift = 0;
-        }
+        const bool sound =
+            probe.origin + probe.scale * shift <= highestOffset && fabsf(stretch) < 0.5F;
+        if (!sound) stretch = shift = 0;
         const float error =
             (sums.rr - stretch * sums.rl - shift * sums.r) * probe.scale * probe.scale;
         if (!(error < best.error)) return;

@@ -32,7 +32,8 @@ Orders::Orders(const Scheme& scheme, Mirror& mirror, cudaStream_t stream, bool w
 
 Job Orders::shapedFor(const Layout& layout, std::span<const std::byte* const> planes) const {
   const bool cast = plan_.codec.coding == Coding::Cast;
-  Job job{.grid = gridOf(layout, planes, cast ? kCastPiece : kUnit), .book = book_};
+  Job job{.grid = gridOf(layout, planes, static_cast<int>(cast ? kCastPiece : kUnit)),
+          .book = book_};
   std::int64_t units = ceilDiv(job.grid.blockSize, kUnit) << job.grid.bandShift;
   if (cast) units = kWarp;
   if (plan_.codec.superBlock != SuperBlock::None) units = plan_.super.groups();

@@ -21,9 +21,8 @@ Histogram histogramIn(const Report& report, std::uint32_t begin, std::uint32_t e
   const std::span<const Counter> above = countersIn(report, begin, negative);
   std::vector<Histogram::Bin> bins;
   bins.reserve(below.size() + above.size());
-  for (auto counter = below.rbegin(); counter != below.rend(); ++counter) {
-    bins.push_back({counter->index - begin, counter->count});
-  }
+  for (const Counter& counter : below) bins.push_back({counter.index - begin, counter.count});
+  std::reverse(bins.begin(), bins.end());
   for (const Counter& counter : above) bins.push_back({counter.index - begin, counter.count});
   return Histogram(std::move(bins));
 }

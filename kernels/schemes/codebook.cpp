@@ -9,10 +9,8 @@ namespace quantscope {
 namespace {
 
 std::vector<float> mirrored(const std::vector<float>& upperHalf) {
-  std::vector<float> levels;
-  for (auto level = upperHalf.rbegin(); level != upperHalf.rend(); ++level) {
-    levels.push_back(-*level);
-  }
+  std::vector<float> levels(upperHalf.rbegin(), upperHalf.rend());
+  for (float& level : levels) level = -level;
   levels.insert(levels.end(), upperHalf.begin(), upperHalf.end());
   return levels;
 }

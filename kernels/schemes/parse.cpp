@@ -160,9 +160,9 @@ class OptionReader {
     claim(levels_, option);
     scheme_.codebook.clear();
     for (const std::string_view word : split(option.substr(kPrefix.size()), ',')) {
-      const char* end = word.data() + word.size();
-      const auto read = std::from_chars(word.data(), end, scheme_.codebook.emplace_back());
-      if (read.ec != std::errc() || read.ptr != end) {
+      const auto read =
+          std::from_chars(word.data(), word.data() + word.size(), scheme_.codebook.emplace_back());
+      if (read.ec != std::errc() || read.ptr != word.data() + word.size()) {
         throw SchemeError(fmt::format("the level '{}' is not a number", word));
       }
     }

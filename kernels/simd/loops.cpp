@@ -240,7 +240,7 @@ HWY_EXPORT(loopsOfTarget);
 const Loops& loops() { return *HWY_DYNAMIC_DISPATCH(loopsOfTarget)(); }
 
 SearchTree::SearchTree(const Codebook& book, int bits) {
-  if (1 << bits > Codebook::kCapacity) return;
+  if (std::int64_t{1} << bits > Codebook::kCapacity) return;
   std::copy_n(book.levels, Codebook::kCapacity, levels);
   for (int round = 0; round < bits; ++round) {
     const int half = 1 << (bits - 1 - round);

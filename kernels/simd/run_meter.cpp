@@ -7,8 +7,9 @@ namespace quantscope::simd {
 void RunMeter::addWeights(const float* weights, const float* decoded, std::size_t count,
                           std::int64_t position) {
   // Longer sums in f32 would drift by more than the back ends may differ.
-  const std::size_t longestSum = 16 * loops_.lanes;
-  std::uint32_t keys[16 * 16 + kSlack];
+  constexpr std::size_t kTermsPerLane = 16;
+  const std::size_t longestSum = kTermsPerLane * loops_.lanes;
+  std::uint32_t keys[kTermsPerLane * 16 + kSlack];
   Statistics& total = tally_.sums;
   for (std::size_t first = 0; first < count; first += longestSum) {
     const std::size_t size = std::min(longestSum, count - first);
