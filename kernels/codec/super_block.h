@@ -64,7 +64,8 @@ struct SuperScale {
   QS_INLINE Step stepOf(SubScale sub) const {
     Step step;
     step.scale = scale.value * static_cast<float>(sub.scale);
-    step.origin = step.offset = -(offset.value * static_cast<float>(sub.offset));
+    step.offset = -(offset.value * static_cast<float>(sub.offset));
+    step.origin = step.offset + 0.0F;  // Subtracting negative zero would change a zero's sign.
     normalizeBy(step, step.scale, false);
     return step;
   }

@@ -64,7 +64,8 @@ struct BlockWalk {
       pass.takeScale(codec, job, cell, scaling);
     }
 
-    const bool ordinary = tame && fabsf(scaling.step.scale) <= 0x1p40F;
+    const bool invertible = !scaling.step.divides || isFinite(scaling.step.reciprocal);
+    const bool ordinary = tame && invertible && fabsf(scaling.step.scale) <= 0x1p40F;
     // Backwards, as the last unit is still in the registers and those before it in the cache.
     for (std::uint32_t round = job.rounds - 1;; --round) {
       if (real && unit.real) {

@@ -60,7 +60,9 @@ Grid gridOf(const Layout& chunkLayout, std::span<const std::byte* const> planes,
   }
   grid.rows = narrowed(matrix.rows);
   grid.columns = narrowed(matrix.columns);
-  grid.blockSize = narrowed(blockSize);
+  // A block that is longer than its row would only size the work for weights that do not exist.
+  const bool cut = !grid.sharesScale && !rowsMatter && matrix.columns > 0;
+  grid.blockSize = narrowed(cut ? std::min(blockSize, matrix.columns) : blockSize);
   grid.blocksPerRow = narrowed(ceilDiv(matrix.columns, blockSize));
   return grid;
 }

@@ -108,6 +108,8 @@ std::vector<Tensor> tensorCases() {
       changed("tiny", [](float w, int) { return w * 1e-25F; }),
       changed("tiny_errors", [](float w, int i) { return i % 8 == 0 ? -1 : w * 1e-30F; }),
       changed("denormal", [](float w, int) { return w * 1e-41F; }),
+      changed("denormal_zero_blocks",
+              [](float w, int i) { return i % 256 < 150 ? 0 : w * 1e-41F; }),
       changed(
           "denormal_f16", [](float w, int) { return w * 1e-6F; }, F16),
       changed("every_size", [](float w, int i) { return std::ldexp(w, i / 2 - 140); }),
