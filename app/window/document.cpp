@@ -112,6 +112,12 @@ void Document::servePages() {
                    bridge_.scheduler().bytes(results_.model(), pages_.result(), plane, bytes),
                    deliver);
   });
+  connect(&pages_, &PackedPages::runWanted, this, [this](int plane, Range bytes) {
+    bridge_.follow(
+        Lane::Pages, bridge_.scheduler().bytes(results_.model(), pages_.result(), plane, bytes),
+        onEvents([this](event::Bytes& event) { emit pages_.runArrived(event.page); },
+                 [this](event::Failed& failure) { pages_.fail(toQString(failure.message)); }));
+  });
   connect(&pages_, &PackedPages::weightsWanted, this, [this, deliver](Range weights) {
     bridge_.follow(Lane::Pages,
                    bridge_.scheduler().readings(results_.model(), pages_.result(), weights),

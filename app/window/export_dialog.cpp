@@ -27,7 +27,7 @@ QString suggestedName(const Model& model, const Recipe& recipe) {
   if (const ExportFormat* format = exportFormatFor(toPath(title))) {
     if (title.endsWith(toQString(format->extension))) title.chop(std::ssize(format->extension));
   }
-  QString name = title + ' ' + toQString(toString(recipe.defaultScheme));
+  QString name = title + ' ' + toQString(shortName(recipe.defaultScheme)).remove("=…");
   return name.replace(kUnsafe, "-");
 }
 
@@ -187,8 +187,11 @@ void ExportDialog::showPlan(const ExportPlan& plan) {
                   countText(std::ssize(plan.results), "tensor") + " quantized";
   if (totals.quantizedTensors > 0) {
     facts += QString(" · %1 · %2 bits per weight · SQNR %3")
-                 .arg(toQString(toString(recipe_.defaultScheme)),
+                 .arg(toQString(shortName(recipe_.defaultScheme)),
                       QString::number(totals.bitsPerWeight, 'f', 2), sqnrText(totals.statistics));
+  }
+  if (totals.fallbackTensors > 0) {
+    facts += " · " + countText(static_cast<std::int64_t>(totals.fallbackTensors), "fall-back");
   }
   if (totals.tensorsWithWarnings > 0) {
     facts += " · " + countText(static_cast<std::int64_t>(totals.tensorsWithWarnings)) + " flagged";

@@ -65,7 +65,8 @@ class PackedBytes : public WindowTest {
 TEST_F(PackedBytes, AreThoseOfAnExport) {
   const TemporaryFolder folder;
   clickRow(kRagged);
-  for (const char* scheme : {"int4", "int3:b16:asym", "int5:tensor", "kbit3"}) {
+  for (const char* scheme :
+       {"int4", "int3:b16:asym", "int5:tensor", "kbit3", "uniquant4:b6", "nf4:nested", "f16"}) {
     SCOPED_TRACE(scheme);
     setScheme(scheme);
     Quantizer quantizer;
@@ -109,6 +110,7 @@ TEST_F(PackedBytes, ShowAsBitsToo) {
 TEST_F(PackedBytes, APickedWeightIsLitInEveryPlaneOfEveryScheme) {
   choose(find("digits"), "Bits");
   press("Ctrl+3");
+  window_.resize(1900, 1200);  // Room for the longest record.
   for (const SchemeType& row : schemeTable()) {
     SCOPED_TRACE(row.name);
     setScheme(toQString(row.name));

@@ -12,12 +12,12 @@ bool BitMarks::isLit(int plane, std::int64_t bit) const {
   });
 }
 
-bool BitMarks::isHovered(const BitOwner& owner) const {
+bool BitMarks::isHovered(const StoredBit& owner) const {
   return hovered && owner.field >= 0 && owner.field == hovered->field &&
-         owner.weights == hovered->weights;
+         owner.weights == hovered->weights && owner.item == hovered->item;
 }
 
-QColor BitMarks::colorOf(int plane, std::int64_t bit, const BitOwner& owner,
+QColor BitMarks::colorOf(int plane, std::int64_t bit, const StoredBit& owner,
                          std::int64_t shade) const {
   const QColor color = fieldColor(owner.field);
   if (isLit(plane, bit)) return color;
@@ -25,15 +25,9 @@ QColor BitMarks::colorOf(int plane, std::int64_t bit, const BitOwner& owner,
   return withOpacity(color, shade % 2 == 0 ? 0.14F : 0.26F);
 }
 
-std::int64_t itemOf(const Layout& layout, const BitOwner& owner) {
-  if (owner.field < 0) return 0;
-  const Field& field = layout.fields()[static_cast<std::size_t>(owner.field)];
-  return (owner.weights.begin - layout.weightsOf(owner.block).begin) / field.weightsPerItem;
-}
-
 std::int64_t weightFor(const Layout& layout, const BitOwner& owner, std::int64_t current) {
   if (owner.weights.empty()) return layout.weightsOf(owner.block).end - 1;
-  return owner.weights.contains(current) ? current : owner.weights.begin;
+  return appliesTo(layout, owner, current) ? current : owner.weights.begin;
 }
 
 }  // namespace quantscope

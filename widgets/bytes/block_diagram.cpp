@@ -37,11 +37,13 @@ std::vector<BlockDiagram::Band> BlockDiagram::bands() const {
   const Layout* layout = pages_.layout();
   if (!layout) return {};
   const std::int64_t block = layout->blockOf(marks_.weight);
+  const std::optional<BitRun> levels = levelBitsOf(*layout, 0);
   std::vector<Band> bands;
   std::int64_t bits = 0;
   for (int plane = 0; plane < std::ssize(layout->planes()); ++plane) {
     const Range bytes = layout->recordsOf(plane, {block, block + 1});
-    if (bytes.empty()) continue;
+    // A codebook would dwarf the block.
+    if (bytes.empty() || (levels && levels->plane == plane)) continue;
     bands.push_back({plane, {8 * bytes.begin, 8 * bytes.end}});
     bits += 8 * bytes.size();
   }
@@ -61,13 +63,14 @@ std::vector<BlockDiagram::Band> BlockDiagram::bands() const {
 }
 
 QString BlockDiagram::caption() const {
+  if (pages_.layout()->blockCount() == 1) return "Tensor";
   return "Block " + countText(pages_.layout()->blockOf(marks_.weight));
 }
 
-std::optional<BitOwner> BlockDiagram::ownerAt(QPoint point) const {
+std::optional<StoredBit> BlockDiagram::ownerAt(QPoint point) const {
   for (const Band& band : bands()) {
     if (band.area.contains(point))
-      return pages_.layout()->ownerOf(band.plane, band.bitAt(point.x()));
+      return storedBitAt(*pages_.layout(), band.plane, band.bitAt(point.x()));
   }
   return std::nullopt;
 }
@@ -86,13 +89,13 @@ void BlockDiagram::paintBand(QPainter& painter, const Band& band) const {
   const Layout& layout = *pages_.layout();
   for (int x = band.area.left(); x <= band.area.right(); ++x) {
     const std::int64_t bit = band.bitAt(x);
-    const BitOwner owner = layout.ownerOf(band.plane, bit);
+    const StoredBit owner = storedBitAt(layout, band.plane, bit);
     const int itemBits =
         owner.field < 0 ? 0 : layout.fields()[static_cast<std::size_t>(owner.field)].bits;
     const bool distinct =
         std::int64_t{itemBits} * band.area.width() >= kLeastItemWidth * band.bits.size();
     painter.fillRect(x, 0, 1, height(),
-                     marks_.colorOf(band.plane, bit, owner, distinct ? itemOf(layout, owner) : 1));
+                     marks_.colorOf(band.plane, bit, owner, distinct ? owner.item : 1));
   }
 
   const QString size = bytesText(band.bits.size() / 8);

@@ -29,7 +29,7 @@ class BlockDiagram : public QWidget {
   std::vector<Band> bands() const;
 
  signals:
-  void hovered(const std::optional<quantscope::BitOwner>& owner);
+  void hovered(const std::optional<quantscope::StoredBit>& owner);
   void picked(std::int64_t weight);
 
  protected:
@@ -40,7 +40,7 @@ class BlockDiagram : public QWidget {
 
  private:
   QString caption() const;
-  std::optional<BitOwner> ownerAt(QPoint point) const;
+  std::optional<StoredBit> ownerAt(QPoint point) const;
   void paintBand(QPainter& painter, const Band& band) const;
 
   const PackedPages& pages_;

@@ -7,7 +7,9 @@
 
 #include "engine/analysis/pages.h"
 #include "widgets/bytes/block_diagram.h"
+#include "widgets/bytes/copy_button.h"
 #include "widgets/bytes/plane_strip.h"
+#include "widgets/bytes/reading_line.h"
 #include "widgets/bytes/weight_card.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
@@ -23,6 +25,18 @@ bool hasPackedBytes(const ResultStore& store, std::size_t tensor) {
   return info.elements() > 0 && store.result(tensor) && (store.statistics(tensor) || info.packed);
 }
 
+QString sizeText(const Layout& layout, const Field& field) {
+  const Plane& plane = planeOf(layout, field);
+  const std::int64_t items = field.role == Role::Level
+                                 ? layout.codeCount()
+                                 : ceilDiv(layout.blockSize(), field.weightsPerItem);
+  const QString size = (items > 1 ? countText(items) + " × " : "") + countText(field.bits, "bit");
+  if (plane.tensorWide) return size + " per tensor";
+  if (plane.rowsPerRecord > 1) return size + " per tile";
+  return plane.blocksPerRecord > 1 ? size + " per " + countText(plane.blocksPerRecord, "block")
+                                   : size;
+}
+
 }  // namespace
 
 BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages& pages)
@@ -34,6 +48,7 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
       legend_(wrappingLabel()),
       goTo_(new QLineEdit),
       diagram_(new BlockDiagram(pages, marks_)),
+      readings_(new ReadingLine(pages, marks_)),
       planes_(new PlaneStrip(pages, marks_)),
       card_(new WeightCard(pages, marks_)) {
   setObjectName("bytePanel");
@@ -42,7 +57,7 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   message_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
   legend_->setObjectName("legend");
   legend_->setTextFormat(Qt::RichText);
-  legend_->setToolTip("What one full block stores.");
+  legend_->setToolTip("What one full block stores, and what blocks share.");
   goTo_->setObjectName("goTo");
   goTo_->setAccessibleName("Go to weight");
   goTo_->setPlaceholderText("Go to index, or row, column");
@@ -54,12 +69,14 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   heading->setSpacing(12);
   heading->addWidget(title);
   heading->addWidget(legend_, 1);
+  heading->addWidget(new CopyButton(pages, marks_));
   heading->addWidget(digits);
   auto* left = new QVBoxLayout;
   left->setSpacing(5);
   left->addLayout(heading);
   left->addWidget(diagram_);
   left->addWidget(planes_, 1);
+  left->addWidget(readings_);
   auto* right = new QVBoxLayout;
   right->setSpacing(5);
   right->addWidget(goTo_);
@@ -84,8 +101,10 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   connect(&selection, &Selection::weightPicked, this, [this] {
     markPicked();
     planes_->revealPicked();
+    markLevel();
   });
   connect(&pages, &PackedPages::failed, this, [this] { showMessage(pages_.failure()); });
+  connect(&pages, &PackedPages::arrived, this, &BytePanel::markLevel);
   connect(planes_, &PlaneStrip::hovered, this, &BytePanel::hover);
   connect(diagram_, &BlockDiagram::hovered, this, &BytePanel::hover);
   connect(planes_, &PlaneStrip::picked, &selection, &Selection::pickWeight);
@@ -134,10 +153,9 @@ void BytePanel::showLegend() {
   const Layout& layout = *pages_.layout();
   QStringList entries;
   for (const Field& field : layout.fields()) {
-    const std::int64_t items = ceilDiv(layout.blockSize(), field.weightsPerItem);
-    const QString size = (items > 1 ? countText(items) + " × " : "") + countText(field.bits, "bit");
+    const QString size = sizeText(layout, field);
     const QString text = (' ' + toQString(field.name) + ": " + size).toHtmlEscaped();
-    entries << QString("<font color=\"%1\">■</font>%2")
+    entries << QString("<nobr><font color=\"%1\">■</font>%2</nobr>")
                    .arg(fieldColor(static_cast<int>(entries.size())).name(),
                         QString(text).replace(' ', "&nbsp;"));
   }
@@ -154,9 +172,23 @@ void BytePanel::markPicked() {
   marks_.weight = selection_.weight();
   marks_.lit = pages_.layout() ? pages_.layout()->bitsOf(marks_.weight) : std::vector<BitRun>();
   hover(std::nullopt);
+  readings_->refresh();
 }
 
-void BytePanel::hover(const std::optional<BitOwner>& owner) {
+/// Which level a weight uses depends on its code, which may come later than the pick.
+void BytePanel::markLevel() {
+  const Layout* layout = pages_.layout();
+  if (!layout || !fieldWith(*layout, Role::Level)) return;
+  const auto weight = pages_.weightAt(marks_.weight);
+  if (!weight) return;
+  const BitRun level = *levelBitsOf(*layout, weight->reading.code);
+  if (marks_.isLit(level.plane, level.firstBit)) return;
+  marks_.lit.push_back(level);
+  planes_->revealLevel(level.plane);
+  hover(marks_.hovered);
+}
+
+void BytePanel::hover(const std::optional<StoredBit>& owner) {
   marks_.hovered = owner;
   planes_->repaintMarks();
   diagram_->update();

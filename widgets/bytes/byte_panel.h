@@ -16,6 +16,7 @@ namespace quantscope {
 
 class BlockDiagram;
 class PlaneStrip;
+class ReadingLine;
 class WeightCard;
 
 /// The selected tensor's bytes as an export stores them. All that it knows of a scheme comes from
@@ -35,7 +36,8 @@ class BytePanel : public QWidget {
   void showLegend();
   void showMessage(const QString& message);
   void markPicked();
-  void hover(const std::optional<BitOwner>& owner);
+  void markLevel();
+  void hover(const std::optional<StoredBit>& owner);
   void goTo();
 
   const ResultStore& store_;
@@ -49,6 +51,7 @@ class BytePanel : public QWidget {
   QLabel* legend_;
   QLineEdit* goTo_;
   BlockDiagram* diagram_;
+  ReadingLine* readings_;
   PlaneStrip* planes_;
   WeightCard* card_;
 };

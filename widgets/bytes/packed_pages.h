@@ -46,6 +46,10 @@ class PackedPages : public QObject {
   void resultChanged();
   void bytesWanted(int plane, quantscope::Range bytes);
   void weightsWanted(quantscope::Range weights);
+
+  /// For bytes that are wanted in one piece, and not kept.
+  void runWanted(int plane, quantscope::Range bytes);
+  void runArrived(const quantscope::BytePage& page);
   void arrived();
   void failed();
 

@@ -12,15 +12,25 @@ namespace quantscope {
 namespace {
 
 constexpr int kMostColumns = 64;
+constexpr int kTensorWideColumns = 8;
 constexpr int kMostSlack = 18;
 constexpr int kSpacing = 10;
 
 /// Fewer bytes to a line: a divisor of the record if one is near, so that records start on a line.
 int narrower(int columns, std::int64_t recordBytes) {
+  constexpr int kLongestAlignedRecord = 512;
+  if (recordBytes > kLongestAlignedRecord) return std::max(1, columns / 2);
   for (int fewer = columns - 1; 2 * fewer >= columns; --fewer) {
     if (recordBytes % fewer == 0) return fewer;
   }
   return std::max(1, columns / 2);
+}
+
+int firstColumns(const Plane& plane) {
+  const int most = plane.tensorWide ? kTensorWideColumns : kMostColumns;
+  if (plane.recordBytes <= most) return static_cast<int>(plane.recordBytes);
+  const int divisor = narrower(most + 1, plane.recordBytes);
+  return plane.tensorWide || plane.recordBytes % divisor != 0 ? most : divisor;
 }
 
 }  // namespace
@@ -66,7 +76,11 @@ void PlaneStrip::setStale(bool stale) {
 
 void PlaneStrip::revealPicked() {
   scrolledTo_.reset();
-  for (PlaneView* view : views_) view->reveal(marks_.weight);
+  for (PlaneView* view : views_) view->revealPicked();
+}
+
+void PlaneStrip::revealLevel(int plane) {
+  views_.at(static_cast<std::size_t>(plane))->revealPicked();
 }
 
 void PlaneStrip::repaintMarks() {
@@ -111,22 +125,28 @@ void PlaneStrip::arrange() {
   for (std::size_t plane = 0; plane < views_.size(); ++plane) {
     views_[plane]->setColumns(columns[plane], slack);
     grid_->setColumnStretch(static_cast<int>(plane),
-                            views_[plane]->widthFor(columns[plane]) + slack * columns[plane]);
+                            widthOf(plane, columns[plane]) + slack * columns[plane]);
   }
   grid_->activate();
   for (PlaneView* view : views_) {
     if (scrolledTo_) {
       view->showAtTop(*scrolledTo_);
     } else {
-      view->reveal(marks_.weight);
+      view->revealPicked();
     }
   }
+}
+
+/// A narrow plane still has room for its title.
+int PlaneStrip::widthOf(std::size_t plane, int columns) const {
+  return std::max(views_[plane]->widthFor(columns),
+                  fontMetrics().horizontalAdvance(titles_[plane]->text() + ' '));
 }
 
 int PlaneStrip::widthFor(const std::vector<int>& columns) const {
   int needed = -kSpacing;
   for (std::size_t plane = 0; plane < columns.size(); ++plane) {
-    needed += views_[plane]->widthFor(columns[plane]) + kSpacing;
+    needed += widthOf(plane, columns[plane]) + kSpacing;
   }
   return needed;
 }
@@ -140,10 +160,7 @@ std::vector<int> PlaneStrip::fittingColumns() const {
   // Start from one record to a line, then narrow the widest plane or double them all.
   std::vector<int> columns;
   columns.reserve(planes.size());
-  for (const Plane& plane : planes) {
-    columns.push_back(
-        static_cast<int>(std::clamp<std::int64_t>(plane.recordBytes, 1, kMostColumns)));
-  }
+  for (const Plane& plane : planes) columns.push_back(firstColumns(plane));
   while (!fits(columns)) {
     const auto widest = std::max_element(columns.begin(), columns.end());
     if (*widest == 1) return columns;
@@ -153,7 +170,10 @@ std::vector<int> PlaneStrip::fittingColumns() const {
   while (true) {
     std::vector<int> doubled = columns;
     for (std::size_t plane = 0; plane < planes.size(); ++plane) {
-      if (columns[plane] < planes[plane].bytes) doubled[plane] *= 2;
+      const Plane& where = planes[plane];
+      const bool followsBlocks =
+          !where.tensorWide && where.blocksPerRecord * where.rowsPerRecord == 1;
+      if (followsBlocks && columns[plane] < where.bytes) doubled[plane] *= 2;
     }
     if (doubled == columns || !fits(doubled)) return columns;
     columns = doubled;

@@ -30,11 +30,14 @@ class PlaneStrip : public QWidget {
 
   /// Scrolls the picked weight's bits into sight in every plane.
   void revealPicked();
+
+  /// The same in the codebook alone, where the place is known only once the code has come.
+  void revealLevel(int plane);
   void repaintMarks();
   void focusFirstPlane();
 
  signals:
-  void hovered(const std::optional<quantscope::BitOwner>& owner);
+  void hovered(const std::optional<quantscope::StoredBit>& owner);
   void picked(std::int64_t weight);
 
  protected:
@@ -43,6 +46,7 @@ class PlaneStrip : public QWidget {
  private:
   void addView();
   void arrange();
+  int widthOf(std::size_t plane, int columns) const;
   int widthFor(const std::vector<int>& columns) const;
   std::vector<int> fittingColumns() const;
 

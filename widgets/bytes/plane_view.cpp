@@ -64,9 +64,11 @@ void PlaneView::showAtTop(std::int64_t weight) {
   if (const auto bit = firstBitOf(weight)) setTopLine(*bit / 8 / columns_);
 }
 
-void PlaneView::reveal(std::int64_t weight) {
+void PlaneView::revealPicked() {
   if (!plane()) return;
-  for (const BitRun& run : pages_.layout()->bitsOf(weight)) {
+  // The code comes first and matters most, so where not all fits it is revealed last.
+  for (auto each = marks_.lit.rbegin(); each != marks_.lit.rend(); ++each) {
+    const BitRun& run = *each;
     if (run.plane != plane_) continue;
     const std::int64_t line = run.firstBit / 8 / columns_;
     const std::int64_t page = fullLines();
@@ -135,7 +137,7 @@ std::optional<std::int64_t> PlaneView::firstBitOf(std::int64_t weight) const {
   return first;
 }
 
-std::optional<BitOwner> PlaneView::ownerAt(QPointF point) const {
+std::optional<StoredBit> PlaneView::ownerAt(QPointF point) const {
   const double x = point.x() - gutterWidth();
   if (x < 0 || x >= columns_ * cellWidth() || point.y() < 0) return std::nullopt;
   const std::int64_t line = topLine_ + static_cast<int>(point.y()) / lineHeight_;
@@ -143,7 +145,7 @@ std::optional<BitOwner> PlaneView::ownerAt(QPointF point) const {
   if (byte >= planeBytes()) return std::nullopt;
   const QRectF highest = rectOf(8 * byte + 7);
   const int fromLeft = std::min(7, static_cast<int>((point.x() - highest.x()) / highest.width()));
-  return pages_.layout()->ownerOf(plane_, 8 * byte + 7 - fromLeft);
+  return storedBitAt(*pages_.layout(), plane_, 8 * byte + 7 - fromLeft);
 }
 
 std::int64_t PlaneView::weightLinesAway(std::int64_t lines) const {
@@ -166,7 +168,7 @@ void PlaneView::setTopLine(std::int64_t line) {
 void PlaneView::scrollTo(std::int64_t line) {
   const std::int64_t before = topLine_;
   setTopLine(line);
-  if (topLine_ != before) emit scrolled();
+  if (topLine_ != before && !plane()->tensorWide) emit scrolled();
 }
 
 int PlaneView::scrollValueOf(std::int64_t line) const {
@@ -268,11 +270,13 @@ void PlaneView::paintPicture() {
 
 void PlaneView::paintByte(QPainter& painter, std::int64_t byte) const {
   const Layout& layout = *pages_.layout();
+  // In a cast and in a codebook, blocks give the eye nothing to hold on to.
+  const bool byItem = binary_ || layout.codeCount() == 0 || plane()->tensorWide;
   std::array<bool, 8> lit{};  // From the left.
   for (std::size_t at = 0; at < lit.size(); ++at) {
     const std::int64_t bit = 8 * byte + 7 - static_cast<std::int64_t>(at);
-    const BitOwner owner = layout.ownerOf(plane_, bit);
-    const std::int64_t shade = owner.block + (binary_ ? itemOf(layout, owner) : 0);
+    const StoredBit owner = storedBitAt(layout, plane_, bit);
+    const std::int64_t shade = owner.block + (byItem ? owner.item : 0);
     const QRectF area = rectOf(bit);
     const double left = std::round(area.left());
     painter.fillRect(QRectF(left, area.top(), std::round(area.right()) - left, area.height()),

@@ -32,7 +32,7 @@ class PlaneView : public QAbstractScrollArea {
 
   /// These scroll without announcing it.
   void showAtTop(std::int64_t weight);
-  void reveal(std::int64_t weight);
+  void revealPicked();
 
   /// The first weight of the top line.
   std::int64_t topWeight() const;
@@ -46,7 +46,7 @@ class PlaneView : public QAbstractScrollArea {
 
  signals:
   void scrolled();
-  void hovered(const std::optional<quantscope::BitOwner>& owner);
+  void hovered(const std::optional<quantscope::StoredBit>& owner);
   void picked(std::int64_t weight);
 
  protected:
@@ -69,7 +69,7 @@ class PlaneView : public QAbstractScrollArea {
   int fullLines() const;
   std::int64_t lastTopLine() const;
   std::optional<std::int64_t> firstBitOf(std::int64_t weight) const;
-  std::optional<BitOwner> ownerAt(QPointF point) const;
+  std::optional<StoredBit> ownerAt(QPointF point) const;
   std::int64_t weightLinesAway(std::int64_t lines) const;
 
   void setTopLine(std::int64_t line);

@@ -2,7 +2,6 @@
 
 #include <QPainter>
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "widgets/common/theme.h"
@@ -28,23 +27,35 @@ WeightCard::WeightCard(PackedPages& pages, const BitMarks& marks) : pages_(pages
 WeightCard::Content WeightCard::content() const {
   const Layout* layout = pages_.layout();
   if (!layout) return {};
-  if (!marks_.hovered) {
-    return {"Weight " + positionText(shape_, marks_.weight),
-            "Index " + countText(marks_.weight) + ", in block " +
-                countText(layout->blockOf(marks_.weight)),
-            rowsOf({marks_.weight, marks_.weight + 1})};
-  }
+  if (marks_.hovered) return hoveredContent(*marks_.hovered);
+  QString place = "Index " + countText(marks_.weight);
+  if (layout->blockCount() > 1) place += ", in block " + countText(layout->blockOf(marks_.weight));
+  return {"Weight " + positionText(shape_, marks_.weight), place,
+          rowsOf({marks_.weight, marks_.weight + 1})};
+}
 
-  const BitOwner& owner = *marks_.hovered;
-  const QString block = " of block " + countText(owner.block);
-  if (owner.field < 0) return {"Padding" + block, "Belongs to no weight"};
-  const Field& field = layout->fields()[static_cast<std::size_t>(owner.field)];
-  const QString first = positionText(shape_, owner.weights.begin);
-  return {QString("%1%2, bit %3").arg(capitalized(toQString(field.name)), block).arg(owner.shift),
-          owner.weights.size() == 1 ? "Weight " + first
-                                    : countText(owner.weights.size(), "weight") + ": " + first +
-                                          " to " + positionText(shape_, owner.weights.end - 1),
-          rowsOf(owner.weights)};
+WeightCard::Content WeightCard::hoveredContent(const StoredBit& bit) const {
+  const Layout& layout = *pages_.layout();
+  if (bit.field < 0) return {"Padding of block " + countText(bit.block), "Belongs to no weight"};
+  const Field& field = layout.fields()[static_cast<std::size_t>(bit.field)];
+  const Plane& plane = planeOf(layout, field);
+
+  QString title = capitalized(toQString(field.name));
+  const bool ownBlock = !plane.tensorWide && plane.blocksPerRecord * bit.rows == 1;
+  if (ownBlock && layout.blockCount() > 1) title += " of block " + countText(bit.block);
+  title += QString(", bit %1").arg(bit.shift);
+  const auto value = storedValue(
+      layout, bit, [this](int index, std::int64_t offset) { return pages_.byteAt(index, offset); });
+  if (value && field.role != Role::Code) title += " (stores " + numberText(*value, 4) + ")";
+  if (field.role == Role::Level) return {title, "Of every weight with code " + countText(bit.item)};
+
+  const QString first = positionText(shape_, bit.weights.begin);
+  const std::int64_t count = bit.weights.size() * bit.rows;
+  return {title,
+          count == 1 ? "Weight " + first
+                     : countText(count, "weight") + ": " + first + " to " +
+                           positionText(shape_, lastWeightOf(layout, bit)),
+          rowsOf(bit.weights)};
 }
 
 std::vector<QStringList> WeightCard::rowsOf(Range weights) const {
@@ -52,8 +63,8 @@ std::vector<QStringList> WeightCard::rowsOf(Range weights) const {
   const int digits = single ? 6 : 3;
   const int room = std::max(2, (height() - 2 * kPadding) / lineHeight() - kHeadLines);
   const Layout& layout = *pages_.layout();
-  const auto codeBits =
-      static_cast<int>(std::bit_width(static_cast<unsigned>(layout.codeCount() - 1)));
+  const int codeBits = fieldWith(layout, Role::Code)->bits;
+  const bool scaled = fieldWith(layout, Role::Scale) != nullptr;
 
   std::vector<QStringList> rows;
   for (std::int64_t at = weights.begin; at < std::min(weights.end, weights.begin + room); ++at) {
@@ -68,8 +79,12 @@ std::vector<QStringList> WeightCard::rowsOf(Range weights) const {
     };
     const QString binary = QString::number(reading.code, 2).rightJustified(codeBits, '0');
     if (!single) add("", '+' + QString::number(at - weights.begin));
-    add("Code", QString::number(reading.code) + (single ? " = " + binary + "₂" : ""));
-    add("Scale", numberText(reading.scale, digits));
+    if (layout.codeCount() > 0) {
+      add("Code", QString::number(reading.code) + (single ? " = " + binary + "₂" : ""));
+    } else {
+      add("Bits", "0x" + QString::number(reading.code, 16).rightJustified(codeBits / 4, '0'));
+    }
+    if (scaled) add("Scale", numberText(reading.scale, digits));
     if (reading.offset) add("Offset", numberText(*reading.offset, digits));
     add("Original", numberText(weight->original, digits));
     add("Decoded", numberText(reading.decoded, digits));

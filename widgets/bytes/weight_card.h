@@ -30,6 +30,7 @@ class WeightCard : public QFrame {
   void paintEvent(QPaintEvent* event) override;
 
  private:
+  Content hoveredContent(const StoredBit& bit) const;
   std::vector<QStringList> rowsOf(Range weights) const;
   int lineHeight() const;
   void paintList(QPainter& painter, QRect line, const std::vector<QStringList>& rows) const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/analysis/results.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -36,6 +37,14 @@ QString sqnrText(const Statistics& statistics) {
   if (statistics.count == 0) return "–";
   const auto sqnr = statistics.sqnrDb();
   return sqnr ? QString::number(*sqnr, 'f', 2) + " dB" : "exact";
+}
+
+QString reasonText(const Assignment& assignment) {
+  const QString reason = toQString(assignment.reason);
+  if (!assignment.scheme) return "Kept: " + reason;
+  if (reason.isEmpty()) return {};
+  const QString name = toQString(shortName(assignment.scheme));
+  return assignment.fallbackFrom ? "Falls back to " + name + ": " + reason : name + ", " + reason;
 }
 
 QString positionText(std::span<const std::int64_t> shape, std::int64_t weight) {

@@ -12,6 +12,8 @@
 
 namespace quantscope {
 
+struct Assignment;
+
 /// Control characters and broken UTF-8, which a file may hold, become visible escapes.
 QString toQString(std::string_view text);
 QString fromPath(const std::filesystem::path& path);
@@ -30,6 +32,9 @@ QString numberText(double value, int digits = 3);
 
 /// As "21.35 dB", "exact" where there is no error, or a dash where nothing was quantized.
 QString sqnrText(const Statistics& statistics);
+
+/// Why a tensor is kept, or has another scheme than was asked for. Empty if it has that one.
+QString reasonText(const Assignment& assignment);
 
 /// Where a weight lies in its tensor, as "[12, 300]".
 QString positionText(std::span<const std::int64_t> shape, std::int64_t weight);

@@ -38,7 +38,8 @@ DistributionPanel::DistributionPanel()
           "scalePlot",
           {"Scales",
            "Magnitudes of the stored scales. A block of equal weights has a scale of zero. A "
-           "saturated scale is held at its type's largest value, which clips weights, or at its "
+           "saturated scale is held at its type's largest value, which clips weights, or lies "
+           "below its "
            "smallest.",
            "|scale|", "% of scales", Axis::Logarithmic, okabe_ito::kOrange})) {
   heights_->setAccessibleName("Heights of the error and weight histograms");
@@ -102,10 +103,15 @@ void DistributionPanel::showWeights(bool logarithmic) {
   weights_->setNote(any ? countText(values_.total()) : QString());
 }
 
+bool DistributionPanel::isCast() const {
+  return statistics_->codeUse.empty() && statistics_->scales.total() == 0;
+}
+
 void DistributionPanel::showCodes() {
   const std::vector<std::int64_t>& use = statistics_->codeUse;
   const auto unused = std::count(use.begin(), use.end(), 0);
-  codes_->setBars(indexedBars(use), "No common set of codes.");
+  codes_->setBars(indexedBars(use),
+                  isCast() ? "A cast stores values, not codes." : "No common set of codes.");
   codes_->setNote(use.empty() ? QString()
                               : countText(std::ssize(use) - unused) + " of " +
                                     countText(std::ssize(use)) + " used");
@@ -119,7 +125,9 @@ void DistributionPanel::showScales() {
   const std::int64_t high = statistics_->scalesSaturatedHigh;
   const std::int64_t low = statistics_->scalesSaturatedLow;
   QStringList findings;
-  if (high > 0) findings << countText(high) + " saturated high";
+  if (high > 0)
+    findings << (isCast() ? countText(high, "weight") + " clipped"
+                          : countText(high) + " saturated high");
   if (low > 0) findings << countText(low) + " saturated low";
   if (statistics_->zeroScales > 0) findings << countText(statistics_->zeroScales) + " zero";
   const bool remarkable = !findings.isEmpty();

@@ -22,6 +22,7 @@ class DistributionPanel : public QWidget {
   void refresh();
   void showErrors(bool logarithmic);
   void showWeights(bool logarithmic);
+  bool isCast() const;
   void showCodes();
   void showScales();
 

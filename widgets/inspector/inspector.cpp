@@ -17,6 +17,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
       selection_(selection),
       tabs_(new QTabBar),
       title_(new ElidedLabel("", Qt::ElideMiddle)),
+      remark_(new ElidedLabel("muted")),
       scope_(new SegmentedControl("scope", {"Layer", "Whole model"})),
       figures_(new FigureRow(store)),
       warnings_(new ElidedLabel("warning")),
@@ -29,6 +30,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   title_->setObjectName("subject");
   title_->setFont(scaledFont(1.1, true));
   scope_->setAccessibleName("What the figures and plots cover");
+  remark_->setObjectName("remark");
   warnings_->setObjectName("warnings");
 
   auto* heading = new QHBoxLayout;
@@ -41,6 +43,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   column->setContentsMargins(14, 6, 10, 8);
   column->setSpacing(6);
   column->addLayout(heading);
+  column->addWidget(remark_);
   column->addWidget(figures_);
   column->addWidget(warnings_);
   column->addSpacing(2);
@@ -110,6 +113,8 @@ void Inspector::refresh() {
   shownResult_ = tensor ? store_.result(*tensor) : nullptr;
   shownStale_ = subject.stale;
   title_->setText(subject.title);
+  remark_->setText(subject.remark);
+  remark_->setVisible(!subject.remark.isEmpty());
   warnings_->setText(subject.warnings.join(" · "));
   warnings_->setVisible(!subject.warnings.isEmpty());
   figures_->setSubject(subject);

@@ -44,6 +44,7 @@ class Inspector : public QFrame {
   Selection& selection_;
   QTabBar* tabs_;
   QLabel* title_;
+  QLabel* remark_;
   SegmentedControl* scope_;
   FigureRow* figures_;
   QLabel* warnings_;

@@ -11,8 +11,8 @@ Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> ten
                   .whyEmpty = "No result yet.",
                   .maxErrorTensor = *tensor,
                   .stale = store.isStale(*tensor)};
-  if (const Assignment* assignment = store.assignment(*tensor); assignment && !assignment->scheme) {
-    subject.whyEmpty = "Kept: " + toQString(assignment->reason);
+  if (const Assignment* assignment = store.assignment(*tensor)) {
+    (assignment->scheme ? subject.remark : subject.whyEmpty) = reasonText(*assignment);
   }
   if (const ResultPointer& result = store.result(*tensor)) {
     if (result->profile) subject.weights = &result->profile->values;
@@ -26,6 +26,10 @@ Subject subjectOfModel(const ResultStore& store) {
       .title = "All quantized tensors", .whyEmpty = "No result yet.", .stale = !store.isComplete()};
   const auto& totals = store.totals();
   if (!totals) return subject;
+  if (totals->fallbackTensors > 0) {
+    subject.remark = countText(static_cast<std::int64_t>(totals->fallbackTensors), "fall-back") +
+                     " marked in the table";
+  }
   if (totals->tensorsWithWarnings > 0) {
     subject.warnings << countText(static_cast<std::int64_t>(totals->tensorsWithWarnings),
                                   "tensor") +

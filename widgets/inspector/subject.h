@@ -27,6 +27,7 @@ struct Subject {
   const Histogram* weights = nullptr;
   QString whyEmpty;
   std::size_t maxErrorTensor = 0;
+  QString remark;  ///< On a scheme that is not the one asked for.
   QStringList warnings;
   bool stale = false;
 };

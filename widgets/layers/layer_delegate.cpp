@@ -49,13 +49,14 @@ void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
     area.setLeft(area.left() + kIconSize + 4);
   }
   if (const QVariant bar = source.data(LayerModel::BarRole); bar.isValid()) {
-    const int textWidth = option.fontMetrics.horizontalAdvance("000.00 dB");
+    const int textWidth = option.fontMetrics.horizontalAdvance("000.00 dB ");
     paintBar(*painter, area.adjusted(textWidth, 0, 0, 0), bar.toDouble());
   }
 
   // Names differ at both ends: in their layer's number and in their role.
   const auto elision = index.column() == LayerModel::Name ? Qt::ElideMiddle : Qt::ElideRight;
   painter->setPen(kept ? theme().muted : theme().text);
+  if (index.data(LayerModel::FallbackRole).toBool()) painter->setPen(theme().warning);
   painter->drawText(area, source.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
                     option.fontMetrics.elidedText(source.data().toString(), elision, area.width()));
   painter->restore();

@@ -22,7 +22,9 @@ struct Heading {
 constexpr std::array<Heading, LayerModel::ColumnCount> kHeadings{{
     {"Tensor", "Sorted by name, layer 2 comes before layer 10."},
     {"Shape", "Sorts by the number of weights."},
-    {"Scheme", "How the tensor is stored. A kept tensor shows its own type."},
+    {"Scheme",
+     "How the tensor is stored. A kept tensor shows its own type. A fall-back "
+     "replaces a scheme that does not fit the shape."},
     {"Bits", explain::kBitsPerWeight},
     {"Size", explain::kSize},
     {"SQNR", explain::kSqnr},
@@ -95,6 +97,9 @@ QVariant LayerModel::data(const QModelIndex& index, int role) const {
     }
     case StaleRole:
       return index.column() >= Sqnr && !kept && store_.isStale(tensor);
+    case FallbackRole:
+      return index.column() == SchemeText && store_.assignment(tensor) &&
+             store_.assignment(tensor)->fallbackFrom;
     case KeptRole:
       return kept;
     default:
@@ -213,7 +218,9 @@ QString LayerModel::textOf(std::size_t tensor, int column) const {
   const Assignment* assignment = store_.assignment(tensor);
   if (!assignment) return {};
   if (column == SchemeText) {
-    return toQString(assignment->scheme ? toString(*assignment->scheme) : info.typeName);
+    const QString name =
+        toQString(assignment->scheme ? shortName(assignment->scheme) : info.typeName);
+    return assignment->fallbackFrom ? name + " (fall-back)" : name;
   }
   if (column == Size) return bytesText(assignment->bytes);
   if (column == Sqnr && !assignment->scheme) return "kept: " + toQString(assignment->reason);
@@ -230,7 +237,7 @@ QString LayerModel::toolTipOf(std::size_t tensor) const {
                                               ", " + bytesText(info.storedBytes) + " in the file"};
   if (const Assignment* assignment = store_.assignment(tensor)) {
     if (assignment->scheme) lines << "Scheme: " + textOf(tensor, SchemeText);
-    lines << (assignment->scheme ? "" : "Kept: ") + toQString(assignment->reason);
+    lines << reasonText(*assignment);
   }
   if (const ResultPointer& result = store_.result(tensor)) {
     for (const std::string& warning : result->warnings) lines << "Warning: " + toQString(warning);

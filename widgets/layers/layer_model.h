@@ -21,6 +21,7 @@ class LayerModel : public QAbstractTableModel {
     BarRole = Qt::UserRole,  ///< The length of the SQNR bar, from 0 to 1.
     StaleRole,
     KeptRole,
+    FallbackRole,
   };
 
   explicit LayerModel(const ResultStore& store, QObject* parent = nullptr);

@@ -92,6 +92,8 @@ LayerTable::LayerTable(const ResultStore& store, Selection& selection)
   connect(model_, &LayerModel::modelReset, this, &LayerTable::showCount);
   connect(&store, &ResultStore::modelChanged, filter_, &QLineEdit::clear);
   connect(&store, &ResultStore::planned, this, &LayerTable::fitColumns);
+  // A mixed scheme's choices are known only at the end.
+  connect(&store, &ResultStore::completed, this, &LayerTable::fitColumns);
 }
 
 void LayerTable::focusFilter() {

@@ -56,6 +56,9 @@ void SummaryBar::refresh() {
                   stale);
   sqnr_->setValue(sqnrText(totals->statistics), stale);
   QString detail = "of " + countText(static_cast<std::int64_t>(store_.size()));
+  if (totals->fallbackTensors > 0) {
+    detail += " · " + countText(static_cast<std::int64_t>(totals->fallbackTensors), "fall-back");
+  }
   if (totals->tensorsWithWarnings > 0) {
     detail +=
         " · " + countText(static_cast<std::int64_t>(totals->tensorsWithWarnings)) + " flagged";

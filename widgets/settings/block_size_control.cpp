@@ -4,11 +4,23 @@
 #include <QSlider>
 #include <QSpinBox>
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 namespace quantscope {
 
-BlockSizeControl::BlockSizeControl() : slider_(new QSlider(Qt::Horizontal)), box_(new QSpinBox) {
+/// Steps by doubling where only powers of two will do.
+class BlockSizeControl::Box : public QSpinBox {
+ public:
+  void stepBy(int steps) override {
+    if (!doubles) return QSpinBox::stepBy(steps);
+    setValue(static_cast<int>(std::min<double>(std::ldexp(value(), steps), maximum())));
+  }
+
+  bool doubles = false;
+};
+
+BlockSizeControl::BlockSizeControl() : slider_(new QSlider(Qt::Horizontal)), box_(new Box) {
   slider_->setObjectName("blockSlider");
   slider_->setAccessibleName("Block size, in powers of two");
   slider_->setPageStep(1);
@@ -44,12 +56,14 @@ void BlockSizeControl::setSize(const BlockRule& rule, int size) {
   slider_->setEnabled(stops_.size() > 1);
   box_->setRange(rule.smallest, rule.largest);
   box_->setSingleStep(rule.step);
+  box_->doubles = rule.powersOfTwo;
   box_->setValue(size);
   box_->setEnabled(rule.smallest < rule.largest);
   setToolTip(rule.smallest == rule.largest
                  ? QString("This scheme's blocks always hold %1 weights.").arg(size)
-                 : QString("Weights that share a scale: any multiple of %1 from %2 to %3.")
-                       .arg(rule.step)
+                 : QString("Weights that share a scale: any %1 from %2 to %3.")
+                       .arg(rule.powersOfTwo ? QString("power of two")
+                                             : QString("multiple of %1").arg(rule.step))
                        .arg(rule.smallest)
                        .arg(rule.largest));
 }

@@ -6,7 +6,6 @@
 #include "kernels/schemes/scheme.h"
 
 class QSlider;
-class QSpinBox;
 
 namespace quantscope {
 
@@ -24,8 +23,10 @@ class BlockSizeControl : public QWidget {
   void sizeChosen(int size);
 
  private:
+  class Box;
+
   QSlider* slider_;
-  QSpinBox* box_;
+  Box* box_;
   std::vector<int> stops_;
 };
 

@@ -7,11 +7,14 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "engine/analysis/codebook_file.h"
+#include "engine/errors.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/block_size_control.h"
+#include "widgets/settings/codebook_control.h"
 
 namespace quantscope {
 namespace {
@@ -32,6 +35,16 @@ QStringList namesOf(const std::vector<T>& items, Name name) {
   QStringList names;
   for (const T& item : items) names << name(item);
   return names;
+}
+
+/// Whether `option` can become another of `values` while the scheme's other options stay.
+template <typename T>
+bool canChange(const Scheme& scheme, T Scheme::* option, const std::vector<T>& values) {
+  return std::any_of(values.begin(), values.end(), [&](T value) {
+    Scheme other = scheme;
+    other.*option = value;
+    return other != scheme && nearestScheme(other) == other;
+  });
 }
 
 QComboBox* comboBox(const QString& name) {
@@ -63,6 +76,7 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
       grouping_(new SegmentedControl("grouping")),
       blockSize_(new BlockSizeControl),
       scale_(comboBox("scale")),
+      codebook_(new CodebookControl),
       text_(new QLineEdit),
       message_(wrappingLabel("muted")) {
   for (const SchemeType& type : table_) {
@@ -86,6 +100,7 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
   addRow("Block size", blockSize_);
   addRow("Scale type", scale_);
   addFlags();
+  addRow("Codebook", codebook_);
   addRow("Scheme", text_)->layout()->addWidget(message_);
   connectControls();
   setChoice(scheme_);
@@ -98,6 +113,7 @@ void SchemeEditor::setChoice(const Choice& choice) {
   showType();
   showOptions();
   text_->setText(toQString(toString(choice)));
+  text_->setCursorPosition(0);
   showMessage(keep_ ? "Every tensor stays as it is." : toQString(scheme_.type->summary), false);
 }
 
@@ -117,22 +133,21 @@ void SchemeEditor::addFlags() {
   for (const SchemeType& type : table_) {
     for (const Flag flag : type.flags) {
       if (flags_.contains(flag)) continue;
-      auto* box = new QCheckBox(toQString(toString(flag)));
-      box->setObjectName(box->text());
+      auto* box = new QCheckBox(toQString(titleOf(flag)));
+      box->setObjectName(toQString(toString(flag)));
       box->setToolTip(plainToolTip({toQString(describe(flag))}));
       connect(box, &QCheckBox::clicked, this, [this, flag](bool on) {
         Scheme wanted = scheme_;
         wanted.set(flag, on);
         choose(nearestScheme(wanted));
       });
-      auto* meaning = new ElidedLabel("muted");
-      meaning->setFont(scaledFont(0.92));
-      meaning->setText(toQString(describe(flag)));
+      QLabel* spelling = plainLabel(box->objectName(), "muted");
+      spelling->setFont(scaledFont(0.92));
       auto* row = new QWidget;
       auto* line = new QHBoxLayout(row);
       line->setContentsMargins(0, 0, 0, 0);
-      line->addWidget(box);
-      line->addWidget(meaning, 1);
+      line->addWidget(box, 1);
+      line->addWidget(spelling);
       column_->addWidget(row);
       flags_[flag] = box;
     }
@@ -159,6 +174,12 @@ void SchemeEditor::connectControls() {
     Scheme wanted = scheme_;
     wanted.scale = itemAt(scheme_.type->scales, index);
     choose(nearestScheme(wanted));
+  });
+  connect(codebook_, &CodebookControl::fileChosen, this, &SchemeEditor::loadCodebook);
+  connect(codebook_, &CodebookControl::cleared, this, [this] {
+    Scheme wanted = scheme_;
+    wanted.codebook.clear();
+    choose(wanted);
   });
   connect(text_, &QLineEdit::editingFinished, this, &SchemeEditor::readText);
 }
@@ -227,10 +248,22 @@ void SchemeEditor::chooseBlockSize(int size) {
               false);
 }
 
+void SchemeEditor::loadCodebook(const std::filesystem::path& file) {
+  Scheme wanted = scheme_;
+  wanted.set(Flag::Fit, false);
+  try {
+    choose(withCodebook(wanted, file));
+  } catch (const FileError& error) {
+    showMessage(toQString(error.what()), true);
+  }
+}
+
 void SchemeEditor::readText() {
   try {
     choose(parseChoice(text_->text().trimmed().toStdString()));
   } catch (const SchemeError& error) {
+    showMessage(toQString(error.what()), true);
+  } catch (const FileError& error) {
     showMessage(toQString(error.what()), true);
   }
 }
@@ -268,12 +301,17 @@ void SchemeEditor::showOptions() {
     blockSize_->setSize(
         type.block, type.block.nearest(lastBlockSize_ > 0 ? lastBlockSize_ : type.block.preferred));
   }
-  blockSize_->setEnabled(scheme_.grouping == Grouping::Block);
+  // Another option can pin the block size or the scale type.
+  blockSize_->setEnabled(
+      canChange(scheme_, &Scheme::blockSize, {type.block.smallest, type.block.largest}));
   offer(blockSize_, hasBlocks);
 
   fill(*scale_, namesOf(type.scales, spelling), indexOf(type.scales, scheme_.scale));
-  scale_->setEnabled(type.scales.size() > 1);
-  offer(scale_, !type.scales.empty());
+  scale_->setEnabled(canChange(scheme_, &Scheme::scale, type.scales));
+  offer(scale_, scheme_.scale != ScaleType::None);
+
+  codebook_->setCustom(!scheme_.codebook.empty());
+  offer(codebook_, type.takesCodebook);
 
   for (const auto& [flag, box] : flags_) {
     box->setChecked(scheme_.has(flag));

@@ -16,6 +16,7 @@ class QVBoxLayout;
 namespace quantscope {
 
 class BlockSizeControl;
+class CodebookControl;
 class SegmentedControl;
 
 /// Controls for one scheme, generated from the scheme table, and the same scheme as text.
@@ -43,6 +44,7 @@ class SchemeEditor : public QWidget {
   void chooseWidth(std::string_view family, int bits);
   void chooseType(const SchemeType& type);
   void chooseBlockSize(int size);
+  void loadCodebook(const std::filesystem::path& file);
   void readText();
   void choose(const Choice& choice);
 
@@ -64,6 +66,7 @@ class SchemeEditor : public QWidget {
   BlockSizeControl* blockSize_;
   QComboBox* scale_;
   std::map<Flag, QCheckBox*> flags_;
+  CodebookControl* codebook_;
   QLineEdit* text_;
   QLabel* message_;
 };
