@@ -150,7 +150,7 @@ TEST(Cli, ExplainsItself) {
   EXPECT_THAT(runCli({"bytes", kModel, "lm_head.weight", "--scheme", "kbit2"}).out,
               HasSubstr("bit 1 of weights 32-63"));
   const json schemes = cliJson({"schemes"})["schemes"];
-  EXPECT_EQ(schemes.size(), schemeTable().size() + 1);
+  EXPECT_EQ(schemes.size(), schemeTable().size() + schemeAliases().size() + 1);
   EXPECT_EQ(schemes.back()["name"], "keep");
 }
 

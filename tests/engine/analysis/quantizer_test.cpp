@@ -78,7 +78,8 @@ TEST(Quantizer, GivesTheSameWhereverTheWeightsLie) {
       SCOPED_TRACE(capacity);
       GpuState gpu{capacity};
       Quantizer quantizer(kAuto, pretendSetup(gpu, budgets));
-      for (const char* scheme : {"int4", "kbit3", "int5:asym:tensor", "int3:row", "int6:b24"}) {
+      for (const char* scheme : {"int4", "kbit3", "int5:asym:tensor", "int3:row", "int6:b24",
+                                 "nf4:nested", "q4_k", "mixed_fp4"}) {
         expectUsualOutcome(quantizer, model, scheme);
       }
     }
@@ -149,11 +150,26 @@ TEST(Quantizer, IsSoundAfterBeingStoppedAnywhere) {
   }
 }
 
+TEST(Quantizer, SearchesInShorterCallsSoThatAStopIsPrompt) {
+  const auto callsFor = [](const char* scheme) {
+    GpuState gpu{1 << 26};
+    Budgets budgets = kRoomyBudgets;
+    budgets.batchWeights = 1 << 14;
+    Quantizer quantizer(kAuto, pretendSetup(gpu, budgets));
+    Task task;
+    quantizer.analyze(smallModel(), everything(scheme), task);
+    return static_cast<int>(gpu.kernelCalls);
+  };
+  EXPECT_EQ(callsFor("int4"), 2);
+  EXPECT_GT(callsFor("int4:search"), 9);
+}
+
 TEST(Quantizer, PagesHoldTheExportedBytes) {
   const ModelPointer model = smallModel();
   Quantizer quantizer({DeviceChoice::Cpu, 1});
   Task task;
-  for (const char* scheme : {"int3:asym", "kbit5", "int5:tensor", "int7:row"}) {
+  for (const char* scheme : {"int3:asym", "kbit5", "int5:tensor", "int7:row", "uniquant4",
+                             "nf3:nested", "kbit2:fit", "fp8_e4m3:tile128", "bf16"}) {
     const ResultPointer result = quantizer.analyzeTensor(model, 3, parseChoice(scheme), task);
     for (const auto& [plane, bytes] : planesOf(quantizer, model, *result)) {
       std::vector<std::byte> paged;

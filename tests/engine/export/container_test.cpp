@@ -94,7 +94,8 @@ INSTANTIATE_TEST_SUITE_P(Export, Container, testing::Values("safetensors", "h5")
                          [](const auto& form) { return form.param; });
 
 TEST_P(Container, HoldsEverySchemeAndDecodesAnyRange) {
-  const auto model = makeMemoryModel({wave("w", 13, 83)}, {{"format", "pt"}, {"é", "\"{\n"}});
+  const auto model =
+      makeMemoryModel({wave("w", 13, 83), wave("x", 5, 256)}, {{"format", "pt"}, {"é", "\"{\n"}});
   for (const SchemeType& type : schemeTable()) {
     for (const Grouping grouping : type.groupings) {
       Scheme scheme = defaultScheme(type);
@@ -117,6 +118,21 @@ TEST_P(Container, HoldsTensorsOfManyPieces) {
   const auto model = makeMemoryModel({wave("w", 301, 1001), wave("w.bias", 1, 300'000)});
   for (const char* scheme : {"int3:asym", "int5:tensor", "kbit3"}) {
     EXPECT_TRUE(roundTrip(model, recipeOf(scheme))->tensors()[0].packed);
+  }
+}
+
+TEST_P(Container, HoldsRecordsThatPiecesShareOrInterleave) {
+  const auto model = makeMemoryModel({wave("w", 384, 1056)});
+  Budgets budgets = defaultBudgets(*makeCpuBackend(1), 1);
+  budgets.batchWeights = 1 << 15;
+  Quantizer inPieces({DeviceChoice::Cpu}, {.budgetsFor = [&](auto&, int) { return budgets; }});
+  for (const char* scheme : {"kbit3:fit:tiled", "nf4:nested", "fp8_e4m3:tile128", "nvfp4",
+                             "fp8_e5m2", "mixed_fp4", "iq4_nl", "f16"}) {
+    SCOPED_TRACE(scheme);
+    const auto whole = roundTrip(model, recipeOf(scheme));
+    Task task;
+    exportModel(inPieces, model, recipeOf(scheme), {pathOf("pieces"), "", true}, task);
+    EXPECT_TRUE(planesOf(*openModel(pathOf("pieces")), 0) == planesOf(*whole, 0));
   }
 }
 
