@@ -79,7 +79,7 @@ std::vector<fs::path> foldersIn(const fs::path& folder) {
 
 /// The hub ignores letter case, so the cache has whichever was typed for the download.
 std::optional<fs::path> repositoryFolder(const std::string& name) {
-  const fs::path exact = cacheFolder() / (std::string(kRepositoryPrefix) + name);
+  fs::path exact = cacheFolder() / (std::string(kRepositoryPrefix) + name);
   if (isFolder(exact)) return exact;
   for (const fs::path& folder : foldersIn(exact.parent_path())) {
     if (lowerCased(folder.string()) == lowerCased(exact.string())) return folder;
@@ -92,7 +92,7 @@ std::optional<fs::path> snapshotOf(const fs::path& repository) {
   if (isPresent(repository / "refs/main")) {
     std::string commit = InputFile(repository / "refs/main").peek(0, kProbeBytes);
     commit.erase(commit.find_last_not_of(" \t\r\n") + 1);
-    const fs::path snapshot = repository / "snapshots" / commit;
+    fs::path snapshot = repository / "snapshots" / commit;
     if (isHubName(commit) && isFolder(snapshot)) return snapshot;
   }
   const std::vector<fs::path> snapshots = foldersIn(repository / "snapshots");

@@ -31,8 +31,8 @@ using Words = std::array<std::string_view, N>;
 constexpr Words<14> kExtensions{".safetensors", ".bin", ".pt",   ".pth",  ".ckpt",
                                 ".keras",       ".h5",  ".hdf5", ".gguf", ".onnx",
                                 ".uniq",        ".npz", ".npy",  ".ubj"};
-constexpr Words<6> kUsualStems{"model", "pytorch_model", "diffusion_pytorch_model", "tf_model",
-                               "model.weights", "adapter_model"};
+constexpr Words<6> kUsualStems{"model",    "pytorch_model", "diffusion_pytorch_model",
+                               "tf_model", "model.weights", "adapter_model"};
 
 /// Files that have a model's extension but only accompany one.
 constexpr Words<7> kCompanions{"training_args", "optimizer", "scheduler", "scaler",

@@ -67,7 +67,8 @@ Contents readShardIndex(const fs::path& index) {
   std::set<std::string> names;
   for (const auto& [tensor, shard] : weightMap.items()) {
     // Keras gives a list. Any other value iterates as itself.
-    if (shard.empty() || shard.is_object() || !std::ranges::all_of(shard, &nlohmann::json::is_string)) {
+    if (shard.empty() || shard.is_object() ||
+        !std::ranges::all_of(shard, &nlohmann::json::is_string)) {
       fields.fail("gives no shard for tensor " + inQuotes(tensor));
     }
     for (const nlohmann::json& name : shard) names.insert(name.get_ref<const std::string&>());
@@ -85,9 +86,10 @@ Contents readShardIndex(const fs::path& index) {
   }
   for (const auto& [tensor, shard] : weightMap.items()) {
     if (present.contains(keras && tensor.starts_with('/') ? tensor.substr(1) : tensor)) continue;
-    throw FileError(index, fmt::format("lists tensor {}, which {} does not hold; the index and the "
-                                       "shards may be of different revisions",
-                                       inQuotes(tensor), inQuotes(shard.front().get<std::string>())));
+    throw FileError(index,
+                    fmt::format("lists tensor {}, which {} does not hold; the index and the "
+                                "shards may be of different revisions",
+                                inQuotes(tensor), inQuotes(shard.front().get<std::string>())));
   }
   return contents;
 }

@@ -88,6 +88,16 @@ class Hdf5Test(InputTest):
                 fill(file)
             self.assert_refused(self.path, cause)
 
+    def test_a_string_that_overruns_its_heap(self):
+        with h5py.File(self.path, "w") as file:
+            file.attrs["backend"] = "torch"
+        data = bytearray(self.path.read_bytes())
+        length = data.index(b"GCOL") + 24
+        for wrong in (2**20, 2**31, 2**40):
+            data[length : length + 8] = wrong.to_bytes(8, "little")
+            self.path.write_bytes(data)
+            self.assert_refused(self.path, "is damaged")
+
     def test_keras_shards(self):
         weights = {f"layers/dense/vars/{i}": self.normal(4, 2) for i in range(2)}
         shards = [f"model_{i:05}.weights.h5" for i in range(2)]

@@ -51,7 +51,11 @@ def check_listing(folder, _backend):
     layer = {"q": (width, width), "k": (keys, width), "v": (keys, width), "o": (width, width)}
     layer |= {"gate": (inner, width), "up": (inner, width), "down": (width, inner)}
     layer |= {"input_norm": (width,), "post_norm": (width,)}
-    shapes = {"embed.weight": (words, width), "norm.weight": (width,), "head.weight": (words, width)}
+    shapes = {
+        "embed.weight": (words, width),
+        "norm.weight": (width,),
+        "head.weight": (words, width),
+    }
     shapes |= {f"layers.{i}.{part}.weight": layer[part] for i in range(80) for part in layer}
     names, index = list(shapes), {}
     for number in range(30):

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -52,9 +52,8 @@ class Cursor {
 
   template <typename Number>
   Number number() {
-    Number value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
-    return value;
+    expect(sizeof(Number), 1);
+    return reader_.number<Number>();
   }
 
   std::string string() { return std::string(take(number<std::uint64_t>())); }
@@ -170,9 +169,8 @@ GgufHeader::Tensor readTensor(Cursor& cursor, const InputFile& file) {
                             limits::kRank));
   }
   info.shape.resize(rank);
-  for (auto axis = info.shape.rbegin(); axis != info.shape.rend(); ++axis) {
-    *axis = cursor.number<std::int64_t>();
-  }
+  for (std::int64_t& length : info.shape) length = cursor.number<std::int64_t>();
+  std::ranges::reverse(info.shape);
   checkShape(info, file.path());
   const auto type = cursor.number<std::uint32_t>();
   return {std::move(info.name), std::move(info.shape), type, cursor.number<std::int64_t>()};

@@ -8,6 +8,7 @@
 #include "engine/errors.h"
 #include "engine/io/limits.h"
 #include "engine/io/text.h"
+#include "engine/io/trial_run.h"
 #include "engine/model/manifest.h"
 #include "engine/readers/container_reader.h"
 #include "engine/readers/hdf5/hdf5_dataset.h"
@@ -127,7 +128,17 @@ Contents readHdf5(Extent bytes, const fs::path& file, std::optional<std::string>
   Contents contents{.format = "hdf5", .files = {file}};
   KerasHints keras{.config = std::move(kerasConfig)};
   const auto hdf5 = std::make_shared<Hdf5File>(std::move(bytes), file);
-  hdf5->use([&](Hdf5Session& session) { readObjects(session, hdf5, contents, keras); });
+  hdf5->use([&](Hdf5Session& session) {
+    const auto read = [&] { readObjects(session, hdf5, contents, keras); };
+    // The library trusts the sizes in attributes and strings, and one wrong byte can crash it.
+    // Only a plain file is read without a lock, as a trial demands.
+    if (dynamic_cast<const InputFile*>(hdf5->bytes().source.get()) != nullptr &&
+        crashesInTrial(read)) {
+      throw FileError(file,
+                      "is damaged: HDF5 cannot read its structure; download or copy it again");
+    }
+    read();
+  });
 
   if (const std::optional<std::string> manifest = extractManifest(contents, file)) {
     return readContainer(*manifest, std::move(contents), file);

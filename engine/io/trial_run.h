@@ -1,0 +1,11 @@
+#pragma once
+
+#include <functional>
+
+namespace quantscope {
+
+/// Tries `action` in a copy of this process, and tells whether it crashed or ran for minutes there.
+/// What it changes or throws is lost. It must take no lock, as the copy has no other threads.
+bool crashesInTrial(const std::function<void()>& action);
+
+}  // namespace quantscope
