@@ -67,8 +67,7 @@ void PlaneView::showAtTop(std::int64_t weight) {
 void PlaneView::revealPicked() {
   if (!plane()) return;
   // The code comes first and matters most, so where not all fits it is revealed last.
-  for (auto each = marks_.lit.rbegin(); each != marks_.lit.rend(); ++each) {
-    const BitRun& run = *each;
+  for (const BitRun& run : std::vector(marks_.lit.rbegin(), marks_.lit.rend())) {
     if (run.plane != plane_) continue;
     const std::int64_t line = run.firstBit / 8 / columns_;
     const std::int64_t page = fullLines();
