@@ -4,14 +4,31 @@
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
+#include "engine/analysis/codebook_file.h"
 #include "engine/analysis/hex_text.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
 namespace {
 
+/// A scheme keeps its levels but not their file, so that is known by its content.
+bool holdsCodebookOf(const Choice& scheme, const std::filesystem::path& file) {
+  if (!scheme || scheme->codebook.empty()) return false;
+  try {
+    return withCodebook(*scheme, file) == *scheme;
+  } catch (const FileError&) {
+    return false;
+  }
+}
+
 /// The exporter protects the model's files, but it does not know where the recipe came from.
-void protectRecipe(const Options& options) {
+void protectRecipe(const Options& options, const Recipe& recipe) {
+  bool isCodebook = holdsCodebookOf(recipe.defaultScheme, options.output.path);
+  for (const Recipe::Rule& rule : recipe.rules) {
+    isCodebook = isCodebook || holdsCodebookOf(rule.scheme, options.output.path);
+  }
+  if (isCodebook)
+    throw FileError(options.output.path, "is a codebook of this export; choose another name");
   std::error_code ignored;
   if (std::filesystem::equivalent(options.recipe, options.output.path, ignored)) {
     throw FileError(options.output.path, "is the recipe of this export; choose another name");
@@ -22,7 +39,7 @@ void protectRecipe(const Options& options) {
 
 void runExport(const Options& options) {
   const Recipe recipe = recipeOf(options);
-  protectRecipe(options);
+  protectRecipe(options, recipe);
   const std::shared_ptr<const Model> model = modelOf(options);
   reportIdleRules(*model, recipe);
   Quantizer quantizer(options.device);

@@ -35,7 +35,14 @@ Assignment assignByRecipe(const TensorInfo& tensor, const Recipe& recipe) {
 }  // namespace
 
 Assignment keptAssignment(const TensorInfo& tensor, std::string reason) {
-  return {.bytes = tensor.storedBytes, .reason = std::move(reason)};
+  // An export holds a quantized source in our own planes, or where there are none as its values.
+  std::int64_t bytes = tensor.storedBytes;
+  if (tensor.packed) bytes = Layout(tensor.packed->scheme, tensor.packed->matrix).totalBytes();
+  if (tensor.dequantized) {
+    bytes = tensor.readableBytes();
+    reason += "; written as float32";
+  }
+  return {.bytes = bytes, .reason = std::move(reason)};
 }
 
 Assignment assignScheme(const TensorInfo& tensor, const Choice& scheme) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "engine/analysis/stored_bit.h"
 #include "engine/text.h"
 
@@ -36,10 +38,18 @@ void addRangeWarnings(std::vector<std::string>& warnings, const Scheme& scheme,
                       const Statistics& statistics) {
   const std::int64_t high = statistics.scalesSaturatedHigh;
   const std::int64_t low = statistics.scalesSaturatedLow;
-  if (high == 0 && low == 0) return;
+  // Within its range a cast keeps at least 8 bits, which is over 40 dB.
+  const bool underflows =
+      scheme.scale == ScaleType::None && statistics.sqnrDb().value_or(INFINITY) < 40;
+  if (high == 0 && low == 0 && !underflows) return;
   const Layout layout(scheme, {});
   if (!fieldWith(layout, Role::Scale)) {
-    if (high == 0) return;
+    if (high == 0) {
+      warnings.push_back(
+          fmt::format("The weights are too small for {}, so they lose precision or become zero.{}",
+                      scheme.type->name, widerCastRemedy(layout)));
+      return;
+    }
     warnings.push_back(fmt::format("{} {} clipped to the largest {} value.{}",
                                    formatCount(high, "weight"), high == 1 ? "is" : "are",
                                    scheme.type->name, widerCastRemedy(layout)));

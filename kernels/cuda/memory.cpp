@@ -23,7 +23,7 @@ std::size_t atLeastOne(std::int64_t bytes) {
 void check(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the next launch would report it again.
-  throw DeviceError(std::string("the GPU failed: ") + cudaGetErrorString(status));
+  throw DeviceError(std::string("CUDA reports: ") + cudaGetErrorString(status));
 }
 
 Buffer tryAllocateOnDevice(std::int64_t bytes) {

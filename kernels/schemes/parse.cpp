@@ -74,7 +74,8 @@ Scheme schemeNamed(std::string_view name) {
     names.push_back(alias.name);
   }
   const auto nearest = std::min_element(names.begin(), names.end(), [&](auto a, auto b) {
-    return distance(name, a) < distance(name, b);
+    return std::pair(!a.starts_with(name), distance(name, a)) <
+           std::pair(!b.starts_with(name), distance(name, b));
   });
   throw SchemeError(fmt::format("there is no scheme '{}'; the nearest is {}", name, *nearest));
 }

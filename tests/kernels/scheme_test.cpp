@@ -27,6 +27,7 @@ TEST(Scheme, RefusesWhatCannotExistAndNamesTheNearest) {
   const std::pair<const char*, const char*> cases[] = {
       {"", "starts with its name"},
       {"int9", "the nearest is int8"},
+      {"fp8", "the nearest is fp8_e4m3"},
       {"kbit6", "the nearest is kbit5"},
       {"int4:b20", "multiple of 8 from 8 to 4096; the nearest is int4:b24"},
       {"int4:b0", "the nearest is int4:b8"},

@@ -1,0 +1,47 @@
+// What the commands must not get silently wrong.
+
+#include <gmock/gmock.h>
+
+#include "engine/model/model.h"
+#include "tests/cli/program.h"
+#include "tests/support/files.h"
+
+namespace quantscope::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(CliSafeguards, AnExportNeverReplacesItsCodebook) {
+  const TemporaryFolder folder;
+  const std::string levels = folder / "levels.json";
+  writeFile(levels, "[-1, -0.25, 0.25, 1]");
+  const Ending ending =
+      runCli({"export", dataPath("golden/inputs.safetensors"), "--scheme",
+              "kbit2:codebook=" + levels, "-o", levels, "--format", "hdf5", "--force"});
+  EXPECT_EQ(ending.status, 1);
+  EXPECT_THAT(ending.err, HasSubstr("is a codebook of this export"));
+  EXPECT_EQ(readFile(levels), "[-1, -0.25, 0.25, 1]");
+}
+
+TEST(CliSafeguards, KeptTensorsOfAQuantizedCheckpointCountAsTheyAreWritten) {
+  const TemporaryFolder folder;
+  const std::string out = folder / "kept.safetensors";
+  const auto report =
+      cliJson({"export", dataPath("quantized/compressed_tensors"), "--scheme", "keep", "-o", out});
+  const auto exported = openModel(out);
+  std::int64_t written = 0;
+  for (const TensorInfo& tensor : exported->tensors()) written += tensor.storedBytes;
+  EXPECT_EQ(report.at("total").at("bytes"), written);
+}
+
+TEST(CliSafeguards, ACastThatErasesWeightsWarns) {
+  const auto warningsOf = [](const char* sample) {
+    return cliJson({"analyze", dataPath("samples") / sample, "--scheme", "f16"}).dump();
+  };
+  EXPECT_THAT(warningsOf("awkward/tiny_values.safetensors"), HasSubstr("too small for f16"));
+  EXPECT_THAT(warningsOf("safetensors/transformer_f32.safetensors"),
+              testing::Not(HasSubstr("too small")));
+}
+
+}  // namespace
+}  // namespace quantscope::test
