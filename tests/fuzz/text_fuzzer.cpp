@@ -14,11 +14,11 @@ namespace {
 void tryScheme(std::string_view text) {
   Choice choice;
   try {
-    choice = parseChoice(text);
+    choice = parseScheme(text);
   } catch (const SchemeError&) {
     return;
   }
-  if (parseChoice(toString(choice)) != choice) std::abort();
+  if (parseScheme(toString(choice)) != choice) std::abort();
 }
 
 void tryRecipe(const std::filesystem::path& path) {
