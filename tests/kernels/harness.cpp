@@ -8,7 +8,7 @@
 #include <numbers>
 #include <random>
 
-#include "engine/model/model.h"
+#include "engine/readers/reader.h"
 #include "kernels/fit.h"
 #include "tests/support/files.h"
 
@@ -54,7 +54,8 @@ double normal(std::mt19937& random) {
 }
 
 Bytes tensorBytes(const char* file, const std::string& name, std::vector<std::int64_t>& shape) {
-  const auto model = openModel(dataPath("golden") / file);
+  // Opening it as a model would fold the entries of bitsandbytes into quantized tensors.
+  const auto model = makeModel({}, readWeightFile(dataPath("golden") / file));
   const std::size_t index = model->find(name).value();
   shape = model->tensors()[index].shape;
   Bytes bytes(model->tensors()[index].storedBytes);
