@@ -18,7 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "quantscope-tidy"
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"
 
 # The compiler and flags of each source, without its input and output.
 Commands = dict[Path, list[str]]
