@@ -38,8 +38,8 @@ void printTensors(const Outcome& outcome) {
 }  // namespace
 
 void runAnalyze(const Options& options) {
-  const Recipe recipe = recipeOf(options);
   const std::shared_ptr<const Model> model = modelOf(options);
+  const Recipe recipe = recipeOf(options, *model);
   Quantizer quantizer(options.device);
   const std::vector<ResultPointer> results =
       withProgress("Analysing", [&](Task& task) { return quantizer.analyze(model, recipe, task); });

@@ -9,18 +9,12 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/declarer.h"
 
 namespace quantscope::cli {
 namespace {
 
-using Command = void (*)(const Options&);
-
 constexpr int kMostThreads = 1024;
-
-[[noreturn]] void reject(const std::string& option, const std::string& value,
-                         const std::string& wanted) {
-  throw UsageError(option + " takes " + wanted + ", not '" + value + "'");
-}
 
 std::optional<std::int64_t> wholeNumber(std::string_view text) {
   std::int64_t number = 0;
@@ -81,25 +75,14 @@ DataType parseDecodedType(const std::string& text) {
   reject("--dtype", text, "f32, f16 or bf16");
 }
 
-std::string formatList() {
-  std::string list;
-  for (const ExportFormat& format : exportFormats()) {
-    if (!list.empty()) list += ", ";
-    list.append(format.name).append(" (").append(format.extension).append(")");
-  }
-  return list;
-}
-
-std::string parseFormat(const std::string& text) {
-  std::string name = CLI::detail::to_lower(text);
-  for (const ExportFormat& format : exportFormats()) {
-    if (format.name == name) return name;
-  }
-  reject("--format", text, "one of " + formatList());
+std::string parseTarget(const std::string& option, const std::string& text) {
+  const Target* target = targetNamed(CLI::detail::trim_copy(text));
+  if (!target) reject(option, text, "one of " + listTargets());
+  return std::string(target->name);
 }
 
 /// Declares the commands, each with the options that apply to it.
-class Parser {
+class Parser final : public Declarer {
  public:
   Parser() {
     app_.set_version_flag("--version", "quantscope-cli " QUANTSCOPE_VERSION);
@@ -115,22 +98,25 @@ class Parser {
         "Exit status: 0 done, 1 bad input or failed I/O, 2 bad usage.");
 
     begin("info", runInfo, "List a model's tensors", {"model.safetensors", "model-folder --json"});
-    takeModel();
+    takeModel("MODEL");
 
     begin("schemes", runSchemes, "List the schemes and their options", {"--json"});
 
     begin("analyze", runAnalyze, "Show each tensor's error and size under a scheme",
           {"model.safetensors --scheme kbit4", "model-folder --recipe mix.json --json"});
-    takeModel();
+    takeModel("MODEL");
     takeRecipe();
+    takeTarget();
+    takeCalibration();
     takeDevice();
     takeHistograms();
+    takeOutput("Also save the analysis, as FILE.h5, for the window to open anywhere", false);
 
     begin("bytes", runBytes, "Show a tensor's packed bytes, field by field",
           {"model.safetensors h.0.mlp.c_fc.weight --scheme kbit3 --blocks 0:4",
            "model.keras dense/kernel --scheme uniquant4 --hex",
            "model.keras dense/kernel --scheme uniquant4 --blocks 0 --literal"});
-    takeModel();
+    takeModel("MODEL");
     command_->add_option("TENSOR", options_.tensor, "The tensor's name")->type_name("");
     takeValue("--blocks", "A:B", "Only the blocks from A up to, but not including, B",
               [this](const std::string& text) { options_.blocks = parseBlocks(text); });
@@ -140,27 +126,42 @@ class Parser {
             ->excludes("--json");
     for (CLI::Option* flag : takeReading("Also list the values: ")) flag->excludes(bare);
     takeRecipe();
+    takeTarget();
+    takeCalibration();
     takeDevice();
 
     begin("export", runExport, "Write the quantized model",
-          {"model.safetensors --scheme int4:b64 -o model-int4.safetensors"});
-    takeModel();
-    takeOutput();
-    takeValue("--format", "NAME", "Instead of going by the extension: " + formatList(),
-              [this](const std::string& text) { options_.output.format = parseFormat(text); });
+          {"model-folder --recipe Q4_K_M -o model.gguf",
+           "model-folder --scheme nf4 --format bitsandbytes -o model-nf4",
+           "model-folder --scheme int4:b128 --format compressed-tensors --dry-run",
+           "model.safetensors --scheme int4:b64 -o model-int4.safetensors"});
+    takeModel("MODEL");
+    takeOutput("The file or folder to write", false);
+    takeValue("--format", "NAME", "Instead of going by the extension: " + listTargets(),
+              [this](const std::string& text) {
+                options_.output.format = parseTarget("--format", text);
+              });
+    takeFlag("--dry-run", "Write nothing; list the exact size, and what is kept or falls back",
+             [this] { options_.dryRun = true; });
+    takeFlag("--strict", "Refuse if a tensor would fall back to another scheme",
+             [this] { options_.output.strict = true; });
     takeRecipe();
+    takeCalibration();
     takeDevice();
     takeHistograms();
 
     begin("decode", runDecode, "Write a model's values as plain safetensors",
           {"model-kbit4.h5 -o decoded.safetensors --dtype bf16",
            "kernel.hex --hex --scheme uniquant4:b32 --shape 64x768 -o kernel.safetensors"});
-    takeModel();
-    takeOutput();
+    takeModel("MODEL");
+    takeOutput("The file to write", true);
     takeValue("--dtype", "TYPE", "Of floating and quantized tensors: f32 (default), f16 or bf16",
               [this](const std::string& text) { options_.decodedType = parseDecodedType(text); });
     takeHexText();
-    takeDevice("Accepted as in the other commands; decoding runs on the CPU");
+    takeDeviceWith("Accepted as in the other commands; decoding runs on the CPU");
+
+    for (const auto declare : {declareCompare, declarePlan, declareKvCache, declareReport})
+      declare(*this);
   }
 
   std::optional<Options> parse(int argc, const char* const* argv) {
@@ -181,17 +182,15 @@ class Parser {
       throw UsageError(problem + "; the commands are " + commandNames_);
     }
     options_.command = commands_.at(app_.get_subcommands().front());
-    settleOperands();
+    settleOperands(app_.get_subcommands().front()->get_name());
     return options_;
   }
 
  private:
-  using Setter = std::function<void(const std::string&)>;
-
   void begin(const std::string& name, Command run, const std::string& summary,
-             const std::vector<std::string>& examples) {
+             const std::vector<std::string>& examples) override {
     command_ = app_.add_subcommand(name, summary)->group("Commands");
-    commands_[command_] = run;
+    commands_[command_] = std::move(run);
     commandNames_ += (commandNames_.empty() ? "" : ", ") + name;
     std::string footer = "Examples:";
     for (const std::string& example : examples) {
@@ -210,19 +209,50 @@ class Parser {
     return command_->add_option_function<std::string>(name, checked, help)->type_name(placeholder);
   }
 
-  void takeModel() {
+  void takeOperand(const std::string& name, const std::string& help, const Setter& set) override {
+    takeValue(name, "", help, set)->required();
+  }
+
+  void takeOption(const std::string& name, const std::string& placeholder, const std::string& help,
+                  const Setter& set) override {
+    takeValue(name, placeholder, help, set);
+  }
+
+  void takeFlag(const std::string& name, const std::string& help,
+                const std::function<void()>& set) override {
+    command_->add_flag_callback(name, set, help);
+  }
+
+  void takeTarget() override {
+    takeValue("--target", "FORMAT",
+              "See the model as this export format stores it: " + listTargets(),
+              [this](const std::string& text) {
+                options_.preparation.target = parseTarget("--target", text);
+              });
+  }
+
+  void takeCalibration() override {
+    takeValue("--imatrix", "FILE",
+              "llama.cpp's importance matrix, to weigh errors and steer searches",
+              [this](const std::string& text) { options_.preparation.imatrix = text; });
+    takeValue("--activations", "FILE", "Sample inputs of the layers, for their output error",
+              [this](const std::string& text) { options_.preparation.activations = text; });
+  }
+
+  void takeModel(const std::string& name) override {
     command_
-        ->add_option("MODEL", firstOperand_,
+        ->add_option(name, firstOperand_,
                      "A weight file, a shard index, a model folder or a cached org/name")
         ->type_name("");
     command_->add_flag("--sample", sample_, "Use the built-in synthetic model instead of MODEL");
   }
 
-  void takeRecipe() {
+  void takeRecipe() override {
     CLI::Option* scheme =
         takeValue("--scheme", "SCHEME", "NAME[:OPTION]..., as `schemes` lists them (default int4)",
                   [this](const std::string& text) { options_.scheme = parseChoice(text); });
-    takeValue("--recipe", "FILE", "JSON that gives schemes to tensors by name",
+    takeValue("--recipe", "FILE",
+              "JSON that gives schemes to tensors by name, or a preset such as Q4_K_M",
               [this](const std::string& text) { options_.recipe = text; })
         ->excludes(scheme);
     command_->add_flag("--all", options_.all, "Quantize biases, norms and small tensors too");
@@ -259,43 +289,60 @@ class Parser {
     for (CLI::Option* flag : takeReading("Read hex text as: ")) flag->needs(hex);
   }
 
-  void takeDevice(const std::string& backendHelp = "auto (default), cuda or cpu") {
+  void takeDevice() override { takeDeviceWith("auto (default), cuda or cpu"); }
+
+  void takeDeviceWith(const std::string& backendHelp) {
     takeValue("--backend", "NAME", backendHelp,
               [this](const std::string& text) { options_.device.choice = parseBackend(text); });
     takeValue("--threads", "N", "Threads on the CPU (default: one for each core)",
               [this](const std::string& text) { options_.device.threads = parseThreads(text); });
   }
 
-  void takeHistograms() {
+  void takeHistograms() override {
     command_->add_flag("--histograms", options_.histograms, "Add histograms and the use of codes")
         ->needs("--json");
   }
 
-  void takeOutput() {
-    takeValue("-o,--output", "FILE", "The file to write", [this](const std::string& text) {
+  void takeOutput(const std::string& help, bool required) override {
+    takeValue("-o,--output", "FILE", help, [this](const std::string& text) {
       options_.output.path = text;
-    })->required();
+    })->required(required);
     command_->add_flag("--force", options_.output.replace, "Replace the file if it exists");
   }
 
   /// With --sample there is no MODEL, so TENSOR comes first.
-  void settleOperands() {
-    if (options_.command == runSchemes) return;
-    if (sample_ && options_.command == runBytes && options_.tensor.empty()) {
+  void settleOperands(const std::string& command) {
+    if (!app_.get_subcommand(command)->get_option_no_throw("--sample")) return;
+    if (sample_ && command == "bytes" && options_.tensor.empty()) {
       options_.tensor = std::exchange(firstOperand_, {});
     }
     if (sample_ && !firstOperand_.empty()) throw UsageError("give MODEL or --sample, not both");
     if (!sample_ && firstOperand_.empty()) throw UsageError("MODEL or --sample is needed");
     options_.model = firstOperand_;
-    if (options_.command == runBytes && options_.tensor.empty()) {
+    if (command == "bytes" && options_.tensor.empty()) {
       throw UsageError("TENSOR is needed; `quantscope-cli info` lists the names");
     }
-    if (options_.command == runExport && options_.output.format.empty() &&
-        !exportFormatFor(options_.output.path)) {
-      throw UsageError(
-          "the name " + options_.output.path.string() +
-          " implies no format; change its extension or give --format: " + formatList());
+    if (command == "export") settleExport();
+    if (command == "decode" &&
+        CLI::detail::to_lower(options_.output.path.extension()) != ".safetensors") {
+      throw UsageError("a decoded model is safetensors; end its name in .safetensors");
     }
+  }
+
+  void settleExport() {
+    const Destination& output = options_.output;
+    if (output.path.empty() && (!options_.dryRun || output.format.empty())) {
+      throw UsageError(options_.dryRun ? "--format or --output is required"
+                                       : "--output is required");
+    }
+    const Target* target =
+        output.format.empty() ? targetImpliedBy(output.path) : targetNamed(output.format);
+    if (!target) {
+      throw UsageError(
+          "the name " + output.path.string() +
+          " implies no format; change its extension or give --format: " + listTargets());
+    }
+    options_.preparation.target = target->name;
   }
 
   CLI::App app_{"Quantizes neural-network weights and shows what it does to them.",
@@ -309,6 +356,10 @@ class Parser {
 };
 
 }  // namespace
+
+void reject(const std::string& option, const std::string& value, const std::string& wanted) {
+  throw UsageError(option + " takes " + wanted + ", not '" + value + "'");
+}
 
 std::optional<Options> parseCommandLine(int argc, const char* const* argv) {
   try {

@@ -38,9 +38,9 @@ void protectRecipe(const Options& options, const Recipe& recipe) {
 }  // namespace
 
 void runExport(const Options& options) {
-  const Recipe recipe = recipeOf(options);
-  protectRecipe(options, recipe);
   const std::shared_ptr<const Model> model = modelOf(options);
+  const Recipe recipe = recipeOf(options, *model);
+  protectRecipe(options, recipe);
   reportIdleRules(*model, recipe);
   Quantizer quantizer(options.device);
   const ExportPlan plan = withProgress("Exporting", [&](Task& task) {

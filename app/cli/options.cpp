@@ -1,15 +1,34 @@
 #include "app/cli/options.h"
 
+#include "app/cli/console.h"
+#include "app/cli/progress_bar.h"
+#include "engine/prepare.h"
+#include "engine/targets/gguf/presets.h"
+
 namespace quantscope::cli {
 
 std::shared_ptr<const Model> modelOf(const Options& options) {
-  return options.model.empty() ? openSampleModel() : openModel(options.model);
+  const auto opened = options.model.empty() ? openSampleModel() : openModel(options.model);
+  // Presets are mixtures for llama.cpp, so by themselves they mean the model as a GGUF holds it.
+  Preparation preparation = options.preparation;
+  if (preparation.target.empty() && isPreset(options.recipe.string())) {
+    const Target& gguf = *targetNamed("gguf");
+    if (gguf.modelRefusal(opened->catalogue()).empty()) preparation.target = gguf.name;
+  }
+  auto model =
+      withProgress("Preparing", [&](Task& task) { return prepare(opened, preparation, task); });
+  for (const std::string& notice : model->catalogue().notices) report("note: " + notice);
+  return model;
 }
 
-Recipe recipeOf(const Options& options) {
+Recipe recipeOf(const Options& options, const Model& model) {
   Recipe recipe;
   if (options.recipe.empty()) {
-    recipe.defaultScheme = options.scheme.value_or(parseChoice("int4"));
+    const Target* target = targetNamed(model.catalogue().preparation.target);
+    recipe.defaultScheme =
+        options.scheme.value_or(parseChoice(target ? target->candidates.front() : "int4"));
+  } else if (isPreset(options.recipe.string())) {
+    recipe = presetRecipe(options.recipe.string(), model);
   } else {
     recipe = loadRecipe(options.recipe);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -16,9 +17,12 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct Options;
+using Command = std::function<void(const Options&)>;
+
 /// What the command line asks for.
 struct Options {
-  void (*command)(const Options&) = nullptr;
+  Command command;
 
   std::filesystem::path model;  ///< Empty for the sample.
   std::string tensor;
@@ -28,17 +32,20 @@ struct Options {
   std::optional<ReadingMode> reading;  ///< Nothing without --balanced, --unbalanced or --literal.
 
   std::optional<Choice> scheme;  ///< Nothing without --scheme.
-  std::filesystem::path recipe;
+  std::filesystem::path recipe;  ///< A file, or the name of a preset.
+  Preparation preparation;
   bool all = false;
   DeviceOptions device;
 
-  ExportTarget output;
+  Destination output;
+  bool dryRun = false;
   DataType decodedType = DataType::F32;
   bool json = false;
   bool histograms = false;
 };
 
+/// Opens the model and prepares it. Its notices go to standard error.
 std::shared_ptr<const Model> modelOf(const Options& options);
-Recipe recipeOf(const Options& options);
+Recipe recipeOf(const Options& options, const Model& model);
 
 }  // namespace quantscope::cli

@@ -38,7 +38,7 @@ PackedTensor::PackedTensor(const Options& options)
     : model_(modelOf(options)), quantizer_(options.device) {
   const std::size_t index = findTensor(*model_, options.tensor);
   const TensorInfo& tensor = model_->tensors()[index];
-  const Recipe recipe = recipeOf(options);
+  const Recipe recipe = recipeOf(options, *model_);
   const Recipe::Rule* rule = recipe.ruleFor(tensor.name);
 
   if (tensor.packed && !options.scheme && options.recipe.empty()) {

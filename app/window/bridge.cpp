@@ -27,7 +27,7 @@ Bridge::Bridge(std::function<void(const DeviceInfo&)> onDevice)
       }) {}
 
 void Bridge::follow(Lane lane, RequestId request, Handler handler) {
-  if (lane != Lane::Pages) drop(lane);
+  if (lane != Lane::Pages && lane != Lane::Jobs) drop(lane);
   requests_.emplace(request, Request{lane, std::move(handler)});
 }
 
@@ -45,6 +45,11 @@ void Bridge::stop(Lane lane) {
 void Bridge::drop(Lane lane) {
   stop(lane);
   std::erase_if(requests_, [lane](const auto& request) { return request.second.lane == lane; });
+}
+
+void Bridge::drop(RequestId request) {
+  scheduler_.stop(request);
+  requests_.erase(request);
 }
 
 void Bridge::deliver(RequestId request, Event& event) {

@@ -12,8 +12,8 @@ namespace quantscope {
 /// requests that are no longer wanted.
 class Bridge : public QObject {
  public:
-  /// A request replaces the one before it in its lane. Only Pages holds several at a time.
-  enum class Lane { Device, Open, Analysis, Pages, ExportSize, Export };
+  /// A request replaces the one before it in its lane. Only Pages and Jobs hold several.
+  enum class Lane { Device, Open, Analysis, Pages, ExportSize, Export, Jobs };
   using Handler = std::function<void(Event&)>;
 
   /// `onDevice` hears of every change of device, as when the GPU fails in the middle of any work.
@@ -30,6 +30,7 @@ class Bridge : public QObject {
 
   /// Stops the lane's work, and hears no more of it.
   void drop(Lane lane);
+  void drop(RequestId request);
 
  private:
   struct Request {

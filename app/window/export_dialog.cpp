@@ -24,7 +24,7 @@ QString suggestedName(const Model& model, const Recipe& recipe) {
   static const QRegularExpression kUnsafe(R"([^\w.+-]+)",
                                           QRegularExpression::UseUnicodePropertiesOption);
   QString title = toQString(model.catalogue().title).section('/', -1);
-  if (const ExportFormat* format = exportFormatFor(toPath(title))) {
+  if (const Target* format = targetImpliedBy(toPath(title))) {
     if (title.endsWith(toQString(format->extension))) title.chop(std::ssize(format->extension));
   }
   QString name = title + ' ' + toQString(shortName(recipe.defaultScheme)).remove("=…");
@@ -49,7 +49,7 @@ ExportDialog::ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, R
       export_(new QPushButton("Export")),
       replace_(new QPushButton("Replace")) {
   setWindowTitle("Export");
-  for (const ExportFormat& offered : exportFormats()) {
+  for (const Target& offered : targetTable()) {
     format_->addItem(toQString(offered.name) + " (" + toQString(offered.extension) + ')');
     format_->setItemData(format_->count() - 1, toQString(offered.summary), Qt::ToolTipRole);
   }
@@ -125,8 +125,8 @@ void ExportDialog::layOut() {
   path_->setFocus();
 }
 
-const ExportFormat& ExportDialog::format() const {
-  return exportFormats()[static_cast<std::size_t>(format_->currentIndex())];
+const Target& ExportDialog::format() const {
+  return targetTable()[static_cast<std::size_t>(format_->currentIndex())];
 }
 
 QString ExportDialog::path() const {
@@ -136,15 +136,15 @@ QString ExportDialog::path() const {
 
 void ExportDialog::followFormat() {
   std::filesystem::path file = toPath(path_->text());
-  if (exportFormatFor(file)) path_->setText(fromPath(file.replace_extension(format().extension)));
+  if (targetImpliedBy(file)) path_->setText(fromPath(file.replace_extension(format().extension)));
   measure();
 }
 
 void ExportDialog::followPath() {
   if (sized_) showMessage({});
-  const ExportFormat* implied = exportFormatFor(toPath(path()));
+  const Target* implied = targetImpliedBy(toPath(path()));
   if (implied && implied->name != format().name) {
-    format_->setCurrentIndex(static_cast<int>(implied - exportFormats().data()));
+    format_->setCurrentIndex(static_cast<int>(implied - targetTable().data()));
     measure();
   }
   enableControls();
@@ -212,7 +212,7 @@ void ExportDialog::write(bool replace) {
     showMessage(message);
     enableControls();
   };
-  const ExportTarget target{toPath(path()), std::string(format().name), replace};
+  const Destination target{toPath(path()), std::string(format().name), replace};
   bridge_.follow(
       Lane::Export, bridge_.scheduler().exportModel(model_, recipe_, target),
       onEvents([this](event::Progressed& event) { progress_->setProgress(event.progress); },

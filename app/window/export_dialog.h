@@ -30,7 +30,7 @@ class ExportDialog : public QDialog {
 
  private:
   void layOut();
-  const ExportFormat& format() const;
+  const Target& format() const;
   QString path() const;
   void followFormat();
   void followPath();

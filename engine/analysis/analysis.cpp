@@ -102,10 +102,23 @@ std::vector<ResultPointer> Analysis::run(Device& device, const Quantizer::Result
   return results;
 }
 
-/// By what was asked for, as a result also says whether it is a fall-back.
 ResultCache::Key Analysis::keyOf(const Item& item) const {
+  return {model_.id(), item.tensor, *item.assignment.scheme};
+}
+
+/// The same scheme may have been reached in another way, such as by falling back.
+ResultPointer Analysis::remembered(const Item& item) const {
+  ResultPointer known = cache_.find(keyOf(item));
+  if (!known) return nullptr;
   const Assignment& planned = item.assignment;
-  return {model_.id(), item.tensor, planned.fallbackFrom.value_or(*planned.scheme)};
+  const std::string& reason =
+      known->assignment.scheme == planned.scheme ? planned.reason : known->assignment.reason;
+  if (known->assignment.fallbackFrom == planned.fallbackFrom && known->assignment.reason == reason)
+    return known;
+  auto result = std::make_shared<TensorResult>(*known);
+  result->assignment.fallbackFrom = planned.fallbackFrom;
+  result->assignment.reason = reason;
+  return result;
 }
 
 bool Analysis::needsProfile(const Item& item) const {
@@ -128,7 +141,7 @@ void Analysis::settleWithoutDevice(Item& item) {
       kept.warnings = {
           "The values lie outside the range of float32, so the tensor is kept as it is."};
     } else {
-      item.result = cache_.find(keyOf(item));
+      item.result = remembered(item);
       return;
     }
   }
@@ -286,9 +299,26 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
   }
 }
 
+/// A runtime that fuses tensors keeps one tensor scale for them, which must cover them all.
+Profile Analysis::profileWithFused(const Item& item) {
+  Profile joint = *facts_[item.tensor].profile;
+  for (const std::size_t tensor : model_.catalogue().fusedSets[*infoOf(item).fusedSet]) {
+    if (Item other{tensor}; needsProfile(other)) profile({&other}, {});
+    if (const auto& theirs = facts_[tensor].profile) {
+      joint.minimum = std::min(joint.minimum, theirs->minimum);
+      joint.maximum = std::max(joint.maximum, theirs->maximum);
+    }
+  }
+  return joint;
+}
+
 Fit Analysis::fit(const Item& item) {
-  return fitTensor(*device_->backend, *item.assignment.scheme, item.assignment.matrix,
-                   *facts_[item.tensor].profile, [&](const Chunk& chunk) {
+  const Scheme& scheme = *item.assignment.scheme;
+  std::optional<Profile> joint;
+  if (infoOf(item).fusedSet && scheme.type->format.rule == ScaleRule::TwoLevel)
+    joint = profileWithFused(item);
+  return fitTensor(*device_->backend, scheme, item.assignment.matrix,
+                   joint ? *joint : *facts_[item.tensor].profile, [&](const Chunk& chunk) {
                      task_.advance(0);
                      const Slice slice{item.tensor, chunk.weights()};
                      return device_->store.fetch({&slice, 1}).front();
@@ -316,10 +346,11 @@ void Analysis::inBatches(Pass pass, std::span<const Slice> slices, std::span<con
 
     std::int64_t done = 0;
     for (const Slice& slice : batch) {
-      Item& item = *itemOf(slice.tensor);
+      Item* item = itemOf(slice.tensor);
+      if (!item) continue;
       const std::int64_t bytes =
-          std::min(item.bytesAhead, slice.weights.size() * bytesOf(infoOf(item).type));
-      item.bytesAhead -= bytes;
+          std::min(item->bytesAhead, slice.weights.size() * bytesOf(infoOf(*item).type));
+      item->bytesAhead -= bytes;
       done += bytes;
     }
     task_.advance(done);

@@ -64,6 +64,7 @@ class Analysis {
 
   const TensorInfo& infoOf(const Item& item) const { return model_.tensors()[item.tensor]; }
   ResultCache::Key keyOf(const Item& item) const;
+  ResultPointer remembered(const Item& item) const;
   bool needsProfile(const Item& item) const;
   void settleWithoutDevice(Item& item);
   void complete(Item& item, TensorResult result);
@@ -75,6 +76,7 @@ class Analysis {
   void process(const Group& group, std::span<const Slice> next);
   void profile(const Group& group, std::span<const Slice> next);
   void measure(const Group& group, std::span<const Slice> next);
+  Profile profileWithFused(const Item& item);
   Fit fit(const Item& item);
   void inBatches(Pass pass, std::span<const Slice> slices, std::span<const Slice> next,
                  const BatchHandler& handle);

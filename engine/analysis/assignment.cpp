@@ -2,13 +2,19 @@
 
 #include <tbb/parallel_for.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "engine/analysis/default_rule.h"
+#include "engine/targets/target.h"
 
 namespace quantscope {
 namespace {
 
 /// The most weights that a scheme may need in memory at once, as one scale for a whole row does.
 constexpr std::int64_t kLargestChunk = std::int64_t{1} << 26;
+
+constexpr const char* kSchemeIsKeep = "the scheme is keep";
 
 std::string reasonToKeepAlways(const TensorInfo& tensor) {
   if (!tensor.note.empty()) return tensor.note;
@@ -19,17 +25,48 @@ std::string reasonToKeepAlways(const TensorInfo& tensor) {
   return {};
 }
 
-Assignment assignByRecipe(const TensorInfo& tensor, const Recipe& recipe) {
+void requireAccepted(const Model& model, const Recipe& recipe) {
+  if (const Target* target = targetNamed(model.catalogue().preparation.target))
+    requireAccepted(*target, recipe);
+}
+
+Assignment assign(const Model& model, const TensorInfo& tensor, Choice wanted,
+                  std::string whyKept) {
   if (std::string reason = reasonToKeepAlways(tensor); !reason.empty()) {
-    return keptAssignment(tensor, std::move(reason));
+    wanted.reset();
+    whyKept = std::move(reason);
   }
+  if (const auto& arrangement = model.catalogue().arrangement)
+    return arrangement->assign(tensor, wanted, whyKept);
+  return wanted ? assignScheme(tensor, wanted) : keptAssignment(tensor, std::move(whyKept));
+}
+
+Assignment assignByRecipe(const Model& model, const TensorInfo& tensor, const Recipe& recipe) {
   if (const Recipe::Rule* rule = recipe.ruleFor(tensor.name)) {
-    return rule->scheme ? assignScheme(tensor, rule->scheme)
-                        : keptAssignment(tensor, "matches the rule " + rule->match);
+    return assign(model, tensor, rule->scheme,
+                  rule->scheme ? "" : "matches the rule " + rule->match);
   }
   const std::string_view reason = recipe.all ? std::string_view() : reasonToKeepByDefault(tensor);
-  return reason.empty() ? assignScheme(tensor, recipe.defaultScheme)
-                        : keptAssignment(tensor, std::string(reason));
+  if (!reason.empty()) return assign(model, tensor, std::nullopt, std::string(reason));
+  return assign(model, tensor, recipe.defaultScheme, recipe.defaultScheme ? "" : kSchemeIsKeep);
+}
+
+/// Gives all tensors of a fused set the most precise of their schemes.
+void unify(const Model& model, std::span<const std::size_t> set,
+           std::span<Assignment> assignments) {
+  if (set.empty()) return;
+  const std::size_t leader = std::ranges::max(set, {}, [&](std::size_t tensor) {
+    const Choice& scheme = assignments[tensor].scheme;
+    return scheme ? usualBitsPerWeight(*scheme) : INFINITY;
+  });
+  const Choice shared = assignments[leader].scheme;
+  const std::string reason = "the runtime fuses it with " + model.tensors()[leader].name;
+  for (const std::size_t tensor : set) {
+    Assignment& own = assignments[tensor];
+    if (own.scheme == shared) continue;
+    own = asFallback(assign(model, model.tensors()[tensor], shared, reason),
+                     own.fallbackFrom.value_or(*own.scheme), reason);
+  }
 }
 
 }  // namespace
@@ -49,7 +86,7 @@ Assignment assignScheme(const TensorInfo& tensor, const Choice& scheme) {
   if (std::string reason = reasonToKeepAlways(tensor); !reason.empty()) {
     return keptAssignment(tensor, std::move(reason));
   }
-  if (!scheme) return keptAssignment(tensor, "the scheme is keep");
+  if (!scheme) return keptAssignment(tensor, kSchemeIsKeep);
 
   Adapted adapted = adaptToShape(*scheme, tensor.shape, tensor.channelsFirst);
   const Layout layout(adapted.scheme, matrixOf(adapted.scheme, tensor.shape, tensor.channelsFirst));
@@ -65,15 +102,34 @@ Assignment assignScheme(const TensorInfo& tensor, const Choice& scheme) {
           .fallbackFrom = fellBack ? scheme : Choice()};
 }
 
+Assignment asFallback(Assignment actual, const Scheme& wanted, std::string reason) {
+  actual.fallbackFrom = wanted;
+  actual.reason = std::move(reason);
+  return actual;
+}
+
+Assignment assignInTarget(const Model& model, std::size_t tensor, const Choice& scheme) {
+  requireAccepted(model, {.defaultScheme = scheme});
+  return assign(model, model.tensors().at(tensor), scheme, scheme ? "" : kSchemeIsKeep);
+}
+
+double usualBitsPerWeight(const Scheme& scheme) {
+  constexpr std::int64_t kShape[] = {4096, 4096};
+  const Layout layout(scheme, matrixOf(scheme, kShape, true));
+  return 8 * static_cast<double>(layout.totalBytes()) / static_cast<double>(layout.matrix().size());
+}
+
 std::vector<Assignment> assignSchemes(const Model& model, const Recipe& recipe) {
+  requireAccepted(model, recipe);
   const std::vector<TensorInfo>& tensors = model.tensors();
   std::vector<Assignment> assignments(tensors.size());
   using Indices = tbb::blocked_range<std::size_t>;
   tbb::parallel_for(Indices(0, tensors.size(), 512), [&](const Indices& indices) {
     for (std::size_t i = indices.begin(); i < indices.end(); ++i) {
-      assignments[i] = assignByRecipe(tensors[i], recipe);
+      assignments[i] = assignByRecipe(model, tensors[i], recipe);
     }
   });
+  for (const auto& set : model.catalogue().fusedSets) unify(model, set, assignments);
   return assignments;
 }
 

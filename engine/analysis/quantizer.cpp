@@ -102,6 +102,40 @@ struct Quantizer::State {
     return planes;
   }
 
+  /// Encodes the chunks that cover `weights` in order, and hands each to `handle`.
+  template <class Handler>
+  void encodeChunks(const std::shared_ptr<const Model>& model, const TensorResult& result,
+                    Range weights, const Handler& handle) {
+    if (!result.fit) {
+      throw std::invalid_argument(model->tensors().at(result.tensor).name +
+                                  " is kept, so it cannot be encoded");
+    }
+    const Layout layout(result.fit->scheme, result.fit->matrix);
+    remember(model);
+
+    // Both outlast a failing GPU, so that the CPU goes on where it stopped.
+    std::vector<Chunk> chunks;
+    std::size_t done = 0;
+    onAnyDevice([&] {
+      WeightStore& store = device->store;
+      const WeightStore::Session session(store, *model);
+      if (chunks.empty()) {
+        const std::int64_t prompt =
+            ceilDiv(device->budgets.batchWeights, costPerWeight(layout.scheme()));
+        chunks = layout.chunks(weights, std::min(prompt, store.weightsPerRead(result.tensor)));
+      }
+      for (; done < chunks.size(); ++done) {
+        const Chunk& chunk = chunks[done];
+        const Slice slice{result.tensor, chunk.weights()};
+        const Slice next{result.tensor, chunks[std::min(done + 1, chunks.size() - 1)].weights()};
+        const QuantizeJob job{&*result.fit, chunk, store.fetch({&slice, 1}, {&next, 1}).front(),
+                              planesFor(layout, chunk)};
+        device->backend->encode({&job, 1});
+        handle(layout, job);
+      }
+    });
+  }
+
   DeviceOptions options;
   DeviceSetup setup;
   bool mayFallBack = options.choice == DeviceChoice::Auto;
@@ -132,53 +166,67 @@ std::vector<ResultPointer> Quantizer::analyze(const std::shared_ptr<const Model>
   return state_->analyze(model, std::move(orders), task, sink, focus);
 }
 
+std::vector<ResultPointer> Quantizer::analyzeTensors(const std::shared_ptr<const Model>& model,
+                                                     std::span<const std::size_t> tensors,
+                                                     const Choice& scheme, Task& task) {
+  std::vector<Analysis::Order> orders;
+  orders.reserve(tensors.size());
+  for (const std::size_t tensor : tensors)
+    orders.push_back({tensor, assignInTarget(*model, tensor, scheme)});
+  return state_->analyze(model, std::move(orders), task, {}, {});
+}
+
 ResultPointer Quantizer::analyzeTensor(const std::shared_ptr<const Model>& model,
                                        std::size_t tensor, const Choice& scheme, Task& task) {
-  const Analysis::Order order{tensor, assignScheme(model->tensors().at(tensor), scheme)};
-  return state_->analyze(model, {order}, task, {}, {}).front();
+  return analyzeTensors(model, {&tensor, 1}, scheme, task).front();
 }
 
 void Quantizer::encode(const std::shared_ptr<const Model>& model, const TensorResult& result,
                        Task& task, const PlaneSink& sink) {
   const TensorInfo& tensor = model->tensors().at(result.tensor);
-  if (!result.fit) throw std::invalid_argument(tensor.name + " is kept, so it cannot be encoded");
-  const Layout layout(result.fit->scheme, result.fit->matrix);
-  state_->remember(model);
+  std::optional<Chunk> previous;
+  state_->encodeChunks(model, result, {0, tensor.elements()},
+                       [&](const Layout& layout, const QuantizeJob& job) {
+                         for (int plane = 0; plane < std::ssize(job.planes); ++plane) {
+                           // A record that the chunks share is sent once.
+                           const std::vector<Range> sent =
+                               previous ? layout.piecesOf(plane, *previous) : std::vector<Range>();
+                           const std::byte* from = job.planes[plane];
+                           for (const Range& piece : layout.piecesOf(plane, job.chunk)) {
+                             if (std::find(sent.begin(), sent.end(), piece) == sent.end()) {
+                               sink(plane, piece.begin, {from, from + piece.size()});
+                             }
+                             from += piece.size();
+                           }
+                         }
+                         previous = job.chunk;
+                         task.advance(job.chunk.matrix.size() * bytesOf(tensor.type));
+                       });
+}
 
-  // Both outlast a failing GPU, so that the CPU goes on where it stopped.
-  std::vector<Chunk> chunks;
-  std::size_t done = 0;
-  state_->onAnyDevice([&] {
-    WeightStore& store = state_->device->store;
-    const WeightStore::Session session(store, *model);
-    if (chunks.empty()) {
-      const std::int64_t prompt =
-          ceilDiv(state_->device->budgets.batchWeights, costPerWeight(layout.scheme()));
-      chunks = layout.chunks({0, layout.matrix().size()},
-                             std::min(prompt, store.weightsPerRead(result.tensor)));
-    }
-    for (; done < chunks.size(); ++done) {
-      const Chunk& chunk = chunks[done];
-      const Slice slice{result.tensor, chunk.weights()};
-      const Slice next{result.tensor, chunks[std::min(done + 1, chunks.size() - 1)].weights()};
-      const QuantizeJob job{&*result.fit, chunk, store.fetch({&slice, 1}, {&next, 1}).front(),
-                            state_->planesFor(layout, chunk)};
-      state_->device->backend->encode({&job, 1});
+void Quantizer::reconstruct(const std::shared_ptr<const Model>& model, const TensorResult& result,
+                            Range weights, Task& task, const ValueSink& sink) {
+  const TensorInfo& tensor = model->tensors().at(result.tensor);
+  std::vector<std::byte> stored;
+  std::vector<float> originals;
+  std::vector<float> decoded;
+  state_->encodeChunks(model, result, weights, [&](const Layout& layout, const QuantizeJob& job) {
+    const Range all = job.chunk.weights();
+    const Range wanted{std::max(all.begin, weights.begin), std::min(all.end, weights.end)};
+    if (wanted.empty()) return;
+    Backend& backend = *state_->device->backend;
+    decoded.resize(all.size());
+    const DecodeJob decoding{
+        layout.scheme(), job.chunk, {job.planes.begin(), job.planes.end()}, decoded.data()};
+    backend.decode({&decoding, 1});
 
-      for (int plane = 0; plane < std::ssize(job.planes); ++plane) {
-        // A record that the chunks share is sent once.
-        const std::vector<Range> sent =
-            done > 0 ? layout.piecesOf(plane, chunks[done - 1]) : std::vector<Range>();
-        const std::byte* from = job.planes[plane];
-        for (const Range& piece : layout.piecesOf(plane, chunk)) {
-          if (std::find(sent.begin(), sent.end(), piece) == sent.end()) {
-            sink(plane, piece.begin, {from, from + piece.size()});
-          }
-          from += piece.size();
-        }
-      }
-      task.advance(chunk.matrix.size() * bytesOf(tensor.type));
-    }
+    const Weights part = job.weights.slice(wanted.begin - all.begin, wanted.size());
+    stored.resize(part.count * bytesOf(part.type));
+    backend.copy(stored.data(), part.data, std::ssize(stored));
+    originals.resize(part.count);
+    widen({stored.data(), part.type, part.count}, originals.data());
+    sink(wanted, originals, std::span(decoded).subspan(wanted.begin - all.begin, wanted.size()));
+    task.advance(wanted.size() * bytesOf(tensor.type));
   });
 }
 

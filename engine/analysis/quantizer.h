@@ -42,6 +42,8 @@ class Quantizer {
  public:
   using ResultSink = std::function<void(std::span<const ResultPointer>)>;
   using PlaneSink = std::function<void(int plane, std::int64_t offset, std::span<const std::byte>)>;
+  using ValueSink = std::function<void(Range weights, std::span<const float> originals,
+                                       std::span<const float> decoded)>;
   using FocusSource = std::function<std::optional<std::size_t>()>;
 
   /// Throws DeviceError if CUDA is demanded and cannot be had.
@@ -57,6 +59,11 @@ class Quantizer {
                                      const Recipe& recipe, Task& task, const ResultSink& sink = {},
                                      const FocusSource& focus = {});
 
+  /// One result for each of `tensors`, which ascend, as analyzeTensor gives it.
+  std::vector<ResultPointer> analyzeTensors(const std::shared_ptr<const Model>& model,
+                                            std::span<const std::size_t> tensors,
+                                            const Choice& scheme, Task& task);
+
   /// One tensor under `scheme`, even if a recipe's default would pass it by.
   ResultPointer analyzeTensor(const std::shared_ptr<const Model>& model, std::size_t tensor,
                               const Choice& scheme, Task& task);
@@ -65,6 +72,11 @@ class Quantizer {
   /// It advances `task` by the tensor's readableBytes(), which the caller has told it to expect.
   void encode(const std::shared_ptr<const Model>& model, const TensorResult& result, Task& task,
               const PlaneSink& sink);
+
+  /// Streams what `weights` of such a tensor decode to, in order, and advances `task` by their
+  /// readable bytes.
+  void reconstruct(const std::shared_ptr<const Model>& model, const TensorResult& result,
+                   Range weights, Task& task, const ValueSink& sink);
 
   /// The functions of pages.h, on this device.
   BytePage bytes(const Model& model, const TensorResult& result, int plane, Range range,

@@ -15,7 +15,7 @@ class ResultCache {
   struct Key {
     std::uint64_t model = 0;
     std::size_t tensor = 0;
-    Scheme scheme;  ///< As it was asked for.
+    Scheme scheme;  ///< As it was assigned, before a mixed scheme chose.
     bool operator==(const Key&) const = default;
   };
 

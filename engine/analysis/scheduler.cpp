@@ -1,5 +1,6 @@
 #include "engine/analysis/scheduler.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <map>
@@ -13,8 +14,11 @@
 namespace quantscope {
 namespace {
 
-/// A newer request stops the older ones of its kind, except of kind Other.
-enum class Kind { Open, Analysis, ExportSizing, Other };
+/// A newer request stops the older ones of its kind, except of the last two.
+enum class Kind { Open, Analysis, ExportSizing, Background, Other };
+
+/// Unwinds background work when an analysis waits behind it.
+struct Displaced {};
 
 constexpr std::size_t kNoFocus = SIZE_MAX;
 constexpr std::uint64_t kUntagged = 0;
@@ -28,8 +32,7 @@ struct Request {
 };
 
 event::Planned planOf(const Model& model, const Recipe& recipe) {
-  event::Planned plan{assignSchemes(model, recipe)};
-  for (const TensorInfo& tensor : model.tensors()) plan.originalBytes += tensor.storedBytes;
+  event::Planned plan{assignSchemes(model, recipe), model.originalBytes()};
   for (const Assignment& assignment : plan.assignments) plan.bytes += assignment.bytes;
   return plan;
 }
@@ -50,12 +53,24 @@ struct Scheduler::State {
     auto request = std::make_shared<Request>(Request{++lastId, kind, &lane});
     if (closing) request->stop.request_stop();
     for (const auto& [id, older] : requests) {
-      if (kind != Kind::Other && older->kind == kind) stop(*older);
+      if (kind < Kind::Background && older->kind == kind) stop(*older);
     }
     requests.emplace(request->id, request);
-    Lane& runner = closing ? quickLane : lane;
-    runner.push(request->id, [this, request, work = std::move(work)] { run(*request, work); });
+    enqueue(request, std::move(work));
     return request;
+  }
+
+  /// Needs `requestsMutex`.
+  void enqueue(const std::shared_ptr<Request>& request, Work work) {
+    Lane& runner = closing ? quickLane : *request->lane;
+    runner.push(request->id, [this, request, work = std::move(work)] { run(*request, work); });
+  }
+
+  bool analysisWaits() {
+    const std::lock_guard lock(requestsMutex);
+    return std::ranges::any_of(requests, [](const auto& entry) {
+      return entry.second->kind == Kind::Analysis && !entry.second->stop.stop_requested();
+    });
   }
 
   /// Needs `requestsMutex`. A request that still waits ends at once, not when its turn comes.
@@ -71,6 +86,8 @@ struct Scheduler::State {
     constexpr auto kProgressInterval = std::chrono::milliseconds(33);
     auto reported = Clock::now();
     Task task(request.stop.get_token(), [&](Progress progress) {
+      if (request.kind == Kind::Background && !request.stop.stop_requested() && analysisWaits())
+        throw Displaced();
       if (progress.total == 0 || Clock::now() - reported < kProgressInterval) return;
       reported = Clock::now();
       send(request, event::Progressed{progress});
@@ -80,6 +97,9 @@ struct Scheduler::State {
     try {
       task.advance(0);
       last = work(request, task);
+    } catch (const Displaced&) {
+      const std::lock_guard lock(requestsMutex);
+      return enqueue(requests.at(request.id), work);
     } catch (const Cancelled&) {
       last = event::Stopped{};
     } catch (const std::bad_alloc&) {
@@ -267,16 +287,30 @@ RequestId Scheduler::sizeExport(std::shared_ptr<const Model> model, Recipe recip
 }
 
 RequestId Scheduler::exportModel(std::shared_ptr<const Model> model, Recipe recipe,
-                                 ExportTarget target) {
+                                 Destination destination) {
   State& state = *state_;
   auto work = [&state, model = std::move(model), recipe = std::move(recipe),
-               target = std::move(target)](Request& request, Task& task) {
+               destination = std::move(destination)](Request& request, Task& task) {
     return state.withQuantizer(request, [&](Quantizer& quantizer) {
-      const ExportPlan plan = quantscope::exportModel(quantizer, model, recipe, target, task);
-      return event::Exported{target.path, plan.fileBytes};
+      const ExportPlan plan = quantscope::exportModel(quantizer, model, recipe, destination, task);
+      return event::Exported{destination.path, plan.fileBytes};
     });
   };
   return state.submit(Kind::Other, state.deviceLane, std::move(work))->id;
+}
+
+RequestId Scheduler::onDevice(std::function<std::any(Quantizer&, Task&)> work) {
+  State& state = *state_;
+  auto wrapped = [&state, work = std::move(work)](Request& request, Task& task) {
+    return state.withQuantizer(
+        request, [&](Quantizer& quantizer) { return event::Done{work(quantizer, task)}; });
+  };
+  return state.submit(Kind::Background, state.deviceLane, std::move(wrapped))->id;
+}
+
+RequestId Scheduler::onHost(std::function<std::any(Task&)> work) {
+  auto wrapped = [work = std::move(work)](Request&, Task& task) { return event::Done{work(task)}; };
+  return state_->submit(Kind::Other, state_->fileLane, std::move(wrapped))->id;
 }
 
 void Scheduler::stop(RequestId request) {

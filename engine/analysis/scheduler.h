@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -53,6 +54,9 @@ struct Exported {
   std::filesystem::path path;
   std::int64_t bytes = 0;
 };
+struct Done {
+  std::any outcome;
+};
 /// At most about 30 a second.
 struct Progressed {
   Progress progress;
@@ -64,9 +68,10 @@ struct Failed {
 
 }  // namespace event
 
-using Event = std::variant<event::DeviceReady, event::Opened, event::Planned, event::Results,
-                           event::Analyzed, event::Bytes, event::Readings, event::ExportSized,
-                           event::Exported, event::Progressed, event::Stopped, event::Failed>;
+using Event =
+    std::variant<event::DeviceReady, event::Opened, event::Planned, event::Results, event::Analyzed,
+                 event::Bytes, event::Readings, event::ExportSized, event::Exported, event::Done,
+                 event::Progressed, event::Stopped, event::Failed>;
 
 /// Owns the device and does all reading and computing on threads of its own. No call blocks.
 ///
@@ -104,7 +109,13 @@ class Scheduler {
   RequestId sizeExport(std::shared_ptr<const Model> model, Recipe recipe, std::string format);
 
   /// Ends in Exported.
-  RequestId exportModel(std::shared_ptr<const Model> model, Recipe recipe, ExportTarget target);
+  RequestId exportModel(std::shared_ptr<const Model> model, Recipe recipe, Destination destination);
+
+  /// Any other work. It ends in Done, with what `work` returns. Work on the device waits for the
+  /// requests before it, but makes way for an analysis and then starts anew, so it must be
+  /// repeatable.
+  RequestId onDevice(std::function<std::any(Quantizer&, Task&)> work);
+  RequestId onHost(std::function<std::any(Task&)> work);
 
   /// Does nothing for a request that has ended.
   void stop(RequestId request);

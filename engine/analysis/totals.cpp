@@ -43,10 +43,11 @@ Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
         return left;
       });
 
+  totals.originalBytes = model.originalBytes();
   for (const ResultPointer& result : results) {
     if (!result) continue;
     const TensorInfo& tensor = model.tensors().at(result->tensor);
-    totals.originalBytes += tensor.storedBytes;
+
     totals.bytes += result->assignment.bytes;
     totals.weights += tensor.elements();
     if (result->assignment.fallbackFrom) ++totals.fallbackTensors;

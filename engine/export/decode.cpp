@@ -15,15 +15,18 @@ namespace {
 
 constexpr std::int64_t kPieceElements = std::int64_t{1} << 18;
 
-void checkRequest(DataType type, const ExportTarget& target) {
+void checkRequest(DataType type, const Destination& destination) {
   if (!isFloating(type) || bytesOf(type) < 2) {
-    throw FileError(target.path, fmt::format("cannot be decoded to {}; choose float32, float16, "
-                                             "bfloat16 or float64",
-                                             toString(type)));
+    throw FileError(destination.path,
+                    fmt::format("cannot be decoded to {}; choose float32, float16, "
+                                "bfloat16 or float64",
+                                toString(type)));
   }
-  if (target.format.empty() ? lowerCased(target.path.extension().string()) != ".safetensors"
-                            : lowerCased(target.format) != "safetensors") {
-    throw FileError(target.path, "a decoded model is safetensors; end its name in .safetensors");
+  if (destination.format.empty()
+          ? lowerCased(destination.path.extension().string()) != ".safetensors"
+          : lowerCased(destination.format) != "safetensors") {
+    throw FileError(destination.path,
+                    "a decoded model is safetensors; end its name in .safetensors");
   }
 }
 
@@ -58,10 +61,10 @@ std::int64_t writeValues(const Model& model, std::size_t tensor, DataType type, 
 
 }  // namespace
 
-std::vector<std::string> decodeModel(const Model& model, DataType type, const ExportTarget& target,
-                                     Task& task) {
-  OutputFile file(target.path, target.replace, model.catalogue().files);
-  checkRequest(type, target);
+std::vector<std::string> decodeModel(const Model& model, DataType type,
+                                     const Destination& destination, Task& task) {
+  OutputFile file(destination.path, destination.replace, model.catalogue().files);
+  checkRequest(type, destination);
   std::vector<ArraySpec> arrays;
   arrays.reserve(model.tensors().size());
   for (const TensorInfo& tensor : model.tensors()) {
@@ -70,7 +73,7 @@ std::vector<std::string> decodeModel(const Model& model, DataType type, const Ex
   }
   std::map<std::string, std::string> metadata = model.catalogue().metadata;
   metadata.erase(kManifestKey);  // It would make the plain file pass for a container.
-  const Frame frame = frameSafetensors(arrays, metadata, target.path);
+  const Frame frame = frameSafetensors(arrays, metadata, destination.path);
   frame.writeTo(file);
 
   std::vector<std::string> warnings;

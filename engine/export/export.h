@@ -10,44 +10,48 @@
 #include <vector>
 
 #include "engine/analysis/quantizer.h"
+#include "engine/targets/target.h"
 
 namespace quantscope {
 
-struct ExportFormat {
-  std::string_view name;       ///< For --format: "safetensors", "hdf5".
-  std::string_view extension;  ///< With its dot.
-  std::string_view summary;
-};
-
-std::span<const ExportFormat> exportFormats();
-
-/// The format that a file name implies, or null.
-const ExportFormat* exportFormatFor(const std::filesystem::path& path);
-
-struct ExportTarget {
+struct Destination {
   std::filesystem::path path;
   std::string format;    ///< Empty to go by the extension.
   bool replace = false;  ///< Whether an existing file may go. One of the model's own never does.
+  bool strict = false;   ///< Whether to refuse if a tensor falls back to another scheme.
+};
+
+/// A tensor that is kept, or falls back to another scheme.
+struct Deviation {
+  std::size_t tensor = 0;
+  std::int64_t extraBytes = 0;  ///< Beyond its size in the scheme that the recipe has for it.
 };
 
 /// What an export would write.
 struct ExportPlan {
   std::string format;
   std::int64_t fileBytes = 0;  ///< Exactly, headers included.
+  std::vector<Blueprint::File> files;
+  std::shared_ptr<const Model> model;  ///< As prepared for the format. The rest refers to it.
   Totals totals;
   std::vector<ResultPointer> results;
+  std::vector<Deviation> deviations;  ///< The costliest first.
 };
 
+/// Throws what exportModel does, but for faults of the destination.
 ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
                       const Recipe& recipe, std::string_view format, Task& task);
 
-/// Writes the file whole or not at all. Throws FileError, DeviceError or Cancelled.
+/// Throws FileError, naming `subject`, if a tensor falls back.
+void refuseFallbacks(const ExportPlan& plan, const std::filesystem::path& subject);
+
+/// Writes the export whole or not at all. Throws FileError, SchemeError, DeviceError or Cancelled.
 ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                       const Recipe& recipe, const ExportTarget& target, Task& task);
+                       const Recipe& recipe, const Destination& destination, Task& task);
 
 /// Writes a model's values as plain safetensors, floating and quantized tensors as `type`.
 /// Returns warnings, such as of values that were clipped to the type's range.
-std::vector<std::string> decodeModel(const Model& model, DataType type, const ExportTarget& target,
-                                     Task& task);
+std::vector<std::string> decodeModel(const Model& model, DataType type,
+                                     const Destination& destination, Task& task);
 
 }  // namespace quantscope

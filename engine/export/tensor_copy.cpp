@@ -39,4 +39,14 @@ void copyTensor(const Model& model, std::size_t tensor, OutputFile& file,
   task.advance(info.readableBytes() - layout.totalBytes());
 }
 
+void writeTensor(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+                 const TensorResult& result, OutputFile& file,
+                 std::span<const std::int64_t> offsets, Task& task) {
+  if (!result.assignment.scheme) return copyTensor(*model, result.tensor, file, offsets, task);
+  quantizer.encode(model, result, task,
+                   [&](int plane, std::int64_t offset, std::span<const std::byte> bytes) {
+                     file.write(offsets[plane] + offset, bytes);
+                   });
+}
+
 }  // namespace quantscope

@@ -37,7 +37,43 @@ class StoredModel : public Model {
   std::vector<Storage> storage_;
 };
 
+/// A tensor's values, or one of its planes.
+class TensorSource : public ByteSource {
+ public:
+  TensorSource(std::shared_ptr<const Model> model, std::size_t tensor, std::optional<int> plane)
+      : model_(std::move(model)), tensor_(tensor), plane_(plane) {}
+
+  void read(std::int64_t offset, std::span<std::byte> out) const override {
+    if (plane_) return model_->readPlane(tensor_, *plane_, offset, out);
+    model_->read(tensor_, offset, out);
+  }
+
+ private:
+  std::shared_ptr<const Model> model_;
+  std::size_t tensor_;
+  std::optional<int> plane_;
+};
+
 }  // namespace
+
+Contents contentsOf(const std::shared_ptr<const Model>& model) {
+  const Catalogue& catalogue = model->catalogue();
+  Contents contents{catalogue.format, catalogue.files, catalogue.metadata};
+  for (const TensorInfo& info : catalogue.tensors) {
+    const auto extent = [&, index = contents.tensors.size()](std::optional<int> plane,
+                                                             std::int64_t bytes) {
+      return Extent{std::make_shared<TensorSource>(model, index, plane), 0, bytes};
+    };
+    StoredTensor& tensor =
+        contents.tensors.emplace_back(StoredTensor{info, extent({}, info.readableBytes())});
+    if (!info.packed) continue;
+    const Layout layout(info.packed->scheme, info.packed->matrix);
+    for (const Plane& plane : layout.planes()) {
+      tensor.planes.push_back(extent(static_cast<int>(tensor.planes.size()), plane.bytes));
+    }
+  }
+  return contents;
+}
 
 void checkShape(const TensorInfo& tensor, const std::filesystem::path& file) {
   if (std::ssize(tensor.shape) > limits::kRank) {
@@ -82,6 +118,8 @@ std::shared_ptr<const Model> makeModel(Catalogue heading, Contents contents) {
   catalogue.format = std::move(contents.format);
   catalogue.files = std::move(contents.files);
   catalogue.metadata = std::move(contents.metadata);
+  catalogue.tensors.clear();
+  catalogue.fusedSets.clear();
   catalogue.tensors.reserve(order.size());
   std::vector<StoredModel::Storage> storage;
   storage.reserve(order.size());
@@ -95,6 +133,10 @@ std::shared_ptr<const Model> makeModel(Catalogue heading, Contents contents) {
     if (elements > limits::kElements) {
       throw FileError(catalogue.path,
                       fmt::format("has more elements than the limit of {}", limits::kElements));
+    }
+    if (const std::optional<std::size_t> set = tensor->info.fusedSet) {
+      catalogue.fusedSets.resize(std::max(catalogue.fusedSets.size(), *set + 1));
+      catalogue.fusedSets[*set].push_back(catalogue.tensors.size());
     }
     catalogue.tensors.push_back(std::move(tensor->info));
     storage.push_back({std::move(tensor->values), std::move(tensor->planes)});

@@ -36,8 +36,11 @@ void checkTensorCount(std::size_t count, const std::filesystem::path& file);
 /// Adds `part` to `all`. Throws FileError, naming `owner`, beyond the limit on tensors.
 void append(Contents part, Contents& all, const std::filesystem::path& owner);
 
-/// Sorts the tensors by name and makes them a model, with the path and title of `heading`.
+/// Sorts the tensors by name and makes them a model, with the rest of `heading`.
 /// Throws FileError if a name repeats or the model is beyond the limits.
 std::shared_ptr<const Model> makeModel(Catalogue heading, Contents contents);
+
+/// The reverse of makeModel: tensors that read from `model` and keep it alive.
+Contents contentsOf(const std::shared_ptr<const Model>& model);
 
 }  // namespace quantscope

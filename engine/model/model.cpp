@@ -35,6 +35,13 @@ std::optional<std::size_t> Model::find(std::string_view name) const {
   return static_cast<std::size_t>(found - tensors().begin());
 }
 
+std::int64_t Model::originalBytes() const {
+  if (catalogue_.source) return catalogue_.source->originalBytes();
+  std::int64_t bytes = 0;
+  for (const TensorInfo& tensor : tensors()) bytes += tensor.storedBytes;
+  return bytes;
+}
+
 void Model::readPlane(std::size_t tensor, int /*plane*/, std::int64_t /*offset*/,
                       std::span<std::byte> /*out*/) const {
   throw std::out_of_range(tensors().at(tensor).name + " has no packed planes");

@@ -16,6 +16,10 @@
 
 namespace quantscope {
 
+class Arrangement;
+struct Calibration;
+class Model;
+
 /// The error against the original weights, as an export records it.
 struct StoredError {
   double mse = 0;
@@ -59,10 +63,24 @@ struct TensorInfo {
   Label label;
   std::string note;  ///< Why its values cannot be used, if the type alone does not say so.
 
+  // These are set by preparing a model.
+  std::string exportName;  ///< What the target calls it, if not `name`.
+  std::string rearranged;  ///< How it differs from the source's tensor, as "transposed".
+  std::optional<std::size_t> fusedSet;  ///< Its place in Catalogue::fusedSets.
+  std::shared_ptr<const Calibration> calibration;
+
   std::int64_t elements() const;
 
   /// The size of what Model::read offers.
   std::int64_t readableBytes() const;
+};
+
+/// What a model is made ready for. See prepare.h.
+struct Preparation {
+  std::string target;  ///< A name from the target table, or empty for none.
+  std::filesystem::path imatrix;
+  std::filesystem::path activations;
+  bool operator==(const Preparation&) const = default;
 };
 
 /// What opening a model finds out from its headers.
@@ -74,6 +92,14 @@ struct Catalogue {
   std::vector<std::filesystem::path> files;  ///< Every file that it reads.
   std::map<std::string, std::string> metadata;
   std::vector<TensorInfo> tensors;  ///< By name, with layer 2 before layer 10.
+
+  // These are set by preparing a model.
+  std::shared_ptr<const Model> source;  ///< The model as it was opened.
+  Preparation preparation;
+  std::shared_ptr<const Arrangement> arrangement;  ///< Null where the target takes it as it is.
+  /// Tensors that the target's runtime joins, so that they share a scheme and a tensor scale.
+  std::vector<std::vector<std::size_t>> fusedSets;
+  std::vector<std::string> notices;  ///< What the user should know before any work starts.
 };
 
 /// An open model. Tensors are identified by their index. Any thread may call any member.
@@ -85,6 +111,9 @@ class Model {
   const Catalogue& catalogue() const { return catalogue_; }
   const std::vector<TensorInfo>& tensors() const { return catalogue_.tensors; }
   std::optional<std::size_t> find(std::string_view name) const;
+
+  /// The size of the tensors as they were opened.
+  std::int64_t originalBytes() const;
 
   /// Differs between any two models opened by one process.
   std::uint64_t id() const { return id_; }

@@ -41,7 +41,7 @@ class Exporting : public WindowTest {
 TEST_F(Exporting, ShowsTheExactSizeFirstInEveryFormat) {
   openFormula();
   setScheme("kbit3");
-  for (const ExportFormat& format : exportFormats()) {
+  for (const Target& format : targetTable()) {
     if (format.name != "safetensors" && format.name != "hdf5") continue;
     openDialog(folder_ / "out.safetensors");
     pickItem(find("format"), toQString(format.name));

@@ -43,7 +43,7 @@ class Container : public testing::TestWithParam<const char*> {
     Task task({}, [&](Progress progress) { last = progress; });
     const fs::path path = pathOf(stem);
     const ExportPlan planned =
-        planExport(quantizer_, model, recipe, exportFormatFor(path)->name, task);
+        planExport(quantizer_, model, recipe, targetImpliedBy(path)->name, task);
     const ExportPlan written = exportModel(quantizer_, model, recipe, {path, "", true}, task);
     EXPECT_EQ(planned.fileBytes, fs::file_size(path));
     EXPECT_EQ(written.fileBytes, planned.fileBytes);
@@ -209,7 +209,7 @@ TEST_P(Container, RefusesBadTargetsBeforeAnyWork) {
   const auto model = roundTrip(makeMemoryModel({wave("w", 32, 64)}), recipeOf("keep"), "in");
   writeFile(pathOf("old"), "old");
   Task task({}, [](Progress) { ADD_FAILURE() << "work began"; });
-  const auto errorFor = [&](const ExportTarget& target) {
+  const auto errorFor = [&](const Destination& destination) {
     return fileErrorOf([&] { exportModel(quantizer_, model, recipeOf("int4"), target, task); });
   };
   EXPECT_THAT(errorFor({pathOf("in"), "", true}), HasSubstr("model's own files"));

@@ -1,0 +1,7 @@
+#include "app/cli/declarer.h"
+
+namespace quantscope::cli {
+
+void declareKvCache(Declarer& /*declarer*/) {}
+
+}  // namespace quantscope::cli

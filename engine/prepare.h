@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/model/model.h"
+#include "engine/task.h"
+
+namespace quantscope {
+
+/// The model as the target stores it, with each tensor's calibration. Its analysis gives the error
+/// of the very bytes that an export writes. `model` may itself be prepared, for anything.
+/// Throws FileError or Cancelled.
+std::shared_ptr<const Model> prepare(const std::shared_ptr<const Model>& model,
+                                     const Preparation& preparation, Task& task);
+
+}  // namespace quantscope

@@ -1,0 +1,169 @@
+
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "engine/export/hdf5_frame.h"
+#include "engine/export/output.h"
+#include "engine/export/safetensors_frame.h"
+#include "engine/export/tensor_copy.h"
+#include "engine/model/contents.h"
+#include "engine/model/manifest.h"
+#include "engine/targets/rows.h"
+
+namespace quantscope {
+namespace {
+
+/// How one form of the container makes keys: STEM for a kept tensor, STEM SEPARATOR PLANE for a
+/// plane.
+struct Naming {
+  std::string (*stemFor)(std::string_view tensor);
+  char separator;
+};
+
+/// The arrays of a tensor, keyed only by what follows the stem.
+std::vector<ArraySpec> arraysOf(const TensorInfo& tensor, char separator) {
+  if (!tensor.packed) return {{"", tensor.typeName, tensor.shape, tensor.storedBytes}};
+  const Layout layout(tensor.packed->scheme, tensor.packed->matrix);
+  std::vector<ArraySpec> arrays;
+  for (const Plane& plane : layout.planes()) {
+    const DataType type = dataTypeOf(plane.type);
+    // Records in tile order form no rows.
+    const bool byRow = !layout.scheme().has(Flag::Tiled) && plane.rowBytes % bytesOf(type) == 0;
+    const std::int64_t rowBytes = byRow ? plane.rowBytes : plane.bytes;
+    arrays.push_back({fmt::format("{}{}", separator, plane.name),
+                      std::string(toString(type)),
+                      {plane.bytes / rowBytes, rowBytes / bytesOf(type)},
+                      plane.bytes});
+  }
+  return arrays;
+}
+
+class Keys {
+ public:
+  /// Completes the keys of one tensor's arrays. A stem that is in use gets a number.
+  void assign(const std::string& wanted, std::span<ArraySpec> arrays) {
+    std::string stem = wanted;
+    const auto isTaken = [&](const ArraySpec& array) { return taken_.contains(stem + array.key); };
+    while (taken_.contains(stem) || std::ranges::any_of(arrays, isTaken)) {
+      stem = fmt::format("{}~{}", wanted, ++clashes_);
+    }
+    taken_.insert(stem);
+    for (ArraySpec& array : arrays) {
+      array.key = stem + array.key;
+      taken_.insert(array.key);
+    }
+  }
+
+ private:
+  std::unordered_set<std::string> taken_{kSafetensorsMetadataKey};
+  int clashes_ = 0;
+};
+
+/// The tensor as the export will hold it.
+TensorInfo storedForm(TensorInfo tensor, const TensorResult& result) {
+  const Assignment& assignment = result.assignment;
+  if (tensor.dequantized) {
+    tensor.typeName = toString(tensor.type);
+    tensor.storedBytes = tensor.readableBytes();
+  }
+  if (!assignment.scheme) return tensor;
+  const Statistics& statistics = result.statistics;
+  tensor.packed = PackedForm{*assignment.scheme, assignment.matrix,
+                             tensor.packed ? tensor.packed->originalType : tensor.type,
+                             StoredError{statistics.mse(), statistics.sqnrDb(), statistics.maxError,
+                                         statistics.cosineSimilarity()}};
+  tensor.type = DataType::F32;
+  tensor.typeName = toString(*assignment.scheme);
+  tensor.storedBytes = assignment.bytes;
+  return tensor;
+}
+
+struct Description {
+  std::vector<ArraySpec> arrays;
+  std::vector<std::size_t> firstArray;  ///< Of each tensor. Its other planes follow.
+  std::string manifest;
+};
+
+Description describe(const Analyzed& analyzed, const Naming& naming) {
+  const Catalogue& model = analyzed.model->catalogue();
+  Description result;
+  Manifest manifest{.metadata = model.metadata};
+  for (const ResultPointer& analysis : analyzed.results) {
+    result.firstArray.push_back(result.arrays.size());
+    Manifest::Entry entry{.tensor = storedForm(model.tensors[analysis->tensor], *analysis)};
+    for (ArraySpec& array : arraysOf(entry.tensor, naming.separator)) {
+      result.arrays.push_back(std::move(array));
+      entry.arrays.emplace_back();
+    }
+    manifest.entries.push_back(std::move(entry));
+  }
+  checkTensorCount(result.arrays.size(), analyzed.subject);
+
+  // Kept tensors choose first, so that other programs find them under their own names.
+  Keys keys;
+  for (const bool packed : {false, true}) {
+    for (std::size_t i = 0; i < manifest.entries.size(); ++i) {
+      Manifest::Entry& entry = manifest.entries[i];
+      if (entry.tensor.packed.has_value() != packed) continue;
+      const auto own = std::span(result.arrays).subspan(result.firstArray[i], entry.arrays.size());
+      keys.assign(naming.stemFor(entry.tensor.name), own);
+      std::ranges::transform(own, entry.arrays.begin(), &ArraySpec::key);
+    }
+  }
+  result.manifest = writeManifest(manifest, analyzed.subject);
+  return result;
+}
+
+Blueprint blueprintOf(const Analyzed& analyzed, Frame frame, std::vector<std::size_t> firstArray) {
+  const std::int64_t bytes = frame.fileBytes;
+  auto write = [&analyzed, frame = std::move(frame), firstArray = std::move(firstArray)](
+                   Quantizer& quantizer, Output& output, Task& task) {
+    OutputFile& file = output.file();
+    frame.writeTo(file);
+    for (const ResultPointer& result : analyzed.results) {
+      writeTensor(quantizer, analyzed.model, *result, file,
+                  std::span(frame.offsets).subspan(firstArray[result->tensor]), task);
+    }
+  };
+  return {{{"", bytes}}, std::move(write)};
+}
+
+Blueprint layOutSafetensors(const Analyzed& analyzed, Task& /*task*/) {
+  const Naming naming{[](std::string_view tensor) { return std::string(tensor); }, ':'};
+  Description container = describe(analyzed, naming);
+  return blueprintOf(
+      analyzed,
+      frameSafetensors(container.arrays, {{kManifestKey, container.manifest}}, analyzed.subject),
+      std::move(container.firstArray));
+}
+
+Blueprint layOutHdf5(const Analyzed& analyzed, Task& task) {
+  Description container = describe(analyzed, {hdf5PathFor, '/'});
+  return blueprintOf(analyzed,
+                     frameHdf5(container.arrays, container.manifest, analyzed.subject, task),
+                     std::move(container.firstArray));
+}
+
+}  // namespace
+
+std::vector<Target> containerTargets() {
+  const std::vector<std::string_view> candidates = {
+      "int4", "kbit2:search", "kbit3:search", "kbit4:search", "kbit5:search", "q2_k", "q3_k",
+      "q4_k", "q5_k",         "q6_k",         "int6:search",  "int7:search",  "int8"};
+  return {{.name = "safetensors",
+           .extension = ".safetensors",
+           .summary = "Quantscope's container as a safetensors file",
+           .candidates = candidates,
+           .layOut = layOutSafetensors},
+          {.name = "hdf5",
+           .extension = ".h5",
+           .summary = "Quantscope's container as an HDF5 file",
+           .candidates = candidates,
+           .layOut = layOutHdf5}};
+}
+
+}  // namespace quantscope

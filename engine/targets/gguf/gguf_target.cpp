@@ -1,0 +1,7 @@
+#include "engine/targets/rows.h"
+
+namespace quantscope {
+
+std::vector<Target> ggufTargets() { return {}; }
+
+}  // namespace quantscope

@@ -1,0 +1,98 @@
+#include "engine/targets/target.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/analysis/assignment.h"
+#include "engine/io/text.h"
+#include "engine/targets/rows.h"
+
+namespace quantscope {
+namespace {
+
+const Target* findTarget(std::string_view Target::* key, const std::string& wanted) {
+  const auto found = std::ranges::find(targetTable(), wanted, key);
+  return wanted.empty() || found == targetTable().end() ? nullptr : &*found;
+}
+
+/// `base` with as many of the options of `wanted` as the target lets it have.
+Scheme withOptionsOf(const Target& target, Scheme base, const Scheme& wanted) {
+  const auto adopt = [&](const auto& change) {
+    Scheme changed = base;
+    change(changed);
+    changed = nearestScheme(changed);
+    if (target.refusal(changed).empty()) base = changed;
+  };
+  if (base.type->family == wanted.type->family) {
+    adopt([&](Scheme& scheme) {
+      scheme.grouping = wanted.grouping;
+      scheme.blockSize = wanted.blockSize;
+    });
+    adopt([&](Scheme& scheme) { scheme.scale = wanted.scale; });
+  }
+  for (const Flag flag : kFlags) {
+    if (wanted.has(flag)) adopt([&](Scheme& scheme) { scheme.set(flag, true); });
+  }
+  return base;
+}
+
+}  // namespace
+
+std::span<const Target> targetTable() {
+  static const std::vector<Target> table = [] {
+    std::vector<Target> all;
+    for (const auto rows : {containerTargets, ggufTargets, frameworkTargets}) {
+      std::ranges::move(rows(), std::back_inserter(all));
+    }
+    return all;
+  }();
+  return table;
+}
+
+const Target* targetNamed(std::string_view name) {
+  return findTarget(&Target::name, lowerCased(name));
+}
+
+const Target* targetImpliedBy(const std::filesystem::path& path) {
+  const std::string extension = lowerCased(path.extension().string());
+  return findTarget(&Target::extension, extension == ".hdf5" ? ".h5" : extension);
+}
+
+std::string listTargets() {
+  std::string list;
+  for (const Target& target : targetTable()) {
+    list.append(list.empty() ? "" : ", ").append(target.name);
+    if (!target.extension.empty()) list += fmt::format(" ({})", target.extension);
+  }
+  return list;
+}
+
+Scheme nearestAccepted(const Target& target, const Scheme& wanted) {
+  if (target.refusal(wanted).empty()) return wanted;
+  const auto distance = [&](const Scheme& scheme) {
+    return std::tuple(std::abs(scheme.type->bits - wanted.type->bits), scheme.type != wanted.type,
+                      std::abs(usualBitsPerWeight(scheme) - usualBitsPerWeight(wanted)));
+  };
+  std::vector<Scheme> schemes;
+  schemes.reserve(target.candidates.size());
+  for (const std::string_view text : target.candidates) {
+    schemes.push_back(withOptionsOf(target, parseScheme(text), wanted));
+  }
+  return std::ranges::min(schemes, {}, distance);
+}
+
+void requireAccepted(const Target& target, const Recipe& recipe) {
+  const auto require = [&](const Choice& scheme) {
+    const std::string reason = scheme ? target.refusal(*scheme) : "";
+    if (reason.empty()) return;
+    throw SchemeError(fmt::format("{} cannot hold {}: {}; the nearest that it can is {}",
+                                  target.name, shortName(scheme), reason,
+                                  toString(nearestAccepted(target, *scheme))));
+  };
+  require(recipe.defaultScheme);
+  for (const Recipe::Rule& rule : recipe.rules) require(rule.scheme);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/analysis/results.h"
+#include "engine/model/contents.h"
+#include "engine/task.h"
+
+namespace quantscope {
+
+class Output;
+class Quantizer;
+
+/// An export whose every byte has its place, and that has only to be written.
+struct Blueprint {
+  struct File {
+    std::string name;  ///< Within the folder. Empty where the export is one file.
+    std::int64_t bytes = 0;
+  };
+
+  std::vector<File> files;
+
+  /// Advances the task by the readableBytes() of all tensors. The caller commits the output.
+  std::function<void(Quantizer&, Output&, Task&)> write;
+};
+
+/// An analysed model that is to be exported. It outlives the Blueprint made of it.
+struct Analyzed {
+  std::shared_ptr<const Model> model;
+  std::span<const ResultPointer> results;  ///< One for each tensor.
+  std::filesystem::path subject;           ///< What a FileError names.
+};
+
+/// What a target knows about one model that is prepared for it.
+class Arrangement {
+ public:
+  virtual ~Arrangement() = default;
+
+  /// What becomes of a tensor for which the recipe and the default rule ask for `wanted`, which the
+  /// target accepts. `whyKept` is their reason where they keep it. See assignment.h for the parts.
+  virtual Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+                            const std::string& whyKept) const = 0;
+
+  /// Empty where the export is a folder.
+  virtual std::string extension() const = 0;
+
+  /// At least the size of the export less that of its tensors, whichever schemes they get.
+  virtual std::int64_t mostOverhead(const Model& model) const = 0;
+
+  /// Throws FileError or Cancelled.
+  virtual Blueprint layOut(const Analyzed& analyzed, Task& task) const = 0;
+};
+
+/// A model's tensors as a target stores them: transposed, converted, left out or added. They keep
+/// the source's names, so that a recipe serves every target.
+struct Arranged {
+  Contents contents;
+  std::shared_ptr<const Arrangement> arrangement;
+  std::vector<std::string> notices;
+};
+
+/// One row of the target table: a kind of export, and the runtimes that load it.
+struct Target {
+  std::string_view name;       ///< For --format and --target.
+  std::string_view extension;  ///< With its dot, if file names imply this target.
+  std::string_view summary;
+  std::string_view runtimes;  ///< As "vLLM, transformers". Empty for our own containers.
+
+  /// Schemes that it accepts, for the planner to choose from. The first is the usual one.
+  std::vector<std::string_view> candidates;
+
+  /// Why it cannot hold a scheme, or nothing if it can.
+  std::string (*refusal)(const Scheme& scheme) = [](const Scheme&) { return std::string(); };
+
+  /// Why it cannot hold a model and the way round, or nothing if it may. This reads no file.
+  std::string (*modelRefusal)(const Catalogue& model) = [](const Catalogue&) {
+    return std::string();
+  };
+
+  /// Throws FileError. Null for our own containers, which take a model as it is and have `layOut`.
+  Arranged (*arrange)(const std::shared_ptr<const Model>& source, Task& task) = nullptr;
+  Blueprint (*layOut)(const Analyzed& analyzed, Task& task) = nullptr;
+};
+
+std::span<const Target> targetTable();
+
+/// In any letter case. Null if there is none.
+const Target* targetNamed(std::string_view name);
+
+/// The target that a file name implies, or null.
+const Target* targetImpliedBy(const std::filesystem::path& path);
+
+/// As "safetensors (.safetensors), bitsandbytes".
+std::string listTargets();
+
+/// `wanted` if the target accepts it, or else the most similar scheme that it does.
+Scheme nearestAccepted(const Target& target, const Scheme& wanted);
+
+/// Throws SchemeError, with the reason and the nearest scheme, unless the target accepts them all.
+void requireAccepted(const Target& target, const Recipe& recipe);
+
+}  // namespace quantscope
