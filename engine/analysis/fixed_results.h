@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/analysis/quantizer.h"
+
+namespace quantscope {
+
+/// A tensor of either file that a comparison has to leave out.
+struct Unmatched {
+  std::string name;
+  bool inOriginal = true;  ///< Or else in the other file.
+  std::vector<std::int64_t> shape;
+  std::string reason;
+};
+
+/// Answers for the Quantizer where no recipe has a say: in a comparison of two files, and in a
+/// saved analysis. A Catalogue points at it, so every view of results shows these too.
+///
+/// Its results have no `fit`. Their packed bytes are what Model::readPlane gives. A saved analysis
+/// has no weights, and throws a FileError that says so whenever any are read.
+class FixedResults {
+ public:
+  virtual ~FixedResults() = default;
+
+  /// One result for each tensor, as Quantizer::analyze gives them.
+  virtual std::vector<ResultPointer> analyze(Task& task, const Quantizer::ResultSink& sink,
+                                             const Quantizer::FocusSource& focus) const = 0;
+
+  /// As Quantizer::reconstruct.
+  virtual void reconstruct(std::size_t tensor, Range weights, Task& task,
+                           const Quantizer::ValueSink& sink) const = 0;
+
+  bool hasWeights = true;
+  std::string description;  ///< One sentence that says what this is, to show instead of settings.
+  std::int64_t originalBytes = 0;
+  std::vector<Assignment> assignments;  ///< As far as the headers tell.
+
+  std::filesystem::path other;  ///< The file that the original is compared with, if any.
+  std::vector<Unmatched> unmatched;
+
+  // What a saved analysis was made with.
+  std::optional<Recipe> recipe;
+  std::optional<DeviceInfo> device;
+};
+
+}  // namespace quantscope
