@@ -1,0 +1,79 @@
+"""What every check works with: the command line, the real models, and a table for its results."""
+
+import json
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+HOME = ROOT / "build-interop"
+CLI = Path(os.environ.get("QUANTSCOPE_CLI", ROOT / "build/bin/quantscope-cli"))
+PEERS = Path(os.environ.get("QUANTSCOPE_PEERS", HOME))
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
+
+
+def execute(*command):
+    """Runs a program to its end. A failure raises with the end of what it printed."""
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if done.returncode != 0:
+        output = (done.stdout + done.stderr)[-3000:]
+        raise RuntimeError(f"{shlex.join(words)} ended with status {done.returncode}:\n{output}")
+    return done
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[str]
+    rows: list[tuple[list[str], bool | None]] = field(default_factory=list)
+
+    def add(self, *cells, passed):
+        """`passed` is None for a row that only informs."""
+        assert len(cells) == len(self.columns), cells
+        self.rows.append(([str(cell) for cell in cells], None if passed is None else bool(passed)))
+
+    @property
+    def passed(self):
+        return bool(self.rows) and all(passed is not False for _, passed in self.rows)
+
+    def markdown(self):
+        def line(cells):
+            return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |\n"
+
+        verdicts = {True: "pass", False: "**FAIL**", None: ""}
+        head = line([*self.columns, "Result"]) + "|---" * (len(self.columns) + 1) + "|\n"
+        body = "".join(line([*cells, verdicts[passed]]) for cells, passed in self.rows)
+        return f"### {self.title}\n\n{head}{body}"
+
+
+@dataclass
+class Bench:
+    scratch: Path  # Empty at the start of a check, and removed after it.
+    threads: int
+
+    def cli(self, command, *arguments):
+        """Runs a command of quantscope-cli and gives what it prints for --json."""
+        computes = command not in ("info", "schemes", "decode")
+        threads = ["--threads", self.threads] if computes else []
+        return json.loads(execute(CLI, command, *arguments, *threads, "--json").stdout)
+
+    def export(self, model, name, *options):
+        """Exports under `name` in the scratch folder, and gives the path."""
+        self.cli("export", model, "-o", self.scratch / name, "--force", *options)
+        return self.scratch / name
+
+    def model(self, repository):
+        """The folder of a model in the Hugging Face cache. What it lacks is downloaded."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        for name in ("model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"):
+            cached = try_to_load_from_cache(repository, name)
+            path = cached if isinstance(cached, str) else hf_hub_download(repository, name)
+        return Path(path).parent

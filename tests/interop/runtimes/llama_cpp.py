@@ -1,0 +1,92 @@
+"""llama.cpp's programs as functions."""
+
+import ast
+import hashlib
+import math
+import re
+from typing import NamedTuple
+
+from bench import HOME, PEERS, execute
+
+CONTEXT = 512  # Tokens in a chunk. llama-perplexity scores the second half of each.
+CHUNKS = 8
+
+
+class Estimate(NamedTuple):
+    mean: float
+    error: float  # The standard error of the mean.
+
+    def __format__(self, spec):
+        return f"{self.mean:{spec}} ± {self.error:{spec}}"
+
+    def no_higher_than(self, other):
+        """Within the standard error of the difference."""
+        return self.mean <= other.mean + math.hypot(self.error, other.error)
+
+
+def program(name, *arguments):
+    return execute(PEERS / "llama/bin" / name, *arguments)
+
+
+def estimate_after(label, done):
+    output = done.stdout + done.stderr
+    found = re.search(label + r"\s*([-\d.]+)\s*(?:±|\+/-)\s*([\d.]+)", output)
+    if not found:
+        raise RuntimeError(f"llama-perplexity printed no '{label}':\n{output[-3000:]}")
+    return Estimate(float(found[1]), float(found[2]))
+
+
+def in_chunks(bench, name, gguf, *arguments):
+    sizes = ["-c", CONTEXT, "-b", CONTEXT]
+    return program(name, "-m", gguf, "-t", bench.threads, *sizes, "--no-warmup", *arguments)
+
+
+def perplexity(bench, gguf, text, *options, chunks=CHUNKS):
+    done = in_chunks(bench, "llama-perplexity", gguf, "-f", text, "--chunks", chunks, *options)
+    return estimate_after("Final estimate: PPL =", done)
+
+
+def base_logits(bench, gguf, text, chunks=CHUNKS):
+    """A file of a model's predictions, for `kl_divergence`. It is kept for later runs."""
+    digest = hashlib.sha256(f"{CONTEXT} {chunks}".encode())
+    for path in (gguf, text, PEERS / "llama/bin/llama-perplexity"):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    logits = HOME / "logits" / digest.hexdigest()[:16]
+    if not logits.exists():
+        partial = bench.scratch / "logits"
+        perplexity(bench, gguf, text, "--kl-divergence-base", partial, chunks=chunks)
+        logits.parent.mkdir(exist_ok=True)
+        partial.replace(logits)
+    return logits
+
+
+def kl_divergence(bench, gguf, logits):
+    """The mean over the scored tokens, in nats."""
+    options = ["--kl-divergence-base", logits, "--kl-divergence"]
+    return estimate_after(r"Mean\s+KLD:", in_chunks(bench, "llama-perplexity", gguf, *options))
+
+
+def quantize(bench, gguf, name, preset, *options):
+    """llama-quantize's own file, under `name` in the scratch folder."""
+    program("llama-quantize", *options, gguf, bench.scratch / name, preset, bench.threads)
+    return bench.scratch / name
+
+
+def imatrix(bench, gguf, name, text, *options, chunks=CHUNKS):
+    """An importance matrix, under `name` in the scratch folder."""
+    files = ["-f", text, "-o", bench.scratch / name]
+    in_chunks(bench, "llama-imatrix", gguf, *files, "--chunks", chunks, "--no-ppl", *options)
+    return bench.scratch / name
+
+
+def tokenize(gguf, text):
+    """The tokens of a file, with the special ones that the model adds."""
+    done = program("llama-tokenize", "-m", gguf, "-f", text, "--ids", "--no-escape")
+    return ast.literal_eval(done.stdout.strip().splitlines()[-1])
+
+
+def generate(bench, gguf, prompt, tokens, *options):
+    """The greedy continuation."""
+    settings = ["-n", tokens, "--temp", 0, "--no-display-prompt", *(options or ["-no-cnv"])]
+    return in_chunks(bench, "llama-completion", gguf, "-p", prompt, *settings).stdout
