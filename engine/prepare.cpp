@@ -8,6 +8,7 @@ namespace quantscope {
 
 std::shared_ptr<const Model> prepare(const std::shared_ptr<const Model>& model,
                                      const Preparation& preparation, Task& task) {
+  if (model->catalogue().fixed) return model;
   const std::shared_ptr<const Model>& source =
       model->catalogue().source ? model->catalogue().source : model;
   const Catalogue& opened = source->catalogue();

@@ -2,6 +2,7 @@
 
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
+#include "engine/analysis/fixed_results.h"
 #include "engine/prepare.h"
 #include "engine/targets/gguf/presets.h"
 
@@ -9,6 +10,12 @@ namespace quantscope::cli {
 
 std::shared_ptr<const Model> modelOf(const Options& options) {
   const auto opened = options.model.empty() ? openSampleModel() : openModel(options.model);
+  if (opened->catalogue().fixed && (options.scheme || !options.recipe.empty() || options.all ||
+                                    options.preparation != Preparation())) {
+    throw FileError(
+        options.model,
+        "is a saved analysis, which holds no weights to quantize anew; give the model itself");
+  }
   // Presets are mixtures for llama.cpp, so by themselves they mean the model as a GGUF holds it.
   Preparation preparation = options.preparation;
   if (preparation.target.empty() && isPreset(options.recipe.string())) {
@@ -22,6 +29,7 @@ std::shared_ptr<const Model> modelOf(const Options& options) {
 }
 
 Recipe recipeOf(const Options& options, const Model& model) {
+  if (const auto& fixed = model.catalogue().fixed) return fixed->recipe.value_or(Recipe());
   Recipe recipe;
   if (options.recipe.empty()) {
     const Target* target = targetNamed(model.catalogue().preparation.target);

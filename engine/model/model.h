@@ -18,6 +18,7 @@ namespace quantscope {
 
 class Arrangement;
 struct Calibration;
+class FixedResults;
 class Model;
 
 /// The error against the original weights, as an export records it.
@@ -100,6 +101,9 @@ struct Catalogue {
   /// Tensors that the target's runtime joins, so that they share a scheme and a tensor scale.
   std::vector<std::vector<std::size_t>> fusedSets;
   std::vector<std::string> notices;  ///< What the user should know before any work starts.
+
+  /// Set for a comparison and a saved analysis, whose results no recipe decides.
+  std::shared_ptr<const FixedResults> fixed;
 };
 
 /// An open model. Tensors are identified by their index. Any thread may call any member.
