@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,26 @@ struct Assignment {
   Choice fallbackFrom;     ///< What the recipe asks for, if the shape rules that out.
 };
 
+/// A squared error and the squared signal that it disturbs. Those of layers and experts add up.
+struct ErrorSums {
+  double error = 0;
+  double signal = 0;
+
+  /// The ratio of their norms, or nothing where there is no signal.
+  std::optional<double> relative() const;
+
+  /// Nothing where either is zero.
+  std::optional<double> sqnrDb() const;
+
+  void merge(const ErrorSums& other);
+};
+
+/// One expert's part of a stacked tensor's errors.
+struct ExpertErrors {
+  ErrorSums weighted;
+  std::optional<ErrorSums> output;
+};
+
 struct TensorResult {
   std::size_t tensor = 0;
   Assignment assignment;  ///< Final: a tensor in which NaN or Inf turned up is kept.
@@ -31,6 +52,12 @@ struct TensorResult {
   Statistics statistics;                   ///< Of no weights if the tensor is kept.
   std::vector<std::string> warnings;       ///< Non-finite values and saturated scales, in words.
   std::optional<Fit> fit;  ///< What encoding starts from, unless the tensor is kept.
+
+  // A quantized tensor has these as far as it has a Calibration. Both are means over tokens, with
+  // each expert counted by its share, so the first is the second without the inputs' correlations.
+  std::optional<ErrorSums> weighted;  ///< Σ importance·(w − ŵ)² and Σ importance·w²
+  std::optional<ErrorSums> output;    ///< ‖X(W − Ŵ)ᵀ‖² and ‖XWᵀ‖²
+  std::vector<ExpertErrors> experts;  ///< Empty unless the tensor stacks several.
 };
 
 using ResultPointer = std::shared_ptr<const TensorResult>;
@@ -44,8 +71,10 @@ struct Totals {
   std::size_t fallbackTensors = 0;  ///< Quantized, but not as asked, because of their shape.
   std::size_t tensorsWithWarnings = 0;
   std::size_t maxErrorTensor = 0;
-  Statistics statistics;  ///< Of the quantized tensors.
-  Histogram values;       ///< Of the quantized tensors' weights.
+  Statistics statistics;              ///< Of the quantized tensors.
+  Histogram values;                   ///< Of the quantized tensors' weights.
+  std::optional<ErrorSums> weighted;  ///< Of the tensors that have it,
+  std::optional<ErrorSums> output;    ///< and likewise.
 };
 
 /// Part of one plane, exactly as an export stores it.

@@ -22,6 +22,10 @@ void addQuantized(Totals& totals, std::size_t count, const Statistics& statistic
   totals.quantizedTensors += count;
 }
 
+void add(std::optional<ErrorSums>& total, const std::optional<ErrorSums>& part) {
+  if (part) (total ? *total : total.emplace()).merge(*part);
+}
+
 }  // namespace
 
 Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
@@ -50,6 +54,8 @@ Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
 
     totals.bytes += result->assignment.bytes;
     totals.weights += tensor.elements();
+    add(totals.weighted, result->weighted);
+    add(totals.output, result->output);
     if (result->assignment.fallbackFrom) ++totals.fallbackTensors;
     if (!result->warnings.empty()) ++totals.tensorsWithWarnings;
   }

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "engine/analysis/results.h"
+
+namespace quantscope {
+
+class Model;
+
+/// How error is judged, from the least to the most telling.
+enum class Measure { Weight, Weighted, Output };
+
+/// The most telling measure that any tensor of a prepared model has the calibration for.
+Measure measureOf(const Model& model);
+
+/// For JSON: "weight", "weighted" or "output".
+std::string_view toString(Measure measure);
+
+/// As "importance-weighted error".
+std::string_view titleOf(Measure measure);
+
+/// What it means, and that it is only a proxy for the quality of the model.
+std::string describe(Measure measure);
+
+/// Nothing for a kept tensor, or one without the calibration that the measure needs.
+std::optional<ErrorSums> errorBy(Measure measure, const TensorResult& result);
+
+/// Of the tensors that have it.
+std::optional<ErrorSums> errorBy(Measure measure, const Totals& totals);
+
+}  // namespace quantscope
