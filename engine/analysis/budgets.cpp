@@ -39,4 +39,16 @@ Budgets defaultBudgets(const Backend& backend, int threads) {
           .resultBytes = kResultBytes};
 }
 
+Budgets withinDeviceMemory(Budgets budgets, std::int64_t bytes) {
+  // Beside the resident weights there are those in transit, their planes, and their decoded floats.
+  constexpr std::int64_t kBuffersInTransit = 6;
+  constexpr std::int64_t kLeastStaging = std::int64_t{1} << 20;
+  budgets.stagingBytes =
+      std::clamp(bytes / kBuffersInTransit, std::min(kLeastStaging, budgets.stagingBytes),
+                 budgets.stagingBytes);
+  budgets.residentBytes = std::clamp<std::int64_t>(bytes - kBuffersInTransit * budgets.stagingBytes,
+                                                   0, budgets.residentBytes);
+  return budgets;
+}
+
 }  // namespace quantscope

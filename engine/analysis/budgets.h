@@ -23,4 +23,7 @@ std::int64_t costPerWeight(const Scheme& scheme);
 /// `threads` is zero for every core.
 Budgets defaultBudgets(const Backend& backend, int threads);
 
+/// `budgets` for a GPU of which only `bytes` may be used, beside what CUDA itself takes.
+Budgets withinDeviceMemory(Budgets budgets, std::int64_t bytes);
+
 }  // namespace quantscope
