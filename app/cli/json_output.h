@@ -5,16 +5,9 @@
 #include <string_view>
 
 #include "app/cli/options.h"
+#include "engine/report/outcome.h"
 
 namespace quantscope::cli {
-
-/// What `analyze` and `export` have to tell.
-struct Outcome {
-  const Model& model;
-  DeviceInfo device;
-  std::span<const ResultPointer> results;
-  const Totals& totals;
-};
 
 // The keys are promised to users: add to them, but never rename or remove one.
 

@@ -1,0 +1,126 @@
+#include "engine/report/results_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "engine/report/json_document.h"
+
+namespace quantscope {
+namespace {
+
+using namespace json_document;
+
+Json histogramJson(const Histogram& histogram) {
+  Json bins = Json::array();
+  for (const Histogram::Bin& bin : histogram.bins()) {
+    bins.push_back(Json::array({bin.lower(), bin.upper(), bin.count}));
+  }
+  return bins;
+}
+
+/// `position` says where the largest error is. Statistics of no weights give those of no error.
+void addStatistics(Json& json, const Statistics& statistics, Json position) {
+  const bool measured = statistics.count > 0;
+  json["mse"] = measured ? statistics.mse() : 0.0;
+  json["sqnr_db"] = measured ? orNull(statistics.sqnrDb()) : Json();
+  json["max_abs_error"] = statistics.maxError;
+  json["max_error_at"] = statistics.maxError > 0 ? std::move(position) : Json();
+  json["cosine_similarity"] = measured ? statistics.cosineSimilarity() : 1.0;
+  Json& percentiles = json["abs_error_percentiles"];
+  for (const auto& [name, fraction] :
+       {std::pair{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}}) {
+    percentiles[name] = measured ? statistics.errorPercentile(fraction) : 0.0;
+  }
+  json["zero_scales"] = statistics.zeroScales;
+  json["scales_saturated_high"] = statistics.scalesSaturatedHigh;
+  json["scales_saturated_low"] = statistics.scalesSaturatedLow;
+}
+
+void addHistograms(Json& json, const Statistics& statistics, const Histogram& values) {
+  Json& histograms = json["histograms"];
+  histograms["weights"] = histogramJson(values);
+  histograms["errors"] = histogramJson(statistics.errors);
+  histograms["scales"] = histogramJson(statistics.scales);
+  json["code_use"] = statistics.codeUse;
+}
+
+Json positionJson(const TensorInfo& tensor, std::int64_t weight) {
+  std::vector<std::int64_t> index(tensor.shape.size());
+  std::int64_t rest = weight;
+  for (std::size_t axis = index.size(); axis-- > 0 && rest > 0;) {
+    index[axis] = rest % tensor.shape[axis];
+    rest /= tensor.shape[axis];
+  }
+  Json json;
+  json["tensor"] = tensor.name;
+  json["weight"] = weight;
+  json["index"] = index;
+  return json;
+}
+
+Json resultJson(const TensorInfo& tensor, const TensorResult& result, bool histograms) {
+  Json json = tensorJson(tensor);
+  json["scheme"] = toString(result.assignment.scheme);
+  const Choice& wanted = result.assignment.fallbackFrom;
+  json["fallback_from"] = wanted ? Json(toString(wanted)) : Json();
+  json["reason"] = orNull(result.assignment.reason);
+  json["original_bytes"] = tensor.storedBytes;
+  json["bytes"] = result.assignment.bytes;
+  json["bits_per_weight"] = result.bitsPerWeight;
+  addStatistics(json, result.statistics, positionJson(tensor, result.statistics.maxErrorAt));
+  json["non_finite"] = result.profile ? result.profile->nonFinite : 0;
+  json["warnings"] = result.warnings;
+  if (histograms) {
+    addHistograms(json, result.statistics, result.profile ? result.profile->values : Histogram());
+  }
+  return json;
+}
+
+Json totalJson(const Outcome& outcome, bool histograms) {
+  const Totals& totals = outcome.totals;
+  Json json;
+  json["tensors"] = outcome.results.size();
+  json["quantized_tensors"] = totals.quantizedTensors;
+  json["fallback_tensors"] = totals.fallbackTensors;
+  json["tensors_with_warnings"] = totals.tensorsWithWarnings;
+  json["weights"] = totals.weights;
+  json["quantized_weights"] = totals.statistics.count;
+  json["original_bytes"] = totals.originalBytes;
+  json["bytes"] = totals.bytes;
+  json["bits_per_weight"] = totals.bitsPerWeight;
+  addStatistics(json, totals.statistics,
+                totals.quantizedTensors == 0
+                    ? Json()
+                    : positionJson(outcome.model.tensors()[totals.maxErrorTensor],
+                                   totals.statistics.maxErrorAt));
+  std::int64_t nonFinite = 0;
+  for (const ResultPointer& result : outcome.results) {
+    if (result->profile) nonFinite += result->profile->nonFinite;
+  }
+  json["non_finite"] = nonFinite;
+  if (histograms) addHistograms(json, totals.statistics, totals.values);
+  return json;
+}
+
+}  // namespace
+
+void writeResultsJson(const Outcome& outcome, bool histograms, const TextSink& sink) {
+  writeResultsJson(outcome, histograms, Json::object(), sink);
+}
+
+void writeResultsJson(const Outcome& outcome, bool histograms, const Json& extra,
+                      const TextSink& sink) {
+  Json members;
+  members["model"] = modelJson(outcome.model);
+  members.update(extra);
+  members["backend"] = outcome.device.backend;
+  members["device"] = outcome.device.name;
+  members["why_cpu"] = orNull(outcome.device.whyCpu);
+  members["total"] = totalJson(outcome, histograms);
+  const auto itemAt = [&](std::size_t i) {
+    const TensorResult& result = *outcome.results[i];
+    return resultJson(outcome.model.tensors()[result.tensor], result, histograms);
+  };
+  writeDocument(members, "tensors", outcome.results.size(), itemAt, sink);
+}
+
+}  // namespace quantscope
