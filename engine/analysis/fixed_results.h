@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "engine/analysis/quantizer.h"
 
 namespace quantscope {
+
+struct Sweep;
 
 /// A tensor of either file that a comparison has to leave out.
 struct Unmatched {
@@ -46,6 +49,7 @@ class FixedResults {
   // What a saved analysis was made with.
   std::optional<Recipe> recipe;
   std::optional<DeviceInfo> device;
+  std::shared_ptr<const Sweep> sweep;  ///< Null if none was saved.
 };
 
 }  // namespace quantscope
