@@ -21,9 +21,16 @@ const Statistics* ResultStore::statistics(std::size_t tensor) const {
   return latest && latest->assignment.scheme && isQuantized(tensor) ? &latest->statistics : nullptr;
 }
 
+std::vector<ResultPointer> ResultStore::results() const {
+  std::vector<ResultPointer> all;
+  all.reserve(entries_.size());
+  for (const Entry& entry : entries_) all.push_back(entry.result);
+  return all;
+}
+
 void ResultStore::setModel(std::shared_ptr<const Model> model) {
   model_ = std::move(model);
-  entries_.assign(model_->tensors().size(), {});
+  entries_.assign(model_ ? model_->tensors().size() : 0, {});
   assignments_.clear();
   sizes_.reset();
   totals_.reset();
@@ -31,6 +38,17 @@ void ResultStore::setModel(std::shared_ptr<const Model> model) {
   complete_ = false;
   emit modelChanged();
   emit changed();
+}
+
+void ResultStore::setAll(std::shared_ptr<const Model> model, std::span<const ResultPointer> results,
+                         Totals totals) {
+  setModel(std::move(model));
+  std::vector<Assignment> assignments;
+  assignments.reserve(results.size());
+  for (const ResultPointer& one : results) assignments.push_back(one->assignment);
+  setPlan(std::move(assignments), {totals.originalBytes, totals.bytes});
+  addResults(results);
+  setTotals(std::move(totals));
 }
 
 void ResultStore::markStale() {

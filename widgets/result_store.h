@@ -46,7 +46,15 @@ class ResultStore : public QObject {
   /// Whether the totals, and so all results, are those of the current recipe.
   bool isComplete() const { return complete_; }
 
+  /// The latest result of each tensor.
+  std::vector<ResultPointer> results() const;
+
+  /// Null for none.
   void setModel(std::shared_ptr<const Model> model);
+
+  /// Takes a finished analysis at once.
+  void setAll(std::shared_ptr<const Model> model, std::span<const ResultPointer> results,
+              Totals totals);
   void markStale();
   void setPlan(std::vector<Assignment> assignments, Sizes sizes);
   void addResults(std::span<const ResultPointer> results);

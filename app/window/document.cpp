@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/prepare.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -12,16 +13,45 @@ using Lane = Bridge::Lane;
 
 constexpr auto kFirstScheme = "int4";
 
+/// Moves each scheme to the nearest that the target holds. Tells of the first that had to move.
+QString fitToTarget(Recipe& recipe, const Target* target) {
+  QString notice;
+  const auto fit = [&](Choice& scheme) {
+    const std::string reason = target && scheme ? target->refusal(*scheme) : "";
+    if (reason.empty()) return;
+    const Scheme nearest = nearestAccepted(*target, *scheme);
+    if (notice.isEmpty()) {
+      notice = QString("%1 cannot hold %2: %3. It became %4.")
+                   .arg(toQString(target->name), toQString(shortName(scheme)), toQString(reason),
+                        toQString(shortName(nearest)));
+    }
+    scheme = nearest;
+  };
+  fit(recipe.defaultScheme);
+  for (Recipe::Rule& rule : recipe.rules) fit(rule.scheme);
+  return notice;
+}
+
 }  // namespace
 
 Document::Document()
-    : recipe_{.defaultScheme = parseScheme(kFirstScheme)},
+    : setting_{.recipe{.defaultScheme = parseScheme(kFirstScheme)}},
+      history_([this](const Setting& setting) { restore(setting); }),
       bridge_([this](const DeviceInfo& device) {
         device_ = device;
         emit deviceChanged();
       }) {
   connect(&selection_, &Selection::tensorChanged, this, [this] {
     if (const auto tensor = selection_.tensor()) bridge_.scheduler().focus(*tensor);
+  });
+  connect(&preparing_, &Job::progressed, this, &Document::progressed);
+  connect(&preparing_, &Job::failed, this, [this](const QString& message) {
+    abandonPreparation();
+    emit failed(message);
+  });
+  connect(&pinning_, &Job::failed, this, [this](const QString& message) {
+    unpin();
+    emit failed(message);
   });
   servePages();
   useDevice(DeviceChoice::Auto);
@@ -39,17 +69,140 @@ void Document::open(const std::filesystem::path& path) {
 }
 
 void Document::setModel(std::shared_ptr<const Model> model) {
+  preparing_.drop();
+  unpin();
+  history_.clear();
+  setting_.preparation = model->catalogue().preparation;
   selection_.selectTensor(std::nullopt);
   results_.setModel(std::move(model));
+  emit opened();
+  emit preparationChanged();
+  takeRecipe(recipe());
   analyze();
 }
 
-void Document::setRecipe(const Recipe& recipe) {
-  if (recipe == recipe_) return;
-  recipe_ = recipe;
-  emit recipeChanged();
-  results_.markStale();
+void Document::setRecipe(const Recipe& recipe, const QString& what, Edit edit) {
+  if (recipe == setting_.recipe) return;
+  Setting before = setting_;
+  const QString notice = takeRecipe(recipe);
+  if (!notice.isEmpty()) emit noticed(notice);
+  if (before == setting_) return;
+  history_.record(std::move(before), setting_, what, edit);
   analyze();
+}
+
+void Document::setPreparation(const Preparation& preparation, const QString& what,
+                              RecipeMaker makeRecipe) {
+  if (!results_.model()) return;
+  if (preparation == setting_.preparation && !makeRecipe && !preparing_.isBusy()) return;
+  prepare(preparation, std::move(makeRecipe), what);
+}
+
+void Document::restore(const Setting& setting) {
+  if (setting.preparation != preparation()) {
+    return prepare(setting.preparation, [setting](const Model&) { return setting.recipe; }, {});
+  }
+  const bool wasPreparing = preparing_.isBusy();
+  preparing_.drop();
+  takeRecipe(setting.recipe);
+  if (wasPreparing) emit preparationChanged();
+  analyze();
+}
+
+/// Without `what`, the history does not hear of it.
+void Document::prepare(const Preparation& preparation, RecipeMaker makeRecipe,
+                       const QString& what) {
+  bridge_.drop(Lane::Analysis);
+  preparing_.start(
+      [model = results_.model(), preparation, makeRecipe = std::move(makeRecipe)](Task& task) {
+        Prepared prepared{quantscope::prepare(model, preparation, task)};
+        if (makeRecipe) prepared.recipe = makeRecipe(*prepared.model);
+        return prepared;
+      },
+      [this, preparation, what](Prepared prepared) {
+        adopt(std::move(prepared), preparation, what);
+      });
+  results_.markStale();
+  emit activityChanged();
+}
+
+void Document::adopt(Prepared prepared, const Preparation& preparation, const QString& what) {
+  Setting before = setting_;
+  setting_.preparation = preparation;
+  QStringList notices{takeRecipe(prepared.recipe.value_or(recipe()))};
+  if (prepared.model != results_.model()) {
+    for (const std::string& notice : prepared.model->catalogue().notices) {
+      notices << capitalized(toQString(notice));
+    }
+    showModel(std::move(prepared.model));
+  }
+  if (!what.isEmpty()) history_.record(std::move(before), setting_, what, Edit::Single);
+  emit preparationChanged();
+  analyze();
+
+  if (pinnedRecipe_ && fitToTarget(*pinnedRecipe_, target()).isEmpty()) {
+    analyzePinned();
+  } else if (pinnedRecipe_) {
+    unpin();
+    notices << "A is unpinned, as this target cannot hold it.";
+  }
+  notices.removeAll({});
+  if (!notices.isEmpty()) emit noticed(notices.join('\n'));
+}
+
+void Document::abandonPreparation() {
+  preparing_.drop();
+  emit preparationChanged();
+  analyze();
+}
+
+/// Another preparation of the same model, in which tensors may have moved.
+void Document::showModel(std::shared_ptr<const Model> model) {
+  const auto selected = selection_.tensor();
+  const auto same = selected ? model->find(results_.info(*selected).name) : std::nullopt;
+  pinning_.drop();
+  if (pinned_.model()) pinned_.setModel(nullptr);
+  selection_.selectTensor(std::nullopt);
+  results_.setModel(std::move(model));
+  selection_.selectTensor(same);
+}
+
+/// Returns what the user should hear of schemes that had to change.
+QString Document::takeRecipe(Recipe recipe) {
+  QString notice = fitToTarget(recipe, target());
+  if (recipe == setting_.recipe) return notice;
+  setting_.recipe = std::move(recipe);
+  results_.markStale();
+  emit recipeChanged();
+  return notice;
+}
+
+const Target* Document::target() const { return targetNamed(preparation().target); }
+
+void Document::pin() {
+  if (!results_.model()) return;
+  pinnedRecipe_ = recipe();
+  if (!results_.isComplete()) return analyzePinned();
+  pinning_.drop();
+  pinned_.setAll(results_.model(), results_.results(), *results_.totals());
+}
+
+void Document::unpin() {
+  pinning_.drop();
+  if (std::exchange(pinnedRecipe_, std::nullopt)) pinned_.setModel(nullptr);
+}
+
+void Document::analyzePinned() {
+  using Analysis = std::pair<std::vector<ResultPointer>, Totals>;
+  pinned_.setModel(results_.model());
+  pinning_.start(
+      [model = results_.model(), recipe = *pinnedRecipe_](Quantizer& quantizer, Task& task) {
+        const std::vector<ResultPointer> results = quantizer.analyze(model, recipe, task);
+        return Analysis(results, totalsOf(*model, results));
+      },
+      [this](Analysis analysis) {
+        pinned_.setAll(results_.model(), analysis.first, std::move(analysis.second));
+      });
 }
 
 void Document::useDevice(DeviceChoice choice) {
@@ -65,12 +218,16 @@ void Document::useDevice(DeviceChoice choice) {
   analyze();
 }
 
-void Document::stop() { bridge_.stop(bridge_.isBusy(Lane::Open) ? Lane::Open : Lane::Analysis); }
+void Document::stop() {
+  if (bridge_.isBusy(Lane::Open)) return bridge_.stop(Lane::Open);
+  if (preparing_.isBusy()) return abandonPreparation();
+  bridge_.stop(Lane::Analysis);
+}
 
 void Document::analyze() {
-  if (!results_.model()) return;
+  if (!results_.model() || preparing_.isBusy()) return;
   bridge_.follow(Lane::Analysis,
-                 bridge_.scheduler().analyze(results_.model(), recipe_, selection_.tensor()),
+                 bridge_.scheduler().analyze(results_.model(), recipe(), selection_.tensor()),
                  onEvents([this](event::Planned& plan) { adopt(plan); },
                           [this](event::Results& event) { results_.addResults(event.results); },
                           [this](event::Progressed& event) { emit progressed(event.progress); },
@@ -88,6 +245,7 @@ void Document::analyze() {
 
 Document::Activity Document::activity() const {
   if (bridge_.isBusy(Lane::Open)) return Activity::Opening;
+  if (preparing_.isBusy()) return Activity::Preparing;
   if (bridge_.isBusy(Lane::Analysis)) return Activity::Analyzing;
   return results_.model() && !results_.isComplete() ? Activity::Stopped : Activity::Idle;
 }

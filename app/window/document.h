@@ -2,28 +2,48 @@
 
 #include <QObject>
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "app/window/bridge.h"
+#include "app/window/history.h"
+#include "app/window/job.h"
 #include "widgets/bytes/packed_pages.h"
 #include "widgets/result_store.h"
 #include "widgets/selection.h"
 
 namespace quantscope {
 
-/// The open model with its recipe and device. It keeps the results that the views watch up to date.
+/// The tabs of the window. Bytes is Layers with the packed bytes in sight.
+enum class Page { Layers, Explore, Findings, Sweep, Rules, Budget, KvCache, Bytes };
+
+/// The open model with its setting and device. It keeps the results that the views watch up to
+/// date. Their model is the prepared one, so it changes with the preparation too.
 class Document : public QObject {
   Q_OBJECT
 
  public:
-  enum class Activity { Idle, Opening, Analyzing, Stopped };
+  enum class Activity { Idle, Opening, Preparing, Analyzing, Stopped };
+
+  /// Runs off the GUI thread, on the prepared model.
+  using RecipeMaker = std::function<Recipe(const Model&)>;
 
   Document();
 
   /// An empty path opens the sample. After a failure the model before stays open.
   void open(const std::filesystem::path& path);
+
+  /// The recipe stays. The preparation, the pin and the history belong to the model before, and go.
   void setModel(std::shared_ptr<const Model> model);
-  void setRecipe(const Recipe& recipe);
+
+  /// `what` completes "Undo ". A scheme that the target cannot hold becomes the nearest that it
+  /// can.
+  void setRecipe(const Recipe& recipe, const QString& what = "change of scheme",
+                 Edit edit = Edit::Rapid);
+
+  /// Takes effect once the model is prepared. After a failure the setting before stays.
+  void setPreparation(const Preparation& preparation, const QString& what = "change of target",
+                      RecipeMaker makeRecipe = {});
 
   /// After a failure the device before stays in use.
   void useDevice(DeviceChoice choice);
@@ -32,37 +52,79 @@ class Document : public QObject {
   void stop();
   void analyze();
 
-  const Recipe& recipe() const { return recipe_; }
+  /// Keeps the current recipe as A, for later ones to be compared with.
+  void pin();
+  void unpin();
+
+  void showPage(Page page) { emit pageRequested(page); }
+
+  const Recipe& recipe() const { return setting_.recipe; }
+  const Preparation& preparation() const { return setting_.preparation; }
+
+  /// Null where none is chosen.
+  const Target* target() const;
   DeviceChoice deviceChoice() const { return deviceChoice_; }
   const std::optional<DeviceInfo>& device() const { return device_; }
   Activity activity() const;
 
   const ResultStore& results() const { return results_; }
+
+  /// Has no model while nothing is pinned, and otherwise that of `results()`.
+  const ResultStore& pinned() const { return pinned_; }
+  const std::optional<Recipe>& pinnedRecipe() const { return pinnedRecipe_; }
+
   Selection& selection() { return selection_; }
   PackedPages& pages() { return pages_; }
   Bridge& bridge() { return bridge_; }
+  QUndoStack& history() { return history_; }
 
  signals:
+  /// For another model, but not for the same one prepared anew.
+  void opened();
   void recipeChanged();
+
+  /// Also when a preparation has failed, and the old one holds.
+  void preparationChanged();
 
   /// Also when a choice of device has failed, and the old one holds.
   void deviceChanged();
   void activityChanged();
+  void pageRequested(quantscope::Page page);
   void progressed(quantscope::Progress progress);
   void failed(const QString& message);
 
+  /// What the user should know, though nothing has failed.
+  void noticed(const QString& message);
+
  private:
+  struct Prepared {
+    std::shared_ptr<const Model> model;
+    std::optional<Recipe> recipe;
+  };
+
+  void restore(const Setting& setting);
+  void prepare(const Preparation& preparation, RecipeMaker makeRecipe, const QString& what);
+  void adopt(Prepared prepared, const Preparation& preparation, const QString& what);
+  void abandonPreparation();
+  void showModel(std::shared_ptr<const Model> model);
+  QString takeRecipe(Recipe recipe);
   void adopt(event::Planned& plan);
+  void analyzePinned();
   void servePages();
 
-  Recipe recipe_;
+  Setting setting_;
+  std::optional<Recipe> pinnedRecipe_;
   DeviceChoice deviceChoice_ = DeviceChoice::Auto;
   DeviceChoice workingChoice_ = DeviceChoice::Auto;  ///< The last that did not fail.
   std::optional<DeviceInfo> device_;
   ResultStore results_;
+  ResultStore pinned_;
   Selection selection_;
   PackedPages pages_;
+  History history_;
   Bridge bridge_;
+  Job preparing_{bridge_};
+  Job pinning_{bridge_};
 };
 
 }  // namespace quantscope

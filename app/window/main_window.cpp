@@ -150,7 +150,8 @@ void MainWindow::addMenus() {
 }
 
 void MainWindow::watchDocument() {
-  connect(settings_, &SettingsPanel::recipeEdited, &document_, &Document::setRecipe);
+  connect(settings_, &SettingsPanel::recipeEdited, &document_,
+          [this](const Recipe& recipe) { document_.setRecipe(recipe); });
   connect(settings_, &SettingsPanel::deviceChosen, &document_, &Document::useDevice);
   connect(progress_, &ProgressStrip::stopRequested, &document_, &Document::stop);
   connect(progress_, &ProgressStrip::resumeRequested, &document_, &Document::analyze);
@@ -161,6 +162,7 @@ void MainWindow::watchDocument() {
   connect(&document_, &Document::activityChanged, this, &MainWindow::showActivity);
   connect(&document_, &Document::progressed, progress_, &ProgressStrip::setProgress);
   connect(&document_, &Document::failed, banner_, &Banner::showMessage);
+  connect(&document_, &Document::noticed, banner_, &Banner::showMessage);
   connect(&document_.results(), &ResultStore::modelChanged, this, &MainWindow::showModel);
   showRecipe();
   showDevice();
@@ -233,6 +235,9 @@ void MainWindow::showActivity() {
       break;
     case Document::Activity::Opening:
       progress_->start("Opening");
+      break;
+    case Document::Activity::Preparing:
+      progress_->start("Preparing");
       break;
     case Document::Activity::Analyzing:
       notice_->clear();

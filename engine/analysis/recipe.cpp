@@ -3,12 +3,14 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <clocale>
 #include <initializer_list>
 #include <nlohmann/json.hpp>
 
 #include "engine/analysis/codebook_file.h"
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
+#include "engine/io/output_file.h"
 #include "engine/io/text.h"
 
 namespace quantscope {
@@ -17,6 +19,9 @@ namespace {
 using nlohmann::json;
 
 constexpr int kVersion = 1;
+
+bool isWildcard(char c) { return c == '*' || c == '?' || c == '['; }
+bool isSpecial(char c) { return isWildcard(c) || c == '\\'; }
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpaces = " \t\r\n";
@@ -139,14 +144,79 @@ std::string shortName(const Choice& choice) {
 }
 
 const Recipe::Rule* Recipe::ruleFor(const std::string& name) const {
-  const auto found = std::find_if(rules.begin(), rules.end(), [&](const Rule& rule) {
-    return fnmatch(rule.match.c_str(), name.c_str(), 0) == 0;
-  });
+  const auto found = std::ranges::find_if(
+      rules, [&](const Rule& rule) { return patternMatches(rule.match, name); });
   return found == rules.end() ? nullptr : &*found;
+}
+
+std::string exactPattern(std::string_view name) {
+  std::string pattern;
+  for (const char c : name) {
+    if (isSpecial(c)) pattern += '\\';
+    pattern += c;
+  }
+  return pattern;
+}
+
+std::optional<std::string> exactName(std::string_view pattern) {
+  std::string name;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (isWildcard(pattern[at])) return std::nullopt;
+    if (pattern[at] == '\\' && ++at == pattern.size()) return std::nullopt;
+    name += pattern[at];
+  }
+  return name;
+}
+
+bool patternMatches(const std::string& pattern, const std::string& name) {
+  // Most patterns part from the name before their first wildcard.
+  std::size_t at = 0;
+  for (; at < pattern.size() && !isSpecial(pattern[at]); ++at) {
+    if (at == name.size() || pattern[at] != name[at]) return false;
+  }
+  if (at == pattern.size()) return at == name.size();
+  if (const auto exact = exactName(pattern)) return *exact == name;
+
+  // Qt adopts the user's locale, in which ? and [a-z] mean other things than on the command line.
+  static const locale_t kPlain = newlocale(LC_ALL_MASK, "C", nullptr);
+  const locale_t before = uselocale(kPlain);
+  const bool matches = fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  uselocale(before);
+  return matches;
 }
 
 Recipe loadRecipe(const std::filesystem::path& path) {
   return RecipeParser(path).parse(loadJson(path));
+}
+
+Recipe parseRecipe(std::string_view text, const std::filesystem::path& path) {
+  return RecipeParser(path).parse(parseJson(text, path, "the recipe"));
+}
+
+std::string recipeText(const Recipe& recipe, const std::filesystem::path& path) {
+  // One rule a line, for people to edit and to compare.
+  std::string text = "{\n  \"version\": " + std::to_string(kVersion) +
+                     ",\n  \"default\": " + dumpJson(toString(recipe.defaultScheme), path);
+  if (recipe.all) text += ",\n  \"all\": true";
+  text += ",\n  \"rules\": [";
+  for (const Recipe::Rule& rule : recipe.rules) {
+    text.append(&rule == recipe.rules.data() ? "\n" : ",\n")
+        .append("    {\"match\": ")
+        .append(dumpJson(rule.match, path))
+        .append(", \"scheme\": ")
+        .append(dumpJson(toString(rule.scheme), path))
+        .append("}");
+  }
+  return text + (recipe.rules.empty() ? "]\n}\n" : "\n  ]\n}\n");
+}
+
+void saveRecipe(const Recipe& recipe, const std::filesystem::path& path, bool replace,
+                std::vector<std::filesystem::path> inputs) {
+  const std::string text = recipeText(recipe, path);
+  OutputFile file(path, replace, std::move(inputs));
+  file.reserve(std::ssize(text));
+  file.write(0, std::as_bytes(std::span(text)));
+  file.commit();
 }
 
 }  // namespace quantscope

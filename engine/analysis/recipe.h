@@ -33,13 +33,28 @@ struct Recipe {
   std::vector<Rule> rules;  ///< The first that matches wins.
   bool all = false;         ///< Give the default to biases, norms and small tensors too.
 
-  /// The first rule that matches a tensor's name, or null.
+  /// The first rule that matches a tensor's name, or null. For many names, use a RuleIndex.
   const Rule* ruleFor(const std::string& name) const;
 
   bool operator==(const Recipe&) const = default;
 };
 
-/// Throws FileError.
+/// The pattern that matches this name and no other.
+std::string exactPattern(std::string_view name);
+
+/// The one name that a pattern without wildcards matches.
+std::optional<std::string> exactName(std::string_view pattern);
+
+/// The same in every locale.
+bool patternMatches(const std::string& pattern, const std::string& name);
+
+/// These throw FileError, which names `path`.
 Recipe loadRecipe(const std::filesystem::path& path);
+Recipe parseRecipe(std::string_view text, const std::filesystem::path& path);
+std::string recipeText(const Recipe& recipe, const std::filesystem::path& path = "the recipe");
+
+/// Writes the file whole or not at all, and never over one of `inputs`. Throws FileError.
+void saveRecipe(const Recipe& recipe, const std::filesystem::path& path, bool replace,
+                std::vector<std::filesystem::path> inputs = {});
 
 }  // namespace quantscope

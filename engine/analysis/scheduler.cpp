@@ -17,7 +17,7 @@ namespace {
 /// A newer request stops the older ones of its kind, except of the last two.
 enum class Kind { Open, Analysis, ExportSizing, Background, Other };
 
-/// Unwinds background work when an analysis waits behind it.
+/// Unwinds background work when other work waits behind it.
 struct Displaced {};
 
 constexpr std::size_t kNoFocus = SIZE_MAX;
@@ -66,10 +66,12 @@ struct Scheduler::State {
     runner.push(request->id, [this, request, work = std::move(work)] { run(*request, work); });
   }
 
-  bool analysisWaits() {
+  bool foregroundWaits() {
     const std::lock_guard lock(requestsMutex);
-    return std::ranges::any_of(requests, [](const auto& entry) {
-      return entry.second->kind == Kind::Analysis && !entry.second->stop.stop_requested();
+    return std::ranges::any_of(requests, [this](const auto& entry) {
+      const Request& request = *entry.second;
+      return request.lane == &deviceLane && request.kind != Kind::Background &&
+             !request.stop.stop_requested();
     });
   }
 
@@ -86,7 +88,7 @@ struct Scheduler::State {
     constexpr auto kProgressInterval = std::chrono::milliseconds(33);
     auto reported = Clock::now();
     Task task(request.stop.get_token(), [&](Progress progress) {
-      if (request.kind == Kind::Background && !request.stop.stop_requested() && analysisWaits())
+      if (request.kind == Kind::Background && !request.stop.stop_requested() && foregroundWaits())
         throw Displaced();
       if (progress.total == 0 || Clock::now() - reported < kProgressInterval) return;
       reported = Clock::now();

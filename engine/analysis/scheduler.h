@@ -112,8 +112,8 @@ class Scheduler {
   RequestId exportModel(std::shared_ptr<const Model> model, Recipe recipe, Destination destination);
 
   /// Any other work. It ends in Done, with what `work` returns. Work on the device waits for the
-  /// requests before it, but makes way for an analysis and then starts anew, so it must be
-  /// repeatable.
+  /// requests before it, but makes way for an analysis, an export or a change of device and then
+  /// starts anew, so it must be repeatable.
   RequestId onDevice(std::function<std::any(Quantizer&, Task&)> work);
   RequestId onHost(std::function<std::any(Task&)> work);
 

@@ -2,8 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <clocale>
+
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/default_rule.h"
+#include "engine/analysis/rule_index.h"
 #include "engine/errors.h"
 #include "tests/support/files.h"
 
@@ -41,6 +44,61 @@ TEST(Recipe, NamesTheFileAndWhatIsWrong) {
                 testing::ThrowsMessage<FileError>(
                     testing::AllOf(testing::HasSubstr("mix.json"), testing::HasSubstr(cause))));
   }
+}
+
+TEST(Recipe, IsSavedWholeAndReadsBackTheSame) {
+  const test::TemporaryFolder folder;
+  const auto path = folder / "mix.json";
+  const Recipe recipe{.defaultScheme = parseChoice("kbit2:levels=-1,-0.3333333,0.1,1"),
+                      .rules = {{exactPattern("a\"[0]\\\n模"), parseChoice("int3:b64:asym")},
+                                {"*.bias", std::nullopt}},
+                      .all = true};
+  saveRecipe(recipe, path, false);
+  EXPECT_EQ(loadRecipe(path), recipe);
+  EXPECT_EQ(parseRecipe(recipeText({}), path), Recipe());
+
+  EXPECT_THROW(saveRecipe({}, path, false), FileError);
+  EXPECT_THROW(saveRecipe({}, path, true, {path}), FileError);
+  EXPECT_THROW(saveRecipe({.rules = {{"\xff", std::nullopt}}}, path, true), FileError);
+  EXPECT_EQ(loadRecipe(path), recipe);
+}
+
+TEST(Recipe, AnExactPatternMatchesOnlyItsName) {
+  using namespace std::string_literals;
+  const std::vector<std::string> names{"",   "a",  "*",   "?",     "[a]",  "\\a",
+                                       "a*", "ab", "a\\", "a\0b"s, "*\0b"s};
+  for (const std::string& name : names) {
+    EXPECT_EQ(exactName(exactPattern(name)), name);
+    for (const std::string& other : names) {
+      EXPECT_EQ(patternMatches(exactPattern(name), other), name == other) << name << ' ' << other;
+    }
+  }
+}
+
+TEST(Recipe, PatternsMeanTheSameInEveryLocale) {
+  const std::string before = std::setlocale(LC_ALL, nullptr);
+  ASSERT_TRUE(std::setlocale(LC_ALL, "C.UTF-8"));
+  EXPECT_FALSE(patternMatches("?", "é"));
+  std::setlocale(LC_ALL, before.c_str());
+  EXPECT_FALSE(patternMatches("?", "é"));
+}
+
+TEST(RuleIndex, KeepsTheOrderOfNamesAndWildcardsAndCountsTheirUse) {
+  const auto model = openModel(test::dataPath("samples/safetensors/transformer_f32.safetensors"));
+  Recipe recipe;
+  for (const char* pattern :
+       {"model.layers.0.self_attn.q_proj.weight", "*.q_proj.weight",
+        "model.layers.1.self_attn.q_proj.weight", "lm_head.weight", "lm_head\\.weight", "none*"}) {
+    recipe.rules.push_back({pattern, std::nullopt});
+  }
+  const RuleIndex index(recipe);
+  for (const TensorInfo& tensor : model->tensors()) {
+    EXPECT_EQ(index.ruleFor(tensor.name), recipe.ruleFor(tensor.name)) << tensor.name;
+  }
+  using testing::FieldsAre;
+  EXPECT_THAT(useOfRules(recipe, *model),
+              testing::ElementsAre(FieldsAre(1, 1), FieldsAre(2, 1), FieldsAre(1, 0),
+                                   FieldsAre(1, 1), FieldsAre(1, 0), FieldsAre(0, 0)));
 }
 
 TEST(DefaultRule, KeepsByNameWithoutFalseHits) {

@@ -2,9 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <future>
 #include <mutex>
+#include <thread>
 
 #include "tests/support/files.h"
 
@@ -99,6 +101,36 @@ TEST_F(SchedulerTest, ExportsOnTheDeviceBeforeOneThatFailed) {
   const auto sized = await<event::ExportSized>(scheduler_->sizeExport(model, recipe_, "hdf5"));
   await<event::Exported>(scheduler_->exportModel(model, recipe_, {folder / "out.h5"}));
   EXPECT_EQ(std::filesystem::file_size(folder / "out.h5"), sized.plan.fileBytes);
+}
+
+TEST_F(SchedulerTest, HostWorkNeedsNoDeviceAndEndsInItsOutcomeOrItsFailure) {
+  scheduler_->useDevice({DeviceChoice::Auto, 1});
+  const RequestId done = scheduler_->onHost([](Task&) { return 42; });
+  EXPECT_EQ(std::any_cast<int>(await<event::Done>(done).outcome), 42);
+  const RequestId failed =
+      scheduler_->onHost([](Task&) -> std::any { throw FileError("a.bin", "is gone"); });
+  EXPECT_EQ(await<event::Failed>(failed).message, "a.bin: is gone");
+
+  const RequestId waiting = scheduler_->onDevice([](Quantizer&, Task&) { return 0; });
+  scheduler_->stop(waiting);
+  await<event::Stopped>(waiting);
+}
+
+TEST_F(SchedulerTest, DeviceWorkMakesWayForAnalysesAndExportsAndThenStartsAnew) {
+  startDevice();
+  const auto model = open();
+  const auto starts = std::make_shared<std::atomic<int>>(0);
+  const RequestId background = scheduler_->onDevice([starts](Quantizer&, Task& task) {
+    const int start = ++*starts;
+    starts->notify_all();
+    if (start == 3) return start;
+    for (;; std::this_thread::yield()) task.advance(0);
+  });
+  starts->wait(0);
+  await<event::Analyzed>(scheduler_->analyze(model, recipe_, {}));
+  starts->wait(1);
+  await<event::ExportSized>(scheduler_->sizeExport(model, recipe_, "hdf5"));
+  EXPECT_EQ(std::any_cast<int>(await<event::Done>(background).outcome), 3);
 }
 
 TEST_F(SchedulerTest, EndsEveryRequestExactlyOnce) {
