@@ -111,6 +111,8 @@ class Parser final : public Declarer {
     takeDevice();
     takeHistograms();
     takeOutput("Also save the analysis, as FILE.h5, for the window to open anywhere", false);
+    takeFlag("--no-sweep", "Save the analysis without the sweep, which takes longer than the rest",
+             [this] { options_.sweep = false; });
 
     begin("bytes", runBytes, "Show a tensor's packed bytes, field by field",
           {"model.safetensors h.0.mlp.c_fc.weight --scheme kbit3 --blocks 0:4",

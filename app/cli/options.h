@@ -39,6 +39,7 @@ struct Options {
 
   Destination output;
   bool dryRun = false;
+  bool sweep = true;  ///< Whether a saved analysis gets one.
   DataType decodedType = DataType::F32;
   bool json = false;
   bool histograms = false;

@@ -67,6 +67,26 @@ TEST_P(Agreement, LargeTensorsGiveTheSameEveryTime) {
   }
 }
 
+// Such shapes have kernels of their own. The odd number of blocks leaves a warp half empty.
+TEST_P(Agreement, WholeBlocksOfAPowerOfTwoInEveryType) {
+  const auto reference = makeReferenceBackend();
+  int turn = 0;
+  for (const Scheme& usual : schemeCases()) {
+    if (usual.has(Flag::Search) || usual.has(Flag::Fit) || usual.type->format.alwaysSearches)
+      continue;
+    const int size = 32 << (++turn % 8);
+    Scheme scheme = usual;
+    if (scheme.type->block.accepts(size) && scheme.blockSize > 0) scheme.blockSize = size;
+    const std::int64_t columns = std::max(scheme.blockSize, 32);
+    const std::int64_t rows = 40'000 / columns | 1;
+    const Tensor tensor("even", {rows, columns}, studentValues(rows * columns, 0.02F, turn),
+                        static_cast<FloatType>(turn % 3));
+    SCOPED_TRACE(toString(scheme));
+    expectSame(quantize(backend(), scheme, tensor), quantize(*reference, scheme, tensor));
+    if (HasFailure()) return;
+  }
+}
+
 TEST_P(Agreement, OneCallServesManyResidentTensorsOfMixedSchemes) {
   const std::vector<Scheme> schemes = schemeCases();
   const Tensor tensor("pool", {4, 512}, studentValues(2048, 0.02F, 2), FloatType::BF16);
