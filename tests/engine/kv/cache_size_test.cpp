@@ -1,0 +1,119 @@
+#include "engine/kv/cache_size.h"
+
+#include <gtest/gtest.h>
+
+#include "engine/errors.h"
+#include "engine/model/memory_model.h"
+#include "tests/support/files.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::int64_t kMiB = 1 << 20;
+
+KvShape shapeOf(std::string_view config) {
+  const test::TemporaryFolder folder;
+  test::writeFile(folder / "config.json", config);
+  return kvShapeOf({.files = {folder / "model.safetensors"}});
+}
+
+std::int64_t bytesOf(const KvShape& shape, std::string_view context, const char* type = "f16") {
+  return kvCacheBytes(shape, parseContext(context), kvTypeNamed(type));
+}
+
+TEST(KvCacheSize, CountsSharedHeadsInEachType) {
+  const KvShape shape = shapeOf(R"({"hidden_size": 576, "num_attention_heads": 9, "head_dim": null,
+      "num_hidden_layers": 30, "num_key_value_heads": 3, "max_position_embeddings": 8192})");
+  EXPECT_EQ(shape.text(), "30 layers × 3 heads of 64");
+  EXPECT_EQ(shape.trainedContext, 8192);
+  EXPECT_TRUE(shape.notes.empty());
+  EXPECT_EQ(bytesOf(shape, "8k"), 180 * kMiB);
+  EXPECT_EQ(bytesOf(shape, "8k", "FP8"), 90 * kMiB);
+  EXPECT_EQ(bytesOf(shape, "8k", "q8_0"), 90 * kMiB / 32 * 34);
+}
+
+TEST(KvCacheSize, KnowsWhatEachFamilyCallsItsFigures) {
+  for (const auto& [config, text] : std::vector<std::pair<const char*, const char*>>{
+           {R"({"n_layer": 12, "n_head": 12, "n_embd": 768})", "12 layers × 12 heads of 64"},
+           {R"({"num_hidden_layers": 28, "num_attention_heads": 16, "num_key_value_heads": 8,
+                "hidden_size": 1024, "head_dim": 128})",
+            "28 layers × 8 heads of 128"},
+           {R"({"model_type": "llava", "text_config": {"model_type": "llama"}})",
+            "32 layers × 32 heads of 128"},
+           {R"({"model_type": "falcon", "num_hidden_layers": 32, "num_attention_heads": 71,
+                "num_kv_heads": 71, "hidden_size": 4544})",
+            "32 layers × 1 head of 64"},
+           {R"({"num_hidden_layers": 61, "num_attention_heads": 128, "kv_lora_rank": 512,
+                "qk_rope_head_dim": 64})",
+            "61 layers × a latent vector of 576"},
+           {R"({"num_hidden_layers": 3, "num_attention_heads": 2, "hidden_size": 64,
+                "layer_types": ["linear_attention", "conv", "full_attention"]})",
+            "1 layer × 2 heads of 32"}}) {
+    EXPECT_EQ(shapeOf(config).text(), text);
+  }
+}
+
+TEST(KvCacheSize, StopsGrowingAtASlidingWindow) {
+  const KvShape gemma = shapeOf(R"({"text_config": {"model_type": "gemma3_text",
+      "hidden_size": 2560, "num_hidden_layers": 34, "sliding_window": 1024}})");
+  EXPECT_EQ(bytesOf(gemma, "512"), 34 * 2 * kMiB);
+  EXPECT_EQ(bytesOf(gemma, "32k"), (29 * 4 + 5 * 128) * kMiB);
+  ASSERT_EQ(gemma.notes.size(), 1U);
+  EXPECT_TRUE(gemma.notes[0].starts_with("29 of 34 layers"));
+
+  const KvShape unused = shapeOf(R"({"num_hidden_layers": 1, "num_attention_heads": 4,
+      "hidden_size": 256, "sliding_window": 1024, "use_sliding_window": false})");
+  EXPECT_EQ(bytesOf(unused, "32k"), 32 * kMiB);
+}
+
+TEST(KvCacheSize, ReadsGgufMetadataWithHeadsByLayer) {
+  const auto model = makeMemoryModel({}, {{"general.architecture", "lfm2"},
+                                          {"lfm2.block_count", "3"},
+                                          {"lfm2.context_length", "4096"},
+                                          {"lfm2.embedding_length", "1024"},
+                                          {"lfm2.attention.head_count", "16"},
+                                          {"lfm2.attention.head_count_kv", "[0, 8, 4]"},
+                                          {"lfm2.attention.value_length", "32"}});
+  const KvShape shape = kvShapeOf(model->catalogue());
+  EXPECT_EQ(shape.layers, (std::vector<KvLayer>{{8, 64, 32}, {4, 64, 32}}));
+  EXPECT_EQ(shape.trainedContext, 4096);
+  EXPECT_EQ(bytesOf(shape, "1"), 12 * 96 * 2);
+}
+
+TEST(KvCacheSize, SaysWhyThereIsNone) {
+  for (const auto& [config, cause] : std::vector<std::pair<const char*, const char*>>{
+           {"[]", "is no model's configuration"},
+           {R"({"architecture": "resnet18"})", "does not give the number of layers"},
+           {R"({"model_type": "roberta", "num_hidden_layers": 12})", "an encoder"},
+           {R"({"n_layer": -1})", "its n_layer is '-1'"},
+           {R"({"n_layer": 100000})", "more layers than the limit"},
+           {R"({"n_layer": 2, "n_head": 0})", "without attention"},
+           {R"({"n_layer": 2, "n_head": [1], "n_embd": 8})", "no entry for layer 1"}}) {
+    try {
+      shapeOf(config);
+      ADD_FAILURE() << config;
+    } catch (const FileError& error) {
+      const std::string message = error.what();
+      EXPECT_NE(message.find("config.json: "), std::string::npos) << message;
+      EXPECT_NE(message.find(cause), std::string::npos) << message;
+    }
+  }
+  EXPECT_THROW(kvShapeOf(makeMemoryModel({})->catalogue()), FileError);
+  EXPECT_THROW(kvTypeNamed("int3"), std::invalid_argument);
+  EXPECT_THROW(bytesOf({.layers = {{1 << 28, 1 << 28, 1 << 28}}}, "1M"), std::invalid_argument);
+}
+
+TEST(KvCacheSize, ReadsContextLengths) {
+  EXPECT_EQ(parseContext("4096"), 4096);
+  EXPECT_EQ(parseContext("32K"), 32768);
+  EXPECT_EQ(parseContext("1.5k"), 1536);
+  EXPECT_EQ(parseContext("1M"), 1 << 20);
+  for (const char* text : {"", "k", "0", "-4", "1.5", "32kb", "nan", "inf", "1e3", "2000M"}) {
+    EXPECT_THROW(parseContext(text), std::invalid_argument) << text;
+  }
+  EXPECT_EQ(formatContext(32768), "32k");
+  EXPECT_EQ(formatContext(1000), "1000");
+}
+
+}  // namespace
+}  // namespace quantscope
