@@ -4,6 +4,7 @@
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
+#include "app/cli/table.h"
 #include "engine/analysis/codebook_file.h"
 #include "engine/analysis/hex_text.h"
 #include "engine/text.h"
@@ -35,6 +36,61 @@ void protectRecipe(const Options& options, const Recipe& recipe) {
   }
 }
 
+std::string formatCost(std::int64_t bytes) {
+  return bytes == 0 ? "none" : (bytes > 0 ? "+" : "-") + formatBytes(std::abs(bytes));
+}
+
+void printDeviations(const ExportPlan& plan) {
+  if (plan.deviations.empty()) return;
+  constexpr auto kRight = Table::Align::Right;
+  Table table({{"Kept or falling back"},
+               {"Asked"},
+               {"Gets"},
+               {"Size", kRight},
+               {"Cost", kRight},
+               {"SQNR dB", kRight},
+               {"Reason"}});
+  for (const Deviation& deviation : plan.deviations) {
+    const TensorResult& result = *plan.results[deviation.tensor];
+    const Assignment& assignment = result.assignment;
+    table.add({plan.model->tensors()[deviation.tensor].name,
+               assignment.fallbackFrom ? shortName(assignment.fallbackFrom) : "",
+               shortName(assignment.scheme), formatBytes(assignment.bytes),
+               formatCost(deviation.extraBytes),
+               assignment.scheme ? formatSqnr(result.statistics.sqnrDb()) : "", assignment.reason});
+  }
+  table.print();
+  print("\n");
+}
+
+void printFiles(const ExportPlan& plan) {
+  if (plan.files.size() == 1) return;
+  Table table({{"File"}, {"Bytes", Table::Align::Right}});
+  for (const Blueprint::File& file : plan.files) table.add({file.name, formatCount(file.bytes)});
+  table.print();
+  print("\n");
+}
+
+void printExport(const Options& options, const Recipe& recipe, const Outcome& outcome,
+                 const ExportPlan& plan) {
+  if (options.dryRun) {
+    printDeviations(plan);
+    printFiles(plan);
+  }
+  printSummary(outcome);
+  const std::string path = printable(options.output.path.string());
+  const std::string size = formatBytes(plan.fileBytes);
+  if (options.dryRun) {
+    print(fmt::format("\nWould write {} ({}, {}): exactly {}\n", path.empty() ? "the export" : path,
+                      plan.format, size, formatCount(plan.fileBytes, "byte")));
+  } else {
+    print(fmt::format("\nWrote {} ({}, {})\n", path, plan.format, size));
+  }
+  const std::string_view runtimes = runtimesLoading(*targetNamed(plan.format), recipe);
+  if (!runtimes.empty()) print(fmt::format("For {}\n", runtimes));
+  reportWarnings(outcome.model, plan.results);
+}
+
 }  // namespace
 
 void runExport(const Options& options) {
@@ -43,16 +99,21 @@ void runExport(const Options& options) {
   protectRecipe(options, recipe);
   reportIdleRules(*model, recipe);
   Quantizer quantizer(options.device);
-  const ExportPlan plan = withProgress("Exporting", [&](Task& task) {
-    return exportModel(quantizer, model, recipe, options.output, task);
+  const ExportPlan plan = withProgress(options.dryRun ? "Measuring" : "Exporting", [&](Task& task) {
+    return options.dryRun ? planExport(quantizer, model, recipe, options.output, task)
+                          : exportModel(quantizer, model, recipe, options.output, task);
   });
 
-  const Outcome outcome{*model, quantizer.device(), plan.results, plan.totals};
-  if (options.json) return printOutcomeJson(outcome, options, &plan);
-  printSummary(outcome);
-  print(fmt::format("\nWrote {} ({}, {})\n", printable(options.output.path.string()), plan.format,
-                    formatBytes(plan.fileBytes)));
-  reportWarnings(*model, plan.results);
+  const Outcome outcome{*plan.model, quantizer.device(), plan.results, plan.totals};
+  if (options.json) {
+    printOutcomeJson(outcome, options, &plan);
+  } else {
+    printExport(options, recipe, outcome, plan);
+  }
+  if (options.dryRun && options.output.strict) {
+    flushOutput();  // The list says what to change.
+    refuseFallbacks(plan, describeModel(*model));
+  }
 }
 
 void runDecode(const Options& options) {

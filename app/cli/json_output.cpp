@@ -81,6 +81,29 @@ Json outputJson(const Options& options, std::string_view format, std::int64_t by
   return json;
 }
 
+Json exportJson(const Options& options, const ExportPlan& plan) {
+  Json json = outputJson(options, plan.format, plan.fileBytes);
+  if (options.output.path.empty()) json["path"] = nullptr;
+  json["dry_run"] = options.dryRun;
+  Json& files = json["files"] = Json::array();
+  for (const Blueprint::File& file : plan.files) {
+    files.push_back(
+        {{"name", file.name.empty() ? Json() : Json(file.name)}, {"bytes", file.bytes}});
+  }
+  Json& deviations = json["deviations"] = Json::array();
+  for (const Deviation& deviation : plan.deviations) {
+    const Assignment& own = plan.results[deviation.tensor]->assignment;
+    deviations.push_back(
+        {{"name", plan.model->tensors()[deviation.tensor].name},
+         {"scheme", toString(own.scheme)},
+         {"fallback_from", own.fallbackFrom ? Json(toString(own.fallbackFrom)) : Json()},
+         {"reason", own.reason},
+         {"bytes", own.bytes},
+         {"extra_bytes", deviation.extraBytes}});
+  }
+  return json;
+}
+
 }  // namespace
 
 std::string jsonString(std::string_view text) { return dump(Json(text)); }
@@ -121,7 +144,7 @@ void printSchemesJson() {
 
 void printOutcomeJson(const Outcome& outcome, const Options& options, const ExportPlan* exported) {
   Json extra = Json::object();
-  if (exported) extra["output"] = outputJson(options, exported->format, exported->fileBytes);
+  if (exported) extra["output"] = exportJson(options, *exported);
   writeResultsJson(outcome, options.histograms, extra, print);
 }
 

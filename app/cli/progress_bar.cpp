@@ -48,13 +48,14 @@ void ProgressBar::update(Progress progress) {
       std::min(1.0, static_cast<double>(progress.done) / static_cast<double>(progress.total));
   std::string figures = fmt::format("{:3.0f}%", 100 * fraction);
   const double seconds = std::chrono::duration<double>(now - started_).count();
-  if (seconds > 1 && fraction > 0) {
-    figures += fmt::format("  {:.0f} s left", seconds * (1 - fraction) / fraction);
+  if (const std::optional<double> left = timeLeft_.update(seconds, progress)) {
+    figures += fmt::format("  {} left", formatDuration(*left));
   }
 
   // A line that wraps cannot be drawn over.
-  constexpr int kRoomForWords = 34;
-  const int width = std::clamp(terminalColumns() - kRoomForWords, 0, 40);
+  constexpr int kRoomForFigures = 25;
+  const int width =
+      std::clamp(terminalColumns() - static_cast<int>(label_.size()) - kRoomForFigures, 0, 40);
   std::string bar;
   for (int cell = 0; cell < width; ++cell) bar += cell + 0.5 < fraction * width ? "█" : "░";
   std::fputs(fmt::format("{}{} {} {}", kClearLine, label_, bar, figures).c_str(), stderr);

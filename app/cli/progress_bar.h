@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string>
 
+#include "engine/export/time_left.h"
 #include "engine/task.h"
 
 namespace quantscope::cli {
@@ -28,6 +29,7 @@ class ProgressBar {
   bool drawn_ = false;
   Clock::time_point started_ = Clock::now();
   Clock::time_point updated_ = started_;
+  TimeLeft timeLeft_;
   Task task_;
 };
 

@@ -5,7 +5,9 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/load_weights.h"
+#include "engine/analysis/rounded_error.h"
 #include "engine/analysis/warnings.h"
+#include "engine/targets/target.h"
 #include "engine/text.h"
 #include "kernels/fit.h"
 
@@ -221,7 +223,11 @@ void Analysis::process(const Group& group, std::span<const Slice> next) {
                  device_->store.bytesToRead(whole) > device_->budgets.stagingBytes;
   }
   profile(unknown, readTwice ? std::span<const Slice>() : next);
-  for (Item* item : unknown) settleWithoutDevice(*item);
+  for (Item* item : group) {
+    // Not only the unknown: a tensor may have been profiled with those that it is fused with.
+    if (!item->result) settleWithoutDevice(*item);
+    if (!item->result && infoOf(*item).fusedSet) settleWithFused(*item);
+  }
 
   Group open = group;
   std::erase_if(open, [](const Item* item) { return item->result != nullptr; });
@@ -288,9 +294,11 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
   inBatches(Pass::Measure, slices, next, [&](std::size_t job, std::span<const Weights> weights) {
     const std::span batch = std::span(jobs).subspan(job, weights.size());
     for (std::size_t i = 0; i < batch.size(); ++i) batch[i].weights = weights[i];
-    for (Statistics& part : device_->backend->analyze(batch)) {
-      accumulate(results[owners[job++]].statistics, std::move(part));
+    std::vector<Statistics> parts = device_->backend->analyze(batch);
+    if (const auto& target = model_.catalogue().arrangement; target && target->storesDecoded()) {
+      measureAsRounded(*device_->backend, batch, parts, task_);
     }
+    for (Statistics& part : parts) accumulate(results[owners[job++]].statistics, std::move(part));
   });
   for (std::size_t i = 0; i < group.size(); ++i) {
     Item& item = *group[i];
@@ -299,11 +307,25 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
   }
 }
 
+/// Profiles all that a runtime fuses with the item, and keeps it if values rule out any of them.
+void Analysis::settleWithFused(Item& item) {
+  for (const std::size_t tensor : model_.catalogue().fusedSets[*infoOf(item).fusedSet]) {
+    if (Item other{tensor}; needsProfile(other)) profile({&other}, {});
+    const TensorFacts& facts = facts_[tensor];
+    if (!facts.profile || (facts.profile->nonFinite == 0 && !facts.outsideFloatRange)) continue;
+    const Assignment& planned = item.assignment;
+    return complete(
+        item, {.assignment = asFallback(
+                   keptAssignment(infoOf(item), {}), planned.fallbackFrom.value_or(*planned.scheme),
+                   "the runtime fuses it with " + model_.tensors()[tensor].name +
+                       ", which is kept for its values")});
+  }
+}
+
 /// A runtime that fuses tensors keeps one tensor scale for them, which must cover them all.
 Profile Analysis::profileWithFused(const Item& item) {
   Profile joint = *facts_[item.tensor].profile;
   for (const std::size_t tensor : model_.catalogue().fusedSets[*infoOf(item).fusedSet]) {
-    if (Item other{tensor}; needsProfile(other)) profile({&other}, {});
     if (const auto& theirs = facts_[tensor].profile) {
       joint.minimum = std::min(joint.minimum, theirs->minimum);
       joint.maximum = std::max(joint.maximum, theirs->maximum);

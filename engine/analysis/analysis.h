@@ -76,6 +76,7 @@ class Analysis {
   void process(const Group& group, std::span<const Slice> next);
   void profile(const Group& group, std::span<const Slice> next);
   void measure(const Group& group, std::span<const Slice> next);
+  void settleWithFused(Item& item);
   Profile profileWithFused(const Item& item);
   Fit fit(const Item& item);
   void inBatches(Pass pass, std::span<const Slice> slices, std::span<const Slice> next,

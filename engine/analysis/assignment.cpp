@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "engine/analysis/default_rule.h"
+#include "engine/analysis/fixed_results.h"
+#include "engine/analysis/rule_index.h"
 #include "engine/targets/target.h"
 
 namespace quantscope {
@@ -41,29 +43,48 @@ Assignment assign(const Model& model, const TensorInfo& tensor, Choice wanted,
   return wanted ? assignScheme(tensor, wanted) : keptAssignment(tensor, std::move(whyKept));
 }
 
-Assignment assignByRecipe(const Model& model, const TensorInfo& tensor, const Recipe& recipe) {
-  if (const Recipe::Rule* rule = recipe.ruleFor(tensor.name)) {
+Assignment assignByRecipe(const Model& model, const TensorInfo& tensor, const Recipe& recipe,
+                          const RuleIndex& rules, bool all) {
+  if (const Recipe::Rule* rule = rules.ruleFor(tensor.name)) {
     return assign(model, tensor, rule->scheme,
                   rule->scheme ? "" : "matches the rule " + rule->match);
   }
-  const std::string_view reason = recipe.all ? std::string_view() : reasonToKeepByDefault(tensor);
+  const std::string_view reason = all ? std::string_view() : reasonToKeepByDefault(tensor);
   if (!reason.empty()) return assign(model, tensor, std::nullopt, std::string(reason));
   return assign(model, tensor, recipe.defaultScheme, recipe.defaultScheme ? "" : kSchemeIsKeep);
 }
 
-/// Gives all tensors of a fused set the most precise of their schemes.
+/// Gives all tensors of a fused set the most precise of their schemes that fits them all, and keeps
+/// them if there is none.
 void unify(const Model& model, std::span<const std::size_t> set,
            std::span<Assignment> assignments) {
-  if (set.empty()) return;
-  const std::size_t leader = std::ranges::max(set, {}, [&](std::size_t tensor) {
+  std::vector<std::size_t> leaders;  // The first tensor with each scheme.
+  for (const std::size_t tensor : set) {
+    const auto isAlike = [&](std::size_t leader) {
+      return storedAlike(assignments[leader].scheme, assignments[tensor].scheme);
+    };
+    if (std::ranges::none_of(leaders, isAlike)) leaders.push_back(tensor);
+  }
+  if (leaders.size() < 2) return;
+  std::ranges::stable_sort(leaders, std::greater(), [&](std::size_t tensor) {
     const Choice& scheme = assignments[tensor].scheme;
     return scheme ? usualBitsPerWeight(*scheme) : INFINITY;
   });
-  const Choice shared = assignments[leader].scheme;
-  const std::string reason = "the runtime fuses it with " + model.tensors()[leader].name;
+  const auto fitting = std::ranges::find_if(leaders, [&](std::size_t leader) {
+    const Choice& scheme = assignments[leader].scheme;
+    return std::ranges::all_of(set, [&](std::size_t tensor) {
+      return assign(model, model.tensors()[tensor], scheme, "").scheme == scheme;
+    });
+  });
+
+  const bool found = fitting != leaders.end();
+  const Choice shared = found ? assignments[*fitting].scheme : Choice();
+  const std::string reason = found
+                                 ? "the runtime fuses it with " + model.tensors()[*fitting].name
+                                 : "no one scheme fits the tensors that the runtime fuses it with";
   for (const std::size_t tensor : set) {
     Assignment& own = assignments[tensor];
-    if (own.scheme == shared) continue;
+    if (storedAlike(own.scheme, shared)) continue;
     own = asFallback(assign(model, model.tensors()[tensor], shared, reason),
                      own.fallbackFrom.value_or(*own.scheme), reason);
   }
@@ -77,7 +98,7 @@ Assignment keptAssignment(const TensorInfo& tensor, std::string reason) {
   if (tensor.packed) bytes = Layout(tensor.packed->scheme, tensor.packed->matrix).totalBytes();
   if (tensor.dequantized) {
     bytes = tensor.readableBytes();
-    reason += "; written as float32";
+    reason.append("; written as ").append(toString(tensor.type));
   }
   return {.bytes = bytes, .reason = std::move(reason)};
 }
@@ -113,6 +134,11 @@ Assignment assignInTarget(const Model& model, std::size_t tensor, const Choice& 
   return assign(model, model.tensors().at(tensor), scheme, scheme ? "" : kSchemeIsKeep);
 }
 
+bool storedAlike(Choice one, Choice other) {
+  if (one && other) other->set(Flag::Search, one->has(Flag::Search));
+  return one == other;
+}
+
 double usualBitsPerWeight(const Scheme& scheme) {
   constexpr std::int64_t kShape[] = {4096, 4096};
   const Layout layout(scheme, matrixOf(scheme, kShape, true));
@@ -120,13 +146,17 @@ double usualBitsPerWeight(const Scheme& scheme) {
 }
 
 std::vector<Assignment> assignSchemes(const Model& model, const Recipe& recipe) {
+  if (const auto& fixed = model.catalogue().fixed) return fixed->assignments;
   requireAccepted(model, recipe);
+  const Target* target = targetNamed(model.catalogue().preparation.target);
+  const bool all = recipe.all || (target && target->oneScheme);
+  const RuleIndex rules(recipe);
   const std::vector<TensorInfo>& tensors = model.tensors();
   std::vector<Assignment> assignments(tensors.size());
   using Indices = tbb::blocked_range<std::size_t>;
   tbb::parallel_for(Indices(0, tensors.size(), 512), [&](const Indices& indices) {
     for (std::size_t i = indices.begin(); i < indices.end(); ++i) {
-      assignments[i] = assignByRecipe(model, tensors[i], recipe);
+      assignments[i] = assignByRecipe(model, tensors[i], recipe, rules, all);
     }
   });
   for (const auto& set : model.catalogue().fusedSets) unify(model, set, assignments);

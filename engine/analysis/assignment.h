@@ -20,6 +20,9 @@ Assignment asFallback(Assignment actual, const Scheme& wanted, std::string reaso
 /// for. Throws SchemeError if that cannot hold the scheme.
 Assignment assignInTarget(const Model& model, std::size_t tensor, const Choice& scheme);
 
+/// Whether they differ at most in how hard the encoder tries, which no reader can tell.
+bool storedAlike(Choice one, Choice other);
+
 /// On a large matrix that every block divides.
 double usualBitsPerWeight(const Scheme& scheme);
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
+#include "engine/export/folder_record.h"
 #include "engine/export/output.h"
 #include "engine/io/text.h"
 #include "engine/prepare.h"
@@ -26,6 +27,11 @@ const Target& chooseTarget(std::string_view format, const fs::path& path) {
 
 std::shared_ptr<const Model> preparedFor(const Target& target,
                                          const std::shared_ptr<const Model>& model, Task& task) {
+  if (model->catalogue().fixed) {
+    throw FileError(model->catalogue().path,
+                    "is a comparison or a saved analysis, which cannot be exported; open the model "
+                    "itself");
+  }
   Preparation preparation = model->catalogue().preparation;
   preparation.target = target.name;
   return prepare(model, preparation, task);
@@ -48,17 +54,54 @@ std::vector<Deviation> deviationsOf(const ExportPlan& plan, const Recipe& recipe
   return deviations;
 }
 
+/// Refuses what is wrong whatever the schemes, and says whether the export is a folder.
+bool checkDestination(const Model& prepared, const fs::path& path) {
+  const auto& arrangement = prepared.catalogue().arrangement;
+  if (!arrangement) return false;
+  arrangement->requireWritable(path);
+  return arrangement->isFolderAt(path);
+}
+
+std::vector<fs::path> inputsOf(const Catalogue& model) {
+  std::vector<fs::path> inputs = model.files;
+  for (const fs::path& path : {model.preparation.imatrix, model.preparation.activations}) {
+    if (!path.empty()) inputs.push_back(path);
+  }
+  return inputs;
+}
+
+void addRecord(Blueprint& folder, std::string_view format) {
+  std::vector<std::string> names(folder.files.size());
+  std::ranges::transform(folder.files, names.begin(), &Blueprint::File::name);
+  std::string record = folderRecord(format, names);
+  folder.files.push_back({kFolderRecordName, std::ssize(record)});
+  folder.write = [writeRest = std::move(folder.write), record = std::move(record)](
+                     Quantizer& quantizer, Output& output, Task& task) {
+    writeRest(quantizer, output, task);
+    OutputFile& file = output.file(kFolderRecordName);
+    file.reserve(std::ssize(record));
+    file.write(0, std::as_bytes(std::span(record)));
+  };
+}
+
+fs::path subjectOf(const Model& model, const Destination& destination) {
+  if (!destination.path.empty()) return destination.path;
+  return fmt::format("the export of {}", model.catalogue().title);
+}
+
 /// An export between its analysis and its writing.
 class Planned {
  public:
   Planned(Quantizer& quantizer, const Target& target, const std::shared_ptr<const Model>& model,
-          const Recipe& recipe, const fs::path& subject, Task& task)
+          const Recipe& recipe, const Destination& destination, Task& task)
       : plan{.format = std::string(target.name),
              .model = model,
              .results = quantizer.analyze(model, recipe, task)},
-        analyzed_{model, plan.results, subject} {
+        analyzed_{model, plan.results, subjectOf(*model, destination), destination,
+                  recipe.defaultScheme} {
     const auto& arrangement = model->catalogue().arrangement;
     blueprint = arrangement ? arrangement->layOut(analyzed_, task) : target.layOut(analyzed_, task);
+    if (arrangement && arrangement->isFolderAt(destination.path)) addRecord(blueprint, target.name);
     plan.files = blueprint.files;
     for (const Blueprint::File& file : plan.files) plan.fileBytes += file.bytes;
     plan.totals = totalsOf(*model, plan.results);
@@ -76,9 +119,19 @@ class Planned {
 
 ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
                       const Recipe& recipe, std::string_view format, Task& task) {
-  const fs::path subject = fmt::format("the export of {}", model->catalogue().title);
-  const Target& target = chooseTarget(format, subject);
-  return Planned(quantizer, target, preparedFor(target, model, task), recipe, subject, task).plan;
+  return planExport(quantizer, model, recipe, Destination{.format = std::string(format)}, task);
+}
+
+ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+                      const Recipe& recipe, const Destination& destination, Task& task) {
+  const fs::path subject = subjectOf(*model, destination);
+  if (destination.path.empty() && destination.format.empty()) {
+    throw FileError(subject, "needs a format; the formats are " + listTargets());
+  }
+  const Target& target = chooseTarget(destination.format, subject);
+  const std::shared_ptr<const Model> prepared = preparedFor(target, model, task);
+  checkDestination(*prepared, destination.path);
+  return Planned(quantizer, target, prepared, recipe, destination, task).plan;
 }
 
 void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
@@ -101,13 +154,14 @@ ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>&
   const Target& target = chooseTarget(destination.format, destination.path);
   const std::shared_ptr<const Model> prepared = preparedFor(target, model, task);
   const Catalogue& catalogue = prepared->catalogue();
-  const bool isFolder = catalogue.arrangement && catalogue.arrangement->extension().empty();
-  Output output(destination.path, isFolder, destination.replace, catalogue.files);
+  Output output(destination.path, checkDestination(*prepared, destination.path),
+                destination.replace, inputsOf(catalogue));
 
   // Announced before the analysis, so that progress does not jump back after it.
   for (const TensorInfo& tensor : catalogue.tensors) task.expect(tensor.readableBytes());
-  Planned planned(quantizer, target, prepared, recipe, destination.path, task);
+  Planned planned(quantizer, target, prepared, recipe, destination, task);
   if (destination.strict) refuseFallbacks(planned.plan, destination.path);
+  output.requireRoom(planned.plan.fileBytes);
   planned.blueprint.write(quantizer, output, task);
   task.advance(0);  // The last chance to cancel.
   output.commit();

@@ -14,13 +14,6 @@
 
 namespace quantscope {
 
-struct Destination {
-  std::filesystem::path path;
-  std::string format;    ///< Empty to go by the extension.
-  bool replace = false;  ///< Whether an existing file may go. One of the model's own never does.
-  bool strict = false;   ///< Whether to refuse if a tensor falls back to another scheme.
-};
-
 /// A tensor that is kept, or falls back to another scheme.
 struct Deviation {
   std::size_t tensor = 0;
@@ -41,6 +34,11 @@ struct ExportPlan {
 /// Throws what exportModel does, but for faults of the destination.
 ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
                       const Recipe& recipe, std::string_view format, Task& task);
+
+/// The same where the name matters: XGBoost, for one, tells JSON from UBJSON by it. The path may be
+/// empty if the format is not. Neither it nor `strict` is checked.
+ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+                      const Recipe& recipe, const Destination& destination, Task& task);
 
 /// Throws FileError, naming `subject`, if a tensor falls back.
 void refuseFallbacks(const ExportPlan& plan, const std::filesystem::path& subject);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/export/output_folder.h"
 #include "engine/io/output_file.h"
 
 namespace quantscope {
@@ -11,18 +13,29 @@ namespace quantscope {
 /// The file or folder of an export, which appears whole or not at all. Members throw FileError.
 class Output {
  public:
-  /// Refuses at once what OutputFile does.
-  Output(std::filesystem::path path, bool /*isFolder*/, bool replace,
-         std::vector<std::filesystem::path> inputs)
-      : file_(std::move(path), replace, std::move(inputs)) {}
+  /// Refuses at once what OutputFile or OutputFolder does.
+  Output(std::filesystem::path path, bool isFolder, bool replace,
+         std::vector<std::filesystem::path> inputs) {
+    if (isFolder) {
+      folder_.emplace(std::move(path), replace, std::move(inputs));
+    } else {
+      file_.emplace(std::move(path), replace, std::move(inputs));
+    }
+  }
 
-  /// Starts a file of the folder, which stays valid until the commit. With no name, the one file.
-  OutputFile& file(const std::string& /*name*/ = {}) { return file_; }
+  /// A single file finds this out when it reserves its size.
+  void requireRoom(std::int64_t bytes) const {
+    if (folder_) folder_->requireRoom(bytes);
+  }
 
-  void commit() { file_.commit(); }
+  /// Starts a file of the folder, which is valid until the next starts. With no name, the one file.
+  OutputFile& file(const std::string& name = {}) { return folder_ ? folder_->file(name) : *file_; }
+
+  void commit() { folder_ ? folder_->commit() : file_->commit(); }
 
  private:
-  OutputFile file_;
+  std::optional<OutputFile> file_;
+  std::optional<OutputFolder> folder_;
 };
 
 }  // namespace quantscope

@@ -84,4 +84,15 @@ std::string dumpJson(const nlohmann::json& value, const std::filesystem::path& f
   return text;
 }
 
+std::string jsonTextOf(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string jsonTextOf(std::span<const std::string> list) {
+  std::string text = "[";
+  for (const std::string& item : list)
+    text.append(text == "[" ? "" : ", ").append(jsonTextOf(item));
+  return text + "]";
+}
+
 }  // namespace quantscope

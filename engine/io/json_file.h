@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,5 +19,9 @@ nlohmann::json parseJson(std::string_view text, const std::filesystem::path& fil
 /// Compact JSON for a header of `file`. Throws FileError if it could not be read back: for a string
 /// that is not UTF-8, or beyond the limit on size.
 std::string dumpJson(const nlohmann::json& value, const std::filesystem::path& file);
+
+/// These give JSON text. Bytes that are not UTF-8 become U+FFFD.
+std::string jsonTextOf(std::string_view text);
+std::string jsonTextOf(std::span<const std::string> list);
 
 }  // namespace quantscope

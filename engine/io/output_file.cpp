@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include <cstdio>
-#include <random>
 #include <stdexcept>
 #include <utility>
 
 #include "engine/errors.h"
+#include "engine/io/partial_output.h"
 
 namespace quantscope {
 namespace {
@@ -23,24 +23,22 @@ constexpr const char* kExists = "already exists; choose another name, or replace
 /// Writes of this size start on their way to the disk at once, which shortens the final sync.
 constexpr std::int64_t kEagerBytes = std::int64_t{1} << 18;
 
-fs::path temporaryNameIn(const fs::path& folder) {
-  std::random_device random;
-  return folder / fmt::format(".quantscope-{:08x}{:08x}.partial", random(), random());
-}
-
 std::string procPathOf(const Descriptor& file) {
   return fmt::format("/proc/self/fd/{}", file.get());
 }
 
 }  // namespace
 
-OutputFile::OutputFile(fs::path path, bool replace, std::vector<fs::path> inputs)
+OutputFile::OutputFile(fs::path path, bool replace, std::vector<fs::path> inputs, fs::path shownAs)
     : path_(std::move(path)),
+      shownAs_(shownAs.empty() ? path_ : std::move(shownAs)),
       folder_(path_.has_parent_path() ? path_.parent_path() : "."),
       replace_(replace),
       inputs_(std::move(inputs)) {
   checkTarget();
+  sweepPartials(folder_);
   create();
+  holdPartial(file_);
 }
 
 OutputFile::~OutputFile() {
@@ -50,7 +48,7 @@ OutputFile::~OutputFile() {
 void OutputFile::fail(int error) const {
   const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
   const std::string need = full && size_ > 0 ? fmt::format(" (it needs {} bytes)", size_) : "";
-  throw FileError(path_, fmt::format("cannot be written: {}{}", systemMessage(error), need));
+  throw FileError(shownAs_, fmt::format("cannot be written: {}{}", systemMessage(error), need));
 }
 
 void OutputFile::checkTarget() const {
@@ -83,7 +81,7 @@ void OutputFile::create() {
   file_ = Descriptor(::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode));
   if (file_ && ::access(procPathOf(file_).c_str(), F_OK) == 0) return;
 
-  fs::path name = temporaryNameIn(folder_);
+  fs::path name = partialNameIn(folder_);
   const int number = ::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
   if (number < 0) fail(errno);
   file_ = Descriptor(number);
@@ -119,6 +117,13 @@ void OutputFile::write(std::int64_t offset, std::span<const std::byte> bytes) {
   if (size >= kEagerBytes) ::sync_file_range(file_.get(), offset, size, SYNC_FILE_RANGE_WRITE);
 }
 
+ByteSink OutputFile::writerAt(std::int64_t offset) {
+  return [this, offset](std::span<const std::byte> bytes) mutable {
+    write(offset, bytes);
+    offset += std::ssize(bytes);
+  };
+}
+
 void OutputFile::takeName() {
   if (!replace_) {
     if (::renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0) {
@@ -139,7 +144,7 @@ void OutputFile::commit() {
   if (::fsync(file_.get()) != 0) fail(errno);
   checkTarget();  // The work may have taken hours.
   if (temporary_.empty()) {
-    fs::path name = temporaryNameIn(folder_);
+    fs::path name = partialNameIn(folder_);
     const std::string self = procPathOf(file_);
     if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       fail(errno);
@@ -148,9 +153,7 @@ void OutputFile::commit() {
   }
   takeName();
   temporary_.clear();
-  if (const Descriptor folder(::open(folder_.c_str(), O_RDONLY | O_CLOEXEC)); folder) {
-    ::fsync(folder.get());
-  }
+  syncFolder(folder_);
 }
 
 }  // namespace quantscope

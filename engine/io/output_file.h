@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -10,13 +11,16 @@
 
 namespace quantscope {
 
+using ByteSink = std::function<void(std::span<const std::byte>)>;
+
 /// A file that appears under its name whole or not at all. Until `commit` it has no name, or a
 /// temporary one where the file system cannot do that. Every member throws FileError.
 class OutputFile {
  public:
   /// Refuses at once a path that cannot be written, is one of `inputs` under any name, or exists
-  /// while `replace` is false.
-  OutputFile(std::filesystem::path path, bool replace, std::vector<std::filesystem::path> inputs);
+  /// while `replace` is false. A failure to write names `shownAs`, if that is given.
+  OutputFile(std::filesystem::path path, bool replace, std::vector<std::filesystem::path> inputs,
+             std::filesystem::path shownAs = {});
   ~OutputFile();
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -25,6 +29,9 @@ class OutputFile {
   void reserve(std::int64_t bytes);
 
   void write(std::int64_t offset, std::span<const std::byte> bytes);
+
+  /// Writes what it is given one piece after another, from `offset` on.
+  ByteSink writerAt(std::int64_t offset);
 
   /// Syncs the file and gives it its name.
   void commit();
@@ -36,6 +43,7 @@ class OutputFile {
   [[noreturn]] void fail(int error) const;
 
   std::filesystem::path path_;
+  std::filesystem::path shownAs_;
   std::filesystem::path folder_;
   bool replace_;
   std::vector<std::filesystem::path> inputs_;

@@ -2,6 +2,9 @@
 
 namespace quantscope {
 
-std::vector<Target> frameworkTargets() { return {}; }
+std::vector<Target> frameworkTargets() {
+  return {bitsandbytesTarget(), compressedTensorsTarget(), uniqTarget(), xgboostTarget(),
+          simulatedTarget()};
+}
 
 }  // namespace quantscope

@@ -11,4 +11,11 @@ std::vector<Target> containerTargets();
 std::vector<Target> ggufTargets();
 std::vector<Target> frameworkTargets();
 
+// The rows of the last.
+Target bitsandbytesTarget();
+Target compressedTensorsTarget();
+Target uniqTarget();
+Target xgboostTarget();
+Target simulatedTarget();
+
 }  // namespace quantscope

@@ -12,6 +12,9 @@
 namespace quantscope {
 namespace {
 
+constexpr std::pair<std::string_view, std::string_view> kFurtherExtensions[] = {
+    {".hdf5", "hdf5"}, {".json", "xgboost"}, {".keras", "simulated"}};
+
 const Target* findTarget(std::string_view Target::* key, const std::string& wanted) {
   const auto found = std::ranges::find(targetTable(), wanted, key);
   return wanted.empty() || found == targetTable().end() ? nullptr : &*found;
@@ -57,7 +60,10 @@ const Target* targetNamed(std::string_view name) {
 
 const Target* targetImpliedBy(const std::filesystem::path& path) {
   const std::string extension = lowerCased(path.extension().string());
-  return findTarget(&Target::extension, extension == ".hdf5" ? ".h5" : extension);
+  for (const auto& [further, target] : kFurtherExtensions) {
+    if (extension == further) return targetNamed(target);
+  }
+  return findTarget(&Target::extension, extension);
 }
 
 std::string listTargets() {
@@ -67,6 +73,17 @@ std::string listTargets() {
     if (!target.extension.empty()) list += fmt::format(" ({})", target.extension);
   }
   return list;
+}
+
+std::string_view runtimesLoading(const Target& target, const Recipe& recipe) {
+  std::string_view fewest = target.runtimes;
+  const auto narrowBy = [&](const Choice& scheme) {
+    if (!scheme || !target.runtimesOf) return;
+    fewest = std::ranges::min(fewest, target.runtimesOf(*scheme), {}, &std::string_view::size);
+  };
+  narrowBy(recipe.defaultScheme);
+  for (const Recipe::Rule& rule : recipe.rules) narrowBy(rule.scheme);
+  return fewest;
 }
 
 Scheme nearestAccepted(const Target& target, const Scheme& wanted) {
@@ -92,7 +109,15 @@ void requireAccepted(const Target& target, const Recipe& recipe) {
                                   toString(nearestAccepted(target, *scheme))));
   };
   require(recipe.defaultScheme);
-  for (const Recipe::Rule& rule : recipe.rules) require(rule.scheme);
+  for (const Recipe::Rule& rule : recipe.rules) {
+    require(rule.scheme);
+    if (!target.oneScheme || storedAlike(rule.scheme, recipe.defaultScheme)) continue;
+    throw SchemeError(
+        fmt::format("{} holds one scheme for the whole model, so {} cannot get {} "
+                    "beside {}; remove that rule",
+                    target.name, inQuotes(rule.match), shortName(rule.scheme),
+                    shortName(recipe.defaultScheme)));
+  }
 }
 
 }  // namespace quantscope

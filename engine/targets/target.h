@@ -18,6 +18,14 @@ namespace quantscope {
 class Output;
 class Quantizer;
 
+struct Destination {
+  std::filesystem::path path;
+  std::string format;    ///< Empty to go by the extension.
+  bool replace = false;  ///< Whether an existing file may go. One of the model's own never does.
+  bool strict = false;   ///< Whether to refuse if a tensor falls back to another scheme.
+  std::int64_t shardBytes = std::int64_t{2} << 30;  ///< Of the tensors in one file of a folder.
+};
+
 /// An export whose every byte has its place, and that has only to be written.
 struct Blueprint {
   struct File {
@@ -36,6 +44,8 @@ struct Analyzed {
   std::shared_ptr<const Model> model;
   std::span<const ResultPointer> results;  ///< One for each tensor.
   std::filesystem::path subject;           ///< What a FileError names.
+  Destination destination;                 ///< Its path is empty while none is chosen.
+  Choice defaultScheme;                    ///< The recipe's.
 };
 
 /// What a target knows about one model that is prepared for it.
@@ -50,6 +60,16 @@ class Arrangement {
 
   /// Empty where the export is a folder.
   virtual std::string extension() const = 0;
+
+  virtual bool isFolderAt(const std::filesystem::path& /*destination*/) const {
+    return extension().empty();
+  }
+
+  /// Throws the FileError that no choice of schemes can avoid, so that it comes before the work.
+  virtual void requireWritable(const std::filesystem::path& /*destination*/) const {}
+
+  /// Whether the export holds decoded values, rounded to each tensor's type, instead of codes.
+  virtual bool storesDecoded() const { return false; }
 
   /// At least the size of the export less that of its tensors, whichever schemes they get.
   virtual std::int64_t mostOverhead(const Model& model) const = 0;
@@ -87,6 +107,12 @@ struct Target {
   /// Throws FileError. Null for our own containers, which take a model as it is and have `layOut`.
   Arranged (*arrange)(const std::shared_ptr<const Model>& source, Task& task) = nullptr;
   Blueprint (*layOut)(const Analyzed& analyzed, Task& task) = nullptr;
+
+  /// All tensors share one scheme, biases and norms too, so a recipe's rules cannot differ from it.
+  bool oneScheme = false;
+
+  /// Those of `runtimes` that load an accepted scheme. Null where all of them do.
+  std::string_view (*runtimesOf)(const Scheme& scheme) = nullptr;
 };
 
 std::span<const Target> targetTable();
@@ -99,6 +125,9 @@ const Target* targetImpliedBy(const std::filesystem::path& path);
 
 /// As "safetensors (.safetensors), bitsandbytes".
 std::string listTargets();
+
+/// The runtimes that load every scheme of a recipe that the target accepts.
+std::string_view runtimesLoading(const Target& target, const Recipe& recipe);
 
 /// `wanted` if the target accepts it, or else the most similar scheme that it does.
 Scheme nearestAccepted(const Target& target, const Scheme& wanted);

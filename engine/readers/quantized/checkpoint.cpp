@@ -66,12 +66,21 @@ const std::vector<DeclaredQuantization>& Checkpoint::declared() {
   declared_.emplace();
   const std::filesystem::path config = folder_ / "config.json";
   try {
-    collect(loadJson(config), *declared_);
+    const Json root = loadJson(config);
+    collect(root, *declared_);
+    if (const auto type = root.find("model_type"); type != root.end() && type->is_string()) {
+      modelType_ = type->get<std::string>();
+    }
     contents_.files.push_back(config);
   } catch (const FileError&) {
     declared_->clear();  // A file on its own has none, and the shapes nearly always suffice.
   }
   return *declared_;
+}
+
+const std::string& Checkpoint::modelType() {
+  declared();
+  return modelType_;
 }
 
 void Checkpoint::replace(const std::vector<StoredTensor*>& parts, StoredTensor joined) {

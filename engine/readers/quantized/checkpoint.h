@@ -39,6 +39,9 @@ class Checkpoint {
   /// What the shapes alone cannot tell. Empty if there is no usable config.json.
   const std::vector<DeclaredQuantization>& declared();
 
+  /// As config.json has it, or empty.
+  const std::string& modelType();
+
   /// Puts `joined` in the place of `parts`, with the sum of their sizes. Nulls are passed over.
   void replace(const std::vector<StoredTensor*>& parts, StoredTensor joined);
 
@@ -53,6 +56,7 @@ class Checkpoint {
   std::unordered_map<std::string, StoredTensor*> byName_;
   std::vector<bool> replaced_;
   std::optional<std::vector<DeclaredQuantization>> declared_;
+  std::string modelType_;
 };
 
 /// Throws Misfit unless the tensor has that type and that many elements.

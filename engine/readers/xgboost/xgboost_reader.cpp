@@ -3,157 +3,78 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
+#include <cmath>
 #include <cstring>
-#include <istream>
-#include <limits>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/io/byte_reader.h"
-#include "engine/io/limits.h"
+#include "engine/readers/xgboost/xgboost_document.h"
 
 namespace quantscope {
 namespace {
 
-/// With `float` as its type of number, the parser rounds a decimal once, as XGBoost does.
-using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t,
-                                  std::uint64_t, float>;
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-/// XGBoost writes numbers that JSON lacks. Its arrays of numbers never hold null, true or false, so
-/// these stand in for them.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kStandIns{
-    {{"NaN", "null"}, {"Infinity", "true"}, {"-Infinity", "false"}}};
-
-bool isUbjson(std::string_view head) {
-  return head.size() > 1 && head[0] == '{' && std::string_view("LlIiU").find(head[1]) < 5;
-}
-
-class FileBuffer : public std::streambuf {
- public:
-  FileBuffer(const std::shared_ptr<const InputFile>& file, bool isText)
-      : reader_({file, 0, file->size()}, file->path()), isText_(isText) {}
-
-  /// Whether the parser asked for more than there is.
-  bool exhausted() const { return exhausted_; }
-
- protected:
-  int_type underflow() override {
-    const std::int64_t count = std::min(kPieceBytes, reader_.remaining());
-    exhausted_ = count == 0;
-    if (exhausted_) return traits_type::eof();
-    if (isText_) {
-      translate(count);
-    } else {
-      piece_ = reader_.take(count);
-    }
-    setg(piece_.data(), piece_.data(), piece_.data() + piece_.size());
-    return traits_type::to_int_type(piece_.front());
-  }
-
- private:
-  static constexpr std::int64_t kPieceBytes = 65'536;
-
-  void translate(std::int64_t count) {
-    const std::string_view text = reader_.peek(count + 16);  // A word may reach beyond the piece.
-    piece_.clear();
-    std::size_t at = 0;
-    while (std::cmp_less(at, count)) {
-      const char c = text[at];
-      if (!inString_ && (c == 'N' || c == 'I' || c == '-')) {
-        const auto* const word = std::ranges::find_if(
-            kStandIns, [&](const auto& pair) { return text.substr(at).starts_with(pair.first); });
-        if (word != kStandIns.end()) {
-          piece_ += word->second;
-          at += word->first.size();
-          continue;
-        }
-      }
-      if (c == '"' && !escaped_) inString_ = !inString_;
-      escaped_ = c == '\\' && !escaped_;
-      piece_ += text[at++];
-    }
-    reader_.skip(static_cast<std::int64_t>(at));
-  }
-
-  ByteReader reader_;
-  bool isText_;
-  std::string piece_;
-  bool inString_ = false;
-  bool escaped_ = false;
-  bool exhausted_ = false;
+/// Numbers in the order of the file.
+struct Numbers : std::vector<float> {
+  std::int64_t first = 0;  ///< The place of the first, as xgboostWeightPlaces counts.
 };
 
 struct Tree {
-  std::vector<float> leftChildren;  ///< Only -1, the mark of a leaf, has to be exact.
-  std::vector<float> conditions;
-  std::vector<float> baseWeights;
-  std::vector<float> leafWeights;
+  Numbers leftChildren;  ///< Only -1, the mark of a leaf, has to be exact.
+  Numbers conditions;
+  Numbers baseWeights;
+  Numbers leafWeights;
   std::size_t leafSize = 1;
 };
 
 /// Receives the parser's events. Trees are the elements of "trees" in a "model", which lies one
 /// level deeper for the DART booster than for the usual one.
-class Collector : public nlohmann::json_sax<Json> {
+class Collector : public XgboostEvents {
  public:
-  explicit Collector(const InputFile& file) : file_(file), valuesLeft_(file.size()) {}
+  explicit Collector(const InputFile& file) : file_(file) {}
 
   bool foundTrees = false;
   std::vector<float> leaves;
+  std::vector<bool> isLeaf;  ///< See xgboostWeightPlaces.
   std::vector<float> thresholds;
-  std::vector<float> linearWeights;
-  std::size_t errorPosition = 0;
+  Numbers linearWeights;
 
-  bool null() override { return number(std::numeric_limits<float>::quiet_NaN()); }
-  bool boolean(bool value) override { return number(value ? kInfinity : -kInfinity); }
-  bool number_integer(std::int64_t value) override { return number(static_cast<float>(value)); }
-  bool number_unsigned(std::uint64_t value) override { return number(static_cast<float>(value)); }
-  bool number_float(float value, const std::string& /*text*/) override { return number(value); }
-  bool binary(binary_t& /*value*/) override { return false; }
+  // A tool that has made proper JSON of the model may have put null for NaN.
+  void null() override { real(NAN); }
+  void boolean(bool value) override { real(value ? 1 : 0); }
+  void integer(std::int64_t value) override { real(static_cast<float>(value)); }
 
-  bool string(std::string& value) override {
+  void real(float value) override {
+    isLeaf.push_back(target_ == &linearWeights);
+    if (target_ != nullptr) target_->push_back(value);
+  }
+
+  void text(const std::string& value) override {
     if (target_ != nullptr) fail("has text among its numbers");
     if (endsIn({"trees", "", "tree_param", "size_leaf_vector"})) {
       std::from_chars(value.data(), value.data() + value.size(), tree_.leafSize);
     }
-    return true;
   }
 
-  bool key(std::string& value) override {
-    path_.back() = value;
-    return true;
+  void key(const std::string& name) override { path_.back() = name; }
+
+  void open(bool isObject) override {
+    if (target_ != nullptr) fail("has a list or an object among its numbers");
+    if (!isObject) {
+      foundTrees = foundTrees || endsIn({"model", "trees"});
+      target_ = targetHere();
+    }
+    if (target_ != nullptr) {
+      if (!target_->empty()) fail("has the same list twice");
+      target_->first = std::ssize(isLeaf);
+    }
+    path_.emplace_back();
   }
 
-  bool start_object(std::size_t /*size*/) override { return enter(); }
-
-  bool end_object() override {
-    path_.pop_back();
-    if (endsIn({"model", "trees", ""})) addTree(std::exchange(tree_, {}));
-    return true;
-  }
-
-  bool start_array(std::size_t /*size*/) override {
-    foundTrees = foundTrees || endsIn({"model", "trees"});
-    std::vector<float>* const target = targetHere();
-    enter();
-    target_ = target;
-    return true;
-  }
-
-  bool end_array() override {
+  void close(bool isObject) override {
     path_.pop_back();
     target_ = nullptr;
-    return true;
-  }
-
-  bool parse_error(std::size_t position, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    errorPosition = position;
-    return false;
+    if (isObject && endsIn({"model", "trees", ""})) addTree(std::exchange(tree_, {}));
   }
 
  private:
@@ -162,29 +83,13 @@ class Collector : public nlohmann::json_sax<Json> {
            std::equal(std::rbegin(keys), std::rend(keys), path_.rbegin());
   }
 
-  std::vector<float>* targetHere() {
+  Numbers* targetHere() {
     if (endsIn({"trees", "", "left_children"})) return &tree_.leftChildren;
     if (endsIn({"trees", "", "split_conditions"})) return &tree_.conditions;
     if (endsIn({"trees", "", "base_weights"})) return &tree_.baseWeights;
     if (endsIn({"trees", "", "leaf_weights"})) return &tree_.leafWeights;
     if (endsIn({"gradient_booster", "model", "weights"})) return &linearWeights;
     return nullptr;
-  }
-
-  bool enter() {
-    if (target_ != nullptr) fail("has a list or an object among its numbers");
-    if (std::ssize(path_) == limits::kNesting) {
-      throw FileError(file_.path(), fmt::format("is nested more than {} deep", limits::kNesting));
-    }
-    path_.emplace_back();
-    return true;
-  }
-
-  bool number(float value) {
-    // UBJSON can claim any number of nulls in a few bytes.
-    if (--valuesLeft_ < 0) fail("claims more values than it has bytes");
-    if (target_ != nullptr) target_->push_back(value);
-    return true;
   }
 
   void addTree(const Tree& tree) {
@@ -196,7 +101,7 @@ class Collector : public nlohmann::json_sax<Json> {
     // versions in a list of their own.
     const bool vectors = tree.leafSize > 1;
     const bool ownList = vectors && !tree.leafWeights.empty();
-    const std::vector<float>& values =
+    const Numbers& values =
         vectors ? (ownList ? tree.leafWeights : tree.baseWeights) : tree.conditions;
     const std::size_t size = vectors ? tree.leafSize : 1;
     for (std::size_t node = 0, leaf = 0; node < nodes; ++node) {
@@ -208,6 +113,8 @@ class Collector : public nlohmann::json_sax<Json> {
       if (index >= values.size() / size) fail("has a leaf without its values");
       const auto own = std::span(values).subspan(index * size, size);
       leaves.insert(leaves.end(), own.begin(), own.end());
+      std::fill_n(isLeaf.begin() + values.first + static_cast<std::int64_t>(index * size), size,
+                  true);
     }
   }
 
@@ -216,10 +123,9 @@ class Collector : public nlohmann::json_sax<Json> {
   }
 
   const InputFile& file_;
-  std::int64_t valuesLeft_;
   std::vector<std::string> path_;  ///< The key in each open object, and "" for each open array.
   Tree tree_;
-  std::vector<float>* target_ = nullptr;
+  Numbers* target_ = nullptr;
 };
 
 class FloatSource : public ByteSource {
@@ -256,18 +162,8 @@ bool probeXgboost(std::string_view head) {
 }
 
 Contents openXgboost(const std::shared_ptr<const InputFile>& file) {
-  const bool binary = isUbjson(file->peek(0, 2));
-  FileBuffer buffer(file, !binary);
-  std::istream stream(&buffer);
   Collector found(*file);
-  if (!Json::sax_parse(stream, &found,
-                       binary ? Json::input_format_t::ubjson : Json::input_format_t::json)) {
-    const std::string problem = buffer.exhausted()
-                                    ? "is truncated: the XGBoost model breaks off"
-                                    : fmt::format("is damaged: it is not valid {} near byte {}",
-                                                  binary ? "UBJSON" : "JSON", found.errorPosition);
-    throw FileError(file->path(), problem + "; download or copy it again");
-  }
+  parseXgboost(file, found);
 
   Contents contents{.format = "XGBoost", .files = {file->path()}};
   if (found.foundTrees) {
@@ -281,6 +177,12 @@ Contents openXgboost(const std::shared_ptr<const InputFile>& file) {
                     "is an XGBoost configuration, not a model; write the model with save_model()");
   }
   return contents;
+}
+
+std::vector<bool> xgboostWeightPlaces(const std::shared_ptr<const InputFile>& file) {
+  Collector found(*file);
+  parseXgboost(file, found);
+  return std::move(found.isLeaf);
 }
 
 }  // namespace quantscope

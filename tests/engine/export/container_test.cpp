@@ -210,7 +210,8 @@ TEST_P(Container, RefusesBadTargetsBeforeAnyWork) {
   writeFile(pathOf("old"), "old");
   Task task({}, [](Progress) { ADD_FAILURE() << "work began"; });
   const auto errorFor = [&](const Destination& destination) {
-    return fileErrorOf([&] { exportModel(quantizer_, model, recipeOf("int4"), target, task); });
+    return fileErrorOf(
+        [&] { exportModel(quantizer_, model, recipeOf("int4"), destination, task); });
   };
   EXPECT_THAT(errorFor({pathOf("in"), "", true}), HasSubstr("model's own files"));
   EXPECT_THAT(errorFor({pathOf("old")}), HasSubstr("already exists"));

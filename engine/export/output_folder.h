@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/io/output_file.h"
+
+namespace quantscope {
+
+/// A folder that appears under its name whole or not at all. Until `commit` it has a hidden name
+/// beside that. Every member throws FileError.
+class OutputFolder {
+ public:
+  /// Refuses at once a path that cannot be written or holds one of `inputs`. What exists there must
+  /// be an empty folder or, with `replace`, an earlier export.
+  OutputFolder(std::filesystem::path path, bool replace, std::vector<std::filesystem::path> inputs);
+  ~OutputFolder();
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+
+  /// Refuses if the disk lacks that much room, so that it shows before the work.
+  void requireRoom(std::int64_t bytes) const;
+
+  /// Finishes the file before, and starts the next. `name` may lie in a folder of its own.
+  OutputFile& file(const std::string& name);
+
+  void commit();
+
+ private:
+  enum class Occupant { Nothing, EmptyFolder, Export };
+
+  Occupant checkTarget() const;
+  void create();
+  void finishFile();
+  void replaceExport();
+  [[noreturn]] void fail(int error) const;
+
+  std::filesystem::path shownAs_;
+  std::filesystem::path path_;  ///< Absolute, and without links.
+  bool replace_;
+  std::vector<std::filesystem::path> inputs_;
+  std::filesystem::path partial_;  ///< Empty unless there is such a folder to remove.
+  Descriptor lock_;
+  std::optional<OutputFile> file_;
+};
+
+}  // namespace quantscope

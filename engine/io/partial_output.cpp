@@ -1,0 +1,59 @@
+#include "engine/io/partial_output.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <random>
+#include <string>
+#include <string_view>
+
+namespace quantscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPrefix = ".quantscope-";
+constexpr std::string_view kSuffix = ".partial";
+constexpr std::size_t kDigits = 16;
+
+bool isPartialName(std::string_view name) {
+  return name.starts_with(kPrefix) && name.substr(kPrefix.size()).size() > kDigits &&
+         name.find_first_not_of("0123456789abcdef", kPrefix.size()) == kPrefix.size() + kDigits &&
+         name.substr(kPrefix.size() + kDigits) == kSuffix;
+}
+
+}  // namespace
+
+fs::path partialNameIn(const fs::path& folder) {
+  std::random_device random;
+  return folder / fmt::format("{}{:08x}{:08x}{}", kPrefix, random(), random(), kSuffix);
+}
+
+void holdPartial(const Descriptor& partial) {
+  // Where the file system has no locks, the sweep cannot take one either, and so removes nothing.
+  while (::flock(partial.get(), LOCK_EX) != 0 && errno == EINTR) {
+  }
+}
+
+void sweepPartials(const fs::path& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const fs::path& path = entry->path();
+    if (!isPartialName(path.filename().native())) continue;
+    const Descriptor partial(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    struct stat status{};
+    if (!partial || ::fstat(partial.get(), &status) != 0 || status.st_uid != ::geteuid()) continue;
+    std::error_code ignored;
+    if (::flock(partial.get(), LOCK_EX | LOCK_NB) == 0) remove_all(path, ignored);
+  }
+}
+
+void syncFolder(const fs::path& folder) {
+  if (const Descriptor open(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)); open)
+    ::fsync(open.get());
+}
+
+}  // namespace quantscope

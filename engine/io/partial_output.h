@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+
+#include "engine/io/descriptor.h"
+
+/// Files and folders that are still being written. They have hidden names, and their writer holds a
+/// lock on them, which the system releases however the writer ends.
+namespace quantscope {
+
+/// A name that nothing in `folder` has.
+std::filesystem::path partialNameIn(const std::filesystem::path& folder);
+
+/// Protects an open file or folder from sweeping for as long as it stays open.
+void holdPartial(const Descriptor& partial);
+
+/// Removes from `folder` what killed writers have left. Failures are ignored.
+void sweepPartials(const std::filesystem::path& folder);
+
+/// Makes the names in `folder` outlast a power cut, as far as the file system can.
+void syncFolder(const std::filesystem::path& folder);
+
+}  // namespace quantscope

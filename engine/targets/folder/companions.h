@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "engine/io/byte_source.h"
+
+namespace quantscope {
+
+/// A file that goes with a model's weights.
+struct Companion {
+  std::string name;  ///< Within the folder.
+  Extent bytes;
+};
+
+/// The configs, tokenizer files, chat templates and licences in a model's folder, by name, but for
+/// config.json itself. `withCode` adds the Python files. Throws FileError.
+std::vector<Companion> companionsIn(const std::filesystem::path& folder, bool withCode);
+
+}  // namespace quantscope

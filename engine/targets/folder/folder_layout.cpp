@@ -1,0 +1,210 @@
+#include "engine/targets/folder/folder_layout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+#include <utility>
+
+#include "engine/export/output.h"
+#include "engine/export/safetensors_frame.h"
+#include "engine/export/tensor_copy.h"
+#include "engine/io/json_file.h"
+#include "engine/io/memory_source.h"
+#include "engine/io/text.h"
+#include "engine/targets/plain_values.h"
+
+namespace quantscope {
+namespace {
+
+using Origin = FolderArray::Origin;
+
+/// A tensor's arrays stay in one file, as transformers and bitsandbytes expect.
+struct Shard {
+  struct Entry {
+    const TensorResult* result = nullptr;
+    std::vector<FolderArray> arrays;
+  };
+
+  std::string name;
+  std::vector<Entry> entries;
+  std::int64_t dataBytes = 0;
+  Frame frame;
+};
+
+FolderArray keptArray(const TensorInfo& tensor) {
+  const std::string type =
+      tensor.dequantized ? std::string(toString(tensor.type)) : tensor.typeName;
+  return {{tensor.name, type, tensor.shape, tensor.readableBytes()}};
+}
+
+std::vector<Shard> shardsOf(const Analyzed& analyzed, const SourceFolder& source,
+                            const ArraysOf& arraysOf, std::int64_t shardBytes, Task& task) {
+  std::vector<Shard> shards(1);
+  std::unordered_set<std::string> keys;
+  for (const ResultPointer& result : analyzed.results) {
+    task.advance(0);
+    Shard::Entry entry{result.get(),
+                       result->assignment.scheme
+                           ? arraysOf(analyzed.model->tensors()[result->tensor], *result)
+                           : std::vector{keptArray(source.model->tensors()[result->tensor])}};
+    std::int64_t bytes = 0;
+    for (const FolderArray& array : entry.arrays) {
+      bytes += array.spec.bytes;
+      if (keys.insert(array.spec.key).second) continue;
+      throw FileError(analyzed.subject,
+                      fmt::format("would hold two tensors named {}; keep the weight of that layer "
+                                  "with a rule",
+                                  inQuotes(array.spec.key)));
+    }
+    if (!shards.back().entries.empty() && bytes > shardBytes - shards.back().dataBytes) {
+      shards.emplace_back();
+    }
+    shards.back().entries.push_back(std::move(entry));
+    shards.back().dataBytes += bytes;
+  }
+
+  for (Shard& shard : shards) {
+    std::vector<ArraySpec> specs;
+    for (const Shard::Entry& entry : shard.entries) {
+      for (const FolderArray& array : entry.arrays) specs.push_back(array.spec);
+    }
+    shard.frame = frameSafetensors(specs, {{"format", "pt"}}, analyzed.subject);
+  }
+  return shards;
+}
+
+std::string indexOf(std::span<const Shard> shards) {
+  std::int64_t total = 0;
+  std::string lines;
+  for (const Shard& shard : shards) {
+    total += shard.dataBytes;
+    for (const Shard::Entry& entry : shard.entries) {
+      for (const FolderArray& array : entry.arrays) {
+        lines += fmt::format("{}\n    {}: {}", lines.empty() ? "" : ",", jsonTextOf(array.spec.key),
+                             jsonTextOf(shard.name));
+      }
+    }
+  }
+  return fmt::format(
+      "{{\n  \"metadata\": {{\"total_size\": {}}},\n  \"weight_map\": {{{}\n  }}\n}}\n", total,
+      lines);
+}
+
+void writeQuantized(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+                    const Shard::Entry& entry, std::span<const std::int64_t> offsets,
+                    OutputFile& file, Task& task) {
+  std::map<int, std::int64_t> planeOffsets;
+  for (std::size_t i = 0; i < entry.arrays.size(); ++i) {
+    const FolderArray& array = entry.arrays[i];
+    if (array.origin == Origin::Plane) {
+      planeOffsets[array.plane] = offsets[i];
+    } else if (array.origin == Origin::Constant) {
+      file.write(offsets[i], std::as_bytes(std::span(array.constant)));
+    } else {
+      streamDecoded(quantizer, model, *entry.result, task, file.writerAt(offsets[i]));
+    }
+  }
+  if (planeOffsets.empty()) return;
+  quantizer.encode(model, *entry.result, task,
+                   [&](int plane, std::int64_t offset, std::span<const std::byte> bytes) {
+                     const auto start = planeOffsets.find(plane);
+                     if (start != planeOffsets.end()) file.write(start->second + offset, bytes);
+                   });
+}
+
+Blueprint blueprintOf(const Analyzed& analyzed, const SourceFolder& source,
+                      std::vector<Shard> shards, std::vector<Companion> others) {
+  Blueprint blueprint;
+  for (const Shard& shard : shards) blueprint.files.push_back({shard.name, shard.frame.fileBytes});
+  for (const Companion& other : others) blueprint.files.push_back({other.name, other.bytes.size});
+  blueprint.write = [&analyzed, &source, shards = std::move(shards), others = std::move(others)](
+                        Quantizer& quantizer, Output& output, Task& task) {
+    // First, since one that has changed fails the export.
+    for (const Companion& other : others) {
+      OutputFile& file = output.file(other.name);
+      file.reserve(other.bytes.size);
+      streamBytes(other.bytes, task, file.writerAt(0));
+    }
+    for (const Shard& shard : shards) {
+      OutputFile& file = output.file(shard.name);
+      shard.frame.writeTo(file);
+      std::span offsets(shard.frame.offsets);
+      for (const Shard::Entry& entry : shard.entries) {
+        if (entry.result->assignment.scheme) {
+          writeQuantized(quantizer, analyzed.model, entry, offsets, file, task);
+        } else {
+          copyTensor(*source.model, entry.result->tensor, file, offsets, task);
+        }
+        offsets = offsets.subspan(entry.arrays.size());
+      }
+    }
+  };
+  return blueprint;
+}
+
+}  // namespace
+
+FolderArray planeArray(std::string key, DataType type, std::vector<std::int64_t> shape,
+                       const Layout& layout, std::string_view plane) {
+  const auto index =
+      std::ranges::find(layout.planes(), plane, &Plane::name) - layout.planes().begin();
+  return {{std::move(key), std::string(toString(type)), std::move(shape),
+           layout.planes().at(index).bytes},
+          Origin::Plane,
+          static_cast<int>(index)};
+}
+
+FolderArray constantArray(std::string key, DataType type, std::span<const std::byte> bytes) {
+  const std::int64_t size = std::ssize(bytes);
+  return {.spec = {std::move(key), std::string(toString(type)), {size / bytesOf(type)}, size},
+          .constant = {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
+}
+
+Blueprint layOutFolder(const Analyzed& analyzed, const SourceFolder& source,
+                       ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task) {
+  std::vector<Shard> shards =
+      shardsOf(analyzed, source, arraysOf, analyzed.destination.shardBytes, task);
+  std::vector<Companion> others;
+  if (shards.size() == 1) {
+    shards.front().name = source.stem + ".safetensors";
+  } else {
+    for (std::size_t i = 0; i < shards.size(); ++i) {
+      shards[i].name =
+          fmt::format("{}-{:05}-of-{:05}.safetensors", source.stem, i + 1, shards.size());
+    }
+    others.push_back({source.stem + ".safetensors.index.json", inMemory(indexOf(shards))});
+  }
+  changes.insert(source.configChanges.begin(), source.configChanges.end());
+  if (source.config) others.push_back({"config.json", inMemory(source.config->with(changes))});
+  others.insert(others.end(), source.companions.begin(), source.companions.end());
+  return blueprintOf(analyzed, source, std::move(shards), std::move(others));
+}
+
+Blueprint layOutWeightFile(const Analyzed& analyzed, const SourceFolder& source,
+                           const ArraysOf& arraysOf, Task& task) {
+  return blueprintOf(analyzed, source, shardsOf(analyzed, source, arraysOf, INT64_MAX, task), {});
+}
+
+std::int64_t mostFolderOverhead(const SourceFolder& source, int arrays,
+                                std::int64_t constantBytes) {
+  constexpr std::int64_t kConfigsAndRecord = 4096;
+  constexpr std::int64_t kPerShard = 128;
+  constexpr std::int64_t kPerArray = 200;  // Its lines in a header and an index, less the name.
+  constexpr std::int64_t kPerAxis = 17;
+  std::int64_t bytes = kConfigsAndRecord;
+  if (source.config) bytes += std::ssize(source.config->with({{"quantization_config", ""}}));
+  for (const Companion& companion : source.companions) {
+    bytes += companion.bytes.size + std::ssize(jsonTextOf(companion.name)) + 2;
+  }
+  for (const TensorInfo& tensor : source.model->tensors()) {
+    const std::int64_t name = std::ssize(jsonTextOf(tensor.name));
+    const std::int64_t each = 2 * name + kPerArray + kPerAxis * std::ssize(tensor.shape);
+    // The config may name a matrix too, in a pattern of twice its length.
+    bytes += kPerShard + (tensor.shape.size() == 2 ? (arrays + 1) * each + constantBytes : each);
+  }
+  return bytes;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "engine/export/frame.h"
+#include "engine/targets/folder/source_folder.h"
+#include "engine/targets/target.h"
+
+namespace quantscope {
+
+/// One array of a quantized tensor, and where its bytes come from.
+struct FolderArray {
+  enum class Origin { Plane, Constant, Decoded };
+
+  ArraySpec spec;
+  Origin origin = Origin::Constant;
+  int plane = 0;
+  std::string constant;
+};
+
+/// The plane of that name, whole. `shape` counts elements of `type`.
+FolderArray planeArray(std::string key, DataType type, std::vector<std::int64_t> shape,
+                       const Layout& layout, std::string_view plane);
+FolderArray constantArray(std::string key, DataType type, std::span<const std::byte> bytes);
+
+using ArraysOf = std::function<std::vector<FolderArray>(const TensorInfo&, const TensorResult&)>;
+
+/// Safetensors files, with an index if there are several, beside the source's companions and its
+/// config with `changes`. Kept tensors are as in `source`, which must outlive the result.
+Blueprint layOutFolder(const Analyzed& analyzed, const SourceFolder& source,
+                       ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task);
+
+/// The tensors alone, as one safetensors file.
+Blueprint layOutWeightFile(const Analyzed& analyzed, const SourceFolder& source,
+                           const ArraysOf& arraysOf, Task& task);
+
+/// At least what such a folder holds beyond its tensors' bytes, if a matrix becomes at most
+/// `arrays` arrays, of which the constants have `constantBytes`.
+std::int64_t mostFolderOverhead(const SourceFolder& source, int arrays, std::int64_t constantBytes);
+
+}  // namespace quantscope

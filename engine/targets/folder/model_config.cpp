@@ -1,0 +1,92 @@
+#include "engine/targets/folder/model_config.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "engine/errors.h"
+#include "engine/io/input_file.h"
+#include "engine/io/json_file.h"
+#include "engine/io/limits.h"
+#include "engine/io/text.h"
+
+namespace quantscope {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Python writes these, though JSON lacks them. They pass through the parser as marked strings.
+constexpr std::string_view kPythonNumbers[] = {"NaN", "Infinity", "-Infinity"};
+
+std::string markedString(std::string_view word) { return fmt::format(R"("\u0000{}")", word); }
+
+Json parseConfig(std::string_view text, const std::filesystem::path& path) {
+  std::string strict;
+  bool inString = false;
+  while (!text.empty()) {
+    const auto* const word = std::ranges::find_if(
+        kPythonNumbers, [&](std::string_view number) { return text.starts_with(number); });
+    if (!inString && word != std::end(kPythonNumbers)) {
+      strict += markedString(*word);
+      text.remove_prefix(word->size());
+      continue;
+    }
+    inString ^= text.front() == '"';
+    const std::string_view character = text.substr(0, text.front() == '\\' ? 2 : 1);
+    strict += character;
+    text.remove_prefix(character.size());
+  }
+  Json config = parseJson(strict, path, "the file");
+  if (!config.is_object()) throw FileError(path, "is damaged: it is not a JSON object");
+  return config;
+}
+
+std::string textAt(const Json& config, const char* key) {
+  const auto found = config.find(key);
+  return found != config.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
+}  // namespace
+
+std::string ModelConfig::with(const Changes& changes) const {
+  if (changes.empty()) return text;
+  Json config = parseConfig(text, path);
+  for (const auto& [key, value] : changes) {
+    config.erase(key);
+    if (!value.empty()) config[key] = Json::parse(value);
+  }
+  std::string changed = config.dump(2) + "\n";
+  for (const std::string_view word : kPythonNumbers) {
+    const std::string marked = markedString(word);
+    for (std::size_t at = 0; (at = changed.find(marked, at)) != std::string::npos;) {
+      changed.replace(at, marked.size(), word);
+    }
+  }
+  return changed;
+}
+
+ModelConfig loadModelConfig(const std::filesystem::path& path) {
+  const std::optional<std::string> text = toUtf8(InputFile(path).peek(0, limits::kHeaderBytes));
+  if (!text) throw FileError(path, "is not text in UTF-8 or UTF-16");
+  const Json json = parseConfig(*text, path);
+  ModelConfig config{.path = path,
+                     .text = *text,
+                     .modelType = textAt(json, "model_type"),
+                     .quantized = json.contains("quantization_config"),
+                     .hasOwnCode = json.contains("auto_map")};
+  for (const char* key : {"model_type", "architectures", "architecture", "_class_name"}) {
+    config.describesModel |= json.contains(key);
+  }
+  for (const char* key : {"torch_dtype", "dtype"}) {
+    const std::optional<DataType> type = dataTypeNamed(textAt(json, key));
+    if (type && isFloating(*type) && bytesOf(*type) > 1) config.type = type;
+  }
+  if (const auto tied = json.find("tie_word_embeddings");
+      tied != json.end() && tied->is_boolean()) {
+    config.tiesEmbeddings = tied->get<bool>();
+  }
+  return config;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,148 @@
+#include "engine/targets/folder/source_folder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "engine/io/memory_source.h"
+#include "engine/io/text.h"
+#include "engine/model/place.h"
+#include "engine/readers/model_folder.h"
+#include "engine/targets/plain_values.h"
+
+namespace quantscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool isQuantized(const TensorInfo& tensor) { return tensor.packed || tensor.dequantized; }
+
+/// A file on its own may lie among anything, so its neighbours count only if a config says so.
+void addCompanions(const fs::path& firstFile, SourceFolder& folder, Contents& contents) {
+  const fs::path home = firstFile.has_parent_path() ? firstFile.parent_path() : ".";
+  const bool usualName = isUsualModelName(firstFile.filename().native());
+  try {
+    if (std::error_code ignored; exists(symlink_status(home / "config.json", ignored))) {
+      folder.config = loadModelConfig(home / "config.json");
+    }
+  } catch (const FileError&) {
+    if (usualName) throw;
+  }
+  if (folder.config && !folder.config->describesModel && !usualName) folder.config.reset();
+
+  for (const char* stem : {"diffusion_pytorch_model", "adapter_model"}) {
+    if (firstFile.filename().native().starts_with(stem)) folder.stem = stem;
+  }
+  if (!folder.config && !usualName) return;
+  if (folder.config) contents.files.push_back(folder.config->path);
+  folder.companions = companionsIn(home, folder.config && folder.config->hasOwnCode);
+  for (const Companion& companion : folder.companions) {
+    contents.files.push_back(home / companion.name);
+  }
+}
+
+DataType loadedTypeOf(const Catalogue& model, const std::optional<ModelConfig>& config) {
+  std::map<DataType, std::int64_t> weights{{DataType::F32, 0}};
+  for (const TensorInfo& tensor : model.tensors) {
+    const DataType type = tensor.packed ? tensor.packed->originalType : tensor.type;
+    if (isFloating(type) && bytesOf(type) > 1) weights[type] += tensor.elements();
+  }
+  const DataType usual =
+      std::ranges::max_element(weights, {}, [](auto pair) { return pair.second; })->first;
+  const DataType type = config ? config->type.value_or(usual) : usual;
+  return type == DataType::F64 ? DataType::F32 : type;
+}
+
+/// Decodes what is quantized, and leaves out the scales that then mean nothing.
+void decodeQuantized(SourceFolder& folder, Contents& contents) {
+  std::set<std::string> obsolete;
+  for (StoredTensor& tensor : contents.tensors) {
+    TensorInfo& info = tensor.info;
+    if (!isQuantized(info)) continue;
+    convertTo(folder.type, tensor);
+    if (std::exchange(info.rearranged, {}) == "transposed") transpose(tensor);
+    const std::string module = info.name.substr(0, info.name.rfind('.') + 1);
+    obsolete.insert({info.name + "_scale", info.name + "_scale_inv"});
+    for (const char* part :
+         {"scale_weight", "input_scale", "input_zero_point", "input_global_scale"}) {
+      obsolete.insert(module + part);
+    }
+  }
+  std::erase_if(contents.tensors,
+                [&](const StoredTensor& tensor) { return obsolete.contains(tensor.info.name); });
+  if (folder.config && folder.config->quantized) folder.configChanges["quantization_config"] = "";
+}
+
+bool areEqual(const StoredTensor& one, const StoredTensor& other, Task& task) {
+  constexpr std::int64_t kPieceBytes = std::int64_t{1} << 20;
+  if (one.info.type != other.info.type || one.info.shape != other.info.shape) return false;
+  for (std::int64_t offset = 0; offset < one.values.size; offset += kPieceBytes) {
+    task.advance(0);
+    const std::int64_t size = std::min(kPieceBytes, one.values.size - offset);
+    if (elementsOf<char>(one.values, offset, size) !=
+        elementsOf<char>(other.values, offset, size)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// A PyTorch file lists a tied weight under each of its names. Only a config can restore them.
+void dropTiedCopies(SourceFolder& folder, Contents& contents, Task& task) {
+  if (!folder.config || !folder.config->tiesEmbeddings.value_or(true)) return;
+  const auto hasRole = [](const StoredTensor& tensor, LayerRole role) {
+    return isFloating(tensor.info.type) && placeOf(tensor.info.name).role == role;
+  };
+  const auto embedding = std::ranges::find_if(contents.tensors, [&](const StoredTensor& tensor) {
+    return tensor.info.name == "shared.weight" || tensor.info.name.ends_with(".shared.weight");
+  });
+  const bool isShared = embedding != contents.tensors.end();
+  const auto kept = isShared ? embedding : std::ranges::find_if(contents.tensors, [&](auto& any) {
+    return hasRole(any, LayerRole::Embedding);
+  });
+  if (kept == contents.tensors.end()) return;
+
+  const StoredTensor original = *kept;
+  std::erase_if(contents.tensors, [&](const StoredTensor& tensor) {
+    const bool mayBeTied =
+        hasRole(tensor, LayerRole::Head) || (isShared && hasRole(tensor, LayerRole::Embedding));
+    if (!mayBeTied || !areEqual(tensor, original, task)) return false;
+    folder.notices.push_back(
+        fmt::format("{} is tied to {}, and is written once", tensor.info.name, original.info.name));
+    if (!folder.config->tiesEmbeddings) folder.configChanges["tie_word_embeddings"] = "true";
+    return true;
+  });
+}
+
+}  // namespace
+
+std::string folderRefusal(const Catalogue& model) {
+  if (!model.files.empty() && model.files.front().filename() == "model_index.json") {
+    return "is a pipeline of several models; export the folder of each part on its own";
+  }
+  for (const TensorInfo& tensor : model.tensors) {
+    if (!tensor.note.starts_with("quantized")) continue;
+    return fmt::format("{} is {}; open the unquantized model", inQuotes(tensor.name), tensor.note);
+  }
+  return {};
+}
+
+SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& task) {
+  const Catalogue& opened = source->catalogue();
+  Contents contents = contentsOf(source);
+  SourceFolder folder;
+  // The other formats name their tensors in ways that no config beside them describes.
+  const bool mayHaveFolder = opened.format == "safetensors" || opened.format == "PyTorch" ||
+                             opened.format.starts_with("quantscope");
+  if (mayHaveFolder && !opened.files.empty()) addCompanions(opened.files.front(), folder, contents);
+  folder.type = loadedTypeOf(opened, folder.config);
+  decodeQuantized(folder, contents);
+  dropTiedCopies(folder, contents, task);
+  folder.model = makeModel({.path = opened.path, .title = opened.title}, std::move(contents));
+  return folder;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/model/model.h"
+#include "engine/targets/folder/companions.h"
+#include "engine/targets/folder/model_config.h"
+#include "engine/task.h"
+
+namespace quantscope {
+
+/// A model as an unquantized Hugging Face folder would hold it.
+struct SourceFolder {
+  /// Quantized tensors are decoded, and tied ones appear once. Its files include the companions.
+  std::shared_ptr<const Model> model;
+  DataType type = DataType::F32;  ///< In which a runtime loads it: F32, F16 or BF16.
+  std::string stem = "model";     ///< Of the weight files' names.
+  std::optional<ModelConfig> config;
+  ModelConfig::Changes configChanges;  ///< That make the config describe `model`.
+  std::vector<Companion> companions;
+  std::vector<std::string> notices;
+};
+
+/// Why a model cannot become one folder, or nothing.
+std::string folderRefusal(const Catalogue& model);
+
+/// Throws FileError or Cancelled.
+SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& task);
+
+}  // namespace quantscope

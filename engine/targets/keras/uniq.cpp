@@ -1,0 +1,203 @@
+// A Uni-Quant archive: the model's JSON, two settings, and all weights in a row without names.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "engine/analysis/assignment.h"
+#include "engine/export/output.h"
+#include "engine/export/zip_frame.h"
+#include "engine/io/text.h"
+#include "engine/io/views.h"
+#include "engine/targets/keras/keras_file.h"
+#include "engine/targets/keras/layer_weights.h"
+#include "engine/targets/plain_values.h"
+#include "engine/targets/rows.h"
+#include "engine/text.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::string_view kClasses[] = {
+    "Dense", "Conv1D", "Conv2D", "GRU", "LayerNormalization", "BatchNormalization"};
+
+struct Weight {
+  std::string name;
+  Extent values;  ///< As float32.
+};
+
+std::string refusal(const Scheme& scheme) {
+  const bool known = scheme.type->name == "uniquant4" || scheme.type->name == "uniquant8";
+  return known ? "" : "it has only uniquant4 and uniquant8";
+}
+
+std::string modelRefusal(const Catalogue& model) {
+  if (model.format == "XGBoost") {
+    return "Uni-Quant stores an XGBoost model as a pickle and leaves its predictions unchanged; "
+           "export it as xgboost";
+  }
+  if (model.format != "keras" || model.files.size() != 1) {
+    return "is not a Keras model in one .keras or .h5 file, which is all that Uni-Quant holds";
+  }
+  return {};
+}
+
+class Uniq : public Arrangement {
+ public:
+  Uniq(std::string config, std::vector<Weight> weights)
+      : config_(std::move(config)), weights_(std::move(weights)) {}
+
+  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+                    const std::string& whyKept) const override {
+    if (!wanted) return keptAssignment(tensor, whyKept);
+    if (tensor.shape.back() >= wanted->blockSize) return assignScheme(tensor, wanted);
+    return keptAssignment(
+        tensor, fmt::format("Uni-Quant keeps rows shorter than a block of {}", wanted->blockSize));
+  }
+
+  std::string extension() const override { return ".uniq"; }
+
+  std::int64_t mostOverhead(const Model& /*model*/) const override {
+    constexpr std::int64_t kHeadersAndSettings = 1024;
+    return std::ssize(config_) + kHeadersAndSettings;
+  }
+
+  Blueprint layOut(const Analyzed& analyzed, Task& /*task*/) const override {
+    const std::string settings = settingsOf(analyzed);
+    std::int64_t bytes = 0;
+    for (const ResultPointer& result : analyzed.results) bytes += result->assignment.bytes;
+    const ZipFrame archive({{"model.json", std::ssize(config_)},
+                            {"quant.json", std::ssize(settings)},
+                            {"quant.bin", bytes}});
+    const auto write = [=, this, &analyzed](Quantizer& quantizer, Output& output, Task& task) {
+      archive.writeTo(output.file(), [&](std::size_t member, const ByteSink& sink) {
+        if (member == 2) return streamWeights(quantizer, analyzed, task, sink);
+        sink(std::as_bytes(std::span(member == 0 ? config_ : settings)));
+      });
+    };
+    return {{{"", archive.fileBytes()}}, write};
+  }
+
+ private:
+  /// A reader tells which tensors are quantized by their width alone.
+  static std::string settingsOf(const Analyzed& analyzed) {
+    const Choice& scheme = analyzed.defaultScheme;
+    std::int64_t blockSize = scheme ? scheme->blockSize : 2;
+    for (const ResultPointer& result : analyzed.results) {
+      const TensorInfo& tensor = analyzed.model->tensors()[result->tensor];
+      if (result->assignment.scheme || tensor.shape.back() < blockSize) continue;
+      if (scheme) {
+        throw FileError(analyzed.subject,
+                        fmt::format("Uni-Quant cannot leave {} unquantized ({}); mend its values, "
+                                    "or export the model as simulated",
+                                    inQuotes(tensor.name), result->assignment.reason));
+      }
+      blockSize = roundUp(tensor.shape.back() + 1, 2);
+    }
+    return fmt::format(R"({{"pack_size": "{}", "quant_size": "{}", "source": "tf"}})", blockSize,
+                       scheme ? scheme->type->bits : 8);
+  }
+
+  void streamWeights(Quantizer& quantizer, const Analyzed& analyzed, Task& task,
+                     const ByteSink& sink) const {
+    for (const Weight& weight : weights_) {
+      const TensorResult& result = *analyzed.results[analyzed.model->find(weight.name).value()];
+      if (result.assignment.scheme) {
+        quantizer.encode(analyzed.model, result, task,
+                         [&](int, std::int64_t, std::span<const std::byte> bytes) { sink(bytes); });
+      } else {
+        streamBytes(byteSwapped(weight.values, sizeof(float)), task, sink);
+        task.advance(weight.values.size);
+      }
+    }
+  }
+
+  std::string config_;
+  std::vector<Weight> weights_;  ///< In the archive's order.
+};
+
+void requireKnownLayers(const std::vector<KerasLayer>& layers, const std::filesystem::path& path) {
+  for (const KerasLayer& layer : layers) {
+    if (layer.nested) {
+      throw FileError(
+          path,
+          "holds a model within the model, which Uni-Quant cannot read; export it as simulated");
+    }
+    if (layer.known == nullptr || std::ranges::count(kClasses, layer.className) > 0) continue;
+    throw FileError(path, fmt::format("its layer {} is of the class {}, which Uni-Quant cannot "
+                                      "read; export it as simulated",
+                                      inQuotes(layer.name), layer.className));
+  }
+}
+
+/// The archive is well defined in these cases, but its origin's reader goes astray.
+std::string_view whatOriginMisreads(const KerasLayer& layer) {
+  if (layer.className == "GRU") return "GRU layers";
+  if (!layer.hasBias || !layer.hasGamma || !layer.hasBeta) return "layers without a bias or scale";
+  const bool deepInput = layer.className == "Dense" && layer.inputShape.size() > 2;
+  return deepInput ? "Dense layers whose input has more than two axes" : "";
+}
+
+Arranged arrange(const std::shared_ptr<const Model>& source, Task& /*task*/) {
+  const std::filesystem::path& path = source->catalogue().path;
+  std::optional<std::string> config = kerasConfigOf(openKerasFile(source->catalogue()), path);
+  if (!config) {
+    throw FileError(path,
+                    "holds weights without their model, which Uni-Quant needs; save the whole "
+                    "model as .keras");
+  }
+  const std::vector<KerasLayer> layers = parseKerasLayers(*config, path);
+  requireKnownLayers(layers, path);
+  config = withBuildShapes(*config, *source, matchLayerWeights(*source, layers));
+
+  Arranged arranged{contentsOf(source)};
+  std::vector<StoredTensor> all = std::exchange(arranged.contents.tensors, {});
+  std::vector<Weight> weights;
+  std::set<std::string_view> misread;
+  for (const auto& [layer, tensors] : matchLayerWeights(*source, parseKerasLayers(*config, path))) {
+    misread.insert(whatOriginMisreads(layer));
+    const std::vector<KerasWeight> expected = weightsOf(layer);
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      StoredTensor& tensor = arranged.contents.tensors.emplace_back(std::move(all[tensors[i]]));
+      if (tensor.info.shape != expected[i].shape || !isFloating(tensor.info.type) ||
+          tensor.info.elements() == 0) {
+        throw FileError(path,
+                        fmt::format("{} is not the floating array of {} that its config "
+                                    "describes; export it as simulated",
+                                    inQuotes(tensor.info.name), formatShape(expected[i].shape)));
+      }
+      convertTo(DataType::F32, tensor);
+      weights.push_back({tensor.info.name, tensor.values});
+    }
+  }
+
+  if (const std::int64_t others = std::ssize(all) - std::ssize(weights); others > 0) {
+    arranged.notices.push_back(fmt::format("the archive leaves out the state of training ({})",
+                                           formatCount(others, "tensor")));
+  }
+  for (const std::string_view what : misread) {
+    if (!what.empty())
+      arranged.notices.push_back(fmt::format("Uni-Quant 0.2.6 itself misreads {}", what));
+  }
+  arranged.arrangement = std::make_shared<Uniq>(std::move(*config), std::move(weights));
+  return arranged;
+}
+
+}  // namespace
+
+Target uniqTarget() {
+  return {.name = "uniq",
+          .extension = ".uniq",
+          .summary = "A Uni-Quant archive of a Keras model",
+          .runtimes = "Uni-Quant",
+          .candidates = {"uniquant4", "uniquant4:b128", "uniquant4:b64", "uniquant4:b16",
+                         "uniquant8:b128", "uniquant8"},
+          .refusal = refusal,
+          .modelRefusal = modelRefusal,
+          .arrange = arrange,
+          .oneScheme = true};
+}
+
+}  // namespace quantscope

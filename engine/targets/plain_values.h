@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/analysis/quantizer.h"
+#include "engine/io/output_file.h"
+#include "engine/model/contents.h"
+
+/// Tensors as arrays of ordinary floats, for the targets that hold nothing else.
+namespace quantscope {
+
+/// Makes a floating or quantized tensor an array of `type`: F32, F16 or BF16.
+void convertTo(DataType type, StoredTensor& tensor);
+
+/// Exchanges the axes of a matrix that is not packed.
+void transpose(StoredTensor& matrix);
+
+/// Streams what a quantized tensor decodes to, rounded to the tensor's own type. It advances `task`
+/// by the tensor's readableBytes().
+void streamDecoded(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+                   const TensorResult& result, Task& task, const ByteSink& sink);
+
+/// Streams `bytes` in pieces. It notices a stop, but counts no progress.
+void streamBytes(const Extent& bytes, Task& task, const ByteSink& sink);
+
+}  // namespace quantscope

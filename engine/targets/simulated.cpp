@@ -1,0 +1,92 @@
+// The decoded values in the source's own container, so that any framework can evaluate any scheme.
+
+#include <utility>
+
+#include "engine/analysis/assignment.h"
+#include "engine/io/text.h"
+#include "engine/targets/folder/folder_layout.h"
+#include "engine/targets/keras/simulated_keras.h"
+#include "engine/targets/rows.h"
+
+namespace quantscope {
+namespace {
+
+std::vector<FolderArray> decodedArrays(const TensorInfo& tensor, const TensorResult& /*result*/) {
+  return {{{tensor.name, std::string(toString(tensor.type)), tensor.shape, tensor.readableBytes()},
+           FolderArray::Origin::Decoded}};
+}
+
+class SimulatedFolder : public Arrangement {
+ public:
+  explicit SimulatedFolder(SourceFolder source) : source_(std::move(source)) {}
+
+  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+                    const std::string& whyKept) const override {
+    return wanted ? assignScheme(tensor, wanted) : keptAssignment(tensor, whyKept);
+  }
+
+  std::string extension() const override { return {}; }
+  bool storesDecoded() const override { return true; }
+
+  bool isFolderAt(const std::filesystem::path& destination) const override {
+    return lowerCased(destination.extension().string()) != ".safetensors";
+  }
+
+  void requireWritable(const std::filesystem::path& destination) const override {
+    if (lowerCased(destination.extension().string()) != ".keras") return;
+    throw FileError(
+        destination,
+        "only a Keras model becomes a .keras file; name a folder or a .safetensors file");
+  }
+
+  std::int64_t mostOverhead(const Model& model) const override {
+    std::int64_t bytes = mostFolderOverhead(source_, 1, 0);
+    for (const TensorInfo& tensor : model.tensors()) bytes += tensor.readableBytes();
+    return bytes;
+  }
+
+  Blueprint layOut(const Analyzed& analyzed, Task& task) const override {
+    return isFolderAt(analyzed.destination.path)
+               ? layOutFolder(analyzed, source_, {}, decodedArrays, task)
+               : layOutWeightFile(analyzed, source_, decodedArrays, task);
+  }
+
+ private:
+  SourceFolder source_;
+};
+
+Arranged arrangeFolder(const std::shared_ptr<const Model>& source, Task& task) {
+  const SourceFolder folder = openSourceFolder(source, task);
+  return {contentsOf(folder.model), std::make_shared<SimulatedFolder>(folder), folder.notices};
+}
+
+std::string modelRefusal(const Catalogue& model) {
+  if (model.format == "keras" && model.files.size() > 1) {
+    return "is a Keras model in several files; save it as one";
+  }
+  return folderRefusal(model);
+}
+
+Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
+  const std::string& format = source->catalogue().format;
+  if (format == "XGBoost") return xgboostTarget().arrange(source, task);
+  Arranged arranged =
+      format == "keras" ? arrangeSimulatedKeras(source) : arrangeFolder(source, task);
+  arranged.notices.emplace_back(
+      "a simulated export is as large as the unquantized model; a tensor's size is what its scheme "
+      "would take");
+  return arranged;
+}
+
+}  // namespace
+
+Target simulatedTarget() {
+  return {.name = "simulated",
+          .summary = "The decoded values of any scheme, in the source's own container and types",
+          .runtimes = "transformers, PyTorch or Keras, as the source",
+          .candidates = containerTargets().front().candidates,
+          .modelRefusal = modelRefusal,
+          .arrange = arrange};
+}
+
+}  // namespace quantscope
