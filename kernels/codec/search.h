@@ -82,8 +82,22 @@ struct Winner {
   }
 };
 
+/// The Winner of a sweep. A Judge may have a quicker way to it, called `best`.
+template <typename Judge, typename Make>
+QS_INLINE Winner bestProbe(const Judge& judge, int count, const Make& make) {
+  if constexpr (requires { judge.best(count, make); }) {
+    return judge.best(count, make);
+  } else {
+    Winner winner;
+    judge.template sweep<Detail::Error>(
+        count, make,
+        [&](int i, const Probe& probe, const Moments& moments) { winner(i, probe, moments); });
+    return winner;
+  }
+}
+
 /// 0, 1, −1, 2, −2, ...
-QS_INLINE int zigzag(int i) { return i % 2 == 1 ? (i + 1) / 2 : -(i / 2); }
+QS_INLINE int zigzag(int i) { return (i & 1) == 1 ? (i + 1) >> 1 : -(i >> 1); }
 
 /// Tries scales over the codec's reach, and fits each by least squares to the levels it leads to.
 template <typename Judge>

@@ -160,37 +160,41 @@ QS_INLINE GroupChoice chooseSubScale(const Codec& codec, const SuperFormat& form
   // For the peak on the highest level instead of the lowest.
   const float flipped = signedPeak ? scale * codec.low / codec.high : scale;
 
-  const auto candidate = [&](int i) {
-    SubScale sub;
-    if (codec.hasOffset()) {
-      sub = {static_cast<int>(scale) + zigzag(i % 4), static_cast<int>(offset) + zigzag(i / 4)};
-    } else if (signedPeak) {
-      sub.scale = static_cast<int>(roundToEven(i % 2 == 0 ? scale : flipped)) +
-                  zigzag(i / 2) * ((i % 2 == 0) == (scale < 0) ? -1 : 1);
-    } else {
-      // Floats lose nothing by a larger scale, and the sign is free: −128 is of no use.
-      const int stride = 1 + static_cast<int>(scale) / 48;
-      const int first = clampTo(static_cast<int>(scale) - 1, 1, format.subHigh - 8);
-      sub.scale = first + i * (first + kMostProbes * stride <= format.subHigh ? stride : 1);
-    }
-    sub.scale = clampTo(sub.scale, format.subLow, format.subHigh);
+  // Copies, and choices without branches, so that a CPU can make the probes in the lanes of a
+  // vector.
+  const bool hasOffset = codec.hasOffset();
+  const int subLow = format.subLow;
+  const int subHigh = format.subHigh;
+  const int whole = static_cast<int>(scale);
+  const int wholeOffset = static_cast<int>(offset);
+  const int nearest = static_cast<int>(roundToEven(scale));
+  const int nearestFlipped = static_cast<int>(roundToEven(flipped));
+  const int outward = scale < 0 ? -1 : 1;
+  // Floats lose nothing by a larger scale, and the sign is free: −128 is of no use.
+  const int first = clampTo(whole - 1, 1, subHigh - 8);
+  const int stride = first + kMostProbes * (1 + whole / 48) <= subHigh ? 1 + whole / 48 : 1;
+
+  const auto candidate = [=](int i) {
+    const int besideOffset = whole + zigzag(i & 3);
+    const int atEitherEnd = (i & 1) == 0 ? nearest + zigzag(i >> 1) * outward
+                                         : nearestFlipped - zigzag(i >> 1) * outward;
+    const int wanted = hasOffset ? besideOffset : (signedPeak ? atEitherEnd : first + i * stride);
+    const int held = clampTo(wanted, subLow, subHigh);
     // Zero would leave the probe undefined; the first level of any other scale is as good.
-    if (sub.scale == 0) sub.scale = 1;
-    sub.offset = clampTo(sub.offset, 0, format.subHigh);
-    return sub;
+    return SubScale{held == 0 ? 1 : held,
+                    clampTo(hasOffset ? wholeOffset + zigzag(i >> 2) : 0, 0, subHigh)};
   };
   // Not every codebook has a zero level, so a group of zeros gets a zero scale.
   if (wish.scale == 0 && wish.offset == 0) return {};
-  Winner winner;
-  judge.template sweep<Detail::Error>(
-      codec.hasOffset() ? kMostProbes / 2 : kMostProbes,
-      [&](int i) {
-        const Step step = super.stepOf(candidate(i));
-        // With no scale at all, every level decodes to the offset; a tiny one judges the same.
-        return step.scale == 0 ? probeOf(step.origin, 0x1p-30F)
-                               : Probe{step.origin, step.scale, step.reciprocal};
-      },
-      [&](int i, const Probe& probe, const Moments& moments) { winner(i, probe, moments); });
+  const Winner winner = bestProbe(
+      judge, hasOffset ? kMostProbes / 2 : kMostProbes,
+      [candidate, d = super.scale.value, m = super.offset.value](int i) {
+        const SubScale sub = candidate(i);
+        // As SuperScale::stepOf. With no scale at all, every level decodes to the offset; a tiny
+        // one judges the same.
+        const float step = d * static_cast<float>(sub.scale);
+        return probeOf(-(m * static_cast<float>(sub.offset)) + 0.0F, step == 0 ? 0x1p-30F : step);
+      });
   return {candidate(winner.index), winner.error};
 }
 

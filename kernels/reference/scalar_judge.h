@@ -14,7 +14,7 @@ inline Sum sumInOrder(std::size_t count, const SumOf& sumOf) {
   if (count <= 32) return sumOf(0, count);
   const std::size_t units = (count + 31) / 32;
   const std::size_t used = std::min<std::size_t>(units, 32);
-  Sum partial[32];
+  Sum partial[32] = {};
   for (std::size_t unit = 0; unit < units; ++unit) {
     partial[unit % 32].add(sumOf(32 * unit, std::min(32 * unit + 32, count)));
   }

@@ -43,8 +43,42 @@ void widenWeights(const Weights& weights, float* out) {
   for (; i < count; ++i) out[i] = weightAt(in, weights.type, static_cast<std::int64_t>(i));
 }
 
+/// Lane by lane, the extrema of `kCount` blocks of whole vectors, each in as many lanes as there
+/// are left for it. Halving the lanes of two at once spares each block its own reduction.
+template <std::size_t kCount>
+HWY_INLINE void foldBlocks(const float* weights, std::size_t blockSize, Vector& low, Vector& high) {
+  if constexpr (kCount == 1) {
+    low = high = load(weights);
+    for (std::size_t i = lanes(); i < blockSize; i += lanes()) {
+      low = hn::Min(low, load(weights + i));
+      high = hn::Max(high, load(weights + i));
+    }
+  } else {
+    Vector laterLow;
+    Vector laterHigh;
+    foldBlocks<kCount / 2>(weights, blockSize, low, high);
+    foldBlocks<kCount / 2>(weights + kCount / 2 * blockSize, blockSize, laterLow, laterHigh);
+#if HWY_TARGET != HWY_SCALAR
+    low = hn::Min(hn::ConcatEven(Floats(), laterLow, low), hn::ConcatOdd(Floats(), laterLow, low));
+    high = hn::Max(hn::ConcatEven(Floats(), laterHigh, high),
+                   hn::ConcatOdd(Floats(), laterHigh, high));
+#endif
+  }
+}
+
 void findExtrema(const Blocks& blocks, Extrema* out) {
-  for (std::size_t first = 0; first < blocks.count; first += blocks.blockSize) {
+  constexpr std::size_t kLanes = hn::MaxLanes(Floats());
+  std::size_t first = 0;
+  for (; lanes() == kLanes && blocks.blockSize % kLanes == 0 &&
+         first + kLanes * blocks.blockSize <= blocks.count;
+       first += kLanes * blocks.blockSize) {
+    Vector low;
+    Vector high;
+    foldBlocks<kLanes>(blocks.weights + first, blocks.blockSize, low, high);
+    hn::StoreInterleaved2(low, high, Floats(), &out->low);
+    out += kLanes;
+  }
+  for (; first < blocks.count; first += blocks.blockSize) {
     const std::size_t end = std::min(first + blocks.blockSize, blocks.count);
     const Vector any = splat(blocks.weights[first]);
     Vector low = any;
@@ -85,7 +119,7 @@ HWY_INLINE void chooseWith(const Coder coder, const Blocks blocks, const Scaling
       IntVector code;
       const Vector level = coder.choose(normalized, code);
       hn::StoreU(hn::DemoteTo(Bytes(), code), Bytes(), codes + i);
-      hn::StoreU(scaled(level, step), Floats(), decoded + i);
+      if (decoded != nullptr) hn::StoreU(scaled(level, step), Floats(), decoded + i);
     }
   }
 }

@@ -37,18 +37,18 @@ struct Sums {
 
 /// The Probes of one sweep and their Moments, laid out with one in each lane.
 struct Sweep {
-  int count = 0;
-  Detail detail = Detail::Error;
-  float origins[kMostProbes] = {};
-  float reciprocals[kMostProbes] = {};
+  int count;
+  Detail detail;
+  float origins[kMostProbes];
+  float reciprocals[kMostProbes];
 };
 
 struct SweepSums {
-  float rr[kMostProbes] = {};
-  float rl[kMostProbes] = {};
-  float ll[kMostProbes] = {};
-  float r[kMostProbes] = {};
-  float l[kMostProbes] = {};
+  float rr[kMostProbes];
+  float rl[kMostProbes];
+  float ll[kMostProbes];
+  float r[kMostProbes];
+  float l[kMostProbes];
 
   Moments of(int probe) const { return {rr[probe], rl[probe], ll[probe], r[probe], l[probe]}; }
 
@@ -77,7 +77,8 @@ struct Loops {
   /// Σw² in double precision.
   double (*sumSquares)(const float* weights, std::size_t count);
 
-  /// Chooses the ranks, with one Scaling for each block, and says what they decode to.
+  /// Chooses the ranks, with one Scaling for each block, and says what they decode to unless
+  /// `decoded` is null.
   void (*chooseRanks)(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
                       const Scaling* scalings, std::uint8_t* ranks, float* decoded);
 

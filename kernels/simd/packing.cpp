@@ -109,7 +109,7 @@ void unpackHighFirst(const std::byte* packed, std::size_t count, std::uint8_t* c
   }
 }
 
-void packSplit(int bits, const std::uint8_t* codes, std::byte* out) {
+inline void packSplit(int bits, const std::uint8_t* codes, std::byte* out) {
   for (int i = 0; i < 32 && bits == 5; i += 8) *out++ = lowestBits(loadEight(codes + i) >> 4);
   for (int i = 0; i < 16; i += 8) {
     storeEight(out + i, (loadEight(codes + i) & kLowNibbles) |
@@ -148,6 +148,17 @@ void packCodes(const Codec& codec, const std::uint8_t* codes, std::size_t count,
   kStreamPackers[codec.bits - 2](codes, count, out);
 }
 
+void packRecords(const Codec& codec, const std::uint8_t* codes, std::size_t records, std::byte* out,
+                 std::size_t stride) {
+  const auto each = [&](const auto& pack) {
+    for (std::size_t i = 0; i < records; ++i) pack(codes + i * kRecordCodes, out + i * stride);
+  };
+  if (codec.bits == 8) return each([](auto from, auto to) { std::memcpy(to, from, kRecordCodes); });
+  if (codec.bits == 4 && codec.packing == Packing::SplitNibbles)
+    return each([](auto from, auto to) { packSplit(4, from, to); });
+  each([&](auto from, auto to) { packCodes(codec, from, kRecordCodes, to); });
+}
+
 void unpackCodes(const Codec& codec, const std::byte* packed, std::size_t count,
                  std::uint8_t* codes) {
   if (codec.packing == Packing::BitPlanes) return unpackPlanes(codec.bits, packed, count, codes);
@@ -159,8 +170,9 @@ void unpackCodes(const Codec& codec, const std::byte* packed, std::size_t count,
 void ranksToCodes(const Codec& codec, const Codebook& book, std::uint8_t* ranks,
                   std::size_t count) {
   for (std::size_t i = 0; codec.permutes && i < count; ++i) ranks[i] = book.codes[ranks[i]];
-  for (std::size_t i = 0; codec.twosComplement && i < count; i += 8) {
-    storeEight(ranks + i, loadEight(ranks + i) ^ 0x80 * kEachByte);
+  if (!codec.twosComplement) return;
+  for (std::size_t first = 0; first < count; first += kRecordCodes) {
+    for (std::size_t i = 0; i < kRecordCodes; ++i) ranks[first + i] ^= 0x80;
   }
 }
 

@@ -12,7 +12,13 @@ namespace quantscope::simd {
 /// pads with a code takes it from there.
 void packCodes(const Codec& codec, const std::uint8_t* codes, std::size_t count, std::byte* out);
 
-/// The reverse. `codes` is written up to the next multiple of 32.
+constexpr std::uint32_t kRecordCodes = 32;
+
+/// packCodes for each of `records` blocks of kRecordCodes, whose bytes lie `stride` apart.
+void packRecords(const Codec& codec, const std::uint8_t* codes, std::size_t records, std::byte* out,
+                 std::size_t stride);
+
+/// The reverse of packCodes. `codes` is written up to the next multiple of 32.
 void unpackCodes(const Codec& codec, const std::byte* packed, std::size_t count,
                  std::uint8_t* codes);
 

@@ -3,9 +3,10 @@
 
 #include "kernels/schemes/codebook.h"
 #include "kernels/simd/packing.h"
+#include "kernels/simd/rule_loop.h"
 #include "kernels/simd/run_meter.h"
+#include "kernels/simd/searches.h"
 #include "kernels/simd/slice.h"
-#include "kernels/simd/vector_judge.h"
 
 namespace quantscope::simd {
 namespace {
@@ -80,13 +81,21 @@ class SliceQuantizer {
   void loadAt(std::size_t place, std::uint32_t firstWeight, std::uint32_t size) {
     loops_.widen(job_.weights.slice(firstWeight, size), &weights_[place]);
     if (importances_.empty() || (!fit_.importance && grid_.bandShift == 0)) return;
-    for (std::uint32_t i = 0; i < size; ++i) {
-      importances_[place + i] = fit_.importanceAt(job_.chunk.firstWeight + firstWeight + i);
+    if (!fit_.importance) {
+      std::fill_n(&importances_[place], size, 1.0F);
+      return;
+    }
+    const std::vector<float>& columns = *fit_.importance;
+    std::size_t column = (job_.chunk.firstWeight + firstWeight) % columns.size();
+    for (std::size_t done = 0; done < size; column = 0) {
+      const std::size_t count = std::min(size - done, columns.size() - column);
+      std::copy_n(&columns[column], count, &importances_[place + done]);
+      done += count;
     }
   }
 
-  VectorJudge judgeOf(std::size_t place, std::size_t count) const {
-    return {loops_, codec_, work_.tree, &weights_[place], &importances_[place], count};
+  Evidence evidenceAt(std::size_t place) const {
+    return {loops_, codec_, work_.tree, &weights_[place], &importances_[place]};
   }
 
   template <typename Visit>
@@ -109,13 +118,14 @@ class SliceQuantizer {
                 4);
   }
 
-  Scaling scalingOf(Extrema extrema, std::size_t place, std::size_t count) const {
-    if (codec_.effort > 0) return scalingBySearch(codec_, frame_, extrema, judgeOf(place, count));
-    if (orderMatters(codec_, extrema)) {
-      while (fabsf(weights_[place]) != fabsf(extrema.low)) ++place;
-      settleOrder(codec_, extrema, weights_[place]);
+  /// From the extrema of the blocks, which are the loaded weights.
+  void chooseScalings(const Blocks& blocks) {
+    if (codec_.effort == 0)
+      return applyRule_(codec_, frame_, blocks, extrema_.data(), scalings_.data());
+    for (std::size_t i = 0, place = 0; place < blocks.count; ++i, place += blocks.blockSize) {
+      scalings_[i] = searches_.scaling(
+          evidenceAt(place), std::min(blocks.blockSize, blocks.count - place), frame_, extrema_[i]);
     }
-    return scalingByRule(codec_, frame_, extrema);
   }
 
   void quantizeBlocks(const Run& run) {
@@ -125,10 +135,7 @@ class SliceQuantizer {
     } else {
       loops_.findExtrema(blocks, extrema_.data());
     }
-    for (std::uint32_t i = 0; i < run.blocks; ++i) {
-      const std::size_t place = std::size_t{i} * grid_.blockSize;
-      scalings_[i] = scalingOf(extrema_[i], place, std::min(blocks.blockSize, run.size - place));
-    }
+    chooseScalings(blocks);
     if (!grid_.sharesScale || run.first.firstWeight == 0) {
       const bool counts = !grid_.sharesScale || job_.chunk.firstWeight == 0;
       if (meter_ && counts) meter_->addScales({scalings_.data(), run.blocks});
@@ -148,7 +155,7 @@ class SliceQuantizer {
       loadAt(std::size_t{down} * kTileSize, tile.firstWeight + down * grid_.columns, tile.size);
     }
     loops_.findExtrema({weights_.data(), count, count}, extrema_.data());
-    scalings_[0] = scalingOf(extrema_[0], 0, count);
+    chooseScalings({weights_.data(), count, count});
     if (meter_) meter_->addScales({scalings_.data(), 1});
     writeScales({tile, 1, tile.size});
 
@@ -168,9 +175,8 @@ class SliceQuantizer {
     loops_.findExtrema(blocks, extrema_.data());
     SuperChoice choices[kRunSize / kSuperBlockSize];
     for (std::size_t i = 0; i < run.blocks; ++i) {
-      const SuperChoice& choice = choices[i] = searchSuperBlock(
-          codec_, format, &extrema_[i * groups],
-          [&](int group) { return judgeOf((i * groups + group) * groupSize, groupSize); });
+      const SuperChoice& choice = choices[i] =
+          searches_.superBlock(evidenceAt(i * kSuperBlockSize), format, &extrema_[i * groups]);
       for (std::size_t group = 0; group < groups; ++group) {
         scalings_[i * groups + group] = {.fate = choice.super.scale.fate,
                                          .step = choice.super.stepOf(choice.subs[group])};
@@ -206,7 +212,7 @@ class SliceQuantizer {
 
   void chooseRanks(const Blocks& blocks, std::uint32_t firstWeight) {
     loops_.chooseRanks(codec_, work_.tree, blocks, scalings_.data(), ranks_.data(),
-                       decoded_.data());
+                       measures_ == Measures::Nothing ? nullptr : decoded_.data());
     if (meter_) {
       meter_->addWeights(blocks.weights, decoded_.data(), blocks.count,
                          job_.chunk.firstWeight + firstWeight);
@@ -228,6 +234,12 @@ class SliceQuantizer {
     const bool adjacent =
         std::uint64_t{grid_.codes.pairBytes} * 4 == std::uint64_t{grid_.blockSize} * codec_.bits &&
         grid_.blockSize % 8 == 0;
+    if (codec_.interleaved && run.size == run.blocks * kRecordCodes &&
+        grid_.blockSize == kRecordCodes) {
+      return packRecords(codec_, codes, run.blocks,
+                         grid_.codes.at(run.first.row, run.first.blockInRow),
+                         grid_.codes.recordBytes);
+    }
     const std::uint32_t each = adjacent ? run.size : grid_.blockSize;
     for (std::uint32_t first = 0, block = run.first.blockInRow; first < run.size; first += each) {
       packCodes(codec_, codes + first, std::min(each, run.size - first),
@@ -237,23 +249,28 @@ class SliceQuantizer {
 
   void writeScales(const Run& run) const {
     if (job_.planes.empty()) return;
-    const int bytes = scaleBytesOf(codec_);
-    for (std::uint32_t i = 0; i < run.blocks; ++i) {
-      const Scaling& scaling = scalings_[i];
-      const std::uint32_t block = run.first.blockInRow + i;
-      storeNumber(grid_.scales.at(run.first.row, block),
-                  codec_.bigEndianScale ? swapBytes(scaling.scaleBits) : scaling.scaleBits, bytes);
-      if (codec_.hasOffset())
-        storeNumber(grid_.offsets.at(run.first.row, block), scaling.offsetBits, bytes);
-    }
+    // Local copies, as the compiler must assume that a stored byte changes any member.
+    const auto write = [run, scalings = scalings_.data(), bytes = scaleBytesOf(codec_),
+                        swaps = codec_.bigEndianScale](const Place place,
+                                                       std::uint32_t Scaling::* number) {
+      for (std::uint32_t i = 0; i < run.blocks; ++i) {
+        const std::uint32_t bits = scalings[i].*number;
+        storeNumber(place.at(run.first.row, run.first.blockInRow + i),
+                    swaps ? swapBytes(bits) : bits, bytes);
+      }
+    };
+    write(grid_.scales, &Scaling::scaleBits);
+    if (codec_.hasOffset()) write(grid_.offsets, &Scaling::offsetBits);
   }
 
   const Loops& loops_ = loops();
+  const Searches& searches_ = searches();
   const QuantizeJob& job_;
   const Fit& fit_;
   const Work& work_;
   const Codec codec_;
   const Grid grid_;
+  RuleLoop applyRule_ = ruleLoopFor(codec_);
   Measures measures_;
   Frame frame_;
   std::uint32_t blocksPerRun_;

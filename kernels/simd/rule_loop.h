@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/simd/loops.h"
+
+namespace quantscope::simd {
+
+/// Gives each block its scalingByRule.
+using RuleLoop = void (*)(const Codec& codec, const Frame& frame, const Blocks& blocks,
+                          const Extrema* extrema, Scaling* scalings);
+
+/// The loop that is compiled for the codec's form, or else the general one.
+RuleLoop ruleLoopFor(const Codec& codec);
+
+}  // namespace quantscope::simd
