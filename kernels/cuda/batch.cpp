@@ -1,6 +1,7 @@
 #include "kernels/cuda/batch.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace quantscope::cuda {
 namespace {
@@ -32,7 +33,11 @@ void Batch::cutIntoSlices(Measures measures) {
       std::max(kSmallestSlice, ceilDiv(weights, perMultiprocessor * multiprocessors_));
 
   slices_.clear();
-  for (std::uint32_t index = 0; index < jobs_.size(); ++index) {
+  std::vector<std::uint32_t> order(jobs_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_partition(order.begin(), order.end(),
+                        [&](std::uint32_t index) { return jobs_[index].even; });
+  for (const std::uint32_t index : order) {
     Job& job = jobs_[index];
     const std::int64_t blocks = job.grid.blockCount();
     const std::int64_t each =
@@ -59,6 +64,10 @@ Launch Batch::send(Measures measures) {
   Launch launch{reinterpret_cast<const Job*>(sent), reinterpret_cast<const Slice*>(sent + jobBytes),
                 static_cast<std::uint32_t>(jobs_.size()),
                 static_cast<std::uint32_t>(slices_.size())};
+  for (const Job& job : jobs_) {
+    if (job.even) launch.evenSliceCount += job.sliceCount;
+    launch.widestWeight = std::max<std::uint32_t>(launch.widestWeight, bytesOf(job.type));
+  }
   // The block maxima that nested scales start with leave their sums here too, to no purpose.
   launch.exactSums = exactSums_.hold<ExactSum>(slices_.size() + 1);
   if (measures == Measures::Nothing) return launch;

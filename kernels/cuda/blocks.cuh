@@ -25,6 +25,26 @@ __device__ __forceinline__ Extrema scanBlock(const Codec& codec, const Job& job,
           team.largest(extrema.high, kAllLanes)};
 }
 
+/// scalingByRule, for a thread that holds the block's last unit. ggml's blocks are single units.
+template <typename Coder>
+__device__ __forceinline__ Scaling scalingOfUnit(const Codec& codec, const Frame& frame,
+                                                 Extrema extrema, const float (&weights)[kUnit]) {
+  if (Coder::kMayShift && orderMatters(codec, extrema)) {
+    float first = 0;
+#pragma unroll
+    for (int i = kUnit - 1; i >= 0; --i) {
+      first = fabsf(weights[i]) == fabsf(extrema.low) ? weights[i] : first;
+    }
+    settleOrder(codec, extrema, first);
+  }
+  return scalingByRule(codec, frame, extrema);
+}
+
+/// Whether the quick division and the sums in f32 are safe with this step.
+__device__ __forceinline__ bool isOrdinary(const Step& step) {
+  return (!step.divides || isFinite(step.reciprocal)) && fabsf(step.scale) <= 0x1p40F;
+}
+
 enum class Choice { Rule, Search };
 
 template <typename AnyCoder, Choice kChoice>
@@ -50,27 +70,19 @@ struct BlockWalk {
       const TeamJudge<Coder> judge(codec, job, team, cell, unit, job.rounds, weights);
       scaling = scalingBySearch<Coder::kMayShift>(codec, frame, extrema, judge);
     } else {
-      // ggml's blocks are single units.
-      if (Coder::kMayShift && orderMatters(codec, extrema)) {
-        float first = 0;
-#pragma unroll
-        for (int i = kUnit - 1; i >= 0; --i)
-          first = fabsf(weights[i]) == fabsf(extrema.low) ? weights[i] : first;
-        settleOrder(codec, extrema, first);
-      }
-      scaling = scalingByRule(codec, frame, extrema);
+      scaling = scalingOfUnit<Coder>(codec, frame, extrema, weights);
     }
     if (real && team.member() == 0 && (!job.grid.sharesScale || cell.firstWeight == 0)) {
       pass.takeScale(codec, job, cell, scaling);
     }
 
-    const bool invertible = !scaling.step.divides || isFinite(scaling.step.reciprocal);
-    const bool ordinary = tame && invertible && fabsf(scaling.step.scale) <= 0x1p40F;
+    const bool ordinary = tame && isOrdinary(scaling.step);
     // Backwards, as the last unit is still in the registers and those before it in the cache.
     for (std::uint32_t round = job.rounds - 1;; --round) {
       if (real && unit.real) {
         pass.template takeUnit<Coder>(
-            codec, job, cell, {unit, weights, scaling.step, ordinary && unit.count % kGroup == 0});
+            codec, job, cell,
+            {codec, unit, weights, scaling.step, ordinary && unit.count % kGroup == 0});
       }
       pass.endRound();
       if (round == 0) break;

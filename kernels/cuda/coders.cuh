@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "kernels/cuda/unit_io.cuh"
 
 // The codings of kernels/codec/codec.h, for a group of weights at a time.
@@ -183,5 +185,10 @@ class CodebookCoder : public CoderBase {
   Shape shape_;
   bool permutes_;
 };
+
+template <Coding kCoding>
+using CoderOf = std::conditional_t<
+    kCoding == Coding::Affine, AffineCoder,
+    std::conditional_t<kCoding == Coding::Codebook, CodebookCoder, SmallFloatCoder>>;
 
 }  // namespace quantscope::cuda

@@ -46,12 +46,21 @@ Stream makeStream() {
   return {stream, cudaStreamDestroy};
 }
 
-void launchQuantize(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream) {
+void launchQuantize(Task task, const Plan& plan, Launch launch, cudaStream_t stream) {
   const Codec& codec = plan.codec;
   if (codec.coding == Coding::Cast) return launchCast(task, plan, launch, stream);
   if (codec.superBlock != SuperBlock::None) return launchSuperBlocks(task, plan, launch, stream);
   if (codec.nested) launchBlockMaxima(plan, launch, stream);
-  (codec.effort > 0 ? launchBySearch : launchByRule)(task, plan, launch, stream);
+  if (codec.effort > 0) return launchBySearch(task, plan, launch, stream);
+
+  Launch even = launch;
+  even.sliceCount = launch.evenSliceCount;
+  if (even.sliceCount > 0 && launchByEvenRule(task, plan, even, stream)) {
+    launch.slices += even.sliceCount;
+    launch.sliceCount -= even.sliceCount;
+    if (launch.sums != nullptr) launch.sums += even.sliceCount;
+  }
+  if (launch.sliceCount > 0) launchByRule(task, plan, launch, stream);
 }
 
 const Scheme* schemeOf(const QuantizeJob& job) { return &job.fit->scheme; }

@@ -44,6 +44,7 @@ struct alignas(16) Job {
   std::uint32_t rounds = 1;     ///< Units for each thread of the team.
   Extrema shared;               ///< Where the grid shares a scale.
   bool countsScales = true;
+  bool even = false;  ///< See even.cuh.
   float perUnit = 1;
   float factor = 1;
   float* spreads = nullptr;  ///< Of each group of nested scales.
@@ -101,6 +102,8 @@ struct Launch {
   const Slice* slices = nullptr;
   std::uint32_t jobCount = 0;
   std::uint32_t sliceCount = 0;
+  std::uint32_t evenSliceCount = 0;   ///< Those of even jobs come first.
+  std::uint32_t widestWeight = 0;     ///< In bytes.
   std::uint32_t* counters = nullptr;  ///< kCounterCount for each job; zero before and after.
   Sums* sums = nullptr;               ///< One for each slice.
   ProfileSums* profileSums = nullptr;
@@ -114,6 +117,7 @@ void launchDecode(const Plan& plan, const Launch& launch, cudaStream_t stream);
 
 enum class Task { Encode, Analyze, Survey };
 
+bool launchByEvenRule(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
 void launchByRule(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
 void launchBySearch(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
 void launchSuperBlocks(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);

@@ -15,6 +15,19 @@ const float* mirroredFloats(Mirror& mirror, std::span<const float> values) {
   return static_cast<const float*>(mirror.input(values.data(), std::ssize(values) * 4));
 }
 
+bool isEven(const Job& job, const Codec& codec) {
+  constexpr std::uint32_t kLongestBlock = 4096;
+  const Grid& grid = job.grid;
+  const std::uint32_t unit = codec.rule == ScaleRule::TwoLevel ? kUnit / 2 : kUnit;
+  const std::byte* records = codec.interleaved ? grid.scales.first : grid.codes.first;
+  const auto isAligned = [](const void* at) {
+    return reinterpret_cast<std::uintptr_t>(at) % 16 == 0;
+  };
+  return grid.rows == 1 && grid.bandShift == 0 && std::has_single_bit(grid.blockSize) &&
+         grid.blockSize >= unit && grid.blockSize <= kLongestBlock &&
+         grid.columns % grid.blockSize == 0 && isAligned(job.weights) && isAligned(records);
+}
+
 }  // namespace
 
 void* mirrored(Mirror& mirror, const Weights& weights) {
@@ -65,6 +78,7 @@ Job Orders::jobFor(const QuantizeJob& job) const {
   Job order = shapedFor(layout, outputsFor(layout, job));
   order.weights = mirrored(mirror_, job.weights);
   order.type = job.weights.type;
+  order.even = isEven(order, plan_.codec);
   order.shared = {fit.minimum, fit.maximum};
   order.countsScales = !order.grid.sharesScale || job.chunk.firstWeight == 0;
   order.perUnit = fit.perUnit;

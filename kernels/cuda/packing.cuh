@@ -126,12 +126,11 @@ __device__ __forceinline__ Words splitNibbles(const Words& fours, int bits) {
 }
 
 template <typename Coder>
-__device__ __forceinline__ void storeCodes(std::byte* out, const Codec& codec, Words words,
-                                           std::uint32_t count) {
+__device__ __forceinline__ Words packCodes(const Codec& codec, Words words) {
   const int bits = codec.bits;
   if (Coder::kMayUsePlanes && codec.packing == Packing::BitPlanes) {
     words = bits == 5 ? splitPlanes<true>(words) : splitPlanes<false>(words);
-    count = kUnit;
+
   } else if (codec.packing == Packing::SplitNibbles) {
     words = splitNibbles(words, bits);
   } else if (codec.twosComplement) {
@@ -154,7 +153,7 @@ __device__ __forceinline__ void storeCodes(std::byte* out, const Codec& codec, W
   } else if (bits == 7) {
     words = joinStream<7>(words);
   }
-  storeWords(out, words, (count * bits + 7) / 8);
+  return words;
 }
 
 }  // namespace quantscope::cuda

@@ -14,6 +14,7 @@ namespace quantscope::cuda {
 
 /// A unit in the registers, and how to encode it.
 struct Loaded {
+  const Codec& codec;  ///< In memory, where the careful paths can read it.
   const Unit& unit;
   const float (&weights)[kUnit];
   const Step& step;
@@ -59,7 +60,7 @@ __device__ __forceinline__ Words gatherUnit(const Codec& codec, const Job& job,
   const bool planes = Coder::kMayUsePlanes && codec.packing == Packing::BitPlanes;
   const std::uint32_t count = loaded.unit.count;
   if (!loaded.ordinary || (planes && count < kUnit)) {
-    return encodeCarefully(codec, job, loaded.unit.first, count, loaded.step);
+    return encodeCarefully(loaded.codec, job, loaded.unit.first, count, loaded.step);
   }
   const Coder coder(codec);
   Gatherer<Coder> gatherer(planes, gatheredBits(codec));
@@ -90,17 +91,21 @@ struct PassBase {
                             const Scaling& /*scaling*/) {}
 };
 
+__device__ __forceinline__ void storeScaling(const Codec& codec, const Scaling& scaling,
+                                             std::byte* scale, std::byte* offset) {
+  const int bytes = scaleBytesOf(codec);
+  storeNumber(scale, codec.bigEndianScale ? swapBytes(scaling.scaleBits) : scaling.scaleBits,
+              bytes);
+  if (codec.hasOffset()) storeNumber(offset, scaling.offsetBits, bytes);
+}
+
 struct Encoding : PassBase {
   static constexpr bool kWrites = true;
 
   __device__ void takeScale(const Codec& codec, const Job& job, const Cell& cell,
                             const Scaling& scaling) {
-    const int bytes = scaleBytesOf(codec);
-    storeNumber(job.grid.scales.at(cell.row, cell.blockInRow),
-                codec.bigEndianScale ? swapBytes(scaling.scaleBits) : scaling.scaleBits, bytes);
-    if (codec.hasOffset()) {
-      storeNumber(job.grid.offsets.at(cell.row, cell.blockInRow), scaling.offsetBits, bytes);
-    }
+    storeScaling(codec, scaling, job.grid.scales.at(cell.row, cell.blockInRow),
+                 job.grid.offsets.at(cell.row, cell.blockInRow));
   }
 
   template <typename Coder>
@@ -108,8 +113,10 @@ struct Encoding : PassBase {
                            const Loaded& loaded) {
     const Words words = gatherUnit<Coder>(codec, job, loaded);
     const Unit& unit = loaded.unit;
-    storeCodes<Coder>(job.grid.codes.at(unit.row, cell.blockInRow) + unit.index * 4 * codec.bits,
-                      codec, words, unit.count);
+    const bool planes = Coder::kMayUsePlanes && codec.packing == Packing::BitPlanes;
+    storeWords(job.grid.codes.at(unit.row, cell.blockInRow) + unit.index * 4 * codec.bits,
+               packCodes<Coder>(codec, words),
+               ((planes ? kUnit : unit.count) * codec.bits + 7) / 8);
   }
 };
 
@@ -156,7 +163,8 @@ class Analysis : public PassBase {
       }
       if (meter_.closeUnit()) return;
     }
-    meter_.add(measureCarefully(codec, job, unit.first, unit.count, loaded.step, !loaded.ordinary));
+    meter_.add(
+        measureCarefully(loaded.codec, job, unit.first, unit.count, loaded.step, !loaded.ordinary));
   }
 
   __device__ void add(const Sums& sums) { meter_.add(sums); }

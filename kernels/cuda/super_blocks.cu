@@ -107,7 +107,7 @@ struct SuperWalk {
     const Found found =
         search(plan, team, extrema, {plan.codec, job, Team{0}, cell, unit, 1, weights});
     const Step step = found.super.stepOf(found.sub);
-    const Loaded loaded{unit, weights, step, squaresSafely(extrema.magnitude())};
+    const Loaded loaded{plan.codec, unit, weights, step, squaresSafely(extrema.magnitude())};
     if constexpr (Pass::kWrites) {
       write(plan, job, team, cell, real, found, loaded);
     } else if (real) {

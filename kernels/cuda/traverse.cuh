@@ -67,20 +67,23 @@ struct Team {
   }
 };
 
+template <std::uint32_t kSize = kUnit>
 __device__ __forceinline__ void includeUnit(Extrema& extrema, bool signsMatter,
                                             const float (&weights)[kUnit]) {
   if (signsMatter) {
 #pragma unroll
-    for (const float weight : weights) extrema.include(weight);
+    for (std::uint32_t i = 0; i < kSize; ++i) extrema.include(weights[i]);
   } else {
 #pragma unroll
-    for (const float weight : weights) extrema.high = greater(extrema.high, fabsf(weight));
+    for (std::uint32_t i = 0; i < kSize; ++i)
+      extrema.high = greater(extrema.high, fabsf(weights[i]));
     extrema.low = 0;
   }
 }
 
-/// The one kernel behind every scheme. `Walk` says what a team does with a block, and `Pass` what
-/// becomes of the result. A search needs twice the registers, for the importance of its weights.
+/// The kernel that serves every scheme and shape. `Walk` says what a team does with a block, and
+/// `Pass` what becomes of the result. A search needs twice the registers, for the importance of its
+/// weights.
 template <typename Walk, typename Pass>
 __global__ __launch_bounds__(
     Pass::kThreads, Pass::kResidentBlocks /

@@ -42,6 +42,24 @@ __device__ __forceinline__ bool isAligned(const void* pointer, unsigned bytes) {
   return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
 }
 
+template <std::uint32_t kPairs>
+__device__ __forceinline__ void widenPairs(const std::uint32_t (&pairs)[kPairs], FloatType type,
+                                           float (&weights)[kUnit]) {
+  if (type == FloatType::BF16) {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kPairs; ++i) {
+      weights[2 * i] = floatOf(pairs[i] << 16);
+      weights[2 * i + 1] = floatOf(pairs[i] & 0xFFFF0000U);
+    }
+  } else {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kPairs; ++i) {
+      weights[2 * i] = halfToFloat(pairs[i]);
+      weights[2 * i + 1] = halfToFloat(pairs[i] >> 16);
+    }
+  }
+}
+
 /// Fills the places past `count` with earlier weights, so that extrema need no guard.
 __device__ __forceinline__ void loadUnit(const void* first, FloatType type, std::uint32_t count,
                                          float (&weights)[kUnit]) {
@@ -84,19 +102,7 @@ __device__ __forceinline__ void loadUnit(const void* first, FloatType type, std:
     pairs[4 * group + 2] = eight.z;
     pairs[4 * group + 3] = eight.w;
   }
-  if (type == FloatType::BF16) {
-#pragma unroll
-    for (std::uint32_t i = 0; i < kUnit / 2; ++i) {
-      weights[2 * i] = floatOf(pairs[i] << 16);
-      weights[2 * i + 1] = floatOf(pairs[i] & 0xFFFF0000U);
-    }
-  } else {
-#pragma unroll
-    for (std::uint32_t i = 0; i < kUnit / 2; ++i) {
-      weights[2 * i] = halfToFloat(pairs[i]);
-      weights[2 * i + 1] = halfToFloat(pairs[i] >> 16);
-    }
-  }
+  widenPairs(pairs, type, weights);
 }
 
 template <typename Piece>
@@ -119,6 +125,8 @@ __device__ __forceinline__ void storeWords(std::byte* out, const Words& words,
   if (both % 16 == 0) {
     __stwb(reinterpret_cast<uint4*>(out), {at[0], at[1], at[2], at[3]});
     if (bytes > 16) __stwb(reinterpret_cast<uint4*>(out) + 1, {at[4], at[5], at[6], at[7]});
+  } else if (both % 8 == 0 && bytes == 8) {
+    __stwb(reinterpret_cast<uint2*>(out), {at[0], at[1]});
   } else if (both % 4 == 0) {
     storePieces<std::uint32_t>(out, words, bytes);
   } else if (both % 2 == 0) {

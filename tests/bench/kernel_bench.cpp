@@ -1,16 +1,16 @@
-// Times the kernels on resident bf16 weights, each beside a copy of those weights in the same run.
+// Times the kernels on resident weights, each beside a copy of those weights in the same run.
 // Times are medians of whole Backend calls, so they include the launch and the way back.
 //
-//   kernel-bench [--cpu] [--benchmark_filter=REGEX] [SCHEME...]
+//   kernel-bench [--cpu] [--f16 | --f32] [--benchmark_filter=REGEX] [SCHEME...]
 
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 #include <random>
 
 #include "kernels/fit.h"
+#include "tests/bench/timing.h"
 
 namespace quantscope {
 namespace {
@@ -21,9 +21,10 @@ constexpr std::int64_t kColumns = 4096;
 /// Normal weights, several times larger than any cache.
 class Workload {
  public:
-  explicit Workload(Backend& backend)
-      : count_(backend.freeDeviceMemory() > 0 ? 1 << 28 : 1 << 25),
-        stored_(backend.tryAllocate(2 * count_)),
+  Workload(Backend& backend, FloatType type)
+      : type_(type),
+        count_(backend.freeDeviceMemory() > 0 ? 1 << 28 : 1 << 25),
+        stored_(backend.tryAllocate(bytesOf(type) * count_)),
         output_(backend.tryAllocate(4 * count_)),
         packed_(backend.tryAllocate(4 * count_ + (1 << 20))) {
     if (!stored_ || !output_ || !packed_) throw DeviceError("too little memory for the benchmark");
@@ -31,16 +32,16 @@ class Workload {
     std::mt19937 random(1);
     std::normal_distribution<float> normal(0, 0.02F);
     std::generate(values.begin(), values.end(), [&] { return normal(random); });
-    std::vector<std::uint16_t> piece(values.size());
-    narrow(values, FloatType::BF16, piece.data());
-    for (std::int64_t first = 0; first < count_; first += std::ssize(piece)) {
-      backend.copy(stored_.get() + 2 * first, piece.data(), 2 * std::ssize(piece));
+    std::vector<std::byte> piece(values.size() * bytesOf(type));
+    narrow(values, type, piece.data());
+    for (std::int64_t first = 0; first < count_; first += std::ssize(values)) {
+      backend.copy(stored_.get() + bytesOf(type) * first, piece.data(), std::ssize(piece));
     }
     const Weights all = weights();
     profile_ = backend.profile({&all, 1}).front();
   }
 
-  Weights weights() const { return {stored_.get(), FloatType::BF16, count_}; }
+  Weights weights() const { return {stored_.get(), type_, count_}; }
   const Profile& profile() const { return profile_; }
   std::byte* output() const { return output_.get(); }
 
@@ -55,25 +56,13 @@ class Workload {
   }
 
  private:
+  FloatType type_;
   std::int64_t count_;
   Buffer stored_;
   Buffer output_;
   Buffer packed_;
   Profile profile_;
 };
-
-double medianSeconds(const std::function<void()>& work) {
-  work();
-  std::vector<double> seconds;
-  for (int i = 0; i < kRepetitions; ++i) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    seconds.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  std::sort(seconds.begin(), seconds.end());
-  return seconds[kRepetitions / 2];
-}
 
 enum class Stage { Encode, Analyze, Decode };
 
@@ -93,14 +82,15 @@ void measure(benchmark::State& state, Backend& backend, const Workload& load, co
                            reinterpret_cast<float*>(load.output())};
   if (stage == Stage::Decode) backend.encode({&encoding, 1});
 
-  const std::int64_t unpacked = weights.count * (stage == Stage::Decode ? 4 : 2);
+  const std::int64_t unpacked =
+      weights.count * (stage == Stage::Decode ? 4 : bytesOf(weights.type));
   const auto bytes =
       static_cast<double>(unpacked + (stage == Stage::Analyze ? 0 : layout.totalBytes()));
   const auto count = static_cast<double>(weights.count);
   while (state.KeepRunning()) {
-    const double copy =
-        medianSeconds([&] { backend.copy(load.output(), weights.data, 2 * weights.count); });
-    const double seconds = medianSeconds([&] {
+    const double copy = medianSeconds(
+        kRepetitions, [&] { backend.copy(load.output(), weights.data, 2 * weights.count); });
+    const double seconds = medianSeconds(kRepetitions, [&] {
       if (stage == Stage::Encode) backend.encode({&encoding, 1});
       if (stage == Stage::Analyze) backend.analyze({&analysis, 1});
       if (stage == Stage::Decode) backend.decode({&decoding, 1});
@@ -124,6 +114,9 @@ std::unique_ptr<Backend> bestBackend() {
 
 void run(std::vector<std::string> arguments) {
   const auto backend = std::erase(arguments, "--cpu") > 0 ? makeCpuBackend() : bestBackend();
+  FloatType type = FloatType::BF16;
+  if (std::erase(arguments, "--f16") > 0) type = FloatType::F16;
+  if (std::erase(arguments, "--f32") > 0) type = FloatType::F32;
   if (arguments.empty()) {
     arguments = {"int4",
                  "kbit4",
@@ -131,13 +124,18 @@ void run(std::vector<std::string> arguments) {
                  "int8",
                  "int4:b128:asym",
                  "int8:row",
+                 "int3",
+                 "int4:b4096",
+                 "kbit4:b4096",
                  "kbit2",
                  "kbit5",
                  "nf4",
                  "nf4:nested",
                  "uniquant4",
                  "q4_0",
+                 "q5_1",
                  "q8_0",
+                 "fp6_e3m2",
                  "mxfp4",
                  "nvfp4",
                  "fp8_e4m3",
@@ -149,7 +147,7 @@ void run(std::vector<std::string> arguments) {
                  "q6_k",
                  "iq4_xs"};
   }
-  const Workload load(*backend);
+  const Workload load(*backend, type);
   benchmark::AddCustomContext("device", backend->deviceName());
   benchmark::AddCustomContext("weights", std::to_string(load.weights().count));
   for (const auto& [name, stage] :

@@ -1,0 +1,172 @@
+#pragma once
+
+#include "kernels/codec/forms.h"
+#include "kernels/cuda/blocks.cuh"
+#include "kernels/cuda/warp_io.cuh"
+
+// The fast kernel for rules on even jobs: aligned, in whole blocks whose size is a power of two.
+// Unit n simply lies at n times the unit's size, and so do its codes.
+
+namespace quantscope::cuda {
+
+/// On each multiprocessor. Loads run ahead, so registers are worth more than threads.
+constexpr int kEvenThreads = 768;
+
+/// The extrema of a block that 2^shift neighbouring threads hold. All threads come here together.
+template <int kThreads>
+__device__ __forceinline__ Extrema joinExtrema(Extrema own, bool signsMatter, std::uint32_t shift) {
+  if (shift == 0) return own;
+  constexpr std::uint32_t kWarpShift = 5;
+  const Team team{min(shift, kWarpShift)};
+  own = {signsMatter ? -team.largest(-own.low, kAllLanes) : 0, team.largest(own.high, kAllLanes)};
+  if (shift <= kWarpShift) return own;
+
+  __shared__ float2 ofWarps[kThreads / kWarp];
+  const std::uint32_t warp = threadIdx.x / kWarp;
+  if (threadIdx.x % kWarp == 0) ofWarps[warp] = {own.low, own.high};
+  __syncthreads();
+  for (std::uint32_t other = 1; other < 1U << (shift - kWarpShift); ++other) {
+    own.low = lesser(own.low, ofWarps[warp ^ other].x);
+    own.high = greater(own.high, ofWarps[warp ^ other].y);
+  }
+  __syncthreads();
+  return own;
+}
+
+/// One thread's place in an even job.
+struct Seat {
+  std::uint32_t unit = 0;
+  std::uint32_t block = 0;
+  std::uint32_t member = 0;     ///< The unit's index within the block.
+  std::uint32_t warpUnits = 0;  ///< How many lanes of its warp have a unit.
+  bool real = false;
+  bool keepsScale = false;
+};
+
+template <typename Form>
+__device__ __forceinline__ void writeEvenly(const Codec& codec, const Job& job, const Seat& seat,
+                                            const Scaling& scaling, const Loaded& loaded,
+                                            const WarpWriter& writer) {
+  using Coder = CoderOf<Form::kCoding>;
+  using Piece = typename Form::Piece;
+  const Words words = packCodes<Coder>(codec, gatherUnit<Coder>(codec, job, loaded));
+  const std::uint32_t bytes = Form::kSmallestBlock / 8 * codec.bits;
+  const std::uint32_t lane = threadIdx.x % kWarp;
+  const Grid& grid = job.grid;
+  const auto recordIn = [](const Place& place, std::uint32_t block) {
+    return place.first + std::uint64_t{block} * place.recordBytes;
+  };
+
+  if (sizeof(Piece) < 4 && codec.interleaved) {
+    // Each unit is a record: the scale, any offset, and the codes.
+    const std::uint32_t lead = scaleBytesOf(codec) * (codec.hasOffset() ? 2 : 1);
+    writer.put<Piece>(lane * (lead + bytes), {{scaling.scaleBits | scaling.offsetBits << 16}},
+                      lead);
+    writer.put<Piece>(lane * (lead + bytes) + lead, words, bytes);
+    writer.flush(recordIn(grid.scales, seat.block - lane), seat.warpUnits * (lead + bytes));
+    return;
+  }
+  if (seat.keepsScale) {
+    storeScaling(codec, scaling, recordIn(grid.scales, seat.block),
+                 recordIn(grid.offsets, seat.block));
+  }
+  if (codec.interleaved) {
+    if (seat.real)
+      storePieces<std::uint32_t>(recordIn(grid.codes, seat.block) + seat.member * bytes, words,
+                                 bytes);
+  } else if ((bytes & (bytes - 1)) != 0) {
+    writer.put<std::uint32_t>(lane * bytes, words, bytes);
+    writer.flush(grid.codes.first + std::uint64_t{seat.unit - lane} * bytes,
+                 seat.warpUnits * bytes);
+  } else if (seat.real) {
+    storeWords(grid.codes.first + std::uint64_t{seat.unit} * bytes, words, bytes);
+  }
+}
+
+/// The shared memory of a warp that loads `unitBytes` in each lane.
+template <typename Pass>
+QS_INLINE constexpr std::uint32_t warpRoom(std::uint32_t unitBytes) {
+  return kWarp * unitBytes + (Pass::kWrites ? WarpWriter::kMostBytes : 0);
+}
+
+template <typename Form, typename Pass>
+__global__ __launch_bounds__(Pass::kThreads, kEvenThreads / Pass::kThreads) void quantizeEvenly(
+    const __grid_constant__ Plan plan, const Launch launch) {
+  using Coder = CoderOf<Form::kCoding>;
+  Codec codec = plan.codec;
+  Form::pin(codec);
+  const Slice slice = launch.slices[blockIdx.x];
+  const Job& job = stageJob(launch.jobs[slice.job]);
+  Pass pass;
+  pass.open();
+  Coder::prepare(codec, launch.jobs[slice.job].book);
+  __syncthreads();
+
+  const std::uint32_t unitBytes = Form::kSmallestBlock * launch.widestWeight;
+  uint4* room = reinterpret_cast<uint4*>(sharedCounters) +
+                (Pass::kSharedBytes + threadIdx.x / kWarp * warpRoom<Pass>(unitBytes)) / kLane;
+  const std::uint32_t shift = 31 - __clz(job.grid.blockSize / Form::kSmallestBlock);
+  const std::uint32_t end = slice.end << shift;
+  const WarpLoader<Form::kSmallestBlock> loader(job, end, room);
+  const WarpWriter writer(room + kWarp * unitBytes / kLane);
+  const bool signsMatter = codec.rule == ScaleRule::SignedPeak || codec.rule == ScaleRule::Span;
+  const std::uint32_t lane = threadIdx.x % kWarp;
+
+  loader.request((slice.begin << shift) + threadIdx.x - lane);
+  for (std::uint32_t first = slice.begin << shift; first < end; first += Pass::kThreads) {
+    const std::uint32_t warpFirst = first + threadIdx.x - lane;
+    Seat seat{warpFirst + lane, (warpFirst + lane) >> shift,
+              (warpFirst + lane) & ((1U << shift) - 1), min(end - min(warpFirst, end), kWarp)};
+    seat.real = seat.unit < end;
+    seat.keepsScale = seat.real && (job.grid.sharesScale ? seat.unit : seat.member) == 0;
+
+    float weights[kUnit];
+    loader.take(weights, warpFirst + Pass::kThreads);
+    Extrema extrema = job.shared;
+    if (!job.grid.sharesScale) {
+      extrema = {};
+      includeUnit<Form::kSmallestBlock>(extrema, signsMatter, weights);
+      extrema = joinExtrema<Pass::kThreads>(extrema, signsMatter, shift);
+    }
+    if (seat.warpUnits == 0) continue;
+
+    const std::uint32_t last = min(seat.unit, end - 1);
+    Frame frame{job.factor, 0, plan.nestedMap};
+    if (codec.nested) frame.spread = job.spreads[(last >> shift) / kNestedGroup];
+    const bool tame = squaresSafely(extrema.magnitude());
+    const Scaling scaling = scalingOfUnit<Coder>(codec, frame, extrema, weights);
+    const Unit unit{last * Form::kSmallestBlock, Form::kSmallestBlock};
+    const Loaded loaded{plan.codec, unit, weights, scaling.step, tame && isOrdinary(scaling.step)};
+    if constexpr (Pass::kWrites) {
+      writeEvenly<Form>(codec, job, seat, scaling, loaded, writer);
+    } else {
+      if (seat.keepsScale) pass.takeScale(codec, job, {}, scaling);
+      if (seat.real) pass.template takeUnit<Coder>(codec, job, {}, loaded);
+      pass.endRound();
+    }
+  }
+  pass.close(launch, slice.job);
+}
+
+/// False where no form fits the scheme, or the GPU has too little shared memory.
+template <typename Pass>
+bool launchEvenly(const Plan& plan, const Launch& launch, cudaStream_t stream) {
+  void (*kernel)(Plan, Launch) = nullptr;
+  std::uint32_t unitSize = 0;
+  const auto choose = [&](auto form) {
+    kernel = quantizeEvenly<decltype(form), Pass>;
+    unitSize = form.kSmallestBlock;
+  };
+  if (!withForm(plan.codec, choose)) return false;
+  const int bytes =
+      Pass::kSharedBytes + Pass::kThreads / kWarp * warpRoom<Pass>(unitSize * launch.widestWeight);
+  if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=
+      cudaSuccess) {
+    cudaGetLastError();
+    return false;
+  }
+  kernel<<<launch.sliceCount, Pass::kThreads, bytes, stream>>>(plan, launch);
+  return true;
+}
+
+}  // namespace quantscope::cuda
