@@ -205,16 +205,20 @@ GgufHeader readGgufHeader(const std::shared_ptr<const InputFile>& source) {
 
   GgufHeader header;
   for (std::uint64_t i = 0; i < keyCount; ++i) {
-    const std::string key = printable(cursor.string());
+    std::string storedKey = cursor.string();
+    const std::string key = printable(storedKey);
+    const std::int64_t start = cursor.position();
     if (!header.metadata.emplace(key, readValue(cursor)).second) {
       cursor.fail(fmt::format("is damaged: its metadata has the key {} twice", inQuotes(key)));
     }
+    header.pairs.push_back({std::move(storedKey), {source, start, cursor.position() - start}});
   }
   for (std::uint64_t i = 0; i < tensorCount; ++i) {
     header.tensors.push_back(readTensor(cursor, file));
   }
 
-  const std::int64_t alignment = header.count("general.alignment", 32, file);
+  const std::int64_t alignment = header.count("general.alignment", kUsualGgufAlignment, file);
+  header.alignment = alignment;
   if (alignment == 0) cursor.fail("is damaged: its general.alignment is 0");
   const std::int64_t dataStart = roundUp(cursor.position(), alignment);
   for (GgufHeader::Tensor& tensor : header.tensors) {

@@ -117,9 +117,7 @@ Contents openGguf(const FilePointer& file) {
   } else {
     addPart(std::move(header), file, contents);
   }
-  for (const char* key : {"split.no", "split.count", "split.tensors.count"}) {
-    contents.metadata.erase(key);
-  }
+  for (const char* key : kGgufSplitKeys) contents.metadata.erase(key);
   return contents;
 }
 

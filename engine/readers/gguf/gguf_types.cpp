@@ -3,32 +3,34 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/io/text.h"
+
 namespace quantscope {
 namespace {
 
 constexpr auto kTypes = std::to_array<GgufType>({
-    {0, "float32", 1, 4},
-    {1, "float16", 1, 2},
-    {30, "bfloat16", 1, 2},
+    {0, "float32", 1, 4, false, 0},
+    {1, "float16", 1, 2, false, 1},
+    {30, "bfloat16", 1, 2, false, 32},
     {28, "float64", 1, 8},
     {24, "int8", 1, 1},
     {25, "int16", 1, 2},
     {26, "int32", 1, 4},
     {27, "int64", 1, 8},
 
-    {2, "Q4_0", 32, 18, true},
-    {3, "Q4_1", 32, 20, true},
-    {6, "Q5_0", 32, 22, true},
-    {7, "Q5_1", 32, 24, true},
-    {8, "Q8_0", 32, 34, true},
-    {10, "Q2_K", 256, 84, true},
-    {11, "Q3_K", 256, 110, true},
-    {12, "Q4_K", 256, 144, true},
-    {13, "Q5_K", 256, 176, true},
-    {14, "Q6_K", 256, 210, true},
-    {20, "IQ4_NL", 32, 18, true},
-    {23, "IQ4_XS", 256, 136, true},
-    {39, "MXFP4", 32, 17, true},
+    {2, "Q4_0", 32, 18, true, 2},
+    {3, "Q4_1", 32, 20, true, 3},
+    {6, "Q5_0", 32, 22, true, 8},
+    {7, "Q5_1", 32, 24, true, 9},
+    {8, "Q8_0", 32, 34, true, 7},
+    {10, "Q2_K", 256, 84, true, 10},
+    {11, "Q3_K", 256, 110, true, 11},
+    {12, "Q4_K", 256, 144, true, 14},
+    {13, "Q5_K", 256, 176, true, 16},
+    {14, "Q6_K", 256, 210, true, 18},
+    {20, "IQ4_NL", 32, 18, true, 25},
+    {23, "IQ4_XS", 256, 136, true, 30},
+    {39, "MXFP4", 32, 17, true, 38},
 
     {9, "Q8_1"},  // ggml and its Python package disagree on the size.
     {15, "Q8_K", 256, 292},
@@ -50,6 +52,12 @@ constexpr auto kTypes = std::to_array<GgufType>({
 
 const GgufType* ggufTypeNumbered(std::uint32_t id) {
   const auto* const found = std::ranges::find(kTypes, id, &GgufType::id);
+  return found == kTypes.end() ? nullptr : found;
+}
+
+const GgufType* ggufTypeNamed(std::string_view name) {
+  const auto* const found = std::ranges::find(
+      kTypes, lowerCased(name), [](const GgufType& type) { return lowerCased(type.name); });
   return found == kTypes.end() ? nullptr : found;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace quantscope {
@@ -14,9 +15,14 @@ struct GgufType {
   int blockWeights = 1;
   int blockBytes = 0;  ///< Zero where we do not know it.
   bool isScheme = false;
+  /// The general.file_type of a file that is mostly of this type, where we may write one.
+  std::optional<std::uint32_t> fileType;
 };
 
 /// Null for a number that ggml has retired or not given out.
 const GgufType* ggufTypeNumbered(std::uint32_t id);
+
+/// In any letter case. Null if there is none.
+const GgufType* ggufTypeNamed(std::string_view name);
 
 }  // namespace quantscope

@@ -1,7 +1,61 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/targets/gguf/arrangement.h"
+#include "engine/targets/gguf/settings.h"
+#include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/rows.h"
 
 namespace quantscope {
+namespace {
 
-std::vector<Target> ggufTargets() { return {}; }
+bool isGguf(const Catalogue& model) { return model.format == "gguf"; }
+
+std::string refusalOf(const Scheme& scheme) {
+  return gguf::typeOf(scheme) ? "" : "ggml has no tensor type with this layout";
+}
+
+/// Only the folder's files can tell for sure.
+std::string modelRefusalOf(const Catalogue& model) {
+  const auto isOfDecoder = [](const TensorInfo& tensor) {
+    return tensor.name.ends_with("layers.0.mlp.gate_proj.weight") ||
+           tensor.name.ends_with("h.0.attn.c_attn.weight");
+  };
+  if (isGguf(model)) return {};
+  if (!model.files.empty() && std::ranges::any_of(model.tensors, isOfDecoder)) return {};
+  return fmt::format(
+      "is neither a GGUF file nor a Hugging Face folder of Llama, Qwen2, Qwen3 or GPT-2; if "
+      "llama.cpp runs this model, {}",
+      gguf::kWayRound);
+}
+
+Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
+  Arranged arranged =
+      isGguf(source->catalogue()) ? gguf::arrangeGguf(source) : gguf::arrangeFolder(source, task);
+  if (std::ranges::any_of(source->tensors(), [](const TensorInfo& tensor) {
+        return tensor.packed || tensor.dequantized;
+      })) {
+    arranged.notices.emplace_back(
+        "the model is quantized already, so the errors shown come on top of those it has; its "
+        "16-bit original gives a better file");
+  }
+  return arranged;
+}
+
+}  // namespace
+
+std::vector<Target> ggufTargets() {
+  return {{.name = "gguf",
+           .extension = ".gguf",
+           .summary = "One file with the weights, hyperparameters and tokenizer",
+           .runtimes = "llama.cpp",
+           .candidates = {"q4_k:search", "q2_k:search", "q3_k:search", "iq4_xs:search", "iq4_nl",
+                          "q4_0:search", "q4_1:search", "q5_k:search", "q5_0:search", "q5_1:search",
+                          "q6_k:search", "q8_0:search", "f16"},
+           .refusal = refusalOf,
+           .modelRefusal = modelRefusalOf,
+           .arrange = arrange}};
+}
 
 }  // namespace quantscope

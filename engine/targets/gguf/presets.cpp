@@ -1,11 +1,268 @@
+// The mixtures give each tensor the type that llama-quantize b9222 gives it.
+
 #include "engine/targets/gguf/presets.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "engine/analysis/default_rule.h"
+#include "engine/io/text.h"
+#include "engine/model/place.h"
+#include "engine/targets/gguf/tensor_rules.h"
+#include "engine/targets/target.h"
+
 namespace quantscope {
+namespace {
 
-std::span<const std::string_view> presetNames() { return {}; }
+using enum LayerRole;
 
-bool isPreset(std::string_view /*name*/) { return false; }
+/// What the mixtures ask of a whole model.
+struct Build {
+  int layers = 0;
+  int valueLayers = 0;  ///< Fewer, where some layers have no attention.
+  std::int64_t experts = 0;
+  std::int64_t queriesPerValue = 1;
+  bool hasHead = false;
+  bool hasImatrix = false;
+};
 
-Recipe presetRecipe(std::string_view /*name*/, const Model& /*model*/) { return {}; }
+/// A tensor is in layer `index` of the `count` that have its role.
+struct Site {
+  LayerRole role = Other;
+  int index = 0;
+  int count = 0;
+
+  bool isInFirst(int parts) const { return index < count / parts; }
+
+  /// The first and last eighth, and every third layer between them.
+  bool isFavoured() const {
+    return isInFirst(8) || index >= 7 * std::int64_t{count} / 8 || (index - count / 8) % 3 == 2;
+  }
+};
+
+using Type = std::string_view;
+
+struct Preset {
+  std::string_view name;
+  std::uint32_t fileType = 0;
+  Type usual;
+  /// A better type for the tensor, or nothing.
+  Type (*raised)(const Site&, const Build&) = [](const Site&, const Build&) { return Type(); };
+};
+
+Type raisedForQ3KM(const Site& site, const Build& /*build*/) {
+  if (site.role == Value) return site.index < 2 ? "q5_k" : "q4_k";
+  if (site.role == Down) return site.isInFirst(16) ? "q5_k" : "q4_k";
+  return site.role == AttentionOutput ? "q4_k" : "";
+}
+
+Type raisedForIq4Xs(const Site& site, const Build& build) {
+  if (site.role == Value && build.queriesPerValue >= 4) return "q5_k";
+  return site.role == Down && site.isInFirst(8) && !build.hasImatrix ? "q5_k" : "";
+}
+
+Type raisedForSmall(const Site& site, const Build& /*build*/) {
+  if (site.role == Value && site.index < 4) return "q5_k";
+  return site.role == Down && site.isInFirst(8) ? "q5_k" : "";
+}
+
+Type raisedForMedium(const Site& site, const Build& /*build*/) {
+  return (site.role == Value || site.role == Down) && site.isFavoured() ? "q6_k" : "";
+}
+
+constexpr auto kPresets = std::to_array<Preset>({
+    {"Q3_K_M", 12, "q3_k", raisedForQ3KM},
+    {"IQ4_XS", 30, "iq4_xs", raisedForIq4Xs},
+    {"Q4_K_S", 14, "q4_k", raisedForSmall},
+    {"Q4_K_M", 15, "q4_k", raisedForMedium},
+    {"Q5_K_M", 17, "q5_k", raisedForMedium},
+    {"Q6_K", 18, "q6_k"},
+    {"Q8_0", 7, "q8_0"},
+});
+
+const Preset* presetNamed(std::string_view name) {
+  const auto* const found = std::ranges::find(
+      kPresets, lowerCased(name), [](const Preset& preset) { return lowerCased(preset.name); });
+  return found == kPresets.end() ? nullptr : found;
+}
+
+Type typeFor(const Preset& preset, const Site& site, const Build& build) {
+  if (site.role == Head || (site.role == Embedding && !build.hasHead)) {
+    return preset.usual == "q8_0" ? "q8_0" : "q6_k";
+  }
+  // Beside eight experts, or in the 80 layers of a 70B model, these tensors cost next to nothing.
+  if (build.experts == 8) {
+    if (site.role == Value || site.role == Key) return "q8_0";
+    if (site.role == AttentionOutput && parseScheme(preset.usual).type->bits < 5) return "q5_k";
+  }
+  const Type raised = preset.raised(site, build);
+  const Type type = raised.empty() ? preset.usual : raised;
+  const bool is70B = build.layers == 80 && build.queriesPerValue > 1;
+  return is70B && site.role == Value && (type == "q3_k" || type == "q4_k") ? "q5_k" : type;
+}
+
+bool isQuantizable(const TensorInfo& tensor) {
+  return isFloating(tensor.type) && reasonToKeepByDefault(tensor).empty();
+}
+
+/// Where each tensor of a model lies.
+class Places {
+ public:
+  explicit Places(const Model& model) : model_(model) {
+    build_.hasImatrix = !model.catalogue().preparation.imatrix.empty();
+    std::int64_t queryWeights = 0;
+    std::int64_t valueWeights = 0;
+    for (const TensorInfo& tensor : model.tensors()) {
+      Place& place = places_.emplace_back(placeOf(tensor.name));
+      if (tensor.shape.size() < 2) continue;
+      if (place.role == Query) queryWeights = tensor.elements();
+      if (place.role == Value) valueWeights = tensor.elements();
+      if (place.role == QueryKeyValue || tensor.name.ends_with("attn_kv_b.weight")) {
+        place.role = Value;
+      }
+      if (place.role == Value) valueRanks_[place.depth.value_or(0)];
+      if (place.role == Down) layerRanks_[place.depth.value_or(0)];
+      build_.hasHead |= place.role == Head;
+      if (place.inExperts) {
+        const std::int64_t count = place.expert ? *place.expert + std::int64_t{1} : tensor.shape[0];
+        build_.experts = std::max(build_.experts, count);
+      }
+    }
+    for (auto& [depth, rank] : valueRanks_) rank = build_.valueLayers++;
+    for (auto& [depth, rank] : layerRanks_) rank = build_.layers++;
+    if (valueWeights > 0) build_.queriesPerValue = queryWeights / valueWeights;
+  }
+
+  /// One for each tensor: a type, "keep", or nothing where the default rule keeps it anyway.
+  std::vector<Type> typesOf(const Preset& preset) const {
+    std::vector<Type> types;
+    for (const TensorInfo& tensor : model_.tensors()) {
+      const Place& place = places_[types.size()];
+      if (!isQuantizable(tensor)) {
+        types.emplace_back();
+      } else if (gguf::staysFloating(ggufNameOf(tensor.name).value_or(tensor.name))) {
+        types.emplace_back("keep");
+      } else {
+        types.push_back(typeFor(preset, siteOf(place), build_));
+      }
+    }
+    return types;
+  }
+
+ private:
+  Site siteOf(const Place& place) const {
+    const int depth = place.depth.value_or(0);
+    if (place.role == Value) return {Value, valueRanks_.at(depth), build_.valueLayers};
+    if (place.role == Down) return {Down, layerRanks_.at(depth), build_.layers};
+    return {place.role};
+  }
+
+  const Model& model_;
+  std::vector<Place> places_;
+  std::map<int, int> valueRanks_;  ///< By depth.
+  std::map<int, int> layerRanks_;
+  Build build_;
+};
+
+/// A glob for `name` in which only its first `literal` numbers count.
+std::string patternOf(std::string_view name, std::size_t literal) {
+  std::string pattern;
+  for (std::size_t start = 0; start <= name.size();) {
+    const std::string_view part = name.substr(start, name.find('.', start) - start);
+    if (start > 0) pattern += '.';
+    start += part.size() + 1;
+    if (!part.empty() && part.find_first_not_of("0123456789") == std::string_view::npos) {
+      if (literal == 0) {
+        pattern += '*';
+        continue;
+      }
+      --literal;
+    }
+    pattern += exactPattern(part);
+  }
+  return pattern;
+}
+
+Choice choiceOf(Type type) {
+  Choice choice = parseChoice(type);
+  if (choice) choice->set(Flag::Search, true);
+  return choice;
+}
+
+/// One rule for all layers, or for all experts of a layer, wherever they agree.
+std::vector<Recipe::Rule> rulesFor(const Model& model, std::span<const Type> types, Type usual) {
+  const std::vector<TensorInfo>& tensors = model.tensors();
+  std::vector<Recipe::Rule> rules;
+  std::vector<bool> decided(tensors.size());
+  std::set<std::string> tried;
+  const auto tryPattern = [&](const std::string& pattern, Type type) {
+    if (!tried.insert(pattern).second) return false;
+    std::vector<std::size_t> matches;
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      if (!patternMatches(pattern, tensors[i].name)) continue;
+      if (types[i] != type) return false;
+      matches.push_back(i);
+    }
+    for (const std::size_t i : matches) decided[i] = true;
+    rules.push_back({pattern, choiceOf(type)});
+    return true;
+  };
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (decided[i] || types[i].empty() || types[i] == usual) continue;
+    const std::string& name = tensors[i].name;
+    if (tryPattern(patternOf(name, 0), types[i]) || tryPattern(patternOf(name, 1), types[i]))
+      continue;
+    rules.push_back({exactPattern(name), choiceOf(types[i])});
+  }
+  return rules;
+}
+
+}  // namespace
+
+std::span<const std::string_view> presetNames() {
+  static constexpr auto kNames = [] {
+    std::array<std::string_view, kPresets.size()> names;
+    std::ranges::transform(kPresets, names.begin(), &Preset::name);
+    return names;
+  }();
+  return kNames;
+}
+
+bool isPreset(std::string_view name) { return presetNamed(name) != nullptr; }
+
+Recipe presetRecipe(std::string_view name, const Model& model) {
+  const Preset* preset = presetNamed(name);
+  if (!preset) {
+    throw SchemeError(fmt::format("there is no preset {}; the presets are {}", inQuotes(name),
+                                  fmt::join(presetNames(), ", ")));
+  }
+  return {.defaultScheme = choiceOf(preset->usual),
+          .rules = rulesFor(model, Places(model).typesOf(*preset), preset->usual)};
+}
+
+std::optional<std::uint32_t> presetFileType(const Analyzed& analyzed) {
+  const Model& model = *analyzed.model;
+  const Places places(model);
+  for (const Preset& preset : kPresets) {
+    if (!analyzed.defaultScheme || analyzed.defaultScheme->type->name != preset.usual) continue;
+    const std::vector<Type> types = places.typesOf(preset);
+    const auto agrees = [&](const ResultPointer& result) {
+      const TensorInfo& tensor = model.tensors()[result->tensor];
+      const Assignment& assignment = result->assignment;
+      const Type type = types[result->tensor];
+      Choice asked = assignment.fallbackFrom ? assignment.fallbackFrom : assignment.scheme;
+      if (!asked && tensor.packed) asked = tensor.packed->scheme;
+      if (type.empty() || !gguf::reasonToLeaveAlone(tensor).empty()) return true;
+
+      return asked && asked->type->name == type;
+    };
+    if (std::ranges::all_of(analyzed.results, agrees)) return preset.fileType;
+  }
+  return std::nullopt;
+}
 
 }  // namespace quantscope

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -8,6 +10,8 @@
 
 namespace quantscope {
 
+struct Analyzed;
+
 /// llama.cpp's mixtures, as "Q4_K_M", from the smallest to the largest.
 std::span<const std::string_view> presetNames();
 
@@ -15,7 +19,10 @@ std::span<const std::string_view> presetNames();
 bool isPreset(std::string_view name);
 
 /// The mixture as an ordinary recipe, with rules that name this model's tensors. Each rule decides
-/// at least one tensor.
+/// at least one tensor. Throws SchemeError if there is no such preset.
 Recipe presetRecipe(std::string_view name, const Model& model);
+
+/// The general.file_type of the preset that asks for the same types as were asked for, if any does.
+std::optional<std::uint32_t> presetFileType(const Analyzed& analyzed);
 
 }  // namespace quantscope

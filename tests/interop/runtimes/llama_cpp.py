@@ -6,6 +6,7 @@ import math
 import re
 from typing import NamedTuple
 
+import numpy as np
 from bench import HOME, PEERS, execute
 
 CONTEXT = 512  # Tokens in a chunk. llama-perplexity scores the second half of each.
@@ -61,6 +62,14 @@ def base_logits(bench, gguf, text, chunks=CHUNKS):
     return logits
 
 
+def read_logits(path):
+    """The log-probabilities in such a file, with a row for each scored token."""
+    context, vocabulary, chunks = np.fromfile(path, "<i4", 3, offset=len("_logits_")).tolist()
+    row = np.dtype([("step", "<f4"), ("least", "<f4"), ("codes", "<u2", (vocabulary + 1) // 2 * 2)])
+    rows = np.fromfile(path, row, offset=20 + 4 * context * chunks)
+    return rows["codes"][:, :vocabulary] * rows["step"][:, None] + rows["least"][:, None]
+
+
 def kl_divergence(bench, gguf, logits):
     """The mean over the scored tokens, in nats."""
     options = ["--kl-divergence-base", logits, "--kl-divergence"]
@@ -86,7 +95,9 @@ def tokenize(gguf, text):
     return ast.literal_eval(done.stdout.strip().splitlines()[-1])
 
 
-def generate(bench, gguf, prompt, tokens, *options):
-    """The greedy continuation."""
-    settings = ["-n", tokens, "--temp", 0, "--no-display-prompt", *(options or ["-no-cnv"])]
-    return in_chunks(bench, "llama-completion", gguf, "-p", prompt, *settings).stdout
+def generate(bench, gguf, prompt, count, chat=False):
+    """The greedy continuation, or with `chat` the answer through the file's own template."""
+    mode = ["--jinja", "--conversation", "--single-turn"] if chat else ["--no-conversation"]
+    settings = ["-n", count, "--temp", 0, "--no-display-prompt", *mode]
+    done = in_chunks(bench, "llama-completion", gguf, "-p", prompt, *settings)
+    return done.stdout.strip().removesuffix("[end of text]").strip()

@@ -1,0 +1,185 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/io/memory_source.h"
+#include "engine/io/text.h"
+#include "engine/io/views.h"
+#include "engine/model/float_conversion.h"
+#include "engine/model/place.h"
+#include "engine/targets/gguf/architecture.h"
+#include "engine/targets/gguf/arrangement.h"
+#include "engine/targets/gguf/tensor_rules.h"
+#include "engine/targets/gguf/tokenizer.h"
+
+namespace quantscope::gguf {
+namespace {
+
+using Tensors = std::vector<StoredTensor>;
+
+/// Masks and frequencies that old checkpoints hold, and that llama.cpp computes.
+bool isBuffer(const StoredTensor& tensor) {
+  const std::string& name = tensor.info.name;
+  return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
+         name.ends_with("rotary_emb.inv_freq");
+}
+
+Tensors::iterator findExported(Tensors& tensors, std::string_view name) {
+  return std::ranges::find(tensors, name, [](const StoredTensor& tensor) -> std::string_view {
+    return tensor.info.exportName;
+  });
+}
+
+bool areEqual(const StoredTensor& a, const StoredTensor& b, Task& task) {
+  constexpr std::int64_t kPieceBytes = std::int64_t{1} << 20;
+  if (a.info.type != b.info.type || a.info.shape != b.info.shape) return false;
+  for (std::int64_t offset = 0; offset < a.values.size; offset += kPieceBytes) {
+    const std::int64_t size = std::min(kPieceBytes, a.values.size - offset);
+    if (elementsOf<std::byte>(a.values, offset, size) !=
+        elementsOf<std::byte>(b.values, offset, size)) {
+      return false;
+    }
+    task.advance(0);
+  }
+  return true;
+}
+
+/// Without a head, llama.cpp uses the embedding. A checkpoint may hold either of the two, or both.
+void tie(Tensors& tensors, Architecture& architecture, Folder& folder, Task& task) {
+  const auto head = findExported(tensors, kHead);
+  const auto embedding = findExported(tensors, kEmbedding);
+  if (head != tensors.end() && embedding == tensors.end()) {
+    head->info.exportName = kEmbedding;
+  } else if (head != tensors.end() && areEqual(*head, *embedding, task)) {
+    tensors.erase(head);
+  } else if (head != tensors.end()) {
+    folder.notices.emplace_back(
+        "config.json ties the head to the embedding, but they differ, so both are written");
+    return;
+  }
+  architecture.slots.erase(kHead);
+}
+
+std::vector<std::int64_t> sourceShapeOf(const Slot& slot) {
+  return slot.transposed ? std::vector{slot.shape[1], slot.shape[0]} : slot.shape;
+}
+
+/// llama.cpp refuses a file that has one tensor too many or too few, so we do so first.
+void checkTensors(const Tensors& tensors, std::map<std::string, Slot> slots,
+                  const Settings& config) {
+  const auto mismatch = [&](const std::string& problem) {
+    throw FileError(config.file(), "does not fit the weights: " + problem);
+  };
+  for (const StoredTensor& tensor : tensors) {
+    const TensorInfo& info = tensor.info;
+    const auto slot = slots.extract(info.exportName);
+    if (!slot) config.refuse("its architecture has no place for " + inQuotes(info.name));
+    if (!isFloating(info.type) || !info.note.empty()) {
+      config.refuse(fmt::format("{} holds no usable floating-point values", inQuotes(info.name)));
+    }
+    if (const auto shape = sourceShapeOf(slot.mapped()); shape != info.shape) {
+      mismatch(fmt::format("{} has the shape [{}] instead of [{}]", inQuotes(info.name),
+                           fmt::join(info.shape, ", "), fmt::join(shape, ", ")));
+    }
+  }
+  if (!slots.empty()) {
+    mismatch("they lack the tensor that llama.cpp calls " + inQuotes(slots.begin()->first));
+  }
+}
+
+void widenToFloat(StoredTensor& tensor) {
+  TensorInfo& info = tensor.info;
+  auto convert = [stored = tensor.values, type = info.type](std::int64_t first, auto out) {
+    const std::int64_t width = bytesOf(type);
+    const auto bytes = elementsOf<std::byte>(stored, first * width, std::ssize(out) * width);
+    convertFloats(type, bytes, DataType::F32, std::as_writable_bytes(out).data());
+  };
+  tensor.values = computed<float>(info.elements(), std::move(convert));
+  info.type = DataType::F32;
+  info.typeName = toString(info.type);
+  info.storedBytes = tensor.values.size;
+  info.rearranged = "converted to float32";
+}
+
+/// Gives a tensor the type and the order that llama.cpp reads.
+void conform(StoredTensor& tensor, const Slot& slot) {
+  TensorInfo& info = tensor.info;
+  if (info.packed) {
+    info.packed.reset();
+    info.dequantized = true;
+    tensor.planes.clear();
+  }
+  const bool isHalf = info.type == DataType::F16 || info.type == DataType::BF16;
+  if (info.type != DataType::F32 && (!isHalf || !reasonToLeaveAlone(info).empty())) {
+    widenToFloat(tensor);
+  }
+
+  Strided view{.elementBytes = bytesOf(info.type)};
+  if (slot.transposed) {
+    view.shape = info.shape = slot.shape;
+    view.strides = columnMajorStrides(slot.shape);
+    info.rearranged = "transposed";
+  } else if (slot.rotaryHeads > 0) {
+    const std::int64_t row = info.elements() / info.shape[0];
+    const std::int64_t half = info.shape[0] / slot.rotaryHeads / 2;
+    view.shape = {slot.rotaryHeads, half, 2, row};
+    view.strides = {2 * half * row, row, half * row, 1};
+    info.rearranged = "rows permuted";
+  } else {
+    return;
+  }
+  tensor.values = rowMajor(tensor.values, view).value();
+}
+
+StoredTensor ropeTensor(std::vector<float> divisors) {
+  const std::int64_t count = std::ssize(divisors);
+  Extent values = computed<float>(count, [all = std::move(divisors)](std::int64_t first, auto out) {
+    std::copy_n(all.begin() + first, out.size(), out.begin());
+  });
+  return {{.name = "rope_freqs.weight",
+           .typeName = std::string(toString(DataType::F32)),
+           .shape = {count},
+           .storedBytes = values.size,
+           .rearranged = "added for the rope scaling"},
+          std::move(values)};
+}
+
+}  // namespace
+
+Arranged arrangeFolder(const std::shared_ptr<const Model>& source, Task& task) {
+  Contents contents = contentsOf(source);
+  Tensors& tensors = contents.tensors;
+  const std::filesystem::path& first = contents.files.front();
+  Folder folder(first.has_parent_path() ? first.parent_path() : ".");
+  const Settings config = folder.required("config.json");
+
+  Outline outline;
+  Architecture architecture =
+      readArchitecture(config, std::ssize(tensors), folder, outline.metadata);
+  outline.metadata.setText("general.type", "model");
+  outline.metadata.setText("general.name", source->catalogue().title);
+
+  std::erase_if(tensors, isBuffer);
+  for (StoredTensor& tensor : tensors) {
+    tensor.info.exportName = ggufNameOf(tensor.info.name).value_or("");
+  }
+  if (architecture.tied) tie(tensors, architecture, folder, task);
+  checkTensors(tensors, architecture.slots, config);
+  for (StoredTensor& tensor : tensors) {
+    conform(tensor, architecture.slots.at(tensor.info.exportName));
+  }
+  if (!architecture.ropeDivisors.empty()) {
+    tensors.push_back(ropeTensor(std::move(architecture.ropeDivisors)));
+  }
+  for (const StoredTensor& tensor : tensors) {
+    outline.records.push_back({tensor.info.name, ggufTypeNamed(toString(tensor.info.type))->id});
+  }
+
+  readTokenizer(config, architecture.vocabulary, folder, outline.metadata);
+  task.advance(0);
+  std::ranges::move(folder.filesRead, std::back_inserter(contents.files));
+  return {std::move(contents), makeArrangement(std::move(outline)), std::move(folder.notices)};
+}
+
+}  // namespace quantscope::gguf

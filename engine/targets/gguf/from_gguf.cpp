@@ -1,0 +1,46 @@
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "engine/readers/gguf/gguf_reader.h"
+#include "engine/targets/gguf/arrangement.h"
+
+namespace quantscope::gguf {
+namespace {
+
+/// A catalogue has its metadata only as text, so the headers are read once more.
+Outline outlineOf(const Model& source) {
+  Outline outline{.describesKept = true};
+  std::set<std::string> seen(std::begin(kGgufSplitKeys), std::end(kGgufSplitKeys));
+  for (const std::filesystem::path& path : source.catalogue().files) {
+    const auto file = std::make_shared<const InputFile>(path);
+    if (!probeGguf(file->peek(0, kProbeBytes))) {
+      throw FileError(path, "is not a GGUF file; open the model's GGUF file by itself");
+    }
+    GgufHeader header = readGgufHeader(file);
+    for (GgufHeader::Pair& pair : header.pairs) {
+      if (!seen.insert(pair.key).second) continue;
+      if (pair.key == "general.alignment") outline.alignment = header.alignment;
+      outline.metadata.addStored(std::move(pair.key), pair.value.text());
+    }
+    for (GgufHeader::Tensor& tensor : header.tensors) {
+      outline.records.push_back({std::move(tensor.name), tensor.type});
+    }
+  }
+  const auto isKnown = [&](const Outline::Record& record) {
+    return source.find(record.tensor).has_value();
+  };
+  if (outline.records.size() != source.tensors().size() ||
+      !std::ranges::all_of(outline.records, isKnown)) {
+    throw FileError(source.catalogue().path, "has changed since it was opened; open it again");
+  }
+  return outline;
+}
+
+}  // namespace
+
+Arranged arrangeGguf(const std::shared_ptr<const Model>& source) {
+  return {contentsOf(source), makeArrangement(outlineOf(*source))};
+}
+
+}  // namespace quantscope::gguf

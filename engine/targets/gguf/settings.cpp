@@ -1,0 +1,124 @@
+#include "engine/targets/gguf/settings.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "engine/errors.h"
+#include "engine/io/input_file.h"
+#include "engine/io/json_fields.h"
+#include "engine/io/json_file.h"
+#include "engine/io/limits.h"
+#include "engine/io/text.h"
+
+namespace quantscope::gguf {
+
+using Json = nlohmann::json;
+
+Settings::Settings(std::filesystem::path file)
+    : file_(std::move(file)), object_(std::make_shared<const Json>(loadJson(file_))) {
+  if (!object_->is_object()) damaged("is not a JSON object");
+}
+
+Settings Settings::none() {
+  Settings settings;
+  settings.object_ = std::make_shared<const Json>(Json::object());
+  return settings;
+}
+
+Settings Settings::within(const Json& object, std::string_view name) const {
+  Settings inner;
+  inner.file_ = file_;
+  inner.object_ = {object_, &object};
+  inner.name_ = inQuotes(name);
+  if (!object.is_object()) inner.damaged("is not a JSON object");
+  return inner;
+}
+
+const Json* Settings::find(const char* key) const {
+  const auto found = object_->find(key);
+  return found == object_->end() || found->is_null() ? nullptr : &*found;
+}
+
+std::int64_t Settings::size(const char* key, std::optional<std::int64_t> absent) const {
+  if (absent && !has(key)) return *absent;
+  const std::int64_t value = JsonFields(*object_, file_, name_).count(key);
+  if (value == 0 || !std::in_range<std::int32_t>(value)) {
+    damaged(fmt::format("has {} for {}", value, inQuotes(key)));
+  }
+  return value;
+}
+
+double Settings::positive(const char* key, std::optional<double> absent) const {
+  if (absent && !has(key)) return *absent;
+  const double value = JsonFields(*object_, file_, name_).number(key);
+  if (value <= 0 || value > std::numeric_limits<float>::max()) {
+    damaged(fmt::format("has {} for {}", value, inQuotes(key)));
+  }
+  return value;
+}
+
+std::string Settings::text(const char* key, std::optional<std::string_view> absent) const {
+  return absent && !has(key) ? std::string(*absent) : JsonFields(*object_, file_, name_).text(key);
+}
+
+bool Settings::flag(const char* key, bool absent) const {
+  return has(key) ? JsonFields(*object_, file_, name_).flag(key) : absent;
+}
+
+Settings Settings::part(const char* key) const {
+  static const Json empty = Json::object();
+  const Json* member = find(key);
+  return within(member ? *member : empty, key);
+}
+
+std::vector<Settings> Settings::parts(const char* key) const {
+  std::vector<Settings> all;
+  if (!has(key)) return all;
+  const JsonFields fields(*object_, file_, name_);
+  for (const Json& item : fields.list(key)) all.push_back(within(item, key));
+  return all;
+}
+
+void Settings::damaged(const std::string& problem) const {
+  throw FileError(file_, fmt::format("is damaged: {} {}", name_, problem));
+}
+
+void Settings::refuse(const std::string& what) const {
+  throw FileError(file_, fmt::format("cannot be converted to GGUF here: {}; if llama.cpp runs this "
+                                     "model, {}",
+                                     what, kWayRound));
+}
+
+bool Folder::has(const std::filesystem::path& name) const {
+  std::error_code ignored;
+  return exists(symlink_status(path_ / name, ignored));
+}
+
+Settings Folder::required(const char* name) {
+  if (!has(name)) {
+    throw FileError(path_, fmt::format("has no {}, which a GGUF is made from; put the model's own "
+                                       "there, or {}",
+                                       name, kWayRound));
+  }
+  return Settings(filesRead.emplace_back(path_ / name));
+}
+
+Settings Folder::optional(const char* name) {
+  return has(name) ? required(name) : Settings::none();
+}
+
+std::string Folder::text(const std::filesystem::path& name) {
+  const InputFile file(filesRead.emplace_back(path_ / name));
+  if (file.size() > limits::kHeaderBytes) {
+    throw FileError(file.path(),
+                    fmt::format("is beyond the limit of {} bytes", limits::kHeaderBytes));
+  }
+  const std::optional<std::string> text = toUtf8(file.peek(0, file.size()));
+  if (!text) throw FileError(file.path(), "is not text in UTF-8 or UTF-16");
+  return *text;
+}
+
+}  // namespace quantscope::gguf

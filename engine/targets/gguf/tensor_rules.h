@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "engine/model/model.h"
+#include "engine/readers/gguf/gguf_types.h"
+
+/// What a GGUF holds, and what llama.cpp takes quantized.
+namespace quantscope::gguf {
+
+/// The tensor type that has the scheme's layout, or null.
+const GgufType* typeOf(const Scheme& scheme);
+
+/// What the file calls a tensor of a prepared model.
+const std::string& storedName(const TensorInfo& tensor);
+
+/// Whether the tensor of this GGUF name feeds an operation that takes only floating point, or is
+/// too small and sensitive to be worth quantizing.
+bool staysFloating(std::string_view name);
+
+/// Why llama-quantize would leave a tensor of a prepared model alone, or nothing.
+std::string_view reasonToLeaveAlone(const TensorInfo& tensor);
+
+}  // namespace quantscope::gguf
