@@ -1,14 +1,25 @@
 #include "kernels/reading.h"
 
+#include <numeric>
+
 #include "kernels/reference/packed_bits.h"
 #include "kernels/schemes/codebook.h"
 #include "kernels/schemes/codec_of.h"
+#include "kernels/sparse_reading.h"
 
 namespace quantscope {
 
 std::vector<Reading> readWeights(const Scheme& scheme, const Chunk& chunk,
                                  std::span<const std::byte* const> planes, Range weights) {
   if (weights.empty()) return {};
+  std::vector<std::int64_t> all(weights.size());
+  std::iota(all.begin(), all.end(), weights.begin);
+  return readWeightsAt(scheme, chunk, planes, all);
+}
+
+std::vector<Reading> readWeightsAt(const Scheme& scheme, const Chunk& chunk,
+                                   std::span<const std::byte* const> planes,
+                                   std::span<const std::int64_t> weights) {
   const Layout layout(scheme, chunk.matrix);
   const Codec codec = codecOf(scheme);
   const SuperFormat& super = superFormatOf(scheme);
@@ -20,7 +31,7 @@ std::vector<Reading> readWeights(const Scheme& scheme, const Chunk& chunk,
   const LevelTable levels = levelTableOf(scheme, storedLevels);
 
   std::vector<Reading> readings;
-  for (std::int64_t weight = weights.begin; weight < weights.end; ++weight) {
+  for (const std::int64_t weight : weights) {
     const std::int64_t block = layout.blockOf(weight - chunk.firstWeight);
     const std::int64_t position = weight - chunk.firstWeight - layout.weightsOf(block).begin;
     std::uint32_t items[static_cast<int>(Role::Level) + 1] = {};

@@ -28,6 +28,11 @@ class Selection : public QObject {
     emit weightPicked();
   }
 
+  void select(std::size_t tensor, std::int64_t weight) {
+    selectTensor(tensor);
+    pickWeight(weight);
+  }
+
  signals:
   void tensorChanged();
 

@@ -2,6 +2,7 @@
 
 #include <QBoxLayout>
 #include <algorithm>
+#include <cmath>
 
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
@@ -14,10 +15,22 @@ namespace {
 using Axis = HistogramPlot::Axis;
 
 /// A linear plot could not show the rare tails, so it spends its width on the rest.
-Bars centredBars(const Histogram& histogram, bool withTails) {
+double shownReach(const Histogram& histogram, bool withTails) {
   const double whole = reachOf(histogram);
   const double body = 1.15 * histogram.magnitudes().quantile(kPercentiles.back().fraction);
-  return linearBars(histogram, withTails || body <= 0 ? whole : std::min(body, whole));
+  return withTails || body <= 0 ? whole : std::min(body, whole);
+}
+
+/// Each expert's relative error in percent. An expert that no token reached has none.
+Bars expertBars(std::span<const ExpertErrors> experts, bool byOutput) {
+  if (experts.empty()) return {};
+  Bars bars{.edges = {-0.5}, .total = 1e4};
+  for (const ExpertErrors& expert : experts) {
+    const ErrorSums sums = byOutput ? expert.output.value_or(ErrorSums()) : expert.weighted;
+    bars.edges.push_back(bars.edges.back() + 1);
+    bars.percents.push_back(100 * sums.relative().value_or(0));
+  }
+  return bars;
 }
 
 }  // namespace
@@ -41,7 +54,13 @@ DistributionPanel::DistributionPanel()
            "saturated scale is held at its type's largest value, which clips weights, or lies "
            "below its "
            "smallest.",
-           "|scale|", "% of scales", Axis::Logarithmic, okabe_ito::kOrange})) {
+           "|scale|", "% of scales", Axis::Logarithmic, okabe_ito::kOrange})),
+      experts_(new HistogramPlot(
+          "expertPlot",
+          {"Experts",
+           "Each expert's output error or, without sample inputs, its importance-weighted error. "
+           "An expert that no token reached has no bar.",
+           "Expert", "% error", Axis::Indexed, okabe_ito::kVermilion})) {
   heights_->setAccessibleName("Heights of the error and weight histograms");
   heights_->setToolTip("Logarithmic heights show the rare tails, out to the largest value.");
   errors_->addControl(heights_);
@@ -51,19 +70,34 @@ DistributionPanel::DistributionPanel()
   row->setContentsMargins(0, 0, 0, 0);
   row->setSpacing(12);
   for (const auto& [plot, share] :
-       {std::pair(errors_, 12), {weights_, 10}, {codes_, 8}, {scales_, 11}}) {
+       {std::pair(errors_, 12), {weights_, 10}, {codes_, 8}, {scales_, 11}, {experts_, 11}}) {
     plot->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
     row->addWidget(plot, share);
   }
   setMinimumHeight(8 * fontMetrics().height());
 }
 
-void DistributionPanel::setSubject(const Subject& subject) {
+void DistributionPanel::setSubject(const Subject& subject, const Subject& pinned) {
+  pinned_ = pinned.statistics ? std::optional(*pinned.statistics) : std::nullopt;
+  pinnedName_ = pinned.scheme.isEmpty() ? kPinnedName : "A " + pinned.scheme;
+  currentName_ = subject.scheme.isEmpty() ? kCurrentName : "B " + subject.scheme;
   statistics_ = subject.statistics ? std::optional(*subject.statistics) : std::nullopt;
   values_ = subject.weights ? *subject.weights : Histogram();
   whyEmpty_ = subject.whyEmpty;
-  for (HistogramPlot* plot : {errors_, codes_, scales_}) plot->setStale(subject.stale);
+  for (HistogramPlot* plot : {errors_, codes_, scales_, experts_}) plot->setStale(subject.stale);
+  showExperts(subject, pinned);
   refresh();
+}
+
+void DistributionPanel::setPicked(const std::optional<PackedPages::Weight>& weight) {
+  if (!weight) {
+    for (HistogramPlot* plot : {errors_, weights_, codes_, scales_}) plot->setPicked({});
+    return;
+  }
+  errors_->setPicked(weight->original - weight->reading.decoded);
+  weights_->setPicked(weight->original);
+  codes_->setPicked(weight->reading.code);
+  scales_->setPicked(std::abs(weight->reading.scale));
 }
 
 void DistributionPanel::refresh() {
@@ -77,6 +111,7 @@ void DistributionPanel::refresh() {
   }
   for (HistogramPlot* plot : {errors_, codes_, scales_}) {
     plot->setBars({}, plot == errors_ ? whyEmpty_ : "–");
+    plot->setPinnedBars({});
     plot->setNote({});
   }
 }
@@ -89,8 +124,13 @@ void DistributionPanel::showErrors(bool logarithmic) {
     markers.push_back({-error, {}});
   }
   errors_->setLogarithmicHeights(logarithmic);
+  const double own = shownReach(statistics_->errors, logarithmic);
+  const double reach =
+      pinned_ && own > 0 ? std::max(own, shownReach(pinned_->errors, logarithmic)) : own;
+  errors_->setPinnedBars(pinned_ ? linearBars(pinned_->errors, reach) : Bars(), pinnedName_,
+                         currentName_);
   errors_->setBars(
-      centredBars(statistics_->errors, logarithmic),
+      linearBars(statistics_->errors, reach),
       statistics_->maxError == 0 ? "Every weight decodes exactly." : "All errors are below 1e-39.",
       std::move(markers));
 }
@@ -98,7 +138,7 @@ void DistributionPanel::showErrors(bool logarithmic) {
 void DistributionPanel::showWeights(bool logarithmic) {
   const bool any = values_.total() > 0;
   weights_->setLogarithmicHeights(logarithmic);
-  weights_->setBars(centredBars(values_, logarithmic),
+  weights_->setBars(linearBars(values_, shownReach(values_, logarithmic)),
                     any ? "All weights are zero, or below 1e-39." : "–");
   weights_->setNote(any ? countText(values_.total()) : QString());
 }
@@ -110,6 +150,8 @@ bool DistributionPanel::isCast() const {
 void DistributionPanel::showCodes() {
   const std::vector<std::int64_t>& use = statistics_->codeUse;
   const auto unused = std::count(use.begin(), use.end(), 0);
+  codes_->setPinnedBars(pinned_ ? indexedBars(pinned_->codeUse) : Bars(), pinnedName_,
+                        currentName_);
   codes_->setBars(indexedBars(use),
                   isCast() ? "A cast stores values, not codes." : "No common set of codes.");
   codes_->setNote(use.empty() ? QString()
@@ -119,7 +161,17 @@ void DistributionPanel::showCodes() {
 
 void DistributionPanel::showScales() {
   const bool any = statistics_->scales.total() > 0;
-  scales_->setBars(logarithmicBars(statistics_->scales),
+  Bars bars = logarithmicBars(statistics_->scales);
+  Bars pinnedBars;
+  if (pinned_ && !bars.edges.empty()) {
+    // Heights compare only between the same edges.
+    Histogram both = statistics_->scales;
+    both.merge(pinned_->scales);
+    bars = barsBetween(statistics_->scales, logarithmicBars(both).edges);
+    pinnedBars = barsBetween(pinned_->scales, bars.edges);
+  }
+  scales_->setPinnedBars(std::move(pinnedBars), pinnedName_, currentName_);
+  scales_->setBars(std::move(bars),
                    any ? "All scales are zero, or below 1e-39." : "This scheme stores no scales.");
 
   const std::int64_t high = statistics_->scalesSaturatedHigh;
@@ -133,6 +185,18 @@ void DistributionPanel::showScales() {
   const bool remarkable = !findings.isEmpty();
   if (any && !remarkable) findings << "none zero or saturated";
   scales_->setNote(findings.join(", "), remarkable);
+}
+
+void DistributionPanel::showExperts(const Subject& subject, const Subject& pinned) {
+  experts_->setVisible(!subject.experts.empty());
+  if (subject.experts.empty()) return;
+  const bool byOutput = subject.output.has_value();
+  Bars bars = expertBars(subject.experts, byOutput);
+  const auto worst = std::ranges::max_element(bars.percents) - bars.percents.begin();
+  experts_->setNote(
+      QString("%1 error, most in %2").arg(byOutput ? "output" : "weighted").arg(worst));
+  experts_->setPinnedBars(expertBars(pinned.experts, byOutput), pinnedName_, currentName_);
+  experts_->setBars(std::move(bars), {});
 }
 
 }  // namespace quantscope

@@ -2,6 +2,7 @@
 
 #include <QWidget>
 
+#include "widgets/bytes/packed_pages.h"
 #include "widgets/inspector/subject.h"
 
 namespace quantscope {
@@ -9,14 +10,18 @@ namespace quantscope {
 class HistogramPlot;
 class SegmentedControl;
 
-/// A subject's errors, weights, codes and scales, side by side.
+/// A subject's errors, weights, codes and scales, side by side, and the errors of its experts.
 class DistributionPanel : public QWidget {
   Q_OBJECT
 
  public:
   DistributionPanel();
 
-  void setSubject(const Subject& subject);
+  /// `pinned` is the same under the pinned setting, or has no statistics.
+  void setSubject(const Subject& subject, const Subject& pinned);
+
+  /// Marks a weight in each histogram.
+  void setPicked(const std::optional<PackedPages::Weight>& weight);
 
  private:
   void refresh();
@@ -25,8 +30,12 @@ class DistributionPanel : public QWidget {
   bool isCast() const;
   void showCodes();
   void showScales();
+  void showExperts(const Subject& subject, const Subject& pinned);
 
   std::optional<Statistics> statistics_;
+  std::optional<Statistics> pinned_;
+  QString pinnedName_;
+  QString currentName_;
   Histogram values_;
   QString whyEmpty_;
 
@@ -35,6 +44,7 @@ class DistributionPanel : public QWidget {
   HistogramPlot* weights_;
   HistogramPlot* codes_;
   HistogramPlot* scales_;
+  HistogramPlot* experts_;
 };
 
 }  // namespace quantscope

@@ -20,7 +20,8 @@ class FigureRow : public QWidget {
  public:
   explicit FigureRow(const ResultStore& store);
 
-  void setSubject(const Subject& subject);
+  /// `pinned` is the same under the pinned setting, or has no statistics.
+  void setSubject(const Subject& subject, const Subject& pinned);
 
  signals:
   void weightRequested(std::size_t tensor, std::int64_t weight);
@@ -28,6 +29,8 @@ class FigureRow : public QWidget {
  private:
   const ResultStore& store_;
   Figure* sqnr_;
+  Figure* weighted_;
+  Figure* output_;
   Figure* mse_;
   Figure* cosine_;
   std::vector<Figure*> percentiles_;

@@ -3,18 +3,21 @@
 #include <QBoxLayout>
 #include <QTabBar>
 
+#include "engine/inspect/scan.h"
 #include "widgets/bytes/byte_panel.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
 #include "widgets/inspector/distribution_panel.h"
 #include "widgets/inspector/figure_row.h"
+#include "widgets/plots/pinned.h"
 
 namespace quantscope {
 
 Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages& pages)
     : store_(store),
       selection_(selection),
+      pages_(pages),
       tabs_(new QTabBar),
       title_(new ElidedLabel("", Qt::ElideMiddle)),
       remark_(new ElidedLabel("muted")),
@@ -26,6 +29,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
       panels_(new QVBoxLayout) {
   setLook(this, "card");
   tabs_->setObjectName("tabs");
+  tabs_->setAccessibleName("Views of the selected tensor");
   tabs_->setDrawBase(false);
   title_->setObjectName("subject");
   title_->setFont(scaledFont(1.1, true));
@@ -62,12 +66,20 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
     scope_->setCurrent(0);
     refresh();
   });
+  connect(&selection, &Selection::weightPicked, this, &Inspector::markPicked);
+  connect(&pages, &PackedPages::arrived, this, &Inspector::markPicked);
   connect(figures_, &FigureRow::weightRequested, this,
           [this](std::size_t tensor, std::int64_t weight) {
             selection_.selectTensor(tensor);
             revealPanel(bytes_);
             selection_.pickWeight(weight);
           });
+  refresh();
+}
+
+void Inspector::setPinned(const ResultStore& pinned) {
+  pinned_ = &pinned;
+  connect(&pinned, &ResultStore::changed, this, &Inspector::refresh);
   refresh();
 }
 
@@ -99,6 +111,11 @@ void Inspector::askForWeight() {
   bytes_->focusGoTo();
 }
 
+void Inspector::showEvent(QShowEvent* event) {
+  QFrame::showEvent(event);
+  markPicked();
+}
+
 void Inspector::revealPanel(QWidget* panel) {
   for (std::size_t tab = 0; tab < panelsOfTab_.size() && panel->isHidden(); ++tab) {
     if (panelsOfTab_[tab].contains(panel)) showTab(static_cast<int>(tab));
@@ -109,7 +126,11 @@ bool Inspector::showsModel() const { return scope_->current() == 1; }
 
 void Inspector::refresh() {
   const auto tensor = selection_.tensor();
-  const Subject subject = showsModel() ? subjectOfModel(store_) : subjectOfTensor(store_, tensor);
+  const auto subjectIn = [&](const ResultStore& store) {
+    return showsModel() ? subjectOfModel(store) : subjectOfTensor(store, tensor);
+  };
+  const Subject subject = subjectIn(store_);
+  const Subject pinned = isPinned(store_, pinned_) ? subjectIn(*pinned_) : Subject();
   shownResult_ = tensor ? store_.result(*tensor) : nullptr;
   shownStale_ = subject.stale;
   title_->setText(subject.title);
@@ -117,8 +138,16 @@ void Inspector::refresh() {
   remark_->setVisible(!subject.remark.isEmpty());
   warnings_->setText(subject.warnings.join(" · "));
   warnings_->setVisible(!subject.warnings.isEmpty());
-  figures_->setSubject(subject);
-  distributions_->setSubject(subject);
+  figures_->setSubject(subject, pinned);
+  distributions_->setSubject(subject, pinned);
+  markPicked();
+}
+
+void Inspector::markPicked() {
+  const auto tensor = selection_.tensor();
+  const bool marked = isVisible() && !showsModel() && tensor && store_.statistics(*tensor) &&
+                      pages_.result() == store_.result(*tensor) && hasWeights(*store_.model());
+  distributions_->setPicked(marked ? pages_.weightAt(selection_.weight()) : std::nullopt);
 }
 
 void Inspector::refreshIfChanged() {

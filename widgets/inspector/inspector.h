@@ -26,6 +26,9 @@ class Inspector : public QFrame {
  public:
   Inspector(const ResultStore& store, Selection& selection, PackedPages& pages);
 
+  /// Its results are overlaid while it has a model.
+  void setPinned(const ResultStore& pinned);
+
   /// A panel may be on several tabs.
   void addTab(const QString& title, const QList<QWidget*>& panels);
   QStringList tabTitles() const;
@@ -34,14 +37,20 @@ class Inspector : public QFrame {
   /// Shows the bytes, with the cursor in their "go to" field.
   void askForWeight();
 
+ protected:
+  void showEvent(QShowEvent* event) override;
+
  private:
   void revealPanel(QWidget* panel);
   void refresh();
   void refreshIfChanged();
+  void markPicked();
   bool showsModel() const;
 
   const ResultStore& store_;
+  const ResultStore* pinned_ = nullptr;
   Selection& selection_;
+  PackedPages& pages_;
   QTabBar* tabs_;
   QLabel* title_;
   QLabel* remark_;

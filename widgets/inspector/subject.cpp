@@ -16,6 +16,12 @@ Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> ten
   }
   if (const ResultPointer& result = store.result(*tensor)) {
     if (result->profile) subject.weights = &result->profile->values;
+    if (subject.statistics) {
+      subject.weighted = result->weighted;
+      subject.output = result->output;
+      subject.experts = result->experts;
+      subject.scheme = toQString(shortName(result->assignment.scheme));
+    }
     for (const std::string& warning : result->warnings) subject.warnings << toQString(warning);
   }
   return subject;
@@ -39,6 +45,8 @@ Subject subjectOfModel(const ResultStore& store) {
   if (totals->statistics.count == 0) return subject;
   subject.statistics = &totals->statistics;
   subject.weights = &totals->values;
+  subject.weighted = totals->weighted;
+  subject.output = totals->output;
   subject.maxErrorTensor = totals->maxErrorTensor;
   return subject;
 }

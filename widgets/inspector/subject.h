@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "widgets/result_store.h"
 
@@ -25,6 +26,10 @@ struct Subject {
   QString title;
   const Statistics* statistics = nullptr;  ///< Null where nothing is quantized or measured yet.
   const Histogram* weights = nullptr;
+  std::optional<ErrorSums> weighted;
+  std::optional<ErrorSums> output;
+  std::span<const ExpertErrors> experts;
+  QString scheme;  ///< Empty for the whole model.
   QString whyEmpty;
   std::size_t maxErrorTensor = 0;
   QString remark;  ///< On a scheme that is not the one asked for.

@@ -12,6 +12,8 @@
 namespace quantscope {
 namespace {
 
+enum Graph { Current, Pinned, GraphCount };
+
 /// Beyond so many bars, gaps between them would only shimmer.
 constexpr std::size_t kMostSeparateBars = 32;
 
@@ -40,11 +42,18 @@ void scaleAxis(QCPAxis& axis, const QCPRange& range, bool logarithmic, int ticks
   axis.ticker()->setTickCount(ticks);
 }
 
+std::optional<std::size_t> barAt(const Bars& bars, double key) {
+  const auto above = std::upper_bound(bars.edges.begin(), bars.edges.end(), key);
+  if (above == bars.edges.begin() || above == bars.edges.end()) return std::nullopt;
+  return static_cast<std::size_t>(above - bars.edges.begin() - 1);
+}
+
 }  // namespace
 
 HistogramPlot::HistogramPlot(const QString& name, Look look)
     : Plot(name, look.title, look.explanation), look_(std::move(look)) {
-  canvas().addGraph()->setAdaptiveSampling(false);
+  for (int graph = 0; graph < GraphCount; ++graph) canvas().addGraph()->setAdaptiveSampling(false);
+  setFocusPolicy(Qt::TabFocus);
   canvas().xAxis->setLabel(look_.xLabel);
   canvas().yAxis->setLabel(look_.yLabel);
 }
@@ -54,6 +63,20 @@ void HistogramPlot::setBars(Bars bars, const QString& whyEmpty, std::vector<Mark
   markers_ = std::move(markers);
   setPlaceholder(bars_.edges.empty() ? whyEmpty : QString());
   redraw();
+}
+
+void HistogramPlot::setPinnedBars(Bars bars, const QString& pinnedName,
+                                  const QString& currentName) {
+  if (bars.edges.empty() && pinned_.edges.empty()) return;
+  pinned_ = std::move(bars);
+  setLegend(pinned_.edges.empty()
+                ? Legend()
+                : Legend{{pinnedName, Mark::Line}, {currentName, Mark::Area, look_.color}});
+  redraw();
+}
+
+void HistogramPlot::setPicked(std::optional<double> at) {
+  if (std::exchange(picked_, at) != at) redrawOverlay();
 }
 
 void HistogramPlot::setLogarithmicHeights(bool on) {
@@ -66,32 +89,40 @@ void HistogramPlot::setStale(bool stale) {
 
 void HistogramPlot::draw() {
   canvas().clearItems();
-  QCPGraph& graph = *canvas().graph();
-  graph.data()->clear();
+  for (int graph = 0; graph < GraphCount; ++graph) canvas().graph(graph)->data()->clear();
   if (bars_.edges.empty()) return;
   scaleAxes();
+  outline(Current, bars_);
+  outline(Pinned, pinned_);
+  canvas().graph(Current)->setPen(Qt::NoPen);
+  canvas().graph(Current)->setBrush(withOpacity(look_.color, stale_ ? kStaleOpacity : 0.85F));
+  canvas().graph(Pinned)->setPen(theme().text);
+  canvas().graph(Pinned)->setAntialiased(false);
+  drawMarkers();
+}
 
-  // One filled outline is much cheaper than QCPBars.
-  const bool separate = look_.axis == Axis::Indexed && bars_.percents.size() <= kMostSeparateBars;
-  const double gap = separate ? 0.1 : 0;
+/// One outline is much cheaper than QCPBars.
+void HistogramPlot::outline(int graph, const Bars& bars) {
+  const bool separate = look_.axis == Axis::Indexed && bars.percents.size() <= kMostSeparateBars;
+  const double gap = separate && graph == Current ? 0.1 : 0;
   const double floor = canvas().yAxis->range().lower;
   QVector<double> keys;
   QVector<double> values;
-  for (std::size_t bar = 0; bar < bars_.percents.size(); ++bar) {
-    const double left = bars_.edges[bar] + gap;
-    const double right = bars_.edges[bar + 1] - gap;
-    const double height = std::max(bars_.percents[bar], floor);
+  for (std::size_t bar = 0; bar < bars.percents.size(); ++bar) {
+    const double left = bars.edges[bar] + gap;
+    const double right = bars.edges[bar + 1] - gap;
+    const double height = std::max(bars.percents[bar], floor);
+    const bool rises = graph == Current || bar == 0;
+    const bool falls = graph == Current || bar + 1 == bars.percents.size();
     keys << left << left << right << right;
-    values << floor << height << height << floor;
+    values << (rises ? floor : height) << height << height << (falls ? floor : height);
   }
-  graph.setData(keys, values, true);
-  graph.setPen(Qt::NoPen);
-  graph.setBrush(withOpacity(look_.color, stale_ ? kStaleOpacity : 0.85F));
-  drawMarkers();
+  canvas().graph(graph)->setData(keys, values, true);
 }
 
 void HistogramPlot::scaleAxes() {
   QCPRange across(bars_.edges.front(), bars_.edges.back());
+  if (!pinned_.edges.empty()) across.expand(QCPRange(pinned_.edges.front(), pinned_.edges.back()));
   if (look_.axis == Axis::Logarithmic) {
     const double margin = std::max(1.1, std::sqrt(8 * across.lower / across.upper));
     across = {across.lower / margin, across.upper * margin};
@@ -104,8 +135,10 @@ void HistogramPlot::scaleAxes() {
   }
 
   const double least = 100 / bars_.total;
-  const double peak =
-      std::max(least, *std::max_element(bars_.percents.begin(), bars_.percents.end()));
+  double peak = least;
+  for (const Bars* bars : {&bars_, &pinned_}) {
+    for (const double percent : bars->percents) peak = std::max(peak, percent);
+  }
   const QCPRange heights =
       logarithmicHeights_ ? QCPRange(least / 4, peak * 3) : QCPRange(0, peak * 1.08);
   scaleAxis(*canvas().yAxis, heights, logarithmicHeights_, 3);
@@ -137,16 +170,35 @@ void HistogramPlot::drawMarkers() {
   }
 }
 
+void HistogramPlot::paintOverlay(QPainter& painter) const {
+  if (!picked_ || bars_.edges.empty()) return;
+  const QCPRange across = canvas().xAxis->range();
+  const double x = canvas().xAxis->coordToPixel(std::clamp(*picked_, across.lower, across.upper));
+  paintPick(painter, QPointF(x, plotArea().bottom()));
+}
+
 QString HistogramPlot::describe(QPointF point) const {
-  const double key = canvas().xAxis->pixelToCoord(point.x());
-  const auto above = std::upper_bound(bars_.edges.begin(), bars_.edges.end(), key);
-  if (above == bars_.edges.begin() || above == bars_.edges.end()) return {};
-  const auto bar = static_cast<std::size_t>(above - bars_.edges.begin() - 1);
-  const QString where = look_.axis == Axis::Indexed
-                            ? QString::number(bar)
-                            : numberText(*(above - 1)) + " to " + numberText(*above);
-  return plainToolTip(
-      {look_.xLabel + ": " + where, numberText(bars_.percents[bar]) + look_.yLabel});
+  const double key = toCoordinates(point).x();
+  const auto bar = barAt(bars_, key);
+  if (!bar) return {};
+  const QString where = look_.axis == Axis::Indexed ? QString::number(*bar)
+                                                    : numberText(bars_.edges[*bar]) + " to " +
+                                                          numberText(bars_.edges[*bar + 1]);
+  QStringList lines{look_.xLabel + ": " + where, numberText(bars_.percents[*bar]) + look_.yLabel};
+  if (const auto pinned = barAt(pinned_, key)) {
+    lines << QString(kPinnedName) + ": " + numberText(pinned_.percents[*pinned]) + look_.yLabel;
+  }
+  if (picked_ && barAt(bars_, *picked_) == bar) lines << "The dot marks the picked weight.";
+  return plainToolTip(lines);
+}
+
+void HistogramPlot::keyPressEvent(QKeyEvent* event) {
+  const int step = event->key() == Qt::Key_Right ? 1 : event->key() == Qt::Key_Left ? -1 : 0;
+  if (step == 0 || bars_.edges.empty()) return Plot::keyPressEvent(event);
+  announcedBar_ =
+      std::clamp<std::ptrdiff_t>(announcedBar_ + step, 0, std::ssize(bars_.percents) - 1);
+  const auto left = bars_.edges.begin() + announcedBar_;
+  announce({toPixel((left[0] + left[1]) / 2, 1).x(), static_cast<double>(plotArea().bottom())});
 }
 
 }  // namespace quantscope

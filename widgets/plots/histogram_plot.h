@@ -1,14 +1,16 @@
 #pragma once
 
 #include <QColor>
+#include <optional>
 #include <vector>
 
-#include "widgets/plots/binning.h"
+#include "engine/inspect/binning.h"
 #include "widgets/plots/plot.h"
 
 namespace quantscope {
 
-/// Draws bars, with labelled vertical lines over them.
+/// Draws bars, with labelled vertical lines and the outline of other bars over them. The arrow keys
+/// step through the bars.
 class HistogramPlot : public Plot {
   Q_OBJECT
 
@@ -33,24 +35,37 @@ class HistogramPlot : public Plot {
 
   /// `whyEmpty` is shown where there are no bars.
   void setBars(Bars bars, const QString& whyEmpty, std::vector<Marker> markers = {});
+  /// The names are for the legend, which shows only while there are such bars.
+  void setPinnedBars(Bars bars, const QString& pinnedName = {}, const QString& currentName = {});
+
+  /// Marks where the picked weight lies.
+  void setPicked(std::optional<double> at);
   void setLogarithmicHeights(bool on);
   void setStale(bool stale);
 
   const Bars& bars() const { return bars_; }
+  const Bars& pinnedBars() const { return pinned_; }
+  std::optional<double> picked() const { return picked_; }
   const std::vector<Marker>& markers() const { return markers_; }
   bool hasLogarithmicHeights() const { return logarithmicHeights_; }
   bool isStale() const { return stale_; }
 
  protected:
   void draw() override;
+  void paintOverlay(QPainter& painter) const override;
   QString describe(QPointF point) const override;
+  void keyPressEvent(QKeyEvent* event) override;
 
  private:
   void scaleAxes();
+  void outline(int graph, const Bars& bars);
   void drawMarkers();
 
   Look look_;
   Bars bars_;
+  Bars pinned_;
+  std::optional<double> picked_;
+  std::ptrdiff_t announcedBar_ = -1;
   std::vector<Marker> markers_;
   bool logarithmicHeights_ = false;
   bool stale_ = false;

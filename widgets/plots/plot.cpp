@@ -3,13 +3,46 @@
 #include <qcustomplot.h>
 
 #include <QBoxLayout>
+#include <QTextDocumentFragment>
 #include <QToolTip>
+#include <cmath>
+#include <functional>
+#include <utility>
 
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
+
+namespace {
+
+/// Lets plain QPainter code draw on a layer of the canvas, which owns it.
+class Painting : public QCPLayerable {
+ public:
+  Painting(QCustomPlot* canvas, const char* layer, std::function<void(QPainter&)> paint)
+      : QCPLayerable(canvas, layer), paint_(std::move(paint)) {}
+
+ protected:
+  void applyDefaultAntialiasingHint(QCPPainter*) const override {}
+
+  void draw(QCPPainter* painter) override {
+    painter->setFont(scaledFont(0.85));
+    paint_(*painter);
+  }
+
+ private:
+  std::function<void(QPainter&)> paint_;
+};
+
+class IndexTicker : public QCPAxisTickerFixed {
+ protected:
+  QString getTickLabel(double tick, const QLocale&, QChar, int) override {
+    return QString::number(std::llround(tick));
+  }
+};
+
+}  // namespace
 
 Plot::Plot(const QString& name, const QString& title, const QString& explanation)
     : heading_(new QHBoxLayout),
@@ -18,6 +51,7 @@ Plot::Plot(const QString& name, const QString& title, const QString& explanation
       canvas_(new QCustomPlot) {
   setObjectName(name);
   setAccessibleName(title);
+  setAccessibleDescription(explanation);
   QLabel* titleLabel = plainLabel(title, "heading");
   titleLabel->setToolTip(plainToolTip({explanation}));
   titleLabel->setFixedHeight(fontMetrics().height() + 8);
@@ -33,11 +67,16 @@ Plot::Plot(const QString& name, const QString& title, const QString& explanation
 
   canvas_->setMinimumSize(120, 80);
   canvas_->setFocusPolicy(Qt::NoFocus);
-  canvas_->axisRect()->setMinimumMargins({0, 5, 8, 0});
+  setMargins(margins_);
+  new Painting(canvas_, "axes", [this](QPainter& painter) { paint(painter); });
+  new Painting(canvas_, "overlay", [this](QPainter& painter) { paintOverlay(painter); });
+  new Painting(canvas_, "legend", [this](QPainter& painter) {
+    paintLegend(painter, canvas_->viewport().adjusted(2, 0, -2, 0), legend_);
+  });
   canvas_->installEventFilter(this);
 
   auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
+  column->setContentsMargins(1, 0, 1, 1);  // For the ring of the keyboard's focus.
   column->setSpacing(2);
   column->addLayout(heading_);
   column->addWidget(canvas_, 1);
@@ -53,7 +92,43 @@ void Plot::setNote(const QString& note, bool warning) {
 
 QString Plot::note() const { return note_->text(); }
 
+void Plot::setLegend(Legend legend) {
+  if (legend == legend_) return;
+  legend_ = std::move(legend);
+  setMargins(margins_);
+  canvas_->replot(QCustomPlot::rpQueuedReplot);
+}
+
 QWidget* Plot::canvasWidget() const { return canvas_; }
+
+QRect Plot::plotArea() const { return canvas_->axisRect()->rect(); }
+
+QPointF Plot::toPixel(double x, double y) const {
+  return {canvas_->xAxis->coordToPixel(x), canvas_->yAxis->coordToPixel(y)};
+}
+
+QPointF Plot::toCoordinates(QPointF pixel) const {
+  return {canvas_->xAxis->pixelToCoord(pixel.x()), canvas_->yAxis->pixelToCoord(pixel.y())};
+}
+
+void Plot::setMargins(QMargins margins) {
+  margins_ = margins;
+  if (!legend_.empty()) margins.setTop(margins.top() + legendHeight());
+  canvas_->axisRect()->setMinimumMargins(margins);
+}
+
+void Plot::tickIndices(QCPAxis& axis) {
+  auto ticker = QSharedPointer<IndexTicker>::create();
+  ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
+  ticker->setTickCount(4);
+  axis.setTicker(ticker);
+}
+
+void Plot::announce(QPointF point) {
+  const QString tip = describe(point);
+  setAccessibleDescription(QTextDocumentFragment::fromHtml(tip).toPlainText());
+  QToolTip::showText(canvas_->mapToGlobal(point.toPoint()), tip, canvas_);
+}
 
 void Plot::setPlaceholder(const QString& text) {
   placeholder_ = text;
@@ -68,6 +143,18 @@ void Plot::redraw() {
   canvas_->replot(QCustomPlot::rpQueuedReplot);
 }
 
+void Plot::redrawOverlay() {
+  if (canvas_->isVisible()) canvas_->layer("overlay")->replot();
+}
+
+void Plot::paintEvent(QPaintEvent*) {
+  if (!hasFocus() || !window()->testAttribute(Qt::WA_KeyboardFocusChange)) return;
+  QPainter painter(this);
+  painter.setPen(theme().accent);
+  painter.drawRect(
+      (canvas_->isVisible() ? canvas_->geometry() : message_->geometry()).adjusted(-1, -1, 0, 0));
+}
+
 void Plot::changeEvent(QEvent* event) {
   // Later, as the style is still on its way through the children.
   if (event->type() == QEvent::StyleChange || event->type() == QEvent::PaletteChange) {
@@ -77,6 +164,8 @@ void Plot::changeEvent(QEvent* event) {
 }
 
 bool Plot::eventFilter(QObject* watched, QEvent* event) {
+  // The overlay is not kept up while it is hidden.
+  if (event->type() == QEvent::Show) canvas_->replot(QCustomPlot::rpQueuedReplot);
   if (event->type() != QEvent::ToolTip) return QWidget::eventFilter(watched, event);
   const auto* help = static_cast<QHelpEvent*>(event);
   QToolTip::showText(help->globalPos(), describe(help->pos()), canvas_);

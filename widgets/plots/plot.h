@@ -1,14 +1,19 @@
 #pragma once
 
 #include <QWidget>
+#include <vector>
 
+#include "widgets/plots/legend.h"
+
+class QCPAxis;
 class QCustomPlot;
 class QHBoxLayout;
 class QLabel;
 
 namespace quantscope {
 
-/// A QCustomPlot in the window's colours, under a title and a one-line note.
+/// A QCustomPlot in the window's colours, under a title and a one-line note. The title is its
+/// accessible name. All else is drawn within the canvas, so that a saved picture is whole.
 class Plot : public QWidget {
   Q_OBJECT
 
@@ -19,26 +24,53 @@ class Plot : public QWidget {
   void setNote(const QString& note, bool warning = false);
   QString note() const;
 
+  /// Stands in one line above the plot.
+  void setLegend(Legend legend);
+  const Legend& legend() const { return legend_; }
+
   /// What stands in place of the plot. Empty while there is something to draw.
   const QString& placeholder() const { return placeholder_; }
 
-  /// The widget that is drawn on and takes the mouse.
+  QCustomPlot& canvas() const { return *canvas_; }
+
+  /// The same, for those who need not know QCustomPlot. It takes the mouse.
   QWidget* canvasWidget() const;
+
+  /// Within the axes, in the pixels of the canvas.
+  QRect plotArea() const;
+  QPointF toPixel(double x, double y) const;
+  QPointF toCoordinates(QPointF pixel) const;
 
  protected:
   Plot(const QString& name, const QString& title, const QString& explanation);
 
-  QCustomPlot& canvas() const { return *canvas_; }
   void setPlaceholder(const QString& text);
+
+  /// The least room around the plot area, without the legend's.
+  void setMargins(QMargins margins);
+
+  /// Gives an axis ticks at whole numbers only, with all their digits.
+  static void tickIndices(QCPAxis& axis);
 
   /// Makes the canvas match the data and the theme.
   virtual void draw() = 0;
 
+  /// Paints over the graphs what QCustomPlot has no class for.
+  virtual void paint(QPainter&) const {}
+
+  /// Paints what follows the selection, on a layer that is redrawn alone.
+  virtual void paintOverlay(QPainter&) const {}
+
   /// The tooltip for a point of the canvas.
   virtual QString describe(QPointF point) const = 0;
 
+  /// Tells a user of the keyboard, and a screen reader, what the mouse would show at `point`.
+  void announce(QPointF point);
+
   void redraw();
+  void redrawOverlay();
   void changeEvent(QEvent* event) override;
+  void paintEvent(QPaintEvent* event) override;
   bool eventFilter(QObject* watched, QEvent* event) override;
 
  private:
@@ -49,6 +81,8 @@ class Plot : public QWidget {
   QLabel* message_;
   QCustomPlot* canvas_;
   QString placeholder_;
+  Legend legend_;
+  QMargins margins_{0, 5, 8, 0};
 };
 
 }  // namespace quantscope

@@ -8,11 +8,12 @@
 
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
+#include "widgets/plots/pinned.h"
 
 namespace quantscope {
 namespace {
 
-enum Graph { Overall, Stale, Fresh, Selected, GraphCount };
+enum Graph { Overall, Pinned, Stale, Fresh, Selected, GraphCount };
 
 /// Each drawing walks all tensors, so arriving results are gathered, the longer the more there are.
 constexpr int kThrottleMs = 30;
@@ -33,11 +34,9 @@ SqnrPlot::SqnrPlot(const ResultStore& store, Selection& selection)
   canvas().xAxis->setLabel("Tensor, in order of name");
   canvas().yAxis->setLabel("SQNR (dB)");
   canvas().yAxis->ticker()->setTickCount(4);
-  auto wholeNumbers = QSharedPointer<QCPAxisTickerFixed>::create();
-  wholeNumbers->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
-  wholeNumbers->setTickCount(4);
-  canvas().xAxis->setTicker(wholeNumbers);
+  tickIndices(*canvas().xAxis);
   canvas().setCursor(Qt::PointingHandCursor);
+  setFocusPolicy(Qt::StrongFocus);
 
   throttle_.setSingleShot(true);
   connect(&throttle_, &QTimer::timeout, this, &SqnrPlot::redraw);
@@ -50,6 +49,12 @@ SqnrPlot::SqnrPlot(const ResultStore& store, Selection& selection)
   connect(&canvas(), &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
     if (const auto tensor = nearest(event->position())) selection_.selectTensor(tensor);
   });
+  redraw();
+}
+
+void SqnrPlot::setPinned(const ResultStore& pinned) {
+  pinned_ = &pinned;
+  connect(&pinned, &ResultStore::changed, this, &SqnrPlot::redraw);
   redraw();
 }
 
@@ -78,6 +83,18 @@ void SqnrPlot::draw() {
                 : QString("%1 to %2 dB").arg(lowest, 0, 'f', 1).arg(highest, 0, 'f', 1));
   if (empty) return;
 
+  for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
+    const ResultPointer pinned = pinnedResult(store_, pinned_, tensor);
+    const auto sqnr = pinned ? pinned->statistics.sqnrDb() : std::nullopt;
+    if (!sqnr) continue;
+    points[Pinned] << QCPGraphData(static_cast<double>(tensor), *sqnr);
+    lowest = std::min(lowest, *sqnr);
+    highest = std::max(highest, *sqnr);
+  }
+  setLegend(points[Pinned].isEmpty() ? Legend()
+                                     : Legend{{kPinnedName, Mark::Cross, theme().muted},
+                                              {kCurrentName, Mark::Dot, theme().accent}});
+
   const auto count = static_cast<double>(store_.size());
   const QCPRange across(-0.5 - 0.02 * count, 1.02 * count - 0.5);
   const double margin = std::max(0.08 * (highest - lowest), 0.25);
@@ -100,6 +117,8 @@ void SqnrPlot::draw() {
         {many ? QCPScatterStyle::ssSquare : QCPScatterStyle::ssCircle, QPen(Qt::transparent),
          QBrush(color), many ? 2.0 : 5.0});
   }
+  canvas().graph(Pinned)->setScatterStyle(
+      {QCPScatterStyle::ssCross, theme().muted, many ? 2.0 : 5.0});
   canvas().graph(Overall)->setPen(QPen(theme().faint, 1, Qt::DashLine));
   canvas().graph(Selected)->setScatterStyle(
       {QCPScatterStyle::ssCircle, QPen(theme().text, 1.2), QBrush(okabe_ito::kOrange), 9});
@@ -108,8 +127,26 @@ void SqnrPlot::draw() {
 QString SqnrPlot::describe(QPointF point) const {
   const auto tensor = nearest(point);
   if (!tensor) return {};
-  return plainToolTip(
-      {toQString(store_.info(*tensor).name), sqnrText(*store_.statistics(*tensor))});
+  const ResultPointer pinned = pinnedResult(store_, pinned_, *tensor);
+  return plainToolTip({toQString(store_.info(*tensor).name), sqnrText(*store_.statistics(*tensor)),
+                       pinned ? QString(kPinnedName) + ": " + sqnrText(pinned->statistics) : ""});
+}
+
+void SqnrPlot::keyPressEvent(QKeyEvent* event) {
+  const int key = event->key();
+  const bool bySqnr = key == Qt::Key_Up || key == Qt::Key_Down;
+  if (!bySqnr && key != Qt::Key_Left && key != Qt::Key_Right) return Plot::keyPressEvent(event);
+  std::vector<std::size_t> order;
+  for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
+    if (sqnrOf(tensor)) order.push_back(tensor);
+  }
+  if (bySqnr) std::ranges::stable_sort(order, {}, [this](std::size_t one) { return *sqnrOf(one); });
+  if (key == Qt::Key_Left || key == Qt::Key_Down) std::ranges::reverse(order);
+  auto next = std::find(order.begin(), order.end(), selection_.tensor());
+  next = next == order.end() ? order.begin() : next + 1;
+  if (next == order.end()) return;
+  selection_.selectTensor(*next);
+  announce(*pointOf(*next));
 }
 
 std::optional<double> SqnrPlot::sqnrOf(std::size_t tensor) const {

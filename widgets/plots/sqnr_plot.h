@@ -11,11 +11,15 @@
 namespace quantscope {
 
 /// One dot for each quantized tensor, in the order of their names. A click selects the nearest.
+/// Left and Right go by name, Up and Down by SQNR.
 class SqnrPlot : public Plot {
   Q_OBJECT
 
  public:
   SqnrPlot(const ResultStore& store, Selection& selection);
+
+  /// Its tensors are drawn as crosses while it has a model.
+  void setPinned(const ResultStore& pinned);
 
   /// Where a tensor's dot lies on the canvas, if it has one.
   std::optional<QPointF> pointOf(std::size_t tensor) const;
@@ -23,6 +27,7 @@ class SqnrPlot : public Plot {
  protected:
   void draw() override;
   QString describe(QPointF point) const override;
+  void keyPressEvent(QKeyEvent* event) override;
 
  private:
   std::optional<double> sqnrOf(std::size_t tensor) const;
@@ -30,6 +35,7 @@ class SqnrPlot : public Plot {
   QString whyEmpty() const;
 
   const ResultStore& store_;
+  const ResultStore* pinned_ = nullptr;
   Selection& selection_;
   QTimer throttle_;
 };

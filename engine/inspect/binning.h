@@ -25,6 +25,9 @@ Bars linearBars(const Histogram& histogram, double reach);
 /// Bars of equal width on a logarithmic axis, over the positive values.
 Bars logarithmicBars(const Histogram& histogram);
 
+/// Bars between the given edges, so that two histograms can be compared.
+Bars barsBetween(const Histogram& histogram, const std::vector<double>& edges);
+
 /// One bar around each of 0, 1, 2 and so on.
 Bars indexedBars(std::span<const std::int64_t> counts);
 

@@ -1,4 +1,4 @@
-#include "widgets/plots/binning.h"
+#include "engine/inspect/binning.h"
 
 #include <algorithm>
 #include <cmath>
@@ -24,13 +24,14 @@ Bars barsOf(std::vector<double> edges, std::vector<double> counts, double total)
   return {std::move(edges), std::move(counts), total};
 }
 
-Bars resampled(const Histogram& histogram, const std::vector<double>& edges) {
-  return barsOf(edges, histogram.resample(edges), static_cast<double>(histogram.total()));
-}
-
 bool holdsZero(const Histogram::Bin& bin) { return bin.lower() <= 0 && bin.upper() >= 0; }
 
 }  // namespace
+
+Bars barsBetween(const Histogram& histogram, const std::vector<double>& edges) {
+  if (edges.empty()) return {};
+  return barsOf(edges, histogram.resample(edges), static_cast<double>(histogram.total()));
+}
 
 double reachOf(const Histogram& histogram) {
   double reach = 0;
@@ -46,7 +47,7 @@ Bars linearBars(const Histogram& histogram, double reach) {
   const int side = static_cast<int>(std::ceil(reach / step));
   std::vector<double> edges;
   for (int edge = -side; edge <= side; ++edge) edges.push_back(edge * step);
-  return resampled(histogram, edges);
+  return barsBetween(histogram, edges);
 }
 
 Bars logarithmicBars(const Histogram& histogram) {
@@ -62,7 +63,7 @@ Bars logarithmicBars(const Histogram& histogram) {
       if (edges.empty() || edges.back() != bin.lower()) edges.push_back(bin.lower());
       edges.push_back(bin.upper());
     }
-    return resampled(histogram, edges);
+    return barsBetween(histogram, edges);
   }
 
   const double low = std::log2(bins.front().lower());
@@ -73,7 +74,7 @@ Bars logarithmicBars(const Histogram& histogram) {
   for (int edge = static_cast<int>(std::floor(low * perOctave)); edge <= last; ++edge) {
     edges.push_back(std::exp2(edge / perOctave));
   }
-  return resampled(histogram, edges);
+  return barsBetween(histogram, edges);
 }
 
 Bars indexedBars(std::span<const std::int64_t> counts) {

@@ -1,0 +1,222 @@
+#include "engine/inspect/findings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "engine/inspect/peers.h"
+#include "engine/inspect/scan.h"
+#include "engine/text.h"
+
+namespace quantscope {
+namespace {
+
+using Kind = Finding::Kind;
+
+constexpr std::size_t kMostOfAKind = 3;
+
+/// Columns are looked at, in the tensors with the heaviest tails first, up to so many weights.
+constexpr std::int64_t kMostSurveyed = std::int64_t{1} << 30;
+
+/// Within its range a cast keeps at least 8 bits.
+constexpr double kLeastCastDb = 40;
+
+struct Suspect {
+  double gravity = 0;
+  std::size_t tensor = 0;
+};
+
+std::string joined(const std::vector<std::string>& sentences) {
+  std::string text;
+  for (const std::string& one : sentences) text += (text.empty() || one.empty() ? "" : " ") + one;
+  return text;
+}
+
+class Finder {
+ public:
+  Finder(const Model& model, std::span<const ResultPointer> results, Task& task)
+      : model_(model), results_(results), task_(task), readable_(hasWeights(model)) {}
+
+  std::vector<Finding> run(OutlierMemory& memory) {
+    findNonFinite();
+    findSaturated();
+    findErased();
+    findWorst();
+    findFallbacks();
+    if (readable_) findOutlierColumns(memory);
+    return std::move(findings_);
+  }
+
+ private:
+  /// The tensors of a gravity above zero, the gravest first.
+  std::vector<Suspect> suspects(const std::function<double(const TensorResult&)>& gravityOf) const {
+    std::vector<Suspect> found;
+    for (const ResultPointer& result : results_) {
+      const double gravity = gravityOf(*result);
+      if (gravity > 0) found.push_back({gravity, result->tensor});
+    }
+    std::ranges::stable_sort(found, std::greater(), &Suspect::gravity);
+    return found;
+  }
+
+  /// Has the first few written out by `fill`. The last of them stands for the rest.
+  void list(Kind kind, const std::vector<Suspect>& ranked,
+            const std::function<void(const TensorResult&, Finding&)>& fill) {
+    for (std::size_t rank = 0; rank < ranked.size(); ++rank) {
+      const std::size_t tensor = ranked[rank].tensor;
+      if (rank < kMostOfAKind) {
+        fill(*results_[tensor], findings_.emplace_back(Finding{kind, tensor}));
+      } else {
+        findings_.back().alike.push_back(tensor);
+      }
+    }
+  }
+
+  void findNonFinite() {
+    const auto count = [](const TensorResult& result) {
+      return result.profile ? static_cast<double>(result.profile->nonFinite) : 0;
+    };
+    list(Kind::NonFinite, suspects(count), [&](const TensorResult& result, Finding& finding) {
+      finding.title = formatCount(result.profile->nonFinite, "non-finite value");
+      finding.explanation =
+          "No scale can hold NaN or infinity, so the tensor is not quantized. In a weight, such "
+          "values usually mean a damaged file or training that diverged.";
+      if (readable_) finding.weight = firstNonFinite(model_, result.tensor, task_);
+    });
+  }
+
+  static bool isCast(const TensorResult& result) {
+    return result.assignment.scheme && result.assignment.scheme->scale == ScaleType::None;
+  }
+
+  void findSaturated() {
+    const auto count = [](const TensorResult& result) {
+      return static_cast<double>(result.statistics.scalesSaturatedHigh);
+    };
+    list(Kind::SaturatedScales, suspects(count), [](const TensorResult& result, Finding& finding) {
+      finding.title = formatCount(result.statistics.scalesSaturatedHigh,
+                                  isCast(result) ? "clipped weight" : "saturated scale");
+      finding.explanation = joined(result.warnings);
+      finding.weight = result.statistics.maxErrorAt;
+    });
+  }
+
+  void findErased() {
+    const auto share = [](const TensorResult& result) -> double {
+      const Statistics& statistics = result.statistics;
+      if (isCast(result)) {
+        return statistics.scalesSaturatedHigh == 0 &&
+               statistics.sqnrDb().value_or(INFINITY) < kLeastCastDb;
+      }
+      return static_cast<double>(statistics.scalesSaturatedLow) /
+             static_cast<double>(std::max<std::int64_t>(statistics.scales.total(), 1));
+    };
+    list(Kind::ErasedScales, suspects(share), [&](const TensorResult& result, Finding& finding) {
+      finding.title = isCast(result)
+                          ? "Erased weights"
+                          : formatCount(result.statistics.scalesSaturatedLow, "erased scale");
+      finding.explanation = joined(result.warnings);
+      if (readable_) finding.weight = crestOf(model_, result, {}, task_).faintestAt;
+    });
+  }
+
+  void explain(const Standing& standing, Finding& finding) {
+    const Verdict verdict = verdictOn(model_, results_, standing, task_);
+    finding.explanation = joined({verdict.text, verdict.remedy});
+    finding.weight = verdict.weight;
+    if (verdict.cause == Verdict::Cause::OutlierColumns) columnsNamed_.push_back(standing.tensor);
+  }
+
+  void findWorst() {
+    const std::vector<Standing> standings = standingsOf(model_, results_);
+    if (standings.size() < 2) return;
+    const Standing& worst = standings.front();
+    explain(worst, findings_.emplace_back(
+                       Finding{Kind::WorstLayer, worst.tensor, {}, "Lowest SQNR of all layers"}));
+
+    std::vector<const Standing*> behind(results_.size());
+    for (const Standing& standing : std::span(standings).subspan(1)) {
+      if (standing.isFarWorse()) behind[standing.tensor] = &standing;
+    }
+    const auto shortfall = [&](const TensorResult& result) {
+      return behind[result.tensor] ? behind[result.tensor]->shortfallDb : 0;
+    };
+    list(Kind::WorseThanPeers, suspects(shortfall),
+         [&](const TensorResult& result, Finding& finding) {
+           finding.title = fmt::format("{:.1f} dB worse than its peers", shortfall(result));
+           explain(*behind[result.tensor], finding);
+         });
+  }
+
+  /// One finding for each scheme that stands in for another, at the largest of its tensors.
+  void findFallbacks() {
+    const auto size = [](const TensorResult& result) {
+      const Assignment& assignment = result.assignment;
+      return assignment.fallbackFrom ? static_cast<double>(assignment.bytes) : 0;
+    };
+    const std::size_t first = findings_.size();
+    for (const Suspect& suspect : suspects(size)) {
+      const Assignment& assignment = results_[suspect.tensor]->assignment;
+      const std::string title = fmt::format(
+          "{} falls back to {}", shortName(assignment.fallbackFrom), shortName(assignment.scheme));
+      const auto listed = std::span(findings_).subspan(first);
+      const auto same = std::ranges::find(listed, title, &Finding::title);
+      if (same != listed.end() || listed.size() == kMostOfAKind) {
+        (same != listed.end() ? *same : listed.back()).alike.push_back(suspect.tensor);
+        continue;
+      }
+      findings_.push_back(
+          {Kind::Fallback,
+           suspect.tensor,
+           {},
+           title,
+           fmt::format("It takes {:.2f} bits per weight, as {}.",
+                       results_[suspect.tensor]->bitsPerWeight, assignment.reason)});
+    }
+  }
+
+  void findOutlierColumns(OutlierMemory& memory) {
+    const auto tails = [](const TensorResult& result) {
+      return result.assignment.scheme && result.profile ? kurtosisOf(*result.profile) : 0;
+    };
+    std::vector<double> ratios(results_.size());
+    std::int64_t surveyed = 0;
+    for (const auto& [kurtosis, tensor] : suspects(tails)) {
+      if (surveyed >= kMostSurveyed) break;
+      surveyed += model_.tensors()[tensor].elements();
+      if (!memory.contains(tensor)) memory.emplace(tensor, outlierColumnsOf(model_, tensor, task_));
+      ratios[tensor] = memory[tensor].ratio;
+    }
+    for (const std::size_t tensor : columnsNamed_) ratios[tensor] = 0;
+
+    const auto ratio = [&](const TensorResult& result) { return ratios[result.tensor]; };
+    list(Kind::OutlierColumns, suspects(ratio), [&](const TensorResult& result, Finding& finding) {
+      const OutlierColumns& outliers = memory[result.tensor];
+      finding.title = formatCount(std::ssize(outliers.columns), "outlier column");
+      finding.explanation = describe(outliers) +
+                            ". The weights that share a scale with such a column get coarser "
+                            "steps, which the SQNR hides if the column holds much of the signal. "
+                            "Smaller blocks confine the harm.";
+      finding.weight = outliers.peakAt;
+    });
+  }
+
+  const Model& model_;
+  std::span<const ResultPointer> results_;
+  Task& task_;
+  bool readable_;
+  std::vector<Finding> findings_;
+  std::vector<std::size_t> columnsNamed_;  ///< Tensors whose outlier columns are listed already.
+};
+
+}  // namespace
+
+std::vector<Finding> findingsOf(const Model& model, std::span<const ResultPointer> results,
+                                Task& task, OutlierMemory* memory) {
+  OutlierMemory own;
+  return Finder(model, results, task).run(memory ? *memory : own);
+}
+
+}  // namespace quantscope

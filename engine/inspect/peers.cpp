@@ -1,0 +1,178 @@
+#include "engine/inspect/peers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "engine/inspect/scan.h"
+#include "engine/model/place.h"
+#include "engine/text.h"
+
+namespace quantscope {
+namespace {
+
+using Cause = Verdict::Cause;
+
+/// Fewer have no median to speak of.
+constexpr std::size_t kFewestPeers = 4;
+
+/// Far worse is a quarter more squared error, and well outside the peers' own scatter.
+constexpr double kFarDb = 1;
+constexpr double kFarSpreads = 5;
+
+/// A shortfall that needs no explanation.
+constexpr double kSlightDb = 0.25;
+
+/// A cause is named when it accounts for this share of the shortfall.
+constexpr double kTellingShare = 1.0 / 3;
+
+constexpr double kDbPerBit = 6.02;
+
+double decibels(double ratio) { return 20 * std::log10(ratio); }
+
+/// Compares each of `group`, which ascends by SQNR, with the rest.
+void compareWithin(const std::vector<Standing*>& group, const std::string& peers) {
+  const Standing& median = *group[group.size() / 2];
+  std::vector<double> distances;
+  distances.reserve(group.size());
+  for (const Standing* one : group) distances.push_back(std::abs(one->sqnrDb - median.sqnrDb));
+  std::ranges::sort(distances);
+  for (Standing* one : group) {
+    one->peers = peers;
+    one->median = median.tensor;
+    one->shortfallDb = median.sqnrDb - one->sqnrDb;
+    one->spreadDb = distances[(distances.size() - 1) / 2];
+  }
+}
+
+std::string standingText(const Standing& standing) {
+  if (std::abs(standing.shortfallDb) < kSlightDb) {
+    return fmt::format("{:.2f} dB, close to the median of {}.", standing.sqnrDb, standing.peers);
+  }
+  return fmt::format("{:.2f} dB, {:.1f} dB {} the median of {}.", standing.sqnrDb,
+                     std::abs(standing.shortfallDb), standing.shortfallDb > 0 ? "below" : "above",
+                     standing.peers);
+}
+
+Verdict fromHistograms(const TensorResult& own, const TensorResult& peer) {
+  const double tails = own.profile ? kurtosisOf(*own.profile) : 0;
+  const double usual = peer.profile ? kurtosisOf(*peer.profile) : 0;
+  if (usual == 0 || tails < 1.25 * usual) {
+    return {Cause::Unknown, "Without the weights, no cause can be found."};
+  }
+  return {Cause::HeavyTails,
+          fmt::format("Its weights have heavier tails, with a kurtosis of {:.1f} against {:.1f}.",
+                      tails, usual),
+          "Smaller blocks or more bits would help."};
+}
+
+Verdict fromWeights(const Model& model, const TensorResult& own, const TensorResult& peer,
+                    double shortfallDb, Task& task) {
+  const OutlierColumns outliers = outlierColumnsOf(model, own.tensor, task);
+  const Crest crest = crestOf(model, own, outliers.columns, task);
+  const double usual = crestOf(model, peer, {}, task).all;
+  const double telling = kTellingShare * shortfallDb;
+  const bool scaled = weightsPerScale(Layout(*own.assignment.scheme, own.assignment.matrix)) > 0;
+  if (!scaled || usual == 0 || !(decibels(crest.all / usual) >= telling)) {
+    return {Cause::Unknown, "Outliers do not explain that.", "More bits would help."};
+  }
+  const std::string effect = fmt::format(
+      "the largest weight under a scale is {:.1f} times the RMS, against {:.1f} in that median "
+      "layer, so the other weights get coarser steps.",
+      crest.all, usual);
+  const std::string remedy = "More bits or smaller blocks for this layer would help.";
+  if (!outliers.columns.empty() && decibels(crest.all / crest.withoutColumns) >= telling) {
+    return {Cause::OutlierColumns, describe(outliers) + ": " + effect, remedy, outliers.peakAt};
+  }
+  return {Cause::HeavyTails, "Its weights have heavy tails: " + effect, remedy};
+}
+
+Verdict causeOf(const Model& model, const TensorResult& own, const TensorResult& peer,
+                double shortfallDb, Task& task) {
+  if (shortfallDb < kSlightDb) return {};
+  if (kDbPerBit * (peer.bitsPerWeight - own.bitsPerWeight) >= 2 * kTellingShare * shortfallDb &&
+      own.assignment.scheme != peer.assignment.scheme) {
+    return {Cause::FewerBits,
+            fmt::format("As {} it has {:.2f} bits per weight, against {:.2f}.",
+                        shortName(own.assignment.scheme), own.bitsPerWeight, peer.bitsPerWeight),
+            "One more bit gives about 6 dB."};
+  }
+  // A few erased scales, as of dead channels, cost next to nothing.
+  const Statistics& statistics = own.statistics;
+  if (statistics.scalesSaturatedHigh > 0 ||
+      4 * statistics.scalesSaturatedLow > statistics.scales.total()) {
+    return {Cause::Scales, "Its weights lie outside the range that the scheme's scales can hold.",
+            "A wider type of scale would help."};
+  }
+  return hasWeights(model) ? fromWeights(model, own, peer, shortfallDb, task)
+                           : fromHistograms(own, peer);
+}
+
+}  // namespace
+
+bool Standing::isFarWorse() const {
+  return shortfallDb >= std::max(kFarDb, kFarSpreads * spreadDb);
+}
+
+std::vector<Standing> standingsOf(const Model& model, std::span<const ResultPointer> results) {
+  std::vector<Standing> standings;
+  for (const ResultPointer& result : results) {
+    const auto sqnr = result->assignment.scheme ? result->statistics.sqnrDb() : std::nullopt;
+    if (sqnr) standings.push_back({result->tensor, *sqnr});
+  }
+  if (standings.empty()) return standings;
+  std::ranges::stable_sort(standings, {}, &Standing::sqnrDb);
+
+  std::vector<Standing*> all;
+  std::map<std::string, std::vector<Standing*>> byScheme;
+  std::map<std::pair<std::string, std::string>, std::vector<Standing*>> byRole;
+  for (Standing& standing : standings) {
+    const std::string scheme = shortName(results[standing.tensor]->assignment.scheme);
+    const Place place = placeOf(model.tensors()[standing.tensor].name);
+    all.push_back(&standing);
+    byScheme[scheme].push_back(&standing);
+    if (place.role == LayerRole::Other) continue;
+    const std::string role = (place.inExperts ? "expert " : "") + std::string(toString(place.role));
+    byRole[{scheme, role}].push_back(&standing);
+  }
+
+  // From the widest circle to the closest, which so has the last word.
+  compareWithin(all, "the " + formatCount(std::ssize(all), "quantized layer"));
+  for (const auto& [scheme, group] : byScheme) {
+    if (group.size() < kFewestPeers) continue;
+    compareWithin(group, "the " + formatCount(std::ssize(group), scheme + " layer"));
+  }
+  for (const auto& [key, group] : byRole) {
+    if (group.size() < kFewestPeers) continue;
+    compareWithin(group,
+                  fmt::format("the {}{}", formatCount(std::ssize(group), key.second + " layer"),
+                              byScheme.size() > 1 ? " in " + key.first : ""));
+  }
+  return standings;
+}
+
+Verdict verdictOn(const Model& model, std::span<const ResultPointer> results,
+                  const Standing& standing, Task& task) {
+  const TensorResult& own = *results[standing.tensor];
+  Verdict verdict = causeOf(model, own, *results[standing.median], standing.shortfallDb, task);
+  verdict.text = standingText(standing) + (verdict.text.empty() ? "" : " ") + verdict.text;
+  if (verdict.cause != Cause::OutlierColumns) verdict.weight = own.statistics.maxErrorAt;
+  return verdict;
+}
+
+std::string describe(const OutlierColumns& outliers) {
+  constexpr std::ptrdiff_t kMostNamed = 3;
+  const std::vector<std::int64_t>& columns = outliers.columns;
+  const std::ptrdiff_t count = std::ssize(columns);
+  std::string list = fmt::format("Column{} {}", count > 1 ? "s" : "", columns.front());
+  for (std::ptrdiff_t at = 1; at < std::min(count, kMostNamed); ++at) {
+    list += fmt::format("{}{}", at + 1 == count ? " and " : ", ", columns[at]);
+  }
+  if (count > kMostNamed) list += " and " + formatCount(count - kMostNamed) + " more";
+  return fmt::format("{} {} {:.1f} times as large as the median column", list,
+                     count > 1 ? "are up to" : "is", outliers.ratio);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,56 @@
+#include "engine/inspect/scan.h"
+
+#include <vector>
+
+#include "engine/analysis/fixed_results.h"
+#include "engine/analysis/load_weights.h"
+#include "engine/analysis/stored_bit.h"
+
+namespace quantscope {
+
+Matrix shownMatrix(const TensorInfo& tensor) {
+  static const SchemeType kNatural{.rowRule = RowRule::Natural};
+  return matrixOf({.type = &kNatural}, tensor.shape, tensor.channelsFirst);
+}
+
+bool hasWeights(const Model& model) {
+  const auto& fixed = model.catalogue().fixed;
+  return !fixed || fixed->hasWeights;
+}
+
+void scanWeights(const Model& model, std::size_t tensor, Range weights, Task& task,
+                 const FloatSink& sink) {
+  constexpr std::int64_t kStep = std::int64_t{1} << 18;
+  const DataType type = model.tensors().at(tensor).type;
+  std::vector<std::byte> loaded;
+  std::vector<float> values;
+  for (std::int64_t first = weights.begin; first < weights.end; first += kStep) {
+    const Range part{first, std::min(first + kStep, weights.end)};
+    loaded.resize(part.size() * bytesOf(loadedType(type)));
+    values.resize(part.size());
+    loadWeights(model, tensor, part, loaded.data());
+    widen({loaded.data(), loadedType(type), part.size()}, values.data());
+    sink(part, values);
+    task.advance(part.size() * bytesOf(type));
+  }
+}
+
+Blocks::Blocks(const Layout& layout, std::int64_t longest)
+    : rowLength_(layout.matrix().columns),
+      blockSize_(weightsPerScale(layout) > 0 ? layout.blockSize() : rowLength_),
+      longest_(longest) {}
+
+Range Blocks::around(std::int64_t weight) const {
+  const std::int64_t column = weight % rowLength_;
+  const std::int64_t inBlock = column % blockSize_;
+  const std::int64_t begin = weight - inBlock % longest_;
+  return {begin, std::min({begin + longest_, weight - inBlock + blockSize_,
+                           weight - column + rowLength_})};
+}
+
+std::int64_t weightsPerScale(const Layout& layout) {
+  if (const Field* subScale = fieldWith(layout, Role::SubScale)) return subScale->weightsPerItem;
+  return fieldWith(layout, Role::Scale) ? layout.blockSize() : 0;
+}
+
+}  // namespace quantscope
