@@ -1,18 +1,10 @@
 """Our presets against llama-quantize's, both made from our F16 GGUF."""
 
-import gguf
 import llama_cpp
 from bench import GPT2, SMOLLM2, Table
 from texts import evaluation_text
 
 MEASURED = ["Q4_K_M", "Q6_K", "Q8_0"]
-OTHERS = ["Q3_K_M", "IQ4_XS", "Q4_K_S", "Q5_K_M"]
-
-
-def mixture_of(path):
-    file = gguf.GGUFReader(path)
-    types = {tensor.name: tensor.tensor_type for tensor in file.tensors}
-    return types, file.fields["general.file_type"].contents()
 
 
 def run(bench):

@@ -29,22 +29,31 @@ def program(name, *arguments):
     return execute(PEERS / "llama/bin" / name, *arguments)
 
 
-def estimate_after(label, done):
-    output = done.stdout + done.stderr
-    found = re.search(label + r"\s*([-\d.]+)\s*(?:±|\+/-)\s*([\d.]+)", output)
-    if not found:
-        raise RuntimeError(f"llama-perplexity printed no '{label}':\n{output[-3000:]}")
-    return Estimate(float(found[1]), float(found[2]))
-
-
 def in_chunks(bench, name, gguf, *arguments):
     sizes = ["-c", CONTEXT, "-b", CONTEXT]
     return program(name, "-m", gguf, "-t", bench.threads, *sizes, "--no-warmup", *arguments)
 
 
+def estimate(bench, label, gguf, *arguments):
+    """What llama-perplexity prints after `label`."""
+    # It may exit before its logging thread has written the last lines.
+    for _ in range(3):
+        done = in_chunks(bench, "llama-perplexity", gguf, *arguments)
+        output = done.stdout + done.stderr
+        if found := re.search(label + r"\s*([-\d.]+)\s*(?:±|\+/-)\s*([\d.]+)", output):
+            return Estimate(float(found[1]), float(found[2]))
+    raise RuntimeError(f"llama-perplexity printed no '{label}':\n{output[-3000:]}")
+
+
 def perplexity(bench, gguf, text, *options, chunks=CHUNKS):
-    done = in_chunks(bench, "llama-perplexity", gguf, "-f", text, "--chunks", chunks, *options)
-    return estimate_after("Final estimate: PPL =", done)
+    return estimate(bench, "Final estimate: PPL =", gguf, "-f", text, "--chunks", chunks, *options)
+
+
+def save_logits(bench, gguf, text, chunks):
+    logits = bench.scratch / "logits"
+    options = ["-f", text, "--chunks", chunks, "--kl-divergence-base", logits]
+    in_chunks(bench, "llama-perplexity", gguf, *options)
+    return logits
 
 
 def base_logits(bench, gguf, text, chunks=CHUNKS):
@@ -55,10 +64,8 @@ def base_logits(bench, gguf, text, chunks=CHUNKS):
             digest.update(hashlib.file_digest(file, "sha256").digest())
     logits = HOME / "logits" / digest.hexdigest()[:16]
     if not logits.exists():
-        partial = bench.scratch / "logits"
-        perplexity(bench, gguf, text, "--kl-divergence-base", partial, chunks=chunks)
         logits.parent.mkdir(exist_ok=True)
-        partial.replace(logits)
+        save_logits(bench, gguf, text, chunks).replace(logits)
     return logits
 
 
@@ -73,7 +80,7 @@ def read_logits(path):
 def kl_divergence(bench, gguf, logits):
     """The mean over the scored tokens, in nats."""
     options = ["--kl-divergence-base", logits, "--kl-divergence"]
-    return estimate_after(r"Mean\s+KLD:", in_chunks(bench, "llama-perplexity", gguf, *options))
+    return estimate(bench, r"Mean\s+KLD:", gguf, *options)
 
 
 def quantize(bench, gguf, name, preset, *options):
