@@ -71,6 +71,13 @@ class Arrangement {
   /// Whether the export holds decoded values, rounded to each tensor's type, instead of codes.
   virtual bool storesDecoded() const { return false; }
 
+  /// How much each column's error counts for a `search` in a tensor that has no calibration, as far
+  /// as the weights tell. Empty where all count alike. Throws FileError.
+  virtual std::vector<float> presumedImportance(const Model& /*model*/,
+                                                std::size_t /*tensor*/) const {
+    return {};
+  }
+
   /// At least the size of the export less that of its tensors, whichever schemes they get.
   virtual std::int64_t mostOverhead(const Model& model) const = 0;
 
