@@ -19,4 +19,7 @@ using ChunkReader = std::function<Weights(const Chunk&)>;
 Fit fitTensor(Backend& backend, const Scheme& scheme, Matrix matrix, const Profile& profile,
               const ChunkReader& read, std::span<const float> importance = {});
 
+/// `importance` as Fit holds it. Throws std::invalid_argument as fitTensor does.
+std::shared_ptr<const std::vector<float>> normalizedImportance(std::span<const float> importance);
+
 }  // namespace quantscope

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
@@ -10,6 +12,16 @@
 namespace quantscope::cli {
 namespace {
 
+/// A stack has too many experts for a row each, so it shows the one with the largest error.
+void addExperts(Table& table, const TensorResult& result) {
+  if (result.experts.empty()) return;
+  const auto worst = std::ranges::max_element(result.experts, {}, [](const ExpertErrors& expert) {
+    return expert.output.value_or(expert.weighted).relative();
+  });
+  table.add({fmt::format("  worst expert: {}", worst - result.experts.begin()), "", "", "", "", "",
+             "", formatRelative(worst->weighted), formatRelative(worst->output)});
+}
+
 void printTensors(const Outcome& outcome) {
   constexpr auto kRight = Table::Align::Right;
   Table table({{"Tensor"},
@@ -19,6 +31,8 @@ void printTensors(const Outcome& outcome) {
                {"Size", kRight},
                {"SQNR dB", kRight},
                {"Max error", kRight},
+               {"Weighted error", kRight},
+               {"Output error", kRight},
                {"Note"}});
   for (const ResultPointer& result : outcome.results) {
     const TensorInfo& tensor = outcome.model.tensors()[result->tensor];
@@ -29,7 +43,9 @@ void printTensors(const Outcome& outcome) {
     table.add({tensor.name, formatShape(tensor.shape), shortName(assignment.scheme),
                fmt::format("{:.2f}", result->bitsPerWeight), formatBytes(assignment.bytes),
                quantized ? formatSqnr(result->statistics.sqnrDb()) : "",
-               quantized ? fmt::format("{:.2e}", result->statistics.maxError) : "", note});
+               quantized ? fmt::format("{:.2e}", result->statistics.maxError) : "",
+               formatRelative(result->weighted), formatRelative(result->output), note});
+    addExperts(table, *result);
   }
   table.print();
   if (!outcome.results.empty()) print("\n");

@@ -3,10 +3,28 @@
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/analysis/rule_index.h"
+#include "engine/io/text.h"
 #include "engine/prepare.h"
 #include "engine/targets/gguf/presets.h"
 
 namespace quantscope::cli {
+namespace {
+
+/// A rule that matches nothing is most likely misspelt. A target may leave its tensor out, though.
+void requireMatches(const Recipe& recipe, const Model& model, const std::filesystem::path& file) {
+  const std::shared_ptr<const Model>& source = model.catalogue().source;
+  const std::vector<RuleUse> uses = useOfRules(recipe, model);
+  const std::vector<RuleUse> inSource = source ? useOfRules(recipe, *source) : uses;
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    if (uses[i].matched > 0 || inSource[i].matched > 0) continue;
+    throw FileError(
+        file, "the rule " + inQuotes(recipe.rules[i].match) +
+                  " matches no tensor; a pattern must fit the whole name, as `info` lists it");
+  }
+}
+
+}  // namespace
 
 std::shared_ptr<const Model> modelOf(const Options& options) {
   const auto opened = options.model.empty() ? openSampleModel() : openModel(options.model);
@@ -39,6 +57,7 @@ Recipe recipeOf(const Options& options, const Model& model) {
     recipe = presetRecipe(options.recipe.string(), model);
   } else {
     recipe = loadRecipe(options.recipe);
+    requireMatches(recipe, model, options.recipe);
   }
   recipe.all |= options.all;
   return recipe;

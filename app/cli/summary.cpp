@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
-#include <set>
 
 #include "app/cli/console.h"
 #include "app/cli/table.h"
+#include "engine/analysis/rule_index.h"
+#include "engine/calibration/measure.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -27,6 +29,29 @@ std::string describeFallbacks(const Outcome& outcome) {
   return text;
 }
 
+std::string formatPercent(double fraction) {
+  const double percent = 100 * fraction;
+  return percent < 99.95 ? fmt::format("{:#.3g}%", percent) : fmt::format("{:.0f}%", percent);
+}
+
+void addCalibrated(Table& table, const Outcome& outcome, Measure measure, const char* heading) {
+  const std::optional<ErrorSums> total = errorBy(measure, outcome.totals);
+  if (!total || !total->relative()) return;
+  std::vector<std::pair<double, std::size_t>> errors;
+  for (const ResultPointer& result : outcome.results) {
+    if (const auto relative = errorBy(measure, *result).value_or(ErrorSums()).relative()) {
+      errors.emplace_back(*relative, result->tensor);
+    }
+  }
+  std::ranges::sort(errors);
+  // The total follows the layers with the largest outputs, so the median tells more of the rest.
+  table.add({heading, fmt::format("{} over {}; median {}, at most {} in {}", formatRelative(total),
+                                  formatCount(std::ssize(errors), "tensor"),
+                                  formatPercent(errors[errors.size() / 2].first),
+                                  formatPercent(errors.back().first),
+                                  outcome.model.tensors()[errors.back().second].name)});
+}
+
 }  // namespace
 
 std::string describeModel(const Model& model) {
@@ -37,6 +62,11 @@ std::string describeModel(const Model& model) {
 
 std::string formatSqnr(std::optional<double> decibels) {
   return decibels ? fmt::format("{:.2f}", *decibels) : "exact";
+}
+
+std::string formatRelative(const std::optional<ErrorSums>& sums) {
+  const std::optional<double> relative = sums ? sums->relative() : std::nullopt;
+  return relative ? formatPercent(*relative) : "";
 }
 
 void printSummary(const Outcome& outcome) {
@@ -62,6 +92,11 @@ void printSummary(const Outcome& outcome) {
   } else if (totals.quantizedTensors > 0) {
     table.add({"SQNR", "no error"});
   }
+  addCalibrated(table, outcome, Measure::Weighted, "Weighted error");
+  addCalibrated(table, outcome, Measure::Output, "Output error");
+  if (const Measure measure = measureOf(totals); measure != Measure::Weight) {
+    table.add({"Measure", describe(measure)});
+  }
   table.print();
 }
 
@@ -81,10 +116,10 @@ void reportWarnings(const Model& model, std::span<const ResultPointer> results) 
 }
 
 void reportIdleRules(const Model& model, const Recipe& recipe) {
-  std::set<const Recipe::Rule*> used;
-  for (const TensorInfo& tensor : model.tensors()) used.insert(recipe.ruleFor(tensor.name));
-  for (const Recipe::Rule& rule : recipe.rules) {
-    if (!used.contains(&rule)) report("warning: the rule " + rule.match + " applies to no tensor");
+  const std::vector<RuleUse> uses = useOfRules(recipe, model);
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    if (uses[i].decided > 0) continue;
+    report("warning: the rule " + recipe.rules[i].match + " applies to no tensor");
   }
 }
 

@@ -13,13 +13,16 @@ std::string describeModel(const Model& model);
 /// With two decimals, or "exact" where there is no error.
 std::string formatSqnr(std::optional<double> decibels);
 
+/// In percent with three digits, or empty where there is no such error.
+std::string formatRelative(const std::optional<ErrorSums>& sums);
+
 /// A few lines on the whole model.
 void printSummary(const Outcome& outcome);
 
 /// Sends the tensors' warnings to standard error.
 void reportWarnings(const Model& model, std::span<const ResultPointer> results);
 
-/// Warns of each rule that decides no tensor, which is most likely misspelt.
+/// Warns of each rule that decides no tensor, as where earlier rules take all that it matches.
 void reportIdleRules(const Model& model, const Recipe& recipe);
 
 }  // namespace quantscope::cli

@@ -1,12 +1,14 @@
 #include "engine/analysis/analysis.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/load_weights.h"
 #include "engine/analysis/rounded_error.h"
 #include "engine/analysis/warnings.h"
+#include "engine/calibration/steering.h"
 #include "engine/targets/target.h"
 #include "engine/text.h"
 #include "kernels/fit.h"
@@ -127,6 +129,13 @@ bool Analysis::needsProfile(const Item& item) const {
   return isFloating(infoOf(item).type) && !facts_[item.tensor].profile;
 }
 
+/// A calibrated tensor is decoded too, and the memory for that limits its batches.
+std::int64_t Analysis::costOf(const Item& item) const {
+  if (!item.assignment.scheme || !infoOf(item).calibration) return item.cost;
+  const Budgets& budgets = device_->budgets;
+  return std::max(item.cost, ceilDiv(budgets.batchWeights, ErrorMeter::batchWeights(budgets)));
+}
+
 /// Completes an item that is kept or remembered.
 void Analysis::settleWithoutDevice(Item& item) {
   const TensorInfo& info = infoOf(item);
@@ -194,7 +203,7 @@ Analysis::Group Analysis::groupFrom(std::size_t first) {
   BatchMeter meter(*device_);
   for (Item& item : std::span(items_).subspan(first)) {
     if (item.delivered) continue;
-    if (!meter.admit({item.tensor, {0, infoOf(item).elements()}}, item.cost)) break;
+    if (!meter.admit({item.tensor, {0, infoOf(item).elements()}}, costOf(item))) break;
     if (item.assignment.scheme) device_->store.reserve(item.tensor);
     group.push_back(&item);
   }
@@ -260,8 +269,8 @@ void Analysis::profile(const Group& group, std::span<const Slice> next) {
 }
 
 void Analysis::measure(const Group& group, std::span<const Slice> next) {
-  WeightStore& store = device_->store;
   std::vector<TensorResult> results(group.size());
+  std::vector<std::optional<ErrorSheet>> sheets(group.size());
   std::vector<Slice> slices;
   std::vector<QuantizeJob> jobs;
   std::vector<std::size_t> owners;
@@ -280,11 +289,11 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
           "chosen for this tensor by " + toString(item.assignment.scheme);
     }
 
-    const Slice whole{item.tensor, {0, fitted.matrix.size()}};
-    const std::int64_t atHand =
-        store.isResident(whole) ? device_->budgets.jobWeights : store.weightsPerRead(item.tensor);
-    const std::int64_t size = std::min(atHand, ceilDiv(device_->budgets.batchWeights, item.cost));
-    for (const Chunk& chunk : layout->chunks(whole.weights, size)) {
+    if (const auto& calibration = infoOf(item).calibration) {
+      sheets[i].emplace(*calibration, facts_[item.tensor].outputSignals).roundsDecoded =
+          storesDecoded();
+    }
+    for (const Chunk& chunk : chunksOf(item, *layout)) {
       slices.push_back({item.tensor, chunk.weights()});
       jobs.push_back({&fitted, chunk});
       owners.push_back(i);
@@ -293,18 +302,59 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
 
   inBatches(Pass::Measure, slices, next, [&](std::size_t job, std::span<const Weights> weights) {
     const std::span batch = std::span(jobs).subspan(job, weights.size());
-    for (std::size_t i = 0; i < batch.size(); ++i) batch[i].weights = weights[i];
-    std::vector<Statistics> parts = device_->backend->analyze(batch);
-    if (const auto& target = model_.catalogue().arrangement; target && target->storesDecoded()) {
-      measureAsRounded(*device_->backend, batch, parts, task_);
+    std::vector<ErrorSheet*> batchSheets(batch.size());
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      batch[i].weights = weights[i];
+      if (std::optional<ErrorSheet>& sheet = sheets[owners[job + i]]) batchSheets[i] = &*sheet;
     }
-    for (Statistics& part : parts) accumulate(results[owners[job++]].statistics, std::move(part));
+    for (Statistics& part : analyze(batch, batchSheets)) {
+      accumulate(results[owners[job++]].statistics, std::move(part));
+    }
   });
   for (std::size_t i = 0; i < group.size(); ++i) {
     Item& item = *group[i];
+    if (sheets[i]) {
+      sheets[i]->writeTo(results[i]);
+      facts_[item.tensor].outputSignals = std::move(sheets[i]->outputSignals);
+    }
     complete(item, std::move(results[i]));
     cache_.insert(keyOf(item), item.result);
   }
+}
+
+std::vector<Chunk> Analysis::chunksOf(const Item& item, const Layout& layout) const {
+  const WeightStore& store = device_->store;
+  const Slice whole{item.tensor, {0, layout.matrix().size()}};
+  const std::int64_t atHand =
+      store.isResident(whole) ? device_->budgets.jobWeights : store.weightsPerRead(item.tensor);
+  const std::int64_t size = std::min(atHand, ceilDiv(device_->budgets.batchWeights, costOf(item)));
+  const Calibration* calibration = infoOf(item).calibration.get();
+  return calibration && calibration->activations
+             ? chunksByOutput(layout, *calibration, size)
+             : chunksByExpert(layout, calibration, whole.weights, size);
+}
+
+/// Uses the jobs up. Those of calibrated tensors have a sheet, and are steered by their importance.
+std::vector<Statistics> Analysis::analyze(std::span<QuantizeJob> jobs,
+                                          std::span<ErrorSheet* const> sheets) {
+  std::deque<Fit> fits;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (!sheets[i]) continue;
+    jobs[i].fit = &fits.emplace_back(steered(*jobs[i].fit, sheets[i]->calibration, jobs[i].chunk));
+  }
+  Device& device = *device_;
+  if (!fits.empty() && !device.meter) device.meter.emplace(*device.backend, device.budgets);
+  std::vector<Statistics> parts =
+      fits.empty()
+          ? device.backend->analyze(jobs)
+          : device.threads.execute([&] { return device.meter->analyze(jobs, sheets, task_); });
+  if (storesDecoded()) measureAsRounded(*device.backend, jobs, parts, task_);
+  return parts;
+}
+
+bool Analysis::storesDecoded() const {
+  const auto& target = model_.catalogue().arrangement;
+  return target && target->storesDecoded();
 }
 
 /// Profiles all that a runtime fuses with the item, and keeps it if values rule out any of them.
@@ -339,24 +389,29 @@ Fit Analysis::fit(const Item& item) {
   std::optional<Profile> joint;
   if (infoOf(item).fusedSet && scheme.type->format.rule == ScaleRule::TwoLevel)
     joint = profileWithFused(item);
-  return fitTensor(*device_->backend, scheme, item.assignment.matrix,
-                   joint ? *joint : *facts_[item.tensor].profile, [&](const Chunk& chunk) {
-                     task_.advance(0);
-                     const Slice slice{item.tensor, chunk.weights()};
-                     return device_->store.fetch({&slice, 1}).front();
-                   });
+  Fit fitted = fitTensor(
+      *device_->backend, scheme, item.assignment.matrix,
+      joint ? *joint : *facts_[item.tensor].profile,
+      [&](const Chunk& chunk) {
+        task_.advance(0);
+        const Slice slice{item.tensor, chunk.weights()};
+        return device_->store.fetch({&slice, 1}).front();
+      },
+      importanceForFitting(infoOf(item).calibration.get(), scheme));
+  fitted.importance.reset();  // Each chunk gets its own.
+  return fitted;
 }
 
 /// The last batch's progress is left to `deliver`, so that a stop never discards finished work.
 void Analysis::inBatches(Pass pass, std::span<const Slice> slices, std::span<const Slice> next,
                          const BatchHandler& handle) {
-  const auto costOf = [&](const Slice& slice) {
-    return pass == Pass::Measure ? itemOf(slice.tensor)->cost : 1;
+  const auto costIn = [&](const Slice& slice) {
+    return pass == Pass::Measure ? costOf(*itemOf(slice.tensor)) : 1;
   };
   const auto batchFrom = [&](std::size_t first) {
     BatchMeter meter(*device_);
     std::size_t end = first;
-    while (end < slices.size() && meter.admit(slices[end], costOf(slices[end]))) ++end;
+    while (end < slices.size() && meter.admit(slices[end], costIn(slices[end]))) ++end;
     return slices.subspan(first, end - first);
   };
 

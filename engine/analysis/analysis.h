@@ -10,6 +10,7 @@
 #include "engine/analysis/quantizer.h"
 #include "engine/analysis/result_cache.h"
 #include "engine/analysis/weight_store.h"
+#include "engine/calibration/error_meter.h"
 
 namespace quantscope {
 
@@ -17,19 +18,22 @@ namespace quantscope {
 struct TensorFacts {
   std::shared_ptr<const Profile> profile;
   bool outsideFloatRange = false;
+  std::vector<double> outputSignals;  ///< As in ErrorSheet, once they are measured.
 };
 
 /// A back end with the memory that goes with it.
 struct Device {
-  Device(std::unique_ptr<Backend> madeBackend, const Budgets& chosenBudgets,
-         tbb::task_arena& threads)
+  Device(std::unique_ptr<Backend> madeBackend, const Budgets& chosenBudgets, tbb::task_arena& arena)
       : backend(std::move(madeBackend)),
         budgets(chosenBudgets),
+        threads(arena),
         store(*backend, budgets, threads) {}
 
   std::unique_ptr<Backend> backend;
   Budgets budgets;
+  tbb::task_arena& threads;
   WeightStore store;
+  std::optional<ErrorMeter> meter;  ///< Made for the first calibrated tensor.
 };
 
 /// Takes some tensors of a model through profile, fit and measurement, a group at a time. A group
@@ -66,6 +70,7 @@ class Analysis {
   ResultCache::Key keyOf(const Item& item) const;
   ResultPointer remembered(const Item& item) const;
   bool needsProfile(const Item& item) const;
+  std::int64_t costOf(const Item& item) const;
   void settleWithoutDevice(Item& item);
   void complete(Item& item, TensorResult result);
   Item* undeliveredFocus(const Quantizer::FocusSource& focus);
@@ -76,6 +81,9 @@ class Analysis {
   void process(const Group& group, std::span<const Slice> next);
   void profile(const Group& group, std::span<const Slice> next);
   void measure(const Group& group, std::span<const Slice> next);
+  std::vector<Chunk> chunksOf(const Item& item, const Layout& layout) const;
+  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs, std::span<ErrorSheet* const> sheets);
+  bool storesDecoded() const;
   void settleWithFused(Item& item);
   Profile profileWithFused(const Item& item);
   Fit fit(const Item& item);

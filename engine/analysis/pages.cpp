@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "engine/analysis/load_weights.h"
+#include "engine/calibration/steering.h"
 
 namespace quantscope {
 namespace {
@@ -39,8 +40,9 @@ class PackedChunk {
       planes_.push_back(storage_[plane].data());
     }
 
-    if (result.assignment.scheme) {
-      const QuantizeJob job{&result.fit.value(), chunk, weights_, planes_};
+    if (result.fit) {
+      const Fit fit = steered(*result.fit, model.tensors()[result.tensor].calibration.get(), chunk);
+      const QuantizeJob job{&fit, chunk, weights_, planes_};
       backend.encode({&job, 1});
       return;
     }
@@ -83,7 +85,7 @@ BytePage readBytePage(Backend& backend, const Model& model, const TensorResult& 
   page.range = intersection(bytes, {0, layout.planes()[plane].bytes});
   page.bytes.resize(page.range.size());
   if (page.range.empty()) return page;
-  if (!result.assignment.scheme) {
+  if (!result.fit) {
     model.readPlane(result.tensor, plane, page.range.begin, page.bytes);
     return page;
   }

@@ -6,7 +6,9 @@
 
 #include "engine/analysis/analysis.h"
 #include "engine/analysis/assignment.h"
+#include "engine/analysis/fixed_results.h"
 #include "engine/analysis/pages.h"
+#include "engine/calibration/steering.h"
 
 namespace quantscope {
 
@@ -35,7 +37,10 @@ struct Quantizer::State {
 
   void use(std::unique_ptr<Backend> backend, std::string whyCpu) {
     info = {backend->name(), backend->deviceName(), std::move(whyCpu)};
-    const Budgets budgets = setup.budgetsFor(*backend, options.threads);
+    Budgets budgets = setup.budgetsFor(*backend, options.threads);
+    if (options.gpuMemory > 0 && backend->freeDeviceMemory() > 0) {
+      budgets = withinDeviceMemory(budgets, options.gpuMemory);
+    }
     output.reset();
     outputBytes = 0;
     device = std::make_unique<Device>(std::move(backend), budgets, threads);
@@ -65,6 +70,7 @@ struct Quantizer::State {
       device->store.forget(entry.first);
       return true;
     });
+    if (device->meter) device->meter->releaseClosedFile();
   }
 
   KnownModel& remember(const std::shared_ptr<const Model>& model) {
@@ -111,6 +117,7 @@ struct Quantizer::State {
                                   " is kept, so it cannot be encoded");
     }
     const Layout layout(result.fit->scheme, result.fit->matrix);
+    const Calibration* calibration = model->tensors().at(result.tensor).calibration.get();
     remember(model);
 
     // Both outlast a failing GPU, so that the CPU goes on where it stopped.
@@ -122,13 +129,15 @@ struct Quantizer::State {
       if (chunks.empty()) {
         const std::int64_t prompt =
             ceilDiv(device->budgets.batchWeights, costPerWeight(layout.scheme()));
-        chunks = layout.chunks(weights, std::min(prompt, store.weightsPerRead(result.tensor)));
+        chunks = chunksByExpert(layout, calibration, weights,
+                                std::min(prompt, store.weightsPerRead(result.tensor)));
       }
       for (; done < chunks.size(); ++done) {
         const Chunk& chunk = chunks[done];
         const Slice slice{result.tensor, chunk.weights()};
         const Slice next{result.tensor, chunks[std::min(done + 1, chunks.size() - 1)].weights()};
-        const QuantizeJob job{&*result.fit, chunk, store.fetch({&slice, 1}, {&next, 1}).front(),
+        const Fit fit = steered(*result.fit, calibration, chunk);
+        const QuantizeJob job{&fit, chunk, store.fetch({&slice, 1}, {&next, 1}).front(),
                               planesFor(layout, chunk)};
         device->backend->encode({&job, 1});
         handle(layout, job);
@@ -158,6 +167,9 @@ DeviceInfo Quantizer::device() const { return state_->info; }
 std::vector<ResultPointer> Quantizer::analyze(const std::shared_ptr<const Model>& model,
                                               const Recipe& recipe, Task& task,
                                               const ResultSink& sink, const FocusSource& focus) {
+  if (const auto& fixed = model->catalogue().fixed) {
+    return state_->threads.execute([&] { return fixed->analyze(task, sink, focus); });
+  }
   std::vector<Analysis::Order> orders;
   orders.reserve(model->tensors().size());
   for (Assignment& assignment : assignSchemes(*model, recipe)) {
@@ -206,6 +218,9 @@ void Quantizer::encode(const std::shared_ptr<const Model>& model, const TensorRe
 
 void Quantizer::reconstruct(const std::shared_ptr<const Model>& model, const TensorResult& result,
                             Range weights, Task& task, const ValueSink& sink) {
+  if (const auto& fixed = model->catalogue().fixed; fixed && !result.fit) {
+    return fixed->reconstruct(result.tensor, weights, task, sink);
+  }
   const TensorInfo& tensor = model->tensors().at(result.tensor);
   std::vector<std::byte> stored;
   std::vector<float> originals;

@@ -20,7 +20,8 @@ enum class DeviceChoice { Auto, Cuda, Cpu };
 
 struct DeviceOptions {
   DeviceChoice choice = DeviceChoice::Auto;
-  int threads = 0;  ///< Zero for every core.
+  int threads = 0;             ///< Zero for every core.
+  std::int64_t gpuMemory = 0;  ///< The most to use, or zero for what is free.
   bool operator==(const DeviceOptions&) const = default;
 };
 

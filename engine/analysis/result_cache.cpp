@@ -16,7 +16,7 @@ std::int64_t footprint(const TensorResult& result) {
   const Statistics& statistics = result.statistics;
   return static_cast<std::int64_t>(sizeof(result) + kBookkeeping + heapBytes(statistics.codeUse) +
                                    heapBytes(statistics.errors.bins()) +
-                                   heapBytes(statistics.scales.bins()));
+                                   heapBytes(statistics.scales.bins()) + heapBytes(result.experts));
 }
 
 }  // namespace

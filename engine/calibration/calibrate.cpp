@@ -1,7 +1,224 @@
 #include "engine/calibration/calibrate.h"
 
-namespace quantscope {
+#include <fmt/core.h>
 
-void calibrate(Catalogue& /*heading*/, Contents& /*contents*/, Task& /*task*/) {}
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "engine/calibration/activations.h"
+#include "engine/calibration/coverage.h"
+#include "engine/calibration/imatrix.h"
+#include "engine/calibration/orientation.h"
+#include "engine/model/natural_order.h"
+#include "engine/model/place.h"
+#include "engine/text.h"
+
+namespace quantscope {
+namespace {
+
+/// A tensor on its way to a Calibration, whose `shares` are still numbers of tokens.
+struct Layer {
+  TensorInfo* tensor = nullptr;
+  std::optional<Calibration> calibration;  ///< Nothing unless the tensor is one or more matrices.
+};
+
+/// Gives a calibration what the sources hold, or leaves it alone and says why they do not fit.
+using Taker = std::function<std::string(std::span<const Source>, Calibration&)>;
+
+template <class Entry>
+void match(const std::filesystem::path& file, const std::vector<Entry>& entries,
+           std::span<Layer> layers, std::vector<std::string>& notices, const Taker& take) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const Entry& entry : entries) names.push_back(entry.name);
+  std::vector<const TensorInfo*> tensors;
+  for (const Layer& layer : layers) tensors.push_back(layer.tensor);
+  const NameMatcher matcher(names, tensors);
+
+  Coverage coverage(file, std::move(names));
+  for (auto& [tensor, calibration] : layers) {
+    const auto sources = matcher.sourcesOf(*tensor, calibration ? calibration->experts : 1);
+    if (sources.empty()) {
+      coverage.addMissing(*tensor);
+    } else if (!calibration) {
+      coverage.addMisfit(*tensor, sources, "not a floating-point matrix");
+    } else if (const std::string problem = take(sources, *calibration); !problem.empty()) {
+      coverage.addMisfit(*tensor, sources, problem);
+    } else {
+      coverage.addMatch(sources);
+    }
+  }
+  coverage.report(notices);
+}
+
+std::string describeInputs(std::int64_t experts, std::int64_t inputs) {
+  return (experts > 1 ? formatCount(experts, "expert") + " of " : "") +
+         formatCount(inputs, "input");
+}
+
+std::string takeImportance(std::span<const ImatrixEntry> entries, std::span<const Source> sources,
+                           Calibration& calibration) {
+  const std::int64_t inputs = calibration.inputs;
+  std::vector<float> importance;
+  std::vector<double> tokens;
+  for (const Source& source : sources) {
+    if (!source.entry) {
+      importance.insert(importance.end(), inputs, 1);
+      tokens.push_back(0);
+      continue;
+    }
+    const ImatrixEntry& entry = entries[*source.entry];
+    const std::int64_t length = std::ssize(entry.importance);
+    const std::int64_t counts = std::ssize(entry.tokens);
+    if (length != source.parts * inputs || (counts > 1 && counts != source.parts)) {
+      return fmt::format("{}{} for {}", counts > 1 ? formatCount(counts) + " × " : "",
+                         formatCount(length / std::max<std::int64_t>(counts, 1), "value"),
+                         describeInputs(source.parts, inputs));
+    }
+    std::copy_n(entry.importance.begin() + source.index * inputs, inputs,
+                std::back_inserter(importance));
+    tokens.push_back(counts == source.parts ? entry.tokens[source.index] : 1);
+  }
+  calibration.importance = std::move(importance);
+  calibration.shares = std::move(tokens);
+  return {};
+}
+
+std::string takeSamples(const Activations& activations, std::span<const Source> sources,
+                        Calibration& calibration) {
+  std::vector<Samples> samples(sources.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const auto& [number, index, parts] = sources[i];
+    if (!number) continue;
+    const ActivationEntry& entry = activations.entries[*number];
+    const std::vector<std::int64_t>& shape = activations.file->tensors()[entry.tensor].shape;
+    const bool inSlabs = entry.starts.empty() && parts > 1 && shape.size() > 2;
+    if (entry.width != calibration.inputs || entry.rows == 0 || (inSlabs && shape[0] != parts)) {
+      return fmt::format("samples of {} for {}", formatShape(shape),
+                         describeInputs(parts, calibration.inputs));
+    }
+    samples[i] = {entry.tensor, {0, entry.rows}};
+    if (inSlabs) samples[i].rows = {entry.rows / parts * index, entry.rows / parts * (index + 1)};
+    if (entry.starts.empty()) continue;
+    if (const std::int64_t groups = std::ssize(entry.starts) - 1; groups != parts) {
+      return formatCount(groups, "batch size") + " for " + formatCount(parts, "expert");
+    }
+    samples[i].rows = {entry.starts[index], entry.starts[index + 1]};
+  }
+  calibration.activations = activations.file;
+  calibration.samples = std::move(samples);
+  return {};
+}
+
+/// Reads every sample once, so that bad ones show now, and derives the importance that is missing.
+void surveySamples(const Model& file, std::span<Layer> layers, Task& task) {
+  std::map<std::tuple<std::size_t, std::int64_t, std::int64_t>, std::size_t> numbers;
+  std::vector<Samples> distinct;
+  const auto numberOf = [&](const Samples& samples) {
+    const auto [place, isNew] = numbers.emplace(
+        std::tuple(samples.tensor, samples.rows.begin, samples.rows.end), distinct.size());
+    if (isNew) distinct.push_back(samples);
+    return place->second;
+  };
+  for (const Layer& layer : layers) {
+    if (!layer.calibration) continue;
+    for (const Samples& samples : layer.calibration->samples) {
+      if (!samples.rows.empty()) numberOf(samples);
+    }
+  }
+
+  const std::vector<std::vector<float>> means = meanSquaresOf(file, distinct, task);
+  for (Layer& layer : layers) {
+    if (!layer.calibration || !layer.calibration->importance.empty()) continue;
+    Calibration& calibration = *layer.calibration;
+    for (const Samples& samples : calibration.samples) {
+      if (samples.rows.empty()) {
+        calibration.importance.insert(calibration.importance.end(), calibration.inputs, 1);
+      } else {
+        std::ranges::copy(means[numberOf(samples)], std::back_inserter(calibration.importance));
+      }
+      calibration.shares.push_back(static_cast<double>(samples.rows.size()));
+    }
+  }
+}
+
+/// The same for the tensors of single experts that a runtime would stack.
+std::string stackOf(const TensorInfo& tensor) {
+  std::string name = tensor.name;
+  if (const std::optional<int> expert = placeOf(name).expert) {
+    const std::string own = fmt::format("experts.{}", *expert);
+    if (const std::size_t at = name.find(own); at != name.npos) name.replace(at, own.size(), "\n");
+  }
+  return name;
+}
+
+void attach(std::span<Layer> layers) {
+  struct Stack {
+    double experts = 0;
+    double tokens = 0;
+    std::int64_t sampleTokens = 0;
+  };
+  std::map<std::string, Stack> stacks;
+  const auto isCalibrated = [](const Layer& layer) {
+    return layer.calibration && !layer.calibration->importance.empty();
+  };
+  for (const Layer& layer : layers) {
+    if (!isCalibrated(layer)) continue;
+    const Calibration& calibration = *layer.calibration;
+    Stack& stack = stacks[stackOf(*layer.tensor)];
+    stack.experts += static_cast<double>(calibration.experts);
+    stack.tokens += std::accumulate(calibration.shares.begin(), calibration.shares.end(), 0.0);
+    for (const Samples& samples : calibration.samples) stack.sampleTokens += samples.rows.size();
+  }
+  for (Layer& layer : layers) {
+    if (!isCalibrated(layer)) continue;
+    Calibration& calibration = *layer.calibration;
+    const Stack& stack = stacks[stackOf(*layer.tensor)];
+    for (double& share : calibration.shares) {
+      share = stack.tokens > 0 ? share / stack.tokens : 1 / stack.experts;
+    }
+    calibration.sampleTokens = stack.sampleTokens;
+    layer.tensor->calibration = std::make_shared<const Calibration>(std::move(calibration));
+  }
+}
+
+std::vector<Layer> layersOf(Contents& contents) {
+  std::vector<const TensorInfo*> tensors;
+  tensors.reserve(contents.tensors.size());
+  for (const StoredTensor& tensor : contents.tensors) tensors.push_back(&tensor.info);
+  const Orientation orientation(tensors);
+
+  std::vector<Layer> layers;
+  for (StoredTensor& tensor : contents.tensors) {
+    if (tensor.info.shape.size() < 2) continue;
+    layers.push_back({&tensor.info, orientation.extentsOf(tensor.info)});
+  }
+  std::ranges::sort(layers, naturalLess,
+                    [](const Layer& layer) -> std::string_view { return layer.tensor->name; });
+  return layers;
+}
+
+}  // namespace
+
+void calibrate(Catalogue& heading, Contents& contents, Task& task) {
+  const Preparation& files = heading.preparation;
+  if (files.imatrix.empty() && files.activations.empty()) return;
+  std::vector<Layer> layers = layersOf(contents);
+
+  if (!files.imatrix.empty()) {
+    const std::vector<ImatrixEntry> entries = readImatrix(files.imatrix);
+    match(files.imatrix, entries, layers, heading.notices,
+          std::bind_front(takeImportance, std::span(entries)));
+  }
+  task.advance(0);
+  if (!files.activations.empty()) {
+    const Activations activations = openActivations(files.activations);
+    match(files.activations, activations.entries, layers, heading.notices,
+          std::bind_front(takeSamples, std::cref(activations)));
+    surveySamples(*activations.file, layers, task);
+  }
+  attach(layers);
+}
 
 }  // namespace quantscope

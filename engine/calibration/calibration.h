@@ -33,8 +33,12 @@ struct Calibration {
 
   std::shared_ptr<const Model> activations;  ///< Null if there are no samples.
   std::vector<Samples> samples;              ///< For each expert, or empty.
+  std::int64_t sampleTokens = 0;             ///< The rows of all the layer's experts together.
 
   std::int64_t expertSize() const { return outputs * inputs; }
+
+  /// The fewest consecutive weights that make up whole outputs.
+  std::int64_t outputSpan() const { return inputsFirst ? expertSize() : inputs; }
 
   std::span<const float> importanceOf(std::int64_t expert) const {
     return std::span(importance).subspan(expert * inputs, inputs);

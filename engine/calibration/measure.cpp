@@ -43,6 +43,11 @@ Measure measureOf(const Model& model) {
   return best;
 }
 
+Measure measureOf(const Totals& totals) {
+  if (totals.output) return Measure::Output;
+  return totals.weighted ? Measure::Weighted : Measure::Weight;
+}
+
 std::string_view toString(Measure measure) { return wordingOf(measure).name; }
 
 std::string_view titleOf(Measure measure) { return wordingOf(measure).title; }

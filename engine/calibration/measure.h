@@ -16,6 +16,9 @@ enum class Measure { Weight, Weighted, Output };
 /// The most telling measure that any tensor of a prepared model has the calibration for.
 Measure measureOf(const Model& model);
 
+/// The most telling measure that an analysis has figures for.
+Measure measureOf(const Totals& totals);
+
 /// For JSON: "weight", "weighted" or "output".
 std::string_view toString(Measure measure);
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/calibration/measure.h"
 #include "engine/report/json_document.h"
 
 namespace quantscope {
@@ -33,6 +34,14 @@ void addStatistics(Json& json, const Statistics& statistics, Json position) {
   json["zero_scales"] = statistics.zeroScales;
   json["scales_saturated_high"] = statistics.scalesSaturatedHigh;
   json["scales_saturated_low"] = statistics.scalesSaturatedLow;
+}
+
+void addCalibrated(Json& json, const std::optional<ErrorSums>& weighted,
+                   const std::optional<ErrorSums>& output) {
+  json["weighted_error"] = orNull(weighted.value_or(ErrorSums()).relative());
+  json["weighted_sqnr_db"] = orNull(weighted.value_or(ErrorSums()).sqnrDb());
+  json["output_error"] = orNull(output.value_or(ErrorSums()).relative());
+  json["output_sqnr_db"] = orNull(output.value_or(ErrorSums()).sqnrDb());
 }
 
 void addHistograms(Json& json, const Statistics& statistics, const Histogram& values) {
@@ -67,6 +76,10 @@ Json resultJson(const TensorInfo& tensor, const TensorResult& result, bool histo
   json["bytes"] = result.assignment.bytes;
   json["bits_per_weight"] = result.bitsPerWeight;
   addStatistics(json, result.statistics, positionJson(tensor, result.statistics.maxErrorAt));
+  addCalibrated(json, result.weighted, result.output);
+  for (const ExpertErrors& expert : result.experts) {
+    addCalibrated(json["experts"].emplace_back(), expert.weighted, expert.output);
+  }
   json["non_finite"] = result.profile ? result.profile->nonFinite : 0;
   json["warnings"] = result.warnings;
   if (histograms) {
@@ -92,6 +105,7 @@ Json totalJson(const Outcome& outcome, bool histograms) {
                     ? Json()
                     : positionJson(outcome.model.tensors()[totals.maxErrorTensor],
                                    totals.statistics.maxErrorAt));
+  addCalibrated(json, totals.weighted, totals.output);
   std::int64_t nonFinite = 0;
   for (const ResultPointer& result : outcome.results) {
     if (result->profile) nonFinite += result->profile->nonFinite;
@@ -115,6 +129,8 @@ void writeResultsJson(const Outcome& outcome, bool histograms, const Json& extra
   members["backend"] = outcome.device.backend;
   members["device"] = outcome.device.name;
   members["why_cpu"] = orNull(outcome.device.whyCpu);
+  members["measure"] = toString(measureOf(outcome.totals));
+  members["notices"] = outcome.model.catalogue().notices;
   members["total"] = totalJson(outcome, histograms);
   const auto itemAt = [&](std::size_t i) {
     const TensorResult& result = *outcome.results[i];

@@ -7,6 +7,7 @@
 #include "kernels/cuda/batch.h"
 #include "kernels/cuda/orders.h"
 #include "kernels/cuda/reports.h"
+#include "kernels/cuda/stream.h"
 
 namespace quantscope::cuda {
 namespace {
@@ -36,14 +37,6 @@ cudaDeviceProp usableDevice() {
   }
   check(probed);
   return device;
-}
-
-using Stream = std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)>;
-
-Stream makeStream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  return {stream, cudaStreamDestroy};
 }
 
 void launchQuantize(Task task, const Plan& plan, Launch launch, cudaStream_t stream) {

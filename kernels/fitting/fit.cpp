@@ -13,25 +13,6 @@ namespace {
 
 constexpr std::int64_t kSurveyChunk = 1 << 23;
 
-std::shared_ptr<const std::vector<float>> normalized(std::span<const float> importance,
-                                                     Matrix matrix) {
-  if (importance.empty()) return nullptr;
-  if (matrix.size() % std::ssize(importance) != 0) {
-    throw std::invalid_argument("the importance weights do not fit the tensor's columns");
-  }
-  if (!std::all_of(importance.begin(), importance.end(),
-                   [](float value) { return value >= 0 && isFinite(value); })) {
-    throw std::invalid_argument("an importance weight is negative, NaN or infinite");
-  }
-  const float largest = *std::max_element(importance.begin(), importance.end());
-  if (largest == 0) return nullptr;
-  // A column that the calibration never used still counts a little, or it could be clipped at will.
-  constexpr float kLeast = 0x1p-20F;
-  std::vector<float> weights(importance.begin(), importance.end());
-  for (float& weight : weights) weight = std::max(weight / largest, kLeast);
-  return std::make_shared<const std::vector<float>>(std::move(weights));
-}
-
 Fit bestCandidate(const Surveyor& surveyor, const Fit& mixed) {
   Fit best;
   double leastError = INFINITY;
@@ -74,8 +55,26 @@ std::vector<double> Surveyor::survey(std::span<const Fit> fits, Survey what) con
   return values;
 }
 
+std::shared_ptr<const std::vector<float>> normalizedImportance(std::span<const float> importance) {
+  if (importance.empty()) return nullptr;
+  if (!std::all_of(importance.begin(), importance.end(),
+                   [](float value) { return value >= 0 && isFinite(value); })) {
+    throw std::invalid_argument("an importance weight is negative, NaN or infinite");
+  }
+  const float largest = *std::max_element(importance.begin(), importance.end());
+  if (largest == 0) return nullptr;
+  // A column that the calibration never used still counts a little, or it could be clipped at will.
+  constexpr float kLeast = 0x1p-20F;
+  std::vector<float> weights(importance.begin(), importance.end());
+  for (float& weight : weights) weight = std::max(weight / largest, kLeast);
+  return std::make_shared<const std::vector<float>>(std::move(weights));
+}
+
 Fit fitTensor(Backend& backend, const Scheme& scheme, Matrix matrix, const Profile& profile,
               const ChunkReader& read, std::span<const float> importance) {
+  if (!importance.empty() && matrix.size() % std::ssize(importance) != 0) {
+    throw std::invalid_argument("the importance weights do not fit the tensor's columns");
+  }
   const float magnitude = Extrema{profile.minimum, profile.maximum}.magnitude();
   Fit fit{.scheme = scheme,
           .matrix = matrix,
@@ -83,7 +82,7 @@ Fit fitTensor(Backend& backend, const Scheme& scheme, Matrix matrix, const Profi
           .maximum = profile.maximum,
           .perUnit = std::ldexp(0.5F, -std::ilogb(std::max(magnitude, FLT_MIN))),
           .levels = scheme.codebook,
-          .importance = normalized(importance, matrix)};
+          .importance = normalizedImportance(importance)};
   const Surveyor surveyor(backend, read);
   const Format& format = scheme.type->format;
 

@@ -34,6 +34,23 @@ TEST(CliSafeguards, KeptTensorsOfAQuantizedCheckpointCountAsTheyAreWritten) {
   EXPECT_EQ(report.at("total").at("bytes"), written);
 }
 
+TEST(CliSafeguards, ARuleThatMatchesNoTensorIsAnError) {
+  const TemporaryFolder folder;
+  const auto analyzeWith = [&](const std::string& pattern) {
+    writeFile(folder / "recipe.json", R"({"version": 1, "default": "keep", "rules": [
+        {"match": "*", "scheme": "keep"}, {"scheme": "int8", "match": ")" +
+                                          pattern + "\"}]}");
+    return runCli({"analyze", dataPath("samples/safetensors/transformer_f32.safetensors"),
+                   "--recipe", folder / "recipe.json"});
+  };
+  const Ending misspelt = analyzeWith("*.wieght");
+  EXPECT_EQ(misspelt.status, 1);
+  EXPECT_THAT(misspelt.err, testing::ContainsRegex("wieght.* matches no tensor"));
+  const Ending hidden = analyzeWith("*.weight");
+  EXPECT_EQ(hidden.status, 0);
+  EXPECT_THAT(hidden.err, HasSubstr("warning: the rule *.weight applies to no tensor"));
+}
+
 TEST(CliSafeguards, ACastThatErasesWeightsWarns) {
   const auto warningsOf = [](const char* sample) {
     return cliJson({"analyze", dataPath("samples") / sample, "--scheme", "f16"}).dump();

@@ -8,6 +8,7 @@ build=$root/build-fuzz
 
 # Each target with the endings of its seeds in tests/data and tests/fuzz/seeds.
 declare -A endings=(
+  [calibration]='calibration/.*'
   [gguf]='gguf'
   [numpy]='npy|npz'
   [onnx]='onnx'

@@ -1,0 +1,149 @@
+#include "engine/calibration/activations.h"
+
+#include <fmt/core.h>
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engine/analysis/load_weights.h"
+#include "engine/calibration/imatrix.h"
+#include "engine/calibration/tensor_file.h"
+#include "engine/io/text.h"
+#include "engine/readers/reader.h"
+#include "kernels/products/multiplier.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::string_view kBatchSizes = ".batch_sizes";
+constexpr std::int64_t kMostExperts = 1 << 20;
+
+std::vector<std::string> namesIn(std::string_view list) {
+  std::vector<std::string> names;
+  while (!list.empty()) {
+    const std::size_t end = std::min(list.find(','), list.size());
+    if (end > 0) names.emplace_back(list.substr(0, end));
+    list.remove_prefix(std::min(end + 1, list.size()));
+  }
+  return names;
+}
+
+template <typename Integer>
+std::vector<std::int64_t> readIntegers(const Model& file, std::size_t tensor) {
+  std::vector<Integer> values(file.tensors()[tensor].elements());
+  file.read(tensor, 0, std::as_writable_bytes(std::span(values)));
+  return {values.begin(), values.end()};
+}
+
+std::vector<std::int64_t> readStarts(const Model& file, std::size_t tensor, std::int64_t rows) {
+  const TensorInfo& info = file.tensors()[tensor];
+  const auto refusal = [&](std::string_view problem) {
+    return FileError(file.catalogue().path, fmt::format("{}: {}", inQuotes(info.name), problem));
+  };
+  if ((info.type != DataType::I64 && info.type != DataType::I32) || info.shape.size() != 1 ||
+      info.elements() > kMostExperts) {
+    throw refusal("batch sizes must be a vector of int64 or int32, with one for each expert");
+  }
+  std::vector<std::int64_t> starts = info.type == DataType::I64
+                                         ? readIntegers<std::int64_t>(file, tensor)
+                                         : readIntegers<std::int32_t>(file, tensor);
+  try {
+    checkBatchSizes(starts, rows);
+  } catch (const std::invalid_argument& error) {
+    throw refusal(error.what());
+  }
+  starts.insert(starts.begin(), 0);
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  return starts;
+}
+
+std::vector<float> meanSquares(const Model& file, const Samples& samples) {
+  constexpr std::int64_t kValuesAtOnce = 1 << 18;
+  const TensorInfo& info = file.tensors()[samples.tensor];
+  const std::int64_t width = info.shape.back();
+  const std::int64_t step = ceilDiv(kValuesAtOnce, width);
+  const FloatType type = loadedType(info.type);
+  std::vector<double> sums(width);
+  std::vector<float> row(width);
+  std::vector<std::byte> stored;
+  for (std::int64_t first = samples.rows.begin; first < samples.rows.end; first += step) {
+    const Range values{first * width, std::min(first + step, samples.rows.end) * width};
+    stored.resize(values.size() * bytesOf(type));
+    loadWeights(file, samples.tensor, values, stored.data());
+    const Weights all{stored.data(), type, values.size()};
+    for (std::int64_t start = 0; start < all.count; start += width) {
+      widen(all.slice(start, width), row.data());
+      for (std::int64_t i = 0; i < width; ++i) sums[i] += static_cast<double>(row[i]) * row[i];
+    }
+  }
+
+  for (std::int64_t i = 0; i < width; ++i) {
+    const double mean = sums[i] / static_cast<double>(samples.rows.size());
+    if (!(mean <= kMostImportance)) {
+      throw FileError(
+          file.catalogue().path,
+          fmt::format(
+              "input {} of {} has {}; capture it again in float32", i, inQuotes(info.name),
+              std::isfinite(mean) ? "values too large to square" : "NaN or infinite values"));
+    }
+    row[i] = static_cast<float>(mean);
+  }
+  return row;
+}
+
+}  // namespace
+
+Activations openActivations(const std::filesystem::path& path) {
+  constexpr const char* kIsImatrix = "is an importance matrix, not sample inputs";
+  if (probeLegacyImatrix(InputFile(path).peek(0, kProbeBytes))) throw FileError(path, kIsImatrix);
+  Activations activations{openTensorFile(path, "quantscope.activations")};
+  const Model& file = *activations.file;
+
+  for (std::size_t tensor = 0; tensor < file.tensors().size(); ++tensor) {
+    const TensorInfo& info = file.tensors()[tensor];
+    if (info.name.ends_with(kImatrixSums)) throw FileError(path, kIsImatrix);
+    if (info.name.ends_with(kBatchSizes)) {
+      const std::string owner = info.name.substr(0, info.name.size() - kBatchSizes.size());
+      if (file.find(owner)) continue;
+      throw FileError(path, "has batch sizes but no samples for " + inQuotes(owner));
+    }
+    if (!isFloating(info.type) || info.shape.size() < 2 || info.shape.back() == 0) continue;
+
+    ActivationEntry entry{
+        .tensor = tensor, .rows = info.elements() / info.shape.back(), .width = info.shape.back()};
+    if (const std::optional<std::size_t> sizes = file.find(info.name + std::string(kBatchSizes))) {
+      entry.starts = readStarts(file, *sizes, entry.rows);
+    }
+    for (std::string& name : namesIn(info.name)) {
+      activations.entries.emplace_back(entry).name = std::move(name);
+    }
+  }
+  if (activations.entries.empty()) {
+    throw FileError(path, "holds no sample inputs, which are floating-point [tokens, inputs]");
+  }
+  return activations;
+}
+
+std::vector<std::vector<float>> meanSquaresOf(const Model& file, std::span<const Samples> samples,
+                                              Task& task) {
+  constexpr std::int64_t kBytesAtOnce = 1 << 28;
+  const auto sizeOf = [&](const Samples& part) {
+    const TensorInfo& info = file.tensors()[part.tensor];
+    return part.rows.size() * info.shape.back() * bytesOf(info.type);
+  };
+  for (const Samples& part : samples) task.expect(sizeOf(part));
+
+  std::vector<std::vector<float>> means(samples.size());
+  for (std::size_t end = 0; end < samples.size();) {
+    const std::size_t first = end;
+    std::int64_t bytes = 0;
+    while (end < samples.size() && bytes < kBytesAtOnce) bytes += sizeOf(samples[end++]);
+    tbb::parallel_for(first, end, [&](std::size_t i) { means[i] = meanSquares(file, samples[i]); });
+    task.advance(bytes);
+  }
+  return means;
+}
+
+}  // namespace quantscope

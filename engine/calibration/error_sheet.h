@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/analysis/results.h"
+#include "engine/calibration/calibration.h"
+
+namespace quantscope {
+
+/// The sums over one calibrated tensor so far, by expert.
+struct ErrorSheet {
+  /// `knownSignals` is empty, or the `outputSignals` of an earlier sheet, which hold for any
+  /// scheme.
+  explicit ErrorSheet(const Calibration& ofTensor, const std::vector<double>& knownSignals = {});
+
+  /// Gives `result` its calibrated errors.
+  void writeTo(TensorResult& result) const;
+
+  const Calibration* calibration;
+  std::vector<ErrorSums> weighted;
+  std::vector<double> outputErrors;  ///< These two are empty without samples.
+  std::vector<double> outputSignals;
+  bool needsSignals;
+  bool roundsDecoded = false;  ///< As in CompareJob.
+};
+
+}  // namespace quantscope

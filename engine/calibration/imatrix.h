@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace quantscope {
+
+/// What an importance matrix says of one weight tensor.
+struct ImatrixEntry {
+  std::string name;
+  /// The mean square of each input, expert after expert. It is 1 for an expert that was not used.
+  std::vector<float> importance;
+  std::vector<double> tokens;  ///< For each expert. Empty in the legacy form.
+};
+
+/// Beyond this, sums of squared errors would overflow a float.
+constexpr double kMostImportance = 1e30;
+
+/// How the name of a tensor of sums ends.
+constexpr std::string_view kImatrixSums = ".in_sum2";
+
+bool probeLegacyImatrix(std::string_view head);
+
+/// Reads llama.cpp's legacy form, or the tensors of its GGUF form from any container.
+/// Throws FileError.
+std::vector<ImatrixEntry> readImatrix(const std::filesystem::path& path);
+
+}  // namespace quantscope

@@ -1,0 +1,132 @@
+#include "engine/calibration/name_matcher.h"
+
+#include <algorithm>
+
+#include "engine/model/place.h"
+
+namespace quantscope {
+namespace {
+
+/// A checkpoint may leave out the prefix that its modules have when it is loaded.
+std::string moduleOf(std::string_view name) {
+  for (const std::string_view suffix : {".input", ".weight"}) {
+    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  }
+  for (const std::string_view prefix : {"model.", "transformer."}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  return std::string(name);
+}
+
+/// These have layers that are named like the decoder's, which alone GGUF names stand for.
+bool isBesideDecoder(std::string_view name) {
+  constexpr std::string_view kWords[] = {"vision", "visual", "audio", "mtp.", "cross", "projector"};
+  return std::ranges::any_of(
+      kWords, [&](std::string_view word) { return name.find(word) != std::string_view::npos; });
+}
+
+std::optional<std::string> decoderNameOf(std::string_view name) {
+  return isBesideDecoder(name) ? std::nullopt : ggufNameOf(moduleOf(name));
+}
+
+std::optional<std::string> decoderNameOf(const TensorInfo& tensor) {
+  const std::optional<std::string> exported = decoderNameOf(tensor.exportName);
+  return exported ? exported : decoderNameOf(tensor.name);
+}
+
+std::string keyOf(const std::string& ggufName, std::optional<std::int64_t> expert) {
+  return expert ? ggufName + "#" + std::to_string(*expert) : ggufName;
+}
+
+/// `ggufName`, and then what it is called where layers with the same input are fused, or are not.
+std::vector<std::string> alternativesOf(const std::string& ggufName) {
+  constexpr std::pair<std::string_view, std::string_view> kSameInput[] = {
+      {"attn_q", "attn_qkv"},    {"attn_k", "attn_qkv"},      {"attn_v", "attn_qkv"},
+      {"attn_qkv", "attn_q"},    {"ffn_gate", "ffn_gate_up"}, {"ffn_up", "ffn_gate_up"},
+      {"ffn_gate_up", "ffn_up"}, {"ffn_gate_up", "ffn_gate"}};
+  std::vector<std::string> names = {ggufName};
+  for (const auto& [own, other] : kSameInput) {
+    for (const std::string_view ending : {".weight", "_exps.weight", "_shexp.weight"}) {
+      if (!ggufName.ends_with(std::string(own).append(ending))) continue;
+      names.push_back(ggufName);
+      names.back().replace(ggufName.size() - ending.size() - own.size(), own.size(), other);
+    }
+  }
+  return names;
+}
+
+std::vector<Source> partsOf(std::size_t entry, std::int64_t experts) {
+  std::vector<Source> sources(experts);
+  for (std::int64_t i = 0; i < experts; ++i) sources[i] = {entry, i, experts};
+  return sources;
+}
+
+}  // namespace
+
+void NameMatcher::Index::add(const std::string& name, std::size_t number) {
+  if (const auto [place, isNew] = numbers_.emplace(name, number); !isNew) place->second.reset();
+}
+
+std::optional<std::size_t> NameMatcher::Index::find(const std::string& name) const {
+  const auto found = numbers_.find(name);
+  return found == numbers_.end() ? std::nullopt : found->second;
+}
+
+NameMatcher::NameMatcher(std::span<const std::string> entries,
+                         std::span<const TensorInfo* const> tensors) {
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    byName_.add(entries[i], i);
+    byModule_.add(moduleOf(entries[i]), i);
+    if (const std::optional<std::string> name = decoderNameOf(entries[i])) {
+      byGgufName_.add(keyOf(*name, placeOf(entries[i]).expert), i);
+    }
+  }
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const Place place = placeOf(tensors[i]->name);
+    hasHead_ |= place.role == LayerRole::Head;
+    const std::optional<std::string> name = decoderNameOf(*tensors[i]);
+    if (!name) continue;
+    tensorsByGgufName_.add(keyOf(*name, place.expert), i);
+    std::int64_t& experts = expertsByGgufName_[*name];
+    experts = std::max(experts, std::int64_t{place.expert.value_or(0)} + 1);
+  }
+}
+
+std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_t experts) const {
+  for (const std::string& name : {tensor.name, tensor.exportName}) {
+    if (name.empty()) continue;
+    if (const auto entry = byName_.find(name)) return partsOf(*entry, experts);
+    if (const auto entry = byModule_.find(moduleOf(name))) return partsOf(*entry, experts);
+  }
+
+  const Place place = placeOf(tensor.name);
+  const std::optional<std::string> ggufName = decoderNameOf(tensor);
+  if (!ggufName || !tensorsByGgufName_.find(keyOf(*ggufName, place.expert))) return {};
+  std::vector<std::string> names = alternativesOf(*ggufName);
+  // An embedding that is the head too multiplies the head's inputs.
+  if (place.role == LayerRole::Embedding && !hasHead_) names.emplace_back("output.weight");
+  for (const std::string& name : names) {
+    std::vector<Source> sources =
+        sourcesUnder(name, place.expert, experts, expertsByGgufName_.at(*ggufName));
+    if (!sources.empty()) return sources;
+  }
+  return {};
+}
+
+std::vector<Source> NameMatcher::sourcesUnder(const std::string& ggufName,
+                                              std::optional<int> expert, std::int64_t experts,
+                                              std::int64_t layerExperts) const {
+  if (const auto own = byGgufName_.find(keyOf(ggufName, expert))) return partsOf(*own, experts);
+  if (expert) {
+    const std::optional<std::size_t> stack = byGgufName_.find(ggufName);
+    if (!stack || experts > 1) return {};
+    return {{stack, *expert, layerExperts}};
+  }
+  std::vector<Source> sources(experts);
+  for (std::int64_t i = 0; i < experts; ++i)
+    sources[i].entry = byGgufName_.find(keyOf(ggufName, i));
+  const auto hasEntry = [](const Source& source) { return source.entry.has_value(); };
+  return std::ranges::any_of(sources, hasEntry) ? sources : std::vector<Source>();
+}
+
+}  // namespace quantscope

@@ -1,0 +1,75 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "tests/cli/program.h"
+#include "tests/engine/calibration/calibration_files.h"
+
+namespace quantscope::test {
+namespace {
+
+using testing::HasSubstr;
+
+class CalibrationOptions : public testing::Test {
+ protected:
+  /// f16 takes 2049 to 2048 and holds 1024, so every error below can be worked out by hand.
+  void SetUp() override {
+    std::vector<float> experts;
+    for (int row = 0; row < 512; ++row) experts.insert(experts.end(), {2049, 1024});
+    writeFile(model_, asSafetensors({floats("experts", {2, 256, 2}, experts),
+                                     floats("other", {512, 2}, experts)}));
+    writeFile(samples_, asSafetensors({floats("experts", {2, 2}, {1, 0, 1, -1}),
+                                       batchSizes("experts", {1, 1})}));
+    writeFile(imatrix_, asImatrix({{"other", {1, 0}}, {"experts", {1, 2}}}));
+  }
+
+  std::vector<std::string> analyze(const char* option, const std::string& file) const {
+    return {"analyze", model_, "--scheme", "f16", "--backend", "cpu", option, file};
+  }
+
+  TemporaryFolder folder_;
+  std::string model_ = folder_ / "model.safetensors";
+  std::string samples_ = folder_ / "samples.safetensors";
+  std::string imatrix_ = folder_ / "imatrix.dat";
+};
+
+TEST_F(CalibrationOptions, ActivationsGiveTheOutputErrorOfEachExpert) {
+  const nlohmann::json report = cliJson(analyze("--activations", samples_));
+  EXPECT_EQ(report["measure"], "output");
+  const nlohmann::json& experts = report["tensors"][0]["experts"];
+  EXPECT_NEAR(experts[0]["output_error"], 1 / 2049.0, 1e-9);
+  EXPECT_NEAR(experts[1]["output_error"], 1 / 1025.0, 1e-9);
+  EXPECT_NEAR(experts[1]["weighted_error"], 1 / std::hypot(2049, 1024), 1e-9);
+  EXPECT_NEAR(report["total"]["output_error"], std::sqrt(2) / std::hypot(2049, 1025), 1e-9);
+  EXPECT_TRUE(report["tensors"][1]["output_error"].is_null());
+
+  const Ending ending = runCli(analyze("--activations", samples_));
+  EXPECT_THAT(ending.out, testing::ContainsRegex("worst expert: 1 +0.0437% +0.0976%"));
+  EXPECT_THAT(ending.out, HasSubstr("only a proxy"));
+  EXPECT_THAT(ending.err, HasSubstr("samples.safetensors has no entry for 1 tensor: other"));
+}
+
+TEST_F(CalibrationOptions, AnImatrixAddsOnlyTheWeightedError) {
+  const nlohmann::json report = cliJson(analyze("--imatrix", imatrix_));
+  EXPECT_EQ(report["measure"], "weighted");
+  EXPECT_NEAR(report["tensors"][1]["weighted_sqnr_db"], 20 * std::log10(2049), 1e-4);
+  EXPECT_THAT(report["notices"][0].get<std::string>(),
+              HasSubstr("experts (2 values for 2 experts of 2 inputs)"));
+
+  const Ending ending = runCli(analyze("--imatrix", imatrix_));
+  EXPECT_THAT(ending.out, HasSubstr("0.0488% over 1 tensor"));
+  EXPECT_THAT(ending.out, testing::Not(HasSubstr("Output error")));
+}
+
+TEST_F(CalibrationOptions, AFileOfTheWrongKindStopsTheCommand) {
+  for (const auto& [option, file] :
+       {std::pair("--imatrix", samples_), {"--activations", imatrix_}}) {
+    const Ending ending = runCli(analyze(option, file));
+    EXPECT_EQ(ending.status, 1);
+    EXPECT_EQ(ending.out, "");
+    EXPECT_THAT(ending.err, HasSubstr(file + ": is "));
+  }
+}
+
+}  // namespace
+}  // namespace quantscope::test

@@ -1,0 +1,168 @@
+"""Output error and weighted error against NumPy in float64, on what the capture script and
+llama-imatrix record."""
+
+import sys
+
+import gguf
+import llama_cpp
+import numpy as np
+from bench import GPT2, ROOT, SMOLLM2, Table, execute
+from safetensors.numpy import load_file
+from texts import calibration_text
+
+TOLERANCE = 0.01
+COLUMNS = ["Model", "Scheme", "Device", "Matrices", "Largest deviation"]
+
+
+def capture(bench, model, *options):
+    script = ROOT / "resources/scripts/capture.py"
+    text = calibration_text(bench)
+    execute(sys.executable, script, model, text, "--dtype", "float32", "--force", *options)
+
+
+def decode(bench, model):
+    bench.cli("decode", model, "-o", bench.scratch / "decoded.safetensors", "--force")
+    return load_file(bench.scratch / "decoded.safetensors")
+
+
+def quantize(bench, model, *options):
+    """The report, and the values that the exported bytes decode to."""
+    packed = bench.scratch / "packed.safetensors"
+    report = bench.cli("export", model, "-o", packed, "--force", *options)
+    return report, decode(bench, packed)
+
+
+def output_error(inputs, weights, decoded):
+    """Of matrices [outputs, inputs]."""
+    inputs, weights = inputs.astype(np.float64), weights.astype(np.float64)
+    return np.linalg.norm(inputs @ (weights - decoded).T) / np.linalg.norm(inputs @ weights.T)
+
+
+def add_row(table, name, scheme, report, pairs, matrices):
+    """`pairs` has our figure and NumPy's for each matrix."""
+    worst = np.max([abs(ours / theirs - 1) for ours, theirs in pairs])
+    passed = worst <= TOLERANCE and len(pairs) == matrices
+    table.add(name, scheme, report["backend"], len(pairs), f"{worst:.1e}", passed=passed)
+
+
+def check_gpt2(bench, table):
+    model, path = bench.model(GPT2), bench.scratch / "activations.safetensors"
+    capture(bench, model, "--activations", path, "--context", 128)
+    samples = {name.removeprefix("transformer."): rows for name, rows in load_file(path).items()}
+    samples["wte.weight"] = samples.pop("lm_head.weight")
+    weights = load_file(model / "model.safetensors")
+    for scheme in ("int4", "nf4"):
+        report, decoded = quantize(bench, model, "--scheme", scheme, "--activations", path)
+        pairs = []
+        for tensor in report["tensors"]:
+            if (name := tensor["name"]) in samples:
+                turn = np.asarray if name == "wte.weight" else np.transpose
+                error = output_error(samples[name], turn(weights[name]), turn(decoded[name]))
+                pairs.append((tensor["output_error"], error))
+        add_row(table, "GPT-2", scheme, report, pairs, 49)
+
+
+def check_stacked_experts(bench, table):
+    random = np.random.default_rng(1)
+    sizes = np.maximum(random.geometric(1 / 40, 64) - 4, 0)
+    inputs = random.standard_t(4, (sizes.sum(), 512)) * random.lognormal(size=512) + 0.5
+    weights = random.normal(0, 0.02, (64, 96, 512)).astype(np.float32)
+    model, path = bench.scratch / "experts.npz", bench.scratch / "activations.npz"
+    np.savez(model, experts=weights)
+    np.savez_compressed(path, **{"experts": inputs, "experts.batch_sizes": sizes})
+    groups = np.split(inputs, np.cumsum(sizes)[:-1])
+    for scheme in ("int4", "q4_k"):
+        report, decoded = quantize(bench, model, "--scheme", scheme, "--activations", path)
+        experts = report["tensors"][0]["experts"]
+        pairs = [
+            (experts[i]["output_error"], output_error(rows, weights[i], decoded["experts"][i]))
+            for i, rows in enumerate(groups)
+            if len(rows)
+        ]
+        add_row(table, "64 uneven experts", scheme, report, pairs, np.count_nonzero(sizes))
+
+
+def check_captured_experts(bench, table, kind):
+    """A small random mixture of experts, as transformers saves it and runs it."""
+    import torch
+    import transformers
+
+    torch.manual_seed(1)
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "head_dim": 16, "vocab_size": 50257}
+    counts = {"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2}
+    experts = {"num_local_experts": 4, "num_experts_per_tok": 2}
+    config = transformers.AutoConfig.for_model(kind, **sizes, **counts, **experts)
+    model, path = bench.scratch / kind, bench.scratch / "activations.safetensors"
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(model)
+    transformers.AutoTokenizer.from_pretrained(bench.model(GPT2)).save_pretrained(model)
+    capture(bench, model, "--activations", path, "--context", 64)
+
+    samples, weights = load_file(path), load_file(model / "model.safetensors")
+    report, decoded = quantize(bench, model, "--scheme", "int4", "--activations", path)
+    pairs = []
+    for tensor in report["tensors"]:
+        name = tensor["name"]
+        if ".experts." not in name or name.endswith("bias"):
+            continue
+        part = "down_proj" if "down" in name or ".w2." in name else "gate_up_proj"
+        stack = f"model.layers.0.mlp.experts.{part}"
+        groups = np.split(samples[stack], np.cumsum(samples[stack + ".batch_sizes"])[:-1])
+        if "experts" in tensor:
+            for i, rows in enumerate(groups):
+                error = output_error(rows, weights[name][i].T, decoded[name][i].T)
+                pairs.append((tensor["experts"][i]["output_error"], error))
+        else:
+            rows = groups[int(name.split(".")[-3])]
+            pairs.append((tensor["output_error"], output_error(rows, weights[name], decoded[name])))
+    add_row(table, f"random {kind}", "int4", report, pairs, 8 if kind == "gpt_oss" else 12)
+
+
+def check_importance(bench, repository, matrices):
+    """Every file and either set of names must give the figures of llama.cpp's GGUF form."""
+    table = Table(f"Weighted error of {repository}", ["Files", *COLUMNS[1:]])
+    model, text = bench.model(repository), calibration_text(bench)
+    f16 = bench.export(model, "f16.gguf", "--scheme", "f16")
+    files = {
+        "GGUF form": llama_cpp.imatrix(bench, f16, "imatrix.gguf", text, chunks=1),
+        "legacy form": llama_cpp.imatrix(
+            bench, f16, "imatrix.dat", text, "--output-format", "dat", chunks=1
+        ),
+        "capture script": bench.scratch / "imatrix.safetensors",
+    }
+    capture(bench, model, "--imatrix", files["capture script"], "--chunks", 1)
+
+    stored = {tensor.name: tensor.data for tensor in gguf.GGUFReader(files["GGUF form"]).tensors}
+    weights = decode(bench, f16)
+    _, decoded = quantize(bench, f16, "--scheme", "q8_0")
+    expected = {}
+    for name in (key.removesuffix(".counts") for key in stored if key.endswith(".counts")):
+        sums, exact = stored[name + ".in_sum2"], weights[name].astype(np.float64)
+        error, signal = np.sum(sums * (exact - decoded[name]) ** 2), np.sum(sums * exact**2)
+        expected[name] = np.sqrt(error / signal)
+
+    architecture = gguf.MODEL_ARCH.GPT2 if repository == GPT2 else gguf.MODEL_ARCH.LLAMA
+    names = gguf.get_tensor_name_map(architecture, 64)
+    for form, file in files.items():
+        for kind, arguments in {"GGUF": [f16], "checkpoint": [model, "--target", "gguf"]}.items():
+            report = bench.cli("analyze", *arguments, "--scheme", "q8_0", "--imatrix", file)
+            pairs = []
+            for tensor in report["tensors"]:
+                own = tensor["name"]
+                name = names.get_name(own, [".weight"]) or names.get_name(
+                    "transformer." + own, [".weight"]
+                )
+                if name in expected:
+                    pairs.append((tensor["weighted_error"], expected[name]))
+            add_row(table, f"{form}, {kind}", "q8_0", report, pairs, matrices)
+    return table
+
+
+def run(bench):
+    table = Table("Output error against float64", COLUMNS)
+    check_gpt2(bench, table)
+    check_stacked_experts(bench, table)
+    for kind in ("mixtral", "gpt_oss"):
+        check_captured_experts(bench, table, kind)
+    yield table
+    yield check_importance(bench, SMOLLM2, 210)
+    yield check_importance(bench, GPT2, 48)
