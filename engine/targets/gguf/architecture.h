@@ -10,9 +10,6 @@
 
 namespace quantscope::gguf {
 
-constexpr const char* kEmbedding = "token_embd.weight";
-constexpr const char* kHead = "output.weight";
-
 /// A tensor that llama.cpp looks for.
 struct Slot {
   std::vector<std::int64_t> shape;  ///< In the GGUF, outermost first.

@@ -8,6 +8,7 @@
 #include "engine/export/frame.h"
 #include "engine/export/output.h"
 #include "engine/export/tensor_copy.h"
+#include "engine/targets/gguf/head_importance.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/tensor_rules.h"
 
@@ -85,6 +86,10 @@ class GgufArrangement : public Arrangement {
   }
 
   std::string extension() const override { return ".gguf"; }
+
+  std::vector<float> presumedImportance(const Model& model, std::size_t tensor) const override {
+    return headImportance(model, tensor);
+  }
 
   std::int64_t mostOverhead(const Model& model) const override {
     Metadata metadata = outline_.metadata;

@@ -9,6 +9,9 @@
 /// What a GGUF holds, and what llama.cpp takes quantized.
 namespace quantscope::gguf {
 
+constexpr const char* kEmbedding = "token_embd.weight";
+constexpr const char* kHead = "output.weight";
+
 /// The tensor type that has the scheme's layout, or null.
 const GgufType* typeOf(const Scheme& scheme);
 

@@ -31,7 +31,7 @@ def program(name, *arguments):
 
 def in_chunks(bench, name, gguf, *arguments):
     sizes = ["-c", CONTEXT, "-b", CONTEXT]
-    return program(name, "-m", gguf, "-t", bench.threads, *sizes, "--no-warmup", *arguments)
+    return program(name, "-m", gguf, "-t", bench.threads, *sizes, *arguments)
 
 
 def estimate(bench, label, gguf, *arguments):

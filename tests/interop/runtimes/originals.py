@@ -4,7 +4,7 @@ import math
 
 import llama_cpp
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 AWKWARD_TEXTS = [
     "Hello, world! It's 3.14159, isn't it? WE'LL see: they'Re 1234567 of 12,345,678.",
@@ -18,9 +18,14 @@ AWKWARD_TEXTS = [
 ]
 
 
+def tokenizer_of(folder):
+    """tokenizer.json as it stands. AutoTokenizer would drop the step that cuts SmolLM2's digits."""
+    return PreTrainedTokenizerFast.from_pretrained(folder)
+
+
 def equal_tokenizations(bench, folder, gguf, text):
     """How many texts give the same tokens, of how many: the awkward ones, and the file `text`."""
-    tokenizer = AutoTokenizer.from_pretrained(folder)
+    tokenizer = tokenizer_of(folder)
     samples = [*AWKWARD_TEXTS, text.read_text(encoding="utf-8")]
     file = bench.scratch / "sample.txt"
     equal = 0
@@ -32,7 +37,7 @@ def equal_tokenizations(bench, folder, gguf, text):
 
 def load(folder):
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    return model.eval(), AutoTokenizer.from_pretrained(folder)
+    return model.eval(), tokenizer_of(folder)
 
 
 @torch.no_grad()

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "engine/model/model.h"
+
+namespace quantscope::gguf {
+
+/// The mean squares of the head's inputs, as the gains and biases of the final norm suggest them. A
+/// few can be hundreds of times the rest, and their errors go straight into the logits. Empty for
+/// any other tensor. Throws FileError.
+std::vector<float> headImportance(const Model& model, std::size_t tensor);
+
+}  // namespace quantscope::gguf
