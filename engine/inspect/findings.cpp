@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 
+#include "engine/calibration/measure.h"
 #include "engine/inspect/peers.h"
 #include "engine/inspect/scan.h"
 #include "engine/text.h"
@@ -136,6 +137,8 @@ class Finder {
     explain(worst, findings_.emplace_back(
                        Finding{Kind::WorstLayer, worst.tensor, {}, "Lowest SQNR of all layers"}));
 
+    findWorstCalibrated();
+
     std::vector<const Standing*> behind(results_.size());
     for (const Standing& standing : std::span(standings).subspan(1)) {
       if (standing.isFarWorse()) behind[standing.tensor] = &standing;
@@ -148,6 +151,26 @@ class Finder {
            finding.title = fmt::format("{:.1f} dB worse than its peers", shortfall(result));
            explain(*behind[result.tensor], finding);
          });
+  }
+
+  void findWorstCalibrated() {
+    const Measure measure = measureOf(model_);
+    if (measure == Measure::Weight) return;
+    const std::vector<Suspect> ranked = suspects([&](const TensorResult& result) {
+      return errorBy(measure, result).value_or(ErrorSums()).relative().value_or(0);
+    });
+    if (ranked.size() < 2) return;
+    const auto [error, tensor] = ranked.front();
+    const TensorResult& result = *results_[tensor];
+    const double ofWeights = errorBy(Measure::Weight, result)->relative().value_or(0);
+    findings_.push_back(
+        {Kind::WorstCalibrated, tensor, result.statistics.maxErrorAt,
+         fmt::format("Most {} of all layers", titleOf(measure)),
+         fmt::format(
+             "{:.3g}%, against {:.3g}% in the median layer. Its weights alone are off by "
+             "{:.3g}%{}. More bits for this layer would help.",
+             100 * error, 100 * ranked[ranked.size() / 2].gravity, 100 * ofWeights,
+             error > ofWeights ? ", so its inputs bring out the error more than the signal" : "")});
   }
 
   /// One finding for each scheme that stands in for another, at the largest of its tensors.

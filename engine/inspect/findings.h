@@ -23,6 +23,7 @@ struct Finding {
     SaturatedScales,
     ErasedScales,
     WorstLayer,
+    WorstCalibrated,
     WorseThanPeers,
     Fallback,
     OutlierColumns

@@ -13,6 +13,9 @@ namespace {
 constexpr std::string_view kSeparators = "./";
 constexpr std::string_view kDigits = "0123456789";
 
+/// What image models call their head, which the order of names would put near the top.
+constexpr std::string_view kLastLayers[] = {"fc", "classifier", "head", "head.fc"};
+
 /// A tensor's name, taken apart.
 struct Entry {
   std::size_t tensor = 0;
@@ -79,7 +82,8 @@ void shortenRows(std::vector<std::string>& rows) {
 void placeInRows(std::vector<Entry>& entries, ModelMap& map) {
   std::ranges::stable_sort(entries, {}, [](const Entry& entry) {
     const LayerRole role = entry.place.role;
-    return role == LayerRole::Embedding ? 0 : role == LayerRole::Head ? 2 : 1;
+    const bool last = role == LayerRole::Head || std::ranges::count(kLastLayers, entry.stage) > 0;
+    return role == LayerRole::Embedding ? 0 : last ? 2 : 1;
   });
   std::map<std::string, int> rowOf;
   std::vector<std::string> stages;

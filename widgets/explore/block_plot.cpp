@@ -109,7 +109,8 @@ std::optional<BlockPlot::Content> BlockPlot::contentOf(Range weights) const {
 void BlockPlot::draw() {
   Legend legend{{"original", Mark::Ring}, {"decoded", Mark::Dot, theme().accent}};
   if (!content_.groups.empty()) legend.push_back({"levels", Mark::Line, theme().faint});
-  if (showsPinned()) legend.push_back({QString("decoded under ") + kPinnedName, Mark::Cross});
+  if (showsPinned())
+    legend.push_back({QString("decoded under ") + kPinnedName, Mark::Cross, okabe_ito::kPurple});
   setLegend(std::move(legend));
   if (content_.values.empty()) {
     setNote({});
@@ -165,7 +166,7 @@ void BlockPlot::paint(QPainter& painter) const {
         QRectF(before - QPointF(radius / 3, 0), after + QPointF(radius / 3, 0)).normalized(),
         errorColor(original - reading.decoded));
     if (showsPinned())
-      paintMark(painter, toPixel(x, pinned_[at]), Mark::Cross, theme().text, 0.8 * radius);
+      paintMark(painter, toPixel(x, pinned_[at]), Mark::Cross, okabe_ito::kPurple, 0.8 * radius);
     paintMark(painter, after, Mark::Dot, theme().accent, 0.75 * radius);
     paintMark(painter, before, Mark::Ring, theme().text, radius);
   }

@@ -19,7 +19,8 @@ namespace {
 constexpr int kPixelsPerCell = 2;
 constexpr int kMostCellsPerSide = 1024;
 
-/// A click this near a brighter cell means that one, as cells can be too small to hit.
+/// Where cells are too small to hit, a click means the brightest within reach. In pixels.
+constexpr double kSmallestTarget = 4;
 constexpr double kReach = 3;
 
 constexpr double kZoomStep = 2;
@@ -244,11 +245,12 @@ void HeatMapPlot::pickAt(QPointF point) {
   const Area near =
       picture_->cellsBetween(toCoordinates(point - reach), toCoordinates(point + reach));
   const QSizeF room = plotArea().size();
-  if (cells.rows.size() == 1 && room.height() < 2 * kReach * static_cast<double>(map.cells.rows)) {
+  if (cells.rows.size() == 1 &&
+      room.height() < kSmallestTarget * static_cast<double>(map.cells.rows)) {
     cells.rows = near.rows;
   }
   if (cells.columns.size() == 1 &&
-      room.width() < 2 * kReach * static_cast<double>(map.cells.columns)) {
+      room.width() < kSmallestTarget * static_cast<double>(map.cells.columns)) {
     cells.columns = near.columns;
   }
   if (const auto cell = picture_->brightestOf(cells)) selection_.pickWeight(map.peakAt[*cell]);

@@ -155,7 +155,7 @@ void HeatPicture::paintErrors(QPainter& painter, const Plot& plot, Qt::Orientati
                      numberText(most) + " RMS\nerror by column");
   } else {
     painter.drawText(
-        QRectF(strip.left() + 4 * kGap, strip.bottom() + kGap, margins().right(), 2 * line),
+        QRectF(strip.left() + 4 * kGap, strip.bottom() + 1, margins().right(), 2 * line),
         numberText(most) + " RMS\nerror by row");
   }
 }

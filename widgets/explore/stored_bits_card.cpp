@@ -4,6 +4,7 @@
 #include <QPushButton>
 
 #include "engine/inspect/blocks.h"
+#include "engine/inspect/scan.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -81,16 +82,18 @@ void StoredBitsCard::follow() {
   values_->setText(QString("%1 → %2, error %3")
                        .arg(numberText(weight->original, 5), numberText(weight->reading.decoded, 5),
                             numberText(weight->original - weight->reading.decoded)));
+  const bool isCast = weightsPerScale(*layout) == 0;
   QString rows;
   QStringList places;
   for (const StoredItem& item : *items) {
     const Field& field = layout->fields()[item.field];
     const QString name = toQString(field.name);
-    rows += QString(
-                "<tr><td><nobr><font color=\"%1\">■</font>&nbsp;%2</nobr></td>"
-                "<td align=\"right\"><tt>%3</tt></td><td align=\"right\">%4</td></tr>")
-                .arg(fieldColor(item.field).name(), name.toHtmlEscaped(),
-                     bitsHtml(item, field.bits), numberText(item.value, 4));
+    rows +=
+        QString(
+            "<tr><td><nobr><font color=\"%1\">■</font>&nbsp;%2</nobr></td>"
+            "<td align=\"right\"><tt>%3</tt></td><td align=\"right\">%4</td></tr>")
+            .arg(fieldColor(item.field).name(), name.toHtmlEscaped(), bitsHtml(item, field.bits),
+                 numberText(isCast ? weight->reading.decoded : item.value, 4));
     places << QString("%1: from bit %2 of byte %3 in %4")
                   .arg(name, QString::number(item.firstBit % 8),
                        "0x" + QString::number(item.firstBit / 8, 16),

@@ -24,7 +24,7 @@ struct Heading {
 constexpr std::array<Heading, 4> kHeadings{
     {{"From", "The block's first weight."},
      {"Error", "The RMS of w − ŵ within the block."},
-     {"dB", "The block's own SQNR."},
+     {"SQNR", "The block's own SQNR, in dB."},
      {"Peak", "Its largest weight, in multiples of its RMS. About 2.4 is usual for 32 weights."}}};
 
 Qt::Alignment alignmentOf(int column) {
@@ -57,8 +57,10 @@ WorstBlockTable::WorstBlockTable(Selection& selection)
   table_->verticalHeader()->hide();
   table_->verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 6);
   table_->horizontalHeader()->setHighlightSections(false);
-  table_->horizontalHeader()->setSectionResizeMode(QHeaderView::ResizeToContents);
-  table_->horizontalHeader()->setStretchLastSection(true);
+  table_->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
+  for (const int column : {0, 1}) {
+    table_->horizontalHeader()->setSectionResizeMode(column, QHeaderView::ResizeToContents);
+  }
   for (int column = 0; column < table_->columnCount(); ++column) {
     auto* heading = new QTableWidgetItem(kHeadings[column].text);
     heading->setToolTip(plainToolTip({kHeadings[column].explanation}));
@@ -78,6 +80,9 @@ WorstBlockTable::WorstBlockTable(Selection& selection)
     if (marking_ || chosen.isEmpty()) return;
     selection_.pickWeight(blocks_[chosen.first()->row()].maxErrorAt);
   });
+  // The row that is marked already may have left the heat map's sight.
+  connect(table_, &QTableWidget::cellClicked, this,
+          [this](int row) { selection_.pickWeight(blocks_[row].maxErrorAt); });
   connect(&selection, &Selection::weightPicked, this, &WorstBlockTable::markPicked);
 }
 

@@ -1,0 +1,258 @@
+#include "app/window/explore_page.h"
+
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QSplitter>
+#include <algorithm>
+
+#include "engine/inspect/peers.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+#include "widgets/explore/block_plot.h"
+#include "widgets/explore/card.h"
+#include "widgets/explore/model_map_plot.h"
+#include "widgets/explore/stored_bits_card.h"
+#include "widgets/explore/worst_block_table.h"
+#include "widgets/plots/pinned.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::size_t kListedBlocks = 50;
+
+}  // namespace
+
+ExplorePage::ExplorePage(Document& document)
+    : document_(document),
+      map_(new ModelMapPlot(document.results(), document.pinned(), document.selection())),
+      measures_(new QComboBox),
+      title_(new ElidedLabel("", Qt::ElideMiddle)),
+      verdict_(wrappingLabel("muted")),
+      heatMap_(new HeatMapPlot("heatMap", document.selection())),
+      worstBlocks_(new WorstBlockTable(document.selection())),
+      block_(new BlockPlot(document.selection(), document.pages())),
+      bits_(new StoredBitsCard(document.selection(), document.pages())),
+      feed_(document, *heatMap_),
+      mapping_(document.bridge()),
+      ranking_(document.bridge()),
+      judging_(document.bridge()),
+      decodingPinned_(document.bridge()) {
+  setObjectName("explorePage");
+  layOut();
+  const ResultStore& store = document.results();
+  connect(&store, &ResultStore::modelChanged, this, &ExplorePage::forgetModel);
+  connect(&store, &ResultStore::planned, this, &ExplorePage::refreshMap);
+  connect(&store, &ResultStore::completed, this, &ExplorePage::refreshMap);
+  connect(&store, &ResultStore::changed, this, &ExplorePage::refresh);
+  connect(&document.pinned(), &ResultStore::changed, this, &ExplorePage::refreshPinnedBlock);
+  connect(&document.selection(), &Selection::tensorChanged, this, &ExplorePage::forgetTensor);
+  connect(&document.pages(), &PackedPages::resultChanged, this, &ExplorePage::refreshBlock,
+          Qt::QueuedConnection);
+  connect(&document.pages(), &PackedPages::failed, this, &ExplorePage::refreshBlock);
+  connect(block_, &BlockPlot::blockChanged, this, &ExplorePage::refreshPinnedBlock);
+  connect(&ranking_, &Job::failed, worstBlocks_, &WorstBlockTable::setMessage);
+  connect(&judging_, &Job::failed, verdict_, &QLabel::setText);
+  connect(measures_, &QComboBox::currentIndexChanged, this,
+          [this](int index) { map_->setMeasure(static_cast<Measure>(std::max(index, 0))); });
+  connect(bits_, &StoredBitsCard::bytesRequested, this,
+          [this] { document_.showPage(Page::Bytes); });
+  forgetModel();
+}
+
+void ExplorePage::layOut() {
+  measures_->setObjectName("mapMeasure");
+  measures_->setAccessibleName("The error that colours the map");
+  title_->setObjectName("exploredTensor");
+  title_->setFont(scaledFont(1.1, true));
+  verdict_->setObjectName("verdict");
+  verdict_->setAlignment(Qt::AlignTop);
+  verdict_->setMinimumHeight(2 * fontMetrics().lineSpacing());
+  for (QWidget* side : std::initializer_list<QWidget*>{worstBlocks_, bits_}) {
+    side->setFixedWidth(40 * fontMetrics().horizontalAdvance('0'));
+  }
+
+  auto* left = new QVBoxLayout;
+  left->addWidget(map_, 1);
+  left->addWidget(measures_);
+  auto* tensorViews = new QHBoxLayout;
+  tensorViews->setSpacing(8);
+  tensorViews->addWidget(heatMap_, 1);
+  tensorViews->addWidget(worstBlocks_);
+  auto* top = new QVBoxLayout;
+  top->setSpacing(2);
+  top->addWidget(title_);
+  top->addWidget(verdict_);
+  top->addLayout(tensorViews, 1);
+  auto* bottom = new QHBoxLayout;
+  bottom->setSpacing(8);
+  bottom->addWidget(block_, 1);
+  bottom->addWidget(bits_);
+
+  auto* row = new QHBoxLayout(this);
+  row->setContentsMargins(0, 0, 0, 0);
+  row->addWidget(
+      sideBySide("exploreColumns", Qt::Horizontal, cardOf(left),
+                 sideBySide("exploreRows", Qt::Vertical, cardOf(top), cardOf(bottom), 65), 23));
+  setFocusProxy(map_);
+}
+
+void ExplorePage::showEvent(QShowEvent* event) {
+  QWidget::showEvent(event);
+  // Once the children are visible too.
+  QMetaObject::invokeMethod(this, &ExplorePage::refreshMap, Qt::QueuedConnection);
+  QMetaObject::invokeMethod(this, &ExplorePage::refresh, Qt::QueuedConnection);
+}
+
+void ExplorePage::hideEvent(QHideEvent* event) {
+  QWidget::hideEvent(event);
+  if (ranking_.isBusy()) ranked_.reset();
+  ranking_.drop();
+  judged_.reset();  // The peers may change meanwhile.
+  judging_.drop();
+}
+
+void ExplorePage::forgetModel() {
+  mapping_.drop();
+  mapped_.reset();
+  offerMeasures();
+  forgetTensor();
+}
+
+void ExplorePage::forgetTensor() {
+  const auto tensor = document_.selection().tensor();
+  title_->setText(tensor ? toQString(document_.results().info(*tensor).name) : QString());
+  for (Job* job : {&ranking_, &judging_}) job->drop();
+  ranked_.reset();
+  judged_.reset();
+  verdict_->clear();
+  worstBlocks_->setMessage("…");
+  block_->setMessage("…");
+  bits_->setTensor(nullptr);
+  refresh();
+}
+
+void ExplorePage::offerMeasures() {
+  const auto& model = document_.results().model();
+  const int best = static_cast<int>(model ? measureOf(*model) : Measure::Weight);
+  measures_->clear();
+  for (int index = 0; index <= best; ++index) {
+    const auto measure = static_cast<Measure>(index);
+    measures_->addItem(capitalized(toQString(titleOf(measure))));
+    measures_->setItemData(index, plainToolTip({toQString(describe(measure))}), Qt::ToolTipRole);
+  }
+  measures_->setVisible(best > 0);
+}
+
+void ExplorePage::refresh() {
+  if (!isVisible()) return;
+  feed_.refresh();
+  refreshWorstBlocks();
+  refreshVerdict();
+  refreshBlock();
+}
+
+void ExplorePage::refreshMap() {
+  const ResultStore& store = document_.results();
+  if (!isVisible() || !store.model()) return;
+  std::vector<std::size_t> tensors;
+  for (std::size_t tensor = 0; tensor < store.size(); ++tensor) {
+    if (store.isQuantized(tensor)) tensors.push_back(tensor);
+  }
+  if (tensors == mapped_) return;
+  mapped_ = tensors;
+  mapping_.start([model = store.model(), tensors](Task&) { return modelMapOf(*model, tensors); },
+                 [this](ModelMap map) { map_->setMap(std::move(map)); });
+}
+
+void ExplorePage::refreshWorstBlocks() {
+  if (const QString why = whyNotQuantized(document_); !why.isEmpty()) {
+    ranking_.drop();
+    ranked_.reset();
+    return worstBlocks_->setMessage(why);
+  }
+  const ResultStore& store = document_.results();
+  const std::size_t tensor = *document_.selection().tensor();
+  if (ranked_ != store.result(tensor)) {
+    ranked_ = store.result(tensor);
+    ranking_.start(
+        [model = store.model(), result = ranked_](Quantizer& quantizer, Task& task) {
+          return worstBlocksOf(quantizer, model, *result, kListedBlocks, task);
+        },
+        [this, &store, tensor](std::vector<BlockError> blocks) {
+          worstBlocks_->setBlocks(std::move(blocks), store.info(tensor));
+          worstBlocks_->setStale(store.isStale(tensor));
+        });
+  }
+  worstBlocks_->setStale(store.isStale(tensor) || ranking_.isBusy());
+}
+
+void ExplorePage::refreshVerdict() {
+  const ResultStore& store = document_.results();
+  const auto tensor = document_.selection().tensor();
+  if (!tensor || !store.isComplete()) {
+    judging_.drop();
+    judged_.reset();
+    return verdict_->setEnabled(false);
+  }
+  if (judged_ == store.result(*tensor)) return;
+  judged_ = store.result(*tensor);
+  // On the device's lane, where it makes way for an analysis and holds up no file.
+  judging_.start(
+      [model = store.model(), results = store.results(), tensor](Quantizer&, Task& task) {
+        const std::vector<Standing> standings = standingsOf(*model, results);
+        const auto own = std::ranges::find(standings, *tensor, &Standing::tensor);
+        return own == standings.end() ? "" : verdictOn(*model, results, *own, task).text;
+      },
+      [this](const std::string& text) {
+        const Assignment& assignment = judged_->assignment;
+        verdict_->setEnabled(true);
+        verdict_->setText(!assignment.scheme
+                              ? reasonText(assignment)
+                              : toQString(shortName(assignment.scheme) + ": " +
+                                          (text.empty() ? "every weight decodes exactly." : text)));
+      });
+}
+
+void ExplorePage::refreshBlock() {
+  if (!isVisible()) return;
+  const ResultStore& store = document_.results();
+  const PackedPages& pages = document_.pages();
+  const auto tensor = document_.selection().tensor();
+  QString why = whyNotQuantized(document_);
+  if (why.isEmpty()) why = pages.failure();
+  if (why.isEmpty() && pages.result() != store.result(*tensor))
+    return;  // They are about to follow.
+  block_->setMessage(why);
+  block_->setStale(tensor && store.isStale(*tensor));
+  bits_->setTensor(why.isEmpty() ? &store.info(*tensor) : nullptr);
+  refreshPinnedBlock();
+}
+
+void ExplorePage::refreshPinnedBlock() {
+  const ResultStore& store = document_.results();
+  const auto tensor = document_.selection().tensor();
+  const Range weights = block_->content().weights;
+  const ResultPointer pinned = isVisible() && tensor && !weights.empty()
+                                   ? pinnedResult(store, &document_.pinned(), *tensor)
+                                   : nullptr;
+  if (pinnedBlock_ == std::pair(pinned, weights)) return;
+  pinnedBlock_ = {pinned, weights};
+  decodingPinned_.drop();
+  block_->setPinned({}, {});
+  if (!pinned) return;
+  decodingPinned_.start(
+      [model = store.model(), pinned, weights](Quantizer& quantizer, Task& task) {
+        std::vector<float> values;
+        quantizer.reconstruct(model, *pinned, weights, task,
+                              [&](Range, std::span<const float>, std::span<const float> decoded) {
+                                values.insert(values.end(), decoded.begin(), decoded.end());
+                              });
+        return values;
+      },
+      [this, weights](std::vector<float> values) {
+        block_->setPinned(weights, std::move(values));
+      });
+}
+
+}  // namespace quantscope

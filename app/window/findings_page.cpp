@@ -1,0 +1,124 @@
+#include "app/window/findings_page.h"
+
+#include <QBoxLayout>
+#include <QPushButton>
+#include <QSplitter>
+
+#include "engine/inspect/scan.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+#include "widgets/explore/card.h"
+#include "widgets/explore/finding_list.h"
+
+namespace quantscope {
+
+FindingsPage::FindingsPage(Document& document)
+    : document_(document),
+      state_(new ElidedLabel("muted")),
+      list_(new FindingList),
+      tensor_(new ElidedLabel("", Qt::ElideMiddle)),
+      heatMap_(new HeatMapPlot("findingMap", document.selection())),
+      feed_(document, *heatMap_),
+      job_(document.bridge()) {
+  setObjectName("findingsPage");
+  layOut();
+  const auto showTensor = [this] {
+    const auto tensor = document_.selection().tensor();
+    tensor_->setText(tensor ? toQString(document_.results().info(*tensor).name) : QString());
+  };
+  connect(&document.selection(), &Selection::tensorChanged, this, showTensor);
+  connect(&document.results(), &ResultStore::modelChanged, this, &FindingsPage::forgetModel);
+  connect(&document.results(), &ResultStore::changed, this, &FindingsPage::refresh);
+  connect(&job_, &Job::failed, state_, &QLabel::setText);
+  connect(list_, &FindingList::chosen, this, &FindingsPage::goTo);
+  connect(list_, &FindingList::opened, this, [this] { document_.showPage(Page::Explore); });
+  showTensor();
+  forgetModel();
+}
+
+void FindingsPage::layOut() {
+  state_->setObjectName("findingsState");
+  tensor_->setFont(scaledFont(1.1, true));
+  auto* heading = new QHBoxLayout;
+  heading->setSpacing(8);
+  heading->addWidget(plainLabel("Findings", "heading"));
+  heading->addWidget(state_, 1);
+  auto* left = new QVBoxLayout;
+  left->addLayout(heading);
+  left->addWidget(list_, 1);
+
+  auto* place = new QHBoxLayout;
+  place->addWidget(tensor_, 1);
+  const auto addLink = [&](const char* name, const QString& text, Page page) {
+    auto* link = new QPushButton(text);
+    link->setObjectName(name);
+    link->setCursor(Qt::PointingHandCursor);
+    setLook(link, "link");
+    connect(link, &QPushButton::clicked, this, [this, page] { document_.showPage(page); });
+    place->addWidget(link);
+  };
+  addLink("exploreFinding", "Explore", Page::Explore);
+  addLink("findingInTable", "Show in table", Page::Layers);
+  auto* right = new QVBoxLayout;
+  right->addLayout(place);
+  right->addWidget(heatMap_, 1);
+
+  auto* row = new QHBoxLayout(this);
+  row->setContentsMargins(0, 0, 0, 0);
+  row->addWidget(sideBySide("findingsColumns", Qt::Horizontal, cardOf(left), cardOf(right), 48));
+  setFocusProxy(list_);
+}
+
+void FindingsPage::showEvent(QShowEvent* event) {
+  QWidget::showEvent(event);
+  refresh();
+}
+
+void FindingsPage::hideEvent(QHideEvent* event) {
+  QWidget::hideEvent(event);
+  if (job_.isBusy()) asked_ = false;
+  job_.drop();
+}
+
+void FindingsPage::forgetModel() {
+  list_->removeFindings();
+  memory_ = std::make_shared<OutlierMemory>();
+  asked_ = false;
+  refresh();
+}
+
+void FindingsPage::refresh() {
+  const ResultStore& store = document_.results();
+  if (!store.isComplete()) {
+    job_.drop();
+    asked_ = false;
+    list_->setStale(true);
+    return state_->setText(store.model() ? "Waiting for all results…" : "No model is open.");
+  }
+  if (!isVisible() || std::exchange(asked_, true)) return;
+  state_->setText("Reading the weights…");
+  // On the device's lane, where it makes way for an analysis and holds up no file.
+  job_.start(
+      [model = store.model(), results = store.results(), memory = memory_](Quantizer&, Task& task) {
+        return findingsOf(*model, results, task, memory.get());
+      },
+      [this](std::vector<Finding> findings) { showFindings(std::move(findings)); });
+}
+
+void FindingsPage::showFindings(std::vector<Finding> findings) {
+  const Model& model = *document_.results().model();
+  const QString summary = findings.empty() ? "Nothing stands out." : "Click one to see its place.";
+  state_->setText(summary + (hasWeights(model) ? "" : " Without weights, no columns are checked."));
+  list_->setFindings(std::move(findings), model);
+  list_->setStale(false);
+}
+
+void FindingsPage::goTo(const Finding& finding) {
+  using enum Finding::Kind;
+  const bool ofWeights = finding.kind == NonFinite || finding.kind == OutlierColumns;
+  heatMap_->setQuantity(ofWeights ? Quantity::Weights : Quantity::Error);
+  document_.selection().select(finding.tensor, finding.weight.value_or(0));
+}
+
+}  // namespace quantscope

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <QObject>
+#include <QTimer>
+#include <optional>
+
+#include "app/window/document.h"
+#include "app/window/job.h"
+#include "widgets/explore/heat_map_plot.h"
+
+namespace quantscope {
+
+/// Why no view can show the weights of the selected tensor. Empty if there is no such reason.
+QString whyNoWeights(Document& document);
+
+/// The same for views of what it is quantized to.
+QString whyNotQuantized(Document& document);
+
+/// Computes what a HeatMapPlot wants of the selected tensor, while the plot is visible.
+class HeatMapFeed : public QObject {
+ public:
+  HeatMapFeed(Document& document, HeatMapPlot& plot);
+
+  /// Needed only to get ahead of other work: it follows every change by itself, a moment later.
+  void refresh();
+
+ private:
+  struct Wish {
+    ResultPointer result;
+    ResultPointer pinned;
+    Quantity quantity = Quantity::Error;
+    Area area;
+    Matrix mostCells;
+    bool operator==(const Wish&) const = default;
+  };
+
+  void showTensor();
+  void refreshSoon();
+  void start(const Wish& wish);
+
+  Document& document_;
+  HeatMapPlot& plot_;
+  std::optional<Wish> asked_;
+  QTimer delay_;
+  Job job_;
+};
+
+}  // namespace quantscope
