@@ -2,6 +2,7 @@
 #include <tbb/parallel_reduce.h>
 
 #include "engine/analysis/quantizer.h"
+#include "engine/calibration/calibration.h"
 
 namespace quantscope {
 namespace {
@@ -54,7 +55,8 @@ Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
 
     totals.bytes += result->assignment.bytes;
     totals.weights += tensor.elements();
-    add(totals.weighted, result->weighted);
+    if (!tensor.calibration || !tensor.calibration->estimated)
+      add(totals.weighted, result->weighted);
     add(totals.output, result->output);
     if (result->assignment.fallbackFrom) ++totals.fallbackTensors;
     if (!result->warnings.empty()) ++totals.tensorsWithWarnings;

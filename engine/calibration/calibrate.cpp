@@ -8,6 +8,7 @@
 
 #include "engine/calibration/activations.h"
 #include "engine/calibration/coverage.h"
+#include "engine/calibration/head_inputs.h"
 #include "engine/calibration/imatrix.h"
 #include "engine/calibration/orientation.h"
 #include "engine/model/natural_order.h"
@@ -219,6 +220,7 @@ void calibrate(Catalogue& heading, Contents& contents, Task& task) {
     surveySamples(*activations.file, layers, task);
   }
   attach(layers);
+  estimateHeadInputs(contents, heading.notices);
 }
 
 }  // namespace quantscope

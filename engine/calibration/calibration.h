@@ -27,6 +27,7 @@ struct Calibration {
 
   /// The mean square of each input, expert after expert. Never empty.
   std::vector<float> importance;
+  bool estimated = false;  ///< From other layers', and so left out of a model's totals.
 
   /// For each expert, its part of the tokens that the layer's experts got. One for a dense layer.
   std::vector<double> shares;

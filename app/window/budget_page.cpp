@@ -1,0 +1,271 @@
+#include "app/window/budget_page.h"
+
+#include <QBoxLayout>
+#include <algorithm>
+
+#include "app/window/document.h"
+#include "engine/analysis/fixed_results.h"
+#include "engine/calibration/measure.h"
+#include "engine/planner/wording.h"
+#include "widgets/budget/budget_controls.h"
+#include "widgets/budget/budget_plot.h"
+#include "widgets/budget/plan_card.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/progress_strip.h"
+#include "widgets/common/wording.h"
+#include "widgets/explore/card.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int kCurvePoints = 200;
+
+QWidget* inCard(std::initializer_list<QWidget*> parts) {
+  auto* column = new QVBoxLayout;
+  for (QWidget* part : parts) column->addWidget(part);
+  return cardOf(column);
+}
+
+}  // namespace
+
+BudgetPage::BudgetPage(Document& document)
+    : document_(document),
+      controls_(new BudgetControls),
+      plot_(new BudgetPlot),
+      card_(new PlanCard),
+      warning_(wrappingLabel("warning")),
+      progress_(new ProgressStrip),
+      measuring_(document.bridge()),
+      planning_(document.bridge()),
+      locating_(document.bridge()) {
+  setObjectName("budgetPage");
+  layOut();
+  watchControls();
+
+  connect(&document, &Document::recipeChanged, this, &BudgetPage::followDocument);
+  connect(&document.results(), &ResultStore::modelChanged, this, [this] {
+    budget_.reset();
+    forget({});
+    followDocument();
+  });
+  connect(&document.results(), &ResultStore::completed, this, &BudgetPage::locateSetting);
+  connect(&measuring_, &Job::progressed, progress_, &ProgressStrip::setProgress);
+  connect(&measuring_, &Job::failed, this, [this](const QString& message) {
+    progress_->offerResume("Failed");
+    plot_->showMessage(message);
+  });
+  connect(progress_, &ProgressStrip::stopRequested, this, [this] {
+    measuring_.drop();
+    progress_->offerResume("Stopped");
+    plot_->showMessage("Measuring is stopped. What was measured is kept.");
+  });
+  connect(progress_, &ProgressStrip::resumeRequested, this, [this] {
+    requested_.reset();
+    measure();
+  });
+  forget("Open a model to plan for it.");
+  followDocument();
+}
+
+void BudgetPage::layOut() {
+  warning_->setObjectName("budgetWarning");
+  warning_->hide();
+  plot_->addControl(progress_);
+  auto* row = new QHBoxLayout;
+  row->addWidget(inCard({plot_}), 1);
+  row->addWidget(inCard({card_}));
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins(0, 0, 0, 0);
+  column->setSpacing(8);
+  column->addWidget(inCard({controls_, warning_}));
+  column->addLayout(row, 1);
+}
+
+void BudgetPage::watchControls() {
+  connect(controls_, &BudgetControls::slid, this, [this](int step) {
+    const Cost cost = measured_.frontier[static_cast<std::size_t>(step)];
+    showCost(cost);
+    planForTensors(cost.bytes);
+  });
+  connect(plot_, &BudgetPlot::picked, this, &BudgetPage::planForTensors);
+  connect(controls_, &BudgetControls::typed, this, &BudgetPage::planFor);
+  connect(controls_, &BudgetControls::cacheChanged, this, &BudgetPage::countCache);
+  connect(controls_, &BudgetControls::keepsRulesChanged, this, &BudgetPage::measure);
+  connect(controls_, &BudgetControls::refused, this, &BudgetPage::warn);
+}
+
+void BudgetPage::showEvent(QShowEvent* event) {
+  QWidget::showEvent(event);
+  measure();
+  locateSetting();
+}
+
+void BudgetPage::hideEvent(QHideEvent* event) {
+  QWidget::hideEvent(event);
+  if (measuring_.isBusy()) forget({});
+}
+
+void BudgetPage::followDocument() {
+  const std::string& target = document_.preparation().target;
+  ownRules_.follow(document_.recipe(), std::exchange(target_, target) != target);
+  controls_->offerRules(std::ssize(ownRules_.rules()));
+  if (planned_ != document_.recipe()) {
+    planned_.reset();
+    budget_.reset();
+    planning_.drop();
+    card_->showPlan(nullptr);
+    warn({});
+  }
+  measure();
+}
+
+Constraints BudgetPage::constraints() const {
+  Constraints wanted{.all = document_.recipe().all};
+  if (controls_->keepsRules()) wanted.pins = ownRules_.rules();
+  return wanted;
+}
+
+void BudgetPage::measure() {
+  const std::shared_ptr<const Model>& model = document_.results().model();
+  if (!model || (model == model_ && requested_ == constraints())) return;
+  if (model->catalogue().fixed) {
+    return forget(model->catalogue().fixed->hasWeights
+                      ? "A comparison has no setting to plan. Open the original model."
+                      : "A saved analysis holds no weights.");
+  }
+  forget("Measuring each candidate scheme on each tensor…");
+  if (!isVisible()) return;
+  model_ = model;
+  requested_ = constraints();
+  progress_->start("Measuring");
+  measuring_.start(
+      [model, wanted = *requested_](Quantizer& quantizer, Task& task) {
+        Measured measured{
+            std::make_shared<Planner>(quantizer, model, wanted, task, Planner::Presets::Measure)};
+        measured.frontier = measured.planner->frontier(kCurvePoints, task);
+        try {
+          measured.cache = kvShapeOf(model->catalogue());
+          measured.aboutCache =
+              "Leaves room for the KV cache of so many tokens, as 32k: " + measured.cache->text() +
+              ".";
+          for (const std::string& note : measured.cache->notes) measured.aboutCache += " " + note;
+        } catch (const FileError& error) {
+          measured.aboutCache = error.what();
+        }
+        return measured;
+      },
+      [this](Measured measured) { adopt(std::move(measured)); });
+}
+
+void BudgetPage::forget(const QString& why) {
+  for (Job* job : {&measuring_, &planning_, &locating_}) job->drop();
+  model_.reset();
+  requested_.reset();
+  measured_ = {};
+  cost_.reset();
+  progress_->finish();
+  controls_->setSteps(0);
+  card_->clear();
+  plot_->setNote({});
+  plot_->setCurrent({});
+  plot_->showMessage(why);
+  warn({});
+}
+
+void BudgetPage::adopt(Measured measured) {
+  measured_ = std::move(measured);
+  progress_->finish();
+  controls_->setSteps(static_cast<int>(measured_.frontier.size()));
+  controls_->offerCache(measured_.cache.has_value(), toQString(measured_.aboutCache));
+  plot_->setCurve(measured_.frontier, measured_.planner->landmarks());
+  const auto& arrangement = model_->catalogue().arrangement;
+  const bool notional = arrangement && arrangement->storesDecoded();
+  plot_->setNote(
+      (notional ? "This target stores decoded values: sizes are the schemes', not its file's. "
+                : "") +
+          QString("By %1, weighted by layer: a proxy for the model's quality")
+              .arg(toQString(titleOf(measureOf(*model_)))),
+      notional);
+  countCache();
+  locateSetting();
+}
+
+std::int64_t BudgetPage::cacheBytes() const {
+  if (!measured_.cache || controls_->context() == 0) return 0;
+  return kvCacheBytes(*measured_.cache, controls_->context(), controls_->kvType());
+}
+
+int BudgetPage::stepOf(std::int64_t tensorBytes) const {
+  const auto above = std::ranges::upper_bound(measured_.frontier, tensorBytes, {}, &Cost::bytes);
+  return static_cast<int>(above - measured_.frontier.begin()) - 1;
+}
+
+/// The budget holds, so a longer context leaves less for the weights.
+void BudgetPage::countCache() {
+  if (!measured_.planner) return;
+  warn({});
+  try {
+    cacheBytes();
+  } catch (const std::invalid_argument& error) {
+    measured_.cache.reset();
+    controls_->offerCache(false, toQString(error.what()));
+    warn(toQString(error.what()));
+  }
+  plot_->setExtraBytes(measured_.planner->overhead() + cacheBytes(), cacheBytes() > 0);
+  if (cost_) showCost(*cost_);
+  if (budget_) planFor(*budget_);
+}
+
+void BudgetPage::planForTensors(std::int64_t bytes) {
+  const std::int64_t whole = bytes + measured_.planner->overhead() + cacheBytes();
+  planFor({.bytes = whole});
+  controls_->showSize(whole);
+}
+
+void BudgetPage::planFor(Budget budget) {
+  if (!measured_.planner) return;
+  budget.cacheBytes = cacheBytes();
+  budget_ = budget;
+  controls_->setStep(stepOf(measured_.planner->tensorBytesWithin(budget)));
+  locating_.drop();
+  planning_.start([planner = measured_.planner, budget](Task&) { return planner->plan(budget); },
+                  [this](const Plan& plan) { apply(plan); });
+}
+
+void BudgetPage::apply(const Plan& plan) {
+  const Planner& planner = *measured_.planner;
+  showCost(plan.cost);
+  card_->showPlan(&plan);
+  const std::int64_t exported = plan.cost.bytes + planner.overhead();
+  warn(plan.fits ? QString()
+                 : capitalized(toQString(explainExcess(planner, *budget_, plan, exported))) + ".");
+  planned_ = plan.recipe;
+  ownRules_.notePlan(plan.recipe, planner.constraints().pins);
+  document_.setRecipe(plan.recipe, "plan");
+}
+
+/// Puts a setting that was made elsewhere among the plans.
+void BudgetPage::locateSetting() {
+  const ResultStore& store = document_.results();
+  if (!isVisible() || !measured_.planner || budget_ || !store.isComplete()) return;
+  locating_.start(
+      [planner = measured_.planner, results = store.results(),
+       bytes = store.totals()->bytes](Task&) { return Cost{bytes, planner->lossOf(results)}; },
+      [this](const Cost& cost) { showCost(cost); });
+}
+
+void BudgetPage::showCost(const Cost& cost) {
+  cost_ = cost;
+  plot_->setCurrent(cost);
+  card_->showCost(*measured_.planner, cost, cacheBytes());
+  if (budget_) return;
+  controls_->setStep(stepOf(cost.bytes));
+  controls_->showSize(cost.bytes + measured_.planner->overhead() + cacheBytes());
+}
+
+void BudgetPage::warn(const QString& message) {
+  warning_->setText(message);
+  warning_->setVisible(!message.isEmpty());
+}
+
+}  // namespace quantscope

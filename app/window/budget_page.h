@@ -1,0 +1,84 @@
+#pragma once
+
+#include <QWidget>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "app/window/job.h"
+#include "engine/kv/cache_size.h"
+#include "engine/planner/own_rules.h"
+#include "engine/planner/planner.h"
+
+class QLabel;
+
+namespace quantscope {
+
+class BudgetControls;
+class BudgetPlot;
+class Document;
+class PlanCard;
+class ProgressStrip;
+
+/// Measures the candidates once it is shown. From then on a budget becomes the recipe at once.
+class BudgetPage : public QWidget {
+  Q_OBJECT
+
+ public:
+  explicit BudgetPage(Document& document);
+
+ protected:
+  void showEvent(QShowEvent* event) override;
+  void hideEvent(QHideEvent* event) override;
+
+ private:
+  /// What measuring gives.
+  struct Measured {
+    std::shared_ptr<const Planner> planner;
+    std::vector<Cost> frontier;
+    std::optional<KvShape> cache;
+    std::string aboutCache;
+  };
+
+  void layOut();
+  void watchControls();
+  void followDocument();
+  Constraints constraints() const;
+
+  /// Unless what is measured, or being measured, still holds.
+  void measure();
+  void adopt(Measured measured);
+  void forget(const QString& why);
+
+  std::int64_t cacheBytes() const;
+  int stepOf(std::int64_t tensorBytes) const;
+  void countCache();
+  void planForTensors(std::int64_t bytes);
+  void planFor(Budget budget);
+  void apply(const Plan& plan);
+  void locateSetting();
+  void showCost(const Cost& cost);
+  void warn(const QString& message);
+
+  Document& document_;
+  BudgetControls* controls_;
+  BudgetPlot* plot_;
+  PlanCard* card_;
+  QLabel* warning_;
+  ProgressStrip* progress_;
+
+  OwnRules ownRules_;
+  std::string target_;                    ///< That of the recipe which ownRules_ saw last.
+  std::shared_ptr<const Model> model_;    ///< What is measured, or being measured,
+  std::optional<Constraints> requested_;  ///< and under what.
+  Measured measured_;
+  std::optional<Budget> budget_;  ///< The user's, until the recipe is changed elsewhere.
+  std::optional<Recipe> planned_;
+  std::optional<Cost> cost_;  ///< Of the current setting.
+
+  Job measuring_;
+  Job planning_;
+  Job locating_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,113 @@
+#include "engine/planner/cost_table.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+
+#include "engine/analysis/assignment.h"
+#include "engine/targets/target.h"
+
+namespace quantscope {
+namespace {
+
+/// So much of a model meets all its schemes before more is read, so that a model larger than
+/// memory comes from the disk only once.
+constexpr std::int64_t kBatchBytes = std::int64_t{1} << 30;
+
+bool canBeAskedFor(const Model& model, std::size_t tensor, const Choice& scheme) {
+  const Target* target = targetNamed(model.catalogue().preparation.target);
+  return !scheme || ((!target || target->refusal(*scheme).empty()) &&
+                     assignInTarget(model, tensor, scheme).scheme == scheme);
+}
+
+/// A task whose whole work counts as `bytes` of `whole`, which expects them already.
+Task partOf(Task& whole, std::int64_t bytes) {
+  return {{}, [&whole, bytes, counted = std::int64_t{0}](Progress part) mutable {
+            const double share = static_cast<double>(part.done) /
+                                 static_cast<double>(std::max<std::int64_t>(part.total, 1));
+            const std::int64_t reached = std::clamp(
+                static_cast<std::int64_t>(share * static_cast<double>(bytes)), counted, bytes);
+            whole.advance(reached - std::exchange(counted, reached));
+          }};
+}
+
+}  // namespace
+
+CostTable::CostTable(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+                     std::span<const Recipe> recipes, std::span<const Sensitivity> sensitivities,
+                     Task& task)
+    : forms_(model->tensors().size()) {
+  for (const Recipe& recipe : recipes) {
+    add(*model, recipe);
+    task.advance(0);
+  }
+  const std::vector<TensorInfo>& tensors = model->tensors();
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    for (const Form& form : forms_[tensor]) {
+      if (form.assigned) task.expect(tensors[tensor].readableBytes());
+    }
+  }
+  for (Range batch; batch.end < std::ssize(tensors);) {
+    batch.begin = batch.end;
+    for (std::int64_t bytes = 0; bytes < kBatchBytes && batch.end < std::ssize(tensors);) {
+      bytes += tensors[batch.end++].readableBytes();
+    }
+    measure(quantizer, model, batch, sensitivities, task);
+  }
+}
+
+void CostTable::add(const Model& model, const Recipe& recipe) {
+  std::vector<Cell>& cells = cells_.emplace_back();
+  for (const Assignment& assignment : assignSchemes(model, recipe)) {
+    const std::size_t tensor = cells.size();
+    std::vector<Form>& forms = forms_[tensor];
+    const auto known = std::ranges::find(forms, assignment.scheme, &Form::assigned);
+    cells.push_back(
+        {static_cast<std::size_t>(known - forms.begin()), assignment.fallbackFrom.has_value()});
+    if (known != forms.end()) continue;
+    Choice asked = assignment.scheme;
+    if (!canBeAskedFor(model, tensor, asked)) {
+      const Recipe::Rule* rule = recipe.ruleFor(model.tensors()[tensor].name);
+      asked = rule ? rule->scheme : recipe.defaultScheme;
+    }
+    forms.push_back({assignment.scheme, std::move(asked), assignment});
+  }
+}
+
+void CostTable::measure(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+                        Range tensors, std::span<const Sensitivity> sensitivities, Task& task) {
+  struct Order {
+    std::vector<std::size_t> tensors;
+    std::vector<Form*> forms;
+    std::int64_t bytes = 0;
+  };
+  std::map<std::string, Order> orders;
+  for (std::int64_t tensor = tensors.begin; tensor < tensors.end; ++tensor) {
+    for (Form& form : forms_[tensor]) {
+      if (!form.assigned) continue;
+      Order& order = orders[toString(form.asked)];
+      order.tensors.push_back(tensor);
+      order.forms.push_back(&form);
+      order.bytes += model->tensors()[tensor].readableBytes();
+    }
+  }
+  for (const auto& [name, order] : orders) {
+    Task part = partOf(task, order.bytes);
+    const std::vector<ResultPointer> results =
+        quantizer.analyzeTensors(model, order.tensors, order.forms.front()->asked, part);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      order.forms[i]->outcome = results[i]->assignment;
+      order.forms[i]->loss = lossOf(*results[i], sensitivities);
+    }
+  }
+}
+
+Cost CostTable::costOf(std::size_t recipe) const {
+  Cost sum;
+  for (std::size_t tensor = 0; tensor < forms_.size(); ++tensor) {
+    sum += formOf(recipe, tensor).cost();
+  }
+  return sum;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/analysis/quantizer.h"
+#include "engine/planner/knapsack.h"
+#include "engine/planner/sensitivity.h"
+
+namespace quantscope {
+
+/// What each of several recipes costs on each tensor of a model. A tensor is measured once for
+/// each scheme, however many recipes or fall-backs lead to it.
+class CostTable {
+ public:
+  /// One way to store a tensor.
+  struct Form {
+    Choice assigned;  ///< As far as the headers tell.
+    Choice asked;     ///< What a rule must say to get it: the same, wherever that works.
+    Assignment outcome;
+    double loss = 0;
+
+    Cost cost() const { return {outcome.bytes, loss}; }
+  };
+
+  /// Throws what a Quantizer does, or SchemeError.
+  CostTable(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+            std::span<const Recipe> recipes, std::span<const Sensitivity> sensitivities,
+            Task& task);
+
+  std::span<const Form> formsOf(std::size_t tensor) const { return forms_[tensor]; }
+
+  /// One of formsOf(tensor).
+  const Form& formOf(std::size_t recipe, std::size_t tensor) const {
+    return forms_[tensor][cells_[recipe][tensor].form];
+  }
+
+  /// Whether the recipe asks for something else than the tensor gets.
+  bool fallsBack(std::size_t recipe, std::size_t tensor) const {
+    return cells_[recipe][tensor].fallsBack;
+  }
+
+  Cost costOf(std::size_t recipe) const;
+
+ private:
+  struct Cell {
+    std::size_t form = 0;
+    bool fallsBack = false;
+  };
+
+  void add(const Model& model, const Recipe& recipe);
+  void measure(Quantizer& quantizer, const std::shared_ptr<const Model>& model, Range tensors,
+               std::span<const Sensitivity> sensitivities, Task& task);
+
+  std::vector<std::vector<Form>> forms_;  ///< By tensor.
+  std::vector<std::vector<Cell>> cells_;  ///< By recipe, then by tensor.
+};
+
+}  // namespace quantscope

@@ -1,0 +1,249 @@
+#include "engine/planner/planner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "engine/analysis/rule_index.h"
+#include "engine/planner/bonds.h"
+#include "engine/planner/overhead.h"
+#include "engine/planner/sensitivity.h"
+#include "engine/targets/gguf/presets.h"
+
+namespace quantscope {
+namespace {
+
+/// A curve needs no proof that its points are optimal.
+constexpr std::int64_t kFrontierEffort = Knapsack::kUsualEffort / 30;
+
+std::vector<const Target*> targetsOf(const Model& model, const std::string& container) {
+  if (const Target* own = targetNamed(model.catalogue().preparation.target)) return {own};
+  std::vector<const Target*> targets;
+  for (const Target& target : targetTable()) {
+    if (!target.arrange && (container.empty() || target.name == container)) {
+      targets.push_back(&target);
+    }
+  }
+  if (targets.empty()) throw std::invalid_argument(container + " is none of our containers");
+  return targets;
+}
+
+/// `keep` comes first, so that it wins where a scheme changes nothing.
+std::vector<Choice> candidatesOf(const Target& target, const Constraints& constraints) {
+  if (target.oneScheme && !constraints.pins.empty()) return {constraints.pins.front().scheme};
+  std::vector<Choice> candidates(target.oneScheme ? 0 : 1);
+  const auto add = [&](const Choice& scheme) {
+    if (std::ranges::find(candidates, scheme) == candidates.end()) candidates.push_back(scheme);
+  };
+  for (const Scheme& scheme : constraints.candidates) add(scheme);
+  if (constraints.candidates.empty()) {
+    for (const std::string_view text : target.candidates) add(parseChoice(text));
+  }
+  return candidates;
+}
+
+/// The pins that decide a tensor. The rest of its set follows it, or a finer scheme there would
+/// override the pin.
+Recipe pinnedRecipe(const Model& model, const Constraints& constraints,
+                    std::span<const std::vector<std::size_t>> sets) {
+  const Recipe given{.rules = constraints.pins};
+  const RuleIndex index(given);
+  std::set<const Recipe::Rule*> used;
+  std::vector<Recipe::Rule> followers;
+  for (const std::vector<std::size_t>& set : sets) {
+    const Recipe::Rule* leader = nullptr;
+    std::vector<std::size_t> unpinned;
+    for (const std::size_t tensor : set) {
+      const Recipe::Rule* pin = index.ruleFor(model.tensors()[tensor].name);
+      used.insert(pin);
+      if (!pin) unpinned.push_back(tensor);
+      if (!leader) leader = pin;
+    }
+    if (!leader) continue;
+    for (const std::size_t tensor : unpinned) {
+      followers.push_back({exactPattern(model.tensors()[tensor].name), leader->scheme});
+    }
+  }
+  Recipe recipe{.all = constraints.all};
+  for (const Recipe::Rule& pin : given.rules) {
+    if (used.contains(&pin)) recipe.rules.push_back(pin);
+  }
+  recipe.rules.insert(recipe.rules.end(), followers.begin(), followers.end());
+  return recipe;
+}
+
+bool takesPresets(const Model& model) {
+  const Catalogue& catalogue = model.catalogue();
+  const Target* gguf = targetNamed("gguf");
+  return catalogue.preparation.target.empty() ? gguf->modelRefusal(catalogue).empty()
+                                              : catalogue.preparation.target == gguf->name;
+}
+
+}  // namespace
+
+Planner::Planner(Quantizer& quantizer, std::shared_ptr<const Model> model, Constraints constraints,
+                 Task& task, Presets presets)
+    : model_(std::move(model)),
+      constraints_(std::move(constraints)),
+      targets_(targetsOf(*model_, constraints_.container)),
+      candidates_(candidatesOf(*targets_.front(), constraints_)),
+      sets_(bondedSets(*model_, *targets_.front())),
+      pinned_(pinnedRecipe(*model_, constraints_, sets_)),
+      sensitivities_(sensitivitiesOf(*model_)),
+      table_(quantizer, model_, recipesToMeasure(presets), sensitivities_, task),
+      knapsack_(optionsOfSets()),
+      open_(model_->tensors().size()),
+      overhead_(mostOverhead(model_, targets_, table_, task)) {
+  for (std::size_t i = 0; i < landmarks_.size(); ++i) landmarks_[i].cost = table_.costOf(i);
+  for (std::size_t tensor = 0; tensor < open_.size(); ++tensor) {
+    const CostTable::Form& first = table_.formOf(0, tensor);
+    for (std::size_t candidate = 1; candidate < candidates_.size(); ++candidate) {
+      if (&table_.formOf(candidate, tensor) != &first) open_[tensor] = true;
+    }
+    weights_ += model_->tensors()[tensor].elements();
+    if (!open_[tensor]) fixedBytes_ += first.cost().bytes;
+  }
+  ruleWriter_ = RuleWriter(*model_, open_);
+}
+
+/// Names a landmark for each.
+std::vector<Recipe> Planner::recipesToMeasure(Presets presets) {
+  std::vector<Recipe> recipes;
+  for (const Choice& candidate : candidates_) {
+    recipes.emplace_back(pinned_).defaultScheme = candidate;
+    landmarks_.push_back({Landmark::Kind::Uniform, shortName(candidate)});
+  }
+  if (presets == Presets::Skip || !takesPresets(*model_)) return recipes;
+  for (const std::string_view name : presetNames()) {
+    recipes.push_back(presetRecipe(name, *model_));
+    landmarks_.push_back({Landmark::Kind::Preset, std::string(name)});
+  }
+  return recipes;
+}
+
+std::vector<std::vector<Cost>> Planner::optionsOfSets() const {
+  std::vector<std::vector<Cost>> options(sets_.size(), std::vector<Cost>(candidates_.size()));
+  for (std::size_t set = 0; set < sets_.size(); ++set) {
+    for (std::size_t candidate = 0; candidate < candidates_.size(); ++candidate) {
+      for (const std::size_t tensor : sets_[set]) {
+        options[set][candidate] += table_.formOf(candidate, tensor).cost();
+      }
+    }
+  }
+  return options;
+}
+
+std::int64_t Planner::tensorBytesWithin(const Budget& budget) const {
+  if (!budget.bits) return budget.bytes - budget.cacheBytes - overhead_;
+  return static_cast<std::int64_t>(*budget.bits * static_cast<double>(weights_) / 8);
+}
+
+Plan Planner::plan(const Budget& budget) const { return planFor(tensorBytesWithin(budget)); }
+
+Plan Planner::planFor(std::int64_t tensorBytes) const {
+  const Knapsack::Solution solution = knapsack_.solve(tensorBytes);
+  return {.recipe = recipeFor(solution.picks),
+          .mixture = mixtureOf(solution.picks),
+          .cost = solution.cost,
+          .bound = solution.bound,
+          .optimal = solution.optimal,
+          .fits = solution.cost.bytes <= tensorBytes};
+}
+
+CheckedPlan Planner::planChecked(Quantizer& quantizer, const Budget& budget, Task& task) const {
+  for (std::int64_t tensorBytes = tensorBytesWithin(budget);;) {
+    CheckedPlan checked{planFor(tensorBytes)};
+    for (const Target* target : targets_) {
+      ExportPlan exported = planExport(quantizer, model_, checked.plan.recipe, target->name, task);
+      if (exported.fileBytes >= checked.exported.fileBytes) checked.exported = std::move(exported);
+    }
+    const std::int64_t excess = budget.bits
+                                    ? checked.exported.totals.bytes - tensorBytesWithin(budget)
+                                    : checked.exported.fileBytes + budget.cacheBytes - budget.bytes;
+    checked.plan.fits = excess <= 0;
+    if (checked.plan.fits || checked.plan.cost.bytes == knapsack_.leastBytes()) return checked;
+    tensorBytes = checked.plan.cost.bytes - excess;
+  }
+}
+
+bool Planner::serves(std::size_t candidate, std::size_t set, std::size_t pick) const {
+  return std::ranges::all_of(sets_[set], [&](std::size_t tensor) {
+    return !open_[tensor] || (&table_.formOf(candidate, tensor) == &table_.formOf(pick, tensor) &&
+                              !table_.fallsBack(candidate, tensor));
+  });
+}
+
+Recipe Planner::recipeFor(std::span<const std::size_t> picks) const {
+  if (targets_.front()->oneScheme) return {candidates_[picks.front()]};
+  std::vector<std::size_t> served(candidates_.size());
+  for (std::size_t candidate = 0; candidate < candidates_.size(); ++candidate) {
+    for (std::size_t set = 0; set < sets_.size(); ++set) {
+      if (serves(candidate, set, picks[set])) served[candidate] += sets_[set].size();
+    }
+  }
+  const auto usual = static_cast<std::size_t>(std::ranges::max_element(served) - served.begin());
+
+  std::vector<RuleWriter::Wish> wishes(open_.size());
+  for (std::size_t set = 0; set < sets_.size(); ++set) {
+    const bool byDefault = serves(usual, set, picks[set]);
+    for (const std::size_t tensor : sets_[set]) {
+      wishes[tensor] = {table_.formOf(picks[set], tensor).asked, byDefault};
+    }
+  }
+  Recipe recipe = pinned_;
+  recipe.defaultScheme = candidates_[usual];
+  std::ranges::move(ruleWriter_.rulesFor(wishes), std::back_inserter(recipe.rules));
+  return recipe;
+}
+
+std::vector<Plan::Part> Planner::mixtureOf(std::span<const std::size_t> picks) const {
+  std::vector<Plan::Part> parts;
+  for (std::size_t set = 0; set < sets_.size(); ++set) {
+    for (const std::size_t tensor : sets_[set]) {
+      const Assignment& outcome = table_.formOf(picks[set], tensor).outcome;
+      const std::string scheme = shortName(outcome.scheme);
+      auto part = std::ranges::find(parts, scheme, &Plan::Part::scheme);
+      if (part == parts.end()) part = parts.insert(part, {scheme});
+      ++part->tensors;
+      part->bytes += outcome.bytes;
+    }
+  }
+  std::ranges::stable_sort(parts, std::greater(), &Plan::Part::bytes);
+  return parts;
+}
+
+std::vector<Cost> Planner::frontier(int count, Task& task) const {
+  const std::int64_t least = knapsack_.leastBytes();
+  std::int64_t most = least;
+  for (std::size_t i = 0; i < candidates_.size(); ++i) {
+    const Choice& scheme = candidates_[i];
+    if (scheme && scheme->type->bits < 16) most = std::max(most, landmarks_[i].cost.bytes);
+  }
+  std::vector<Cost> costs = {knapsack_.solve(least).cost};
+  for (int i = 1; i < count && least > 0; ++i) {
+    const double growth =
+        std::pow(static_cast<double>(most) / static_cast<double>(least), i / (count - 1.0));
+    const Cost cost =
+        knapsack_.solve(std::llround(static_cast<double>(least) * growth), kFrontierEffort).cost;
+    if (cost.bytes > costs.back().bytes && cost.loss < costs.back().loss) costs.push_back(cost);
+    task.advance(0);
+  }
+  return costs;
+}
+
+const Landmark* Planner::bestUniformWithin(std::int64_t bytes) const {
+  const Landmark* best = nullptr;
+  for (const Landmark& landmark : landmarks_) {
+    if (landmark.kind != Landmark::Kind::Uniform || landmark.cost.bytes > bytes) continue;
+    if (!best || landmark.cost.loss < best->cost.loss) best = &landmark;
+  }
+  return best;
+}
+
+double Planner::lossOf(std::span<const ResultPointer> results) const {
+  double sum = 0;
+  for (const ResultPointer& result : results) sum += quantscope::lossOf(*result, sensitivities_);
+  return sum;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/export/export.h"
+#include "engine/planner/budget.h"
+#include "engine/planner/cost_table.h"
+#include "engine/planner/knapsack.h"
+#include "engine/planner/rule_writer.h"
+
+namespace quantscope {
+
+/// What a plan must respect, beside its budget and the target that the model is prepared for.
+struct Constraints {
+  std::vector<Recipe::Rule> pins;  ///< The user's own rules. A plan's recipe starts with them.
+  bool all = false;                ///< As Recipe::all.
+  std::vector<Scheme> candidates;  ///< Empty for the target's. `keep` is always among them.
+  std::string container;  ///< For a model without a target. Empty to fit any of our containers.
+  bool operator==(const Constraints&) const = default;
+};
+
+/// A setting to compare plans with.
+struct Landmark {
+  enum class Kind { Uniform, Preset };
+  Kind kind = Kind::Uniform;
+  std::string name;
+  Cost cost;
+};
+
+struct Plan {
+  /// The tensors that have one scheme.
+  struct Part {
+    std::string scheme;
+    std::int64_t tensors = 0;
+    std::int64_t bytes = 0;
+  };
+
+  Recipe recipe;
+  std::vector<Part> mixture;  ///< The largest part first.
+  Cost cost;                  ///< Of the tensors.
+  double bound = 0;           ///< No mixture within the budget has less loss.
+  bool optimal = true;        ///< Whether none has less than this one, for certain.
+  bool fits = true;           ///< If not, this is the smallest plan.
+
+  /// How far the loss lies above the bound, as a part of the loss.
+  double gap() const { return cost.loss > 0 ? 1 - bound / cost.loss : 0; }
+};
+
+/// A plan with what its export would write.
+struct CheckedPlan {
+  Plan plan;
+  ExportPlan exported;  ///< The largest, where there are several formats.
+};
+
+/// Measures each candidate scheme on each tensor, once. After that it finds the mixture with the
+/// least loss (see sensitivity.h) for any budget in milliseconds, on any thread.
+class Planner {
+ public:
+  enum class Presets { Skip, Measure };
+
+  /// Throws what a Quantizer does, or SchemeError if the target refuses a pin or a candidate.
+  Planner(Quantizer& quantizer, std::shared_ptr<const Model> model, Constraints constraints,
+          Task& task, Presets presets = Presets::Skip);
+
+  Plan plan(const Budget& budget) const;
+
+  /// As `plan`, but it lays the export out, so that `fits` rests on the exact size.
+  CheckedPlan planChecked(Quantizer& quantizer, const Budget& budget, Task& task) const;
+
+  /// The costs of up to `count` plans, spread evenly over the logarithm of the size: from the
+  /// smallest to that of the widest candidate below 16 bits. Sizes rise and losses fall.
+  std::vector<Cost> frontier(int count, Task& task) const;
+
+  /// What a budget leaves for the tensors. It may be negative.
+  std::int64_t tensorBytesWithin(const Budget& budget) const;
+
+  /// The loss of one result for each tensor, from any recipe.
+  double lossOf(std::span<const ResultPointer> results) const;
+
+  const std::shared_ptr<const Model>& model() const { return model_; }
+  const Constraints& constraints() const { return constraints_; }
+
+  /// Each candidate as the default beside the pins, then llama.cpp's presets as they are.
+  const std::vector<Landmark>& landmarks() const { return landmarks_; }
+
+  /// Of the uniform settings that take at most `bytes`, the one with the least loss, or null.
+  const Landmark* bestUniformWithin(std::int64_t bytes) const;
+
+  std::int64_t weights() const { return weights_; }
+
+  /// At least what an export takes beyond its tensors.
+  std::int64_t overhead() const { return overhead_; }
+
+  /// Of the tensors that no plan changes, as they are pinned or always kept.
+  std::int64_t fixedBytes() const { return fixedBytes_; }
+
+ private:
+  std::vector<Recipe> recipesToMeasure(Presets presets);
+  std::vector<std::vector<Cost>> optionsOfSets() const;
+  Plan planFor(std::int64_t tensorBytes) const;
+  Recipe recipeFor(std::span<const std::size_t> picks) const;
+  std::vector<Plan::Part> mixtureOf(std::span<const std::size_t> picks) const;
+
+  /// Whether the candidate, as the default, gives a set what `pick` does, with no fall-back that a
+  /// rule would avoid.
+  bool serves(std::size_t candidate, std::size_t set, std::size_t pick) const;
+
+  std::shared_ptr<const Model> model_;
+  Constraints constraints_;
+  std::vector<const Target*> targets_;
+  std::vector<Choice> candidates_;  ///< The table's first recipes have them as their default.
+  std::vector<std::vector<std::size_t>> sets_;  ///< The knapsack's groups.
+  Recipe pinned_;  ///< The pins, and rules that pass them on within a set.
+  std::vector<Sensitivity> sensitivities_;
+  std::vector<Landmark> landmarks_;
+  CostTable table_;
+  Knapsack knapsack_;
+  std::vector<bool> open_;  ///< For each tensor, whether the choice of candidate changes it.
+  RuleWriter ruleWriter_;
+  std::int64_t overhead_ = 0;
+  std::int64_t weights_ = 0;
+  std::int64_t fixedBytes_ = 0;
+};
+
+}  // namespace quantscope

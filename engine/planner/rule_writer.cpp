@@ -1,0 +1,71 @@
+#include "engine/planner/rule_writer.h"
+
+#include <algorithm>
+#include <map>
+
+namespace quantscope {
+namespace {
+
+/// A literal pattern, with a star for each part between dots that is a number.
+std::string withoutNumbers(std::string_view literal) {
+  std::string pattern;
+  while (!literal.empty()) {
+    const std::string_view part = literal.substr(0, literal.find('.'));
+    const bool isNumber = !part.empty() && part.find_first_not_of("0123456789") == part.npos;
+    pattern.append(isNumber ? "*" : part).append(part.size() < literal.size() ? "." : "");
+    literal.remove_prefix(std::min(literal.size(), part.size() + 1));
+  }
+  return pattern;
+}
+
+std::size_t countMatches(const Model& model, const std::string& pattern) {
+  return std::ranges::count_if(model.tensors(), [&](const TensorInfo& tensor) {
+    return patternMatches(pattern, tensor.name);
+  });
+}
+
+}  // namespace
+
+RuleWriter::RuleWriter(const Model& model, const std::vector<bool>& open) : literals_(open.size()) {
+  std::map<std::string, std::size_t> places;
+  for (std::size_t tensor = 0; tensor < open.size(); ++tensor) {
+    if (!open[tensor]) continue;
+    literals_[tensor] = exactPattern(model.tensors()[tensor].name);
+    const auto [place, isNew] = places.emplace(withoutNumbers(literals_[tensor]), families_.size());
+    if (isNew) families_.push_back({place->first, {}});
+    families_[place->second].members.push_back(tensor);
+  }
+  for (Family& family : families_) {
+    const std::size_t size = family.members.size();
+    if (size == 1 || countMatches(model, family.pattern) != size) family.pattern.clear();
+  }
+}
+
+std::vector<Recipe::Rule> RuleWriter::rulesFor(std::span<const Wish> wishes) const {
+  std::vector<Recipe::Rule> rules;
+  for (const Family& family : families_) {
+    std::map<std::string, std::size_t> counts;
+    std::size_t mostShared = 0;
+    std::size_t needingNoRule = 0;
+    const Choice* commonest = nullptr;
+    for (const std::size_t tensor : family.members) {
+      const Wish& wish = wishes[tensor];
+      if (wish.byDefault) {
+        ++needingNoRule;
+      } else if (const std::size_t count = ++counts[toString(wish.scheme)]; count > mostShared) {
+        mostShared = count;
+        commonest = &wish.scheme;
+      }
+    }
+    const bool shared = !family.pattern.empty() && mostShared > needingNoRule + 1;
+    for (const std::size_t tensor : family.members) {
+      const Wish& wish = wishes[tensor];
+      if (shared ? wish.scheme == *commonest : wish.byDefault) continue;
+      rules.push_back({literals_[tensor], wish.scheme});
+    }
+    if (shared) rules.push_back({family.pattern, *commonest});
+  }
+  return rules;
+}
+
+}  // namespace quantscope

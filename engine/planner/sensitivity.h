@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/analysis/results.h"
+#include "engine/model/model.h"
+
+namespace quantscope {
+
+/// What turns a tensor's error into loss. Losses add up over tensors, to something that follows a
+/// language model's KL divergence in nats. docs/planner.md has the measurements behind it.
+struct Sensitivity {
+  double plain = 0;       ///< For each unit of relative squared weight error,
+  double calibrated = 0;  ///< or of weighted or output error where the tensor has that.
+
+  // A head's error counts absolutely too, as logits have a scale of their own.
+  double logits = 0;        ///< How many it gives. Zero for other tensors.
+  double inputSquares = 0;  ///< A guess at the squared length of its input, without calibration.
+};
+
+/// One for each tensor. Throws FileError.
+std::vector<Sensitivity> sensitivitiesOf(const Model& model);
+
+/// By the most telling measure that the result has. Zero for a kept tensor.
+double lossOf(const TensorResult& result, std::span<const Sensitivity> sensitivities);
+
+}  // namespace quantscope

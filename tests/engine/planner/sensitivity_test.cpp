@@ -1,0 +1,102 @@
+#include "engine/planner/sensitivity.h"
+
+#include "engine/analysis/quantizer.h"
+#include "tests/engine/calibration/calibration_files.h"
+
+namespace quantscope::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+constexpr auto kEmbedding = "model.embed_tokens.weight";
+constexpr auto kLastUp = "model.layers.1.mlp.up_proj.weight";
+
+Sensitivity sensitivityOf(const Model& model, std::string_view name) {
+  return sensitivitiesOf(model)[model.find(name).value()];
+}
+
+/// `first` and then 31 times `rest`.
+std::vector<float> column(float first, float rest) {
+  std::vector<float> values(32, rest);
+  values[0] = first;
+  return values;
+}
+
+/// The final norm's gains are 3, 1, 1... and the last layer's 0.5, 2, 2...
+std::shared_ptr<const Model> tiedDecoder() {
+  const auto matrix = [](const char* name) {
+    return floats(name, {64, 32}, normalFloats({64, 32}, 1));
+  };
+  return makeMemoryModel(
+      {matrix(kEmbedding), matrix("model.layers.0.mlp.up_proj.weight"), matrix(kLastUp),
+       floats("model.layers.1.post_attention_layernorm.weight", {32}, column(0.5F, 2)),
+       floats("model.norm.weight", {32}, column(3, 1))});
+}
+
+TEST(Sensitivity, ALayersExpertsTogetherCountAsOneDenseLayer) {
+  const Shape shape = {8, 32};
+  const auto dense = modelWith({{"model.layers.0.mlp.up_proj.weight", shape}});
+  const auto mixture = modelWith({{"model.layers.0.mlp.experts.0.up_proj.weight", shape},
+                                  {"model.layers.0.mlp.experts.1.up_proj.weight", shape},
+                                  {"vision.layers.9.mlp.up_proj.weight", shape}});
+  const double whole = sensitivitiesOf(*dense)[0].plain;
+  EXPECT_DOUBLE_EQ(sensitivitiesOf(*mixture)[0].plain, whole / 2);
+  EXPECT_DOUBLE_EQ(sensitivitiesOf(*mixture)[1].plain, whole / 2);
+}
+
+TEST(Sensitivity, OnlyADecodersEmbeddingServesAsItsHead) {
+  const Sensitivity tied = sensitivityOf(*tiedDecoder(), kEmbedding);
+  EXPECT_EQ(tied.logits, 64);
+  EXPECT_DOUBLE_EQ(tied.inputSquares, (81 + 31) / (40.0 / 32));
+
+  const auto untied = modelWith(
+      {{kEmbedding, {64, 32}}, {"lm_head.weight", {64, 32}}, {"model.norm.weight", {32}}});
+  EXPECT_EQ(sensitivityOf(*untied, kEmbedding).logits, 0);
+  EXPECT_EQ(sensitivityOf(*untied, "lm_head.weight").logits, 64);
+  EXPECT_EQ(sensitivitiesOf(*modelWith({{"word_embeddings.weight", {64, 32}}}))[0].logits, 0);
+}
+
+TEST(Sensitivity, AMassiveInputDoesNotMakeALayerLookHarmless) {
+  constexpr auto kDown = "model.layers.0.mlp.down_proj.weight";
+  const auto model = modelWith({{kDown, {8, 256}}});
+  Quantizer quantizer({DeviceChoice::Cpu});
+  const auto lossWith = [&](float peak) {
+    std::vector<float> importance(256, 1);
+    importance[5] = peak;
+    const auto calibrated = Calibrator()(model, asImatrix({{kDown, importance}}));
+    Task task;
+    return lossOf(*quantizer.analyzeTensor(calibrated, 0, parseChoice("int4:search"), task),
+                  sensitivitiesOf(*calibrated));
+  };
+  EXPECT_GT(lossWith(1e5), lossWith(1));
+}
+
+TEST(HeadInputs, AreTheLastLayersThroughTheFinalNorm) {
+  // A stream whose mean squares are 16.5, 0.5, 0.5..., as the last layer's norm passes it on.
+  const auto model = Calibrator()(tiedDecoder(), asImatrix({{kLastUp, column(16.5F / 4, 2)}}));
+  const Calibration* head = calibrationOf(*model, kEmbedding);
+  ASSERT_NE(head, nullptr);
+  EXPECT_EQ(head->importance, column(9 * (0.75F * 16.5F + 0.25F), 0.75F * 0.5F + 0.25F));
+  EXPECT_THAT(model->catalogue().notices, Contains(HasSubstr("is estimated")));
+
+  Task task;
+  const auto results = Quantizer({DeviceChoice::Cpu}).analyze(model, {parseChoice("int4")}, task);
+  EXPECT_EQ(totalsOf(*model, results).weighted.value().error,
+            results[model->find(kLastUp).value()]->weighted.value().error);
+}
+
+TEST(HeadInputs, AreNotEstimatedAgainstTheFacts) {
+  const Calibrator calibrate;
+  const auto headWith = [&](const std::map<std::string, std::vector<float>>& entries) {
+    const auto model = calibrate(tiedDecoder(), asImatrix(entries));
+    return model->tensors()[model->find(kEmbedding).value()].calibration;
+  };
+  EXPECT_EQ(headWith({{kLastUp, column(400, 400)}}), nullptr) << "no normalized stream gives this";
+  EXPECT_EQ(headWith({{"model.layers.0.mlp.up_proj.weight", column(4, 4)}}), nullptr);
+  EXPECT_EQ(headWith({{kLastUp, column(4, 4)}, {"output.weight", column(7, 8)}})->importance,
+            column(7, 8));
+}
+
+}  // namespace
+}  // namespace quantscope::test

@@ -1,0 +1,128 @@
+#include "widgets/budget/budget_controls.h"
+
+#include <QBoxLayout>
+#include <QCheckBox>
+#include <QComboBox>
+#include <QLineEdit>
+#include <QSlider>
+
+#include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+
+BudgetControls::BudgetControls()
+    : size_(new QLineEdit),
+      slider_(new QSlider(Qt::Horizontal)),
+      contextField_(new QLineEdit),
+      kvType_(new QComboBox),
+      keepRules_(new QCheckBox) {
+  auto* row = new QHBoxLayout(this);
+  row->setContentsMargins(0, 0, 0, 0);
+  row->setSpacing(8);
+  const auto add = [row](QWidget* control, const char* name, const QString& caption) {
+    control->setObjectName(name);
+    control->setAccessibleName(caption);
+    QLabel* label = plainLabel(caption, "muted");
+    label->setBuddy(control);
+    row->addWidget(label);
+    row->addWidget(control);
+  };
+  add(size_, "budgetSize", "Budget");
+  row->addWidget(slider_, 1);
+  add(contextField_, "budgetContext", "Context");
+  add(kvType_, "budgetKvType", "Cache");
+  row->addWidget(keepRules_);
+
+  const int digit = fontMetrics().horizontalAdvance('0');
+  size_->setFixedWidth(14 * digit);
+  size_->setToolTip(plainToolTip({"For the export and the KV cache together, as 4 GiB or 750 MB.",
+                                  "Or for the weights alone, as 4.5 bits."}));
+  slider_->setObjectName("budgetSlider");
+  slider_->setAccessibleName("Budget");
+  slider_->setMinimumWidth(12 * digit);
+  contextField_->setFixedWidth(9 * digit);
+  contextField_->setPlaceholderText("none");
+  for (const KvType& type : kvTypes()) kvType_->addItem(toQString(type.name));
+  keepRules_->setObjectName("budgetKeepRules");
+  keepRules_->setToolTip(
+      plainToolTip({"Plans leave these tensors as your rules have them. Otherwise a plan replaces "
+                    "the rules."}));
+  offerRules(0);
+  offerCache(false, {});
+  setSteps(0);
+
+  connect(slider_, &QSlider::valueChanged, this, &BudgetControls::slid);
+  // Enter plans even for the size that is shown; leaving the field does so only after typing.
+  connect(size_, &QLineEdit::returnPressed, this, &BudgetControls::readBudget);
+  connect(size_, &QLineEdit::editingFinished, this, [this] {
+    if (size_->isModified()) readBudget();
+  });
+  connect(contextField_, &QLineEdit::editingFinished, this, &BudgetControls::readContext);
+  connect(kvType_, &QComboBox::currentIndexChanged, this, &BudgetControls::cacheChanged);
+  connect(keepRules_, &QCheckBox::clicked, this, &BudgetControls::keepsRulesChanged);
+}
+
+void BudgetControls::setSteps(int count) {
+  const QSignalBlocker blocker(slider_);
+  slider_->setRange(0, std::max(count - 1, 0));
+  slider_->setEnabled(count > 1);
+  size_->setEnabled(count > 0);
+}
+
+void BudgetControls::setStep(int step) {
+  const QSignalBlocker blocker(slider_);
+  slider_->setValue(step);
+}
+
+void BudgetControls::showSize(std::int64_t bytes) {
+  if (size_->hasFocus() && size_->isModified()) return;
+  size_->setText(bytesText(bytes));
+  setLook(size_, "");
+}
+
+void BudgetControls::offerCache(bool known, const QString& explanation) {
+  for (QWidget* control : std::initializer_list<QWidget*>{contextField_, kvType_}) {
+    control->setEnabled(known);
+    control->setToolTip(plainToolTip({explanation}));
+  }
+}
+
+void BudgetControls::offerRules(std::int64_t count) {
+  keepRules_->setText(count == 1 ? "Keep my rule" : "Keep my " + countText(count, "rule"));
+  keepRules_->setVisible(count > 0);
+  if (count == 0) keepRules_->setChecked(true);
+}
+
+const KvType& BudgetControls::kvType() const {
+  return kvTypes()[static_cast<std::size_t>(kvType_->currentIndex())];
+}
+
+bool BudgetControls::keepsRules() const { return keepRules_->isChecked(); }
+
+void BudgetControls::readBudget() {
+  size_->setModified(false);
+  try {
+    const Budget budget = parseBudget(size_->text().toStdString());
+    setLook(size_, "");
+    emit typed(budget);
+  } catch (const BudgetError& error) {
+    setLook(size_, "invalid");
+    emit refused(toQString(error.what()));
+  }
+}
+
+void BudgetControls::readContext() {
+  const QString text = contextField_->text().trimmed();
+  try {
+    context_ = text.isEmpty() || text == "0" ? 0 : parseContext(text.toStdString());
+    setLook(contextField_, "");
+    emit cacheChanged();
+  } catch (const std::invalid_argument& error) {
+    setLook(contextField_, "invalid");
+    emit refused(toQString(error.what()));
+  }
+}
+
+}  // namespace quantscope

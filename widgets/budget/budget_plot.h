@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/planner/planner.h"
+#include "widgets/plots/plot.h"
+
+namespace quantscope {
+
+/// The least loss for each size, with single schemes and presets beside it.
+class BudgetPlot : public Plot {
+  Q_OBJECT
+
+ public:
+  BudgetPlot();
+
+  void setCurve(std::vector<Cost> frontier, std::vector<Landmark> landmarks);
+
+  /// Takes the curve away, and says why.
+  void showMessage(const QString& message);
+
+  /// What is added to the tensors' bytes to give the size that is shown.
+  void setExtraBytes(std::int64_t bytes, bool withCache);
+  void setCurrent(std::optional<Cost> current);
+
+  const std::vector<Landmark>& landmarks() const { return landmarks_; }
+
+  /// Where a cost lies on the canvas.
+  QPointF pointOf(const Cost& cost) const;
+
+ signals:
+  /// The user has pressed or dragged at a size, given in the tensors' bytes.
+  void picked(qint64 tensorBytes);
+
+ protected:
+  void draw() override;
+  QString describe(QPointF point) const override;
+
+ private:
+  QPointF coordinatesOf(const Cost& cost) const;
+  const Landmark* landmarkNear(QPointF point) const;
+  void pick(QPointF point);
+  void fitAxes();
+  void labelLandmarks();
+
+  std::vector<Cost> frontier_;
+  std::vector<Landmark> landmarks_;
+  std::optional<Cost> current_;
+  QString message_;
+  std::int64_t extraBytes_ = 0;
+  bool withCache_ = false;
+  double bytesPerUnit_ = 1;  ///< Of the size axis.
+};
+
+}  // namespace quantscope
