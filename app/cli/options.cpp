@@ -34,14 +34,25 @@ std::shared_ptr<const Model> modelOf(const Options& options) {
         options.model,
         "is a saved analysis, which holds no weights to quantize anew; give the model itself");
   }
+  const auto preparedFor = [&](const Preparation& preparation) {
+    return withProgress("Preparing",
+                        [&](Task& task) { return prepare(opened, preparation, task); });
+  };
+  std::shared_ptr<const Model> model;
   // Presets are mixtures for llama.cpp, so by themselves they mean the model as a GGUF holds it.
-  Preparation preparation = options.preparation;
-  if (preparation.target.empty() && isPreset(options.recipe.string())) {
-    const Target& gguf = *targetNamed("gguf");
-    if (gguf.modelRefusal(opened->catalogue()).empty()) preparation.target = gguf.name;
+  if (Preparation implied = options.preparation;
+      implied.target.empty() && isPreset(options.recipe.string())) {
+    implied.target = "gguf";
+    try {
+      model = preparedFor(implied);
+    } catch (const FileError& error) {
+      model = preparedFor(options.preparation);
+      report(std::string("note: the preset is applied to the tensors as they are, not as a GGUF "
+                         "would hold them: ") +
+             error.what());
+    }
   }
-  auto model =
-      withProgress("Preparing", [&](Task& task) { return prepare(opened, preparation, task); });
+  if (!model) model = preparedFor(options.preparation);
   for (const std::string& notice : model->catalogue().notices) report("note: " + notice);
   return model;
 }
