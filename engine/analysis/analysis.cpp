@@ -400,7 +400,8 @@ Fit Analysis::fit(const Item& item) {
       importanceForFitting(infoOf(item).calibration.get(), scheme));
   fitted.importance.reset();  // Each chunk gets its own.
   const auto& target = model_.catalogue().arrangement;
-  if (target && scheme.has(Flag::Search) && !infoOf(item).calibration) {
+  const bool searches = scheme.has(Flag::Search) || scheme.type->format.alwaysSearches;
+  if (target && searches && !infoOf(item).calibration) {
     fitted.importance = normalizedImportance(target->presumedImportance(model_, item.tensor));
   }
   return fitted;

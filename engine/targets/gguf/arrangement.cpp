@@ -78,6 +78,12 @@ class GgufArrangement : public Arrangement {
       return keptAssignment(tensor, std::string(reason));
     }
     Assignment assignment = assignScheme(tensor, wanted);
+    // What stands in for a scheme that searches must search too, or it would ignore an imatrix.
+    if (assignment.fallbackFrom && wanted->type->format.alwaysSearches &&
+        !assignment.scheme->type->format.alwaysSearches) {
+      assignment.scheme->set(Flag::Search, true);
+      assignment.scheme = nearestScheme(*assignment.scheme);
+    }
     if (tensor.packed && assignment.scheme &&
         tensor.packed->scheme.type == assignment.scheme->type && !assignment.fallbackFrom) {
       return keptAssignment(tensor, "already " + tensor.packed->scheme.type->name);

@@ -50,9 +50,8 @@ std::vector<Target> ggufTargets() {
            .extension = ".gguf",
            .summary = "One file with the weights, hyperparameters and tokenizer",
            .runtimes = "llama.cpp",
-           .candidates = {"q4_k:search", "q2_k:search", "q3_k:search", "iq4_xs:search", "iq4_nl",
-                          "q4_0:search", "q4_1:search", "q5_k:search", "q5_0:search", "q5_1:search",
-                          "q6_k:search", "q8_0:search", "f16"},
+           .candidates = {"q4_k", "q2_k", "q3_k", "iq4_xs", "iq4_nl", "q4_0:search", "q4_1:search",
+                          "q5_k", "q5_0:search", "q5_1:search", "q6_k", "q8_0:search", "f16"},
            .refusal = refusalOf,
            .modelRefusal = modelRefusalOf,
            .arrange = arrange}};

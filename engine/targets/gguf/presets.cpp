@@ -187,9 +187,10 @@ std::string patternOf(std::string_view name, std::size_t literal) {
   return pattern;
 }
 
+/// Where a type searches anyway, searching harder takes thrice the time for little.
 Choice choiceOf(Type type) {
   Choice choice = parseChoice(type);
-  if (choice) choice->set(Flag::Search, true);
+  if (choice && !choice->type->format.alwaysSearches) choice->set(Flag::Search, true);
   return choice;
 }
 

@@ -1,0 +1,213 @@
+#include <algorithm>
+#include <cmath>
+
+#include "engine/analysis/assignment.h"
+#include "engine/model/memory_model.h"
+#include "engine/targets/gguf/presets.h"
+#include "tests/engine/readers/gguf/gguf_writer.h"
+#include "tests/engine/targets/gguf/decoder_folder.h"
+
+namespace quantscope::test {
+namespace {
+
+using testing::ElementsAre;
+using GgufFromGguf = GgufExport;
+using GgufPresets = GgufExport;
+
+std::string ones(int count) {
+  std::string bytes;
+  for (int i = 0; i < count; ++i) bytes += bytesOf(1.F);
+  return bytes;
+}
+
+std::string typeOf(const Model& model, const std::string& name) {
+  return model.tensors()[model.find(name).value()].typeName;
+}
+
+TEST_F(GgufFromGguf, KeepingEverythingGivesTheSameFile) {
+  for (const auto& entry : std::filesystem::directory_iterator(dataPath("samples/gguf"))) {
+    SCOPED_TRACE(entry.path());
+    const auto source = openModel(entry.path());
+    roundTrip(source);
+    EXPECT_TRUE(readFile(folder / "out.gguf") == readFile(entry.path()));
+
+    auto metadata = roundTrip(source, {parseChoice("q5_1")})->catalogue().metadata;
+    for (const auto& [key, value] : source->catalogue().metadata) {
+      EXPECT_TRUE(metadata[key] == value || key == "general.file_type") << key;
+    }
+  }
+}
+
+TEST_F(GgufFromGguf, WritesEveryTypeThatItAccepts) {
+  const auto source = openModel(dataPath("samples/gguf/k_quants.gguf"));
+  const Target& target = *targetNamed("gguf");
+  std::vector<std::string> accepted;
+  for (const SchemeType& type : schemeTable()) {
+    if (!target.refusal(defaultScheme(type)).empty()) continue;
+    SCOPED_TRACE(type.name);
+    accepted.push_back(type.name);
+    roundTrip(source, {defaultScheme(type)});
+  }
+  EXPECT_THAT(accepted,
+              ElementsAre("q2_k", "q3_k", "q4_k", "q4_0", "q4_1", "iq4_nl", "iq4_xs", "q5_k",
+                          "q5_0", "q5_1", "q6_k", "q8_0", "mxfp4", "f16", "bf16", "f32"));
+  for (const std::string_view text : target.candidates) {
+    EXPECT_EQ(target.refusal(parseScheme(text)), "");
+  }
+  EXPECT_THROW(roundTrip(source, {parseChoice("mxfp4:planar")}), SchemeError);
+  EXPECT_THROW(roundTrip(source, {parseChoice("nvfp4")}), SchemeError);
+}
+
+TEST_F(GgufFromGguf, DoesNotQuantizeATensorToItsOwnType) {
+  const auto source = openModel(dataPath("samples/gguf/k_quants.gguf"));
+  EXPECT_EQ(readWhole(*roundTrip(source, {parseChoice("q4_k")}), "blk.0.ffn_up.weight"),
+            readWhole(*source, "blk.0.ffn_up.weight"));
+}
+
+TEST_F(GgufFromGguf, JoinsPartsAndChangesOnlyTheKeysAboutQuantization) {
+  const std::string oddText = text(std::string("\xFF\0\n", 3));
+  const std::string nested = u32(9) + u64(1) + u32(4) + u64(2) + u32(7) + u32(8);
+  writeFile(folder / "m-00001-of-00002.gguf",
+            GgufWriter()
+                .key("odd", 8, oddText)
+                .key("general.file_type", 4, u32(0))
+                .key("quantize.imatrix.file", 8, text("old"))
+                .part(0, 2, 3)
+                .key("nested", 9, nested)
+                .tensor("z.weight", {256, 1, 1}, 16, std::string(66, 'z'))
+                .bytes());
+  writeFile(folder / "m-00002-of-00002.gguf",
+            GgufWriter()
+                .part(1, 2, 3)
+                .tensor("fork.weight", {32, 2}, 77, std::string(64, 'f'))
+                .tensor("a.weight", {32, 32}, 0, ones(1024))
+                .bytes());
+  roundTrip(openModel(folder / "m-00002-of-00002.gguf"), {parseChoice("f16")});
+  std::string halves;
+  for (int i = 0; i < 1024; ++i) halves += bytesOf<std::uint16_t>(0x3C00);
+  EXPECT_TRUE(readFile(folder / "out.gguf") ==
+              GgufWriter()
+                  .key("odd", 8, oddText)
+                  .key("general.file_type", 4, u32(1))
+                  .key("nested", 9, nested)
+                  .key("general.quantization_version", 4, u32(2))
+                  .tensor("z.weight", {256, 1, 1}, 16, std::string(66, 'z'))
+                  .tensor("fork.weight", {32, 2}, 77, std::string(64, 'f'))
+                  .tensor("a.weight", {32, 32}, 1, halves)
+                  .bytes());
+}
+
+TEST_F(GgufFromGguf, LeavesAloneWhatLlamaQuantizeDoes) {
+  const std::vector<std::string> spared = {"blk.0.ffn_gate_inp.weight", "position_embd.weight",
+                                           "blk.0.ssm_conv1d.weight", "blk.0.time_mix_w1.weight",
+                                           "blk.0.ssm_a"};
+  GgufWriter writer;
+  for (const std::string& name : spared) writer.tensor(name, {32, 32}, 0, ones(1024));
+  writer.tensor("row.weight", {32, 1}, 0, ones(32)).tensor("small.weight", {32, 2}, 0, ones(64));
+  writeFile(folder / "m.gguf", writer.bytes());
+  const auto gguf =
+      roundTrip(openModel(folder / "m.gguf"), {.rules = {{"*", parseChoice("q8_0")}}});
+  for (const std::string& name : spared) EXPECT_EQ(typeOf(*gguf, name), "float32") << name;
+  EXPECT_EQ(typeOf(*gguf, "row.weight"), "float32");
+  EXPECT_EQ(typeOf(*gguf, "small.weight"), "Q8_0");
+}
+
+TEST_F(GgufFromGguf, SparesTheHeadsColumnsThatTheFinalNormAmplifies) {
+  constexpr std::size_t kRows = 32;
+  constexpr std::size_t kColumns = 256;
+  constexpr std::size_t kLoud = 100;
+  std::string weights;
+  for (std::size_t i = 0; i < kRows * kColumns; ++i) {
+    weights += bytesOf(std::sin(static_cast<float>(i * i)));
+  }
+  const auto errorInLoudColumn = [&](float gain, const char* scheme) {
+    const std::string gains = ones(kLoud) + bytesOf(gain) + ones(kColumns - kLoud - 1);
+    writeFile(folder / "m.gguf", GgufWriter()
+                                     .tensor("token_embd.weight", {kColumns, kRows}, 0, weights)
+                                     .tensor("output_norm.weight", {kColumns}, 0, gains)
+                                     .bytes());
+    const auto source = openModel(folder / "m.gguf");
+    const auto before = readWhole<float>(*source, "token_embd.weight");
+    const auto after =
+        readWhole<float>(*roundTrip(source, {parseChoice(scheme)}), "token_embd.weight");
+    double error = 0;
+    for (std::size_t i = kLoud; i < after.size(); i += kColumns) {
+      error += std::pow(after[i] - before[i], 2);
+    }
+    return error;
+  };
+  const double even = errorInLoudColumn(1, "q6_k");
+  EXPECT_LT(errorInLoudColumn(20, "q6_k"), even / 4);
+  EXPECT_EQ(errorInLoudColumn(NAN, "q6_k"), even);
+  EXPECT_EQ(errorInLoudColumn(20, "q8_0"), errorInLoudColumn(1, "q8_0"));
+}
+
+/// The width of the type that a preset asks for one module in each layer.
+std::string widthsOf(const Recipe& recipe, const std::string& module, int layers) {
+  std::string widths;
+  for (int layer = 0; layer < layers; ++layer) {
+    const auto* rule = recipe.ruleFor("model.layers." + std::to_string(layer) + module + ".weight");
+    widths += std::to_string((rule ? rule->scheme : recipe.defaultScheme).value().type->bits);
+  }
+  return widths;
+}
+
+TEST_F(GgufPresets, RaiseTheLayersThatLlamaQuantizeDoes) {
+  const auto model = DecoderFolder::llama(16).save(folder.path());
+  const std::string expected[][3] = {{"Q3_K_M", "5544444444444444", "5444444444444444"},
+                                     {"iq4_xs", "4444444444444444", "5544444444444444"},
+                                     {"Q4_K_S", "5555444444444444", "5544444444444444"},
+                                     {"Q4_K_M", "6644644644644666", "6644644644644666"},
+                                     {"Q5_K_M", "6655655655655666", "6655655655655666"},
+                                     {"Q6_K", "6666666666666666", "6666666666666666"}};
+  for (const auto& [name, values, downs] : expected) {
+    const Recipe recipe = presetRecipe(name, *model);
+    EXPECT_EQ(widthsOf(recipe, ".self_attn.v_proj", 16), values) << name;
+    EXPECT_EQ(widthsOf(recipe, ".mlp.down_proj", 16), downs) << name;
+  }
+  EXPECT_THROW(presetRecipe("Q9_K", *model), SchemeError);
+}
+
+TEST_F(GgufPresets, AreLabelledInTheFile) {
+  DecoderFolder llama = DecoderFolder::llama(2);
+  llama.config["vocab_size"] = "16";
+  llama.shapes["model.embed_tokens.weight"] = {16, 64};
+  const auto model = llama.save(folder.path());
+  const auto labelOf = [&](const Recipe& recipe) {
+    return roundTrip(model, recipe)->catalogue().metadata.at("general.file_type");
+  };
+  std::vector<std::string> labels;
+  for (const auto name : presetNames()) labels.push_back(labelOf(presetRecipe(name, *model)));
+  EXPECT_THAT(labels, ElementsAre("12", "30", "14", "15", "17", "18", "7"));
+  EXPECT_EQ(labelOf({parseChoice("q4_0")}), "2");
+  EXPECT_EQ(labelOf({parseChoice("f16")}), "1");
+  EXPECT_EQ(labelOf({}), "32");
+}
+
+TEST_F(GgufPresets, FitAnyModelWithNoIdleRule) {
+  const std::vector<float> zeros(1024);
+  std::vector<MemoryTensor> tensors;
+  for (const char* name : {"wte.weight", "lm_head.weight", "wpe.weight", "a[1].0.v_proj.weight",
+                           "h.0.mlp.gate.weight", "dense/kernel"}) {
+    tensors.push_back(memoryTensor(name, DataType::F32, {4, 256}, zeros));
+  }
+  const auto model = makeMemoryModel(tensors);
+  std::vector<std::string> types;
+  for (const Assignment& assignment : assignSchemes(*model, presetRecipe("Q4_K_S", *model))) {
+    types.push_back(assignment.scheme ? assignment.scheme->type->name : "keep");
+  }
+  EXPECT_THAT(types, ElementsAre("q5_k", "q4_k", "keep", "q6_k", "keep", "q4_k"));
+
+  const auto sample = openSampleModel();
+  for (const auto name : presetNames()) {
+    const Recipe recipe = presetRecipe(name, *sample);
+    for (const Recipe::Rule& rule : recipe.rules) {
+      EXPECT_TRUE(std::ranges::any_of(sample->tensors(), [&](const TensorInfo& tensor) {
+        return recipe.ruleFor(tensor.name) == &rule;
+      })) << rule.match;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace quantscope::test
