@@ -38,7 +38,7 @@ class TokenWriter {
   }
 
   void write(std::int64_t token) {
-    const std::int64_t slot = tokens_.slots[token];
+    const std::int64_t slot = tokens_.slotMapping[token];
     if (slot < 0) return;
     place(stored(tokens_.keys, token * tokens_.keyStride, cache_.keyScale), KvPart::Keys, slot);
     place(stored(tokens_.values, token * tokens_.valueStride, cache_.valueScale), KvPart::Values,
@@ -86,9 +86,10 @@ class CpuKvWriter final : public KvWriter {
 
   void write(const KvTokens& tokens, const PagedCache& cache) override {
     kv::checkShapes(tokens, cache);
-    kv::checkSlots(tokens.slots, cache.geometry.slots());
+    kv::checkSlots(tokens.slotMapping, cache.geometry.slotCount());
     using Tokens = tbb::blocked_range<std::int64_t>;
-    const Tokens all(0, std::ssize(tokens.slots), ceilDiv(kTaskElements, cache.geometry.columns()));
+    const Tokens all(0, std::ssize(tokens.slotMapping),
+                     ceilDiv(kTaskElements, cache.geometry.columns()));
     arena_.execute([&] {
       tbb::parallel_for(all, [&](const Tokens& some) {
         TokenWriter writer(tokens, cache);

@@ -66,7 +66,7 @@ class CudaKvWriter final : public KvWriter {
  public:
   void write(const KvTokens& tokens, const PagedCache& cache) override {
     checkShapes(tokens, cache);
-    if (tokens.slots.empty()) return;
+    if (tokens.slotMapping.empty()) return;
     mirror_.clear();
     Job job = jobFor(tokens, cache);
     const int inputBytes = bytesOf(tokens.type);
@@ -106,7 +106,7 @@ class CudaKvWriter final : public KvWriter {
 
   Job jobFor(const KvTokens& tokens, const PagedCache& cache) {
     const KvGeometry& geometry = cache.geometry;
-    const std::int64_t count = std::ssize(tokens.slots);
+    const std::int64_t count = std::ssize(tokens.slotMapping);
     const auto part = [&](const void* from, std::int64_t stride, void* to, float scale) {
       const std::int64_t elements = (count - 1) * stride + geometry.columns();
       void* standIn = mirror_.output(to, geometry.bytes());
@@ -120,14 +120,14 @@ class CudaKvWriter final : public KvWriter {
     job.geometry = geometry;
     job.parts[0] = part(tokens.keys, tokens.keyStride, cache.keys, cache.keyScale);
     job.parts[1] = part(tokens.values, tokens.valueStride, cache.values, cache.valueScale);
-    job.slots = static_cast<const std::int64_t*>(
-        mirror_.input(tokens.slots.data(), static_cast<std::int64_t>(tokens.slots.size_bytes())));
+    job.slots = static_cast<const std::int64_t*>(mirror_.input(
+        tokens.slotMapping.data(), static_cast<std::int64_t>(tokens.slotMapping.size_bytes())));
     job.tokens = count;
     return job;
   }
 
   void addTables(Job& job, bool byBands) {
-    const std::int64_t slots = job.geometry.slots();
+    const std::int64_t slots = job.geometry.slotCount();
     const std::int64_t owners = slots + slots / kBandSlots;
     const bool grows = owners * std::int64_t{sizeof(Ticket)} > owners_.size();
     job.slotOwners = owners_.hold<Ticket>(owners);
@@ -148,7 +148,7 @@ class CudaKvWriter final : public KvWriter {
   static void refuse(const Job& job) {
     std::vector<std::int64_t> slots(job.tokens);
     check(cudaMemcpy(slots.data(), job.slots, slots.size() * sizeof slots[0], cudaMemcpyDefault));
-    checkSlots(slots, job.geometry.slots());
+    checkSlots(slots, job.geometry.slotCount());
     throw DeviceError("the slots of a KV cache changed while it was written");
   }
 

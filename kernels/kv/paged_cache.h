@@ -34,7 +34,7 @@ struct KvGeometry {
   std::int64_t heads = 0;
   std::int64_t headSize = 0;
 
-  QS_INLINE std::int64_t slots() const { return pages * pageSlots; }
+  QS_INLINE std::int64_t slotCount() const { return pages * pageSlots; }
   QS_INLINE std::int64_t columns() const { return heads * headSize; }
 
   /// Of the keys, and as many of the values.
@@ -85,7 +85,8 @@ struct KvTokens {
   KvElement type = KvElement::F16;
   std::int64_t keyStride = 0;  ///< In elements from one token to the next, as in a fused QKV.
   std::int64_t valueStride = 0;
-  std::span<const std::int64_t> slots;  ///< A negative one marks padding, which is not written.
+  std::span<const std::int64_t>
+      slotMapping;  ///< A negative slot marks padding, and is not written.
 };
 
 /// Reshape-and-cache. Calls return when their work is done, and come from one thread at a time.

@@ -37,7 +37,7 @@ void checkGeometry(const KvGeometry& geometry) {
 void kv::checkShapes(const KvTokens& tokens, const PagedCache& cache) {
   const KvGeometry& geometry = cache.geometry;
   checkGeometry(geometry);
-  require(std::ssize(tokens.slots) <= kMostSlots, "one call takes fewer than 2^31 tokens");
+  require(std::ssize(tokens.slotMapping) <= kMostSlots, "one call takes fewer than 2^31 tokens");
   require(std::min(tokens.keyStride, tokens.valueStride) >= geometry.columns(),
           "the stride between tokens is less than a token's length");
   if (tokens.type == geometry.type) return;

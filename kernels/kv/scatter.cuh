@@ -50,7 +50,7 @@ static __global__ void claim(const Job job) {
   const std::int64_t slot = job.slots[token];
   if (slot < 0) return;
   const Ticket ticket = job.firstTicket + token;
-  if (slot >= job.geometry.slots() ||
+  if (slot >= job.geometry.slotCount() ||
       atomicExch(job.slotOwners + slot, ticket) >= job.firstTicket) {
     job.verdict->refused = 1;
     *job.refusedOnHost = 1;

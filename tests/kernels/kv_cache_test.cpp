@@ -191,7 +191,7 @@ TEST_P(KvWrite, EqualsAPlainLoopForEveryTypeLayoutAndAlignment) {
                              {.geometry = {layout, type, 3, 32, 3, 64}, .gap = 16, .onHost = true},
                              {.geometry = {Flash, type, 20, 1, 3, 7}}}) {
         job.input = input;
-        job.slots = mixedSlots(job.geometry.slots());
+        job.slots = mixedSlots(job.geometry.slotCount());
         ASSERT_EQ(expectExact(job), "");
       }
     }
