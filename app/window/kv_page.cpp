@@ -1,0 +1,328 @@
+#include "app/window/kv_page.h"
+
+#include <QApplication>
+#include <QBoxLayout>
+#include <QClipboard>
+#include <QFileDialog>
+#include <QPushButton>
+#include <QSpinBox>
+#include <climits>
+
+#include "app/window/document.h"
+#include "widgets/common/banner.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/progress_strip.h"
+#include "widgets/common/segmented_control.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+#include "widgets/kv/error_table.h"
+#include "widgets/kv/page_bytes.h"
+#include "widgets/kv/size_panel.h"
+
+namespace quantscope {
+namespace {
+
+constexpr auto kInvitation =
+    "To see what a cache of FP8 loses in each layer and head, and the scales to use, open keys and "
+    "values of this model. Capture them on your own text with\n\n"
+    "resources/scripts/capture.py MODEL TEXT --keys-values kv.safetensors";
+
+SegmentedControl* segments(const QString& name, const QStringList& choices, const QString& title,
+                           const QString& tip) {
+  auto* control = new SegmentedControl(name, choices);
+  control->setAccessibleName(title);
+  control->setToolTip(plainToolTip({tip}));
+  return control;
+}
+
+QString decibelsText(const KvError& error) {
+  const std::optional<double> sqnr = error.sqnrDb();
+  return sqnr ? QString("%1 dB").arg(*sqnr, 0, 'f', 2) : "exact";
+}
+
+}  // namespace
+
+KvPage::KvPage(Document& document)
+    : document_(document),
+      size_(new KvSizePanel),
+      banner_(new Banner),
+      summary_(new ElidedLabel("muted")),
+      warnings_(wrappingLabel("warning")),
+      placeholder_(wrappingLabel("inset")),
+      progress_(new ProgressStrip),
+      part_(segments("kvPart", {"Keys", "Values"}, "Keys or values",
+                     "Which half of the cache to show.")),
+      scales_(segments("kvScales", {"Fitted scales", "Scales of 1"}, "Scales",
+                       "A fitted scale takes a layer's largest magnitude to FP8's largest value. "
+                       "Without calibration, runtimes use 1.")),
+      layout_(segments("kvLayout", {"Flash", "Split"}, "Layout of the pages",
+                       "Flash keeps each token's elements together. Split is vLLM's older layout, "
+                       "which keeps each head's. The error is the same.")),
+      digits_(segments("kvDigits", {"Hex", "Bits"}, "Digits", "How bytes are written.")),
+      copy_(new QPushButton("Copy scales")),
+      page_(new QSpinBox),
+      table_(new KvErrorTable),
+      bytes_(new KvPageBytes),
+      shaping_(document.bridge()),
+      opening_(document.bridge()),
+      measuring_(document.bridge()),
+      paging_(document.bridge()) {
+  setObjectName("kvPage");
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins(0, 0, 0, 0);
+  column->setSpacing(8);
+  column->addWidget(size_);
+  column->addWidget(banner_);
+  column->addWidget(makeCaptureCard(), 1);
+  connectControls();
+  forgetModel();
+}
+
+QWidget* KvPage::makeCaptureCard() {
+  auto* open = new QPushButton("Open keys and values…");
+  open->setObjectName("kvOpen");
+  connect(open, &QPushButton::clicked, this, &KvPage::askForCapture);
+  summary_->setObjectName("kvSummary");
+  warnings_->setObjectName("kvWarnings");
+  placeholder_->setObjectName("kvPlaceholder");
+  placeholder_->setAlignment(Qt::AlignCenter);
+  placeholder_->setMargin(40);
+  placeholder_->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  results_ = makeResults();
+
+  auto* heading = new QHBoxLayout;
+  heading->setSpacing(10);
+  heading->addWidget(open);
+  heading->addWidget(summary_, 1);
+  heading->addWidget(progress_);
+  auto* card = new QFrame;
+  setLook(card, "card");
+  auto* column = new QVBoxLayout(card);
+  column->setContentsMargins(10, 8, 10, 8);
+  column->addLayout(heading);
+  column->addWidget(warnings_);
+  column->addWidget(placeholder_, 1);
+  column->addWidget(results_, 1);
+  return card;
+}
+
+QWidget* KvPage::makeResults() {
+  copy_->setObjectName("kvCopy");
+  copy_->setToolTip("Copies each layer's key and value scale as CSV.");
+  setLook(copy_, "small");
+  page_->setObjectName("kvPageNumber");
+  page_->setAccessibleName("Page");
+  page_->setPrefix("Page ");
+  QLabel* title = plainLabel("SQNR by head", "heading");
+  title->setToolTip(plainToolTip(
+      {"10·log10(Σx² / Σ(x − x̂)²) in dB, where x̂ is what attention reads back from the cache. "
+       "Higher is better, and bright cells are the worst. It is a proxy for the model's "
+       "quality."}));
+
+  auto* left = new QHBoxLayout;
+  left->addWidget(title);
+  left->addStretch();
+  for (QWidget* control : std::initializer_list<QWidget*>{part_, scales_, copy_})
+    left->addWidget(control);
+  auto* right = new QHBoxLayout;
+  right->addWidget(page_);
+  right->addStretch();
+  right->addWidget(layout_);
+  right->addWidget(digits_);
+  auto* results = new QWidget;
+  auto* grid = new QGridLayout(results);
+  grid->setContentsMargins(0, 0, 0, 0);
+  grid->setHorizontalSpacing(14);
+  grid->addLayout(left, 0, 0);
+  grid->addWidget(table_, 1, 0);
+  grid->addLayout(right, 0, 1);
+  grid->addWidget(bytes_, 1, 1);
+  grid->setColumnStretch(0, 2);
+  grid->setColumnStretch(1, 1);
+  grid->setRowStretch(1, 1);
+  return results;
+}
+
+void KvPage::connectControls() {
+  const auto showWeights = [this] {
+    const auto& sizes = document_.results().sizes();
+    size_->setWeightBytes(sizes ? std::optional(sizes->after) : std::nullopt);
+  };
+  showWeights();
+  connect(&document_.results(), &ResultStore::changed, this, showWeights);
+  connect(&document_, &Document::opened, this, &KvPage::forgetModel);
+  connect(size_, &KvSizePanel::typeChosen, this, &KvPage::measure);
+  connect(scales_, &SegmentedControl::chosen, this, &KvPage::measure);
+  connect(part_, &SegmentedControl::chosen, this, &KvPage::showErrors);
+  connect(layout_, &SegmentedControl::chosen, this, &KvPage::loadPage);
+  connect(page_, &QSpinBox::valueChanged, this, &KvPage::loadPage);
+  connect(digits_, &SegmentedControl::chosen, this,
+          [this](int index) { bytes_->setBinary(index == 1); });
+  connect(copy_, &QPushButton::clicked, this, &KvPage::copyScales);
+  connect(table_, &KvErrorTable::picked, this, [this](std::size_t layer, std::int64_t head) {
+    bytes_->pickHead(head);
+    if (std::exchange(layer_, layer) != layer) showErrors();
+  });
+
+  connect(&shaping_, &Job::failed, size_, &KvSizePanel::clearShape);
+  for (Job* job : {&opening_, &measuring_, &paging_}) {
+    connect(job, &Job::failed, banner_, &Banner::showMessage);
+  }
+  connect(&paging_, &Job::failed, bytes_, &KvPageBytes::clear);
+  connect(&measuring_, &Job::progressed, progress_, &ProgressStrip::setProgress);
+  const auto stop = [this] {
+    measuring_.drop();
+    showPlaceholder("The error has not been measured.");
+    progress_->offerResume("Stopped");
+  };
+  connect(&measuring_, &Job::failed, this, stop);
+  connect(progress_, &ProgressStrip::stopRequested, this, stop);
+  connect(progress_, &ProgressStrip::resumeRequested, this, &KvPage::measure);
+}
+
+void KvPage::openCapture(const std::filesystem::path& path) {
+  opening_.start([path](Task&) { return KvCapture(path); },
+                 [this](KvCapture capture) {
+                   if (!capture_ && (!settings() || !isFp8(settings()->type))) {
+                     size_->setType(toString(KvSettings().type));
+                   }
+                   banner_->hide();
+                   showPlaceholder("Writing the cache…");
+                   capture_ = std::move(capture);
+                   layer_ = 0;
+                   measure();
+                 });
+}
+
+bool KvPage::isBusy() const {
+  return shaping_.isBusy() || opening_.isBusy() || measuring_.isBusy() || paging_.isBusy();
+}
+
+void KvPage::showEvent(QShowEvent*) {
+  findShape();
+  if (!errors_ || errors_->settings != settings()) measure();
+}
+
+void KvPage::hideEvent(QHideEvent*) { measuring_.drop(); }
+
+KvPart KvPage::part() const { return kKvParts[part_->current()]; }
+
+std::optional<KvSettings> KvPage::settings() const {
+  const std::optional<KvElement> type = kvElementNamed(size_->type().name);
+  if (!type) return std::nullopt;
+  KvSettings settings{.type = *type};
+  if (isFp8(*type) && scales_->current() == 1) settings.scales = {1.0F, 1.0F};
+  return settings;
+}
+
+void KvPage::askForCapture() {
+  auto* dialog = new QFileDialog(this, "Open keys and values", {},
+                                 "Keys and values (*.safetensors *.npz);;All files (*)");
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  dialog->setFileMode(QFileDialog::ExistingFile);
+  connect(dialog, &QFileDialog::fileSelected, this,
+          [this](const QString& file) { openCapture(toPath(file)); });
+  dialog->open();
+}
+
+void KvPage::forgetModel() {
+  for (Job* job : {&shaping_, &opening_, &measuring_}) job->drop();
+  capture_.reset();
+  hasSoughtShape_ = false;
+  size_->clearShape({});
+  banner_->hide();
+  progress_->finish();
+  showPlaceholder(kInvitation);
+  findShape();
+}
+
+void KvPage::findShape() {
+  const auto& model = document_.results().model();
+  if (!isVisible() || !model || std::exchange(hasSoughtShape_, true)) return;
+  shaping_.start([model](Task&) { return kvShapeOf(model->catalogue()); },
+                 [this](KvShape shape) {
+                   size_->setShape(std::move(shape));
+                   showErrors();
+                 });
+}
+
+void KvPage::measure() {
+  if (!capture_ || !isVisible()) return;
+  const std::optional<KvSettings> wanted = settings();
+  if (!wanted) {
+    measuring_.drop();
+    progress_->finish();
+    return showPlaceholder("Paged caches do not hold " + toQString(size_->type().name) +
+                           ". To see errors, choose a floating-point type.");
+  }
+  progress_->start("Writing the cache");
+  measuring_.start(
+      [capture = *capture_, wanted](Quantizer& quantizer, Task& task) {
+        const bool onGpu = quantizer.device().whyCpu.empty();
+        return measureKvErrors(capture, *wanted, {onGpu ? DeviceChoice::Auto : DeviceChoice::Cpu},
+                               task);
+      },
+      [this](KvErrors errors) {
+        errors_ = std::move(errors);
+        progress_->finish();
+        showErrors();
+      });
+}
+
+void KvPage::showErrors() {
+  if (!errors_) return;
+  placeholder_->hide();
+  results_->show();
+  summary_->setText(QString("%1 · %2 · keys %3, values %4")
+                        .arg(fromPath(capture_->path().filename()),
+                             countText(capture_->layers()[layer_].tokens, "token"),
+                             decibelsText(errors_->total.keys),
+                             decibelsText(errors_->total.values)));
+  QStringList warnings;
+  if (size_->shape()) warnings << toQString(kvMismatch(*capture_, *size_->shape()));
+  for (const std::string& warning : errors_->warnings()) warnings << toQString(warning);
+  warnings_->setText(warnings.join(' ').trimmed());
+  warnings_->setVisible(!warnings_->text().isEmpty());
+  scales_->setEnabled(isFp8(errors_->settings.type));
+  copy_->setEnabled(scales_->isEnabled());
+  table_->setErrors(*capture_, *errors_, part(), layer_);
+  const std::int64_t pages =
+      ceilDiv(capture_->layers()[layer_].tokens, errors_->settings.pageSlots);
+  page_->setMaximum(static_cast<int>(std::min<std::int64_t>(pages - 1, INT_MAX)));
+  loadPage();
+}
+
+void KvPage::showPlaceholder(const QString& text) {
+  errors_.reset();
+  paging_.drop();
+  bytes_->clear();
+  summary_->clear();
+  warnings_->hide();
+  results_->hide();
+  placeholder_->setText(text);
+  placeholder_->show();
+}
+
+void KvPage::loadPage() {
+  if (!errors_) return;
+  KvSettings settings = errors_->settings;
+  settings.layout = layout_->current() == 0 ? KvLayout::Flash : KvLayout::Split;
+  paging_.start([capture = *capture_, layer = layer_, page = page_->value(), settings,
+                 scales = errors_->scalesOf(layer_)](
+                    Task&) { return writePage(capture, layer, page, settings, scales); },
+                [this](ByPart<KvPages> pages) { bytes_->setPage(std::move(pages[part()])); });
+}
+
+void KvPage::copyScales() const {
+  QString text = "layer,k_scale,v_scale\n";
+  for (std::size_t layer = 0; layer < errors_->layers.size(); ++layer) {
+    const ByPart<float> scales = errors_->scalesOf(layer);
+    text += QString("%1,%2,%3\n")
+                .arg(capture_->layers()[layer].number)
+                .arg(scales.keys, 0, 'g', 9)
+                .arg(scales.values, 0, 'g', 9);
+  }
+  QApplication::clipboard()->setText(text);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,232 @@
+#include "app/window/sweep_page.h"
+
+#include <QBoxLayout>
+#include <QComboBox>
+#include <algorithm>
+
+#include "app/window/document.h"
+#include "engine/analysis/fixed_results.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/progress_strip.h"
+#include "widgets/common/segmented_control.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+#include "widgets/sweep/sweep_view.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::int64_t kStepsPerScheme = 100;
+
+const FixedResults* fixedOf(const Document& document) {
+  const auto& model = document.results().model();
+  return model ? model->catalogue().fixed.get() : nullptr;
+}
+
+bool lacksWeights(const Document& document) {
+  const FixedResults* fixed = fixedOf(document);
+  return fixed != nullptr && !fixed->hasWeights;
+}
+
+/// That which a saved analysis was made with, or else the document's.
+const Recipe& recipeOf(const Document& document) {
+  const FixedResults* fixed = fixedOf(document);
+  return fixed != nullptr && fixed->recipe ? *fixed->recipe : document.recipe();
+}
+
+}  // namespace
+
+SweepPage::SweepPage(Document& document)
+    : document_(document),
+      scope_(new SegmentedControl("sweepScope", {"Layer", "Model"})),
+      family_(new QComboBox),
+      note_(new ElidedLabel("muted")),
+      progress_(new ProgressStrip),
+      view_(new SweepView),
+      job_(document.bridge()) {
+  setObjectName("sweepPage");
+  setLook(this, "card");
+  scope_->setAccessibleName("What to sweep");
+  scope_->setToolTip("Sweep the selected layer, or the whole model.");
+  family_->setObjectName("sweepFamily");
+  family_->setAccessibleName("Family of the grid");
+  family_->setToolTip("The grid has this family's bit widths as rows, and block sizes as columns.");
+  family_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+  note_->setObjectName("sweepNote");
+
+  auto* heading = new QHBoxLayout;
+  heading->setSpacing(10);
+  heading->addWidget(scope_);
+  heading->addWidget(family_);
+  heading->addWidget(note_, 1);
+  heading->addWidget(progress_);
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins(10, 8, 10, 8);
+  column->addLayout(heading);
+  column->addWidget(view_, 1);
+
+  connect(&document.results(), &ResultStore::modelChanged, this, [this] {
+    job_.drop();
+    measured_.clear();
+    restart();
+  });
+  connect(&document, &Document::recipeChanged, this, &SweepPage::refresh);
+  connect(&document.selection(), &Selection::tensorChanged, this, [this] {
+    if (scope_->current() == 0) restart();
+  });
+  connect(scope_, &SegmentedControl::chosen, this, &SweepPage::restart);
+  connect(family_, &QComboBox::activated, this, [this](int index) {
+    chosenFamily_ = plan_.families.at(index);
+    restart();
+  });
+  connect(view_, &SweepView::adopted, this, &SweepPage::adopt);
+  connect(progress_, &ProgressStrip::stopRequested, this, [this] { stop({}); });
+  connect(progress_, &ProgressStrip::resumeRequested, this, &SweepPage::restart);
+  connect(&job_, &Job::failed, this, &SweepPage::stop);
+  connect(&job_, &Job::progressed, this, [this](Progress progress) {
+    if (progress.total == 0) return;
+    showProgress(static_cast<double>(progress.done) / static_cast<double>(progress.total));
+  });
+}
+
+void SweepPage::showEvent(QShowEvent*) { refresh(); }
+
+void SweepPage::hideEvent(QHideEvent*) { job_.drop(); }
+
+SweepPage::Subject SweepPage::subject() const {
+  const Subject tensor = document_.selection().tensor();
+  const bool known = tensor && *tensor < document_.results().size();
+  return scope_->current() == 0 && known ? tensor : std::nullopt;
+}
+
+Choice SweepPage::currentScheme() const {
+  const FixedResults* fixed = fixedOf(document_);
+  const Subject tensor = subject();
+  if (fixed != nullptr && !fixed->recipe) {
+    return tensor ? fixed->assignments.at(*tensor).scheme : std::nullopt;
+  }
+  const Recipe& recipe = recipeOf(document_);
+  const Recipe::Rule* rule =
+      tensor ? recipe.ruleFor(document_.results().info(*tensor).name) : nullptr;
+  return rule != nullptr ? rule->scheme : recipe.defaultScheme;
+}
+
+const SweepPoint* SweepPage::find(const Scheme& scheme) const {
+  if (lacksWeights(document_)) {
+    const auto& saved = fixedOf(document_)->sweep;
+    return saved ? saved->find(scheme, subject()) : nullptr;
+  }
+  // The model's sweep has its layers too.
+  for (const Subject& owner : {Subject(), subject()}) {
+    const auto sweep = measured_.find(owner);
+    if (sweep == measured_.end()) continue;
+    if (const SweepPoint* point = sweep->second.find(scheme, subject())) return point;
+  }
+  return nullptr;
+}
+
+QString SweepPage::explanation() const {
+  if (!failure_.isEmpty()) return failure_;
+  if (lacksWeights(document_) && !fixedOf(document_)->sweep) {
+    return "This analysis was saved without a sweep, and holds no weights to make one.";
+  }
+  const Subject tensor = subject();
+  QString text = tensor ? toQString(document_.results().info(*tensor).name) : "The whole model";
+  text += ", by bit width and block size";
+  const std::string& target = document_.results().model()->catalogue().preparation.target;
+  if (!target.empty()) text += ", as far as " + toQString(target) + " allows";
+  if (!tensor && !recipeOf(document_).rules.empty()) {
+    text += ". The rules are not counted here, and stay in force";
+  }
+  return text + '.';
+}
+
+void SweepPage::restart() {
+  stopped_ = false;
+  failure_.clear();
+  refresh();
+}
+
+void SweepPage::refresh() {
+  const auto& model = document_.results().model();
+  if (!isVisible() || !model) return;
+  if (const bool all = document_.recipe().all; std::exchange(measuredAll_, all) != all) {
+    job_.drop();
+    measured_.erase(std::nullopt);
+  }
+  const Choice current = currentScheme();
+  const std::string_view family = current ? current->type->family : std::string_view();
+  if (std::exchange(currentFamily_, family) != family) chosenFamily_ = {};
+  const std::vector<std::string_view> before = plan_.families;
+  plan_ = planSweep(model->catalogue().preparation.target, current, chosenFamily_);
+  if (plan_.families != before) {
+    family_->clear();
+    for (const std::string_view name : plan_.families) family_->addItem(toQString(name));
+  }
+  family_->setCurrentText(toQString(plan_.family));
+  note_->setText(explanation());
+  setLook(note_, failure_.isEmpty() ? "muted" : "warning");
+  view_->setContent({plan_, [this](const Scheme& scheme) { return find(scheme); }, current,
+                     fixedOf(document_) == nullptr, lacksWeights(document_)});
+  measureNext();
+}
+
+void SweepPage::measureNext() {
+  std::vector<Scheme> missing = plan_.schemes();
+  schemesDone_.total = std::ssize(missing);
+  schemesDone_.done = static_cast<std::int64_t>(
+      std::erase_if(missing, [this](const Scheme& scheme) { return find(scheme) != nullptr; }));
+  if (missing.empty() || lacksWeights(document_)) {
+    job_.drop();
+    return progress_->finish();
+  }
+  if (stopped_) {
+    return progress_->offerResume(
+        QString("Stopped at %1 of %2 schemes").arg(schemesDone_.done).arg(schemesDone_.total));
+  }
+  const std::pair next(subject(), missing.front());
+  if (job_.isBusy() && running_ == next) return;
+  running_ = next;
+  progress_->start("Sweeping");
+  showProgress(0);
+  job_.start(
+      [model = document_.results().model(), next, all = measuredAll_](Quantizer& quantizer,
+                                                                      Task& task) {
+        const auto tensors = next.first ? std::vector{*next.first} : sweptTensors(*model, all);
+        return runSweep(quantizer, model, tensors, {&next.second, 1}, task);
+      },
+      [this, owner = next.first](Sweep one) {
+        Sweep& sweep = measured_[owner];
+        sweep.tensors = std::move(one.tensors);
+        sweep.entries.push_back(std::move(one.entries.front()));
+        refresh();
+      });
+}
+
+void SweepPage::showProgress(double shareOfScheme) {
+  progress_->setProgress(
+      {schemesDone_.done * kStepsPerScheme + qRound(shareOfScheme * kStepsPerScheme),
+       schemesDone_.total * kStepsPerScheme});
+}
+
+void SweepPage::stop(const QString& why) {
+  job_.drop();
+  stopped_ = true;
+  failure_ = why;
+  refresh();
+}
+
+void SweepPage::adopt(const Scheme& scheme) {
+  if (scheme == currentScheme()) return;
+  Recipe recipe = document_.recipe();
+  if (const Subject tensor = subject()) {
+    const std::string pattern = exactPattern(document_.results().info(*tensor).name);
+    std::erase_if(recipe.rules, [&](const Recipe::Rule& rule) { return rule.match == pattern; });
+    recipe.rules.insert(recipe.rules.begin(), {pattern, scheme});
+  } else {
+    recipe.defaultScheme = scheme;
+  }
+  document_.setRecipe(recipe, "scheme from the sweep", Edit::Single);
+}
+
+}  // namespace quantscope

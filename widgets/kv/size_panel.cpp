@@ -1,0 +1,112 @@
+#include "widgets/kv/size_panel.h"
+
+#include <QComboBox>
+#include <QGridLayout>
+#include <stdexcept>
+
+#include "widgets/common/figure.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+
+KvSizePanel::KvSizePanel()
+    : context_(new QComboBox),
+      type_(new QComboBox),
+      size_(new Figure("kvSize", "KV cache",
+                       "The keys and values of one sequence that fills the context.", 1.3)),
+      perToken_(new Figure("kvPerToken", "Per token",
+                           "What each token adds, until a sliding window is full.", 1.3)),
+      total_(new Figure("kvTotal", "With the weights",
+                        "The cache, and the model under the current setting. A runtime needs "
+                        "working memory on top.",
+                        1.3)),
+      description_(wrappingLabel("muted")) {
+  setLook(this, "card");
+  context_->setObjectName("kvContext");
+  context_->setAccessibleName("Context");
+  context_->setToolTip("In tokens, as 4096 or 32k.");
+  context_->setEditable(true);
+  context_->setCompleter(nullptr);
+  context_->setInsertPolicy(QComboBox::NoInsert);
+  context_->setMinimumContentsLength(6);
+  for (std::int64_t tokens = 1 << 10; tokens <= 1 << 20; tokens *= 2) {
+    context_->addItem(toQString(formatContext(tokens)));
+  }
+  type_->setObjectName("kvType");
+  type_->setAccessibleName("Type of the cache");
+  type_->setMaxVisibleItems(20);
+  for (const KvType& type : kvTypes()) {
+    type_->addItem(toQString(type.name));
+    type_->setItemData(
+        type_->count() - 1,
+        QString("%1 bits. Runtimes: %2").arg(type.bits()).arg(toQString(type.runtimes)),
+        Qt::ToolTipRole);
+  }
+  description_->setObjectName("kvDescription");
+
+  auto* grid = new QGridLayout(this);
+  grid->setContentsMargins(10, 8, 10, 8);
+  grid->setHorizontalSpacing(16);
+  grid->setVerticalSpacing(2);
+  grid->addWidget(plainLabel("Context", "muted"), 0, 0);
+  grid->addWidget(context_, 1, 0);
+  grid->addWidget(plainLabel("Type", "muted"), 0, 1);
+  grid->addWidget(type_, 1, 1);
+  int column = 2;
+  for (QWidget* widget : std::initializer_list<QWidget*>{size_, perToken_, total_, description_}) {
+    grid->addWidget(widget, 0, column++, 2, 1);
+  }
+  grid->setColumnStretch(column - 1, 1);
+
+  connect(context_, &QComboBox::currentTextChanged, this, &KvSizePanel::refresh);
+  connect(type_, &QComboBox::currentIndexChanged, this, &KvSizePanel::refresh);
+  connect(type_, &QComboBox::activated, this, &KvSizePanel::typeChosen);
+  refresh();
+}
+
+void KvSizePanel::setShape(KvShape shape) {
+  shape_ = std::move(shape);
+  const QString context = toQString(formatContext(shape_->usualContext()));
+  context_->setCurrentIndex(context_->findText(context));
+  context_->setCurrentText(context);
+  refresh();
+}
+
+void KvSizePanel::clearShape(const QString& why) {
+  shape_.reset();
+  whyNone_ = why;
+  refresh();
+}
+
+void KvSizePanel::setWeightBytes(std::optional<std::int64_t> bytes) {
+  if (std::exchange(weightBytes_, bytes) != bytes) refresh();
+}
+
+const KvType& KvSizePanel::type() const { return kvTypes()[type_->currentIndex()]; }
+
+void KvSizePanel::setType(std::string_view name) { type_->setCurrentText(toQString(name)); }
+
+void KvSizePanel::refresh() {
+  for (Figure* figure : {size_, perToken_, total_}) figure->setValue("–", false);
+  context_->setEnabled(shape_.has_value());
+  setLook(description_, "muted");
+  if (!shape_) return description_->setText(whyNone_);
+  try {
+    const std::int64_t tokens = parseContext(context_->currentText().toStdString());
+    const std::int64_t bytes = kvCacheBytes(*shape_, tokens, type());
+    size_->setValue(bytesText(bytes), false);
+    perToken_->setValue(bytesText(kvCacheBytes(*shape_, 1, type())), false);
+    if (weightBytes_) total_->setValue(bytesText(bytes + *weightBytes_), false);
+    QStringList sentences{toQString(shape_->text()) + '.'};
+    for (const std::string& note : shape_->notes) sentences << toQString(note);
+    sentences << toQString(shape_->contextWarning(tokens));
+    description_->setText(sentences.join(' ').trimmed());
+  } catch (const std::invalid_argument& error) {
+    setLook(description_, "warning");
+    description_->setText(toQString(error.what()));
+  }
+}
+
+}  // namespace quantscope

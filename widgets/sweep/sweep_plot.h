@@ -1,0 +1,56 @@
+#pragma once
+
+#include <QStringList>
+#include <optional>
+#include <vector>
+
+#include "kernels/schemes/scheme.h"
+#include "widgets/plots/plot.h"
+
+namespace quantscope {
+
+/// SQNR against bits per weight for schemes of all families, under the Gaussian bound.
+class SweepPlot : public Plot {
+  Q_OBJECT
+
+ public:
+  struct Dot {
+    Scheme scheme;
+    double bits = 0;
+    double sqnrDb = 0;
+    QStringList tip;
+    bool usual = false;  ///< The others are drawn small.
+    bool current = false;
+  };
+
+  SweepPlot();
+
+  void setDots(std::vector<Dot> dots);
+
+  /// By bits per weight.
+  const std::vector<Dot>& dots() const { return dots_; }
+  QPointF pointOf(const Dot& dot) const;
+
+ signals:
+  void chosen(const quantscope::Scheme& scheme);
+
+ protected:
+  void draw() override;
+  void paint(QPainter& painter) const override;
+  void paintOverlay(QPainter& painter) const override;
+  QString describe(QPointF point) const override;
+  void keyPressEvent(QKeyEvent* event) override;
+  void focusOutEvent(QFocusEvent* event) override;
+
+ private:
+  double heightOf(double bits, double sqnrDb) const;
+  const Dot* dotAt(QPointF point) const;
+  const Dot* focusedDot() const;
+  void paintKey(QPainter& painter) const;
+
+  std::vector<Dot> dots_;
+  std::optional<Scheme> focused_;
+  bool showsGap_ = false;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,106 @@
+#include "widgets/sweep/sweep_view.h"
+
+#include <QBoxLayout>
+#include <algorithm>
+
+#include "widgets/common/heat_table.h"
+#include "widgets/common/wording.h"
+#include "widgets/sweep/sweep_plot.h"
+
+namespace quantscope {
+namespace {
+
+QString decibelsText(const SweepPoint& point, int decimals) {
+  if (point.weights == 0) return "kept";
+  const std::optional<double> sqnr = point.sqnrDb();
+  return sqnr ? QString("%1 dB").arg(*sqnr, 0, 'f', decimals) : "exact";
+}
+
+QStringList tipOf(const SweepView::Content& content, const Scheme& scheme,
+                  const SweepPoint* point) {
+  QStringList lines{toQString(shortName(scheme))};
+  if (point == nullptr) {
+    lines << "Not measured yet";
+  } else if (point->weights == 0) {
+    lines << "Nothing would be quantized";
+  } else {
+    lines << "SQNR: " + decibelsText(*point, 2) << "Size: " + bytesText(point->bytes)
+          << QString("%1 bits per quantized weight").arg(point->bitsPerWeight(), 0, 'f', 2)
+          << "Largest error: " + numberText(point->maxError);
+    if (point->fallbacks > 0) {
+      lines << "* Another scheme stands in for it in " + countText(point->fallbacks, "tensor");
+    }
+  }
+  if (scheme == content.current) {
+    lines << "In use";
+  } else if (content.adoptable) {
+    lines << "Click or press Enter to use it";
+  }
+  return lines;
+}
+
+HeatTable::Cell cellOf(const SweepView::Content& content, const Choice& scheme, bool named) {
+  const SweepPoint* point = scheme ? content.find(*scheme) : nullptr;
+  if (!scheme || (point == nullptr && content.final)) return {};
+  HeatTable::Cell cell{
+      .text = "…", .tip = tipOf(content, *scheme, point), .marked = scheme == content.current};
+  if (point != nullptr) {
+    cell.text = decibelsText(*point, 1) + (point->fallbacks > 0 ? "*" : "");
+    cell.detail = bytesText(point->bytes);
+    cell.sqnrDb = point->sqnrDb();
+  }
+  if (named) cell.text.prepend(toQString(scheme->type->name) + ": ");
+  return cell;
+}
+
+std::vector<SweepPlot::Dot> dotsOf(const SweepView::Content& content) {
+  std::vector<SweepPlot::Dot> dots;
+  for (const Scheme& scheme : content.plan.schemes()) {
+    const SweepPoint* point = content.find(scheme);
+    if (point == nullptr || !point->sqnrDb()) continue;
+    dots.push_back({scheme, point->bitsPerWeight(), *point->sqnrDb(), tipOf(content, scheme, point),
+                    std::ranges::count(content.plan.usual, scheme) > 0, scheme == content.current});
+  }
+  return dots;
+}
+
+}  // namespace
+
+SweepView::SweepView()
+    : table_(new HeatTable("sweepGrid", "SQNR and size by bit width and block size")),
+      plot_(new SweepPlot) {
+  auto* row = new QHBoxLayout(this);
+  row->setContentsMargins(0, 0, 0, 0);
+  row->setSpacing(14);
+  row->addWidget(table_, 4);
+  row->addWidget(plot_, 3);
+
+  const auto adopt = [this](const Scheme& scheme) {
+    if (adoptable_) emit adopted(scheme);
+  };
+  connect(plot_, &SweepPlot::chosen, this, adopt);
+  connect(table_, &HeatTable::chosen, this, [this, adopt](int line, int column) {
+    // A copy, as adopting it replaces the grid.
+    if (const Choice scheme = grid_.rows.at(line).cells.at(column)) adopt(*scheme);
+  });
+}
+
+void SweepView::setContent(const Content& content) {
+  grid_ = content.plan.grid;
+  adoptable_ = content.adoptable;
+  QStringList columns;
+  for (const std::string& column : grid_.columns) columns << toQString(column);
+
+  std::vector<HeatTable::Row> rows;
+  for (const SweepGrid::Row& row : grid_.rows) {
+    HeatTable::Row& shown = rows.emplace_back(HeatTable::Row{toQString(row.title)});
+    for (const Choice& scheme : row.cells) {
+      shown.cells.push_back(cellOf(content, scheme, row.mixesTypes));
+    }
+  }
+  table_->setCells(columns, rows);
+  table_->viewport()->setCursor(adoptable_ ? Qt::PointingHandCursor : Qt::ArrowCursor);
+  plot_->setDots(dotsOf(content));
+}
+
+}  // namespace quantscope
