@@ -95,9 +95,9 @@ struct SmallFloatCoder : CoderBase {
   SmallFloat type;
 };
 
-/// Looks up where in the codebook to start, by which of 32 equal cells a value lies in, and then
-/// compares with the few thresholds of that cell: one for most codebooks. Each table has one entry
-/// for each bank of shared memory, so lanes never conflict. A mark is the address of a threshold.
+/// Looks up where in the codebook to start, by which of 128 equal cells a value lies in, and then
+/// compares with the few thresholds of that cell: one for most codebooks. Each table has one word
+/// for each bank of shared memory, so lanes never conflict. A mark is the offset of a threshold.
 class CodebookCoder : public CoderBase {
  public:
   static constexpr bool kMayUsePlanes = true;
@@ -109,19 +109,21 @@ class CodebookCoder : public CoderBase {
     Table& own = table();
     const float threshold = book.thresholds[threadIdx.x];
     const float perUnit = 0.5F / greater(-codec.low, codec.high);
-    const std::uint32_t cell = isFinite(threshold) ? cellOf(threshold, perUnit) % kWarp : kWarp;
-    std::uint32_t before = 0;
+    const std::uint32_t cell = isFinite(threshold) ? cellOf(threshold, perUnit, 0) : kCells;
+    std::uint32_t before[4] = {};
     std::uint32_t crowd = 0;
-    for (std::uint32_t each = 0; each < kWarp; ++each) {
-      const std::uint32_t here = __popc(__ballot_sync(0xFFFFFFFFU, cell == each));
-      if (each < threadIdx.x) before += here;
-      crowd = max(crowd, here);
+#pragma unroll 4
+    for (std::uint32_t lane = 0; lane < kWarp; ++lane) {
+      const std::uint32_t theirs = __shfl_sync(0xFFFFFFFFU, cell, lane);
+      crowd = max(crowd, __popc(__ballot_sync(0xFFFFFFFFU, cell == theirs && cell != kCells)));
+#pragma unroll
+      for (std::uint32_t i = 0; i < 4; ++i) before[i] += theirs < 4 * threadIdx.x + i ? 4 : 0;
     }
     own.thresholds[threadIdx.x] = threshold;
     own.thresholds[kWarp + threadIdx.x] = INFINITY;
     own.levels[threadIdx.x] = book.levels[threadIdx.x];
-    own.codes[threadIdx.x] = excess() + 4 * book.codes[threadIdx.x];
-    own.starts[threadIdx.x] = excess() + 4 * before;
+    own.codes[threadIdx.x] = 4 * book.codes[threadIdx.x];
+    own.starts[threadIdx.x] = before[0] | before[1] << 8 | before[2] << 16 | before[3] << 24;
     if (threadIdx.x == 0) own.shape = {perUnit, 1U << (31 - __clz(crowd | 1))};
   }
 
@@ -129,11 +131,10 @@ class CodebookCoder : public CoderBase {
       : shape_(table().shape), permutes_(codec.permutes) {}
 
   __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
-    const std::uint32_t starts = excess() + offsetof(Table, starts) - 4 * bitsOf(kRounder);
+    const std::uint32_t starts = sharedAddress(table().starts);
 #pragma unroll
-    for (std::uint32_t i = 0; i < kGroup; ++i) {
-      marks[i] = sharedWord(4 * cellOf(normalized[i], shape_.perUnit) + starts);
-    }
+    for (std::uint32_t i = 0; i < kGroup; ++i)
+      marks[i] = sharedByte(cellOf(normalized[i], shape_.perUnit, starts));
 #pragma unroll 1
     for (std::uint32_t half = shape_.firstHalf; half > 1; half /= 2)
       narrow(half, normalized, marks);
@@ -143,15 +144,16 @@ class CodebookCoder : public CoderBase {
   __device__ void permute(std::uint32_t (&marks)[kGroup]) const {
     if (!permutes_) return;
 #pragma unroll
-    for (std::uint32_t& mark : marks) mark = sharedWord(mark + offsetof(Table, codes));
+    for (std::uint32_t& mark : marks) mark = at(table().codes, mark);
   }
 
-  __device__ static std::uint32_t excess() { return sharedAddress(table().thresholds); }
   __device__ float level(std::uint32_t mark, float /*normalized*/) const {
-    return floatOf(sharedWord(mark + offsetof(Table, levels)));
+    return at(table().levels, mark);
   }
 
  private:
+  static constexpr std::uint32_t kCells = 4 * kWarp;
+
   struct alignas(8) Shape {
     float perUnit;
     std::uint32_t firstHalf;  ///< Of the binary search within the most crowded cell.
@@ -159,7 +161,7 @@ class CodebookCoder : public CoderBase {
   struct Table {
     float thresholds[2 * kWarp];
     float levels[kWarp];
-    std::uint32_t starts[kWarp];
+    std::uint32_t starts[kWarp];  ///< A mark in each byte.
     std::uint32_t codes[kWarp];
     Shape shape;
   };
@@ -169,16 +171,24 @@ class CodebookCoder : public CoderBase {
     return table;
   }
 
-  /// In the low bits of kRounder. It never falls as the value rises, which is all that is needed.
-  __device__ static std::uint32_t cellOf(float value, float perUnit) {
-    return bitsOf(fmaf(__saturatef(fmaf(value, perUnit, 0.5F)), kWarp - 1, kRounder));
+  template <typename Entry>
+  __device__ static Entry at(const Entry* entries, std::uint32_t offset) {
+    return *reinterpret_cast<const Entry*>(reinterpret_cast<const char*>(entries) + offset);
+  }
+
+  /// `first` plus the cell, which never falls as the value rises. Subnormal floats count as
+  /// integers do, so one instruction scales, rounds and adds. Tables start at even addresses, where
+  /// ties go as they do at zero.
+  __device__ static std::uint32_t cellOf(float value, float perUnit, std::uint32_t first) {
+    return bitsOf(
+        fmaf(__saturatef(fmaf(value, perUnit, 0.5F)), floatOf(kCells - 1), floatOf(first)));
   }
 
   __device__ static void narrow(std::uint32_t half, const float (&normalized)[kGroup],
                                 std::uint32_t (&marks)[kGroup]) {
 #pragma unroll
     for (std::uint32_t i = 0; i < kGroup; ++i) {
-      if (normalized[i] > floatOf(sharedWord(marks[i] + 4 * (half - 1)))) marks[i] += 4 * half;
+      if (normalized[i] > at(table().thresholds + (half - 1), marks[i])) marks[i] += 4 * half;
     }
   }
 

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <tbb/parallel_for.h>
 
 #include <algorithm>
 
@@ -101,10 +102,14 @@ class CudaBackend final : public Backend {
     std::vector<Statistics> results(jobs.size());
     inBatches(jobs, schemeOf, false, [&](const Orders& orders, Indices indices) {
       const auto reports = run(Measures::Errors, Task::Analyze, orders.plan());
-      for (std::size_t i = 0; i < indices.size(); ++i) {
-        results[indices[i]] =
-            statisticsFrom(reports[i], jobs[indices[i]].chunk, orders.plan().codec, orders.book());
-      }
+      // For small tensors, reading the reports takes longer than filling them.
+      tbb::parallel_for(
+          tbb::blocked_range<std::size_t>(0, indices.size(), 16), [&](const auto& part) {
+            for (std::size_t i = part.begin(); i < part.end(); ++i) {
+              results[indices[i]] = statisticsFrom(reports[i], jobs[indices[i]].chunk,
+                                                   orders.plan().codec, orders.book());
+            }
+          });
     });
     return results;
   }

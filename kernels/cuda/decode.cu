@@ -154,11 +154,24 @@ __device__ __forceinline__ void storeQuad(float* out, const float (&values)[kQua
   }
 }
 
+/// Starts a block's scale and first codes on their way, as waiting for them is what takes time.
+template <typename Reader>
+__device__ __forceinline__ void prefetch(const Grid& grid, const Cell& cell) {
+  const auto request = [](const std::byte* at) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(at));
+  };
+  request(grid.codes.at(cell.row, cell.blockInRow) + threadIdx.x % Reader::kStretchesPerBlock *
+                                                         grid.codes.recordBytes /
+                                                         Reader::kStretchesPerBlock);
+  if (grid.scales.first != nullptr) request(grid.scales.at(cell.row, cell.blockInRow));
+}
+
 template <typename Reader>
 __global__ __launch_bounds__(kThreads, 4) void decode(const __grid_constant__ Plan plan,
                                                       const Launch launch) {
   constexpr bool kCasts = std::is_same_v<Reader, CastReader>;
   constexpr int kInFlight = 4;
+  constexpr std::uint32_t kBlocksAtOnce = kThreads / Reader::kStretchesPerBlock;
   __shared__ float levels[kThreads];
   __shared__ Stretch stretches[kThreads];
   __shared__ float2 lines[kThreads];
@@ -173,11 +186,13 @@ __global__ __launch_bounds__(kThreads, 4) void decode(const __grid_constant__ Pl
   const std::uint32_t quadsEach =
       (job.grid.blockSize / Reader::kStretchesPerBlock + kQuad - 1) / kQuad;
   float* const out = static_cast<float*>(job.weights);
-  for (std::uint32_t first = slice.begin; first < slice.end;
-       first += kThreads / Reader::kStretchesPerBlock) {
+  for (std::uint32_t first = slice.begin; first < slice.end; first += kBlocksAtOnce) {
     const std::uint32_t block = first + threadIdx.x / Reader::kStretchesPerBlock;
-    if (block < slice.end)
+    if (block + kBlocksAtOnce < slice.end)
+      prefetch<Reader>(job.grid, job.grid.cell(block + kBlocksAtOnce));
+    if (block < slice.end) {
       reader.describe(job, job.grid.cell(block), stretches[threadIdx.x], lines[threadIdx.x]);
+    }
     __syncthreads();
 
     const std::uint32_t quads =

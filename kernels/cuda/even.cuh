@@ -66,15 +66,22 @@ __device__ __forceinline__ void writeEvenly(const Codec& codec, const Job& job, 
     writer.flush(recordIn(grid.scales, seat.block - lane), seat.warpUnits * (lead + bytes));
     return;
   }
+  if (codec.interleaved) {
+    // A record is a word of scale and the codes of one or more units, and may span several warps.
+    const std::uint32_t lead = seat.member == 0 ? 4 : 0;
+    const std::uint32_t begin = seat.unit * bytes + 4 * (seat.block + 1) - lead;
+    const std::uint32_t warpBegin = __shfl_sync(kAllLanes, begin, 0);
+    const std::uint32_t warpEnd = __shfl_sync(kAllLanes, begin + lead + bytes, seat.warpUnits - 1);
+    writer.put<std::uint32_t>(begin - warpBegin, {{storedScaleBits(codec, scaling)}}, lead);
+    writer.put<std::uint32_t>(begin + lead - warpBegin, words, bytes);
+    writer.flushWords(grid.scales.first + warpBegin, warpEnd - warpBegin);
+    return;
+  }
   if (seat.keepsScale) {
     storeScaling(codec, scaling, recordIn(grid.scales, seat.block),
                  recordIn(grid.offsets, seat.block));
   }
-  if (codec.interleaved) {
-    if (seat.real)
-      storePieces<std::uint32_t>(recordIn(grid.codes, seat.block) + seat.member * bytes, words,
-                                 bytes);
-  } else if ((bytes & (bytes - 1)) != 0) {
+  if ((bytes & (bytes - 1)) != 0) {
     writer.put<std::uint32_t>(lane * bytes, words, bytes);
     writer.flush(grid.codes.first + std::uint64_t{seat.unit - lane} * bytes,
                  seat.warpUnits * bytes);

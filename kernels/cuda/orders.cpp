@@ -74,7 +74,9 @@ std::vector<const std::byte*> Orders::outputsFor(const Layout& layout,
 
 Job Orders::jobFor(const QuantizeJob& job) const {
   const Fit& fit = *job.fit;
-  const Layout layout(fit.scheme, job.chunk.matrix);
+  if (!layout_ || layout_->matrix() != job.chunk.matrix)
+    layout_.emplace(fit.scheme, job.chunk.matrix);
+  const Layout& layout = *layout_;
   Job order = shapedFor(layout, outputsFor(layout, job));
   order.weights = mirrored(mirror_, job.weights);
   order.type = job.weights.type;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/memory.h"
 
@@ -27,6 +29,8 @@ class Orders {
   bool writes_;
   Plan plan_;
   Codebook book_;
+  mutable std::optional<Layout>
+      layout_;  ///< Neighbours often share it, and building one allocates.
 };
 
 }  // namespace quantscope::cuda

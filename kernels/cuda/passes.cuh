@@ -91,11 +91,15 @@ struct PassBase {
                             const Scaling& /*scaling*/) {}
 };
 
+__device__ __forceinline__ std::uint32_t storedScaleBits(const Codec& codec,
+                                                         const Scaling& scaling) {
+  return codec.bigEndianScale ? swapBytes(scaling.scaleBits) : scaling.scaleBits;
+}
+
 __device__ __forceinline__ void storeScaling(const Codec& codec, const Scaling& scaling,
                                              std::byte* scale, std::byte* offset) {
   const int bytes = scaleBytesOf(codec);
-  storeNumber(scale, codec.bigEndianScale ? swapBytes(scaling.scaleBits) : scaling.scaleBits,
-              bytes);
+  storeNumber(scale, storedScaleBits(codec, scaling), bytes);
   if (codec.hasOffset()) storeNumber(offset, scaling.offsetBits, bytes);
 }
 

@@ -28,10 +28,10 @@ __device__ __forceinline__ std::uint32_t sharedAddress(const void* pointer) {
 }
 
 /// For memory that no longer changes.
-__device__ __forceinline__ std::uint32_t sharedWord(std::uint32_t address) {
-  std::uint32_t word = 0;
-  asm("ld.shared.u32 %0, [%1];" : "=r"(word) : "r"(address));
-  return word;
+__device__ __forceinline__ std::uint32_t sharedByte(std::uint32_t address) {
+  std::uint32_t byte = 0;
+  asm("ld.shared.u8 %0, [%1];" : "=r"(byte) : "r"(address));
+  return byte;
 }
 
 __device__ __forceinline__ void incrementShared(std::uint32_t address) {

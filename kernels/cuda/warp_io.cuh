@@ -92,7 +92,7 @@ class WarpLoader {
 class WarpWriter {
  public:
   /// A unit's eight-bit codes and its scale.
-  static constexpr std::uint32_t kMostBytes = kWarp * (kUnit + 2);
+  static constexpr std::uint32_t kMostBytes = kWarp * (kUnit + 4);
 
   __device__ explicit WarpWriter(uint4* room) : room_(room) {}
 
@@ -104,6 +104,19 @@ class WarpWriter {
       if (byte < bytes)
         out[byte / sizeof(Piece)] = static_cast<Piece>(words.at[byte / 4] >> (8 * (byte % 4)));
     }
+  }
+
+  /// Both are multiples of four.
+  __device__ void flushWords(std::byte* out, std::uint32_t bytes) const {
+    __syncwarp();
+#pragma unroll
+    for (std::uint32_t first = 0; first < kMostBytes / 4; first += kWarp) {
+      const std::uint32_t word = first + threadIdx.x % kWarp;
+      if (word < bytes / 4)
+        __stwb(reinterpret_cast<std::uint32_t*>(out) + word,
+               reinterpret_cast<const std::uint32_t*>(room_)[word]);
+    }
+    __syncwarp();
   }
 
   /// `out` is aligned to 16 bytes.
