@@ -1,0 +1,70 @@
+"""Writes a model folder with the shapes of Llama 3 8B and normal bf16 weights: 16 GB."""
+
+import argparse
+import json
+import math
+import os
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+WIDTH, INNER, KEYS, WORDS = 4096, 14336, 1024, 128256
+
+
+def llama_shapes(depth):
+    layer = {f"self_attn.{name}_proj": (WIDTH, WIDTH) for name in "qo"}
+    layer |= {f"self_attn.{name}_proj": (KEYS, WIDTH) for name in "kv"}
+    layer |= {f"mlp.{name}_proj": (INNER, WIDTH) for name in ("gate", "up")}
+    layer |= {"mlp.down_proj": (WIDTH, INNER)}
+    layer |= {"input_layernorm": (WIDTH,), "post_attention_layernorm": (WIDTH,)}
+    shapes = {"model.embed_tokens": (WORDS, WIDTH), "model.norm": (WIDTH,), "lm_head": (WORDS, WIDTH)}
+    return shapes | {f"model.layers.{i}.{part}": layer[part] for i in range(depth) for part in layer}
+
+
+def write_weights(path, shapes):
+    header, end = {}, 0
+    for name, shape in shapes.items():
+        size = 2 * math.prod(shape)
+        header[f"{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": [end, end + size]}
+        end += size
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    normal = np.random.default_rng(1).standard_normal(2**24, np.float32) * np.float32(0.02)
+    piece = memoryview((normal.view(np.uint32) >> 16).astype("<u2").tobytes())
+    with path.open("wb", buffering=0) as file, ThreadPoolExecutor(os.cpu_count()) as pool:
+        start = file.write(struct.pack("<Q", len(text)) + text)
+        file.truncate(start + end)
+        list(pool.map(lambda at: os.pwrite(file.fileno(), piece[: end - at], start + at), range(0, end, len(piece))))
+
+
+def write_description(folder, depth):
+    config = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "vocab_size": WORDS}
+    config |= {"hidden_size": WIDTH, "intermediate_size": INNER, "num_hidden_layers": depth}
+    config |= {"num_attention_heads": 32, "num_key_value_heads": 8, "rms_norm_eps": 1e-5}
+    config |= {"max_position_embeddings": 8192, "rope_theta": 500000, "tie_word_embeddings": False}
+    (folder / "config.json").write_text(json.dumps(config))
+    tokenizer = {"model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"]}}
+    tokenizer["pre_tokenizer"] = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
+    tokenizer["decoder"] = {"type": "ByteLevel"}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--layers", type=int, default=32)
+    parser.add_argument("--small-tensors", action="store_true", help="as many weights in 20,000 tensors")
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    if arguments.small_tensors:
+        shapes = {f"experts.{i}": (392, 1024) for i in range(20_000)}
+    else:
+        shapes = llama_shapes(arguments.layers)
+        write_description(arguments.folder, arguments.layers)
+    write_weights(arguments.folder / "model.safetensors", shapes)
+
+
+if __name__ == "__main__":
+    main()

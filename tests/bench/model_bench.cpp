@@ -1,0 +1,166 @@
+// Times whole analyses and an export of a model that is in the page cache, each beside its ceiling.
+// make_model.py writes a large one.
+//
+//   model-bench MODEL [--cpu] [--stream] [--export FOLDER]
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <tbb/parallel_for.h>
+
+#include "engine/export/export.h"
+#include "engine/io/output_file.h"
+#include "engine/prepare.h"
+#include "engine/targets/gguf/presets.h"
+#include "tests/bench/timing.h"
+
+namespace quantscope {
+namespace {
+
+using ModelPointer = std::shared_ptr<const Model>;
+
+constexpr std::int64_t kMebibyte = 1 << 20;
+constexpr std::int64_t kBufferBytes = 64 * kMebibyte;
+
+double gigabytes(std::int64_t bytes) { return static_cast<double>(bytes) / 1e9; }
+
+/// It remembers no results, so that each analysis does all its work.
+Quantizer forgetful(DeviceOptions options) {
+  DeviceSetup setup;
+  setup.budgetsFor = [](const Backend& backend, int threads) {
+    Budgets budgets = defaultBudgets(backend, threads);
+    budgets.resultBytes = 0;
+    return budgets;
+  };
+  return Quantizer(options, setup);
+}
+
+Totals analyze(Quantizer& quantizer, const ModelPointer& model, const std::string& scheme) {
+  Task task;
+  return totalsOf(*model, quantizer.analyze(model, {parseChoice(scheme)}, task));
+}
+
+/// The seconds to read every tensor on all threads, and to send as many bytes to the device.
+std::pair<double, double> ceilings(const Model& model, Backend& backend) {
+  std::vector<std::pair<std::size_t, std::int64_t>> pieces;
+  for (std::size_t i = 0; i < model.tensors().size(); ++i) {
+    for (std::int64_t at = 0; at < model.tensors()[i].readableBytes(); at += kMebibyte)
+      pieces.emplace_back(i, at);
+  }
+  const Buffer staging = backend.allocateStaging(4 * kBufferBytes);
+  const double reading = medianSeconds(1, [&] {
+    tbb::parallel_for(std::size_t{0}, pieces.size(), [&](std::size_t i) {
+      const auto [tensor, at] = pieces[i];
+      std::byte* to = staging.get() + static_cast<std::int64_t>(i) * kMebibyte % (4 * kBufferBytes);
+      model.read(tensor, at,
+                 {to, to + std::min(kMebibyte, model.tensors()[tensor].readableBytes() - at)});
+    });
+  });
+  if (backend.freeDeviceMemory() == 0) return {reading, 0};
+  const Buffer device = backend.tryAllocate(kBufferBytes);
+  const double each =
+      medianSeconds(15, [&] { backend.copy(device.get(), staging.get(), kBufferBytes); });
+  return {reading, each * gigabytes(model.originalBytes()) / gigabytes(kBufferBytes)};
+}
+
+void timeResident(Quantizer& quantizer, const ModelPointer& model) {
+  for (const char* scheme : {"int4", "kbit4"}) {
+    Totals totals;
+    const double seconds = medianSeconds(5, [&] { totals = analyze(quantizer, model, scheme); });
+    fmt::print("{} again: {:.1f} ms, {:.2f} G weights/s\n", scheme, 1e3 * seconds,
+               gigabytes(totals.statistics.count) / seconds);
+  }
+  fmt::print("sweep of 24 settings: {:.3f} s\n", secondsFor([&] {
+               for (const int bits : {2, 3, 4, 5, 6, 8}) {
+                 for (const int block : {32, 64, 128, 256})
+                   analyze(quantizer, model, fmt::format("int{}:b{}", bits, block));
+               }
+             }));
+}
+
+void timeStreaming(const ModelPointer& model, const Totals& resident, double ceiling) {
+  Quantizer quantizer =
+      forgetful({.choice = DeviceChoice::Cuda, .gpuMemory = model->originalBytes() / 4});
+  Totals totals;
+  const double first = secondsFor([&] { totals = analyze(quantizer, model, "int4"); });
+  const double again = secondsFor([&] { analyze(quantizer, model, "int4"); });
+  const bool same = totals.statistics.errors == resident.statistics.errors &&
+                    totals.statistics.codeUse == resident.statistics.codeUse;
+  fmt::print(
+      "in a quarter of the memory: {:.3f} s, {:.0f}% of the ceiling; again {:.3f} s; {} "
+      "histograms\n",
+      first, 100 * ceiling / first, again, same ? "the same" : "DIFFERENT");
+}
+
+void timeExport(DeviceOptions options, const ModelPointer& source,
+                const std::filesystem::path& folder, double reading) {
+  const Destination destination{folder / "model-bench.gguf"};
+  Quantizer quantizer(options);
+  std::int64_t bytes = 0;
+  const double exporting = secondsFor([&] {
+    Task task;
+    const ModelPointer model = prepare(source, {"gguf"}, task);
+    bytes =
+        exportModel(quantizer, model, presetRecipe("Q4_K_M", *model), destination, task).fileBytes;
+  });
+  std::filesystem::remove(destination.path);
+
+  const std::vector<std::byte> piece(16 * kMebibyte, std::byte{1});
+  const double writing = secondsFor([&] {
+    OutputFile file(destination.path, false, {});
+    file.reserve(bytes);
+    for (std::int64_t at = 0; at < bytes; at += std::ssize(piece)) {
+      file.write(at, std::span(piece).first(std::min(std::ssize(piece), bytes - at)));
+    }
+    file.commit();
+  });
+  std::filesystem::remove(destination.path);
+  fmt::print(
+      "export as Q4_K_M: {:.2f} s; writing and syncing {:.2f} GB: {:.2f} s; {:.2f} times reading "
+      "and writing\n",
+      exporting, gigabytes(bytes), writing, exporting / (reading + writing));
+}
+
+void run(std::vector<std::string> arguments) {
+  const DeviceOptions options{std::erase(arguments, "--cpu") > 0 ? DeviceChoice::Cpu
+                                                                 : DeviceChoice::Auto};
+  const bool streams = std::erase(arguments, "--stream") > 0;
+  const bool exports = arguments.size() == 3 && arguments[1] == "--export";
+  if (arguments.size() != 1 && !exports)
+    throw std::runtime_error("usage: MODEL [--cpu] [--stream] [--export FOLDER]");
+  const ModelPointer model = openModel(arguments.front());
+
+  Totals totals;
+  double reading = 0;
+  double sending = 0;
+  {
+    Quantizer quantizer = forgetful(options);
+    const bool onGpu = quantizer.device().backend == "cuda";
+    std::tie(reading, sending) = ceilings(*model, *(onGpu ? makeCudaBackend() : makeCpuBackend()));
+    fmt::print("{}; {} tensors, {:.2f} GB\n", quantizer.device().name, model->tensors().size(),
+               gigabytes(model->originalBytes()));
+    fmt::print("reading on all threads: {:.3f} s; sending from pinned memory: {:.3f} s\n", reading,
+               sending);
+    const double first = secondsFor([&] { totals = analyze(quantizer, model, "int4"); });
+    fmt::print("first analysis: {:.3f} s, {:.0f}% of the slower one's speed\n", first,
+               100 * std::max(reading, sending) / first);
+    timeResident(quantizer, model);
+  }
+  if (streams) timeStreaming(model, totals, std::max(reading, sending));
+  if (exports) timeExport(options, model, arguments[2], reading);
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  fmt::print("peak host memory: {} MiB\n", usage.ru_maxrss / 1024);
+}
+
+}  // namespace
+}  // namespace quantscope
+
+int main(int argc, char** argv) {
+  try {
+    quantscope::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "model-bench: %s\n", error.what());
+    return 1;
+  }
+  return 0;
+}
