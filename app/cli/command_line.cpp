@@ -10,6 +10,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/declarer.h"
+#include "engine/planner/budget.h"
 
 namespace quantscope::cli {
 namespace {
@@ -206,7 +207,11 @@ class Parser final : public Declarer {
                          const std::string& help, const Setter& set) {
     const Setter checked = [name, set](const std::string& text) {
       if (text.empty()) throw UsageError(name + " needs a value that is not empty");
-      set(text);
+      try {
+        set(text);
+      } catch (const BudgetError& error) {
+        throw UsageError(name + ": " + error.what());
+      }
     };
     return command_->add_option_function<std::string>(name, checked, help)->type_name(placeholder);
   }
@@ -296,6 +301,8 @@ class Parser final : public Declarer {
   void takeDeviceWith(const std::string& backendHelp) {
     takeValue("--backend", "NAME", backendHelp,
               [this](const std::string& text) { options_.device.choice = parseBackend(text); });
+    takeValue("--gpu-memory", "SIZE", "The most GPU memory to use, as 4GiB (default: what is free)",
+              [this](const std::string& text) { options_.device.gpuMemory = parseSize(text); });
     takeValue("--threads", "N", "Threads on the CPU (default: one for each core)",
               [this](const std::string& text) { options_.device.threads = parseThreads(text); });
   }

@@ -22,7 +22,7 @@ Budgets defaultBudgets(const Backend& backend, int threads) {
     return {.residentBytes = free,
             .headroomBytes = std::clamp(free / 16, 512 * kMi, 2048 * kMi),
             .slabBytes = 1024 * kMi,
-            .stagingBytes = 64 * kMi,
+            .stagingBytes = 128 * kMi,
             .batchWeights = 2048 * kMi,
             .jobWeights = 512 * kMi,
             .resultBytes = kResultBytes};
