@@ -81,7 +81,7 @@ std::vector<std::string> patternsOf(const Settings& tokenizer) {
     } else if (type == "Split" && step.text("behavior") == "Isolated") {
       patterns.push_back(step.part("pattern").text("Regex", ""));
     } else {
-      step.refuse("its pre-tokenizer has a step " + inQuotes(type) + " that we do not know");
+      step.refuse("its pre-tokenizer has the step " + inQuotes(type));
     }
   }
   return patterns;

@@ -225,7 +225,8 @@ void setChatTemplates(const Settings& tokenizerConfig, Folder& folder, Metadata&
   std::vector<std::string> names;
   for (const auto& [name, text] : chatTemplatesOf(tokenizerConfig, folder)) {
     if (name != "default") names.push_back(name);
-    metadata.setText("tokenizer.chat_template" + (name == "default" ? "" : "." + name), text);
+    const std::string suffix = name == "default" ? "" : "." + name;
+    metadata.setText("tokenizer.chat_template" + suffix, text);
   }
   if (!names.empty()) metadata.setTexts("tokenizer.chat_templates", names);
 }
