@@ -82,6 +82,12 @@ std::string parseTarget(const std::string& option, const std::string& text) {
   return std::string(target->name);
 }
 
+std::int64_t parseShardSize(const std::string& text) try {
+  return parseSize(text);
+} catch (const BudgetError&) {
+  reject("--shard-size", text, "a size such as 500MB or 2GiB");
+}
+
 /// Declares the commands, each with the options that apply to it.
 class Parser final : public Declarer {
  public:
@@ -146,6 +152,9 @@ class Parser final : public Declarer {
               });
     takeFlag("--dry-run", "Write nothing; list the exact size, and what is kept or falls back",
              [this] { options_.dryRun = true; });
+    takeValue(
+        "--shard-size", "SIZE", "The most in one file of a folder (default 2GiB)",
+        [this](const std::string& text) { options_.output.shardBytes = parseShardSize(text); });
     takeFlag("--strict", "Refuse if a tensor would fall back to another scheme",
              [this] { options_.output.strict = true; });
     takeRecipe();
@@ -256,7 +265,8 @@ class Parser final : public Declarer {
 
   void takeRecipe() override {
     CLI::Option* scheme =
-        takeValue("--scheme", "SCHEME", "NAME[:OPTION]..., as `schemes` lists them (default int4)",
+        takeValue("--scheme", "SCHEME",
+                  "NAME[:OPTION]..., as `schemes` lists them (default int4, or the format's usual)",
                   [this](const std::string& text) { options_.scheme = parseChoice(text); });
     takeValue("--recipe", "FILE",
               "JSON that gives schemes to tensors by name, or a preset such as Q4_K_M",

@@ -277,7 +277,14 @@ Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
       std::make_shared<const CompressedTensors>(openSourceFolder(source, task));
   Contents contents = contentsOf(arrangement->source().model);
   markFusedSets(contents);
-  return {std::move(contents), arrangement, arrangement->notices()};
+  std::vector<std::string> notices = arrangement->notices();
+  const auto isExpert = [](const StoredTensor& any) { return !expertsOf(any.info.name).empty(); };
+  if (std::ranges::any_of(contents.tensors, isExpert)) {
+    notices.emplace_back(
+        "transformers loads routed experts rightly only if all of them have one scheme, and that "
+        "is neither nvfp4 nor in tiles; other choices are for vLLM");
+  }
+  return {std::move(contents), arrangement, std::move(notices)};
 }
 
 }  // namespace

@@ -76,8 +76,11 @@ std::string_view whyNotLinear(const TensorInfo& tensor) {
     return "the runtime expects routers unquantized";
   }
   // Several tables may form a list, as in "embed_tokens.3".
-  const std::string_view stem =
-      std::string_view(module).substr(0, module.find_last_not_of(".0123456789") + 1);
+  std::string_view stem = module;
+  if (const std::size_t end = stem.find_last_not_of("0123456789");
+      end != stem.npos && stem[end] == '.') {
+    stem = stem.substr(0, end);
+  }
   const std::string_view leaf = stem.substr(stem.rfind('.') + 1);
   if (leaf.find("emb") != leaf.npos || std::ranges::count(kTables, leaf) > 0 ||
       module.find("emb.") != module.npos) {
@@ -109,11 +112,13 @@ std::vector<std::string> keptModules(const Analyzed& analyzed, const SourceFolde
     const TensorInfo& tensor = analyzed.model->tensors()[result->tensor];
     if (!result->assignment.scheme && isModuleMatrix(tensor)) modules.push_back(moduleOf(tensor));
   }
-  std::string head = "lm_head";
+  const auto addHead = [&](std::string_view name) {
+    if (std::ranges::count(modules, name) == 0) modules.emplace_back(name);
+  };
+  addHead("lm_head");  // Also what transformers renames some of the others to.
   for (const auto& [modelType, name] : kOtherHeads) {
-    if (source.config && source.config->modelType == modelType) head = name;
+    if (source.config && source.config->modelType == modelType) addHead(name);
   }
-  if (std::ranges::count(modules, head) == 0) modules.push_back(head);
   return modules;
 }
 
@@ -141,6 +146,11 @@ void QuantizedFolder::requireWritable(const std::filesystem::path& destination) 
 std::vector<std::string> QuantizedFolder::notices() const {
   std::vector<std::string> all = source_.notices;
   if (!source_.config) all.push_back(fmt::format("the model {}", kNeedsConfig));
+  if (source_.config && source_.config->multimodal) {
+    all.emplace_back(
+        "transformers renames the layers of some multimodal models, and may then miss those that "
+        "the config names; check that it loads the export without missing keys");
+  }
   return all;
 }
 

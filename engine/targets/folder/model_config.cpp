@@ -74,6 +74,7 @@ ModelConfig loadModelConfig(const std::filesystem::path& path) {
                      .text = *text,
                      .modelType = textAt(json, "model_type"),
                      .quantized = json.contains("quantization_config"),
+                     .multimodal = json.contains("vision_config") || json.contains("audio_config"),
                      .hasOwnCode = json.contains("auto_map")};
   for (const char* key : {"model_type", "architectures", "architecture", "_class_name"}) {
     config.describesModel |= json.contains(key);

@@ -21,6 +21,7 @@ struct ModelConfig {
   std::optional<DataType> type;  ///< To which transformers casts what it loads.
   std::optional<bool> tiesEmbeddings;
   bool quantized = false;
+  bool multimodal = false;
   bool hasOwnCode = false;
 
   /// The text, untouched if there are no changes.

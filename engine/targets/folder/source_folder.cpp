@@ -11,6 +11,7 @@
 #include "engine/io/text.h"
 #include "engine/model/place.h"
 #include "engine/readers/model_folder.h"
+#include "engine/readers/series.h"
 #include "engine/targets/plain_values.h"
 
 namespace quantscope {
@@ -105,16 +106,18 @@ void dropTiedCopies(SourceFolder& folder, Contents& contents, Task& task) {
   });
   if (kept == contents.tensors.end()) return;
 
-  const StoredTensor original = *kept;
-  std::erase_if(contents.tensors, [&](const StoredTensor& tensor) {
+  std::set<std::string> copies;
+  for (const StoredTensor& tensor : contents.tensors) {
     const bool mayBeTied =
         hasRole(tensor, LayerRole::Head) || (isShared && hasRole(tensor, LayerRole::Embedding));
-    if (!mayBeTied || !areEqual(tensor, original, task)) return false;
+    if (!mayBeTied || !areEqual(tensor, *kept, task)) continue;
+    copies.insert(tensor.info.name);
     folder.notices.push_back(
-        fmt::format("{} is tied to {}, and is written once", tensor.info.name, original.info.name));
+        fmt::format("{} is tied to {}, and is written once", tensor.info.name, kept->info.name));
     if (!folder.config->tiesEmbeddings) folder.configChanges["tie_word_embeddings"] = "true";
-    return true;
-  });
+  }
+  std::erase_if(contents.tensors,
+                [&](const StoredTensor& tensor) { return copies.contains(tensor.info.name); });
 }
 
 }  // namespace
@@ -122,6 +125,12 @@ void dropTiedCopies(SourceFolder& folder, Contents& contents, Task& task) {
 std::string folderRefusal(const Catalogue& model) {
   if (!model.files.empty() && model.files.front().filename() == "model_index.json") {
     return "is a pipeline of several models; export the folder of each part on its own";
+  }
+  const std::optional<Series> series =
+      model.files.empty() ? std::nullopt : seriesOf(model.files.front().filename());
+  const auto isShard = [](const fs::path& file) { return seriesOf(file.filename()).has_value(); };
+  if (series && std::ranges::count_if(model.files, isShard) < series->count) {
+    return fmt::format("is one of {} shards; open their folder", series->count);
   }
   for (const TensorInfo& tensor : model.tensors) {
     if (!tensor.note.starts_with("quantized")) continue;

@@ -128,7 +128,10 @@ std::string withBuildShapes(const std::string& config, const Model& model,
   const bool needsModules =
       !root.contains("module") && at(root, "/config/layers/0/config/batch_shape").is_array();
   if (needsModules) {
-    root["module"] = root["class_name"] == "Sequential" ? "keras" : "keras.src.models.functional";
+    const bool sequential = root["class_name"] == "Sequential";
+    root["module"] = sequential ? "keras" : "keras.src.models.functional";
+    const Json input = at(root, "/config/layers/0/config/batch_shape");
+    if (sequential) root["build_config"] = {{"input_shape", input}};
   }
   std::size_t rank = 2;
   for (Json& entry : root["config"].is_array() ? root["config"] : root["config"]["layers"]) {

@@ -78,6 +78,10 @@ TEST_F(ExportedFolder, IsShardedWithAnIndexWhenLargeAndHoldsFewFilesOpen) {
   EXPECT_EQ(index.at("weight_map").at("layer.79.weight.absmax"),
             "model-00040-of-00040.safetensors");
 
+  EXPECT_THAT(errorOf(openModel(folder_ / "out/model-00002-of-00040.safetensors"), nf4_,
+                      {"part", "simulated"}),
+              HasSubstr("one of 40 shards"));
+
   // No shard of the earlier export stays behind.
   EXPECT_EQ(exportAs(model, nf4_, out_).files.size(), 4U);
 }

@@ -95,10 +95,17 @@ TEST_F(BitsandbytesTarget, ASkippedNameNeverMatchesAQuantizedModule) {
             Json({R"((.*\.)?block\.1$)", "fc$", "lm_head"}));
 }
 
+TEST_F(BitsandbytesTarget, AnAbsentHeadIsSkippedUnderEachOfItsNames) {
+  exportAs(makeFolder({randomTensor(kQuery, {32, 64})}, R"({"model_type": "gpt_neox"})"),
+           recipeFrom("nf4"), out_);
+  EXPECT_EQ(quantization().at("llm_int8_skip_modules"), Json({"lm_head", "embed_out"}));
+}
+
 TEST_F(BitsandbytesTarget, WhatTheRuntimeCannotTakeIsKeptWithTheReason) {
   const std::map<std::string, std::string> reasons{
       {"model.embed_tokens.weight", "embeddings"},
       {"lm_head.weight", "head"},
+      {"model.embed_tokens.2.weight", "embeddings"},
       {"model.layers.0.mlp.gate.weight", "routers"},
       {"model.layers.0.mlp.experts.0.up_proj.weight", "experts"},
       {"model.layers.0.mixer.A_log", "only linear"}};
@@ -238,13 +245,13 @@ TEST_F(CompressedTensorsTarget, AFusedSetIsKeptWholeIfOneMemberHasNaN) {
 TEST_F(CompressedTensorsTarget, TheExpertsOfALayerShareASchemeThatFitsThemAll) {
   std::vector tensors{randomTensor(kQuery, {32, 128})};
   for (const std::string at : {"model.layers.0.mlp.experts.0.", "model.layers.0.mlp.experts.1."}) {
-    tensors.push_back(randomTensor(at + "up_proj.weight", {64, 128}));
-    tensors.push_back(randomTensor(at + "down_proj.weight", {128, 64}));
+    tensors.push_back(randomTensor(at + "w1.weight", {64, 128}));
+    tensors.push_back(randomTensor(at + "w2.weight", {128, 64}));
   }
   const ExportPlan plan = exportAs(makeFolder(tensors), recipeFrom("int4:b128"), out_);
   EXPECT_EQ(plan.totals.fallbackTensors, 4U);
-  EXPECT_EQ(assignmentOf(plan, "model.layers.0.mlp.experts.1.up_proj.weight").scheme->blockSize,
-            64);
+  EXPECT_THAT(plan.model->catalogue().notices, ElementsAre(HasSubstr("routed experts")));
+  EXPECT_EQ(assignmentOf(plan, "model.layers.0.mlp.experts.1.w1.weight").scheme->blockSize, 64);
   EXPECT_EQ(quantization().at("config_groups").at("group_1").at("targets"),
             Json({R"(re:model\.layers\.0\.mlp\.experts\.\d+\.\w+$)"}));
 }
