@@ -5,6 +5,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
+#include "app/cli/sharing.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/text.h"
@@ -53,9 +54,11 @@ void printTensors(const Outcome& outcome) {
 
 }  // namespace
 
-void runAnalyze(const Options& options) {
-  const std::shared_ptr<const Model> model = modelOf(options);
+void runAnalyze(const Options& options) { showAnalysis(options, modelOf(options)); }
+
+void showAnalysis(const Options& options, const std::shared_ptr<const Model>& model) {
   const Recipe recipe = recipeOf(options, *model);
+  AnalysisFile saved(options, *model);
   Quantizer quantizer(options.device);
   const std::vector<ResultPointer> results =
       withProgress("Analysing", [&](Task& task) { return quantizer.analyze(model, recipe, task); });
@@ -63,9 +66,12 @@ void runAnalyze(const Options& options) {
   const Totals totals = totalsOf(*model, results);
   const Outcome outcome{*model, quantizer.device(), results, totals};
   reportIdleRules(*model, recipe);
+  saved.write(quantizer, model, outcome, recipe);
   if (options.json) return printOutcomeJson(outcome, options, nullptr);
   printTensors(outcome);
+  printUnmatched(*model);
   printSummary(outcome);
+  if (!options.output.path.empty()) announceFile(options.output.path);
   reportWarnings(*model, results);
 }
 

@@ -1,7 +1,87 @@
+#include "engine/report/report.h"
+
 #include "app/cli/declarer.h"
+#include "app/cli/progress_bar.h"
+#include "app/cli/sharing.h"
+#include "app/cli/summary.h"
+#include "engine/io/output_file.h"
+#include "engine/io/text.h"
+#include "engine/report/csv.h"
+#include "engine/report/results_json.h"
+#include "engine/saved/saved_analysis.h"
 
 namespace quantscope::cli {
+namespace {
 
-void declareReport(Declarer& /*declarer*/) {}
+struct Wishes {
+  std::filesystem::path other;
+  bool sweep = false;
+};
+
+std::shared_ptr<const Model> subjectOf(const Wishes& wishes, const Options& options) {
+  if (wishes.other.empty()) return modelOf(options);
+  if (options.scheme || !options.recipe.empty() || options.all || wishes.sweep ||
+      !options.preparation.target.empty()) {
+    throw UsageError(
+        "--compare reports on a file as it is, so it takes no scheme, recipe, target "
+        "or sweep");
+  }
+  return comparisonOf(options, wishes.other);
+}
+
+void runReport(const Wishes& wishes, const Options& options) {
+  const std::filesystem::path& path = options.output.path;
+  const std::string extension = lowerCased(path.extension().string());
+  if (extension != ".html" && extension != ".htm" && extension != ".csv" && extension != ".json") {
+    throw UsageError("end the report's name in .html, or in .csv or .json for the table alone");
+  }
+  const std::shared_ptr<const Model> model = subjectOf(wishes, options);
+  const Recipe recipe = recipeOf(options, *model);
+  reportIdleRules(*model, recipe);
+  OutputFile file(path, options.output.replace, inputsOf(options, *model));
+
+  Quantizer quantizer(options.device);
+  const std::vector<ResultPointer> results =
+      withProgress("Analysing", [&](Task& task) { return quantizer.analyze(model, recipe, task); });
+  const Totals totals = totalsOf(*model, results);
+  const Outcome outcome{*model, quantizer.device(), results, totals};
+  withProgress("Reporting", [&](Task& task) {
+    writeText(file, [&](const TextSink& sink) {
+      if (extension == ".csv") return writeResultsCsv(outcome, sink);
+      if (extension == ".json") return writeResultsJson(outcome, false, sink);
+      const bool sweeps = wishes.sweep || model->catalogue().fixed;
+      const auto sweep = sweeps ? sweepToSave(quantizer, model, recipe, task) : nullptr;
+      writeReport(outcome, recipe, sweep.get(), task, sink);
+    });
+  });
+
+  if (options.json) return printOutcomeJson(outcome, options, nullptr);
+  printSummary(outcome);
+  announceFile(path);
+  reportWarnings(*model, results);
+}
+
+}  // namespace
+
+void declareReport(Declarer& declarer) {
+  const auto wishes = std::make_shared<Wishes>();
+  declarer.begin("report", [wishes](const Options& options) { runReport(*wishes, options); },
+                 "Write one web page with the findings, plots and table",
+                 {"model-folder --recipe Q4_K_M -o report.html", "analysis.h5 -o report.html",
+                  "model-folder --compare model-Q4_K_M.gguf -o report.html",
+                  "model.safetensors --scheme nf4 -o table.csv"});
+  declarer.takeModel("MODEL");
+  declarer.takeOutput("The page to write, as FILE.html; or the table as FILE.csv or FILE.json",
+                      true);
+  declarer.takeOption("--compare", "OTHER",
+                      "Report on this quantized file, with MODEL as its original",
+                      [wishes](const std::string& path) { wishes->other = path; });
+  declarer.takeFlag("--sweep", "Also plot error against size for all schemes, which takes longer",
+                    [wishes] { wishes->sweep = true; });
+  declarer.takeRecipe();
+  declarer.takeTarget();
+  declarer.takeCalibration();
+  declarer.takeDevice();
+}
 
 }  // namespace quantscope::cli

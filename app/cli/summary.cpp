@@ -7,6 +7,7 @@
 
 #include "app/cli/console.h"
 #include "app/cli/table.h"
+#include "engine/analysis/fixed_results.h"
 #include "engine/analysis/rule_index.h"
 #include "engine/calibration/measure.h"
 #include "engine/text.h"
@@ -74,8 +75,10 @@ void printSummary(const Outcome& outcome) {
   const Statistics& statistics = totals.statistics;
   Table table({{}, {}});
   table.add({"Model", describeModel(outcome.model)});
-  table.add({"Device", outcome.device.name});
-  if (!outcome.device.whyCpu.empty()) table.add({"Why CPU", outcome.device.whyCpu});
+  if (const auto& fixed = outcome.model.catalogue().fixed) table.add({"", fixed->description});
+  const DeviceInfo device = deviceOf(outcome);
+  table.add({"Device", device.name});
+  if (!device.whyCpu.empty()) table.add({"Why CPU", device.whyCpu});
   table.add({"Quantized",
              fmt::format("{} of {}, {} of {} weights",
                          formatCount(static_cast<std::int64_t>(totals.quantizedTensors)),

@@ -9,7 +9,6 @@
 
 #include "engine/io/hdf5_image.h"
 #include "engine/io/text.h"
-#include "engine/model/manifest.h"
 
 namespace quantscope {
 namespace {
@@ -111,12 +110,12 @@ std::string hdf5PathFor(std::string_view tensor) {
 }
 
 Frame frameHdf5(std::span<const ArraySpec> arrays, const std::string& manifest,
-                const std::filesystem::path& file, Task& task) {
+                const std::filesystem::path& file, Task& task, const char* manifestKey) {
   Frame frame;
   Hdf5Image image;
   Hdf5Session session(file, "cannot be laid out");
   Builder builder(session, image);
-  const std::int64_t manifestOffset = builder.addText(kManifestKey, manifest.size());
+  const std::int64_t manifestOffset = builder.addText(manifestKey, manifest.size());
   frame.offsets.reserve(arrays.size());
   for (const ArraySpec& array : arrays) {
     if (frame.offsets.size() % kArraysBetweenReports == 0) task.advance(0);

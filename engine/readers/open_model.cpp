@@ -3,6 +3,7 @@
 #include "engine/model/model.h"
 #include "engine/readers/hub_cache.h"
 #include "engine/readers/model_folder.h"
+#include "engine/saved/saved_analysis.h"
 
 namespace quantscope {
 namespace {
@@ -33,6 +34,7 @@ std::shared_ptr<const Model> openModel(const fs::path& path) {
   std::error_code ignored;
   const bool isFolder = is_directory(found, ignored);
   Contents contents = isFolder ? readModelFolder(found) : readModelFile(found);
+  if (isSavedAnalysis(contents)) return openSavedAnalysis(contents, path);
   return makeModel({.path = path, .title = titleOf(found, isFolder)}, std::move(contents));
 }
 

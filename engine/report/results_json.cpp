@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/analysis/fixed_results.h"
 #include "engine/calibration/measure.h"
 #include "engine/report/json_document.h"
 
@@ -115,6 +116,18 @@ Json totalJson(const Outcome& outcome, bool histograms) {
   return json;
 }
 
+void addComparison(Json& members, const FixedResults& fixed) {
+  if (fixed.other.empty()) return;
+  members["other"] = fixed.other.string();
+  Json& list = members["unmatched"] = Json::array();
+  for (const Unmatched& tensor : fixed.unmatched) {
+    list.push_back({{"name", tensor.name},
+                    {"file", tensor.inOriginal ? "original" : "other"},
+                    {"shape", tensor.shape},
+                    {"reason", tensor.reason}});
+  }
+}
+
 }  // namespace
 
 void writeResultsJson(const Outcome& outcome, bool histograms, const TextSink& sink) {
@@ -126,9 +139,11 @@ void writeResultsJson(const Outcome& outcome, bool histograms, const Json& extra
   Json members;
   members["model"] = modelJson(outcome.model);
   members.update(extra);
-  members["backend"] = outcome.device.backend;
-  members["device"] = outcome.device.name;
-  members["why_cpu"] = orNull(outcome.device.whyCpu);
+  if (const auto& fixed = outcome.model.catalogue().fixed) addComparison(members, *fixed);
+  const DeviceInfo device = deviceOf(outcome);
+  members["backend"] = device.backend;
+  members["device"] = device.name;
+  members["why_cpu"] = orNull(device.whyCpu);
   members["measure"] = toString(measureOf(outcome.totals));
   members["notices"] = outcome.model.catalogue().notices;
   members["total"] = totalJson(outcome, histograms);

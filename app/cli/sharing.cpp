@@ -1,0 +1,70 @@
+#include "app/cli/sharing.h"
+
+#include <fmt/core.h>
+
+#include "app/cli/console.h"
+#include "app/cli/progress_bar.h"
+#include "app/cli/table.h"
+#include "engine/analysis/fixed_results.h"
+#include "engine/compare/compare.h"
+#include "engine/io/text.h"
+#include "engine/saved/saved_analysis.h"
+#include "engine/text.h"
+
+namespace quantscope::cli {
+
+std::shared_ptr<const Model> comparisonOf(const Options& options,
+                                          const std::filesystem::path& other) {
+  const auto original = options.model.empty() ? openSampleModel() : openModel(options.model);
+  auto comparison = withProgress("Matching", [&](Task& task) {
+    return compareModels(original, openModel(other), options.preparation, task);
+  });
+  for (const std::string& notice : comparison->catalogue().notices) report("note: " + notice);
+  return comparison;
+}
+
+AnalysisFile::AnalysisFile(const Options& options, const Model& model) : options_(options) {
+  const std::filesystem::path& path = options.output.path;
+  if (path.empty()) return;
+  const std::string extension = lowerCased(path.extension().string());
+  if (extension != ".h5" && extension != ".hdf5") {
+    throw UsageError(
+        "a saved analysis is HDF5; end its name in .h5, or use `report` for a web page, "
+        "CSV or JSON");
+  }
+  file_.emplace(path, options.output.replace, inputsOf(options, model));
+}
+
+void AnalysisFile::write(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+                         const Outcome& outcome, const Recipe& recipe) {
+  if (!file_) return;
+  withProgress(options_.sweep ? "Sweeping" : "Saving", [&](Task& task) {
+    const auto sweep = options_.sweep ? sweepToSave(quantizer, model, recipe, task) : nullptr;
+    saveAnalysis(outcome, recipe, sweep.get(), *file_, options_.output.path, task);
+  });
+}
+
+void printUnmatched(const Model& model) {
+  const auto& fixed = model.catalogue().fixed;
+  if (!fixed || fixed->unmatched.empty()) return;
+  Table table({{"Unmatched tensor"}, {"File"}, {"Shape", Table::Align::Right}, {"Reason"}});
+  for (const Unmatched& tensor : fixed->unmatched) {
+    table.add({tensor.name, tensor.inOriginal ? "original" : "other", formatShape(tensor.shape),
+               tensor.reason});
+  }
+  table.print();
+  print("\n");
+}
+
+std::vector<std::filesystem::path> inputsOf(const Options& options, const Model& model) {
+  std::vector<std::filesystem::path> inputs = quantscope::inputsOf(model);
+  inputs.push_back(options.recipe);
+  return inputs;
+}
+
+void announceFile(const std::filesystem::path& path) {
+  print(fmt::format("\nWrote {} ({})\n", printable(path.string()),
+                    formatBytes(static_cast<std::int64_t>(file_size(path)))));
+}
+
+}  // namespace quantscope::cli

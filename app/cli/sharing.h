@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "app/cli/options.h"
+#include "engine/io/output_file.h"
+#include "engine/report/outcome.h"
+
+namespace quantscope::cli {
+
+// What `analyze`, `compare` and `report` have in common.
+
+/// `other` against the model of `options`. Its notices go to standard error.
+std::shared_ptr<const Model> comparisonOf(const Options& options,
+                                          const std::filesystem::path& other);
+
+/// All that `analyze` does with a model, which may be a comparison or a saved analysis.
+void showAnalysis(const Options& options, const std::shared_ptr<const Model>& model);
+
+/// The saved analysis that -o asks for, if it does. It is made first, so that a path that cannot be
+/// written shows before the work.
+class AnalysisFile {
+ public:
+  AnalysisFile(const Options& options, const Model& model);
+
+  void write(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+             const Outcome& outcome, const Recipe& recipe);
+
+ private:
+  const Options& options_;
+  std::optional<OutputFile> file_;
+};
+
+/// Lists the tensors that a comparison leaves out, if `model` is one and there are any.
+void printUnmatched(const Model& model);
+
+/// The files that an output may not replace.
+std::vector<std::filesystem::path> inputsOf(const Options& options, const Model& model);
+
+/// Says that a file is written, and its size.
+void announceFile(const std::filesystem::path& path);
+
+}  // namespace quantscope::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/model/model.h"
+#include "engine/task.h"
+
+namespace quantscope {
+
+/// The tensors of `original` that `other` has too, turned as `other` stores them, with FixedResults
+/// that measure the one against the other. Of `calibration` the target does not count. Throws
+/// FileError, as when no tensor matches, or Cancelled.
+std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& original,
+                                           const std::shared_ptr<const Model>& other,
+                                           const Preparation& calibration, Task& task);
+
+}  // namespace quantscope

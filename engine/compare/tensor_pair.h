@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/analysis/results.h"
+#include "engine/model/contents.h"
+#include "engine/task.h"
+
+namespace quantscope {
+
+/// One tensor in two files, with its weights in the same order.
+struct TensorPair {
+  StoredTensor original;
+  StoredTensor other;
+
+  /// How the other file stores it. `measure` keeps it instead if it is plain and has no error.
+  Assignment assignment() const;
+
+  /// The planes of that assignment's layout.
+  std::vector<Extent> planes() const;
+
+  /// All of a result but its `tensor`. Advances `task` by the original's readableBytes().
+  TensorResult measure(Task& task) const;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "engine/inspect/model_map.h"
+#include "engine/io/text.h"
+#include "engine/report/markup.h"
+#include "engine/report/plots.h"
+#include "engine/text.h"
+
+namespace quantscope::html {
+namespace {
+
+constexpr double kWidth = 1040;
+constexpr double kCellHeight = 22;
+constexpr double kWidestCell = 90;
+constexpr double kLetterWidth = 6.5;
+constexpr std::size_t kLongestLabel = 26;
+
+/// Viridis, from dark at 0 to bright at 1.
+std::string colourAt(double share) {
+  constexpr std::array<std::array<double, 3>, 5> kStops{
+      {{68, 1, 84}, {59, 82, 139}, {33, 145, 140}, {94, 201, 98}, {253, 231, 37}}};
+  const double place = std::clamp(share, 0.0, 1.0) * (kStops.size() - 1);
+  const auto stop = std::min(static_cast<std::size_t>(place), kStops.size() - 2);
+  std::string colour = "#";
+  for (std::size_t i = 0; i < 3; ++i) {
+    const double level =
+        std::lerp(kStops[stop][i], kStops[stop + 1][i], place - static_cast<double>(stop));
+    colour += fmt::format("{:02x}", std::lround(level));
+  }
+  return colour;
+}
+
+std::string labelOf(const std::string& name) {
+  return name.size() > kLongestLabel ? std::string(shortened(name, kLongestLabel - 1)) + "…" : name;
+}
+
+double widestOf(const std::vector<std::string>& names) {
+  std::size_t longest = 0;
+  for (const std::string& name : names)
+    longest = std::max(longest, std::min(name.size(), kLongestLabel));
+  return kLetterWidth * static_cast<double>(longest);
+}
+
+/// The page is wide, so the map's rows run from left to right.
+std::string labelsOf(const ModelMap& map, double left, double cellWidth, double bottom) {
+  std::string out;
+  for (int role = 0; role < std::ssize(map.columns); ++role) {
+    out += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="end">{}</text>)", left - 6,
+                       (role + 0.7) * kCellHeight, escaped(labelOf(map.columns[role])));
+  }
+  const int step = static_cast<int>(std::ceil(20 / cellWidth));
+  for (int depth = 0; depth < std::ssize(map.rows); depth += step) {
+    const std::string label = labelOf(map.rows[depth]);
+    const bool fits = kLetterWidth * displayWidth(label) <= step * cellWidth;
+    out += fmt::format(
+        R"~(<text transform="translate({:.1f} {}) rotate({})" text-anchor="{}">{}</text>)~",
+        left + (depth + 0.5) * cellWidth, bottom + 14, fits ? 0 : -30, fits ? "middle" : "end",
+        escaped(label));
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string mapFigure(const Outcome& outcome) {
+  const auto sqnrOf = [&](std::size_t tensor) {
+    return outcome.results[tensor]->statistics.sqnrDb().value_or(NAN);
+  };
+  std::vector<std::size_t> tensors;
+  for (std::size_t tensor = 0; tensor < outcome.results.size(); ++tensor) {
+    if (std::isfinite(sqnrOf(tensor))) tensors.push_back(tensor);
+  }
+  if (tensors.size() < 2) return {};
+  const ModelMap map = modelMapOf(outcome.model, tensors);
+
+  // One tensor of twice the bits would leave all others one colour.
+  std::ranges::sort(tensors, {}, sqnrOf);
+  const double worst = sqnrOf(tensors.front());
+  const double best = std::max(sqnrOf(tensors[tensors.size() * 19 / 20]), worst + 0.5);
+
+  const double left = std::max(widestOf(map.columns), 0.8 * widestOf(map.rows)) + 12;
+  const double width =
+      std::min((kWidth - left) / static_cast<double>(map.rows.size()), kWidestCell);
+  const double bottom =
+      kCellHeight * static_cast<double>(std::max<std::size_t>(map.columns.size(), 1));
+  std::string out =
+      fmt::format(R"(<svg viewBox="0 0 {} {:.0f}" role="img" aria-label="Map of the model">)",
+                  kWidth, bottom + 22 + widestOf(map.rows) / 2);
+  out += labelsOf(map, left, width, bottom);
+  for (const ModelMap::Cell& cell : map.cells) {
+    const std::size_t tensor = std::ranges::min(cell.tensors, {}, sqnrOf);
+    const bool whole = cell.column == ModelMap::kWholeRow;
+    std::string tip =
+        fmt::format("{}\n{:.2f} dB", outcome.model.tensors()[tensor].name, sqnrOf(tensor));
+    if (cell.tensors.size() > 1) tip += fmt::format(", the worst of {}", cell.tensors.size());
+    out += fmt::format(
+        R"(<a href="#{}" tabindex="-1"><rect x="{:.1f}" y="{}" width="{:.1f}" height="{}" )"
+        R"(rx="2" fill="{}"><title>{}</title></rect></a>)",
+        anchorOf(tensor), left + cell.row * width, whole ? 0 : cell.column * kCellHeight, width - 1,
+        (whole ? bottom : kCellHeight) - 1, colourAt((best - sqnrOf(tensor)) / (best - worst)),
+        escaped(tip));
+  }
+  out += fmt::format(
+      R"(</svg><p class="legend"><span>{:.1f} dB or more )"
+      R"~(<i class="ramp" style="background:linear-gradient(90deg,{},{},{},{},{})"></i> )~"
+      "{:.1f} dB</span></p>",
+      best, colourAt(0), colourAt(0.25), colourAt(0.5), colourAt(0.75), colourAt(1), worst);
+  return figure("Depth and role", "The brighter, the more error.", out);
+}
+
+}  // namespace quantscope::html

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "engine/analysis/fixed_results.h"
+#include "engine/report/outcome.h"
+
+/// The report's tables, each a card.
+namespace quantscope::html {
+
+void writeTensorTable(const Outcome& outcome, const TextSink& sink);
+void writeUnmatchedTable(std::span<const Unmatched> unmatched, const TextSink& sink);
+void writeRecipeTable(const Recipe& recipe, const TextSink& sink);
+
+/// In percent, or empty where there is no such error.
+std::string relativeText(const std::optional<ErrorSums>& sums);
+
+}  // namespace quantscope::html
