@@ -1,4 +1,4 @@
-find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport)
+find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport Svg)
 find_package(QCustomPlotQt6 REQUIRED)
 
 quantscope_sources(sources .)
@@ -6,7 +6,7 @@ add_library(quantscope_widgets STATIC ${sources})
 set_target_properties(quantscope_widgets PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
 target_compile_definitions(quantscope_widgets PUBLIC QCUSTOMPLOT_USE_LIBRARY)
 target_link_libraries(quantscope_widgets
-  PUBLIC quantscope_engine Qt6::Widgets QCustomPlotQt6::QCustomPlotQt6)
+  PUBLIC quantscope_engine Qt6::Svg Qt6::Widgets QCustomPlotQt6::QCustomPlotQt6)
 
 # Drawing time is spent inside Qt, so more optimisation would only lengthen the build.
 target_compile_options(quantscope_widgets PRIVATE $<$<CONFIG:Release>:-O1>)

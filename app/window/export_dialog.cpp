@@ -1,72 +1,82 @@
 #include "app/window/export_dialog.h"
 
 #include <QBoxLayout>
+#include <QCheckBox>
 #include <QComboBox>
 #include <QDir>
 #include <QFileDialog>
+#include <QGridLayout>
 #include <QLineEdit>
 #include <QPushButton>
-#include <QRegularExpression>
 #include <utility>
 
+#include "app/window/export_wording.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
+#include "widgets/share/deviation_table.h"
 
 namespace quantscope {
 namespace {
 
+using namespace export_wording;
 using Lane = Bridge::Lane;
 
-QString suggestedName(const Model& model, const Recipe& recipe) {
-  static const QRegularExpression kUnsafe(R"([^\w.+-]+)",
-                                          QRegularExpression::UseUnicodePropertiesOption);
-  QString title = toQString(model.catalogue().title).section('/', -1);
-  if (const Target* format = targetImpliedBy(toPath(title))) {
-    if (title.endsWith(toQString(format->extension))) title.chop(std::ssize(format->extension));
-  }
-  QString name = title + ' ' + toQString(shortName(recipe.defaultScheme)).remove("=…");
-  return name.replace(kUnsafe, "-");
+std::vector<Choice*> choicesOf(Recipe& recipe) {
+  std::vector<Choice*> choices{&recipe.defaultScheme};
+  for (Recipe::Rule& rule : recipe.rules) choices.push_back(&rule.scheme);
+  return choices;
 }
+
+int indexOf(const Target& target) { return static_cast<int>(&target - targetTable().data()); }
 
 }  // namespace
 
 ExportDialog::ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, Recipe recipe,
-                           const QString& folder, QWidget* parent)
+                           const QString& folder, QWidget* parent, const std::string& target)
     : QDialog(parent),
       bridge_(bridge),
       model_(std::move(model)),
-      recipe_(std::move(recipe)),
-      size_(new Figure("fileSize", "File size", "The exact size, headers included.", 1.7)),
+      wanted_(std::move(recipe)),
+      folder_(folder),
+      size_(new Figure("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
       facts_(wrappingLabel("muted")),
       form_(new QWidget),
       format_(new QComboBox),
+      about_(wrappingLabel("muted")),
+      pathLabel_(plainLabel()),
       path_(new QLineEdit),
+      strict_(new QCheckBox("&Strict: refuse if any tensor falls back to another scheme")),
+      deviationsLabel_(plainLabel({}, "heading")),
+      deviations_(new DeviationTable),
       message_(wrappingLabel("warning")),
       progress_(new ProgressStrip),
       export_(new QPushButton("Export")),
-      replace_(new QPushButton("Replace")) {
+      replace_(new QPushButton("Replace")),
+      nearest_(new QPushButton) {
   setWindowTitle("Export");
-  for (const Target& offered : targetTable()) {
-    format_->addItem(toQString(offered.name) + " (" + toQString(offered.extension) + ')');
-    format_->setItemData(format_->count() - 1, toQString(offered.summary), Qt::ToolTipRole);
+  for (const Target& offered : targetTable()) format_->addItem(itemText(offered, opened()));
+  if (const Target* first =
+          targetNamed(target.empty() ? model_->catalogue().preparation.target : target)) {
+    format_->setCurrentIndex(indexOf(*first));
   }
-  path_->setText(
-      QDir(folder).filePath(suggestedName(*model_, recipe_) + toQString(format().extension)));
+  nameControls();
   layOut();
 
   connect(format_, &QComboBox::activated, this, &ExportDialog::followFormat);
-  connect(path_, &QLineEdit::textChanged, this, &ExportDialog::followPath);
+  connect(path_, &QLineEdit::textEdited, this, &ExportDialog::followPath);
+  connect(strict_, &QCheckBox::toggled, this, &ExportDialog::showReadiness);
   connect(export_, &QPushButton::clicked, this, [this] { write(false); });
   connect(replace_, &QPushButton::clicked, this, [this] { write(true); });
+  connect(nearest_, &QPushButton::clicked, this, &ExportDialog::adoptNearest);
   connect(progress_, &ProgressStrip::stopRequested, this, [this] {
     bridge_.stop(Lane::ExportSize);
     bridge_.stop(Lane::Export);
   });
   connect(progress_, &ProgressStrip::resumeRequested, this, &ExportDialog::measure);
-  measure();
+  followFormat();
 }
 
 void ExportDialog::done(int result) {
@@ -75,18 +85,23 @@ void ExportDialog::done(int result) {
   QDialog::done(result);
 }
 
-void ExportDialog::layOut() {
+void ExportDialog::nameControls() {
   format_->setObjectName("format");
   format_->setAccessibleName("Format");
   path_->setObjectName("path");
-  path_->setAccessibleName("File");
+  strict_->setObjectName("strict");
+  facts_->setObjectName("exportFacts");
   message_->setObjectName("exportMessage");
   export_->setObjectName("write");
   replace_->setObjectName("replace");
-  setLook(export_, "primary");
-  setLook(replace_, "primary");
+  nearest_->setObjectName("nearest");
+  for (QPushButton* button : {export_, replace_, nearest_}) setLook(button, "primary");
   export_->setDefault(true);
   replace_->setAutoDefault(false);  // A second Enter must not answer the question.
+  nearest_->setAutoDefault(false);
+}
+
+void ExportDialog::layOut() {
   auto* choose = new QPushButton("Browse…");
   auto* cancel = new QPushButton("Cancel");
   choose->setAutoDefault(false);
@@ -95,38 +110,55 @@ void ExportDialog::layOut() {
   connect(choose, &QPushButton::clicked, this, &ExportDialog::browse);
   connect(cancel, &QPushButton::clicked, this, &QDialog::reject);
 
-  auto* file = new QHBoxLayout;
-  file->addWidget(path_, 1);
-  file->addWidget(choose);
-  auto* fields = new QVBoxLayout(form_);
-  fields->setContentsMargins(0, 8, 0, 0);
-  fields->setSpacing(4);
-  fields->addWidget(plainLabel("Format", "muted"));
-  fields->addWidget(format_);
-  fields->addSpacing(6);
-  fields->addWidget(plainLabel("File", "muted"));
-  fields->addLayout(file);
+  auto* fields = new QGridLayout(form_);
+  fields->setContentsMargins(0, 0, 0, 6);
+  fields->addWidget(plainLabel("Format"), 0, 0);
+  fields->addWidget(format_, 0, 1, 1, 2);
+  fields->addWidget(about_, 1, 1, 1, 2);
+  fields->addWidget(pathLabel_, 2, 0);
+  fields->addWidget(path_, 2, 1);
+  fields->addWidget(choose, 2, 2);
+  fields->addWidget(strict_, 3, 1, 1, 2);
+  fields->setColumnStretch(1, 1);
+
+  auto* card = new QFrame;
+  setLook(card, "card");
+  auto* plan = new QVBoxLayout(card);
+  plan->setContentsMargins(12, 10, 12, 8);
+  plan->addWidget(size_);
+  plan->addWidget(facts_);
+  plan->addSpacing(6);
+  plan->addWidget(deviationsLabel_);
+  plan->addWidget(deviations_, 1);
 
   auto* buttons = new QHBoxLayout;
   buttons->addWidget(progress_);
   buttons->addStretch();
-  buttons->addWidget(cancel);
-  buttons->addWidget(export_);
-  buttons->addWidget(replace_);
+  for (QPushButton* button : {cancel, export_, replace_, nearest_}) buttons->addWidget(button);
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(20, 16, 20, 16);
-  column->addWidget(size_);
-  column->addWidget(facts_);
   column->addWidget(form_);
-  column->addWidget(message_, 1);
+  column->addWidget(card, 1);
+  column->addWidget(message_);
   column->addLayout(buttons);
-  message_->setMinimumHeight(3 * fontMetrics().height());
+  message_->setMinimumHeight(2 * fontMetrics().height());
   setMinimumWidth(fontMetrics().horizontalAdvance('0') * 76);
-  path_->setFocus();
+  resize(fontMetrics().horizontalAdvance('0') * 126, fontMetrics().height() * 36);
+  format_->setFocus();
 }
 
 const Target& ExportDialog::format() const {
   return targetTable()[static_cast<std::size_t>(format_->currentIndex())];
+}
+
+const Catalogue& ExportDialog::opened() const {
+  const Catalogue& catalogue = model_->catalogue();
+  return catalogue.source ? catalogue.source->catalogue() : catalogue;
+}
+
+bool ExportDialog::isFolder() const {
+  const Arrangement* arrangement = plan_ ? plan_->model->catalogue().arrangement.get() : nullptr;
+  return arrangement ? arrangement->isFolderAt(toPath(path())) : extension_.isEmpty();
 }
 
 QString ExportDialog::path() const {
@@ -135,75 +167,146 @@ QString ExportDialog::path() const {
 }
 
 void ExportDialog::followFormat() {
-  std::filesystem::path file = toPath(path_->text());
-  if (targetImpliedBy(file)) path_->setText(fromPath(file.replace_extension(format().extension)));
+  recipe_ = wanted_;
+  plan_.reset();
+  useExtension(toQString(format().extension));
   measure();
 }
 
 void ExportDialog::followPath() {
-  if (sized_) showMessage({});
   const Target* implied = targetImpliedBy(toPath(path()));
-  if (implied && implied->name != format().name) {
-    format_->setCurrentIndex(static_cast<int>(implied - targetTable().data()));
+  // A format without an extension of its own may write files that have another's.
+  if (implied && implied != &format() && !format().extension.empty()) {
+    format_->setCurrentIndex(indexOf(*implied));
+    extension_ = toQString(implied->extension);
+    followFormat();
+  } else if (isPlanOutdated()) {
     measure();
   }
-  enableControls();
+  showReadiness();
+}
+
+/// A name that the user has typed stays, but for an extension that belongs to another format.
+void ExportDialog::useExtension(const QString& extension) {
+  const QString before = std::exchange(extension_, extension);
+  QString text = path_->text();
+  if (text == suggestion_) {
+    const QString ending = format().extension.empty() ? '-' + toQString(format().name) : "";
+    suggestion_ = QDir(folder_).filePath(suggestedName(*model_, recipe_) + ending + extension);
+    path_->setText(suggestion_);
+  } else if (before != extension && !text.isEmpty()) {
+    if (text.endsWith(before, Qt::CaseInsensitive)) text.chop(before.size());
+    path_->setText(text.endsWith(extension, Qt::CaseInsensitive) ? text : text + extension);
+  }
 }
 
 void ExportDialog::browse() {
-  auto* dialog = new QFileDialog(this, "Export to", path());
+  auto* dialog = new QFileDialog(this, isFolder() ? "Name the new folder" : "Export to", path());
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->setAcceptMode(QFileDialog::AcceptSave);
   dialog->setOption(QFileDialog::DontConfirmOverwrite);  // Export asks.
-  dialog->setDefaultSuffix(toQString(format().extension));
-  connect(dialog, &QFileDialog::fileSelected, path_, &QLineEdit::setText);
+  dialog->setDefaultSuffix(extension_);
+  connect(dialog, &QFileDialog::fileSelected, this, [this](const QString& chosen) {
+    path_->setText(chosen);
+    followPath();
+  });
   dialog->open();
 }
 
+void ExportDialog::adoptNearest() {
+  for (Choice* scheme : choicesOf(recipe_)) {
+    if (*scheme) *scheme = nearestAccepted(format(), **scheme);
+  }
+  useExtension(extension_);
+  measure();
+  path_->setFocus();
+}
+
+bool ExportDialog::showRefusal() {
+  if (const std::string reason = format().modelRefusal(opened()); !reason.empty()) {
+    showMessage(toQString(format().name) + " cannot hold this model: " + toQString(reason));
+    return true;
+  }
+  QStringList nearest;
+  QString message;
+  for (const Choice* scheme : choicesOf(recipe_)) {
+    const std::string reason = *scheme ? format().refusal(**scheme) : "";
+    if (reason.empty()) continue;
+    nearest << toQString(shortName(nearestAccepted(format(), **scheme)));
+    if (!message.isEmpty()) continue;
+    message = QString("%1 cannot hold %2: %3.")
+                  .arg(toQString(format().name), toQString(shortName(*scheme)), toQString(reason));
+  }
+  if (nearest.isEmpty()) return false;
+  nearest.removeDuplicates();
+  nearest_->setText(nearest.size() == 1 ? "Use " + nearest.first() : "Use the nearest schemes");
+  showMessage(message + " The nearest that it can: " + nearest.join(", ") + '.',
+              Offer::NearestScheme);
+  return true;
+}
+
 void ExportDialog::measure() {
-  sized_ = false;
-  size_->setValue(size_->value(), true, size_->detail());
+  bridge_.drop(Lane::ExportSize);
+  progress_->finish();
+  // Once it is prepared for the format, the device remembers the model's results.
+  const std::shared_ptr<const Model> model = plan_ ? plan_->model : model_;
+  plan_.reset();
+  about_->setText(aboutText(format(), recipe_));
+  size_->setValue("–", true);
+  facts_->clear();
+  deviationsLabel_->clear();
+  deviations_->clear();
+  enableControls();
+  if (showRefusal()) return;
+
   showMessage({});
   progress_->start("Measuring");
+  measuredFor_ = toPath(path());
+  const auto work = [model, recipe = recipe_,
+                     to = Destination{measuredFor_, std::string(format().name)}](
+                        Quantizer& quantizer, Task& task) {
+    return planExport(quantizer, model, recipe, to, task);
+  };
   bridge_.follow(
-      Lane::ExportSize, bridge_.scheduler().sizeExport(model_, recipe_, std::string(format().name)),
+      Lane::ExportSize, bridge_.scheduler().onDevice(work),
       onEvents([this](event::Progressed& event) { progress_->setProgress(event.progress); },
-               [this](event::ExportSized& event) { showPlan(event.plan); },
+               [this](event::Done& event) {
+                 showPlan(std::any_cast<ExportPlan>(std::move(event.outcome)));
+               },
                [this](event::Stopped&) { progress_->offerResume("Stopped"); },
                [this](event::Failed& failure) {
                  progress_->finish();
-                 size_->setValue("–", true);
                  showMessage(toQString(failure.message));
                }));
-  enableControls();
 }
 
-void ExportDialog::showPlan(const ExportPlan& plan) {
-  sized_ = true;
+void ExportDialog::showPlan(ExportPlan plan) {
   progress_->finish();
   size_->setValue(bytesText(plan.fileBytes), false, countText(plan.fileBytes, "byte"));
-  const Totals& totals = plan.totals;
-  QString facts = countText(static_cast<std::int64_t>(totals.quantizedTensors)) + " of " +
-                  countText(std::ssize(plan.results), "tensor") + " quantized";
-  if (totals.quantizedTensors > 0) {
-    facts += QString(" · %1 · %2 bits per weight · SQNR %3")
-                 .arg(toQString(shortName(recipe_.defaultScheme)),
-                      QString::number(totals.bitsPerWeight, 'f', 2), sqnrText(totals.statistics));
+  facts_->setText(factsText(plan, recipe_));
+  deviationsLabel_->setText(deviationsText(plan));
+  deviations_->showPlan(plan);
+  if (const auto& arrangement = plan.model->catalogue().arrangement) {
+    useExtension(toQString(arrangement->extension()));
   }
-  if (totals.fallbackTensors > 0) {
-    facts += " · " + countText(static_cast<std::int64_t>(totals.fallbackTensors), "fall-back");
-  }
-  if (totals.tensorsWithWarnings > 0) {
-    facts += " · " + countText(static_cast<std::int64_t>(totals.tensorsWithWarnings)) + " flagged";
-  }
-  facts_->setText(facts);
-  enableControls();
+  plan_ = std::move(plan);
+  if (isPlanOutdated()) measure();
+  showReadiness();
+}
+
+bool ExportDialog::isPlanOutdated() const {
+  return plan_ && plan_->model->catalogue().arrangement &&
+         toPath(path()).extension() != measuredFor_.extension();
+}
+
+bool ExportDialog::breaksStrictness() const {
+  return strict_->isChecked() && plan_ && plan_->totals.fallbackTensors > 0;
 }
 
 void ExportDialog::write(bool replace) {
-  const QFileInfo file(path());
-  if (!replace && file.isFile()) {
-    showMessage(file.fileName() + " exists. Replace it, or give another name.", true);
+  const QFileInfo file(QDir::cleanPath(path()));
+  if (!replace && (isFolder() ? file.isDir() && !QDir(path()).isEmpty() : file.isFile())) {
+    showMessage(file.fileName() + " exists. Replace it, or give another name.", Offer::Replace);
     return;
   }
 
@@ -212,12 +315,12 @@ void ExportDialog::write(bool replace) {
     showMessage(message);
     enableControls();
   };
-  const Destination target{toPath(path()), std::string(format().name), replace};
+  const Destination target{toPath(path()), plan_->format, replace, strict_->isChecked()};
   bridge_.follow(
-      Lane::Export, bridge_.scheduler().exportModel(model_, recipe_, target),
+      Lane::Export, bridge_.scheduler().exportModel(plan_->model, recipe_, target),
       onEvents([this](event::Progressed& event) { progress_->setProgress(event.progress); },
                [this](event::Exported& event) {
-                 emit exported(fromPath(event.path), event.bytes);
+                 emit exported(QDir::cleanPath(fromPath(event.path)), event.bytes);
                  accept();
                },
                [end](event::Stopped&) { end("Stopped. Nothing was written."); },
@@ -227,16 +330,28 @@ void ExportDialog::write(bool replace) {
   enableControls();
 }
 
-void ExportDialog::showMessage(const QString& message, bool offerReplace) {
+void ExportDialog::showMessage(const QString& message, Offer offer) {
   message_->setText(message);
-  replace_->setVisible(offerReplace);
-  export_->setVisible(!offerReplace);
+  export_->setVisible(offer == Offer::None);
+  replace_->setVisible(offer == Offer::Replace);
+  nearest_->setVisible(offer == Offer::NearestScheme);
+}
+
+void ExportDialog::showReadiness() {
+  if (!plan_) return;
+  showMessage(breaksStrictness()
+                  ? "A strict export allows no fall-back. Give the tensors listed first a scheme "
+                    "that fits them, or turn Strict off."
+                  : "");
+  enableControls();
 }
 
 void ExportDialog::enableControls() {
+  pathLabel_->setText(isFolder() ? "Folder" : "File");
+  path_->setAccessibleName(pathLabel_->text());
   const bool writing = bridge_.isBusy(Lane::Export);
   form_->setEnabled(!writing);
-  export_->setEnabled(sized_ && !writing && !path().isEmpty());
+  export_->setEnabled(plan_ && !writing && !path().isEmpty() && !breaksStrictness());
 }
 
 }  // namespace quantscope

@@ -2,9 +2,12 @@
 
 #include <QDialog>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "app/window/bridge.h"
 
+class QCheckBox;
 class QComboBox;
 class QLabel;
 class QLineEdit;
@@ -12,16 +15,18 @@ class QPushButton;
 
 namespace quantscope {
 
+class DeviationTable;
 class Figure;
 class ProgressStrip;
 
-/// Shows the exact size of the file first, then writes it. Closing it stops the writing.
+/// Shows exactly what an export would write, then writes it. Closing it stops the writing.
 class ExportDialog : public QDialog {
   Q_OBJECT
 
  public:
+  /// It starts with `target`, or else with the one that the model is prepared for.
   ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, Recipe recipe,
-               const QString& folder, QWidget* parent);
+               const QString& folder, QWidget* parent, const std::string& target = {});
 
   void done(int result) override;
 
@@ -29,32 +34,59 @@ class ExportDialog : public QDialog {
   void exported(const QString& path, std::int64_t bytes);
 
  private:
+  enum class Offer { None, Replace, NearestScheme };
+
+  void nameControls();
   void layOut();
   const Target& format() const;
+  const Catalogue& opened() const;
+  bool isFolder() const;
   QString path() const;
+
   void followFormat();
   void followPath();
+  void useExtension(const QString& extension);
   void browse();
+  void adoptNearest();
+
+  /// Says why the format cannot hold the model or the recipe, if that is so.
+  bool showRefusal();
   void measure();
-  void showPlan(const ExportPlan& plan);
+
+  /// Some formats write something else under another extension.
+  bool isPlanOutdated() const;
+  void showPlan(ExportPlan plan);
+  bool breaksStrictness() const;
   void write(bool replace);
-  void showMessage(const QString& message, bool offerReplace = false);
+  void showMessage(const QString& message, Offer offer = Offer::None);
+  void showReadiness();
   void enableControls();
 
   Bridge& bridge_;
   std::shared_ptr<const Model> model_;
-  Recipe recipe_;
-  bool sized_ = false;
+  const Recipe wanted_;
+  Recipe recipe_;  ///< `wanted_`, or the nearest to it that the format holds.
+  std::optional<ExportPlan> plan_;
+  std::filesystem::path measuredFor_;
+  QString folder_;
+  QString extension_;  ///< The format's usual one. Empty for a folder.
+  QString suggestion_;
 
   Figure* size_;
   QLabel* facts_;
   QWidget* form_;
   QComboBox* format_;
+  QLabel* about_;
+  QLabel* pathLabel_;
   QLineEdit* path_;
+  QCheckBox* strict_;
+  QLabel* deviationsLabel_;
+  DeviationTable* deviations_;
   QLabel* message_;
   ProgressStrip* progress_;
   QPushButton* export_;
   QPushButton* replace_;
+  QPushButton* nearest_;
 };
 
 }  // namespace quantscope

@@ -1,12 +1,16 @@
+#include <QAbstractItemView>
 #include <QComboBox>
 #include <QLabel>
 #include <QLineEdit>
+#include <QPushButton>
 
 #include "app/window/export_dialog.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/common/figure.h"
+#include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"
+#include "widgets/share/deviation_table.h"
 
 namespace quantscope::test {
 namespace {
@@ -35,26 +39,134 @@ class Exporting : public WindowTest {
     return message;
   }
 
+  /// Takes the nearest scheme if that is offered, and waits for the size.
+  void pickFormat(const QString& name) {
+    pickItem(find("format"), name);
+    if (find("nearest").isVisible()) click(find("nearest"));
+    awaitSize();
+  }
+
+  /// Exports, and expects the size that the dialog showed. Returns what was written.
+  std::filesystem::path writeAsPromised() {
+    const QString promised = find<Figure>("fileSize").detail();
+    std::filesystem::path path = toPath(find<QLineEdit>("path").text());
+    click(find("write"));
+    EXPECT_EQ(outcome(), "");
+    std::uintmax_t bytes = is_directory(path) ? 0 : file_size(path);
+    if (is_directory(path)) {
+      for (const auto& file : std::filesystem::directory_iterator(path)) bytes += file.file_size();
+    }
+    EXPECT_EQ(promised, countText(static_cast<std::int64_t>(bytes), "byte"));
+    EXPECT_THAT(find<QLabel>("notice").text(), Says(fromPath(path.filename())));
+    return path;
+  }
+
+  QString deviation(int row, int column) const {
+    return find<QAbstractItemView>("deviations").model()->index(row, column).data().toString();
+  }
+
   TemporaryFolder folder_;
 };
 
-TEST_F(Exporting, ShowsTheExactSizeFirstInEveryFormat) {
+TEST_F(Exporting, ShowsTheExactSizeOfOurContainersFirst) {
   openFormula();
   setScheme("kbit3");
-  for (const Target& format : targetTable()) {
-    if (format.name != "safetensors" && format.name != "hdf5") continue;
+  for (const auto& [format, name] :
+       {std::pair{"safetensors", "out.safetensors"}, {"hdf5", "out.h5"}}) {
     openDialog(folder_ / "out.safetensors");
-    pickItem(find("format"), toQString(format.name));
-    awaitSize();
-    const QString promised = find<Figure>("fileSize").detail();
-    click(find("write"));
-    ASSERT_EQ(outcome(), "");
-
-    const auto path = folder_ / ("out" + std::string(format.extension));
-    EXPECT_EQ(promised, countText(static_cast<std::int64_t>(file_size(path)), "byte"));
-    EXPECT_EQ(openModel(path)->tensors()[kLayer1].packed->scheme, parseScheme("kbit3"));
-    EXPECT_THAT(find<QLabel>("notice").text(), Says(fromPath(path.filename())));
+    pickFormat(format);
+    EXPECT_EQ(writeAsPromised(), folder_ / name);
+    EXPECT_EQ(openModel(folder_ / name)->tensors()[kLayer1].packed->scheme, parseScheme("kbit3"));
   }
+}
+
+TEST_F(Exporting, ShowsTheExactSizeOfFilesAndFoldersForRuntimes) {
+  struct Case {
+    const char* sample;
+    const char* format;
+    const char* written;
+  };
+  for (const Case& each : {Case{"gguf/f16.gguf", "gguf", "out.gguf"},
+                           {"keras/model.keras", "uniq", "out.uniq"},
+                           {"xgboost/regressor.json", "xgboost", "out.json"},
+                           {"safetensors/sharded", "simulated", "out"}}) {
+    SCOPED_TRACE(each.format);
+    open(dataPath("samples") / each.sample);
+    openDialog(folder_ / "out.safetensors");
+    pickFormat(each.format);
+    EXPECT_EQ(writeAsPromised(), folder_ / each.written);
+  }
+  EXPECT_TRUE(is_directory(folder_ / "out"));
+}
+
+TEST_F(Exporting, MeasuresAgainWhereTheNameDecidesWhatIsWritten) {
+  open(dataPath("samples/xgboost/regressor.ubj"));
+  openDialog(folder_ / "out.safetensors");
+  pickFormat("xgboost");
+  type(find("path"), fromPath(folder_ / "out.json"), false);
+  awaitSize();
+  EXPECT_THAT(readFile(writeAsPromised()), testing::StartsWith("{\""));
+}
+
+TEST_F(Exporting, ListsEveryTargetWithItsRuntimesAndStartsWithTheChosenOne) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  document_.setPreparation({.target = "gguf"});
+  settle();
+  click(find("export"));
+  const auto& formats = find<QComboBox>("format");
+  EXPECT_THAT(formats.currentText(), Says("llama.cpp"));
+  EXPECT_TRUE(find<QLineEdit>("path").text().endsWith(".gguf"));
+  ASSERT_EQ(formats.count(), targetTable().size());
+  for (int i = 0; i < formats.count(); ++i) {
+    EXPECT_THAT(formats.itemText(i), Says(toQString(targetTable()[i].runtimes)));
+  }
+}
+
+TEST_F(Exporting, ARefusalSaysWhyAndOffersTheNearestScheme) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  setScheme("int8");
+  openDialog(folder_ / "out.safetensors");
+  pickItem(find("format"), "uniq");
+  EXPECT_THAT(outcome(), testing::AllOf(Says("cannot hold this model"), Says("Keras")));
+  EXPECT_FALSE(find("write").isEnabled());
+
+  pickItem(find("format"), "gguf");
+  EXPECT_THAT(outcome(), Says("gguf cannot hold int8"));
+  EXPECT_THAT(find<QPushButton>("nearest").text(), Says("Use q8_0"));
+  click(find("nearest"));
+  awaitSize();
+  EXPECT_THAT(find<QLabel>("exportFacts").text(), Says("q8_0"));
+  EXPECT_EQ(document_.recipe().defaultScheme, parseScheme("int8"));
+}
+
+TEST_F(Exporting, ListsFallbacksAndKeptTensorsAndStrictRefusesTheFormer) {
+  start({{"bias", {64}}, {"fits.weight", {8, 256}}, {"narrow <b>.weight", {64, 64}}});
+  setScheme("q6_k");
+  openDialog(folder_ / "out.safetensors");
+  EXPECT_EQ(deviation(0, DeviationTable::kTensor), "narrow <b>.weight");
+  EXPECT_EQ(deviation(0, DeviationTable::kBecomes), "q6_k → q8_0");
+  EXPECT_EQ(deviation(0, DeviationTable::kCost), "+992 B");  // 4096 × (8.5 − 6.5625) bits.
+  EXPECT_THAT(deviation(0, DeviationTable::kReason), Says("256"));
+  EXPECT_EQ(deviation(1, DeviationTable::kBecomes), "kept as float32");
+  EXPECT_EQ(deviation(2, DeviationTable::kTensor), "");
+
+  click(find("strict"));
+  EXPECT_THAT(outcome(), Says("no fall-back"));
+  EXPECT_FALSE(find("write").isEnabled());
+  click(find("strict"));
+  writeAsPromised();
+}
+
+TEST(ProgressOfAnExport, TellsTheTimeLeft) {
+  ProgressStrip strip;
+  strip.start("Writing");
+  std::int64_t done = 0;
+  waitUntil([&] {
+    strip.setProgress({++done, 100'000});
+    return child<QLabel>(strip).text() != "Writing";
+  });
+  EXPECT_THAT(child<QLabel>(strip).text().toStdString(),
+              testing::MatchesRegex("Writing · .+ left"));
 }
 
 TEST_F(Exporting, TheFormatFollowsTheFileName) {

@@ -6,6 +6,7 @@
 
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
 
 namespace quantscope {
 namespace {
@@ -45,6 +46,9 @@ ProgressStrip::ProgressStrip()
 }
 
 void ProgressStrip::start(const QString& activity) {
+  activity_ = activity;
+  clock_.start();
+  timeLeft_ = {};
   label_->setText(activity);
   bar_->setRange(0, 0);
   bar_->show();
@@ -58,9 +62,13 @@ void ProgressStrip::setProgress(Progress progress) {
   bar_->setRange(0, kSteps);
   bar_->setValue(
       qRound(kSteps * static_cast<double>(progress.done) / static_cast<double>(progress.total)));
+  if (!clock_.isValid()) return;
+  const auto seconds = timeLeft_.update(static_cast<double>(clock_.elapsed()) / 1000, progress);
+  if (seconds) label_->setText(activity_ + " · " + toQString(formatDuration(*seconds)) + " left");
 }
 
 void ProgressStrip::offerResume(const QString& state) {
+  clock_.invalidate();
   label_->setText(state);
   bar_->hide();
   stop_->hide();

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <QElapsedTimer>
 #include <QTimer>
 #include <QWidget>
 
-#include "engine/task.h"
+#include "engine/export/time_left.h"
 
 class QLabel;
 class QProgressBar;
@@ -11,7 +12,8 @@ class QPushButton;
 
 namespace quantscope {
 
-/// Progress with Stop, which turns into Resume. Work that ends quickly never shows it.
+/// Progress and the time left, with Stop, which turns into Resume. Work that ends quickly never
+/// shows it.
 class ProgressStrip : public QWidget {
   Q_OBJECT
 
@@ -33,6 +35,9 @@ class ProgressStrip : public QWidget {
   QPushButton* stop_;
   QPushButton* resume_;
   QTimer delay_;
+  QString activity_;
+  QElapsedTimer clock_;
+  TimeLeft timeLeft_;
 };
 
 }  // namespace quantscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <QString>
+
+#include "engine/export/export.h"
+
+/// What the export dialog says, and the names that are suggested for files.
+namespace quantscope::export_wording {
+
+/// With a hyphen for whatever should not stand in a file's name.
+QString asFileName(QString text);
+
+/// As "SmolLM2-135M-q4_k", without an extension.
+QString suggestedName(const Model& model, const Recipe& recipe);
+
+/// A line in the list of formats: the name, and the runtimes that load it.
+QString itemText(const Target& target, const Catalogue& model);
+
+QString aboutText(const Target& target, const Recipe& recipe);
+QString factsText(const ExportPlan& plan, const Recipe& recipe);
+
+/// As "3 fall-backs, 61 tensors kept".
+QString deviationsText(const ExportPlan& plan);
+
+}  // namespace quantscope::export_wording

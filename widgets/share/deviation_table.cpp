@@ -1,0 +1,54 @@
+#include "widgets/share/deviation_table.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "engine/export/export.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+namespace {
+
+QString costText(std::int64_t extraBytes) {
+  if (extraBytes == 0) return {};
+  return (extraBytes > 0 ? "+" : "−") + bytesText(std::abs(extraBytes));
+}
+
+QString fateText(const TensorInfo& tensor, const Assignment& assignment) {
+  const QString actual = assignment.scheme ? toQString(shortName(assignment.scheme))
+                                           : "kept as " + toQString(tensor.typeName);
+  if (!assignment.fallbackFrom) return actual;
+  return toQString(shortName(assignment.fallbackFrom)) + " → " + actual;
+}
+
+}  // namespace
+
+DeviationTable::DeviationTable()
+    : TextTable("deviations", "Tensors that are kept or fall back",
+                {{.heading = "Tensor", .width = 28},
+                 {.heading = "Becomes", .width = 16},
+                 {"Size", 9, true, explain::kSize},
+                 {"Cost", 10, true, "Bytes beyond the size in the scheme that was asked for."},
+                 {"SQNR", 9, true, explain::kSqnr},
+                 {.heading = "Reason", .width = 20}}) {}
+
+void DeviationTable::showPlan(const ExportPlan& plan) {
+  std::vector<Deviation> deviations = plan.deviations;
+  std::ranges::stable_partition(deviations, [&](const Deviation& deviation) {
+    return plan.results[deviation.tensor]->assignment.fallbackFrom.has_value();
+  });
+  setRows(static_cast<int>(deviations.size()),
+          [deviations, model = plan.model, results = plan.results](int row) {
+            const Deviation& deviation = deviations[row];
+            const TensorInfo& tensor = model->tensors()[deviation.tensor];
+            const TensorResult& result = *results[deviation.tensor];
+            return QStringList{toQString(tensor.name),
+                               fateText(tensor, result.assignment),
+                               bytesText(result.assignment.bytes),
+                               costText(deviation.extraBytes),
+                               result.assignment.scheme ? sqnrText(result.statistics) : QString(),
+                               toQString(result.assignment.reason)};
+          });
+}
+
+}  // namespace quantscope
