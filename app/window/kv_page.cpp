@@ -4,9 +4,12 @@
 #include <QBoxLayout>
 #include <QClipboard>
 #include <QFileDialog>
+#include <QGridLayout>
 #include <QPushButton>
 #include <QSpinBox>
+#include <algorithm>
 #include <climits>
+#include <utility>
 
 #include "app/window/document.h"
 #include "widgets/common/banner.h"
@@ -24,7 +27,7 @@ namespace {
 
 constexpr auto kInvitation =
     "To see what a cache of FP8 loses in each layer and head, and the scales to use, open keys and "
-    "values of this model. Capture them on your own text with\n\n"
+    "values of this model.\nCapture them on your own text with\n\n"
     "resources/scripts/capture.py MODEL TEXT --keys-values kv.safetensors";
 
 SegmentedControl* segments(const QString& name, const QStringList& choices, const QString& title,
@@ -68,6 +71,7 @@ KvPage::KvPage(Document& document)
       measuring_(document.bridge()),
       paging_(document.bridge()) {
   setObjectName("kvPage");
+  banner_->setObjectName("kvBanner");
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(0, 0, 0, 0);
   column->setSpacing(8);
@@ -120,11 +124,13 @@ QWidget* KvPage::makeResults() {
        "quality."}));
 
   auto* left = new QHBoxLayout;
+  left->setSpacing(8);
   left->addWidget(title);
   left->addStretch();
   for (QWidget* control : std::initializer_list<QWidget*>{part_, scales_, copy_})
     left->addWidget(control);
   auto* right = new QHBoxLayout;
+  right->setSpacing(8);
   right->addWidget(page_);
   right->addStretch();
   right->addWidget(layout_);

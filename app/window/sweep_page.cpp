@@ -3,9 +3,11 @@
 #include <QBoxLayout>
 #include <QComboBox>
 #include <algorithm>
+#include <utility>
 
 #include "app/window/document.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/targets/target.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/segmented_control.h"
@@ -219,7 +221,8 @@ void SweepPage::stop(const QString& why) {
 void SweepPage::adopt(const Scheme& scheme) {
   if (scheme == currentScheme()) return;
   Recipe recipe = document_.recipe();
-  if (const Subject tensor = subject()) {
+  const bool takesRules = document_.target() == nullptr || !document_.target()->oneScheme;
+  if (const Subject tensor = subject(); tensor && takesRules) {
     const std::string pattern = exactPattern(document_.results().info(*tensor).name);
     std::erase_if(recipe.rules, [&](const Recipe::Rule& rule) { return rule.match == pattern; });
     recipe.rules.insert(recipe.rules.begin(), {pattern, scheme});

@@ -7,6 +7,7 @@
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/default_rule.h"
 #include "engine/analysis/quantizer.h"
+#include "engine/targets/target.h"
 
 namespace quantscope {
 namespace {
@@ -82,6 +83,8 @@ const SweepPoint* Sweep::find(const Scheme& scheme, std::optional<std::size_t> t
 }
 
 std::vector<std::size_t> sweptTensors(const Model& model, bool all) {
+  const Target* target = targetNamed(model.catalogue().preparation.target);
+  all = all || (target != nullptr && target->oneScheme);
   std::vector<std::size_t> tensors;
   for (std::size_t tensor = 0; tensor < model.tensors().size(); ++tensor) {
     const TensorInfo& info = model.tensors()[tensor];

@@ -1,6 +1,6 @@
 #include <QApplication>
 #include <QComboBox>
-#include <QLabel>
+#include <algorithm>
 
 #include "app/window/sweep_page.h"
 #include "tests/support/files.h"
@@ -107,6 +107,27 @@ TEST_F(Sweeping, ThePlotHasAllFamiliesAndAdoptsByMouseAndKeyboard) {
   QTest::keyClick(&plot, Qt::Key_Return);
   finish();
   EXPECT_EQ(results().assignment(2)->scheme, next);
+}
+
+TEST_F(Sweeping, OffersOnlyWhatTheTargetAccepts) {
+  open(dataPath("samples/keras/model.keras"));
+  showSweep();
+  document_.setPreparation({.target = "uniq"});
+  finish();
+  document_.selection().selectTensor(results().model()->find("layers/dense/vars/0"));
+  finish();
+  EXPECT_EQ(child<QComboBox>(page_, "sweepFamily").count(), 1);
+  const auto& dots = child<SweepPlot>(page_).dots();
+  EXPECT_FALSE(dots.empty());
+  for (const auto& dot : dots) EXPECT_EQ(dot.scheme.type->family, "Uni-Quant");
+
+  // This target gives all tensors one scheme, biases too.
+  clickCell(1, 0);
+  EXPECT_EQ(document_.recipe(), Recipe{parseScheme("uniquant8:b16")});
+  choose(child(page_, "sweepScope"), "Model");
+  finish();
+  EXPECT_EQ(grid().textAt(1, 0).remove('*'),
+            cellText(results().totals()->statistics, results().totals()->bytes));
 }
 
 TEST_F(Sweeping, StopsAndResumes) {

@@ -7,6 +7,8 @@
 #include <QStyledItemDelegate>
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -107,12 +109,13 @@ HeatTable::HeatTable(const QString& name, const QString& title)
   setSelectionMode(NoSelection);
   setTabKeyNavigation(false);
   setStyleSheet(
-      "QHeaderView::section, QTableCornerButton::section { border: none; }"
-      "QTableCornerButton::section { background: transparent; }");
+      "QHeaderView::section { border: none; padding: 0 4px; }"
+      "QTableCornerButton::section { border: none; background: transparent; }");
   for (QHeaderView* header : {horizontalHeader(), verticalHeader()}) {
     header->setSectionsClickable(false);
     header->setSectionResizeMode(QHeaderView::Fixed);
     header->setMinimumSectionSize(1);
+    header->setDefaultAlignment(Qt::AlignCenter);
   }
   connect(this, &QTableView::clicked, this,
           [this](const QModelIndex& index) { emit chosen(index.row(), index.column()); });
@@ -124,7 +127,10 @@ void HeatTable::setCells(const QStringList& columns, const std::vector<Row>& row
   cells_->setRowCount(static_cast<int>(rows.size()));
   cells_->setColumnCount(static_cast<int>(columns.size()));
   cells_->setHorizontalHeaderLabels(columns);
-  leastWidth_ = 0;
+  leastWidths_.clear();
+  for (const QString& title : columns)
+    leastWidths_.push_back(fontMetrics().horizontalAdvance(title));
+  hasDetails_ = false;
   QStringList titles;
   for (int row = 0; row < std::ssize(rows); ++row) {
     titles << rows[row].title;
@@ -140,8 +146,10 @@ void HeatTable::setCells(const QStringList& columns, const std::vector<Row>& row
       item.setData(cell.marked, Marked);
       item.setData(
           cell.sqnrDb ? QVariant((highest - *cell.sqnrDb) / (highest - lowest)) : QVariant(), Heat);
-      leastWidth_ = std::max({leastWidth_, fontMetrics().horizontalAdvance(cell.text),
-                              detailMetrics.horizontalAdvance(cell.detail)});
+      hasDetails_ = hasDetails_ || !cell.detail.isEmpty();
+      leastWidths_[column] =
+          std::max({leastWidths_[column], fontMetrics().horizontalAdvance(cell.text),
+                    detailMetrics.horizontalAdvance(cell.detail)});
     }
   }
   cells_->setVerticalHeaderLabels(titles);
@@ -175,18 +183,22 @@ void HeatTable::currentChanged(const QModelIndex& current, const QModelIndex& pr
 }
 
 void HeatTable::fitSections() {
-  if (cells_->rowCount() == 0 || cells_->columnCount() == 0) return;
-  const int line = fontMetrics().height();
-  const int width = std::max(viewport()->width() / cells_->columnCount(), leastWidth_ + kPadding);
-  bool stacked = false;
-  for (int row = 0; row < cells_->rowCount() && width < 2 * leastWidth_ + 4 * kPadding; ++row) {
-    for (int column = 0; column < cells_->columnCount(); ++column) {
-      stacked |= !cells_->index(row, column).data(Detail).toString().isEmpty();
-    }
+  const int rows = cells_->rowCount();
+  const auto columns = static_cast<int>(leastWidths_.size());
+  if (rows == 0 || columns == 0) return;
+  // Columns are alike where there is room for that, so that they hold still while cells fill in.
+  const int even = viewport()->width() / columns;
+  const int widest = std::ranges::max(leastWidths_);
+  const int slack =
+      viewport()->width() - std::accumulate(leastWidths_.begin(), leastWidths_.end(), 0);
+  for (int column = 0; column < columns; ++column) {
+    const int own = leastWidths_[column] + std::max(slack / columns, kPadding);
+    setColumnWidth(column, even >= widest + kPadding ? even : own);
   }
-  horizontalHeader()->setDefaultSectionSize(width);
-  verticalHeader()->setDefaultSectionSize(std::clamp(viewport()->height() / cells_->rowCount(),
-                                                     stacked ? 2 * line + 1 : line + 5, 4 * line));
+  const int line = fontMetrics().height();
+  const bool stacked = hasDetails_ && even < 2 * widest + 4 * kPadding;
+  verticalHeader()->setDefaultSectionSize(
+      std::clamp(viewport()->height() / rows, stacked ? 2 * line + 1 : line + 5, 4 * line));
 }
 
 }  // namespace quantscope

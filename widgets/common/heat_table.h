@@ -48,7 +48,8 @@ class HeatTable : public QTableView {
   void fitSections();
 
   QStandardItemModel* cells_;
-  int leastWidth_ = 0;
+  std::vector<int> leastWidths_;
+  bool hasDetails_ = false;
 };
 
 }  // namespace quantscope

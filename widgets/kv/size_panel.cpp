@@ -1,8 +1,9 @@
 #include "widgets/kv/size_panel.h"
 
+#include <QBoxLayout>
 #include <QComboBox>
-#include <QGridLayout>
 #include <stdexcept>
+#include <utility>
 
 #include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
@@ -46,19 +47,20 @@ KvSizePanel::KvSizePanel()
   }
   description_->setObjectName("kvDescription");
 
-  auto* grid = new QGridLayout(this);
-  grid->setContentsMargins(10, 8, 10, 8);
-  grid->setHorizontalSpacing(16);
-  grid->setVerticalSpacing(2);
-  grid->addWidget(plainLabel("Context", "muted"), 0, 0);
-  grid->addWidget(context_, 1, 0);
-  grid->addWidget(plainLabel("Type", "muted"), 0, 1);
-  grid->addWidget(type_, 1, 1);
-  int column = 2;
-  for (QWidget* widget : std::initializer_list<QWidget*>{size_, perToken_, total_, description_}) {
-    grid->addWidget(widget, 0, column++, 2, 1);
+  auto* row = new QHBoxLayout(this);
+  row->setContentsMargins(10, 8, 10, 8);
+  row->setSpacing(16);
+  for (const auto& [caption, control] : {std::pair("Context", context_), {"Type", type_}}) {
+    auto* column = new QVBoxLayout;
+    column->setSpacing(2);
+    column->addStretch();
+    column->addWidget(plainLabel(caption, "muted"));
+    column->addWidget(control);
+    column->addStretch();
+    row->addLayout(column);
   }
-  grid->setColumnStretch(column - 1, 1);
+  for (Figure* figure : {size_, perToken_, total_}) row->addWidget(figure);
+  row->addWidget(description_, 1);
 
   connect(context_, &QComboBox::currentTextChanged, this, &KvSizePanel::refresh);
   connect(type_, &QComboBox::currentIndexChanged, this, &KvSizePanel::refresh);
