@@ -35,6 +35,7 @@ void ResultStore::setModel(std::shared_ptr<const Model> model) {
   sizes_.reset();
   totals_.reset();
   freshCount_ = 0;
+  planned_ = false;
   complete_ = false;
   emit modelChanged();
   emit changed();
@@ -54,12 +55,14 @@ void ResultStore::setAll(std::shared_ptr<const Model> model, std::span<const Res
 void ResultStore::markStale() {
   ++generation_;
   freshCount_ = 0;
+  planned_ = false;
   complete_ = false;
   emit changed();
 }
 
 void ResultStore::setPlan(std::vector<Assignment> assignments, Sizes sizes) {
   ++plan_;
+  planned_ = true;
   assignments_ = std::move(assignments);
   sizes_ = sizes;
   emit planned();

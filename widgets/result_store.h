@@ -40,6 +40,8 @@ class ResultStore : public QObject {
   bool isStale(std::size_t tensor) const { return entries_[tensor].generation != generation_; }
   std::size_t freshCount() const { return freshCount_; }
 
+  /// Whether the assignments and sizes are those of the current recipe.
+  bool isPlanned() const { return planned_; }
   const std::optional<Sizes>& sizes() const { return sizes_; }
   const std::optional<Totals>& totals() const { return totals_; }
 
@@ -83,6 +85,7 @@ class ResultStore : public QObject {
   std::uint64_t generation_ = 1;
   std::uint64_t plan_ = 1;
   std::size_t freshCount_ = 0;
+  bool planned_ = false;
   bool complete_ = false;
 };
 

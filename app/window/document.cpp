@@ -29,6 +29,12 @@ QString fitToTarget(Recipe& recipe, const Target* target) {
   };
   fit(recipe.defaultScheme);
   for (Recipe::Rule& rule : recipe.rules) fit(rule.scheme);
+  try {
+    if (target) requireAccepted(*target, recipe);
+  } catch (const SchemeError& error) {  // It takes one scheme for all tensors.
+    recipe.rules.clear();
+    notice = toQString(error.what()) + ". The rules are left out.";
+  }
   return notice;
 }
 
@@ -77,12 +83,12 @@ void Document::setModel(std::shared_ptr<const Model> model) {
   results_.setModel(std::move(model));
   emit opened();
   emit preparationChanged();
-  takeRecipe(recipe());
+  if (!fixed()) takeRecipe(recipe());
   analyze();
 }
 
 void Document::setRecipe(const Recipe& recipe, const QString& what, Edit edit) {
-  if (recipe == setting_.recipe) return;
+  if (recipe == setting_.recipe || fixed()) return;
   Setting before = setting_;
   const QString notice = takeRecipe(recipe);
   if (!notice.isEmpty()) emit noticed(notice);
@@ -93,7 +99,7 @@ void Document::setRecipe(const Recipe& recipe, const QString& what, Edit edit) {
 
 void Document::setPreparation(const Preparation& preparation, const QString& what,
                               RecipeMaker makeRecipe) {
-  if (!results_.model()) return;
+  if (!isEditable()) return;
   if (preparation == setting_.preparation && !makeRecipe && !preparing_.isBusy()) return;
   prepare(preparation, std::move(makeRecipe), what);
 }
@@ -177,10 +183,14 @@ QString Document::takeRecipe(Recipe recipe) {
   return notice;
 }
 
+const FixedResults* Document::fixed() const {
+  return results_.model() ? results_.model()->catalogue().fixed.get() : nullptr;
+}
+
 const Target* Document::target() const { return targetNamed(preparation().target); }
 
 void Document::pin() {
-  if (!results_.model()) return;
+  if (!isEditable()) return;
   pinnedRecipe_ = recipe();
   if (!results_.isComplete()) return analyzePinned();
   pinning_.drop();

@@ -61,6 +61,10 @@ class Document : public QObject {
   const Recipe& recipe() const { return setting_.recipe; }
   const Preparation& preparation() const { return setting_.preparation; }
 
+  /// Set for a comparison and a saved analysis, whose setting cannot be changed.
+  const FixedResults* fixed() const;
+  bool isEditable() const { return results_.model() && !fixed(); }
+
   /// Null where none is chosen.
   const Target* target() const;
   DeviceChoice deviceChoice() const { return deviceChoice_; }

@@ -22,11 +22,13 @@ class History::Step : public QUndoCommand {
         after_(std::move(after)),
         edit_(edit) {}
 
-  int id() const override { return edit_ == Edit::Rapid ? 0 : -1; }
+  int id() const override { return 0; }
 
   bool mergeWith(const QUndoCommand* command) override {
     const auto& next = static_cast<const Step&>(*command);
-    if (next.text() != text() || next.time_ - time_ > kLongestPause) return false;
+    const bool rapid =
+        edit_ == Edit::Rapid && next.edit_ == Edit::Rapid && next.time_ - time_ <= kLongestPause;
+    if (next.text() != text() || (!rapid && next.edit_ != Edit::Continued)) return false;
     after_ = next.after_;
     time_ = next.time_;
     setObsolete(after_ == before_);

@@ -15,8 +15,12 @@ struct Setting {
   bool operator==(const Setting&) const = default;
 };
 
-/// Rapid edits of one kind, as from a slider, merge into one step.
-enum class Edit { Rapid, Single };
+/// How an edit joins the step before it, if that has the same text.
+enum class Edit {
+  Rapid,      ///< If it follows quickly, as from a slider.
+  Single,     ///< Never.
+  Continued,  ///< Always, as within one dialog.
+};
 
 /// The settings that the user has gone through. It holds no results.
 class History : public QUndoStack {

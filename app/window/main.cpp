@@ -8,6 +8,7 @@
 
 #include "app/window/document.h"
 #include "app/window/main_window.h"
+#include "app/window/preferences.h"
 #include "engine/text.h"
 #include "widgets/common/theme.h"
 
@@ -71,11 +72,12 @@ int main(int argc, char** argv) {
   qInstallMessageHandler(nullptr);
   QApplication::setApplicationName("Quantscope");
   QApplication::setApplicationVersion(QUANTSCOPE_VERSION);
-  quantscope::applyTheme(QApplication::palette().window().color().lightnessF() < 0.5F);
+  const bool darkDesktop = QApplication::palette().window().color().lightnessF() < 0.5F;
+  quantscope::applyTheme(quantscope::preferences::darkTheme().value_or(darkDesktop));
 
   quantscope::Document document;
   quantscope::MainWindow window(document);
-  document.open(model.value_or(""));
+  window.start(model);
   window.show();
   return QApplication::exec();
 }

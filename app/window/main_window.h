@@ -4,17 +4,17 @@
 
 #include "app/window/document.h"
 
-class QLabel;
-
 namespace quantscope {
 
 class Banner;
-class Inspector;
-class LayerTable;
-class ProgressStrip;
-class SettingsPanel;
+class Menus;
+class RecipeFile;
+class RuleEditor;
+class StatusLine;
+class WelcomePage;
+class WorkArea;
 
-/// Lays the views out around a Document, and offers its actions.
+/// Lays the parts of the window out around a Document.
 class MainWindow : public QMainWindow {
   Q_OBJECT
 
@@ -22,29 +22,33 @@ class MainWindow : public QMainWindow {
   /// The document must outlive the window.
   explicit MainWindow(Document& document);
 
+  /// Without a model it opens the sample, under the welcome page.
+  void start(const std::optional<std::filesystem::path>& model);
+
  protected:
+  void closeEvent(QCloseEvent* event) override;
   void dragEnterEvent(QDragEnterEvent* event) override;
   void dropEvent(QDropEvent* event) override;
+  bool focusNextPrevChild(bool next) override;
 
  private:
   void layOut();
-  void addMenus();
   void watchDocument();
-  void browse(bool folder);
-  void offerExport();
-  void showModel();
-  void showDevice();
-  void showActivity();
+  void noteOpened();
+  void setGreeting(bool greeting);
+  void showWelcome();
+  void showTitle();
 
   Document& document_;
-  SettingsPanel* settings_;
+  RuleEditor* rules_;
+  RecipeFile* recipeFile_;
+  Menus* menus_;
   Banner* banner_;
-  LayerTable* layers_;
-  Inspector* inspector_;
-  QLabel* device_;
-  QLabel* notice_;
-  ProgressStrip* progress_;
-  QString exportFolder_;
+  WelcomePage* welcome_;
+  WorkArea* workArea_;
+  StatusLine* status_;
+  bool greeting_ = false;  ///< Whether the welcome page shows although a model is open.
+  bool leaving_ = false;   ///< The user has answered about unsaved changes.
 };
 
 }  // namespace quantscope

@@ -4,4 +4,4 @@ quantscope_add_tests(window-tests quantscope_window Qt6::Test)
 target_precompile_headers(window-tests PRIVATE
   <QAbstractButton> <QApplication> <QComboBox> <QLabel> <QLineEdit> <QMainWindow> <QTableView>
   <QTest>)
-add_dependencies(window-tests quantscope)
+add_dependencies(window-tests quantscope quantscope-cli)

@@ -1,5 +1,5 @@
 #include <QAbstractItemModelTester>
-#include <QHeaderView>
+#include <QClipboard>
 #include <QLabel>
 #include <QTableView>
 #include <QTextDocument>
@@ -24,12 +24,6 @@ class Layers : public WindowTest {
     std::vector<std::size_t> tensors(model().rowCount());
     for (int row = 0; row < model().rowCount(); ++row) tensors[row] = model().tensorAt(row);
     return tensors;
-  }
-
-  void clickHeader(int column) {
-    QHeaderView& header = *table().horizontalHeader();
-    QTest::mouseClick(header.viewport(), Qt::LeftButton, {},
-                      {header.sectionViewportPosition(column) + 15, 8});
   }
 
   QString toolTip(int row) const {
@@ -125,6 +119,56 @@ TEST_F(Layers, FilterByWordsAndWildcards) {
 TEST_F(Layers, NamesStayPlainTextInToolTips) {
   openFormula();
   EXPECT_THAT(toolTip(kRagged), Says("ragged <b>.weight"));
+}
+
+TEST_F(Layers, CopyAsTextThatIsNoFormula) {
+  start({{"=1+1\n", {32, 32}}, {"a", {32, 32}}, {"b", {32, 32}}});
+  settle();
+  clickRow(0);
+  clickRow(2, Qt::ControlModifier);
+  press("Ctrl+C");
+  EXPECT_THAT(QApplication::clipboard()->text().split('\n'),
+              ElementsAre("Tensor\tShape\tScheme\tBits\tSize\tSQNR\tMax error",
+                          Says("'=1+1\\n\t32 × 32\tint4\t4.50\t576 B\t"), Says("b\t32 × 32"), ""));
+}
+
+TEST_F(Layers, ShowTheDifferenceToThePinnedSetting) {
+  openFormula();
+  EXPECT_TRUE(table().isColumnHidden(LayerModel::SqnrChange));
+  const double first = *statistics(kLayer1).sqnrDb();
+  click(find("pin"));
+  EXPECT_FALSE(table().isColumnHidden(LayerModel::SqnrChange));
+  EXPECT_EQ(cell(kLayer1, LayerModel::SqnrChange), "=");
+
+  setScheme("int6");
+  EXPECT_EQ(cell(kLayer1, LayerModel::SizeChange), "+4.00 KiB");
+  EXPECT_EQ(cell(kLayer1, LayerModel::SqnrChange),
+            QString::asprintf("+%.2f dB", *statistics(kLayer1).sqnrDb() - first));
+  EXPECT_EQ(cell(kBias, LayerModel::SqnrChange), "");
+  EXPECT_THAT(toolTip(kLayer1), Says("A: int4, 9.00 KiB"));
+  EXPECT_THAT(find<Figure>("totalSqnr").detail(), Says(" vs A"));
+  EXPECT_EQ(find<QAbstractButton>("pin").text(), "Unpin A: int4");
+
+  clickHeader(LayerModel::SizeChange);
+  EXPECT_THAT(order(), ElementsAre(kRagged, kLayer10, kLayer1, kLayer2, kBias));
+  press("Ctrl+P");
+  EXPECT_TRUE(table().isColumnHidden(LayerModel::SizeChange));
+  EXPECT_THAT(order(), ElementsAre(kBias, kLayer1, kLayer2, kLayer10, kRagged));
+}
+
+TEST_F(Layers, APinOfUnfinishedWorkIsFinishedAndGoesWithItsModel) {
+  start(formulaShapes(), true);
+  click(find("pin"));
+  type(find("schemeText"), "int2");
+  formula_->release();
+  settle();
+  waitUntil([this] { return document_.pinned().isComplete(); });
+  EXPECT_EQ(toString(document_.pinned().assignment(kLayer1)->scheme), "int4");
+  EXPECT_EQ(cell(kLayer1, LayerModel::SizeChange), "−4.00 KiB");
+
+  openFormula();
+  EXPECT_FALSE(document_.pinned().model());
+  EXPECT_FALSE(find<QAbstractButton>("pin").isChecked());
 }
 
 TEST_F(Layers, WarningsAreFlagged) {

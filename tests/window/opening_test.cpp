@@ -33,9 +33,7 @@ class Opening : public WindowTest {
 
   void openThroughMenu(const char* shortcut, const std::filesystem::path& path) {
     press(shortcut);
-    auto& name = child<QLineEdit>(find<QFileDialog>(), "fileNameEdit");
-    name.setText(fromPath(path));  // Typing would open the completer, which takes the Enter key.
-    QTest::keyClick(&name, Qt::Key_Return);
+    giveFile(path);
     settle();
   }
 };

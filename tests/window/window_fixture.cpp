@@ -3,9 +3,16 @@
 #include <QAbstractButton>
 #include <QApplication>
 #include <QComboBox>
+#include <QFileDialog>
+#include <QHeaderView>
+#include <QLineEdit>
+#include <QTabBar>
 #include <QTableView>
 
+#include "app/window/preferences.h"
 #include "widgets/common/figure.h"
+#include "widgets/common/wording.h"
+#include "widgets/settings/scheme_dialog.h"
 
 namespace quantscope::test {
 
@@ -55,6 +62,7 @@ WindowTest::WindowTest() {
 }
 
 WindowTest::~WindowTest() {
+  preferences::clear();
   if (!formula_) return;
   formula_->release();
   EXPECT_FALSE(formula_->wasReadOnItsOwnThread()) << "the GUI thread read weights";
@@ -100,7 +108,34 @@ void WindowTest::setScheme(const QString& text) {
 }
 
 void WindowTest::press(const char* shortcut) {
-  QTest::keySequence(&window_, QKeySequence(shortcut));
+  // Without a window manager, nothing hands the keyboard back after a dialog.
+  if (!QApplication::activeModalWidget() && !window_.isActiveWindow()) {
+    window_.activateWindow();
+    waitUntil([this] { return window_.isActiveWindow(); });
+  }
+  QWidget* focused = window_.focusWidget();
+  QTest::keySequence(focused ? focused : &window_, QKeySequence(shortcut));
+}
+
+void WindowTest::giveScheme(const QString& text) {
+  press("Ctrl+L");
+  type(child(dialogOf<SchemeDialog>(window_), "schemeText"), text);
+  settle();
+}
+
+void WindowTest::showPage(const QString& title) {
+  auto& tabs = find<QTabBar>("pages");
+  int tab = 0;
+  while (tab < tabs.count() && tabs.tabText(tab) != title) ++tab;
+  ASSERT_LT(tab, tabs.count()) << qPrintable(title);
+  QTest::mouseClick(&tabs, Qt::LeftButton, {}, tabs.tabRect(tab).center());
+  QApplication::processEvents();
+}
+
+void WindowTest::giveFile(const std::filesystem::path& path) {
+  auto& name = child<QLineEdit>(dialogOf<QFileDialog>(window_), "fileNameEdit");
+  name.setText(fromPath(path));  // Typing would open the completer, which takes the Enter key.
+  QTest::keyClick(&name, Qt::Key_Return);
 }
 
 QTableView& WindowTest::table() const { return find<QTableView>("layers"); }
@@ -109,10 +144,17 @@ QString WindowTest::cell(int row, int column) const {
   return table().model()->index(row, column).data().toString();
 }
 
-void WindowTest::clickRow(int row) {
+void WindowTest::clickHeader(int column) {
+  QHeaderView& header = *table().horizontalHeader();
+  QTest::mouseClick(header.viewport(), Qt::LeftButton, {},
+                    {header.sectionViewportPosition(column) + 15, 8});
+}
+
+void WindowTest::clickRow(int row, Qt::KeyboardModifiers modifiers) {
   const QModelIndex index = table().model()->index(row, 0);
   table().scrollTo(index);
-  QTest::mouseClick(table().viewport(), Qt::LeftButton, {}, table().visualRect(index).center());
+  QTest::mouseClick(table().viewport(), Qt::LeftButton, modifiers,
+                    table().visualRect(index).center());
   QApplication::processEvents();
 }
 

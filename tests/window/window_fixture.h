@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <QApplication>
 #include <QTest>
 #include <functional>
 #include <memory>
@@ -43,6 +44,17 @@ void pickItem(QWidget& comboBox, const QString& text);
 void type(QWidget& field, const QString& text, bool enter = true);
 void moveMouse(QWidget& widget, QPoint point);
 
+/// Waits for a dialog to show over `window`, and to have the keyboard.
+template <typename Dialog>
+Dialog& dialogOf(const QWidget& window) {
+  Dialog* shown = nullptr;
+  waitUntil([&] {
+    shown = dynamic_cast<Dialog*>(QApplication::activeWindow());
+    return shown && shown->isVisible() && shown->parentWidget()->window() == &window;
+  });
+  return *shown;
+}
+
 MATCHER_P(Says, part, "") { return QString(arg).contains(part); }
 
 class WindowTest : public testing::Test {
@@ -69,9 +81,19 @@ class WindowTest : public testing::Test {
   void setScheme(const QString& text);
   void press(const char* shortcut);
 
+  /// Gives the selected tensors a scheme, through the dialog.
+  void giveScheme(const QString& text);
+
+  /// Clicks the tab that says `title`.
+  void showPage(const QString& title);
+
+  /// Answers the file dialog that is about to show.
+  void giveFile(const std::filesystem::path& path);
+
   QTableView& table() const;
   QString cell(int row, int column) const;
-  void clickRow(int row);
+  void clickHeader(int column);
+  void clickRow(int row, Qt::KeyboardModifiers modifiers = {});
   QString figure(const QString& name) const;
   const ResultStore& results() const { return document_.results(); }
   const Statistics& statistics(std::size_t tensor) const;

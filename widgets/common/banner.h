@@ -6,7 +6,7 @@ class QLabel;
 
 namespace quantscope {
 
-/// Shows a failure in place, without blocking the window.
+/// Shows a failure or a notice in place, without blocking the window.
 class Banner : public QFrame {
   Q_OBJECT
 
@@ -14,9 +14,16 @@ class Banner : public QFrame {
   Banner();
 
   void showMessage(const QString& message);
+
+  /// A notice is quieter, and `hideNotice` leaves a failure standing.
+  void showNotice(const QString& message);
+  void hideNotice();
   QString message() const;
 
  private:
+  void showText(const QString& message, bool failure);
+
+  QLabel* icon_;
   QLabel* message_;
 };
 

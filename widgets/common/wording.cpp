@@ -3,6 +3,7 @@
 #include <QFile>
 #include <QRegularExpression>
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "engine/analysis/results.h"
@@ -21,6 +22,8 @@ QString capitalized(QString text) {
   return text;
 }
 
+QString withoutMnemonic(QString text) { return text.replace('&', "&&"); }
+
 QString bytesText(std::int64_t bytes) { return toQString(formatBytes(bytes)); }
 
 QString shapeText(std::span<const std::int64_t> shape) { return toQString(formatShape(shape)); }
@@ -37,6 +40,20 @@ QString sqnrText(const Statistics& statistics) {
   if (statistics.count == 0) return "–";
   const auto sqnr = statistics.sqnrDb();
   return sqnr ? QString::number(*sqnr, 'f', 2) + " dB" : "exact";
+}
+
+QString percentText(double share) {
+  return QString::number(100 * share, 'f', share < 0.001 ? 3 : 2) + "%";
+}
+
+QString changeText(double change, const QString& unit) {
+  if (std::abs(change) < 1e-4) return "=";  // Back ends differ by less.
+  const QString amount = std::isinf(change) ? "∞" : QString::number(std::abs(change), 'f', 2);
+  return (change > 0 ? "+" : "−") + amount + unit;
+}
+
+QString bytesChangeText(std::int64_t change) {
+  return change == 0 ? "=" : (change > 0 ? "+" : "−") + bytesText(std::abs(change));
 }
 
 QString reasonText(const Assignment& assignment) {

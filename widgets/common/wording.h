@@ -20,6 +20,9 @@ QString fromPath(const std::filesystem::path& path);
 std::filesystem::path toPath(const QString& text);
 QString capitalized(QString text);
 
+/// For a button or a menu, which would take an ampersand as the mark of a shortcut.
+QString withoutMnemonic(QString text);
+
 QString bytesText(std::int64_t bytes);
 QString shapeText(std::span<const std::int64_t> shape);
 
@@ -32,6 +35,13 @@ QString numberText(double value, int digits = 3);
 
 /// As "21.35 dB", "exact" where there is no error, or a dash where nothing was quantized.
 QString sqnrText(const Statistics& statistics);
+
+/// A share as "3.21%".
+QString percentText(double share);
+
+/// Differences, with their sign: "+1.20 dB", "−3.00 KiB". None is "=".
+QString changeText(double change, const QString& unit);
+QString bytesChangeText(std::int64_t change);
 
 /// Why a tensor is kept, or has another scheme than was asked for. Empty if it has that one.
 QString reasonText(const Assignment& assignment);

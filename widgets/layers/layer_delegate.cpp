@@ -32,15 +32,21 @@ void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
   painter->save();
   painter->setClipRect(option.rect);
   if (option.state & QStyle::State_Selected) painter->fillRect(option.rect, theme().selection);
+  const auto* view = qobject_cast<const QAbstractItemView*>(option.widget);
+  if (view && view->hasFocus() && view->currentIndex().siblingAtColumn(LayerModel::Name) == index) {
+    painter->fillRect(QRect(option.rect.topLeft(), QSize(2, option.rect.height())), theme().accent);
+  }
   if (index.data(LayerModel::StaleRole).toBool()) painter->setOpacity(kStaleOpacity);
 
   const bool kept = index.data(LayerModel::KeptRole).toBool();
   QModelIndex source = index;
   QRect area = option.rect;
-  const auto* view = qobject_cast<const QAbstractItemView*>(option.widget);
-  if (kept && view && index.column() >= LayerModel::Sqnr) {
+  if (kept && view && index.column() >= LayerModel::Sqnr &&
+      index.column() <= LayerModel::OutputError) {
     source = index.siblingAtColumn(LayerModel::Sqnr);
-    area = view->visualRect(source) | view->visualRect(index.siblingAtColumn(LayerModel::MaxError));
+    for (int column = LayerModel::Sqnr; column <= LayerModel::OutputError; ++column) {
+      area |= view->visualRect(index.siblingAtColumn(column));
+    }
   }
   area.adjust(kPadding, 0, -kPadding, 0);
 

@@ -2,9 +2,6 @@
 
 #include <QRegularExpression>
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <limits>
 
 #include "widgets/common/wording.h"
 
@@ -14,43 +11,37 @@ namespace {
 /// Bars share one scale that holds 8 bits, so that they grow and shrink with the bit width.
 constexpr double kUsualFullBarDb = 50;
 
-struct Heading {
-  const char* title;
-  const char* explanation;
-};
-
-constexpr std::array<Heading, LayerModel::ColumnCount> kHeadings{{
-    {"Tensor", "Sorted by name, layer 2 comes before layer 10."},
-    {"Shape", "Sorts by the number of weights."},
-    {"Scheme",
-     "How the tensor is stored. A kept tensor shows its own type. A fall-back "
-     "replaces a scheme that does not fit the shape."},
-    {"Bits", explain::kBitsPerWeight},
-    {"Size", explain::kSize},
-    {"SQNR", explain::kSqnr},
-    {"Max error", explain::kMaxError},
-}};
-
 int alignmentOf(int column) {
-  const bool figure =
-      column == LayerModel::Bits || column == LayerModel::Size || column == LayerModel::MaxError;
+  const bool figure = column >= LayerModel::Bits && column != LayerModel::Sqnr;
   return static_cast<int>((figure ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
 }
 
 }  // namespace
 
-LayerModel::LayerModel(const ResultStore& store, QObject* parent)
-    : QAbstractTableModel(parent), store_(store), fullBarDb_(kUsualFullBarDb) {
-  connect(&store, &ResultStore::modelChanged, this, &LayerModel::rebuild);
+LayerModel::LayerModel(const ResultStore& store, const ResultStore& pinned, QObject* parent)
+    : QAbstractTableModel(parent),
+      store_(store),
+      columns_(store, pinned),
+      fullBarDb_(kUsualFullBarDb) {
+  connect(&store, &ResultStore::modelChanged, this, [this] {
+    columns_.noteModel();
+    rebuild();
+  });
   connect(&store, &ResultStore::planned, this, &LayerModel::refilterByPlan);
   connect(&store, &ResultStore::completed, this, [this] {
     fitBars();
     refilterByPlan();
     if (sortColumn_ > Shape) sort(sortColumn_, sortOrder_);
   });
-  connect(&store, &ResultStore::changed, this, [this] {
-    if (!rows_.empty()) emit dataChanged(index(0, 0), index(rowCount() - 1, ColumnCount - 1));
+  connect(&pinned, &ResultStore::completed, this, [this] {
+    if (sortColumn_ >= SizeChange) sort(sortColumn_, sortOrder_);
   });
+  for (const ResultStore* watched : {&store, &pinned}) {
+    connect(watched, &ResultStore::changed, this, [this] {
+      if (!rows_.empty()) emit dataChanged(index(0, 0), index(rowCount() - 1, ColumnCount - 1));
+    });
+  }
+  columns_.noteModel();
   rebuild();
 }
 
@@ -81,9 +72,9 @@ QVariant LayerModel::data(const QModelIndex& index, int role) const {
   const bool kept = store_.assignment(tensor) && !store_.isQuantized(tensor);
   switch (role) {
     case Qt::DisplayRole:
-      return textOf(tensor, index.column());
+      return columns_.textOf(tensor, index.column());
     case Qt::ToolTipRole:
-      return toolTipOf(tensor);
+      return columns_.toolTipOf(tensor);
     case Qt::TextAlignmentRole:
       return alignmentOf(index.column());
     case Qt::DecorationRole: {
@@ -92,11 +83,14 @@ QVariant LayerModel::data(const QModelIndex& index, int role) const {
       return warned ? QVariant(warningIcon_) : QVariant();
     }
     case BarRole: {
-      const auto sqnr = index.column() == Sqnr ? valueOf(tensor, Sqnr) : std::nullopt;
+      const auto sqnr = index.column() == Sqnr ? columns_.valueOf(tensor, Sqnr) : std::nullopt;
       return sqnr ? QVariant(std::clamp(*sqnr / fullBarDb_, 0.0, 1.0)) : QVariant();
     }
     case StaleRole:
-      return index.column() >= Sqnr && !kept && store_.isStale(tensor);
+      // The plan gives schemes and sizes long before the errors come.
+      return !store_.isPlanned() ? index.column() >= SchemeText
+                                 : index.column() >= Sqnr && index.column() != SizeChange &&
+                                       !kept && store_.isStale(tensor);
     case FallbackRole:
       return index.column() == SchemeText && store_.assignment(tensor) &&
              store_.assignment(tensor)->fallbackFrom;
@@ -109,9 +103,8 @@ QVariant LayerModel::data(const QModelIndex& index, int role) const {
 
 QVariant LayerModel::headerData(int section, Qt::Orientation orientation, int role) const {
   if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount) return {};
-  const Heading& heading = kHeadings[static_cast<std::size_t>(section)];
-  if (role == Qt::DisplayRole) return heading.title;
-  if (role == Qt::ToolTipRole) return plainToolTip({heading.explanation});
+  if (role == Qt::DisplayRole) return columns_.titleOf(section);
+  if (role == Qt::ToolTipRole) return plainToolTip({columns_.explanationOf(section)});
   if (role == Qt::TextAlignmentRole) return alignmentOf(section);
   return {};
 }
@@ -140,7 +133,7 @@ std::vector<std::size_t> LayerModel::matchingTensors() const {
   std::vector<std::size_t> tensors;
   for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
     if (quantizedOnly_ && !store_.isQuantized(tensor)) continue;
-    const QString name = words.empty() ? QString() : textOf(tensor, Name);
+    const QString name = words.empty() ? QString() : columns_.textOf(tensor, Name);
     const auto occurs = [&](const QRegularExpression& word) { return name.contains(word); };
     if (std::all_of(words.begin(), words.end(), occurs)) tensors.push_back(tensor);
   }
@@ -161,8 +154,8 @@ void LayerModel::arrange(std::vector<std::size_t>& tensors) const {
   };
   std::vector<Key> keys(store_.size());
   for (const std::size_t tensor : tensors) {
-    keys[tensor] = sortColumn_ == SchemeText ? Key{0.0, textOf(tensor, SchemeText)}
-                                             : Key{valueOf(tensor, sortColumn_), {}};
+    keys[tensor] = sortColumn_ == SchemeText ? Key{0.0, columns_.textOf(tensor, SchemeText)}
+                                             : Key{columns_.valueOf(tensor, sortColumn_), {}};
   }
   std::stable_sort(tensors.begin(), tensors.end(), [&](std::size_t left, std::size_t right) {
     // Rows without the figure come last in both directions.
@@ -190,59 +183,6 @@ void LayerModel::refilterByPlan() {
 void LayerModel::fitBars() {
   const auto overall = store_.totals()->statistics.sqnrDb();
   fullBarDb_ = std::max(kUsualFullBarDb, 1.05 * overall.value_or(0));
-}
-
-std::optional<double> LayerModel::valueOf(std::size_t tensor, int column) const {
-  const auto weights = static_cast<double>(store_.info(tensor).elements());
-  const Assignment* assignment = store_.assignment(tensor);
-  const Statistics* statistics = store_.statistics(tensor);
-  if (column == Shape) return weights;
-  if (assignment && column == Size) return static_cast<double>(assignment->bytes);
-  if (assignment && column == Bits && weights > 0) {
-    return 8 * static_cast<double>(assignment->bytes) / weights;
-  }
-  if (statistics && column == MaxError) return statistics->maxError;
-  if (statistics && column == Sqnr) {
-    return statistics->sqnrDb().value_or(std::numeric_limits<double>::infinity());
-  }
-  return std::nullopt;
-}
-
-QString LayerModel::textOf(std::size_t tensor, int column) const {
-  const TensorInfo& info = store_.info(tensor);
-  if (column == Name) {
-    return toQString(info.label.part.empty() ? info.name : info.name + " · " + info.label.text());
-  }
-  if (column == Shape) return shapeText(info.shape);
-
-  const Assignment* assignment = store_.assignment(tensor);
-  if (!assignment) return {};
-  if (column == SchemeText) {
-    const QString name =
-        toQString(assignment->scheme ? shortName(assignment->scheme) : info.typeName);
-    return assignment->fallbackFrom ? name + " (fall-back)" : name;
-  }
-  if (column == Size) return bytesText(assignment->bytes);
-  if (column == Sqnr && !assignment->scheme) return "kept: " + toQString(assignment->reason);
-
-  const auto value = valueOf(tensor, column);
-  if (!value) return {};
-  if (column == Sqnr) return sqnrText(*store_.statistics(tensor));
-  return column == Bits ? QString::number(*value, 'f', 2) : numberText(*value);
-}
-
-QString LayerModel::toolTipOf(std::size_t tensor) const {
-  const TensorInfo& info = store_.info(tensor);
-  QStringList lines{textOf(tensor, Name), toQString(info.typeName) + ", " + shapeText(info.shape) +
-                                              ", " + bytesText(info.storedBytes) + " in the file"};
-  if (const Assignment* assignment = store_.assignment(tensor)) {
-    if (assignment->scheme) lines << "Scheme: " + textOf(tensor, SchemeText);
-    lines << reasonText(*assignment);
-  }
-  if (const ResultPointer& result = store_.result(tensor)) {
-    for (const std::string& warning : result->warnings) lines << "Warning: " + toQString(warning);
-  }
-  return plainToolTip(lines);
 }
 
 }  // namespace quantscope

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "widgets/result_store.h"
+#include "widgets/layers/layer_columns.h"
 
 namespace quantscope {
 
@@ -16,7 +16,7 @@ class LayerModel : public QAbstractTableModel {
   Q_OBJECT
 
  public:
-  enum Column { Name, Shape, SchemeText, Bits, Size, Sqnr, MaxError, ColumnCount };
+  using enum LayerColumns::Column;
   enum DataRole {
     BarRole = Qt::UserRole,  ///< The length of the SQNR bar, from 0 to 1.
     StaleRole,
@@ -24,7 +24,9 @@ class LayerModel : public QAbstractTableModel {
     FallbackRole,
   };
 
-  explicit LayerModel(const ResultStore& store, QObject* parent = nullptr);
+  LayerModel(const ResultStore& store, const ResultStore& pinned, QObject* parent = nullptr);
+
+  const LayerColumns& columns() const { return columns_; }
 
   /// Shows the names that hold every word of `text`, in any case. `*` stands for any characters.
   void setFilter(const QString& text, bool quantizedOnly);
@@ -44,11 +46,9 @@ class LayerModel : public QAbstractTableModel {
   void rebuild();
   void refilterByPlan();
   void fitBars();
-  std::optional<double> valueOf(std::size_t tensor, int column) const;
-  QString textOf(std::size_t tensor, int column) const;
-  QString toolTipOf(std::size_t tensor) const;
 
   const ResultStore& store_;
+  LayerColumns columns_;
   std::vector<std::size_t> rows_;
   QString filter_;
   bool quantizedOnly_ = false;

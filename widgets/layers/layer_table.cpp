@@ -1,13 +1,21 @@
 #include "widgets/layers/layer_table.h"
 
+#include <QAction>
+#include <QApplication>
 #include <QBoxLayout>
 #include <QCheckBox>
-#include <QEvent>
+#include <QClipboard>
 #include <QHeaderView>
+#include <QKeyEvent>
 #include <QLineEdit>
+#include <QPushButton>
 #include <QTableView>
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
 
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -21,15 +29,23 @@ namespace {
 constexpr int kRowsMeasured = 200;
 constexpr int kCellPadding = 16;
 constexpr auto kLeastName = "layers.10.mlp.weight";
+constexpr auto kUsualName = "layers.10.mlp.up_proj.weight";
+
+/// For a spreadsheet, which must not take a name for a formula or for several cells.
+QString asCell(QString name) {
+  name.replace('\n', "\\n");
+  return !name.isEmpty() && QString("=+-@\"").contains(name.front()) ? "'" + name : name;
+}
 
 }  // namespace
 
-LayerTable::LayerTable(const ResultStore& store, Selection& selection)
+LayerTable::LayerTable(const ResultStore& store, const ResultStore& pinned, Selection& selection)
     : store_(store),
       selection_(selection),
-      model_(new LayerModel(store, this)),
+      model_(new LayerModel(store, pinned, this)),
       filter_(new QLineEdit),
       count_(plainLabel({}, "muted")),
+      tools_(new QHBoxLayout),
       view_(new QTableView) {
   setLook(this, "card");
   filter_->setObjectName("filter");
@@ -46,30 +62,21 @@ LayerTable::LayerTable(const ResultStore& store, Selection& selection)
   view_->setAccessibleName("Tensors");
   view_->setModel(model_);
   view_->setItemDelegate(new LayerDelegate(view_));
-  view_->setSelectionBehavior(QAbstractItemView::SelectRows);
-  view_->setSelectionMode(QAbstractItemView::SingleSelection);
-  view_->setHorizontalScrollMode(QAbstractItemView::ScrollPerPixel);
-  view_->setShowGrid(false);
-  view_->setTabKeyNavigation(false);
-  view_->verticalHeader()->hide();
-  view_->verticalHeader()->setSectionResizeMode(QHeaderView::Fixed);
-  view_->verticalHeader()->setMinimumSectionSize(1);
-  view_->verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 7);
-  view_->horizontalHeader()->setHighlightSections(false);
+  makeCompact(*view_);
   view_->horizontalHeader()->setSortIndicator(LayerModel::Name, Qt::AscendingOrder);
   view_->setSortingEnabled(true);
   setFocusProxy(view_);
+  view_->installEventFilter(this);
   view_->viewport()->installEventFilter(this);
 
-  auto* tools = new QHBoxLayout;
-  tools->setSpacing(12);
-  tools->addWidget(filter_, 1);
-  tools->addWidget(quantizedOnly);
-  tools->addWidget(count_);
+  tools_->setSpacing(12);
+  tools_->addWidget(filter_, 1);
+  tools_->addWidget(quantizedOnly);
+  tools_->addWidget(count_);
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(8, 8, 8, 4);
   column->setSpacing(4);
-  column->addLayout(tools);
+  column->addLayout(tools_);
   column->addWidget(view_);
 
   const auto refilter = [this, quantizedOnly] {
@@ -81,19 +88,21 @@ LayerTable::LayerTable(const ResultStore& store, Selection& selection)
     if (model_->rowCount() > 0) selection_.selectTensor(model_->tensorAt(0));
     view_->setFocus();
   });
-  connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this] {
-    const QItemSelection rows = view_->selectionModel()->selection();
-    if (!rows.isEmpty()) selection_.selectTensor(model_->tensorAt(rows.first().top()));
-  });
+  connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this,
+          &LayerTable::followRows);
+  connect(view_->selectionModel(), &QItemSelectionModel::currentRowChanged, this,
+          &LayerTable::followRows);
   connect(view_->horizontalHeader(), &QHeaderView::sortIndicatorChanged, view_,
           &QTableView::scrollToTop);
   connect(&selection, &Selection::tensorChanged, this, &LayerTable::showSelection);
   connect(model_, &LayerModel::modelReset, this, &LayerTable::showSelection);
   connect(model_, &LayerModel::modelReset, this, &LayerTable::showCount);
-  connect(&store, &ResultStore::modelChanged, filter_, &QLineEdit::clear);
+  connect(&store, &ResultStore::modelChanged, this, &LayerTable::showColumns);
+  connect(&pinned, &ResultStore::modelChanged, this, &LayerTable::showColumns);
   connect(&store, &ResultStore::planned, this, &LayerTable::fitColumns);
   // A mixed scheme's choices are known only at the end.
   connect(&store, &ResultStore::completed, this, &LayerTable::fitColumns);
+  showColumns();
 }
 
 void LayerTable::focusFilter() {
@@ -101,9 +110,81 @@ void LayerTable::focusFilter() {
   filter_->selectAll();
 }
 
+void LayerTable::clearFilter() { filter_->clear(); }
+
+std::vector<std::size_t> LayerTable::selectedTensors() const {
+  std::vector<std::size_t> tensors;
+  for (const QItemSelectionRange& rows : view_->selectionModel()->selection()) {
+    for (int row = rows.top(); row <= rows.bottom(); ++row)
+      tensors.push_back(model_->tensorAt(row));
+  }
+  std::ranges::sort(tensors);
+  tensors.erase(std::unique(tensors.begin(), tensors.end()), tensors.end());
+  return tensors;
+}
+
+void LayerTable::offerActions(const QList<QAction*>& actions) {
+  QAction* first = actions.front();
+  tools_->insertWidget(1, buttonFor(*first));
+  connect(view_, &QTableView::doubleClicked, first, &QAction::trigger);
+  view_->addActions(actions);
+  view_->addAction("&Copy rows", this, &LayerTable::copyRows);
+  view_->setContextMenuPolicy(Qt::ActionsContextMenu);
+}
+
 bool LayerTable::eventFilter(QObject* watched, QEvent* event) {
-  if (event->type() == QEvent::Resize) fitColumns();
-  return QFrame::eventFilter(watched, event);
+  if (event->type() == QEvent::Resize && watched != view_) fitColumns();
+  if (event->type() != QEvent::KeyPress) return QFrame::eventFilter(watched, event);
+  const auto& key = static_cast<QKeyEvent&>(*event);
+  if (key.matches(QKeySequence::Copy)) {
+    copyRows();
+  } else if (key.matches(QKeySequence::InsertParagraphSeparator) && !view_->actions().isEmpty()) {
+    view_->actions().front()->trigger();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void LayerTable::copyRows() const {
+  const LayerColumns& columns = model_->columns();
+  QString text;
+  const auto addLine = [&](const auto& cellOf) {
+    for (int column = 0; column < LayerModel::ColumnCount; ++column) {
+      if (columns.applies(column))
+        text += column == 0 ? asCell(cellOf(column)) : '\t' + cellOf(column);
+    }
+    text += '\n';
+  };
+  addLine([&](int column) { return columns.titleOf(column); });
+  const std::vector<std::size_t> selected = selectedTensors();
+  for (int row = 0; row < model_->rowCount(); ++row) {
+    const std::size_t tensor = model_->tensorAt(row);
+    if (!std::ranges::binary_search(selected, tensor)) continue;
+    addLine([&](int column) { return columns.textOf(tensor, column); });
+  }
+  QApplication::clipboard()->setText(text);
+}
+
+/// Of several selected rows, the other views show the current one.
+void LayerTable::followRows() {
+  const QItemSelection rows = view_->selectionModel()->selection();
+  if (rows.isEmpty()) return;
+  const QModelIndex current = view_->currentIndex();
+  const auto shown = selection_.tensor() ? model_->rowOf(*selection_.tensor()) : std::nullopt;
+  if (rows.contains(current)) {
+    selection_.selectTensor(model_->tensorAt(current.row()));
+  } else if (!shown || !rows.contains(model_->index(*shown, 0))) {
+    selection_.selectTensor(model_->tensorAt(rows.first().top()));
+  }
+}
+
+void LayerTable::showColumns() {
+  QHeaderView& header = *view_->horizontalHeader();
+  if (!model_->columns().applies(header.sortIndicatorSection())) {
+    header.setSortIndicator(LayerModel::Name, Qt::AscendingOrder);
+  }
+  fitColumns();
 }
 
 void LayerTable::fitColumns() {
@@ -117,22 +198,37 @@ void LayerTable::fitColumns() {
     }
     return width;
   };
-  view_->setColumnWidth(LayerModel::Shape, widest(LayerModel::Shape, "Shape  "));
-  view_->setColumnWidth(LayerModel::SchemeText, widest(LayerModel::SchemeText, "Scheme  "));
-  view_->setColumnWidth(LayerModel::Bits, widthOf("00.00"));
-  view_->setColumnWidth(LayerModel::Size, widthOf("0.000 MiB"));
-  view_->setColumnWidth(LayerModel::MaxError, widthOf("Max error  "));
+  const LayerColumns& columns = model_->columns();
+  std::array<int, LayerModel::ColumnCount> widths{};
+  for (int column = LayerModel::MaxError; column < LayerModel::ColumnCount; ++column) {
+    if (columns.applies(column)) widths[column] = widthOf(columns.titleOf(column) + "  ");
+  }
+  if (widths[LayerModel::SizeChange] > 0) {
+    widths[LayerModel::SizeChange] = widthOf("+0.00 MiB");
+    widths[LayerModel::SqnrChange] = widthOf("+00.00 dB");
+  }
+  widths[LayerModel::Shape] = widest(LayerModel::Shape, "Shape  ");
+  widths[LayerModel::SchemeText] = widest(LayerModel::SchemeText, "Scheme  ");
+  widths[LayerModel::Bits] = widthOf("00.00");
+  widths[LayerModel::Size] = widthOf("0.000 MiB");
+
+  // Where room is short, the name pushes out what the tooltip also tells.
+  const int leastBar = widthOf("000.00 dB") + 44;
+  int room = view_->viewport()->width() - std::reduce(widths.begin(), widths.end());
+  for (const int column : {LayerModel::Shape, LayerModel::MaxError}) {
+    const bool sorts = column == view_->horizontalHeader()->sortIndicatorSection();
+    if (!sorts && room - leastBar < widthOf(kUsualName)) room += std::exchange(widths[column], 0);
+  }
 
   // The name takes what it needs, and the bar what is left.
-  int room = view_->viewport()->width();
-  for (int column = LayerModel::Shape; column < LayerModel::ColumnCount; ++column) {
-    if (column != LayerModel::Sqnr) room -= view_->columnWidth(column);
-  }
-  const int leastBar = widthOf("000.00 dB") + 44;
   const int bar =
       std::clamp(room - widest(LayerModel::Name, kLeastName) - 20, leastBar, 2 * leastBar);
-  view_->setColumnWidth(LayerModel::Sqnr, bar);
-  view_->setColumnWidth(LayerModel::Name, std::max(room - bar, widthOf(kLeastName)));
+  widths[LayerModel::Sqnr] = bar;
+  widths[LayerModel::Name] = std::max(room - bar, widthOf(kLeastName));
+  for (int column = 0; column < LayerModel::ColumnCount; ++column) {
+    view_->setColumnHidden(column, widths[column] == 0);
+    if (widths[column] > 0) view_->setColumnWidth(column, widths[column]);
+  }
 }
 
 void LayerTable::showSelection() {

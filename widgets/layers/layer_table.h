@@ -1,10 +1,12 @@
 #pragma once
 
 #include <QFrame>
+#include <vector>
 
 #include "widgets/result_store.h"
 #include "widgets/selection.h"
 
+class QBoxLayout;
 class QLabel;
 class QLineEdit;
 class QTableView;
@@ -18,14 +20,25 @@ class LayerTable : public QFrame {
   Q_OBJECT
 
  public:
-  LayerTable(const ResultStore& store, Selection& selection);
+  LayerTable(const ResultStore& store, const ResultStore& pinned, Selection& selection);
 
   void focusFilter();
+  void clearFilter();
+
+  /// In the order of the model.
+  std::vector<std::size_t> selectedTensors() const;
+
+  /// Offers actions on the selected rows in a context menu. The first also gets a button, Enter
+  /// and the double click.
+  void offerActions(const QList<QAction*>& actions);
 
  protected:
   bool eventFilter(QObject* watched, QEvent* event) override;
 
  private:
+  void copyRows() const;
+  void followRows();
+  void showColumns();
   void fitColumns();
   void showSelection();
   void showCount();
@@ -35,6 +48,7 @@ class LayerTable : public QFrame {
   LayerModel* model_;
   QLineEdit* filter_;
   QLabel* count_;
+  QBoxLayout* tools_;
   QTableView* view_;
 };
 

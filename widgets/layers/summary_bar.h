@@ -8,18 +8,23 @@ namespace quantscope {
 
 class Figure;
 
-/// The whole model in four figures.
+/// The whole model in a few figures, each against the pinned setting if there is one.
 class SummaryBar : public QWidget {
  public:
-  explicit SummaryBar(const ResultStore& store);
+  SummaryBar(const ResultStore& store, const ResultStore& pinned);
 
  private:
   void refresh();
+  void showSize();
+  void showErrors(const Totals& totals, const Totals* first);
 
   const ResultStore& store_;
+  const ResultStore& pinned_;
   Figure* size_;
   Figure* bits_;
   Figure* sqnr_;
+  Figure* weighted_;
+  Figure* output_;
   Figure* tensors_;
 };
 

@@ -5,10 +5,10 @@
 #include <QComboBox>
 #include <QLineEdit>
 #include <algorithm>
-#include <cstdlib>
 
 #include "engine/analysis/codebook_file.h"
 #include "engine/errors.h"
+#include "engine/targets/target.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
@@ -47,6 +47,14 @@ bool canChange(const Scheme& scheme, T Scheme::* option, const std::vector<T>& v
   });
 }
 
+/// Those of `values` that some form has.
+template <typename T>
+std::vector<T> valuesIn(const std::vector<Scheme>& forms, T Scheme::* option,
+                        std::vector<T> values) {
+  std::erase_if(values, [&](T value) { return std::ranges::count(forms, value, option) == 0; });
+  return values;
+}
+
 QComboBox* comboBox(const QString& name) {
   auto* box = new QComboBox;
   box->setObjectName(name);
@@ -68,6 +76,7 @@ void offer(QWidget* control, bool offered) { control->parentWidget()->setVisible
 
 SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
     : table_(table),
+      offer_(table),
       scheme_(defaultScheme(table.front())),
       column_(new QVBoxLayout(this)),
       family_(comboBox("family")),
@@ -79,10 +88,7 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
       codebook_(new CodebookControl),
       text_(new QLineEdit),
       message_(wrappingLabel("muted")) {
-  for (const SchemeType& type : table_) {
-    if (indexOf(families_, type.family) < 0) families_.push_back(type.family);
-  }
-  family_->addItems(namesOf(families_, toQString));
+  family_->setToolTip("The kind of levels that weights are rounded to.");
   bits_->setToolTip("Bits in each weight's code. Scales come on top.");
   scale_->setToolTip("How each scale is stored.");
   text_->setObjectName("schemeText");
@@ -92,7 +98,7 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
   message_->setFont(scaledFont(0.92));
 
   column_->setContentsMargins(0, 0, 0, 0);
-  column_->setSpacing(10);
+  column_->setSpacing(7);
   addRow("Family", family_);
   addRow("Bit width", bits_);
   addRow("Variant", variant_);
@@ -117,12 +123,26 @@ void SchemeEditor::setChoice(const Choice& choice) {
   showMessage(keep_ ? "Every tensor stays as it is." : toQString(scheme_.type->summary), false);
 }
 
+void SchemeEditor::setTarget(const Target* target) {
+  if (target == offer_.target()) return;
+  offer_ = SchemeOffer(table_, target);
+  if (target) scheme_ = nearestAccepted(*target, scheme_);
+  setChoice(choice());
+}
+
+bool SchemeEditor::showsMistake() const { return text_->property("look") == "invalid"; }
+
+void SchemeEditor::focusText() {
+  text_->setFocus();
+  text_->selectAll();
+}
+
 QWidget* SchemeEditor::addRow(const QString& caption, QWidget* control) {
   control->setAccessibleName(caption);
   auto* row = new QWidget;
   auto* column = new QVBoxLayout(row);
   column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(4);
+  column->setSpacing(2);
   column->addWidget(plainLabel(caption, "muted"));
   column->addWidget(control);
   column_->addWidget(row);
@@ -139,7 +159,7 @@ void SchemeEditor::addFlags() {
       connect(box, &QCheckBox::clicked, this, [this, flag](bool on) {
         Scheme wanted = scheme_;
         wanted.set(flag, on);
-        choose(nearestScheme(wanted));
+        chooseNearest(wanted);
       });
       QLabel* spelling = plainLabel(box->objectName(), "muted");
       spelling->setFont(scaledFont(0.92));
@@ -156,24 +176,24 @@ void SchemeEditor::addFlags() {
 
 void SchemeEditor::connectControls() {
   connect(family_, &QComboBox::activated, this,
-          [this](int index) { chooseWidth(itemAt(families_, index), scheme_.type->bits); });
+          [this](int index) { chooseWidth(itemAt(offer_.families(), index), scheme_.type->bits); });
   connect(bits_, &SegmentedControl::chosen, this, [this](int index) {
-    chooseWidth(scheme_.type->family, itemAt(widthsOf(scheme_.type->family), index));
+    chooseWidth(scheme_.type->family, itemAt(offer_.widthsOf(scheme_.type->family), index));
   });
   connect(variant_, &QComboBox::activated, this, [this](int index) {
-    chooseType(*itemAt(rowsOf(scheme_.type->family, scheme_.type->bits), index));
+    chooseType(*itemAt(offer_.rowsOf(scheme_.type->family, scheme_.type->bits), index));
   });
   connect(grouping_, &SegmentedControl::chosen, this, [this](int index) {
     Scheme wanted = scheme_;
-    wanted.grouping = itemAt(scheme_.type->groupings, index);
+    wanted.grouping = itemAt(groupings_, index);
     wanted.blockSize = lastBlockSize_ > 0 ? lastBlockSize_ : scheme_.type->block.preferred;
-    choose(nearestScheme(wanted));
+    chooseNearest(wanted);
   });
   connect(blockSize_, &BlockSizeControl::sizeChosen, this, &SchemeEditor::chooseBlockSize);
   connect(scale_, &QComboBox::activated, this, [this](int index) {
     Scheme wanted = scheme_;
-    wanted.scale = itemAt(scheme_.type->scales, index);
-    choose(nearestScheme(wanted));
+    wanted.scale = itemAt(scales_, index);
+    chooseNearest(wanted);
   });
   connect(codebook_, &CodebookControl::fileChosen, this, &SchemeEditor::loadCodebook);
   connect(codebook_, &CodebookControl::cleared, this, [this] {
@@ -184,65 +204,20 @@ void SchemeEditor::connectControls() {
   connect(text_, &QLineEdit::editingFinished, this, &SchemeEditor::readText);
 }
 
-std::vector<int> SchemeEditor::widthsOf(std::string_view family) const {
-  std::vector<int> widths;
-  for (const SchemeType& type : table_) {
-    if (type.family == family && indexOf(widths, type.bits) < 0) widths.push_back(type.bits);
-  }
-  std::sort(widths.begin(), widths.end());
-  return widths;
-}
-
-std::vector<const SchemeType*> SchemeEditor::rowsOf(std::string_view family, int bits) const {
-  std::vector<const SchemeType*> rows;
-  for (const SchemeType& type : table_) {
-    if (type.family == family && type.bits == bits) rows.push_back(&type);
-  }
-  return rows;
-}
-
 void SchemeEditor::chooseWidth(std::string_view family, int bits) {
-  const std::vector<int> widths = widthsOf(family);
-  const int width = *std::min_element(widths.begin(), widths.end(), [bits](int left, int right) {
-    return std::abs(left - bits) < std::abs(right - bits);
-  });
-
-  // Of several variants, take the one whose name is most like the current one's.
-  const std::string& name = scheme_.type->name;
-  const auto likeness = [&](const SchemeType* type) {
-    if (family != scheme_.type->family) return 0;
-    int same = 0;
-    for (std::size_t at = 0; at < std::min(name.size(), type->name.size()); ++at) {
-      same += name[at] == type->name[at] ? 1 : 0;
-    }
-    return same;
-  };
-  const std::vector<const SchemeType*> rows = rowsOf(family, width);
-  chooseType(**std::max_element(rows.begin(), rows.end(), [&](auto* left, auto* right) {
-    return likeness(left) < likeness(right);
-  }));
+  chooseType(offer_.rowLike(*scheme_.type, family, bits));
 }
 
-void SchemeEditor::chooseType(const SchemeType& type) {
-  // Options that the user has changed carry over; the others follow the new type's defaults.
-  const Scheme plain = defaultScheme(*scheme_.type);
-  Scheme wanted = defaultScheme(type);
-  if (scheme_.grouping != plain.grouping || scheme_.blockSize != plain.blockSize) {
-    wanted.grouping = scheme_.grouping;
-    wanted.blockSize = scheme_.blockSize > 0 ? scheme_.blockSize : type.block.preferred;
-  }
-  if (scheme_.scale != plain.scale) wanted.scale = scheme_.scale;
-  if (scheme_.flags != plain.flags) wanted.flags = scheme_.flags;
-  choose(nearestScheme(wanted));
-}
+void SchemeEditor::chooseType(const SchemeType& type) { chooseNearest(carriedOver(scheme_, type)); }
 
 void SchemeEditor::chooseBlockSize(int size) {
   Scheme wanted = scheme_;
   wanted.blockSize = size;
-  choose(nearestScheme(wanted));
+  chooseNearest(wanted);
   if (scheme_.blockSize == size) return;
   showMessage(QString("%1 has no blocks of %2. The nearest size is %3.")
-                  .arg(toQString(scheme_.type->name))
+                  .arg(toQString(scheme_.type->name) +
+                       (offer_.target() ? " in " + toQString(offer_.target()->name) : ""))
                   .arg(size)
                   .arg(scheme_.blockSize),
               false);
@@ -268,7 +243,12 @@ void SchemeEditor::readText() {
   }
 }
 
+void SchemeEditor::chooseNearest(const Scheme& wanted) { choose(offer_.settle(wanted, scheme_)); }
+
 void SchemeEditor::choose(const Choice& choice) {
+  if (const std::string refusal = choice ? offer_.refusal(*choice) : ""; !refusal.empty()) {
+    return showMessage(toQString(refusal), true);
+  }
   const bool differs = choice != this->choice();
   setChoice(choice);
   if (differs) emit edited();
@@ -276,13 +256,14 @@ void SchemeEditor::choose(const Choice& choice) {
 
 void SchemeEditor::showType() {
   const SchemeType* type = scheme_.type;
-  family_->setCurrentIndex(indexOf(families_, type->family));
+  const std::vector<std::string_view> families = offer_.families();
+  fill(*family_, namesOf(families, toQString), indexOf(families, type->family));
 
-  const std::vector<int> widths = widthsOf(type->family);
+  const std::vector<int> widths = offer_.widthsOf(type->family);
   bits_->setChoices(namesOf(widths, [](int bits) { return QString::number(bits); }));
   bits_->setCurrent(indexOf(widths, type->bits));
 
-  const std::vector<const SchemeType*> rows = rowsOf(type->family, type->bits);
+  const std::vector<const SchemeType*> rows = offer_.rowsOf(type->family, type->bits);
   fill(*variant_, namesOf(rows, [](const SchemeType* row) { return toQString(row->name); }),
        indexOf(rows, type));
   offer(variant_, rows.size() > 1);
@@ -290,33 +271,51 @@ void SchemeEditor::showType() {
 
 void SchemeEditor::showOptions() {
   const SchemeType& type = *scheme_.type;
+  std::vector<Scheme> forms = offer_.formsOf(type);
+  forms.push_back(scheme_);
   const auto spelling = [](auto option) { return toQString(toString(option)); };
-  grouping_->setChoices(namesOf(type.groupings, spelling));
-  grouping_->setCurrent(indexOf(type.groupings, scheme_.grouping));
-  offer(grouping_, type.groupings.size() > 1);
+  groupings_ = valuesIn(forms, &Scheme::grouping, type.groupings);
+  grouping_->setChoices(namesOf(groupings_, spelling));
+  grouping_->setCurrent(indexOf(groupings_, scheme_.grouping));
+  offer(grouping_, groupings_.size() > 1);
+  showBlockSize(forms);
 
-  // A single weight is no block to speak of.
-  const bool hasBlocks = indexOf(type.groupings, Grouping::Block) >= 0 && type.block.largest > 1;
-  if (hasBlocks) {
-    blockSize_->setSize(
-        type.block, type.block.nearest(lastBlockSize_ > 0 ? lastBlockSize_ : type.block.preferred));
-  }
-  // Another option can pin the block size or the scale type.
-  blockSize_->setEnabled(
-      canChange(scheme_, &Scheme::blockSize, {type.block.smallest, type.block.largest}));
-  offer(blockSize_, hasBlocks);
-
-  fill(*scale_, namesOf(type.scales, spelling), indexOf(type.scales, scheme_.scale));
-  scale_->setEnabled(canChange(scheme_, &Scheme::scale, type.scales));
+  scales_ = valuesIn(forms, &Scheme::scale, type.scales);
+  fill(*scale_, namesOf(scales_, spelling), indexOf(scales_, scheme_.scale));
+  scale_->setEnabled(canChange(scheme_, &Scheme::scale, scales_));
   offer(scale_, scheme_.scale != ScaleType::None);
 
+  Scheme custom = scheme_;
+  custom.codebook.assign(type.takesCodebook ? std::size_t{1} << type.bits : 0, 1.0F);
   codebook_->setCustom(!scheme_.codebook.empty());
-  offer(codebook_, type.takesCodebook);
+  offer(codebook_, type.takesCodebook && offer_.refusal(custom).empty());
 
   for (const auto& [flag, box] : flags_) {
+    const auto having = std::ranges::count_if(
+        forms, [wanted = flag](const Scheme& form) { return form.has(wanted); });
     box->setChecked(scheme_.has(flag));
-    offer(box, indexOf(type.flags, flag) >= 0);
+    box->setEnabled(having < std::ssize(forms));
+    offer(box, having > 0);
   }
+}
+
+void SchemeEditor::showBlockSize(const std::vector<Scheme>& forms) {
+  BlockRule rule = scheme_.type->block;
+  // A single weight is no block to speak of.
+  const bool hasBlocks = indexOf(groupings_, Grouping::Block) >= 0 && rule.largest > 1;
+  offer(blockSize_, hasBlocks);
+  if (!hasBlocks) return;
+  if (offer_.target()) {
+    std::swap(rule.smallest, rule.largest);
+    for (const Scheme& form : forms) {
+      if (form.blockSize == 0) continue;
+      rule.smallest = std::min(rule.smallest, form.blockSize);
+      rule.largest = std::max(rule.largest, form.blockSize);
+    }
+  }
+  blockSize_->setSize(rule, rule.nearest(lastBlockSize_ > 0 ? lastBlockSize_ : rule.preferred));
+  // Another option can pin the block size.
+  blockSize_->setEnabled(canChange(scheme_, &Scheme::blockSize, {rule.smallest, rule.largest}));
 }
 
 void SchemeEditor::showMessage(const QString& message, bool invalid) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/analysis/recipe.h"
+#include "widgets/settings/scheme_offer.h"
 
 class QCheckBox;
 class QComboBox;
@@ -31,6 +32,13 @@ class SchemeEditor : public QWidget {
   /// Shows a choice without announcing it.
   void setChoice(const Choice& choice);
 
+  /// Limits the controls to what a target holds. Null lifts the limit.
+  void setTarget(const Target* target);
+
+  /// Whether the text is one that could not be taken.
+  bool showsMistake() const;
+  void focusText();
+
  signals:
   void edited();
 
@@ -39,21 +47,23 @@ class SchemeEditor : public QWidget {
   void addFlags();
   void connectControls();
 
-  std::vector<int> widthsOf(std::string_view family) const;
-  std::vector<const SchemeType*> rowsOf(std::string_view family, int bits) const;
   void chooseWidth(std::string_view family, int bits);
   void chooseType(const SchemeType& type);
   void chooseBlockSize(int size);
   void loadCodebook(const std::filesystem::path& file);
   void readText();
+  void chooseNearest(const Scheme& wanted);
   void choose(const Choice& choice);
 
   void showType();
   void showOptions();
+  void showBlockSize(const std::vector<Scheme>& forms);
   void showMessage(const QString& message, bool invalid);
 
   std::span<const SchemeType> table_;
-  std::vector<std::string_view> families_;
+  SchemeOffer offer_;
+  std::vector<Grouping> groupings_;  ///< As the controls list them.
+  std::vector<ScaleType> scales_;
   Scheme scheme_;  ///< Stays while the choice is `keep`, for the controls to show.
   bool keep_ = false;
   int lastBlockSize_ = 0;  ///< To come back to from a grouping that has none.

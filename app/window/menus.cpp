@@ -1,0 +1,223 @@
+#include "app/window/menus.h"
+
+#include <QApplication>
+#include <QDir>
+#include <QMessageBox>
+
+#include "app/window/export_dialog.h"
+#include "app/window/preferences.h"
+#include "engine/targets/gguf/presets.h"
+#include "widgets/common/command_palette.h"
+#include "widgets/common/controls.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+#include "widgets/inspector/inspector.h"
+#include "widgets/layers/layer_table.h"
+
+namespace quantscope {
+
+Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QWidget* window)
+    : QMenuBar(window),
+      document_(document),
+      rules_(rules),
+      recipeFile_(recipeFile),
+      exportFolder_(QDir::currentPath()) {
+  addFileMenu();
+  addEditMenu();
+  addRecipeMenu();
+  // After the window has noted the model among the recent ones.
+  connect(&document, &Document::opened, this, &Menus::listRecent, Qt::QueuedConnection);
+  connect(&document, &Document::opened, this, &Menus::enableActions);
+  listRecent();
+  enableActions();
+}
+
+void Menus::serve(WorkArea& workArea) {
+  workArea_ = &workArea;
+  addViewMenu();
+  addHelpMenu();
+}
+
+QAction* Menus::add(QMenu* menu, const QString& name, const QString& text, const char* keys,
+                    const std::function<void()>& run, const QString& toolTip) {
+  QAction* action = menu->addAction(text, this, run);
+  if (*keys != 0) action->setShortcuts(QKeySequence::listFromString(keys));
+  action->setObjectName(name);
+  action->setToolTip(toolTip);
+  return action;
+}
+
+void Menus::addFileMenu() {
+  QMenu* menu = addMenu("&File");
+  opening_ = {add(
+                  menu, "openFile", "&Open file…", "Ctrl+O", [this] { browse(false); },
+                  "A model, the index of its shards, or a saved analysis"),
+              add(
+                  menu, "openFolder", "Open &folder…", "Ctrl+Shift+O", [this] { browse(true); },
+                  "A model's folder, as from Hugging Face"),
+              add(
+                  menu, "openSample", "Open the &sample", "", [this] { document_.open({}); },
+                  "A small transformer of synthetic random weights")};
+  opening_.back()->setIconText("Sample");
+  recent_ = menu->addMenu("Open &recent");
+  menu->addSeparator();
+  shared_.exportModel = add(
+      menu, "export", "&Export…", "Ctrl+E", [this] { offerExport(); }, "Write the quantized model");
+  editing_ << shared_.exportModel;
+  menu->addSeparator();
+  add(menu, "quit", "&Quit", "Ctrl+Q", [this] { window()->close(); });
+}
+
+void Menus::addEditMenu() {
+  QMenu* menu = addMenu("&Edit");
+  QUndoStack& history = document_.history();
+  const auto follow = [&](QAction* action, auto enabledChanged, auto textChanged) {
+    action->setEnabled(false);
+    connect(&history, enabledChanged, action, &QAction::setEnabled);
+    connect(&history, textChanged, action, [action, verb = action->text()](const QString& what) {
+      action->setText((verb + " " + withoutMnemonic(what)).trimmed());
+    });
+  };
+  follow(add(menu, "undo", "&Undo", "Ctrl+Z", [this] { document_.history().undo(); }),
+         &QUndoStack::canUndoChanged, &QUndoStack::undoTextChanged);
+  follow(add(menu, "redo", "&Redo", "Ctrl+Shift+Z; Ctrl+Y", [this] { document_.history().redo(); }),
+         &QUndoStack::canRedoChanged, &QUndoStack::redoTextChanged);
+  menu->addSeparator();
+  shared_.onTensors = {add(
+                           menu, "setScheme", "Set &scheme…", "Ctrl+L",
+                           [this] { rules_.askSchemeOfTensors(workArea_->selectedTensors()); },
+                           "Give the selected tensors a scheme of their own"),
+                       add(
+                           menu, "useDefault", "Use the &default", "Ctrl+Shift+L",
+                           [this] { rules_.releaseTensors(workArea_->selectedTensors()); },
+                           "Let no rule apply to the selected tensors")};
+  menu->addSeparator();
+  shared_.pin = add(
+      menu, "pin", "&Pin as A", "Ctrl+P",
+      [this] { document_.pinnedRecipe() ? document_.unpin() : document_.pin(); },
+      "Keep this setting as A. The plots and the table then show later ones against it");
+  shared_.pin->setCheckable(true);
+  editing_ << shared_.onTensors << shared_.pin;
+}
+
+void Menus::addRecipeMenu() {
+  QMenu* menu = addMenu("&Recipe");
+  QAction* load = add(
+      menu, "loadRecipe", "&Load recipe…", "Ctrl+R", [this] { recipeFile_.load(); },
+      "Take the scheme and the rules from a file");
+  QAction* save = add(
+      menu, "saveRecipe", "&Save recipe", "Ctrl+S", [this] { recipeFile_.save(); },
+      "Write the scheme and the rules to a file that --recipe takes");
+  editing_ << load << save << add(menu, "saveRecipeAs", "Save recipe &as…", "Ctrl+Shift+S", [this] {
+    recipeFile_.saveAs();
+  });
+  presets_ = menu->addMenu("llama.cpp &presets");
+  for (const std::string_view preset : presetNames()) {
+    const QString name = toQString(preset);
+    presets_->addAction(name, this, [this, name] { rules_.usePreset(name); });
+  }
+  menu->addSeparator();
+  copyCommand_ = add(
+      menu, "copyCommand", "&Copy command", "Ctrl+Shift+C", [this] { recipeFile_.copyCommand(); },
+      "Copy the command line that gives these figures");
+  shared_.onRecipe = {load, save, copyCommand_};
+}
+
+void Menus::addViewMenu() {
+  QMenu* menu = addMenu("&View");
+  const QStringList pages = workArea_->tabTitles();
+  for (int page = 0; page < pages.size(); ++page) {
+    menu->addAction(pages[page], QKeySequence(QString("Alt+%1").arg(page + 1)), this, [this, page] {
+      workArea_->showPage(workArea_->pageAt(page));
+      workArea_->focusPage();
+    });
+  }
+  add(menu, "nextPage", "&Next page", "Ctrl+PgDown; Ctrl+Tab",
+      [this] { workArea_->showNextPage(1); });
+  add(menu, "previousPage", "&Previous page", "Ctrl+PgUp; Ctrl+Shift+Tab",
+      [this] { workArea_->showNextPage(-1); });
+  menu->addSeparator();
+  const QStringList tabs = workArea_->inspector().tabTitles();
+  for (int tab = 0; tab < tabs.size(); ++tab) {
+    menu->addAction(tabs[tab], QKeySequence(QString("Ctrl+%1").arg(tab + 1)), this, [this, tab] {
+      workArea_->showPage(Page::Layers);
+      workArea_->inspector().showTab(tab);
+    });
+  }
+  menu->addSeparator();
+  add(menu, "filterTensors", "&Filter tensors", "Ctrl+F", [this] {
+    if (!workArea_->table().isVisible()) workArea_->showPage(Page::Layers);
+    workArea_->table().focusFilter();
+  });
+  add(menu, "goToWeight", "&Go to weight", "Ctrl+G", [this] { workArea_->showPage(Page::Bytes); });
+  menu->addSeparator();
+  QAction* dark = add(menu, "darkTheme", "&Dark theme", "Ctrl+D", [] {
+    applyTheme(!theme().dark);
+    preferences::setDarkTheme(theme().dark);
+  });
+  dark->setCheckable(true);
+  dark->setChecked(theme().dark);
+  add(menu, "resetLayout", "&Reset the layout", "", [this] { workArea_->resetLayout(); });
+}
+
+void Menus::addHelpMenu() {
+  QMenu* menu = addMenu("&Help");
+  add(menu, "showWelcome", "&Welcome", "", [this] { emit welcomeRequested(); });
+  add(menu, "commands", "&Commands and shortcuts…", "Ctrl+K; F1",
+      [this] { (new CommandPalette(actions(), window()))->open(); });
+  add(menu, "about", "&About", "", [this] {
+    QMessageBox::about(window(), "About Quantscope",
+                       "Quantscope " + QApplication::applicationVersion() +
+                           "\nA workbench for quantizing neural-network weights.\n\n"
+                           "Licence: GPL-3.0-or-later. Built with Qt and QCustomPlot.");
+  });
+}
+
+void Menus::listRecent() {
+  for (QAction* old : recent_->actions()) {
+    recent_->removeAction(old);
+    old->deleteLater();  // It may be the one that was just chosen.
+  }
+  const QList<preferences::Recent> models = preferences::recentModels();
+  for (const preferences::Recent& model : models) {
+    recent_
+        ->addAction(withoutMnemonic(model.title), this,
+                    [this, path = model.path] { document_.open(toPath(path)); })
+        ->setToolTip(plainToolTip({model.path}));
+  }
+  recent_->addSeparator();
+  recent_->addAction("&Clear the list", this, [this] {
+    preferences::clearRecent();
+    listRecent();
+  });
+  recent_->setToolTipsVisible(true);
+  recent_->setEnabled(!models.isEmpty());
+}
+
+void Menus::enableActions() {
+  for (QAction* action : editing_) action->setEnabled(document_.isEditable());
+  presets_->setEnabled(rules_.takesPresets());
+  copyCommand_->setEnabled(document_.results().model() != nullptr);
+}
+
+void Menus::browse(bool folder) {
+  const auto& model = document_.results().model();
+  askForPath(*this, folder ? "Open a model folder" : "Open a model",
+             model ? fromPath(model->catalogue().path.parent_path()) : QString(),
+             folder ? QFileDialog::Directory : QFileDialog::ExistingFile,
+             [this](const std::filesystem::path& path) { document_.open(path); });
+}
+
+void Menus::offerExport() {
+  auto* dialog = new ExportDialog(document_.bridge(), document_.results().model(),
+                                  document_.recipe(), exportFolder_, window());
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  connect(dialog, &ExportDialog::exported, this, [this](const QString& path, std::int64_t bytes) {
+    const QFileInfo file(path);
+    exportFolder_ = file.absolutePath();
+    emit noticed("Exported " + file.fileName() + ", " + bytesText(bytes), file.absoluteFilePath());
+  });
+  dialog->open();
+}
+
+}  // namespace quantscope

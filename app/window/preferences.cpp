@@ -1,0 +1,52 @@
+#include "app/window/preferences.h"
+
+#include <QSettings>
+
+namespace quantscope::preferences {
+namespace {
+
+constexpr int kMostRecent = 8;
+
+/// Each version has its own group, so that none misreads another's.
+class Store : public QSettings {
+ public:
+  Store() : QSettings("quantscope", "quantscope") { beginGroup("version1"); }
+};
+
+}  // namespace
+
+QList<Recent> recentModels() {
+  const QStringList entries = Store().value("recent").toStringList();
+  QList<Recent> models;
+  for (qsizetype at = 0; at + 1 < entries.size() && models.size() < kMostRecent; at += 2) {
+    models.append({entries[at], entries[at + 1]});
+  }
+  return models;
+}
+
+void addRecent(const Recent& model) {
+  QStringList entries{model.title, model.path};
+  for (const Recent& older : recentModels()) {
+    if (older.path != model.path) entries << older.title << older.path;
+  }
+  Store().setValue("recent", entries);
+}
+
+void clearRecent() { Store().remove("recent"); }
+
+std::optional<bool> darkTheme() {
+  const QVariant dark = Store().value("dark");
+  return dark.isValid() ? std::optional(dark.toBool()) : std::nullopt;
+}
+
+void setDarkTheme(bool dark) { Store().setValue("dark", dark); }
+
+QByteArray layoutOf(const QString& part) { return Store().value("layout/" + part).toByteArray(); }
+
+void setLayoutOf(const QString& part, const QByteArray& state) {
+  Store().setValue("layout/" + part, state);
+}
+
+void clear() { Store().remove(""); }
+
+}  // namespace quantscope::preferences

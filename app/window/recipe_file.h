@@ -1,0 +1,54 @@
+#pragma once
+
+#include <QObject>
+#include <filesystem>
+#include <functional>
+
+#include "app/window/document.h"
+
+class QWidget;
+
+namespace quantscope {
+
+/// Loads and saves a document's recipe, and knows whether that has changed since.
+class RecipeFile : public QObject {
+  Q_OBJECT
+
+ public:
+  /// Dialogs open over `window`.
+  RecipeFile(Document& document, QWidget* window);
+
+  /// Empty until one is loaded or saved.
+  const std::filesystem::path& path() const { return path_; }
+
+  /// One scheme that was never saved is no work to lose.
+  bool isModified() const;
+
+  void load();
+  void save() { saveThen({}); }
+  void saveAs() { saveAsThen({}); }
+
+  /// Rules reach the command line in a file, so they are saved first.
+  void copyCommand();
+
+  /// Offers to save, and calls `leave` unless the user cancels or saving fails.
+  void askBeforeLeaving(const std::function<void()>& leave);
+
+ signals:
+  void changed();
+  void noticed(const QString& message);
+  void failed(const QString& message);
+
+ private:
+  void saveThen(const std::function<void()>& next);
+  void saveAsThen(const std::function<void()>& next);
+  void write(const std::filesystem::path& path, const std::function<void()>& next);
+
+  Document& document_;
+  QWidget* window_;
+  Job job_;
+  std::filesystem::path path_;
+  Recipe saved_;
+};
+
+}  // namespace quantscope

@@ -1,0 +1,72 @@
+#include "app/window/status_line.h"
+
+#include "engine/analysis/fixed_results.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/progress_strip.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+
+StatusLine::StatusLine(Document& document)
+    : document_(document),
+      device_(new ElidedLabel("muted")),
+      notice_(new ElidedLabel("", Qt::ElideMiddle)),
+      progress_(new ProgressStrip) {
+  device_->setObjectName("deviceLabel");
+  notice_->setObjectName("notice");
+  setSizeGripEnabled(false);
+  setContentsMargins(12, 0, 10, 0);
+  setFixedHeight(fontMetrics().height() + 13);
+  addPermanentWidget(device_, 1);
+  addPermanentWidget(notice_);
+  addPermanentWidget(progress_);
+
+  connect(progress_, &ProgressStrip::stopRequested, &document, &Document::stop);
+  connect(progress_, &ProgressStrip::resumeRequested, &document, &Document::analyze);
+  connect(&document, &Document::progressed, progress_, &ProgressStrip::setProgress);
+  connect(&document, &Document::activityChanged, this, &StatusLine::showActivity);
+  connect(&document, &Document::deviceChanged, this, &StatusLine::showDevice);
+  connect(&document, &Document::opened, this, &StatusLine::showDevice);
+  showDevice();
+}
+
+void StatusLine::showNotice(const QString& notice, const QString& toolTip) {
+  notice_->setText(notice);
+  notice_->setToolTip(plainToolTip({toolTip}));
+}
+
+void StatusLine::showDevice() {
+  if (const FixedResults* fixed = document_.fixed(); fixed && fixed->device) {
+    return device_->setText("Computed on " + toQString(fixed->device->name));
+  }
+  const auto& device = document_.device();
+  if (!device) return device_->setText("Looking for a GPU…");
+  const QString why = device->whyCpu.empty() ? "" : " · " + capitalized(toQString(device->whyCpu));
+  device_->setText("Computing on " + toQString(device->name) + why);
+}
+
+void StatusLine::showActivity() {
+  const ResultStore& results = document_.results();
+  switch (document_.activity()) {
+    case Document::Activity::Idle:
+      progress_->finish();
+      break;
+    case Document::Activity::Opening:
+      progress_->start("Opening");
+      break;
+    case Document::Activity::Preparing:
+      progress_->start("Preparing");
+      break;
+    case Document::Activity::Analyzing:
+      notice_->clear();
+      progress_->start("Quantizing");
+      break;
+    case Document::Activity::Stopped:
+      progress_->offerResume("Stopped after " +
+                             countText(static_cast<std::int64_t>(results.freshCount())) + " of " +
+                             countText(static_cast<std::int64_t>(results.size()), "tensor"));
+      break;
+  }
+}
+
+}  // namespace quantscope

@@ -1,0 +1,113 @@
+#include "app/window/welcome_page.h"
+
+#include <QBoxLayout>
+#include <QGridLayout>
+#include <QIcon>
+#include <QPushButton>
+
+#include "app/window/preferences.h"
+#include "widgets/common/controls.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+namespace {
+
+constexpr int kRecentInBand = 4;
+
+}  // namespace
+
+WelcomePage::WelcomePage(const QList<QAction*>& actions)
+    : parts_(new QBoxLayout(QBoxLayout::LeftToRight)),
+
+      icon_(new QLabel),
+      recent_(new QGridLayout),
+      dismiss_(makeButton("closeWelcome", "×", "Close. Help ▸ Welcome brings it back.", "small")) {
+  setObjectName("welcome");
+  setLook(this, "card");
+  dismiss_->setAccessibleName("Close the welcome page");
+  connect(dismiss_, &QPushButton::clicked, this, &WelcomePage::dismissed);
+
+  QLabel* title = plainLabel("Welcome to Quantscope");
+  title->setFont(scaledFont(1.25, true));
+  auto* hint = new ElidedLabel("muted");
+  hint->setObjectName("dropHint");
+  hint->setText("Drop a model's file or folder anywhere on this window.");
+  hint->setToolTip("safetensors, GGUF, PyTorch, ONNX, Keras, HDF5, NumPy or XGBoost");
+  auto* greeting = new QVBoxLayout;
+  greeting->setSpacing(2);
+  greeting->addWidget(title);
+  greeting->addWidget(hint);
+  auto* buttons = new QHBoxLayout;
+  buttons->setSpacing(6);
+  for (QAction* action : actions) {
+    QPushButton* button = buttonFor(*action);
+    setLook(button, "");
+    button->setAutoDefault(true);  // So that Enter presses it.
+    buttons->addWidget(button);
+    if (!focusProxy()) setFocusProxy(button);
+  }
+  buttons->addStretch();
+
+  recent_->setSpacing(0);
+  parts_->setSpacing(16);
+  parts_->addWidget(icon_);
+  parts_->addLayout(greeting);
+  parts_->addLayout(buttons);
+  parts_->addLayout(recent_);
+  auto* row = new QHBoxLayout(this);
+  row->setContentsMargins(12, 4, 8, 4);
+  row->addStretch();
+  row->addLayout(parts_, 1);
+  row->addStretch();
+  row->addWidget(dismiss_);
+  setFilling(false);
+}
+
+void WelcomePage::setFilling(bool filling) {
+  filling_ = filling;
+  parts_->setDirection(filling ? QBoxLayout::TopToBottom : QBoxLayout::LeftToRight);
+  parts_->setStretchFactor(recent_, filling ? 0 : 1);
+  auto& row = static_cast<QBoxLayout&>(*layout());
+  row.setAlignment(parts_, filling ? Qt::AlignVCenter : Qt::Alignment());
+  for (const int margin : {0, 2}) row.setStretch(margin, filling ? 1 : 0);
+  setSizePolicy(QSizePolicy::Preferred, filling ? QSizePolicy::Expanding : QSizePolicy::Fixed);
+  icon_->setPixmap(QIcon(":/icons/quantscope.svg").pixmap(filling ? 64 : 32));
+
+  dismiss_->setVisible(!filling);
+  listRecent();
+}
+
+void WelcomePage::showEvent(QShowEvent* event) {
+  listRecent();
+  QFrame::showEvent(event);
+}
+
+void WelcomePage::listRecent() {
+  while (QLayoutItem* item = recent_->takeAt(0)) {
+    item->widget()->hide();
+    item->widget()->deleteLater();  // It may be in the middle of its click.
+    delete item;
+  }
+  const QList<preferences::Recent> models =
+      preferences::recentModels().mid(0, filling_ ? -1 : kRecentInBand);
+  if (models.isEmpty()) return;
+  recent_->addWidget(plainLabel("Recent ", "muted"), 0, 0);
+  for (int at = 0; at < models.size(); ++at) {
+    const QString name = filling_ ? models[at].title : models[at].title.section('/', -1);
+    const int room = fontMetrics().horizontalAdvance('0') * (filling_ ? 60 : 20);
+    QPushButton* link =
+        makeButton("recent", withoutMnemonic(fontMetrics().elidedText(name, Qt::ElideMiddle, room)),
+                   models[at].path, "link");
+    link->setAutoDefault(true);
+    link->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+    connect(link, &QPushButton::clicked, this,
+            [this, path = models[at].path] { emit recentChosen(path); });
+    recent_->addWidget(link, filling_ ? at : at % 2, filling_ ? 1 : 1 + at / 2);
+  }
+  recent_->setColumnStretch(1, 1);
+  recent_->setColumnStretch(2, !filling_ && models.size() > 2 ? 1 : 0);
+}
+
+}  // namespace quantscope

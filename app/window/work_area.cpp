@@ -1,0 +1,210 @@
+#include "app/window/work_area.h"
+
+#include <QAction>
+#include <QBoxLayout>
+#include <QPushButton>
+#include <QSplitter>
+#include <QTabBar>
+#include <algorithm>
+#include <utility>
+
+#include "app/window/budget_page.h"
+#include "app/window/explore_page.h"
+#include "app/window/findings_page.h"
+#include "app/window/kv_page.h"
+#include "app/window/preferences.h"
+#include "app/window/rule_list.h"
+#include "app/window/sweep_page.h"
+#include "widgets/common/controls.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+#include "widgets/inspector/inspector.h"
+#include "widgets/layers/group_tree.h"
+#include "widgets/layers/layer_table.h"
+#include "widgets/layers/summary_bar.h"
+#include "widgets/plots/sqnr_plot.h"
+
+namespace quantscope {
+namespace {
+
+QSplitter* split(const QString& name, Qt::Orientation orientation, QWidget* first,
+                 QWidget* second) {
+  auto* splitter = new QSplitter(orientation);
+  splitter->setObjectName(name);
+  splitter->setHandleWidth(8);
+  splitter->setChildrenCollapsible(false);
+  splitter->addWidget(first);
+  splitter->addWidget(second);
+  return splitter;
+}
+
+void restoreSplitters(QWidget& within) {
+  QList<QSplitter*> splitters = within.findChildren<QSplitter*>();
+  if (auto* itself = qobject_cast<QSplitter*>(&within)) splitters << itself;
+  for (QSplitter* splitter : splitters) {
+    splitter->restoreState(preferences::layoutOf(splitter->objectName()));
+  }
+}
+
+void share(QSplitter& splitter, int firstPercent) {
+  splitter.setSizes({100 * firstPercent, 100 * (100 - firstPercent)});  // Taken as shares.
+}
+
+}  // namespace
+
+WorkArea::WorkArea(Document& document, RuleEditor& rules, Actions actions)
+    : document_(document),
+      rules_(rules),
+      actions_(std::move(actions)),
+      tabBar_(new QTabBar),
+      table_(new LayerTable(document.results(), document.pinned(), document.selection())),
+      inspector_(new Inspector(document.results(), document.selection(), document.pages())),
+      pages_(new QWidget) {
+  auto* plot = new SqnrPlot(document.results(), document.selection());
+  plot->setPinned(document.pinned());
+  inspector_->setPinned(document.pinned());
+  table_->offerActions(actions_.onTensors);
+  (new QVBoxLayout(pages_))->setContentsMargins(0, 0, 0, 0);
+  beside_ = split("tableAndPlot", Qt::Horizontal, table_, inCard(plot));
+  above_ = split("tableAndPage", Qt::Vertical, beside_, pages_);
+  resetLayout();
+  restoreSplitters(*above_);
+
+  tabBar_->setObjectName("pages");
+  tabBar_->setAccessibleName("Pages");
+  tabBar_->setDrawBase(false);
+  tabBar_->setExpanding(false);
+  addTabs();
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins(0, 0, 0, 0);
+  column->setSpacing(4);
+  column->addLayout(makeHeading());
+  column->addWidget(above_, 1);
+
+  connect(tabBar_, &QTabBar::currentChanged, this, &WorkArea::showTab);
+  connect(&document, &Document::pageRequested, this, &WorkArea::showPage);
+  connect(&document, &Document::opened, table_, &LayerTable::clearFilter);
+  connect(&document.pinned(), &ResultStore::modelChanged, this, &WorkArea::showPin);
+  showTab(0);
+  showPin();
+}
+
+void WorkArea::addTabs() {
+  addTab("Layers", "Each tensor's error, scales and bytes",
+         {Page::Layers, true, [this] { return inspector_; }});
+  addTab("Explore", "Where the error lies, from the model down to a block",
+         {Page::Explore, false, [this] { return new ExplorePage(document_); }});
+  addTab("Findings", "What needs attention, the worst first",
+         {Page::Findings, false, [this] { return new FindingsPage(document_); }});
+  addTab("Sweep", "Try many bit widths and block sizes at once",
+         {Page::Sweep, true, [this] { return new SweepPage(document_); }});
+  addTab("Rules", "Give groups of layers schemes of their own",
+         {Page::Rules, false, [this] { return makeRulesPage(); }});
+  addTab("Budget", "The best mixture of schemes for a size",
+         {Page::Budget, true, [this] { return new BudgetPage(document_); }});
+  addTab("KV cache", "The cache's size, and what FP8 loses in it",
+         {Page::KvCache, false, [this] { return new KvPage(document_); }});
+}
+
+void WorkArea::addTab(const QString& title, const QString& toolTip, Tab tab) {
+  tabs_.push_back(std::move(tab));
+  tabBar_->setTabToolTip(tabBar_->addTab(title), toolTip + QString(" (Alt+%1)").arg(tabs_.size()));
+}
+
+QWidget* WorkArea::makeRulesPage() {
+  groups_ = new GroupTree(document_.results(), document_.selection(), actions_.onTensors);
+  QSplitter* page = split("groupsAndRules", Qt::Horizontal, groups_,
+                          new RuleList(document_, rules_, actions_.onRecipe));
+  share(*page, 54);
+  page->setFocusProxy(groups_);
+  return page;
+}
+
+QLayout* WorkArea::makeHeading() {
+  pin_ = buttonFor(*actions_.pin);
+  pin_->setCheckable(true);
+  QPushButton* exportButton = buttonFor(*actions_.exportModel);
+  setLook(exportButton, "primary");
+
+  auto* summary = new QHBoxLayout;
+  summary->addWidget(new SummaryBar(document_.results(), document_.pinned()), 1);
+  summary->addWidget(exportButton);
+  auto* tabs = new QHBoxLayout;
+  tabs->addWidget(tabBar_, 1);
+  tabs->addWidget(pin_);
+  auto* heading = new QVBoxLayout;
+  heading->setSpacing(2);
+  heading->addLayout(summary);
+  heading->addLayout(tabs);
+  return heading;
+}
+
+QStringList WorkArea::tabTitles() const {
+  QStringList titles;
+  for (int tab = 0; tab < tabBar_->count(); ++tab) titles << tabBar_->tabText(tab);
+  return titles;
+}
+
+void WorkArea::showPage(Page page) {
+  const auto tab = std::ranges::find(tabs_, page == Page::Bytes ? Page::Layers : page, &Tab::page);
+  if (tab != tabs_.end()) tabBar_->setCurrentIndex(static_cast<int>(tab - tabs_.begin()));
+  if (page == Page::Bytes) inspector_->askForWeight();
+}
+
+void WorkArea::showNextPage(int step) {
+  tabBar_->setCurrentIndex((tabBar_->currentIndex() + tabBar_->count() + step) % tabBar_->count());
+}
+
+std::vector<std::size_t> WorkArea::selectedTensors() const {
+  std::vector<std::size_t> tensors;
+  if (table_->isVisible()) tensors = table_->selectedTensors();
+  if (groups_ && groups_->isVisible()) tensors = groups_->selectedTensors();
+  if (const auto tensor = document_.selection().tensor(); tensor && tensors.empty())
+    tensors = {*tensor};
+  return tensors;
+}
+
+void WorkArea::focusPage() {
+  if (table_->isVisible()) return table_->setFocus();
+  QWidget* page = tabs_[static_cast<std::size_t>(tabBar_->currentIndex())].widget;
+  (page->focusProxy() ? page : tabBar_)->setFocus();
+}
+
+void WorkArea::saveLayout() const {
+  for (const QSplitter* splitter : findChildren<QSplitter*>()) {
+    if (splitter->objectName().isEmpty()) continue;
+    preferences::setLayoutOf(splitter->objectName(), splitter->saveState());
+  }
+}
+
+void WorkArea::resetLayout() {
+  share(*beside_, 70);
+  share(*above_, 35);
+}
+
+void WorkArea::showTab(int index) {
+  Tab& shown = tabs_[static_cast<std::size_t>(index)];
+  for (const Tab& tab : tabs_) {
+    if (tab.widget && &tab != &shown) tab.widget->hide();
+  }
+  beside_->setVisible(shown.withTable);
+  if (!shown.widget) {
+    shown.widget = shown.make();
+    pages_->layout()->addWidget(shown.widget);
+    refuseDrops(*shown.widget);
+    restoreSplitters(*shown.widget);
+  }
+  shown.widget->show();
+}
+
+void WorkArea::showPin() {
+  const auto& recipe = document_.pinnedRecipe();
+  actions_.pin->setChecked(recipe.has_value());
+  pin_->setChecked(recipe.has_value());
+  if (!recipe) return pin_->setText("Pin as A");
+  const QString rules =
+      recipe->rules.empty() ? "" : " and " + countText(std::ssize(recipe->rules), "rule");
+  pin_->setText("Unpin A: " + toQString(shortName(recipe->defaultScheme)) + rules);
+}
+
+}  // namespace quantscope

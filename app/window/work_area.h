@@ -1,0 +1,78 @@
+#pragma once
+
+#include <QWidget>
+#include <functional>
+#include <vector>
+
+#include "app/window/rule_editor.h"
+
+class QPushButton;
+class QSplitter;
+class QTabBar;
+
+namespace quantscope {
+
+class GroupTree;
+class Inspector;
+class LayerTable;
+
+/// The summary, the tabs and their pages. A page is made when it is first shown.
+class WorkArea : public QWidget {
+ public:
+  /// The window's actions that also appear here.
+  struct Actions {
+    QAction* pin = nullptr;
+    QAction* exportModel = nullptr;
+    QList<QAction*> onTensors;
+    QList<QAction*> onRecipe;
+  };
+
+  WorkArea(Document& document, RuleEditor& rules, Actions actions);
+
+  QStringList tabTitles() const;
+  Page pageAt(int tab) const { return tabs_[static_cast<std::size_t>(tab)].page; }
+  void showPage(Page page);
+  void showNextPage(int step);
+
+  LayerTable& table() const { return *table_; }
+  Inspector& inspector() const { return *inspector_; }
+
+  /// What the user has selected in the table or the tree, whichever is in sight.
+  std::vector<std::size_t> selectedTensors() const;
+
+  /// Where the keyboard goes within the page in sight.
+  void focusPage();
+
+  void saveLayout() const;
+  void resetLayout();
+
+ private:
+  struct Tab {
+    Page page;
+    bool withTable;
+    std::function<QWidget*()> make;
+    QWidget* widget = nullptr;
+  };
+
+  void addTabs();
+  void addTab(const QString& title, const QString& toolTip, Tab tab);
+  QWidget* makeRulesPage();
+  QLayout* makeHeading();
+  void showTab(int index);
+  void showPin();
+
+  Document& document_;
+  RuleEditor& rules_;
+  Actions actions_;
+  std::vector<Tab> tabs_;
+  QTabBar* tabBar_;
+  QPushButton* pin_ = nullptr;
+  LayerTable* table_;
+  Inspector* inspector_;
+  GroupTree* groups_ = nullptr;
+  QWidget* pages_;
+  QSplitter* beside_;
+  QSplitter* above_;
+};
+
+}  // namespace quantscope

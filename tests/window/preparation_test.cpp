@@ -1,0 +1,208 @@
+#include <QAbstractItemView>
+#include <QComboBox>
+#include <QLabel>
+#include <QLineEdit>
+#include <QTableView>
+#include <cmath>
+
+#include "engine/targets/gguf/presets.h"
+#include "tests/engine/calibration/calibration_files.h"
+#include "tests/window/window_fixture.h"
+#include "widgets/common/banner.h"
+#include "widgets/common/segmented_control.h"
+#include "widgets/common/wording.h"
+#include "widgets/layers/layer_model.h"
+#include "widgets/settings/scheme_editor.h"
+
+namespace quantscope::test {
+namespace {
+
+using testing::Not;
+
+class Preparing : public WindowTest {
+ protected:
+  /// Through the open list, as the arrow keys alone would choose each target on the way.
+  void pick(const QString& name, const QString& text) {
+    auto& box = find<QComboBox>(name);
+    box.showPopup();
+    box.view()->setCurrentIndex(box.model()->index(box.findText(text, Qt::MatchStartsWith), 0));
+    QTest::keyClick(box.view(), Qt::Key_Return);
+    settle();
+  }
+
+  void load(const QString& what, const std::string& bytes) {
+    writeFile(folder_ / what.toStdString(), bytes);
+    click(find("load" + what));
+    giveFile(folder_ / what.toStdString());
+    settle();
+  }
+
+  void openGpt2() {
+    const std::map<std::string, Shape> shapes{{"h.0.attn.bias", {1, 1, 8, 8}},
+                                              {"h.0.attn.c_attn.weight", {64, 192}},
+                                              {"wte.weight", {40, 64}}};
+    std::vector<MemoryTensor> tensors;
+    tensors.reserve(shapes.size());
+    for (const auto& [name, shape] : shapes)
+      tensors.push_back(floats(name, shape, normalFloats(shape, 1)));
+    writeFile(folder_ / "model.safetensors", asSafetensors(tensors));
+    writeFile(folder_ / "config.json", R"({"model_type": "gpt2"})");
+    open(folder_.path());
+  }
+
+  QString runtimes() const { return find<QLabel>("runtimes").text(); }
+
+  const TemporaryFolder folder_;
+};
+
+TEST_F(Preparing, SaysWhichRuntimesLoadTheCurrentChoice) {
+  openGpt2();
+  setScheme("nf4");
+  EXPECT_THAT(runtimes(), Says("transformers (bitsandbytes)"));
+  EXPECT_THAT(runtimes(), Not(Says("llama.cpp")));
+  setScheme("q8_0");
+  EXPECT_THAT(runtimes(), Says("llama.cpp (gguf)"));
+  giveScheme("kbit3");
+  EXPECT_THAT(runtimes(), Not(Says("llama.cpp")));
+
+  auto& targets = find<QComboBox>("target");
+  const QModelIndex trees =
+      targets.model()->index(targets.findText("xgboost", Qt::MatchStartsWith), 0);
+  EXPECT_FALSE(trees.flags().testFlag(Qt::ItemIsEnabled));
+  EXPECT_THAT(trees.data(Qt::ToolTipRole).toString(), Says("XGBoost"));
+}
+
+TEST_F(Preparing, ATargetLimitsTheControlsAndTheTableShowsWhatIsWritten) {
+  openGpt2();
+  clickRow(1);
+  pick("target", "bitsandbytes");
+  EXPECT_THAT(find<Banner>().message(), Says("cannot hold int4"));
+  EXPECT_EQ(runtimes(), "Loads in transformers.");
+  EXPECT_EQ(find<SegmentedControl>("bits").choices(), QStringList{"4"});
+  setScheme("int8");
+  EXPECT_THAT(find<QLabel>("schemeMessage").text(), Says("only nf4 and fp4"));
+  setScheme("nf4");
+
+  const std::size_t tensor = *document_.selection().tensor();
+  EXPECT_EQ(results().info(tensor).name, "h.0.attn.c_attn.weight");
+  EXPECT_EQ(cell(static_cast<int>(tensor), LayerModel::Shape), "192 × 64");
+  Quantizer quantizer({DeviceChoice::Cpu, 1});
+  Task task;
+  const ExportPlan written =
+      planExport(quantizer, openModel(folder_.path()), {parseChoice("nf4")}, "bitsandbytes", task);
+  EXPECT_EQ(figure("totalSqnr"), sqnrText(written.totals.statistics));
+
+  while (document_.history().canUndo()) {
+    clickRow(0);
+    press("Ctrl+Z");
+  }
+  settle();
+  EXPECT_EQ(find<QComboBox>("target").currentText(), "Any");
+  EXPECT_EQ(cell(1, LayerModel::Shape), "64 × 192");
+  EXPECT_EQ(cell(1, LayerModel::SchemeText), "int4");
+}
+
+TEST_F(Preparing, AFailureLeavesTheSettingAsItWas) {
+  openGpt2();
+  pick("target", "gguf");  // The folder has no tokenizer.
+  EXPECT_THAT(find<Banner>().message(), Says(".json"));
+  EXPECT_EQ(find<QComboBox>("target").currentText(), "Any");
+  EXPECT_TRUE(results().isComplete());
+  EXPECT_EQ(document_.recipe(), Recipe{parseChoice("int4")});
+  EXPECT_FALSE(document_.history().canUndo());
+}
+
+TEST_F(Preparing, NothingCountsAsCurrentMeanwhile) {
+  openGpt2();
+  document_.setPreparation({"bitsandbytes"});
+  EXPECT_EQ(results().freshCount(), 0);
+  EXPECT_TRUE(table().model()->index(1, LayerModel::Size).data(LayerModel::StaleRole).toBool());
+  document_.stop();
+  settle();
+  EXPECT_FALSE(document_.target());
+  EXPECT_TRUE(results().isComplete());
+}
+
+TEST_F(Preparing, APresetBecomesRulesThatCanBeEdited) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  pick("target", "gguf");
+  pick("preset", "Q4_K_M");
+  EXPECT_EQ(document_.recipe(), presetRecipe("Q4_K_M", *results().model()));
+
+  EXPECT_EQ(runtimes(), "Loads in llama.cpp.");
+
+  clickRow(1);
+  giveScheme("f16");
+  EXPECT_EQ(cell(1, LayerModel::SchemeText), "f16");
+  waitUntil([this] { return find<QComboBox>("preset").currentIndex() < 0; });
+  press("Ctrl+Z");
+  waitUntil([this] { return find<QComboBox>("preset").currentText() == "Q4_K_M"; });
+}
+
+TEST_F(Preparing, CalibrationAddsItsColumnsAndNamesTheMeasure) {
+  openFormula();
+  const auto isShown = [this](int column) { return !table().isColumnHidden(column); };
+  EXPECT_EQ(find<QLabel>("measure").text(), "Measure: weight error");
+  EXPECT_THAT(find("measure").toolTip(), Says("proxy"));
+  clickRow(kLayer2);
+  click(find("pin"));
+
+  // With equal importance, the weighted error is the plain one.
+  load("Imatrix", asImatrix({{"layers.1.weight", std::vector(256, 2.0F)}}));
+  EXPECT_THAT(find<Banner>().message(), Says("layers.2.weight"));
+  EXPECT_EQ(document_.selection().tensor(), kLayer2);
+  EXPECT_EQ(find<QLabel>("measure").text(), "Measure: importance-weighted error");
+  EXPECT_TRUE(isShown(LayerModel::WeightedError) && !isShown(LayerModel::OutputError));
+  const double plain = std::pow(10, -*statistics(kLayer1).sqnrDb() / 20);
+  EXPECT_NEAR(cell(kLayer1, LayerModel::WeightedError).chopped(1).toDouble(), 100 * plain, 0.01);
+  EXPECT_EQ(figure("totalWeighted"), cell(kLayer1, LayerModel::WeightedError));
+  EXPECT_EQ(cell(kLayer2, LayerModel::WeightedError), "");
+
+  load("Activations",
+       asSafetensors({floats("layers.1.weight", {8, 256}, normalFloats({8, 256}, 1))}));
+  EXPECT_EQ(find<QLabel>("measure").text(), "Measure: output error");
+  EXPECT_EQ(cell(kLayer1, LayerModel::OutputError),
+            percentText(*results().result(kLayer1)->output->relative()));
+  setScheme("int8");
+  waitUntil([this] { return document_.pinned().isComplete(); });
+  EXPECT_THAT(cell(kLayer1, LayerModel::ErrorChange), Says("−"));
+
+  for (const char* button : {"clearActivations", "clearImatrix"}) {
+    click(find(button));
+    settle();
+  }
+  EXPECT_FALSE(isShown(LayerModel::WeightedError) || isShown(LayerModel::ErrorChange));
+  load("Imatrix", "not one");
+  EXPECT_THAT(find<Banner>().message(), Says("Imatrix: "));
+  EXPECT_FALSE(find("clearImatrix").isVisible());
+}
+
+TEST(SchemeEditor, NoControlLeadsOutOfATarget) {
+  for (const Target& target : targetTable()) {
+    if (target.runtimes.empty()) continue;
+    SchemeEditor editor;
+    editor.setTarget(&target);
+    editor.show();
+    const auto expectAccepted = [&] {
+      EXPECT_EQ(target.refusal(*editor.choice()), "")
+          << target.name << ' ' << toString(editor.choice());
+      EXPECT_FALSE(editor.showsMistake()) << target.name << ' ' << toString(editor.choice());
+    };
+    auto& families = child<QComboBox>(editor, "family");
+    for (int family = 0; family < families.count(); ++family) {
+      pickItem(families, families.itemText(family));
+      expectAccepted();
+      for (const char* name :
+           {"blockSlider", "scale", "variant", "asym", "nested", "search", "fit"}) {
+        QWidget& control = child(editor, name);
+        if (!control.isVisible() || !control.isEnabled()) continue;
+        QTest::keyClick(&control,
+                        qobject_cast<QAbstractButton*>(&control) ? Qt::Key_Space : Qt::Key_Down);
+        expectAccepted();
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace quantscope::test

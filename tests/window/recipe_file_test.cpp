@@ -1,0 +1,132 @@
+#include "app/window/recipe_file.h"
+
+#include <QClipboard>
+#include <QJsonDocument>
+#include <QJsonObject>
+#include <QMessageBox>
+#include <QProcess>
+#include <QPushButton>
+
+#include "app/window/equivalent_command.h"
+#include "tests/support/files.h"
+#include "tests/window/window_fixture.h"
+#include "widgets/common/banner.h"
+
+namespace quantscope::test {
+namespace {
+
+QByteArray runInShell(const QString& command) {
+  QProcess shell;
+  QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
+  environment.insert("PATH", QApplication::applicationDirPath() + ":" + environment.value("PATH"));
+  shell.setProcessEnvironment(environment);
+  shell.start("bash", {"-c", command});
+  EXPECT_TRUE(shell.waitForFinished(120'000));
+  EXPECT_EQ(shell.exitCode(), 0) << shell.readAllStandardError().toStdString();
+  return shell.readAllStandardOutput();
+}
+
+class RecipeFiles : public WindowTest {
+ protected:
+  void editRules() {
+    openFormula();
+    clickRow(kLayer1);
+    giveScheme("int8");
+  }
+
+  void answerQuestion(QMessageBox::StandardButton answer) {
+    press("Ctrl+Q");
+    click(*dialogOf<QMessageBox>(window_).button(answer));
+  }
+
+  void expectCopiedCommandToAgree() {
+    waitUntil([] { return !QApplication::clipboard()->text().isEmpty(); });
+    const QByteArray printed = runInShell(QApplication::clipboard()->text() + " --json");
+    const QJsonValue total = QJsonDocument::fromJson(printed)["total"];
+    EXPECT_EQ(total["bytes"].toInteger(), results().totals()->bytes);
+    EXPECT_NEAR(total["sqnr_db"].toDouble(), *results().totals()->statistics.sqnrDb(), 1e-4);
+    QApplication::clipboard()->clear();
+  }
+
+  const TemporaryFolder folder_;
+};
+
+TEST_F(RecipeFiles, SaveAndLoadAgain) {
+  editRules();
+  const Recipe saved = document_.recipe();
+  EXPECT_THAT(window_.windowTitle(), Says("unsaved recipe*"));
+  press("Ctrl+S");
+  giveFile(folder_ / "mix");
+  waitUntil([this] { return window_.windowTitle().contains("mix.json – "); });
+  EXPECT_EQ(loadRecipe(folder_ / "mix.json"), saved);
+
+  setScheme("int2");
+  EXPECT_THAT(window_.windowTitle(), Says("mix.json*"));
+  press("Ctrl+R");
+  giveFile(folder_ / "mix.json");
+  waitUntil([&] { return document_.recipe() == saved; });
+  EXPECT_THAT(window_.windowTitle(), Says("mix.json – "));
+
+  writeFile(folder_ / "new.json", R"({"version": 2})");
+  press("Ctrl+R");
+  giveFile(folder_ / "new.json");
+  waitUntil([this] { return find("banner").isVisible(); });
+  EXPECT_THAT(find<Banner>().message(), Says("new.json: is a recipe of version 2"));
+  EXPECT_EQ(document_.recipe(), saved);
+}
+
+TEST_F(RecipeFiles, ClosingAsksOnlyAboutUnsavedWork) {
+  openFormula();
+  setScheme("int3");
+  press("Ctrl+Q");
+  EXPECT_FALSE(window_.isVisible());
+
+  window_.show();
+  editRules();
+  answerQuestion(QMessageBox::Cancel);
+  EXPECT_TRUE(window_.isVisible());
+  answerQuestion(QMessageBox::Discard);
+  EXPECT_FALSE(window_.isVisible());
+}
+
+TEST_F(RecipeFiles, TheWindowClosesOnlyOnceSavingHasWorked) {
+  editRules();
+  answerQuestion(QMessageBox::Save);
+  giveFile(folder_ / "missing/mix.json");
+  waitUntil([this] { return find("banner").isVisible(); });
+  EXPECT_THAT(find<Banner>().message(), Says("mix.json"));
+
+  answerQuestion(QMessageBox::Save);
+  giveFile(folder_ / "mix.json");
+  waitUntil([this] { return !window_.isVisible(); });
+  EXPECT_EQ(loadRecipe(folder_ / "mix.json"), document_.recipe());
+}
+
+TEST_F(RecipeFiles, TheCopiedCommandGivesTheSameFigures) {
+  const auto model = folder_ / "it's $(a) `model`\n!.safetensors";
+  copy_file(dataPath("samples/safetensors/transformer_f32.safetensors"), model);
+  open(model);
+  click(find("all"));
+  setScheme("int3:b64:scale=f32");
+  QApplication::clipboard()->clear();
+  press("Ctrl+Shift+C");
+  expectCopiedCommandToAgree();
+
+  giveScheme("kbit5");
+  press("Ctrl+Shift+C");
+  giveFile(folder_ / "a b;.json");
+  expectCopiedCommandToAgree();
+}
+
+TEST(ShellQuoting, GivesBackEveryWordFromOneHarmlessLine) {
+  for (const std::string word :
+       {"", "plain", "a b", "it's", "$(x)`y`\\", "~*?!#=", "模型", "\n\x1b[2J'\t1", "\xff"}) {
+    const std::string quoted = shellQuoted(word);
+    EXPECT_TRUE(std::ranges::none_of(quoted, [](char c) { return c >= 0 && c < ' '; }));
+    EXPECT_EQ(runInShell("printf '<%s>' " + QString::fromStdString(quoted)).toStdString(),
+              "<" + word + ">");
+  }
+}
+
+}  // namespace
+}  // namespace quantscope::test

@@ -1,0 +1,113 @@
+#include "widgets/layers/group_tree.h"
+
+#include <QAction>
+#include <QBoxLayout>
+#include <QHeaderView>
+#include <QKeyEvent>
+#include <QPushButton>
+#include <QTreeView>
+#include <set>
+
+#include "widgets/common/controls.h"
+#include "widgets/common/segmented_control.h"
+#include "widgets/common/theme.h"
+#include "widgets/layers/group_model.h"
+
+namespace quantscope {
+namespace {
+
+/// Levels open at first while they hold no more rows than this.
+constexpr int kFewRows = 8;
+
+}  // namespace
+
+GroupTree::GroupTree(const ResultStore& store, Selection& selection, const QList<QAction*>& actions)
+    : selection_(selection), model_(new GroupModel(store, this)), view_(new QTreeView) {
+  setLook(this, "card");
+  auto* order =
+      new SegmentedControl("groupOrder", {"By layer", "By role"});  // As GroupModel::Order.
+  order->setAccessibleName("How tensors are grouped");
+  view_->setObjectName("groups");
+  view_->setAccessibleName("Groups of tensors");
+  view_->setModel(model_);
+  view_->setUniformRowHeights(true);
+  view_->setIndentation(14);
+  view_->setTextElideMode(Qt::ElideMiddle);
+  view_->setSelectionMode(QAbstractItemView::ExtendedSelection);
+  view_->setContextMenuPolicy(Qt::ActionsContextMenu);
+  view_->addActions(actions);
+  view_->installEventFilter(this);
+  setFocusProxy(view_);
+  QHeaderView& header = *view_->header();
+  header.setStretchLastSection(false);
+  header.setSectionResizeMode(GroupModel::Name, QHeaderView::Stretch);
+  for (const auto& [column, widest] : {std::pair(GroupModel::Count, "Tensors   "),
+                                       {GroupModel::SchemeText, "q4_k:search"},
+                                       {GroupModel::Size, "0.00 MiB"},
+                                       {GroupModel::Sqnr, "00.00 dB"}}) {
+    header.resizeSection(column, fontMetrics().horizontalAdvance(widest) + 18);
+  }
+
+  auto* tools = new QHBoxLayout;
+  tools->addWidget(order);
+  tools->addStretch();
+  for (QAction* action : actions) tools->addWidget(buttonFor(*action));
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins(8, 8, 8, 4);
+  column->addLayout(tools);
+  column->addWidget(view_);
+
+  connect(order, &SegmentedControl::chosen, this,
+          [this](int index) { model_->setOrder(static_cast<GroupModel::Order>(index)); });
+  connect(model_, &GroupModel::modelReset, this, &GroupTree::openTop);
+  connect(model_, &GroupModel::dataChanged, view_->viewport(), qOverload<>(&QWidget::update));
+  connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this] {
+    const auto tensors = model_->tensorsAt(view_->currentIndex());
+    if (tensors.size() == 1 && view_->selectionModel()->isSelected(view_->currentIndex())) {
+      selection_.selectTensor(tensors.front());
+    }
+  });
+  connect(&selection, &Selection::tensorChanged, this, &GroupTree::showSelection);
+  openTop();
+  showSelection();
+}
+
+std::vector<std::size_t> GroupTree::selectedTensors() const {
+  std::set<std::size_t> tensors;
+  for (const QModelIndex& row : view_->selectionModel()->selectedRows()) {
+    const auto members = model_->tensorsAt(row);
+    tensors.insert(members.begin(), members.end());
+  }
+  return {tensors.begin(), tensors.end()};
+}
+
+bool GroupTree::eventFilter(QObject* watched, QEvent* event) {
+  if (event->type() != QEvent::KeyPress ||
+      !static_cast<QKeyEvent*>(event)->matches(QKeySequence::InsertParagraphSeparator)) {
+    return QFrame::eventFilter(watched, event);
+  }
+  view_->actions().front()->trigger();
+  return true;
+}
+
+void GroupTree::openTop() {
+  for (QModelIndexList level{QModelIndex()}; !level.isEmpty();) {
+    QModelIndexList below;
+    for (const QModelIndex& group : level) {
+      view_->expand(group);
+      for (int row = 0; row < model_->rowCount(group); ++row) below << model_->index(row, 0, group);
+    }
+    level = below.size() <= kFewRows ? below : QModelIndexList();
+  }
+}
+
+void GroupTree::showSelection() {
+  const auto tensor = selection_.tensor();
+  const QModelIndex index = tensor ? model_->indexOf(*tensor) : QModelIndex();
+  if (view_->selectionModel()->isSelected(index)) return;
+  view_->selectionModel()->setCurrentIndex(
+      index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
+  view_->scrollTo(index);
+}
+
+}  // namespace quantscope

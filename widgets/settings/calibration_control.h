@@ -1,0 +1,45 @@
+#pragma once
+
+#include <QWidget>
+#include <vector>
+
+#include "engine/model/model.h"
+
+class QLabel;
+class QPushButton;
+
+namespace quantscope {
+
+/// Loads and clears an importance matrix and activations, and names the measure that they give.
+class CalibrationControl : public QWidget {
+  Q_OBJECT
+
+ public:
+  using File = std::filesystem::path Preparation::*;
+
+  CalibrationControl();
+
+  /// Of a prepared model.
+  void setModel(const Model& model);
+
+ signals:
+  /// An empty path clears it.
+  void fileChosen(quantscope::CalibrationControl::File file, const std::filesystem::path& path,
+                  const QString& what);
+
+ private:
+  struct Slot {
+    File file;
+    QString title;
+    QPushButton* load;
+    QPushButton* clear;
+  };
+
+  void addSlot(File file, const QString& name, const QString& title, const QString& explanation);
+
+  QLabel* measure_;
+  std::vector<Slot> slots_;
+  QString folder_;  ///< Of the last file.
+};
+
+}  // namespace quantscope

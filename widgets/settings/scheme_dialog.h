@@ -1,0 +1,27 @@
+#pragma once
+
+#include <QDialog>
+
+#include "engine/analysis/recipe.h"
+
+namespace quantscope {
+
+struct Target;
+
+/// The scheme controls for some tensors or rules. Each change is announced at once, so that the
+/// views behind follow.
+class SchemeDialog : public QDialog {
+  Q_OBJECT
+
+ public:
+  SchemeDialog(const QString& subject, const Choice& choice, const Target* target, QWidget* parent);
+
+ signals:
+  /// Also for the scheme that stands when the dialog is accepted.
+  void chosen(const quantscope::Choice& choice);
+
+ protected:
+  bool focusNextPrevChild(bool next) override;
+};
+
+}  // namespace quantscope

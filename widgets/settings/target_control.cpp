@@ -1,0 +1,116 @@
+#include "widgets/settings/target_control.h"
+
+#include <QAbstractItemView>
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QStandardItemModel>
+#include <algorithm>
+
+#include "engine/targets/gguf/presets.h"
+#include "engine/targets/target.h"
+#include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+namespace {
+
+std::string refusalOf(const Target& target, const Recipe& recipe) {
+  try {
+    requireAccepted(target, recipe);
+    return {};
+  } catch (const SchemeError& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
+
+TargetControl::TargetControl()
+    : targets_(new QComboBox), presets_(new QComboBox), runtimes_(wrappingLabel()) {
+  targets_->setObjectName("target");
+  targets_->setAccessibleName("Target");
+  targets_->setToolTip(
+      plainToolTip({"The kind of file to export. The controls then offer only what it holds, and "
+                    "the table shows "
+                    "the error of the bytes that are written."}));
+  targets_->addItem("Any");
+  for (const Target& target : targetTable()) {
+    if (target.runtimes.empty()) continue;
+    rows_.push_back({&target});
+    targets_->addItem(toQString(target.name) + " · " + toQString(target.runtimes));
+  }
+  targets_->view()->setMinimumWidth(targets_->view()->sizeHintForColumn(0) + 30);
+  presets_->setObjectName("preset");
+  presets_->setAccessibleName("Preset");
+  presets_->setToolTip(plainToolTip({"llama.cpp's mixtures, as rules that you can edit."}));
+  presets_->setPlaceholderText("Choose a preset…");
+  for (const std::string_view name : presetNames()) presets_->addItem(toQString(name));
+  presets_->hide();
+  runtimes_->setObjectName("runtimes");
+  runtimes_->setFont(scaledFont(0.92));
+  runtimes_->setParent(this);
+
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins(0, 0, 0, 0);
+  column->setSpacing(2);
+  column->addWidget(plainLabel("Target", "muted"));
+  for (QComboBox* box : {targets_, presets_}) {
+    box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+    column->addWidget(box);
+  }
+
+  connect(targets_, &QComboBox::activated, this, [this](int item) {
+    emit targetChosen(
+        std::string(item == 0 ? "" : rows_[static_cast<std::size_t>(item - 1)].target->name));
+  });
+  connect(presets_, &QComboBox::textActivated, this, &TargetControl::presetChosen);
+}
+
+void TargetControl::setModel(const Model& model) {
+  const Model& opened = model.catalogue().source ? *model.catalogue().source : model;
+  int place = 0;
+  for (Row& row : rows_) {
+    row.refusal = row.target->modelRefusal(opened.catalogue());
+    QStandardItem* item = static_cast<QStandardItemModel*>(targets_->model())->item(++place);
+    item->setEnabled(row.refusal.empty());
+    item->setToolTip(
+        plainToolTip({toQString(row.target->summary), capitalized(toQString(row.refusal))}));
+  }
+}
+
+void TargetControl::setSetting(const Recipe& recipe, const Target* target) {
+  const auto row = std::ranges::find(rows_, target, &Row::target);
+  targets_->setCurrentIndex(row == rows_.end() ? 0 : static_cast<int>(row - rows_.begin()) + 1);
+  presets_->setVisible(target && target == targetNamed("gguf"));
+  showRuntimes(recipe, row == rows_.end() ? nullptr : target);
+}
+
+void TargetControl::setPreset(const QString& name) {
+  presets_->setCurrentIndex(presets_->findText(name));
+}
+
+void TargetControl::showRuntimes(const Recipe& recipe, const Target* chosen) {
+  QStringList loading;
+  QStringList details;
+  for (const auto& [target, modelRefusal] : rows_) {
+    if (chosen && target != chosen) continue;
+    const QString name = toQString(target->name);
+    if (!modelRefusal.empty()) {
+      details << name + ": " + toQString(modelRefusal);
+    } else if (const std::string refusal = refusalOf(*target, recipe); !refusal.empty()) {
+      details << toQString(refusal);
+    } else {
+      const QString runtimes = toQString(runtimesLoading(*target, recipe));
+      // It takes every scheme, but only as decoded values.
+      const bool goesWithoutSaying = !chosen && target == targetNamed("simulated");
+      if (!goesWithoutSaying) loading << (chosen ? runtimes : runtimes + " (" + name + ")");
+      details << name + ": " + toQString(target->summary);
+    }
+  }
+  runtimes_->setText(loading.isEmpty() ? "Only Quantscope loads this choice packed."
+                                       : "Loads in " + loading.join("; ") + ".");
+  runtimes_->setToolTip(plainToolTip(details));
+}
+
+}  // namespace quantscope
