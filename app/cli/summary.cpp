@@ -9,6 +9,7 @@
 #include "app/cli/table.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/rule_index.h"
+#include "engine/calibration/calibration.h"
 #include "engine/calibration/measure.h"
 #include "engine/text.h"
 
@@ -40,10 +41,13 @@ void addCalibrated(Table& table, const Outcome& outcome, Measure measure, const 
   if (!total || !total->relative()) return;
   std::vector<std::pair<double, std::size_t>> errors;
   for (const ResultPointer& result : outcome.results) {
+    const auto& calibration = outcome.model.tensors()[result->tensor].calibration;
+    if (calibration && calibration->estimated) continue;
     if (const auto relative = errorBy(measure, *result).value_or(ErrorSums()).relative()) {
       errors.emplace_back(*relative, result->tensor);
     }
   }
+  if (errors.empty()) return;
   std::ranges::sort(errors);
   // The total follows the layers with the largest outputs, so the median tells more of the rest.
   table.add({heading, fmt::format("{} over {}; median {}, at most {} in {}", formatRelative(total),

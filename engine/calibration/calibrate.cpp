@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <map>
 #include <numeric>
+#include <tuple>
 
 #include "engine/calibration/activations.h"
 #include "engine/calibration/coverage.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "engine/analysis/default_rule.h"
 #include "engine/errors.h"

@@ -35,7 +35,7 @@ constexpr std::int64_t kMostValues = std::int64_t{1} << 30;
 void divide(std::span<float> sums, double count, const ImatrixEntry& entry, const fs::path& path) {
   for (float& value : sums) {
     const double mean = count > 0 ? value / count : 1;
-    if (!(value >= 0 && mean <= kMostImportance)) {
+    if (std::isnan(value) || value < 0 || mean > kMostImportance) {
       refuseEntry(path, entry.name, fmt::format("holds {}, which is no sum of squares", value));
     }
     value = static_cast<float>(mean);

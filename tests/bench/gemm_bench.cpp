@@ -26,10 +26,10 @@ struct Shape {
 };
 
 /// The k-th most popular expert gets tokens in proportion to 1 / k.
-std::vector<std::int64_t> unevenSizes(std::int64_t tokens) {
+std::vector<std::int64_t> unevenSizes(std::int64_t tokens, unsigned seed) {
   std::vector<double> popularity;
   for (int k = 1; k <= kExperts; ++k) popularity.push_back(1.0 / k);
-  std::mt19937 random(1);
+  std::mt19937 random(seed);
   std::ranges::shuffle(popularity, random);
   std::discrete_distribution<int> route(popularity.begin(), popularity.end());
   std::vector<std::int64_t> sizes(kExperts);
@@ -39,7 +39,7 @@ std::vector<std::int64_t> unevenSizes(std::int64_t tokens) {
 
 Buffer normalMatrix(Backend& backend, FloatType type, std::int64_t count) {
   std::vector<float> values(1 << 20);
-  std::mt19937 random(2);
+  std::mt19937 random(count);
   std::normal_distribution<float> normal;
   std::ranges::generate(values, [&] { return normal(random); });
   std::vector<float> piece(values.size());
@@ -71,7 +71,7 @@ void measure(benchmark::State& state, Backend& backend, Multiplier& multiplier, 
   const Buffer a = normalMatrix(backend, type, tokens * inputs);
   const Buffer b = normalMatrix(backend, type, kExperts * outputs * inputs);
   const Buffer c = allocateOn(backend, tokens * outputs * bytesOf(type));
-  const std::vector<std::int64_t> sizes = unevenSizes(tokens);
+  const std::vector<std::int64_t> sizes = unevenSizes(tokens, 1);
   const std::vector<Product> products =
       productsOf({a.get(), b.get(), c.get(), tokens, inputs, outputs, sizes, false, true}, type);
 

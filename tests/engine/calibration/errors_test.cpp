@@ -31,7 +31,7 @@ struct Layer {
     float* value = values.data();
     for (std::size_t expert = 0; expert < tokens.size(); ++expert) {
       for (std::int64_t i = 0; i < tokens[expert] * inputs(); ++i, ++value) {
-        *value = (*value + 1) * ((i % inputs() + expert) % 8 == 0 ? 20 : 1);
+        *value = (*value + 1) * ((i % inputs() + expert) % 8 == 0 ? 20.0F : 1.0F);
       }
     }
     return values;
