@@ -79,8 +79,8 @@ Verdict fromWeights(const Model& model, const TensorResult& own, const TensorRes
     return {Cause::Unknown, "Outliers do not explain that.", "More bits would help."};
   }
   const std::string effect = fmt::format(
-      "the largest weight under a scale is {:.1f} times the RMS, against {:.1f} in that median "
-      "layer, so the other weights get coarser steps.",
+      "scales follow peaks of {:.1f} times the RMS (peers: {:.1f}), so the other weights get "
+      "coarser steps.",
       crest.all, usual);
   const std::string remedy = "More bits or smaller blocks for this layer would help.";
   if (!outliers.columns.empty() && decibels(crest.all / crest.withoutColumns) >= telling) {

@@ -4,10 +4,15 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/calibration/calibration.h"
+#include "engine/model/contents.h"
+#include "tests/engine/inspect/planted_model.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
+#include "widgets/common/figure.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/histogram_plot.h"
+#include "widgets/plots/sqnr_plot.h"
 
 namespace quantscope::test {
 namespace {
@@ -111,6 +116,74 @@ TEST_F(Inspection, ZeroAndSaturatedScalesAreCalledOut) {
   open(dataPath("samples/awkward/huge_values.safetensors"));
   select("bf16_large");
   EXPECT_EQ(plot("scalePlot").note(), "32 saturated high");
+}
+
+TEST_F(Inspection, ThePinnedSettingIsOverlaidBetweenTheSameEdges) {
+  openFormula();
+  clickRow(kLayer2);
+  const Bars errors = plot("errorPlot").bars();
+  const QString sqnr = figure("sqnr");
+  click(find("pin"));
+  setScheme("int6:b64");
+  waitUntil([&] { return plot("codePlot").pinnedBars().percents.size() == 16; });
+  EXPECT_EQ(plot("errorPlot").pinnedBars().percents, errors.percents);
+  EXPECT_EQ(plot("scalePlot").pinnedBars().total, 2 * plot("scalePlot").bars().total);
+  for (const char* name : {"errorPlot", "scalePlot"}) {
+    EXPECT_EQ(plot(name).pinnedBars().edges, plot(name).bars().edges) << name;
+    EXPECT_EQ(plot(name).legend().at(0).text, "A int4");
+    EXPECT_EQ(plot(name).legend().at(1).text, "B int6:b64");
+  }
+  EXPECT_EQ(find<Figure>("sqnr").detail() + " dB", "A " + sqnr);
+  EXPECT_EQ(find<SqnrPlot>().legend().size(), 2);
+  choose(find("scope"), "Whole model");
+  EXPECT_EQ(plot("errorPlot").pinnedBars().total, plot("errorPlot").bars().total);
+
+  click(find("pin"));
+  EXPECT_TRUE(plot("errorPlot").pinnedBars().edges.empty());
+  EXPECT_TRUE(plot("errorPlot").legend().empty());
+  EXPECT_TRUE(find<SqnrPlot>().legend().empty());
+}
+
+TEST_F(Inspection, CalibrationAddsItsErrorsAndThoseOfExperts) {
+  Planted stack("experts.up_proj", {3, 32, 64});
+  for (std::size_t at = 2048; at < 4096; at += 32) stack.values[at] = 0.5F;
+  Calibration calibration{.experts = 3, .outputs = 32, .inputs = 64, .shares = {0.5, 0.3, 0.2}};
+  for (int input = 0; input < 3 * 64; ++input) calibration.importance.push_back(input % 32 ? 1 : 0);
+  calibration.activations = modelOf({{"inputs", {30, 64}}});
+  calibration.samples = {{0, {0, 15}}, {0, {15, 24}}, {0, {24, 30}}};
+  Contents contents = contentsOf(modelOf({stack, {"plain", {32, 64}}}));
+  contents.tensors[0].info.calibration = std::make_shared<Calibration>(calibration);
+  document_.setModel(makeModel({}, std::move(contents)));
+  settle();
+
+  const TensorResult& result = *results().result(0);
+  EXPECT_EQ(figure("weightedError"),
+            numberText(100 * result.weighted.value().relative().value()) + '%');
+  EXPECT_EQ(figure("outputError"),
+            numberText(100 * result.output.value().relative().value()) + '%');
+  EXPECT_THAT(find("outputError").toolTip(), Says("proxy"));
+  ASSERT_EQ(plot("expertPlot").bars().percents.size(), 3);
+  EXPECT_EQ(plot("expertPlot").bars().percents[2], 100 * *result.experts[2].output->relative());
+  EXPECT_EQ(plot("expertPlot").note(), "output error, most in 1");
+
+  clickRow(1);
+  for (const char* name : {"weightedError", "outputError", "expertPlot"}) {
+    EXPECT_FALSE(find(name).isVisible()) << name;
+  }
+}
+
+TEST_F(Inspection, PlotsTakeTheKeyboard) {
+  openFormula();
+  auto& dots = find<SqnrPlot>();
+  QTest::keyClick(&dots, Qt::Key_Right);
+  EXPECT_EQ(document_.selection().tensor(), kLayer2);
+  for (int step = 0; step < 4; ++step) QTest::keyClick(&dots, Qt::Key_Down);
+  for (const Tensor tensor : {kLayer1, kLayer2, kLayer10, kRagged}) {
+    EXPECT_GE(statistics(tensor).sqnrDb(), statistics(*document_.selection().tensor()).sqnrDb());
+  }
+  for (int step = 0; step < 9; ++step) QTest::keyClick(&find("codePlot"), Qt::Key_Right);
+  EXPECT_THAT(plot("codePlot").accessibleDescription(),
+              Says("Code: 8\n" + numberText(plot("codePlot").bars().percents[8])));
 }
 
 TEST(Binning, LinearBarsAreExactCounts) {

@@ -121,7 +121,7 @@ void HeatMapPlot::setStale(bool stale) {
 Matrix HeatMapPlot::mostCells() const {
   // From the widget's own size, as the canvas has none while a message stands in for it.
   const int line = fontMetrics().height();
-  const QSize room = size().shrunkBy(HeatPicture::margins()) - QSize(5 * line, 5 * line);
+  const QSize room = size().shrunkBy(HeatPicture::margins()) - QSize(5 * line, 3 * line);
   return {std::clamp(room.height() / kPixelsPerCell, 1, kMostCellsPerSide),
           std::clamp(room.width() / kPixelsPerCell, 1, kMostCellsPerSide)};
 }

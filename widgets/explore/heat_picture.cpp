@@ -57,7 +57,8 @@ HeatPicture::HeatPicture(HeatMap map, std::optional<HeatMap> pinned)
 }
 
 QMargins HeatPicture::margins() {
-  return {0, stripSize() + kGap + 2, stripSize() + kBarWidth + labelWidth() + 5 * kGap, 0};
+  return {0, stripSize() + kGap + 2, stripSize() + kBarWidth + labelWidth() + 5 * kGap,
+          2 * labelMetrics().height() + 2 * kGap};
 }
 
 Area HeatPicture::cellsBetween(QPointF from, QPointF to) const {
@@ -151,11 +152,11 @@ void HeatPicture::paintErrors(QPainter& painter, const Plot& plot, Qt::Orientati
   painter.setPen(theme().muted);
   const double line = labelMetrics().height();
   if (above) {
-    painter.drawText(QRectF(strip.right() + kGap, strip.top() - 2, margins().right(), 2 * line),
+    painter.drawText(QRectF(strip.right() + kGap, strip.top() - 2, margins().right(), 3 * line),
                      numberText(most) + " RMS\nerror by column");
   } else {
     painter.drawText(
-        QRectF(strip.left() + 4 * kGap, strip.bottom() + 1, margins().right(), 2 * line),
+        QRectF(strip.left() + 4 * kGap, strip.bottom() + 1, margins().right(), 3 * line),
         numberText(most) + " RMS\nerror by row");
   }
 }

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <utility>
 
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -49,18 +50,10 @@ WorstBlockTable::WorstBlockTable(Selection& selection)
   table_->setObjectName("worstBlocks");
   table_->setAccessibleName(title->text());
   table_->setEditTriggers(QAbstractItemView::NoEditTriggers);
-  table_->setSelectionBehavior(QAbstractItemView::SelectRows);
+  makeCompact(*table_);
   table_->setSelectionMode(QAbstractItemView::SingleSelection);
-  table_->setTabKeyNavigation(false);
-  table_->setShowGrid(false);
-  table_->setWordWrap(false);
-  table_->verticalHeader()->hide();
-  table_->verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 6);
-  table_->horizontalHeader()->setHighlightSections(false);
   table_->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
-  for (const int column : {0, 1}) {
-    table_->horizontalHeader()->setSectionResizeMode(column, QHeaderView::ResizeToContents);
-  }
+  table_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
   for (int column = 0; column < table_->columnCount(); ++column) {
     auto* heading = new QTableWidgetItem(kHeadings[column].text);
     heading->setToolTip(plainToolTip({kHeadings[column].explanation}));

@@ -71,7 +71,7 @@ void FigureRow::setSubject(const Subject& subject, const Subject& pinned) {
   }
 
   sqnr_->setValue(sqnrText(*statistics), subject.stale,
-                  pinned.statistics ? "A " + sqnrText(*pinned.statistics) : "");
+                  pinned.statistics ? "A " + sqnrText(*pinned.statistics).remove(" dB") : "");
   mse_->setValue(numberText(statistics->mse()), subject.stale);
   cosine_->setValue(QString::number(statistics->cosineSimilarity(), 'f', 6), subject.stale);
   for (std::size_t at = 0; at < kPercentiles.size(); ++at) {

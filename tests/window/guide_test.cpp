@@ -1,0 +1,106 @@
+// Walks through docs/guide.md. resources/scripts/make_pictures.sh runs it with:
+//   QUANTSCOPE_GUIDE_MODEL     the model; a small GGUF when unset
+//   QUANTSCOPE_GUIDE_PICTURES  a folder for the guide's pictures
+
+#include <QDir>
+#include <QLineEdit>
+#include <QSlider>
+
+#include "app/window/export_dialog.h"
+#include "tests/support/files.h"
+#include "tests/window/explore_fixture.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope::test {
+namespace {
+
+class Guide : public ExploreTest {
+ protected:
+  static void save(QWidget& widget, const QString& name) {
+    const QString folder = qEnvironmentVariable("QUANTSCOPE_GUIDE_PICTURES");
+    if (folder.isEmpty()) return;
+    QTest::qWait(1000);  // For the pages that the first painting asks for.
+    EXPECT_TRUE(widget.grab().save(QDir(folder).filePath(name + ".png")));
+  }
+
+  std::size_t findTheWorstLayer() {
+    showPage("Findings");
+    const Finding worst = showFindings().front();
+    EXPECT_EQ(worst.kind, Finding::Kind::WorstLayer);
+    clickFinding(0);
+    waitForPicture(find<HeatMapPlot>("findingMap"));
+    save(window_, "guide-findings");
+
+    click(find("exploreFinding"));
+    choose(find("heatMapQuantity"), "Weights");
+    waitForPicture(heat());
+    waitForBlock();
+    waitUntil([&] { return !label("verdict").isEmpty(); });
+    EXPECT_EQ(label("exploredTensor"), toQString(results().info(worst.tensor).name));
+    save(window_, "guide-explore");
+    return worst.tensor;
+  }
+
+  void raiseOnly(std::size_t worst) {
+    const std::vector<ResultPointer> before = results().results();
+    click(find("pin"));
+    giveScheme("int8");
+    showPage("Layers");
+    for (std::size_t tensor = 0; tensor < before.size(); ++tensor) {
+      const bool better = statistics(tensor).errorSquares < before[tensor]->statistics.errorSquares;
+      EXPECT_EQ(better, tensor == worst);
+    }
+    save(window_, "guide-raised");
+    click(find("pin"));
+  }
+
+  /// Returns the budget in bytes.
+  std::int64_t fitASize() {
+    pickItem(find("target"), "gguf");
+    settle();
+    showPage("Budget");
+    waitUntil([&] { return find("budgetSlider").isEnabled() && figure("planLoss") != "–"; });
+    const std::int64_t unit = results().totals()->bytes > (10 << 20) ? 10 << 20 : 10 << 10;
+    const std::int64_t budget = roundUp(results().totals()->bytes, unit);
+    const Recipe before = document_.recipe();
+    type(find("budgetSize"), bytesText(budget));
+    waitUntil([&] { return document_.recipe() != before; });
+    settle();
+    save(window_, "guide-budget");
+    return budget;
+  }
+
+  void exportTo(const std::filesystem::path& path) {
+    press("Ctrl+E");
+    auto& dialog = dialogOf<ExportDialog>(window_);
+    type(find("path"), fromPath(path.filename()), false);
+    waitUntil([&] { return find("write").isEnabled(); });
+    save(dialog, "guide-export");
+    type(find("path"), fromPath(path), false);
+    waitUntil([&] { return find("write").isEnabled(); });
+    click(find("write"));
+    waitUntil([&] { return window_.findChild<ExportDialog*>() == nullptr; });
+  }
+};
+
+TEST_F(Guide, LeadsFromTheWorstLayerToAFileWithinBudget) {
+  const QString model = qEnvironmentVariable("QUANTSCOPE_GUIDE_MODEL");
+  open(model.isEmpty() ? dataPath("samples/gguf/f16.gguf") : toPath(model));
+  click(find("maxErrorAt"));
+  save(window_, "window");
+
+  const std::size_t worst = findTheWorstLayer();
+  const std::string name = results().info(worst).name;
+  raiseOnly(worst);
+  const std::int64_t budget = fitASize();
+  const Choice& raised = results().assignment(results().model()->find(name).value())->scheme;
+  EXPECT_EQ(raised.value().type->name, "q8_0");
+
+  const TemporaryFolder folder;
+  exportTo(folder / "model.gguf");
+  EXPECT_LE(std::filesystem::file_size(folder / "model.gguf"), budget);
+  EXPECT_EQ(openModel(folder / "model.gguf")->tensors().size(), results().size());
+}
+
+}  // namespace
+}  // namespace quantscope::test
