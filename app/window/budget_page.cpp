@@ -2,6 +2,7 @@
 
 #include <QBoxLayout>
 #include <algorithm>
+#include <utility>
 
 #include "app/window/document.h"
 #include "engine/analysis/fixed_results.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "engine/analysis/assignment.h"
 #include "engine/targets/target.h"
@@ -75,14 +76,14 @@ void CostTable::add(const Model& model, const Recipe& recipe) {
 }
 
 void CostTable::measure(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                        Range tensors, std::span<const Sensitivity> sensitivities, Task& task) {
+                        Range batch, std::span<const Sensitivity> sensitivities, Task& task) {
   struct Order {
     std::vector<std::size_t> tensors;
     std::vector<Form*> forms;
     std::int64_t bytes = 0;
   };
   std::map<std::string, Order> orders;
-  for (std::int64_t tensor = tensors.begin; tensor < tensors.end; ++tensor) {
+  for (std::int64_t tensor = batch.begin; tensor < batch.end; ++tensor) {
     for (Form& form : forms_[tensor]) {
       if (!form.assigned) continue;
       Order& order = orders[toString(form.asked)];

@@ -51,7 +51,7 @@ class CostTable {
   };
 
   void add(const Model& model, const Recipe& recipe);
-  void measure(Quantizer& quantizer, const std::shared_ptr<const Model>& model, Range tensors,
+  void measure(Quantizer& quantizer, const std::shared_ptr<const Model>& model, Range batch,
                std::span<const Sensitivity> sensitivities, Task& task);
 
   std::vector<std::vector<Form>> forms_;  ///< By tensor.

@@ -1,6 +1,7 @@
 #include "engine/planner/knapsack.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <tuple>
 

@@ -22,7 +22,7 @@ struct Cost {
 /// The multiple-choice knapsack: one option from each group, with the least loss within a budget.
 class Knapsack {
  public:
-  /// How many partial solutions a search may look at: about 10 ms of work.
+  /// How many partial solutions a search may look at: some milliseconds of work.
   static constexpr std::int64_t kUsualEffort = 600'000;
 
   struct Solution {

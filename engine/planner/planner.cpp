@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <iterator>
 #include <set>
+#include <stdexcept>
 
 #include "engine/analysis/rule_index.h"
 #include "engine/planner/bonds.h"
@@ -70,6 +73,11 @@ Recipe pinnedRecipe(const Model& model, const Constraints& constraints,
   }
   recipe.rules.insert(recipe.rules.end(), followers.begin(), followers.end());
   return recipe;
+}
+
+bool isCheckpoint(const Model& model) {
+  const auto& arrangement = model.catalogue().arrangement;
+  return arrangement && arrangement->extension().empty() && !arrangement->storesDecoded();
 }
 
 bool takesPresets(const Model& model) {
@@ -141,7 +149,9 @@ std::int64_t Planner::tensorBytesWithin(const Budget& budget) const {
 Plan Planner::plan(const Budget& budget) const { return planFor(tensorBytesWithin(budget)); }
 
 Plan Planner::planFor(std::int64_t tensorBytes) const {
-  const Knapsack::Solution solution = knapsack_.solve(tensorBytes);
+  // A quantized checkpoint needs a quantized layer, so keeping all, the first candidate, is out.
+  const std::int64_t most = isCheckpoint(*model_) ? landmarks_.front().cost.bytes - 1 : INT64_MAX;
+  const Knapsack::Solution solution = knapsack_.solve(std::min(tensorBytes, most));
   return {.recipe = recipeFor(solution.picks),
           .mixture = mixtureOf(solution.picks),
           .cost = solution.cost,

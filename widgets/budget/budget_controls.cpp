@@ -5,6 +5,7 @@
 #include <QComboBox>
 #include <QLineEdit>
 #include <QSlider>
+#include <algorithm>
 
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"

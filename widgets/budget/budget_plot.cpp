@@ -124,9 +124,9 @@ void BudgetPlot::draw() {
   if (current_) add(Current, *current_);
   for (int graph = 0; graph < GraphCount; ++graph) canvas().graph(graph)->removeFromLegend();
   for (int graph = 0; graph < GraphCount; ++graph) {
-    const QVector<QCPGraphData>& data = points[static_cast<std::size_t>(graph)];
-    canvas().graph(graph)->data()->set(data);
-    if (!data.isEmpty()) canvas().graph(graph)->addToLegend();
+    const QVector<QCPGraphData>& own = points[static_cast<std::size_t>(graph)];
+    canvas().graph(graph)->data()->set(own);
+    if (!own.isEmpty()) canvas().graph(graph)->addToLegend();
   }
 
   const Theme& colors = theme();

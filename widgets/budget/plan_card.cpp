@@ -2,6 +2,7 @@
 
 #include <QBoxLayout>
 #include <QGridLayout>
+#include <algorithm>
 
 #include "engine/planner/wording.h"
 #include "widgets/budget/explanations.h"

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "engine/analysis/assignment.h"
 #include "engine/model/memory_model.h"

@@ -9,36 +9,38 @@ LEAST_GAIN = 0.15
 
 
 def compare(bench, repository, table):
-    model = bench.model(repository)
-    base = bench.export(model, "f16.gguf", "--scheme", "f16")
+    """All files are made from the same 16-bit GGUF."""
+    base = bench.export(bench.model(repository), "f16.gguf", "--scheme", "f16")
     imatrix = llama_cpp.imatrix(bench, base, "imatrix.gguf", calibration_text(bench))
     logits = llama_cpp.base_logits(bench, base, evaluation_text(bench))
     recipe = bench.scratch / "plan.json"
-    # Both start from the same file.
     for preset in PRESETS:
         theirs = llama_cpp.quantize(bench, base, "theirs.gguf", preset, "--imatrix", imatrix)
         budget = theirs.stat().st_size
         options = ["--size", budget, "--target", "gguf", "--imatrix", imatrix]
-        bench.cli("plan", base, "-o", recipe, "--force", *options)
-        ours = bench.export(base, "ours.gguf", "--recipe", recipe, "--imatrix", imatrix)
+        plan = bench.cli("plan", base, "-o", recipe, "--force", *options)["plan"]
+        planned = bench.export(base, "planned.gguf", "--recipe", recipe, "--imatrix", imatrix)
+        # Their mixture from our encoders tells how much of the gain is the planner's.
+        same = bench.export(base, "same.gguf", "--recipe", preset, "--imatrix", imatrix)
 
-        their_kl, our_kl = (llama_cpp.kl_divergence(bench, file, logits) for file in (theirs, ours))
-        gain = 1 - our_kl.mean / their_kl.mean
+        kls = [llama_cpp.kl_divergence(bench, file, logits) for file in (theirs, same, planned)]
+        gain = 1 - kls[-1].mean / kls[0].mean
         table.add(
             repository.split("/")[1],
             preset,
             f"{budget:,}",
-            f"{ours.stat().st_size:,}",
-            f"{their_kl:.4f}",
-            f"{our_kl:.4f}",
+            f"{planned.stat().st_size:,}",
+            *(f"{kl:.4f}" for kl in kls),
             f"{gain:.0%}",
-            passed=ours.stat().st_size <= budget and gain >= LEAST_GAIN,
+            f"{plan['loss']:.4f}",
+            passed=planned.stat().st_size <= budget and gain >= LEAST_GAIN,
         )
 
 
 def run(bench):
-    columns = ["Model", "Preset", "Their bytes", "Our bytes", "Their KL", "Our KL", "Lower by"]
-    table = Table("The planner against llama-quantize", columns)
+    sizes = ["Their bytes", "Planned bytes"]
+    kls = ["llama-quantize", "Our preset", "Planned", "Lower by", "Planner's loss"]
+    table = Table("Mean KL divergence at llama-quantize's sizes", ["Model", "Preset", *sizes, *kls])
     for repository in (SMOLLM2, GPT2):
         compare(bench, repository, table)
     yield table

@@ -82,7 +82,7 @@ def layer_of(module, fisher, importance):
 
 
 def measure(bench, folder):
-    """The layers by module name, and an importance matrix that lacks the head, as llama.cpp's does."""
+    """The layers by module name, and an importance matrix without the head, like llama.cpp's."""
     torch.set_num_threads(bench.threads)
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
@@ -116,7 +116,7 @@ def by_role(title, layers):
     for role, stack in roles.items():
         plain = np.array([layer.kl / layer.plain * len(stack) for layer in stack])
         weighted = np.array([layer.kl / layer.weighted * len(stack) for layer in stack])
-        factors = (f"× {factor:.2g}" for factor in plain[[0, -2, -1]] / np.median(plain))
+        factors = (f"{factor:.2g} times" for factor in plain[[0, -2, -1]] / np.median(plain))
         table.add(
             role, f"{np.median(plain):.2g}", f"{np.median(weighted):.2g}", *factors, passed=None
         )

@@ -1,0 +1,140 @@
+#include <QCheckBox>
+#include <QLabel>
+#include <QSlider>
+#include <algorithm>
+
+#include "app/window/budget_page.h"
+#include "tests/support/files.h"
+#include "tests/window/window_fixture.h"
+#include "widgets/budget/budget_plot.h"
+#include "widgets/common/figure.h"
+
+namespace quantscope::test {
+namespace {
+
+class BudgetTest : public WindowTest {
+ protected:
+  template <typename T = QWidget>
+  T& part(const QString& name) const {
+    return child<T>(page_, name);
+  }
+
+  QString shown(const QString& name) const { return part<Figure>(name).value(); }
+
+  void showBudget() {
+    page_.resize(1110, 390);
+    page_.show();
+    ASSERT_TRUE(QTest::qWaitForWindowActive(&page_));
+    waitUntil([this] { return slider().isEnabled() && shown("planLoss") != "–"; });
+  }
+
+  /// Does what changes the recipe, and waits for the table.
+  void replan(const std::function<void()>& action) {
+    const Recipe before = document_.recipe();
+    action();
+    waitUntil([&] { return document_.recipe() != before; });
+    settle();
+  }
+
+  void typeBudget(const QString& text) {
+    replan([&] { type(part("budgetSize"), text); });
+  }
+
+  QSlider& slider() const { return part<QSlider>("budgetSlider"); }
+  QLabel& warning() const { return part<QLabel>("budgetWarning"); }
+  std::int64_t bytes() const { return results().totals()->bytes; }
+
+  BudgetPage page_{document_};
+};
+
+TEST_F(BudgetTest, LookingChangesNothingAndTheSliderFillsTheTable) {
+  openFormula();
+  const Recipe original = document_.recipe();
+  showBudget();
+  EXPECT_EQ(document_.recipe(), original);
+  EXPECT_THAT(part<Plot>("budgetPlot").note(), Says("weight error"));
+
+  replan([&] { QTest::keyClick(&slider(), Qt::Key_Home); });
+  const std::int64_t least = bytes();
+  const QString smallest = shown("planSize");
+  replan([&] {
+    QTest::keyClick(&slider(), Qt::Key_End);
+    EXPECT_NE(shown("planSize"), smallest) << "the figures waited for the plan";
+  });
+  EXPECT_GT(bytes(), 3 * least);
+  EXPECT_TRUE(part("planGap").isVisible());
+
+  while (document_.history().canUndo()) document_.history().undo();
+  EXPECT_EQ(document_.recipe(), original);
+  EXPECT_FALSE(part("planGap").isVisible());
+}
+
+TEST_F(BudgetTest, ATypedBudgetHoldsAndABadOneChangesNothing) {
+  openFormula();
+  showBudget();
+  typeBudget(" 5 Bits");
+  EXPECT_LE(results().totals()->bitsPerWeight, 5);
+  EXPECT_GT(results().totals()->bitsPerWeight, 4.7);
+
+  const Recipe planned = document_.recipe();
+  type(part("budgetSize"), "1,5 MiB");
+  EXPECT_THAT(warning().text(), Says("comma"));
+  EXPECT_EQ(document_.recipe(), planned);
+
+  typeBudget("1 kib");
+  EXPECT_THAT(warning().text(), Says("the smallest possible is"));
+  EXPECT_EQ(slider().value(), 0);
+  typeBudget("200 kB");
+  EXPECT_FALSE(warning().isVisible());
+  EXPECT_LE(bytes(), 200'000);
+}
+
+TEST_F(BudgetTest, AClickOnASchemeGivesAPlanOfNoGreaterSize) {
+  openFormula();
+  showBudget();
+  auto& plot = part<BudgetPlot>("budgetPlot");
+  QTest::qWait(20);  // The plot lays itself out when it is next drawn.
+  const auto mark = std::ranges::find(plot.landmarks(), "q6_k", &Landmark::name);
+  ASSERT_NE(mark, plot.landmarks().end());
+  replan([&] {
+    QTest::mouseClick(plot.canvasWidget(), Qt::LeftButton, {}, plot.pointOf(mark->cost).toPoint());
+  });
+  EXPECT_LE(bytes(), mark->cost.bytes);
+  EXPECT_GT(bytes(), mark->cost.bytes * 9 / 10);
+}
+
+TEST_F(BudgetTest, OwnRulesStayUntilTheyAreLetGo) {
+  openFormula();
+  document_.setRecipe({parseChoice("int4"), {{"layers.1.*", parseChoice("nf3")}}});
+  showBudget();
+  for (const char* budget : {"4 bits", "7 bits"}) {
+    typeBudget(budget);
+    EXPECT_EQ(results().assignment(kLayer1)->scheme, parseChoice("nf3"));
+    EXPECT_EQ(part<QCheckBox>("budgetKeepRules").text(), "Keep my rule");
+  }
+  replan([&] { click(part("budgetKeepRules")); });
+  EXPECT_NE(results().assignment(kLayer1)->scheme, parseChoice("nf3"));
+  EXPECT_FALSE(part("budgetKeepRules").isVisible());
+}
+
+TEST_F(BudgetTest, ALongerContextLeavesLessForTheWeights) {
+  openFormula();
+  showBudget();
+  EXPECT_FALSE(part("budgetContext").isEnabled());
+
+  const TemporaryFolder folder;
+  Task task;
+  decodeModel(FormulaModel(formulaShapes()), DataType::F32, {folder / "model.safetensors"}, task);
+  writeFile(folder / "config.json",
+            R"({"num_hidden_layers": 2, "num_attention_heads": 2, "hidden_size": 32})");
+  open(folder.path());
+  showBudget();
+  typeBudget("250 KiB");
+  EXPECT_GT(bytes(), 186 * 1024);
+  replan([&] { type(part("budgetContext"), "256"); });
+  EXPECT_EQ(shown("planCache"), "64.0 KiB");
+  EXPECT_LE(bytes(), 186 * 1024);
+}
+
+}  // namespace
+}  // namespace quantscope::test
