@@ -102,7 +102,7 @@ void Chart::addLine(const std::vector<std::pair<double, double>>& points, std::s
 void Chart::addText(double x, double y, std::string_view text) {
   const bool onTheRight = x_.share(x) > 0.6;
   marks_ += fmt::format(R"(<text class="mark" x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>)",
-                        across(x) + (onTheRight ? -8 : 8), down(y) + 4,
+                        across(x) + (onTheRight ? 4 : -4), down(y) + 17,
                         onTheRight ? "end" : "start", escaped(text));
 }
 
@@ -111,7 +111,7 @@ std::string Chart::svg(std::string_view description) const {
   const double bottom = height_ - kBottom;
   std::string out = fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{}">)", width_,
                                 height_, escaped(description));
-  for (const double tick : y_.ticks(height_ / 45)) {
+  for (const double tick : y_.ticks(height_ / 34)) {
     out += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)"
                        R"(<text x="{}" y="{:.1f}" text-anchor="end">{}</text>)",
                        kLeft, down(tick), right, kLeft - 6, down(tick) + 4, tickText(y_, tick));

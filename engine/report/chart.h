@@ -33,6 +33,8 @@ class Chart {
   void addDot(double x, double y, std::string_view look, std::string_view tip,
               std::string_view anchor = {});
   void addLine(const std::vector<std::pair<double, double>>& points, std::string_view look);
+
+  /// Just below the point.
   void addText(double x, double y, std::string_view text);
 
   /// `description` is what a screen reader says.

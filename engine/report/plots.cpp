@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "engine/inspect/binning.h"
 #include "engine/report/chart.h"
@@ -91,6 +92,22 @@ std::string centredFigure(std::string_view title, const Histogram& histogram, st
   return barFigure(title, note, bars, {.label = std::move(label)}, "weights", look);
 }
 
+/// The codes of different schemes do not add up, so a mixture shows its commonest.
+std::string codeFigure(const Outcome& outcome) {
+  std::map<std::string, Statistics> byScheme;
+  for (const ResultPointer& result : outcome.results) {
+    const Statistics& statistics = result->statistics;
+    if (statistics.codeUse.empty()) continue;
+    byScheme[shortName(result->assignment.scheme)].merge(
+        {.count = statistics.count, .codeUse = statistics.codeUse});
+  }
+  if (byScheme.empty()) return {};
+  const auto commonest =
+      std::ranges::max_element(byScheme, {}, [](const auto& entry) { return entry.second.count; });
+  return barFigure("Use of codes", "in " + commonest->first, indexedBars(commonest->second.codeUse),
+                   {.label = "stored code", .wholeNumbers = true}, "weights", "c3");
+}
+
 }  // namespace
 
 std::string figure(std::string_view title, std::string_view note, std::string_view body,
@@ -113,7 +130,7 @@ std::string sqnrFigure(const Outcome& outcome) {
   const double margin = std::max(0.08 * (best.sqnr - worst.sqnr), 0.25);
   const Axis x{0, points.back().place + 1, "quantized tensors, in the order of the table", false,
                true};
-  Chart chart(kWide, 260, x, {worst.sqnr - margin, best.sqnr + margin, "SQNR (dB)"});
+  Chart chart(kWide, 260, x, {worst.sqnr - 2 * margin, best.sqnr + margin, "SQNR (dB)"});
   if (const auto whole = outcome.totals.statistics.sqnrDb()) {
     chart.addLine({{x.low, *whole}, {x.high, *whole}}, "guide");
   }
@@ -172,15 +189,15 @@ std::string sweepFigure(const Outcome& outcome, const Sweep& sweep) {
                 chart.svg("SQNR against bits per weight") + legend.markup());
 }
 
-std::string histogramFigures(const Totals& totals) {
+std::string histogramFigures(const Outcome& outcome) {
+  const Totals& totals = outcome.totals;
   const Statistics& statistics = totals.statistics;
   return centredFigure("Weights", totals.values, "w", "c0") +
          centredFigure("Errors", statistics.errors, "w − ŵ", "c1") +
          barFigure("Scales", "", logarithmicBars(statistics.scales),
                    {.label = "magnitude of the stored scale", .logarithmic = true}, "scales",
                    "c2") +
-         barFigure("Use of codes", "", indexedBars(statistics.codeUse),
-                   {.label = "stored code", .wholeNumbers = true}, "weights", "c3");
+         codeFigure(outcome);
 }
 
 }  // namespace quantscope::html

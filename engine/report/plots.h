@@ -16,7 +16,7 @@ std::string mapFigure(const Outcome& outcome);
 std::string sweepFigure(const Outcome& outcome, const Sweep& sweep);
 
 /// Weights, errors, scales and the use of codes.
-std::string histogramFigures(const Totals& totals);
+std::string histogramFigures(const Outcome& outcome);
 
 /// `title` and `note` are plain text, and `body` is markup.
 std::string figure(std::string_view title, std::string_view note, std::string_view body,

@@ -73,8 +73,10 @@ std::string figuresOf(const Outcome& outcome) {
   add("Quantized",
       fmt::format("{} of {}", formatCount(static_cast<std::int64_t>(totals.quantizedTensors)),
                   formatCount(std::ssize(outcome.results))),
-      "tensors, with " +
-          formatCount(static_cast<std::int64_t>(totals.fallbackTensors), "fall-back"));
+      totals.fallbackTensors == 0
+          ? "tensors"
+          : "tensors, with " +
+                formatCount(static_cast<std::int64_t>(totals.fallbackTensors), "fall-back"));
   if (totals.quantizedTensors == 0) return out + "</dl>\n";
 
   const std::optional<double> sqnr = statistics.sqnrDb();
@@ -120,8 +122,7 @@ void writeReport(const Outcome& outcome, const Recipe& recipe, const Sweep* swee
   sink(figuresOf(outcome));
   sink(findingsSection(outcome, task));
 
-  const std::string plots = sqnrFigure(outcome) + mapFigure(outcome) +
-                            histogramFigures(outcome.totals) +
+  const std::string plots = sqnrFigure(outcome) + mapFigure(outcome) + histogramFigures(outcome) +
                             (sweep ? sweepFigure(outcome, *sweep) : "");
   if (!plots.empty()) sink("<h2>Plots</h2>\n<div class=\"plots\">\n" + plots + "</div>\n");
   if (catalogue.fixed && !catalogue.fixed->unmatched.empty()) {

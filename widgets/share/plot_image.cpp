@@ -16,13 +16,16 @@ namespace {
 constexpr int kMargin = 12;
 constexpr int kPixelRatio = 2;
 
+/// In the window a plot may be too small to stand alone in a document.
+constexpr QSize kLeastCanvas(640, 360);
+
 /// A plot with the margins and the heading that it gets in a file.
 class Sheet {
  public:
   explicit Sheet(QWidget& widget)
       : widget_(widget),
         plot_(qobject_cast<Plot*>(&widget)),
-        body_(plot_ ? plot_->canvasWidget()->size() : widget.size()),
+        body_(plot_ ? plot_->canvasWidget()->size().expandedTo(kLeastCanvas) : widget.size()),
         heading_(widget.fontMetrics().height() + 8) {}
 
   QSize size() const { return body_.grownBy({kMargin, kMargin + heading_, kMargin, kMargin}); }
