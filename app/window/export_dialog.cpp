@@ -157,7 +157,7 @@ const Catalogue& ExportDialog::opened() const {
 }
 
 bool ExportDialog::isFolder() const {
-  const Arrangement* arrangement = plan_ ? plan_->model->catalogue().arrangement.get() : nullptr;
+  const Arrangement* arrangement = prepared_ ? prepared_->catalogue().arrangement.get() : nullptr;
   return arrangement ? arrangement->isFolderAt(toPath(path())) : extension_.isEmpty();
 }
 
@@ -168,7 +168,7 @@ QString ExportDialog::path() const {
 
 void ExportDialog::followFormat() {
   recipe_ = wanted_;
-  plan_.reset();
+  prepared_.reset();
   useExtension(toQString(format().extension));
   measure();
 }
@@ -180,7 +180,7 @@ void ExportDialog::followPath() {
     format_->setCurrentIndex(indexOf(*implied));
     extension_ = toQString(implied->extension);
     followFormat();
-  } else if (isPlanOutdated()) {
+  } else if (failedToMeasure_ || isPlanOutdated()) {
     measure();
   }
   showReadiness();
@@ -248,8 +248,7 @@ bool ExportDialog::showRefusal() {
 void ExportDialog::measure() {
   bridge_.drop(Lane::ExportSize);
   progress_->finish();
-  // Once it is prepared for the format, the device remembers the model's results.
-  const std::shared_ptr<const Model> model = plan_ ? plan_->model : model_;
+  failedToMeasure_ = false;
   plan_.reset();
   about_->setText(aboutText(format(), recipe_));
   size_->setValue("–", true);
@@ -261,8 +260,8 @@ void ExportDialog::measure() {
 
   showMessage({});
   progress_->start("Measuring");
-  measuredFor_ = toPath(path());
-  const auto work = [model, recipe = recipe_,
+  measuredFor_ = prepared_ ? toPath(path()) : std::filesystem::path();
+  const auto work = [model = prepared_ ? prepared_ : model_, recipe = recipe_,
                      to = Destination{measuredFor_, std::string(format().name)}](
                         Quantizer& quantizer, Task& task) {
     return planExport(quantizer, model, recipe, to, task);
@@ -276,7 +275,9 @@ void ExportDialog::measure() {
                [this](event::Stopped&) { progress_->offerResume("Stopped"); },
                [this](event::Failed& failure) {
                  progress_->finish();
+                 failedToMeasure_ = true;
                  showMessage(toQString(failure.message));
+                 if (prepared_ && toPath(path()) != measuredFor_) measure();
                }));
 }
 
@@ -286,9 +287,9 @@ void ExportDialog::showPlan(ExportPlan plan) {
   facts_->setText(factsText(plan, recipe_));
   deviationsLabel_->setText(deviationsText(plan));
   deviations_->showPlan(plan);
-  if (const auto& arrangement = plan.model->catalogue().arrangement) {
-    useExtension(toQString(arrangement->extension()));
-  }
+  const auto& arrangement = plan.model->catalogue().arrangement;
+  if (arrangement && !prepared_) useExtension(toQString(arrangement->extension()));
+  prepared_ = plan.model;
   plan_ = std::move(plan);
   if (isPlanOutdated()) measure();
   showReadiness();

@@ -67,7 +67,10 @@ class ExportDialog : public QDialog {
   const Recipe wanted_;
   Recipe recipe_;  ///< `wanted_`, or the nearest to it that the format holds.
   std::optional<ExportPlan> plan_;
+  /// For the format, once a plan has told its extension. The device remembers this one's results.
+  std::shared_ptr<const Model> prepared_;
   std::filesystem::path measuredFor_;
+  bool failedToMeasure_ = false;  ///< Which may be the name's fault.
   QString folder_;
   QString extension_;  ///< The format's usual one. Empty for a folder.
   QString suggestion_;

@@ -108,6 +108,19 @@ TEST_F(Exporting, MeasuresAgainWhereTheNameDecidesWhatIsWritten) {
   EXPECT_THAT(readFile(writeAsPromised()), testing::StartsWith("{\""));
 }
 
+TEST_F(Exporting, RecoversFromANameThatTheFormatRefuses) {
+  open(dataPath("samples/keras/model.keras"));
+  openDialog(folder_ / "out.safetensors");
+  pickFormat("simulated");
+  EXPECT_EQ(find<QLineEdit>("path").text(), fromPath(folder_ / "out.keras"));
+
+  type(find("path"), fromPath(folder_ / "out.zip"), false);
+  EXPECT_THAT(outcome(), Says("would not load it under this name"));
+  type(find("path"), fromPath(folder_ / "other.keras"), false);
+  awaitSize();
+  EXPECT_EQ(writeAsPromised(), folder_ / "other.keras");
+}
+
 TEST_F(Exporting, ListsEveryTargetWithItsRuntimesAndStartsWithTheChosenOne) {
   open(dataPath("samples/gguf/f16.gguf"));
   document_.setPreparation({.target = "gguf"});
