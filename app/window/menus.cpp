@@ -6,6 +6,7 @@
 
 #include "app/window/export_dialog.h"
 #include "app/window/preferences.h"
+#include "app/window/share_menu.h"
 #include "engine/targets/gguf/presets.h"
 #include "widgets/common/command_palette.h"
 #include "widgets/common/controls.h"
@@ -21,6 +22,7 @@ Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QWid
       document_(document),
       rules_(rules),
       recipeFile_(recipeFile),
+      share_(new ShareMenu(document, window)),
       exportFolder_(QDir::currentPath()) {
   addFileMenu();
   addEditMenu();
@@ -28,6 +30,9 @@ Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QWid
   // After the window has noted the model among the recent ones.
   connect(&document, &Document::opened, this, &Menus::listRecent, Qt::QueuedConnection);
   connect(&document, &Document::opened, this, &Menus::enableActions);
+  connect(share_, &ShareMenu::failed, this, &Menus::failed);
+  connect(share_, &ShareMenu::notice, this,
+          [this](const QString& text) { emit noticed(text, text); });
   listRecent();
   enableActions();
 }
@@ -35,6 +40,7 @@ Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QWid
 void Menus::serve(WorkArea& workArea) {
   workArea_ = &workArea;
   addViewMenu();
+  addMenu(share_);
   addHelpMenu();
 }
 
@@ -60,6 +66,10 @@ void Menus::addFileMenu() {
                   "A small transformer of synthetic random weights")};
   opening_.back()->setIconText("Sample");
   recent_ = menu->addMenu("Open &recent");
+  menu->addSeparator();
+  shared_.onComparison = {share_->unmatchedAction(), share_->endComparisonAction()};
+  menu->addActions({share_->compareAction(), share_->compareFolderAction()});
+  menu->addActions(shared_.onComparison);
   menu->addSeparator();
   shared_.exportModel = add(
       menu, "export", "&Export…", "Ctrl+E", [this] { offerExport(); }, "Write the quantized model");
@@ -209,8 +219,9 @@ void Menus::browse(bool folder) {
 }
 
 void Menus::offerExport() {
-  auto* dialog = new ExportDialog(document_.bridge(), document_.results().model(),
-                                  document_.recipe(), exportFolder_, window());
+  auto* dialog =
+      new ExportDialog(document_.bridge(), document_.results().model(), document_.recipe(),
+                       exportFolder_, window(), document_.preparation().target);
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   connect(dialog, &ExportDialog::exported, this, [this](const QString& path, std::int64_t bytes) {
     const QFileInfo file(path);

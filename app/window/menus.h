@@ -8,6 +8,8 @@
 
 namespace quantscope {
 
+class ShareMenu;
+
 /// Every command of the window, with its shortcut.
 class Menus : public QMenuBar {
   Q_OBJECT
@@ -50,6 +52,7 @@ class Menus : public QMenuBar {
   QAction* copyCommand_ = nullptr;
   QMenu* recent_ = nullptr;
   QMenu* presets_ = nullptr;
+  ShareMenu* share_;
   QString exportFolder_;
 };
 

@@ -131,6 +131,15 @@ QLayout* WorkArea::makeHeading() {
   summary->addWidget(exportButton);
   auto* tabs = new QHBoxLayout;
   tabs->addWidget(tabBar_, 1);
+  for (QAction* action : actions_.onComparison) {
+    QPushButton* button = buttonFor(*action);
+    if (!action->isEnabled()) button->hide();
+    connect(action, &QAction::changed, button, [action, button] {
+      button->setText(action->iconText());
+      button->setVisible(action->isEnabled());
+    });
+    tabs->addWidget(button);
+  }
   tabs->addWidget(pin_);
   auto* heading = new QVBoxLayout;
   heading->setSpacing(2);

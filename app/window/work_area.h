@@ -25,6 +25,7 @@ class WorkArea : public QWidget {
     QAction* exportModel = nullptr;
     QList<QAction*> onTensors;
     QList<QAction*> onRecipe;
+    QList<QAction*> onComparison;  ///< Their buttons show only while they are enabled.
   };
 
   WorkArea(Document& document, RuleEditor& rules, Actions actions);
