@@ -2,6 +2,7 @@
 
 #include <QApplication>
 #include <QClipboard>
+#include <QIcon>
 #include <QMessageBox>
 
 #include "app/window/equivalent_command.h"
@@ -59,6 +60,7 @@ void RecipeFile::askBeforeLeaving(const std::function<void()>& leave) {
       QMessageBox::Warning, "Unsaved recipe", "The recipe has changes that are not saved.",
       QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, window_);
   question->setAttribute(Qt::WA_DeleteOnClose);
+  question->setIconPixmap(QIcon(":/icons/warning.svg").pixmap(32));
   question->setDefaultButton(QMessageBox::Save);
   connect(question, &QDialog::finished, this, [this, leave](int answer) {
     if (answer == QMessageBox::Save) saveThen(leave);

@@ -1,5 +1,6 @@
 #include <QAbstractItemView>
 #include <QAction>
+#include <QLabel>
 #include <QSet>
 #include <QSplitter>
 #include <QTabBar>
@@ -108,6 +109,21 @@ TEST_F(Finish, TheLayoutAndTheThemeAreRemembered) {
   next.show();
   ASSERT_TRUE(QTest::qWaitForWindowExposed(&next));
   EXPECT_NEAR(child<QSplitter>(next, "tableAndPlot").sizes().front(), splitter.sizes().front(), 2);
+}
+
+TEST_F(Finish, AComparisonShowsItsDescriptionInPlaceOfTheSettings) {
+  open(dataPath("samples/gguf/f32.gguf"));
+  press("Ctrl+M");
+  giveFile(dataPath("samples/gguf/q8_0.gguf"));
+  waitUntil([this] { return document_.fixed() != nullptr; });
+  settle();
+  EXPECT_THAT(find<QLabel>("fixedSetting").text(), Says("q8_0.gguf"));
+  EXPECT_FALSE(find("schemeText").isVisible());
+  for (const char* name : {"export", "pin", "setScheme", "loadImatrix"}) {
+    EXPECT_FALSE(find(name).isEnabled()) << name;
+  }
+  openFormula();
+  EXPECT_TRUE(find("schemeText").isVisible() && find("export").isEnabled());
 }
 
 TEST_F(Finish, PagesAreMadeOnlyWhenTheyAreShown) {

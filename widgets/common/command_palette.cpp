@@ -23,6 +23,7 @@ CommandPalette::CommandPalette(const QList<QAction*>& menus, QWidget* parent)
   commands_->setColumnCount(2);
   commands_->setHeaderHidden(true);
   commands_->setRootIsDecorated(false);
+  commands_->setUniformRowHeights(true);
   commands_->header()->setStretchLastSection(false);
   commands_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
   commands_->header()->setSectionResizeMode(1, QHeaderView::ResizeToContents);
