@@ -130,6 +130,18 @@ TEST_F(Sweeping, OffersOnlyWhatTheTargetAccepts) {
             cellText(results().totals()->statistics, results().totals()->bytes));
 }
 
+TEST_F(Sweeping, ShowsTheSweepOfASavedAnalysisAndAdoptsNothing) {
+  open(dataPath("saved/version1.h5"));
+  showSweep();
+  EXPECT_FALSE(page_.isBusy());
+  const QString saved = cellText(statistics(0), results().assignment(0)->bytes);
+  EXPECT_EQ(grid().textAt(2, 0), "q4_0: " + saved);
+  EXPECT_FALSE(child<SweepPlot>(page_).dots().empty());
+  const Recipe before = document_.recipe();
+  clickCell(2, 1);
+  EXPECT_EQ(document_.recipe(), before);
+}
+
 TEST_F(Sweeping, StopsAndResumes) {
   start({{"layers.1.weight", {8, 256}}}, true);
   showSweep();
