@@ -174,7 +174,12 @@ void HistogramPlot::paintOverlay(QPainter& painter) const {
   if (!picked_ || bars_.edges.empty()) return;
   const QCPRange across = canvas().xAxis->range();
   const double x = canvas().xAxis->coordToPixel(std::clamp(*picked_, across.lower, across.upper));
-  paintPick(painter, QPointF(x, plotArea().bottom()));
+  const QPointF centre(x, plotArea().bottom());
+  paintPick(painter, centre);
+  if (across.contains(*picked_)) return;
+  const bool beyond = *picked_ > across.upper;
+  painter.setPen(theme().text);
+  painter.drawText(centre + QPointF(beyond ? -7 : 0, -7), beyond ? "→" : "←");
 }
 
 QString HistogramPlot::describe(QPointF point) const {
