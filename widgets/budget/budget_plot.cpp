@@ -26,7 +26,8 @@ BudgetPlot::BudgetPlot()
   for (const char* name : {"Planned", "One scheme", "llama.cpp preset", "Current setting"}) {
     QCPGraph* graph = canvas().addGraph();
     graph->setName(name);
-    if (canvas().graphCount() > 1) graph->setLineStyle(QCPGraph::lsNone);
+    // Between two plans there is none better than the smaller.
+    graph->setLineStyle(canvas().graphCount() == 1 ? QCPGraph::lsStepLeft : QCPGraph::lsNone);
   }
   canvas().yAxis->setLabel("Loss");
   canvas().yAxis->setScaleType(QCPAxis::stLogarithmic);
@@ -151,6 +152,9 @@ void BudgetPlot::labelLandmarks() {
   for (const Landmark& landmark : landmarks_) {
     taken << QRectF(pointOf(landmark.cost) - QPointF(3, 3), QSizeF(6, 6));
   }
+  for (std::size_t i = 1; i < frontier_.size(); ++i) {
+    taken << QRectF(pointOf(frontier_[i - 1]), pointOf(frontier_[i])).adjusted(-1, -1, 1, 1);
+  }
   for (const Landmark& landmark : landmarks_) {
     const QString name = toQString(landmark.name);
     const QSizeF size = QFontMetricsF(font).size(0, name);
@@ -158,7 +162,7 @@ void BudgetPlot::labelLandmarks() {
     for (const QPointF offset :
          {QPointF(kLabelGap, -size.height() / 2), QPointF(kLabelGap / 2, -size.height() - 4),
           QPointF(-size.width() / 2, -size.height() - 4),
-          QPointF(-size.width() - kLabelGap, -size.height() / 2)}) {
+          QPointF(-size.width() - kLabelGap, -size.height() / 2), QPointF(-size.width() - 2, 4)}) {
       const QRectF place(mark + offset, size);
       if (!QRectF(canvas().axisRect()->rect()).contains(place) ||
           std::ranges::any_of(taken,
