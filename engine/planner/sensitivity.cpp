@@ -41,7 +41,7 @@ constexpr RoleWeights kRoles[] = {{Query, 1.3, 1.0, 0.2, 0.4},
 /// The last layer but one has this power of the last one's factor.
 constexpr double kLastButOne = 0.4;
 
-/// Of an embedding, for being looked up.
+/// Of an embedding, for being looked up. A head has it as a floor, in case its logits seem small.
 constexpr double kLookUp = 0.35;
 
 /// Of all matrices together where names tell no role: about that of all roles.
@@ -89,8 +89,7 @@ class Census {
 
   Sensitivity sensitivityOf(const TensorInfo& tensor) const {
     const Place place = placeOf(tensor.name);
-    if (place.role == Embedding) return {kLookUp, kLookUp};
-    if (place.role == Head) return {};
+    if (place.role == Embedding || place.role == Head) return {kLookUp, kLookUp};
     const auto* weights = std::ranges::find(kRoles, place.role, &RoleWeights::role);
     if (weights == std::end(kRoles) || !place.depth || tensor.shape.size() < 2) {
       const double even = kAllMatrices / std::max(matrices_, 1.0);
