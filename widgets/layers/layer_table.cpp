@@ -140,6 +140,13 @@ bool LayerTable::eventFilter(QObject* watched, QEvent* event) {
     copyRows();
   } else if (key.matches(QKeySequence::InsertParagraphSeparator) && !view_->actions().isEmpty()) {
     view_->actions().front()->trigger();
+  } else if ((key.key() == Qt::Key_Home || key.key() == Qt::Key_End) &&
+             !key.modifiers().testFlag(Qt::ShiftModifier) && model_->rowCount() > 0) {
+    // Qt would go to the end of the row, or with Ctrl leave the selection behind.
+    const int row = key.key() == Qt::Key_Home ? 0 : model_->rowCount() - 1;
+    view_->selectionModel()->setCurrentIndex(
+        model_->index(row, LayerModel::Name),
+        QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
   } else {
     return false;
   }
