@@ -113,11 +113,21 @@ void Sidebar::connectControls() {
   connect(all_, &QCheckBox::clicked, this, announceRecipe);
   connect(ruleCount_, &QPushButton::clicked, this, [this] { document_.showPage(Page::Rules); });
   connect(target_, &TargetControl::presetChosen, &rules_, &RuleEditor::usePreset);
-  connect(target_, &TargetControl::targetChosen, this, [this](const std::string& name) {
-    Preparation preparation = document_.preparation();
-    preparation.target = name;
-    document_.setPreparation(preparation);
-  });
+  // Each target of a series starts from the recipe before the first, so that the scheme does not
+  // drift.
+  connect(target_, &TargetControl::targetChosen, this,
+          [this, wanted = Recipe(), firstStep = 0](const std::string& name) mutable {
+            const QString what = "change of target";
+            const QUndoStack& history = document_.history();
+            if (history.undoText() != what || history.index() <= firstStep) {
+              wanted = document_.recipe();
+              firstStep = history.index();
+            }
+            Preparation preparation = document_.preparation();
+            preparation.target = name;
+            document_.setPreparation(preparation, what,
+                                     [recipe = wanted](const Model&) { return recipe; });
+          });
   connect(calibration_, &CalibrationControl::fileChosen, this,
           [this](CalibrationControl::File file, const std::filesystem::path& path,
                  const QString& what) {

@@ -102,6 +102,15 @@ TEST_F(Preparing, ATargetLimitsTheControlsAndTheTableShowsWhatIsWritten) {
   EXPECT_EQ(cell(1, LayerModel::SchemeText), "int4");
 }
 
+TEST_F(Preparing, PassingThroughATargetLeavesNoTraceInTheScheme) {
+  openGpt2();
+  setScheme("int8");
+  pick("target", "bitsandbytes");
+  EXPECT_EQ(document_.recipe().defaultScheme->type->bits, 4);
+  pick("target", "Any");
+  EXPECT_EQ(toString(document_.recipe().defaultScheme), "int8");
+}
+
 TEST_F(Preparing, AFailureLeavesTheSettingAsItWas) {
   openGpt2();
   pick("target", "gguf");  // The folder has no tokenizer.
