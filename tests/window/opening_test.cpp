@@ -5,6 +5,7 @@
 #include <QLineEdit>
 #include <QMimeData>
 #include <QProcess>
+#include <QStatusBar>
 #include <QTableView>
 
 #include "tests/support/files.h"
@@ -83,7 +84,7 @@ TEST_F(Opening, AFailedReadShowsItsCause) {
   formula_->release();
   settle();
   EXPECT_THAT(find<Banner>().message(), Says("the disk has gone"));
-  EXPECT_TRUE(find("resume").isVisible());
+  EXPECT_TRUE(child(*window_.statusBar(), "resume").isVisible());
 }
 
 TEST_F(Opening, SaysWhichDeviceComputesAndWhy) {

@@ -163,6 +163,7 @@ TEST_F(Rules, AreAddedEditedMovedAndRemovedWithTheKeyboard) {
 
   press("F2");
   type(*window_.focusWidget(), "*.0.k*");
+  QApplication::processEvents();  // The editor hands its text over in a queued call.
   settle();
   EXPECT_EQ(toString(results().assignment(1)->scheme), "kbit3");
   press("Delete");

@@ -3,6 +3,7 @@
 #include <QLabel>
 #include <QLineEdit>
 #include <QProgressBar>
+#include <QStatusBar>
 #include <QTableView>
 
 #include "tests/window/window_fixture.h"
@@ -123,21 +124,22 @@ TEST_F(Settings, TheSelectedLayerComesFirstAndStopKeepsIt) {
   waitUntil([&] { return results().sizes().has_value(); });
   clickRow(2);
   other->release();
-  waitUntil([&] { return !results().isStale(2) && find("stop").isVisible(); });
+  waitUntil(
+      [&] { return !results().isStale(2) && child(*window_.statusBar(), "stop").isVisible(); });
   EXPECT_EQ(results().freshCount(), 1);
-  EXPECT_TRUE(find<QProgressBar>().isVisible());
+  EXPECT_TRUE(child<QProgressBar>(*window_.statusBar()).isVisible());
 
-  click(find("stop"));
+  click(child(*window_.statusBar(), "stop"));
   formula_->release();
   settle();
   EXPECT_FALSE(results().isComplete());
   EXPECT_FALSE(isDimmed(2));
   EXPECT_THAT(cell(2, LayerModel::Sqnr), Says(" dB"));
 
-  click(find("resume"));
+  click(child(*window_.statusBar(), "resume"));
   settle();
   EXPECT_TRUE(results().isComplete());
-  EXPECT_FALSE(find("resume").isVisible());
+  EXPECT_FALSE(child(*window_.statusBar(), "resume").isVisible());
 }
 
 TEST(SchemeEditor, ReachesEveryRowOfTheTable) {
