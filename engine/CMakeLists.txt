@@ -14,4 +14,7 @@ target_link_libraries(quantscope_engine
   PUBLIC quantscope_kernels fmt::fmt
   PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json TBB::tbb)
 target_link_libraries(quantscope_engine PRIVATE ${ZIP_LIBRARY} ZLIB::ZLIB)
+target_precompile_headers(quantscope_engine PRIVATE
+  <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <set> <span> <stop_token>
+  <string> <vector> <fmt/core.h>)
 target_include_directories(quantscope_engine SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

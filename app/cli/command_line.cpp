@@ -272,6 +272,9 @@ class Parser final : public Declarer {
               "JSON that gives schemes to tensors by name, or a preset such as Q4_K_M",
               [this](const std::string& text) { options_.recipe = text; })
         ->excludes(scheme);
+    takeValue("--save-recipe", "FILE",
+              "Also write the recipe in use, such as a preset, to a new file",
+              [this](const std::string& text) { options_.savedRecipe = text; });
     command_->add_flag("--all", options_.all, "Quantize biases, norms and small tensors too");
   }
 

@@ -98,6 +98,7 @@ void runExport(const Options& options) {
   const Recipe recipe = recipeOf(options, *model);
   protectRecipe(options, recipe);
   reportIdleRules(*model, recipe);
+  if (options.dryRun && !options.output.path.empty()) checkOutput(*model, options.output);
   Quantizer quantizer(options.device);
   const ExportPlan plan = withProgress(options.dryRun ? "Measuring" : "Exporting", [&](Task& task) {
     return options.dryRun ? planExport(quantizer, model, recipe, options.output, task)

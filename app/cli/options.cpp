@@ -71,6 +71,8 @@ Recipe recipeOf(const Options& options, const Model& model) {
     requireMatches(recipe, model, options.recipe);
   }
   recipe.all |= options.all;
+  if (!options.savedRecipe.empty())
+    saveRecipe(recipe, options.savedRecipe, false, model.catalogue().files);
   return recipe;
 }
 

@@ -31,8 +31,9 @@ struct Options {
   std::vector<std::int64_t> shape;     ///< Of the tensor in such text.
   std::optional<ReadingMode> reading;  ///< Nothing without --balanced, --unbalanced or --literal.
 
-  std::optional<Choice> scheme;  ///< Nothing without --scheme.
-  std::filesystem::path recipe;  ///< A file, or the name of a preset.
+  std::optional<Choice> scheme;       ///< Nothing without --scheme.
+  std::filesystem::path recipe;       ///< A file, or the name of a preset.
+  std::filesystem::path savedRecipe;  ///< Where to write the recipe in use.
   Preparation preparation;
   bool all = false;
   DeviceOptions device;

@@ -10,6 +10,7 @@
 #include "engine/export/output.h"
 #include "engine/io/text.h"
 #include "engine/prepare.h"
+#include "engine/targets/folder/companions.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -62,8 +63,12 @@ bool checkDestination(const Model& prepared, const fs::path& path) {
   return arrangement->isFolderAt(path);
 }
 
-std::vector<fs::path> inputsOf(const Catalogue& model) {
+std::vector<fs::path> inputsOf(const Catalogue& model, const fs::path& output) {
   std::vector<fs::path> inputs = model.files;
+  // The config and tokenizer are the model's own, even for a target that does not read them.
+  if (!inputs.empty() && isCompanionName(output.filename())) {
+    inputs.push_back(inputs.front().parent_path() / output.filename());
+  }
   for (const fs::path& path : {model.preparation.imatrix, model.preparation.activations}) {
     if (!path.empty()) inputs.push_back(path);
   }
@@ -134,6 +139,11 @@ ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& 
   return Planned(quantizer, target, prepared, recipe, destination, task).plan;
 }
 
+void checkOutput(const Model& prepared, const Destination& destination) {
+  const Output trial(destination.path, checkDestination(prepared, destination.path),
+                     destination.replace, inputsOf(prepared.catalogue(), destination.path));
+}
+
 void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
   const auto first = std::ranges::find_if(plan.results, [](const ResultPointer& result) {
     return result->assignment.fallbackFrom.has_value();
@@ -155,7 +165,7 @@ ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>&
   const std::shared_ptr<const Model> prepared = preparedFor(target, model, task);
   const Catalogue& catalogue = prepared->catalogue();
   Output output(destination.path, checkDestination(*prepared, destination.path),
-                destination.replace, inputsOf(catalogue));
+                destination.replace, inputsOf(catalogue, destination.path));
 
   // Announced before the analysis, so that progress does not jump back after it.
   for (const TensorInfo& tensor : catalogue.tensors) task.expect(tensor.readableBytes());

@@ -40,6 +40,10 @@ ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& 
 ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
                       const Recipe& recipe, const Destination& destination, Task& task);
 
+/// Throws the FileError with which an export would refuse the destination, and leaves nothing
+/// there.
+void checkOutput(const Model& prepared, const Destination& destination);
+
 /// Throws FileError, naming `subject`, if a tensor falls back.
 void refuseFallbacks(const ExportPlan& plan, const std::filesystem::path& subject);
 

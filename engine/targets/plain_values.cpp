@@ -1,6 +1,7 @@
 #include "engine/targets/plain_values.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -45,6 +46,25 @@ void transpose(StoredTensor& matrix) {
   matrix.values =
       rowMajor(matrix.values, {bytesOf(matrix.info.type), 0, shape, columnMajorStrides(shape)})
           .value();
+}
+
+bool decodeQuantized(DataType type, Contents& contents) {
+  std::set<std::string> obsolete;
+  for (StoredTensor& tensor : contents.tensors) {
+    TensorInfo& info = tensor.info;
+    if (!info.packed && !info.dequantized) continue;
+    convertTo(type, tensor);
+    if (std::exchange(info.rearranged, {}) == "transposed") transpose(tensor);
+    const std::string module = info.name.substr(0, info.name.rfind('.') + 1);
+    obsolete.insert({info.name + "_scale", info.name + "_scale_inv"});
+    for (const char* part :
+         {"scale_weight", "input_scale", "input_zero_point", "input_global_scale"}) {
+      obsolete.insert(module + part);
+    }
+  }
+  std::erase_if(contents.tensors,
+                [&](const StoredTensor& tensor) { return obsolete.contains(tensor.info.name); });
+  return !obsolete.empty();
 }
 
 void streamDecoded(Quantizer& quantizer, const std::shared_ptr<const Model>& model,

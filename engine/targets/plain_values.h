@@ -15,6 +15,10 @@ void convertTo(DataType type, StoredTensor& tensor);
 /// Exchanges the axes of a matrix that is not packed.
 void transpose(StoredTensor& matrix);
 
+/// Makes a quantized checkpoint's tensors what they were before, as arrays of `type`, and leaves
+/// out the scales that then mean nothing. False if there were none.
+bool decodeQuantized(DataType type, Contents& contents);
+
 /// Streams what a quantized tensor decodes to, rounded to the tensor's own type. It advances `task`
 /// by the tensor's readableBytes().
 void streamDecoded(Quantizer& quantizer, const std::shared_ptr<const Model>& model,

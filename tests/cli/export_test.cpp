@@ -49,6 +49,20 @@ TEST(CliExport, ADryRunWritesNothingAndTellsTheExactSize) {
   EXPECT_EQ(total, planned.at("bytes"));
 }
 
+TEST(CliExport, ADryRunRefusesWhatTheExportWould) {
+  const TemporaryFolder folder;
+  const Ending ending = runCli({"export", "--sample", "-o", folder / "absent/out.h5", "--dry-run"});
+  EXPECT_EQ(ending.status, 1);
+  EXPECT_THAT(ending.err, HasSubstr("does not exist"));
+}
+
+TEST(CliExport, ASavedPresetGivesTheSameResults) {
+  const TemporaryFolder folder;
+  const auto preset =
+      cliJson({"analyze", "--sample", "--recipe", "Q4_K_M", "--save-recipe", folder / "mix.json"});
+  EXPECT_EQ(cliJson({"analyze", "--sample", "--recipe", folder / "mix.json"}), preset);
+}
+
 TEST(CliExport, FallbacksAreListedWithTheirCostAndStrictRefusesThem) {
   const TemporaryFolder folder;
   std::vector<std::string> command{"export",   dataPath("samples/awkward/odd_shapes.safetensors"),

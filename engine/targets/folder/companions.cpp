@@ -25,8 +25,9 @@ bool isCompanion(const std::string& fileName, bool withCode) {
     return std::ranges::any_of(words, [&](auto word) { return name.find(word) != name.npos; });
   };
   if (name.starts_with("license") || name.starts_with("notice")) return true;
-  if (endsIn({".py"})) return withCode;
+  if (endsIn({".py"})) return withCode || has({"tokenization_", "processing_"});
   if (endsIn({".jinja", ".tiktoken", ".spm", ".bpe", ".codes"})) return true;
+  if (name.starts_with("tokenizer.model") || name.starts_with("tiktoken")) return true;
   if (endsIn({".txt"})) return has({"vocab", "merges", "dict", "added_tokens"});
   if (endsIn({".model"})) return has({"tokenizer", "piece", "spm", "bpe"});
   return endsIn({".json"}) && !has({"quant", ".index."}) &&
@@ -34,11 +35,12 @@ bool isCompanion(const std::string& fileName, bool withCode) {
               "tekken", "modules"});
 }
 
-/// As transformers keeps further chat templates, and sentence-transformers its "1_Pooling".
-bool holdsCompanions(std::string_view folderName) {
-  const std::size_t digits = folderName.find_first_not_of("0123456789");
-  return folderName == "additional_chat_templates" ||
-         (digits > 0 && digits != folderName.npos && folderName.substr(digits) == "_Pooling");
+/// sentence-transformers keeps its further modules, weights and all, in "1_Pooling" and "2_Dense".
+bool isModule(const fs::path& folder, const std::string& name) {
+  const std::size_t digits = name.find_first_not_of("0123456789");
+  std::error_code ignored;
+  return digits > 0 && digits != std::string::npos && name[digits] == '_' &&
+         (name.ends_with("_Pooling") || exists(folder / "modules.json", ignored));
 }
 
 void addNames(const fs::path& folder, const fs::path& within, bool withCode,
@@ -49,8 +51,8 @@ void addNames(const fs::path& folder, const fs::path& within, bool withCode,
     const std::string name = entry->path().filename();
     if (name.starts_with('.')) continue;
     if (std::error_code ignored; !entry->is_directory(ignored)) {
-      if (isCompanion(name, withCode)) names.insert(within / name);
-    } else if (within.empty() && holdsCompanions(name)) {
+      if (isCompanion(name, withCode) || isModule(folder, within)) names.insert(within / name);
+    } else if (within.empty() && (name == "additional_chat_templates" || isModule(folder, name))) {
       addNames(folder, name, false, names);
     }
   }
@@ -58,6 +60,8 @@ void addNames(const fs::path& folder, const fs::path& within, bool withCode,
 }
 
 }  // namespace
+
+bool isCompanionName(const std::string& fileName) { return isCompanion(fileName, true); }
 
 std::vector<Companion> companionsIn(const fs::path& folder, bool withCode) {
   std::set<std::string> names;

@@ -19,8 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool isQuantized(const TensorInfo& tensor) { return tensor.packed || tensor.dequantized; }
-
 /// A file on its own may lie among anything, so its neighbours count only if a config says so.
 void addCompanions(const fs::path& firstFile, SourceFolder& folder, Contents& contents) {
   const fs::path home = firstFile.has_parent_path() ? firstFile.parent_path() : ".";
@@ -55,26 +53,6 @@ DataType loadedTypeOf(const Catalogue& model, const std::optional<ModelConfig>& 
       std::ranges::max_element(weights, {}, [](auto pair) { return pair.second; })->first;
   const DataType type = config ? config->type.value_or(usual) : usual;
   return type == DataType::F64 ? DataType::F32 : type;
-}
-
-/// Decodes what is quantized, and leaves out the scales that then mean nothing.
-void decodeQuantized(SourceFolder& folder, Contents& contents) {
-  std::set<std::string> obsolete;
-  for (StoredTensor& tensor : contents.tensors) {
-    TensorInfo& info = tensor.info;
-    if (!isQuantized(info)) continue;
-    convertTo(folder.type, tensor);
-    if (std::exchange(info.rearranged, {}) == "transposed") transpose(tensor);
-    const std::string module = info.name.substr(0, info.name.rfind('.') + 1);
-    obsolete.insert({info.name + "_scale", info.name + "_scale_inv"});
-    for (const char* part :
-         {"scale_weight", "input_scale", "input_zero_point", "input_global_scale"}) {
-      obsolete.insert(module + part);
-    }
-  }
-  std::erase_if(contents.tensors,
-                [&](const StoredTensor& tensor) { return obsolete.contains(tensor.info.name); });
-  if (folder.config && folder.config->quantized) folder.configChanges["quantization_config"] = "";
 }
 
 bool areEqual(const StoredTensor& one, const StoredTensor& other, Task& task) {
@@ -148,7 +126,15 @@ SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& 
                              opened.format.starts_with("quantscope");
   if (mayHaveFolder && !opened.files.empty()) addCompanions(opened.files.front(), folder, contents);
   folder.type = loadedTypeOf(opened, folder.config);
-  decodeQuantized(folder, contents);
+  const bool decoded = decodeQuantized(folder.type, contents);
+  if (folder.config && folder.config->quantized) {
+    if (!decoded) {
+      throw FileError(folder.config->path,
+                      "says that the model is quantized, in a way that Quantscope does not decode; "
+                      "open the unquantized model");
+    }
+    folder.configChanges["quantization_config"] = "";
+  }
   dropTiedCopies(folder, contents, task);
   folder.model = makeModel({.path = opened.path, .title = opened.title}, std::move(contents));
   return folder;

@@ -13,6 +13,7 @@
 #include "engine/targets/gguf/arrangement.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/gguf/tokenizer.h"
+#include "engine/targets/plain_values.h"
 
 namespace quantscope::gguf {
 namespace {
@@ -89,31 +90,13 @@ void checkTensors(const Tensors& tensors, std::map<std::string, Slot> slots,
   }
 }
 
-void widenToFloat(StoredTensor& tensor) {
-  TensorInfo& info = tensor.info;
-  auto convert = [stored = tensor.values, type = info.type](std::int64_t first, auto out) {
-    const std::int64_t width = bytesOf(type);
-    const auto bytes = elementsOf<std::byte>(stored, first * width, std::ssize(out) * width);
-    convertFloats(type, bytes, DataType::F32, std::as_writable_bytes(out).data());
-  };
-  tensor.values = computed<float>(info.elements(), std::move(convert));
-  info.type = DataType::F32;
-  info.typeName = toString(info.type);
-  info.storedBytes = tensor.values.size;
-  info.rearranged = "converted to float32";
-}
-
 /// Gives a tensor the type and the order that llama.cpp reads.
 void conform(StoredTensor& tensor, const Slot& slot) {
   TensorInfo& info = tensor.info;
-  if (info.packed) {
-    info.packed.reset();
-    info.dequantized = true;
-    tensor.planes.clear();
-  }
   const bool isHalf = info.type == DataType::F16 || info.type == DataType::BF16;
   if (info.type != DataType::F32 && (!isHalf || !reasonToLeaveAlone(info).empty())) {
-    widenToFloat(tensor);
+    convertTo(DataType::F32, tensor);
+    info.rearranged = "converted to float32";
   }
 
   Strided view{.elementBytes = bytesOf(info.type)};
@@ -161,6 +144,7 @@ Arranged arrangeFolder(const std::shared_ptr<const Model>& source, Task& task) {
   outline.metadata.setText("general.type", "model");
   outline.metadata.setText("general.name", source->catalogue().title);
 
+  decodeQuantized(DataType::F32, contents);
   std::erase_if(tensors, isBuffer);
   for (StoredTensor& tensor : tensors) {
     tensor.info.exportName = ggufNameOf(tensor.info.name).value_or("");

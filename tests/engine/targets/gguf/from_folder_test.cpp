@@ -112,6 +112,33 @@ TEST_F(GgufFromFolder, TransposesGpt2AndDropsItsMask) {
   }
 }
 
+TEST_F(GgufFromFolder, TakesAQuantizedFolderAsItWasBefore) {
+  const auto expectCloseTo = [&](const DecoderFolder& decoder, const std::string& format,
+                                 const std::string& scheme, const std::string& pattern) {
+    SCOPED_TRACE(format + pattern);
+    const TemporaryFolder own;
+    const auto source = decoder.save(own.path());
+    exportModel(quantizer, source, {.rules = {{pattern, parseChoice(scheme)}}},
+                {own / "out", format}, task);
+    const Recipe exact{.defaultScheme = parseChoice("f32")};
+    exportModel(quantizer, source, exact, {own / "a.gguf"}, task);
+    exportModel(quantizer, openModel(own / "out"), exact, {own / "b.gguf"}, task);
+    const auto before = readWhole<float>(*openModel(own / "a.gguf"), "blk.0.attn_output.weight");
+    const auto after = readWhole<float>(*openModel(own / "b.gguf"), "blk.0.attn_output.weight");
+    ASSERT_EQ(after.size(), before.size());
+    double signal = 0;
+    double error = 0;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      signal += before[i] * before[i];
+      error += (before[i] - after[i]) * (before[i] - after[i]);
+    }
+    EXPECT_LT(error, signal / 50);
+  };
+  expectCloseTo(DecoderFolder::gpt2(), "bitsandbytes", "nf4", "*.attn.c_proj.weight");
+  expectCloseTo(DecoderFolder::gpt2(), "bitsandbytes", "nf4", "*.c_*.weight");
+  expectCloseTo(DecoderFolder::llama(), "compressed-tensors", "fp8_e4m3", "*_proj.weight");
+}
+
 TEST_F(GgufFromFolder, WritesTiedWeightsOnce) {
   DecoderFolder llama = DecoderFolder::llama();
   llama.shapes["lm_head.weight"] = {8, 64};
