@@ -23,7 +23,7 @@ struct Fit {
   float minimum = 0;  ///< The range that a tensor-wide scale covers.
   float maximum = 0;
   float perUnit = 1;          ///< A power of two that brings every weight below 1.
-  float factor = 1;           ///< What the scheme's scales are relative to; see Frame.
+  float factor = 1;           ///< What the scheme's scales are relative to; see ScaleFrame.
   std::vector<float> levels;  ///< By code, where they are stored with the tensor.
   /// By column, the largest being 1. Null where all columns count alike.
   std::shared_ptr<const std::vector<float>> importance;

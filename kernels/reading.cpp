@@ -46,8 +46,8 @@ std::vector<Reading> readWeightsAt(const Scheme& scheme, const Chunk& chunk,
       reading.decoded = scaleValue(codec.castTo, reading.code);
       continue;
     }
-    const Frame frame{floatOf(item(Role::TensorFactor)), floatOf(item(Role::GroupScale)),
-                      nestedScaleMap().data()};
+    const ScaleFrame frame{floatOf(item(Role::TensorFactor)), floatOf(item(Role::GroupScale)),
+                           nestedScaleMap().data()};
     reading.scale = scaleIn(codec, frame, item(Role::Scale));
     if (codec.hasOffset()) reading.offset = scaleValue(scheme.scale, item(Role::Offset));
     if (codec.superBlock != SuperBlock::None) {

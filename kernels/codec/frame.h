@@ -6,14 +6,14 @@
 namespace quantscope {
 
 /// What a block's stored scale is relative to, in the schemes where it does not stand alone.
-struct Frame {
+struct ScaleFrame {
   float factor = 1;  ///< The tensor's divisor of two-level scales, or its mean of nested ones.
   float spread = 0;  ///< The largest distance from that mean within the block's group.
   const float* map = nullptr;  ///< The 256 ascending values of a nested scale's byte.
 };
 
 /// What a block's levels are multiplied by.
-QS_INLINE float scaleIn(const Codec& codec, const Frame& frame, std::uint32_t bits) {
+QS_INLINE float scaleIn(const Codec& codec, const ScaleFrame& frame, std::uint32_t bits) {
   if (codec.nested) return frame.map[bits] * frame.spread + frame.factor;
   const float value = scaleValue(codec.scaleType, bits);
   return codec.rule == ScaleRule::TwoLevel ? value / frame.factor : value;
@@ -24,7 +24,7 @@ QS_INLINE int scaleBytesOf(const Codec& codec) {
 }
 
 /// The map's nearest entry, the even one on a tie.
-QS_INLINE std::uint32_t nestedIndex(const Frame& frame, float magnitude) {
+QS_INLINE std::uint32_t nestedIndex(const ScaleFrame& frame, float magnitude) {
   if (frame.spread == 0) return 0;
   const float distance = magnitude - frame.factor;
   const float reciprocal = 1.0F / frame.spread;

@@ -29,11 +29,11 @@ QS_INLINE std::uint32_t loadNumber(const std::byte* from, int bytes) {
 /// What a stored block decodes with. `map` is that of nested scales.
 QS_INLINE Step storedStep(const Codec& codec, const Grid& grid, const Cell& cell,
                           const float* map) {
-  const auto number = [&](const Place& place) {
+  const auto number = [&](const FieldPlace& place) {
     const std::uint32_t bits = loadNumber(place.at(cell.row, cell.blockInRow), scaleBytesOf(codec));
     return codec.bigEndianScale ? swapBytes(bits) : bits;
   };
-  Frame frame{1, 0, map};
+  ScaleFrame frame{1, 0, map};
   if (grid.factor != nullptr) frame.factor = floatOf(loadNumber(grid.factor, 4));
   if (codec.nested) {
     frame.spread =

@@ -83,7 +83,7 @@ QS_INLINE int roundedLog2(float magnitude) {
 }
 
 /// Saturates where the type's range ends. The value is what `scaleIn` gives.
-QS_INLINE StoredScale storeScale(const Codec& codec, const Frame& frame, const Wish& wish,
+QS_INLINE StoredScale storeScale(const Codec& codec, const ScaleFrame& frame, const Wish& wish,
                                  float magnitude, float offset) {
   StoredScale scale;
   if (codec.nested) {
@@ -111,7 +111,8 @@ QS_INLINE StoredScale storeScale(const Codec& codec, const Frame& frame, const W
   return scale;
 }
 
-QS_INLINE Scaling scalingByRule(const Codec& codec, const Frame& frame, const Extrema& extrema) {
+QS_INLINE Scaling scalingByRule(const Codec& codec, const ScaleFrame& frame,
+                                const Extrema& extrema) {
   Scaling scaling;
   const float magnitude = extrema.magnitude();
   Wish wish{magnitude, magnitude == 0};

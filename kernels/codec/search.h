@@ -175,7 +175,8 @@ struct Neighbourhood {
   int count = 0;
   int largestByte = 0;  ///< Where scales are bytes, which are few enough to try in turn.
 
-  QS_INLINE Scaling at(const Codec& codec, const Frame& frame, const Scaling& rule, int i) const {
+  QS_INLINE Scaling at(const Codec& codec, const ScaleFrame& frame, const Scaling& rule,
+                       int i) const {
     if (i == 0) return rule;
     Scaling scaling;
     if (largestByte != 0) {
@@ -196,8 +197,9 @@ struct Neighbourhood {
 };
 
 template <bool kMayHaveOffset, typename Judge>
-QS_INLINE Neighbourhood whereToLook(const Codec& codec, const Frame& frame, const Extrema& extrema,
-                                    const Scaling& rule, const Judge& judge) {
+QS_INLINE Neighbourhood whereToLook(const Codec& codec, const ScaleFrame& frame,
+                                    const Extrema& extrema, const Scaling& rule,
+                                    const Judge& judge) {
   if (!codec.nested) {
     if (codec.scaleType == ScaleType::E4M4) return {rule.scaleBits, 0, kMostProbes, 0xFF};
     if (codec.scaleType == ScaleType::E8M0) return {rule.scaleBits, 0, 4, 0xFE};
@@ -217,8 +219,8 @@ QS_INLINE Neighbourhood whereToLook(const Codec& codec, const Frame& frame, cons
 
 /// Never has more error than the rule's scaling, which it keeps where squares would not fit an f32.
 template <bool kMayHaveOffset = true, typename Judge>
-QS_INLINE Scaling scalingBySearch(const Codec& codec, const Frame& frame, const Extrema& extrema,
-                                  const Judge& judge) {
+QS_INLINE Scaling scalingBySearch(const Codec& codec, const ScaleFrame& frame,
+                                  const Extrema& extrema, const Judge& judge) {
   const Scaling rule = scalingByRule(codec, frame, extrema);
   if (rule.fate == Fate::Zero || !squaresSafely(extrema.magnitude())) return rule;
   const Neighbourhood near = whereToLook<kMayHaveOffset>(codec, frame, extrema, rule, judge);

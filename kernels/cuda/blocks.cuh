@@ -27,7 +27,7 @@ __device__ __forceinline__ Extrema scanBlock(const Codec& codec, const Job& job,
 
 /// scalingByRule, for a thread that holds the block's last unit. ggml's blocks are single units.
 template <typename Coder>
-__device__ __forceinline__ Scaling scalingOfUnit(const Codec& codec, const Frame& frame,
+__device__ __forceinline__ Scaling scalingOfUnit(const Codec& codec, const ScaleFrame& frame,
                                                  Extrema extrema, const float (&weights)[kUnit]) {
   if (Coder::kMayShift && orderMatters(codec, extrema)) {
     float first = 0;
@@ -63,7 +63,7 @@ struct BlockWalk {
     if (job.grid.sharesScale) extrema = job.shared;
     const bool tame = squaresSafely(extrema.magnitude());
 
-    Frame frame{job.factor, 0, plan.nestedMap};
+    ScaleFrame frame{job.factor, 0, plan.nestedMap};
     if (codec.nested) frame.spread = job.spreads[cell.blockInRow / kNestedGroup];
     Scaling scaling;
     if constexpr (kSearches) {

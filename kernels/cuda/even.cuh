@@ -53,7 +53,7 @@ __device__ __forceinline__ void writeEvenly(const Codec& codec, const Job& job, 
   const std::uint32_t bytes = Form::kSmallestBlock / 8 * codec.bits;
   const std::uint32_t lane = threadIdx.x % kWarp;
   const Grid& grid = job.grid;
-  const auto recordIn = [](const Place& place, std::uint32_t block) {
+  const auto recordIn = [](const FieldPlace& place, std::uint32_t block) {
     return place.first + std::uint64_t{block} * place.recordBytes;
   };
 
@@ -138,7 +138,7 @@ __global__ __launch_bounds__(Pass::kThreads, kEvenThreads / Pass::kThreads) void
     if (seat.warpUnits == 0) continue;
 
     const std::uint32_t last = min(seat.unit, end - 1);
-    Frame frame{job.factor, 0, plan.nestedMap};
+    ScaleFrame frame{job.factor, 0, plan.nestedMap};
     if (codec.nested) frame.spread = job.spreads[(last >> shift) / kNestedGroup];
     const bool tame = squaresSafely(extrema.magnitude());
     const Scaling scaling = scalingOfUnit<Coder>(codec, frame, extrema, weights);

@@ -201,7 +201,7 @@ class ChunkQuantizer {
   Layout layout_;
   Codec codec_;
   Codebook book_;
-  Frame frame_;
+  ScaleFrame frame_;
   Tally tally_;
   Findings findings_;
 };

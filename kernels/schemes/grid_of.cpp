@@ -12,8 +12,8 @@ std::uint32_t narrowed(std::int64_t value, std::int64_t largest = UINT32_MAX) {
   return static_cast<std::uint32_t>(value);
 }
 
-Place placeOf(const Layout& layout, std::span<const std::byte* const> planes, Role role,
-              std::int64_t pieceSize) {
+FieldPlace placeOf(const Layout& layout, std::span<const std::byte* const> planes, Role role,
+                   std::int64_t pieceSize) {
   const auto field = std::find_if(layout.fields().begin(), layout.fields().end(),
                                   [&](const Field& each) { return each.role == role; });
   if (field == layout.fields().end() || planes.empty()) return {};
@@ -25,7 +25,7 @@ Place placeOf(const Layout& layout, std::span<const std::byte* const> planes, Ro
   if (layout.scheme().type->format.superBlock != SuperBlock::None) firstBit = 0;
 
   // One Grid serves both directions; decoding never writes through it.
-  Place place{const_cast<std::byte*>(planes[index]) + firstBit / 8};
+  FieldPlace place{const_cast<std::byte*>(planes[index]) + firstBit / 8};
   if (plane.tensorWide) return place;
   const bool shared = layout.scheme().grouping == Grouping::Tensor;
   const bool tiled = layout.scheme().has(Flag::Tiled);

@@ -10,8 +10,8 @@ struct AnyForm {
 };
 
 template <typename Form>
-void applyRule(const Codec& given, const Frame& frame, const Blocks& blocks, const Extrema* extrema,
-               Scaling* scalings) {
+void applyRule(const Codec& given, const ScaleFrame& frame, const Blocks& blocks,
+               const Extrema* extrema, Scaling* scalings) {
   Codec codec = given;
   Form::pin(codec);
   for (std::size_t first = 0; first < blocks.count; first += blocks.blockSize) {

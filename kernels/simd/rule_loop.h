@@ -5,7 +5,7 @@
 namespace quantscope::simd {
 
 /// Gives each block its scalingByRule.
-using RuleLoop = void (*)(const Codec& codec, const Frame& frame, const Blocks& blocks,
+using RuleLoop = void (*)(const Codec& codec, const ScaleFrame& frame, const Blocks& blocks,
                           const Extrema* extrema, Scaling* scalings);
 
 /// The loop that is compiled for the codec's form, or else the general one.

@@ -92,7 +92,7 @@ struct VectorJudge {
   }
 };
 
-Scaling searchScaling(const Evidence& block, std::size_t count, const Frame& frame,
+Scaling searchScaling(const Evidence& block, std::size_t count, const ScaleFrame& frame,
                       const Extrema& extrema) {
   return scalingBySearch(block.codec, frame, extrema, VectorJudge{block, 0, count});
 }

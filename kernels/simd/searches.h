@@ -15,7 +15,7 @@ struct Evidence {
 
 /// The searches of kernels/codec, compiled for one instruction set.
 struct Searches {
-  Scaling (*scaling)(const Evidence& block, std::size_t count, const Frame& frame,
+  Scaling (*scaling)(const Evidence& block, std::size_t count, const ScaleFrame& frame,
                      const Extrema& extrema);
 
   /// There is an Extrema for each group.

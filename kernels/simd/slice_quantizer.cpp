@@ -251,7 +251,7 @@ class SliceQuantizer {
     if (job_.planes.empty()) return;
     // Local copies, as the compiler must assume that a stored byte changes any member.
     const auto write = [run, scalings = scalings_.data(), bytes = scaleBytesOf(codec_),
-                        swaps = codec_.bigEndianScale](const Place place,
+                        swaps = codec_.bigEndianScale](const FieldPlace place,
                                                        std::uint32_t Scaling::* number) {
       for (std::uint32_t i = 0; i < run.blocks; ++i) {
         const std::uint32_t bits = scalings[i].*number;
@@ -272,7 +272,7 @@ class SliceQuantizer {
   const Grid grid_;
   RuleLoop applyRule_ = ruleLoopFor(codec_);
   Measures measures_;
-  Frame frame_;
+  ScaleFrame frame_;
   std::uint32_t blocksPerRun_;
   std::vector<float> weights_;
   std::vector<float> importances_;
