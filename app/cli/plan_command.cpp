@@ -133,8 +133,10 @@ void printFigures(const Request& request, const Planner& planner, const CheckedP
                                  formatBytes(budget.cacheBytes), formatContext(request.context),
                                  request.kvType->name, formatBytes(exported + budget.cacheBytes))});
   }
-  const std::string gain =
-      compareWithUniform(planner, plan.cost, planner.tensorBytesWithin(budget));
+  const std::string gain = compareWithUniform(
+      planner, plan.cost,
+      budget.bits ? planner.tensorBytesWithin(budget)
+                  : budget.bytes - budget.cacheBytes - (exported - plan.cost.bytes));
   table.add({"Loss", fmt::format("{:.4g}{}{}", plan.cost.loss, gain.empty() ? "" : ", ", gain)});
   table.add({"Gap", describeGap(plan)});
   table.add({"Based on", fmt::format("{}, weighted by layer; a proxy for the model's quality",
@@ -160,6 +162,9 @@ void runPlan(Request request, const Options& options) {
   if (request.context > 0) {
     const KvShape shape = kvShapeOf(model->catalogue());
     for (const std::string& note : shape.notes) report("note: " + note);
+    if (const std::string warning = shape.contextWarning(request.context); !warning.empty()) {
+      report("warning: " + warning);
+    }
     if (!request.kvType) request.kvType = &kvTypes().front();
     request.budget.cacheBytes = kvCacheBytes(shape, request.context, *request.kvType);
     if (request.budget.bits)

@@ -137,6 +137,16 @@ class Description {
   }
 
   std::string kindOf(std::int64_t layer) const {
+    if (const auto at = figures_.find("attn_layer_indices");
+        at != figures_.end() && at->is_array()) {
+      return std::find(at->begin(), at->end(), Json(layer)) != at->end() ? "full_attention"
+                                                                         : "mamba";
+    }
+    if (const auto at = figures_.find("block_types");
+        at != figures_.end() && at->is_array() && !at->empty()) {
+      const std::string kind = text("block_types", layer % static_cast<std::int64_t>(at->size()));
+      return kind == "attention" ? "sliding_attention" : kind;
+    }
     return figures_.contains("layer_types") ? text("layer_types", layer)
                                             : text("layers_block_type", layer);
   }
@@ -158,7 +168,8 @@ class Description {
 
   std::int64_t window() const {
     if (is("use_sliding_window", false)) return 0;
-    return count({"sliding_window", "attention.sliding_window"}).value_or(0);
+    return count({"sliding_window", "attention.sliding_window", "attention_window_size"})
+        .value_or(0);
   }
 
   bool slides(std::int64_t layer) const {
@@ -202,6 +213,12 @@ class Description {
                         : need({"hidden_size", "n_embd", "n_embed", "d_model", "embedding_length"},
                                "the size of a head") /
                               queries;
+    if (text("model_type").starts_with("gemma4") && kindOf(index) == "full_attention") {
+      constexpr std::int64_t kUsualGlobalHead = 512;
+      layer.keySize = count({"global_head_dim"}).value_or(kUsualGlobalHead);
+      if (is("attention_k_eq_v", true))
+        layer.heads = count({"num_global_key_value_heads"}).value_or(layer.heads);
+    }
     if (layer.keySize == 0) fail("is damaged: its attention heads have a size of 0");
     layer.valueSize = count({"v_head_dim", "attention.value_length"}).value_or(layer.keySize);
     return layer;
@@ -209,6 +226,8 @@ class Description {
 
   std::vector<std::string> notesOn(const std::vector<KvLayer>& layers, std::int64_t depth) const {
     std::vector<std::string> notes;
+    if (figures_.contains("per_layer_config"))
+      notes.emplace_back("The overrides in per_layer_config are not counted.");
     if (std::ssize(layers) < depth) {
       notes.push_back(
           fmt::format("Only {} of {} layers keep keys and values. A recurrent layer's "

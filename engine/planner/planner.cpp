@@ -161,7 +161,10 @@ Plan Planner::planFor(std::int64_t tensorBytes) const {
 }
 
 CheckedPlan Planner::planChecked(Quantizer& quantizer, const Budget& budget, Task& task) const {
-  for (std::int64_t tensorBytes = tensorBytesWithin(budget);;) {
+  // The headers are smaller than their bound, so start too high and step down by the true excess.
+  for (std::int64_t tensorBytes = budget.bits ? tensorBytesWithin(budget)
+                                              : budget.bytes - budget.cacheBytes;
+       ;) {
     CheckedPlan checked{planFor(tensorBytes)};
     for (const Target* target : targets_) {
       ExportPlan exported = planExport(quantizer, model_, checked.plan.recipe, target->name, task);

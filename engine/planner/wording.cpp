@@ -18,7 +18,7 @@ std::string compareWithUniform(const Planner& planner, const Cost& cost, std::in
 }
 
 std::string describeGap(const Plan& plan) {
-  return fmt::format("{}{:.3f}% above the bound", plan.optimal ? "optimal; " : "",
+  return fmt::format("{}the bound is {:.3f}% lower", plan.optimal ? "optimal; " : "",
                      100 * plan.gap());
 }
 

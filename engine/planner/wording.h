@@ -10,7 +10,7 @@ namespace quantscope {
 /// As "40% less than q5_0, the best single scheme that fits". Empty if there is none to beat.
 std::string compareWithUniform(const Planner& planner, const Cost& cost, std::int64_t tensorBytes);
 
-/// As "optimal; 0.02% above the bound".
+/// As "optimal; the bound is 0.02% lower".
 std::string describeGap(const Plan& plan);
 
 /// Why nothing fits, and what would. `smallest` is the plan that the budget got, and `exportBytes`

@@ -110,6 +110,10 @@ def keys_and_values_of(output: Any) -> Tensors:
 
 def load_model(options: argparse.Namespace) -> Any:
     config = transformers.AutoConfig.from_pretrained(options.model)
+    if getattr(config, "is_encoder_decoder", False):
+        raise SystemExit(
+            "capture: an encoder-decoder model needs pairs of texts, and is not supported"
+        )
     generates = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     kind = transformers.AutoModelForCausalLM if generates else transformers.AutoModel
     model = kind.from_pretrained(options.model, dtype=options.dtype).to(options.device).eval()
@@ -161,7 +165,14 @@ def parse_options() -> argparse.Namespace:
     outputs = [path for path in (options.imatrix, options.activations, options.keys_values) if path]
     if not outputs or len({path.resolve() for path in outputs}) < len(outputs):
         parser.error("give --imatrix, --activations or --keys-values, each with a file of its own")
+    inputs = [
+        Path(options.text),
+        *Path(options.model).glob("*model*"),
+        Path(options.model, "config.json"),
+    ]
     for path in outputs:
+        if path.exists() and any(item.exists() and path.samefile(item) for item in inputs):
+            parser.error(f"{path} is an input")
         if path.exists() and not options.force:
             parser.error(f"{path} exists; --force replaces it")
         if not path.parent.is_dir():

@@ -49,6 +49,14 @@ TEST_F(PlanCommand, WritesARecipeThatAnalyzeAgreesWith) {
   EXPECT_EQ(planned, cliJson({"analyze", model_, "--recipe", recipe_}));
 }
 
+TEST_F(PlanCommand, TheSizeOfASingleSchemesExportIsEnoughForIt) {
+  const auto single =
+      cliJson({"export", model_, "--scheme", "int4", "--format", "safetensors", "--dry-run"});
+  const auto planned = cliJson(plan({"--size", single.at("output").at("bytes").dump(), "--target",
+                                     "safetensors", "--candidates", "int2,int4"}));
+  EXPECT_EQ(planned.at("total").at("bytes"), single.at("total").at("bytes"));
+}
+
 TEST_F(PlanCommand, TheExportAndTheCacheFitTheSize) {
   writeFile(folder_ / "config.json",
             R"({"num_hidden_layers": 2, "num_attention_heads": 2, "hidden_size": 32})");
@@ -74,7 +82,7 @@ TEST_F(PlanCommand, PinnedRulesComeFirstAndNoInputIsReplaced) {
   const std::string pins = folder_ / "pins.json";
   writeFile(pins, R"({"version": 1, "default": "int2",
                       "rules": [{"match": "*.7.*", "scheme": "nf4"}]})");
-  EXPECT_THAT(runCli(plan({"--bits", "6", "--recipe", pins})).out, HasSubstr("above the bound"));
+  EXPECT_THAT(runCli(plan({"--bits", "6", "--recipe", pins})).out, HasSubstr("the bound is"));
   EXPECT_EQ(loadRecipe(recipe_).rules.at(0), loadRecipe(pins).rules.at(0));
 
   EXPECT_THAT(runCli(plan({"--bits", "5"})).err, HasSubstr("exists"));

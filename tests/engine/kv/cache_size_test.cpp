@@ -53,6 +53,21 @@ TEST(KvCacheSize, KnowsWhatEachFamilyCallsItsFigures) {
   }
 }
 
+TEST(KvCacheSize, CountsEachLayerOfAMixedModelByItsKind) {
+  const std::string heads = R"("num_hidden_layers": 6, "num_attention_heads": 1, "head_dim": 256})";
+  EXPECT_EQ(bytesOf(shapeOf(R"({"attn_layer_indices": [1, 4], )" + heads), "4k"), 8 * kMiB);
+  EXPECT_EQ(bytesOf(shapeOf(R"({"block_types": ["recurrent", "recurrent", "attention"],
+      "attention_window_size": 1024, )" +
+                            heads),
+                    "4k"),
+            2 * kMiB);
+  EXPECT_EQ(bytesOf(shapeOf(R"({"model_type": "gemma4_text", "num_hidden_layers": 2,
+      "num_attention_heads": 1, "num_key_value_heads": 1, "head_dim": 256, "sliding_window": 1024,
+      "layer_types": ["sliding_attention", "full_attention"]})"),
+                    "4k"),
+            9 * kMiB);
+}
+
 TEST(KvCacheSize, StopsGrowingAtASlidingWindow) {
   const KvShape gemma = shapeOf(R"({"text_config": {"model_type": "gemma3_text",
       "hidden_size": 2560, "num_hidden_layers": 34, "sliding_window": 1024}})");
