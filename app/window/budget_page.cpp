@@ -114,7 +114,10 @@ void BudgetPage::followDocument() {
     planned_.reset();
     budget_.reset();
     planning_.drop();
-    card_->showPlan(nullptr);
+    locating_.drop();
+    cost_.reset();
+    card_->clear();
+    plot_->setCurrent({});
     warn({});
   }
   measure();

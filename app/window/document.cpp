@@ -76,6 +76,7 @@ void Document::open(const std::filesystem::path& path) {
 
 void Document::setModel(std::shared_ptr<const Model> model) {
   preparing_.drop();
+  parked_.reset();
   unpin();
   history_.clear();
   setting_.preparation = model->catalogue().preparation;
@@ -85,6 +86,19 @@ void Document::setModel(std::shared_ptr<const Model> model) {
   emit preparationChanged();
   if (!fixed()) takeRecipe(recipe());
   analyze();
+}
+
+void Document::beginComparison(std::shared_ptr<const Model> comparison) {
+  Parked parked = parked_.value_or(Parked{results_.model(), pinnedRecipe_});
+  setModel(std::move(comparison));
+  parked_ = std::move(parked);
+}
+
+void Document::endComparison() {
+  const Parked parked = parked_.value_or(Parked{results_.model()->catalogue().source});
+  setModel(parked.model);
+  pinnedRecipe_ = parked.pinned;
+  if (pinnedRecipe_) analyzePinned();
 }
 
 void Document::setRecipe(const Recipe& recipe, const QString& what, Edit edit) {
@@ -118,6 +132,7 @@ void Document::restore(const Setting& setting) {
 /// Without `what`, the history does not hear of it.
 void Document::prepare(const Preparation& preparation, RecipeMaker makeRecipe,
                        const QString& what) {
+  wanted_ = preparation;
   bridge_.drop(Lane::Analysis);
   preparing_.start(
       [model = results_.model(), preparation, makeRecipe = std::move(makeRecipe)](Task& task) {

@@ -36,6 +36,10 @@ class Document : public QObject {
   /// The recipe stays. The preparation, the pin and the history belong to the model before, and go.
   void setModel(std::shared_ptr<const Model> model);
 
+  /// Shows a comparison of the open model, and returns to that with its preparation and its pin.
+  void beginComparison(std::shared_ptr<const Model> comparison);
+  void endComparison();
+
   /// `what` completes "Undo ". A scheme that the target cannot hold becomes the nearest that it
   /// can.
   void setRecipe(const Recipe& recipe, const QString& what = "change of scheme",
@@ -64,6 +68,11 @@ class Document : public QObject {
   /// Set for a comparison and a saved analysis, whose setting cannot be changed.
   const FixedResults* fixed() const;
   bool isEditable() const { return results_.model() && !fixed(); }
+
+  /// The one that is on its way, if any. A further change starts from this.
+  const Preparation& wantedPreparation() const {
+    return preparing_.isBusy() ? wanted_ : preparation();
+  }
 
   /// Null where none is chosen.
   const Target* target() const;
@@ -101,6 +110,10 @@ class Document : public QObject {
   void noticed(const QString& message);
 
  private:
+  struct Parked {
+    std::shared_ptr<const Model> model;
+    std::optional<Recipe> pinned;
+  };
   struct Prepared {
     std::shared_ptr<const Model> model;
     std::optional<Recipe> recipe;
@@ -117,6 +130,8 @@ class Document : public QObject {
   void servePages();
 
   Setting setting_;
+  Preparation wanted_;
+  std::optional<Parked> parked_;
   std::optional<Recipe> pinnedRecipe_;
   DeviceChoice deviceChoice_ = DeviceChoice::Auto;
   DeviceChoice workingChoice_ = DeviceChoice::Auto;  ///< The last that did not fail.

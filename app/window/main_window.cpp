@@ -1,6 +1,8 @@
 #include "app/window/main_window.h"
 
 #include <QBoxLayout>
+#include <QCloseEvent>
+#include <QDialog>
 #include <QDropEvent>
 #include <QMimeData>
 #include <QScreen>
@@ -93,6 +95,10 @@ void MainWindow::watchDocument() {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
+  if (const auto* busy = findChild<QDialog*>("shareProgress"); busy && busy->isVisible()) {
+    event->ignore();
+    return banner_->showNotice("A file is still being saved or read. Wait for it, or stop it.");
+  }
   if (!leaving_ && recipeFile_->isModified()) {
     event->ignore();
     return recipeFile_->askBeforeLeaving([this] {

@@ -31,6 +31,7 @@ Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QWid
   // After the window has noted the model among the recent ones.
   connect(&document, &Document::opened, this, &Menus::listRecent, Qt::QueuedConnection);
   connect(&document, &Document::opened, this, &Menus::enableActions);
+  connect(&document, &Document::activityChanged, this, &Menus::enableExport);
   connect(share_, &ShareMenu::failed, this, &Menus::failed);
   connect(share_, &ShareMenu::notice, this,
           [this](const QString& text) { emit noticed(text, text); });
@@ -74,7 +75,7 @@ void Menus::addFileMenu() {
   menu->addSeparator();
   shared_.exportModel = add(
       menu, "export", "&Export…", "Ctrl+E", [this] { offerExport(); }, "Write the quantized model");
-  editing_ << shared_.exportModel;
+
   menu->addSeparator();
   add(menu, "quit", "&Quit", "Ctrl+Q", [this] { window()->close(); });
 }
@@ -205,7 +206,15 @@ void Menus::listRecent() {
   recent_->setEnabled(!models.isEmpty());
 }
 
+/// While a model or a setting is on its way, an export would write the one before.
+void Menus::enableExport() {
+  using enum Document::Activity;
+  const Document::Activity now = document_.activity();
+  shared_.exportModel->setEnabled(document_.isEditable() && now != Preparing && now != Opening);
+}
+
 void Menus::enableActions() {
+  enableExport();
   for (QAction* action : editing_) action->setEnabled(document_.isEditable());
   presets_->setEnabled(rules_.takesPresets());
   copyCommand_->setEnabled(document_.results().model() != nullptr);

@@ -39,6 +39,7 @@ class Menus : public QMenuBar {
   void addHelpMenu();
   void listRecent();
   void enableActions();
+  void enableExport();
   void browse(bool folder);
   void offerExport();
 

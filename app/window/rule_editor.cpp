@@ -53,7 +53,7 @@ bool RuleEditor::takesPresets() const {
 }
 
 void RuleEditor::usePreset(const QString& name) {
-  Preparation preparation = document_.preparation();
+  Preparation preparation = document_.wantedPreparation();
   preparation.target = kPresetTarget;
   lastPreset_ = name.toStdString();
   document_.setPreparation(

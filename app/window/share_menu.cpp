@@ -115,9 +115,7 @@ void ShareMenu::makeComparingActions() {
   unmatched_ = make("&Unmatched tensors…", [this] {
     (new UnmatchedDialog(document_.results().model()->catalogue().fixed, window_))->open();
   });
-  endComparison_ = make("E&nd the comparison", [this] {
-    document_.setModel(document_.results().model()->catalogue().source);
-  });
+  endComparison_ = make("E&nd the comparison", [this] { document_.endComparison(); });
 }
 
 void ShareMenu::makeProgressDialog() {
@@ -228,7 +226,7 @@ void ShareMenu::compareWith(const fs::path& other) {
       },
       [this, original](const std::shared_ptr<const Model>& comparison) {
         if (document_.results().model() != original) return;
-        document_.setModel(comparison);
+        document_.beginComparison(comparison);
       });
   progress_->start("Opening");
 }

@@ -123,7 +123,7 @@ void Sidebar::connectControls() {
               wanted = document_.recipe();
               firstStep = history.index();
             }
-            Preparation preparation = document_.preparation();
+            Preparation preparation = document_.wantedPreparation();
             preparation.target = name;
             document_.setPreparation(preparation, what,
                                      [recipe = wanted](const Model&) { return recipe; });
@@ -131,7 +131,7 @@ void Sidebar::connectControls() {
   connect(calibration_, &CalibrationControl::fileChosen, this,
           [this](CalibrationControl::File file, const std::filesystem::path& path,
                  const QString& what) {
-            Preparation preparation = document_.preparation();
+            Preparation preparation = document_.wantedPreparation();
             preparation.*file = path;
             document_.setPreparation(preparation, what);
           });

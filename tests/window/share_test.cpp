@@ -206,6 +206,7 @@ TEST_F(Sharing, ComparesWithAFileAndListsWhatIsUnmatched) {
   for (const TensorInfo& tensor : other->tensors()) shapes.emplace_back(tensor.name, tensor.shape);
   start(shapes);
   settle();
+  document_.pin();
   press("Ctrl+M");
   giveFile(other->catalogue().path);
   waitUntil([&] { return results().model()->catalogue().fixed && results().isComplete(); });
@@ -227,6 +228,7 @@ TEST_F(Sharing, ComparesWithAFileAndListsWhatIsUnmatched) {
   clickEntry("End the comparison");
   settle();
   EXPECT_EQ(results().model(), formula_);
+  EXPECT_EQ(document_.pinned().model(), formula_);
 }
 
 class HostileNames : public Sharing {

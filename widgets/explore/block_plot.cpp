@@ -35,6 +35,7 @@ BlockPlot::BlockPlot(Selection& selection, PackedPages& pages)
   canvas().yAxis->grid()->setVisible(false);
   canvas().yAxis->ticker()->setTickCount(4);
   canvas().yAxis->setLabel("w");
+  canvas().xAxis->setLabel("Weight");
   tickIndices(*canvas().xAxis);
   connect(&selection, &Selection::weightPicked, this, &BlockPlot::follow);
   connect(&pages, &PackedPages::arrived, this, &BlockPlot::follow);

@@ -245,7 +245,7 @@ QString ModelMapPlot::describe(QPointF point) const {
                                         : "not calibrated");
   };
   QStringList lines{toQString(store_.info(tensor).name), figureOf(store_, shades_[*cell])};
-  if (!pinnedShades_.empty()) {
+  if (!pinnedShades_.empty() && isPinned(store_, &pinned_)) {
     lines << QString(kPinnedName) + ": " + figureOf(pinned_, pinnedShades_[*cell]);
   }
   const auto count = std::ssize(map_.cells[*cell].tensors);

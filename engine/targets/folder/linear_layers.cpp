@@ -130,7 +130,13 @@ std::string transformersRefusal(const Catalogue& model) {
         "export it as simulated",
         format);
   }
-  return folderRefusal(model);
+  const auto isLayerMatrix = [](const TensorInfo& tensor) {
+    return tensor.shape.size() == 2 && placeOf(tensor.name).depth;
+  };
+  if (std::string reason = folderRefusal(model); !reason.empty()) return reason;
+  if (std::ranges::any_of(model.tensors, isLayerMatrix)) return {};
+  return "has no stack of linear layers, which is what this format quantizes; export it as "
+         "simulated";
 }
 
 void QuantizedFolder::requireWritable(const std::filesystem::path& destination) const {
