@@ -12,6 +12,7 @@
 #include <QTableView>
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -156,7 +157,7 @@ bool LayerTable::eventFilter(QObject* watched, QEvent* event) {
 void LayerTable::copyRows() const {
   const LayerColumns& columns = model_->columns();
   QString text;
-  const auto addLine = [&](const auto& cellOf) {
+  const auto addLine = [&](const std::function<QString(int)>& cellOf) {
     for (int column = 0; column < LayerModel::ColumnCount; ++column) {
       if (columns.applies(column))
         text += column == 0 ? asCell(cellOf(column)) : '\t' + cellOf(column);
