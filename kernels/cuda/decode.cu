@@ -154,16 +154,13 @@ __device__ __forceinline__ void storeQuad(float* out, const float (&values)[kQua
   }
 }
 
-/// Starts a block's scale and first codes on their way, as waiting for them is what takes time.
-template <typename Reader>
+/// Starts a super-block on its way, as its stretches take too long for other threads to hide the
+/// wait. The other readers are faster without.
 __device__ __forceinline__ void prefetch(const Grid& grid, const Cell& cell) {
-  const auto request = [](const std::byte* at) {
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(at));
-  };
-  request(grid.codes.at(cell.row, cell.blockInRow) + threadIdx.x % Reader::kStretchesPerBlock *
-                                                         grid.codes.recordBytes /
-                                                         Reader::kStretchesPerBlock);
-  if (grid.scales.first != nullptr) request(grid.scales.at(cell.row, cell.blockInRow));
+  constexpr std::uint32_t kParts = SuperReader::kStretchesPerBlock;
+  const std::byte* part = grid.codes.at(cell.row, cell.blockInRow) +
+                          threadIdx.x % kParts * grid.codes.recordBytes / kParts;
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(part));
 }
 
 template <typename Reader>
@@ -188,8 +185,9 @@ __global__ __launch_bounds__(kThreads, 4) void decode(const __grid_constant__ Pl
   float* const out = static_cast<float*>(job.weights);
   for (std::uint32_t first = slice.begin; first < slice.end; first += kBlocksAtOnce) {
     const std::uint32_t block = first + threadIdx.x / Reader::kStretchesPerBlock;
-    if (block + kBlocksAtOnce < slice.end)
-      prefetch<Reader>(job.grid, job.grid.cell(block + kBlocksAtOnce));
+    if (std::is_same_v<Reader, SuperReader> && block + kBlocksAtOnce < slice.end) {
+      prefetch(job.grid, job.grid.cell(block + kBlocksAtOnce));
+    }
     if (block < slice.end) {
       reader.describe(job, job.grid.cell(block), stretches[threadIdx.x], lines[threadIdx.x]);
     }
