@@ -146,7 +146,7 @@ std::string explain(PackedTensor& tensor, const Meaning& meaning) {
 }
 
 std::string describeRecords(const Plane& plane) {
-  const std::string size = formatCount(plane.bytes, "byte");
+  std::string size = formatCount(plane.bytes, "byte");
   if (plane.tensorWide) return size + " for the whole tensor";
   if (plane.recordBytes == plane.bytes) return size;
   std::string owner = plane.rowsPerRecord > 1 ? "tile" : "block";

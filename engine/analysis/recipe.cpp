@@ -162,7 +162,8 @@ std::optional<std::string> exactName(std::string_view pattern) {
   std::string name;
   for (std::size_t at = 0; at < pattern.size(); ++at) {
     if (isWildcard(pattern[at])) return std::nullopt;
-    if (pattern[at] == '\\' && ++at == pattern.size()) return std::nullopt;
+    if (pattern[at] == '\\') ++at;
+    if (at == pattern.size()) return std::nullopt;
     name += pattern[at];
   }
   return name;

@@ -19,15 +19,25 @@ def llama_shapes(depth):
     layer |= {f"mlp.{name}_proj": (INNER, WIDTH) for name in ("gate", "up")}
     layer |= {"mlp.down_proj": (WIDTH, INNER)}
     layer |= {"input_layernorm": (WIDTH,), "post_attention_layernorm": (WIDTH,)}
-    shapes = {"model.embed_tokens": (WORDS, WIDTH), "model.norm": (WIDTH,), "lm_head": (WORDS, WIDTH)}
-    return shapes | {f"model.layers.{i}.{part}": layer[part] for i in range(depth) for part in layer}
+    shapes = {
+        "model.embed_tokens": (WORDS, WIDTH),
+        "model.norm": (WIDTH,),
+        "lm_head": (WORDS, WIDTH),
+    }
+    return shapes | {
+        f"model.layers.{i}.{part}": layer[part] for i in range(depth) for part in layer
+    }
 
 
 def write_weights(path, shapes):
     header, end = {}, 0
     for name, shape in shapes.items():
         size = 2 * math.prod(shape)
-        header[f"{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": [end, end + size]}
+        header[f"{name}.weight"] = {
+            "dtype": "BF16",
+            "shape": shape,
+            "data_offsets": [end, end + size],
+        }
         end += size
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
@@ -36,7 +46,12 @@ def write_weights(path, shapes):
     with path.open("wb", buffering=0) as file, ThreadPoolExecutor(os.cpu_count()) as pool:
         start = file.write(struct.pack("<Q", len(text)) + text)
         file.truncate(start + end)
-        list(pool.map(lambda at: os.pwrite(file.fileno(), piece[: end - at], start + at), range(0, end, len(piece))))
+        list(
+            pool.map(
+                lambda at: os.pwrite(file.fileno(), piece[: end - at], start + at),
+                range(0, end, len(piece)),
+            )
+        )
 
 
 def write_description(folder, depth):
@@ -55,7 +70,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--layers", type=int, default=32)
-    parser.add_argument("--small-tensors", action="store_true", help="as many weights in 20,000 tensors")
+    parser.add_argument(
+        "--small-tensors", action="store_true", help="as many weights in 20,000 tensors"
+    )
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     if arguments.small_tensors:

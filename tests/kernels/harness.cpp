@@ -3,6 +3,8 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numbers>
@@ -43,7 +45,8 @@ void expectSameBits(const std::vector<T>& actual, const std::vector<T>& expected
     return;
   }
   std::size_t i = 0;
-  while (std::memcmp(&actual[i], &expected[i], sizeof(T)) == 0) ++i;
+  using Bits = std::array<std::byte, sizeof(T)>;
+  while (std::bit_cast<Bits>(actual[i]) == std::bit_cast<Bits>(expected[i])) ++i;
   ADD_FAILURE() << what << "[" << i << "] is " << +actual[i] << ", not " << +expected[i];
 }
 

@@ -72,7 +72,7 @@ QString LayerColumns::titleOf(int column) const {
 }
 
 QString LayerColumns::explanationOf(int column) const {
-  const QString explanation = kHeadings[static_cast<std::size_t>(column)].explanation;
+  QString explanation = kHeadings[static_cast<std::size_t>(column)].explanation;
   if (column == WeightedError) return toQString(describe(Measure::Weighted));
   if (column == OutputError) return toQString(describe(Measure::Output));
   if (column != ErrorChange) return explanation;

@@ -110,6 +110,7 @@ void SweepPlot::paint(QPainter& painter) const {
 /// The families are too many for one line. They stand in the margin at the right.
 void SweepPlot::paintKey(QPainter& painter) const {
   std::vector<const LegendEntry*> looks;
+  looks.reserve(dots_.size());
   for (const Dot& dot : dots_) looks.push_back(&lookOf(dot.scheme));
   std::ranges::sort(looks);
   looks.erase(std::unique(looks.begin(), looks.end()), looks.end());

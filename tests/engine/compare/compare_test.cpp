@@ -75,8 +75,9 @@ class Comparing : public testing::Test {
 TEST_F(Comparing, AnExportMeasuresAsItsAnalysisDidInEveryScheme) {
   const TemporaryFolder folder;
   // The first is cut into several pieces, and the second ends its rows in short blocks.
-  const ModelPointer original = makeMemoryModel({floats("a.weight", {260, 512}, noise(260 * 512)),
-                                                 floats("b.weight", {37, 45}, noise(37 * 45, 2))});
+  const ModelPointer original =
+      makeMemoryModel({floats("a.weight", {260, 512}, noise(std::int64_t{260} * 512)),
+                       floats("b.weight", {37, 45}, noise(std::int64_t{37} * 45, 2))});
   std::vector<Scheme> schemes;
   for (const SchemeType& type : schemeTable()) schemes.push_back(defaultScheme(type));
   for (const char* text : {"int3:b128:asym", "int4:row", "int8:tensor", "nf4:nested", "kbit3:fit",
@@ -185,8 +186,8 @@ TEST_F(Comparing, SeesThroughAPrefixButDoesNotGuess) {
 }
 
 TEST_F(Comparing, TurnsTransposedMatricesAndOnlyThose) {
-  const std::vector<float> wide = noise(16 * 48);
-  const std::vector<float> square = noise(16 * 16, 2);
+  const std::vector<float> wide = noise(std::int64_t{16} * 48);
+  const std::vector<float> square = noise(std::int64_t{16} * 16, 2);
   compare(makeMemoryModel({floats("wide", {16, 48}, wide), floats("turned", {16, 16}, square),
                            floats("straight", {16, 16}, square)}),
           makeMemoryModel({floats("wide", {48, 16}, transposed(wide, 16)),
@@ -197,7 +198,7 @@ TEST_F(Comparing, TurnsTransposedMatricesAndOnlyThose) {
 }
 
 TEST_F(Comparing, FollowsTheRowOrderOfLlamaInBothDirections) {
-  const std::vector<float> weights = noise(12 * 5);
+  const std::vector<float> weights = noise(std::int64_t{12} * 5);
   const auto layer = [](const char* name) {
     return "model.layers.0.self_attn." + std::string(name);
   };
