@@ -3,6 +3,7 @@
 #include <QObject>
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "engine/analysis/scheduler.h"
 
@@ -51,7 +52,7 @@ Bridge::Handler onEvents(Cases... cases) {
   struct Visitor : Cases... {
     using Cases::operator()...;
   };
-  return [visitor = Visitor{cases...}](Event& arrived) {
+  return [visitor = Visitor{std::move(cases)...}](Event& arrived) {
     std::visit(
         [&](auto& event) {
           if constexpr (std::is_invocable_v<const Visitor&, decltype(event)>) visitor(event);

@@ -82,7 +82,8 @@ std::vector<float> headImportance(const Contents& contents) {
   // A normalized stream has a mean square of one, or near it behind a bias. If this has not, the
   // model's norms are not what their names suggest.
   const double mean = meanOf(stream);
-  if (!(mean > 0.25 && mean < 4)) return {};
+  const bool plausible = mean > 0.25 && mean < 4;
+  if (!plausible) return {};
 
   std::vector<float> importance(gains.size());
   for (std::size_t i = 0; i < gains.size(); ++i) {

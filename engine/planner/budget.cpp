@@ -41,7 +41,7 @@ Quantity quantityOf(std::string_view text, std::string_view example) {
     refuse(text, fmt::format("does not start with a usable number, as {} does", example));
   }
   if (quantity.value <= 0) refuse(text, "is not above zero");
-  quantity.digits = std::string(rest.data(), end);
+  quantity.digits = rest.substr(0, static_cast<std::size_t>(end - rest.data()));
   quantity.unit = lowerCased(rest.substr(quantity.digits.size()));
   std::erase_if(quantity.unit, [&](char c) { return kSpaces.find(c) != std::string_view::npos; });
   return quantity;

@@ -30,7 +30,7 @@ bool accepts(const Target* target, const Scheme& scheme) {
 
 /// A type with its defaults, or as the target likes it.
 Choice usualScheme(const Target* target, const SchemeType& type) {
-  const Scheme plain = defaultScheme(type);
+  Scheme plain = defaultScheme(type);
   if (accepts(target, plain)) return plain;
   const Scheme nearest = nearestAccepted(*target, plain);
   return nearest.type == &type ? Choice(nearest) : std::nullopt;

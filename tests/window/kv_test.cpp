@@ -30,7 +30,7 @@ class KvCachePage : public WindowTest {
     finish();
   }
 
-  QString figure(const QString& name) const { return child<Figure>(page_, name).value(); }
+  QString figureOnPage(const QString& name) const { return child<Figure>(page_, name).value(); }
   QString text(const QString& name) const { return child<QLabel>(page_, name).text(); }
 
   void finish() {
@@ -63,16 +63,16 @@ class KvCachePage : public WindowTest {
 };
 
 TEST_F(KvCachePage, TheSizeFollowsContextAndType) {
-  EXPECT_EQ(figure("kvSize"), "768 KiB");
+  EXPECT_EQ(figureOnPage("kvSize"), "768 KiB");
   EXPECT_EQ(text("kvDescription"), "2 layers × 3 heads of 16.");
   auto& context = child<QLineEdit>(child(page_, "kvContext"));
   type(context, "32k");
   pickItem(child(page_, "kvType"), "fp8_e5m2");
-  EXPECT_EQ(figure("kvSize"), "6.00 MiB");
-  EXPECT_EQ(figure("kvTotal"), bytesText((6 << 20) + results().sizes()->after));
+  EXPECT_EQ(figureOnPage("kvSize"), "6.00 MiB");
+  EXPECT_EQ(figureOnPage("kvTotal"), bytesText((6 << 20) + results().sizes()->after));
   EXPECT_THAT(text("kvDescription"), Says("at most 2,048 tokens"));
   type(context, "lots");
-  EXPECT_EQ(figure("kvSize"), "–");
+  EXPECT_EQ(figureOnPage("kvSize"), "–");
   EXPECT_THAT(text("kvDescription"), Says("no context length"));
 
   openFormula();

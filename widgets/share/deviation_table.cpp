@@ -15,8 +15,8 @@ QString costText(std::int64_t extraBytes) {
 }
 
 QString fateText(const TensorInfo& tensor, const Assignment& assignment) {
-  const QString actual = assignment.scheme ? toQString(shortName(assignment.scheme))
-                                           : "kept as " + toQString(tensor.typeName);
+  QString actual = assignment.scheme ? toQString(shortName(assignment.scheme))
+                                     : "kept as " + toQString(tensor.typeName);
   if (!assignment.fallbackFrom) return actual;
   return toQString(shortName(assignment.fallbackFrom)) + " → " + actual;
 }

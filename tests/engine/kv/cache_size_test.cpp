@@ -71,7 +71,7 @@ TEST(KvCacheSize, CountsEachLayerOfAMixedModelByItsKind) {
 TEST(KvCacheSize, StopsGrowingAtASlidingWindow) {
   const KvShape gemma = shapeOf(R"({"text_config": {"model_type": "gemma3_text",
       "hidden_size": 2560, "num_hidden_layers": 34, "sliding_window": 1024}})");
-  EXPECT_EQ(bytesOf(gemma, "512"), 34 * 2 * kMiB);
+  EXPECT_EQ(bytesOf(gemma, "512"), 34 * (2 * kMiB));
   EXPECT_EQ(bytesOf(gemma, "32k"), (29 * 4 + 5 * 128) * kMiB);
   ASSERT_EQ(gemma.notes.size(), 1U);
   EXPECT_TRUE(gemma.notes[0].starts_with("29 of 34 layers"));

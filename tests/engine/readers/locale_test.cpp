@@ -25,6 +25,7 @@ TEST(DecimalComma, ChangesNoValue) {
             "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\nEND LC_NUMERIC\n");
   const Variable where("LOCPATH", folder.path());
   // It fails for the categories that are left out, and writes this one all the same.
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is built from our own folder alone.
   std::ignore = std::system(R"(localedef -c --quiet -i "$LOCPATH/source" "$LOCPATH/comma")");
   if (std::setlocale(LC_NUMERIC, "comma") == nullptr) GTEST_SKIP() << "localedef made no locale";
   EXPECT_STREQ(std::localeconv()->decimal_point, ",");

@@ -20,7 +20,7 @@ using testing::Not;
 std::shared_ptr<const Model> hostileModel() {
   std::vector<MemoryTensor> tensors;
   for (const std::string& name : hostileNames()) {
-    std::vector<float> values(32 * 64);
+    std::vector<float> values(std::size_t{32} * 64);
     for (std::size_t i = 0; i < values.size(); ++i)
       values[i] = std::sin(static_cast<float>(i * name.size()));
     values[7] = static_cast<float>(name.size());
