@@ -5,10 +5,12 @@ project(Quantscope VERSION 0.1.0 LANGUAGES C CXX
 option(QUANTSCOPE_CUDA "Build the CUDA back end where nvcc is found" ON)
 option(QUANTSCOPE_WINDOW "Build the window, which needs Qt 6" ON)
 option(QUANTSCOPE_TESTS "Build the tests and benchmarks" ON)
+option(QUANTSCOPE_UNITY "Compile sources in batches, which shortens a clean build" OFF)
 option(QUANTSCOPE_FUZZ "Build the fuzzers, which needs Clang, and everything with sanitizers" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/resources/cmake)
 include(Conventions)
+include(Batches)
 include(OptionalCuda)
 
 if(QUANTSCOPE_FUZZ)

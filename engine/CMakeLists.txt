@@ -9,6 +9,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
 
 quantscope_sources(sources .)
 add_library(quantscope_engine STATIC ${sources})
+quantscope_batch(quantscope_engine)
 set_target_properties(quantscope_engine PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(quantscope_engine
   PUBLIC quantscope_kernels fmt::fmt

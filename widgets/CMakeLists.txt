@@ -3,6 +3,7 @@ find_package(QCustomPlotQt6 REQUIRED)
 
 quantscope_sources(sources .)
 add_library(quantscope_widgets STATIC ${sources})
+quantscope_batch(quantscope_widgets)
 set_target_properties(quantscope_widgets PROPERTIES AUTOMOC ON AUTOGEN_ORIGIN_DEPENDS OFF)
 target_compile_definitions(quantscope_widgets PUBLIC QCUSTOMPLOT_USE_LIBRARY)
 target_link_libraries(quantscope_widgets

@@ -4,6 +4,7 @@ find_package(TBB REQUIRED)
 
 quantscope_sources(sources .)
 add_executable(quantscope-cli ${sources})
+quantscope_batch(quantscope-cli)
 target_link_libraries(quantscope-cli
   PRIVATE quantscope_engine CLI11::CLI11 nlohmann_json::nlohmann_json TBB::tbb)
 

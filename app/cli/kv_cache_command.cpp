@@ -63,7 +63,7 @@ void addPage(KvOutcome& outcome, std::int64_t number, std::int64_t page) {
                            outcome.errors->scalesOf(place));
 }
 
-void run(Request request, const Options& options) {
+void runKvCache(Request request, const Options& options) {
   KvOutcome outcome{.type = settleType(request)};
   if (!request.capture.empty()) outcome.capture.emplace(request.capture);
   // A config.json tells the size before any weights are downloaded.
@@ -138,7 +138,7 @@ Declarer::Setter asUsage(const Declarer::Setter& set) {
 
 void declareKvCache(Declarer& declarer) {
   const auto request = std::make_shared<Request>();
-  declarer.begin("kv-cache", [request](const Options& options) { run(*request, options); },
+  declarer.begin("kv-cache", [request](const Options& options) { runKvCache(*request, options); },
                  "Show the KV cache's size, and its error on captured keys and values",
                  {"model-folder --context 32k", "config.json --context 128k --kv-type q8_0",
                   "model-folder --keys-values kv.safetensors --kv-type fp8_e4m3 --json"});

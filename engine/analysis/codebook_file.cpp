@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t kLargestFile = 1 << 16;
-constexpr std::string_view kSeparators = " \t\r\n,";
+constexpr std::string_view kLevelSeparators = " \t\r\n,";
 
 std::vector<float> readArray(const fs::path& file) {
   const std::shared_ptr<const Model> model = openModel(file);
@@ -51,14 +51,14 @@ float parseLevel(std::string_view word, const fs::path& file) {
 }
 
 std::vector<float> parseList(std::string_view text, const fs::path& file) {
-  const std::size_t first = text.find_first_not_of(kSeparators);
+  const std::size_t first = text.find_first_not_of(kLevelSeparators);
   if (first == std::string_view::npos) return {};
-  text = text.substr(first, text.find_last_not_of(kSeparators) + 1 - first);
+  text = text.substr(first, text.find_last_not_of(kLevelSeparators) + 1 - first);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
 
   std::vector<float> levels;
   while (!text.empty()) {
-    const std::string_view word = text.substr(0, text.find_first_of(kSeparators));
+    const std::string_view word = text.substr(0, text.find_first_of(kLevelSeparators));
     if (!word.empty()) levels.push_back(parseLevel(word, file));
     text.remove_prefix(std::min(text.size(), word.size() + 1));
   }

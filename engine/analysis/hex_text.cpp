@@ -18,8 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kDigits = "0123456789abcdef";
-constexpr std::int64_t kChunkWeights = std::int64_t{1} << 16;
+constexpr std::string_view kHexDigits = "0123456789abcdef";
+constexpr std::int64_t kHexChunkWeights = std::int64_t{1} << 16;
 
 std::vector<std::byte> readHex(const fs::path& file) {
   const InputFile input(file);
@@ -33,7 +33,7 @@ std::vector<std::byte> readHex(const fs::path& file) {
     const char letter = (*text)[at];
     if (letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n') continue;
     const bool capital = letter >= 'A' && letter <= 'F';
-    const std::size_t digit = kDigits.find(capital ? static_cast<char>(letter + 32) : letter);
+    const std::size_t digit = kHexDigits.find(capital ? static_cast<char>(letter + 32) : letter);
     if (digit == std::string_view::npos) {
       throw FileError(file, fmt::format("is not hex text: character {} is {}", at + 1,
                                         inQuotes(printable(text->substr(at, 1)))));
@@ -75,7 +75,7 @@ void checkLength(std::int64_t bytes, const Layout& layout, std::span<const std::
 struct Decoder {
   void operator()(std::int64_t first, std::span<float> values) const {
     const Range wanted{first, first + std::ssize(values)};
-    for (const Chunk& chunk : layout.chunks(wanted, kChunkWeights)) {
+    for (const Chunk& chunk : layout.chunks(wanted, kHexChunkWeights)) {
       const std::vector<std::vector<std::byte>> planes = planesOf(chunk);
       std::vector<const std::byte*> starts;
       starts.reserve(planes.size());
@@ -119,8 +119,8 @@ std::string toHex(std::span<const std::byte> bytes) {
   std::string text;
   text.reserve(2 * bytes.size());
   for (const std::byte byte : bytes) {
-    text += kDigits[std::to_integer<unsigned>(byte) >> 4];
-    text += kDigits[std::to_integer<unsigned>(byte) & 15];
+    text += kHexDigits[std::to_integer<unsigned>(byte) >> 4];
+    text += kHexDigits[std::to_integer<unsigned>(byte) & 15];
   }
   return text;
 }

@@ -9,7 +9,7 @@
 namespace quantscope {
 namespace {
 
-constexpr std::int64_t kChunkWeights = std::int64_t{1} << 20;
+constexpr std::int64_t kPageChunkWeights = std::int64_t{1} << 20;
 
 Range intersection(Range a, Range b) {
   const std::int64_t begin = std::clamp(a.begin, b.begin, b.end);
@@ -90,7 +90,7 @@ BytePage readBytePage(Backend& backend, const Model& model, const TensorResult& 
     return page;
   }
 
-  for (const Chunk& chunk : layout.chunksHolding(plane, page.range, kChunkWeights)) {
+  for (const Chunk& chunk : layout.chunksHolding(plane, page.range, kPageChunkWeights)) {
     task.advance(0);
     const PackedChunk packed(backend, model, result, layout, chunk);
     const std::byte* from = packed.planes()[plane];
@@ -112,7 +112,7 @@ WeightPage readWeightPage(Backend& backend, const Model& model, const TensorResu
   if (page.range.empty()) return page;
   page.originals.resize(page.range.size());
 
-  for (const Chunk& chunk : layout->chunks(page.range, kChunkWeights)) {
+  for (const Chunk& chunk : layout->chunks(page.range, kPageChunkWeights)) {
     task.advance(0);
     const Range wanted = intersection(chunk.weights(), page.range);
     if (wanted.empty()) continue;

@@ -18,7 +18,7 @@ namespace quantscope {
 namespace {
 
 constexpr std::string_view kBatchSizes = ".batch_sizes";
-constexpr std::int64_t kMostExperts = 1 << 20;
+constexpr std::int64_t kMostSampledExperts = 1 << 20;
 
 std::vector<std::string> namesIn(std::string_view list) {
   std::vector<std::string> names;
@@ -43,7 +43,7 @@ std::vector<std::int64_t> readStarts(const Model& file, std::size_t tensor, std:
     return FileError(file.catalogue().path, fmt::format("{}: {}", inQuotes(info.name), problem));
   };
   if ((info.type != DataType::I64 && info.type != DataType::I32) || info.shape.size() != 1 ||
-      info.elements() > kMostExperts) {
+      info.elements() > kMostSampledExperts) {
     throw refusal("batch sizes must be a vector of int64 or int32, with one for each expert");
   }
   std::vector<std::int64_t> starts = info.type == DataType::I64

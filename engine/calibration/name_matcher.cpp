@@ -8,7 +8,7 @@ namespace quantscope {
 namespace {
 
 /// A checkpoint may leave out the prefix that its modules have when it is loaded.
-std::string moduleOf(std::string_view name) {
+std::string bareModuleOf(std::string_view name) {
   for (const std::string_view suffix : {".input", ".weight"}) {
     if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
   }
@@ -26,7 +26,7 @@ bool isBesideDecoder(std::string_view name) {
 }
 
 std::optional<std::string> decoderNameOf(std::string_view name) {
-  return isBesideDecoder(name) ? std::nullopt : ggufNameOf(moduleOf(name));
+  return isBesideDecoder(name) ? std::nullopt : ggufNameOf(bareModuleOf(name));
 }
 
 std::optional<std::string> decoderNameOf(const TensorInfo& tensor) {
@@ -76,7 +76,7 @@ NameMatcher::NameMatcher(std::span<const std::string> entries,
                          std::span<const TensorInfo* const> tensors) {
   for (std::size_t i = 0; i < entries.size(); ++i) {
     byName_.add(entries[i], i);
-    byModule_.add(moduleOf(entries[i]), i);
+    byModule_.add(bareModuleOf(entries[i]), i);
     if (const std::optional<std::string> name = decoderNameOf(entries[i])) {
       byGgufName_.add(keyOf(*name, placeOf(entries[i]).expert), i);
     }
@@ -96,7 +96,7 @@ std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_
   for (const std::string& name : {tensor.name, tensor.exportName}) {
     if (name.empty()) continue;
     if (const auto entry = byName_.find(name)) return partsOf(*entry, experts);
-    if (const auto entry = byModule_.find(moduleOf(name))) return partsOf(*entry, experts);
+    if (const auto entry = byModule_.find(bareModuleOf(name))) return partsOf(*entry, experts);
   }
 
   const Place place = placeOf(tensor.name);

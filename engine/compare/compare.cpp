@@ -64,7 +64,7 @@ class Comparison final : public FixedResults {
   mutable std::vector<ResultPointer> results_;  ///< Those that are finished outlast a stop.
 };
 
-std::filesystem::path subjectOf(const Model& model) {
+std::filesystem::path pathOrTitleOf(const Model& model) {
   const Catalogue& catalogue = model.catalogue();
   return catalogue.path.empty() ? std::filesystem::path(catalogue.title) : catalogue.path;
 }
@@ -73,7 +73,8 @@ std::shared_ptr<const Model> asOpened(const std::shared_ptr<const Model>& model)
   const Catalogue& catalogue = model->catalogue();
   if (catalogue.source) return catalogue.source;
   if (catalogue.fixed) {
-    throw FileError(subjectOf(*model), "is a saved analysis, which holds no weights to compare");
+    throw FileError(pathOrTitleOf(*model),
+                    "is a saved analysis, which holds no weights to compare");
   }
   return model;
 }
@@ -84,9 +85,9 @@ std::shared_ptr<const Model> asOpened(const std::shared_ptr<const Model>& model)
   if (!unmatched.empty()) {
     example = fmt::format(" ({}: {})", inQuotes(unmatched.front().name), unmatched.front().reason);
   }
-  throw FileError(subjectOf(other),
+  throw FileError(pathOrTitleOf(other),
                   fmt::format("has no tensor in common with {}{}; is it made from another model?",
-                              subjectOf(original).string(), example));
+                              pathOrTitleOf(original).string(), example));
 }
 
 /// The paired tensors of the original, with their calibration.
@@ -140,7 +141,7 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
       formatCount(std::ssize(pairing.unmatched)));
   comparison->originalBytes = pairing.originalBytes;
   comparison->device = {"cpu", "CPU", "Files are compared on the CPU."};
-  comparison->other = subjectOf(*theirs);
+  comparison->other = pathOrTitleOf(*theirs);
   comparison->unmatched = std::move(pairing.unmatched);
   heading.fixed = comparison;
   return makeModel(std::move(heading), std::move(contents));

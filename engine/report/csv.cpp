@@ -25,12 +25,12 @@ std::string textCell(std::string_view text) {
   return quoted + '"';
 }
 
-std::string numberCell(std::optional<double> value) {
+std::string csvNumber(std::optional<double> value) {
   return value && std::isfinite(*value) ? fmt::format("{}", *value) : "";
 }
 
 std::string relativeCell(const std::optional<ErrorSums>& sums) {
-  return numberCell(sums ? sums->relative() : std::nullopt);
+  return csvNumber(sums ? sums->relative() : std::nullopt);
 }
 
 using Cells = std::vector<std::pair<std::string_view, std::string>>;
@@ -39,7 +39,7 @@ Cells cellsOf(const TensorInfo& tensor, const TensorResult& result) {
   const Assignment& assignment = result.assignment;
   const Statistics& statistics = result.statistics;
   const auto measured = [&](std::optional<double> value) {
-    return assignment.scheme ? numberCell(value) : "";
+    return assignment.scheme ? csvNumber(value) : "";
   };
   return {
       {"name", textCell(tensor.name)},
@@ -49,7 +49,7 @@ Cells cellsOf(const TensorInfo& tensor, const TensorResult& result) {
       {"scheme", textCell(toString(assignment.scheme))},
       {"original_bytes", std::to_string(tensor.storedBytes)},
       {"bytes", std::to_string(assignment.bytes)},
-      {"bits_per_weight", numberCell(result.bitsPerWeight)},
+      {"bits_per_weight", csvNumber(result.bitsPerWeight)},
       {"mse", measured(statistics.mse())},
       {"sqnr_db", measured(statistics.sqnrDb())},
       {"max_abs_error", measured(statistics.maxError)},

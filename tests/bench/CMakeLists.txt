@@ -1,6 +1,9 @@
 find_package(benchmark REQUIRED)
 find_package(fmt REQUIRED)
 
+# They are built only on request.
+add_custom_target(benchmarks)
+
 # NAME_bench.cpp becomes the program NAME-bench.
 file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
 foreach(source IN LISTS sources)
@@ -8,7 +11,14 @@ foreach(source IN LISTS sources)
   string(REPLACE _ - name ${name})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE quantscope_engine benchmark::benchmark)
+  add_dependencies(benchmarks ${name})
 endforeach()
 
 add_executable(error-table error_table.cpp)
 target_link_libraries(error-table PRIVATE quantscope_kernels fmt::fmt)
+add_dependencies(benchmarks error-table)
+
+if(QUANTSCOPE_WINDOW)
+  add_subdirectory(window)
+  add_dependencies(benchmarks window-bench)
+endif()

@@ -22,10 +22,10 @@ constexpr int kBarHeight = 8;
 /// So that differences of no consequence do not fill the whole scale of colours.
 constexpr double kLeastRangeDb = 1;
 
-QFontMetrics labelMetrics() { return QFontMetrics(scaledFont(0.85)); }
+QFontMetrics mapLabelMetrics() { return QFontMetrics(scaledFont(0.85)); }
 
 int widestOf(const std::vector<std::string>& labels) {
-  const QFontMetrics metrics = labelMetrics();
+  const QFontMetrics metrics = mapLabelMetrics();
   int widest = 0;
   for (const std::string& label : labels) {
     widest = std::max(widest, metrics.horizontalAdvance(toQString(label)) + 1);
@@ -141,7 +141,7 @@ bool ModelMapPlot::turnsColumnLabels() const {
 
 QRectF ModelMapPlot::grid() const {
   const QRect all = canvas().viewport();
-  const int line = labelMetrics().height();
+  const int line = mapLabelMetrics().height();
   const int labels =
       turnsColumnLabels() ? std::min(widestOf(map_.columns), all.height() / 5) : line;
   QRectF area = all.adjusted(rowLabelWidth() + 5, labels + 3 + (legend().empty() ? 0 : line + 2),
@@ -183,7 +183,7 @@ void ModelMapPlot::paint(QPainter& painter) const {
   if (!std::isfinite(worstDb_)) return;
 
   const QRect bar(2, qRound(area.bottom()) + 7, canvas().viewport().width() - 4, kBarHeight);
-  const QRect below(bar.left(), bar.bottom() + 2, bar.width(), labelMetrics().height());
+  const QRect below(bar.left(), bar.bottom() + 2, bar.width(), mapLabelMetrics().height());
   paintColorBar(painter, bar);
   painter.setPen(theme().muted);
   painter.drawText(below, Qt::AlignLeft, "≥ " + decibelText(bestDb_, 1));
@@ -192,7 +192,7 @@ void ModelMapPlot::paint(QPainter& painter) const {
 }
 
 void ModelMapPlot::paintLabels(QPainter& painter, const QRectF& grid) const {
-  const QFontMetrics metrics = labelMetrics();
+  const QFontMetrics metrics = mapLabelMetrics();
   const double line = metrics.height();
   const double height = grid.height() / static_cast<double>(map_.rows.size());
   const auto stride = static_cast<std::size_t>(std::ceil(0.8 * line / std::max(height, 0.1)));

@@ -13,7 +13,7 @@ namespace {
 /// Beyond this a name is not cut further, as a file may hold any.
 constexpr std::size_t kDeepest = 16;
 
-constexpr std::array<std::pair<const char*, const char*>, GroupModel::ColumnCount> kHeadings{{
+constexpr std::array<std::pair<const char*, const char*>, GroupModel::ColumnCount> kGroupHeadings{{
     {"Group", "Select groups or tensors to give them a scheme."},
     {"Tensors", "How many tensors the group holds."},
     {"Scheme", "Of the group's quantized tensors."},
@@ -100,7 +100,7 @@ QVariant GroupModel::data(const QModelIndex& index, int role) const {
 
 QVariant GroupModel::headerData(int section, Qt::Orientation orientation, int role) const {
   if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount) return {};
-  const auto& [title, explanation] = kHeadings[static_cast<std::size_t>(section)];
+  const auto& [title, explanation] = kGroupHeadings[static_cast<std::size_t>(section)];
   if (role == Qt::DisplayRole) return title;
   if (role == Qt::ToolTipRole) return plainToolTip({explanation});
   if (role != Qt::TextAlignmentRole) return {};

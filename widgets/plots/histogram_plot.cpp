@@ -12,7 +12,7 @@
 namespace quantscope {
 namespace {
 
-enum Graph { Current, Pinned, GraphCount };
+enum Outline { CurrentOutline, PinnedOutline, OutlineCount };
 
 /// Beyond so many bars, gaps between them would only shimmer.
 constexpr std::size_t kMostSeparateBars = 32;
@@ -52,7 +52,8 @@ std::optional<std::size_t> barAt(const Bars& bars, double key) {
 
 HistogramPlot::HistogramPlot(const QString& name, Look look)
     : Plot(name, look.title, look.explanation), look_(std::move(look)) {
-  for (int graph = 0; graph < GraphCount; ++graph) canvas().addGraph()->setAdaptiveSampling(false);
+  for (int graph = 0; graph < OutlineCount; ++graph)
+    canvas().addGraph()->setAdaptiveSampling(false);
   setFocusPolicy(Qt::TabFocus);
   canvas().xAxis->setLabel(look_.xLabel);
   canvas().yAxis->setLabel(look_.yLabel);
@@ -89,22 +90,24 @@ void HistogramPlot::setStale(bool stale) {
 
 void HistogramPlot::draw() {
   canvas().clearItems();
-  for (int graph = 0; graph < GraphCount; ++graph) canvas().graph(graph)->data()->clear();
+  for (int graph = 0; graph < OutlineCount; ++graph) canvas().graph(graph)->data()->clear();
   if (bars_.edges.empty()) return;
   scaleAxes();
-  outline(Current, bars_);
-  outline(Pinned, pinned_);
-  canvas().graph(Current)->setPen(Qt::NoPen);
-  canvas().graph(Current)->setBrush(withOpacity(look_.color, stale_ ? kStaleOpacity : 0.85F));
-  canvas().graph(Pinned)->setPen(theme().text);
-  canvas().graph(Pinned)->setAntialiased(false);
+  outline(CurrentOutline, bars_);
+  outline(PinnedOutline, pinned_);
+  canvas().graph(CurrentOutline)->setPen(Qt::NoPen);
+  canvas()
+      .graph(CurrentOutline)
+      ->setBrush(withOpacity(look_.color, stale_ ? kStaleOpacity : 0.85F));
+  canvas().graph(PinnedOutline)->setPen(theme().text);
+  canvas().graph(PinnedOutline)->setAntialiased(false);
   drawMarkers();
 }
 
 /// One outline is much cheaper than QCPBars.
 void HistogramPlot::outline(int graph, const Bars& bars) {
   const bool separate = look_.axis == Axis::Indexed && bars.percents.size() <= kMostSeparateBars;
-  const double gap = separate && graph == Current ? 0.1 : 0;
+  const double gap = separate && graph == CurrentOutline ? 0.1 : 0;
   const double floor = canvas().yAxis->range().lower;
   QVector<double> keys;
   QVector<double> values;
@@ -112,8 +115,8 @@ void HistogramPlot::outline(int graph, const Bars& bars) {
     const double left = bars.edges[bar] + gap;
     const double right = bars.edges[bar + 1] - gap;
     const double height = std::max(bars.percents[bar], floor);
-    const bool rises = graph == Current || bar == 0;
-    const bool falls = graph == Current || bar + 1 == bars.percents.size();
+    const bool rises = graph == CurrentOutline || bar == 0;
+    const bool falls = graph == CurrentOutline || bar + 1 == bars.percents.size();
     keys << left << left << right << right;
     values << (rises ? floor : height) << height << height << (falls ? floor : height);
   }

@@ -78,14 +78,14 @@ class LiteralScanner {
   std::string_view rest_;
 };
 
-struct Kind {
+struct NpyKind {
   char code;
   std::string_view name;
   bool numeric;  ///< Its name ends in the number of bits.
   int parts;     ///< Numbers in an element, each with its own byte order. Zero for raw bytes.
 };
 
-constexpr auto kKinds = std::to_array<Kind>({
+constexpr auto kKinds = std::to_array<NpyKind>({
     {'f', "float", true, 1},
     {'i', "int", true, 1},
     {'u', "uint", true, 1},
@@ -128,7 +128,7 @@ std::optional<NumpyType> numpyTypeOf(std::string_view descr) {
   const auto parsed = std::from_chars(descr.data() + 1, descr.data() + descr.size(), size);
   if (parsed.ec != std::errc() || size < 0) return std::nullopt;
   if (descr[0] == 'U') return NumpyType{"string", std::int64_t{4} * size, bigEndian ? 4 : 1};
-  const auto* const kind = std::ranges::find(kKinds, descr[0], &Kind::code);
+  const auto* const kind = std::ranges::find(kKinds, descr[0], &NpyKind::code);
   if (kind == kKinds.end()) return std::nullopt;
   if (kind->parts == 0) return NumpyType{std::string(kind->name), size};
   if (size < kind->parts || size > 32 || !std::has_single_bit(static_cast<unsigned>(size)) ||

@@ -19,7 +19,7 @@
 namespace quantscope {
 namespace {
 
-enum TensorField : std::uint32_t {
+enum TensorProtoField : std::uint32_t {
   kDims = 1,
   kDataType = 2,
   kFloatData = 4,
@@ -47,7 +47,7 @@ struct OnnxType {
   RepeatedField field;  ///< Where the values are if they are not raw.
 };
 
-constexpr auto kTypes = std::to_array<OnnxType>({
+constexpr auto kOnnxTypes = std::to_array<OnnxType>({
     {1, "float32", 32, kFloats},
     {2, "uint8", 8, kBytes},
     {3, "int8", 8, kBytes},
@@ -163,8 +163,8 @@ StoredTensor OnnxTensors::read(WireRange message, std::string name) {
   const auto partOfFile = [&](WireRange range) {
     return Extent{file_, range.begin, range.end - range.begin};
   };
-  const auto* const type = std::ranges::find(kTypes, header.code, &OnnxType::code);
-  if (type == kTypes.end()) {
+  const auto* const type = std::ranges::find(kOnnxTypes, header.code, &OnnxType::code);
+  if (type == kOnnxTypes.end()) {
     if (header.code <= 0) fail(info, "has no type");
     if (header.code != kStringCode && !header.raw) {
       throw FileError(

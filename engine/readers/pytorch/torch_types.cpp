@@ -6,7 +6,7 @@
 namespace quantscope {
 namespace {
 
-constexpr auto kTypes = std::to_array<TorchType>({
+constexpr auto kTorchTypes = std::to_array<TorchType>({
     {"float32", "FloatStorage", 4},
     {"float16", "HalfStorage", 2},
     {"bfloat16", "BFloat16Storage", 2},
@@ -42,9 +42,10 @@ constexpr auto kTypes = std::to_array<TorchType>({
 const TorchType* torchTypeOf(std::string_view global) {
   if (!global.starts_with("torch.") || global.ends_with('.')) return nullptr;
   const std::string_view last = global.substr(global.rfind('.') + 1);
-  const auto* const found = std::ranges::find_if(
-      kTypes, [&](const TorchType& type) { return type.name == last || type.storage == last; });
-  return found == kTypes.end() ? nullptr : found;
+  const auto* const found = std::ranges::find_if(kTorchTypes, [&](const TorchType& type) {
+    return type.name == last || type.storage == last;
+  });
+  return found == kTorchTypes.end() ? nullptr : found;
 }
 
 }  // namespace quantscope

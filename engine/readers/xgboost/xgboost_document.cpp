@@ -17,8 +17,8 @@ namespace quantscope {
 namespace {
 
 /// With `float` as its type of number, the parser rounds a decimal once, as XGBoost does.
-using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t,
-                                  std::uint64_t, float>;
+using FloatJson = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t,
+                                       std::uint64_t, float>;
 using Floats = std::numeric_limits<float>;
 
 /// XGBoost writes numbers that JSON lacks. They pass through the parser as strings after a NUL.
@@ -82,7 +82,7 @@ class FileBuffer : public std::streambuf {
   bool exhausted_ = false;
 };
 
-class Relay : public nlohmann::json_sax<Json> {
+class Relay : public nlohmann::json_sax<FloatJson> {
  public:
   Relay(const InputFile& file, XgboostEvents& events)
       : file_(file), events_(events), valuesLeft_(file.size()) {}
@@ -130,7 +130,7 @@ class Relay : public nlohmann::json_sax<Json> {
   bool end_array() override { return close(false); }
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
+                   const FloatJson::exception& /*error*/) override {
     errorPosition = position;
     return false;
   }
@@ -173,8 +173,9 @@ void parseXgboost(const std::shared_ptr<const InputFile>& file, XgboostEvents& e
   FileBuffer buffer(file, !binary);
   std::istream stream(&buffer);
   Relay relay(*file, events);
-  if (Json::sax_parse(stream, &relay,
-                      binary ? Json::input_format_t::ubjson : Json::input_format_t::json)) {
+  if (FloatJson::sax_parse(
+          stream, &relay,
+          binary ? FloatJson::input_format_t::ubjson : FloatJson::input_format_t::json)) {
     return;
   }
   const std::string problem = buffer.exhausted()

@@ -24,7 +24,7 @@ using enum DataType;
 
 constexpr int kNestedBlocks = 256;
 
-std::string refusal(const Scheme& scheme) {
+std::string bitsandbytesRefusal(const Scheme& scheme) {
   if (scheme.type->name != "nf4" && scheme.type->name != "fp4") return "it has only nf4 and fp4";
   return scheme.scale == ScaleType::F32 ? "" : "its scales are float32 or nested";
 }
@@ -43,7 +43,8 @@ std::string quantState(const TensorInfo& tensor, const Fit& fit, DataType type) 
   return state + "}";
 }
 
-std::vector<FolderArray> arraysOf(const TensorInfo& tensor, const Fit& fit, DataType type) {
+std::vector<FolderArray> bitsandbytesArrays(const TensorInfo& tensor, const Fit& fit,
+                                            DataType type) {
   const Layout layout(fit.scheme, fit.matrix);
   const bool nested = fit.scheme.has(Flag::Nested);
   const std::string& name = tensor.name;
@@ -128,7 +129,7 @@ class Bitsandbytes : public QuantizedFolder {
         usual.type->name, usual.has(Flag::Nested), toString(source().type),
         jsonTextOf(skipListOf(analyzed, keptModules(analyzed, source()))));
     const auto arrays = [&](const TensorInfo& tensor, const TensorResult& result) {
-      return arraysOf(tensor, *result.fit, source().type);
+      return bitsandbytesArrays(tensor, *result.fit, source().type);
     };
     return layOutFolder(analyzed, source(), declaring(config), arrays, task);
   }
@@ -149,7 +150,7 @@ class Bitsandbytes : public QuantizedFolder {
   }
 };
 
-Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
+Arranged arrangeForBitsandbytes(const std::shared_ptr<const Model>& source, Task& task) {
   const auto arrangement = std::make_shared<const Bitsandbytes>(openSourceFolder(source, task));
   const std::shared_ptr<const Model>& plain = arrangement->source().model;
   Contents contents = contentsOf(plain);
@@ -171,9 +172,9 @@ Target bitsandbytesTarget() {
           .runtimes = "transformers",
           .candidates = {"nf4", "nf4:nested", "nf4:b32", "nf4:b32:nested", "nf4:b128:nested",
                          "nf4:b256:nested", "fp4"},
-          .refusal = refusal,
+          .refusal = bitsandbytesRefusal,
           .modelRefusal = transformersRefusal,
-          .arrange = arrange};
+          .arrange = arrangeForBitsandbytes};
 }
 
 }  // namespace quantscope

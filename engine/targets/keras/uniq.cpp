@@ -28,12 +28,12 @@ struct Weight {
   Extent values;  ///< As float32.
 };
 
-std::string refusal(const Scheme& scheme) {
+std::string uniqRefusal(const Scheme& scheme) {
   const bool known = scheme.type->name == "uniquant4" || scheme.type->name == "uniquant8";
   return known ? "" : "it has only uniquant4 and uniquant8";
 }
 
-std::string modelRefusal(const Catalogue& model) {
+std::string uniqModelRefusal(const Catalogue& model) {
   if (model.format == "XGBoost") {
     return "Uni-Quant stores an XGBoost model as a pickle and leaves its predictions unchanged; "
            "export it as xgboost";
@@ -140,7 +140,7 @@ std::string_view whatOriginMisreads(const KerasLayer& layer) {
   return deepInput ? "Dense layers whose input has more than two axes" : "";
 }
 
-Arranged arrange(const std::shared_ptr<const Model>& source, Task& /*task*/) {
+Arranged arrangeForUniq(const std::shared_ptr<const Model>& source, Task& /*task*/) {
   const std::filesystem::path& path = source->catalogue().path;
   std::optional<std::string> config = kerasConfigOf(openKerasFile(source->catalogue()), path);
   if (!config) {
@@ -194,9 +194,9 @@ Target uniqTarget() {
           .runtimes = "Uni-Quant",
           .candidates = {"uniquant4", "uniquant4:b128", "uniquant4:b64", "uniquant4:b16",
                          "uniquant8:b128", "uniquant8"},
-          .refusal = refusal,
-          .modelRefusal = modelRefusal,
-          .arrange = arrange,
+          .refusal = uniqRefusal,
+          .modelRefusal = uniqModelRefusal,
+          .arrange = arrangeForUniq,
           .oneScheme = true};
 }
 

@@ -13,7 +13,7 @@ namespace {
 using ModelPointer = std::shared_ptr<const Model>;
 
 /// They cut every tensor into many chunks, and keep few samples on the device.
-constexpr Budgets kTinyBudgets = {1 << 14, 0, 8192, 4096, 900, 700, 1 << 24};
+constexpr Budgets kStreamingBudgets = {1 << 14, 0, 8192, 4096, 900, 700, 1 << 24};
 
 struct Layer {
   std::string name;
@@ -111,8 +111,9 @@ class CalibratedErrors : public testing::TestWithParam<DeviceChoice> {
       ASSERT_EQ(std::getenv("QUANTSCOPE_REQUIRE_GPU"), nullptr) << error.what();
       GTEST_SKIP() << error.what();
     }
-    cramped_.emplace(DeviceOptions{GetParam(), 1},
-                     DeviceSetup{.budgetsFor = [](const Backend&, int) { return kTinyBudgets; }});
+    cramped_.emplace(
+        DeviceOptions{GetParam(), 1},
+        DeviceSetup{.budgetsFor = [](const Backend&, int) { return kStreamingBudgets; }});
     std::map<std::string, Shape> shapes = {{"z.weight", {40, 64}}};
     std::vector<MemoryTensor> samples;
     for (const Layer& layer : layers()) {
