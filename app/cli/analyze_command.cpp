@@ -54,9 +54,7 @@ void printTensors(const Outcome& outcome) {
 
 }  // namespace
 
-void runAnalyze(const Options& options) { showAnalysis(options, modelOf(options)); }
-
-void showAnalysis(const Options& options, const std::shared_ptr<const Model>& model) {
+void showAnalysis(const Options& options, const std::shared_ptr<const Model>& model, bool sweeps) {
   const Recipe recipe = recipeOf(options, *model);
   AnalysisFile saved(options, *model);
   Quantizer quantizer(options.device);
@@ -66,13 +64,32 @@ void showAnalysis(const Options& options, const std::shared_ptr<const Model>& mo
   const Totals totals = totalsOf(*model, results);
   const Outcome outcome{*model, quantizer.device(), results, totals};
   reportIdleRules(*model, recipe);
-  saved.write(quantizer, model, outcome, recipe);
-  if (options.json) return printOutcomeJson(outcome, options, nullptr);
+  saved.write(quantizer, model, outcome, recipe, sweeps);
+  if (options.json) return printOutcomeJson(outcome, options);
   printTensors(outcome);
   printUnmatched(*model);
   printSummary(outcome);
   if (!options.output.path.empty()) announceFile(options.output.path);
   reportWarnings(*model, results);
+}
+
+void declareAnalyze(Declarer& declarer) {
+  const auto sweeps = std::make_shared<bool>(true);
+  declarer.begin(
+      "analyze",
+      [sweeps](const Options& options) { showAnalysis(options, modelOf(options), *sweeps); },
+      "Show each tensor's error and size under a scheme",
+      {"model.safetensors --scheme kbit4", "model-folder --recipe mix.json --json"});
+  declarer.takeModel("MODEL");
+  declarer.takeRecipe();
+  declarer.takeTarget();
+  declarer.takeCalibration();
+  declarer.takeDevice();
+  declarer.takeHistograms();
+  declarer.takeOutput("Also save the analysis, as FILE.h5, for the window to open anywhere", false);
+  declarer.takeFlag("--no-sweep",
+                    "Save the analysis without the sweep, which takes longer than the rest",
+                    [sweeps] { *sweeps = false; });
 }
 
 }  // namespace quantscope::cli

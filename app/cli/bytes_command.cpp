@@ -6,8 +6,10 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/json_output.h"
+#include "app/cli/option_values.h"
 #include "app/cli/packed_tensor.h"
 #include "app/cli/plane_listing.h"
+#include "app/cli/reading_flags.h"
 #include "app/cli/table.h"
 #include "engine/analysis/hex_text.h"
 #include "engine/text.h"
@@ -16,6 +18,27 @@ namespace quantscope::cli {
 namespace {
 
 constexpr std::int64_t kValuesPerLine = 8;
+
+struct BytesRequest {
+  std::optional<Range> blocks;
+  bool hex = false;
+  std::optional<ReadingMode> reading;
+};
+
+Range parseBlocks(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  const std::string from = text.substr(0, colon);
+  std::optional<std::int64_t> begin = numberOf<std::int64_t>(from);
+  std::optional<std::int64_t> end;
+  if (colon != std::string::npos) {
+    if (from.empty()) begin = 0;
+    end = colon + 1 == text.size() ? INT64_MAX : numberOf<std::int64_t>(text.substr(colon + 1));
+  } else if (begin && *begin < INT64_MAX) {
+    end = *begin + 1;
+  }
+  if (!begin || !end || *begin >= *end) reject("--blocks", text, "A:B with A below B, as 0:4");
+  return {*begin, *end};
+}
 
 Range recordsOf(const PackedTensor& tensor, int plane) {
   return tensor.blocks().empty() ? Range() : tensor.layout().recordsOf(plane, tensor.blocks());
@@ -114,19 +137,41 @@ void printText(PackedTensor& tensor, const std::optional<CodeReader>& reader) {
   if (reader) printValues(tensor, *reader);
 }
 
-}  // namespace
-
-void runBytes(const Options& options) {
-  PackedTensor tensor(options);
+void runBytes(const BytesRequest& request, const Options& options) {
+  PackedTensor tensor(options, request.blocks);
   std::optional<CodeReader> reader;
-  if (options.reading) reader.emplace(tensor.layout().scheme(), *options.reading);
-  if (options.hex) {
+  if (request.reading) reader.emplace(tensor.layout().scheme(), *request.reading);
+  if (request.hex) {
     printHexText(tensor);
   } else if (options.json) {
     printJson(tensor, reader);
   } else {
     printText(tensor, reader);
   }
+}
+
+}  // namespace
+
+void declareBytes(Declarer& declarer) {
+  const auto request = std::make_shared<BytesRequest>();
+  declarer.begin("bytes", [request](const Options& options) { runBytes(*request, options); },
+                 "Show a tensor's packed bytes, field by field",
+                 {"model.safetensors h.0.mlp.c_fc.weight --scheme kbit3 --blocks 0:4",
+                  "model.keras dense/kernel --scheme uniquant4 --hex",
+                  "model.keras dense/kernel --scheme uniquant4 --blocks 0 --literal"});
+  declarer.takeModel("MODEL");
+  declarer.takeTensor();
+  declarer.takeOption("--blocks", "A:B", "Only the blocks from A up to, but not including, B",
+                      [request](const std::string& text) { request->blocks = parseBlocks(text); });
+  declarer.takeFlag("--hex", "Print only the hex digits, a line for each plane",
+                    [request] { request->hex = true; });
+  declarer.excludes("--hex", "--json");
+  takeReading(declarer, "Also list the values: ", request->reading);
+  for (const char* flag : kReadingFlags) declarer.excludes(flag, "--hex");
+  declarer.takeRecipe();
+  declarer.takeTarget();
+  declarer.takeCalibration();
+  declarer.takeDevice();
 }
 
 }  // namespace quantscope::cli

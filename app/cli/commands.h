@@ -1,14 +1,27 @@
 #pragma once
 
-#include "app/cli/options.h"
+#include <array>
+
+#include "app/cli/declarer.h"
 
 namespace quantscope::cli {
 
-void runInfo(const Options& options);
-void runSchemes(const Options& options);
-void runAnalyze(const Options& options);
-void runBytes(const Options& options);
-void runExport(const Options& options);
-void runDecode(const Options& options);
+// Each NAME_command.cpp declares one command with its options, and runs it.
+
+void declareInfo(Declarer& declarer);
+void declareSchemes(Declarer& declarer);
+void declareAnalyze(Declarer& declarer);
+void declareBytes(Declarer& declarer);
+void declareExport(Declarer& declarer);
+void declareDecode(Declarer& declarer);
+void declareCompare(Declarer& declarer);
+void declarePlan(Declarer& declarer);
+void declareKvCache(Declarer& declarer);
+void declareReport(Declarer& declarer);
+
+/// In the order of the help.
+inline constexpr std::array kCommands{declareInfo,    declareSchemes, declareAnalyze, declareBytes,
+                                      declareExport,  declareDecode,  declareCompare, declarePlan,
+                                      declareKvCache, declareReport};
 
 }  // namespace quantscope::cli

@@ -9,7 +9,7 @@
 namespace quantscope::cli {
 
 /// Lets a command declare itself without the parser's large headers. Each `take` adds to the
-/// command begun last. A setter throws UsageError for a bad value.
+/// command begun last. A setter refuses a value with UsageError or std::invalid_argument.
 class Declarer {
  public:
   using Setter = std::function<void(const std::string&)>;
@@ -22,10 +22,12 @@ class Declarer {
 
   /// MODEL or --sample, under another name if the command has two models.
   virtual void takeModel(const std::string& name) = 0;
+  virtual void takeTensor() = 0;
   virtual void takeRecipe() = 0;
   virtual void takeTarget() = 0;
   virtual void takeCalibration() = 0;
-  virtual void takeDevice() = 0;
+  void takeDevice() { takeDeviceWith("auto (default), cuda or cpu"); }
+  virtual void takeDeviceWith(const std::string& backendHelp) = 0;
   virtual void takeHistograms() = 0;
   virtual void takeOutput(const std::string& help, bool required) = 0;
 
@@ -34,15 +36,10 @@ class Declarer {
                           const std::string& help, const Setter& set) = 0;
   virtual void takeFlag(const std::string& name, const std::string& help,
                         const std::function<void()>& set) = 0;
+
+  /// These relate two options that are taken already.
+  virtual void needs(const std::string& option, const std::string& other) = 0;
+  virtual void excludes(const std::string& option, const std::string& other) = 0;
 };
-
-/// Throws UsageError: OPTION takes WANTED, not 'VALUE'.
-[[noreturn]] void reject(const std::string& option, const std::string& value,
-                         const std::string& wanted);
-
-void declarePlan(Declarer& declarer);
-void declareKvCache(Declarer& declarer);
-void declareCompare(Declarer& declarer);
-void declareReport(Declarer& declarer);
 
 }  // namespace quantscope::cli

@@ -2,15 +2,46 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/option_values.h"
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/analysis/codebook_file.h"
-#include "engine/analysis/hex_text.h"
+#include "engine/planner/budget.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
 namespace {
+
+struct ExportRequest {
+  Destination output;  ///< Without what -o and --force say.
+  bool dryRun = false;
+};
+
+std::int64_t parseShardSize(const std::string& text) try {
+  return parseSize(text);
+} catch (const BudgetError&) {
+  reject("--shard-size", text, "a size such as 500MB or 2GiB");
+}
+
+/// The options with the whole destination, and the target that it means.
+Options settled(Options options, const ExportRequest& request) {
+  Destination output = request.output;
+  output.path = options.output.path;
+  output.replace = options.output.replace;
+  if (output.path.empty() && (!request.dryRun || output.format.empty())) {
+    throw UsageError(request.dryRun ? "--format or --output is required" : "--output is required");
+  }
+  const Target* target =
+      output.format.empty() ? targetImpliedBy(output.path) : targetNamed(output.format);
+  if (!target) {
+    throw UsageError("the name " + output.path.string() +
+                     " implies no format; change its extension or give --format: " + listTargets());
+  }
+  options.output = output;
+  options.preparation.target = target->name;
+  return options;
+}
 
 /// A scheme keeps its levels but not their file, so that is known by its content.
 bool holdsCodebookOf(const Choice& scheme, const std::filesystem::path& file) {
@@ -71,16 +102,16 @@ void printFiles(const ExportPlan& plan) {
   print("\n");
 }
 
-void printExport(const Options& options, const Recipe& recipe, const Outcome& outcome,
+void printExport(const Options& options, bool dryRun, const Recipe& recipe, const Outcome& outcome,
                  const ExportPlan& plan) {
-  if (options.dryRun) {
+  if (dryRun) {
     printDeviations(plan);
     printFiles(plan);
   }
   printSummary(outcome);
   const std::string path = printable(options.output.path.string());
   const std::string size = formatBytes(plan.fileBytes);
-  if (options.dryRun) {
+  if (dryRun) {
     print(fmt::format("\nWould write {} ({}, {}): exactly {}\n", path.empty() ? "the export" : path,
                       plan.format, size, formatCount(plan.fileBytes, "byte")));
   } else {
@@ -91,46 +122,60 @@ void printExport(const Options& options, const Recipe& recipe, const Outcome& ou
   reportWarnings(outcome.model, plan.results);
 }
 
-}  // namespace
-
-void runExport(const Options& options) {
+void runExport(const Options& options, bool dryRun) {
   const std::shared_ptr<const Model> model = modelOf(options);
   const Recipe recipe = recipeOf(options, *model);
   protectRecipe(options, recipe);
   reportIdleRules(*model, recipe);
-  if (options.dryRun && !options.output.path.empty()) checkOutput(*model, options.output);
+  if (dryRun && !options.output.path.empty()) checkOutput(*model, options.output);
   Quantizer quantizer(options.device);
-  const ExportPlan plan = withProgress(options.dryRun ? "Measuring" : "Exporting", [&](Task& task) {
-    return options.dryRun ? planExport(quantizer, model, recipe, options.output, task)
-                          : exportModel(quantizer, model, recipe, options.output, task);
+  const ExportPlan plan = withProgress(dryRun ? "Measuring" : "Exporting", [&](Task& task) {
+    return dryRun ? planExport(quantizer, model, recipe, options.output, task)
+                  : exportModel(quantizer, model, recipe, options.output, task);
   });
 
   const Outcome outcome{*plan.model, quantizer.device(), plan.results, plan.totals};
   if (options.json) {
-    printOutcomeJson(outcome, options, &plan);
+    printExportJson(outcome, options, plan, dryRun);
   } else {
-    printExport(options, recipe, outcome, plan);
+    printExport(options, dryRun, recipe, outcome, plan);
   }
-  if (options.dryRun && options.output.strict) {
+  if (dryRun && options.output.strict) {
     flushOutput();  // The list says what to change.
     refuseFallbacks(plan, describeModel(*model));
   }
 }
 
-void runDecode(const Options& options) {
-  const std::shared_ptr<const Model> model =
-      options.hex ? openHexText(options.model, **options.scheme, options.shape,
-                                options.reading.value_or(ReadingMode()))
-                  : modelOf(options);
-  const std::vector<std::string> warnings = withProgress("Decoding", [&](Task& task) {
-    return decodeModel(*model, options.decodedType, options.output, task);
-  });
+}  // namespace
 
-  const auto bytes = static_cast<std::int64_t>(std::filesystem::file_size(options.output.path));
-  if (options.json) return printDecodedJson(options, bytes, warnings);
-  for (const std::string& warning : warnings) report("warning: " + warning);
-  print(fmt::format("Wrote {} ({}, {})\n", printable(options.output.path.string()),
-                    toString(options.decodedType), formatBytes(bytes)));
+void declareExport(Declarer& declarer) {
+  const auto request = std::make_shared<ExportRequest>();
+  declarer.begin(
+      "export",
+      [request](const Options& options) { runExport(settled(options, *request), request->dryRun); },
+      "Write the quantized model",
+      {"model-folder --recipe Q4_K_M -o model.gguf",
+       "model-folder --scheme nf4 --format bitsandbytes -o model-nf4",
+       "model-folder --scheme int4:b128 --format compressed-tensors --dry-run",
+       "model.safetensors --scheme int4:b64 -o model-int4.safetensors"});
+  declarer.takeModel("MODEL");
+  declarer.takeOutput("The file or folder to write", false);
+  declarer.takeOption("--format", "NAME", "Instead of going by the extension: " + listTargets(),
+                      [request](const std::string& text) {
+                        request->output.format = parseTarget("--format", text);
+                      });
+  declarer.takeFlag("--dry-run",
+                    "Write nothing; list the exact size, and what is kept or falls back",
+                    [request] { request->dryRun = true; });
+  declarer.takeOption(
+      "--shard-size", "SIZE", "The most in one file of a folder (default 2GiB)",
+      [request](const std::string& text) { request->output.shardBytes = parseShardSize(text); });
+  declarer.takeFlag("--strict", "Refuse if a tensor would fall back to another scheme",
+                    [request] { request->output.strict = true; });
+  declarer.takeRecipe();
+  declarer.takeCalibration();
+  declarer.takeDevice();
+  declarer.takeHistograms();
 }
 
 }  // namespace quantscope::cli

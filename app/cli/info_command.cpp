@@ -7,6 +7,7 @@
 #include "engine/text.h"
 
 namespace quantscope::cli {
+namespace {
 
 void runInfo(const Options& options) {
   const std::shared_ptr<const Model> model = modelOf(options);
@@ -45,6 +46,14 @@ void runInfo(const Options& options) {
       {"Holds", fmt::format("{}, {}, {}", formatCount(std::ssize(model->tensors()), "tensor"),
                             formatCount(weights, "weight"), formatBytes(bytes))});
   summary.print();
+}
+
+}  // namespace
+
+void declareInfo(Declarer& declarer) {
+  declarer.begin("info", runInfo, "List a model's tensors",
+                 {"model.safetensors", "model-folder --json"});
+  declarer.takeModel("MODEL");
 }
 
 }  // namespace quantscope::cli

@@ -81,10 +81,10 @@ Json outputJson(const Options& options, std::string_view format, std::int64_t by
   return json;
 }
 
-Json exportJson(const Options& options, const ExportPlan& plan) {
+Json exportJson(const Options& options, const ExportPlan& plan, bool dryRun) {
   Json json = outputJson(options, plan.format, plan.fileBytes);
   if (options.output.path.empty()) json["path"] = nullptr;
-  json["dry_run"] = options.dryRun;
+  json["dry_run"] = dryRun;
   Json& files = json["files"] = Json::array();
   for (const Blueprint::File& file : plan.files) {
     files.push_back(
@@ -142,17 +142,22 @@ void printSchemesJson() {
   });
 }
 
-void printOutcomeJson(const Outcome& outcome, const Options& options, const ExportPlan* exported) {
-  Json extra = Json::object();
-  if (exported) extra["output"] = exportJson(options, *exported);
+void printOutcomeJson(const Outcome& outcome, const Options& options) {
+  writeResultsJson(outcome, options.histograms, Json::object(), print);
+}
+
+void printExportJson(const Outcome& outcome, const Options& options, const ExportPlan& plan,
+                     bool dryRun) {
+  Json extra;
+  extra["output"] = exportJson(options, plan, dryRun);
   writeResultsJson(outcome, options.histograms, extra, print);
 }
 
-void printDecodedJson(const Options& options, std::int64_t fileBytes,
+void printDecodedJson(const Options& options, DataType type, std::int64_t fileBytes,
                       const std::vector<std::string>& warnings) {
   Json members;
   members["output"] = outputJson(options, "safetensors", fileBytes);
-  members["dtype"] = toString(options.decodedType);
+  members["dtype"] = toString(type);
   printDocument(members, "warnings", warnings.size(),
                 [&](std::size_t i) { return Json(warnings[i]); });
 }

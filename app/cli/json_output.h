@@ -14,9 +14,10 @@ namespace quantscope::cli {
 void printInfoJson(const Model& model);
 void printSchemesJson();
 
-/// `exported` is null for `analyze`.
-void printOutcomeJson(const Outcome& outcome, const Options& options, const ExportPlan* exported);
-void printDecodedJson(const Options& options, std::int64_t fileBytes,
+void printOutcomeJson(const Outcome& outcome, const Options& options);
+void printExportJson(const Outcome& outcome, const Options& options, const ExportPlan& plan,
+                     bool dryRun);
+void printDecodedJson(const Options& options, DataType type, std::int64_t fileBytes,
                       const std::vector<std::string>& warnings);
 
 /// A JSON string of ASCII characters, with its quotes.

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "app/cli/commands.h"
 #include "app/cli/console.h"
-#include "app/cli/declarer.h"
 #include "app/cli/kv_cache_output.h"
+#include "app/cli/option_values.h"
 #include "app/cli/progress_bar.h"
 #include "engine/io/text.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::int64_t kMostPageSlots = 1024;
 
-struct Request {
+struct KvCacheRequest {
   std::optional<std::int64_t> context;
   const KvType* type = nullptr;
   std::filesystem::path capture;
@@ -23,16 +23,8 @@ struct Request {
   std::string needsCapture;  ///< An option that was given and means nothing without one.
 };
 
-template <typename Number>
-std::optional<Number> numberOf(std::string_view text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool valid = error == std::errc() && end == text.data() + text.size() && number >= 0;
-  return valid ? std::optional(number) : std::nullopt;
-}
-
 /// The type that the options mean, once they are known to fit together.
-const KvType& settleType(Request& request) {
+const KvType& settleType(KvCacheRequest& request) {
   if (request.capture.empty()) {
     if (!request.needsCapture.empty())
       throw UsageError(request.needsCapture + " needs --keys-values");
@@ -63,7 +55,7 @@ void addPage(KvOutcome& outcome, std::int64_t number, std::int64_t page) {
                            outcome.errors->scalesOf(place));
 }
 
-void runKvCache(Request request, const Options& options) {
+void runKvCache(KvCacheRequest request, const Options& options) {
   KvOutcome outcome{.type = settleType(request)};
   if (!request.capture.empty()) outcome.capture.emplace(request.capture);
   // A config.json tells the size before any weights are downloaded.
@@ -85,7 +77,7 @@ void runKvCache(Request request, const Options& options) {
   (options.json ? printKvJson : printKvText)(outcome);
 }
 
-void takeCacheOptions(Declarer& declarer, const std::shared_ptr<Request>& request) {
+void takeCacheOptions(Declarer& declarer, const std::shared_ptr<KvCacheRequest>& request) {
   const auto take = [&](const std::string& name, const std::string& placeholder,
                         const std::string& help, const std::string& wanted, auto set) {
     declarer.takeOption(name, placeholder, help, [=](const std::string& text) {
@@ -94,27 +86,27 @@ void takeCacheOptions(Declarer& declarer, const std::shared_ptr<Request>& reques
     });
   };
   take("--layout", "NAME", "Of the pages: flash (default) or split", "flash or split",
-       [](Request& into, const std::string& text) {
+       [](KvCacheRequest& into, const std::string& text) {
          into.settings.layout = text == "split" ? KvLayout::Split : KvLayout::Flash;
          return text == toString(into.settings.layout);
        });
   take("--page-slots", "N", "Tokens to a page (default 16)",
        fmt::format("a number from 1 to {}", kMostPageSlots),
-       [](Request& into, const std::string& text) {
+       [](KvCacheRequest& into, const std::string& text) {
          into.settings.pageSlots = numberOf<std::int64_t>(text).value_or(0);
          return into.settings.pageSlots > 0 && into.settings.pageSlots <= kMostPageSlots;
        });
   for (const KvPart part : kKvParts) {
     take(part == KvPart::Keys ? "--key-scale" : "--value-scale", "X",
          fmt::format("FP8's scale for the {} of all layers (default: fitted)", toString(part)),
-         "a number from 1e-18 to 1e18", [part](Request& into, const std::string& text) {
+         "a number from 1e-18 to 1e18", [part](KvCacheRequest& into, const std::string& text) {
            const float scale = numberOf<float>(text).value_or(0);
            into.settings.scales[part] = scale;
            return scale >= kSmallestKvScale && scale <= kLargestKvScale;
          });
   }
   take("--page", "LAYER:PAGE", "Also show the bytes of one page", "a layer and a page, as 0:3",
-       [](Request& into, const std::string& text) {
+       [](KvCacheRequest& into, const std::string& text) {
          const std::size_t colon = text.find(':');
          const auto layer = numberOf<std::int64_t>(text.substr(0, colon));
          const auto page = numberOf<std::int64_t>(text.substr(colon + 1));
@@ -123,21 +115,10 @@ void takeCacheOptions(Declarer& declarer, const std::shared_ptr<Request>& reques
        });
 }
 
-/// Makes the engine's complaint about a value one about usage.
-Declarer::Setter asUsage(const Declarer::Setter& set) {
-  return [set](const std::string& text) {
-    try {
-      set(text);
-    } catch (const std::invalid_argument& error) {
-      throw UsageError(error.what());
-    }
-  };
-}
-
 }  // namespace
 
 void declareKvCache(Declarer& declarer) {
-  const auto request = std::make_shared<Request>();
+  const auto request = std::make_shared<KvCacheRequest>();
   declarer.begin("kv-cache", [request](const Options& options) { runKvCache(*request, options); },
                  "Show the KV cache's size, and its error on captured keys and values",
                  {"model-folder --context 32k", "config.json --context 128k --kv-type q8_0",
@@ -145,10 +126,10 @@ void declareKvCache(Declarer& declarer) {
   declarer.takeModel("MODEL");
   declarer.takeOption(
       "--context", "TOKENS", "As 4096 or 32k (default: the longest that the model is made for)",
-      asUsage([request](const std::string& text) { request->context = parseContext(text); }));
-  declarer.takeOption(
-      "--kv-type", "TYPE", "As f16 (default), fp8_e4m3 (default with --keys-values) or q8_0",
-      asUsage([request](const std::string& text) { request->type = &kvTypeNamed(text); }));
+      [request](const std::string& text) { request->context = parseContext(text); });
+  declarer.takeOption("--kv-type", "TYPE",
+                      "As f16 (default), fp8_e4m3 (default with --keys-values) or q8_0",
+                      [request](const std::string& text) { request->type = &kvTypeNamed(text); });
   declarer.takeOption("--keys-values", "FILE", "From capture.py, to write into a paged cache",
                       [request](const std::string& text) { request->capture = text; });
   takeCacheOptions(declarer, request);

@@ -26,8 +26,12 @@ void requireMatches(const Recipe& recipe, const Model& model, const std::filesys
 
 }  // namespace
 
+std::shared_ptr<const Model> openedModelOf(const Options& options) {
+  return options.model.empty() ? openSampleModel() : openModel(options.model);
+}
+
 std::shared_ptr<const Model> modelOf(const Options& options) {
-  const auto opened = options.model.empty() ? openSampleModel() : openModel(options.model);
+  const auto opened = openedModelOf(options);
   if (opened->catalogue().fixed && (options.scheme || !options.recipe.empty() || options.all ||
                                     options.preparation != Preparation())) {
     throw FileError(

@@ -6,7 +6,6 @@
 #include <stdexcept>
 #include <string>
 
-#include "engine/analysis/code_reader.h"
 #include "engine/export/export.h"
 
 namespace quantscope::cli {
@@ -20,16 +19,12 @@ class UsageError : public std::runtime_error {
 struct Options;
 using Command = std::function<void(const Options&)>;
 
-/// What the command line asks for.
+/// What the command line asks for, but for the options that only one command has.
 struct Options {
   Command command;
 
   std::filesystem::path model;  ///< Empty for the sample.
   std::string tensor;
-  std::optional<Range> blocks;
-  bool hex = false;                    ///< `bytes` writes hex text, and `decode` reads it.
-  std::vector<std::int64_t> shape;     ///< Of the tensor in such text.
-  std::optional<ReadingMode> reading;  ///< Nothing without --balanced, --unbalanced or --literal.
 
   std::optional<Choice> scheme;       ///< Nothing without --scheme.
   std::filesystem::path recipe;       ///< A file, or the name of a preset.
@@ -39,12 +34,12 @@ struct Options {
   DeviceOptions device;
 
   Destination output;
-  bool dryRun = false;
-  bool sweep = true;  ///< Whether a saved analysis gets one.
-  DataType decodedType = DataType::F32;
   bool json = false;
   bool histograms = false;
 };
+
+/// The model of MODEL or --sample, as its files hold it.
+std::shared_ptr<const Model> openedModelOf(const Options& options);
 
 /// Opens the model and prepares it. Its notices go to standard error.
 std::shared_ptr<const Model> modelOf(const Options& options);

@@ -34,7 +34,7 @@ std::size_t findTensor(const Model& model, const std::string& name) {
 
 }  // namespace
 
-PackedTensor::PackedTensor(const Options& options)
+PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
     : model_(modelOf(options)), quantizer_(options.device) {
   const std::size_t index = findTensor(*model_, options.tensor);
   const TensorInfo& tensor = model_->tensors()[index];
@@ -55,9 +55,9 @@ PackedTensor::PackedTensor(const Options& options)
                               result_->assignment.reason));
   }
 
-  blocks_ = options.blocks.value_or(Range{0, layout_->blockCount()});
+  blocks_ = blocks.value_or(Range{0, layout_->blockCount()});
   blocks_.end = std::min(blocks_.end, layout_->blockCount());
-  if (options.blocks && blocks_.empty()) {
+  if (blocks && blocks_.empty()) {
     fail(*model_, fmt::format("tensor '{}' has {}, so there is no block {}", tensor.name,
                               formatCount(layout_->blockCount(), "block"), blocks_.begin));
   }

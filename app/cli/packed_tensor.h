@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,7 +15,7 @@ namespace quantscope::cli {
 class PackedTensor {
  public:
   /// Throws FileError if there is no such tensor, or if it cannot be quantized.
-  explicit PackedTensor(const Options& options);
+  PackedTensor(const Options& options, std::optional<Range> blocks);
 
   const TensorInfo& info() const { return model_->tensors()[result_->tensor]; }
   const Layout& layout() const { return *layout_; }

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "app/cli/commands.h"
 #include "app/cli/console.h"
-#include "app/cli/declarer.h"
+#include "app/cli/option_values.h"
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
@@ -24,7 +25,7 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 /// The options that only `plan` has.
-struct Request {
+struct PlanRequest {
   Budget budget;
   std::int64_t context = 0;
   const KvType* kvType = nullptr;
@@ -48,7 +49,7 @@ std::vector<Scheme> parseCandidates(std::string_view text) {
   return schemes;
 }
 
-void checkUsage(const Request& request) {
+void checkUsage(const PlanRequest& request) {
   if (request.budget.bits.has_value() == (request.budget.bytes > 0)) {
     throw UsageError("give one budget: --bits 4.5 or --size 4GiB");
   }
@@ -58,7 +59,7 @@ void checkUsage(const Request& request) {
   }
 }
 
-Constraints constraintsOf(const Request& request, const Options& options, const Model& model) {
+Constraints constraintsOf(const PlanRequest& request, const Options& options, const Model& model) {
   const Recipe given = request.pins.empty() ? Recipe() : loadRecipe(request.pins);
   reportIdleRules(model, given);
   return {.pins = given.rules,
@@ -67,17 +68,16 @@ Constraints constraintsOf(const Request& request, const Options& options, const 
           .container = options.preparation.target};
 }
 
-std::vector<fs::path> inputsOf(const Request& request, const Options& options, const Model& model) {
-  std::vector<fs::path> inputs = model.catalogue().files;
-  if (!inputs.empty()) inputs.push_back(inputs.front().parent_path() / "config.json");
-  for (const fs::path& input :
-       {request.pins, options.preparation.imatrix, options.preparation.activations}) {
-    if (!input.empty()) inputs.push_back(input);
+std::vector<fs::path> inputsOf(const PlanRequest& request, const Model& model) {
+  std::vector<fs::path> inputs = quantscope::inputsOf(model);
+  if (const auto& files = model.catalogue().files; !files.empty()) {
+    inputs.push_back(files.front().parent_path() / "config.json");
   }
+  inputs.push_back(request.pins);
   return inputs;
 }
 
-Json planJson(const Request& request, const Options& options, const Planner& planner,
+Json planJson(const PlanRequest& request, const Options& options, const Planner& planner,
               const CheckedPlan& checked) {
   const Budget& budget = request.budget;
   const Plan& plan = checked.plan;
@@ -117,7 +117,7 @@ void printMixture(const Plan& plan) {
   table.print();
 }
 
-void printFigures(const Request& request, const Planner& planner, const CheckedPlan& checked) {
+void printFigures(const PlanRequest& request, const Planner& planner, const CheckedPlan& checked) {
   const Budget& budget = request.budget;
   const Plan& plan = checked.plan;
   const std::int64_t exported = checked.exported.fileBytes;
@@ -144,7 +144,7 @@ void printFigures(const Request& request, const Planner& planner, const CheckedP
   table.print();
 }
 
-void runPlan(Request request, const Options& options) {
+void runPlan(PlanRequest request, const Options& options) {
   checkUsage(request);
   const std::shared_ptr<const Model> model = modelOf(options);
   if (model->catalogue().fixed) {
@@ -156,7 +156,7 @@ void runPlan(Request request, const Options& options) {
                      " stores decoded values, so no scheme makes its export smaller; give --bits");
   }
   const Constraints constraints = constraintsOf(request, options, *model);
-  const std::vector<fs::path> inputs = inputsOf(request, options, *model);
+  const std::vector<fs::path> inputs = inputsOf(request, *model);
   // An output that cannot be written is refused before the work.
   static_cast<void>(OutputFile(options.output.path, options.output.replace, inputs));
   if (request.context > 0) {
@@ -204,18 +204,7 @@ void runPlan(Request request, const Options& options) {
 }  // namespace
 
 void declarePlan(Declarer& declarer) {
-  const auto request = std::make_shared<Request>();
-  const auto take = [&](const std::string& name, const char* placeholder, const char* help,
-                        const Declarer::Setter& set) {
-    declarer.takeOption(name, placeholder, help, [name, set](const std::string& text) {
-      try {
-        set(text);
-      } catch (const std::invalid_argument& error) {
-        throw UsageError(name + ": " + error.what());
-      }
-    });
-  };
-
+  const auto request = std::make_shared<PlanRequest>();
   declarer.begin(
       "plan", [request](const Options& options) { runPlan(*request, options); },
       "Write the recipe with the least error within a budget",
@@ -223,18 +212,23 @@ void declarePlan(Declarer& declarer) {
        "model-folder --size 6GiB --context 32k --target gguf --imatrix imatrix.gguf -o mix.json"});
   declarer.takeModel("MODEL");
   declarer.takeOutput("The recipe to write", true);
-  take("--bits", "X", "The budget in bits per weight, kept tensors included",
-       [request](const std::string& text) { request->budget.bits = parseBits(text); });
-  take("--size", "SIZE", "The budget for the whole export, as 4GiB, 750MB or bytes",
-       [request](const std::string& text) { request->budget.bytes = parseSize(text); });
-  take("--context", "TOKENS", "Leave room in --size for the KV cache of so many tokens, as 32k",
-       [request](const std::string& text) { request->context = parseContext(text); });
-  take("--kv-type", "TYPE", "Of that cache (default f16)",
-       [request](const std::string& text) { request->kvType = &kvTypeNamed(text); });
-  take("--recipe", "FILE", "A recipe whose rules are to stay; the plan replaces its default",
-       [request](const std::string& text) { request->pins = text; });
-  take("--candidates", "LIST", "Schemes to choose from instead of the target's, as q4_k,q6_k",
-       [request](const std::string& text) { request->candidates = parseCandidates(text); });
+  declarer.takeOption(
+      "--bits", "X", "The budget in bits per weight, kept tensors included",
+      [request](const std::string& text) { request->budget.bits = parseBits(text); });
+  declarer.takeOption(
+      "--size", "SIZE", "The budget for the whole export, as 4GiB, 750MB or bytes",
+      [request](const std::string& text) { request->budget.bytes = parseSize(text); });
+  declarer.takeOption(
+      "--context", "TOKENS", "Leave room in --size for the KV cache of so many tokens, as 32k",
+      [request](const std::string& text) { request->context = parseContext(text); });
+  declarer.takeOption("--kv-type", "TYPE", "Of that cache (default f16)",
+                      [request](const std::string& text) { request->kvType = &kvTypeNamed(text); });
+  declarer.takeOption("--recipe", "FILE",
+                      "A recipe whose rules are to stay; the plan replaces its default",
+                      [request](const std::string& text) { request->pins = text; });
+  declarer.takeOption(
+      "--candidates", "LIST", "Schemes to choose from instead of the target's, as q4_k,q6_k",
+      [request](const std::string& text) { request->candidates = parseCandidates(text); });
   declarer.takeFlag("--all", "Quantize biases, norms and small tensors too",
                     [request] { request->all = true; });
   declarer.takeTarget();

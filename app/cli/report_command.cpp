@@ -1,6 +1,6 @@
 #include "engine/report/report.h"
 
-#include "app/cli/declarer.h"
+#include "app/cli/commands.h"
 #include "app/cli/progress_bar.h"
 #include "app/cli/sharing.h"
 #include "app/cli/summary.h"
@@ -13,29 +13,29 @@
 namespace quantscope::cli {
 namespace {
 
-struct Wishes {
+struct ReportRequest {
   std::filesystem::path other;
   bool sweep = false;
 };
 
-std::shared_ptr<const Model> subjectOf(const Wishes& wishes, const Options& options) {
-  if (wishes.other.empty()) return modelOf(options);
-  if (options.scheme || !options.recipe.empty() || options.all || wishes.sweep ||
+std::shared_ptr<const Model> subjectOf(const ReportRequest& request, const Options& options) {
+  if (request.other.empty()) return modelOf(options);
+  if (options.scheme || !options.recipe.empty() || options.all || request.sweep ||
       !options.preparation.target.empty()) {
     throw UsageError(
         "--compare reports on a file as it is, so it takes no scheme, recipe, target "
         "or sweep");
   }
-  return comparisonOf(options, wishes.other);
+  return comparisonOf(options, request.other);
 }
 
-void runReport(const Wishes& wishes, const Options& options) {
+void runReport(const ReportRequest& request, const Options& options) {
   const std::filesystem::path& path = options.output.path;
   const std::string extension = lowerCased(path.extension().string());
   if (extension != ".html" && extension != ".htm" && extension != ".csv" && extension != ".json") {
     throw UsageError("end the report's name in .html, or in .csv or .json for the table alone");
   }
-  const std::shared_ptr<const Model> model = subjectOf(wishes, options);
+  const std::shared_ptr<const Model> model = subjectOf(request, options);
   const Recipe recipe = recipeOf(options, *model);
   reportIdleRules(*model, recipe);
   OutputFile file(path, options.output.replace, inputsOf(options, *model));
@@ -49,13 +49,13 @@ void runReport(const Wishes& wishes, const Options& options) {
     writeText(file, [&](const TextSink& sink) {
       if (extension == ".csv") return writeResultsCsv(outcome, sink);
       if (extension == ".json") return writeResultsJson(outcome, false, sink);
-      const bool sweeps = wishes.sweep || model->catalogue().fixed;
+      const bool sweeps = request.sweep || model->catalogue().fixed;
       const auto sweep = sweeps ? sweepToSave(quantizer, model, recipe, task) : nullptr;
       writeReport(outcome, recipe, sweep.get(), task, sink);
     });
   });
 
-  if (options.json) return printOutcomeJson(outcome, options, nullptr);
+  if (options.json) return printOutcomeJson(outcome, options);
   printSummary(outcome);
   announceFile(path);
   reportWarnings(*model, results);
@@ -64,8 +64,8 @@ void runReport(const Wishes& wishes, const Options& options) {
 }  // namespace
 
 void declareReport(Declarer& declarer) {
-  const auto wishes = std::make_shared<Wishes>();
-  declarer.begin("report", [wishes](const Options& options) { runReport(*wishes, options); },
+  const auto request = std::make_shared<ReportRequest>();
+  declarer.begin("report", [request](const Options& options) { runReport(*request, options); },
                  "Write one web page with the findings, plots and table",
                  {"model-folder --recipe Q4_K_M -o report.html", "analysis.h5 -o report.html",
                   "model-folder --compare model-Q4_K_M.gguf -o report.html",
@@ -75,9 +75,9 @@ void declareReport(Declarer& declarer) {
                       true);
   declarer.takeOption("--compare", "OTHER",
                       "Report on this quantized file, with MODEL as its original",
-                      [wishes](const std::string& path) { wishes->other = path; });
+                      [request](const std::string& path) { request->other = path; });
   declarer.takeFlag("--sweep", "Also plot error against size for all schemes, which takes longer",
-                    [wishes] { wishes->sweep = true; });
+                    [request] { request->sweep = true; });
   declarer.takeRecipe();
   declarer.takeTarget();
   declarer.takeCalibration();

@@ -40,8 +40,6 @@ std::string listOf(const std::vector<Option>& options) {
   return text;
 }
 
-}  // namespace
-
 void runSchemes(const Options& options) {
   if (options.json) return printSchemesJson();
 
@@ -89,6 +87,12 @@ void runSchemes(const Options& options) {
       "\nWrite a scheme as NAME[:OPTION]..., such as int3:b128:asym or kbit4:scale=f16.\n"
       "Under Blocks and Scale, the first entry is the default. A tensor falls back\n"
       "where a fixed block does not divide its rows.\n");
+}
+
+}  // namespace
+
+void declareSchemes(Declarer& declarer) {
+  declarer.begin("schemes", runSchemes, "List the schemes and their options", {"--json"});
 }
 
 }  // namespace quantscope::cli

@@ -15,7 +15,7 @@ namespace quantscope::cli {
 
 std::shared_ptr<const Model> comparisonOf(const Options& options,
                                           const std::filesystem::path& other) {
-  const auto original = options.model.empty() ? openSampleModel() : openModel(options.model);
+  const auto original = openedModelOf(options);
   auto comparison = withProgress("Matching", [&](Task& task) {
     return compareModels(original, openModel(other), options.preparation, task);
   });
@@ -36,10 +36,10 @@ AnalysisFile::AnalysisFile(const Options& options, const Model& model) : options
 }
 
 void AnalysisFile::write(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                         const Outcome& outcome, const Recipe& recipe) {
+                         const Outcome& outcome, const Recipe& recipe, bool sweeps) {
   if (!file_) return;
-  withProgress(options_.sweep ? "Sweeping" : "Saving", [&](Task& task) {
-    const auto sweep = options_.sweep ? sweepToSave(quantizer, model, recipe, task) : nullptr;
+  withProgress(sweeps ? "Sweeping" : "Saving", [&](Task& task) {
+    const auto sweep = sweeps ? sweepToSave(quantizer, model, recipe, task) : nullptr;
     saveAnalysis(outcome, recipe, sweep.get(), *file_, options_.output.path, task);
   });
 }

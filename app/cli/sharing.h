@@ -18,7 +18,8 @@ std::shared_ptr<const Model> comparisonOf(const Options& options,
                                           const std::filesystem::path& other);
 
 /// All that `analyze` does with a model, which may be a comparison or a saved analysis.
-void showAnalysis(const Options& options, const std::shared_ptr<const Model>& model);
+/// `sweeps` says whether the file of -o gets a sweep.
+void showAnalysis(const Options& options, const std::shared_ptr<const Model>& model, bool sweeps);
 
 /// The saved analysis that -o asks for, if it does. It is made first, so that a path that cannot be
 /// written shows before the work.
@@ -27,7 +28,7 @@ class AnalysisFile {
   AnalysisFile(const Options& options, const Model& model);
 
   void write(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-             const Outcome& outcome, const Recipe& recipe);
+             const Outcome& outcome, const Recipe& recipe, bool sweeps);
 
  private:
   const Options& options_;

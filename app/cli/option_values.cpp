@@ -1,0 +1,21 @@
+#include "app/cli/option_values.h"
+
+#include "app/cli/options.h"
+#include "engine/targets/target.h"
+
+namespace quantscope::cli {
+
+void reject(const std::string& option, const std::string& value, const std::string& wanted) {
+  throw UsageError(option + " takes " + wanted + ", not '" + value + "'");
+}
+
+std::string parseTarget(const std::string& option, const std::string& text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  std::string name = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  name.erase(0, name.find_first_not_of(kSpace));
+  const Target* target = targetNamed(name);
+  if (!target) reject(option, text, "one of " + listTargets());
+  return std::string(target->name);
+}
+
+}  // namespace quantscope::cli

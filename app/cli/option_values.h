@@ -1,0 +1,26 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace quantscope::cli {
+
+/// Throws UsageError: OPTION takes WANTED, not 'VALUE'.
+[[noreturn]] void reject(const std::string& option, const std::string& value,
+                         const std::string& wanted);
+
+/// Nothing unless the whole text is a number that is not negative.
+template <typename Number>
+std::optional<Number> numberOf(std::string_view text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool valid = error == std::errc() && end == text.data() + text.size() && number >= 0;
+  return valid ? std::optional(number) : std::nullopt;
+}
+
+/// The target's own spelling of its name. Throws UsageError.
+std::string parseTarget(const std::string& option, const std::string& text);
+
+}  // namespace quantscope::cli
