@@ -11,6 +11,7 @@
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
 #include "engine/planner/budget.h"
+#include "engine/targets/gguf/presets.h"
 
 namespace quantscope::cli {
 namespace {
@@ -74,6 +75,36 @@ class Parser final : public Declarer {
     return options_;
   }
 
+  /// What may stand in place of the last of `words`, which are either that one alone, or the
+  /// command, the word before and that one. FILE stands for the names of files.
+  std::vector<std::string> choicesFor(const std::vector<std::string>& words) {
+    CLI::App* command = &app_;
+    if (words.size() == 3) {
+      const auto found =
+          app_.get_subcommands([&](CLI::App* one) { return one->check_name(words[0]); });
+      if (found.empty()) return {};
+      command = found.front();
+      const CLI::Option* before =
+          words[1].starts_with('-') ? command->get_option_no_throw(words[1]) : nullptr;
+      if (before && before->get_items_expected_max() > 0) {
+        std::vector<std::string> values = suggestions_[before];
+        if (before->get_type_name() == "FILE") values.emplace_back("FILE");
+        return values;
+      }
+    }
+    std::vector<std::string> choices;
+    if (words.back().starts_with('-')) {
+      for (const CLI::Option* option : command->get_options()) {
+        for (const std::string& name : option->get_lnames()) choices.push_back("--" + name);
+      }
+    } else if (command == &app_) {
+      for (const auto& [declared, run] : commands_) choices.push_back(declared->get_name());
+    } else {
+      choices.emplace_back("FILE");
+    }
+    return choices;
+  }
+
  private:
   void begin(const std::string& name, Command run, const std::string& summary,
              const std::vector<std::string>& examples) override {
@@ -115,6 +146,10 @@ class Parser final : public Declarer {
     command_->add_flag_callback(name, set, help);
   }
 
+  void suggest(const std::string& option, std::vector<std::string> values) override {
+    suggestions_[command_->get_option(option)] = std::move(values);
+  }
+
   void needs(const std::string& option, const std::string& other) override {
     command_->get_option(option)->needs(other);
   }
@@ -129,6 +164,7 @@ class Parser final : public Declarer {
               [this](const std::string& text) {
                 options_.preparation.target = parseTarget("--target", text);
               });
+    suggest("--target", namesOfRows(targetTable()));
   }
 
   void takeCalibration() override {
@@ -164,6 +200,8 @@ class Parser final : public Declarer {
               "Also write the recipe in use, such as a preset, to a new file",
               [this](const std::string& text) { options_.savedRecipe = text; });
     command_->add_flag("--all", options_.all, "Quantize biases, norms and small tensors too");
+    suggest("--scheme", schemeNames());
+    suggest("--recipe", {presetNames().begin(), presetNames().end()});
   }
 
   void takeDeviceWith(const std::string& backendHelp) override {
@@ -173,6 +211,7 @@ class Parser final : public Declarer {
               [this](const std::string& text) { options_.device.gpuMemory = parseSize(text); });
     takeValue("--threads", "N", "Threads on the CPU (default: one for each core)",
               [this](const std::string& text) { options_.device.threads = parseThreads(text); });
+    suggest("--backend", {"auto", "cuda", "cpu"});
   }
 
   void takeHistograms() override {
@@ -205,6 +244,7 @@ class Parser final : public Declarer {
                 "quantscope-cli"};
   CLI::App* command_ = nullptr;  ///< The one being declared.
   std::map<const CLI::App*, Command> commands_;
+  std::map<const CLI::Option*, std::vector<std::string>> suggestions_;
   std::string commandNames_;
   Options options_;
   std::string firstOperand_;
@@ -214,7 +254,13 @@ class Parser final : public Declarer {
 }  // namespace
 
 std::optional<Options> parseCommandLine(int argc, const char* const* argv) {
-  return Parser().parse(argc, argv);
+  Parser parser;
+  if (argc > 2 && std::string_view(argv[1]) == "--complete") {
+    for (const std::string& choice : parser.choicesFor({argv + 2, argv + argc}))
+      print(choice + "\n");
+    return std::nullopt;
+  }
+  return parser.parse(argc, argv);
 }
 
 }  // namespace quantscope::cli

@@ -6,7 +6,7 @@
 
 namespace quantscope::cli {
 
-/// Nothing if it has answered --help or --version itself. Throws UsageError.
+/// Nothing if it has answered --help, --version or a shell's --complete itself. Throws UsageError.
 std::optional<Options> parseCommandLine(int argc, const char* const* argv);
 
 }  // namespace quantscope::cli

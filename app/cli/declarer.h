@@ -37,6 +37,9 @@ class Declarer {
   virtual void takeFlag(const std::string& name, const std::string& help,
                         const std::function<void()>& set) = 0;
 
+  /// The values that a shell offers for an option that is taken already.
+  virtual void suggest(const std::string& option, std::vector<std::string> values) = 0;
+
   /// These relate two options that are taken already.
   virtual void needs(const std::string& option, const std::string& other) = 0;
   virtual void excludes(const std::string& option, const std::string& other) = 0;

@@ -74,6 +74,7 @@ void takeHexText(Declarer& declarer, const std::shared_ptr<DecodeRequest>& reque
     request->scheme = parseChoice(text);
     if (!request->scheme) reject("--scheme", text, "the scheme that packed the bytes");
   });
+  declarer.suggest("--scheme", schemeNames());
   declarer.takeOption("--shape", "RxC", "Of the hex text: rows x row length, or any other axes",
                       [request](const std::string& text) { request->shape = parseShape(text); });
   takeReading(declarer, "Read hex text as: ", request->reading);
@@ -99,6 +100,7 @@ void declareDecode(Declarer& declarer) {
   declarer.takeOption(
       "--dtype", "TYPE", "Of floating and quantized tensors: f32 (default), f16 or bf16",
       [request](const std::string& text) { request->type = parseDecodedType(text); });
+  declarer.suggest("--dtype", {"f32", "f16", "bf16"});
   takeHexText(declarer, request);
   declarer.takeDeviceWith("Accepted as in the other commands; decoding runs on the CPU");
 }

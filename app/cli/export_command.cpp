@@ -164,6 +164,7 @@ void declareExport(Declarer& declarer) {
                       [request](const std::string& text) {
                         request->output.format = parseTarget("--format", text);
                       });
+  declarer.suggest("--format", namesOfRows(targetTable()));
   declarer.takeFlag("--dry-run",
                     "Write nothing; list the exact size, and what is kept or falls back",
                     [request] { request->dryRun = true; });

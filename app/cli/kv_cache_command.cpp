@@ -90,6 +90,7 @@ void takeCacheOptions(Declarer& declarer, const std::shared_ptr<KvCacheRequest>&
          into.settings.layout = text == "split" ? KvLayout::Split : KvLayout::Flash;
          return text == toString(into.settings.layout);
        });
+  declarer.suggest("--layout", {"flash", "split"});
   take("--page-slots", "N", "Tokens to a page (default 16)",
        fmt::format("a number from 1 to {}", kMostPageSlots),
        [](KvCacheRequest& into, const std::string& text) {
@@ -130,6 +131,7 @@ void declareKvCache(Declarer& declarer) {
   declarer.takeOption("--kv-type", "TYPE",
                       "As f16 (default), fp8_e4m3 (default with --keys-values) or q8_0",
                       [request](const std::string& text) { request->type = &kvTypeNamed(text); });
+  declarer.suggest("--kv-type", namesOfRows(kvTypes()));
   declarer.takeOption("--keys-values", "FILE", "From capture.py, to write into a paged cache",
                       [request](const std::string& text) { request->capture = text; });
   takeCacheOptions(declarer, request);

@@ -18,4 +18,10 @@ std::string parseTarget(const std::string& option, const std::string& text) {
   return std::string(target->name);
 }
 
+std::vector<std::string> schemeNames() {
+  std::vector<std::string> names = namesOfRows(schemeTable());
+  for (const SchemeAlias& alias : schemeAliases()) names.emplace_back(alias.name);
+  return names;
+}
+
 }  // namespace quantscope::cli

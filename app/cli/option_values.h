@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace quantscope::cli {
 
@@ -22,5 +23,17 @@ std::optional<Number> numberOf(std::string_view text) {
 
 /// The target's own spelling of its name. Throws UsageError.
 std::string parseTarget(const std::string& option, const std::string& text);
+
+/// The names of a table's rows, for Declarer::suggest.
+template <typename Rows>
+std::vector<std::string> namesOfRows(const Rows& rows) {
+  std::vector<std::string> names;
+  names.reserve(rows.size());
+  for (const auto& row : rows) names.emplace_back(row.name);
+  return names;
+}
+
+/// Of all schemes and aliases.
+std::vector<std::string> schemeNames();
 
 }  // namespace quantscope::cli

@@ -229,6 +229,7 @@ void declarePlan(Declarer& declarer) {
   declarer.takeOption(
       "--candidates", "LIST", "Schemes to choose from instead of the target's, as q4_k,q6_k",
       [request](const std::string& text) { request->candidates = parseCandidates(text); });
+  declarer.suggest("--kv-type", namesOfRows(kvTypes()));
   declarer.takeFlag("--all", "Quantize biases, norms and small tensors too",
                     [request] { request->all = true; });
   declarer.takeTarget();
