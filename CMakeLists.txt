@@ -25,6 +25,8 @@ if(QUANTSCOPE_WINDOW)
   add_subdirectory(widgets)
 endif()
 add_subdirectory(app)
+include(Install)
+include(Package)
 
 if(QUANTSCOPE_TESTS)
   enable_testing()

@@ -13,7 +13,7 @@ quantscope_batch(quantscope_engine)
 set_target_properties(quantscope_engine PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(quantscope_engine
   PUBLIC quantscope_kernels fmt::fmt
-  PRIVATE HDF5::HDF5 nlohmann_json::nlohmann_json TBB::tbb)
+  PRIVATE HDF5::HDF5 $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> TBB::tbb)
 target_link_libraries(quantscope_engine PRIVATE ${ZIP_LIBRARY} ZLIB::ZLIB)
 target_precompile_headers(quantscope_engine PRIVATE
   <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <set> <span> <stop_token>

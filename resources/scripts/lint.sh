@@ -47,7 +47,7 @@ while IFS= read -r file; do
     *.h | *.cpp | *.cu | *.cuh) native+=("$file") ;;
     tests/*.py) python+=("$file") ;;
     *.py) python+=("$file") typed+=("$file") ;;
-    *.sh | run | */run) shell+=("$file") ;;
+    *.sh | *.bash | run | */run) shell+=("$file") ;;
   esac
 done <<<"$files"
 
