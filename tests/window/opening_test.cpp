@@ -139,12 +139,12 @@ TEST_F(Opening, FitsASmallScreenInBothThemes) {
   EXPECT_GT(plotBackground(), 192);
 }
 
-struct Outcome {
+struct OpeningOutcome {
   int status;
   QString text;
 };
 
-Outcome runWithoutDisplay(const QStringList& arguments) {
+OpeningOutcome runWithoutDisplay(const QStringList& arguments) {
   QProcess process;
   QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
   for (const char* name : {"DISPLAY", "WAYLAND_DISPLAY"}) environment.remove(name);

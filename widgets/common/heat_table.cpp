@@ -17,7 +17,7 @@
 namespace quantscope {
 namespace {
 
-enum Role { Detail = Qt::UserRole, Heat, Marked };
+enum CellRole { Detail = Qt::UserRole, Heat, Marked };
 
 /// Differences of a fraction of a decibel do not deserve the whole scale.
 constexpr double kLeastSpanDb = 3;

@@ -7,9 +7,9 @@ namespace quantscope::test {
 namespace {
 
 using testing::ElementsAre;
-using Shapes = std::vector<std::pair<std::string, std::vector<std::int64_t>>>;
+using LayerShapes = std::vector<std::pair<std::string, std::vector<std::int64_t>>>;
 
-std::vector<std::string> labelsOf(const Shapes& shapes, const KerasHints& hints) {
+std::vector<std::string> labelsOf(const LayerShapes& shapes, const KerasHints& hints) {
   std::vector<StoredTensor> tensors;
   for (const auto& [name, shape] : shapes) tensors.push_back({{.name = name, .shape = shape}});
   labelKerasWeights(tensors, hints);
@@ -56,9 +56,9 @@ TEST(KerasLabels, AreNotGivenToPlainHdf5) {
 }
 
 TEST(KerasLabels, TakeAbsentWeightsFromTheConfig) {
-  const Shapes shapes{{"layers/batch_normalization/vars/0", {4}},
-                      {"layers/batch_normalization/vars/1", {4}},
-                      {"layers/batch_normalization/vars/2", {4}}};
+  const LayerShapes shapes{{"layers/batch_normalization/vars/0", {4}},
+                           {"layers/batch_normalization/vars/1", {4}},
+                           {"layers/batch_normalization/vars/2", {4}}};
   KerasHints hints{.layerNames = {{"layers/batch_normalization/vars", "bn"}}};
   EXPECT_EQ(labelsOf(shapes, hints).front(), "BatchNormalization gamma or beta");
   hints.config = R"({"config": {"layers": [
