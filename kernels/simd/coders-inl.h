@@ -52,27 +52,49 @@ HWY_INLINE Vector lookUp(const float* table, int size, IntVector index) {
   return found;
 }
 
+// A coder's `choose` gives the nearest level, and its rank in the low bits of `code`. `nearest`
+// gives the level alone, and may differ in the sign of a zero.
+
 template <Ties kTies>
 struct AffineCoder {
-  float low;
+  float low;  ///< Where ties go up, these two count from the lowest rank.
   float high;
-  int bias;
+  float raise;    ///< The bias and a half.
+  float rounder;  ///< kRounder and the bias, which is even and so moves no tie.
+
+  static AffineCoder of(const Codec& codec, const SearchTree& /*tree*/) {
+    const auto bias = static_cast<float>(codec.bias);
+    const float shift = kTies == Ties::Up ? bias : 0;
+    return {codec.low + shift, codec.high + shift, bias + 0.5F, kRounder + bias};
+  }
 
   HWY_INLINE Vector choose(Vector normalized, IntVector& code) const {
     if (kTies == Ties::Up) {
-      const auto shift = static_cast<float>(bias);
-      normalized = hn::Sub(hn::Floor(hn::Add(normalized, splat(shift + 0.5F))), splat(shift));
+      normalized = hn::Floor(hn::Add(normalized, splat(raise)));
     } else if (kTies == Ties::AwayFromZero) {
       normalized = hn::Trunc(hn::Add(normalized, hn::CopySign(splat(kAlmostHalf), normalized)));
     }
-    const Vector sum = hn::Add(clamped(normalized, low, high), splat(kRounder));
-    code = hn::Sub(asInts(sum), splat(static_cast<int>(bitsOf(kRounder)) - bias));
-    return hn::Sub(sum, splat(kRounder));
+    const Vector sum =
+        hn::Add(clamped(normalized, low, high), splat(kTies == Ties::Up ? kRounder : rounder));
+    code = asInts(sum);
+    return hn::Sub(sum, splat(rounder));
+  }
+
+  HWY_INLINE Vector nearest(Vector normalized) const {
+    static_assert(kTies == Ties::ToEven);
+    // One instruction fewer, where Highway does not have to emulate it.
+    if (HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4) return hn::Round(clamped(normalized, low, high));
+    IntVector unused;
+    return choose(normalized, unused);
   }
 };
 
 struct SmallFloatCoder {
   SmallFloat type;
+
+  static SmallFloatCoder of(const Codec& codec, const SearchTree& /*tree*/) {
+    return {codec.smallFloat};
+  }
 
   HWY_INLINE Vector choose(Vector normalized, IntVector& code) const {
     const int dropped = 23 - type.mantissaBits;
@@ -87,11 +109,18 @@ struct SmallFloatCoder {
                    hn::ShiftRightSame(hn::Sub(octave, smallestNormal), dropped));
     return hn::CopySignToAbs(hn::Sub(sum, asFloats(rounder)), normalized);
   }
+
+  HWY_INLINE Vector nearest(Vector normalized) const {
+    IntVector unused;
+    return choose(normalized, unused);
+  }
 };
 
 template <int kBits>
 struct CodebookCoder {
   const SearchTree* tree;
+
+  static CodebookCoder of(const Codec& /*codec*/, const SearchTree& tree) { return {&tree}; }
 
   HWY_INLINE Vector choose(Vector normalized, IntVector& code) const {
     code = splat(0);
@@ -105,19 +134,22 @@ struct CodebookCoder {
     }
     return lookUp(tree->levels, 1 << kBits, code);
   }
+
+  HWY_INLINE Vector nearest(Vector normalized) const {
+    IntVector unused;
+    return choose(normalized, unused);
+  }
 };
 
 /// Calls `work` with the coder of `codec`, whose ties must go to even.
 template <typename Work>
 HWY_INLINE void withCoder(const Codec& codec, const SearchTree& tree, const Work& work) {
-  if (codec.coding == Coding::Affine) {
-    return work(AffineCoder<Ties::ToEven>{codec.low, codec.high, codec.bias});
-  }
-  if (codec.coding == Coding::SmallFloat) return work(SmallFloatCoder{codec.smallFloat});
-  if (codec.bits == 2) return work(CodebookCoder<2>{&tree});
-  if (codec.bits == 3) return work(CodebookCoder<3>{&tree});
-  if (codec.bits == 4) return work(CodebookCoder<4>{&tree});
-  return work(CodebookCoder<5>{&tree});
+  if (codec.coding == Coding::Affine) return work(AffineCoder<Ties::ToEven>::of(codec, tree));
+  if (codec.coding == Coding::SmallFloat) return work(SmallFloatCoder::of(codec, tree));
+  if (codec.bits == 2) return work(CodebookCoder<2>::of(codec, tree));
+  if (codec.bits == 3) return work(CodebookCoder<3>::of(codec, tree));
+  if (codec.bits == 4) return work(CodebookCoder<4>::of(codec, tree));
+  return work(CodebookCoder<5>::of(codec, tree));
 }
 
 }  // namespace quantscope::simd::HWY_NAMESPACE

@@ -30,7 +30,7 @@ std::vector<Slice> slicesOf(const std::vector<simd::Work>& works) {
   for (std::size_t job = 0; job < works.size(); ++job) {
     const Grid& grid = works[job].grid;
     const Codec& codec = works[job].codec;
-    const std::int64_t weights = codec.effort > 0 ? kSliceWeights / 8 : kSliceWeights;
+    const std::int64_t weights = codec.effort > 0 ? kSliceWeights / 4 : kSliceWeights;
     const std::int64_t blocks = ceilDiv(weights, std::int64_t{grid.blockSize} << grid.bandShift);
     addSlices(slices, job, grid.blockCount(), roundUp(blocks, codec.nested ? kNestedGroup : 1));
   }

@@ -105,33 +105,54 @@ double sumSquares(const float* weights, std::size_t count) {
   return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
 }
 
-template <typename Coder>
-HWY_INLINE void chooseWith(const Coder coder, const Blocks blocks, const Scaling* scalings,
-                           std::uint8_t* codes, float* decoded) {
+/// `kSize` is that of every block, or zero for any.
+template <bool kDecodes, std::size_t kSize, typename Coder>
+HWY_INLINE void chooseInBlocks(const Coder coder, const Blocks blocks, const Scalings& scalings,
+                               std::uint8_t* codes, float* decoded) {
+  const hn::RebindToUnsigned<Floats> words;
   // A block's last vector may run into the next block, which then overwrites it.
-  for (std::size_t first = 0; first < blocks.count; first += blocks.blockSize) {
-    const std::size_t end = std::min(first + blocks.blockSize, blocks.count);
-    const Step step = (scalings++)->step;
-    for (std::size_t i = first; i < end; i += lanes()) {
+  for (std::size_t block = 0, first = 0; first < blocks.count; ++block, first += blocks.blockSize) {
+    const std::size_t size = kSize != 0 ? kSize : std::min(blocks.blockSize, blocks.count - first);
+    const Step step = scalings.stepOf(block);
+    const auto choose = [&](std::size_t i, bool divides) HWY_ATTR {
       const Vector shifted = hn::Sub(load(blocks.weights + i), splat(step.origin));
-      const Vector normalized = step.divides ? hn::Div(shifted, splat(step.divisor))
-                                             : hn::Mul(shifted, splat(step.reciprocal));
+      const Vector normalized = divides ? hn::Div(shifted, splat(step.divisor))
+                                        : hn::Mul(shifted, splat(step.reciprocal));
       IntVector code;
       const Vector level = coder.choose(normalized, code);
-      hn::StoreU(hn::DemoteTo(Bytes(), code), Bytes(), codes + i);
-      if (decoded != nullptr) hn::StoreU(scaled(level, step), Floats(), decoded + i);
+      hn::StoreU(hn::TruncateTo(Bytes(), hn::BitCast(words, code)), Bytes(), codes + i);
+      if (kDecodes) hn::StoreU(scaled(level, step), Floats(), decoded + i);
+    };
+    if (kSize == 0 || step.divides) {
+      for (std::size_t i = 0; i < size; i += lanes()) choose(first + i, step.divides);
+      continue;
     }
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < kSize; i += lanes()) choose(first + i, false);
   }
 }
 
-void chooseRanks(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
-                 const Scaling* scalings, std::uint8_t* ranks, float* decoded) {
+template <typename Coder>
+HWY_INLINE void chooseWith(const Coder& coder, const Blocks& blocks, const Scalings& scalings,
+                           std::uint8_t* ranks, float* decoded) {
+  // The usual block is so short that counting its vectors would show.
+  constexpr std::size_t kUsual = 32;
+  const bool usual = lanes() >= 8 && blocks.blockSize == kUsual && blocks.count % kUsual == 0;
+  if (decoded == nullptr) {
+    if (usual) return chooseInBlocks<false, kUsual>(coder, blocks, scalings, ranks, nullptr);
+    return chooseInBlocks<false, 0>(coder, blocks, scalings, ranks, nullptr);
+  }
+  if (usual) return chooseInBlocks<true, kUsual>(coder, blocks, scalings, ranks, decoded);
+  chooseInBlocks<true, 0>(coder, blocks, scalings, ranks, decoded);
+}
+
+HWY_FLATTEN void chooseRanks(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
+                             const Scalings& scalings, std::uint8_t* ranks, float* decoded) {
   const auto choose = [&](const auto& coder)
                           HWY_ATTR { chooseWith(coder, blocks, scalings, ranks, decoded); };
   if (codec.ties == Ties::ToEven) return withCoder(codec, tree, choose);
-  if (codec.ties == Ties::Up)
-    return choose(AffineCoder<Ties::Up>{codec.low, codec.high, codec.bias});
-  choose(AffineCoder<Ties::AwayFromZero>{codec.low, codec.high, codec.bias});
+  if (codec.ties == Ties::Up) return choose(AffineCoder<Ties::Up>::of(codec, tree));
+  choose(AffineCoder<Ties::AwayFromZero>::of(codec, tree));
 }
 
 std::int64_t cast(ScaleType type, const float* weights, std::size_t count, std::uint16_t* bits,
@@ -174,8 +195,7 @@ HWY_INLINE void sweepWith(const Coder coder, const Sweep& probes, const float* w
     Vector l = rr;
     for (std::size_t i = 0; i < count; ++i) {
       const Vector normalized = hn::Mul(hn::Sub(splat(weights[i]), origin), reciprocal);
-      IntVector unused;
-      const Vector level = coder.choose(normalized, unused);
+      const Vector level = coder.nearest(normalized);
       const Vector residual = hn::Sub(normalized, level);
       const Vector weighted = hn::Mul(splat(importance[i]), residual);
       rr = hn::Add(rr, hn::Mul(weighted, residual));
@@ -198,7 +218,7 @@ HWY_INLINE void sweepWith(const Coder coder, const Sweep& probes, const float* w
 void sweep(const Codec& codec, const SearchTree& tree, const Sweep& probes, const float* weights,
            const float* importance, std::size_t count, SweepSums& sums) {
   if (probes.detail == Detail::LineFit) {
-    const AffineCoder<Ties::ToEven> coder{codec.low, codec.high, codec.bias};
+    const auto coder = AffineCoder<Ties::ToEven>::of(codec, tree);
     return sweepWith<Detail::LineFit>(coder, probes, weights, importance, count, sums);
   }
   withCoder(codec, tree, [&](const auto& coder) HWY_ATTR {
@@ -236,6 +256,20 @@ Sums measure(const float* weights, const float* decoded, std::size_t count,
           largestOf(maxWeight)};
 }
 
+void countFewRanks(const std::uint8_t* ranks, std::size_t count, std::uint32_t* counts) {
+  const hn::CappedTag<std::uint8_t, 64> bytes;
+  const std::size_t width = hn::Lanes(bytes);
+  const std::size_t whole = count / width * width;
+  for (std::uint8_t rank = 0; rank < kFewRanks; ++rank) {
+    std::size_t found = 0;
+    for (std::size_t i = 0; i < whole; i += width) {
+      found += hn::CountTrue(bytes, hn::Eq(hn::LoadU(bytes, ranks + i), hn::Set(bytes, rank)));
+    }
+    counts[rank] += static_cast<std::uint32_t>(found);
+  }
+  for (std::size_t i = whole; i < count; ++i) ++counts[ranks[i]];
+}
+
 void decode(const Codec& codec, const LevelTable& levels, const Step& step,
             const std::uint8_t* codes, std::size_t count, float* out) {
   std::size_t i = 0;
@@ -259,6 +293,7 @@ const Loops* loopsOfTarget() {
                               cast,
                               sweep,
                               measure,
+                              countFewRanks,
                               decode};
   return &loops;
 }

@@ -5,8 +5,12 @@
 
 #include "kernels/floats.h"
 #include "kernels/schemes/codec_of.h"
+#include "kernels/simd/scalings.h"
 
 namespace quantscope::simd {
+
+/// Weights that are handled together, few enough to stay in the first-level cache.
+constexpr int kRunSize = 2048;
 
 /// The loops work in whole vectors, so their scratch arrays need this many elements to spare.
 constexpr std::size_t kSlack = 64;
@@ -25,6 +29,15 @@ struct Blocks {
   const float* weights = nullptr;
   std::size_t count = 0;  ///< Of weights.
   std::size_t blockSize = 0;
+};
+
+/// What a search judges by.
+struct Evidence {
+  const Codec& codec;
+  const SearchTree& tree;
+  const float* weights;
+  const float* importances;
+  bool weighted;  ///< Or else every importance is 1.
 };
 
 struct Sums {
@@ -63,6 +76,8 @@ struct SweepSums {
   }
 };
 
+constexpr int kFewRanks = 16;
+
 /// The vector loops of one instruction set.
 struct Loops {
   const char* name;
@@ -80,7 +95,7 @@ struct Loops {
   /// Chooses the ranks, with one Scaling for each block, and says what they decode to unless
   /// `decoded` is null.
   void (*chooseRanks)(const Codec& codec, const SearchTree& tree, const Blocks& blocks,
-                      const Scaling* scalings, std::uint8_t* ranks, float* decoded);
+                      const Scalings& scalings, std::uint8_t* ranks, float* decoded);
 
   /// Rounds to a 16-bit type, and returns how many weights lay beyond its range.
   std::int64_t (*cast)(ScaleType type, const float* weights, std::size_t count, std::uint16_t* bits,
@@ -93,6 +108,9 @@ struct Loops {
   /// Also gives each error's histogram key. The sums are floats: keep `count` small.
   Sums (*measure)(const float* weights, const float* decoded, std::size_t count,
                   std::uint32_t* errorKeys);
+
+  /// Adds how often each rank occurs. All are below kFewRanks.
+  void (*countFewRanks)(const std::uint8_t* ranks, std::size_t count, std::uint32_t* counts);
 
   /// Writes exactly `count` floats.
   void (*decode)(const Codec& codec, const LevelTable& levels, const Step& step,

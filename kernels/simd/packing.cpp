@@ -14,6 +14,17 @@ constexpr std::uint64_t lowBits(int count) { return (std::uint64_t{1} << count) 
 
 void storeEight(void* out, std::uint64_t word) { std::memcpy(out, &word, sizeof word); }
 
+/// Two such words, which the compiler keeps in one vector.
+using Sixteen = std::uint64_t __attribute__((vector_size(16)));
+
+void storeSixteen(void* out, Sixteen words) { std::memcpy(out, &words, sizeof words); }
+
+Sixteen loadSixteen(const void* codes) {
+  Sixteen words = {};
+  std::memcpy(&words, codes, sizeof words);
+  return words;
+}
+
 std::uint64_t loadEight(const void* codes) {
   std::uint64_t word = 0;
   std::memcpy(&word, codes, sizeof word);
@@ -111,10 +122,8 @@ void unpackHighFirst(const std::byte* packed, std::size_t count, std::uint8_t* c
 
 inline void packSplit(int bits, const std::uint8_t* codes, std::byte* out) {
   for (int i = 0; i < 32 && bits == 5; i += 8) *out++ = lowestBits(loadEight(codes + i) >> 4);
-  for (int i = 0; i < 16; i += 8) {
-    storeEight(out + i, (loadEight(codes + i) & kLowNibbles) |
-                            (loadEight(codes + i + 16) & kLowNibbles) << 4);
-  }
+  storeSixteen(out, (loadSixteen(codes) & kLowNibbles) | (loadSixteen(codes + 16) & kLowNibbles)
+                                                             << 4);
 }
 
 void unpackSplit(int bits, const std::byte* packed, std::uint8_t* codes) {
@@ -127,7 +136,8 @@ void unpackSplit(int bits, const std::byte* packed, std::uint8_t* codes) {
   }
 }
 
-void put(const Spot& spot, std::uint32_t value, std::byte* record) {
+inline void put(const Spot spot, std::uint32_t value, std::byte* record) {
+  if (spot.width == 0) return;
   const std::uint32_t bits = (value >> spot.shift & spot.mask()) << (spot.bit % 8);
   record[spot.bit / 8] |= static_cast<std::byte>(bits);
   if (spot.width > 8) record[spot.bit / 8 + 1] |= static_cast<std::byte>(bits >> 8);
@@ -154,8 +164,10 @@ void packRecords(const Codec& codec, const std::uint8_t* codes, std::size_t reco
     for (std::size_t i = 0; i < records; ++i) pack(codes + i * kRecordCodes, out + i * stride);
   };
   if (codec.bits == 8) return each([](auto from, auto to) { std::memcpy(to, from, kRecordCodes); });
-  if (codec.bits == 4 && codec.packing == Packing::SplitNibbles)
-    return each([](auto from, auto to) { packSplit(4, from, to); });
+  if (codec.packing == Packing::SplitNibbles) {
+    if (codec.bits == 4) return each([](auto from, auto to) { packSplit(4, from, to); });
+    return each([](auto from, auto to) { packSplit(5, from, to); });
+  }
   each([&](auto from, auto to) { packCodes(codec, from, kRecordCodes, to); });
 }
 
@@ -181,17 +193,20 @@ void packSuperBlock(const SuperFormat& format, const SuperChoice& choice, const 
   std::fill_n(record, format.recordBytes, std::byte{0});
   put(format.scale, choice.super.scale.bits, record);
   put(format.offset, choice.super.offset.bits, record);
-  for (int group = 0; group < format.groups(); ++group) {
+  for (int group = 0, groups = format.groups(); group < groups; ++group) {
     const SubScale sub = choice.subs[group];
     for (const Spot& spot : format.subScales[group])
       put(spot, format.subScaleBits(sub.scale), record);
+    if (format.offset.width == 0) continue;
     for (const Spot& spot : format.subOffsets[group]) put(spot, sub.offset, record);
   }
-  for (int i = 0; i < kSuperBlockSize; i += 8) {
-    for (const Spot& spot : format.runs[i / kRunLength]) {
-      std::byte* out = record + spot.bit / 8 + i % kRunLength;
-      const std::uint64_t bits = loadEight(codes + i) >> spot.shift & spot.mask() * kEachByte;
-      storeEight(out, loadEight(out) | bits << (spot.bit % 8));
+  static_assert(sizeof(Sixteen) == kRunLength);
+  for (int i = 0; i < kSuperBlockSize; i += kRunLength) {
+    for (const Spot spot : format.runs[i / kRunLength]) {
+      if (spot.width == 0) continue;
+      std::byte* out = record + spot.bit / 8;
+      const Sixteen bits = loadSixteen(codes + i) >> spot.shift & spot.mask() * kEachByte;
+      storeSixteen(out, loadSixteen(out) | bits << (spot.bit % 8));
     }
   }
 }

@@ -11,17 +11,18 @@ struct AnyForm {
 
 template <typename Form>
 void applyRule(const Codec& given, const ScaleFrame& frame, const Blocks& blocks,
-               const Extrema* extrema, Scaling* scalings) {
+               const Extrema* extrema, Scalings& scalings) {
   Codec codec = given;
   Form::pin(codec);
-  for (std::size_t first = 0; first < blocks.count; first += blocks.blockSize) {
-    Extrema own = *extrema++;
+  for (std::size_t i = 0, first = 0; first < blocks.count; ++i, first += blocks.blockSize) {
+    if (scalings.fates[i] != Scalings::kOpen) continue;
+    Extrema own = extrema[i];
     if (orderMatters(codec, own)) {
       const float* weight = blocks.weights + first;
       while (fabsf(*weight) != fabsf(own.low)) ++weight;
       settleOrder(codec, own, *weight);
     }
-    *scalings++ = scalingByRule(codec, frame, own);
+    scalings.set(i, scalingByRule(codec, frame, own));
   }
 }
 

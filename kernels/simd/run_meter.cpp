@@ -31,7 +31,9 @@ void RunMeter::addWeights(const float* weights, const float* decoded, std::size_
   count_ += static_cast<std::int64_t>(count);
 }
 
-void RunMeter::addRanks(const std::uint8_t* ranks, std::size_t count) {
+void RunMeter::addRanks(const std::uint8_t* ranks, std::size_t count, int codeCount) {
+  if (codeCount <= kFewRanks && loops_.lanes >= 8)
+    return loops_.countFewRanks(ranks, count, ranks_[0]);
   std::size_t i = 0;
   for (; i + 4 <= count; i += 4) {
 #pragma GCC unroll 4
@@ -40,8 +42,9 @@ void RunMeter::addRanks(const std::uint8_t* ranks, std::size_t count) {
   for (; i < count; ++i) ++ranks_[0][ranks[i]];
 }
 
-void RunMeter::addScales(std::span<const Scaling> scalings) {
-  for (const Scaling& scaling : scalings) tally_.addScale(scaling.step.scale, scaling.fate);
+void RunMeter::addScales(const Scalings& scalings, std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i)
+    tally_.addScale(scalings.scales[i], static_cast<Fate>(scalings.fates[i]));
 }
 
 Statistics RunMeter::finish(const Codec& codec, const Codebook& book, int codeCount) {

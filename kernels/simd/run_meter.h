@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "kernels/simd/loops.h"
 #include "kernels/statistics/tally.h"
 
@@ -15,9 +13,9 @@ class RunMeter {
   /// Both arrays have kSlack to spare. `position` is that of the first weight within the tensor.
   void addWeights(const float* weights, const float* decoded, std::size_t count,
                   std::int64_t position);
-  void addRanks(const std::uint8_t* ranks, std::size_t count);
+  void addRanks(const std::uint8_t* ranks, std::size_t count, int codeCount);
   void addClipped(std::int64_t weights) { Tally::countFate(tally_.sums, Fate::TooLarge, weights); }
-  void addScales(std::span<const Scaling> scalings);
+  void addScales(const Scalings& scalings, std::size_t count);
 
   Statistics finish(const Codec& codec, const Codebook& book, int codeCount);
 

@@ -4,25 +4,11 @@
 
 namespace quantscope::simd {
 
-/// What a search judges by.
-struct Evidence {
-  const Loops& loops;
-  const Codec& codec;
-  const SearchTree& tree;
-  const float* weights;
-  const float* importances;
-};
+/// scalingBySearch for one block of any length and any codec, with one probe in each lane.
+using BlockSearch = Scaling (*)(const Loops& loops, const Evidence& block, std::size_t count,
+                                const ScaleFrame& frame, const Extrema& extrema);
 
-/// The searches of kernels/codec, compiled for one instruction set.
-struct Searches {
-  Scaling (*scaling)(const Evidence& block, std::size_t count, const ScaleFrame& frame,
-                     const Extrema& extrema);
-
-  /// There is an Extrema for each group.
-  SuperChoice (*superBlock)(const Evidence& block, const SuperFormat& format,
-                            const Extrema* extrema);
-};
-
-const Searches& searches();
+/// That of the best instruction set that this processor has.
+BlockSearch blockSearch();
 
 }  // namespace quantscope::simd

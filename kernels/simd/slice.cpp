@@ -7,6 +7,7 @@
 #include "kernels/schemes/fixed_bytes.h"
 #include "kernels/schemes/grid_of.h"
 #include "kernels/simd/packing.h"
+#include "kernels/simd/read_ahead.h"
 #include "kernels/statistics/tally.h"
 
 namespace quantscope::simd {
@@ -43,11 +44,15 @@ Profile profileSlice(const Weights& weights) {
   Profile profile{.count = weights.count};
   DenseHistogram values;
   Extrema all;
-  float run[kRunSize + kSlack] = {};
+  ReadAhead ahead;
+  alignas(64) float run[kRunSize + kSlack] = {};
   for (std::int64_t first = 0; first < weights.count; first += kRunSize) {
     auto size = static_cast<std::size_t>(std::min<std::int64_t>(kRunSize, weights.count - first));
     vector.widen(weights.slice(first, static_cast<std::int64_t>(size)), run);
+    ahead.aim(weights, first, kRunSize);
+    ahead.step();
     double squares = vector.sumSquares(run, size);
+    ahead.step();
     if (!std::isfinite(squares)) {
       const float* end = std::remove_if(run, run + size, [](float w) { return !isFinite(w); });
       profile.nonFinite += run + size - end;
@@ -57,6 +62,7 @@ Profile profileSlice(const Weights& weights) {
     if (size == 0) continue;
     Extrema extrema;
     vector.findExtrema({run, size, size}, &extrema);
+    ahead.step();
     all.include(extrema.low);
     all.include(extrema.high);
     profile.sumSquares += squares;

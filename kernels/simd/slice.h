@@ -8,9 +8,6 @@ namespace quantscope::simd {
 
 // A slice is the part of a job that one thread does at a go. Under nested scales it starts a group.
 
-/// Weights that are handled together, few enough to stay in the first-level cache.
-constexpr int kRunSize = 2048;
-
 /// A job in the form that its slices share.
 struct Work {
   /// Also writes what the planes hold beside the blocks' records.

@@ -1,8 +1,14 @@
+#include <tbb/cache_aligned_allocator.h>
+
 #include <algorithm>
+#include <array>
 #include <memory>
+#include <vector>
 
 #include "kernels/schemes/codebook.h"
+#include "kernels/simd/lanes/block_lanes.h"
 #include "kernels/simd/packing.h"
+#include "kernels/simd/read_ahead.h"
 #include "kernels/simd/rule_loop.h"
 #include "kernels/simd/run_meter.h"
 #include "kernels/simd/searches.h"
@@ -28,14 +34,13 @@ class SliceQuantizer {
         grid_(work.grid),
         measures_(measures),
         frame_{fit_.factor, 0, nestedScaleMap().data()},
-        blocksPerRun_(std::max(1U, kRunSize / grid_.blockSize)),
+        blocksPerRun_(
+            std::clamp<std::uint32_t>(kRunSize / grid_.blockSize, 1, Scalings::kCapacity)),
         weights_(std::max(blocksPerRun_, 1U << grid_.bandShift) * std::size_t{grid_.blockSize} +
                  kSlack),
         importances_(codec_.effort > 0 || measures == Measures::Error ? weights_.size() : 0, 1.0F),
         decoded_(weights_.size()),
-        ranks_(2 * weights_.size()),
-        extrema_(std::max(blocksPerRun_, kRunSize / 16U)),
-        scalings_(extrema_.size()) {
+        ranks_(2 * weights_.size()) {
     if (measures == Measures::Statistics)
       meter_ = std::make_unique<RunMeter>(job.chunk.firstWeight);
   }
@@ -75,6 +80,8 @@ class SliceQuantizer {
     const Cell last = grid_.cell(block + blocks - 1);
     const Run run{first, blocks, last.firstWeight + last.size - first.firstWeight};
     loadAt(0, first.firstWeight, run.size);
+    ahead_.aim(job_.weights, first.firstWeight, run.size);
+    ahead_.step();
     return run;
   }
 
@@ -95,7 +102,8 @@ class SliceQuantizer {
   }
 
   Evidence evidenceAt(std::size_t place) const {
-    return {loops_, codec_, work_.tree, &weights_[place], &importances_[place]};
+    return {codec_, work_.tree, &weights_[place], &importances_[place],
+            fit_.importance || grid_.bandShift != 0};
   }
 
   template <typename Visit>
@@ -120,11 +128,19 @@ class SliceQuantizer {
 
   /// From the extrema of the blocks, which are the loaded weights.
   void chooseScalings(const Blocks& blocks) {
-    if (codec_.effort == 0)
-      return applyRule_(codec_, frame_, blocks, extrema_.data(), scalings_.data());
-    for (std::size_t i = 0, place = 0; place < blocks.count; ++i, place += blocks.blockSize) {
-      scalings_[i] = searches_.scaling(
-          evidenceAt(place), std::min(blocks.blockSize, blocks.count - place), frame_, extrema_[i]);
+    const std::size_t size = blocks.blockSize;
+    const bool searches = codec_.effort > 0;
+    const std::size_t inLanes = hasPlainScales(codec_) && fitLanes(size) ? blocks.count / size : 0;
+    if (!searches || inLanes > 0) {
+      const std::size_t count = (blocks.count + size - 1) / size;
+      if (!lanes_.applyRule(codec_, extrema_.data(), count, scalings_))
+        applyRule_(codec_, frame_, blocks, extrema_.data(), scalings_);
+    }
+    if (!searches) return;
+    if (inLanes > 0) lanes_.searchBlocks(evidenceAt(0), size, extrema_.data(), inLanes, scalings_);
+    for (std::size_t i = inLanes; i * size < blocks.count; ++i) {
+      const std::size_t count = std::min(size, blocks.count - i * size);
+      scalings_.set(i, search_(loops_, evidenceAt(i * size), count, frame_, extrema_[i]));
     }
   }
 
@@ -138,7 +154,7 @@ class SliceQuantizer {
     chooseScalings(blocks);
     if (!grid_.sharesScale || run.first.firstWeight == 0) {
       const bool counts = !grid_.sharesScale || job_.chunk.firstWeight == 0;
-      if (meter_ && counts) meter_->addScales({scalings_.data(), run.blocks});
+      if (meter_ && counts) meter_->addScales(scalings_, run.blocks);
       writeScales(run);
     }
     chooseRanks(blocks, run.first.firstWeight);
@@ -156,7 +172,7 @@ class SliceQuantizer {
     }
     loops_.findExtrema({weights_.data(), count, count}, extrema_.data());
     chooseScalings({weights_.data(), count, count});
-    if (meter_) meter_->addScales({scalings_.data(), 1});
+    if (meter_) meter_->addScales(scalings_, 1);
     writeScales({tile, 1, tile.size});
 
     for (std::uint32_t down = 0; down < height; ++down) {
@@ -174,15 +190,15 @@ class SliceQuantizer {
     const Blocks blocks{weights_.data(), run.size, groupSize};
     loops_.findExtrema(blocks, extrema_.data());
     SuperChoice choices[kRunSize / kSuperBlockSize];
+    lanes_.searchSuperBlocks(evidenceAt(0), format, extrema_.data(), run.blocks, choices);
     for (std::size_t i = 0; i < run.blocks; ++i) {
-      const SuperChoice& choice = choices[i] =
-          searches_.superBlock(evidenceAt(i * kSuperBlockSize), format, &extrema_[i * groups]);
+      const SuperChoice& choice = choices[i];
       for (std::size_t group = 0; group < groups; ++group) {
-        scalings_[i * groups + group] = {.fate = choice.super.scale.fate,
-                                         .step = choice.super.stepOf(choice.subs[group])};
+        scalings_.set(i * groups + group, {.fate = choice.super.scale.fate,
+                                           .step = choice.super.stepOf(choice.subs[group])});
       }
     }
-    if (meter_) meter_->addScales({scalings_.data(), run.blocks * groups});
+    if (meter_) meter_->addScales(scalings_, run.blocks * groups);
     chooseRanks(blocks, run.first.firstWeight);
     for (std::uint32_t i = 0; i < run.blocks && !job_.planes.empty(); ++i) {
       packSuperBlock(format, choices[i], &ranks_[std::size_t{i} * kSuperBlockSize],
@@ -211,12 +227,14 @@ class SliceQuantizer {
   }
 
   void chooseRanks(const Blocks& blocks, std::uint32_t firstWeight) {
-    loops_.chooseRanks(codec_, work_.tree, blocks, scalings_.data(), ranks_.data(),
+    ahead_.step();
+    loops_.chooseRanks(codec_, work_.tree, blocks, scalings_, ranks_.data(),
                        measures_ == Measures::Nothing ? nullptr : decoded_.data());
+    ahead_.step();
     if (meter_) {
       meter_->addWeights(blocks.weights, decoded_.data(), blocks.count,
                          job_.chunk.firstWeight + firstWeight);
-      meter_->addRanks(ranks_.data(), blocks.count);
+      meter_->addRanks(ranks_.data(), blocks.count, work_.codeCount);
     }
     if (measures_ != Measures::Error) return;
     const float* importance = &importances_[blocks.weights - weights_.data()];
@@ -230,7 +248,7 @@ class SliceQuantizer {
     std::uint8_t* codes = ranks_.data();
     ranksToCodes(codec_, work_.book, codes, run.size);
     std::fill_n(codes + run.size, 32,
-                paddingCode(codec_, work_.book, scalings_[run.blocks - 1].step));
+                paddingCode(codec_, work_.book, scalings_.stepOf(run.blocks - 1)));
     const bool adjacent =
         std::uint64_t{grid_.codes.pairBytes} * 4 == std::uint64_t{grid_.blockSize} * codec_.bits &&
         grid_.blockSize % 8 == 0;
@@ -250,21 +268,32 @@ class SliceQuantizer {
   void writeScales(const Run& run) const {
     if (job_.planes.empty()) return;
     // Local copies, as the compiler must assume that a stored byte changes any member.
-    const auto write = [run, scalings = scalings_.data(), bytes = scaleBytesOf(codec_),
-                        swaps = codec_.bigEndianScale](const FieldPlace place,
-                                                       std::uint32_t Scaling::* number) {
+    const auto write = [run, bytes = scaleBytesOf(codec_), swaps = codec_.bigEndianScale](
+                           const FieldPlace place, const std::int32_t* numbers) {
+      if (bytes == 2 && place.pairBytes == 2 * place.recordBytes) {
+        std::byte* out = place.at(run.first.row, run.first.blockInRow);
+        for (std::size_t i = 0; i < run.blocks; ++i)
+          storeNumber(out + i * place.recordBytes, static_cast<std::uint32_t>(numbers[i]), 2);
+        return;
+      }
       for (std::uint32_t i = 0; i < run.blocks; ++i) {
-        const std::uint32_t bits = scalings[i].*number;
+        const auto bits = static_cast<std::uint32_t>(numbers[i]);
         storeNumber(place.at(run.first.row, run.first.blockInRow + i),
                     swaps ? swapBytes(bits) : bits, bytes);
       }
     };
-    write(grid_.scales, &Scaling::scaleBits);
-    if (codec_.hasOffset()) write(grid_.offsets, &Scaling::offsetBits);
+    write(grid_.scales, scalings_.scaleBits);
+    if (codec_.hasOffset()) write(grid_.offsets, scalings_.offsetBits);
   }
 
+  template <typename Element>
+  using Scratch = std::vector<Element, tbb::cache_aligned_allocator<Element>>;
+
+  Scalings scalings_{};
+  std::array<Extrema, Scalings::kCapacity> extrema_;
   const Loops& loops_ = loops();
-  const Searches& searches_ = searches();
+  const BlockLanes& lanes_ = blockLanes();
+  BlockSearch search_ = blockSearch();
   const QuantizeJob& job_;
   const Fit& fit_;
   const Work& work_;
@@ -274,13 +303,12 @@ class SliceQuantizer {
   Measures measures_;
   ScaleFrame frame_;
   std::uint32_t blocksPerRun_;
-  std::vector<float> weights_;
-  std::vector<float> importances_;
-  std::vector<float> decoded_;
-  std::vector<std::uint8_t> ranks_;  ///< With room for a cast's 16-bit values.
-  std::vector<Extrema> extrema_;
-  std::vector<Scaling> scalings_;
+  Scratch<float> weights_;
+  Scratch<float> importances_;
+  Scratch<float> decoded_;
+  Scratch<std::uint8_t> ranks_;  ///< With room for a cast's 16-bit values.
   std::unique_ptr<RunMeter> meter_;
+  ReadAhead ahead_;
   Findings findings_;
 };
 

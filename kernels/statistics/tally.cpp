@@ -4,13 +4,21 @@ namespace quantscope {
 
 Histogram DenseHistogram::sparse() const {
   constexpr std::uint32_t kNegative = Histogram::kKeyCount / 2;
+  // Most of the range is empty, which shows sooner for many bins at once.
+  constexpr std::uint32_t kStretch = 64;
   std::vector<Histogram::Bin> bins;
-  for (std::uint32_t key = Histogram::kKeyCount - 1; key >= kNegative; --key) {
-    if (counts[key] != 0) bins.push_back({key, counts[key]});
-  }
-  for (std::uint32_t key = 0; key < kNegative; ++key) {
-    if (counts[key] != 0) bins.push_back({key, counts[key]});
-  }
+  const auto collect = [&](std::uint32_t first, bool descending) {
+    const std::uint32_t* stretch = &counts[first];
+    std::uint32_t any = 0;
+    for (std::size_t i = 0; i < kStretch; ++i) any |= stretch[i];
+    for (std::uint32_t i = 0; any != 0 && i < kStretch; ++i) {
+      const std::uint32_t key = first + (descending ? kStretch - 1 - i : i);
+      if (counts[key] != 0) bins.push_back({key, counts[key]});
+    }
+  };
+  for (std::uint32_t end = Histogram::kKeyCount; end > kNegative; end -= kStretch)
+    collect(end - kStretch, true);
+  for (std::uint32_t first = 0; first < kNegative; first += kStretch) collect(first, false);
   return Histogram(std::move(bins));
 }
 

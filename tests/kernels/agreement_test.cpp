@@ -87,6 +87,27 @@ TEST_P(Agreement, WholeBlocksOfAPowerOfTwoInEveryType) {
   }
 }
 
+// A CPU searches short blocks in the lanes of a vector, by code of its own. The rows' sizes cross
+// the whole range of each type of scale.
+TEST_P(Agreement, SearchesOfShortBlocksInEveryTypeOfScale) {
+  std::vector<float> values = studentValues(std::int64_t{53} * 256, 1, 3);
+  for (int i = 0; i < std::ssize(values); ++i) values[i] = std::ldexp(values[i], i / 256 - 32);
+  Tensor tensor("sizes", {53, 256}, values);
+  const auto reference = makeReferenceBackend();
+  for (const bool weighted : {false, true}) {
+    for (int i = 0; i < 256 && weighted; ++i)
+      tensor.importance.push_back(i < 32 ? 0 : 1 / static_cast<float>(1 + i * i % 41));
+    for (const char* scheme :
+         {"int3:b16:search:scale=f32", "int4:search:scale=bf16", "int2:b8:asym:search",
+          "int5:asym:search:scale=bf16", "int8:asym:search:scale=f32", "kbit4:search",
+          "kbit5:search:scale=f16", "nf4:b32:search", "fp6_e2m3:b32:search", "q5_0:search",
+          "q8_0:search", "iq4_nl", "q2_k:search", "q3_k", "q5_k", "q6_k", "fp6_k", "iq4_xs"}) {
+      SCOPED_TRACE(scheme);
+      expectSame(quantize(backend(), scheme, tensor), quantize(*reference, scheme, tensor));
+    }
+  }
+}
+
 TEST_P(Agreement, OneCallServesManyResidentTensorsOfMixedSchemes) {
   const std::vector<Scheme> schemes = schemeCases();
   const Tensor tensor("pool", {4, 512}, studentValues(2048, 0.02F, 2), FloatType::BF16);

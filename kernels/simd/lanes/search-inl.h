@@ -1,0 +1,189 @@
+// codec/search.h with one block in each lane. That file says why the search goes as it does.
+#if defined(QUANTSCOPE_SIMD_LANE_SEARCH) == defined(HWY_TARGET_TOGGLE)
+#ifdef QUANTSCOPE_SIMD_LANE_SEARCH
+#undef QUANTSCOPE_SIMD_LANE_SEARCH
+#else
+#define QUANTSCOPE_SIMD_LANE_SEARCH
+#endif
+
+#include <hwy/highway.h>
+
+#include "kernels/simd/lanes/judge-inl.h"
+#include "kernels/simd/lanes/scale_rules-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace quantscope::simd::HWY_NAMESPACE {
+
+struct LaneLine {
+  Vector scale;
+  Vector offset;
+  Vector error;
+
+  HWY_INLINE void keepIfBetter(const LaneLine& other) {
+    const Mask better = other.error < error;
+    scale = pick(better, other.scale, scale);
+    offset = pick(better, other.offset, offset);
+    error = pick(better, other.error, error);
+  }
+};
+
+HWY_INLINE LaneLine untried(Vector scale, Vector offset) {
+  return {scale, offset, splat(INFINITY)};
+}
+
+HWY_INLINE LaneLine exploreScalesInLanes(const Codec& codec, const LaneExtrema& extrema,
+                                         const LaneJudge& judge, std::size_t first) {
+  const int ends = codec.rule == ScaleRule::SignedPeak ? 2 : 1;
+  const Vector peak = ends == 2 ? extrema.peak() : extrema.magnitude();
+  const float stride = (codec.mostReach - codec.leastReach) * static_cast<float>(ends) /
+                       static_cast<float>(kMostProbes * codec.effort);
+  LaneLine best = untried(splat(0.0F), splat(0.0F));
+  for (int round = 0; round < codec.effort; ++round) {
+    judge.sweepFits(
+        first, kMostProbes,
+        [&](int i) HWY_ATTR {
+          const int place = (round * kMostProbes + i) >> (ends - 1);
+          const float reach = codec.leastReach + stride * static_cast<float>(place);
+          const Vector level = splat(reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high));
+          return LaneProbe{splat(0.0F), peak / level, level / peak};
+        },
+        [&](int, const LaneProbe& probe, const LaneMoments& sums) HWY_ATTR {
+          const Vector stretch = sums.rl / sums.ll;
+          best.keepIfBetter({probe.scale + probe.scale * stretch, splat(0.0F),
+                             (sums.rr - stretch * sums.rl) * probe.scale * probe.scale});
+        });
+  }
+  return best;
+}
+
+/// Explores around `best`.
+HWY_FLATTEN inline void exploreLinesInLanes(const Codec& codec, float least, float most, int count,
+                                            float highestOffset, const LaneJudge& judge,
+                                            std::size_t first, LaneLine& best) {
+  const LaneLine around = best;
+  const Vector total = judge.importance(first);
+  const Vector highest = splat(highestOffset);
+  const float stride = (most - least) / static_cast<float>(count);
+  judge.sweepFits(
+      first, count,
+      [&](int i) HWY_ATTR {
+        const float under = least + stride * static_cast<float>(i);
+        const float over =
+            least + stride * static_cast<float>(i * (count == 16 ? 7 : 13) & (count - 1));
+        const Vector scale = around.scale * splat(codec.high) / splat(codec.high + under + over);
+        return laneProbeOf(lesserOf(around.offset + splat(under) * scale, highest), scale);
+      },
+      [&](int, const LaneProbe& probe, const LaneMoments& sums) HWY_ATTR {
+        const Vector inverse = splat(1.0F) / (total * sums.ll - sums.l * sums.l);
+        Vector stretch = (total * sums.rl - sums.l * sums.r) * inverse;
+        Vector shift = (sums.ll * sums.r - sums.l * sums.rl) * inverse;
+        const Mask sound =
+            hn::And(probe.origin + probe.scale * shift <= highest, hn::Abs(stretch) < splat(0.5F));
+        stretch = hn::IfThenElseZero(sound, stretch);
+        shift = hn::IfThenElseZero(sound, shift);
+        const Vector left = sums.rr - stretch * sums.rl - shift * sums.r;
+        best.keepIfBetter({probe.scale + probe.scale * stretch, probe.origin + probe.scale * shift,
+                           left * probe.scale * probe.scale});
+      });
+}
+
+HWY_INLINE LaneLine exploreSpansInLanes(const Codec& codec, const LaneExtrema& extrema,
+                                        const LaneJudge& judge, std::size_t first) {
+  const float most = (codec.mostReach - 1) * codec.high * 0.5F;
+  const float least = (codec.leastReach - 1) * codec.high * 0.25F;
+  const float near = (most - least) * 0.25F;
+  LaneLine best = untried((extrema.high - extrema.low) / splat(codec.high), extrema.low);
+  exploreLinesInLanes(codec, least, most, kMostProbes, INFINITY, judge, first, best);
+  exploreLinesInLanes(codec, -near, near, kMostProbes / 2, INFINITY, judge, first, best);
+  return best;
+}
+
+/// What a block stores.
+struct LaneBits {
+  IntVector scale;
+  IntVector offset;
+};
+
+/// Keeps the first of the candidates with the least error.
+struct LaneWinner {
+  LaneBits bits;
+  Vector error;
+
+  HWY_INLINE void offer(const LaneBits& rival, const Vector& itsError) {
+    const Mask better = itsError < error;
+    bits = {pick(better, rival.scale, bits.scale), pick(better, rival.offset, bits.offset)};
+    error = pick(better, itsError, error);
+  }
+};
+
+/// The middle of the Neighbourhood.
+HWY_INLINE LaneBits whereToLookInLanes(const Codec& codec, const LaneExtrema& extrema,
+                                       const LaneBits& rule, const LaneJudge& judge,
+                                       std::size_t first) {
+  if (codec.scaleType == ScaleType::E4M4) return rule;
+  const LaneLine line = codec.hasOffset() ? exploreSpansInLanes(codec, extrema, judge, first)
+                                          : exploreScalesInLanes(codec, extrema, judge, first);
+  return {roundScales(codec.scaleType, line.scale), roundScales(codec.scaleType, line.offset)};
+}
+
+/// Its rival `i` to the rule, counted from 1.
+HWY_INLINE LaneBits neighbourOf(const Codec& codec, const LaneBits& middle, int i, int count) {
+  if (codec.scaleType == ScaleType::E4M4) {
+    return {clamped(middle.scale + splat(i <= count / 4 ? i : count / 4 - i), 0, 0xFF), splat(0)};
+  }
+  if (!codec.hasOffset()) return {middle.scale + splat(zigzag(i - 1)), splat(0)};
+  return {middle.scale + splat(zigzag((i - 1) % 3)), middle.offset + splat(zigzag((i - 1) / 3))};
+}
+
+/// What a rival's error must be below. That is zero for the blocks which keep the rule's scaling.
+HWY_INLINE Vector barFor(Vector ruleError, Vector magnitude, Vector importance, IntVector fate) {
+  const Vector noise = splat(0x1p-22F) * magnitude * hn::Sqrt(importance);
+  const Vector root = hn::Sqrt(lesserOf(ruleError, splat(INFINITY)));
+  const Vector bar = greaterOf(root * splat(0.99995F) - noise, splat(0.0F));
+  const Mask blank = hn::RebindMask(Floats(), fate == splat(static_cast<int>(Fate::Zero)));
+  return hn::IfThenElseZero(hn::AndNot(blank, isOrdinary(magnitude)), bar * bar);
+}
+
+HWY_FLATTEN inline void searchBlocks(const Evidence& run, std::size_t blockSize,
+                                     const Extrema* allExtrema, std::size_t count,
+                                     Scalings& scalings) {
+  const Codec& codec = run.codec;
+  const ScaleType type = codec.scaleType;
+  const int probes = type == ScaleType::E4M4 ? kMostProbes : (type == ScaleType::BF16 ? 16 : 4);
+  const LaneJudge judge(run, blockSize, count);
+  for (std::size_t first = 0; first < count; first += lanes()) {
+    const LaneExtrema extrema = load(allExtrema + first);
+    LaneBits candidates[kMostProbes];
+    candidates[0] = {load(scalings.scaleBits + first), load(scalings.offsetBits + first)};
+    const LaneBits middle = whereToLookInLanes(codec, extrema, candidates[0], judge, first);
+    LaneWinner winner{candidates[0], splat(0.0F)};
+    judge.sweepErrors(
+        first, probes,
+        [&](int i) HWY_ATTR {
+          if (i > 0) candidates[i] = neighbourOf(codec, middle, i, probes);
+          const LaneBits& bits = candidates[i];
+          const Vector origin = codec.hasOffset() ? scaleValues(type, bits.offset) : splat(0.0F);
+          return laneProbeOf(origin, scaleValues(type, bits.scale));
+        },
+        [&](int i, const Vector& error) HWY_ATTR {
+          if (i > 0) return winner.offer(candidates[i], error);
+          winner.error = barFor(error, extrema.magnitude(), judge.importance(first),
+                                load(scalings.fates + first));
+        });
+
+    const LaneBits& best = winner.bits;
+    const Vector scale = scaleValues(type, best.scale);
+    store(best.scale, scalings.scaleBits + first);
+    store(scale, scalings.scales + first);
+    storeDivisors(scale, false, scalings, first);
+    if (!codec.hasOffset()) continue;
+    store(best.offset, scalings.offsetBits + first);
+    store(scaleValues(type, best.offset), scalings.offsets + first);
+    store(scaleValues(type, best.offset), scalings.origins + first);
+  }
+}
+
+}  // namespace quantscope::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
