@@ -1,5 +1,6 @@
 find_package(benchmark REQUIRED)
 find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
 
 # They are built only on request.
 add_custom_target(benchmarks)
@@ -13,6 +14,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE quantscope_engine benchmark::benchmark)
   add_dependencies(benchmarks ${name})
 endforeach()
+target_link_libraries(ggml-bench PRIVATE hwy::hwy)
 
 add_executable(error-table error_table.cpp)
 target_link_libraries(error-table PRIVATE quantscope_kernels fmt::fmt)

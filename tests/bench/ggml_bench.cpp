@@ -1,9 +1,10 @@
 // Times the CPU back end beside libggml on one thread each, on the same normal f32 weights.
 //
-//   ggml-bench PATH/TO/libggml-base.so [SCHEME...]
+//   ggml-bench PATH/TO/libggml-base.so [--avx2] [SCHEME...]
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <hwy/targets.h>
 
 #include <cmath>
 #include <ctime>
@@ -53,7 +54,7 @@ class Ggml {
 /// In processor time, which other programs disturb less than they do the clock.
 template <typename Work>
 double weightsPerSecond(const Work& work) {
-  std::vector<double> seconds(5);
+  std::vector<double> seconds(9);
   for (double& each : seconds) {
     const std::clock_t start = std::clock();
     work();
@@ -89,6 +90,7 @@ void compare(const Ggml& ggml, const std::string& name, const std::vector<float>
 }
 
 void run(const char* library, std::vector<std::string> schemes) {
+  if (std::erase(schemes, "--avx2") > 0) hwy::DisableTargets(HWY_AVX3 | HWY_AVX3_DL);
   if (schemes.empty()) schemes = {"q4_0", "q8_0", "q4_k", "q6_k", "iq4_xs"};
   std::vector<float> values(kMatrix.size());
   std::mt19937 random(1);
