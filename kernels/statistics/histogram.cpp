@@ -104,11 +104,19 @@ std::vector<double> Histogram::resample(std::span<const double> edges) const {
 }
 
 void Histogram::merge(const Histogram& other) {
-  std::vector<Bin> merged(bins_.size() + other.bins_.size());
-  std::merge(bins_.begin(), bins_.end(), other.bins_.begin(), other.bins_.end(), merged.begin(),
-             before);
-  compact(merged);
-  bins_ = std::move(merged);
+  // Most of the other's bins are here already.
+  std::vector<Bin> missing;
+  auto own = bins_.begin();
+  for (const Bin& bin : other.bins_) {
+    while (own != bins_.end() && own->key != bin.key && before(*own, bin)) ++own;
+    if (own != bins_.end() && own->key == bin.key) {
+      own++->count += bin.count;
+    } else {
+      missing.push_back(bin);
+    }
+  }
+  const auto added = bins_.insert(bins_.end(), missing.begin(), missing.end());
+  std::inplace_merge(bins_.begin(), added, bins_.end(), before);
 }
 
 }  // namespace quantscope
