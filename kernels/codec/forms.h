@@ -12,6 +12,9 @@ namespace quantscope {
 struct FormBase {
   static constexpr std::uint32_t kSmallestBlock = 32;  ///< That a GPU's fast kernel takes.
 
+  /// A block is divided by its largest magnitude, so that it lies within ±1 unless that saturates.
+  static constexpr bool kWithinOne = false;
+
   using Piece = std::uint32_t;  ///< To which records of scale and codes are aligned.
 
   /// A codec with none of the origins' habits.
@@ -58,12 +61,15 @@ struct GgmlForm : FormBase {
   }
 };
 
+template <bool kUsualScale>
 struct KbitForm : FormBase {
   static constexpr Coding kCoding = Coding::Codebook;
+  static constexpr bool kWithinOne = true;
   QS_INLINE static void pin(Codec& codec) {
     plain(codec, kCoding, ScaleRule::Magnitude, Packing::BitPlanes);
     codec.unroundedScale = codec.divides = true;
     codec.high = 1;
+    if (kUsualScale) codec.scaleType = ScaleType::E4M4;
   }
 };
 
@@ -109,6 +115,10 @@ struct TwoLevelForm : FormBase {
     plain(codec, kCoding, ScaleRule::TwoLevel, Packing::BitStream);
     codec.divides = true;
     codec.bits = 4;
+    codec.mantissaBits = 1;
+    codec.smallFloat = smallFloatOf(codec.bits, codec.mantissaBits);
+    codec.high = codec.smallFloat.largest;
+    codec.low = -codec.high;
     codec.scaleType = ScaleType::E4M3;
   }
 };
@@ -120,7 +130,7 @@ bool fits(const Codec& codec) {
     return std::tuple(c.coding, c.rule, c.packing, c.superBlock, c.ties, c.interleaved,
                       c.unroundedScale, c.divides, c.followsGgml, c.zeroBlockGetsCodeZero,
                       c.twosComplement, c.bigEndianScale, c.nested, c.permutes, c.bits, c.scaleType,
-                      c.high);
+                      c.high, c.mantissaBits);
   };
   Codec pinned = codec;
   Form::pin(pinned);
@@ -135,8 +145,9 @@ bool withForm(const Codec& codec, const Use& use) {
   };
   return tryEach(IntegerForm<ScaleRule::SignedPeak>(), IntegerForm<ScaleRule::Span>(),
                  UniQuantForm(), GgmlForm<ScaleRule::SignedPeak>(), GgmlForm<ScaleRule::Span>(),
-                 GgmlForm<ScaleRule::Magnitude>(), KbitForm(), BitsandbytesForm<false>(),
-                 BitsandbytesForm<true>(), MicroscaledForm(), SmallFloatForm(), TwoLevelForm());
+                 GgmlForm<ScaleRule::Magnitude>(), KbitForm<true>(), KbitForm<false>(),
+                 BitsandbytesForm<false>(), BitsandbytesForm<true>(), MicroscaledForm(),
+                 SmallFloatForm(), TwoLevelForm());
 }
 
 }  // namespace quantscope

@@ -6,8 +6,7 @@
 namespace quantscope::cuda {
 namespace {
 
-// These bound the scratch memory.
-constexpr std::size_t kMostJobs = 256;
+/// This bounds the scratch memory, as kMostJobs does.
 constexpr std::int64_t kMostMirroredBytes = 128 << 20;
 
 constexpr std::int64_t kSmallestSlice = 1 << 15;
@@ -23,14 +22,15 @@ void Batch::clear() {
   mirror_.clear();
 }
 
-void Batch::cutIntoSlices(Measures measures) {
+void Batch::cutIntoSlices(Measures measures, int multiprocessors) {
   // More slices even out the load, but each that measures has its counters to clear and flush.
-  const std::int64_t perMultiprocessor = measures == Measures::Errors ? 6 : 16;
+  // These make whole waves, whether a multiprocessor holds two, three or four thread blocks.
+  const std::int64_t perMultiprocessor = measures == Measures::Errors ? 6 : 24;
   const int threads = measures == Measures::Errors ? kAnalyzeThreads : kEncodeThreads;
   std::int64_t weights = 0;
   for (const Job& job : jobs_) weights += std::int64_t{job.grid.rows} * job.grid.columns;
   const std::int64_t target =
-      std::max(kSmallestSlice, ceilDiv(weights, perMultiprocessor * multiprocessors_));
+      std::max(kSmallestSlice, ceilDiv(weights, perMultiprocessor * multiprocessors));
 
   slices_.clear();
   std::vector<std::uint32_t> order(jobs_.size());
@@ -40,9 +40,11 @@ void Batch::cutIntoSlices(Measures measures) {
   for (const std::uint32_t index : order) {
     Job& job = jobs_[index];
     const std::int64_t blocks = job.grid.blockCount();
+    // The even kernel finds the spreads of nested scales itself, so it takes whole groups.
+    const std::int64_t step = std::lcm<std::int64_t>(threads >> job.teamShift,
+                                                     job.spreads && job.even ? kNestedGroup : 1);
     const std::int64_t each =
-        roundUp(ceilDiv(target, std::int64_t{job.grid.blockSize} << job.grid.bandShift),
-                threads >> job.teamShift);
+        roundUp(ceilDiv(target, std::int64_t{job.grid.blockSize} << job.grid.bandShift), step);
     job.firstSlice = static_cast<std::uint32_t>(slices_.size());
     for (std::int64_t first = 0; first < blocks; first += each) {
       slices_.push_back({index, static_cast<std::uint32_t>(first),
@@ -52,18 +54,27 @@ void Batch::cutIntoSlices(Measures measures) {
   }
 }
 
-Launch Batch::send(Measures measures) {
+void Batch::sendOrders(Launch& launch) {
   const std::size_t jobBytes = jobs_.size() * sizeof(Job);
   const std::size_t bytes = jobBytes + slices_.size() * sizeof(Slice);
   auto* orders = hostOrders_.hold<std::byte>(bytes);
   auto* sent = deviceOrders_.hold<std::byte>(bytes);
   std::copy(jobs_.begin(), jobs_.end(), reinterpret_cast<Job*>(orders));
   std::copy(slices_.begin(), slices_.end(), reinterpret_cast<Slice*>(orders + jobBytes));
-  check(cudaMemcpyAsync(sent, orders, bytes, cudaMemcpyHostToDevice, stream_));
+  check(cudaMemcpyAsync(sent, orders, bytes, cudaMemcpyHostToDevice, stream()));
+  launch.jobs = reinterpret_cast<const Job*>(sent);
+  launch.slices = reinterpret_cast<const Slice*>(sent + jobBytes);
+}
 
-  Launch launch{reinterpret_cast<const Job*>(sent), reinterpret_cast<const Slice*>(sent + jobBytes),
-                static_cast<std::uint32_t>(jobs_.size()),
-                static_cast<std::uint32_t>(slices_.size())};
+Launch Batch::prepare(Measures measures) {
+  Launch launch{.jobCount = static_cast<std::uint32_t>(jobs_.size()),
+                .sliceCount = static_cast<std::uint32_t>(slices_.size())};
+  if (jobs_.size() == 1 && !slices_.empty()) {
+    launch.onlyJob = jobs_.front();
+    launch.blocksPerSlice = slices_.front().end;
+  } else {
+    sendOrders(launch);
+  }
   for (const Job& job : jobs_) {
     if (job.even) launch.evenSliceCount += job.sliceCount;
     launch.widestWeight = std::max<std::uint32_t>(launch.widestWeight, bytesOf(job.type));
@@ -74,7 +85,8 @@ Launch Batch::send(Measures measures) {
 
   launch.counters = counters_.hold<std::uint32_t>(kMostJobs * kCounterCount);
   if (!countersAreZero_) {
-    check(cudaMemsetAsync(launch.counters, 0, static_cast<std::size_t>(counters_.size()), stream_));
+    check(
+        cudaMemsetAsync(launch.counters, 0, static_cast<std::size_t>(counters_.size()), stream()));
   }
   launch.reports = reports_.hold<Report>(jobs_.size());
   if (measures == Measures::Errors) launch.sums = sums_.hold<Sums>(slices_.size() + 1);
@@ -83,18 +95,18 @@ Launch Batch::send(Measures measures) {
   return launch;
 }
 
-std::span<const Report> Batch::run(Measures measures,
+std::span<const Report> Batch::run(Measures measures, int multiprocessors,
                                    const std::function<void(const Launch&)>& start) {
-  cutIntoSlices(measures);
-  Launch launch = send(measures);
+  cutIntoSlices(measures, multiprocessors);
+  Launch launch = prepare(measures);
   const bool reports = measures != Measures::Nothing;
   if (reports) countersAreZero_ = false;
   if (launch.sliceCount > 0) start(launch);
   if (measures != Measures::Survey) launch.exactSums = nullptr;
-  if (reports) launchReport(launch, stream_);
+  if (reports) launchReport(launch, stream());
   check(cudaGetLastError());
   mirror_.fetch();
-  check(cudaStreamSynchronize(stream_));
+  check(cudaStreamSynchronize(stream()));
   if (!reports) return {};
   countersAreZero_ = true;
   return {launch.reports, jobs_.size()};

@@ -6,34 +6,37 @@
 
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/memory.h"
+#include "kernels/cuda/stream.h"
 
 namespace quantscope::cuda {
 
-/// Collects jobs, cuts them into slices and runs them in one launch.
+/// Collects jobs, cuts them into slices and runs them in one launch, on a stream of its own.
 class Batch {
  public:
   enum class Measures { Nothing, Profile, Errors, Survey };
 
-  Batch(cudaStream_t stream, int multiprocessors)
-      : stream_(stream), multiprocessors_(multiprocessors), mirror_(stream) {}
+  static constexpr std::size_t kMostJobs = 128;
 
+  cudaStream_t stream() const { return stream_.get(); }
   Mirror& mirror() { return mirror_; }
   void add(const Job& job) { jobs_.push_back(job); }
   bool full() const;
 
-  /// Waits for the work. The reports, if it measures, are valid until the next run.
-  std::span<const Report> run(Measures measures, const std::function<void(const Launch&)>& start);
+  /// Waits for the work, which is cut to occupy so many multiprocessors. The reports, if it
+  /// measures, are valid until the next run.
+  std::span<const Report> run(Measures measures, int multiprocessors,
+                              const std::function<void(const Launch&)>& start);
 
   /// Begins a new batch, also after a failure.
   void clear();
 
  private:
-  void cutIntoSlices(Measures measures);
-  Launch send(Measures measures);
+  void cutIntoSlices(Measures measures, int multiprocessors);
+  void sendOrders(Launch& launch);
+  Launch prepare(Measures measures);
 
-  cudaStream_t stream_;
-  int multiprocessors_;
-  Mirror mirror_;
+  Stream stream_ = makeStream();
+  Mirror mirror_{stream()};
   std::vector<Job> jobs_;
   std::vector<Slice> slices_;
   Scratch hostOrders_{allocatePinned};

@@ -16,13 +16,11 @@ __device__ __forceinline__ Extrema scanBlock(const Codec& codec, const Job& job,
   Extrema extrema;
   std::uint32_t round = 0;
   do {
-    unit = unitOf<kMayTile>(job.grid, cell, round * kWarp + team.member());
+    unit = unitOf<kMayTile>(job.grid, cell, round * team.size() + team.member());
     load(job, unit, weights);
     includeUnit(extrema, signsMatter, weights);
   } while (++round < job.rounds);
-  if (team.shift == 0) return extrema;
-  return {signsMatter ? -team.largest(-extrema.low, kAllLanes) : 0,
-          team.largest(extrema.high, kAllLanes)};
+  return joinExtrema(extrema, signsMatter, team.shift);
 }
 
 /// scalingByRule, for a thread that holds the block's last unit. ggml's blocks are single units.
@@ -86,7 +84,7 @@ struct BlockWalk {
       }
       pass.endRound();
       if (round == 0) break;
-      unit = unitOf<Coder::kMayTile>(job.grid, cell, (round - 1) * kWarp + team.member());
+      unit = unitOf<Coder::kMayTile>(job.grid, cell, (round - 1) * team.size() + team.member());
       load(job, unit, weights);
     }
   }

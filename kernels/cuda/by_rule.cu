@@ -21,7 +21,7 @@ struct MaximaWalk {
     if (real && team.member() == 0) pass.sum.add(magnitude * job.perUnit);
     if (job.spreads == nullptr) return;
     // A warp's blocks lie in one group, and magnitudes are ordered as their bits are.
-    const float spread = Team{5}.largest(fabsf(magnitude - job.factor), kAllLanes);
+    const float spread = largestInWarp(fabsf(magnitude - job.factor));
     if (threadIdx.x % kWarp != 0) return;
     atomicMax(reinterpret_cast<std::uint32_t*>(job.spreads) + cell.blockInRow / kNestedGroup,
               bitsOf(spread));

@@ -35,7 +35,38 @@ struct CastWalk {
   }
 };
 
+/// A warp takes a block.
+__global__ __launch_bounds__(kEncodeThreads) void widenCasts(const __grid_constant__ Launch launch,
+                                                             FloatType type) {
+  constexpr std::uint32_t kEach = kCastPiece / kWarp / kQuad;
+  const Slice slice = launch.slice(blockIdx.x);
+  const Job& job = stageJob(launch.job(slice.job));
+  __syncthreads();
+  for (std::uint32_t block = slice.begin + threadIdx.x / kWarp; block < slice.end;
+       block += kEncodeThreads / kWarp) {
+    const Cell cell = job.grid.cell(block);
+    const std::byte* stored = job.grid.codes.at(cell.row, cell.blockInRow);
+    const auto placeOf = [](std::uint32_t i) { return (i * kWarp + threadIdx.x % kWarp) * kQuad; };
+    float values[kEach][kQuad];
+#pragma unroll
+    for (std::uint32_t i = 0; i < kEach * kQuad; ++i) {
+      values[i / kQuad][i % kQuad] =
+          weightAt(stored, type, min(placeOf(i / kQuad) + i % kQuad, cell.size - 1));
+    }
+#pragma unroll
+    for (std::uint32_t i = 0; i < kEach; ++i) {
+      storeQuad(static_cast<float*>(job.weights) + cell.firstWeight + placeOf(i), values[i],
+                static_cast<int>(cell.size - placeOf(i)));
+    }
+  }
+}
+
 }  // namespace
+
+void launchWidening(const Plan& plan, const Launch& launch, cudaStream_t stream) {
+  widenCasts<<<launch.sliceCount, kEncodeThreads, 0, stream>>>(launch,
+                                                               floatTypeOf(plan.codec.castTo));
+}
 
 void launchCast(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream) {
   if (task == Task::Encode) return launchKernel<CastWalk, Encoding>(plan, launch, stream);

@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "kernels/cuda/thread_block.cuh"
 #include "kernels/cuda/unit_io.cuh"
 
 // The codings of kernels/codec/codec.h, for a group of weights at a time.
@@ -82,23 +83,43 @@ struct SmallFloatCoder : CoderBase {
   static constexpr bool kMayTile = true;
   static constexpr bool kHasNegativeZero = true;
 
-  __device__ explicit SmallFloatCoder(const Codec& codec) : type(codec.smallFloat) {}
+  __device__ explicit SmallFloatCoder(const Codec& codec)
+      : type(codec.smallFloat),
+        toRounder(floatOf((150U - type.mantissaBits) << 23)),
+        toCode(floatOf((128U << 23) - type.smallestNormal)) {}
 
   __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
 #pragma unroll
-    for (std::uint32_t i = 0; i < kGroup; ++i) marks[i] = smallFloatCode(type, normalized[i]).rank;
+    for (std::uint32_t i = 0; i < kGroup; ++i) {
+      // With the smallest normal level on that of f32, the upper bits of a magnitude are its code.
+      const std::uint32_t code =
+          bitsOf(rounded(normalized[i]) * toCode) >> (23 - type.mantissaBits);
+      marks[i] = code + (bitsOf(normalized[i]) >> 31) * (1U << (type.bits - 1));
+    }
   }
   __device__ float level(std::uint32_t /*mark*/, float normalized) const {
-    return smallFloatCode(type, normalized).level;
+    return copysignf(rounded(normalized), normalized);
+  }
+
+  /// The value of SmallFloat::round. The products are exact, so fusing them changes nothing.
+  __device__ float rounded(float normalized) const {
+    const float magnitude = lesser(fabsf(normalized), type.largest);
+    const float octave =
+        floatOf(bitsOf(greater(magnitude, floatOf(type.smallestNormal))) & 0x7F800000U);
+    return fmaf(octave, -toRounder, fmaf(octave, toRounder, magnitude));
   }
 
   SmallFloat type;
+  float toRounder;
+  float toCode;
 };
 
 /// Looks up where in the codebook to start, by which of 128 equal cells a value lies in, and then
 /// compares with the few thresholds of that cell: one for most codebooks. Each table has one word
 /// for each bank of shared memory, so lanes never conflict. A mark is the offset of a threshold.
-class CodebookCoder : public CoderBase {
+/// `kWithinOne` saves an instruction where no value lies beyond ±1.
+template <bool kWithinOne>
+class LookupCoder : public CoderBase {
  public:
   static constexpr bool kMayUsePlanes = true;
   static constexpr int kMarkShift = 2;
@@ -109,25 +130,29 @@ class CodebookCoder : public CoderBase {
     Table& own = table();
     const float threshold = book.thresholds[threadIdx.x];
     const float perUnit = 0.5F / greater(-codec.low, codec.high);
-    const std::uint32_t cell = isFinite(threshold) ? cellOf(threshold, perUnit, 0) : kCells;
+    const float reachable = kWithinOne ? clampTo(threshold, -1.0F, 1.0F) : threshold;
+    const std::uint32_t cell = isFinite(threshold) ? cellOf(reachable, perUnit, 0) : kCells;
+    const auto alike = static_cast<std::uint32_t>(__popc(__match_any_sync(kAllLanes, cell)));
+    const std::uint32_t crowd = largestInWarp(cell == kCells ? 0 : alike);
+    // Cells ascend with the lanes, and the last lane has none.
     std::uint32_t before[4] = {};
-    std::uint32_t crowd = 0;
-#pragma unroll 4
-    for (std::uint32_t lane = 0; lane < kWarp; ++lane) {
-      const std::uint32_t theirs = __shfl_sync(0xFFFFFFFFU, cell, lane);
-      crowd = max(crowd, __popc(__ballot_sync(0xFFFFFFFFU, cell == theirs && cell != kCells)));
 #pragma unroll
-      for (std::uint32_t i = 0; i < 4; ++i) before[i] += theirs < 4 * threadIdx.x + i ? 4 : 0;
+    for (std::uint32_t half = kWarp / 2; half > 0; half /= 2) {
+#pragma unroll
+      for (std::uint32_t i = 0; i < 4; ++i) {
+        if (__shfl_sync(kAllLanes, cell, before[i] + half - 1) < 4 * threadIdx.x + i)
+          before[i] += half;
+      }
     }
     own.thresholds[threadIdx.x] = threshold;
     own.thresholds[kWarp + threadIdx.x] = INFINITY;
     own.levels[threadIdx.x] = book.levels[threadIdx.x];
     own.codes[threadIdx.x] = 4 * book.codes[threadIdx.x];
-    own.starts[threadIdx.x] = before[0] | before[1] << 8 | before[2] << 16 | before[3] << 24;
+    own.starts[threadIdx.x] = 4 * (before[0] | before[1] << 8 | before[2] << 16 | before[3] << 24);
     if (threadIdx.x == 0) own.shape = {perUnit, 1U << (31 - __clz(crowd | 1))};
   }
 
-  __device__ explicit CodebookCoder(const Codec& codec)
+  __device__ explicit LookupCoder(const Codec& codec)
       : shape_(table().shape), permutes_(codec.permutes) {}
 
   __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
@@ -180,6 +205,8 @@ class CodebookCoder : public CoderBase {
   /// integers do, so one instruction scales, rounds and adds. Tables start at even addresses, where
   /// ties go as they do at zero.
   __device__ static std::uint32_t cellOf(float value, float perUnit, std::uint32_t first) {
+    constexpr std::uint32_t kMiddle = kCells / 2 - 1;
+    if (kWithinOne) return bitsOf(fmaf(value, floatOf(kMiddle), floatOf(first + kMiddle)));
     return bitsOf(
         fmaf(__saturatef(fmaf(value, perUnit, 0.5F)), floatOf(kCells - 1), floatOf(first)));
   }
@@ -196,9 +223,12 @@ class CodebookCoder : public CoderBase {
   bool permutes_;
 };
 
-template <Coding kCoding>
-using CoderOf = std::conditional_t<
-    kCoding == Coding::Affine, AffineCoder,
-    std::conditional_t<kCoding == Coding::Codebook, CodebookCoder, SmallFloatCoder>>;
+using CodebookCoder = LookupCoder<false>;
+
+template <typename Form>
+using CoderOf =
+    std::conditional_t<Form::kCoding == Coding::Affine, AffineCoder,
+                       std::conditional_t<Form::kCoding == Coding::Codebook,
+                                          LookupCoder<Form::kWithinOne>, SmallFloatCoder>>;
 
 }  // namespace quantscope::cuda

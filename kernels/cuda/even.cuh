@@ -2,6 +2,7 @@
 
 #include "kernels/codec/forms.h"
 #include "kernels/cuda/blocks.cuh"
+#include "kernels/cuda/spreads.cuh"
 #include "kernels/cuda/warp_io.cuh"
 
 // The fast kernel for rules on even jobs: aligned, in whole blocks whose size is a power of two.
@@ -11,27 +12,6 @@ namespace quantscope::cuda {
 
 /// On each multiprocessor. Loads run ahead, so registers are worth more than threads.
 constexpr int kEvenThreads = 768;
-
-/// The extrema of a block that 2^shift neighbouring threads hold. All threads come here together.
-template <int kThreads>
-__device__ __forceinline__ Extrema joinExtrema(Extrema own, bool signsMatter, std::uint32_t shift) {
-  if (shift == 0) return own;
-  constexpr std::uint32_t kWarpShift = 5;
-  const Team team{min(shift, kWarpShift)};
-  own = {signsMatter ? -team.largest(-own.low, kAllLanes) : 0, team.largest(own.high, kAllLanes)};
-  if (shift <= kWarpShift) return own;
-
-  __shared__ float2 ofWarps[kThreads / kWarp];
-  const std::uint32_t warp = threadIdx.x / kWarp;
-  if (threadIdx.x % kWarp == 0) ofWarps[warp] = {own.low, own.high};
-  __syncthreads();
-  for (std::uint32_t other = 1; other < 1U << (shift - kWarpShift); ++other) {
-    own.low = lesser(own.low, ofWarps[warp ^ other].x);
-    own.high = greater(own.high, ofWarps[warp ^ other].y);
-  }
-  __syncthreads();
-  return own;
-}
 
 /// One thread's place in an even job.
 struct Seat {
@@ -47,7 +27,7 @@ template <typename Form>
 __device__ __forceinline__ void writeEvenly(const Codec& codec, const Job& job, const Seat& seat,
                                             const Scaling& scaling, const Loaded& loaded,
                                             const WarpWriter& writer) {
-  using Coder = CoderOf<Form::kCoding>;
+  using Coder = CoderOf<Form>;
   using Piece = typename Form::Piece;
   const Words words = packCodes<Coder>(codec, gatherUnit<Coder>(codec, job, loaded));
   const std::uint32_t bytes = Form::kSmallestBlock / 8 * codec.bits;
@@ -86,7 +66,12 @@ __device__ __forceinline__ void writeEvenly(const Codec& codec, const Job& job, 
     writer.flush(grid.codes.first + std::uint64_t{seat.unit - lane} * bytes,
                  seat.warpUnits * bytes);
   } else if (seat.real) {
-    storeWords(grid.codes.first + std::uint64_t{seat.unit} * bytes, words, bytes);
+    std::byte* out = grid.codes.first + std::uint64_t{seat.unit} * bytes;
+    if (bytes == sizeof(uint4)) {
+      __stwb(reinterpret_cast<uint4*>(out), {words.at[0], words.at[1], words.at[2], words.at[3]});
+    } else {
+      storeWords(out, words, bytes);
+    }
   }
 }
 
@@ -98,15 +83,12 @@ QS_INLINE constexpr std::uint32_t warpRoom(std::uint32_t unitBytes) {
 
 template <typename Form, typename Pass>
 __global__ __launch_bounds__(Pass::kThreads, kEvenThreads / Pass::kThreads) void quantizeEvenly(
-    const __grid_constant__ Plan plan, const Launch launch) {
-  using Coder = CoderOf<Form::kCoding>;
+    const __grid_constant__ Plan plan, const __grid_constant__ Launch launch) {
+  using Coder = CoderOf<Form>;
   Codec codec = plan.codec;
   Form::pin(codec);
-  const Slice slice = launch.slices[blockIdx.x];
-  const Job& job = stageJob(launch.jobs[slice.job]);
-  Pass pass;
-  pass.open();
-  Coder::prepare(codec, launch.jobs[slice.job].book);
+  const Slice slice = launch.slice(blockIdx.x);
+  const Job& job = stageJob(launch.job(slice.job));
   __syncthreads();
 
   const std::uint32_t unitBytes = Form::kSmallestBlock * launch.widestWeight;
@@ -119,7 +101,14 @@ __global__ __launch_bounds__(Pass::kThreads, kEvenThreads / Pass::kThreads) void
   const bool signsMatter = codec.rule == ScaleRule::SignedPeak || codec.rule == ScaleRule::Span;
   const std::uint32_t lane = threadIdx.x % kWarp;
 
+  SpreadScout<Pass::kThreads> scout(job, shift, slice.begin << shift, end);
+
   loader.request((slice.begin << shift) + threadIdx.x - lane);
+  Pass pass;
+  pass.open();
+  Coder::prepare(codec, job.book);
+  __syncthreads();
+
   for (std::uint32_t first = slice.begin << shift; first < end; first += Pass::kThreads) {
     const std::uint32_t warpFirst = first + threadIdx.x - lane;
     Seat seat{warpFirst + lane, (warpFirst + lane) >> shift,
@@ -127,23 +116,26 @@ __global__ __launch_bounds__(Pass::kThreads, kEvenThreads / Pass::kThreads) void
     seat.real = seat.unit < end;
     seat.keepsScale = seat.real && (job.grid.sharesScale ? seat.unit : seat.member) == 0;
 
+    if (codec.nested) scout.reach(first);
     float weights[kUnit];
     loader.take(weights, warpFirst + Pass::kThreads);
     Extrema extrema = job.shared;
     if (!job.grid.sharesScale) {
       extrema = {};
       includeUnit<Form::kSmallestBlock>(extrema, signsMatter, weights);
-      extrema = joinExtrema<Pass::kThreads>(extrema, signsMatter, shift);
+      extrema = joinExtrema(extrema, signsMatter, shift);
     }
     if (seat.warpUnits == 0) continue;
 
     const std::uint32_t last = min(seat.unit, end - 1);
     ScaleFrame frame{job.factor, 0, plan.nestedMap};
-    if (codec.nested) frame.spread = job.spreads[(last >> shift) / kNestedGroup];
+    if (codec.nested) frame.spread = scout.spreadAt(last);
     const bool tame = squaresSafely(extrema.magnitude());
     const Scaling scaling = scalingOfUnit<Coder>(codec, frame, extrema, weights);
     const Unit unit{last * Form::kSmallestBlock, Form::kSmallestBlock};
-    const Loaded loaded{plan.codec, unit, weights, scaling.step, tame && isOrdinary(scaling.step)};
+    const bool inReach = !Form::kWithinOne || extrema.magnitude() <= scaling.step.divisor;
+    const Loaded loaded{plan.codec, unit, weights, scaling.step,
+                        tame && inReach && isOrdinary(scaling.step)};
     if constexpr (Pass::kWrites) {
       writeEvenly<Form>(codec, job, seat, scaling, loaded, writer);
     } else {

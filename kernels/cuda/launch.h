@@ -14,13 +14,17 @@ namespace quantscope::cuda {
 
 /// A thread takes up to this many consecutive weights of one block at a time: a unit.
 constexpr std::uint32_t kUnit = 32;
-constexpr std::uint32_t kWarp = 32;
+constexpr std::uint32_t kWarpShift = 5;
+constexpr std::uint32_t kWarp = 1U << kWarpShift;
 
 /// A cast has no blocks. A warp takes this many weights at a time.
 constexpr std::uint32_t kCastPiece = 256;
 
 constexpr int kEncodeThreads = 256;
 constexpr int kAnalyzeThreads = 384;
+
+/// It divides both numbers of threads.
+constexpr std::uint32_t kWidestTeam = 128;
 
 /// A job's counters: the error (or weight) histogram, the scale histogram, the use of each rank,
 /// and the blocks of each Fate (or the non-finite weights).
@@ -98,7 +102,10 @@ struct Report {
 
 /// All pointers are the device's.
 struct Launch {
-  const Job* jobs = nullptr;
+  /// One job travels with the launch, which saves a transfer and the wait for it.
+  Job onlyJob;
+  std::uint32_t blocksPerSlice = 0;
+  const Job* jobs = nullptr;  ///< These two are null for one job.
   const Slice* slices = nullptr;
   std::uint32_t jobCount = 0;
   std::uint32_t sliceCount = 0;
@@ -109,11 +116,23 @@ struct Launch {
   ProfileSums* profileSums = nullptr;
   ExactSum* exactSums = nullptr;
   Report* reports = nullptr;
+
+  QS_INLINE const Job& job(std::uint32_t index) const {
+    return jobs != nullptr ? jobs[index] : onlyJob;
+  }
+
+  QS_INLINE Slice slice(std::uint32_t index) const {
+    if (slices != nullptr) return slices[index];
+    const std::uint32_t begin = index * blocksPerSlice;
+    return {0, begin,
+            index + 1 < onlyJob.sliceCount ? begin + blocksPerSlice : onlyJob.grid.blockCount()};
+  }
 };
 
 void launchProfile(const Launch& launch, cudaStream_t stream);
 void launchBlockMaxima(const Plan& plan, const Launch& launch, cudaStream_t stream);
 void launchDecode(const Plan& plan, const Launch& launch, cudaStream_t stream);
+void launchWidening(const Plan& plan, const Launch& launch, cudaStream_t stream);
 
 enum class Task { Encode, Analyze, Survey };
 

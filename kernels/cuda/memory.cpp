@@ -1,6 +1,10 @@
 #include "kernels/cuda/memory.h"
 
+#include <sys/mman.h>
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace quantscope::cuda {
@@ -18,6 +22,29 @@ std::size_t atLeastOne(std::int64_t bytes) {
   return static_cast<std::size_t>(std::max<std::int64_t>(bytes, 1));
 }
 
+/// Pinning takes its time by the page. Null where this is not worth it, or not possible.
+Buffer tryPinningHugePages(std::int64_t bytes) {
+  constexpr std::int64_t kHugePage = 2 << 20;
+  int sameAddress = 0;
+  cudaDeviceGetAttribute(&sameAddress, cudaDevAttrCanUseHostPointerForRegisteredMem, 0);
+  if (bytes < 2 * kHugePage || sameAddress == 0) return nullptr;
+  const std::int64_t pages = ceilDiv(bytes, kHugePage);
+  const auto size = static_cast<std::size_t>(pages * kHugePage);
+  Buffer memory(static_cast<std::byte*>(std::aligned_alloc(kHugePage, size)), std::free);
+  if (!memory) return nullptr;
+  ::madvise(memory.get(), size, MADV_HUGEPAGE);
+  tbb::parallel_for(std::int64_t{0}, pages,
+                    [&](std::int64_t page) { memory[page * kHugePage] = {}; });
+  if (cudaHostRegister(memory.get(), size, cudaHostRegisterMapped) != cudaSuccess) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  return {memory.release(), [](std::byte* pinned) {
+            cudaHostUnregister(pinned);
+            std::free(pinned);
+          }};
+}
+
 }  // namespace
 
 void check(cudaError_t status) {
@@ -28,7 +55,8 @@ void check(cudaError_t status) {
 
 Buffer tryAllocateOnDevice(std::int64_t bytes) {
   void* memory = nullptr;
-  const cudaError_t status = cudaMalloc(&memory, atLeastOne(bytes));
+  // Decoding reads whole words.
+  const cudaError_t status = cudaMalloc(&memory, atLeastOne(roundUp(bytes, 4)));
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
     return nullptr;
@@ -44,6 +72,7 @@ Buffer allocateOnDevice(std::int64_t bytes) {
 }
 
 Buffer allocatePinned(std::int64_t bytes) {
+  if (Buffer buffer = tryPinningHugePages(bytes)) return buffer;
   void* memory = nullptr;
   check(cudaHostAlloc(&memory, atLeastOne(bytes), cudaHostAllocMapped));
   return {static_cast<std::byte*>(memory), cudaFreeHost};
@@ -75,7 +104,14 @@ void* Mirror::output(void* data, std::int64_t bytes) {
   return standIn;
 }
 
+void Mirror::fillLater(void* device, std::vector<std::byte> content) {
+  fills_.emplace_back(device, std::move(content));
+}
+
 void Mirror::fetch() {
+  for (const auto& [device, content] : fills_) {
+    check(cudaMemcpyAsync(device, content.data(), content.size(), cudaMemcpyHostToDevice, stream_));
+  }
   for (const Output& output : outputs_) {
     check(cudaMemcpyAsync(output.host, output.device, atLeastOne(output.bytes),
                           cudaMemcpyDeviceToHost, stream_));
@@ -85,6 +121,7 @@ void Mirror::fetch() {
 void Mirror::clear() {
   if (slabs_.size() > 1) slabs_.erase(slabs_.begin(), slabs_.end() - 1);
   outputs_.clear();
+  fills_.clear();
   inputs_.clear();
   slabUsed_ = bytes_ = 0;
 }

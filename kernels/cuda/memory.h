@@ -52,6 +52,10 @@ class Mirror {
   /// Memory on the device that stands in for none.
   std::byte* room(std::int64_t bytes);
 
+  /// Has `fetch` write `content` to device memory that no kernel touches, so that none waits for
+  /// it.
+  void fillLater(void* device, std::vector<std::byte> content);
+
   /// How much is mirrored.
   std::int64_t bytes() const { return bytes_; }
 
@@ -74,6 +78,7 @@ class Mirror {
   std::int64_t slabUsed_ = 0;
   std::int64_t bytes_ = 0;
   std::vector<Output> outputs_;
+  std::vector<std::pair<void*, std::vector<std::byte>>> fills_;
   std::map<std::pair<const void*, std::int64_t>, const void*> inputs_;  ///< Jobs may share theirs.
 };
 

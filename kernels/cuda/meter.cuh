@@ -75,14 +75,7 @@ class Meter {
 
   /// Spares the whole warp the search for a position unless an error beats all that it has seen.
   __device__ void shareBar() {
-    auto largest = static_cast<std::uint32_t>(sums_.worst >> 32);
-#if __CUDA_ARCH__ >= 800
-    largest = __reduce_max_sync(kAllLanes, largest);
-#else
-    for (int apart = 1; apart < kWarp; apart *= 2) {
-      largest = max(largest, __shfl_xor_sync(kAllLanes, largest, apart));
-    }
-#endif
+    const std::uint32_t largest = largestInWarp(static_cast<std::uint32_t>(sums_.worst >> 32));
     bar_ = floatOf(max(largest, 1U));
   }
 

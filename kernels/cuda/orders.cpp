@@ -15,6 +15,13 @@ const float* mirroredFloats(Mirror& mirror, std::span<const float> values) {
   return static_cast<const float*>(mirror.input(values.data(), std::ssize(values) * 4));
 }
 
+/// Calls mostly share their scheme, and thresholds take microseconds to find.
+const Codebook& recentCodebookOf(const Scheme& scheme) {
+  thread_local std::optional<std::pair<Scheme, Codebook>> recent;
+  if (!recent || recent->first != scheme) recent.emplace(scheme, codebookOf(scheme));
+  return recent->second;
+}
+
 bool isEven(const Job& job, const Codec& codec) {
   constexpr std::uint32_t kLongestBlock = 4096;
   const Grid& grid = job.grid;
@@ -39,7 +46,7 @@ Orders::Orders(const Scheme& scheme, Mirror& mirror, cudaStream_t stream, bool w
       stream_(stream),
       writes_(writes),
       plan_{codecOf(scheme), nullptr, superFormatOf(scheme)},
-      book_(codebookOf(scheme)) {
+      book_(recentCodebookOf(scheme)) {
   if (plan_.codec.nested) plan_.nestedMap = mirroredFloats(mirror, nestedScaleMap());
 }
 
@@ -50,8 +57,11 @@ Job Orders::shapedFor(const Layout& layout, std::span<const std::byte* const> pl
   std::int64_t units = ceilDiv(job.grid.blockSize, kUnit) << job.grid.bandShift;
   if (cast) units = kWarp;
   if (plan_.codec.superBlock != SuperBlock::None) units = plan_.super.groups();
-  job.teamShift = std::bit_width(std::min(static_cast<std::uint32_t>(units), kWarp) - 1);
-  job.rounds = static_cast<std::uint32_t>(ceilDiv(units, kWarp));
+  // A tile is read twice. With fewer of them under way, the second time finds it in the cache.
+  const bool wide = job.grid.bandShift != 0 && plan_.codec.effort == 0;
+  const std::uint32_t widest = wide ? kWidestTeam : kWarp;
+  job.teamShift = std::bit_width(std::min(static_cast<std::uint32_t>(units), widest) - 1);
+  job.rounds = static_cast<std::uint32_t>(ceilDiv(units, widest));
   return job;
 }
 
@@ -65,9 +75,12 @@ std::vector<const std::byte*> Orders::outputsFor(const Layout& layout,
   for (const auto& [plane, content] : fixedBytesOf(layout, *job.fit)) {
     void* out = const_cast<std::byte*>(planes[plane]);
     const auto bytes = static_cast<std::size_t>(layout.planes()[plane].bytes);
-    check(content.empty()
-              ? cudaMemsetAsync(out, 0, bytes, stream_)
-              : cudaMemcpyAsync(out, content.data(), bytes, cudaMemcpyHostToDevice, stream_));
+    if (content.empty()) {
+      check(cudaMemsetAsync(out, 0, bytes, stream_));
+    } else {
+      const auto filling = std::as_bytes(std::span(content)).first(bytes);
+      mirror_.fillLater(out, {filling.begin(), filling.end()});
+    }
   }
   return planes;
 }

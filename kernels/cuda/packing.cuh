@@ -130,7 +130,6 @@ __device__ __forceinline__ Words packCodes(const Codec& codec, Words words) {
   const int bits = codec.bits;
   if (Coder::kMayUsePlanes && codec.packing == Packing::BitPlanes) {
     words = bits == 5 ? splitPlanes<true>(words) : splitPlanes<false>(words);
-
   } else if (codec.packing == Packing::SplitNibbles) {
     words = splitNibbles(words, bits);
   } else if (codec.twosComplement) {

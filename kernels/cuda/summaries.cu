@@ -11,11 +11,11 @@ namespace {
 constexpr int kThreads = 512;
 
 /// Runs once for each tensor, at the speed of the bus at best, so it stays simple.
-__global__ __launch_bounds__(kThreads) void profile(const Launch launch) {
+__global__ __launch_bounds__(kThreads) void profile(const __grid_constant__ Launch launch) {
   __shared__ __align__(16) std::uint32_t counters[Histogram::kKeyCount];
-  const Slice slice = launch.slices[blockIdx.x];
-  const void* weights = launch.jobs[slice.job].weights;
-  const FloatType type = launch.jobs[slice.job].type;
+  const Slice slice = launch.slice(blockIdx.x);
+  const void* weights = launch.job(slice.job).weights;
+  const FloatType type = launch.job(slice.job).type;
   clearCounters<Histogram::kKeyCount>(counters);
   __syncthreads();
 
@@ -60,32 +60,37 @@ __device__ void combineSlices(T& result, const T* slices, const Job& job) {
 }
 
 /// One thread block for each job. It sends only the counters in use, and clears them.
-__global__ __launch_bounds__(kThreads) void report(const Launch launch) {
+__global__ __launch_bounds__(kThreads) void report(const __grid_constant__ Launch launch) {
   Report& report = launch.reports[blockIdx.x];
-  combineSlices(report.sums, launch.sums, launch.jobs[blockIdx.x]);
-  combineSlices(report.profile, launch.profileSums, launch.jobs[blockIdx.x]);
+  combineSlices(report.sums, launch.sums, launch.job(blockIdx.x));
+  combineSlices(report.profile, launch.profileSums, launch.job(blockIdx.x));
+  combineSlices(report.exactSum, launch.exactSums, launch.job(blockIdx.x));
 
-  combineSlices(report.exactSum, launch.exactSums, launch.jobs[blockIdx.x]);
-
+  // A warp takes consecutive counters, as the bus is slow for writes that are not side by side.
   constexpr int kEach = kCounterCount / kThreads;
   static_assert(kEach * kThreads == kCounterCount);
-  const std::uint32_t first = threadIdx.x * kEach;
+  const std::uint32_t lane = threadIdx.x % kWarp;
+  const std::uint32_t first = (threadIdx.x - lane) * kEach + lane;
   std::uint32_t* counters = launch.counters + blockIdx.x * kCounterCount + first;
   std::uint32_t counts[kEach];
   std::uint32_t next = 0;
 #pragma unroll
   for (int i = 0; i < kEach; ++i) {
-    counts[i] = counters[i];
+    counts[i] = counters[i * kWarp];
     next += counts[i] != 0;
   }
   using Scan = cub::BlockScan<std::uint32_t, kThreads>;
   __shared__ Scan::TempStorage storage;
   Scan(storage).ExclusiveSum(next, next);
+  next = __shfl_sync(kAllLanes, next, 0);
 #pragma unroll
   for (int i = 0; i < kEach; ++i) {
-    if (counts[i] == 0) continue;
-    report.counters[next++] = {first + i, counts[i]};
-    counters[i] = 0;
+    const unsigned used = __ballot_sync(kAllLanes, counts[i] != 0);
+    if (counts[i] != 0) {
+      report.counters[next + __popc(used & ((1U << lane) - 1))] = {first + i * kWarp, counts[i]};
+      counters[i * kWarp] = 0;
+    }
+    next += __popc(used);
   }
   if (threadIdx.x == kThreads - 1) report.used = next;
 }

@@ -4,11 +4,29 @@
 
 #include "kernels/cuda/launch.h"
 
-// What all threads of a thread block do together.
+// What all threads of a warp or a thread block do together.
 
 namespace quantscope::cuda {
 
 constexpr unsigned kAllLanes = 0xFFFFFFFFU;
+
+template <typename Integer>
+__device__ __forceinline__ Integer largestInWarp(Integer value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(kAllLanes, value);
+#else
+  for (int apart = 1; apart < kWarp; apart *= 2) {
+    value = max(value, __shfl_xor_sync(kAllLanes, value, apart));
+  }
+  return value;
+#endif
+}
+
+/// With all but the sign of negative floats inverted, floats are ordered as integers.
+__device__ __forceinline__ float largestInWarp(float value) {
+  const auto flip = [](int bits) { return bits ^ (bits >> 31 & 0x7FFFFFFF); };
+  return __int_as_float(flip(largestInWarp(flip(__float_as_int(value)))));
+}
 
 /// Copies the job into shared memory. Synchronise before reading it.
 __device__ inline const Job& stageJob(const Job& job) {

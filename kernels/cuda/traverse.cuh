@@ -67,6 +67,30 @@ struct Team {
   }
 };
 
+/// The extrema of a block that 2^shift neighbouring threads hold. Whole warps come here together,
+/// and for a block that is wider than a warp all threads do.
+__device__ __forceinline__ Extrema joinExtrema(Extrema own, bool signsMatter, std::uint32_t shift) {
+  if (shift == 0) return own;
+  if (shift < kWarpShift) {
+    const Team team{shift};
+    return {signsMatter ? -team.largest(-own.low, kAllLanes) : 0,
+            team.largest(own.high, kAllLanes)};
+  }
+  const auto ofWarp = [&](Extrema lane) -> Extrema {
+    return {signsMatter ? -largestInWarp(-lane.low) : 0, largestInWarp(lane.high)};
+  };
+  own = ofWarp(own);
+  if (shift == kWarpShift) return own;
+
+  __shared__ float2 ofWarps[kAnalyzeThreads / kWarp];
+  const std::uint32_t warp = threadIdx.x / kWarp;
+  if (threadIdx.x % kWarp == 0) ofWarps[warp] = {own.low, own.high};
+  __syncthreads();
+  const float2 other = ofWarps[warp ^ (threadIdx.x & ((1U << (shift - kWarpShift)) - 1))];
+  __syncthreads();
+  return ofWarp({other.x, other.y});
+}
+
 template <std::uint32_t kSize = kUnit>
 __device__ __forceinline__ void includeUnit(Extrema& extrema, bool signsMatter,
                                             const float (&weights)[kUnit]) {
@@ -85,24 +109,28 @@ __device__ __forceinline__ void includeUnit(Extrema& extrema, bool signsMatter,
 /// `Pass` what becomes of the result. A search needs twice the registers, for the importance of its
 /// weights.
 template <typename Walk, typename Pass>
-__global__ __launch_bounds__(
-    Pass::kThreads, Pass::kResidentBlocks /
-                        (Walk::kSearches ? 2 : 1)) void quantize(const __grid_constant__ Plan plan,
-                                                                 const Launch launch) {
-  const Slice slice = launch.slices[blockIdx.x];
-  const Job& job = stageJob(launch.jobs[slice.job]);
+__global__ __launch_bounds__(Pass::kThreads,
+                             Pass::kResidentBlocks /
+                                 (Walk::kSearches
+                                      ? 2
+                                      : 1)) void quantize(const __grid_constant__ Plan plan,
+                                                          const __grid_constant__ Launch launch) {
+  const Slice slice = launch.slice(blockIdx.x);
+  const Job& job = stageJob(launch.job(slice.job));
   Pass pass;
   pass.open();
-  Walk::Coder::prepare(plan.codec, launch.jobs[slice.job].book);
+  Walk::Coder::prepare(plan.codec, launch.job(slice.job).book);
   __syncthreads();
 
   const Team team{job.teamShift};
-  const std::uint32_t teamInWarp = threadIdx.x % kWarp >> team.shift;
-  // Whole warps stay in the loop, for the sake of the shuffles.
-  for (std::uint32_t first = slice.begin + (threadIdx.x / kWarp * kWarp >> team.shift);
+  // Whole warps stay in the loop for the sake of the shuffles, and all threads where teams are
+  // wider.
+  const std::uint32_t inCompany = team.shift > kWarpShift ? threadIdx.x : threadIdx.x % kWarp;
+  const std::uint32_t own = inCompany >> team.shift;
+  for (std::uint32_t first = slice.begin + ((threadIdx.x - inCompany) >> team.shift);
        first < slice.end; first += Pass::kThreads >> team.shift) {
-    const bool real = first + teamInWarp < slice.end;
-    Walk::take(plan, job, team, job.grid.cell(real ? first + teamInWarp : first), real, pass);
+    const bool real = first + own < slice.end;
+    Walk::take(plan, job, team, job.grid.cell(real ? first + own : first), real, pass);
   }
   pass.close(launch, slice.job);
 }

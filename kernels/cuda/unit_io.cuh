@@ -149,6 +149,20 @@ __device__ __forceinline__ void storeNumber(std::byte* out, std::uint32_t bits, 
   }
 }
 
+/// Decoding stores this many weights in each lane, so that a warp fills whole lines.
+constexpr std::uint32_t kQuad = 4;
+
+__device__ __forceinline__ void storeQuad(float* out, const float (&values)[kQuad], int count) {
+  if (count >= static_cast<int>(kQuad) && isAligned(out, 16)) {
+    __stwb(reinterpret_cast<float4*>(out), {values[0], values[1], values[2], values[3]});
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < static_cast<int>(kQuad); ++i) {
+    if (i < count) __stwb(out + i, values[i]);
+  }
+}
+
 __device__ __forceinline__ std::uint32_t swapNibbles(std::uint32_t word) {
   return (word & 0x0F0F0F0FU) << 4 | (word >> 4 & 0x0F0F0F0FU);
 }

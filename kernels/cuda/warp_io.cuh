@@ -60,7 +60,16 @@ class WarpLoader {
   /// Lanes past the end get real weights too, as anything else could be NaN.
   template <std::uint32_t kEach>
   __device__ void requestPieces(std::uint32_t firstUnit) const {
+    if (firstUnit + kWarp <= endUnit_) {
+      const uint4* from = weights_ + firstUnit * kEach + threadIdx.x % kWarp;
 #pragma unroll
+      for (std::uint32_t i = 0; i < kEach; ++i) {
+        __pipeline_memcpy_async(room_ + placeOf<kEach>(i * kWarp + threadIdx.x % kWarp),
+                                from + i * kWarp, kLane);
+      }
+      return;
+    }
+#pragma unroll 1
     for (std::uint32_t i = 0; i < kEach; ++i) {
       const std::uint32_t piece = i * kWarp + threadIdx.x % kWarp;
       __pipeline_memcpy_async(room_ + placeOf<kEach>(piece),

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/cuda/memory.h"
+#include "kernels/cuda/stream.h"
 #include "kernels/kv/scatter.cuh"
 
 namespace quantscope::kv {
@@ -52,14 +53,6 @@ bool movesInVectors(const Job& job, int inputBytes) {
 
 unsigned blocksFor(std::int64_t count, std::int64_t each) {
   return static_cast<unsigned>(ceilDiv(count, each));
-}
-
-using Stream = std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)>;
-
-Stream makeStream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  return {stream, cudaStreamDestroy};
 }
 
 class CudaKvWriter final : public KvWriter {
@@ -152,7 +145,7 @@ class CudaKvWriter final : public KvWriter {
     throw DeviceError("the slots of a KV cache changed while it was written");
   }
 
-  Stream stream_ = makeStream();
+  cuda::Stream stream_ = cuda::makeStream();
   cuda::Mirror mirror_{stream()};
   cuda::Scratch owners_{cuda::allocateOnDevice};
   cuda::Scratch bands_{cuda::allocateOnDevice};

@@ -57,8 +57,9 @@ TEST_P(Agreement, EverySchemeOnAwkwardInputsInChunksOfAnySize) {
 TEST_P(Agreement, LargeTensorsGiveTheSameEveryTime) {
   const Tensor tensor("large", {256, 2304}, studentValues(589824, 0.02F, 1), FloatType::BF16);
   const auto reference = makeReferenceBackend();
-  for (const char* scheme : {"int4", "int3:b72:asym", "int8:row", "int5:tensor", "kbit4",
-                             "nf4:nested", "fp8_e4m3:tile128", "kbit3:tiled", "q4_k", "f16"}) {
+  for (const char* scheme :
+       {"int4", "int3:b72:asym", "int8:row", "int5:tensor", "kbit4", "nf4:nested", "nf4:b32:nested",
+        "fp4:b2048:nested", "fp8_e4m3:tile128", "kbit3:tiled", "q4_k", "f16"}) {
     SCOPED_TRACE(scheme);
     const Outcome first = quantize(backend(), scheme, tensor);
     expectSame(first, quantize(*reference, scheme, tensor));
