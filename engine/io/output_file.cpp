@@ -11,6 +11,7 @@
 
 #include "engine/errors.h"
 #include "engine/io/partial_output.h"
+#include "engine/io/write_behind.h"
 
 namespace quantscope {
 namespace {
@@ -20,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr mode_t kNewFileMode = 0666;
 constexpr const char* kExists = "already exists; choose another name, or replace it with --force";
 
-/// Writes of this size start on their way to the disk at once, which shortens the final sync.
+/// Writes of this size start on their way to the disk at once.
 constexpr std::int64_t kEagerBytes = std::int64_t{1} << 18;
 
 std::string procPathOf(const Descriptor& file) {
@@ -114,7 +115,9 @@ void OutputFile::write(std::int64_t offset, std::span<const std::byte> bytes) {
       fail(count == 0 ? ENOSPC : errno);
     }
   }
-  if (size >= kEagerBytes) ::sync_file_range(file_.get(), offset, size, SYNC_FILE_RANGE_WRITE);
+  if (size < kEagerBytes) return;
+  if (!behind_) behind_ = std::make_unique<WriteBehind>(file_.get());
+  behind_->send({offset, offset + size});
 }
 
 ByteSink OutputFile::writerAt(std::int64_t offset) {

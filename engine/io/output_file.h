@@ -4,12 +4,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "engine/io/descriptor.h"
 
 namespace quantscope {
+
+class WriteBehind;
 
 using ByteSink = std::function<void(std::span<const std::byte>)>;
 
@@ -49,6 +52,7 @@ class OutputFile {
   std::vector<std::filesystem::path> inputs_;
   std::filesystem::path temporary_;  ///< Empty unless there is such a name to remove.
   Descriptor file_;
+  std::unique_ptr<WriteBehind> behind_;  ///< Made for the first large write.
   std::int64_t size_ = 0;
 };
 

@@ -37,6 +37,7 @@ constexpr std::int64_t kWindowBytes = 1'048'576;
 constexpr std::int64_t kGapBytes = 16'384;
 /// A few rows of a transposed matrix lie all over its storage, so small reads share a large one.
 constexpr std::int64_t kBandBytes = 33'554'432;
+constexpr std::int64_t kLocalBytes = 4 * kWindowBytes;
 
 /// Steps are in bytes. The bytes of an element form an axis like any other.
 struct Axis {
@@ -93,7 +94,7 @@ class StridedSource : public ByteSource {
   ~StridedSource() override { bands_->forget(this); }
 
   void read(std::int64_t offset, std::span<std::byte> out) const override {
-    if (size_ <= kWindowBytes || std::ssize(out) >= std::min(size_, kBandBytes)) {
+    if (size_ <= kWindowBytes || isLocal() || std::ssize(out) >= std::min(size_, kBandBytes)) {
       gather(offset, out);
       return;
     }
@@ -108,6 +109,12 @@ class StridedSource : public ByteSource {
   }
 
  private:
+  /// Whether bytes move only within small parts, as the rows of an attention head do.
+  bool isLocal() const {
+    const Axis& outer = axes_.front();
+    return outer.targetStep <= kLocalBytes && reachOf(axes_) <= outer.count * outer.sourceStep;
+  }
+
   std::shared_ptr<const std::vector<std::byte>> bandAt(std::int64_t start) const {
     const std::scoped_lock lock(mutex_);
     if (auto known = bands_->find(this, start, start)) return known;
