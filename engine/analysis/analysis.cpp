@@ -1,5 +1,7 @@
 #include "engine/analysis/analysis.h"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 #include <deque>
 #include <utility>
@@ -50,6 +52,16 @@ void accumulate(Sum& sum, Sum part) {
   }
 }
 
+/// For the bookkeeping of thousands of small tensors. A few stay on the calling thread.
+void inParallel(tbb::task_arena& threads, std::size_t count,
+                const std::function<void(std::size_t)>& work) {
+  threads.execute([&] {
+    tbb::parallel_for(tbb::blocked_range<std::size_t>(0, count, 128), [&](const auto& part) {
+      for (std::size_t i = part.begin(); i < part.end(); ++i) work(i);
+    });
+  });
+}
+
 }  // namespace
 
 Analysis::Analysis(const Model& model, std::vector<Order> orders, std::span<TensorFacts> facts,
@@ -57,11 +69,13 @@ Analysis::Analysis(const Model& model, std::vector<Order> orders, std::span<Tens
     : model_(model), facts_(facts), cache_(cache), task_(task) {
   items_.reserve(orders.size());
   for (Order& order : orders) {
-    Item& item = items_.emplace_back(Item{order.tensor, std::move(order.assignment)});
+    Item& item =
+        items_.emplace_back(Item{order.tensor, std::move(order.assignment), order.measures});
     settleWithoutDevice(item);
     if (item.result) continue;
     if (item.assignment.scheme) item.cost = costPerWeight(*item.assignment.scheme);
-    const int passes = (needsProfile(item) ? 1 : 0) + (item.assignment.scheme ? 1 : 0);
+    const int passes =
+        (needsProfile(item) ? 1 : 0) + (item.assignment.scheme && item.measures ? 1 : 0);
     item.bytesAhead = passes * infoOf(item).readableBytes();
     task_.expect(item.bytesAhead);
   }
@@ -228,7 +242,8 @@ void Analysis::process(const Group& group, std::span<const Slice> next) {
     if (item->result || !needsProfile(*item)) continue;
     unknown.push_back(item);
     const Slice whole{item->tensor, {0, infoOf(*item).elements()}};
-    readTwice |= item->assignment.scheme && !device_->store.hasHome(item->tensor) &&
+    readTwice |= item->assignment.scheme && item->measures &&
+                 !device_->store.hasHome(item->tensor) &&
                  device_->store.bytesToRead(whole) > device_->budgets.stagingBytes;
   }
   profile(unknown, readTwice ? std::span<const Slice>() : next);
@@ -289,6 +304,7 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
           "chosen for this tensor by " + toString(item.assignment.scheme);
     }
 
+    if (!item.measures) continue;
     if (const auto& calibration = infoOf(item).calibration) {
       sheets[i].emplace(*calibration, facts_[item.tensor].outputSignals).roundsDecoded =
           storesDecoded();
@@ -311,14 +327,16 @@ void Analysis::measure(const Group& group, std::span<const Slice> next) {
       accumulate(results[owners[job++]].statistics, std::move(part));
     }
   });
-  for (std::size_t i = 0; i < group.size(); ++i) {
+  inParallel(device_->threads, group.size(), [&](std::size_t i) {
     Item& item = *group[i];
     if (sheets[i]) {
       sheets[i]->writeTo(results[i]);
       facts_[item.tensor].outputSignals = std::move(sheets[i]->outputSignals);
     }
     complete(item, std::move(results[i]));
-    cache_.insert(keyOf(item), item.result);
+  });
+  for (const Item* item : group) {
+    if (item->measures) cache_.insert(keyOf(*item), item->result);
   }
 }
 
@@ -342,13 +360,9 @@ std::vector<Statistics> Analysis::analyze(std::span<QuantizeJob> jobs,
     if (!sheets[i]) continue;
     jobs[i].fit = &fits.emplace_back(steered(*jobs[i].fit, sheets[i]->calibration, jobs[i].chunk));
   }
-  Device& device = *device_;
-  if (!fits.empty() && !device.meter) device.meter.emplace(*device.backend, device.budgets);
   std::vector<Statistics> parts =
-      fits.empty()
-          ? device.backend->analyze(jobs)
-          : device.threads.execute([&] { return device.meter->analyze(jobs, sheets, task_); });
-  if (storesDecoded()) measureAsRounded(*device.backend, jobs, parts, task_);
+      fits.empty() ? device_->backend->analyze(jobs) : device_->analyze(jobs, sheets, task_);
+  if (storesDecoded()) measureAsRounded(*device_->backend, jobs, parts, task_);
   return parts;
 }
 

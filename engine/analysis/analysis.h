@@ -7,10 +7,9 @@
 #include <span>
 #include <vector>
 
+#include "engine/analysis/device.h"
 #include "engine/analysis/quantizer.h"
 #include "engine/analysis/result_cache.h"
-#include "engine/analysis/weight_store.h"
-#include "engine/calibration/error_meter.h"
 
 namespace quantscope {
 
@@ -21,21 +20,6 @@ struct TensorFacts {
   std::vector<double> outputSignals;  ///< As in ErrorSheet, once they are measured.
 };
 
-/// A back end with the memory that goes with it.
-struct Device {
-  Device(std::unique_ptr<Backend> madeBackend, const Budgets& chosenBudgets, tbb::task_arena& arena)
-      : backend(std::move(madeBackend)),
-        budgets(chosenBudgets),
-        threads(arena),
-        store(*backend, budgets, threads) {}
-
-  std::unique_ptr<Backend> backend;
-  Budgets budgets;
-  tbb::task_arena& threads;
-  WeightStore store;
-  std::optional<ErrorMeter> meter;  ///< Made for the first calibrated tensor.
-};
-
 /// Takes some tensors of a model through profile, fit and measurement, a group at a time. A group
 /// is as many tensors as one call to the back end serves, or one tensor that needs several calls.
 class Analysis {
@@ -43,6 +27,7 @@ class Analysis {
   struct Order {
     std::size_t tensor = 0;
     Assignment assignment;
+    bool measures = true;  ///< Or else it stops after the fit, for a LateMeasurement to go on.
   };
 
   /// `facts` has an entry for each tensor of the model. `orders` ascend by tensor.
@@ -57,6 +42,7 @@ class Analysis {
   struct Item {
     std::size_t tensor = 0;
     Assignment assignment;
+    bool measures = true;
     std::int64_t cost = 1;  ///< Of measuring one weight.
     ResultPointer result;
     bool delivered = false;

@@ -7,10 +7,23 @@
 #include "engine/analysis/analysis.h"
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/analysis/late_measurement.h"
 #include "engine/analysis/pages.h"
 #include "engine/calibration/steering.h"
 
 namespace quantscope {
+namespace {
+
+std::vector<Analysis::Order> ordersOf(const Model& model, const Recipe& recipe) {
+  std::vector<Analysis::Order> orders;
+  orders.reserve(model.tensors().size());
+  for (Assignment& assignment : assignSchemes(model, recipe)) {
+    orders.push_back({orders.size(), std::move(assignment)});
+  }
+  return orders;
+}
+
+}  // namespace
 
 struct Quantizer::State {
   struct KnownModel {
@@ -111,14 +124,19 @@ struct Quantizer::State {
   /// Encodes the chunks that cover `weights` in order, and hands each to `handle`.
   template <class Handler>
   void encodeChunks(const std::shared_ptr<const Model>& model, const TensorResult& result,
-                    Range weights, const Handler& handle) {
+                    Range weights, Task& task, const Handler& handle) {
     if (!result.fit) {
       throw std::invalid_argument(model->tensors().at(result.tensor).name +
                                   " is kept, so it cannot be encoded");
     }
     const Layout layout(result.fit->scheme, result.fit->matrix);
-    const Calibration* calibration = model->tensors().at(result.tensor).calibration.get();
+    const TensorInfo& tensor = model->tensors().at(result.tensor);
+    const Calibration* calibration = tensor.calibration.get();
     remember(model);
+    std::optional<LateMeasurement> measurement;
+    if (LateMeasurement::isDue(result) && weights == Range{0, tensor.elements()}) {
+      measurement.emplace(tensor, result);
+    }
 
     // Both outlast a failing GPU, so that the CPU goes on where it stopped.
     std::vector<Chunk> chunks;
@@ -127,8 +145,10 @@ struct Quantizer::State {
       WeightStore& store = device->store;
       const WeightStore::Session session(store, *model);
       if (chunks.empty()) {
-        const std::int64_t prompt =
-            ceilDiv(device->budgets.batchWeights, costPerWeight(layout.scheme()));
+        std::int64_t prompt = ceilDiv(device->budgets.batchWeights, costPerWeight(layout.scheme()));
+        if (measurement && calibration) {
+          prompt = std::min(prompt, ErrorMeter::batchWeights(device->budgets));
+        }
         chunks = chunksByExpert(layout, calibration, weights,
                                 std::min(prompt, store.weightsPerRead(result.tensor)));
       }
@@ -139,10 +159,16 @@ struct Quantizer::State {
         const Fit fit = steered(*result.fit, calibration, chunk);
         const QuantizeJob job{&fit, chunk, store.fetch({&slice, 1}, {&next, 1}).front(),
                               planesFor(layout, chunk)};
-        device->backend->encode({&job, 1});
+        if (measurement) {
+          measurement->encode(*device, layout, job, task);
+        } else {
+          device->backend->encode({&job, 1});
+        }
         handle(layout, job);
       }
     });
+    if (measurement)
+      cache->insert({model->id(), result.tensor, layout.scheme()}, measurement->finish());
   }
 
   DeviceOptions options;
@@ -170,12 +196,16 @@ std::vector<ResultPointer> Quantizer::analyze(const std::shared_ptr<const Model>
   if (const auto& fixed = model->catalogue().fixed) {
     return state_->threads.execute([&] { return fixed->analyze(task, sink, focus); });
   }
-  std::vector<Analysis::Order> orders;
-  orders.reserve(model->tensors().size());
-  for (Assignment& assignment : assignSchemes(*model, recipe)) {
-    orders.push_back({orders.size(), std::move(assignment)});
+  return state_->analyze(model, ordersOf(*model, recipe), task, sink, focus);
+}
+
+std::vector<ResultPointer> Quantizer::analyzeForEncoding(const std::shared_ptr<const Model>& model,
+                                                         const Recipe& recipe, Task& task) {
+  std::vector<Analysis::Order> orders = ordersOf(*model, recipe);
+  for (Analysis::Order& order : orders) {
+    order.measures = !LateMeasurement::suits(model->tensors()[order.tensor], order.assignment);
   }
-  return state_->analyze(model, std::move(orders), task, sink, focus);
+  return state_->analyze(model, std::move(orders), task, {}, {});
 }
 
 std::vector<ResultPointer> Quantizer::analyzeTensors(const std::shared_ptr<const Model>& model,
@@ -197,7 +227,7 @@ void Quantizer::encode(const std::shared_ptr<const Model>& model, const TensorRe
                        Task& task, const PlaneSink& sink) {
   const TensorInfo& tensor = model->tensors().at(result.tensor);
   std::optional<Chunk> previous;
-  state_->encodeChunks(model, result, {0, tensor.elements()},
+  state_->encodeChunks(model, result, {0, tensor.elements()}, task,
                        [&](const Layout& layout, const QuantizeJob& job) {
                          for (int plane = 0; plane < std::ssize(job.planes); ++plane) {
                            // A record that the chunks share is sent once.
@@ -225,24 +255,26 @@ void Quantizer::reconstruct(const std::shared_ptr<const Model>& model, const Ten
   std::vector<std::byte> stored;
   std::vector<float> originals;
   std::vector<float> decoded;
-  state_->encodeChunks(model, result, weights, [&](const Layout& layout, const QuantizeJob& job) {
-    const Range all = job.chunk.weights();
-    const Range wanted{std::max(all.begin, weights.begin), std::min(all.end, weights.end)};
-    if (wanted.empty()) return;
-    Backend& backend = *state_->device->backend;
-    decoded.resize(all.size());
-    const DecodeJob decoding{
-        layout.scheme(), job.chunk, {job.planes.begin(), job.planes.end()}, decoded.data()};
-    backend.decode({&decoding, 1});
+  state_->encodeChunks(
+      model, result, weights, task, [&](const Layout& layout, const QuantizeJob& job) {
+        const Range all = job.chunk.weights();
+        const Range wanted{std::max(all.begin, weights.begin), std::min(all.end, weights.end)};
+        if (wanted.empty()) return;
+        Backend& backend = *state_->device->backend;
+        decoded.resize(all.size());
+        const DecodeJob decoding{
+            layout.scheme(), job.chunk, {job.planes.begin(), job.planes.end()}, decoded.data()};
+        backend.decode({&decoding, 1});
 
-    const Weights part = job.weights.slice(wanted.begin - all.begin, wanted.size());
-    stored.resize(part.count * bytesOf(part.type));
-    backend.copy(stored.data(), part.data, std::ssize(stored));
-    originals.resize(part.count);
-    widen({stored.data(), part.type, part.count}, originals.data());
-    sink(wanted, originals, std::span(decoded).subspan(wanted.begin - all.begin, wanted.size()));
-    task.advance(wanted.size() * bytesOf(tensor.type));
-  });
+        const Weights part = job.weights.slice(wanted.begin - all.begin, wanted.size());
+        stored.resize(part.count * bytesOf(part.type));
+        backend.copy(stored.data(), part.data, std::ssize(stored));
+        originals.resize(part.count);
+        widen({stored.data(), part.type, part.count}, originals.data());
+        sink(wanted, originals,
+             std::span(decoded).subspan(wanted.begin - all.begin, wanted.size()));
+        task.advance(wanted.size() * bytesOf(tensor.type));
+      });
 }
 
 BytePage Quantizer::bytes(const Model& model, const TensorResult& result, int plane, Range range,

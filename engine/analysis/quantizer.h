@@ -60,6 +60,11 @@ class Quantizer {
                                      const Recipe& recipe, Task& task, const ResultSink& sink = {},
                                      const FocusSource& focus = {});
 
+  /// As `analyze`, but tensors whose scheme searches may be left without statistics. `encode`
+  /// measures those as it goes, and a later `analyze` remembers them.
+  std::vector<ResultPointer> analyzeForEncoding(const std::shared_ptr<const Model>& model,
+                                                const Recipe& recipe, Task& task);
+
   /// One result for each of `tensors`, which ascend, as analyzeTensor gives it.
   std::vector<ResultPointer> analyzeTensors(const std::shared_ptr<const Model>& model,
                                             std::span<const std::size_t> tensors,

@@ -97,11 +97,10 @@ fs::path subjectOf(const Model& model, const Destination& destination) {
 /// An export between its analysis and its writing.
 class Planned {
  public:
-  Planned(Quantizer& quantizer, const Target& target, const std::shared_ptr<const Model>& model,
-          const Recipe& recipe, const Destination& destination, Task& task)
-      : plan{.format = std::string(target.name),
-             .model = model,
-             .results = quantizer.analyze(model, recipe, task)},
+  Planned(std::vector<ResultPointer> results, const Target& target,
+          const std::shared_ptr<const Model>& model, const Recipe& recipe,
+          const Destination& destination, Task& task)
+      : plan{.format = std::string(target.name), .model = model, .results = std::move(results)},
         analyzed_{model, plan.results, subjectOf(*model, destination), destination,
                   recipe.defaultScheme} {
     const auto& arrangement = model->catalogue().arrangement;
@@ -136,7 +135,9 @@ ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& 
   const Target& target = chooseTarget(destination.format, subject);
   const std::shared_ptr<const Model> prepared = preparedFor(target, model, task);
   checkDestination(*prepared, destination.path);
-  return Planned(quantizer, target, prepared, recipe, destination, task).plan;
+  return Planned(quantizer.analyze(prepared, recipe, task), target, prepared, recipe, destination,
+                 task)
+      .plan;
 }
 
 void checkOutput(const Model& prepared, const Destination& destination) {
@@ -169,10 +170,18 @@ ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>&
 
   // Announced before the analysis, so that progress does not jump back after it.
   for (const TensorInfo& tensor : catalogue.tensors) task.expect(tensor.readableBytes());
-  Planned planned(quantizer, target, prepared, recipe, destination, task);
+  // Our own containers state each tensor's error in their header, and rounding changes it.
+  const bool measuresLate = catalogue.arrangement && !catalogue.arrangement->storesDecoded();
+  Planned planned(measuresLate ? quantizer.analyzeForEncoding(prepared, recipe, task)
+                               : quantizer.analyze(prepared, recipe, task),
+                  target, prepared, recipe, destination, task);
   if (destination.strict) refuseFallbacks(planned.plan, destination.path);
   output.requireRoom(planned.plan.fileBytes);
   planned.blueprint.write(quantizer, output, task);
+  if (measuresLate) {
+    planned.plan.results = quantizer.analyze(prepared, recipe, task);
+    planned.plan.totals = totalsOf(*prepared, planned.plan.results);
+  }
   task.advance(0);  // The last chance to cancel.
   output.commit();
   return std::move(planned.plan);
