@@ -7,6 +7,8 @@
 #include <sys/resource.h>
 #include <tbb/parallel_for.h>
 
+#include <thread>
+
 #include "engine/export/export.h"
 #include "engine/io/output_file.h"
 #include "engine/prepare.h"
@@ -39,27 +41,41 @@ Totals analyze(Quantizer& quantizer, const ModelPointer& model, const std::strin
   return totalsOf(*model, quantizer.analyze(model, {parseChoice(scheme)}, task));
 }
 
-/// The seconds to read every tensor on all threads, and to send as many bytes to the device.
-std::pair<double, double> ceilings(const Model& model, Backend& backend) {
+struct Ceilings {
+  double reading = 0;  ///< Every tensor, on all threads.
+  double sending = 0;  ///< As many bytes, from pinned memory to the device.
+  double readingWhileSending = 0;
+
+  double slower() const { return std::max(reading, sending); }
+};
+
+Ceilings ceilingsOf(const Model& model, Backend& backend) {
   std::vector<std::pair<std::size_t, std::int64_t>> pieces;
   for (std::size_t i = 0; i < model.tensors().size(); ++i) {
     for (std::int64_t at = 0; at < model.tensors()[i].readableBytes(); at += kMebibyte)
       pieces.emplace_back(i, at);
   }
   const Buffer staging = backend.allocateStaging(4 * kBufferBytes);
-  const double reading = medianSeconds(1, [&] {
+  const auto readAll = [&] {
     tbb::parallel_for(std::size_t{0}, pieces.size(), [&](std::size_t i) {
       const auto [tensor, at] = pieces[i];
       std::byte* to = staging.get() + static_cast<std::int64_t>(i) * kMebibyte % (4 * kBufferBytes);
       model.read(tensor, at,
                  {to, to + std::min(kMebibyte, model.tensors()[tensor].readableBytes() - at)});
     });
-  });
-  if (backend.freeDeviceMemory() == 0) return {reading, 0};
+  };
+  Ceilings ceilings{.reading = medianSeconds(1, readAll)};
+  if (backend.freeDeviceMemory() == 0) return ceilings;
+
   const Buffer device = backend.tryAllocate(kBufferBytes);
-  const double each =
-      medianSeconds(15, [&] { backend.copy(device.get(), staging.get(), kBufferBytes); });
-  return {reading, each * gigabytes(model.originalBytes()) / gigabytes(kBufferBytes)};
+  const auto send = [&] { backend.copy(device.get(), staging.get(), kBufferBytes); };
+  ceilings.sending =
+      medianSeconds(15, send) * gigabytes(model.originalBytes()) / gigabytes(kBufferBytes);
+  const std::jthread sender([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) send();
+  });
+  ceilings.readingWhileSending = medianSeconds(1, readAll);
+  return ceilings;
 }
 
 void timeResident(Quantizer& quantizer, const ModelPointer& model) {
@@ -130,23 +146,24 @@ void run(std::vector<std::string> arguments) {
   const ModelPointer model = openModel(arguments.front());
 
   Totals totals;
-  double reading = 0;
-  double sending = 0;
+  Ceilings ceilings;
   {
     Quantizer quantizer = forgetful(options);
     const bool onGpu = quantizer.device().backend == "cuda";
-    std::tie(reading, sending) = ceilings(*model, *(onGpu ? makeCudaBackend() : makeCpuBackend()));
+    ceilings = ceilingsOf(*model, *(onGpu ? makeCudaBackend() : makeCpuBackend()));
     fmt::print("{}; {} tensors, {:.2f} GB\n", quantizer.device().name, model->tensors().size(),
                gigabytes(model->originalBytes()));
-    fmt::print("reading on all threads: {:.3f} s; sending from pinned memory: {:.3f} s\n", reading,
-               sending);
+    fmt::print(
+        "reading on all threads: {:.3f} s; sending from pinned memory: {:.3f} s; reading while "
+        "sending: {:.3f} s\n",
+        ceilings.reading, ceilings.sending, ceilings.readingWhileSending);
     const double first = secondsFor([&] { totals = analyze(quantizer, model, "int4"); });
     fmt::print("first analysis: {:.3f} s, {:.0f}% of the slower one's speed\n", first,
-               100 * std::max(reading, sending) / first);
+               100 * ceilings.slower() / first);
     timeResident(quantizer, model);
   }
-  if (streams) timeStreaming(model, totals, std::max(reading, sending));
-  if (exports) timeExport(options, model, arguments[2], reading);
+  if (streams) timeStreaming(model, totals, ceilings.slower());
+  if (exports) timeExport(options, model, arguments[2], ceilings.reading);
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   fmt::print("peak host memory: {} MiB\n", usage.ru_maxrss / 1024);
