@@ -18,8 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kExists = "already exists; choose another name, or replace it with --force";
-
 fs::path resolved(const fs::path& path) {
   std::error_code error;
   fs::path full = weakly_canonical(absolute(path, error), error);
@@ -85,7 +83,7 @@ OutputFolder::Occupant OutputFolder::checkTarget() const {
   }
   if (is_empty(path_, error)) return Occupant::EmptyFolder;
   requireOnlyExported(path_, shownAs_);
-  if (!replace_) throw FileError(shownAs_, kExists);
+  if (!replace_) throw FileError(shownAs_, kOutputExists);
   return Occupant::Export;
 }
 
@@ -141,8 +139,9 @@ void OutputFolder::replaceExport() {
   if (::rename(path_.c_str(), aside.c_str()) != 0) fail(errno);
   if (::rename(partial_.c_str(), path_.c_str()) != 0) {
     const int error = errno;
-    ::rename(aside.c_str(), path_.c_str());
-    fail(error);
+    if (::rename(aside.c_str(), path_.c_str()) == 0) fail(error);
+    throw FileError(shownAs_, fmt::format("cannot be written: {}; the earlier export is now {}",
+                                          systemMessage(error), aside.string()));
   }
   if (::rename(aside.c_str(), partial_.c_str()) != 0) partial_ = aside;
 }
@@ -154,7 +153,7 @@ void OutputFolder::commit() {
   } else if (::rename(partial_.c_str(), path_.c_str()) == 0) {
     partial_.clear();
   } else if (errno == EEXIST || errno == ENOTEMPTY) {
-    throw FileError(shownAs_, kExists);
+    throw FileError(shownAs_, kOutputExists);
   } else {
     fail(errno);
   }

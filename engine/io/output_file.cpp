@@ -19,7 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr mode_t kNewFileMode = 0666;
-constexpr const char* kExists = "already exists; choose another name, or replace it with --force";
 
 /// Writes of this size start on their way to the disk at once.
 constexpr std::int64_t kEagerBytes = std::int64_t{1} << 18;
@@ -74,7 +73,7 @@ void OutputFile::checkTarget() const {
   if (exists(target) && !is_regular_file(target)) {
     throw FileError(path_, "is a pipe or a device; give the name of a file");
   }
-  if (!replace_) throw FileError(path_, kExists);
+  if (!replace_) throw FileError(path_, kOutputExists);
 }
 
 void OutputFile::create() {
@@ -132,7 +131,7 @@ void OutputFile::takeName() {
     if (::renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0) {
       return;
     }
-    if (errno == EEXIST) throw FileError(path_, kExists);
+    if (errno == EEXIST) throw FileError(path_, kOutputExists);
     // A file system without that flag has to rely on the check just made.
     if (errno != EINVAL && errno != ENOSYS) fail(errno);
   }

@@ -8,6 +8,9 @@
 /// lock on them, which the system releases however the writer ends.
 namespace quantscope {
 
+constexpr const char* kOutputExists =
+    "already exists; choose another name, or replace it with --force";
+
 /// A name that nothing in `folder` has.
 std::filesystem::path partialNameIn(const std::filesystem::path& folder);
 
