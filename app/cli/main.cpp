@@ -1,7 +1,11 @@
+#include <sys/stat.h>
 #include <tbb/global_control.h>
 
 #include <csignal>
+#include <filesystem>
 #include <new>
+#include <string>
+#include <utility>
 
 #include "app/cli/command_line.h"
 #include "app/cli/console.h"
@@ -13,12 +17,34 @@ using namespace quantscope::cli;
 
 enum ExitStatus { kDone = 0, kFailed = 1, kBadUsage = 2 };
 
-void run(int argc, const char* const* argv) {
+/// Tells whether a command has put its output in place, as a signal may come too late to stop that.
+class OutputWatch {
+ public:
+  explicit OutputWatch(std::filesystem::path path = {})
+      : path_(std::move(path)), before_(inode()) {}
+
+  std::string stopMessage() const {
+    return inode() == before_ ? "stopped"
+                              : "stopped after " + path_.string() + " was written whole";
+  }
+
+ private:
+  ino_t inode() const {
+    struct stat status{};
+    return ::stat(path_.c_str(), &status) == 0 ? status.st_ino : 0;
+  }
+
+  std::filesystem::path path_;
+  ino_t before_;
+};
+
+void run(int argc, const char* const* argv, OutputWatch& output) {
   if (const std::optional<Options> options = parseCommandLine(argc, argv)) {
     std::optional<tbb::global_control> threadLimit;
     if (options->device.threads > 0) {
       threadLimit.emplace(tbb::global_control::max_allowed_parallelism, options->device.threads);
     }
+    output = OutputWatch(options->output.path);
     options->command(*options);
   }
   flushOutput();
@@ -28,14 +54,15 @@ void run(int argc, const char* const* argv) {
 
 int main(int argc, char** argv) {
   catchSignals();
+  OutputWatch output;
   try {
-    run(argc, argv);
+    run(argc, argv, output);
     return kDone;
   } catch (const OutputClosed&) {
     return kDone;
   } catch (const Cancelled&) {
     // Ending by the signal tells a calling script to stop as well.
-    report("stopped");
+    report(output.stopMessage());
     std::signal(stopSignal(), SIG_DFL);
     std::raise(stopSignal());
   } catch (const UsageError& error) {
