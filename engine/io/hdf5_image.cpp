@@ -2,27 +2,18 @@
 
 #include "engine/io/hdf5_image.h"
 
-#if H5_VERSION_GE(1, 13, 0)
-#include <H5FDdevelop.h>
-#endif
-
 #include <algorithm>
 #include <cstring>
-#include <limits>
 #include <new>
+
+#include "engine/io/hdf5_driver.h"
 
 namespace quantscope {
 namespace {
 
-struct DriverSettings {
-  Hdf5Image* image;
-};
+using ImageFile = Hdf5DriverFile<Hdf5Image>;
 
-struct OpenImage : H5FD_t {
-  Hdf5Image* image;
-};
-
-Hdf5Image& imageOf(const H5FD_t* file) { return *static_cast<const OpenImage*>(file)->image; }
+Hdf5Image& imageOf(const H5FD_t* file) { return *ImageFile::of(file).owner; }
 
 /// Calls `visit(page offset, offset within the page, bytes done, length)` for each page of a range.
 template <typename Visit>
@@ -59,23 +50,7 @@ herr_t writeImage(H5FD_t* file, H5FD_mem_t, hid_t, haddr_t address, std::size_t 
 }
 
 H5FD_class_t describeDriver() {
-  H5FD_class_t driver{};
-#if H5_VERSION_GE(1, 13, 2)
-  driver.version = H5FD_CLASS_VERSION;
-  driver.value = H5_VFD_RESERVED + 1;  // The range for private drivers. No file records it.
-#endif
-  driver.name = "quantscope_image";
-  driver.maxaddr = std::numeric_limits<std::int64_t>::max();
-  driver.fc_degree = H5F_CLOSE_WEAK;
-  driver.fapl_size = sizeof(DriverSettings);
-  driver.open = [](const char*, unsigned, hid_t access, haddr_t) -> H5FD_t* {
-    const auto* settings = static_cast<const DriverSettings*>(H5Pget_driver_info(access));
-    return settings == nullptr ? nullptr : new (std::nothrow) OpenImage{{}, settings->image};
-  };
-  driver.close = [](H5FD_t* file) -> herr_t {
-    delete static_cast<OpenImage*>(file);
-    return 0;
-  };
+  H5FD_class_t driver = ImageFile::describe("quantscope_image", 1);
   driver.get_eoa = [](const H5FD_t* file, H5FD_mem_t) {
     return static_cast<haddr_t>(imageOf(file).size);
   };
@@ -90,18 +65,13 @@ H5FD_class_t describeDriver() {
   };
   driver.read = readImage;
   driver.write = writeImage;
-  const H5FD_mem_t freeLists[] = H5FD_FLMAP_DICHOTOMY;
-  std::ranges::copy(freeLists, driver.fl_map);
   return driver;
 }
 
 }  // namespace
 
 void Hdf5Image::receive(const Hdf5Session& session, hid_t fileAccess) {
-  static const H5FD_class_t description = describeDriver();
-  static const hid_t driver = session.check(H5FDregister(&description));
-  const DriverSettings settings{this};
-  session.check(H5Pset_driver(fileAccess, driver, &settings));
+  ImageFile::route(session, fileAccess, *this, describeDriver);
 }
 
 }  // namespace quantscope
