@@ -8,6 +8,7 @@
 #include "engine/compare/pairing.h"
 #include "engine/compare/tensor_pair.h"
 #include "engine/io/text.h"
+#include "engine/model/stored_values.h"
 #include "engine/prepare.h"
 #include "engine/text.h"
 

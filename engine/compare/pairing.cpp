@@ -6,10 +6,8 @@
 #include <charconv>
 
 #include "engine/compare/name_matching.h"
-#include "engine/io/memory_source.h"
-#include "engine/io/views.h"
-#include "engine/model/float_conversion.h"
 #include "engine/model/place.h"
+#include "engine/model/stored_values.h"
 #include "engine/prepare.h"
 #include "engine/text.h"
 #include "kernels/comparison.h"
@@ -53,19 +51,9 @@ std::string obstacleBetween(const TensorInfo& original, const TensorInfo& other)
   return {};
 }
 
-void rearrange(StoredTensor& tensor, Shape shape, Shape strides, const char* how) {
-  tensor.values = rowMajor(tensor.values, {.elementBytes = bytesOf(tensor.info.type),
-                                           .shape = std::move(shape),
-                                           .strides = std::move(strides)})
-                      .value();
-  tensor.info.rearranged = how;
-}
-
 StoredTensor transposed(StoredTensor tensor) {
-  Shape& shape = tensor.info.shape;
-  std::swap(shape[0], shape[1]);
-  const bool turnsBack = tensor.info.rearranged == "transposed";
-  rearrange(tensor, shape, columnMajorStrides(shape), turnsBack ? "" : "transposed");
+  transpose(tensor);
+  tensor.info.rearranged = tensor.info.rearranged == "transposed" ? "" : "transposed";
   return tensor;
 }
 
@@ -126,14 +114,7 @@ void turnRotaryRows(Pairing& pairing, const Catalogue& gguf, bool toGguf) {
         heads > info.shape[0] || info.shape[0] % (2 * heads) != 0) {
       continue;
     }
-    const std::int64_t row = info.elements() / info.shape[0];
-    const std::int64_t half = info.shape[0] / heads / 2;
-    if (toGguf) {
-      rearrange(tensor, {heads, half, 2, row}, {2 * half * row, row, half * row, 1},
-                "rows permuted");
-    } else {
-      rearrange(tensor, {heads, 2, half, row}, {2 * half * row, row, 2 * row, 1}, "rows permuted");
-    }
+    reorderRotaryRows(tensor, heads, toGguf ? RotaryOrder::Neighbours : RotaryOrder::Halves);
   }
 }
 
@@ -148,16 +129,6 @@ std::shared_ptr<const Model> arrangedForGguf(const std::shared_ptr<const Model>&
 }
 
 }  // namespace
-
-std::vector<float> floatsOf(const StoredTensor& tensor, Range weights) {
-  const DataType type = tensor.info.type;
-  if (type == DataType::F32) return elementsOf<float>(tensor.values, weights.begin, weights.size());
-  const auto stored = elementsOf<std::byte>(tensor.values, weights.begin * bytesOf(type),
-                                            weights.size() * bytesOf(type));
-  std::vector<float> values(weights.size());
-  convertFloats(type, stored, DataType::F32, std::as_writable_bytes(std::span(values)).data());
-  return values;
-}
 
 Pairing pairTensors(const std::shared_ptr<const Model>& original,
                     const std::shared_ptr<const Model>& other, Task& task) {

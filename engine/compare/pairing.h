@@ -21,7 +21,4 @@ struct Pairing {
 Pairing pairTensors(const std::shared_ptr<const Model>& original,
                     const std::shared_ptr<const Model>& other, Task& task);
 
-/// Some weights of a floating-point tensor.
-std::vector<float> floatsOf(const StoredTensor& tensor, Range weights);
-
 }  // namespace quantscope

@@ -7,8 +7,9 @@
 
 #include "engine/calibration/error_accumulator.h"
 #include "engine/compare/foreign_scheme.h"
-#include "engine/compare/pairing.h"
 #include "engine/io/memory_source.h"
+#include "engine/model/packed_tensor.h"
+#include "engine/model/stored_values.h"
 #include "engine/text.h"
 #include "kernels/comparison.h"
 
@@ -40,17 +41,8 @@ struct Piece {
 
 void countPlanes(const StoredTensor& tensor, const Layout& layout, const Chunk& chunk,
                  Statistics& statistics) {
-  std::vector<std::vector<std::byte>> planes(layout.planes().size());
-  DecodeJob job{layout.scheme(), chunk};
-  for (int plane = 0; plane < std::ssize(planes); ++plane) {
-    planes[plane].resize(layout.bytesOf(plane, chunk));
-    std::span rest(planes[plane]);
-    for (const Range piece : layout.piecesOf(plane, chunk)) {
-      tensor.planes[plane].read(piece.begin, rest.first(piece.size()));
-      rest = rest.subspan(piece.size());
-    }
-    job.planes.push_back(planes[plane].data());
-  }
+  std::vector<std::vector<std::byte>> bytes;
+  const DecodeJob job{layout.scheme(), chunk, readChunk(layout, tensor.planes, chunk, bytes)};
   countStored(job, statistics);
 }
 
@@ -77,17 +69,6 @@ Difference differenceBetween(const TensorPair& pair, const Layout& layout,
     }
   }
   return whole;
-}
-
-bool haveSameBytes(const Extent& a, const Extent& b, Task& task) {
-  constexpr std::int64_t kStep = std::int64_t{1} << 22;
-  bool same = a.size == b.size;
-  for (std::int64_t first = 0; first < a.size; first += kStep) {
-    const std::int64_t size = std::min(kStep, a.size - first);
-    same = same && elementsOf<std::byte>(a, first, size) == elementsOf<std::byte>(b, first, size);
-    task.advance(size);
-  }
-  return same;
 }
 
 std::vector<std::string> warningsOf(const TensorInfo& original, const Difference& difference) {
@@ -148,6 +129,7 @@ TensorResult TensorPair::measure(Task& task) const {
     if (!haveSameBytes(original.values, other.values, task)) {
       result.warnings = {"Its values differ between the two files."};
     }
+    task.advance(original.values.size);
     return result;
   }
 

@@ -28,15 +28,11 @@ class DecodedValues : public ByteSource {
     const Layout layout(scheme_, matrix_);
     const Range wanted{offset, offset + std::ssize(out)};
     const Range weights{wanted.begin / kValueBytes, ceilDiv(wanted.end, kValueBytes)};
-    std::vector<std::vector<std::byte>> packed(planes_.size());
+    std::vector<std::vector<std::byte>> packed;
     std::vector<float> values;
     for (const Chunk& chunk : layout.chunks(weights, kChunkWeights)) {
       values.resize(static_cast<std::size_t>(chunk.matrix.size()));
-      DecodeJob job{.scheme = scheme_, .chunk = chunk, .values = values.data()};
-      for (int plane = 0; plane < std::ssize(planes_); ++plane) {
-        gather(layout, plane, chunk, packed[plane]);
-        job.planes.push_back(packed[plane].data());
-      }
+      const DecodeJob job{scheme_, chunk, readChunk(layout, planes_, chunk, packed), values.data()};
       decoder().decode({&job, 1});
 
       const Range held{chunk.firstWeight * kValueBytes, chunk.weights().end * kValueBytes};
@@ -48,23 +44,30 @@ class DecodedValues : public ByteSource {
   }
 
  private:
-  void gather(const Layout& layout, int plane, const Chunk& chunk,
-              std::vector<std::byte>& bytes) const {
-    bytes.resize(static_cast<std::size_t>(layout.bytesOf(plane, chunk)));
-    std::span rest(bytes);
-    for (const Range piece : layout.piecesOf(plane, chunk)) {
-      const auto size = static_cast<std::size_t>(piece.size());
-      planes_[plane].read(piece.begin, rest.first(size));
-      rest = rest.subspan(size);
-    }
-  }
-
   Scheme scheme_;
   Matrix matrix_;
   std::vector<Extent> planes_;
 };
 
 }  // namespace
+
+std::vector<const std::byte*> readChunk(const Layout& layout, std::span<const Extent> planes,
+                                        const Chunk& chunk,
+                                        std::vector<std::vector<std::byte>>& bytes) {
+  bytes.resize(planes.size());
+  std::vector<const std::byte*> starts;
+  starts.reserve(planes.size());
+  for (int plane = 0; plane < std::ssize(planes); ++plane) {
+    bytes[plane].resize(layout.bytesOf(plane, chunk));
+    std::span rest(bytes[plane]);
+    for (const Range piece : layout.piecesOf(plane, chunk)) {
+      planes[plane].read(piece.begin, rest.first(piece.size()));
+      rest = rest.subspan(piece.size());
+    }
+    starts.push_back(bytes[plane].data());
+  }
+  return starts;
+}
 
 StoredTensor makePackedTensor(TensorInfo info, std::vector<Extent> planes) {
   info.storedBytes = 0;

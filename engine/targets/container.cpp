@@ -1,4 +1,4 @@
-
+// Quantscope's own container: each tensor's planes, and a manifest that says how to read them.
 
 #include <fmt/core.h>
 
@@ -150,20 +150,22 @@ Blueprint layOutHdf5(const Analyzed& analyzed, Task& task) {
 
 }  // namespace
 
-std::vector<Target> containerTargets() {
-  const std::vector<std::string_view> candidates = {
-      "int4", "kbit2:search", "kbit3:search", "kbit4:search", "kbit5:search", "q2_k", "q3_k",
-      "q4_k", "q5_k",         "q6_k",         "int6:search",  "int7:search",  "int8"};
-  return {{.name = "safetensors",
-           .extension = ".safetensors",
-           .summary = "Quantscope's container as a safetensors file",
-           .candidates = candidates,
-           .layOut = layOutSafetensors},
-          {.name = "hdf5",
-           .extension = ".h5",
-           .summary = "Quantscope's container as an HDF5 file",
-           .candidates = candidates,
-           .layOut = layOutHdf5}};
+Target safetensorsTarget() {
+  return {
+      .name = "safetensors",
+      .extension = ".safetensors",
+      .summary = "Quantscope's container as a safetensors file",
+      .candidates = {"int4", "kbit2:search", "kbit3:search", "kbit4:search", "kbit5:search", "q2_k",
+                     "q3_k", "q4_k", "q5_k", "q6_k", "int6:search", "int7:search", "int8"},
+      .layOut = layOutSafetensors};
+}
+
+Target hdf5Target() {
+  return {.name = "hdf5",
+          .extension = ".h5",
+          .summary = "Quantscope's container as an HDF5 file",
+          .candidates = safetensorsTarget().candidates,
+          .layOut = layOutHdf5};
 }
 
 }  // namespace quantscope

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "engine/io/memory_source.h"
-#include "engine/io/views.h"
 #include "engine/model/float_conversion.h"
+#include "engine/model/stored_values.h"
 
 namespace quantscope {
 namespace {
@@ -38,14 +38,6 @@ void convertTo(DataType type, StoredTensor& tensor) {
   if (info.dequantized) return;  // Its name and size still tell how the source holds it.
   info.typeName = toString(type);
   info.storedBytes = info.readableBytes();
-}
-
-void transpose(StoredTensor& matrix) {
-  std::vector<std::int64_t>& shape = matrix.info.shape;
-  std::swap(shape[0], shape[1]);
-  matrix.values =
-      rowMajor(matrix.values, {bytesOf(matrix.info.type), 0, shape, columnMajorStrides(shape)})
-          .value();
 }
 
 bool decodeQuantized(DataType type, Contents& contents) {

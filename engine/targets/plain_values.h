@@ -12,9 +12,6 @@ namespace quantscope {
 /// Makes a floating or quantized tensor an array of `type`: F32, F16 or BF16.
 void convertTo(DataType type, StoredTensor& tensor);
 
-/// Exchanges the axes of a matrix that is not packed.
-void transpose(StoredTensor& matrix);
-
 /// Makes a quantized checkpoint's tensors what they were before, as arrays of `type`, and leaves
 /// out the scales that then mean nothing. False if there were none.
 bool decodeQuantized(DataType type, Contents& contents);

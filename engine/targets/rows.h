@@ -1,17 +1,13 @@
 #pragma once
 
-#include <vector>
-
 #include "engine/targets/target.h"
 
-/// The parts of the target table.
+/// The rows of the target table.
 namespace quantscope {
 
-std::vector<Target> containerTargets();
-std::vector<Target> ggufTargets();
-std::vector<Target> frameworkTargets();
-
-// The rows of the last.
+Target safetensorsTarget();
+Target hdf5Target();
+Target ggufTarget();
 Target bitsandbytesTarget();
 Target compressedTensorsTarget();
 Target uniqTarget();

@@ -84,7 +84,7 @@ Target simulatedTarget() {
   return {.name = "simulated",
           .summary = "The decoded values of any scheme, in the source's own container and types",
           .runtimes = "transformers, PyTorch or Keras, as the source",
-          .candidates = containerTargets().front().candidates,
+          .candidates = safetensorsTarget().candidates,
           .modelRefusal = modelRefusal,
           .arrange = arrange};
 }

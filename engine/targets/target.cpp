@@ -7,7 +7,6 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/io/text.h"
-#include "engine/targets/rows.h"
 
 namespace quantscope {
 namespace {
@@ -42,17 +41,6 @@ Scheme withOptionsOf(const Target& target, Scheme base, const Scheme& wanted) {
 }
 
 }  // namespace
-
-std::span<const Target> targetTable() {
-  static const std::vector<Target> table = [] {
-    std::vector<Target> all;
-    for (const auto rows : {containerTargets, ggufTargets, frameworkTargets}) {
-      std::ranges::move(rows(), std::back_inserter(all));
-    }
-    return all;
-  }();
-  return table;
-}
 
 const Target* targetNamed(std::string_view name) {
   return findTarget(&Target::name, lowerCased(name));

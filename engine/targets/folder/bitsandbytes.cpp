@@ -10,10 +10,10 @@
 #include "engine/analysis/assignment.h"
 #include "engine/io/json_file.h"
 #include "engine/model/place.h"
+#include "engine/model/stored_values.h"
 #include "engine/readers/quantized/conv1d.h"
 #include "engine/targets/folder/folder_layout.h"
 #include "engine/targets/folder/linear_layers.h"
-#include "engine/targets/plain_values.h"
 #include "engine/targets/rows.h"
 #include "kernels/schemes/codebook.h"
 

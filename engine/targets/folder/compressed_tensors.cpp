@@ -14,6 +14,7 @@
 #include "engine/targets/folder/fused_sets.h"
 #include "engine/targets/folder/linear_layers.h"
 #include "engine/targets/rows.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 namespace {
@@ -47,7 +48,6 @@ const Form* formOf(const Scheme& scheme) {
 }
 
 bool isInteger(const Scheme& scheme) { return formOf(scheme)->codes == I32; }
-bool hasTensorScale(const Scheme& scheme) { return formOf(scheme)->scales == F8E4M3; }
 
 std::string refusal(const Scheme& scheme) {
   if (!formOf(scheme)) return "it has only int4, int8, fp8_e4m3, nvfp4 and mxfp4";

@@ -7,9 +7,9 @@
 #include <set>
 #include <utility>
 
-#include "engine/io/memory_source.h"
 #include "engine/io/text.h"
 #include "engine/model/place.h"
+#include "engine/model/stored_values.h"
 #include "engine/readers/model_folder.h"
 #include "engine/readers/series.h"
 #include "engine/targets/plain_values.h"
@@ -55,20 +55,6 @@ DataType loadedTypeOf(const Catalogue& model, const std::optional<ModelConfig>& 
   return type == DataType::F64 ? DataType::F32 : type;
 }
 
-bool areEqual(const StoredTensor& one, const StoredTensor& other, Task& task) {
-  constexpr std::int64_t kPieceBytes = std::int64_t{1} << 20;
-  if (one.info.type != other.info.type || one.info.shape != other.info.shape) return false;
-  for (std::int64_t offset = 0; offset < one.values.size; offset += kPieceBytes) {
-    task.advance(0);
-    const std::int64_t size = std::min(kPieceBytes, one.values.size - offset);
-    if (elementsOf<char>(one.values, offset, size) !=
-        elementsOf<char>(other.values, offset, size)) {
-      return false;
-    }
-  }
-  return true;
-}
-
 /// A PyTorch file lists a tied weight under each of its names. Only a config can restore them.
 void dropTiedCopies(SourceFolder& folder, Contents& contents, Task& task) {
   if (!folder.config || !folder.config->tiesEmbeddings.value_or(true)) return;
@@ -88,7 +74,7 @@ void dropTiedCopies(SourceFolder& folder, Contents& contents, Task& task) {
   for (const StoredTensor& tensor : contents.tensors) {
     const bool mayBeTied =
         hasRole(tensor, LayerRole::Head) || (isShared && hasRole(tensor, LayerRole::Embedding));
-    if (!mayBeTied || !areEqual(tensor, *kept, task)) continue;
+    if (!mayBeTied || !haveSameValues(tensor, *kept, task)) continue;
     copies.insert(tensor.info.name);
     folder.notices.push_back(
         fmt::format("{} is tied to {}, and is written once", tensor.info.name, kept->info.name));

@@ -11,6 +11,7 @@
 #include "engine/targets/gguf/head_importance.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/tensor_rules.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope::gguf {
 namespace {
@@ -79,8 +80,7 @@ class GgufArrangement : public Arrangement {
     }
     Assignment assignment = assignScheme(tensor, wanted);
     // What stands in for a scheme that searches must search too, or it would ignore an imatrix.
-    if (assignment.fallbackFrom && wanted->type->format.alwaysSearches &&
-        !assignment.scheme->type->format.alwaysSearches) {
+    if (assignment.fallbackFrom && searches(*wanted) && !searches(*assignment.scheme)) {
       assignment.scheme->set(Flag::Search, true);
       assignment.scheme = nearestScheme(*assignment.scheme);
     }

@@ -6,9 +6,8 @@
 
 #include "engine/io/memory_source.h"
 #include "engine/io/text.h"
-#include "engine/io/views.h"
-#include "engine/model/float_conversion.h"
 #include "engine/model/place.h"
+#include "engine/model/stored_values.h"
 #include "engine/targets/gguf/architecture.h"
 #include "engine/targets/gguf/arrangement.h"
 #include "engine/targets/gguf/tensor_rules.h"
@@ -33,27 +32,13 @@ Tensors::iterator findExported(Tensors& tensors, std::string_view name) {
   });
 }
 
-bool areEqual(const StoredTensor& a, const StoredTensor& b, Task& task) {
-  constexpr std::int64_t kPieceBytes = std::int64_t{1} << 20;
-  if (a.info.type != b.info.type || a.info.shape != b.info.shape) return false;
-  for (std::int64_t offset = 0; offset < a.values.size; offset += kPieceBytes) {
-    const std::int64_t size = std::min(kPieceBytes, a.values.size - offset);
-    if (elementsOf<std::byte>(a.values, offset, size) !=
-        elementsOf<std::byte>(b.values, offset, size)) {
-      return false;
-    }
-    task.advance(0);
-  }
-  return true;
-}
-
 /// Without a head, llama.cpp uses the embedding. A checkpoint may hold either of the two, or both.
 void tie(Tensors& tensors, Architecture& architecture, Folder& folder, Task& task) {
   const auto head = findExported(tensors, kHead);
   const auto embedding = findExported(tensors, kEmbedding);
   if (head != tensors.end() && embedding == tensors.end()) {
     head->info.exportName = kEmbedding;
-  } else if (head != tensors.end() && areEqual(*head, *embedding, task)) {
+  } else if (head != tensors.end() && haveSameValues(*head, *embedding, task)) {
     tensors.erase(head);
   } else if (head != tensors.end()) {
     folder.notices.emplace_back(
@@ -99,21 +84,12 @@ void conform(StoredTensor& tensor, const Slot& slot) {
     info.rearranged = "converted to float32";
   }
 
-  Strided view{.elementBytes = bytesOf(info.type)};
   if (slot.transposed) {
-    view.shape = info.shape = slot.shape;
-    view.strides = columnMajorStrides(slot.shape);
+    transpose(tensor);
     info.rearranged = "transposed";
   } else if (slot.rotaryHeads > 0) {
-    const std::int64_t row = info.elements() / info.shape[0];
-    const std::int64_t half = info.shape[0] / slot.rotaryHeads / 2;
-    view.shape = {slot.rotaryHeads, half, 2, row};
-    view.strides = {2 * half * row, row, half * row, 1};
-    info.rearranged = "rows permuted";
-  } else {
-    return;
+    reorderRotaryRows(tensor, slot.rotaryHeads, RotaryOrder::Neighbours);
   }
-  tensor.values = rowMajor(tensor.values, view).value();
 }
 
 StoredTensor ropeTensor(std::vector<float> divisors) {

@@ -45,16 +45,16 @@ Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
 
 }  // namespace
 
-std::vector<Target> ggufTargets() {
-  return {{.name = "gguf",
-           .extension = ".gguf",
-           .summary = "One file with the weights, hyperparameters and tokenizer",
-           .runtimes = "llama.cpp",
-           .candidates = {"q4_k", "q2_k", "q3_k", "iq4_xs", "iq4_nl", "q4_0:search", "q4_1:search",
-                          "q5_k", "q5_0:search", "q5_1:search", "q6_k", "q8_0:search", "f16"},
-           .refusal = refusalOf,
-           .modelRefusal = modelRefusalOf,
-           .arrange = arrange}};
+Target ggufTarget() {
+  return {.name = "gguf",
+          .extension = ".gguf",
+          .summary = "One file with the weights, hyperparameters and tokenizer",
+          .runtimes = "llama.cpp",
+          .candidates = {"q4_k", "q2_k", "q3_k", "iq4_xs", "iq4_nl", "q4_0:search", "q4_1:search",
+                         "q5_k", "q5_0:search", "q5_1:search", "q6_k", "q8_0:search", "f16"},
+          .refusal = refusalOf,
+          .modelRefusal = modelRefusalOf,
+          .arrange = arrange};
 }
 
 }  // namespace quantscope

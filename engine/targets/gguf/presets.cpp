@@ -14,6 +14,7 @@
 #include "engine/model/place.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/target.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 namespace {
@@ -190,7 +191,7 @@ std::string patternOf(std::string_view name, std::size_t literal) {
 /// Where a type searches anyway, searching harder takes thrice the time for little.
 Choice choiceOf(Type type) {
   Choice choice = parseChoice(type);
-  if (choice && !choice->type->format.alwaysSearches) choice->set(Flag::Search, true);
+  if (choice && !searches(*choice)) choice->set(Flag::Search, true);
   return choice;
 }
 

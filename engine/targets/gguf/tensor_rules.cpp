@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/schemes/traits.h"
+
 namespace quantscope::gguf {
 namespace {
 
@@ -23,11 +25,9 @@ constexpr std::string_view kFloatingParts[] = {
 }  // namespace
 
 const GgufType* typeOf(const Scheme& scheme) {
-  const Format& format = scheme.type->format;
-  if (format.coding == Coding::Cast) {
-    return ggufTypeNamed(toString(format.castTo == ScaleType::F16    ? DataType::F16
-                                  : format.castTo == ScaleType::BF16 ? DataType::BF16
-                                                                     : DataType::F32));
+  if (const std::optional<FloatType> cast = castTypeOf(scheme)) {
+    if (*cast == FloatType::F32) return ggufTypeNamed("float32");
+    return ggufTypeNamed(*cast == FloatType::F16 ? "float16" : "bfloat16");
   }
   const GgufType* type = ggufTypeNamed(scheme.type->name);
   return type && type->isScheme && !scheme.has(Flag::Planar) ? type : nullptr;
