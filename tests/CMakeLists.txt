@@ -3,12 +3,13 @@ include(GoogleTest)
 
 quantscope_sources(sources support)
 add_library(quantscope_test_support STATIC ${sources})
-target_link_libraries(quantscope_test_support PUBLIC GTest::gmock GTest::gtest)
+target_link_libraries(quantscope_test_support PUBLIC quantscope_kernels GTest::gmock GTest::gtest)
 target_compile_definitions(quantscope_test_support
                            PRIVATE QUANTSCOPE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # Builds the sources of the calling folder into the GoogleTest program `name`, linked with the
-# libraries that follow. Optimising test code costs more time than it saves.
+# libraries that follow. Optimising test code costs more time than it saves. Suites whose names end
+# in Alone run while no other test does.
 function(quantscope_add_tests name)
   quantscope_sources(sources .)
   add_executable(${name} ${sources})
@@ -16,12 +17,14 @@ function(quantscope_add_tests name)
   target_link_libraries(${name} PRIVATE quantscope_test_support ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
   target_precompile_headers(${name} PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem>)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 300)
+  set(options DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} TEST_FILTER -*Alone.* ${options})
+  gtest_discover_tests(${name} TEST_FILTER *Alone.* ${options} RUN_SERIAL ON)
 endfunction()
 
 add_subdirectory(kernels)
 add_subdirectory(engine)
+add_subdirectory(faults)
 add_subdirectory(cli)
 add_subdirectory(interop)
 add_subdirectory(install)

@@ -10,30 +10,6 @@
 namespace quantscope::test {
 namespace {
 
-/// What the statistics must say, worked out from the decoded values alone.
-void expectHonest(const Outcome& outcome, const Tensor& tensor) {
-  double errorSquares = 0;
-  float maxError = 0;
-  bool zerosStayed = true;
-  for (std::size_t i = 0; i < tensor.values.size(); ++i) {
-    errorSquares += std::pow(static_cast<double>(tensor.values[i]) - outcome.decoded[i], 2);
-    maxError = std::max(maxError, std::abs(tensor.values[i] - outcome.decoded[i]));
-    zerosStayed = zerosStayed && outcome.decoded[i] == 0;
-  }
-  const Statistics& statistics = outcome.statistics;
-  ASSERT_TRUE(std::isfinite(errorSquares));
-  EXPECT_TRUE(std::isfinite(statistics.maxError));
-  EXPECT_NEAR(statistics.errorSquares, errorSquares, 1e-9 * errorSquares);
-  EXPECT_EQ(statistics.maxError, maxError);
-  EXPECT_EQ(statistics.errors.total(), std::ssize(tensor.values));
-  if (statistics.weightSquares == 0) {
-    EXPECT_TRUE(zerosStayed);
-  }
-  if (tensor.values.empty()) return;
-  const auto worst = static_cast<std::size_t>(statistics.maxErrorAt);
-  EXPECT_EQ(std::abs(tensor.values[worst] - outcome.decoded[worst]), maxError);
-}
-
 class Agreement : public OnBackend {};
 QUANTSCOPE_ON_EVERY_BACKEND(Agreement);
 

@@ -181,6 +181,29 @@ void expectSame(const Outcome& actual, const Outcome& expected) {
   expectSame(actual.statistics, expected.statistics);
 }
 
+void expectHonest(const Outcome& outcome, const Tensor& tensor) {
+  double errorSquares = 0;
+  float maxError = 0;
+  bool zerosStayed = true;
+  for (std::size_t i = 0; i < tensor.values.size(); ++i) {
+    errorSquares += std::pow(static_cast<double>(tensor.values[i]) - outcome.decoded[i], 2);
+    maxError = std::max(maxError, std::abs(tensor.values[i] - outcome.decoded[i]));
+    zerosStayed = zerosStayed && outcome.decoded[i] == 0;
+  }
+  const Statistics& statistics = outcome.statistics;
+  ASSERT_TRUE(std::isfinite(errorSquares));
+  EXPECT_TRUE(std::isfinite(statistics.maxError));
+  EXPECT_NEAR(statistics.errorSquares, errorSquares, 1e-9 * errorSquares);
+  EXPECT_EQ(statistics.maxError, maxError);
+  EXPECT_EQ(statistics.errors.total(), std::ssize(tensor.values));
+  if (statistics.weightSquares == 0) {
+    EXPECT_TRUE(zerosStayed);
+  }
+  if (tensor.values.empty()) return;
+  const auto worst = static_cast<std::size_t>(statistics.maxErrorAt);
+  EXPECT_EQ(std::abs(tensor.values[worst] - outcome.decoded[worst]), maxError);
+}
+
 std::vector<float> asFloats(const Bytes& bytes) {
   std::vector<float> values(bytes.size() / sizeof(float));
   std::copy(bytes.begin(), bytes.end(), reinterpret_cast<std::uint8_t*>(values.data()));

@@ -48,6 +48,9 @@ std::vector<float> decode(Backend& backend, const Scheme& scheme, Matrix matrix,
 void expectSame(const Outcome& actual, const Outcome& expected);
 void expectSame(const Statistics& actual, const Statistics& expected);
 
+/// What the statistics must say, worked out from the decoded values alone.
+void expectHonest(const Outcome& outcome, const Tensor& tensor);
+
 std::vector<float> asFloats(const Bytes& bytes);
 
 /// Σ(w − ŵ)², weighted by the tensor's importance.

@@ -26,6 +26,15 @@ void writeFile(const std::filesystem::path& path, std::string_view content) {
   if (!file) throw std::runtime_error("cannot write " + path.string());
 }
 
+std::map<std::string, std::string> filesUnder(const std::filesystem::path& path) {
+  if (!is_directory(path)) return {{"", readFile(path)}};
+  std::map<std::string, std::string> files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(path)) {
+    if (!entry.is_directory()) files[entry.path().lexically_relative(path)] = readFile(entry);
+  }
+  return files;
+}
+
 TemporaryFolder::TemporaryFolder() {
   std::string pattern = std::filesystem::temp_directory_path() / "quantscope-XXXXXX";
   if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot create " + pattern);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,9 @@ std::filesystem::path dataPath(const std::filesystem::path& relative);
 
 std::string readFile(const std::filesystem::path& path);
 void writeFile(const std::filesystem::path& path, std::string_view content);
+
+/// The content of every file, by its path within the folder. A single file has an empty path.
+std::map<std::string, std::string> filesUnder(const std::filesystem::path& path);
 
 /// An empty folder that is removed with all that it holds.
 class TemporaryFolder {

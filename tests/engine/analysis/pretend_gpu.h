@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <climits>
 #include <cstring>
 #include <map>
 
@@ -15,6 +16,7 @@ namespace quantscope::test {
 struct GpuState {
   std::int64_t capacity = 0;
   int callsUntilFailure = -1;
+  int allocationsUntilFailure = INT_MAX;  ///< Then none succeeds, though memory seems to be free.
   std::atomic<std::int64_t> allocated = 0;
   std::int64_t copiedBytes = 0;
   std::int64_t hostWeights = 0;  ///< Given to a kernel in host memory.
@@ -31,10 +33,14 @@ class PretendGpu : public Backend {
   std::string name() const override { return "cuda"; }
   std::string deviceName() const override { return "Pretend GPU"; }
   std::int64_t freeDeviceMemory() const override { return state_.capacity - state_.allocated; }
-  Buffer allocateStaging(std::int64_t bytes) override { return host_->allocateStaging(bytes); }
+
+  Buffer allocateStaging(std::int64_t bytes) override {
+    if (state_.allocationsUntilFailure-- <= 0) throw DeviceError("out of memory");
+    return host_->allocateStaging(bytes);
+  }
 
   Buffer tryAllocate(std::int64_t bytes) override {
-    if (bytes > freeDeviceMemory()) return {};
+    if (bytes > freeDeviceMemory() || state_.allocationsUntilFailure-- <= 0) return {};
     auto* address = static_cast<std::byte*>(
         mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     memory_[address].resize(bytes);

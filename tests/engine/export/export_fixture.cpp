@@ -68,14 +68,6 @@ std::vector<float> floatsOf(const Model& model, const std::string& name) {
   return values;
 }
 
-std::map<std::string, std::string> filesUnder(const fs::path& folder) {
-  std::map<std::string, std::string> files;
-  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
-    if (!entry.is_directory()) files[entry.path().lexically_relative(folder)] = readFile(entry);
-  }
-  return files;
-}
-
 const Assignment& assignmentOf(const ExportPlan& plan, const std::string& name) {
   return plan.results[plan.model->find(name).value()]->assignment;
 }
@@ -104,7 +96,8 @@ ExportPlan ExportFixture::exportAs(const std::shared_ptr<const Model>& model, co
                                    Destination destination) {
   destination.path = folder_ / destination.path;
   Task planning;
-  const ExportPlan predicted = planExport(quantizer_, model, recipe, destination, planning);
+  Quantizer dryRun({DeviceChoice::Cpu, 2});  // So that the export finds no result remembered.
+  const ExportPlan predicted = planExport(dryRun, model, recipe, destination, planning);
   Progress last;
   Task task({}, [&](Progress progress) { last = progress; });
   ExportPlan plan = exportModel(quantizer_, model, recipe, destination, task);
@@ -114,16 +107,14 @@ ExportPlan ExportFixture::exportAs(const std::shared_ptr<const Model>& model, co
   std::map<std::string, std::int64_t> written;
   std::int64_t total = 0;
   for (const Blueprint::File& file : predicted.files) planned[file.name] = file.bytes;
-  for (const auto& [name, content] :
-       is_directory(destination.path)
-           ? filesUnder(destination.path)
-           : std::map<std::string, std::string>{{"", readFile(destination.path)}}) {
+  for (const auto& [name, content] : filesUnder(destination.path)) {
     total += written[name] = std::ssize(content);
   }
   EXPECT_EQ(written, planned);
   EXPECT_EQ(total, predicted.fileBytes);
-  EXPECT_GE(plan.totals.bytes + plan.model->catalogue().arrangement->mostOverhead(*plan.model),
-            total);
+  if (const auto& arrangement = plan.model->catalogue().arrangement) {
+    EXPECT_GE(plan.totals.bytes + arrangement->mostOverhead(*plan.model), total);
+  }
   return plan;
 }
 

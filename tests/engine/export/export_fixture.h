@@ -32,9 +32,6 @@ Recipe recipeFrom(const std::string& scheme,
 
 std::vector<float> floatsOf(const Model& model, const std::string& name);
 
-/// The content of every file, by its path within the folder.
-std::map<std::string, std::string> filesUnder(const std::filesystem::path& folder);
-
 const Assignment& assignmentOf(const ExportPlan& plan, const std::string& name);
 
 class ExportFixture : public testing::Test {

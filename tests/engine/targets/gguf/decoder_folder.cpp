@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "engine/model/float_conversion.h"
-#include "engine/model/memory_model.h"
 #include "engine/prepare.h"
 
 namespace quantscope::test {
@@ -102,6 +101,11 @@ std::shared_ptr<const Model> DecoderFolder::save(const std::filesystem::path& fo
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = std::sin(static_cast<float>(i));
     tensors.push_back(memoryTensor(name, DataType::F32, shape, values));
   }
+  return save(folder, tensors);
+}
+
+std::shared_ptr<const Model> DecoderFolder::save(const std::filesystem::path& folder,
+                                                 const std::vector<MemoryTensor>& tensors) const {
   Task task;
   decodeModel(*makeMemoryModel(tensors), type, {folder / "model.safetensors", "", true}, task);
   Members whole = tokenizer;

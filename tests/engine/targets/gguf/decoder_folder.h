@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/export/export.h"
+#include "engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {
@@ -23,6 +24,8 @@ struct DecoderFolder {
 
   /// Tensors of one size get the same values.
   std::shared_ptr<const Model> save(const std::filesystem::path& folder) const;
+  std::shared_ptr<const Model> save(const std::filesystem::path& folder,
+                                    const std::vector<MemoryTensor>& tensors) const;
 
   Members config;
   Shapes shapes;
