@@ -8,6 +8,7 @@
 #include <QScreen>
 
 #include "app/window/equivalent_command.h"
+#include "app/window/frame_pacer.h"
 #include "app/window/menus.h"
 #include "app/window/preferences.h"
 #include "app/window/sidebar.h"
@@ -40,6 +41,7 @@ MainWindow::MainWindow(Document& document)
       welcome_(new WelcomePage(menus_->openingActions())),
       workArea_(new WorkArea(document, *rules_, menus_->workAreaActions())),
       status_(new StatusLine(document)) {
+  new FramePacer(document, *this);
   menus_->serve(*workArea_);
   layOut();
   watchDocument();

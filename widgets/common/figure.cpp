@@ -23,8 +23,9 @@ Figure::Figure(const QString& name, QString caption, const QString& explanation,
 }
 
 void Figure::setValue(const QString& value, bool stale, const QString& detail) {
+  if (std::exchange(stale_, stale) != stale) update();
+  if (value == value_ && detail == detail_) return;
   value_ = value;
-  stale_ = stale;
   detail_ = detail;
   setAccessibleDescription(value + ' ' + detail);
   updateGeometry();

@@ -9,6 +9,7 @@
 #include <QKeyEvent>
 #include <QLineEdit>
 #include <QPushButton>
+#include <QSet>
 #include <QTableView>
 #include <algorithm>
 #include <array>
@@ -26,11 +27,10 @@
 namespace quantscope {
 namespace {
 
-/// Columns fit this many rows, so that their width does not depend on the size of the model.
-constexpr int kRowsMeasured = 200;
+/// Columns fit about this many tensors, so that the time does not depend on the size of the model.
+constexpr std::size_t kTensorsMeasured = 400;
 constexpr int kCellPadding = 16;
 constexpr auto kLeastName = "layers.10.mlp.weight";
-constexpr auto kUsualName = "layers.10.mlp.up_proj.weight";
 
 /// For a spreadsheet, which must not take a name for a formula or for several cells.
 QString asCell(QString name) {
@@ -192,20 +192,27 @@ void LayerTable::showColumns() {
   if (!model_->columns().applies(header.sortIndicatorSection())) {
     header.setSortIndicator(LayerModel::Name, Qt::AscendingOrder);
   }
+  nameWidth_ = std::max(widestOf(LayerModel::Name), widthOf(kLeastName));
+  shapeWidth_ = widestOf(LayerModel::Shape);
   fitColumns();
 }
 
+int LayerTable::widthOf(const QString& text) const {
+  return fontMetrics().horizontalAdvance(text) + kCellPadding;
+}
+
+int LayerTable::widestOf(int column) const {
+  const LayerColumns& columns = model_->columns();
+  QSet<QString> texts{columns.titleOf(column) + "  "};  // Measuring costs, and most are alike.
+  for (std::size_t tensor = 0; tensor < std::min(store_.size(), kTensorsMeasured); ++tensor) {
+    texts << columns.textOf(tensor, column);
+  }
+  int width = 0;
+  for (const QString& text : texts) width = std::max(width, widthOf(text));
+  return width;
+}
+
 void LayerTable::fitColumns() {
-  const auto widthOf = [this](const QString& text) {
-    return fontMetrics().horizontalAdvance(text) + kCellPadding;
-  };
-  const auto widest = [&](int column, const QString& least) {
-    int width = widthOf(least);
-    for (int row = 0; row < std::min(model_->rowCount(), kRowsMeasured); ++row) {
-      width = std::max(width, widthOf(model_->index(row, column).data().toString()));
-    }
-    return width;
-  };
   const LayerColumns& columns = model_->columns();
   std::array<int, LayerModel::ColumnCount> widths{};
   for (int column = LayerModel::MaxError; column < LayerModel::ColumnCount; ++column) {
@@ -215,8 +222,8 @@ void LayerTable::fitColumns() {
     widths[LayerModel::SizeChange] = widthOf("+0.00 MiB");
     widths[LayerModel::SqnrChange] = widthOf("+00.00 dB");
   }
-  widths[LayerModel::Shape] = widest(LayerModel::Shape, "Shape  ");
-  widths[LayerModel::SchemeText] = widest(LayerModel::SchemeText, "Scheme  ");
+  widths[LayerModel::Shape] = shapeWidth_;
+  widths[LayerModel::SchemeText] = widestOf(LayerModel::SchemeText);
   widths[LayerModel::Bits] = widthOf("00.00");
   widths[LayerModel::Size] = widthOf("0.000 MiB");
 
@@ -225,12 +232,12 @@ void LayerTable::fitColumns() {
   int room = view_->viewport()->width() - std::reduce(widths.begin(), widths.end());
   for (const int column : {LayerModel::Shape, LayerModel::MaxError}) {
     const bool sorts = column == view_->horizontalHeader()->sortIndicatorSection();
-    if (!sorts && room - leastBar < widthOf(kUsualName)) room += std::exchange(widths[column], 0);
+    if (!sorts && room - leastBar < nameWidth_) room += std::exchange(widths[column], 0);
   }
 
   // The name takes what it needs, and the bar what is left.
   const int bar =
-      std::clamp(room - widest(LayerModel::Name, kLeastName) - 20, leastBar, 2 * leastBar);
+      std::clamp(room - nameWidth_ - 20, leastBar, 2 * leastBar);
   widths[LayerModel::Sqnr] = bar;
   widths[LayerModel::Name] = std::max(room - bar, widthOf(kLeastName));
   for (int column = 0; column < LayerModel::ColumnCount; ++column) {

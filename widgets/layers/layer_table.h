@@ -39,6 +39,8 @@ class LayerTable : public QFrame {
   void copyRows() const;
   void followRows();
   void showColumns();
+  int widthOf(const QString& text) const;
+  int widestOf(int column) const;
   void fitColumns();
   void showSelection();
   void showCount();
@@ -50,6 +52,8 @@ class LayerTable : public QFrame {
   QLabel* count_;
   QBoxLayout* tools_;
   QTableView* view_;
+  int nameWidth_ = 0;  ///< Measured once for each model, like that of the shapes.
+  int shapeWidth_ = 0;
 };
 
 }  // namespace quantscope

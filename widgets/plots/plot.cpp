@@ -96,7 +96,7 @@ void Plot::setLegend(Legend legend) {
   if (legend == legend_) return;
   legend_ = std::move(legend);
   setMargins(margins_);
-  canvas_->replot(QCustomPlot::rpQueuedReplot);
+  replotWhenPainted();
 }
 
 QWidget* Plot::canvasWidget() const { return canvas_; }
@@ -138,13 +138,27 @@ void Plot::setPlaceholder(const QString& text) {
 }
 
 void Plot::redraw() {
-  styleAxes();
+  if (!std::exchange(styled_, true)) styleAxes();
   draw();
-  canvas_->replot(QCustomPlot::rpQueuedReplot);
+  replotWhenPainted();
+}
+
+/// QCustomPlot's own queue would also replot what is hidden, and for frames that are never shown.
+void Plot::replotWhenPainted() {
+  outdated_ = true;
+  canvas_->update();
+}
+
+void Plot::replotNow() {
+  outdated_ = false;
+  canvas_->setAttribute(Qt::WA_UpdatesDisabled);  // Or it would ask to be painted once more.
+  canvas_->replot(QCustomPlot::rpQueuedRefresh);
+  canvas_->setAttribute(Qt::WA_UpdatesDisabled, false);
 }
 
 void Plot::redrawOverlay() {
-  if (canvas_->isVisible()) canvas_->layer("overlay")->replot();
+  if (outdated_ || !canvas_->isVisible()) return replotWhenPainted();
+  canvas_->layer("overlay")->replot();
 }
 
 void Plot::paintEvent(QPaintEvent*) {
@@ -158,14 +172,14 @@ void Plot::paintEvent(QPaintEvent*) {
 void Plot::changeEvent(QEvent* event) {
   // Later, as the style is still on its way through the children.
   if (event->type() == QEvent::StyleChange || event->type() == QEvent::PaletteChange) {
+    styled_ = false;
     QMetaObject::invokeMethod(this, &Plot::redraw, Qt::QueuedConnection);
   }
   QWidget::changeEvent(event);
 }
 
 bool Plot::eventFilter(QObject* watched, QEvent* event) {
-  // The overlay is not kept up while it is hidden.
-  if (event->type() == QEvent::Show) canvas_->replot(QCustomPlot::rpQueuedReplot);
+  if (event->type() == QEvent::Paint && outdated_) replotNow();
   if (event->type() != QEvent::ToolTip) return QWidget::eventFilter(watched, event);
   const auto* help = static_cast<QHelpEvent*>(event);
   QToolTip::showText(help->globalPos(), describe(help->pos()), canvas_);

@@ -75,6 +75,8 @@ class Plot : public QWidget {
 
  private:
   void styleAxes();
+  void replotWhenPainted();
+  void replotNow();
 
   QHBoxLayout* heading_;
   QLabel* note_;
@@ -83,6 +85,8 @@ class Plot : public QWidget {
   QString placeholder_;
   Legend legend_;
   QMargins margins_{0, 5, 8, 0};
+  bool styled_ = false;
+  bool outdated_ = true;  ///< Whether the canvas' buffers lag behind its graphs.
 };
 
 }  // namespace quantscope

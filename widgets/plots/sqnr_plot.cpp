@@ -41,10 +41,13 @@ SqnrPlot::SqnrPlot(const ResultStore& store, Selection& selection)
   throttle_.setSingleShot(true);
   connect(&throttle_, &QTimer::timeout, this, &SqnrPlot::redraw);
   connect(&store, &ResultStore::changed, this, [this] {
+    if (store_.isComplete()) {
+      throttle_.stop();
+      return redraw();
+    }
     if (throttle_.isActive()) return;
     throttle_.start(kThrottleMs + static_cast<int>(store_.size() / kTensorsPerThrottleMs));
   });
-  connect(&store, &ResultStore::completed, this, &SqnrPlot::redraw);
   connect(&selection, &Selection::tensorChanged, this, &SqnrPlot::redraw);
   connect(&canvas(), &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
     if (const auto tensor = nearest(event->position())) selection_.selectTensor(tensor);
@@ -54,7 +57,8 @@ SqnrPlot::SqnrPlot(const ResultStore& store, Selection& selection)
 
 void SqnrPlot::setPinned(const ResultStore& pinned) {
   pinned_ = &pinned;
-  connect(&pinned, &ResultStore::changed, this, &SqnrPlot::redraw);
+  connect(&pinned, &ResultStore::modelChanged, this, &SqnrPlot::redraw);
+  connect(&pinned, &ResultStore::completed, this, &SqnrPlot::redraw);
   redraw();
 }
 

@@ -8,7 +8,9 @@
 
 #include <QApplication>
 #include <QSettings>
+#include <QTableView>
 #include <QTemporaryDir>
+#include <QTimer>
 #include <ctime>
 #include <fstream>
 
@@ -16,93 +18,153 @@
 #include "app/window/main_window.h"
 #include "tests/bench/timing.h"
 #include "widgets/common/theme.h"
+#include "widgets/inspector/inspector.h"
+#include "widgets/layers/layer_columns.h"
 
 namespace quantscope {
 namespace {
 
-/// Loading the libraries counts too.
-double secondsSinceProcessStart() {
+double secondsOn(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+double now() { return secondsOn(CLOCK_BOOTTIME); }
+
+/// Before its libraries were loaded.
+double startOfProcess() {
   constexpr int kStartField = 22;
   std::ifstream status("/proc/self/stat");
   std::string field;
   for (int i = 0; i < kStartField; ++i) status >> field;
-  timespec now{};
-  clock_gettime(CLOCK_BOOTTIME, &now);
-  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec) -
-         std::stod(field) / static_cast<double>(sysconf(_SC_CLK_TCK));
+  return std::stod(field) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
-/// Notes when the window is painted, and the longest that any one event took.
+/// Notes when frames end, and the longest that any one event took.
 class TimedApplication : public QApplication {
  public:
   using QApplication::QApplication;
 
   bool notify(QObject* receiver, QEvent* event) override {
     if (receiver->thread() != thread()) return QApplication::notify(receiver, event);
-    const bool paints = event->type() == QEvent::Paint;
-    bool handled = false;
-    const double seconds = secondsFor([&] { handled = QApplication::notify(receiver, event); });
-    longestStall = std::max(longestStall, seconds);
-    painted = painted || paints;
+    if (event->type() == QEvent::Paint) {
+      painted_ = true;
+      paintedDetail_ |= detail && detail->isAncestorOf(static_cast<QWidget*>(receiver));
+    }
+    if (handling_) return QApplication::notify(receiver, event);
+    handling_ = true;
+    const double start = now();
+    const bool handled = QApplication::notify(receiver, event);
+    handling_ = false;
+    longestStall = std::max(longestStall, now() - start);
+    if (std::exchange(painted_, false)) lastFrame = now();
+    if (std::exchange(paintedDetail_, false)) lastDetailFrame = now();
     return handled;
   }
 
-  /// Runs until `isDone`, and then until the window has been painted again.
-  void waitUntilShown(const std::function<bool()>& isDone) {
+  /// Runs until `isDone`, and then until nothing more is painted.
+  void settle(const std::function<bool()>& isDone) {
+    constexpr double kQuietSeconds = 0.15;
+    QTimer waker;
+    waker.start(50);
     while (!isDone()) processEvents(QEventLoop::WaitForMoreEvents);
-    painted = false;
-    for (QWidget* window : topLevelWidgets()) window->update();
-    while (!painted) processEvents(QEventLoop::WaitForMoreEvents);
+    const double done = now();
+    while (now() < std::max(done, lastFrame) + kQuietSeconds) {
+      processEvents(QEventLoop::WaitForMoreEvents);
+    }
   }
 
+  const QWidget* detail = nullptr;  ///< What shows the selected layer.
+  double lastFrame = 0;
+  double lastDetailFrame = 0;
   double longestStall = 0;
-  bool painted = false;
+
+ private:
+  bool handling_ = false;
+  bool painted_ = false;
+  bool paintedDetail_ = false;
 };
 
-void run(TimedApplication& application, const char* path) {
-  applyTheme(false);
-  Document document;
-  MainWindow window(document);
-  QObject::connect(&document, &Document::failed, [](const QString& message) {
-    fmt::print(stderr, "window-bench: {}\n", message.toStdString());
-    std::_Exit(1);
-  });
-  document.open(path);
-  window.resize(1520, 940);
-  window.show();
-  application.waitUntilShown([] { return true; });
-  fmt::print("start to first paint: {:.2f} s\n", secondsSinceProcessStart());
-
-  const ResultStore& results = document.results();
-  const auto isComplete = [&] { return results.isComplete(); };
-  application.longestStall = 0;
-  application.waitUntilShown(isComplete);
-  fmt::print("{}; longest stall while opening: {:.1f} ms\n", document.device()->name,
-             1e3 * application.longestStall);
-
-  application.longestStall = 0;
-  std::vector<double> selected;
-  std::vector<double> all;
-  for (int bits = 2; bits <= 8; ++bits) {
-    // Each setting is new, so none is remembered.
-    const auto change = [&](int block) {
-      document.setRecipe({parseScheme(fmt::format("int{}:b{}", bits, block))});
-    };
-    all.push_back(secondsFor([&] {
-      change(64);
-      application.waitUntilShown(isComplete);
-    }));
-    selected.push_back(secondsFor([&] {
-      change(128);
-      application.waitUntilShown([&] { return !results.isStale(*document.selection().tensor()); });
-    }));
-    application.waitUntilShown(isComplete);
+class WindowBench {
+ public:
+  explicit WindowBench(TimedApplication& application) : application_(application) {
+    application.detail = window_.findChild<Inspector*>();
+    QObject::connect(&document_, &Document::failed, [](const QString& message) {
+      fmt::print(stderr, "window-bench: {}\n", message.toStdString());
+      std::_Exit(1);
+    });
   }
-  fmt::print(
-      "from a change to the repainted window: {:.1f} ms for the selected layer, {:.1f} ms for all; "
-      "longest stall {:.1f} ms\n",
-      1e3 * medianOf(selected), 1e3 * medianOf(all), 1e3 * application.longestStall);
-}
+
+  void open(const char* path) {
+    document_.open(path);
+    window_.resize(1520, 940);
+    window_.show();
+    while (application_.lastFrame == 0) QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    fmt::print("start to first paint: {:.2f} s\n", application_.lastFrame - startOfProcess());
+    const double stall = longestStallOf([] {});
+    fmt::print("{}; longest stall while opening: {:.1f} ms\n", document_.device()->name,
+               1e3 * stall);
+  }
+
+  void changeSettings() {
+    std::vector<double> selected;
+    std::vector<double> all;
+    std::vector<double> busy;
+    double stall = 0;
+    for (int bits = 2; bits <= 8; ++bits) {
+      for (const int block : {64, 128}) {  // Each setting is new, so none is remembered.
+        const Recipe recipe{parseScheme(fmt::format("int{}:b{}", bits, block))};
+        const double start = now();
+        const double used = secondsOn(CLOCK_THREAD_CPUTIME_ID);
+        stall = std::max(stall, longestStallOf([&] { document_.setRecipe(recipe); }));
+        selected.push_back(application_.lastDetailFrame - start);
+        all.push_back(application_.lastFrame - start);
+        busy.push_back(secondsOn(CLOCK_THREAD_CPUTIME_ID) - used);
+      }
+    }
+    fmt::print(
+        "from a change to its last paint: {:.1f} ms for the selected layer, {:.1f} ms for all; "
+        "GUI thread busy for {:.1f} ms, longest stall {:.1f} ms\n",
+        1e3 * medianOf(selected), 1e3 * medianOf(all), 1e3 * medianOf(busy), 1e3 * stall);
+  }
+
+  void useViews() {
+    const auto time = [&](const char* what, const std::function<void()>& act) {
+      fmt::print("longest stall, {}: {:.1f} ms\n", what, 1e3 * longestStallOf(act));
+    };
+    const auto change = [&] {
+      const bool first = document_.recipe().defaultScheme == parseScheme("int3:b64");
+      document_.setRecipe({parseScheme(first ? "int5:b64" : "int3:b64")});
+    };
+    auto* table = window_.findChild<QTableView*>("layers");
+    time("sorting by SQNR", [&] { table->sortByColumn(LayerColumns::Sqnr, Qt::AscendingOrder); });
+    time("pinning", [&] { document_.pin(); });
+    time("a change, sorted and pinned", change);
+    for (const auto& [page, title] :
+         {std::pair(Page::Explore, "Explore"), {Page::Findings, "Findings"},
+          {Page::Sweep, "Sweep"}, {Page::Rules, "Rules"}}) {
+      document_.showPage(Page::Layers);
+      time(title, [this, shown = page] { document_.showPage(shown); });
+      time("a change there", change);
+    }
+  }
+
+ private:
+  /// Of `act` and all that follows from it.
+  double longestStallOf(const std::function<void()>& act) {
+    application_.longestStall = 0;
+    const double own = secondsFor(act);
+    application_.settle([this] {
+      return document_.results().isComplete() && !document_.bridge().isBusy(Bridge::Lane::Jobs);
+    });
+    return std::max(own, application_.longestStall);
+  }
+
+  TimedApplication& application_;
+  Document document_;
+  MainWindow window_{document_};
+};
 
 }  // namespace
 }  // namespace quantscope
@@ -113,7 +175,11 @@ int main(int argc, char** argv) {
     const QTemporaryDir settings;
     QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, settings.path());
     quantscope::TimedApplication application(argc, argv);
-    quantscope::run(application, argv[1]);
+    quantscope::applyTheme(false);
+    quantscope::WindowBench bench(application);
+    bench.open(argv[1]);
+    bench.changeSettings();
+    bench.useViews();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "window-bench: %s\n", error.what());
     return 1;
