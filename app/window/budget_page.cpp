@@ -11,20 +11,20 @@
 #include "widgets/budget/budget_controls.h"
 #include "widgets/budget/budget_plot.h"
 #include "widgets/budget/plan_card.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"
-#include "widgets/explore/card.h"
 
 namespace quantscope {
 namespace {
 
 constexpr int kCurvePoints = 200;
 
-QWidget* inCard(std::initializer_list<QWidget*> parts) {
-  auto* column = new QVBoxLayout;
-  for (QWidget* part : parts) column->addWidget(part);
-  return cardOf(column);
+/// The work of putting a finished analysis among the plans.
+auto costing(std::shared_ptr<const Planner> planner, const ResultStore& store) {
+  return [planner = std::move(planner), results = store.results(),
+          bytes = store.totals()->bytes](Task&) { return Cost{bytes, planner->lossOf(results)}; };
 }
 
 }  // namespace
@@ -38,7 +38,8 @@ BudgetPage::BudgetPage(Document& document)
       progress_(new ProgressStrip),
       measuring_(document.bridge()),
       planning_(document.bridge()),
-      locating_(document.bridge()) {
+      locating_(document.bridge()),
+      locatingPinned_(document.bridge()) {
   setObjectName("budgetPage");
   layOut();
   watchControls();
@@ -50,6 +51,8 @@ BudgetPage::BudgetPage(Document& document)
     followDocument();
   });
   connect(&document.results(), &ResultStore::completed, this, &BudgetPage::locateSetting);
+  connect(&document.pinned(), &ResultStore::modelChanged, this, &BudgetPage::locatePinned);
+  connect(&document.pinned(), &ResultStore::completed, this, &BudgetPage::locatePinned);
   connect(&measuring_, &Job::progressed, progress_, &ProgressStrip::setProgress);
   connect(&measuring_, &Job::failed, this, [this](const QString& message) {
     progress_->offerResume("Failed");
@@ -99,6 +102,7 @@ void BudgetPage::showEvent(QShowEvent* event) {
   QWidget::showEvent(event);
   measure();
   locateSetting();
+  locatePinned();
 }
 
 void BudgetPage::hideEvent(QHideEvent* event) {
@@ -135,7 +139,7 @@ void BudgetPage::measure() {
   if (model->catalogue().fixed) {
     return forget(model->catalogue().fixed->hasWeights
                       ? "A comparison has no setting to plan. Open the original model."
-                      : "A saved analysis holds no weights.");
+                      : "A saved analysis holds no weights. Open the model itself to plan.");
   }
   forget("Measuring each candidate scheme on each tensor…");
   if (!isVisible()) return;
@@ -162,7 +166,7 @@ void BudgetPage::measure() {
 }
 
 void BudgetPage::forget(const QString& why) {
-  for (Job* job : {&measuring_, &planning_, &locating_}) job->drop();
+  for (Job* job : {&measuring_, &planning_, &locating_, &locatingPinned_}) job->drop();
   model_.reset();
   requested_.reset();
   measured_ = {};
@@ -172,6 +176,7 @@ void BudgetPage::forget(const QString& why) {
   card_->clear();
   plot_->setNote({});
   plot_->setCurrent({});
+  plot_->setPinned({});
   plot_->showMessage(why);
   warn({});
 }
@@ -192,6 +197,7 @@ void BudgetPage::adopt(Measured measured) {
       notional);
   countCache();
   locateSetting();
+  locatePinned();
 }
 
 std::int64_t BudgetPage::cacheBytes() const {
@@ -252,10 +258,17 @@ void BudgetPage::apply(const Plan& plan) {
 void BudgetPage::locateSetting() {
   const ResultStore& store = document_.results();
   if (!isVisible() || !measured_.planner || budget_ || !store.isComplete()) return;
-  locating_.start(
-      [planner = measured_.planner, results = store.results(),
-       bytes = store.totals()->bytes](Task&) { return Cost{bytes, planner->lossOf(results)}; },
-      [this](const Cost& cost) { showCost(cost); });
+  locating_.start(costing(measured_.planner, store), [this](const Cost& cost) { showCost(cost); });
+}
+
+void BudgetPage::locatePinned() {
+  const ResultStore& pinned = document_.pinned();
+  locatingPinned_.drop();
+  plot_->setPinned({});
+  if (!isVisible() || !measured_.planner || pinned.model() != model_ || !pinned.isComplete())
+    return;
+  locatingPinned_.start(costing(measured_.planner, pinned),
+                        [this](const Cost& cost) { plot_->setPinned(cost); });
 }
 
 void BudgetPage::showCost(const Cost& cost) {

@@ -57,6 +57,7 @@ class BudgetPage : public QWidget {
   void planFor(Budget budget);
   void apply(const Plan& plan);
   void locateSetting();
+  void locatePinned();
   void showCost(const Cost& cost);
   void warn(const QString& message);
 
@@ -79,6 +80,7 @@ class BudgetPage : public QWidget {
   Job measuring_;
   Job planning_;
   Job locating_;
+  Job locatingPinned_;
 };
 
 }  // namespace quantscope

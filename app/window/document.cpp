@@ -103,12 +103,16 @@ void Document::endComparison() {
 
 void Document::setRecipe(const Recipe& recipe, const QString& what, Edit edit) {
   if (recipe == setting_.recipe || fixed()) return;
+  wantedRecipe_ = {};
   Setting before = setting_;
-  const QString notice = takeRecipe(recipe);
+  setting_.recipe = recipe;
+  const QString notice = fitToTarget(setting_.recipe, target());
+  if (before != setting_) {
+    analyze();  // First, so that the device works while the views are told.
+    announceRecipe();
+    history_.record(std::move(before), setting_, what, edit);
+  }
   if (!notice.isEmpty()) emit noticed(notice);
-  if (before == setting_) return;
-  history_.record(std::move(before), setting_, what, edit);
-  analyze();
 }
 
 void Document::setPreparation(const Preparation& preparation, const QString& what,
@@ -133,9 +137,10 @@ void Document::restore(const Setting& setting) {
 void Document::prepare(const Preparation& preparation, RecipeMaker makeRecipe,
                        const QString& what) {
   wanted_ = preparation;
+  if (makeRecipe || !preparing_.isBusy()) wantedRecipe_ = std::move(makeRecipe);
   bridge_.drop(Lane::Analysis);
   preparing_.start(
-      [model = results_.model(), preparation, makeRecipe = std::move(makeRecipe)](Task& task) {
+      [model = results_.model(), preparation, makeRecipe = wantedRecipe_](Task& task) {
         Prepared prepared{quantscope::prepare(model, preparation, task)};
         if (makeRecipe) prepared.recipe = makeRecipe(*prepared.model);
         return prepared;
@@ -150,6 +155,7 @@ void Document::prepare(const Preparation& preparation, RecipeMaker makeRecipe,
 void Document::adopt(Prepared prepared, const Preparation& preparation, const QString& what) {
   Setting before = setting_;
   setting_.preparation = preparation;
+  if (!std::exchange(wantedRecipe_, {})) prepared.recipe.reset();
   QStringList notices{takeRecipe(prepared.recipe.value_or(recipe()))};
   if (prepared.model != results_.model()) {
     for (const std::string& notice : prepared.model->catalogue().notices) {
@@ -193,9 +199,13 @@ QString Document::takeRecipe(Recipe recipe) {
   QString notice = fitToTarget(recipe, target());
   if (recipe == setting_.recipe) return notice;
   setting_.recipe = std::move(recipe);
+  announceRecipe();
+  return notice;
+}
+
+void Document::announceRecipe() {
   results_.markStale();
   emit recipeChanged();
-  return notice;
 }
 
 const FixedResults* Document::fixed() const {

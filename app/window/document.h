@@ -45,7 +45,8 @@ class Document : public QObject {
   void setRecipe(const Recipe& recipe, const QString& what = "change of scheme",
                  Edit edit = Edit::Rapid);
 
-  /// Takes effect once the model is prepared. After a failure the setting before stays.
+  /// Takes effect once the model is prepared. After a failure the setting before stays. A recipe
+  /// that is still on its way holds until another is given, here or through `setRecipe`.
   void setPreparation(const Preparation& preparation, const QString& what = "change of target",
                       RecipeMaker makeRecipe = {});
 
@@ -125,12 +126,14 @@ class Document : public QObject {
   void abandonPreparation();
   void showModel(std::shared_ptr<const Model> model);
   QString takeRecipe(Recipe recipe);
+  void announceRecipe();
   void adopt(event::Planned& plan);
   void analyzePinned();
   void servePages();
 
   Setting setting_;
   Preparation wanted_;
+  RecipeMaker wantedRecipe_;  ///< Counts only while `wanted_` is being prepared.
   std::optional<Parked> parked_;
   std::optional<Recipe> pinnedRecipe_;
   DeviceChoice deviceChoice_ = DeviceChoice::Auto;

@@ -6,11 +6,11 @@
 #include <algorithm>
 
 #include "engine/inspect/peers.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
-#include "widgets/common/theme.h"
+#include "widgets/common/tensor_title.h"
 #include "widgets/common/wording.h"
 #include "widgets/explore/block_plot.h"
-#include "widgets/explore/card.h"
 #include "widgets/explore/model_map_plot.h"
 #include "widgets/explore/stored_bits_card.h"
 #include "widgets/explore/worst_block_table.h"
@@ -27,7 +27,6 @@ ExplorePage::ExplorePage(Document& document)
     : document_(document),
       map_(new ModelMapPlot(document.results(), document.pinned(), document.selection())),
       measures_(new QComboBox),
-      title_(new ElidedLabel("", Qt::ElideMiddle)),
       verdict_(wrappingLabel("muted")),
       heatMap_(new HeatMapPlot("heatMap", document.selection())),
       worstBlocks_(new WorstBlockTable(document.selection())),
@@ -63,8 +62,8 @@ ExplorePage::ExplorePage(Document& document)
 void ExplorePage::layOut() {
   measures_->setObjectName("mapMeasure");
   measures_->setAccessibleName("The error that colours the map");
-  title_->setObjectName("exploredTensor");
-  title_->setFont(scaledFont(1.1, true));
+  auto* title = new TensorTitle(document_.results(), document_.selection());
+  title->setObjectName("exploredTensor");
   verdict_->setObjectName("verdict");
   verdict_->setAlignment(Qt::AlignTop);
   verdict_->setMinimumHeight(2 * fontMetrics().lineSpacing());
@@ -81,7 +80,7 @@ void ExplorePage::layOut() {
   tensorViews->addWidget(worstBlocks_);
   auto* top = new QVBoxLayout;
   top->setSpacing(2);
-  top->addWidget(title_);
+  top->addWidget(title);
   top->addWidget(verdict_);
   top->addLayout(tensorViews, 1);
   auto* bottom = new QHBoxLayout;
@@ -120,8 +119,6 @@ void ExplorePage::forgetModel() {
 }
 
 void ExplorePage::forgetTensor() {
-  const auto tensor = document_.selection().tensor();
-  title_->setText(tensor ? toQString(document_.results().info(*tensor).name) : QString());
   for (Job* job : {&ranking_, &judging_}) job->drop();
   ranked_.reset();
   judged_.reset();

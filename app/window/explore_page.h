@@ -46,7 +46,6 @@ class ExplorePage : public QWidget {
   Document& document_;
   ModelMapPlot* map_;
   QComboBox* measures_;
-  QLabel* title_;
   QLabel* verdict_;
   HeatMapPlot* heatMap_;
   WorstBlockTable* worstBlocks_;

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "app/window/export_wording.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
@@ -121,10 +122,7 @@ void ExportDialog::layOut() {
   fields->addWidget(strict_, 3, 1, 1, 2);
   fields->setColumnStretch(1, 1);
 
-  auto* card = new QFrame;
-  setLook(card, "card");
-  auto* plan = new QVBoxLayout(card);
-  plan->setContentsMargins(12, 10, 12, 8);
+  auto* plan = new QVBoxLayout;
   plan->addWidget(size_);
   plan->addWidget(facts_);
   plan->addSpacing(6);
@@ -138,7 +136,7 @@ void ExportDialog::layOut() {
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(20, 16, 20, 16);
   column->addWidget(form_);
-  column->addWidget(card, 1);
+  column->addWidget(cardOf(plan), 1);
   column->addWidget(message_);
   column->addLayout(buttons);
   message_->setMinimumHeight(2 * fontMetrics().height());

@@ -5,10 +5,10 @@
 #include <QSplitter>
 
 #include "engine/inspect/scan.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
+#include "widgets/common/tensor_title.h"
 #include "widgets/common/theme.h"
-#include "widgets/common/wording.h"
-#include "widgets/explore/card.h"
 #include "widgets/explore/finding_list.h"
 
 namespace quantscope {
@@ -17,29 +17,21 @@ FindingsPage::FindingsPage(Document& document)
     : document_(document),
       state_(new ElidedLabel("muted")),
       list_(new FindingList),
-      tensor_(new ElidedLabel("", Qt::ElideMiddle)),
       heatMap_(new HeatMapPlot("findingMap", document.selection())),
       feed_(document, *heatMap_),
       job_(document.bridge()) {
   setObjectName("findingsPage");
   layOut();
-  const auto showTensor = [this] {
-    const auto tensor = document_.selection().tensor();
-    tensor_->setText(tensor ? toQString(document_.results().info(*tensor).name) : QString());
-  };
-  connect(&document.selection(), &Selection::tensorChanged, this, showTensor);
   connect(&document.results(), &ResultStore::modelChanged, this, &FindingsPage::forgetModel);
   connect(&document.results(), &ResultStore::changed, this, &FindingsPage::refresh);
   connect(&job_, &Job::failed, state_, &QLabel::setText);
   connect(list_, &FindingList::chosen, this, &FindingsPage::goTo);
   connect(list_, &FindingList::opened, this, [this] { document_.showPage(Page::Explore); });
-  showTensor();
   forgetModel();
 }
 
 void FindingsPage::layOut() {
   state_->setObjectName("findingsState");
-  tensor_->setFont(scaledFont(1.1, true));
   auto* heading = new QHBoxLayout;
   heading->setSpacing(8);
   heading->addWidget(plainLabel("Findings", "heading"));
@@ -49,7 +41,7 @@ void FindingsPage::layOut() {
   left->addWidget(list_, 1);
 
   auto* place = new QHBoxLayout;
-  place->addWidget(tensor_, 1);
+  place->addWidget(new TensorTitle(document_.results(), document_.selection()), 1);
   const auto addLink = [&](const char* name, const QString& text, Page page) {
     auto* link = new QPushButton(text);
     link->setObjectName(name);

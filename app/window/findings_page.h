@@ -33,7 +33,6 @@ class FindingsPage : public QWidget {
   Document& document_;
   QLabel* state_;
   FindingList* list_;
-  QLabel* tensor_;
   HeatMapPlot* heatMap_;
   bool asked_ = false;                     ///< For the findings of the present results.
   std::shared_ptr<OutlierMemory> memory_;  ///< Only the device's lane looks into it.

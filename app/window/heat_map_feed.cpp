@@ -16,7 +16,8 @@ QString whyNoWeights(Document& document) {
   const ResultStore& store = document.results();
   const auto tensor = document.selection().tensor();
   if (!tensor) return "No tensor is selected.";
-  if (!hasWeights(*store.model())) return "A saved analysis holds no weights.";
+  if (!hasWeights(*store.model()))
+    return "A saved analysis holds no weights. Open the model itself to look inside.";
   return store.result(*tensor) ? "" : "No result yet.";
 }
 

@@ -13,6 +13,8 @@
 
 #include "app/window/document.h"
 #include "widgets/common/banner.h"
+#include "widgets/common/cards.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/segmented_control.h"
@@ -36,11 +38,6 @@ SegmentedControl* segments(const QString& name, const QStringList& choices, cons
   control->setAccessibleName(title);
   control->setToolTip(plainToolTip({tip}));
   return control;
-}
-
-QString decibelsText(const KvError& error) {
-  const std::optional<double> sqnr = error.sqnrDb();
-  return sqnr ? QString("%1 dB").arg(*sqnr, 0, 'f', 2) : "exact";
 }
 
 }  // namespace
@@ -99,15 +96,12 @@ QWidget* KvPage::makeCaptureCard() {
   heading->addWidget(open);
   heading->addWidget(summary_, 1);
   heading->addWidget(progress_);
-  auto* card = new QFrame;
-  setLook(card, "card");
-  auto* column = new QVBoxLayout(card);
-  column->setContentsMargins(10, 8, 10, 8);
+  auto* column = new QVBoxLayout;
   column->addLayout(heading);
   column->addWidget(warnings_);
   column->addWidget(placeholder_, 1);
   column->addWidget(results_, 1);
-  return card;
+  return cardOf(column);
 }
 
 QWidget* KvPage::makeResults() {
@@ -222,13 +216,9 @@ std::optional<KvSettings> KvPage::settings() const {
 }
 
 void KvPage::askForCapture() {
-  auto* dialog = new QFileDialog(this, "Open keys and values", {},
-                                 "Keys and values (*.safetensors *.npz);;All files (*)");
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setFileMode(QFileDialog::ExistingFile);
-  connect(dialog, &QFileDialog::fileSelected, this,
-          [this](const QString& file) { openCapture(toPath(file)); });
-  dialog->open();
+  askForPath(*this, "Open keys and values", {}, QFileDialog::ExistingFile,
+             [this](const std::filesystem::path& file) { openCapture(file); })
+      ->setNameFilters({"Keys and values (*.safetensors *.npz)", "All files (*)"});
 }
 
 void KvPage::forgetModel() {
@@ -282,8 +272,8 @@ void KvPage::showErrors() {
   summary_->setText(QString("%1 · %2 · keys %3, values %4")
                         .arg(fromPath(capture_->path().filename()),
                              countText(capture_->layers()[layer_].tokens, "token"),
-                             decibelsText(errors_->total.keys),
-                             decibelsText(errors_->total.values)));
+                             decibelText(errors_->total.keys.sqnrDb()),
+                             decibelText(errors_->total.values.sqnrDb())));
   QStringList warnings;
   if (size_->shape()) warnings << toQString(kvMismatch(*capture_, *size_->shape()));
   for (const std::string& warning : errors_->warnings()) warnings << toQString(warning);

@@ -2,7 +2,6 @@
 
 #include <QBoxLayout>
 #include <QCloseEvent>
-#include <QDialog>
 #include <QDropEvent>
 #include <QMimeData>
 #include <QScreen>
@@ -11,6 +10,7 @@
 #include "app/window/frame_pacer.h"
 #include "app/window/menus.h"
 #include "app/window/preferences.h"
+#include "app/window/share_menu.h"
 #include "app/window/sidebar.h"
 #include "app/window/status_line.h"
 #include "app/window/welcome_page.h"
@@ -97,7 +97,7 @@ void MainWindow::watchDocument() {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
-  if (const auto* busy = findChild<QDialog*>("shareProgress"); busy && busy->isVisible()) {
+  if (menus_->share().isBusy()) {
     event->ignore();
     return banner_->showNotice("A file is still being saved or read. Wait for it, or stop it.");
   }

@@ -21,6 +21,8 @@ class Menus : public QMenuBar {
   const QList<QAction*>& openingActions() const { return opening_; }
   const WorkArea::Actions& workAreaActions() const { return shared_; }
 
+  const ShareMenu& share() const { return *share_; }
+
   /// Adds the commands that need the work area. Call it once, before the window shows.
   void serve(WorkArea& workArea);
 

@@ -15,6 +15,7 @@
 #include "engine/report/report.h"
 #include "engine/report/results_json.h"
 #include "engine/saved/saved_analysis.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"
 #include "widgets/share/unmatched_dialog.h"
@@ -32,10 +33,8 @@ struct Snapshot {
       : model(document.results().model()),
         recipe(document.recipe()),
         device(document.device().value_or(DeviceInfo())),
-        totals(document.results().totals().value()) {
-    for (std::size_t tensor = 0; tensor < document.results().size(); ++tensor) {
-      results.push_back(document.results().result(tensor));
-    }
+        totals(document.results().totals().value()),
+        results(document.results().results()) {
     if (const auto& fixed = model->catalogue().fixed) recipe = fixed->recipe.value_or(Recipe());
   }
 
@@ -195,26 +194,20 @@ void ShareMenu::askWhereToSave(const QString& kind, const QString& suffix,
   const auto& model = document_.results().model();
   const QString name = model ? export_wording::suggestedName(*model, document_.recipe()) : "plot";
   const QString extension = suffix.section('.', -1);
-  auto* dialog = new QFileDialog(window_, "Save", QDir(folder_).filePath(name + suffix),
-                                 QString("%1 (*.%2)").arg(kind, extension));
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setAcceptMode(QFileDialog::AcceptSave);  // It asks before a file is replaced.
+  QFileDialog* dialog = askForPath(*window_, "Save", QDir(folder_).filePath(name + suffix),
+                                   QFileDialog::AnyFile, [this, receiver](const fs::path& path) {
+                                     folder_ = QFileInfo(fromPath(path)).absolutePath();
+                                     receiver(path);
+                                   });
+  dialog->setNameFilter(QString("%1 (*.%2)").arg(kind, extension));
   dialog->setDefaultSuffix(extension);
-  connect(dialog, &QFileDialog::fileSelected, this, [this, receiver](const QString& path) {
-    folder_ = QFileInfo(path).absolutePath();
-    receiver(toPath(path));
-  });
-  dialog->open();
 }
 
 void ShareMenu::askWhatToCompare(bool folder) {
   const Catalogue& catalogue = document_.results().model()->catalogue();
-  auto* dialog = new QFileDialog(window_, "Compare with", fromPath(catalogue.path.parent_path()));
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setFileMode(folder ? QFileDialog::Directory : QFileDialog::ExistingFile);
-  connect(dialog, &QFileDialog::fileSelected, this,
-          [this](const QString& path) { compareWith(toPath(path)); });
-  dialog->open();
+  askForPath(*window_, "Compare with", fromPath(catalogue.path.parent_path()),
+             folder ? QFileDialog::Directory : QFileDialog::ExistingFile,
+             [this](const fs::path& path) { compareWith(path); });
 }
 
 void ShareMenu::compareWith(const fs::path& other) {

@@ -27,6 +27,9 @@ class ShareMenu : public QMenu {
   QAction* unmatchedAction() const { return unmatched_; }
   QAction* endComparisonAction() const { return endComparison_; }
 
+  /// Whether a file is being written or compared.
+  bool isBusy() const { return job_.isBusy(); }
+
   /// Measures the file or folder at `other` against the open model.
   void compareWith(const std::filesystem::path& other);
 

@@ -117,6 +117,7 @@ void Sidebar::connectControls() {
   // drift.
   connect(target_, &TargetControl::targetChosen, this,
           [this, wanted = Recipe(), firstStep = 0](const std::string& name) mutable {
+            if (name == document_.wantedPreparation().target) return;
             const QString what = "change of target";
             const QUndoStack& history = document_.history();
             if (history.undoText() != what || history.index() <= firstStep) {

@@ -13,6 +13,7 @@
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
+#include "widgets/plots/pinned.h"
 #include "widgets/sweep/sweep_view.h"
 
 namespace quantscope {
@@ -20,20 +21,32 @@ namespace {
 
 constexpr std::int64_t kStepsPerScheme = 100;
 
-const FixedResults* fixedOf(const Document& document) {
-  const auto& model = document.results().model();
-  return model ? model->catalogue().fixed.get() : nullptr;
-}
-
 bool lacksWeights(const Document& document) {
-  const FixedResults* fixed = fixedOf(document);
+  const FixedResults* fixed = document.fixed();
   return fixed != nullptr && !fixed->hasWeights;
 }
 
 /// That which a saved analysis was made with, or else the document's.
 const Recipe& recipeOf(const Document& document) {
-  const FixedResults* fixed = fixedOf(document);
+  const FixedResults* fixed = document.fixed();
   return fixed != nullptr && fixed->recipe ? *fixed->recipe : document.recipe();
+}
+
+/// What the pinned setting, with its rules, does to a tensor or else to the model.
+std::optional<SweepPoint> pinnedPointOf(const Document& document, std::optional<std::size_t> only) {
+  const ResultStore& pinned = document.pinned();
+  if (!isPinned(document.results(), &pinned) || !pinned.isComplete()) return std::nullopt;
+  SweepPoint point;
+  for (std::size_t tensor = only.value_or(0); tensor < (only ? *only + 1 : pinned.size());
+       ++tensor) {
+    const Statistics* statistics = pinned.statistics(tensor);
+    if (statistics == nullptr) continue;
+    point.merge({.bytes = pinned.assignment(tensor)->bytes,
+                 .weights = statistics->count,
+                 .weightSquares = statistics->weightSquares,
+                 .errorSquares = statistics->errorSquares});
+  }
+  return point;
 }
 
 }  // namespace
@@ -73,6 +86,8 @@ SweepPage::SweepPage(Document& document)
     restart();
   });
   connect(&document, &Document::recipeChanged, this, &SweepPage::refresh);
+  connect(&document.pinned(), &ResultStore::modelChanged, this, &SweepPage::refresh);
+  connect(&document.pinned(), &ResultStore::completed, this, &SweepPage::refresh);
   connect(&document.selection(), &Selection::tensorChanged, this, [this] {
     if (scope_->current() == 0) restart();
   });
@@ -102,7 +117,7 @@ SweepPage::Subject SweepPage::subject() const {
 }
 
 Choice SweepPage::currentScheme() const {
-  const FixedResults* fixed = fixedOf(document_);
+  const FixedResults* fixed = document_.fixed();
   const Subject tensor = subject();
   if (fixed != nullptr && !fixed->recipe) {
     return tensor ? fixed->assignments.at(*tensor).scheme : std::nullopt;
@@ -115,7 +130,7 @@ Choice SweepPage::currentScheme() const {
 
 const SweepPoint* SweepPage::find(const Scheme& scheme) const {
   if (lacksWeights(document_)) {
-    const auto& saved = fixedOf(document_)->sweep;
+    const auto& saved = document_.fixed()->sweep;
     return saved ? saved->find(scheme, subject()) : nullptr;
   }
   // The model's sweep has its layers too.
@@ -129,7 +144,7 @@ const SweepPoint* SweepPage::find(const Scheme& scheme) const {
 
 QString SweepPage::explanation() const {
   if (!failure_.isEmpty()) return failure_;
-  if (lacksWeights(document_) && !fixedOf(document_)->sweep) {
+  if (lacksWeights(document_) && !document_.fixed()->sweep) {
     return "This analysis was saved without a sweep, and holds no weights to make one.";
   }
   const Subject tensor = subject();
@@ -169,7 +184,8 @@ void SweepPage::refresh() {
   note_->setText(explanation());
   setLook(note_, failure_.isEmpty() ? "muted" : "warning");
   view_->setContent({plan_, [this](const Scheme& scheme) { return find(scheme); }, current,
-                     fixedOf(document_) == nullptr, lacksWeights(document_)});
+                     document_.fixed() == nullptr, lacksWeights(document_),
+                     pinnedPointOf(document_, subject())});
   measureNext();
 }
 

@@ -15,6 +15,7 @@
 #include "app/window/preferences.h"
 #include "app/window/rule_list.h"
 #include "app/window/sweep_page.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -27,16 +28,8 @@
 namespace quantscope {
 namespace {
 
-QSplitter* split(const QString& name, Qt::Orientation orientation, QWidget* first,
-                 QWidget* second) {
-  auto* splitter = new QSplitter(orientation);
-  splitter->setObjectName(name);
-  splitter->setHandleWidth(8);
-  splitter->setChildrenCollapsible(false);
-  splitter->addWidget(first);
-  splitter->addWidget(second);
-  return splitter;
-}
+constexpr int kTableWidthPercent = 74;
+constexpr int kTableHeightPercent = 35;
 
 void restoreSplitters(QWidget& within) {
   QList<QSplitter*> splitters = within.findChildren<QSplitter*>();
@@ -44,10 +37,6 @@ void restoreSplitters(QWidget& within) {
   for (QSplitter* splitter : splitters) {
     splitter->restoreState(preferences::layoutOf(splitter->objectName()));
   }
-}
-
-void share(QSplitter& splitter, int firstPercent) {
-  splitter.setSizes({100 * firstPercent, 100 * (100 - firstPercent)});  // Taken as shares.
 }
 
 }  // namespace
@@ -65,9 +54,8 @@ WorkArea::WorkArea(Document& document, RuleEditor& rules, Actions actions)
   inspector_->setPinned(document.pinned());
   table_->offerActions(actions_.onTensors);
   (new QVBoxLayout(pages_))->setContentsMargins(0, 0, 0, 0);
-  beside_ = split("tableAndPlot", Qt::Horizontal, table_, inCard(plot));
-  above_ = split("tableAndPage", Qt::Vertical, beside_, pages_);
-  resetLayout();
+  beside_ = sideBySide("tableAndPlot", Qt::Horizontal, table_, inCard({plot}), kTableWidthPercent);
+  above_ = sideBySide("tableAndPage", Qt::Vertical, beside_, pages_, kTableHeightPercent);
   restoreSplitters(*above_);
 
   tabBar_->setObjectName("pages");
@@ -113,9 +101,8 @@ void WorkArea::addTab(const QString& title, const QString& toolTip, Tab tab) {
 
 QWidget* WorkArea::makeRulesPage() {
   groups_ = new GroupTree(document_.results(), document_.selection(), actions_.onTensors);
-  QSplitter* page = split("groupsAndRules", Qt::Horizontal, groups_,
-                          new RuleList(document_, rules_, actions_.onRecipe));
-  share(*page, 54);
+  QSplitter* page = sideBySide("groupsAndRules", Qt::Horizontal, groups_,
+                               new RuleList(document_, rules_, actions_.onRecipe), 54);
   page->setFocusProxy(groups_);
   return page;
 }
@@ -187,8 +174,8 @@ void WorkArea::saveLayout() const {
 }
 
 void WorkArea::resetLayout() {
-  share(*beside_, 70);
-  share(*above_, 35);
+  shareRoom(*beside_, kTableWidthPercent);
+  shareRoom(*above_, kTableHeightPercent);
 }
 
 void WorkArea::showTab(int index) {

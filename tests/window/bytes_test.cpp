@@ -7,6 +7,7 @@
 #include "tests/window/window_fixture.h"
 #include "widgets/bytes/block_diagram.h"
 #include "widgets/bytes/byte_panel.h"
+#include "widgets/bytes/field_legend.h"
 #include "widgets/bytes/plane_view.h"
 #include "widgets/bytes/weight_card.h"
 #include "widgets/common/theme.h"
@@ -118,8 +119,7 @@ TEST_F(PackedBytes, APickedWeightIsLitInEveryPlaneOfEveryScheme) {
     type(*QApplication::focusWidget(), "41, 77");
     expectLit(41 * 256 + 77);
     for (const Field& field : layout().fields()) {
-      EXPECT_THAT(find<QLabel>("legend").text().replace("&nbsp;", " "),
-                  Says(toQString(field.name)));
+      EXPECT_THAT(find<FieldLegend>().text(), Says(toQString(field.name)));
     }
   }
 }

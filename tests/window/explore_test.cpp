@@ -261,8 +261,10 @@ TEST_F(Explore, ASavedAnalysisKeepsTheMapAndTheFindings) {
   waitUntil([&] { return label("verdict").contains("kurtosis"); });
   for (const QString& text :
        {heat().placeholder(), block().placeholder(), label("worstBlockMessage")}) {
-    EXPECT_EQ(text, "A saved analysis holds no weights.");
+    EXPECT_THAT(text, Says("holds no weights. Open the model itself"));
   }
+  EXPECT_THAT(label("byteMessage"), Says("holds no weights. Open the model itself"));
+  EXPECT_EQ(document_.pages().failure(), "");
   EXPECT_EQ(showFindings().at(0).tensor, kFaulty);
 }
 

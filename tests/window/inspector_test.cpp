@@ -134,14 +134,14 @@ TEST_F(Inspection, ThePinnedSettingIsOverlaidBetweenTheSameEdges) {
     EXPECT_EQ(plot(name).legend().at(1).text, "B int6:b64");
   }
   EXPECT_EQ(find<Figure>("sqnr").detail() + " dB", "A " + sqnr);
-  EXPECT_EQ(find<SqnrPlot>().legend().size(), 2);
+  EXPECT_EQ(find<SqnrPlot>().legend().front().text, kPinnedName);
   choose(find("scope"), "Whole model");
   EXPECT_EQ(plot("errorPlot").pinnedBars().total, plot("errorPlot").bars().total);
 
   click(find("pin"));
   EXPECT_TRUE(plot("errorPlot").pinnedBars().edges.empty());
   EXPECT_TRUE(plot("errorPlot").legend().empty());
-  EXPECT_TRUE(find<SqnrPlot>().legend().empty());
+  EXPECT_EQ(find<SqnrPlot>().legend().front().text, "Overall");
 }
 
 TEST_F(Inspection, CalibrationAddsItsErrorsAndThoseOfExperts) {

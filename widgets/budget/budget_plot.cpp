@@ -3,36 +3,41 @@
 #include <qcustomplot.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <utility>
 
 #include "widgets/budget/explanations.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
+#include "widgets/plots/label_placer.h"
 
 namespace quantscope {
 namespace {
 
-enum Graph { Curve, Uniform, Presets, Current, GraphCount };
-
 constexpr double kNearPixels = 8;
-constexpr double kLabelGap = 6;
+constexpr double kMarkRadius = 3;
+
+LegendEntry lookOf(Landmark::Kind kind) {
+  return kind == Landmark::Kind::Preset
+             ? LegendEntry{"llama.cpp preset", Mark::Diamond, okabe_ito::kPurple}
+             : LegendEntry{"One scheme", Mark::Square, okabe_ito::kGreen};
+}
+
+/// A logarithmic axis has no place for no loss.
+std::optional<Cost> drawable(const std::optional<Cost>& cost) {
+  return cost && cost->loss > 0 ? cost : std::nullopt;
+}
 
 }  // namespace
 
 BudgetPlot::BudgetPlot()
     : Plot("budgetPlot", "Size against error",
            QString(explain::kLoss) + " Click or drag to plan for a size.") {
-  for (const char* name : {"Planned", "One scheme", "llama.cpp preset", "Current setting"}) {
-    QCPGraph* graph = canvas().addGraph();
-    graph->setName(name);
-    // Between two plans there is none better than the smaller.
-    graph->setLineStyle(canvas().graphCount() == 1 ? QCPGraph::lsStepLeft : QCPGraph::lsNone);
-  }
+  // Between two plans there is none better than the smaller.
+  canvas().addGraph()->setLineStyle(QCPGraph::lsStepLeft);
   canvas().yAxis->setLabel("Loss");
   canvas().yAxis->setScaleType(QCPAxis::stLogarithmic);
   canvas().yAxis->setTicker(QSharedPointer<QCPAxisTickerLog>::create());
-  canvas().legend->setVisible(true);
   canvas().setCursor(Qt::PointingHandCursor);
   canvas().setPlottingHint(QCP::phFastPolylines);
 
@@ -41,7 +46,6 @@ BudgetPlot::BudgetPlot()
       if (event->buttons() & Qt::LeftButton) pick(event->position());
     });
   }
-  connect(&canvas(), &QCustomPlot::afterLayout, this, &BudgetPlot::labelLandmarks);
 }
 
 void BudgetPlot::setCurve(std::vector<Cost> frontier, std::vector<Landmark> landmarks) {
@@ -71,7 +75,12 @@ void BudgetPlot::setExtraBytes(std::int64_t bytes, bool withCache) {
 }
 
 void BudgetPlot::setCurrent(std::optional<Cost> current) {
-  current_ = current && current->loss > 0 ? current : std::nullopt;
+  current_ = drawable(current);
+  redraw();
+}
+
+void BudgetPlot::setPinned(std::optional<Cost> pinned) {
+  pinned_ = drawable(pinned);
   redraw();
 }
 
@@ -81,13 +90,14 @@ QPointF BudgetPlot::coordinatesOf(const Cost& cost) const {
 
 QPointF BudgetPlot::pointOf(const Cost& cost) const {
   const QPointF at = coordinatesOf(cost);
-  return canvas().graph(Curve)->coordsToPixels(at.x(), at.y());
+  return toPixel(at.x(), at.y());
 }
 
 void BudgetPlot::fitAxes() {
   std::vector<Cost> costs = frontier_;
   for (const Landmark& landmark : landmarks_) costs.push_back(landmark.cost);
   if (current_) costs.push_back(*current_);
+  if (pinned_) costs.push_back(*pinned_);
   const auto [smallest, largest] = std::ranges::minmax(costs, {}, &Cost::bytes);
   const auto [best, worst] = std::ranges::minmax(costs, {}, &Cost::loss);
 
@@ -113,71 +123,54 @@ void BudgetPlot::draw() {
   if (frontier_.empty()) return;
   fitAxes();
 
-  std::array<QVector<QCPGraphData>, GraphCount> points;
-  const auto add = [&](Graph graph, const Cost& cost) {
-    const QPointF at = coordinatesOf(cost);
-    points[graph] << QCPGraphData(at.x(), at.y());
-  };
-  for (const Cost& cost : frontier_) add(Curve, cost);
-  for (const Landmark& landmark : landmarks_) {
-    add(landmark.kind == Landmark::Kind::Preset ? Presets : Uniform, landmark.cost);
-  }
-  if (current_) add(Current, *current_);
-  for (int graph = 0; graph < GraphCount; ++graph) canvas().graph(graph)->removeFromLegend();
-  for (int graph = 0; graph < GraphCount; ++graph) {
-    const QVector<QCPGraphData>& own = points[static_cast<std::size_t>(graph)];
-    canvas().graph(graph)->data()->set(own);
-    if (!own.isEmpty()) canvas().graph(graph)->addToLegend();
-  }
+  QVector<QCPGraphData> points;
+  for (const Cost& cost : frontier_) points << QCPGraphData(coordinatesOf(cost).x(), cost.loss);
+  canvas().graph()->data()->set(points);
+  canvas().graph()->setPen(QPen(theme().accent, 2));
 
-  const Theme& colors = theme();
-  canvas().graph(Curve)->setPen(QPen(colors.accent, 2));
-  canvas().graph(Uniform)->setScatterStyle(
-      {QCPScatterStyle::ssSquare, QPen(okabe_ito::kGreen), QBrush(okabe_ito::kGreen), 6});
-  canvas().graph(Presets)->setScatterStyle(
-      {QCPScatterStyle::ssDiamond, QPen(okabe_ito::kPurple), QBrush(okabe_ito::kPurple), 9});
-  canvas().graph(Current)->setScatterStyle(
-      {QCPScatterStyle::ssCircle, QPen(colors.text, 1.2), QBrush(okabe_ito::kOrange), 11});
-  canvas().legend->setBrush(colors.surface);
-  canvas().legend->setBorderPen(QPen(colors.line));
-  canvas().legend->setTextColor(colors.text);
-  canvas().legend->setFont(scaledFont(0.85));
+  Legend key{{"Planned", Mark::Line, theme().accent}};
+  for (const Landmark& landmark : landmarks_) {
+    const LegendEntry look = lookOf(landmark.kind);
+    if (std::ranges::count(key, look) == 0) key.push_back(look);
+  }
+  if (pinned_) key.push_back({kPinnedName, Mark::Frame});
+  if (current_)
+    key.push_back({pinned_ ? kCurrentName : "Current setting", Mark::Dot, okabe_ito::kOrange});
+  setLegend(std::move(key));
 }
 
-/// A name goes to the first side of its mark that is free. The tooltip has those that find none.
-void BudgetPlot::labelLandmarks() {
-  canvas().clearItems();
-  const QFont font = scaledFont(0.8);
-  QList<QRectF> taken = {canvas().legend->outerRect()};
+void BudgetPlot::paint(QPainter& painter) const {
+  paintNames(painter);
   for (const Landmark& landmark : landmarks_) {
-    taken << QRectF(pointOf(landmark.cost) - QPointF(3, 3), QSizeF(6, 6));
+    const LegendEntry look = lookOf(landmark.kind);
+    paintMark(painter, pointOf(landmark.cost), look.mark, look.color, kMarkRadius);
+  }
+  if (pinned_) paintPinned(painter, pointOf(*pinned_));
+  if (current_) paintPick(painter, pointOf(*current_));
+}
+
+/// The tooltip has those that find no room.
+void BudgetPlot::paintNames(QPainter& painter) const {
+  LabelPlacer placer(plotArea());
+  for (const Landmark& landmark : landmarks_)
+    placer.keepClear(pointOf(landmark.cost), kMarkRadius + 3);
+  for (const auto& setting : {current_, pinned_}) {
+    if (setting) placer.keepClear(pointOf(*setting), kNearPixels);
   }
   for (std::size_t i = 1; i < frontier_.size(); ++i) {
-    taken << QRectF(pointOf(frontier_[i - 1]), pointOf(frontier_[i])).adjusted(-1, -1, 1, 1);
+    placer.keepClear(QRectF(pointOf(frontier_[i - 1]), pointOf(frontier_[i]))
+                         .normalized()
+                         .adjusted(-2, -2, 2, 2));
   }
+  painter.setRenderHint(QPainter::Antialiasing);
   for (const Landmark& landmark : landmarks_) {
     const QString name = toQString(landmark.name);
-    const QSizeF size = QFontMetricsF(font).size(0, name);
-    const QPointF mark = pointOf(landmark.cost);
-    for (const QPointF offset :
-         {QPointF(kLabelGap, -size.height() / 2), QPointF(kLabelGap / 2, -size.height() - 4),
-          QPointF(-size.width() / 2, -size.height() - 4),
-          QPointF(-size.width() - kLabelGap, -size.height() / 2), QPointF(-size.width() - 2, 4)}) {
-      const QRectF place(mark + offset, size);
-      if (!QRectF(canvas().axisRect()->rect()).contains(place) ||
-          std::ranges::any_of(taken,
-                              [&](const QRectF& other) { return other.intersects(place); })) {
-        continue;
-      }
-      taken << place;
-      auto* label = new QCPItemText(&canvas());
-      label->position->setType(QCPItemPosition::ptAbsolute);
-      label->position->setCoords(place.center());
-      label->setText(name);
-      label->setFont(font);
-      label->setColor(theme().muted);
-      break;
-    }
+    const auto place = placer.place(pointOf(landmark.cost), painter.fontMetrics().size(0, name));
+    if (!place) continue;
+    painter.setPen(withOpacity(lookOf(landmark.kind).color, 0.7F));
+    if (!place->leader.isNull()) painter.drawLine(place->leader);
+    painter.setPen(theme().muted);
+    painter.drawText(place->box, Qt::AlignCenter | Qt::TextDontClip, name);
   }
 }
 
@@ -207,13 +200,15 @@ void BudgetPlot::pick(QPointF point) {
 
 QString BudgetPlot::describe(QPointF point) const {
   QStringList lines;
-  for (const Landmark& landmark : landmarks_) {
-    if (QLineF(pointOf(landmark.cost), point).length() >= kNearPixels) continue;
+  const auto addIfNear = [&](const QString& name, const Cost& cost) {
+    if (QLineF(pointOf(cost), point).length() >= kNearPixels) return;
     lines << QString("%1: %2, loss %3")
-                 .arg(toQString(landmark.name), bytesText(landmark.cost.bytes + extraBytes_),
-                      numberText(landmark.cost.loss));
-  }
-  return lines.isEmpty() ? QString() : plainToolTip(lines);
+                 .arg(name, bytesText(cost.bytes + extraBytes_), numberText(cost.loss));
+  };
+  for (const Landmark& landmark : landmarks_) addIfNear(toQString(landmark.name), landmark.cost);
+  if (pinned_) addIfNear(kPinnedName, *pinned_);
+  if (current_) addIfNear("Current setting", *current_);
+  return plainToolTip(lines);
 }
 
 }  // namespace quantscope

@@ -24,6 +24,9 @@ class BudgetPlot : public Plot {
   /// What is added to the tensors' bytes to give the size that is shown.
   void setExtraBytes(std::int64_t bytes, bool withCache);
   void setCurrent(std::optional<Cost> current);
+  void setPinned(std::optional<Cost> pinned);
+  const std::optional<Cost>& current() const { return current_; }
+  const std::optional<Cost>& pinned() const { return pinned_; }
 
   const std::vector<Landmark>& landmarks() const { return landmarks_; }
 
@@ -36,6 +39,7 @@ class BudgetPlot : public Plot {
 
  protected:
   void draw() override;
+  void paint(QPainter& painter) const override;
   QString describe(QPointF point) const override;
 
  private:
@@ -43,11 +47,12 @@ class BudgetPlot : public Plot {
   const Landmark* landmarkNear(QPointF point) const;
   void pick(QPointF point);
   void fitAxes();
-  void labelLandmarks();
+  void paintNames(QPainter& painter) const;
 
   std::vector<Cost> frontier_;
   std::vector<Landmark> landmarks_;
   std::optional<Cost> current_;
+  std::optional<Cost> pinned_;
   QString message_;
   std::int64_t extraBytes_ = 0;
   bool withCache_ = false;

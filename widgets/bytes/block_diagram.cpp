@@ -10,7 +10,7 @@
 namespace quantscope {
 namespace {
 
-constexpr int kGap = 6;
+constexpr int kBandGap = 6;
 
 /// Items narrower than this are not told apart.
 constexpr int kLeastItemWidth = 3;
@@ -50,14 +50,14 @@ std::vector<BlockDiagram::Band> BlockDiagram::bands() const {
   if (bands.empty()) return {};
 
   // Every band gets room for its size; the rest is shared out by bits.
-  int left = fontMetrics().horizontalAdvance(caption()) + 2 * kGap;
+  int left = fontMetrics().horizontalAdvance(caption()) + 2 * kBandGap;
   const int count = static_cast<int>(bands.size());
-  const int room = std::max(count, width() - left - (count - 1) * kGap);
+  const int room = std::max(count, width() - left - (count - 1) * kBandGap);
   const int least = std::min(fontMetrics().horizontalAdvance("000 B"), room / count);
   const int spare = room - count * least;
   for (Band& band : bands) {
     band.area = {left, 0, least + static_cast<int>(spare * band.bits.size() / bits), height()};
-    left += band.area.width() + kGap;
+    left += band.area.width() + kBandGap;
   }
   return bands;
 }

@@ -6,8 +6,10 @@
 #include <QToolTip>
 
 #include "engine/analysis/pages.h"
+#include "engine/inspect/scan.h"
 #include "widgets/bytes/block_diagram.h"
 #include "widgets/bytes/copy_button.h"
+#include "widgets/bytes/field_legend.h"
 #include "widgets/bytes/plane_strip.h"
 #include "widgets/bytes/reading_line.h"
 #include "widgets/bytes/weight_card.h"
@@ -19,22 +21,17 @@
 namespace quantscope {
 namespace {
 
-/// A tensor that came already packed keeps its bytes when it is kept.
-bool hasPackedBytes(const ResultStore& store, std::size_t tensor) {
-  const TensorInfo& info = store.info(tensor);
-  return info.elements() > 0 && store.result(tensor) && (store.statistics(tensor) || info.packed);
-}
-
-QString sizeText(const Layout& layout, const Field& field) {
-  const Plane& plane = planeOf(layout, field);
-  const std::int64_t items = field.role == Role::Level
-                                 ? layout.codeCount()
-                                 : ceilDiv(layout.blockSize(), field.weightsPerItem);
-  const QString size = (items > 1 ? countText(items) + " × " : "") + countText(field.bits, "bit");
-  if (plane.tensorWide) return size + " per tensor";
-  if (plane.rowsPerRecord > 1) return size + " per tile";
-  return plane.blocksPerRecord > 1 ? size + " per " + countText(plane.blocksPerRecord, "block")
-                                   : size;
+/// Empty where there are some. A tensor that came already packed keeps its bytes when it is kept.
+QString whyNoBytes(const ResultStore& store, std::optional<std::size_t> tensor) {
+  if (!tensor) return "No tensor is selected.";
+  if (!hasWeights(*store.model())) {
+    return "A saved analysis holds no weights. Open the model itself to see its packed bytes.";
+  }
+  const TensorInfo& info = store.info(*tensor);
+  const bool packed = store.result(*tensor) && (store.statistics(*tensor) || info.packed);
+  if (packed && info.elements() > 0) return {};
+  const bool kept = store.assignment(*tensor) && !store.isQuantized(*tensor);
+  return kept ? "No packed bytes: an export copies this tensor as it is." : "No packed bytes yet.";
 }
 
 }  // namespace
@@ -45,7 +42,7 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
       pages_(pages),
       content_(new QWidget),
       message_(wrappingLabel("inset")),
-      legend_(wrappingLabel()),
+      legend_(new FieldLegend),
       goTo_(new QLineEdit),
       diagram_(new BlockDiagram(pages, marks_)),
       readings_(new ReadingLine(pages, marks_)),
@@ -55,9 +52,6 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   message_->setObjectName("byteMessage");
   message_->setAlignment(Qt::AlignCenter);
   message_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
-  legend_->setObjectName("legend");
-  legend_->setTextFormat(Qt::RichText);
-  legend_->setToolTip("What one full block stores, and what blocks share.");
   goTo_->setObjectName("goTo");
   goTo_->setAccessibleName("Go to weight");
   goTo_->setPlaceholderText("Go to index, or row, column");
@@ -123,15 +117,11 @@ void BytePanel::focusGoTo() {
 
 void BytePanel::followSelection() {
   const auto tensor = selection_.tensor();
-  if (!tensor || !hasPackedBytes(store_, *tensor)) {
+  if (const QString why = whyNoBytes(store_, tensor); !why.isEmpty()) {
     pages_.setResult(nullptr, nullptr);
     shownTensor_.reset();
     markPicked();
-    const bool kept = tensor && store_.assignment(*tensor) && !store_.isQuantized(*tensor);
-    showMessage(!tensor ? "No tensor is selected."
-                : kept  ? "No packed bytes: an export copies this tensor as it is."
-                        : "No packed bytes yet.");
-    return;
+    return showMessage(why);
   }
   if (store_.result(*tensor) != pages_.result()) showResult();
   planes_->setStale(store_.isStale(*tensor));
@@ -143,23 +133,10 @@ void BytePanel::showResult() {
   pages_.setResult(result, exportedLayout(store_.info(tensor), result->assignment));
   card_->setShape(store_.info(tensor).shape);
   markPicked();
-  showLegend();
+  legend_->setFields(*pages_.layout());
   showMessage({});
   planes_->showResult(shownTensor_ == tensor);
   shownTensor_ = tensor;
-}
-
-void BytePanel::showLegend() {
-  const Layout& layout = *pages_.layout();
-  QStringList entries;
-  for (const Field& field : layout.fields()) {
-    const QString size = sizeText(layout, field);
-    const QString text = (' ' + toQString(field.name) + ": " + size).toHtmlEscaped();
-    entries << QString("<nobr><font color=\"%1\">■</font>%2</nobr>")
-                   .arg(fieldColor(static_cast<int>(entries.size())).name(),
-                        QString(text).replace(' ', "&nbsp;"));
-  }
-  legend_->setText(entries.join(" &nbsp; "));
 }
 
 void BytePanel::showMessage(const QString& message) {

@@ -15,6 +15,7 @@ class QLineEdit;
 namespace quantscope {
 
 class BlockDiagram;
+class FieldLegend;
 class PlaneStrip;
 class ReadingLine;
 class WeightCard;
@@ -33,7 +34,6 @@ class BytePanel : public QWidget {
  private:
   void followSelection();
   void showResult();
-  void showLegend();
   void showMessage(const QString& message);
   void markPicked();
   void markLevel();
@@ -48,7 +48,7 @@ class BytePanel : public QWidget {
 
   QWidget* content_;
   QLabel* message_;
-  QLabel* legend_;
+  FieldLegend* legend_;
   QLineEdit* goTo_;
   BlockDiagram* diagram_;
   ReadingLine* readings_;

@@ -62,6 +62,10 @@ void PlaneStrip::showResult(bool sameTensor) {
   }
   if (!sameTensor) scrolledTo_.reset();
   arrange();
+  // Painting would ask too, but then the bytes would need a frame of their own.
+  for (const PlaneView* view : views_) {
+    if (view->isVisible()) view->hasVisibleBytes();
+  }
 }
 
 void PlaneStrip::setBinary(bool binary) {

@@ -272,18 +272,26 @@ void PlaneView::paintByte(QPainter& painter, std::int64_t byte) const {
   // In a cast and in a codebook, blocks give the eye nothing to hold on to.
   const bool byItem = binary_ || layout.codeCount() == 0 || plane()->tensorWide;
   std::array<bool, 8> lit{};  // From the left.
+  std::array<QColor, 8> colors;
   for (std::size_t at = 0; at < lit.size(); ++at) {
     const std::int64_t bit = 8 * byte + 7 - static_cast<std::int64_t>(at);
     const StoredBit owner = storedBitAt(layout, plane_, bit);
     const std::int64_t shade = owner.block + (byItem ? owner.item : 0);
-    const QRectF area = rectOf(bit);
-    const double left = std::round(area.left());
-    painter.fillRect(QRectF(left, area.top(), std::round(area.right()) - left, area.height()),
-                     marks_.colorOf(plane_, bit, owner, shade));
+    colors[at] = marks_.colorOf(plane_, bit, owner, shade);
     lit[at] = marks_.isLit(plane_, bit);
   }
 
   const QRectF cell = rectOf(8 * byte + 7) | rectOf(8 * byte);
+  const auto edge = [&](std::size_t at) {
+    return qRound(cell.left() + cell.width() * static_cast<double>(at) / 8);
+  };
+  for (std::size_t from = 0, to = 1; to <= colors.size(); ++to) {
+    if (to < colors.size() && colors[to] == colors[from]) continue;
+    painter.fillRect(edge(from), qRound(cell.top()), edge(to) - edge(from), lineHeight_ - 1,
+                     colors[from]);
+    from = to;
+  }
+
   const QString text = textOf(byte);
   const double pitch = binary_ ? cell.width() / 8 : digitWidth_;
   double left = cell.center().x() - pitch * static_cast<double>(text.size()) / 2;
@@ -292,7 +300,9 @@ void PlaneView::paintByte(QPainter& painter, std::int64_t byte) const {
   for (const QChar digit : text) {
     const bool onLight = 2 * std::count(bits, bits + bitsPerDigit, true) > bitsPerDigit;
     painter.setPen(onLight ? QColor(Qt::black) : theme().text);
-    painter.drawText(QRectF(left, cell.top(), pitch, cell.height()), Qt::AlignCenter, digit);
+    QStaticText& shape = digits_[digit];
+    if (shape.text().isEmpty()) shape.setText(digit);
+    painter.drawStaticText(QPointF(left + (pitch - digitWidth_) / 2, cell.top() + 1), shape);
     left += pitch;
     bits += bitsPerDigit;
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <QAbstractScrollArea>
+#include <QHash>
 #include <QPixmap>
+#include <QStaticText>
 #include <cstdint>
 #include <optional>
 
@@ -26,6 +28,9 @@ class PlaneView : public QAbstractScrollArea {
 
   /// Keeps the last picture, dimmed, until the bytes of a new result have come.
   void holdPicture() { holding_ = true; }
+
+  /// Asks for those that are missing.
+  bool hasVisibleBytes() const;
 
   /// The least width that `columns` bytes to a line take.
   int widthFor(int columns) const;
@@ -77,7 +82,6 @@ class PlaneView : public QAbstractScrollArea {
   void followScrollBar(int action);
   int scrollValueOf(std::int64_t line) const;
 
-  bool hasVisibleBytes() const;
   void paintPicture();
   void paintByte(QPainter& painter, std::int64_t byte) const;
 
@@ -85,6 +89,7 @@ class PlaneView : public QAbstractScrollArea {
   const BitMarks& marks_;
   int plane_;
   QFont digitFont_;
+  mutable QHash<QChar, QStaticText> digits_;  ///< Laying one out costs more than drawing it.
   int digitWidth_;
   int lineHeight_;
   bool binary_ = false;

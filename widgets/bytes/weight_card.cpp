@@ -10,7 +10,7 @@
 namespace quantscope {
 namespace {
 
-constexpr int kPadding = 10;
+constexpr int kCardPadding = 10;
 constexpr int kHeadLines = 3;  // Title, subtitle and headings.
 
 }  // namespace
@@ -20,7 +20,7 @@ WeightCard::WeightCard(PackedPages& pages, const BitMarks& marks) : pages_(pages
   setAccessibleName("The weight under the mouse, or the picked one");
   setLook(this, "inset");
   setFixedWidth(fontMetrics().horizontalAdvance('0') * 44);
-  setMinimumHeight(5 * lineHeight() + 2 * kPadding);
+  setMinimumHeight(5 * lineHeight() + 2 * kCardPadding);
   connect(&pages, &PackedPages::arrived, this, qOverload<>(&QWidget::update));
 }
 
@@ -61,7 +61,7 @@ WeightCard::Content WeightCard::hoveredContent(const StoredBit& bit) const {
 std::vector<QStringList> WeightCard::rowsOf(Range weights) const {
   const bool single = weights.size() == 1;
   const int digits = single ? 6 : 3;
-  const int room = std::max(2, (height() - 2 * kPadding) / lineHeight() - kHeadLines);
+  const int room = std::max(2, (height() - 2 * kCardPadding) / lineHeight() - kHeadLines);
   const Layout& layout = *pages_.layout();
   const int codeBits = fieldWith(layout, Role::Code)->bits;
   const bool scaled = fieldWith(layout, Role::Scale) != nullptr;
@@ -101,7 +101,7 @@ void WeightCard::paintEvent(QPaintEvent* event) {
   QFrame::paintEvent(event);
   const Content shown = content();
   QPainter painter(this);
-  QRect line(kPadding, kPadding - 2, width() - 2 * kPadding, lineHeight());
+  QRect line(kCardPadding, kCardPadding - 2, width() - 2 * kCardPadding, lineHeight());
   const auto write = [&](const QString& text, const QColor& color, const QFont& font) {
     painter.setFont(font);
     painter.setPen(color);
@@ -128,11 +128,11 @@ void WeightCard::paintList(QPainter& painter, QRect line,
   const qsizetype inFirst = split ? headings.size() - 3 : headings.size();
   if (split) {
     painter.setFont(scaledFont(0.92));
-    line.setWidth(line.width() / 2 - kPadding);
+    line.setWidth(line.width() / 2 - kCardPadding);
   }
   for (qsizetype at = 0; at < headings.size(); ++at) {
     const bool first = at < inFirst;
-    const QRect cell = line.translated(first ? 0 : line.width() + 2 * kPadding,
+    const QRect cell = line.translated(first ? 0 : line.width() + 2 * kCardPadding,
                                        static_cast<int>(first ? at : at - inFirst) * lineHeight());
     painter.setPen(theme().muted);
     painter.drawText(cell, Qt::AlignVCenter, headings[at]);

@@ -72,15 +72,6 @@ QPushButton* buttonFor(QAction& action) {
   return button;
 }
 
-QWidget* inCard(QWidget* content) {
-  auto* card = new QFrame;
-  setLook(card, "card");
-  auto* column = new QVBoxLayout(card);
-  column->setContentsMargins(12, 8, 8, 6);
-  column->addWidget(content);
-  return card;
-}
-
 void makeCompact(QTableView& view) {
   view.setSelectionBehavior(QAbstractItemView::SelectRows);
   view.setSelectionMode(QAbstractItemView::ExtendedSelection);

@@ -16,9 +16,6 @@ QPushButton* makeButton(const QString& name, const QString& text, const QString&
 /// A small button that stands for an action, under its name.
 QPushButton* buttonFor(QAction& action);
 
-/// A frame with the look of a card around `content`.
-QWidget* inCard(QWidget* content);
-
 /// Gives a table whole rows to select, close together and without a grid.
 void makeCompact(QTableView& view);
 

@@ -21,7 +21,7 @@ enum CellRole { Detail = Qt::UserRole, Heat, Marked };
 
 /// Differences of a fraction of a decibel do not deserve the whole scale.
 constexpr double kLeastSpanDb = 3;
-constexpr int kPadding = 10;
+constexpr int kHeatPadding = 10;
 
 QFont detailFont() { return scaledFont(0.85); }
 
@@ -64,13 +64,13 @@ class HeatDelegate : public QStyledItemDelegate {
     painter.setFont(font);
     if (detail.isEmpty()) return painter.drawText(box, Qt::AlignCenter, text);
     const int width = QFontMetrics(font).horizontalAdvance(text);
-    const int both = width + kPadding + QFontMetrics(detailFont()).horizontalAdvance(detail);
+    const int both = width + kHeatPadding + QFontMetrics(detailFont()).horizontalAdvance(detail);
     QRectF first = box;
     QRectF second = box;
-    if (both + 2 * kPadding < box.width()) {
+    if (both + 2 * kHeatPadding < box.width()) {
       first.setLeft(box.center().x() - both / 2.0);
       first.setWidth(width);
-      second.setLeft(first.right() + kPadding);
+      second.setLeft(first.right() + kHeatPadding);
       second.setRight(first.left() + both);
     } else {
       first.translate(0, -0.42 * QFontMetrics(detailFont()).height());
@@ -192,11 +192,11 @@ void HeatTable::fitSections() {
   const int slack =
       viewport()->width() - std::accumulate(leastWidths_.begin(), leastWidths_.end(), 0);
   for (int column = 0; column < columns; ++column) {
-    const int own = leastWidths_[column] + std::max(slack / columns, kPadding);
-    setColumnWidth(column, even >= widest + kPadding ? even : own);
+    const int own = leastWidths_[column] + std::max(slack / columns, kHeatPadding);
+    setColumnWidth(column, even >= widest + kHeatPadding ? even : own);
   }
   const int line = fontMetrics().height();
-  const bool stacked = hasDetails_ && even < 2 * widest + 4 * kPadding;
+  const bool stacked = hasDetails_ && even < 2 * widest + 4 * kHeatPadding;
   verticalHeader()->setDefaultSectionSize(
       std::clamp(viewport()->height() / rows, stacked ? 2 * line + 1 : line + 5, 4 * line));
 }

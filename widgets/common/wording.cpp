@@ -36,10 +36,12 @@ QString countText(std::int64_t count, std::string_view noun) {
 
 QString numberText(double value, int digits) { return QString::number(value, 'g', digits); }
 
+QString decibelText(std::optional<double> sqnrDb, int decimals) {
+  return sqnrDb ? QString::number(*sqnrDb, 'f', decimals) + " dB" : "exact";
+}
+
 QString sqnrText(const Statistics& statistics) {
-  if (statistics.count == 0) return "–";
-  const auto sqnr = statistics.sqnrDb();
-  return sqnr ? QString::number(*sqnr, 'f', 2) + " dB" : "exact";
+  return statistics.count == 0 ? "–" : decibelText(statistics.sqnrDb());
 }
 
 QString percentText(double share) {

@@ -33,7 +33,10 @@ QString countText(std::int64_t count);
 QString countText(std::int64_t count, std::string_view noun);
 QString numberText(double value, int digits = 3);
 
-/// As "21.35 dB", "exact" where there is no error, or a dash where nothing was quantized.
+/// As "21.35 dB", or "exact" where there is no error.
+QString decibelText(std::optional<double> sqnrDb, int decimals = 2);
+
+/// The same, or a dash where nothing was quantized.
 QString sqnrText(const Statistics& statistics);
 
 /// A share as "3.21%".

@@ -12,7 +12,7 @@ namespace {
 
 enum ItemRole { TitleRole = Qt::UserRole, TensorRole, ExplanationRole };
 
-constexpr int kPadding = 8;
+constexpr int kFindingPadding = 8;
 constexpr std::size_t kMostNamedAlike = 12;
 
 /// Paints all texts itself, so that none is ever read as markup.
@@ -24,9 +24,9 @@ class FindingDelegate : public QStyledItemDelegate {
     const QFontMetrics& metrics = option.fontMetrics;
     const int width = list_.viewport()->width();
     const QRect text =
-        metrics.boundingRect({0, 0, width - indent(option) - kPadding, 0}, Qt::TextWordWrap,
+        metrics.boundingRect({0, 0, width - indent(option) - kFindingPadding, 0}, Qt::TextWordWrap,
                              index.data(ExplanationRole).toString());
-    return {width, 2 * metrics.height() + text.height() + 2 * kPadding + 4};
+    return {width, 2 * metrics.height() + text.height() + 2 * kFindingPadding + 4};
   }
 
   void paint(QPainter* painter, const QStyleOptionViewItem& option,
@@ -41,10 +41,10 @@ class FindingDelegate : public QStyledItemDelegate {
     painter->drawLine(option.rect.bottomLeft(), option.rect.bottomRight());
     if (list_.isStale()) painter->setOpacity(kStaleOpacity);
 
-    QRect text = option.rect.adjusted(indent(option), kPadding, -kPadding, 0);
+    QRect text = option.rect.adjusted(indent(option), kFindingPadding, -kFindingPadding, 0);
     painter->setFont(scaledFont(1, true));
     painter->setPen(severe ? colors.warning : colors.muted);
-    painter->drawText(QRect(option.rect.left(), text.top(), indent(option) - kPadding, line),
+    painter->drawText(QRect(option.rect.left(), text.top(), indent(option) - kFindingPadding, line),
                       Qt::AlignRight, QString::number(index.row() + 1));
     painter->setPen(severe ? colors.warning : colors.text);
     painter->drawText(text, Qt::TextSingleLine,

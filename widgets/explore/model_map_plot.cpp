@@ -15,9 +15,9 @@ namespace quantscope {
 namespace {
 
 constexpr double kNoError = std::numeric_limits<double>::infinity();
-constexpr int kThrottleMs = 60;
+constexpr int kMapThrottleMs = 60;
 constexpr double kTallestCell = 44;
-constexpr int kBarHeight = 8;
+constexpr int kColorBarHeight = 8;
 
 /// So that differences of no consequence do not fill the whole scale of colours.
 constexpr double kLeastRangeDb = 1;
@@ -31,10 +31,6 @@ int widestOf(const std::vector<std::string>& labels) {
     widest = std::max(widest, metrics.horizontalAdvance(toQString(label)) + 1);
   }
   return widest;
-}
-
-QString decibelText(double sqnrDb, int digits = 2) {
-  return QString::number(sqnrDb, 'f', digits) + " dB";
 }
 
 }  // namespace
@@ -55,7 +51,7 @@ ModelMapPlot::ModelMapPlot(const ResultStore& store, const ResultStore& pinned,
   connect(&throttle_, &QTimer::timeout, this, &ModelMapPlot::redraw);
   for (const ResultStore* watched : {&store, &pinned}) {
     connect(watched, &ResultStore::changed, this, [this] {
-      if (isVisible() && !throttle_.isActive()) throttle_.start(kThrottleMs);
+      if (isVisible() && !throttle_.isActive()) throttle_.start(kMapThrottleMs);
     });
   }
   connect(&store, &ResultStore::modelChanged, this, [this] { setMap({}); });
@@ -145,7 +141,7 @@ QRectF ModelMapPlot::grid() const {
   const int labels =
       turnsColumnLabels() ? std::min(widestOf(map_.columns), all.height() / 5) : line;
   QRectF area = all.adjusted(rowLabelWidth() + 5, labels + 3 + (legend().empty() ? 0 : line + 2),
-                             -2, -(line + kBarHeight + 10));
+                             -2, -(line + kColorBarHeight + 10));
   area.setHeight(std::min(area.height(), kTallestCell * static_cast<double>(map_.rows.size())));
   return area;
 }
@@ -182,7 +178,7 @@ void ModelMapPlot::paint(QPainter& painter) const {
   }
   if (!std::isfinite(worstDb_)) return;
 
-  const QRect bar(2, qRound(area.bottom()) + 7, canvas().viewport().width() - 4, kBarHeight);
+  const QRect bar(2, qRound(area.bottom()) + 7, canvas().viewport().width() - 4, kColorBarHeight);
   const QRect below(bar.left(), bar.bottom() + 2, bar.width(), mapLabelMetrics().height());
   paintColorBar(painter, bar);
   painter.setPen(theme().muted);

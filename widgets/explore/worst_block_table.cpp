@@ -17,18 +17,18 @@
 namespace quantscope {
 namespace {
 
-struct Heading {
+struct BlockHeading {
   const char* text;
   const char* explanation;
 };
 
-constexpr std::array<Heading, 4> kHeadings{
+constexpr std::array<BlockHeading, 4> kBlockHeadings{
     {{"From", "The block's first weight."},
      {"Error", "The RMS of w − ŵ within the block."},
      {"SQNR", "The block's own SQNR, in dB."},
      {"Peak", "Its largest weight, in multiples of its RMS. About 2.4 is usual for 32 weights."}}};
 
-Qt::Alignment alignmentOf(int column) {
+Qt::Alignment blockAlignmentOf(int column) {
   return Qt::AlignVCenter | (column == 0 ? Qt::AlignLeft : Qt::AlignRight);
 }
 
@@ -36,7 +36,7 @@ Qt::Alignment alignmentOf(int column) {
 
 WorstBlockTable::WorstBlockTable(Selection& selection)
     : selection_(selection),
-      table_(new QTableWidget(0, kHeadings.size())),
+      table_(new QTableWidget(0, kBlockHeadings.size())),
       message_(wrappingLabel("inset")) {
   QLabel* title = plainLabel("Worst blocks", "heading");
   title->setToolTip(
@@ -55,9 +55,9 @@ WorstBlockTable::WorstBlockTable(Selection& selection)
   table_->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
   table_->horizontalHeader()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
   for (int column = 0; column < table_->columnCount(); ++column) {
-    auto* heading = new QTableWidgetItem(kHeadings[column].text);
-    heading->setToolTip(plainToolTip({kHeadings[column].explanation}));
-    heading->setTextAlignment(alignmentOf(column));
+    auto* heading = new QTableWidgetItem(kBlockHeadings[column].text);
+    heading->setToolTip(plainToolTip({kBlockHeadings[column].explanation}));
+    heading->setTextAlignment(blockAlignmentOf(column));
     table_->setHorizontalHeaderItem(column, heading);
   }
 
@@ -91,7 +91,7 @@ void WorstBlockTable::setBlocks(std::vector<BlockError> blocks, const TensorInfo
         QString::number(block.sqnrDb(), 'f', 1), QString::number(block.crest(), 'f', 1) + "×"};
     for (int column = 0; column < texts.size(); ++column) {
       auto* item = new QTableWidgetItem(texts[column]);
-      item->setTextAlignment(alignmentOf(column));
+      item->setTextAlignment(blockAlignmentOf(column));
       table_->setItem(row, column, item);
     }
   }

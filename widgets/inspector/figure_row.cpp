@@ -46,18 +46,18 @@ FigureRow::FigureRow(const ResultStore& store)
 
   auto* row = new QHBoxLayout(this);
   row->setContentsMargins(0, 0, 0, 0);
-  for (Figure* figure : {sqnr_, weighted_, output_, mse_, cosine_}) row->addWidget(figure, 1);
+  for (Figure* figure : {sqnr_, weighted_, output_, mse_, cosine_}) row->addWidget(figure);
   for (const Percentile& percentile : kPercentiles) {
     percentiles_.push_back(
         new Figure(percentile.label, QString("Error ") + percentile.label, explain::kPercentile));
-    row->addWidget(percentiles_.back(), 1);
+    row->addWidget(percentiles_.back());
   }
   auto* largest = new QHBoxLayout;
   largest->setSpacing(0);
   largest->addWidget(maxError_);
   largest->addWidget(position_, 0, Qt::AlignBottom);
-  largest->addStretch();
-  row->addLayout(largest, 2);
+  largest->setAlignment(Qt::AlignLeft);
+  row->addLayout(largest);
 }
 
 void FigureRow::setSubject(const Subject& subject, const Subject& pinned) {

@@ -3,7 +3,6 @@
 #include <QBoxLayout>
 #include <QTabBar>
 
-#include "engine/inspect/scan.h"
 #include "widgets/bytes/byte_panel.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
@@ -79,7 +78,8 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
 
 void Inspector::setPinned(const ResultStore& pinned) {
   pinned_ = &pinned;
-  connect(&pinned, &ResultStore::changed, this, &Inspector::refresh);
+  connect(&pinned, &ResultStore::modelChanged, this, &Inspector::refresh);
+  connect(&pinned, &ResultStore::completed, this, &Inspector::refresh);
   refresh();
 }
 
@@ -146,7 +146,7 @@ void Inspector::refresh() {
 void Inspector::markPicked() {
   const auto tensor = selection_.tensor();
   const bool marked = isVisible() && !showsModel() && tensor && store_.statistics(*tensor) &&
-                      pages_.result() == store_.result(*tensor) && hasWeights(*store_.model());
+                      pages_.result() == store_.result(*tensor);
   distributions_->setPicked(marked ? pages_.weightAt(selection_.weight()) : std::nullopt);
 }
 

@@ -10,7 +10,7 @@
 namespace quantscope {
 namespace {
 
-constexpr int kMostColumns = 64;
+constexpr int kMostPageColumns = 64;
 
 /// A page as a tensor of its type, whose rows are what lies together: one head of a token, one run
 /// of its keys, or one column of all tokens. The byte view shades rows by turns.
@@ -121,7 +121,7 @@ void KvPageBytes::describe(std::int64_t index) {
 }
 
 void KvPageBytes::arrange() {
-  int columns = kMostColumns;
+  int columns = kMostPageColumns;
   while (columns > 1 && view_->widthFor(columns) > width()) columns /= 2;
   view_->setColumns(columns, std::clamp((width() - view_->widthFor(columns)) / columns, 0, 12));
 }

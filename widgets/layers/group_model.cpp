@@ -1,6 +1,10 @@
 #include "widgets/layers/group_model.h"
 
+#include <algorithm>
 #include <array>
+#include <numeric>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "engine/analysis/recipe_edits.h"
@@ -21,18 +25,10 @@ constexpr std::array<std::pair<const char*, const char*>, GroupModel::ColumnCoun
     {"SQNR", explain::kSqnr},
 }};
 
-/// The groups that a name lies in, from the outermost, each with its separator, and then its rest.
-std::vector<std::string> pathOf(const std::string& name, GroupModel::Order order) {
-  if (order == GroupModel::Order::ByRole) return {patternOfRole(name), name};
-  std::vector<std::string> parts;
-  std::size_t at = 0;
-  for (std::size_t end = name.find_first_of("./");
-       end != std::string::npos && parts.size() < kDeepest; end = name.find_first_of("./", at)) {
-    parts.push_back(name.substr(at, end + 1 - at));
-    at = end + 1;
-  }
-  parts.push_back(name.substr(at));
-  return parts;
+/// The part of a name that starts at `from`, with its separator. Empty for the last.
+std::string_view partAt(std::string_view name, std::size_t from) {
+  const std::size_t end = name.find_first_of("./", from);
+  return end == std::string_view::npos ? std::string_view() : name.substr(from, end + 1 - from);
 }
 
 }  // namespace
@@ -58,13 +54,21 @@ std::span<const std::size_t> GroupModel::tensorsAt(const QModelIndex& index) con
 }
 
 QModelIndex GroupModel::indexOf(std::size_t tensor) const {
-  return tensor < leaves_.size() ? createIndex(nodes_[leaves_[tensor]].row, 0, leaves_[tensor])
-                                 : QModelIndex();
+  std::size_t node = 0;
+  for (bool deeper = true; deeper;) {
+    const std::vector<std::size_t>& children = childrenOf(node);
+    const auto holder = std::ranges::find_if(children, [&](std::size_t child) {
+      return std::ranges::binary_search(nodes_[child].tensors, tensor);
+    });
+    deeper = holder != children.end();
+    if (deeper) node = *holder;
+  }
+  return node == 0 ? QModelIndex() : createIndex(nodes_[node].row, 0, node);
 }
 
 QModelIndex GroupModel::index(int row, int column, const QModelIndex& parent) const {
   if (!hasIndex(row, column, parent)) return {};
-  return createIndex(row, column, nodeAt(parent).children[static_cast<std::size_t>(row)]);
+  return createIndex(row, column, childrenOf(parent.internalId())[static_cast<std::size_t>(row)]);
 }
 
 QModelIndex GroupModel::parent(const QModelIndex& index) const {
@@ -73,26 +77,26 @@ QModelIndex GroupModel::parent(const QModelIndex& index) const {
 }
 
 int GroupModel::rowCount(const QModelIndex& parent) const {
-  return parent.column() > 0 ? 0 : static_cast<int>(nodeAt(parent).children.size());
+  return parent.column() > 0 ? 0 : static_cast<int>(childrenOf(parent.internalId()).size());
 }
 
 int GroupModel::columnCount(const QModelIndex&) const { return ColumnCount; }
 
 QVariant GroupModel::data(const QModelIndex& index, int role) const {
   // A view may still ask for rows of the model before, while it learns of the next.
-  if (!index.isValid() || leaves_.size() != store_.size()) return {};
+  if (!index.isValid() || model_.lock() != store_.model()) return {};
   if (role == Qt::TextAlignmentRole) return headerData(index.column(), Qt::Horizontal, role);
   const Node& node = nodeAt(index);
-  if (role == Qt::ToolTipRole && node.children.empty()) {
+  if (role == Qt::ToolTipRole && node.tensors.size() == 1) {
     return plainToolTip({toQString(store_.info(node.tensors.front()).name)});
   }
   if (role == Qt::ForegroundRole && index.column() == Sqnr && summaryAt(index).stale) {
     return theme().faint;
   }
   if (role != Qt::DisplayRole) return {};
-  if (index.column() == Name) return node.title;
+  if (index.column() == Name) return titleOf(node);
   if (index.column() == Count)
-    return node.children.empty() ? QString() : countText(std::ssize(node.tensors));
+    return node.tensors.size() == 1 ? QString() : countText(std::ssize(node.tensors));
   const Summary& summary = summaryAt(index);
   if (index.column() == SchemeText) return summary.scheme;
   return index.column() == Size ? summary.size : summary.sqnr;
@@ -110,45 +114,61 @@ QVariant GroupModel::headerData(int section, Qt::Orientation orientation, int ro
 
 void GroupModel::rebuild() {
   beginResetModel();
-  nodes_.assign(1, {});
-  leaves_.assign(store_.size(), 0);
+  model_ = store_.model();
+  nodes_.assign(1, {.tensors = std::vector<std::size_t>(store_.size())});
+  std::iota(nodes_.front().tensors.begin(), nodes_.front().tensors.end(), 0);
   summaries_.clear();
-  std::map<std::pair<std::size_t, std::string>, std::size_t> known;
-  for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
-    std::size_t node = 0;
-    for (const std::string& part : pathOf(store_.info(tensor).name, order_)) {
-      const auto [entry, isNew] = known.try_emplace({node, part}, nodes_.size());
-      if (isNew) {
-        const auto row = static_cast<int>(nodes_[node].children.size());
-        nodes_[node].children.push_back(entry->second);
-        nodes_.push_back({.title = toQString(part), .parent = node, .row = row});
-      }
-      node = entry->second;
-      nodes_[node].tensors.push_back(tensor);
-    }
-  }
-  for (const std::size_t child : nodes_.front().children) joinOnlyChildren(child);
   endResetModel();
 }
 
-void GroupModel::joinOnlyChildren(std::size_t node) {
-  Node& joined = nodes_[node];
-  while (joined.children.size() == 1) {
-    Node& only = nodes_[joined.children.front()];
-    joined.title = order_ == Order::ByRole ? only.title : joined.title + only.title;
-    joined.children = std::move(only.children);
+QString GroupModel::titleOf(const Node& node) const {
+  const TensorInfo& first = store_.info(node.tensors.front());
+  if (node.tensors.size() == 1) {
+    const QString rest = toQString(first.name.substr(node.titleBegin));
+    return first.label.part.empty() ? rest : rest + " · " + toQString(first.label.text());
   }
-  if (joined.children.empty()) {
-    for (const std::size_t tensor : joined.tensors) leaves_[tensor] = node;
-    const Label& label = store_.info(joined.tensors.front()).label;
-    if (!label.part.empty()) joined.title += " · " + toQString(label.text());
-  } else if (order_ == Order::ByLayer) {
-    joined.title.chop(1);
+  return toQString(order_ == Order::ByRole
+                       ? patternOfRole(first.name)
+                       : first.name.substr(node.titleBegin, node.titleEnd - node.titleBegin - 1));
+}
+
+/// Empty for a tensor that stands alone.
+std::string GroupModel::groupOf(std::size_t tensor, const Node& parent) const {
+  if (order_ == Order::ByRole) return parent.depth == 0 ? patternOfRole(nameOf(tensor)) : "";
+  return parent.depth < kDeepest ? std::string(partAt(nameOf(tensor), parent.titleEnd)) : "";
+}
+
+/// A group with only one group in it would be a level to no purpose.
+void GroupModel::takeSharedParts(Node& node) const {
+  while (order_ == Order::ByLayer && node.tensors.size() > 1) {
+    const std::string_view part = partAt(nameOf(node.tensors.front()), node.titleEnd);
+    const auto shares = [&](std::size_t tensor) {
+      return partAt(nameOf(tensor), node.titleEnd) == part;
+    };
+    if (part.empty() || !std::ranges::all_of(node.tensors, shares)) return;
+    node.titleEnd += part.size();
   }
-  for (const std::size_t child : joined.children) {
-    nodes_[child].parent = node;
-    joinOnlyChildren(child);
+}
+
+const std::vector<std::size_t>& GroupModel::childrenOf(std::size_t node) const {
+  Node& parent = nodes_[node];
+  if (parent.children) return *parent.children;
+  std::vector<std::size_t>& children = parent.children.emplace();
+  if ((node != 0 && parent.tensors.size() == 1) || model_.lock() != store_.model()) return children;
+  std::unordered_map<std::string, std::size_t> groups;
+  for (const std::size_t tensor : parent.tensors) {
+    const std::string group = groupOf(tensor, parent);
+    const std::size_t child =
+        group.empty() ? nodes_.size() : groups.try_emplace(group, nodes_.size()).first->second;
+    if (child == nodes_.size()) {
+      nodes_.push_back({node, static_cast<int>(children.size()), parent.depth + 1, parent.titleEnd,
+                        parent.titleEnd});
+      children.push_back(child);
+    }
+    nodes_[child].tensors.push_back(tensor);
   }
+  for (const std::size_t child : children) takeSharedParts(nodes_[child]);
+  return children;
 }
 
 const GroupModel::Node& GroupModel::nodeAt(const QModelIndex& index) const {

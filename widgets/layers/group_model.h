@@ -2,15 +2,20 @@
 
 #include <QAbstractItemModel>
 #include <cstddef>
+#include <deque>
 #include <map>
+#include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "widgets/result_store.h"
 
 namespace quantscope {
 
-/// The tensors as a tree of groups, each with the scheme, size and SQNR of its members.
+/// The tensors as a tree of groups, each with the scheme, size and SQNR of its members. A group
+/// is divided only once a view looks into it.
 class GroupModel : public QAbstractItemModel {
   Q_OBJECT
 
@@ -42,22 +47,28 @@ class GroupModel : public QAbstractItemModel {
   };
 
   struct Node {
-    QString title;
     std::size_t parent = 0;
     int row = 0;
-    std::vector<std::size_t> children;
-    std::vector<std::size_t> tensors;
+    std::size_t depth = 0;
+    std::size_t titleBegin = 0;        ///< By layer: the characters of the names that the title
+    std::size_t titleEnd = 0;          ///< stands for.
+    std::vector<std::size_t> tensors;  ///< Ascending.
+    std::optional<std::vector<std::size_t>> children;
   };
 
   void rebuild();
-  void joinOnlyChildren(std::size_t node);
+  const std::string& nameOf(std::size_t tensor) const { return store_.info(tensor).name; }
+  QString titleOf(const Node& node) const;
+  std::string groupOf(std::size_t tensor, const Node& parent) const;
+  void takeSharedParts(Node& node) const;
+  const std::vector<std::size_t>& childrenOf(std::size_t node) const;
   const Node& nodeAt(const QModelIndex& index) const;
   const Summary& summaryAt(const QModelIndex& index) const;
 
   const ResultStore& store_;
+  std::weak_ptr<const Model> model_;  ///< That the nodes are of.
   Order order_ = Order::ByLayer;
-  std::vector<Node> nodes_;                        ///< The first is the root.
-  std::vector<std::size_t> leaves_;                ///< By tensor.
+  mutable std::deque<Node> nodes_;                 ///< The first is the root.
   mutable std::map<quintptr, Summary> summaries_;  ///< Of the nodes that views have asked for.
 };
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "widgets/common/wording.h"
+#include "widgets/plots/pinned.h"
 
 namespace quantscope {
 namespace {
@@ -58,7 +59,7 @@ void LayerColumns::noteModel() {
   measure_ = store_.model() ? measureOf(*store_.model()) : Measure::Weight;
 }
 
-bool LayerColumns::isPinned() const { return pinned_.model() && pinned_.model() == store_.model(); }
+bool LayerColumns::isPinned() const { return quantscope::isPinned(store_, &pinned_); }
 
 bool LayerColumns::applies(int column) const {
   if (column == WeightedError) return measure_ >= Measure::Weighted;

@@ -12,6 +12,7 @@ namespace {
 constexpr int kPadding = 6;
 constexpr int kIconSize = 14;
 constexpr double kBarHeight = 6;
+constexpr qsizetype kMostTexts = 2000;
 
 void paintBar(QPainter& painter, const QRect& area, double length) {
   if (area.width() <= 0) return;
@@ -55,7 +56,8 @@ void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
     area.setLeft(area.left() + kIconSize + 4);
   }
   if (const QVariant bar = source.data(LayerModel::BarRole); bar.isValid()) {
-    const int textWidth = option.fontMetrics.horizontalAdvance("000.00 dB ");
+    const int textWidth =
+        qRound(laidOut("000.00 dB ", QWIDGETSIZE_MAX, Qt::ElideNone, option.font).size().width());
     paintBar(*painter, area.adjusted(textWidth, 0, 0, 0), bar.toDouble());
   }
 
@@ -63,9 +65,23 @@ void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
   const auto elision = index.column() == LayerModel::Name ? Qt::ElideMiddle : Qt::ElideRight;
   painter->setPen(kept ? theme().muted : theme().text);
   if (index.data(LayerModel::FallbackRole).toBool()) painter->setPen(theme().warning);
-  painter->drawText(area, source.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
-                    option.fontMetrics.elidedText(source.data().toString(), elision, area.width()));
+  const QStaticText& text = laidOut(source.data().toString(), area.width(), elision, option.font);
+  const bool atRight = (source.data(Qt::TextAlignmentRole).toInt() & Qt::AlignRight) != 0;
+  painter->drawStaticText(atRight ? area.right() + 1 - qRound(text.size().width()) : area.left(),
+                          area.top() + (area.height() - option.fontMetrics.height()) / 2, text);
   painter->restore();
+}
+
+const QStaticText& LayerDelegate::laidOut(const QString& text, int width, Qt::TextElideMode elision,
+                                          const QFont& font) const {
+  if (texts_.size() >= kMostTexts) texts_.clear();
+  QStaticText& shape = texts_[{text, width}];
+  if (shape.text().isEmpty() && !text.isEmpty()) {
+    shape.setTextFormat(Qt::PlainText);
+    shape.setText(QFontMetrics(font).elidedText(QString(text).replace('\n', ' '), elision, width));
+    shape.prepare({}, font);
+  }
+  return shape;
 }
 
 }  // namespace quantscope

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <QHash>
+#include <QStaticText>
 #include <QStyledItemDelegate>
+#include <utility>
 
 namespace quantscope {
 
@@ -12,6 +15,13 @@ class LayerDelegate : public QStyledItemDelegate {
 
   void paint(QPainter* painter, const QStyleOptionViewItem& option,
              const QModelIndex& index) const override;
+
+ private:
+  const QStaticText& laidOut(const QString& text, int width, Qt::TextElideMode elision,
+                             const QFont& font) const;
+
+  /// By text and width. Most cells stay as they are, and laying one out costs more than drawing it.
+  mutable QHash<std::pair<QString, int>, QStaticText> texts_;
 };
 
 }  // namespace quantscope

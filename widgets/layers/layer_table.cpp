@@ -236,8 +236,7 @@ void LayerTable::fitColumns() {
   }
 
   // The name takes what it needs, and the bar what is left.
-  const int bar =
-      std::clamp(room - nameWidth_ - 20, leastBar, 2 * leastBar);
+  const int bar = std::clamp(room - nameWidth_ - 20, leastBar, 2 * leastBar);
   widths[LayerModel::Sqnr] = bar;
   widths[LayerModel::Name] = std::max(room - bar, widthOf(kLeastName));
   for (int column = 0; column < LayerModel::ColumnCount; ++column) {

@@ -9,13 +9,13 @@ namespace {
 
 constexpr std::array<QRgb, 9> kViridis{0x440154, 0x472d7b, 0x3b528b, 0x2c728e, 0x21918c,
                                        0x28ae80, 0x5ec962, 0xaddc30, 0xfde725};
-constexpr int kSteps = kViridis.size() - 1;
+constexpr int kColorSteps = kViridis.size() - 1;
 
 }  // namespace
 
 QRgb magnitudeColor(double share) {
-  const double position = share > 0 ? std::min(share, 1.0) * kSteps : 0;
-  const int below = std::min(static_cast<int>(position), kSteps - 1);
+  const double position = share > 0 ? std::min(share, 1.0) * kColorSteps : 0;
+  const int below = std::min(static_cast<int>(position), kColorSteps - 1);
   const auto mixed = [&](int (*channel)(QRgb)) {
     const int low = channel(kViridis[below]);
     return low + static_cast<int>((position - below) * (channel(kViridis[below + 1]) - low));
@@ -26,8 +26,8 @@ QRgb magnitudeColor(double share) {
 void paintColorBar(QPainter& painter, const QRect& bar) {
   QLinearGradient gradient(bar.bottomLeft(),
                            bar.height() > bar.width() ? bar.topLeft() : bar.bottomRight());
-  for (int step = 0; step <= kSteps; ++step) {
-    gradient.setColorAt(static_cast<double>(step) / kSteps, QColor(kViridis[step]));
+  for (int step = 0; step <= kColorSteps; ++step) {
+    gradient.setColorAt(static_cast<double>(step) / kColorSteps, QColor(kViridis[step]));
   }
   painter.fillRect(bar, gradient);
 }

@@ -2,6 +2,8 @@
 
 #include <qcustomplot.h>
 
+#include <QPaintEngine>
+#include <QPainterPath>
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -11,8 +13,6 @@
 
 namespace quantscope {
 namespace {
-
-enum Outline { CurrentOutline, PinnedOutline, OutlineCount };
 
 /// Beyond so many bars, gaps between them would only shimmer.
 constexpr std::size_t kMostSeparateBars = 32;
@@ -42,6 +42,18 @@ void scaleAxis(QCPAxis& axis, const QCPRange& range, bool logarithmic, int ticks
   axis.ticker()->setTickCount(ticks);
 }
 
+bool areAlike(const Bars& one, const Bars& other) {
+  return one.total == other.total && one.edges == other.edges && one.percents == other.percents;
+}
+
+/// Qt fills with a translucent colour many times as slowly, and on threads that it waits for.
+QColor onSurface(const QColor& color, float opacity) {
+  const auto mix = [opacity](float over, float under) { return std::lerp(under, over, opacity); };
+  const QColor& surface = theme().surface;
+  return QColor::fromRgbF(mix(color.redF(), surface.redF()), mix(color.greenF(), surface.greenF()),
+                          mix(color.blueF(), surface.blueF()));
+}
+
 std::optional<std::size_t> barAt(const Bars& bars, double key) {
   const auto above = std::upper_bound(bars.edges.begin(), bars.edges.end(), key);
   if (above == bars.edges.begin() || above == bars.edges.end()) return std::nullopt;
@@ -52,27 +64,27 @@ std::optional<std::size_t> barAt(const Bars& bars, double key) {
 
 HistogramPlot::HistogramPlot(const QString& name, Look look)
     : Plot(name, look.title, look.explanation), look_(std::move(look)) {
-  for (int graph = 0; graph < OutlineCount; ++graph)
-    canvas().addGraph()->setAdaptiveSampling(false);
   setFocusPolicy(Qt::TabFocus);
   canvas().xAxis->setLabel(look_.xLabel);
   canvas().yAxis->setLabel(look_.yLabel);
 }
 
 void HistogramPlot::setBars(Bars bars, const QString& whyEmpty, std::vector<Marker> markers) {
+  setPlaceholder(bars.edges.empty() ? whyEmpty : QString());
+  if (areAlike(bars, bars_) && std::ranges::equal(markers, markers_, {}, &Marker::at, &Marker::at))
+    return;
   bars_ = std::move(bars);
   markers_ = std::move(markers);
-  setPlaceholder(bars_.edges.empty() ? whyEmpty : QString());
   redraw();
 }
 
 void HistogramPlot::setPinnedBars(Bars bars, const QString& pinnedName,
                                   const QString& currentName) {
-  if (bars.edges.empty() && pinned_.edges.empty()) return;
-  pinned_ = std::move(bars);
-  setLegend(pinned_.edges.empty()
+  setLegend(bars.edges.empty()
                 ? Legend()
                 : Legend{{pinnedName, Mark::Line}, {currentName, Mark::Area, look_.color}});
+  if (areAlike(bars, pinned_)) return;
+  pinned_ = std::move(bars);
   redraw();
 }
 
@@ -89,38 +101,7 @@ void HistogramPlot::setStale(bool stale) {
 }
 
 void HistogramPlot::draw() {
-  canvas().clearItems();
-  for (int graph = 0; graph < OutlineCount; ++graph) canvas().graph(graph)->data()->clear();
-  if (bars_.edges.empty()) return;
-  scaleAxes();
-  outline(CurrentOutline, bars_);
-  outline(PinnedOutline, pinned_);
-  canvas().graph(CurrentOutline)->setPen(Qt::NoPen);
-  canvas()
-      .graph(CurrentOutline)
-      ->setBrush(withOpacity(look_.color, stale_ ? kStaleOpacity : 0.85F));
-  canvas().graph(PinnedOutline)->setPen(theme().text);
-  canvas().graph(PinnedOutline)->setAntialiased(false);
-  drawMarkers();
-}
-
-/// One outline is much cheaper than QCPBars.
-void HistogramPlot::outline(int graph, const Bars& bars) {
-  const bool separate = look_.axis == Axis::Indexed && bars.percents.size() <= kMostSeparateBars;
-  const double gap = separate && graph == CurrentOutline ? 0.1 : 0;
-  const double floor = canvas().yAxis->range().lower;
-  QVector<double> keys;
-  QVector<double> values;
-  for (std::size_t bar = 0; bar < bars.percents.size(); ++bar) {
-    const double left = bars.edges[bar] + gap;
-    const double right = bars.edges[bar + 1] - gap;
-    const double height = std::max(bars.percents[bar], floor);
-    const bool rises = graph == CurrentOutline || bar == 0;
-    const bool falls = graph == CurrentOutline || bar + 1 == bars.percents.size();
-    keys << left << left << right << right;
-    values << (rises ? floor : height) << height << height << (falls ? floor : height);
-  }
-  canvas().graph(graph)->setData(keys, values, true);
+  if (!bars_.edges.empty()) scaleAxes();
 }
 
 void HistogramPlot::scaleAxes() {
@@ -147,29 +128,70 @@ void HistogramPlot::scaleAxes() {
   scaleAxis(*canvas().yAxis, heights, logarithmicHeights_, 3);
 }
 
-void HistogramPlot::drawMarkers() {
-  const QColor color = withOpacity(theme().text, stale_ ? kStaleOpacity : 0.8F);
-  const QFont font = scaledFont(0.85);
-  int level = 0;
-  for (const Marker& marker : markers_) {
-    auto* line = new QCPItemLine(&canvas());
-    line->setPen(QPen(withOpacity(color, 0.5F), 1, Qt::DotLine));
-    line->setAntialiased(false);
-    for (QCPItemPosition* end : {line->start, line->end}) {
-      end->setTypeY(QCPItemPosition::ptAxisRectRatio);
-      end->setCoords(marker.at, end == line->start ? 0 : 1);
+void HistogramPlot::paint(QPainter& painter) const {
+  if (bars_.edges.empty()) return;
+  painter.setClipRect(plotArea());
+  painter.setRenderHint(QPainter::Antialiasing, false);
+  paintBars(painter);
+  paintPinnedOutline(painter);
+  paintMarkers(painter);
+}
+
+/// On whole pixels, and at least one wide.
+QRect HistogramPlot::boxOf(const Bars& bars, std::size_t bar, double gap) const {
+  const double height = std::max(bars.percents[bar], canvas().yAxis->range().lower);
+  const QPoint corner = toPixel(bars.edges[bar] + gap, height).toPoint();
+  const int right = qRound(canvas().xAxis->coordToPixel(bars.edges[bar + 1] - gap));
+  return {corner, QSize(std::max(1, right - corner.x()), plotArea().bottom() - corner.y())};
+}
+
+void HistogramPlot::paintBars(QPainter& painter) const {
+  const bool separate = look_.axis == Axis::Indexed && bars_.percents.size() <= kMostSeparateBars;
+  const QColor color = onSurface(look_.color, stale_ ? kStaleOpacity : 0.85F);
+  // Rectangles are much quicker than a path, but in a scalable picture seams would show.
+  const bool raster = painter.paintEngine()->type() == QPaintEngine::Raster;
+  QPainterPath all;
+  all.setFillRule(Qt::WindingFill);
+  for (std::size_t bar = 0; bar < bars_.percents.size(); ++bar) {
+    const QRect box = boxOf(bars_, bar, separate ? 0.1 : 0);
+    if (raster) {
+      painter.fillRect(box, color);
+    } else {
+      all.addRect(box);
     }
+  }
+  if (!raster) painter.fillPath(all, color);
+}
+
+void HistogramPlot::paintPinnedOutline(QPainter& painter) const {
+  if (pinned_.edges.empty()) return;
+  QPolygon outline;
+  for (std::size_t bar = 0; bar < pinned_.percents.size(); ++bar) {
+    const QRect box = boxOf(pinned_, bar, 0);
+    outline << box.topLeft() << box.topRight() + QPoint(1, 0);
+  }
+  outline.prepend({outline.front().x(), plotArea().bottom()});
+  outline.append({outline.back().x(), plotArea().bottom()});
+  painter.setPen(theme().text);
+  painter.drawPolyline(outline);
+}
+
+void HistogramPlot::paintMarkers(QPainter& painter) const {
+  const QColor color = withOpacity(theme().text, stale_ ? kStaleOpacity : 0.8F);
+  const QRect area = plotArea();
+  const QFontMetrics metrics = painter.fontMetrics();
+  int baseline = area.top() + metrics.ascent();
+  for (const Marker& marker : markers_) {
+    const int x = qRound(canvas().xAxis->coordToPixel(marker.at));
+    painter.setPen(QPen(withOpacity(color, 0.5F), 1, Qt::DotLine));
+    painter.drawLine(x, area.top(), x, area.bottom());
     if (marker.label.isEmpty()) continue;
 
     // Each label gets its own height, as the lines may lie close together.
-    auto* text = new QCPItemText(&canvas());
-    const bool nearEnd = marker.at > 0.6 * canvas().xAxis->range().upper;
-    text->position->setParentAnchor(line->start);
-    text->position->setCoords(nearEnd ? -2 : 2, level++ * QFontMetrics(font).height());
-    text->setPositionAlignment(Qt::AlignTop | (nearEnd ? Qt::AlignRight : Qt::AlignLeft));
-    text->setText(marker.label);
-    text->setFont(font);
-    text->setColor(color);
+    const int width = metrics.horizontalAdvance(marker.label);
+    painter.setPen(color);
+    painter.drawText(x + 3 + width > area.right() ? x - 2 - width : x + 3, baseline, marker.label);
+    baseline += metrics.height();
   }
 }
 

@@ -52,14 +52,17 @@ class HistogramPlot : public Plot {
 
  protected:
   void draw() override;
+  void paint(QPainter& painter) const override;
   void paintOverlay(QPainter& painter) const override;
   QString describe(QPointF point) const override;
   void keyPressEvent(QKeyEvent* event) override;
 
  private:
   void scaleAxes();
-  void outline(int graph, const Bars& bars);
-  void drawMarkers();
+  QRect boxOf(const Bars& bars, std::size_t bar, double gap) const;
+  void paintBars(QPainter& painter) const;
+  void paintPinnedOutline(QPainter& painter) const;
+  void paintMarkers(QPainter& painter) const;
 
   Look look_;
   Bars bars_;

@@ -39,6 +39,9 @@ void paintMark(QPainter& painter, QPointF centre, Mark mark, const QColor& color
     case Mark::Area:
       painter.fillRect(wide, color);
       break;
+    case Mark::Dashes:
+      painter.setPen(QPen(color, 1, Qt::DashLine));
+      [[fallthrough]];
     case Mark::Line:
       painter.drawLine(QLineF(wide.left(), centre.y(), wide.right(), centre.y()));
       break;
@@ -52,6 +55,17 @@ void paintMark(QPainter& painter, QPointF centre, Mark mark, const QColor& color
     case Mark::Cross:
       painter.drawLine(box.topLeft(), box.bottomRight());
       painter.drawLine(box.bottomLeft(), box.topRight());
+      break;
+    case Mark::Square:
+      painter.fillRect(box, color);
+      break;
+    case Mark::Diamond:
+      painter.translate(centre);
+      painter.rotate(45);
+      painter.fillRect(box.translated(-centre), color);
+      break;
+    case Mark::Frame:
+      painter.drawRect(box);
       break;
     case Mark::LeftPart:
     case Mark::RightPart:
@@ -67,6 +81,10 @@ void paintMark(QPainter& painter, QPointF centre, Mark mark, const QColor& color
 void paintPick(QPainter& painter, QPointF centre) {
   paintMark(painter, centre, Mark::Dot, okabe_ito::kOrange, 4.5);
   paintMark(painter, centre, Mark::Ring, theme().text, 4.5);
+}
+
+void paintPinned(QPainter& painter, QPointF centre) {
+  paintMark(painter, centre, Mark::Frame, theme().text, 7.5);
 }
 
 }  // namespace quantscope

@@ -11,7 +11,19 @@ class QRect;
 namespace quantscope {
 
 /// Shapes tell series apart where colours do not.
-enum class Mark { Area, Line, Dot, Ring, Cross, LeftPart, RightPart };
+enum class Mark {
+  Area,
+  Line,
+  Dashes,
+  Dot,
+  Ring,
+  Cross,
+  Square,
+  Diamond,
+  Frame,
+  LeftPart,
+  RightPart
+};
 
 struct LegendEntry {
   QString text;
@@ -30,6 +42,9 @@ void paintMark(QPainter& painter, QPointF centre, Mark mark, const QColor& color
 
 /// The mark of the picked weight, which is the same in every plot.
 void paintPick(QPainter& painter, QPointF centre);
+
+/// The mark of the pinned setting, in plots where a setting is one point.
+void paintPinned(QPainter& painter, QPointF centre);
 
 /// What legends call the two settings that are compared.
 inline constexpr auto kPinnedName = "A (pinned)";

@@ -149,16 +149,24 @@ void Plot::replotWhenPainted() {
   canvas_->update();
 }
 
-void Plot::replotNow() {
-  outdated_ = false;
+void Plot::catchUp() {
+  // The window may have moved to a screen of another density.
+  outdated_ |= !qFuzzyCompare(canvas_->bufferDevicePixelRatio(), devicePixelRatioF());
+  canvas_->setBufferDevicePixelRatio(devicePixelRatioF());
   canvas_->setAttribute(Qt::WA_UpdatesDisabled);  // Or it would ask to be painted once more.
-  canvas_->replot(QCustomPlot::rpQueuedRefresh);
+  if (outdated_) {
+    canvas_->replot(QCustomPlot::rpQueuedRefresh);
+  } else if (overlayOutdated_) {
+    canvas_->layer("overlay")->replot();
+  }
+  outdated_ = false;
+  overlayOutdated_ = false;
   canvas_->setAttribute(Qt::WA_UpdatesDisabled, false);
 }
 
 void Plot::redrawOverlay() {
-  if (outdated_ || !canvas_->isVisible()) return replotWhenPainted();
-  canvas_->layer("overlay")->replot();
+  overlayOutdated_ = true;
+  canvas_->update();
 }
 
 void Plot::paintEvent(QPaintEvent*) {
@@ -179,7 +187,7 @@ void Plot::changeEvent(QEvent* event) {
 }
 
 bool Plot::eventFilter(QObject* watched, QEvent* event) {
-  if (event->type() == QEvent::Paint && outdated_) replotNow();
+  if (event->type() == QEvent::Paint) catchUp();
   if (event->type() != QEvent::ToolTip) return QWidget::eventFilter(watched, event);
   const auto* help = static_cast<QHelpEvent*>(event);
   QToolTip::showText(help->globalPos(), describe(help->pos()), canvas_);

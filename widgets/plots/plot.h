@@ -76,7 +76,7 @@ class Plot : public QWidget {
  private:
   void styleAxes();
   void replotWhenPainted();
-  void replotNow();
+  void catchUp();
 
   QHBoxLayout* heading_;
   QLabel* note_;
@@ -87,6 +87,7 @@ class Plot : public QWidget {
   QMargins margins_{0, 5, 8, 0};
   bool styled_ = false;
   bool outdated_ = true;  ///< Whether the canvas' buffers lag behind its graphs.
+  bool overlayOutdated_ = false;
 };
 
 }  // namespace quantscope

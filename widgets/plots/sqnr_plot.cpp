@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <utility>
 
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -95,9 +96,12 @@ void SqnrPlot::draw() {
     lowest = std::min(lowest, *sqnr);
     highest = std::max(highest, *sqnr);
   }
-  setLegend(points[Pinned].isEmpty() ? Legend()
-                                     : Legend{{kPinnedName, Mark::Cross, theme().muted},
-                                              {kCurrentName, Mark::Dot, theme().accent}});
+  Legend key;
+  if (!points[Pinned].isEmpty()) {
+    key = {{kPinnedName, Mark::Cross, theme().muted}, {kCurrentName, Mark::Dot, theme().accent}};
+  }
+  key.push_back({"Overall", Mark::Dashes, theme().muted});
+  setLegend(std::move(key));
 
   const auto count = static_cast<double>(store_.size());
   const QCPRange across(-0.5 - 0.02 * count, 1.02 * count - 0.5);
@@ -107,7 +111,6 @@ void SqnrPlot::draw() {
   if (const auto overall =
           store_.isComplete() ? store_.totals()->statistics.sqnrDb() : std::nullopt) {
     points[Overall] = {{across.lower, *overall}, {across.upper, *overall}};
-    setNote(note() + ", overall dashed");
   }
   for (int graph = 0; graph < GraphCount; ++graph) {
     canvas().graph(graph)->data()->set(points[static_cast<std::size_t>(graph)], true);

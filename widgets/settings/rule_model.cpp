@@ -9,7 +9,7 @@
 namespace quantscope {
 namespace {
 
-constexpr std::array<std::pair<const char*, const char*>, RuleModel::ColumnCount> kHeadings{{
+constexpr std::array<std::pair<const char*, const char*>, RuleModel::ColumnCount> kRuleHeadings{{
     {"Pattern",
      "Matches whole names. * stands for any characters, ? for one, and [0-3] for one of these."},
     {"Scheme", "What the matching tensors get."},
@@ -68,7 +68,7 @@ QVariant RuleModel::useAt(std::size_t rule, int role) const {
 
 QVariant RuleModel::headerData(int section, Qt::Orientation orientation, int role) const {
   if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount) return {};
-  const auto& [title, explanation] = kHeadings[static_cast<std::size_t>(section)];
+  const auto& [title, explanation] = kRuleHeadings[static_cast<std::size_t>(section)];
   if (role == Qt::DisplayRole) return title;
   if (role == Qt::ToolTipRole) return plainToolTip({explanation});
   if (role != Qt::TextAlignmentRole) return {};

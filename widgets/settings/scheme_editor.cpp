@@ -64,8 +64,12 @@ QComboBox* comboBox(const QString& name) {
 }
 
 void fill(QComboBox& box, const QStringList& items, int current) {
-  box.clear();
-  box.addItems(items);
+  QStringList listed;
+  for (int item = 0; item < box.count(); ++item) listed << box.itemText(item);
+  if (listed != items) {
+    box.clear();
+    box.addItems(items);
+  }
   box.setCurrentIndex(current);
 }
 

@@ -3,6 +3,7 @@
 #include <qcustomplot.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/sweep/sweep.h"
 #include "widgets/common/segmented_control.h"
@@ -62,14 +63,15 @@ SweepPlot::SweepPlot()
   redraw();
 }
 
-void SweepPlot::setDots(std::vector<Dot> dots) {
+void SweepPlot::setDots(std::vector<Dot> dots, std::optional<Spot> pinned) {
+  pinned_ = std::move(pinned);
   dots_ = std::move(dots);
   std::ranges::stable_sort(dots_, {}, &Dot::bits);
   redraw();
 }
 
-QPointF SweepPlot::pointOf(const Dot& dot) const {
-  return toPixel(dot.bits, heightOf(dot.bits, dot.sqnrDb));
+QPointF SweepPlot::pointOf(const Spot& spot) const {
+  return toPixel(spot.bits, heightOf(spot.bits, spot.sqnrDb));
 }
 
 double SweepPlot::heightOf(double bits, double sqnrDb) const {
@@ -80,18 +82,22 @@ void SweepPlot::draw() {
   setPlaceholder(dots_.empty() ? "No error has been measured." : QString());
   if (dots_.empty()) return;
   // The usual span from the start, so that the axes hold still while results come.
-  const QCPRange bits(std::min(dots_.front().bits, 2.0) - 0.3,
-                      std::max(dots_.back().bits, 9.0) + 0.3);
+  const double pinnedBits = pinned_ ? pinned_->bits : 2;
+  const QCPRange bits(std::min({dots_.front().bits, pinnedBits, 2.0}) - 0.3,
+                      std::max({dots_.back().bits, pinnedBits, 9.0}) + 0.3);
   const auto bound = [this](double at) { return heightOf(at, gaussianBoundDb(at)); };
   QCPRange heights(bound(bits.lower), bound(bits.upper));
   for (const Dot& dot : dots_) heights.expand(heightOf(dot.bits, dot.sqnrDb));
+  if (pinned_) heights.expand(heightOf(pinned_->bits, pinned_->sqnrDb));
   const double margin = std::max(0.05 * heights.size(), 0.5);
   canvas().xAxis->setRange(bits);
   canvas().yAxis->setRange(heights.lower - margin, heights.upper + margin);
   canvas().yAxis->setLabel(showsGap_ ? "SQNR less the bound (dB)" : "SQNR (dB)");
   canvas().graph()->setData({bits.lower, bits.upper}, {bound(bits.lower), bound(bits.upper)}, true);
   canvas().graph()->setPen(QPen(theme().muted, 1, Qt::DashLine));
-  setLegend({{"Gaussian bound", Mark::Line, theme().muted}});
+  Legend key{{"Gaussian bound", Mark::Dashes, theme().muted}};
+  if (pinned_) key.insert(key.end(), {{kPinnedName, Mark::Frame}, {kCurrentName, Mark::Ring}});
+  setLegend(std::move(key));
 }
 
 void SweepPlot::paint(QPainter& painter) const {
@@ -130,12 +136,15 @@ void SweepPlot::paintOverlay(QPainter& painter) const {
   for (const Dot& dot : dots_) {
     if (dot.current) paintMark(painter, pointOf(dot), Mark::Ring, theme().text, 7);
   }
+  if (pinned_) paintPinned(painter, pointOf(*pinned_));
   if (const Dot* dot = focusedDot()) paintPick(painter, pointOf(*dot));
 }
 
 QString SweepPlot::describe(QPointF point) const {
   const Dot* dot = dotAt(point);
-  return dot != nullptr ? plainToolTip(dot->tip) : QString();
+  QStringList lines = dot != nullptr ? dot->tip : QStringList();
+  if (pinned_ && QLineF(point, pointOf(*pinned_)).length() < kReachPixels) lines << pinned_->tip;
+  return plainToolTip(lines);
 }
 
 void SweepPlot::keyPressEvent(QKeyEvent* event) {

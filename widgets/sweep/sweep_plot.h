@@ -14,22 +14,26 @@ class SweepPlot : public Plot {
   Q_OBJECT
 
  public:
-  struct Dot {
-    Scheme scheme;
+  struct Spot {
     double bits = 0;
     double sqnrDb = 0;
     QStringList tip;
+  };
+  struct Dot : Spot {
+    Scheme scheme;
     bool usual = false;  ///< The others are drawn small.
     bool current = false;
   };
 
   SweepPlot();
 
-  void setDots(std::vector<Dot> dots);
+  /// `pinned` is where the pinned setting lies, which need not be any one scheme.
+  void setDots(std::vector<Dot> dots, std::optional<Spot> pinned = {});
+  const std::optional<Spot>& pinned() const { return pinned_; }
 
   /// By bits per weight.
   const std::vector<Dot>& dots() const { return dots_; }
-  QPointF pointOf(const Dot& dot) const;
+  QPointF pointOf(const Spot& spot) const;
 
  signals:
   void chosen(const quantscope::Scheme& scheme);
@@ -49,6 +53,7 @@ class SweepPlot : public Plot {
   void paintKey(QPainter& painter) const;
 
   std::vector<Dot> dots_;
+  std::optional<Spot> pinned_;
   std::optional<Scheme> focused_;
   bool showsGap_ = false;
 };

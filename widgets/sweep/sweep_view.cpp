@@ -11,9 +11,7 @@ namespace quantscope {
 namespace {
 
 QString decibelsText(const SweepPoint& point, int decimals) {
-  if (point.weights == 0) return "kept";
-  const std::optional<double> sqnr = point.sqnrDb();
-  return sqnr ? QString("%1 dB").arg(*sqnr, 0, 'f', decimals) : "exact";
+  return point.weights == 0 ? "kept" : decibelText(point.sqnrDb(), decimals);
 }
 
 QStringList tipOf(const SweepView::Content& content, const Scheme& scheme,
@@ -58,10 +56,20 @@ std::vector<SweepPlot::Dot> dotsOf(const SweepView::Content& content) {
   for (const Scheme& scheme : content.plan.schemes()) {
     const SweepPoint* point = content.find(scheme);
     if (point == nullptr || !point->sqnrDb()) continue;
-    dots.push_back({scheme, point->bitsPerWeight(), *point->sqnrDb(), tipOf(content, scheme, point),
-                    std::ranges::count(content.plan.usual, scheme) > 0, scheme == content.current});
+    dots.push_back({{point->bitsPerWeight(), *point->sqnrDb(), tipOf(content, scheme, point)},
+                    scheme,
+                    std::ranges::count(content.plan.usual, scheme) > 0,
+                    scheme == content.current});
   }
   return dots;
+}
+
+std::optional<SweepPlot::Spot> spotOf(const std::optional<SweepPoint>& pinned) {
+  if (!pinned || !pinned->sqnrDb()) return std::nullopt;
+  const QString tip = QString("%1: %2 at %3 bits")
+                          .arg(kPinnedName, decibelsText(*pinned, 2))
+                          .arg(pinned->bitsPerWeight(), 0, 'f', 2);
+  return SweepPlot::Spot{pinned->bitsPerWeight(), *pinned->sqnrDb(), {tip}};
 }
 
 }  // namespace
@@ -100,7 +108,7 @@ void SweepView::setContent(const Content& content) {
   }
   table_->setCells(columns, rows);
   table_->viewport()->setCursor(adoptable_ ? Qt::PointingHandCursor : Qt::ArrowCursor);
-  plot_->setDots(dotsOf(content));
+  plot_->setDots(dotsOf(content), spotOf(content.pinned));
 }
 
 }  // namespace quantscope

@@ -2,6 +2,7 @@
 
 #include <QWidget>
 #include <functional>
+#include <optional>
 
 #include "engine/sweep/sweep.h"
 #include "engine/sweep/sweep_plan.h"
@@ -22,6 +23,7 @@ class SweepView : public QWidget {
     Choice current;
     bool adoptable = true;
     bool final = false;  ///< What is not measured now never will be.
+    std::optional<SweepPoint> pinned;
   };
 
   SweepView();

@@ -13,6 +13,8 @@
 #include <QTimer>
 #include <ctime>
 #include <fstream>
+#include <functional>
+#include <utility>
 
 #include "app/window/document.h"
 #include "app/window/main_window.h"
@@ -41,6 +43,18 @@ double startOfProcess() {
   return std::stod(field) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
+/// The longest of some events. On a loaded machine only the thread's own time says much.
+struct Stall {
+  void include(const std::function<void()>& event) {
+    const double used = secondsOn(CLOCK_THREAD_CPUTIME_ID);
+    seconds = std::max(seconds, secondsFor(event));
+    busy = std::max(busy, secondsOn(CLOCK_THREAD_CPUTIME_ID) - used);
+  }
+
+  double seconds = 0;
+  double busy = 0;
+};
+
 /// Notes when frames end, and the longest that any one event took.
 class TimedApplication : public QApplication {
  public:
@@ -48,16 +62,15 @@ class TimedApplication : public QApplication {
 
   bool notify(QObject* receiver, QEvent* event) override {
     if (receiver->thread() != thread()) return QApplication::notify(receiver, event);
-    if (event->type() == QEvent::Paint) {
+    if (event->type() == QEvent::Paint && receiver->isWidgetType()) {
       painted_ = true;
       paintedDetail_ |= detail && detail->isAncestorOf(static_cast<QWidget*>(receiver));
     }
     if (handling_) return QApplication::notify(receiver, event);
     handling_ = true;
-    const double start = now();
-    const bool handled = QApplication::notify(receiver, event);
+    bool handled = false;
+    stall.include([&] { handled = QApplication::notify(receiver, event); });
     handling_ = false;
-    longestStall = std::max(longestStall, now() - start);
     if (std::exchange(painted_, false)) lastFrame = now();
     if (std::exchange(paintedDetail_, false)) lastDetailFrame = now();
     return handled;
@@ -78,7 +91,7 @@ class TimedApplication : public QApplication {
   const QWidget* detail = nullptr;  ///< What shows the selected layer.
   double lastFrame = 0;
   double lastDetailFrame = 0;
-  double longestStall = 0;
+  Stall stall;
 
  private:
   bool handling_ = false;
@@ -102,22 +115,21 @@ class WindowBench {
     window_.show();
     while (application_.lastFrame == 0) QApplication::processEvents(QEventLoop::WaitForMoreEvents);
     fmt::print("start to first paint: {:.2f} s\n", application_.lastFrame - startOfProcess());
-    const double stall = longestStallOf([] {});
-    fmt::print("{}; longest stall while opening: {:.1f} ms\n", document_.device()->name,
-               1e3 * stall);
+    follow([] {});
+    fmt::print("computing on {}\n", document_.device()->name);
+    printStall("opening");
   }
 
   void changeSettings() {
     std::vector<double> selected;
     std::vector<double> all;
     std::vector<double> busy;
-    double stall = 0;
     for (int bits = 2; bits <= 8; ++bits) {
       for (const int block : {64, 128}) {  // Each setting is new, so none is remembered.
         const Recipe recipe{parseScheme(fmt::format("int{}:b{}", bits, block))};
         const double start = now();
         const double used = secondsOn(CLOCK_THREAD_CPUTIME_ID);
-        stall = std::max(stall, longestStallOf([&] { document_.setRecipe(recipe); }));
+        follow([&] { document_.setRecipe(recipe); });
         selected.push_back(application_.lastDetailFrame - start);
         all.push_back(application_.lastFrame - start);
         busy.push_back(secondsOn(CLOCK_THREAD_CPUTIME_ID) - used);
@@ -125,13 +137,15 @@ class WindowBench {
     }
     fmt::print(
         "from a change to its last paint: {:.1f} ms for the selected layer, {:.1f} ms for all; "
-        "GUI thread busy for {:.1f} ms, longest stall {:.1f} ms\n",
-        1e3 * medianOf(selected), 1e3 * medianOf(all), 1e3 * medianOf(busy), 1e3 * stall);
+        "GUI thread busy for {:.1f} ms\n",
+        1e3 * medianOf(selected), 1e3 * medianOf(all), 1e3 * medianOf(busy));
+    printStall("those changes");
   }
 
   void useViews() {
     const auto time = [&](const char* what, const std::function<void()>& act) {
-      fmt::print("longest stall, {}: {:.1f} ms\n", what, 1e3 * longestStallOf(act));
+      follow(act);
+      printStall(what);
     };
     const auto change = [&] {
       const bool first = document_.recipe().defaultScheme == parseScheme("int3:b64");
@@ -141,9 +155,10 @@ class WindowBench {
     time("sorting by SQNR", [&] { table->sortByColumn(LayerColumns::Sqnr, Qt::AscendingOrder); });
     time("pinning", [&] { document_.pin(); });
     time("a change, sorted and pinned", change);
-    for (const auto& [page, title] :
-         {std::pair(Page::Explore, "Explore"), {Page::Findings, "Findings"},
-          {Page::Sweep, "Sweep"}, {Page::Rules, "Rules"}}) {
+    for (const auto& [page, title] : {std::pair(Page::Explore, "Explore"),
+                                      {Page::Findings, "Findings"},
+                                      {Page::Sweep, "Sweep"},
+                                      {Page::Rules, "Rules"}}) {
       document_.showPage(Page::Layers);
       time(title, [this, shown = page] { document_.showPage(shown); });
       time("a change there", change);
@@ -151,14 +166,18 @@ class WindowBench {
   }
 
  private:
-  /// Of `act` and all that follows from it.
-  double longestStallOf(const std::function<void()>& act) {
-    application_.longestStall = 0;
-    const double own = secondsFor(act);
+  void printStall(const char* what) {
+    const Stall stall = std::exchange(application_.stall, {});
+    fmt::print("longest stall, {}: {:.1f} ms, {:.1f} ms of CPU time\n", what, 1e3 * stall.seconds,
+               1e3 * stall.busy);
+  }
+
+  /// Does `act`, and waits for all that follows from it.
+  void follow(const std::function<void()>& act) {
+    application_.stall.include(act);
     application_.settle([this] {
       return document_.results().isComplete() && !document_.bridge().isBusy(Bridge::Lane::Jobs);
     });
-    return std::max(own, application_.longestStall);
   }
 
   TimedApplication& application_;

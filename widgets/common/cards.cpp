@@ -1,6 +1,6 @@
-#include "widgets/explore/card.h"
+#include "widgets/common/cards.h"
 
-#include <QLayout>
+#include <QBoxLayout>
 #include <QSplitter>
 
 #include "widgets/common/theme.h"
@@ -15,6 +15,12 @@ QWidget* cardOf(QLayout* content) {
   return card;
 }
 
+QWidget* inCard(std::initializer_list<QWidget*> parts) {
+  auto* column = new QVBoxLayout;
+  for (QWidget* part : parts) column->addWidget(part);
+  return cardOf(column);
+}
+
 QSplitter* sideBySide(const char* name, Qt::Orientation orientation, QWidget* first,
                       QWidget* second, int firstPercent) {
   auto* splitter = new QSplitter(orientation);
@@ -23,8 +29,12 @@ QSplitter* sideBySide(const char* name, Qt::Orientation orientation, QWidget* fi
   splitter->setChildrenCollapsible(false);
   splitter->addWidget(first);
   splitter->addWidget(second);
-  splitter->setSizes({100 * firstPercent, 100 * (100 - firstPercent)});  // Taken as shares.
+  shareRoom(*splitter, firstPercent);
   return splitter;
+}
+
+void shareRoom(QSplitter& splitter, int firstPercent) {
+  splitter.setSizes({100 * firstPercent, 100 * (100 - firstPercent)});  // Taken as shares.
 }
 
 }  // namespace quantscope
