@@ -79,14 +79,21 @@ class SliceQuantizer {
         std::min({blocksPerRun_, grid_.blocksPerRow - first.blockInRow, end - block});
     const Cell last = grid_.cell(block + blocks - 1);
     const Run run{first, blocks, last.firstWeight + last.size - first.firstWeight};
-    loadAt(0, first.firstWeight, run.size);
-    ahead_.aim(job_.weights, first.firstWeight, run.size);
+    // Floats serve where they lie, if there are enough behind them for the loops to overrun.
+    const Weights& all = job_.weights;
+    if (all.type == FloatType::F32 && first.firstWeight + std::ssize(weights_) <= all.count) {
+      loaded_ = static_cast<const float*>(all.data) + first.firstWeight;
+    } else {
+      loaded_ = weights_.data();
+      loops_.widen(all.slice(first.firstWeight, run.size), weights_.data());
+    }
+    loadImportances(0, first.firstWeight, run.size);
+    ahead_.aim(all, first.firstWeight, run.size);
     ahead_.step();
     return run;
   }
 
-  void loadAt(std::size_t place, std::uint32_t firstWeight, std::uint32_t size) {
-    loops_.widen(job_.weights.slice(firstWeight, size), &weights_[place]);
+  void loadImportances(std::size_t place, std::uint32_t firstWeight, std::uint32_t size) {
     if (importances_.empty() || (!fit_.importance && grid_.bandShift == 0)) return;
     if (!fit_.importance) {
       std::fill_n(&importances_[place], size, 1.0F);
@@ -102,13 +109,13 @@ class SliceQuantizer {
   }
 
   Evidence evidenceAt(std::size_t place) const {
-    return {codec_, work_.tree, &weights_[place], &importances_[place],
+    return {codec_, work_.tree, loaded_ + place, &importances_[place],
             fit_.importance || grid_.bandShift != 0};
   }
 
   template <typename Visit>
   void forEachMagnitude(const Run& run, const Visit& visit) {
-    loops_.findExtrema({weights_.data(), run.size, grid_.blockSize}, extrema_.data());
+    loops_.findExtrema({loaded_, run.size, grid_.blockSize}, extrema_.data());
     for (std::uint32_t i = 0; i < run.blocks; ++i) visit(extrema_[i].magnitude());
   }
 
@@ -145,7 +152,7 @@ class SliceQuantizer {
   }
 
   void quantizeBlocks(const Run& run) {
-    const Blocks blocks{weights_.data(), run.size, grid_.blockSize};
+    const Blocks blocks{loaded_, run.size, grid_.blockSize};
     if (grid_.sharesScale) {
       extrema_[0] = {fit_.minimum, fit_.maximum};
     } else {
@@ -168,7 +175,10 @@ class SliceQuantizer {
     std::fill(weights_.begin(), weights_.end(), 0.0F);
     std::fill(importances_.begin(), importances_.end(), 0.0F);
     for (std::uint32_t down = 0; down < height; ++down) {
-      loadAt(std::size_t{down} * kTileSize, tile.firstWeight + down * grid_.columns, tile.size);
+      const std::size_t place = std::size_t{down} * kTileSize;
+      const std::uint32_t firstWeight = tile.firstWeight + down * grid_.columns;
+      loops_.widen(job_.weights.slice(firstWeight, tile.size), &weights_[place]);
+      loadImportances(place, firstWeight, tile.size);
     }
     loops_.findExtrema({weights_.data(), count, count}, extrema_.data());
     chooseScalings({weights_.data(), count, count});
@@ -187,7 +197,7 @@ class SliceQuantizer {
     const SuperFormat& format = *work_.super;
     const auto groupSize = static_cast<std::size_t>(format.groupSize);
     const auto groups = static_cast<std::size_t>(format.groups());
-    const Blocks blocks{weights_.data(), run.size, groupSize};
+    const Blocks blocks{loaded_, run.size, groupSize};
     loops_.findExtrema(blocks, extrema_.data());
     SuperChoice choices[kRunSize / kSuperBlockSize];
     lanes_.searchSuperBlocks(evidenceAt(0), format, extrema_.data(), run.blocks, choices);
@@ -207,18 +217,18 @@ class SliceQuantizer {
   }
 
   void cast(const Run& run) {
-    const void* stored = weights_.data();
-    const float* decoded = weights_.data();
+    const void* stored = loaded_;
+    const float* decoded = loaded_;
     if (codec_.castTo != ScaleType::F32) {
       stored = ranks_.data();
       decoded = decoded_.data();
       const std::int64_t clipped =
-          loops_.cast(codec_.castTo, weights_.data(), run.size,
+          loops_.cast(codec_.castTo, loaded_, run.size,
                       reinterpret_cast<std::uint16_t*>(ranks_.data()), decoded_.data());
       if (meter_) meter_->addClipped(clipped);
     }
     if (meter_) {
-      meter_->addWeights(weights_.data(), decoded, run.size,
+      meter_->addWeights(loaded_, decoded, run.size,
                          job_.chunk.firstWeight + run.first.firstWeight);
     }
     if (job_.planes.empty()) return;
@@ -237,7 +247,7 @@ class SliceQuantizer {
       meter_->addRanks(ranks_.data(), blocks.count, work_.codeCount);
     }
     if (measures_ != Measures::Error) return;
-    const float* importance = &importances_[blocks.weights - weights_.data()];
+    const float* importance = &importances_[blocks.weights - loaded_];
     for (std::size_t i = 0; i < blocks.count; ++i) {
       findings_.sum.addError(importance[i], blocks.weights[i] - decoded_[i], fit_.perUnit);
     }
@@ -304,6 +314,7 @@ class SliceQuantizer {
   ScaleFrame frame_;
   std::uint32_t blocksPerRun_;
   Scratch<float> weights_;
+  const float* loaded_ = weights_.data();  ///< The weights of the run or tile at hand.
   Scratch<float> importances_;
   Scratch<float> decoded_;
   Scratch<std::uint8_t> ranks_;  ///< With room for a cast's 16-bit values.
