@@ -21,6 +21,7 @@ constexpr Module kOuterModules[] = {
     {"embed_tokens", "token_embd", Embedding},
     {"wte", "token_embd", Embedding},
     {"word_embeddings", "token_embd", Embedding},
+    {"shared", "token_embd", Embedding},
     {"lm_head", "output", Head},
     {"wpe", "position_embd"},
     {"norm", "output_norm"},

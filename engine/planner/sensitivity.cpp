@@ -141,12 +141,12 @@ std::vector<Sensitivity> sensitivitiesOf(const Model& model) {
 
   const Ends ends = endsOf(model);
   if (!ends.head) return sensitivities;
-  const std::vector<std::int64_t>& shape = model.tensors()[*ends.head].shape;
+  const TensorInfo& head = model.tensors()[*ends.head];
   const std::optional<double> squares = guessHeadInputSquares(model);
-  // An embedding with no final norm beside it is an encoder's, and no head.
-  if (!squares && ends.head == ends.embedding) return sensitivities;
-  sensitivities[*ends.head].logits = static_cast<double>(shape.front());
-  sensitivities[*ends.head].inputSquares = squares.value_or(static_cast<double>(shape.back()));
+  // An embedding with no final norm beside it is an encoder's, unless it was seen to get inputs.
+  if (!squares && ends.head == ends.embedding && !head.calibration) return sensitivities;
+  sensitivities[*ends.head].logits = static_cast<double>(head.shape.front());
+  sensitivities[*ends.head].inputSquares = squares.value_or(static_cast<double>(head.shape.back()));
   return sensitivities;
 }
 

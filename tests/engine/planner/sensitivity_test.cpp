@@ -57,6 +57,12 @@ TEST(Sensitivity, OnlyADecodersEmbeddingServesAsItsHead) {
   EXPECT_EQ(sensitivitiesOf(*modelWith({{"word_embeddings.weight", {64, 32}}}))[0].logits, 0);
 }
 
+TEST(Sensitivity, AnEmbeddingThatTakesTheHeadsEntryIsTheHead) {
+  const auto t5 = modelWith({{"shared.weight", {64, 32}}});
+  const auto calibrated = Calibrator()(t5, asImatrix({{"lm_head.weight", column(7, 8)}}));
+  EXPECT_EQ(sensitivityOf(*calibrated, "shared.weight").logits, 64);
+}
+
 TEST(Sensitivity, AMassiveInputDoesNotMakeALayerLookHarmless) {
   constexpr auto kDown = "model.layers.0.mlp.down_proj.weight";
   const auto model = modelWith({{kDown, {8, 256}}});
