@@ -10,16 +10,27 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch  # type: ignore[import-not-found, unused-ignore]
 import transformers  # type: ignore[import-not-found, unused-ignore]
+from huggingface_hub.constants import HF_HUB_CACHE  # type: ignore[import-not-found, unused-ignore]
+from safetensors import SafetensorError, safe_open  # type: ignore[import-not-found, unused-ignore]
 from safetensors.torch import save_file  # type: ignore[import-not-found, unused-ignore]
 
 Tensors = dict[str, torch.Tensor]
 
+KINDS = ("imatrix", "activations", "keys_values")  # Of output, as options and metadata name them.
+
 # Which argument of each product is the input. The weights follow it.
 INPUT_POSITIONS = {"linear": 0, "addmm": 1, "bmm": 0, "mm": 0, "matmul": 0, "__matmul__": 0}
+
+
+class Chunk(NamedTuple):
+    """The tokens of one pass through the model."""
+
+    tokens: list[int]
+    answer: list[int]  # What the decoder of an encoder-decoder model writes for them.
 
 
 class Layer:
@@ -98,8 +109,9 @@ def activations_of(layers: dict[str, Layer]) -> Tensors:
 
 
 def keys_and_values_of(output: Any) -> Tensors:
-    """As [tokens, heads, head size]."""
+    """As [tokens, heads, head size]. Those of cross-attention are left out."""
     cache = next((part for part in output.values() if isinstance(part, transformers.Cache)), None)
+    cache = getattr(cache, "self_attention_cache", cache)
     return {
         f"layers.{depth}.{kind}": held[0].transpose(0, 1).cpu()
         for depth, layer in enumerate(getattr(cache, "layers", []))
@@ -108,36 +120,110 @@ def keys_and_values_of(output: Any) -> Tensors:
     }
 
 
-def load_model(options: argparse.Namespace) -> Any:
-    config = transformers.AutoConfig.from_pretrained(options.model)
+def is_encoder_alone(config: Any) -> bool:
+    """Whether the checkpoint is the first half of an encoder-decoder model."""
+    return any(name.endswith("EncoderModel") for name in config.architectures or [])
+
+
+def model_class_for(config: Any) -> Any:
+    """The one with the most of the checkpoint's layers: with its head, where it generates text."""
+    if is_encoder_alone(config):
+        return transformers.AutoModelForTextEncoding
     if getattr(config, "is_encoder_decoder", False):
-        raise SystemExit(
-            "capture: an encoder-decoder model needs pairs of texts, and is not supported"
-        )
+        translates = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+        return transformers.AutoModelForSeq2SeqLM if translates else transformers.AutoModel
     generates = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-    kind = transformers.AutoModelForCausalLM if generates else transformers.AutoModel
-    model = kind.from_pretrained(options.model, dtype=options.dtype).to(options.device).eval()
+    return transformers.AutoModelForCausalLM if generates else transformers.AutoModel
+
+
+def load_model(options: argparse.Namespace) -> Any:
+    try:
+        kind = model_class_for(transformers.AutoConfig.from_pretrained(options.model))
+        model = kind.from_pretrained(options.model, dtype=options.dtype).to(options.device).eval()
+    except (OSError, ValueError) as error:
+        sys.exit(f"capture: transformers cannot load {options.model}: {error}")
+    if model.main_input_name != "input_ids":
+        sys.exit(f"capture: {options.model} reads {model.main_input_name}, not text")
     if hasattr(model, "set_experts_implementation"):
         model.set_experts_implementation("eager")  # The others hide each expert's product.
     return model
 
 
-def chunks_of(options: argparse.Namespace) -> list[list[int]]:
+def read_text(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8")
+    except UnicodeDecodeError as error:
+        sys.exit(f"capture: {path} is not UTF-8, from byte {error.start} on")
+    if not text.strip():
+        sys.exit(f"capture: {path} has no text")
+    return text
+
+
+def chunks_of_text(tokenizer: Any, options: argparse.Namespace) -> list[Chunk]:
+    """Each starts and ends as a whole text would, and is its own answer."""
+    tokens = tokenizer(read_text(options.text), add_special_tokens=False, verbose=False).input_ids
+    probe = tokenizer("a", return_special_tokens_mask=True)
+    first = probe.special_tokens_mask.index(0)
+    end = first + probe.special_tokens_mask.count(0)
+    before, after = probe.input_ids[:first], probe.input_ids[end:]
+    step = max(options.context - len(before) - len(after), 1)
+    pieces = [before + tokens[at : at + step] + after for at in range(0, len(tokens), step)]
+    return [Chunk(piece, piece) for piece in pieces]
+
+
+def chunks_of_pairs(tokenizer: Any, options: argparse.Namespace) -> list[Chunk]:
+    """One for each line of the text, with the same line of the answers."""
+    lines, answers = (
+        read_text(path).rstrip().split("\n") for path in (options.text, options.answers)
+    )
+    if len(lines) != len(answers):
+        sys.exit(
+            f"capture: {options.answers} needs a line for each of the {len(lines)} in "
+            f"{options.text}, but has {len(answers)}"
+        )
+    pairs = tokenizer(lines, text_target=answers, truncation=True, max_length=options.context)
+    return [Chunk(*pair) for pair in zip(pairs.input_ids, pairs.labels, strict=True) if all(pair)]
+
+
+def chunks_for(model: Any, options: argparse.Namespace) -> list[Chunk]:
+    if options.answers and not has_two_stacks(model):
+        sys.exit(f"capture: --answers is for encoder-decoder models, and {options.model} is none")
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
-    text = options.text.read_text(encoding="utf-8")
-    tokens = tokenizer(text, add_special_tokens=False, verbose=False).input_ids
-    start = [token for token in tokenizer("").input_ids[:1] if token == tokenizer.bos_token_id]
-    step = max(options.context - len(start), 1)
-    return [start + tokens[at : at + step] for at in range(0, len(tokens), step)][: options.chunks]
+    cut = chunks_of_pairs if options.answers else chunks_of_text
+    chunks = cut(tokenizer, options)[: options.chunks]
+    longest = getattr(model.config, "max_position_embeddings", None)
+    if longest and any(len(tokens) > longest for chunk in chunks for tokens in chunk):
+        sys.exit(f"capture: the model takes {longest} tokens at most; lower --context")
+    return chunks
 
 
-def save(tensors: Tensors, path: Path | None, kind: str) -> None:
-    if path is None:
-        return
-    if not tensors:
-        sys.exit(f"capture: the model gave nothing to write to {path}")
-    save_file(tensors, path, {f"quantscope.{kind}": "1"})
-    print(f"{path}: {len(tensors)} tensors, {path.stat().st_size / 2**20:.1f} MiB")
+def has_two_stacks(model: Any) -> bool:
+    return bool(getattr(model.config, "is_encoder_decoder", False) and model.can_generate())
+
+
+def decoder_input(model: Any, answer: list[int]) -> torch.Tensor:
+    """Each token of the answer, one place later."""
+    if hasattr(model, "prepare_decoder_input_ids_from_labels"):
+        return model.prepare_decoder_input_ids_from_labels(labels=torch.tensor([answer]))
+    return torch.tensor([[model.generation_config.decoder_start_token_id, *answer[:-1]]])
+
+
+def run_model(model: Any, chunk: Chunk, caches: bool) -> Any:
+    inputs = {"input_ids": torch.tensor([chunk.tokens], device=model.device)}
+    if has_two_stacks(model):
+        # Not as labels, for which some models switch their cache off.
+        inputs["decoder_input_ids"] = decoder_input(model, chunk.answer).to(model.device)
+    return model(**inputs, use_cache=caches and not is_encoder_alone(model.config))
+
+
+def save(files: list[tuple[Path, str, Tensors]]) -> None:
+    """Writes none of the files if one would be empty."""
+    for path, kind, tensors in files:
+        if not tensors:
+            sys.exit(f"capture: the model gave no {kind.replace('_', ' and ')} to write to {path}")
+    for path, kind, tensors in files:
+        save_file(tensors, path, {f"quantscope.{kind}": "1"})
+        print(f"{path}: {len(tensors)} tensors, {path.stat().st_size / 2**20:.1f} MiB")
 
 
 def count(text: str) -> int:
@@ -146,11 +232,27 @@ def count(text: str) -> int:
     return int(text)
 
 
+def files_of_model(model: str) -> list[Path]:
+    """All in its folder, or in its part of the hub's cache, but earlier captures."""
+    cached = Path(HF_HUB_CACHE, "models--" + model.replace("/", "--"))
+    files = Path(model).glob("*") if Path(model).is_dir() else cached.glob("snapshots/*/*")
+    return [file for file in files if not is_capture(file)]
+
+
+def is_capture(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt") as file:
+            return any(f"quantscope.{kind}" in (file.metadata() or {}) for kind in KINDS)
+    except (OSError, SafetensorError):
+        return False
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("model", help="a model folder, or org/name on the Hugging Face hub")
     add("text", type=Path, help="a UTF-8 file of text like that which the model will see")
+    add("--answers", type=Path, metavar="FILE", help="an encoder-decoder's answer to each line")
     add("--imatrix", type=Path, metavar="FILE", help="write the importance matrix")
     add("--activations", type=Path, metavar="FILE", help="write sample inputs of each layer")
     add("--keys-values", type=Path, metavar="FILE", help="write what the KV cache holds")
@@ -162,15 +264,17 @@ def parse_options() -> argparse.Namespace:
     add("--force", action="store_true", help="replace existing files")
     options = parser.parse_args()
 
-    outputs = [path for path in (options.imatrix, options.activations, options.keys_values) if path]
+    outputs = [path for kind in KINDS if (path := getattr(options, kind))]
     if not outputs or len({path.resolve() for path in outputs}) < len(outputs):
         parser.error("give --imatrix, --activations or --keys-values, each with a file of its own")
-    inputs = [
-        Path(options.text),
-        *Path(options.model).glob("*model*"),
-        Path(options.model, "config.json"),
-    ]
+    texts = [path for path in (options.text, options.answers) if path]
+    for path in texts:
+        if not path.exists():
+            parser.error(f"there is no file {path}")
+    inputs = [*texts, *files_of_model(options.model)]
     for path in outputs:
+        if path.is_dir():
+            parser.error(f"{path} is a folder")
         if path.exists() and any(item.exists() and path.samefile(item) for item in inputs):
             parser.error(f"{path} is an input")
         if path.exists() and not options.force:
@@ -183,14 +287,8 @@ def parse_options() -> argparse.Namespace:
 
 
 def capture(options: argparse.Namespace) -> None:
-    chunks = chunks_of(options)
-    if not chunks:
-        sys.exit(f"capture: {options.text} has no text")
     model = load_model(options)
-    longest = getattr(model.config, "max_position_embeddings", None)
-    if longest and len(chunks[0]) > longest:
-        sys.exit(f"capture: the model takes {longest} tokens at most; lower --context")
-
+    chunks = chunks_for(model, options)
     recorder = Recorder(model)
     cached = defaultdict(list)
     for number, chunk in enumerate(chunks):
@@ -199,18 +297,18 @@ def capture(options: argparse.Namespace) -> None:
         recorder.keeps_samples = sampled and options.activations is not None
         caches = sampled and options.keys_values is not None
         with torch.no_grad(), recorder:
-            output = model(torch.tensor([chunk], device=options.device), use_cache=caches)
+            output = run_model(model, chunk, caches)
         for name, held in keys_and_values_of(output).items():
             cached[name].append(held)
 
-    save(importance_of(recorder.layers), options.imatrix, "imatrix")
-    save(activations_of(recorder.layers), options.activations, "activations")
     joined = {name: torch.cat(parts).contiguous() for name, parts in cached.items()}
-    save(joined, options.keys_values, "keys_values")
+    contents = (importance_of(recorder.layers), activations_of(recorder.layers), joined)
+    files = zip((getattr(options, kind) for kind in KINDS), KINDS, contents, strict=True)
+    save([(path, kind, tensors) for path, kind, tensors in files if path])
 
 
 if __name__ == "__main__":
     try:
         capture(parse_options())
-    except (OSError, UnicodeDecodeError) as error:
+    except (OSError, SafetensorError) as error:
         sys.exit(f"capture: {error}")

@@ -14,6 +14,8 @@ PEERS = Path(os.environ.get("QUANTSCOPE_PEERS", HOME))
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
+DISTILGPT2 = "distilbert/distilgpt2"
+T5 = "google-t5/t5-small"
 
 
 def execute(*command):

@@ -1,12 +1,11 @@
 """Output error and weighted error against NumPy in float64, on what the capture script and
 llama-imatrix record."""
 
-import sys
-
+import capture_script
 import gguf
 import llama_cpp
 import numpy as np
-from bench import GPT2, ROOT, SMOLLM2, Table, execute
+from bench import GPT2, SMOLLM2, Table
 from safetensors.numpy import load_file
 from texts import calibration_text
 
@@ -15,9 +14,7 @@ COLUMNS = ["Model", "Scheme", "Device", "Matrices", "Largest deviation"]
 
 
 def capture(bench, model, *options):
-    script = ROOT / "resources/scripts/capture.py"
-    text = calibration_text(bench)
-    execute(sys.executable, script, model, text, "--dtype", "float32", "--force", *options)
+    capture_script.capture(model, calibration_text(bench), *options)
 
 
 def decode(bench, model):
