@@ -1,7 +1,7 @@
 """Planned GGUF files against llama-quantize's mixtures of the same size and importance matrix."""
 
 import llama_cpp
-from bench import GPT2, SMOLLM2, Table
+from bench import DISTILGPT2, GPT2, SMOLLM2, Table
 from texts import calibration_text, evaluation_text
 
 PRESETS = ["Q3_K_M", "Q4_K_M"]
@@ -41,6 +41,7 @@ def run(bench):
     sizes = ["Their bytes", "Planned bytes"]
     kls = ["llama-quantize", "Our preset", "Planned", "Lower by", "Planner's loss"]
     table = Table("Mean KL divergence at llama-quantize's sizes", ["Model", "Preset", *sizes, *kls])
-    for repository in (SMOLLM2, GPT2):
+    # DistilGPT2 is held out: choose no constant of the loss by it.
+    for repository in (SMOLLM2, GPT2, DISTILGPT2):
         compare(bench, repository, table)
     yield table
