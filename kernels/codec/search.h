@@ -100,29 +100,29 @@ QS_INLINE Winner bestProbe(const Judge& judge, int count, const Make& make) {
 QS_INLINE int zigzag(int i) { return (i & 1) == 1 ? (i + 1) >> 1 : -(i >> 1); }
 
 /// Tries scales over the codec's reach, and fits each by least squares to the levels it leads to.
+/// The first round's scales are the same with any effort, and later rounds try those between them.
 template <typename Judge>
-QS_INLINE Line exploreScales(const Codec& codec, const Extrema& extrema, const Judge& judge) {
+QS_INLINE Line exploreScales(const Codec& codec, const Extrema& extrema, const Judge& judge,
+                             int round) {
   // With lopsided levels and a signed scale, the peak may do better at either end.
   const int ends = codec.rule == ScaleRule::SignedPeak ? 2 : 1;
   const float peak = ends == 2 ? extrema.peak() : extrema.magnitude();
   const float stride = (codec.mostReach - codec.leastReach) * static_cast<float>(ends) /
                        static_cast<float>(kMostProbes * codec.effort);
   Line best;
-  for (int round = 0; round < codec.effort; ++round) {
-    judge.template sweep<Detail::ScaleFit>(
-        kMostProbes,
-        [&](int i) {
-          const int place = (round * kMostProbes + i) >> (ends - 1);
-          const float reach = codec.leastReach + stride * static_cast<float>(place);
-          const float level = reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high);
-          return Probe{0, peak / level, level / peak};
-        },
-        [&](int, const Probe& probe, const Moments& sums) {
-          const float stretch = sums.rl / sums.ll;
-          const float error = (sums.rr - stretch * sums.rl) * probe.scale * probe.scale;
-          if (error < best.error) best = {probe.scale + probe.scale * stretch, 0, error};
-        });
-  }
+  judge.template sweep<Detail::ScaleFit>(
+      kMostProbes,
+      [&](int i) {
+        const int place = (i >> (ends - 1)) * codec.effort + round;
+        const float reach = codec.leastReach + stride * static_cast<float>(place);
+        const float level = reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high);
+        return Probe{0, peak / level, level / peak};
+      },
+      [&](int, const Probe& probe, const Moments& sums) {
+        const float stretch = sums.rl / sums.ll;
+        const float error = (sums.rr - stretch * sums.rl) * probe.scale * probe.scale;
+        if (error < best.error) best = {probe.scale + probe.scale * stretch, 0, error};
+      });
   return best;
 }
 
@@ -198,8 +198,8 @@ struct Neighbourhood {
 
 template <bool kMayHaveOffset, typename Judge>
 QS_INLINE Neighbourhood whereToLook(const Codec& codec, const ScaleFrame& frame,
-                                    const Extrema& extrema, const Scaling& rule,
-                                    const Judge& judge) {
+                                    const Extrema& extrema, const Scaling& rule, const Judge& judge,
+                                    int round) {
   if (!codec.nested) {
     if (codec.scaleType == ScaleType::E4M4) return {rule.scaleBits, 0, kMostProbes, 0xFF};
     if (codec.scaleType == ScaleType::E8M0) return {rule.scaleBits, 0, 4, 0xFE};
@@ -209,43 +209,54 @@ QS_INLINE Neighbourhood whereToLook(const Codec& codec, const ScaleFrame& frame,
       return {unraised + 3, 0, 16, 0x7E};
     }
   }
-  const Line line = kMayHaveOffset && codec.hasOffset() ? exploreSpans(codec, extrema, judge)
-                                                        : exploreScales(codec, extrema, judge);
+  const Line line = kMayHaveOffset && codec.hasOffset()
+                        ? exploreSpans(codec, extrema, judge)
+                        : exploreScales(codec, extrema, judge, round);
   if (codec.nested) return {nestedIndex(frame, line.scale) + 1, 0, 8, 0xFF};
   return {roundScale(codec.scaleType, line.scale).bits,
           roundScale(codec.scaleType, line.offset).bits,
           codec.scaleType == ScaleType::BF16 ? 16 : 4};
 }
 
-/// Never has more error than the rule's scaling, which it keeps where squares would not fit an f32.
-template <bool kMayHaveOffset = true, typename Judge>
-QS_INLINE Scaling scalingBySearch(const Codec& codec, const ScaleFrame& frame,
-                                  const Extrema& extrema, const Judge& judge) {
-  const Scaling rule = scalingByRule(codec, frame, extrema);
-  if (rule.fate == Fate::Zero || !squaresSafely(extrema.magnitude())) return rule;
-  const Neighbourhood near = whereToLook<kMayHaveOffset>(codec, frame, extrema, rule, judge);
+/// One round of the search. `held` is the rule's scaling or the winner of the round before.
+template <bool kMayHaveOffset, typename Judge>
+QS_INLINE Scaling challenge(const Codec& codec, const ScaleFrame& frame, const Extrema& extrema,
+                            const Scaling& held, const Judge& judge, int round) {
+  const Neighbourhood near = whereToLook<kMayHaveOffset>(codec, frame, extrema, held, judge, round);
   const float importance = judge.importance();
   Winner winner;
   judge.template sweep<Detail::Error>(
       near.count,
       [&](int i) {
-        const Step step = near.at(codec, frame, rule, i).step;
+        const Step step = near.at(codec, frame, held, i).step;
         return probeOf(step.origin, step.scale);
       },
       [&](int i, const Probe& probe, const Moments& moments) {
         winner(i, probe, moments);
         if (i != 0) return;
-        // Sums and decoding are rounded, so a rival must beat the rule by more than they can be
-        // off.
+        // Sums and decoding are rounded, so a rival must win by more than they can be off.
         const float noise = 0x1p-22F * extrema.magnitude() * sqrtf(importance);
         const float bar = greater(sqrtf(winner.error) * 0.99995F - noise, 0.0F);
         winner.error = bar * bar;
       });
-  if (winner.index == 0) return rule;
-  Scaling scaling = near.at(codec, frame, rule, winner.index);
-  scaling.fate = rule.fate;
+  if (winner.index == 0) return held;
+  Scaling scaling = near.at(codec, frame, held, winner.index);
+  scaling.fate = held.fate;
   normalizeBy(scaling.step, scaling.step.scale, false);
   return scaling;
+}
+
+/// Never has more error than with less effort, or than the rule's scaling, which it keeps where
+/// squares would not fit an f32.
+template <bool kMayHaveOffset = true, typename Judge>
+QS_INLINE Scaling scalingBySearch(const Codec& codec, const ScaleFrame& frame,
+                                  const Extrema& extrema, const Judge& judge) {
+  Scaling best = scalingByRule(codec, frame, extrema);
+  if (best.fate == Fate::Zero || !squaresSafely(extrema.magnitude())) return best;
+  for (int round = 0; round < codec.effort; ++round) {
+    best = challenge<kMayHaveOffset>(codec, frame, extrema, best, judge, round);
+  }
+  return best;
 }
 
 }  // namespace quantscope

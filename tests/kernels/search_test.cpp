@@ -28,6 +28,15 @@ TEST(Search, IsNeverWorseOnAnyInput) {
   }
 }
 
+// A wider search finds a better scale for this block, which as a subnormal f16 is far worse.
+TEST(Search, AWiderOneKeepsWhatTheNarrowerFound) {
+  std::vector<float> values = {86, 93, 92, 87, 92, 90, 85, 94, 98, 90, 94, 92, 91, 99, 89, 94,
+                               89, 89, 95, 89, 92, 91, 93, 90, 94, 90, 92, 91, 89, 88, 91, 85};
+  for (float& value : values) value *= 0x1p-24F;
+  const Tensor block("block", {1, 32}, values);
+  EXPECT_GE(sqnrOf("iq4_nl:search", block), sqnrOf("iq4_nl", block));
+}
+
 TEST(Search, GainsForEveryScheme) {
   const Tensor tensor("weights", {128, 512}, studentValues(65536, 0.02F, 4));
   for (const SchemeType& type : schemeTable()) {

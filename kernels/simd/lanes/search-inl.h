@@ -32,27 +32,25 @@ HWY_INLINE LaneLine untried(Vector scale, Vector offset) {
 }
 
 HWY_INLINE LaneLine exploreScalesInLanes(const Codec& codec, const LaneExtrema& extrema,
-                                         const LaneJudge& judge, std::size_t first) {
+                                         const LaneJudge& judge, std::size_t first, int round) {
   const int ends = codec.rule == ScaleRule::SignedPeak ? 2 : 1;
   const Vector peak = ends == 2 ? extrema.peak() : extrema.magnitude();
   const float stride = (codec.mostReach - codec.leastReach) * static_cast<float>(ends) /
                        static_cast<float>(kMostProbes * codec.effort);
   LaneLine best = untried(splat(0.0F), splat(0.0F));
-  for (int round = 0; round < codec.effort; ++round) {
-    judge.sweepFits(
-        first, kMostProbes,
-        [&](int i) HWY_ATTR {
-          const int place = (round * kMostProbes + i) >> (ends - 1);
-          const float reach = codec.leastReach + stride * static_cast<float>(place);
-          const Vector level = splat(reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high));
-          return LaneProbe{splat(0.0F), peak / level, level / peak};
-        },
-        [&](int, const LaneProbe& probe, const LaneMoments& sums) HWY_ATTR {
-          const Vector stretch = sums.rl / sums.ll;
-          best.keepIfBetter({probe.scale + probe.scale * stretch, splat(0.0F),
-                             (sums.rr - stretch * sums.rl) * probe.scale * probe.scale});
-        });
-  }
+  judge.sweepFits(
+      first, kMostProbes,
+      [&](int i) HWY_ATTR {
+        const int place = (i >> (ends - 1)) * codec.effort + round;
+        const float reach = codec.leastReach + stride * static_cast<float>(place);
+        const Vector level = splat(reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high));
+        return LaneProbe{splat(0.0F), peak / level, level / peak};
+      },
+      [&](int, const LaneProbe& probe, const LaneMoments& sums) HWY_ATTR {
+        const Vector stretch = sums.rl / sums.ll;
+        best.keepIfBetter({probe.scale + probe.scale * stretch, splat(0.0F),
+                           (sums.rr - stretch * sums.rl) * probe.scale * probe.scale});
+      });
   return best;
 }
 
@@ -119,10 +117,11 @@ struct LaneWinner {
 /// The middle of the Neighbourhood.
 HWY_INLINE LaneBits whereToLookInLanes(const Codec& codec, const LaneExtrema& extrema,
                                        const LaneBits& rule, const LaneJudge& judge,
-                                       std::size_t first) {
+                                       std::size_t first, int round) {
   if (codec.scaleType == ScaleType::E4M4) return rule;
-  const LaneLine line = codec.hasOffset() ? exploreSpansInLanes(codec, extrema, judge, first)
-                                          : exploreScalesInLanes(codec, extrema, judge, first);
+  const LaneLine line = codec.hasOffset()
+                            ? exploreSpansInLanes(codec, extrema, judge, first)
+                            : exploreScalesInLanes(codec, extrema, judge, first, round);
   return {roundScales(codec.scaleType, line.scale), roundScales(codec.scaleType, line.offset)};
 }
 
@@ -151,11 +150,11 @@ HWY_FLATTEN inline void searchBlocks(const Evidence& run, std::size_t blockSize,
   const ScaleType type = codec.scaleType;
   const int probes = type == ScaleType::E4M4 ? kMostProbes : (type == ScaleType::BF16 ? 16 : 4);
   const LaneJudge judge(run, blockSize, count);
-  for (std::size_t first = 0; first < count; first += lanes()) {
+  const auto challenge = [&](std::size_t first, int round) HWY_ATTR {
     const LaneExtrema extrema = load(allExtrema + first);
     LaneBits candidates[kMostProbes];
     candidates[0] = {load(scalings.scaleBits + first), load(scalings.offsetBits + first)};
-    const LaneBits middle = whereToLookInLanes(codec, extrema, candidates[0], judge, first);
+    const LaneBits middle = whereToLookInLanes(codec, extrema, candidates[0], judge, first, round);
     LaneWinner winner{candidates[0], splat(0.0F)};
     judge.sweepErrors(
         first, probes,
@@ -176,10 +175,13 @@ HWY_FLATTEN inline void searchBlocks(const Evidence& run, std::size_t blockSize,
     store(best.scale, scalings.scaleBits + first);
     store(scale, scalings.scales + first);
     storeDivisors(scale, false, scalings, first);
-    if (!codec.hasOffset()) continue;
+    if (!codec.hasOffset()) return;
     store(best.offset, scalings.offsetBits + first);
     store(scaleValues(type, best.offset), scalings.offsets + first);
     store(scaleValues(type, best.offset), scalings.origins + first);
+  };
+  for (std::size_t first = 0; first < count; first += lanes()) {
+    for (int round = 0; round < codec.effort; ++round) challenge(first, round);
   }
 }
 
