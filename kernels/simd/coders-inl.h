@@ -39,10 +39,20 @@ HWY_INLINE Vector scaled(Vector level, const Step& step) {
   return hn::Add(hn::Mul(level, splat(step.scale)), splat(step.offset));
 }
 
+/// Adds 1 in the lanes of `mask`, in one instruction with mask registers or without.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> countedUp(Tag tag, hn::Vec<Tag> counts, hn::Mask<Tag> mask) {
+  if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) {
+    return hn::IfThenElse(mask, hn::Add(counts, hn::Set(tag, 1)), counts);
+  }
+  return hn::Sub(counts, hn::VecFromMask(tag, mask));
+}
+
 /// `table[index]` for a table of `size` entries that is padded to whole vectors.
 HWY_INLINE Vector lookUp(const float* table, int size, IntVector index) {
   const auto width = static_cast<int>(lanes());
   if (size > 4 * width) return hn::GatherIndex(Floats(), table, index);
+  if (size <= width) return hn::TableLookupLanes(load(table), hn::IndicesFromVec(Floats(), index));
   const auto lane = hn::IndicesFromVec(Floats(), hn::And(index, splat(width - 1)));
   Vector found = hn::TableLookupLanes(load(table), lane);
   for (int first = width; first < size; first += width) {
@@ -123,14 +133,16 @@ struct CodebookCoder {
   static CodebookCoder of(const Codec& /*codec*/, const SearchTree& tree) { return {&tree}; }
 
   HWY_INLINE Vector choose(Vector normalized, IntVector& code) const {
-    code = splat(0);
-#pragma GCC unroll 5
-    for (int round = 0; round < kBits; ++round) {
-      const float* candidates = tree->thresholds + (1 << round);
-      const Vector threshold =
-          round == 0 ? splat(*candidates) : lookUp(candidates, 1 << round, code);
-      const auto above = hn::RebindMask(Ints(), hn::Gt(normalized, threshold));
-      code = hn::Sub(hn::Add(code, code), hn::VecFromMask(Ints(), above));
+    // Each round waits for the last, so the second is spared the look-up.
+    const float* thresholds = tree->thresholds;
+    auto above = hn::Gt(normalized, splat(thresholds[1]));
+    code = hn::IfThenElseZero(hn::RebindMask(Ints(), above), splat(1));
+#pragma GCC unroll 4
+    for (int round = 1; round < kBits; ++round) {
+      above = hn::Gt(normalized,
+                     round == 1 ? hn::IfThenElse(above, splat(thresholds[3]), splat(thresholds[2]))
+                                : lookUp(thresholds + (1 << round), 1 << round, code));
+      code = countedUp(Ints(), hn::Add(code, code), hn::RebindMask(Ints(), above));
     }
     return lookUp(tree->levels, 1 << kBits, code);
   }

@@ -4,6 +4,7 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <new>
 
 #include "kernels/host_backend.h"
 #include "kernels/simd/slice.h"
@@ -47,6 +48,13 @@ class CpuBackend final : public HostBackend {
     const std::string_view target = simd::loops().name;
     return fmt::format("CPU ({}, {} thread{})", target == "AVX3" ? "AVX-512" : target, threads_,
                        threads_ == 1 ? "" : "s");
+  }
+
+  /// Weights are kept in this, so no vector of them should straddle two cache lines.
+  Buffer allocateStaging(std::int64_t bytes) override {
+    static constexpr std::align_val_t kLine{64};
+    return {static_cast<std::byte*>(::operator new(static_cast<std::size_t>(bytes), kLine)),
+            [](std::byte* memory) { ::operator delete(memory, kLine); }};
   }
 
   std::vector<Profile> profile(std::span<const Weights> jobs) override {

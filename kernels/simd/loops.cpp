@@ -25,12 +25,13 @@ void widenWeights(const Weights& weights, float* out) {
   const hn::Rebind<std::uint16_t, Floats> halves;
   const hn::Rebind<hwy::float16_t, Floats> floats16;
   const auto* in = static_cast<const std::uint16_t*>(weights.data);
+  const bool isHalf = weights.type == FloatType::F16;
   std::size_t i = 0;
   for (; i + lanes() <= count; i += lanes()) {
     const auto stored = hn::LoadU(halves, in + i);
     const auto bits = hn::PromoteTo(Ints(), stored);
     Vector wide = asFloats(hn::ShiftLeft<16>(bits));
-    if (weights.type == FloatType::F16) {
+    if (isHalf) {
       // Highway's portable conversion knows no NaN or Inf.
       const auto special = hn::Eq(hn::And(bits, splat(0x7C00)), splat(0x7C00));
       const auto sign = hn::And(asInts(wide), splat(INT32_MIN));
@@ -123,12 +124,15 @@ HWY_INLINE void chooseInBlocks(const Coder coder, const Blocks blocks, const Sca
       hn::StoreU(hn::TruncateTo(Bytes(), hn::BitCast(words, code)), Bytes(), codes + i);
       if (kDecodes) hn::StoreU(scaled(level, step), Floats(), decoded + i);
     };
-    if (kSize == 0 || step.divides) {
+    if (kSize == 0) {
       for (std::size_t i = 0; i < size; i += lanes()) choose(first + i, step.divides);
-      continue;
-    }
+    } else if (step.divides) {
+#pragma GCC unroll 2
+      for (std::size_t i = 0; i < kSize; i += lanes()) choose(first + i, true);
+    } else {
 #pragma GCC unroll 4
-    for (std::size_t i = 0; i < kSize; i += lanes()) choose(first + i, false);
+      for (std::size_t i = 0; i < kSize; i += lanes()) choose(first + i, false);
+    }
   }
 }
 
@@ -257,17 +261,36 @@ Sums measure(const float* weights, const float* decoded, std::size_t count,
 }
 
 void countFewRanks(const std::uint8_t* ranks, std::size_t count, std::uint32_t* counts) {
-  const hn::CappedTag<std::uint8_t, 64> bytes;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::ScalableTag<std::uint8_t> bytes;
+  const hn::Repartition<std::uint64_t, decltype(bytes)> sums;
   const std::size_t width = hn::Lanes(bytes);
-  const std::size_t whole = count / width * width;
-  for (std::uint8_t rank = 0; rank < kFewRanks; ++rank) {
-    std::size_t found = 0;
-    for (std::size_t i = 0; i < whole; i += width) {
-      found += hn::CountTrue(bytes, hn::Eq(hn::LoadU(bytes, ranks + i), hn::Set(bytes, rank)));
+  while (count >= width) {
+    const std::size_t size = std::min<std::size_t>(count / width, UINT8_MAX) * width;
+    for (int rank = 0; rank < kFewRanks; rank += 4) {
+      auto first = hn::Zero(bytes);
+      auto second = first;
+      auto third = first;
+      auto fourth = first;
+      for (std::size_t i = 0; i < size; i += width) {
+        const auto own = hn::LoadU(bytes, ranks + i);
+        first = countedUp(bytes, first, hn::Eq(own, hn::Set(bytes, rank)));
+        second = countedUp(bytes, second, hn::Eq(own, hn::Set(bytes, rank + 1)));
+        third = countedUp(bytes, third, hn::Eq(own, hn::Set(bytes, rank + 2)));
+        fourth = countedUp(bytes, fourth, hn::Eq(own, hn::Set(bytes, rank + 3)));
+      }
+      // Each total fits 16 bits, so one sum over the lanes serves all four.
+      const auto low = hn::Or(hn::SumsOf8(first), hn::ShiftLeft<16>(hn::SumsOf8(second)));
+      const auto high = hn::Or(hn::SumsOf8(third), hn::ShiftLeft<16>(hn::SumsOf8(fourth)));
+      const std::uint64_t totals =
+          hn::GetLane(hn::SumOfLanes(sums, hn::Or(low, hn::ShiftLeft<32>(high))));
+      for (int i = 0; i < 4; ++i) counts[rank + i] += totals >> (16 * i) & 0xFFFF;
     }
-    counts[rank] += static_cast<std::uint32_t>(found);
+    ranks += size;
+    count -= size;
   }
-  for (std::size_t i = whole; i < count; ++i) ++counts[ranks[i]];
+#endif
+  for (std::size_t i = 0; i < count; ++i) ++counts[ranks[i]];
 }
 
 void decode(const Codec& codec, const LevelTable& levels, const Step& step,

@@ -32,8 +32,7 @@ void RunMeter::addWeights(const float* weights, const float* decoded, std::size_
 }
 
 void RunMeter::addRanks(const std::uint8_t* ranks, std::size_t count, int codeCount) {
-  if (codeCount <= kFewRanks && loops_.lanes >= 8)
-    return loops_.countFewRanks(ranks, count, ranks_[0]);
+  if (codeCount <= kFewRanks) return loops_.countFewRanks(ranks, count, ranks_[0]);
   std::size_t i = 0;
   for (; i + 4 <= count; i += 4) {
 #pragma GCC unroll 4

@@ -66,6 +66,7 @@ Profile profileSlice(const Weights& weights) {
     all.include(extrema.low);
     all.include(extrema.high);
     profile.sumSquares += squares;
+#pragma GCC unroll 8
     for (std::size_t i = 0; i < size; ++i) values.add(run[i]);
   }
   if (profile.nonFinite < profile.count) {
