@@ -24,8 +24,7 @@ void Batch::clear() {
 
 void Batch::cutIntoSlices(Measures measures, int multiprocessors) {
   // More slices even out the load, but each that measures has its counters to clear and flush.
-  // These make whole waves, whether a multiprocessor holds two, three or four thread blocks.
-  const std::int64_t perMultiprocessor = measures == Measures::Errors ? 6 : 24;
+  const std::int64_t perMultiprocessor = measures == Measures::Errors ? 6 : 32;
   const int threads = measures == Measures::Errors ? kAnalyzeThreads : kEncodeThreads;
   std::int64_t weights = 0;
   for (const Job& job : jobs_) weights += std::int64_t{job.grid.rows} * job.grid.columns;

@@ -10,9 +10,6 @@
 
 namespace quantscope::cuda {
 
-/// On each multiprocessor. Loads run ahead, so registers are worth more than threads.
-constexpr int kEvenThreads = 768;
-
 /// One thread's place in an even job.
 struct Seat {
   std::uint32_t unit = 0;
@@ -82,7 +79,7 @@ QS_INLINE constexpr std::uint32_t warpRoom(std::uint32_t unitBytes) {
 }
 
 template <typename Form, typename Pass>
-__global__ __launch_bounds__(Pass::kThreads, kEvenThreads / Pass::kThreads) void quantizeEvenly(
+__global__ __launch_bounds__(Pass::kThreads, Pass::kResidentBlocks) void quantizeEvenly(
     const __grid_constant__ Plan plan, const __grid_constant__ Launch launch) {
   using Coder = CoderOf<Form>;
   Codec codec = plan.codec;
@@ -119,6 +116,10 @@ __global__ __launch_bounds__(Pass::kThreads, kEvenThreads / Pass::kThreads) void
     if (codec.nested) scout.reach(first);
     float weights[kUnit];
     loader.take(weights, warpFirst + Pass::kThreads);
+    // The others are bound by instructions, not by memory.
+    if (Pass::kWrites && Form::kSmallestBlock == kUnit && !codec.nested) {
+      loader.announce(seat.unit + 2 * Pass::kThreads);
+    }
     Extrema extrema = job.shared;
     if (!job.grid.sharesScale) {
       extrema = {};

@@ -56,7 +56,7 @@ class SpreadScout {
 #pragma unroll 2
     for (std::uint32_t first = next_; first < min(next_ + size, end_); first += kThreads) {
       const std::uint32_t own = first + threadIdx.x;
-      asm volatile("prefetch.global.L2 [%0];" : : "l"(unitAt(own + size)));
+      prefetch(unitAt(own + size));
       const float magnitude =
           joinExtrema({0, magnitudeOfUnit(unitAt(own), job_.type)}, false, shift_).high;
       const float spread = largestInWarp(own < end_ ? fabsf(magnitude - job_.factor) : 0);

@@ -38,6 +38,10 @@ __device__ __forceinline__ void incrementShared(std::uint32_t address) {
   asm volatile("red.shared.add.u32 [%0], 1;" : : "r"(address));
 }
 
+__device__ __forceinline__ void prefetch(const void* global) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(global));
+}
+
 __device__ __forceinline__ bool isAligned(const void* pointer, unsigned bytes) {
   return reinterpret_cast<std::uintptr_t>(pointer) % bytes == 0;
 }

@@ -30,6 +30,13 @@ class WarpLoader {
     __pipeline_commit();
   }
 
+  /// Brings a unit as far as the cache. Requests that wait for memory hold up every access to
+  /// shared memory behind them, such as the lookups in a codebook.
+  __device__ void announce(std::uint32_t unit) const {
+    if (unit < endUnit_)
+      prefetch(weights_ + unit * (type_ == FloatType::F32 ? kSize / 4 : kSize / 8));
+  }
+
   /// Takes this lane's unit of the last request, and makes the next if there is one.
   __device__ void take(float (&weights)[kUnit], std::uint32_t nextUnit) const {
     __pipeline_wait_prior(0);
@@ -60,19 +67,11 @@ class WarpLoader {
   /// Lanes past the end get real weights too, as anything else could be NaN.
   template <std::uint32_t kEach>
   __device__ void requestPieces(std::uint32_t firstUnit) const {
-    if (firstUnit + kWarp <= endUnit_) {
-      const uint4* from = weights_ + firstUnit * kEach + threadIdx.x % kWarp;
+    const std::uint32_t place = placeOf<kEach>(threadIdx.x % kWarp);
 #pragma unroll
-      for (std::uint32_t i = 0; i < kEach; ++i) {
-        __pipeline_memcpy_async(room_ + placeOf<kEach>(i * kWarp + threadIdx.x % kWarp),
-                                from + i * kWarp, kLane);
-      }
-      return;
-    }
-#pragma unroll 1
     for (std::uint32_t i = 0; i < kEach; ++i) {
       const std::uint32_t piece = i * kWarp + threadIdx.x % kWarp;
-      __pipeline_memcpy_async(room_ + placeOf<kEach>(piece),
+      __pipeline_memcpy_async(room_ + i * kWarp + (place ^ (i * kWarp / 8 % kEach)),
                               weights_ + min(firstUnit * kEach + piece, endUnit_ * kEach - 1),
                               kLane);
     }
@@ -81,9 +80,10 @@ class WarpLoader {
   template <std::uint32_t kWords>
   __device__ void takePieces(std::uint32_t (&words)[kWords]) const {
     constexpr std::uint32_t kEach = kWords / 4;
+    const std::uint32_t place = placeOf<kEach>(threadIdx.x % kWarp * kEach);
 #pragma unroll
     for (std::uint32_t i = 0; i < kEach; ++i) {
-      const uint4 four = room_[placeOf<kEach>(threadIdx.x % kWarp * kEach + i)];
+      const uint4 four = room_[place ^ i];
       words[4 * i] = four.x;
       words[4 * i + 1] = four.y;
       words[4 * i + 2] = four.z;
