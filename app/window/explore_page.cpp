@@ -2,11 +2,13 @@
 
 #include <QBoxLayout>
 #include <QComboBox>
+#include <QPushButton>
 #include <QSplitter>
 #include <algorithm>
 
 #include "engine/inspect/peers.h"
 #include "widgets/common/cards.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/tensor_title.h"
 #include "widgets/common/wording.h"
@@ -23,7 +25,7 @@ constexpr std::size_t kListedBlocks = 50;
 
 }  // namespace
 
-ExplorePage::ExplorePage(Document& document)
+ExplorePage::ExplorePage(Document& document, QAction* setScheme)
     : document_(document),
       map_(new ModelMapPlot(document.results(), document.pinned(), document.selection())),
       measures_(new QComboBox),
@@ -38,7 +40,7 @@ ExplorePage::ExplorePage(Document& document)
       judging_(document.bridge()),
       decodingPinned_(document.bridge()) {
   setObjectName("explorePage");
-  layOut();
+  layOut(setScheme);
   const ResultStore& store = document.results();
   connect(&store, &ResultStore::modelChanged, this, &ExplorePage::forgetModel);
   connect(&store, &ResultStore::planned, this, &ExplorePage::refreshMap);
@@ -59,7 +61,7 @@ ExplorePage::ExplorePage(Document& document)
   forgetModel();
 }
 
-void ExplorePage::layOut() {
+void ExplorePage::layOut(QAction* setScheme) {
   measures_->setObjectName("mapMeasure");
   measures_->setAccessibleName("The error that colours the map");
   auto* title = new TensorTitle(document_.results(), document_.selection());
@@ -78,9 +80,12 @@ void ExplorePage::layOut() {
   tensorViews->setSpacing(8);
   tensorViews->addWidget(heatMap_, 1);
   tensorViews->addWidget(worstBlocks_);
+  auto* heading = new QHBoxLayout;
+  heading->addWidget(title, 1);
+  if (setScheme) heading->addWidget(buttonFor(*setScheme));
   auto* top = new QVBoxLayout;
   top->setSpacing(2);
-  top->addWidget(title);
+  top->addLayout(heading);
   top->addWidget(verdict_);
   top->addLayout(tensorViews, 1);
   auto* bottom = new QHBoxLayout;

@@ -24,14 +24,15 @@ class ExplorePage : public QWidget {
   Q_OBJECT
 
  public:
-  explicit ExplorePage(Document& document);
+  /// `setScheme` gets a button beside the tensor's name.
+  explicit ExplorePage(Document& document, QAction* setScheme = nullptr);
 
  protected:
   void showEvent(QShowEvent* event) override;
   void hideEvent(QHideEvent* event) override;
 
  private:
-  void layOut();
+  void layOut(QAction* setScheme);
   void forgetModel();
   void forgetTensor();
   void offerMeasures();

@@ -17,6 +17,7 @@
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
+#include "widgets/settings/target_wording.h"
 #include "widgets/share/deviation_table.h"
 
 namespace quantscope {
@@ -136,8 +137,10 @@ void ExportDialog::layOut() {
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(20, 16, 20, 16);
   column->addWidget(form_);
-  column->addWidget(cardOf(plan), 1);
+  planCard_ = cardOf(plan);
+  column->addWidget(planCard_, 1);
   column->addWidget(message_);
+  column->addStretch();
   column->addLayout(buttons);
   message_->setMinimumHeight(2 * fontMetrics().height());
   setMinimumWidth(fontMetrics().horizontalAdvance('0') * 76);
@@ -221,8 +224,8 @@ void ExportDialog::adoptNearest() {
 }
 
 bool ExportDialog::showRefusal() {
-  if (const std::string reason = format().modelRefusal(opened()); !reason.empty()) {
-    showMessage(toQString(format().name) + " cannot hold this model: " + toQString(reason));
+  if (const QString reason = modelRefusalText(format(), opened()); !reason.isEmpty()) {
+    showMessage(reason);
     return true;
   }
   QStringList nearest;
@@ -254,7 +257,9 @@ void ExportDialog::measure() {
   deviationsLabel_->clear();
   deviations_->clear();
   enableControls();
-  if (showRefusal()) return;
+  const bool refused = showRefusal();
+  planCard_->setVisible(!refused);  // The reason takes its place.
+  if (refused) return;
 
   showMessage({});
   progress_->start("Measuring");

@@ -85,6 +85,7 @@ class ExportDialog : public QDialog {
   QCheckBox* strict_;
   QLabel* deviationsLabel_;
   DeviationTable* deviations_;
+  QWidget* planCard_ = nullptr;
   QLabel* message_;
   ProgressStrip* progress_;
   QPushButton* export_;

@@ -5,6 +5,7 @@
 
 #include "engine/analysis/fixed_results.h"
 #include "widgets/common/wording.h"
+#include "widgets/settings/target_wording.h"
 
 namespace quantscope::export_wording {
 namespace {
@@ -30,14 +31,15 @@ QString suggestedName(const Model& model, const Recipe& recipe) {
   const Catalogue& catalogue = model.catalogue();
   const QString title = toQString(catalogue.title).section('/', -1).remove(kExtension);
   if (catalogue.fixed) return asFileName(title + (catalogue.fixed->recipe ? "" : " comparison"));
-  return asFileName(title + ' ' + toQString(shortName(recipe.defaultScheme)).remove("=…"));
+  const QString scheme = toQString(shortName(recipe.defaultScheme)).remove("=…");
+  return asFileName(title + ' ' + scheme + (recipe.rules.empty() ? "" : " mix"));
 }
 
 QString itemText(const Target& target, const Catalogue& model) {
   QString text = toQString(target.name);
   if (!target.extension.empty()) text += " (" + toQString(target.extension) + ')';
   text += " · " + (target.runtimes.empty() ? "Quantscope" : toQString(target.runtimes));
-  return target.modelRefusal(model).empty() ? text : text + " · not for this model";
+  return target.modelRefusal(model).empty() ? text : text + kNotForThisModel;
 }
 
 QString aboutText(const Target& target, const Recipe& recipe) {

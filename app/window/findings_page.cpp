@@ -6,14 +6,14 @@
 
 #include "engine/inspect/scan.h"
 #include "widgets/common/cards.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/tensor_title.h"
-#include "widgets/common/theme.h"
 #include "widgets/explore/finding_list.h"
 
 namespace quantscope {
 
-FindingsPage::FindingsPage(Document& document)
+FindingsPage::FindingsPage(Document& document, QAction* setScheme)
     : document_(document),
       state_(new ElidedLabel("muted")),
       list_(new FindingList),
@@ -21,7 +21,7 @@ FindingsPage::FindingsPage(Document& document)
       feed_(document, *heatMap_),
       job_(document.bridge()) {
   setObjectName("findingsPage");
-  layOut();
+  layOut(setScheme);
   connect(&document.results(), &ResultStore::modelChanged, this, &FindingsPage::forgetModel);
   connect(&document.results(), &ResultStore::changed, this, &FindingsPage::refresh);
   connect(&job_, &Job::failed, state_, &QLabel::setText);
@@ -30,7 +30,7 @@ FindingsPage::FindingsPage(Document& document)
   forgetModel();
 }
 
-void FindingsPage::layOut() {
+void FindingsPage::layOut(QAction* setScheme) {
   state_->setObjectName("findingsState");
   auto* heading = new QHBoxLayout;
   heading->setSpacing(8);
@@ -43,15 +43,14 @@ void FindingsPage::layOut() {
   auto* place = new QHBoxLayout;
   place->addWidget(new TensorTitle(document_.results(), document_.selection()), 1);
   const auto addLink = [&](const char* name, const QString& text, Page page) {
-    auto* link = new QPushButton(text);
-    link->setObjectName(name);
+    QPushButton* link = makeButton(name, text, {}, "link");
     link->setCursor(Qt::PointingHandCursor);
-    setLook(link, "link");
     connect(link, &QPushButton::clicked, this, [this, page] { document_.showPage(page); });
     place->addWidget(link);
   };
   addLink("exploreFinding", "Explore", Page::Explore);
   addLink("findingInTable", "Show in table", Page::Layers);
+  if (setScheme) place->addWidget(buttonFor(*setScheme));
   auto* right = new QVBoxLayout;
   right->addLayout(place);
   right->addWidget(heatMap_, 1);

@@ -17,14 +17,15 @@ class FindingsPage : public QWidget {
   Q_OBJECT
 
  public:
-  explicit FindingsPage(Document& document);
+  /// `setScheme` gets a button beside the tensor's name.
+  explicit FindingsPage(Document& document, QAction* setScheme = nullptr);
 
  protected:
   void showEvent(QShowEvent* event) override;
   void hideEvent(QHideEvent* event) override;
 
  private:
-  void layOut();
+  void layOut(QAction* setScheme);
   void forgetModel();
   void refresh();
   void showFindings(std::vector<Finding> findings);

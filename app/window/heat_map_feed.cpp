@@ -35,7 +35,11 @@ HeatMapFeed::HeatMapFeed(Document& document, HeatMapPlot& plot)
   connect(&delay_, &QTimer::timeout, this, &HeatMapFeed::refresh);
   connect(&document.selection(), &Selection::tensorChanged, this, &HeatMapFeed::showTensor);
   connect(&document.results(), &ResultStore::modelChanged, this, &HeatMapFeed::showTensor);
-  connect(&document.results(), &ResultStore::changed, this, &HeatMapFeed::refreshSoon);
+  connect(&document.results(), &ResultStore::changed, this, [this] {
+    const auto tensor = document_.selection().tensor();
+    if (tensor && document_.results().isStale(*tensor)) plot_.setStale(true);
+    refreshSoon();
+  });
   connect(&document.pinned(), &ResultStore::changed, this, &HeatMapFeed::refreshSoon);
   connect(&plot, &HeatMapPlot::wishChanged, this, &HeatMapFeed::refreshSoon);
   connect(&job_, &Job::failed, &plot, &HeatMapPlot::setMessage);

@@ -164,7 +164,15 @@ void KvPage::connectControls() {
     if (std::exchange(layer_, layer) != layer) showErrors();
   });
 
-  connect(&shaping_, &Job::failed, size_, &KvSizePanel::clearShape);
+  connect(&shaping_, &Job::failed, this, [this](QString why) {
+    // The folder is the open model's, and in a Hugging Face cache it would fill the card.
+    const std::filesystem::path& path = document_.results().model()->catalogue().path;
+    for (const std::filesystem::path& folder : {path, path.parent_path()}) {
+      if (why.startsWith(fromPath(folder / "")) && !folder.empty())
+        why.remove(0, fromPath(folder / "").size());
+    }
+    size_->clearShape(why);
+  });
   for (Job* job : {&opening_, &measuring_, &paging_}) {
     connect(job, &Job::failed, banner_, &Banner::showMessage);
   }

@@ -63,9 +63,9 @@ void MainWindow::layOut() {
   auto* column = new QVBoxLayout;
   column->setContentsMargins(0, 0, 10, 0);
   column->setSpacing(6);
-  column->addWidget(banner_);
   column->addWidget(welcome_);
   column->addWidget(workArea_, 1);
+  column->addWidget(banner_);  // Last, so that it moves no tab or button from under the mouse.
 
   setMenuBar(menus_);
   setStatusBar(status_);

@@ -15,8 +15,14 @@
 #include "widgets/common/wording.h"
 #include "widgets/inspector/inspector.h"
 #include "widgets/layers/layer_table.h"
+#include "widgets/settings/target_wording.h"
 
 namespace quantscope {
+namespace {
+
+constexpr auto kPresetsTitle = "llama.cpp &presets";
+
+}  // namespace
 
 Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QWidget* window)
     : QMenuBar(window),
@@ -123,7 +129,7 @@ void Menus::addRecipeMenu() {
   editing_ << load << save << add(menu, "saveRecipeAs", "Save recipe &as…", "Ctrl+Shift+S", [this] {
     recipeFile_.saveAs();
   });
-  presets_ = menu->addMenu("llama.cpp &presets");
+  presets_ = menu->addMenu(kPresetsTitle);
   for (const std::string_view preset : presetNames()) {
     const QString name = toQString(preset);
     presets_->addAction(name, this, [this, name] { rules_.usePreset(name); });
@@ -216,7 +222,10 @@ void Menus::enableExport() {
 void Menus::enableActions() {
   enableExport();
   for (QAction* action : editing_) action->setEnabled(document_.isEditable());
-  presets_->setEnabled(rules_.takesPresets());
+  const bool takesPresets = rules_.takesPresets();
+  presets_->setEnabled(takesPresets);
+  presets_->setTitle(QString(kPresetsTitle) +
+                     (document_.isEditable() && !takesPresets ? kNotForThisModel : ""));
   copyCommand_->setEnabled(document_.results().model() != nullptr);
 }
 

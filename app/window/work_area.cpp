@@ -81,9 +81,11 @@ void WorkArea::addTabs() {
   addTab("Layers", "Each tensor's error, scales and bytes",
          {Page::Layers, true, [this] { return inspector_; }});
   addTab("Explore", "Where the error lies, from the model down to a block",
-         {Page::Explore, false, [this] { return new ExplorePage(document_); }});
+         {Page::Explore, false,
+          [this] { return new ExplorePage(document_, actions_.onTensors.front()); }});
   addTab("Findings", "What needs attention, the worst first",
-         {Page::Findings, false, [this] { return new FindingsPage(document_); }});
+         {Page::Findings, false,
+          [this] { return new FindingsPage(document_, actions_.onTensors.front()); }});
   addTab("Sweep", "Try many bit widths and block sizes at once",
          {Page::Sweep, true, [this] { return new SweepPage(document_); }});
   addTab("Rules", "Give groups of layers schemes of their own",
@@ -180,6 +182,11 @@ void WorkArea::resetLayout() {
 
 void WorkArea::showTab(int index) {
   Tab& shown = tabs_[static_cast<std::size_t>(index)];
+  // Hiding the focus would hand it to the settings, where the next arrow key changes the target.
+  const QWidget* focused = window()->focusWidget();
+  const bool losesFocus =
+      pages_->isAncestorOf(focused) || (!shown.withTable && beside_->isAncestorOf(focused));
+  if (losesFocus) tabBar_->setFocus();
   for (const Tab& tab : tabs_) {
     if (tab.widget && &tab != &shown) tab.widget->hide();
   }
@@ -191,6 +198,7 @@ void WorkArea::showTab(int index) {
     restoreSplitters(*shown.widget);
   }
   shown.widget->show();
+  if (losesFocus) focusPage();
 }
 
 void WorkArea::showPin() {

@@ -8,6 +8,7 @@
 #include "tests/window/window_fixture.h"
 #include "widgets/budget/budget_plot.h"
 #include "widgets/common/figure.h"
+#include "widgets/plots/label_placer.h"
 
 namespace quantscope::test {
 namespace {
@@ -89,11 +90,72 @@ TEST_F(BudgetTest, ATypedBudgetHoldsAndABadOneChangesNothing) {
   EXPECT_LE(bytes(), 200'000);
 }
 
+TEST_F(BudgetTest, ASchemeChosenElsewhereClearsThePlan) {
+  openFormula();
+  showBudget();
+  typeBudget("3 bits");
+  const QString planned = shown("planSize");
+  type(find("schemeText"), "int7:b16");
+  EXPECT_EQ(shown("planSize"), "–");
+  EXPECT_FALSE(part("planGap").isVisible() || part("planSchemes").isVisible());
+  EXPECT_FALSE(part<BudgetPlot>("budgetPlot").current());
+
+  waitUntil([&] { return results().isComplete() && shown("planSize") != "–"; });
+  EXPECT_NE(shown("planSize"), planned);
+  EXPECT_EQ(part<BudgetPlot>("budgetPlot").current().value().bytes, bytes());
+  EXPECT_EQ(document_.recipe().defaultScheme, parseChoice("int7:b16")) << "the old budget came back";
+}
+
+TEST_F(BudgetTest, AnotherModelClearsTheCurveUntilItIsMeasured) {
+  openFormula();
+  showBudget();
+  typeBudget("3 bits");
+  start({{"other.weight", {64, 256}}}, true);
+  EXPECT_FALSE(slider().isEnabled());
+  EXPECT_EQ(shown("planSize"), "–");
+  EXPECT_THAT(part<Plot>("budgetPlot").placeholder(), Says("Measuring"));
+}
+
+TEST_F(BudgetTest, ThePinnedSettingStaysInThePlot) {
+  openFormula();
+  showBudget();
+  const auto& plot = part<BudgetPlot>("budgetPlot");
+  const Cost first = plot.current().value();
+  click(find("pin"));
+  typeBudget("7 bits");
+  waitUntil([&] { return plot.pinned().has_value(); });
+  EXPECT_EQ(plot.pinned()->bytes, first.bytes);
+  EXPECT_EQ(plot.pinned()->loss, first.loss);
+  EXPECT_LT(plot.current().value().loss, first.loss);
+  EXPECT_THAT(plot.legend(), testing::Contains(LegendEntry{kPinnedName, Mark::Frame}));
+  click(find("pin"));
+  EXPECT_FALSE(plot.pinned());
+}
+
+TEST(LabelPlacer, KeepsTheNamesOfACrowdApart) {
+  const QRectF bounds(0, 0, 400, 300);
+  LabelPlacer placer(bounds);
+  std::vector<QPointF> marks;
+  std::vector<QRectF> taken;
+  for (int at = 0; at < 6; ++at) {
+    marks.emplace_back(200 + 4 * (at % 3), 150 + 3 * at);
+    taken.emplace_back(marks.back() - QPointF(5, 5), QSizeF(10, 10));
+    placer.keepClear(marks.back(), 5);
+  }
+  for (const QPointF mark : marks) {
+    const QRectF box = placer.place(mark, {50, 12}).value().box;
+    EXPECT_TRUE(bounds.contains(box));
+    for (const QRectF& other : taken) EXPECT_FALSE(box.intersects(other));
+    taken.push_back(box);
+  }
+  EXPECT_FALSE(placer.place(marks.front(), {500, 12}));
+}
+
 TEST_F(BudgetTest, AClickOnASchemeGivesAPlanOfNoGreaterSize) {
   openFormula();
   showBudget();
   auto& plot = part<BudgetPlot>("budgetPlot");
-  QTest::qWait(20);  // The plot lays itself out when it is next drawn.
+  plot.repaint();  // It lays itself out when it is drawn.
   const auto mark = std::ranges::find(plot.landmarks(), "q6_k", &Landmark::name);
   ASSERT_NE(mark, plot.landmarks().end());
   replan([&] {

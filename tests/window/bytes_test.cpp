@@ -56,9 +56,8 @@ class PackedBytes : public WindowTest {
       awaitText(view, view.visibleBytes().begin);
       awaitText(view, view.visibleBytes().end - 1);
       const QRectF bit = view.rectOf(run.firstBit);
-      EXPECT_EQ(view.viewport()->grab().toImage().pixelColor(qRound(bit.center().x()),
-                                                             qRound(bit.top()) + 1),
-                fieldColor(run.field));
+      const QPoint inside(qRound(bit.center().x()), qRound(bit.top()) + 1);
+      EXPECT_EQ(view.viewport()->grab().toImage().pixelColor(inside * view.devicePixelRatio()), fieldColor(run.field));
     }
   }
 };

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cmath>
 
 #include "tests/window/explore_fixture.h"
+#include "widgets/settings/scheme_dialog.h"
 
 namespace quantscope::test {
 namespace {
@@ -28,6 +30,80 @@ TEST_F(FindingsView, EachLeadsToItsPlace) {
   ASSERT_TRUE(find("explorePage").isVisible());
   waitForBlock();
   EXPECT_EQ(picked(), kSpike);
+}
+
+class PlantedFindings : public ExploreTest {
+ protected:
+  /// Clicks the first of its kind.
+  Finding go(Finding::Kind kind) {
+    const std::vector<Finding> all = showFindings();
+    const auto found = std::ranges::find(all, kind, &Finding::kind);
+    if (found == all.end()) throw std::runtime_error("no such finding");
+    clickFinding(static_cast<int>(found - all.begin()));
+    return *found;
+  }
+};
+
+TEST_F(PlantedFindings, ScalesLeadToTheirBlocks) {
+  std::vector<Planted> layers = plantedLayers();
+  layers[3].values[777] = 1e7F;  // Its scale is beyond f16.
+  for (std::size_t at = 640; at < 672; ++at) layers[4].values[at] *= 1e-8F;
+  openPlanted(layers);
+
+  go(Finding::Kind::SaturatedScales);
+  EXPECT_EQ(selection_.tensor(), 3);
+  EXPECT_EQ(picked(), 777);
+  go(Finding::Kind::ErasedScales);
+  EXPECT_EQ(selection_.tensor(), 4);
+  EXPECT_EQ(picked() / 32, 640 / 32);
+  click(find("findingInTable"));
+  EXPECT_THAT(find<Plot>("scalePlot").note(), Says("1 saturated low"));
+}
+
+TEST_F(PlantedFindings, AFallbackLeadsToItsRow) {
+  std::vector<Planted> layers = plantedLayers();
+  layers[5] = Planted(layers[5].name, {64, 160});
+  openPlanted(layers);
+  setScheme("q4_k");
+  EXPECT_THAT(go(Finding::Kind::Fallback).title, testing::StartsWith("q4_k falls back to"));
+  EXPECT_EQ(selection_.tensor(), 5);
+  click(find("findingInTable"));
+  EXPECT_EQ(table().currentIndex().row(), 5);
+  EXPECT_THAT(label("remark"), Says("Falls back"));
+}
+
+TEST_F(PlantedFindings, ALayerBehindItsPeersLeadsToTheCause) {
+  std::vector<Planted> layers = plantedLayers();
+  for (const int column : {5, 37, 69, 101}) {
+    layers[2].scaleColumn(column, 8);
+    layers[8].scaleColumn(column, 5);
+  }
+  layers[kFaulty] = Planted(layers[kFaulty].name, {64, 128});
+  openPlanted(layers);
+  EXPECT_THAT(go(Finding::Kind::WorseThanPeers).title, testing::HasSubstr("worse than its peers"));
+  EXPECT_EQ(selection_.tensor(), 8);
+  EXPECT_EQ(picked() % 32, 5);
+  click(find("exploreFinding"));
+  waitUntil([&] { return label("verdict").contains("below the median"); });
+}
+
+TEST_F(FindingsView, TheLayerIsRaisedWhereItIsFound) {
+  openPlanted();
+  showFindings();
+  clickFinding(0);
+  click(child(find("findingsPage"), "setScheme"));
+  type(child(dialogOf<SchemeDialog>(window_), "schemeText"), "int8");
+  EXPECT_THAT(document_.recipe().rules, testing::ElementsAre(Recipe::Rule{
+                                            results().info(kFaulty).name, parseChoice("int8")}));
+}
+
+TEST_F(FindingsView, TheKeyboardFollowsToTheNextPage) {
+  openPlanted();
+  showFindings();
+  clickFinding(0);
+  ASSERT_TRUE(findings().hasFocus());
+  showPage("Explore");
+  EXPECT_TRUE(map().hasFocus());
 }
 
 TEST_F(FindingsView, FollowTheSettingAndTheModel) {

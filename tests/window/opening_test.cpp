@@ -1,9 +1,7 @@
 #include <QApplication>
-#include <QDropEvent>
 #include <QFileDialog>
 #include <QLabel>
 #include <QLineEdit>
-#include <QMimeData>
 #include <QProcess>
 #include <QStatusBar>
 #include <QTableView>
@@ -20,15 +18,7 @@ namespace {
 class Opening : public WindowTest {
  protected:
   void drop(const std::filesystem::path& path) {
-    QMimeData dragged;
-    dragged.setUrls({QUrl::fromLocalFile(fromPath(path))});
-    const auto actions = Qt::CopyAction | Qt::MoveAction;
-    QDragEnterEvent enter({20, 20}, actions, &dragged, Qt::LeftButton, Qt::ShiftModifier);
-    QApplication::sendEvent(&window_, &enter);
-    ASSERT_TRUE(enter.isAccepted());
-    QDropEvent release({20, 20}, actions, &dragged, Qt::LeftButton, Qt::ShiftModifier);
-    QApplication::sendEvent(&window_, &release);
-    EXPECT_EQ(release.dropAction(), Qt::CopyAction);
+    EXPECT_EQ(dropOn(window_, path), Qt::CopyAction);
     settle();
   }
 

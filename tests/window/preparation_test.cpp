@@ -1,11 +1,15 @@
 #include <QAbstractButton>
 #include <QAbstractItemView>
+#include <QAction>
 #include <QComboBox>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMenu>
 #include <QTableView>
 #include <cmath>
 
+#include "app/window/export_dialog.h"
+#include "app/window/rule_editor.h"
 #include "engine/targets/gguf/presets.h"
 #include "tests/engine/calibration/calibration_files.h"
 #include "tests/window/window_fixture.h"
@@ -131,6 +135,58 @@ TEST_F(Preparing, NothingCountsAsCurrentMeanwhile) {
   settle();
   EXPECT_FALSE(document_.target());
   EXPECT_TRUE(results().isComplete());
+}
+
+TEST_F(Preparing, AModelThatLlamaCppCannotLoadIsToldSoWhereverItIsOffered) {
+  open(dataPath("samples/keras/model.keras"));
+  const auto& targets = find<QComboBox>("target");
+  EXPECT_GE(targets.findText("gguf · llama.cpp · not for this model"), 0);
+  EXPECT_THAT(
+      window_.findChildren<QMenu*>(),
+      testing::Contains(testing::Property(&QMenu::title, Says("presets · not for this model"))));
+  press("Ctrl+E");
+  pickItem(child(dialogOf<ExportDialog>(window_), "format"), "gguf");
+  EXPECT_THAT(find<QLabel>("exportMessage").text(),
+              Says("gguf cannot hold this model. It is neither a GGUF file nor"));
+  EXPECT_FALSE(find("write").isEnabled() || find("fileSize").isVisible());
+}
+
+TEST_F(Preparing, ExportWaitsForIt) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  pickItem(find("target"), "gguf");
+  ASSERT_EQ(document_.activity(), Document::Activity::Preparing);
+  EXPECT_FALSE(find("export").isEnabled());
+  click(find("export"));
+  EXPECT_FALSE(window_.findChild<ExportDialog*>());
+  EXPECT_FALSE(window_.findChild<QAction*>("export")->isEnabled());
+
+  settle();
+  press("Ctrl+E");
+  EXPECT_THAT(child<QComboBox>(dialogOf<ExportDialog>(window_), "format").currentText(),
+              Says("gguf"));
+}
+
+TEST_F(Preparing, APresetOnItsWayOutlastsALaterCalibration) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  const TensorInfo& tensor = results().info(*document_.selection().tensor());
+  writeFile(folder_ / "imatrix",
+            asImatrix({{tensor.name, std::vector(tensor.shape.back(), 2.0F)}}));
+  find<RuleEditor>().usePreset("Q5_K_M");
+  Preparation calibrated = document_.wantedPreparation();
+  calibrated.imatrix = folder_ / "imatrix";
+  document_.setPreparation(calibrated);
+  settle();
+  EXPECT_EQ(document_.preparation(), calibrated);
+  EXPECT_EQ(document_.recipe(), presetRecipe("Q5_K_M", *results().model()));
+}
+
+TEST_F(Preparing, ASchemeChosenMeanwhileIsNotOverwritten) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  find<RuleEditor>().usePreset("Q5_K_M");
+  type(find("schemeText"), "q8_0");
+  settle();
+  EXPECT_EQ(document_.preparation().target, "gguf");
+  EXPECT_EQ(document_.recipe(), Recipe{parseChoice("q8_0")});
 }
 
 TEST_F(Preparing, APresetBecomesRulesThatCanBeEdited) {

@@ -6,7 +6,6 @@
 #include <QJsonDocument>
 #include <QJsonObject>
 #include <QLabel>
-#include <QMenuBar>
 #include <QPainter>
 #include <QProcess>
 #include <QSvgRenderer>
@@ -18,10 +17,13 @@
 #include "app/window/equivalent_command.h"
 #include "app/window/share_menu.h"
 #include "engine/analysis/fixed_results.h"
+#include "tests/engine/targets/gguf/decoder_folder.h"
 #include "tests/support/files.h"
 #include "tests/support/hostile_names.h"
 #include "tests/window/window_fixture.h"
+#include "widgets/common/banner.h"
 #include "widgets/common/wording.h"
+#include "widgets/layers/layer_model.h"
 #include "widgets/plots/plot.h"
 #include "widgets/share/unmatched_dialog.h"
 #include "widgets/sweep/sweep_plot.h"
@@ -35,20 +37,6 @@ using testing::Not;
 constexpr Page kPages[] = {Page::Layers, Page::Explore, Page::Findings, Page::Sweep,
                            Page::Rules,  Page::Budget,  Page::KvCache,  Page::Bytes};
 
-/// Clicks the entry of the open menu that says `text`.
-void clickEntry(const QString& text) {
-  auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
-  ASSERT_TRUE(menu);
-  for (QAction* action : menu->actions()) {
-    if (!action->text().remove('&').contains(text)) continue;
-    ASSERT_TRUE(action->isEnabled()) << qPrintable(text);
-    QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(action).center());
-    if (action->menu()) waitUntil([&] { return action->menu()->isVisible(); });
-    return;
-  }
-  FAIL() << "no entry " << qPrintable(text);
-}
-
 /// The share of an image that has not the colour of its corner.
 double inkOf(const QImage& image) {
   int inked = 0;
@@ -60,14 +48,6 @@ double inkOf(const QImage& image) {
 
 class Sharing : public WindowTest {
  protected:
-  void openMenu(const QString& title) {
-    auto& bar = find<QMenuBar>();
-    for (QAction* action : bar.actions()) {
-      if (action->text().remove('&') != title) continue;
-      QTest::mouseClick(&bar, Qt::LeftButton, {}, bar.actionGeometry(action).center());
-    }
-  }
-
   std::string awaitFile(const char* name) {
     giveFile(folder_ / name);
     waitUntil([&] { return find<QLabel>("notice").text() == QString("Saved ") + name; });
@@ -198,6 +178,52 @@ TEST_F(Sharing, StoppingASaveLeavesNoFile) {
   formula_->release();
   open(dataPath("samples/numpy/float32.npy"));  // It waits behind the report.
   EXPECT_TRUE(is_empty(folder_.path()));
+}
+
+TEST_F(Sharing, TheWindowStaysOpenUntilASaveIsDone) {
+  openFormula();
+  formula_->hold();
+  press("Ctrl+Shift+R");
+  giveFile(folder_ / "page.html");
+  press("Ctrl+Q");  // At once, before any progress shows.
+  EXPECT_TRUE(window_.isVisible());
+  EXPECT_THAT(find<Banner>("banner").message(), Says("still being saved"));
+
+  formula_->release();
+  waitUntil([&] { return find<QLabel>("notice").text() == "Saved page.html"; });
+  EXPECT_THAT(readFile(folder_ / "page.html"), HasSubstr("</html>"));
+  press("Ctrl+Q");
+  EXPECT_FALSE(window_.isVisible());
+}
+
+TEST_F(Sharing, AGgufComparesWithItsHuggingFaceFolder) {
+  const TemporaryFolder source;
+  DecoderFolder::llama().save(source.path());
+  open(source.path());
+  pickItem(find("target"), "gguf");
+  settle();
+  setScheme("q4_0");
+  const std::string query = "model.layers.0.self_attn.q_proj.weight";  // Its rows are reordered.
+  const double promised = *statistics(*results().model()->find(query)).sqnrDb();
+  const QString overall = figure("totalSqnr");
+  press("Ctrl+E");
+  type(find("path"), fromPath(folder_ / "model.gguf"), false);
+  waitUntil([&] { return find("write").isEnabled(); });
+  click(find("write"));
+  waitUntil([&] { return find<QLabel>("notice").text().startsWith("Exported"); });
+
+  open(source.path());
+  press("Ctrl+M");
+  giveFile(folder_ / "model.gguf");
+  waitUntil([&] { return document_.fixed() && results().isComplete(); });
+  EXPECT_THAT(document_.fixed()->unmatched, testing::IsEmpty());
+  EXPECT_EQ(figure("totalSqnr"), overall);
+  const std::size_t tensor = results().model()->find(query).value();
+  clickRow(static_cast<int>(tensor));
+  EXPECT_EQ(cell(static_cast<int>(tensor), LayerModel::SchemeText), "q4_0");
+  EXPECT_NEAR(*statistics(tensor).sqnrDb(), promised, 1e-4);
+  EXPECT_EQ(figure("sqnr"), decibelText(promised));
+  waitUntil([&] { return document_.pages().byteAt(0, 0).has_value(); });
 }
 
 TEST_F(Sharing, ComparesWithAFileAndListsWhatIsUnmatched) {

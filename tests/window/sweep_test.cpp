@@ -109,6 +109,22 @@ TEST_F(Sweeping, ThePlotHasAllFamiliesAndAdoptsByMouseAndKeyboard) {
   EXPECT_EQ(results().assignment(2)->scheme, next);
 }
 
+TEST_F(Sweeping, ThePinnedSettingStaysInThePlot) {
+  openSmall();
+  const auto& plot = child<SweepPlot>(page_);
+  const double layer = *statistics(2).sqnrDb();
+  const double model = *results().totals()->statistics.sqnrDb();
+  click(find("pin"));
+  clickCell(1, 2);
+  EXPECT_EQ(plot.pinned().value().bits, 4.5);
+  EXPECT_DOUBLE_EQ(plot.pinned().value().sqnrDb, layer);
+  EXPECT_THAT(plot.legend(), testing::Contains(LegendEntry{kPinnedName, Mark::Frame}));
+  choose(child(page_, "sweepScope"), "Model");
+  EXPECT_NEAR(plot.pinned().value().sqnrDb, model, 1e-9);
+  click(find("pin"));
+  EXPECT_FALSE(plot.pinned());
+}
+
 TEST_F(Sweeping, OffersOnlyWhatTheTargetAccepts) {
   open(dataPath("samples/keras/model.keras"));
   showSweep();

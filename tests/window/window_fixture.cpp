@@ -3,9 +3,12 @@
 #include <QAbstractButton>
 #include <QApplication>
 #include <QComboBox>
+#include <QDropEvent>
 #include <QFileDialog>
 #include <QHeaderView>
 #include <QLineEdit>
+#include <QMenuBar>
+#include <QMimeData>
 #include <QTabBar>
 #include <QTableView>
 
@@ -53,6 +56,43 @@ void type(QWidget& field, const QString& text, bool enter) {
 
 void moveMouse(QWidget& widget, QPoint point) {
   QTest::mouseMove(widget.window()->windowHandle(), widget.mapTo(widget.window(), point));
+}
+
+void pressIn(QWidget& window, const char* shortcut) {
+  // Without a window manager, nothing hands the keyboard back after a dialog.
+  if (!QApplication::activeModalWidget() && !window.isActiveWindow()) {
+    waitUntil([&] {
+      window.activateWindow();
+      return window.isActiveWindow();
+    });
+  }
+  QWidget* focused = window.focusWidget();
+  QTest::keySequence(focused ? focused : &window, QKeySequence(shortcut));
+}
+
+Qt::DropAction dropOn(QWidget& window, const std::filesystem::path& path) {
+  QMimeData dragged;
+  dragged.setUrls({QUrl::fromLocalFile(fromPath(path))});
+  const auto actions = Qt::CopyAction | Qt::MoveAction;
+  QDragEnterEvent enter({20, 20}, actions, &dragged, Qt::LeftButton, Qt::ShiftModifier);
+  QApplication::sendEvent(&window, &enter);
+  if (!enter.isAccepted()) return Qt::IgnoreAction;
+  QDropEvent release({20, 20}, actions, &dragged, Qt::LeftButton, Qt::ShiftModifier);
+  QApplication::sendEvent(&window, &release);
+  return release.dropAction();
+}
+
+void clickEntry(const QString& text) {
+  auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
+  ASSERT_TRUE(menu);
+  for (QAction* action : menu->actions()) {
+    if (!action->text().remove('&').contains(text)) continue;
+    ASSERT_TRUE(action->isEnabled()) << qPrintable(text);
+    QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(action).center());
+    if (action->menu()) waitUntil([&] { return action->menu()->isVisible(); });
+    return;
+  }
+  FAIL() << "no entry " << qPrintable(text);
 }
 
 WindowTest::WindowTest() {
@@ -107,14 +147,12 @@ void WindowTest::setScheme(const QString& text) {
   settle();
 }
 
-void WindowTest::press(const char* shortcut) {
-  // Without a window manager, nothing hands the keyboard back after a dialog.
-  if (!QApplication::activeModalWidget() && !window_.isActiveWindow()) {
-    window_.activateWindow();
-    waitUntil([this] { return window_.isActiveWindow(); });
+void WindowTest::openMenu(const QString& title) {
+  auto& bar = find<QMenuBar>();
+  for (QAction* action : bar.actions()) {
+    if (action->text().remove('&') != title) continue;
+    QTest::mouseClick(&bar, Qt::LeftButton, {}, bar.actionGeometry(action).center());
   }
-  QWidget* focused = window_.focusWidget();
-  QTest::keySequence(focused ? focused : &window_, QKeySequence(shortcut));
 }
 
 void WindowTest::giveScheme(const QString& text) {

@@ -43,6 +43,13 @@ void pickItem(QWidget& comboBox, const QString& text);
 /// Replaces a field's text, and presses Enter if `enter`.
 void type(QWidget& field, const QString& text, bool enter = true);
 void moveMouse(QWidget& widget, QPoint point);
+void pressIn(QWidget& window, const char* shortcut);
+
+/// Drags a file onto the window with Shift held, which asks to move it. Returns what was agreed.
+Qt::DropAction dropOn(QWidget& window, const std::filesystem::path& path);
+
+/// Clicks the entry of the open menu that says `text`.
+void clickEntry(const QString& text);
 
 /// Waits for a dialog to show over `window`, and to have the keyboard.
 template <typename Dialog>
@@ -79,7 +86,8 @@ class WindowTest : public testing::Test {
   void start(const FormulaModel::Shapes& shapes, bool held = false);
   void settle();
   void setScheme(const QString& text);
-  void press(const char* shortcut);
+  void press(const char* shortcut) { pressIn(window_, shortcut); }
+  void openMenu(const QString& title);
 
   /// Gives the selected tensors a scheme, through the dialog.
   void giveScheme(const QString& text);

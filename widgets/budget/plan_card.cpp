@@ -8,7 +8,6 @@
 #include "widgets/budget/explanations.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
-
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -40,7 +39,9 @@ PlanCard::PlanCard()
   }
   grid->setRowStretch(2, 1);
   hint_->setText(
-      "Move the slider or type a budget, and each tensor gets the scheme that is best for it.");
+      "Move the slider or type a budget, and each tensor gets the scheme that is best for it.\n\n"
+      "The plan keeps to the Target on the left. Choose one first if a runtime is to load the "
+      "file.");
   hint_->setAlignment(Qt::AlignTop);
 
   auto* figures = new QVBoxLayout;

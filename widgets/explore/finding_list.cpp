@@ -1,6 +1,7 @@
 #include "widgets/explore/finding_list.h"
 
 #include <QPainter>
+#include <QScrollBar>
 #include <QStyledItemDelegate>
 #include <utility>
 
@@ -78,8 +79,11 @@ FindingList::FindingList() {
   setWordWrap(true);
   setVerticalScrollMode(QAbstractItemView::ScrollPerPixel);
   setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-  setVerticalScrollBarPolicy(
-      Qt::ScrollBarAlwaysOn);  // Or it would change the width that it is for.
+  // Coming and going, it would change the width that it is for. So it stays, and is only blanked.
+  setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+  verticalScrollBar()->setEnabled(false);
+  connect(verticalScrollBar(), &QScrollBar::rangeChanged, this,
+          [this](int, int most) { verticalScrollBar()->setEnabled(most > 0); });
   viewport()->setCursor(Qt::PointingHandCursor);
 
   const auto choose = [this](const QListWidgetItem* item) { emit chosen(findings_[row(item)]); };

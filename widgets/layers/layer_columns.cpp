@@ -156,7 +156,9 @@ QString LayerColumns::toolTipOf(std::size_t tensor) const {
   if (!info.exportName.empty()) lines << "Exported as " + toQString(info.exportName);
   if (!info.rearranged.empty()) lines << "For the target: " + toQString(info.rearranged);
   if (const Assignment* assignment = store_.assignment(tensor)) {
-    if (assignment->scheme) lines << "Scheme: " + textOf(tensor, SchemeText);
+    if (assignment->scheme) {
+      lines << "Scheme: " + textOf(tensor, SchemeText) << "Bits per weight: " + textOf(tensor, Bits);
+    }
     lines << reasonText(*assignment);
   }
   if (store_.statistics(tensor)) lines << "Largest error: " + textOf(tensor, MaxError);

@@ -230,7 +230,7 @@ void LayerTable::fitColumns() {
   // Where room is short, the name pushes out what the tooltip also tells.
   const int leastBar = widthOf("000.00 dB") + 44;
   int room = view_->viewport()->width() - std::reduce(widths.begin(), widths.end());
-  for (const int column : {LayerModel::Shape, LayerModel::MaxError}) {
+  for (const int column : {LayerModel::Shape, LayerModel::MaxError, LayerModel::Bits}) {
     const bool sorts = column == view_->horizontalHeader()->sortIndicatorSection();
     if (!sorts && room - leastBar < nameWidth_) room += std::exchange(widths[column], 0);
   }

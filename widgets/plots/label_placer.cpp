@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 namespace quantscope {
 namespace {
 
 constexpr double kBeside = 7;
-constexpr double kDistances[] = {kBeside, 20, 34, 50};
+constexpr double kDistances[] = {kBeside, 20, 34, 50, 70};
 
 /// In degrees from the right, the most readable first.
 constexpr double kAngles[] = {0, 45, 20, 70, 180, 225, 200, 250, 90, 270, -25, 135};
@@ -31,17 +32,22 @@ QRectF boxAtEndOf(const QLineF& ray, QSizeF size) {
 }  // namespace
 
 void LabelPlacer::keepClear(QPointF mark, double radius) {
-  keepClear(QRectF(mark - QPointF(radius, radius), mark + QPointF(radius, radius)));
+  marks_.emplace_back(mark - QPointF(radius, radius), mark + QPointF(radius, radius));
+  keepClear(marks_.back());
 }
 
 std::optional<LabelPlacer::Place> LabelPlacer::place(QPointF mark, QSizeF size) {
-  for (const double distance : kDistances) {
+  // In a crowd only a leader tells whose name it is.
+  const bool crowded = std::ranges::count_if(marks_, [&](const QRectF& other) {
+                         return QLineF(other.center(), mark).length() < 2 * kBeside;
+                       }) > 1;
+  for (const double distance : std::span(kDistances).subspan(crowded ? 1 : 0)) {
     for (const double angle : kAngles) {
       const QLineF ray = QLineF::fromPolar(distance, angle).translated(mark);
       Place found{boxAtEndOf(ray, size)};
       if (distance > kBeside)
         found.leader = {ray.pointAt(4 / distance), ray.pointAt(1 - 2 / distance)};
-      if (!isFree(found.box) || !isFree(found.leader)) continue;
+      if (!isFree(found.box) || !isFree(found.leader, mark)) continue;
       labels_.push_back(found.box.adjusted(-3, 0, 3, 0));
       if (!found.leader.isNull()) leaders_.push_back(found.leader);
       return found;
@@ -57,12 +63,16 @@ bool LabelPlacer::isFree(const QRectF& box) const {
          std::ranges::none_of(leaders_, [&](const QLineF& line) { return crosses(line, box); });
 }
 
-bool LabelPlacer::isFree(const QLineF& leader) const {
-  return leader.isNull() ||
-         (std::ranges::none_of(labels_, [&](const QRectF& box) { return crosses(leader, box); }) &&
-          std::ranges::none_of(leaders_, [&](const QLineF& other) {
-            return leader.intersects(other) == QLineF::BoundedIntersection;
-          }));
+bool LabelPlacer::isFree(const QLineF& leader, QPointF mark) const {
+  if (leader.isNull()) return true;
+  const auto crossesBox = [&](const QRectF& box) {
+    return !box.contains(mark) && crosses(leader, box);
+  };
+  const auto crossesLine = [&](const QLineF& other) {
+    return leader.intersects(other) == QLineF::BoundedIntersection;
+  };
+  return std::ranges::none_of(labels_, crossesBox) && std::ranges::none_of(marks_, crossesBox) &&
+         std::ranges::none_of(leaders_, crossesLine);
 }
 
 }  // namespace quantscope

@@ -18,6 +18,8 @@ class LabelPlacer {
   explicit LabelPlacer(const QRectF& bounds) : bounds_(bounds) {}
 
   void keepClear(const QRectF& area) { taken_.push_back(area); }
+
+  /// Leaders avoid these too.
   void keepClear(QPointF mark, double radius);
 
   /// The nearest free place, or nothing.
@@ -25,10 +27,11 @@ class LabelPlacer {
 
  private:
   bool isFree(const QRectF& box) const;
-  bool isFree(const QLineF& leader) const;
+  bool isFree(const QLineF& leader, QPointF mark) const;
 
   QRectF bounds_;
   std::vector<QRectF> taken_;
+  std::vector<QRectF> marks_;
   std::vector<QRectF> labels_;
   std::vector<QLineF> leaders_;
 };

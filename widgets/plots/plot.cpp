@@ -113,7 +113,7 @@ QPointF Plot::toCoordinates(QPointF pixel) const {
 
 void Plot::setMargins(QMargins margins) {
   margins_ = margins;
-  if (!legend_.empty()) margins.setTop(margins.top() + legendHeight());
+  if (!legend_.empty()) margins.setTop(margins.top() + legendHeight() + 2);
   canvas_->axisRect()->setMinimumMargins(margins);
 }
 

@@ -104,7 +104,7 @@ void SqnrPlot::draw() {
   setLegend(std::move(key));
 
   const auto count = static_cast<double>(store_.size());
-  const QCPRange across(-0.5 - 0.02 * count, 1.02 * count - 0.5);
+  const QCPRange across(-0.5 - 0.03 * count, 1.03 * count - 0.5);
   const double margin = std::max(0.08 * (highest - lowest), 0.25);
   canvas().xAxis->setRange(across);
   canvas().yAxis->setRange(lowest - margin, highest + margin);

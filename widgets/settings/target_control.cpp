@@ -11,6 +11,7 @@
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
+#include "widgets/settings/target_wording.h"
 
 namespace quantscope {
 namespace {
@@ -22,6 +23,10 @@ std::string refusalOf(const Target& target, const Recipe& recipe) {
   } catch (const SchemeError& error) {
     return error.what();
   }
+}
+
+QString itemTextOf(const Target& target) {
+  return toQString(target.name) + " · " + toQString(target.runtimes);
 }
 
 }  // namespace
@@ -38,9 +43,8 @@ TargetControl::TargetControl()
   for (const Target& target : targetTable()) {
     if (target.runtimes.empty()) continue;
     rows_.push_back({&target});
-    targets_->addItem(toQString(target.name) + " · " + toQString(target.runtimes));
+    targets_->addItem(itemTextOf(target));
   }
-  targets_->view()->setMinimumWidth(targets_->view()->sizeHintForColumn(0) + 30);
   presets_->setObjectName("preset");
   presets_->setAccessibleName("Preset");
   presets_->setToolTip(plainToolTip({"llama.cpp's mixtures, as rules that you can edit."}));
@@ -71,12 +75,13 @@ void TargetControl::setModel(const Model& model) {
   const Model& opened = model.catalogue().source ? *model.catalogue().source : model;
   int place = 0;
   for (Row& row : rows_) {
-    row.refusal = row.target->modelRefusal(opened.catalogue());
+    row.refusal = modelRefusalText(*row.target, opened.catalogue());
     QStandardItem* item = static_cast<QStandardItemModel*>(targets_->model())->item(++place);
-    item->setEnabled(row.refusal.empty());
-    item->setToolTip(
-        plainToolTip({toQString(row.target->summary), capitalized(toQString(row.refusal))}));
+    item->setEnabled(row.refusal.isEmpty());
+    item->setText(itemTextOf(*row.target) + (item->isEnabled() ? "" : kNotForThisModel));
+    item->setToolTip(plainToolTip({toQString(row.target->summary), row.refusal}));
   }
+  targets_->view()->setMinimumWidth(targets_->view()->sizeHintForColumn(0) + 30);
 }
 
 void TargetControl::setSetting(const Recipe& recipe, const Target* target) {
@@ -96,8 +101,8 @@ void TargetControl::showRuntimes(const Recipe& recipe, const Target* chosen) {
   for (const auto& [target, modelRefusal] : rows_) {
     if (chosen && target != chosen) continue;
     const QString name = toQString(target->name);
-    if (!modelRefusal.empty()) {
-      details << name + ": " + toQString(modelRefusal);
+    if (!modelRefusal.isEmpty()) {
+      details << modelRefusal;
     } else if (const std::string refusal = refusalOf(*target, recipe); !refusal.empty()) {
       details << toQString(refusal);
     } else {

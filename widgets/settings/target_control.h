@@ -39,7 +39,7 @@ class TargetControl : public QWidget {
  private:
   struct Row {
     const Target* target;
-    std::string refusal;  ///< Of the model.
+    QString refusal;  ///< Of the model.
   };
 
   void showRuntimes(const Recipe& recipe, const Target* chosen);

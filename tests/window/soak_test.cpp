@@ -1,0 +1,174 @@
+// Random use of the real window, checked after every step against an analysis of its own.
+//   QUANTSCOPE_SOAK_STEPS  how many; with it, the memory is printed and must stay flat
+//   QUANTSCOPE_SOAK_SEED   for other steps
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <fstream>
+
+#include "app/window/preferences.h"
+#include "tests/engine/targets/gguf/decoder_folder.h"
+#include "tests/window/random_user.h"
+#include "tests/window/window_fixture.h"
+#include "widgets/common/figure.h"
+#include "widgets/common/segmented_control.h"
+#include "widgets/common/wording.h"
+#include "widgets/explore/finding_list.h"
+#include "widgets/layers/layer_model.h"
+
+namespace quantscope::test {
+namespace {
+
+constexpr int kShortSteps = 150;
+constexpr int kStepsBetweenVisitors = 60;
+constexpr double kBytesPerMiB = 1 << 20;
+
+double heapMiB() {
+  const auto heap = mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd) / kBytesPerMiB;
+}
+
+double residentMiB() {
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * static_cast<double>(sysconf(_SC_PAGESIZE)) / kBytesPerMiB;
+}
+
+class Soak : public testing::Test {
+ protected:
+  Soak() {
+    DecoderFolder::llama(4).save(folder_.path());
+    models_ = {folder_.path(), folder_.path()};
+    for (const char* sample :
+         {"gguf/f16.gguf", "gguf/q8_0.gguf", "keras/model.keras", "safetensors/sharded",
+          "awkward/non_finite.safetensors", "awkward/odd_shapes.safetensors",
+          "awkward/no_tensors.safetensors", "broken/truncated.gguf"}) {
+      models_.push_back(dataPath("samples") / sample);
+    }
+    models_.push_back(dataPath("saved/version1.h5"));
+    models_.push_back(dataPath("saved/version1_comparison.h5"));
+  }
+  ~Soak() override { preferences::clear(); }
+
+  void step(RandomUser& user) {
+    SCOPED_TRACE(user.act());
+    checkResults(user.document());
+    checkViews(user);
+  }
+
+  /// A second window, which is closed in the middle of its work.
+  void letVisit(unsigned seed) {
+    RandomUser visitor(seed, models_);
+    for (unsigned steps = seed % 16; steps > 0; --steps) step(visitor);
+    visitor.closeWindow();
+  }
+
+  /// Every piece of work must come to its end.
+  void rest(RandomUser& user) {
+    Document& document = user.document();
+    document.open(models_.front());
+    waitUntil([&] {
+      return document.activity() == Document::Activity::Idle &&
+             !document.bridge().isBusy(Bridge::Lane::Jobs);
+    });
+    checkResults(document);
+    checkViews(user);
+  }
+
+  void expectFreshOnesFrom(const ResultStore& store, const Recipe& recipe) {
+    if (store.freshCount() == 0) return;
+    const std::vector<ResultPointer> truth = reference_.analyze(store.model(), recipe, task_);
+    for (std::size_t tensor = 0; tensor < store.size(); ++tensor) {
+      if (store.isStale(tensor)) continue;
+      const TensorResult& shown = *store.result(tensor);
+      const double error = truth[tensor]->statistics.errorSquares;
+      ASSERT_EQ(toString(shown.assignment.scheme), toString(truth[tensor]->assignment.scheme));
+      ASSERT_NEAR(shown.statistics.errorSquares, error, 1e-5 * error);
+      ++checked_;
+    }
+    if (!store.isComplete()) return;
+    EXPECT_EQ(store.freshCount(), store.size());
+    EXPECT_EQ(store.totals()->bytes, totalsOf(*store.model(), truth).bytes);
+  }
+
+  void checkResults(const Document& document) {
+    if (document.activity() == Document::Activity::Preparing) {
+      EXPECT_EQ(document.results().freshCount(), 0);
+    }
+    expectFreshOnesFrom(document.results(), document.recipe());
+    if (document.pinnedRecipe()) expectFreshOnesFrom(document.pinned(), *document.pinnedRecipe());
+  }
+
+  /// What is not dimmed must be a fresh result.
+  static void checkViews(RandomUser& user) {
+    const ResultStore& store = user.document().results();
+    const QWidget& window = user.window();
+    const auto expectShown = [&](const char* name, const Statistics* fresh) {
+      const auto& figure = child<Figure>(window, name);
+      if (figure.isStale()) return;
+      ASSERT_TRUE(fresh) << name;
+      EXPECT_EQ(figure.value(), sqnrText(*fresh)) << name;
+    };
+    const auto freshOf = [&](std::optional<std::size_t> tensor) {
+      return tensor && !store.isStale(*tensor) ? store.statistics(*tensor) : nullptr;
+    };
+    const auto selected = user.document().selection().tensor();
+    const Statistics* whole = store.isComplete() ? &store.totals()->statistics : nullptr;
+    expectShown("totalSqnr", whole);
+    expectShown("sqnr", child<SegmentedControl>(window, "scope").current() == 1
+                            ? whole
+                            : freshOf(selected));
+
+    const auto& rows = child<LayerModel>(window);
+    for (int row = 0; row < rows.rowCount(); ++row) {
+      const QModelIndex cell = rows.index(row, LayerModel::Sqnr);
+      if (cell.data(LayerModel::StaleRole).toBool() || cell.data(LayerModel::KeptRole).toBool())
+        continue;
+      EXPECT_TRUE(freshOf(rows.tensorAt(row))) << row;
+    }
+    if (const ResultPointer& packed = user.document().pages().result()) {
+      EXPECT_EQ(packed, store.result(selected.value()));
+    }
+    if (const auto* findings = window.findChild<FindingList*>()) {
+      EXPECT_TRUE(findings->isStale() || store.isComplete());
+    }
+  }
+
+  const TemporaryFolder folder_;
+  std::vector<std::filesystem::path> models_;
+  Quantizer reference_{{DeviceChoice::Cpu, 1}};
+  Task task_;
+  std::int64_t checked_ = 0;
+};
+
+TEST_F(Soak, NothingStaleIsShownAsCurrent) {
+  const int asked = qEnvironmentVariableIntValue("QUANTSCOPE_SOAK_STEPS");
+  const int steps = asked > 0 ? asked : kShortSteps;
+  const auto seed = static_cast<unsigned>(qEnvironmentVariableIntValue("QUANTSCOPE_SOAK_SEED"));
+  RandomUser user(seed, models_);
+  std::vector<double> heaps;
+  for (int done = 1; done <= steps && !HasFailure(); ++done) {
+    SCOPED_TRACE("step " + std::to_string(done));
+    step(user);
+    if (done % kStepsBetweenVisitors == 0)
+      letVisit(seed * steps + done + done / kStepsBetweenVisitors);
+    if (asked == 0 || done % std::max(steps / 10, 1) != 0) continue;
+    rest(user);
+    heaps.push_back(heapMiB());
+    std::printf("%d steps: %.1f MiB of heap in use, %.1f MiB resident\n", done, heaps.back(),
+                residentMiB());
+    std::fflush(stdout);
+  }
+  rest(user);
+  EXPECT_GT(checked_, 0);
+  if (heaps.size() < 10) return;
+  std::printf("%lld results checked\n", static_cast<long long>(checked_));
+  // The first half makes the pages and fills Qt's caches.
+  EXPECT_LE(heaps.back(), 1.1 * *std::max_element(heaps.begin(), heaps.begin() + 5));
+}
+
+}  // namespace
+}  // namespace quantscope::test
