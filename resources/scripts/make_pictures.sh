@@ -1,19 +1,25 @@
 #!/usr/bin/env bash
 # Usage: make_pictures.sh
-# Makes the pictures of docs/images anew, by walking through the guide in the window. It needs the
-# tests built (./run test), SmolLM2-135M-Instruct in the Hugging Face cache, and pngquant.
+# Makes the pictures of docs/images anew: the window's by walking through the guide, and the
+# report's in a browser. It needs the tests built (./run test) and SmolLM2-135M-Instruct in the
+# Hugging Face cache, and installs the packages that it lacks.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
+resources/scripts/install_packages.sh pictures
 
-if ! command -v pngquant >/dev/null; then
-  echo "The pictures are made small with pngquant: sudo apt-get install pngquant" >&2
-  exit 1
-fi
+model=HuggingFaceTB/SmolLM2-135M-Instruct
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
 
-pictures=$(mktemp -d)
-trap 'rm -r "$pictures"' EXIT
-QUANTSCOPE_GUIDE_MODEL=HuggingFaceTB/SmolLM2-135M-Instruct QUANTSCOPE_GUIDE_PICTURES=$pictures \
+QUANTSCOPE_GUIDE_MODEL=$model QUANTSCOPE_GUIDE_PICTURES=$work \
   build/bin/window-tests --gtest_filter='Guide.*'
-for picture in "$pictures"/*.png; do
+
+build/bin/quantscope-cli report "$model" --recipe Q4_K_M -o "$work/report.html"
+browser=(chromium --headless --user-data-dir="$work/profile" --disable-background-networking)
+((EUID != 0)) || browser+=(--no-sandbox) # Chromium has none for root.
+"${browser[@]}" --hide-scrollbars --window-size=1200,1300 --screenshot="$work/report.png" \
+  "file://$work/report.html"
+
+for picture in "$work"/*.png; do
   pngquant --force --strip --nofs --speed 1 --output "docs/images/$(basename "$picture")" "$picture"
 done
