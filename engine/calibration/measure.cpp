@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/fixed_results.h"
 #include "engine/calibration/calibration.h"
 
 namespace quantscope {
@@ -35,6 +36,11 @@ std::optional<ErrorSums> pick(Measure measure, const Figures& figures) {
 }  // namespace
 
 Measure measureOf(const Model& model) {
+  // A saved analysis has the errors, but of the calibration only the names of its files.
+  if (const Catalogue& saved = model.catalogue(); saved.fixed && !saved.fixed->hasWeights) {
+    if (!saved.preparation.activations.empty()) return Measure::Output;
+    return saved.preparation.imatrix.empty() ? Measure::Weight : Measure::Weighted;
+  }
   Measure best = Measure::Weight;
   for (const TensorInfo& tensor : model.tensors()) {
     if (!tensor.calibration) continue;

@@ -103,7 +103,8 @@ TEST_F(BudgetTest, ASchemeChosenElsewhereClearsThePlan) {
   waitUntil([&] { return results().isComplete() && shown("planSize") != "–"; });
   EXPECT_NE(shown("planSize"), planned);
   EXPECT_EQ(part<BudgetPlot>("budgetPlot").current().value().bytes, bytes());
-  EXPECT_EQ(document_.recipe().defaultScheme, parseChoice("int7:b16")) << "the old budget came back";
+  EXPECT_EQ(document_.recipe().defaultScheme, parseChoice("int7:b16"))
+      << "the old budget came back";
 }
 
 TEST_F(BudgetTest, AnotherModelClearsTheCurveUntilItIsMeasured) {

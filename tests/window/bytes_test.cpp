@@ -57,7 +57,8 @@ class PackedBytes : public WindowTest {
       awaitText(view, view.visibleBytes().end - 1);
       const QRectF bit = view.rectOf(run.firstBit);
       const QPoint inside(qRound(bit.center().x()), qRound(bit.top()) + 1);
-      EXPECT_EQ(view.viewport()->grab().toImage().pixelColor(inside * view.devicePixelRatio()), fieldColor(run.field));
+      EXPECT_EQ(view.viewport()->grab().toImage().pixelColor(inside * view.devicePixelRatio()),
+                fieldColor(run.field));
     }
   }
 };

@@ -5,6 +5,7 @@
 #include <QSet>
 #include <QSplitter>
 #include <QTabBar>
+#include <QTableView>
 
 #include "app/window/preferences.h"
 #include "tests/support/files.h"
@@ -87,6 +88,50 @@ TEST_F(Finish, AFailureAtTheStartLeavesTheWelcomePageWithTheRecentModels) {
   EXPECT_THAT(preferences::recentModels(),
               testing::ElementsAre(Field(&preferences::Recent::title, "f32.gguf"),
                                    Field(&preferences::Recent::title, "f16.gguf")));
+}
+
+TEST_F(Finish, TheMenuReopensARecentModelAndClearsTheList) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  open(dataPath("samples/gguf/f32.gguf"));
+  for (const char* entry : {"f16.gguf", "Clear the list"}) {
+    openMenu("File");
+    clickEntry("Open recent");
+    clickEntry(entry);
+    settle();
+    EXPECT_THAT(window_.windowTitle(), Says("f16.gguf"));
+  }
+  EXPECT_THAT(preferences::recentModels(), testing::IsEmpty());
+}
+
+TEST_F(Finish, TheFirstViewIsCalmAndHasAnIcon) {
+  openFormula();
+  EXPECT_FALSE(window_.windowIcon().pixmap(64).isNull());
+  for (const char* name : {"schemeText", "layers", "errorPlot", "scalePlot", "bytePanel"}) {
+    EXPECT_TRUE(find(name).isVisible()) << name;
+  }
+  const QList<int> before = find<QSplitter>("tableAndPlot").sizes();
+  find<QSplitter>("tableAndPlot").setSizes({1, 1});
+  openMenu("View");
+  clickEntry("Reset the layout");
+  EXPECT_EQ(find<QSplitter>("tableAndPlot").sizes(), before);
+}
+
+TEST_F(Finish, WorkThatLastsDoesNotHoldTheWindowStill) {
+  struct PaintCounter : QObject {
+    bool eventFilter(QObject*, QEvent* event) override {
+      paints += event->type() == QEvent::Paint ? 1 : 0;
+      return false;
+    }
+    int paints = 0;
+  } counter;
+  start(formulaShapes(), true);
+  waitUntil([&] { return results().isPlanned(); });
+  table().viewport()->installEventFilter(&counter);
+  for (const int frames : {1, 2, 3}) {
+    table().viewport()->update();
+    waitUntil([&] { return counter.paints >= frames; });
+  }
+  EXPECT_EQ(document_.activity(), Document::Activity::Analyzing);
 }
 
 TEST_F(Finish, TheLayoutAndTheThemeAreRemembered) {

@@ -10,6 +10,7 @@
 #include "tests/support/files.h"
 #include "tests/window/explore_fixture.h"
 #include "widgets/common/wording.h"
+#include "widgets/settings/scheme_dialog.h"
 
 namespace quantscope::test {
 namespace {
@@ -44,7 +45,9 @@ class Guide : public ExploreTest {
   void raiseOnly(std::size_t worst) {
     const std::vector<ResultPointer> before = results().results();
     click(find("pin"));
-    giveScheme("int8");
+    click(child(find("explorePage"), "setScheme"));
+    type(child(dialogOf<SchemeDialog>(window_), "schemeText"), "int8");
+    settle();
     showPage("Layers");
     for (std::size_t tensor = 0; tensor < before.size(); ++tensor) {
       const bool better = statistics(tensor).errorSquares < before[tensor]->statistics.errorSquares;

@@ -166,6 +166,16 @@ TEST_F(Preparing, ExportWaitsForIt) {
               Says("gguf"));
 }
 
+TEST_F(Preparing, TheMenuGivesAPresetAndItsTarget) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  openMenu("Recipe");
+  clickEntry("presets");
+  clickEntry("Q5_K_M");
+  settle();
+  EXPECT_EQ(document_.recipe(), presetRecipe("Q5_K_M", *results().model()));
+  EXPECT_EQ(runtimes(), "Loads in llama.cpp.");
+}
+
 TEST_F(Preparing, APresetOnItsWayOutlastsALaterCalibration) {
   open(dataPath("samples/gguf/f16.gguf"));
   const TensorInfo& tensor = results().info(*document_.selection().tensor());

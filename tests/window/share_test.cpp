@@ -166,6 +166,33 @@ TEST_F(Sharing, ASavedAnalysisShowsTheSameWithoutWeights) {
   EXPECT_THAT(save("report", "page.html"), HasSubstr("Quantized with nf4"));
 }
 
+TEST_F(Sharing, ASavedAnalysisKeepsItsMeasure) {
+  open(dataPath("saved/version1_calibrated.h5"));
+  EXPECT_EQ(find<QLabel>("measure").text(), "Measure: output error");
+  EXPECT_FALSE(table().isColumnHidden(LayerModel::OutputError));
+  clickRow(1);
+  EXPECT_EQ(cell(1, LayerModel::OutputError), figure("outputError"));
+}
+
+TEST_F(Sharing, AnAnalysisSavedWithoutTheSweepSaysSo) {
+  openFormula();
+  save("without the sweep", "analysis.h5");
+  open(folder_ / "analysis.h5");
+  showPage("Sweep");
+  EXPECT_THAT(find<QLabel>("sweepNote").text(), Says("saved without a sweep"));
+}
+
+TEST_F(Sharing, ComparesWithAFolder) {
+  open(dataPath("samples/safetensors/transformer_f32.safetensors"));
+  openMenu("File");
+  clickEntry("quantized folder");
+  giveFile(dataPath("samples/safetensors/sharded"));
+  waitUntil([&] { return document_.fixed() && results().isComplete(); });
+  EXPECT_THAT(find<QLabel>("fixedSetting").text(), Says("sharded"));
+  EXPECT_EQ(results().size(), 10);
+  EXPECT_EQ(figure("totalBits"), "16.00");
+}
+
 TEST_F(Sharing, StoppingASaveLeavesNoFile) {
   openFormula();
   formula_->hold();

@@ -66,14 +66,18 @@ class Soak : public testing::Test {
     visitor.closeWindow();
   }
 
-  /// Every piece of work must come to its end.
+  /// Every piece of work must come to its end. It is always the same, so that memory compares.
   void rest(RandomUser& user) {
     Document& document = user.document();
-    document.open(models_.front());
-    waitUntil([&] {
-      return document.activity() == Document::Activity::Idle &&
-             !document.bridge().isBusy(Bridge::Lane::Jobs);
-    });
+    document.showPage(Page::Layers);
+    for (int round = 0; round < 2; ++round) {  // The first may start from results that are fixed.
+      document.setRecipe({parseScheme("int4")});
+      document.open(models_.front());
+      waitUntil([&] {
+        return document.activity() == Document::Activity::Idle &&
+               !document.bridge().isBusy(Bridge::Lane::Jobs);
+      });
+    }
     checkResults(document);
     checkViews(user);
   }

@@ -157,7 +157,8 @@ QString LayerColumns::toolTipOf(std::size_t tensor) const {
   if (!info.rearranged.empty()) lines << "For the target: " + toQString(info.rearranged);
   if (const Assignment* assignment = store_.assignment(tensor)) {
     if (assignment->scheme) {
-      lines << "Scheme: " + textOf(tensor, SchemeText) << "Bits per weight: " + textOf(tensor, Bits);
+      lines << "Scheme: " + textOf(tensor, SchemeText)
+            << "Bits per weight: " + textOf(tensor, Bits);
     }
     lines << reasonText(*assignment);
   }

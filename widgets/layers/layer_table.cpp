@@ -31,6 +31,7 @@ namespace {
 constexpr std::size_t kTensorsMeasured = 400;
 constexpr int kCellPadding = 16;
 constexpr auto kLeastName = "layers.10.mlp.weight";
+constexpr auto kLongName = "model.layers.10.post_attention_layernorm.weight";
 
 /// For a spreadsheet, which must not take a name for a formula or for several cells.
 QString asCell(QString name) {
@@ -228,15 +229,17 @@ void LayerTable::fitColumns() {
   widths[LayerModel::Size] = widthOf("0.000 MiB");
 
   // Where room is short, the name pushes out what the tooltip also tells.
-  const int leastBar = widthOf("000.00 dB") + 44;
+  const int leastBar = widthOf("000.00 dB") + 28;
   int room = view_->viewport()->width() - std::reduce(widths.begin(), widths.end());
   for (const int column : {LayerModel::Shape, LayerModel::MaxError, LayerModel::Bits}) {
     const bool sorts = column == view_->horizontalHeader()->sortIndicatorSection();
-    if (!sorts && room - leastBar < nameWidth_) room += std::exchange(widths[column], 0);
+    const int wanted =
+        column == LayerModel::Bits ? std::min(nameWidth_, widthOf(kLongName)) : nameWidth_;
+    if (!sorts && room - leastBar < wanted) room += std::exchange(widths[column], 0);
   }
 
   // The name takes what it needs, and the bar what is left.
-  const int bar = std::clamp(room - nameWidth_ - 20, leastBar, 2 * leastBar);
+  const int bar = std::clamp(room - nameWidth_ - 20, leastBar, 2 * leastBar + 32);
   widths[LayerModel::Sqnr] = bar;
   widths[LayerModel::Name] = std::max(room - bar, widthOf(kLeastName));
   for (int column = 0; column < LayerModel::ColumnCount; ++column) {

@@ -58,8 +58,9 @@ SqnrPlot::SqnrPlot(const ResultStore& store, Selection& selection)
 
 void SqnrPlot::setPinned(const ResultStore& pinned) {
   pinned_ = &pinned;
-  connect(&pinned, &ResultStore::modelChanged, this, &SqnrPlot::redraw);
-  connect(&pinned, &ResultStore::completed, this, &SqnrPlot::redraw);
+  connect(&pinned, &ResultStore::changed, this, [this] {
+    if (pinned_->isComplete() || !pinned_->model()) redraw();
+  });
   redraw();
 }
 
