@@ -144,7 +144,7 @@ void ExportDialog::layOut() {
   column->addLayout(buttons);
   message_->setMinimumHeight(2 * fontMetrics().height());
   setMinimumWidth(fontMetrics().horizontalAdvance('0') * 76);
-  resize(fontMetrics().horizontalAdvance('0') * 126, fontMetrics().height() * 36);
+  resize(fontMetrics().horizontalAdvance('0') * 136, fontMetrics().height() * 36);
   format_->setFocus();
 }
 

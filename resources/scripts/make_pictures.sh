@@ -15,9 +15,10 @@ QUANTSCOPE_GUIDE_MODEL=$model QUANTSCOPE_GUIDE_PICTURES=$work \
   build/bin/window-tests --gtest_filter='Guide.*'
 
 build/bin/quantscope-cli report "$model" --recipe Q4_K_M -o "$work/report.html"
-browser=(chromium --headless --user-data-dir="$work/profile" --disable-background-networking)
+browser=(chromium --headless --user-data-dir="$work/profile"
+  --disable-background-networking --log-level=3)
 ((EUID != 0)) || browser+=(--no-sandbox) # Chromium has none for root.
-"${browser[@]}" --hide-scrollbars --window-size=1200,1300 --screenshot="$work/report.png" \
+"${browser[@]}" --hide-scrollbars --window-size=1200,1440 --screenshot="$work/report.png" \
   "file://$work/report.html"
 
 for picture in "$work"/*.png; do

@@ -163,7 +163,11 @@ void BudgetPlot::paintNames(QPainter& painter) const {
                          .adjusted(-2, -2, 2, 2));
   }
   painter.setRenderHint(QPainter::Antialiasing);
-  for (const Landmark& landmark : landmarks_) {
+  // Presets are what people compare with, so they choose first.
+  std::vector<Landmark> named = landmarks_;
+  std::ranges::stable_partition(
+      named, [](const Landmark& one) { return one.kind == Landmark::Kind::Preset; });
+  for (const Landmark& landmark : named) {
     const QString name = toQString(landmark.name);
     const auto place = placer.place(pointOf(landmark.cost), painter.fontMetrics().size(0, name));
     if (!place) continue;

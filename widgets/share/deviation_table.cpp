@@ -25,7 +25,7 @@ QString fateText(const TensorInfo& tensor, const Assignment& assignment) {
 
 DeviationTable::DeviationTable()
     : TextTable("deviations", "Tensors that are kept or fall back",
-                {{.heading = "Tensor", .width = 28},
+                {{.heading = "Tensor", .width = 38},
                  {.heading = "Becomes", .width = 17},
                  {"Size", 9, true, explain::kSize},
                  {"Cost", 10, true, "Bytes beyond the size in the scheme that was asked for."},

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/report/csv.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -62,15 +63,9 @@ TextTable::TextTable(const QString& name, const QString& title, std::vector<Head
   setObjectName(name);
   setAccessibleName(title);
   QTableView::setModel(rows_);
-  setSelectionBehavior(SelectRows);
+  makeCompact(*this);
   setTextElideMode(Qt::ElideMiddle);
-  setShowGrid(false);
-  setWordWrap(false);
-  setTabKeyNavigation(false);
-  verticalHeader()->hide();
-  verticalHeader()->setDefaultSectionSize(fontMetrics().height() + 6);
   horizontalHeader()->setStretchLastSection(true);
-  horizontalHeader()->setHighlightSections(false);
   for (int column = 0; column < std::ssize(headings); ++column) {
     setColumnWidth(column, headings[column].width * fontMetrics().horizontalAdvance('0') + 8);
   }
