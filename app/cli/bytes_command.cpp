@@ -157,8 +157,8 @@ void declareBytes(Declarer& declarer) {
   declarer.begin("bytes", [request](const Options& options) { runBytes(*request, options); },
                  "Show a tensor's packed bytes, field by field",
                  {"model.safetensors h.0.mlp.c_fc.weight --scheme kbit3 --blocks 0:4",
-                  "model.keras dense/kernel --scheme uniquant4 --hex",
-                  "model.keras dense/kernel --scheme uniquant4 --blocks 0 --literal"});
+                  "model.keras layers/dense/vars/0 --scheme uniquant4 --hex",
+                  "model.keras layers/dense/vars/0 --scheme uniquant4 --blocks 0 --literal"});
   declarer.takeModel("MODEL");
   declarer.takeTensor();
   declarer.takeOption("--blocks", "A:B", "Only the blocks from A up to, but not including, B",
