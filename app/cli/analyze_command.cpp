@@ -56,6 +56,7 @@ void printTensors(const Outcome& outcome) {
 
 void showAnalysis(const Options& options, const std::shared_ptr<const Model>& model, bool sweeps) {
   const Recipe recipe = recipeOf(options, *model);
+  protectRecipe(options.recipe, recipe, options.output.path, "analysis");
   AnalysisFile saved(options, *model);
   Quantizer quantizer(options.device);
   const std::vector<ResultPointer> results =

@@ -6,7 +6,6 @@
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
-#include "engine/analysis/codebook_file.h"
 #include "engine/planner/budget.h"
 #include "engine/text.h"
 
@@ -41,30 +40,6 @@ Options settled(Options options, const ExportRequest& request) {
   options.output = output;
   options.preparation.target = target->name;
   return options;
-}
-
-/// A scheme keeps its levels but not their file, so that is known by its content.
-bool holdsCodebookOf(const Choice& scheme, const std::filesystem::path& file) {
-  if (!scheme || scheme->codebook.empty()) return false;
-  try {
-    return withCodebook(*scheme, file) == *scheme;
-  } catch (const FileError&) {
-    return false;
-  }
-}
-
-/// The exporter protects the model's files, but it does not know where the recipe came from.
-void protectRecipe(const Options& options, const Recipe& recipe) {
-  bool isCodebook = holdsCodebookOf(recipe.defaultScheme, options.output.path);
-  for (const Recipe::Rule& rule : recipe.rules) {
-    isCodebook = isCodebook || holdsCodebookOf(rule.scheme, options.output.path);
-  }
-  if (isCodebook)
-    throw FileError(options.output.path, "is a codebook of this export; choose another name");
-  std::error_code ignored;
-  if (std::filesystem::equivalent(options.recipe, options.output.path, ignored)) {
-    throw FileError(options.output.path, "is the recipe of this export; choose another name");
-  }
 }
 
 std::string formatCost(std::int64_t bytes) {
@@ -125,7 +100,7 @@ void printExport(const Options& options, bool dryRun, const Recipe& recipe, cons
 void runExport(const Options& options, bool dryRun) {
   const std::shared_ptr<const Model> model = modelOf(options);
   const Recipe recipe = recipeOf(options, *model);
-  protectRecipe(options, recipe);
+  protectRecipe(options.recipe, recipe, options.output.path, "export");
   reportIdleRules(*model, recipe);
   if (dryRun && !options.output.path.empty()) checkOutput(*model, options.output);
   Quantizer quantizer(options.device);

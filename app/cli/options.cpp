@@ -2,6 +2,7 @@
 
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
+#include "engine/analysis/codebook_file.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/rule_index.h"
 #include "engine/io/text.h"
@@ -21,6 +22,16 @@ void requireMatches(const Recipe& recipe, const Model& model, const std::filesys
     throw FileError(
         file, "the rule " + inQuotes(recipe.rules[i].match) +
                   " matches no tensor; a pattern must fit the whole name, as `info` lists it");
+  }
+}
+
+/// A scheme keeps its levels but not their file, so that is known by its content.
+bool holdsCodebookOf(const Choice& scheme, const std::filesystem::path& file) {
+  if (!scheme || scheme->codebook.empty()) return false;
+  try {
+    return withCodebook(*scheme, file) == *scheme;
+  } catch (const FileError&) {
+    return false;
   }
 }
 
@@ -78,6 +89,20 @@ Recipe recipeOf(const Options& options, const Model& model) {
   if (!options.savedRecipe.empty())
     saveRecipe(recipe, options.savedRecipe, false, model.catalogue().files);
   return recipe;
+}
+
+void protectRecipe(const std::filesystem::path& file, const Recipe& recipe,
+                   const std::filesystem::path& output, const std::string& work) {
+  bool isCodebook = holdsCodebookOf(recipe.defaultScheme, output);
+  for (const Recipe::Rule& rule : recipe.rules) {
+    isCodebook = isCodebook || holdsCodebookOf(rule.scheme, output);
+  }
+  if (isCodebook)
+    throw FileError(output, "is a codebook of this " + work + "; choose another name");
+  std::error_code ignored;
+  if (std::filesystem::equivalent(file, output, ignored)) {
+    throw FileError(output, "is the recipe of this " + work + "; choose another name");
+  }
 }
 
 }  // namespace quantscope::cli

@@ -45,4 +45,9 @@ std::shared_ptr<const Model> openedModelOf(const Options& options);
 std::shared_ptr<const Model> modelOf(const Options& options);
 Recipe recipeOf(const Options& options, const Model& model);
 
+/// Throws FileError if `output` is the recipe's `file` or one of its codebooks, of which the
+/// engine's writers know nothing. `work` names what is written, as "export".
+void protectRecipe(const std::filesystem::path& file, const Recipe& recipe,
+                   const std::filesystem::path& output, const std::string& work);
+
 }  // namespace quantscope::cli

@@ -61,20 +61,14 @@ void checkUsage(const PlanRequest& request) {
 
 Constraints constraintsOf(const PlanRequest& request, const Options& options, const Model& model) {
   const Recipe given = request.pins.empty() ? Recipe() : loadRecipe(request.pins);
+  Recipe used = given;
+  for (const Scheme& candidate : request.candidates) used.rules.push_back({"*", candidate});
+  protectRecipe(request.pins, used, options.output.path, "plan");
   reportIdleRules(model, given);
   return {.pins = given.rules,
           .all = given.all || request.all,
           .candidates = request.candidates,
           .container = options.preparation.target};
-}
-
-std::vector<fs::path> inputsOf(const PlanRequest& request, const Model& model) {
-  std::vector<fs::path> inputs = quantscope::inputsOf(model);
-  if (const auto& files = model.catalogue().files; !files.empty()) {
-    inputs.push_back(files.front().parent_path() / "config.json");
-  }
-  inputs.push_back(request.pins);
-  return inputs;
 }
 
 Json planJson(const PlanRequest& request, const Options& options, const Planner& planner,
@@ -156,7 +150,7 @@ void runPlan(PlanRequest request, const Options& options) {
                      " stores decoded values, so no scheme makes its export smaller; give --bits");
   }
   const Constraints constraints = constraintsOf(request, options, *model);
-  const std::vector<fs::path> inputs = inputsOf(request, *model);
+  const std::vector<fs::path> inputs = inputsOf(*model);
   // An output that cannot be written is refused before the work.
   static_cast<void>(OutputFile(options.output.path, options.output.replace, inputs));
   if (request.context > 0) {

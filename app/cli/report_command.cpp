@@ -38,7 +38,8 @@ void runReport(const ReportRequest& request, const Options& options) {
   const std::shared_ptr<const Model> model = subjectOf(request, options);
   const Recipe recipe = recipeOf(options, *model);
   reportIdleRules(*model, recipe);
-  OutputFile file(path, options.output.replace, inputsOf(options, *model));
+  protectRecipe(options.recipe, recipe, path, "report");
+  OutputFile file(path, options.output.replace, inputsOf(*model));
 
   Quantizer quantizer(options.device);
   const std::vector<ResultPointer> results =

@@ -32,7 +32,7 @@ AnalysisFile::AnalysisFile(const Options& options, const Model& model) : options
         "a saved analysis is HDF5; end its name in .h5, or use `report` for a web page, "
         "CSV or JSON");
   }
-  file_.emplace(path, options.output.replace, inputsOf(options, model));
+  file_.emplace(path, options.output.replace, inputsOf(model));
 }
 
 void AnalysisFile::write(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
@@ -54,12 +54,6 @@ void printUnmatched(const Model& model) {
   }
   table.print();
   print("\n");
-}
-
-std::vector<std::filesystem::path> inputsOf(const Options& options, const Model& model) {
-  std::vector<std::filesystem::path> inputs = quantscope::inputsOf(model);
-  inputs.push_back(options.recipe);
-  return inputs;
 }
 
 void announceFile(const std::filesystem::path& path) {

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "app/cli/options.h"
 #include "engine/io/output_file.h"
@@ -37,9 +36,6 @@ class AnalysisFile {
 
 /// Lists the tensors that a comparison leaves out, if `model` is one and there are any.
 void printUnmatched(const Model& model);
-
-/// The files that an output may not replace.
-std::vector<std::filesystem::path> inputsOf(const Options& options, const Model& model);
 
 /// Says that a file is written, and its size.
 void announceFile(const std::filesystem::path& path);

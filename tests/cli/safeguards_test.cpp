@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
+
 #include "engine/model/model.h"
 #include "tests/cli/program.h"
 #include "tests/support/files.h"
@@ -21,6 +23,32 @@ TEST(CliSafeguards, AnExportNeverReplacesItsCodebook) {
   EXPECT_EQ(ending.status, 1);
   EXPECT_THAT(ending.err, HasSubstr("is a codebook of this export"));
   EXPECT_EQ(readFile(levels), "[-1, -0.25, 0.25, 1]");
+}
+
+TEST(CliSafeguards, NoCommandReplacesAnInput) {
+  const TemporaryFolder folder;
+  std::filesystem::copy(dataPath("golden/inputs.safetensors"), folder / "model.safetensors");
+  const std::string levels = "[-1, -0.25, 0.25, 1]";
+  const std::string recipe = R"({"version": 1, "default": "kbit2:codebook=levels.json"})";
+  for (const auto& [name, content] : std::map<std::string, std::string>{{"config.json", "{}"},
+                                                                        {"tokenizer.json", "{}"},
+                                                                        {"levels.json", levels},
+                                                                        {"mix.json", recipe}}) {
+    writeFile(folder / name, content);
+  }
+  for (const char* name : {"config.json", "tokenizer.json", "levels.json", "mix.json"}) {
+    const std::string before = readFile(folder / name);
+    for (std::vector<std::string> arguments : std::vector<std::vector<std::string>>{
+             {"report"}, {"plan", "--bits", "8"}, {"export", "--format", "hdf5"}}) {
+      arguments.insert(arguments.end(),
+                       {folder.path().string(), "--recipe", (folder / "mix.json").string(),
+                        "--force", "-o", (folder / name).string()});
+      EXPECT_THAT(runCli(arguments).err, HasSubstr("choose another name")) << arguments[0] << name;
+      ASSERT_EQ(readFile(folder / name), before) << arguments[0];
+    }
+  }
+  writeFile(folder / "table.json", "{}");
+  EXPECT_EQ(runCli({"report", folder.path(), "--force", "-o", folder / "table.json"}).status, 0);
 }
 
 TEST(CliSafeguards, KeptTensorsOfAQuantizedCheckpointCountAsTheyAreWritten) {
