@@ -29,7 +29,7 @@ if(QUANTSCOPE_WINDOW)
   set(other quantscope-cli)
   set(CPACK_DEBIAN_PROGRAMS_PACKAGE_PROVIDES ${other})
   string(APPEND CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS
-         ", qt6-qpa-plugins, libqt6svg6, fonts-dejavu-core, hicolor-icon-theme, shared-mime-info")
+         ", qt6-qpa-plugins, fonts-dejavu-core, hicolor-icon-theme, shared-mime-info")
   set(CPACK_DEBIAN_PROGRAMS_PACKAGE_RECOMMENDS qt6-wayland)
 else()
   set(CPACK_DEBIAN_PROGRAMS_PACKAGE_NAME quantscope-cli)
@@ -43,8 +43,8 @@ set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
     "libfmt-dev, libhdf5-dev, libhwy-dev, libopenblas0, libtbb-dev, libzip-dev, zlib1g-dev")
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION
-    "The engine of Quantscope, which reads, quantizes and exports models, as a static
-C++ library with its headers and CMake package.")
+    "The engine of Quantscope, which reads, quantizes and exports models, as a
+static C++ library with its headers and CMake package.")
 
 # The maintainer of a package is whoever makes it.
 if(DEFINED ENV{DEBFULLNAME} AND DEFINED ENV{DEBEMAIL})
