@@ -4,7 +4,7 @@ file(READ "${CMAKE_CURRENT_LIST_DIR}/copyright" copyright)
 if(CPACK_QUANTSCOPE_HAS_CUDA)
   file(READ "${CMAKE_CURRENT_LIST_DIR}/cuda_notice" notice)
   string(APPEND copyright "\n${notice}")
-  message(WARNING "${notice}")
+  message(NOTICE "\nWarning:\n${notice}")
 endif()
 string(TIMESTAMP date "%a, %d %b %Y %H:%M:%S +0000" UTC)
 
