@@ -24,6 +24,7 @@ function(quantscope_batch target)
   endforeach()
 
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  # GCC takes an included source for a header, where this warning would be right.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  # These would warn of a neighbour's names, and take an included source for a header.
+  target_compile_options(${target} PRIVATE -Wno-shadow
+                         "$<$<CXX_COMPILER_ID:GNU>:-Wshadow=local;-Wno-subobject-linkage>")
 endfunction()
