@@ -14,6 +14,7 @@
 #include "engine/targets/target.h"
 #include "engine/text.h"
 #include "kernels/fit.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 namespace {
@@ -52,14 +53,17 @@ void accumulate(Sum& sum, Sum part) {
   }
 }
 
-/// For the bookkeeping of thousands of small tensors. A few stay on the calling thread.
+/// For the bookkeeping of thousands of small tensors. Fewer stay on the calling thread, as the
+/// others may be reading ahead.
 void inParallel(tbb::task_arena& threads, std::size_t count,
                 const std::function<void(std::size_t)>& work) {
-  threads.execute([&] {
-    tbb::parallel_for(tbb::blocked_range<std::size_t>(0, count, 128), [&](const auto& part) {
-      for (std::size_t i = part.begin(); i < part.end(); ++i) work(i);
-    });
-  });
+  using Indices = tbb::blocked_range<std::size_t>;
+  const auto each = [&](const Indices& part) {
+    for (std::size_t i = part.begin(); i < part.end(); ++i) work(i);
+  };
+  const Indices all(0, count, 1024);
+  if (!all.is_divisible()) return each(all);
+  threads.execute([&] { tbb::parallel_for(Indices(0, count, 128), each); });
 }
 
 }  // namespace
@@ -125,8 +129,13 @@ ResultCache::Key Analysis::keyOf(const Item& item) const {
 }
 
 /// The same scheme may have been reached in another way, such as by falling back.
-ResultPointer Analysis::remembered(const Item& item) const {
-  ResultPointer known = cache_.find(keyOf(item));
+ResultPointer Analysis::remembered(const Item& item) {
+  ResultPointer known = std::exchange(facts_[item.tensor].exported, nullptr);
+  if (known && known->assignment.scheme == item.assignment.scheme) {
+    cache_.insert(keyOf(item), known);
+  } else {
+    known = cache_.find(keyOf(item));
+  }
   if (!known) return nullptr;
   const Assignment& planned = item.assignment;
   const std::string& reason =
@@ -360,8 +369,8 @@ std::vector<Statistics> Analysis::analyze(std::span<QuantizeJob> jobs,
     if (!sheets[i]) continue;
     jobs[i].fit = &fits.emplace_back(steered(*jobs[i].fit, sheets[i]->calibration, jobs[i].chunk));
   }
-  std::vector<Statistics> parts =
-      fits.empty() ? device_->backend->analyze(jobs) : device_->analyze(jobs, sheets, task_);
+  std::vector<Statistics> parts = fits.empty() ? device_->backend->analyze(jobs)
+                                               : device_->analyzeCalibrated(jobs, sheets, task_);
   if (storesDecoded()) measureAsRounded(*device_->backend, jobs, parts, task_);
   return parts;
 }
@@ -401,8 +410,7 @@ Profile Analysis::profileWithFused(const Item& item) {
 Fit Analysis::fit(const Item& item) {
   const Scheme& scheme = *item.assignment.scheme;
   std::optional<Profile> joint;
-  if (infoOf(item).fusedSet && scheme.type->format.rule == ScaleRule::TwoLevel)
-    joint = profileWithFused(item);
+  if (infoOf(item).fusedSet && hasTensorScale(scheme)) joint = profileWithFused(item);
   Fit fitted = fitTensor(
       *device_->backend, scheme, item.assignment.matrix,
       joint ? *joint : *facts_[item.tensor].profile,
@@ -414,8 +422,7 @@ Fit Analysis::fit(const Item& item) {
       importanceForFitting(infoOf(item).calibration.get(), scheme));
   fitted.importance.reset();  // Each chunk gets its own.
   const auto& target = model_.catalogue().arrangement;
-  const bool searches = scheme.has(Flag::Search) || scheme.type->format.alwaysSearches;
-  if (target && searches && !infoOf(item).calibration) {
+  if (target && searches(scheme) && !infoOf(item).calibration) {
     fitted.importance = normalizedImportance(target->presumedImportance(model_, item.tensor));
   }
   return fitted;

@@ -18,6 +18,7 @@ struct TensorFacts {
   std::shared_ptr<const Profile> profile;
   bool outsideFloatRange = false;
   std::vector<double> outputSignals;  ///< As in ErrorSheet, once they are measured.
+  ResultPointer exported;  ///< Waits here for the next analysis, whatever the cache can hold.
 };
 
 /// Takes some tensors of a model through profile, fit and measurement, a group at a time. A group
@@ -54,7 +55,7 @@ class Analysis {
 
   const TensorInfo& infoOf(const Item& item) const { return model_.tensors()[item.tensor]; }
   ResultCache::Key keyOf(const Item& item) const;
-  ResultPointer remembered(const Item& item) const;
+  ResultPointer remembered(const Item& item);
   bool needsProfile(const Item& item) const;
   std::int64_t costOf(const Item& item) const;
   void settleWithoutDevice(Item& item);

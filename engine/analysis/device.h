@@ -22,8 +22,8 @@ struct Device {
         store(*backend, budgets, threads) {}
 
   /// As ErrorMeter::analyze, which leaves the planes of jobs with a sheet on the device.
-  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs, std::span<ErrorSheet* const> sheets,
-                                  Task& task) {
+  std::vector<Statistics> analyzeCalibrated(std::span<QuantizeJob> jobs,
+                                            std::span<ErrorSheet* const> sheets, Task& task) {
     if (!meter) meter.emplace(*backend, budgets);
     return threads.execute([&] { return meter->analyze(jobs, sheets, task); });
   }

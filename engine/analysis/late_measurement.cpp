@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/analysis/warnings.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 
@@ -10,7 +11,7 @@ bool LateMeasurement::suits(const TensorInfo& tensor, const Assignment& assignme
   const Choice& scheme = assignment.scheme;
   // Output error wants other chunks than encoding does, and a mixed scheme is remembered under
   // another name than the one it chooses.
-  return scheme && costPerWeight(*scheme) > 1 && scheme->type->candidates.empty() &&
+  return scheme && searches(*scheme) && scheme->type->candidates.empty() &&
          !(tensor.calibration && tensor.calibration->activations);
 }
 
@@ -26,7 +27,7 @@ void LateMeasurement::encode(Device& device, const Layout& layout, const Quantiz
   ErrorSheet sheet = *sheet_;
   ErrorSheet* const sheets[] = {&sheet};
   QuantizeJob onDevice = job;
-  const std::vector<Statistics> parts = device.analyze({&onDevice, 1}, sheets, task);
+  const std::vector<Statistics> parts = device.analyzeCalibrated({&onDevice, 1}, sheets, task);
   for (int plane = 0; plane < std::ssize(job.planes); ++plane) {
     device.backend->copy(job.planes[plane], onDevice.planes[plane],
                          layout.bytesOf(plane, job.chunk));

@@ -7,7 +7,7 @@
 
 namespace quantscope {
 
-/// Measures a tensor while it is encoded, so that its search runs only once.
+/// Measures a tensor while it is encoded, so that a CPU searches only once.
 class LateMeasurement {
  public:
   /// Whether that is possible and saves time.

@@ -124,19 +124,15 @@ struct Quantizer::State {
   /// Encodes the chunks that cover `weights` in order, and hands each to `handle`.
   template <class Handler>
   void encodeChunks(const std::shared_ptr<const Model>& model, const TensorResult& result,
-                    Range weights, Task& task, const Handler& handle) {
+                    Range weights, LateMeasurement* measurement, Task& task,
+                    const Handler& handle) {
     if (!result.fit) {
       throw std::invalid_argument(model->tensors().at(result.tensor).name +
                                   " is kept, so it cannot be encoded");
     }
     const Layout layout(result.fit->scheme, result.fit->matrix);
-    const TensorInfo& tensor = model->tensors().at(result.tensor);
-    const Calibration* calibration = tensor.calibration.get();
+    const Calibration* calibration = model->tensors().at(result.tensor).calibration.get();
     remember(model);
-    std::optional<LateMeasurement> measurement;
-    if (LateMeasurement::isDue(result) && weights == Range{0, tensor.elements()}) {
-      measurement.emplace(tensor, result);
-    }
 
     // Both outlast a failing GPU, so that the CPU goes on where it stopped.
     std::vector<Chunk> chunks;
@@ -167,8 +163,6 @@ struct Quantizer::State {
         handle(layout, job);
       }
     });
-    if (measurement)
-      cache->insert({model->id(), result.tensor, layout.scheme()}, measurement->finish());
   }
 
   DeviceOptions options;
@@ -205,7 +199,12 @@ std::vector<ResultPointer> Quantizer::analyzeForEncoding(const std::shared_ptr<c
   for (Analysis::Order& order : orders) {
     order.measures = !LateMeasurement::suits(model->tensors()[order.tensor], order.assignment);
   }
-  return state_->analyze(model, std::move(orders), task, {}, {});
+  std::vector<ResultPointer> results = state_->analyze(model, std::move(orders), task, {}, {});
+  std::vector<TensorFacts>& facts = state_->remember(model).facts;
+  for (const ResultPointer& result : results) {
+    if (result->statistics.count > 0) facts[result->tensor].exported = result;
+  }
+  return results;
 }
 
 std::vector<ResultPointer> Quantizer::analyzeTensors(const std::shared_ptr<const Model>& model,
@@ -226,8 +225,10 @@ ResultPointer Quantizer::analyzeTensor(const std::shared_ptr<const Model>& model
 void Quantizer::encode(const std::shared_ptr<const Model>& model, const TensorResult& result,
                        Task& task, const PlaneSink& sink) {
   const TensorInfo& tensor = model->tensors().at(result.tensor);
+  const auto measurement =
+      LateMeasurement::isDue(result) ? std::make_unique<LateMeasurement>(tensor, result) : nullptr;
   std::optional<Chunk> previous;
-  state_->encodeChunks(model, result, {0, tensor.elements()}, task,
+  state_->encodeChunks(model, result, {0, tensor.elements()}, measurement.get(), task,
                        [&](const Layout& layout, const QuantizeJob& job) {
                          for (int plane = 0; plane < std::ssize(job.planes); ++plane) {
                            // A record that the chunks share is sent once.
@@ -244,6 +245,7 @@ void Quantizer::encode(const std::shared_ptr<const Model>& model, const TensorRe
                          previous = job.chunk;
                          task.advance(job.chunk.matrix.size() * bytesOf(tensor.type));
                        });
+  if (measurement) state_->remember(model).facts[result.tensor].exported = measurement->finish();
 }
 
 void Quantizer::reconstruct(const std::shared_ptr<const Model>& model, const TensorResult& result,
@@ -256,7 +258,7 @@ void Quantizer::reconstruct(const std::shared_ptr<const Model>& model, const Ten
   std::vector<float> originals;
   std::vector<float> decoded;
   state_->encodeChunks(
-      model, result, weights, task, [&](const Layout& layout, const QuantizeJob& job) {
+      model, result, weights, nullptr, task, [&](const Layout& layout, const QuantizeJob& job) {
         const Range all = job.chunk.weights();
         const Range wanted{std::max(all.begin, weights.begin), std::min(all.end, weights.end)};
         if (wanted.empty()) return;

@@ -178,7 +178,7 @@ ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>&
   if (destination.strict) refuseFallbacks(planned.plan, destination.path);
   output.requireRoom(planned.plan.fileBytes);
   planned.blueprint.write(quantizer, output, task);
-  if (measuresLate) {
+  if (measuresLate) {  // The quantizer holds all results ready by now.
     planned.plan.results = quantizer.analyze(prepared, recipe, task);
     planned.plan.totals = totalsOf(*prepared, planned.plan.results);
   }

@@ -7,6 +7,7 @@
 
 #include <cstdio>
 #include <stdexcept>
+#include <system_error>
 #include <utility>
 
 #include "engine/errors.h"
@@ -115,7 +116,11 @@ void OutputFile::write(std::int64_t offset, std::span<const std::byte> bytes) {
     }
   }
   if (size < kEagerBytes) return;
-  if (!behind_) behind_ = std::make_unique<WriteBehind>(file_.get());
+  try {
+    if (!behind_) behind_ = std::make_unique<WriteBehind>(file_.get());
+  } catch (const std::system_error&) {
+    return;  // With no thread to be had, the final sync does it all.
+  }
   behind_->send({offset, offset + size});
 }
 

@@ -78,7 +78,7 @@ Launch Batch::prepare(Measures measures) {
     if (job.even) launch.evenSliceCount += job.sliceCount;
     launch.widestWeight = std::max<std::uint32_t>(launch.widestWeight, bytesOf(job.type));
   }
-  // The block maxima that nested scales start with leave their sums here too, to no purpose.
+  // Block maxima for nested scales leave their sums here too, to no purpose.
   launch.exactSums = exactSums_.hold<ExactSum>(slices_.size() + 1);
   if (measures == Measures::Nothing) return launch;
 

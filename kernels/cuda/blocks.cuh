@@ -12,7 +12,7 @@ template <bool kMayTile>
 __device__ __forceinline__ Extrema scanBlock(const Codec& codec, const Job& job, Team team,
                                              const Cell& cell, Unit& unit,
                                              float (&weights)[kUnit]) {
-  const bool signsMatter = codec.rule == ScaleRule::SignedPeak || codec.rule == ScaleRule::Span;
+  const bool signsMatter = needsSigns(codec);
   Extrema extrema;
   std::uint32_t round = 0;
   do {

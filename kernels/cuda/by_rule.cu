@@ -7,7 +7,7 @@ template <typename Coder>
 using RuleWalk = BlockWalk<Coder, Choice::Rule>;
 
 /// Finds each block's largest magnitude and no more. It serves nested scales, whose mean is one
-/// survey and whose groups' spreads are another.
+/// survey and whose groups' spreads, unless the even kernel finds them, are another.
 struct MaximaWalk {
   using Coder = AffineCoder;
   static constexpr bool kSearches = false;

@@ -117,7 +117,8 @@ struct SmallFloatCoder : CoderBase {
 /// Looks up where in the codebook to start, by which of 128 equal cells a value lies in, and then
 /// compares with the few thresholds of that cell: one for most codebooks. Each table has one word
 /// for each bank of shared memory, so lanes never conflict. A mark is the offset of a threshold.
-/// `kWithinOne` saves an instruction where no value lies beyond ±1.
+/// `kWithinOne` saves an instruction where no value lies beyond ±1. Any that did would be read from
+/// outside the table.
 template <bool kWithinOne>
 class LookupCoder : public CoderBase {
  public:

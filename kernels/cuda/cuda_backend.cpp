@@ -216,7 +216,8 @@ class CudaBackend final : public Backend {
   }
 
   cudaDeviceProp device_ = usableDevice();
-  std::array<Batch, 6> batches_;
+  static constexpr std::size_t kMostStreams = 6;
+  std::array<Batch, kMostStreams> batches_;
 };
 
 }  // namespace

@@ -81,7 +81,7 @@ struct StreamReader : BlockReader<8> {
 };
 
 struct PlaneReader : BlockReader<5> {
-  /// Planes that the scheme lacks are fetched as zeros.
+  /// The caller masks out the planes that the scheme lacks.
   __device__ static std::uint32_t codes(const Stored& stored, std::uint32_t quad) {
     std::uint32_t codes = 0;
 #pragma unroll

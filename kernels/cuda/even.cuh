@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "kernels/codec/forms.h"
 #include "kernels/cuda/blocks.cuh"
 #include "kernels/cuda/spreads.cuh"
@@ -95,7 +97,7 @@ __global__ __launch_bounds__(Pass::kThreads, Pass::kResidentBlocks) void quantiz
   const std::uint32_t end = slice.end << shift;
   const WarpLoader<Form::kSmallestBlock> loader(job, end, room);
   const WarpWriter writer(room + kWarp * unitBytes / kLane);
-  const bool signsMatter = codec.rule == ScaleRule::SignedPeak || codec.rule == ScaleRule::Span;
+  const bool signsMatter = needsSigns(codec);
   const std::uint32_t lane = threadIdx.x % kWarp;
 
   SpreadScout<Pass::kThreads> scout(job, shift, slice.begin << shift, end);
@@ -160,6 +162,9 @@ bool launchEvenly(const Plan& plan, const Launch& launch, cudaStream_t stream) {
   if (!withForm(plan.codec, choose)) return false;
   const int bytes =
       Pass::kSharedBytes + Pass::kThreads / kWarp * warpRoom<Pass>(unitSize * launch.widestWeight);
+  // The limit is one for the whole process, and other threads may need another.
+  static std::mutex limiting;
+  const std::lock_guard lock(limiting);
   if (cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes) !=
       cudaSuccess) {
     cudaGetLastError();

@@ -4,7 +4,7 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <memory>
 #include <utility>
 
 namespace quantscope::cuda {
@@ -30,18 +30,26 @@ Buffer tryPinningHugePages(std::int64_t bytes) {
   if (bytes < 2 * kHugePage || sameAddress == 0) return nullptr;
   const std::int64_t pages = ceilDiv(bytes, kHugePage);
   const auto size = static_cast<std::size_t>(pages * kHugePage);
-  Buffer memory(static_cast<std::byte*>(std::aligned_alloc(kHugePage, size)), std::free);
-  if (!memory) return nullptr;
-  ::madvise(memory.get(), size, MADV_HUGEPAGE);
+  const std::size_t mappedSize = size + kHugePage;
+  void* mapped =
+      ::mmap(nullptr, mappedSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  void* aligned = mapped;
+  std::size_t room = mappedSize;
+  Buffer memory(static_cast<std::byte*>(std::align(kHugePage, size, aligned, room)),
+                [=](std::byte*) { ::munmap(mapped, mappedSize); });
+  // After a fork, a write would give this process new pages, and the GPU would keep the old ones.
+  if (::madvise(mapped, mappedSize, MADV_DONTFORK) != 0) return nullptr;
+  ::madvise(mapped, mappedSize, MADV_HUGEPAGE);
   tbb::parallel_for(std::int64_t{0}, pages,
                     [&](std::int64_t page) { memory[page * kHugePage] = {}; });
   if (cudaHostRegister(memory.get(), size, cudaHostRegisterMapped) != cudaSuccess) {
     cudaGetLastError();
     return nullptr;
   }
-  return {memory.release(), [](std::byte* pinned) {
+  return {memory.release(), [=](std::byte* pinned) {
             cudaHostUnregister(pinned);
-            std::free(pinned);
+            ::munmap(mapped, mappedSize);
           }};
 }
 

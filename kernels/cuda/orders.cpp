@@ -105,7 +105,7 @@ Job Orders::jobFor(const QuantizeJob& job) const {
     order.firstColumn = static_cast<std::uint32_t>(job.chunk.firstWeight % order.columns);
   }
   if (plan_.codec.nested && layout.blockCount() > 0) {
-    // The spreads are found as maxima, from zero up, and where there is a plane right in it.
+    // The spreads are found as maxima, from zero up. Encoding finds them right in their plane.
     const std::int64_t bytes = 4 * ceilDiv(layout.blockCount(), kNestedGroup);
     void* spreads = writes_ ? order.grid.groupScales : mirror_.room(bytes);
     check(cudaMemsetAsync(spreads, 0, static_cast<std::size_t>(bytes), stream_));

@@ -67,6 +67,11 @@ struct Team {
   }
 };
 
+/// Whether a block's scale depends on more than its largest magnitude.
+__device__ __forceinline__ bool needsSigns(const Codec& codec) {
+  return codec.rule == ScaleRule::SignedPeak || codec.rule == ScaleRule::Span;
+}
+
 /// The extrema of a block that 2^shift neighbouring threads hold. Whole warps come here together,
 /// and for a block that is wider than a warp all threads do.
 __device__ __forceinline__ Extrema joinExtrema(Extrema own, bool signsMatter, std::uint32_t shift) {
@@ -86,7 +91,8 @@ __device__ __forceinline__ Extrema joinExtrema(Extrema own, bool signsMatter, st
   const std::uint32_t warp = threadIdx.x / kWarp;
   if (threadIdx.x % kWarp == 0) ofWarps[warp] = {own.low, own.high};
   __syncthreads();
-  const float2 other = ofWarps[warp ^ (threadIdx.x & ((1U << (shift - kWarpShift)) - 1))];
+  const std::uint32_t teamWarps = 1U << (shift - kWarpShift);
+  const float2 other = ofWarps[warp ^ (threadIdx.x & (teamWarps - 1))];
   __syncthreads();
   return ofWarp({other.x, other.y});
 }
@@ -105,16 +111,15 @@ __device__ __forceinline__ void includeUnit(Extrema& extrema, bool signsMatter,
   }
 }
 
-/// The kernel that serves every scheme and shape. `Walk` says what a team does with a block, and
-/// `Pass` what becomes of the result. A search needs twice the registers, for the importance of its
-/// weights.
+/// A search needs twice the registers, for the importance of its weights.
 template <typename Walk, typename Pass>
-__global__ __launch_bounds__(Pass::kThreads,
-                             Pass::kResidentBlocks /
-                                 (Walk::kSearches
-                                      ? 2
-                                      : 1)) void quantize(const __grid_constant__ Plan plan,
-                                                          const __grid_constant__ Launch launch) {
+constexpr int kResident = Pass::kResidentBlocks / (Walk::kSearches ? 2 : 1);
+
+/// The kernel that serves every scheme and shape. `Walk` says what a team does with a block, and
+/// `Pass` what becomes of the result.
+template <typename Walk, typename Pass>
+__global__ __launch_bounds__(Pass::kThreads, (kResident<Walk, Pass>)) void quantize(
+    const __grid_constant__ Plan plan, const __grid_constant__ Launch launch) {
   const Slice slice = launch.slice(blockIdx.x);
   const Job& job = stageJob(launch.job(slice.job));
   Pass pass;

@@ -121,6 +121,22 @@ TEST_P(Agreement, OneCallServesManyResidentTensorsOfMixedSchemes) {
   }
 }
 
+// Runs of jobs in different types need different kernels' limits at the same time.
+TEST_P(Agreement, OneCallServesManyEvenTensorsOfMixedTypes) {
+  const std::vector<float> values = studentValues(2048, 0.02F, 3);
+  const Tensor tensors[] = {{"narrow", {4, 512}, values, FloatType::BF16},
+                            {"wide", {4, 512}, values}};
+  const Fit fit{.scheme = parseScheme("int4"), .matrix = {4, 512}};
+  std::vector<QuantizeJob> jobs(1536, {&fit, {0, fit.matrix}});
+  for (std::size_t i = 0; i < jobs.size(); ++i) jobs[i].weights = tensors[i / 256 % 2].weights();
+  const QuantizeJob kinds[] = {jobs.front(), jobs.back()};
+  const std::vector<Statistics> expected = makeReferenceBackend()->analyze(kinds);
+  const std::vector<Statistics> actual = backend().analyze(jobs);
+  for (std::size_t i = 0; i < jobs.size() && !HasFailure(); ++i) {
+    expectSame(actual[i], expected[i / 256 % 2]);
+  }
+}
+
 TEST_P(Agreement, ProfileCountsNonFiniteWeightsAndLeavesThemOut) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   for (const FloatType type : {FloatType::F32, FloatType::F16, FloatType::BF16}) {

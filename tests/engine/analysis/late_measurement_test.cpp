@@ -43,9 +43,24 @@ void expectAsIfMeasuredFirst(Quantizer& quantizer, const std::shared_ptr<const M
   }
 }
 
+TEST(LateMeasurement, WhatIsMeasuredEarlyIsNotMeasuredAgain) {
+  GpuState gpu{.capacity = 1 << 24};
+  Budgets forgetful = kRoomyBudgets;
+  forgetful.resultBytes = 0;
+  Quantizer quantizer({}, pretendSetup(gpu, forgetful));
+  const auto model = modelWith({{"a.weight", {8, 512}}});
+  Task task;
+  const auto early = quantizer.analyzeForEncoding(model, {parseChoice("int4")}, task);
+  const int calls = gpu.kernelCalls;
+  EXPECT_EQ(quantizer.analyze(model, {parseChoice("int4")}, task), early);
+  EXPECT_EQ(gpu.kernelCalls, calls);
+}
+
 TEST(LateMeasurement, SearchesEachChunkOnce) {
   GpuState gpu{.capacity = 1 << 24};
-  Quantizer quantizer({}, pretendSetup(gpu));
+  Budgets forgetful = kRoomyBudgets;
+  forgetful.resultBytes = 0;
+  Quantizer quantizer({}, pretendSetup(gpu, forgetful));
   expectAsIfMeasuredFirst(quantizer, modelWith({{"a.weight", {8, 512}}}));
   EXPECT_EQ(gpu.kernelCalls, 2) << "the profile and the search";
 }
