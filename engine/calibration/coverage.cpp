@@ -8,6 +8,7 @@
 
 #include "engine/analysis/default_rule.h"
 #include "engine/errors.h"
+#include "engine/model/name_pattern.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -16,34 +17,22 @@ namespace {
 /// A name, and what is wrong with it if that needs saying.
 using Item = std::pair<std::string, std::string>;
 
-/// With a star for each part that is a number.
-std::string patternOf(std::string_view name) {
-  std::string pattern;
-  while (!name.empty()) {
-    const std::string_view part = name.substr(0, name.find('.'));
-    const bool isNumber = !part.empty() && part.find_first_not_of("0123456789") == part.npos;
-    pattern.append(isNumber ? "*" : part).append(name.substr(part.size(), 1));
-    name.remove_prefix(std::min(name.size(), part.size() + 1));
-  }
-  return pattern;
-}
-
 /// A long list has a pattern in place of names that differ only in their numbers.
 std::string listOf(std::span<const Item> items) {
   constexpr std::size_t kMostListed = 24;
   std::map<Item, std::int64_t> alike;
-  for (const auto& [name, problem] : items) ++alike[{patternOf(name), problem}];
+  for (const auto& [name, problem] : items) ++alike[{withoutNumbers(name), problem}];
 
   std::string list;
   std::size_t listed = 0;
   std::int64_t left = std::ssize(items);
   for (const auto& [name, problem] : items) {
-    std::int64_t& count = alike[{patternOf(name), problem}];
+    std::int64_t& count = alike[{withoutNumbers(name), problem}];
     if (count == 0) continue;
     if (listed++ == kMostListed) return list + " and " + formatCount(left) + " more";
     const bool joined = items.size() > kMostListed && count > 3;
     list += (list.empty() ? "" : ", ") +
-            (joined ? fmt::format("{} of {}", formatCount(count), patternOf(name)) : name);
+            (joined ? fmt::format("{} of {}", formatCount(count), withoutNumbers(name)) : name);
     if (!problem.empty()) list += " (" + problem + ")";
     left -= joined ? std::exchange(count, 0) : 1;
   }

@@ -3,20 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/model/name_pattern.h"
+
 namespace quantscope {
 namespace {
-
-/// A literal pattern, with a star for each part between dots that is a number.
-std::string withoutNumbers(std::string_view literal) {
-  std::string pattern;
-  while (!literal.empty()) {
-    const std::string_view part = literal.substr(0, literal.find('.'));
-    const bool isNumber = !part.empty() && part.find_first_not_of("0123456789") == part.npos;
-    pattern.append(isNumber ? "*" : part).append(part.size() < literal.size() ? "." : "");
-    literal.remove_prefix(std::min(literal.size(), part.size() + 1));
-  }
-  return pattern;
-}
 
 std::size_t countMatches(const Model& model, const std::string& pattern) {
   return std::ranges::count_if(model.tensors(), [&](const TensorInfo& tensor) {
