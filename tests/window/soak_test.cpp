@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
+#include <random>
 
 #include "app/window/preferences.h"
+#include "app/window/share_menu.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 #include "tests/window/random_user.h"
 #include "tests/window/window_fixture.h"
@@ -23,7 +25,7 @@ namespace quantscope::test {
 namespace {
 
 constexpr int kShortSteps = 150;
-constexpr int kStepsBetweenVisitors = 60;
+constexpr int kStepsPerWindow = 50;
 constexpr double kBytesPerMiB = 1 << 20;
 
 double heapMiB() {
@@ -57,13 +59,6 @@ class Soak : public testing::Test {
     SCOPED_TRACE(user.act());
     checkResults(user.document());
     checkViews(user);
-  }
-
-  /// A second window, which is closed in the middle of its work.
-  void letVisit(unsigned seed) {
-    RandomUser visitor(seed, models_);
-    for (unsigned steps = seed % 16; steps > 0; --steps) step(visitor);
-    visitor.closeWindow();
   }
 
   /// Every piece of work must come to its end. It is always the same, so that memory compares.
@@ -148,30 +143,41 @@ class Soak : public testing::Test {
   std::int64_t checked_ = 0;
 };
 
+int stepsAsked() { return qEnvironmentVariableIntValue("QUANTSCOPE_SOAK_STEPS"); }
+int soakSteps() { return stepsAsked() > 0 ? stepsAsked() : kShortSteps; }
+unsigned soakSeed() {
+  return static_cast<unsigned>(qEnvironmentVariableIntValue("QUANTSCOPE_SOAK_SEED"));
+}
+
 TEST_F(Soak, NothingStaleIsShownAsCurrent) {
-  const int asked = qEnvironmentVariableIntValue("QUANTSCOPE_SOAK_STEPS");
-  const int steps = asked > 0 ? asked : kShortSteps;
-  const auto seed = static_cast<unsigned>(qEnvironmentVariableIntValue("QUANTSCOPE_SOAK_SEED"));
-  RandomUser user(seed, models_);
+  RandomUser user(soakSeed(), models_);
   std::vector<double> heaps;
-  for (int done = 1; done <= steps && !HasFailure(); ++done) {
+  for (int done = 1; done <= soakSteps() && !HasFailure(); ++done) {
     SCOPED_TRACE("step " + std::to_string(done));
     step(user);
-    if (done % kStepsBetweenVisitors == 0)
-      letVisit(seed * steps + done + done / kStepsBetweenVisitors);
-    if (asked == 0 || done % std::max(steps / 10, 1) != 0) continue;
+    if (stepsAsked() == 0 || done % std::max(soakSteps() / 10, 1) != 0) continue;
     rest(user);
     heaps.push_back(heapMiB());
-    std::printf("%d steps: %.1f MiB of heap in use, %.1f MiB resident\n", done, heaps.back(),
-                residentMiB());
+    std::printf("%d steps, %lld results checked: %.1f MiB of heap in use, %.1f MiB resident\n",
+                done, static_cast<long long>(checked_), heaps.back(), residentMiB());
     std::fflush(stdout);
   }
   rest(user);
   EXPECT_GT(checked_, 0);
   if (heaps.size() < 10) return;
-  std::printf("%lld results checked\n", static_cast<long long>(checked_));
   // The first half makes the pages and fills Qt's caches.
   EXPECT_LE(heaps.back(), 1.1 * *std::max_element(heaps.begin(), heaps.begin() + 5));
+}
+
+TEST_F(Soak, WindowsCloseInTheMiddleOfTheirWork) {
+  std::mt19937 random(soakSeed());
+  for (int windows = soakSteps() / kStepsPerWindow; windows > 0 && !HasFailure(); --windows) {
+    RandomUser user(static_cast<unsigned>(random()), models_);
+    for (auto steps = random() % 16; steps > 0; --steps) step(user);
+    user.closeWindow();
+    // Only a comparison that is still being opened may keep it open.
+    EXPECT_TRUE(!user.window().isVisible() || child<ShareMenu>(user.window()).isBusy());
+  }
 }
 
 }  // namespace
