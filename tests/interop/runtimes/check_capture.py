@@ -8,7 +8,7 @@ import torch
 import transformers
 from bench import T5, Table
 from capture_script import capture, refusal
-from check_output_error import TOLERANCE, output_error, quantize
+from output_error import TOLERANCE, output_error, quantize
 from safetensors.numpy import load_file
 
 PAIRS = {

@@ -6,77 +6,27 @@ import gguf
 import llama_cpp
 import numpy as np
 from bench import GPT2, SMOLLM2, Table
+from output_error import (
+    COLUMNS,
+    add_row,
+    check_files,
+    check_stacked_experts,
+    decode,
+    output_error,
+    quantize,
+)
 from safetensors.numpy import load_file
 from texts import calibration_text
-
-TOLERANCE = 0.01
-COLUMNS = ["Model", "Scheme", "Device", "Matrices", "Largest deviation"]
 
 
 def capture(bench, model, *options):
     capture_script.capture(model, calibration_text(bench), *options)
 
 
-def decode(bench, model):
-    bench.cli("decode", model, "-o", bench.scratch / "decoded.safetensors", "--force")
-    return load_file(bench.scratch / "decoded.safetensors")
-
-
-def quantize(bench, model, *options):
-    """The report, and the values that the exported bytes decode to."""
-    packed = bench.scratch / "packed.safetensors"
-    report = bench.cli("export", model, "-o", packed, "--force", *options)
-    return report, decode(bench, packed)
-
-
-def output_error(inputs, weights, decoded):
-    """Of matrices [outputs, inputs]."""
-    inputs, weights = inputs.astype(np.float64), weights.astype(np.float64)
-    return np.linalg.norm(inputs @ (weights - decoded).T) / np.linalg.norm(inputs @ weights.T)
-
-
-def add_row(table, name, scheme, report, pairs, matrices):
-    """`pairs` has our figure and NumPy's for each matrix."""
-    worst = np.max([abs(ours / theirs - 1) for ours, theirs in pairs])
-    passed = worst <= TOLERANCE and len(pairs) == matrices
-    table.add(name, scheme, report["backend"], len(pairs), f"{worst:.1e}", passed=passed)
-
-
 def check_gpt2(bench, table):
     model, path = bench.model(GPT2), bench.scratch / "activations.safetensors"
     capture(bench, model, "--activations", path, "--context", 128)
-    samples = {name.removeprefix("transformer."): rows for name, rows in load_file(path).items()}
-    samples["wte.weight"] = samples.pop("lm_head.weight")
-    weights = load_file(model / "model.safetensors")
-    for scheme in ("int4", "nf4"):
-        report, decoded = quantize(bench, model, "--scheme", scheme, "--activations", path)
-        pairs = []
-        for tensor in report["tensors"]:
-            if (name := tensor["name"]) in samples:
-                turn = np.asarray if name == "wte.weight" else np.transpose
-                error = output_error(samples[name], turn(weights[name]), turn(decoded[name]))
-                pairs.append((tensor["output_error"], error))
-        add_row(table, "GPT-2", scheme, report, pairs, 49)
-
-
-def check_stacked_experts(bench, table):
-    random = np.random.default_rng(1)
-    sizes = np.maximum(random.geometric(1 / 40, 64) - 4, 0)
-    inputs = random.standard_t(4, (sizes.sum(), 512)) * random.lognormal(size=512) + 0.5
-    weights = random.normal(0, 0.02, (64, 96, 512)).astype(np.float32)
-    model, path = bench.scratch / "experts.npz", bench.scratch / "activations.npz"
-    np.savez(model, experts=weights)
-    np.savez_compressed(path, **{"experts": inputs, "experts.batch_sizes": sizes})
-    groups = np.split(inputs, np.cumsum(sizes)[:-1])
-    for scheme in ("int4", "q4_k"):
-        report, decoded = quantize(bench, model, "--scheme", scheme, "--activations", path)
-        experts = report["tensors"][0]["experts"]
-        pairs = [
-            (experts[i]["output_error"], output_error(rows, weights[i], decoded["experts"][i]))
-            for i, rows in enumerate(groups)
-            if len(rows)
-        ]
-        add_row(table, "64 uneven experts", scheme, report, pairs, np.count_nonzero(sizes))
+    check_files(bench, table, "GPT-2", model / "model.safetensors", path, matrices=49)
 
 
 def check_captured_experts(bench, table, kind):
