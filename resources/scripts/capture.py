@@ -6,6 +6,8 @@ Needs torch and transformers 4.56 or later. docs/calibration.md describes the fi
 
 import argparse
 import hashlib
+import itertools
+import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -21,6 +23,7 @@ from safetensors.torch import save_file  # type: ignore[import-not-found, unused
 Tensors = dict[str, torch.Tensor]
 
 KINDS = ("imatrix", "activations", "keys_values")  # Of output, as options and metadata name them.
+MOST_PROGRESS_LINES = 64
 
 # Which argument of each product is the input. The weights follow it.
 INPUT_POSITIONS = {"linear": 0, "addmm": 1, "bmm": 0, "mm": 0, "matmul": 0, "__matmul__": 0}
@@ -31,6 +34,10 @@ class Chunk(NamedTuple):
 
     tokens: list[int]
     answer: list[int]  # What the decoder of an encoder-decoder model writes for them.
+
+    @property
+    def size(self) -> int:
+        return max(len(self.tokens), len(self.answer))
 
 
 class Layer:
@@ -140,13 +147,33 @@ def load_model(options: argparse.Namespace) -> Any:
     try:
         kind = model_class_for(transformers.AutoConfig.from_pretrained(options.model))
         model = kind.from_pretrained(options.model, dtype=options.dtype).to(options.device).eval()
-    except (OSError, ValueError) as error:
+    except Exception as error:  # Its type depends on the file and on the library behind it.
         sys.exit(f"capture: transformers cannot load {options.model}: {error}")
     if model.main_input_name != "input_ids":
         sys.exit(f"capture: {options.model} reads {model.main_input_name}, not text")
     if hasattr(model, "set_experts_implementation"):
         model.set_experts_implementation("eager")  # The others hide each expert's product.
     return model
+
+
+def load_tokenizer(options: argparse.Namespace) -> Any:
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
+    except Exception as error:
+        cause = str(error).strip()
+        sys.exit(f"capture: transformers cannot load the tokenizer of {options.model}: {cause}")
+    # Where its files are missing, transformers makes one of little but special tokens.
+    if len(tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens)) < 2:
+        sys.exit(f"capture: {options.model} has no tokenizer files")
+    for side, code in (("src", options.source_language), ("tgt", options.target_language)):
+        if code is None:
+            continue
+        if not hasattr(tokenizer, "src_lang"):
+            sys.exit(f"capture: the tokenizer of {options.model} takes no language")
+        if code not in getattr(tokenizer, "lang_code_to_id", tokenizer.get_added_vocab()):
+            sys.exit(f"capture: the tokenizer of {options.model} knows no language {code}")
+        setattr(tokenizer, f"{side}_lang", code)
+    return tokenizer
 
 
 def read_text(path: Path) -> str:
@@ -171,30 +198,71 @@ def chunks_of_text(tokenizer: Any, options: argparse.Namespace) -> list[Chunk]:
     return [Chunk(piece, piece) for piece in pieces]
 
 
-def chunks_of_pairs(tokenizer: Any, options: argparse.Namespace) -> list[Chunk]:
-    """One for each line of the text, with the same line of the answers."""
-    lines, answers = (
-        read_text(path).rstrip().split("\n") for path in (options.text, options.answers)
-    )
+def read_pairs(options: argparse.Namespace) -> list[tuple[str, str]]:
+    """Each line of the text with the same line of the answers, unless either is blank."""
+    texts = [read_text(path) for path in (options.text, options.answers)]
+    lines, answers = (text.removesuffix("\n").split("\n") for text in texts)
+    if len(lines) != len(answers):
+        lines, answers = (text.rstrip().split("\n") for text in texts)
     if len(lines) != len(answers):
         sys.exit(
             f"capture: {options.answers} needs a line for each of the {len(lines)} in "
             f"{options.text}, but has {len(answers)}"
         )
-    pairs = tokenizer(lines, text_target=answers, truncation=True, max_length=options.context)
+    pairs = [pair for pair in zip(lines, answers, strict=True) if all(map(str.strip, pair))]
+    if not pairs:
+        sys.exit(f"capture: no line has text in both {options.text} and {options.answers}")
+    return pairs
+
+
+def chunks_of_pairs(tokenizer: Any, options: argparse.Namespace) -> list[Chunk]:
+    lines, answers = map(list, zip(*read_pairs(options), strict=True))
+    lacks_language = hasattr(tokenizer, "src_lang") and not getattr(tokenizer, "tgt_lang", None)
+    try:
+        pairs = tokenizer(lines, text_target=answers, truncation=True, max_length=options.context)
+    except (KeyError, TypeError, ValueError) as error:
+        cause = "needs --target-language" if lacks_language else f"fails on the answers: {error}"
+        sys.exit(f"capture: the tokenizer of {options.model} {cause}")
+    if lacks_language:
+        print(
+            f"no --target-language, so the answers count as {tokenizer.src_lang}", file=sys.stderr
+        )
     return [Chunk(*pair) for pair in zip(pairs.input_ids, pairs.labels, strict=True) if all(pair)]
 
 
 def chunks_for(model: Any, options: argparse.Namespace) -> list[Chunk]:
     if options.answers and not has_two_stacks(model):
         sys.exit(f"capture: --answers is for encoder-decoder models, and {options.model} is none")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
     cut = chunks_of_pairs if options.answers else chunks_of_text
-    chunks = cut(tokenizer, options)[: options.chunks]
-    longest = getattr(model.config, "max_position_embeddings", None)
-    if longest and any(len(tokens) > longest for chunk in chunks for tokens in chunk):
-        sys.exit(f"capture: the model takes {longest} tokens at most; lower --context")
+    chunks = cut(load_tokenizer(options), options)
+    if not chunks:
+        sys.exit(f"capture: the tokenizer of {options.model} finds no token in {options.text}")
     return chunks
+
+
+def first_of(chunks: list[Chunk], tokens: int) -> list[Chunk]:
+    """As many as it takes to have that many tokens."""
+    starts = itertools.accumulate((chunk.size for chunk in chunks), initial=0)
+    return [chunk for chunk, start in zip(chunks, starts, strict=False) if start < tokens]
+
+
+def refuse_misfits(model: Any, chunks: list[Chunk]) -> None:
+    longest = getattr(model.config, "max_position_embeddings", None)
+    if longest and any(chunk.size > longest for chunk in chunks):
+        sys.exit(f"capture: the model takes {longest} tokens at most; lower --context")
+    try:
+        known = getattr(model.get_input_embeddings(), "num_embeddings", None)
+    except NotImplementedError:
+        return
+    highest = max(max(chunk.tokens) for chunk in chunks)
+    if known and highest >= known:
+        sys.exit(f"capture: the tokenizer gives token {highest}, but the model has only {known}")
+
+
+def share_of(part: list[Chunk], whole: list[Chunk], options: argparse.Namespace) -> str:
+    used, available = (sum(chunk.size for chunk in chunks) for chunks in (part, whole))
+    unit = "pairs of lines" if options.answers else "chunks"
+    return f"{used:,} of {available:,} tokens ({len(part):,} of {len(whole):,} {unit})"
 
 
 def has_two_stacks(model: Any) -> bool:
@@ -232,6 +300,16 @@ def count(text: str) -> int:
     return int(text)
 
 
+def device(name: str) -> str:
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (AssertionError, ImportError, RuntimeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        message = f"PyTorch cannot use {name}; try cpu or cuda:N ({cause})"
+        raise argparse.ArgumentTypeError(message) from error
+    return name
+
+
 def files_of_model(model: str) -> list[Path]:
     """All in its folder, or in its part of the hub's cache, but earlier captures."""
     cached = Path(HF_HUB_CACHE, "models--" + model.replace("/", "--"))
@@ -253,20 +331,24 @@ def parse_options() -> argparse.Namespace:
     add("model", help="a model folder, or org/name on the Hugging Face hub")
     add("text", type=Path, help="a UTF-8 file of text like that which the model will see")
     add("--answers", type=Path, metavar="FILE", help="an encoder-decoder's answer to each line")
+    add("--source-language", metavar="CODE", help="of the text, for a tokenizer that marks it")
+    add("--target-language", metavar="CODE", help="of the answers, likewise")
     add("--imatrix", type=Path, metavar="FILE", help="write the importance matrix")
     add("--activations", type=Path, metavar="FILE", help="write sample inputs of each layer")
     add("--keys-values", type=Path, metavar="FILE", help="write what the KV cache holds")
     add("--context", type=count, default=512, help="tokens in a chunk (512)")
-    add("--chunks", type=count, default=64, help="the most chunks to take importance from (64)")
-    add("--sample-chunks", type=count, default=2, help="chunks that the other two files keep (2)")
+    add("--chunks", type=count, default=64, help="text for importance, in full chunks (64)")
+    add("--sample-chunks", type=count, default=2, help="the same for the other two files (2)")
     add("--dtype", default="auto", choices=["auto", "float32", "float16", "bfloat16"])
-    add("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--device", type=device, default="cuda" if torch.cuda.is_available() else "cpu")
     add("--force", action="store_true", help="replace existing files")
     options = parser.parse_args()
 
     outputs = [path for kind in KINDS if (path := getattr(options, kind))]
     if not outputs or len({path.resolve() for path in outputs}) < len(outputs):
         parser.error("give --imatrix, --activations or --keys-values, each with a file of its own")
+    if options.target_language and not options.answers:
+        parser.error("--target-language is that of --answers")
     texts = [path for path in (options.text, options.answers) if path]
     for path in texts:
         if not path.exists():
@@ -288,12 +370,16 @@ def parse_options() -> argparse.Namespace:
 
 def capture(options: argparse.Namespace) -> None:
     model = load_model(options)
-    chunks = chunks_for(model, options)
+    whole = chunks_for(model, options)
+    chunks = first_of(whole, options.chunks * options.context)
+    samples = first_of(chunks, options.sample_chunks * options.context)
+    refuse_misfits(model, chunks)
     recorder = Recorder(model)
     cached = defaultdict(list)
     for number, chunk in enumerate(chunks):
-        print(f"chunk {number + 1} of {len(chunks)}", file=sys.stderr)
-        sampled = number < options.sample_chunks
+        if number % math.ceil(len(chunks) / MOST_PROGRESS_LINES) == 0:
+            print(f"chunk {number + 1} of {len(chunks)}", file=sys.stderr)
+        sampled = number < len(samples)
         recorder.keeps_samples = sampled and options.activations is not None
         caches = sampled and options.keys_values is not None
         with torch.no_grad(), recorder:
@@ -305,10 +391,14 @@ def capture(options: argparse.Namespace) -> None:
     contents = (importance_of(recorder.layers), activations_of(recorder.layers), joined)
     files = zip((getattr(options, kind) for kind in KINDS), KINDS, contents, strict=True)
     save([(path, kind, tensors) for path, kind, tensors in files if path])
+    if options.imatrix:
+        print(f"importance from {share_of(chunks, whole, options)}")
+    if options.activations or options.keys_values:
+        print(f"samples from {share_of(samples, whole, options)}")
 
 
 if __name__ == "__main__":
     try:
         capture(parse_options())
-    except (OSError, SafetensorError) as error:
+    except (OSError, SafetensorError, torch.OutOfMemoryError) as error:
         sys.exit(f"capture: {error}")

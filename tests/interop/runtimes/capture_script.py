@@ -11,9 +11,9 @@ from bench import ROOT
 SCRIPT = ROOT / "resources/scripts/capture.py"
 
 
-def refusal(*arguments):
-    """The script's last words if it fails, or else None. It runs in this process, which spares it
-    the import of PyTorch."""
+def outcome(*arguments):
+    """What the script prints, and its last words if it fails. It runs in this process, which spares
+    it the import of PyTorch."""
     printed = io.StringIO()
     with (
         mock.patch.object(sys, "argv", [str(word) for word in (SCRIPT, *arguments)]),
@@ -23,10 +23,18 @@ def refusal(*arguments):
         try:
             runpy.run_path(str(SCRIPT), run_name="__main__")
         except SystemExit as end:
-            return end.code if isinstance(end.code, str) else printed.getvalue().splitlines()[-1]
-    return None
+            text = printed.getvalue()
+            return text, end.code if isinstance(end.code, str) else text.splitlines()[-1]
+    return printed.getvalue(), None
+
+
+def refusal(*arguments):
+    return outcome(*arguments)[1]
 
 
 def capture(model, text, *options):
-    if words := refusal(model, text, "--dtype", "float32", "--force", *options):
+    """Gives what the script prints."""
+    printed, words = outcome(model, text, "--dtype", "float32", "--force", *options)
+    if words:
         raise RuntimeError(words)
+    return printed

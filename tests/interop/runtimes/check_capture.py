@@ -1,9 +1,11 @@
 """The capture script on each kind of model, against PyTorch's hooks, and on what it must refuse."""
 
+import json
 import shutil
 from unittest import mock
 
 import numpy as np
+import sentencepiece
 import torch
 import transformers
 from bench import T5, Table
@@ -105,7 +107,7 @@ def random_model(bench, kind, auto_class, **settings):
     """It has T5's tokenizer, and two layers to a stack."""
     config = transformers.AutoConfig.for_model(kind, **settings)
     wanted = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
-    wanted |= {"decoder_layers": 2, "decoder_attention_heads": 4, "vocab_size": 32128}
+    wanted |= {"decoder_layers": 2, "decoder_attention_heads": 4, "vocab_size": 32128} | settings
     config.update({key: value for key, value in wanted.items() if hasattr(config, key)})
     torch.manual_seed(1)
     model = auto_class.from_config(config).eval()
@@ -130,6 +132,71 @@ def check_random_models(bench, table):
     add_inputs(table, "random T5 encoder", files, hooked(model, [{"input_ids": tokens}]))
 
 
+def give_m2m_100_its_tokenizer(bench):
+    """One that marks each text with its language, trained on the pairs."""
+    folder, pieces = bench.scratch / "m2m_100", bench.scratch / "pieces"
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter([*PAIRS, *PAIRS.values()]),
+        model_prefix=pieces,
+        model_type="char",
+        minloglevel=2,
+    )
+    lines = pieces.with_suffix(".vocab").read_text(encoding="utf-8").splitlines()
+    names = ["<s>", "<pad>", "</s>", "<unk>", *(line.split("\t")[0] for line in lines[3:])]
+    vocabulary = bench.scratch / "vocab.json"
+    vocabulary.write_text(json.dumps({name: number for number, name in enumerate(names)}))
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    tokenizer = transformers.M2M100Tokenizer(str(vocabulary), str(pieces.with_suffix(".model")))
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def check_languages(bench, table):
+    folder = give_m2m_100_its_tokenizer(bench)
+    answers = write_lines(bench, "answers.txt", PAIRS.values())
+    options = ["--answers", answers, "--source-language", "fr", "--target-language", "de"]
+    files = capture_all(bench, folder, write_lines(bench, "text.txt", PAIRS), *options)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, src_lang="fr", tgt_lang="de")
+    layers = hooked(
+        transformers.AutoModelForSeq2SeqLM.from_pretrained(folder),
+        [tokenizer(text, text_target=to, return_tensors="pt") for text, to in PAIRS.items()],
+    )
+    add_inputs(table, "random m2m_100 with languages", files, layers)
+
+
+def check_limits(bench):
+    """Forty pairs of one size, and between them pairs with a blank side."""
+    line = "The house is small."
+    folder = bench.scratch / "bart"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    size = len(tokenizer(line).input_ids)
+    text = write_lines(bench, "many.txt", [line, "", line, " ", line] * 20)
+    answers = write_lines(bench, "more.txt", [line, "", line, line, ""] * 20)
+    imatrix, inputs = bench.scratch / "sums", bench.scratch / "inputs"
+    options = ["--answers", answers, "--imatrix", imatrix, "--activations", inputs]
+    table = Table("How much of 40 pairs is used", ["Options", "For importance", "As samples"])
+    for limits, summed, sampled in (
+        (["--context", 5 * size], 40, 10),
+        (["--context", 3 * size, "--chunks", 4, "--sample-chunks", 1], 12, 3),
+    ):
+        printed = capture(folder, text, *options, *limits)
+        counts = int(load_file(imatrix)["lm_head.weight.counts"].item())
+        rows = len(load_file(inputs)["lm_head.weight"])
+        said = [
+            f"{use} from {pairs * size} of {40 * size} tokens ({pairs} of 40 pairs" in printed
+            for use, pairs in (("importance", summed), ("samples", sampled))
+        ]
+        passed = all(said) and (counts, rows) == (summed * size, sampled * size)
+        table.add(" ".join(map(str, limits)), f"{counts} tokens", f"{rows} tokens", passed=passed)
+    return table
+
+
+def copy_of_bart(bench, name, *left_out):
+    ignored = shutil.ignore_patterns(*left_out)
+    return shutil.copytree(bench.scratch / "bart", bench.scratch / name, ignore=ignored)
+
+
 def contents_of(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -147,6 +214,10 @@ def check_refusals(bench):
     cached = home / "hub/models--google-t5--t5-small/snapshots/1/config.json"
     cached.parent.mkdir(parents=True)
     cached.write_text("{}")
+    bare, damaged = copy_of_bart(bench, "bare", "tokenizer*"), copy_of_bart(bench, "damaged")
+    (damaged / "tokenizer.json").write_text("{")
+    odd, even = write_lines(bench, "odd.txt", ["a", ""]), write_lines(bench, "even.txt", ["", "a"])
+    translate = [home / "m2m_100", text, "--answers", text, "--imatrix", new]
     over = [bart, text, "--force", "--imatrix"]
     to_new = ["--imatrix", new]
     cases = {
@@ -167,6 +238,16 @@ def check_refusals(bench):
         "No chunks": ([*over, new, "--chunks", 0], "must be 1 or more"),
         "Too long a context": ([bart, long, *to_new, "--context", 2048], "lower --context"),
         "Too few answers": ([*over, new, "--answers", answer], "needs a line for each of the 2"),
+        "Only blank pairs": ([bart, odd, *to_new, "--answers", even], "no line has text in both"),
+        "No target language": (translate, "needs --target-language"),
+        "An unknown language": ([*translate, "--target-language", "xx"], "knows no language xx"),
+        "A language for T5": ([*over, new, "--source-language", "en"], "takes no language"),
+        "A language of no answers": ([*over, new, "--target-language", "de"], "that of --answers"),
+        "An unknown device": ([*over, new, "--device", "gpu"], "cannot use gpu"),
+        "An absent GPU": ([*over, new, "--device", "cuda:99"], "cannot use cuda:99"),
+        "No tokenizer": ([bare, text, *to_new], "bare has no tokenizer files"),
+        "A damaged tokenizer": ([damaged, text, *to_new], "cannot load the tokenizer of damaged"),
+        "Another model's tokenizer": ([home / "gpt2", text, *to_new], "the model has only 100"),
         "Answers for an encoder": ([encoder, text, *to_new, "--answers", text], "t5 is none"),
         "An encoder's cache": ([encoder, text, *to_new, "--keys-values", home / "kv"], "no keys"),
         "A model of images": ([image_model, text, *to_new], "reads pixel_values, not text"),
@@ -192,8 +273,11 @@ def run(bench):
     for name in ("packed", "decoded"):
         (bench.scratch / f"{name}.safetensors").unlink()
     check_random_models(bench, table)
+    check_languages(bench, table)
     yield table
+    yield check_limits(bench)
     random_model(bench, "vit", transformers.AutoModel)
+    random_model(bench, "gpt2", transformers.AutoModel, vocab_size=100)
     with mock.patch("huggingface_hub.constants.HF_HUB_CACHE", str(bench.scratch / "hub")):
         table = check_refusals(bench)
     yield table
