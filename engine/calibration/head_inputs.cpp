@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "engine/calibration/calibration.h"
+#include "engine/calibration/head_choice.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/place.h"
 
@@ -47,15 +48,12 @@ double meanOf(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-/// The embedding, where the model stores no other head.
 TensorInfo* headOf(Contents& contents) {
-  for (const LayerRole role : {LayerRole::Head, LayerRole::Embedding}) {
-    for (StoredTensor& tensor : contents.tensors) {
-      if (tensor.info.shape.size() == 2 && placeOf(tensor.info.name).role == role)
-        return &tensor.info;
-    }
-  }
-  return nullptr;
+  std::vector<const TensorInfo*> tensors;
+  tensors.reserve(contents.tensors.size());
+  for (const StoredTensor& tensor : contents.tensors) tensors.push_back(&tensor.info);
+  const std::optional<std::size_t> head = headAmong(tensors);
+  return head ? &contents.tensors[*head].info : nullptr;
 }
 
 /// Empty if it cannot be estimated.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/calibration/head_choice.h"
 #include "engine/model/place.h"
 
 namespace quantscope {
@@ -16,13 +17,6 @@ std::string bareModuleOf(std::string_view name) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   return std::string(name);
-}
-
-/// These have layers that are named like the decoder's, which alone GGUF names stand for.
-bool isBesideDecoder(std::string_view name) {
-  constexpr std::string_view kWords[] = {"vision", "visual", "audio", "mtp.", "cross", "projector"};
-  return std::ranges::any_of(
-      kWords, [&](std::string_view word) { return name.find(word) != std::string_view::npos; });
 }
 
 std::optional<std::string> decoderNameOf(std::string_view name) {
@@ -83,13 +77,13 @@ NameMatcher::NameMatcher(std::span<const std::string> entries,
   }
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Place place = placeOf(tensors[i]->name);
-    hasHead_ |= place.role == LayerRole::Head;
     const std::optional<std::string> name = decoderNameOf(*tensors[i]);
     if (!name) continue;
     tensorsByGgufName_.add(keyOf(*name, place.expert), i);
     std::int64_t& experts = expertsByGgufName_[*name];
     experts = std::max(experts, std::int64_t{place.expert.value_or(0)} + 1);
   }
+  if (const std::optional<std::size_t> head = headAmong(tensors)) head_ = tensors[*head]->name;
 }
 
 std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_t experts) const {
@@ -101,10 +95,12 @@ std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_
 
   const Place place = placeOf(tensor.name);
   const std::optional<std::string> ggufName = decoderNameOf(tensor);
-  if (!ggufName || !tensorsByGgufName_.find(keyOf(*ggufName, place.expert))) return {};
-  std::vector<std::string> names = alternativesOf(*ggufName);
+  if (!ggufName) return {};
+  std::vector<std::string> names;
+  if (tensorsByGgufName_.find(keyOf(*ggufName, place.expert))) names = alternativesOf(*ggufName);
   // An embedding that is the head too multiplies the head's inputs.
-  if (place.role == LayerRole::Embedding && !hasHead_) names.emplace_back("output.weight");
+  if (place.role == LayerRole::Embedding && tensor.name == head_)
+    names.emplace_back("output.weight");
   for (const std::string& name : names) {
     std::vector<Source> sources =
         sourcesUnder(name, place.expert, experts, expertsByGgufName_.at(*ggufName));

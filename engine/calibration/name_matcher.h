@@ -47,7 +47,7 @@ class NameMatcher {
   Index byGgufName_;
   Index tensorsByGgufName_;
   std::map<std::string, std::int64_t> expertsByGgufName_;
-  bool hasHead_ = false;
+  std::optional<std::string> head_;
 };
 
 }  // namespace quantscope

@@ -26,20 +26,40 @@ bool areCopies(const Model& model, std::size_t first, std::size_t second) {
   return true;
 }
 
-}  // namespace
-
-Ends endsOf(const Model& model) {
-  Ends ends;
-  for (std::size_t i = 0; i < model.tensors().size(); ++i) {
-    const TensorInfo& tensor = model.tensors()[i];
-    if (tensor.shape.size() != 2 || !isFloating(tensor.type) || !tensor.note.empty()) continue;
-    const LayerRole role = placeOf(tensor.name).role;
-    if (role == LayerRole::Embedding) ends.embedding = i;
-    if (role == LayerRole::Head) ends.head = i;
-  }
-  if (!ends.head) ends.head = ends.embedding;
-  return ends;
+bool isReadableMatrix(const TensorInfo& tensor) {
+  return tensor.shape.size() == 2 && isFloating(tensor.type) && tensor.note.empty();
 }
+
+/// For each embedding or head, itself and its copies. A copy may have a name that tells no role, as
+/// BERT's `cls.predictions.decoder`.
+std::vector<std::vector<std::size_t>> tiedSets(const Model& model, const std::vector<bool>& taken) {
+  std::vector<std::size_t> ends;
+  std::vector<std::size_t> unknown;
+  for (std::size_t i = 0; i < taken.size(); ++i) {
+    if (taken[i] || !isReadableMatrix(model.tensors()[i])) continue;
+    const LayerRole role = placeOf(model.tensors()[i].name).role;
+    if (role == LayerRole::Embedding || role == LayerRole::Head) ends.push_back(i);
+    if (role == LayerRole::Other) unknown.push_back(i);
+  }
+
+  std::vector<std::vector<std::size_t>> sets;
+  const auto joinCopies = [&](std::size_t tensor) {
+    for (std::vector<std::size_t>& set : sets) {
+      if (!areCopies(model, set.front(), tensor)) continue;
+      set.push_back(tensor);
+      return true;
+    }
+    return false;
+  };
+  for (const std::size_t tensor : ends) {
+    if (!joinCopies(tensor)) sets.push_back({tensor});
+  }
+  for (const std::size_t tensor : unknown) joinCopies(tensor);
+  std::erase_if(sets, [](const std::vector<std::size_t>& set) { return set.size() == 1; });
+  return sets;
+}
+
+}  // namespace
 
 std::vector<std::vector<std::size_t>> bondedSets(const Model& model, const Target& target) {
   if (target.oneScheme) {
@@ -48,13 +68,13 @@ std::vector<std::vector<std::size_t>> bondedSets(const Model& model, const Targe
     return {all};
   }
   std::vector<std::vector<std::size_t>> sets = model.catalogue().fusedSets;
-  if (const Ends ends = endsOf(model); ends.embedding && ends.head != ends.embedding &&
-                                       areCopies(model, *ends.embedding, *ends.head)) {
-    sets.push_back({*ends.embedding, *ends.head});
-  }
   std::vector<bool> bonded(model.tensors().size());
   for (const std::vector<std::size_t>& set : sets) {
     for (const std::size_t tensor : set) bonded[tensor] = true;
+  }
+  for (const std::vector<std::size_t>& set : tiedSets(model, bonded)) {
+    for (const std::size_t tensor : set) bonded[tensor] = true;
+    sets.push_back(set);
   }
   for (std::size_t tensor = 0; tensor < bonded.size(); ++tensor) {
     if (!bonded[tensor]) sets.push_back({tensor});

@@ -7,9 +7,9 @@
 #include <tuple>
 
 #include "engine/calibration/calibration.h"
+#include "engine/calibration/head_choice.h"
 #include "engine/calibration/head_inputs.h"
 #include "engine/model/place.h"
-#include "engine/planner/bonds.h"
 
 namespace quantscope {
 namespace {
@@ -134,19 +134,22 @@ class Census {
 std::vector<Sensitivity> sensitivitiesOf(const Model& model) {
   const Census census(model);
   std::vector<Sensitivity> sensitivities;
+  std::vector<const TensorInfo*> tensors;
   sensitivities.reserve(model.tensors().size());
+  tensors.reserve(model.tensors().size());
   for (const TensorInfo& tensor : model.tensors()) {
+    tensors.push_back(&tensor);
     sensitivities.push_back(census.sensitivityOf(tensor));
   }
 
-  const Ends ends = endsOf(model);
-  if (!ends.head) return sensitivities;
-  const TensorInfo& head = model.tensors()[*ends.head];
+  const std::optional<std::size_t> number = headAmong(tensors);
+  if (!number) return sensitivities;
+  const TensorInfo& head = *tensors[*number];
   const std::optional<double> squares = guessHeadInputSquares(model);
   // An embedding with no final norm beside it is an encoder's, unless it was seen to get inputs.
-  if (!squares && ends.head == ends.embedding && !head.calibration) return sensitivities;
-  sensitivities[*ends.head].logits = static_cast<double>(head.shape.front());
-  sensitivities[*ends.head].inputSquares = squares.value_or(static_cast<double>(head.shape.back()));
+  if (!squares && placeOf(head.name).role == Embedding && !head.calibration) return sensitivities;
+  sensitivities[*number].logits = static_cast<double>(head.shape.front());
+  sensitivities[*number].inputSquares = squares.value_or(static_cast<double>(head.shape.back()));
   return sensitivities;
 }
 

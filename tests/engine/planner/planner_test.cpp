@@ -11,6 +11,7 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/model/memory_model.h"
+#include "engine/planner/bonds.h"
 #include "engine/planner/own_rules.h"
 #include "engine/prepare.h"
 #include "tests/support/files.h"
@@ -216,6 +217,40 @@ TEST_F(Planning, OnlyAHeadThatCopiesTheEmbeddingSharesItsScheme) {
     }
     EXPECT_EQ(alwaysEqual, tied);
   }
+}
+
+TEST(Bonds, AllCopiesOfAnEmbeddingAreOneSet) {
+  using Sets = std::set<std::set<std::string>>;
+  const auto setsOf = [](std::initializer_list<std::pair<const char*, unsigned>> seeds) {
+    std::vector<MemoryTensor> tensors;
+    tensors.reserve(seeds.size());
+    for (const auto& [name, seed] : seeds) tensors.push_back(noise(name, {24, 256}, seed));
+    const ModelPointer model = makeMemoryModel(std::move(tensors));
+    Sets sets;
+    for (const std::vector<std::size_t>& set : bondedSets(*model, *targetNamed("gguf"))) {
+      std::set<std::string> names;
+      for (const std::size_t tensor : set) names.insert(model->tensors()[tensor].name);
+      sets.insert(names);
+    }
+    return sets;
+  };
+  constexpr auto kShared = "shared.weight";
+  constexpr auto kEncoders = "encoder.embed_tokens.weight";
+  constexpr auto kDecoders = "decoder.embed_tokens.weight";
+  constexpr auto kHead = "lm_head.weight";
+  using Names = std::set<std::string>;
+  EXPECT_EQ(setsOf({{kShared, 1}, {kEncoders, 1}, {kDecoders, 1}, {kHead, 1}}),
+            (Sets{Names{kShared, kEncoders, kDecoders, kHead}}));
+  EXPECT_EQ(setsOf({{kShared, 1}, {kEncoders, 1}, {kDecoders, 1}}),
+            (Sets{Names{kShared, kEncoders, kDecoders}}));
+  EXPECT_EQ(setsOf({{kShared, 1}, {kEncoders, 1}, {kDecoders, 2}, {kHead, 2}}),
+            (Sets{Names{kShared, kEncoders}, Names{kDecoders, kHead}}));
+
+  constexpr auto kWords = "bert.embeddings.word_embeddings.weight";
+  constexpr auto kPooler = "bert.pooler.dense.weight";
+  constexpr auto kPredictions = "cls.predictions.decoder.weight";
+  EXPECT_EQ(setsOf({{kWords, 1}, {kPooler, 2}, {kPredictions, 1}}),
+            (Sets{Names{kWords, kPredictions}, Names{kPooler}}));
 }
 
 TEST_F(Planning, OddTensorsAndNamesArePlannedForWhatTheyBecome) {

@@ -63,6 +63,39 @@ TEST(Sensitivity, AnEmbeddingThatTakesTheHeadsEntryIsTheHead) {
   EXPECT_EQ(sensitivityOf(*calibrated, "shared.weight").logits, 64);
 }
 
+TEST(Sensitivity, OfSeveralEmbeddingsOneTakesTheHeadsEntryAndIsTheHead) {
+  constexpr auto kEncoders = "encoder.embed_tokens.weight";
+  constexpr auto kDecoders = "decoder.embed_tokens.weight";
+  constexpr auto kShared = "shared.weight";
+  constexpr auto kHead = "lm_head.weight";
+  struct Case {
+    std::vector<const char*> tensors;
+    const char* entry;
+    std::string_view head;
+  };
+  for (const auto& [names, entry, head] :
+       std::vector<Case>{{{kShared, kEncoders, kDecoders}, kHead, kDecoders},
+                         {{kDecoders, kEncoders, kShared}, "output.weight", kDecoders},
+                         {{kShared, kEncoders, kDecoders}, kShared, kShared},
+                         {{kShared, kEncoders}, kHead, kShared},
+                         {{kEmbedding, "audio.embed_tokens.weight"}, kHead, kEmbedding},
+                         {{kEmbedding, "mtp.lm_head.weight"}, "output.weight", kEmbedding},
+                         {{kShared, kHead, kEncoders, kDecoders}, kHead, kHead}}) {
+    std::vector<MemoryTensor> tensors;
+    tensors.reserve(names.size());
+    for (const char* name : names) {
+      tensors.push_back(floats(name, {64, 32}, normalFloats({64, 32}, 1)));
+    }
+    const auto model =
+        Calibrator()(makeMemoryModel(std::move(tensors)), asImatrix({{entry, column(7, 8)}}));
+    for (const char* name : names) {
+      SCOPED_TRACE(testing::Message() << name << " with an entry " << entry);
+      EXPECT_EQ(model->tensors()[model->find(name).value()].calibration != nullptr, name == head);
+      EXPECT_EQ(sensitivityOf(*model, name).logits, name == head ? 64 : 0);
+    }
+  }
+}
+
 TEST(Sensitivity, AMassiveInputDoesNotMakeALayerLookHarmless) {
   constexpr auto kDown = "model.layers.0.mlp.down_proj.weight";
   const auto model = modelWith({{kDown, {8, 256}}});
