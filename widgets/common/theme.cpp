@@ -37,7 +37,7 @@ constexpr Theme kDark{.dark = true,
                       .selection{0x23, 0x3a, 0x4d},
                       .warning = okabe_ito::kOrange};
 
-const Theme* current = &kLight;
+const Theme* currentTheme = &kLight;
 
 QPalette paletteOf(const Theme& colors) {
   QPalette palette(colors.surface, colors.window);
@@ -78,16 +78,16 @@ QString styleSheetOf(const Theme& colors) {
 
 }  // namespace
 
-const Theme& theme() { return *current; }
+const Theme& theme() { return *currentTheme; }
 
 void applyTheme(bool dark) {
-  current = dark ? &kDark : &kLight;
+  currentTheme = dark ? &kDark : &kLight;
   if (qApp->styleSheet().isEmpty()) {
     QApplication::setStyle("Fusion");
     QApplication::setWindowIcon(QIcon(":/icons/quantscope.svg"));
   }
-  QApplication::setPalette(paletteOf(*current));
-  qApp->setStyleSheet(styleSheetOf(*current));
+  QApplication::setPalette(paletteOf(*currentTheme));
+  qApp->setStyleSheet(styleSheetOf(*currentTheme));
 }
 
 QColor fieldColor(int field) {
