@@ -82,18 +82,14 @@ struct Winner {
   }
 };
 
-/// The Winner of a sweep. A Judge may have a quicker way to it, called `best`.
+/// The Winner of a sweep.
 template <typename Judge, typename Make>
 QS_INLINE Winner bestProbe(const Judge& judge, int count, const Make& make) {
-  if constexpr (requires { judge.best(count, make); }) {
-    return judge.best(count, make);
-  } else {
-    Winner winner;
-    judge.template sweep<Detail::Error>(
-        count, make,
-        [&](int i, const Probe& probe, const Moments& moments) { winner(i, probe, moments); });
-    return winner;
-  }
+  Winner winner;
+  judge.template sweep<Detail::Error>(
+      count, make,
+      [&](int i, const Probe& probe, const Moments& moments) { winner(i, probe, moments); });
+  return winner;
 }
 
 /// 0, 1, −1, 2, −2, ...
@@ -168,16 +164,16 @@ QS_INLINE Line exploreSpans(const Codec& codec, const Extrema& extrema, const Ju
   return best;
 }
 
-/// The stored scales and offsets near one pair, and before them the rule's.
+/// The stored scales and offsets near one pair, and before them those held so far.
 struct Neighbourhood {
   std::uint32_t scaleBits = 0;
   std::uint32_t offsetBits = 0;
   int count = 0;
   int largestByte = 0;  ///< Where scales are bytes, which are few enough to try in turn.
 
-  QS_INLINE Scaling at(const Codec& codec, const ScaleFrame& frame, const Scaling& rule,
+  QS_INLINE Scaling at(const Codec& codec, const ScaleFrame& frame, const Scaling& held,
                        int i) const {
-    if (i == 0) return rule;
+    if (i == 0) return held;
     Scaling scaling;
     if (largestByte != 0) {
       // Mostly smaller ones: clipping the peak a little is what usually pays.
@@ -198,11 +194,11 @@ struct Neighbourhood {
 
 template <bool kMayHaveOffset, typename Judge>
 QS_INLINE Neighbourhood whereToLook(const Codec& codec, const ScaleFrame& frame,
-                                    const Extrema& extrema, const Scaling& rule, const Judge& judge,
+                                    const Extrema& extrema, const Scaling& held, const Judge& judge,
                                     int round) {
   if (!codec.nested) {
-    if (codec.scaleType == ScaleType::E4M4) return {rule.scaleBits, 0, kMostProbes, 0xFF};
-    if (codec.scaleType == ScaleType::E8M0) return {rule.scaleBits, 0, 4, 0xFE};
+    if (codec.scaleType == ScaleType::E4M4) return {held.scaleBits, 0, kMostProbes, 0xFF};
+    if (codec.scaleType == ScaleType::E8M0) return {held.scaleBits, 0, 4, 0xFE};
     if (codec.scaleType == ScaleType::E4M3) {
       const std::uint32_t unraised =
           roundScale(ScaleType::E4M3, frame.factor * (extrema.magnitude() / codec.high)).bits;
