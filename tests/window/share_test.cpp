@@ -9,6 +9,7 @@
 #include <QPainter>
 #include <QProcess>
 #include <QSvgRenderer>
+#include <QTableView>
 #include <QToolTip>
 #include <QXmlStreamReader>
 #include <algorithm>
