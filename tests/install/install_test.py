@@ -34,8 +34,13 @@ class InstallTest(unittest.TestCase):
         cls.prefix = cls.folder / "any prefix"
         cls.share = cls.prefix / "share"
         os.environ["PATH"] = f"{cls.prefix}/bin:{os.environ['PATH']}"
+        build = Path(os.environ["QUANTSCOPE_BUILD"])
         for component in ("programs", "library"):
-            build = os.environ["QUANTSCOPE_BUILD"]
+            # The list of a real installation is what its owner uninstalls by.
+            manifest = build / f"install_manifest_{component}.txt"
+            if manifest.exists():
+                cls.addClassCleanup(manifest.rename(manifest.with_suffix(".kept")).rename, manifest)
+            cls.addClassCleanup(manifest.unlink, missing_ok=True)
             cls.output(CMAKE, "--install", build, "--prefix", cls.prefix, "--component", component)
         listed = cls.output("quantscope-cli", "--help").split("Commands:\n")[1].split("\n\n")[0]
         cls.commands = re.findall(r"^  (\S+)", listed, re.MULTILINE)
