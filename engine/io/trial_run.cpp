@@ -33,7 +33,8 @@ bool crashesInTrial(const std::function<void()>& action) {
   while (::waitpid(child, &status, 0) < 0) {
     if (errno != EINTR) return false;
   }
-  return WIFSIGNALED(status) && WTERMSIG(status) != SIGINT && WTERMSIG(status) != SIGTERM;
+  if (WIFEXITED(status)) return WEXITSTATUS(status) != 0;  // As a sanitizer ends a program.
+  return WTERMSIG(status) != SIGINT && WTERMSIG(status) != SIGTERM;
 }
 
 }  // namespace quantscope

@@ -14,6 +14,7 @@ TEST(TrialRun, TellsOnlyACrashAndChangesNothing) {
   EXPECT_EQ(calls, 0);
   EXPECT_FALSE(crashesInTrial([] { throw std::runtime_error("an ordinary refusal"); }));
   EXPECT_TRUE(crashesInTrial([] { std::abort(); }));
+  EXPECT_TRUE(crashesInTrial([] { std::_Exit(1); }));
 }
 
 }  // namespace
