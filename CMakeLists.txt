@@ -12,12 +12,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/resources/cmake)
 include(Conventions)
 include(Batches)
 include(OptionalCuda)
-
-if(QUANTSCOPE_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  add_link_options(-fsanitize=address,undefined)
-endif()
+include(Sanitizers)
 
 add_subdirectory(kernels)
 add_subdirectory(engine)

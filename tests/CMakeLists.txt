@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(QUANTSCOPE_TEST_SECONDS 300)
+if(QUANTSCOPE_SANITIZERS)
+  set(QUANTSCOPE_TEST_SECONDS 3000)
+endif()
+
 quantscope_sources(sources support)
 add_library(quantscope_test_support STATIC ${sources})
 target_link_libraries(quantscope_test_support PUBLIC quantscope_kernels GTest::gmock GTest::gtest)
@@ -17,10 +22,16 @@ function(quantscope_add_tests name)
   target_link_libraries(${name} PRIVATE quantscope_test_support ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
   target_precompile_headers(${name} PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem>)
-  set(options DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  set(options DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+              PROPERTIES TIMEOUT ${QUANTSCOPE_TEST_SECONDS})
   gtest_discover_tests(${name} TEST_FILTER -*Alone.* ${options})
   gtest_discover_tests(${name} TEST_FILTER *Alone.* ${options} RUN_SERIAL ON)
 endfunction()
+
+if(QUANTSCOPE_SANITIZERS MATCHES thread)
+  add_subdirectory(races)
+  return()
+endif()
 
 add_subdirectory(kernels)
 add_subdirectory(engine)

@@ -12,3 +12,10 @@ foreach(source IN LISTS sources)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers ${name})
 endforeach()
+
+# The fuzzers follow the parsers' branches. Tracing the arithmetic too would only slow them.
+file(GLOB scheme_sources ${PROJECT_SOURCE_DIR}/kernels/schemes/*.cpp)
+set_property(SOURCE ${scheme_sources} TARGET_DIRECTORY quantscope_kernels
+             APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+target_compile_options(quantscope_engine PRIVATE -fsanitize=fuzzer-no-link)
+target_compile_options(quantscope_fuzz_harness PUBLIC -fsanitize=fuzzer-no-link)

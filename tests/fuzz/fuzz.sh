@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: fuzz.sh [SECONDS [TARGET...]]
-# Runs these fuzzers of build-fuzz/, or all, for so long each. See docs/fuzzing.md.
+# Runs these fuzzers of build-fuzz/, or all, for so long each. See docs/testing.md.
 set -euo pipefail
 
 root=$(readlink -f "$(dirname "$(readlink -f "$0")")/../..")

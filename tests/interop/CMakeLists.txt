@@ -18,7 +18,7 @@ endif()
 function(quantscope_add_script name script)
   add_test(NAME Interop.${name} COMMAND ${python} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} --verbose)
   set_tests_properties(Interop.${name} PROPERTIES
-    TIMEOUT 300
+    TIMEOUT ${QUANTSCOPE_TEST_SECONDS}
     ENVIRONMENT QUANTSCOPE_CLI=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/quantscope-cli)
 endfunction()
 
