@@ -110,6 +110,18 @@ TEST_F(Sharing, TheMenuBarOffersThePlotsInSight) {
   EXPECT_GT(inkOf(QApplication::clipboard()->image()), 0.01);
 }
 
+TEST_F(Sharing, APlotKeepsItsAreaAfterItIsSaved) {
+  openFormula();
+  auto& plot = dynamic_cast<Plot&>(*savablePlotsIn(window_).at(0));
+  plot.grab();
+  ASSERT_LT(plot.canvasWidget()->width(), 640);  // So the file has another size.
+  const QRect area = plot.plotArea();
+  for (const ImageFormat format : {ImageFormat::Png, ImageFormat::Svg, ImageFormat::Pdf}) {
+    encodePlot(plot, format);
+    EXPECT_EQ(plot.plotArea(), area);
+  }
+}
+
 TEST_F(Sharing, ThePlotsOfEveryPageDrawAsSvg) {
   std::filesystem::copy(dataPath("samples/safetensors/transformer_f32.safetensors"),
                         folder_ / "model.safetensors");

@@ -38,6 +38,7 @@ class Sheet {
     painter.translate(kMargin, kMargin + heading_);
     if (plot_) {
       plot_->canvas().toPainter(&painter, body_.width(), body_.height());
+      plot_->canvas().replot();  // Its axes are still laid out for the sheet, and clicks use them.
     } else {
       widget_.render(&painter, {}, {}, QWidget::DrawChildren);
     }
