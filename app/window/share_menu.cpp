@@ -218,8 +218,9 @@ void ShareMenu::compareWith(const fs::path& other) {
         return compareModels(original, openModel(other), original->catalogue().preparation, task);
       },
       [this, original](const std::shared_ptr<const Model>& comparison) {
-        if (document_.results().model() != original) return;
-        document_.beginComparison(comparison);
+        if (document_.results().model() == original) return document_.beginComparison(comparison);
+        emit notice(
+            "Nothing was compared, as the model, its target or its calibration changed meanwhile");
       });
   progress_->start("Opening");
 }

@@ -206,6 +206,15 @@ TEST_F(Sharing, ComparesWithAFolder) {
   EXPECT_EQ(figure("totalBits"), "16.00");
 }
 
+TEST_F(Sharing, AComparisonThatComesTooLateSaysSo) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  find<ShareMenu>().compareWith(dataPath("samples/gguf/q8_0.gguf"));
+  document_.setModel(openModel(dataPath("samples/gguf/q4_0.gguf")));
+  waitUntil([&] { return !find<ShareMenu>().isBusy(); });
+  EXPECT_THAT(find<QLabel>("notice").text(), Says("Nothing was compared"));
+  EXPECT_FALSE(document_.fixed());
+}
+
 TEST_F(Sharing, StoppingASaveLeavesNoFile) {
   openFormula();
   formula_->hold();
