@@ -18,6 +18,11 @@
 #include "widgets/settings/target_control.h"
 
 namespace quantscope {
+namespace {
+
+constexpr auto kChangeOfTarget = "change of target";
+
+}  // namespace
 
 Sidebar::Sidebar(Document& document, RuleEditor& rules)
     : document_(document),
@@ -113,22 +118,14 @@ void Sidebar::connectControls() {
   connect(all_, &QCheckBox::clicked, this, announceRecipe);
   connect(ruleCount_, &QPushButton::clicked, this, [this] { document_.showPage(Page::Rules); });
   connect(target_, &TargetControl::presetChosen, &rules_, &RuleEditor::usePreset);
-  // Each target of a series starts from the recipe before the first, so that the scheme does not
-  // drift.
-  connect(target_, &TargetControl::targetChosen, this,
-          [this, wanted = Recipe(), firstStep = 0](const std::string& name) mutable {
-            if (name == document_.wantedPreparation().target) return;
-            const QString what = "change of target";
-            const QUndoStack& history = document_.history();
-            if (history.undoText() != what || history.index() <= firstStep) {
-              wanted = document_.recipe();
-              firstStep = history.index();
-            }
-            Preparation preparation = document_.wantedPreparation();
-            preparation.target = name;
-            document_.setPreparation(preparation, what,
-                                     [recipe = wanted](const Model&) { return recipe; });
-          });
+  connect(target_, &TargetControl::targetChosen, this, &Sidebar::chooseTarget);
+  // At each step, as an edit made while a target is prepared ends up below that target's step.
+  connect(&document_.history(), &QUndoStack::indexChanged, this, [this](int index) {
+    if (series_ &&
+        (document_.history().undoText() != kChangeOfTarget || index <= series_->firstStep)) {
+      series_.reset();
+    }
+  });
   connect(calibration_, &CalibrationControl::fileChosen, this,
           [this](CalibrationControl::File file, const std::filesystem::path& path,
                  const QString& what) {
@@ -140,7 +137,17 @@ void Sidebar::connectControls() {
           [this](int index) { document_.useDevice(static_cast<DeviceChoice>(index)); });
 }
 
+void Sidebar::chooseTarget(const std::string& name) {
+  Preparation preparation = document_.wantedPreparation();
+  if (name == preparation.target) return;
+  preparation.target = name;
+  if (!series_) series_ = TargetSeries{document_.recipe(), document_.history().index()};
+  document_.setPreparation(preparation, kChangeOfTarget,
+                           [recipe = series_->recipe](const Model&) { return recipe; });
+}
+
 void Sidebar::showModel() {
+  series_.reset();
   const Model& model = *document_.results().model();
   const Catalogue& catalogue = model.catalogue();
   std::int64_t weights = 0;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <QScrollArea>
+#include <optional>
+#include <string>
 
 #include "app/window/rule_editor.h"
 
@@ -21,8 +23,16 @@ class Sidebar : public QScrollArea {
   Sidebar(Document& document, RuleEditor& rules);
 
  private:
+  /// Changes of target with no other step between them. Each starts from the recipe before the
+  /// first, so that the scheme does not drift.
+  struct TargetSeries {
+    Recipe recipe;
+    int firstStep = 0;
+  };
+
   void layOut();
   void connectControls();
+  void chooseTarget(const std::string& name);
   void showModel();
   void showPreparation();
   void showRecipe();
@@ -30,6 +40,7 @@ class Sidebar : public QScrollArea {
 
   Document& document_;
   RuleEditor& rules_;
+  std::optional<TargetSeries> series_;
   QLabel* title_;
   QLabel* facts_;
   QLabel* synthetic_;

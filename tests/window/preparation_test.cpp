@@ -18,6 +18,7 @@
 #include "widgets/common/wording.h"
 #include "widgets/layers/layer_model.h"
 #include "widgets/settings/scheme_editor.h"
+#include "widgets/settings/target_control.h"
 
 namespace quantscope::test {
 namespace {
@@ -197,6 +198,24 @@ TEST_F(Preparing, ASchemeChosenMeanwhileIsNotOverwritten) {
   settle();
   EXPECT_EQ(document_.preparation().target, "gguf");
   EXPECT_EQ(document_.recipe(), Recipe{parseChoice("q8_0")});
+
+  // Nor by the target after that.
+  emit find<TargetControl>().targetChosen("");
+  document_.setRecipe({parseChoice("q5_0")});
+  settle();
+  pick("target", "gguf");
+  EXPECT_EQ(document_.preparation().target, "gguf");
+  EXPECT_EQ(document_.recipe(), Recipe{parseChoice("q5_0")});
+}
+
+TEST_F(Preparing, TargetsInARowStartFromTheSameScheme) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  setScheme("kbit3");
+  const Recipe before = document_.recipe();
+  pick("target", "gguf");
+  EXPECT_NE(document_.recipe(), before);
+  pick("target", "Any");
+  EXPECT_EQ(document_.recipe(), before);
 }
 
 TEST_F(Preparing, APresetBecomesRulesThatCanBeEdited) {
