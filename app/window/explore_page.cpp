@@ -147,11 +147,22 @@ void ExplorePage::offerMeasures() {
 }
 
 void ExplorePage::refresh() {
+  markStale();
   if (!isVisible()) return;
   feed_.refresh();
   refreshWorstBlocks();
   refreshVerdict();
   refreshBlock();
+}
+
+/// Also out of sight, as the page is painted once before it catches up.
+void ExplorePage::markStale() {
+  const ResultStore& store = document_.results();
+  const auto tensor = document_.selection().tensor();
+  const bool stale =
+      tensor && (store.isStale(*tensor) || document_.pages().result() != store.result(*tensor));
+  block_->setStale(stale);
+  bits_->setStale(stale);
 }
 
 void ExplorePage::refreshMap() {
@@ -217,6 +228,7 @@ void ExplorePage::refreshVerdict() {
 }
 
 void ExplorePage::refreshBlock() {
+  markStale();
   if (!isVisible()) return;
   const ResultStore& store = document_.results();
   const PackedPages& pages = document_.pages();
@@ -226,7 +238,6 @@ void ExplorePage::refreshBlock() {
   if (why.isEmpty() && pages.result() != store.result(*tensor))
     return;  // They are about to follow.
   block_->setMessage(why);
-  block_->setStale(tensor && store.isStale(*tensor));
   bits_->setTensor(why.isEmpty() ? &store.info(*tensor) : nullptr);
   refreshPinnedBlock();
 }

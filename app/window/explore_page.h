@@ -38,6 +38,7 @@ class ExplorePage : public QWidget {
   void offerMeasures();
 
   void refresh();
+  void markStale();
   void refreshMap();
   void refreshWorstBlocks();
   void refreshVerdict();

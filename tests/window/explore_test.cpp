@@ -158,6 +158,44 @@ TEST_F(Explore, ViewsFollowTheScheme) {
   waitUntil([&] { return block().content().groups.empty(); });
 }
 
+/// How far the darkest pixel of a widget is from the lightest.
+int contrastOf(QWidget& widget) {
+  const QImage image =
+      widget.window()->grab({widget.mapTo(widget.window(), QPoint()), widget.size()}).toImage();
+  int darkest = 255;
+  int lightest = 0;
+  for (int y = 0; y < image.height(); ++y) {
+    for (int x = 0; x < image.width(); ++x) {
+      darkest = std::min(darkest, qGray(image.pixel(x, y)));
+      lightest = std::max(lightest, qGray(image.pixel(x, y)));
+    }
+  }
+  return lightest - darkest;
+}
+
+TEST_F(Explore, ThePickedWeightIsDimmedWhileItIsStale) {
+  openFormula();
+  const auto expectDimmedBy = [this](const char* scheme, std::initializer_list<const char*> names) {
+    waitUntil([&] { return document_.pages().weightAt(picked()).has_value(); });
+    QApplication::processEvents();
+    std::vector<int> fresh;
+    for (const char* name : names) fresh.push_back(contrastOf(find(name)));
+    document_.setRecipe({parseScheme(scheme)});  // No result comes until events are processed.
+    auto before = fresh.begin();
+    for (const char* name : names) EXPECT_LT(contrastOf(find(name)), 0.7 * *before++) << name;
+    EXPECT_FALSE(find("copyHex").isEnabled());
+    settle();
+    EXPECT_TRUE(find("copyHex").isEnabled());
+  };
+  expectDimmedBy("int3", {"weightCard", "diagram", "readings"});
+
+  document_.showPage(Page::Explore);
+  waitForBlock();
+  waitUntil([&] { return !label("storedBits").isEmpty(); });
+  expectDimmedBy("int5", {"pickedWeight", "pickedValues", "storedBits"});
+  waitUntil([&] { return find("storedBits").isEnabled() && !block().isStale(); });
+}
+
 TEST_F(Explore, ThePinnedSettingIsOverlaid) {
   openPlanted();
   clickCell(kFaulty);

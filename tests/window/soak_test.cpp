@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <QLabel>
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
@@ -15,9 +16,11 @@
 #include "tests/engine/targets/gguf/decoder_folder.h"
 #include "tests/window/random_user.h"
 #include "tests/window/window_fixture.h"
+#include "widgets/bytes/byte_panel.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/wording.h"
+#include "widgets/explore/block_plot.h"
 #include "widgets/explore/finding_list.h"
 #include "widgets/layers/layer_model.h"
 
@@ -126,10 +129,22 @@ class Soak : public testing::Test {
       const QModelIndex cell = rows.index(row, LayerModel::Sqnr);
       if (cell.data(LayerModel::StaleRole).toBool() || cell.data(LayerModel::KeptRole).toBool())
         continue;
-      EXPECT_TRUE(freshOf(rows.tensorAt(row))) << row;
+      const Statistics* fresh = freshOf(rows.tensorAt(row));
+      ASSERT_TRUE(fresh) << row;
+      EXPECT_EQ(cell.data().toString(), sqnrText(*fresh)) << row;
     }
     if (const ResultPointer& packed = user.document().pages().result()) {
       EXPECT_EQ(packed, store.result(selected.value()));
+      const bool stale = store.isStale(*selected);
+      EXPECT_EQ(child<BytePanel>(window).marks().stale, stale);
+      EXPECT_EQ(child(window, "readings").isEnabled(), !stale);
+      EXPECT_EQ(child(window, "copyHex").isEnabled(), !stale);
+    }
+    if (const auto* block = window.findChild<BlockPlot*>()) {
+      const auto& bits = child<QLabel>(window, "storedBits");
+      const bool fresh = freshOf(selected) != nullptr;
+      EXPECT_TRUE(fresh || block->isStale() || block->content().values.empty());
+      EXPECT_TRUE(fresh || !bits.isEnabled() || bits.text().isEmpty());
     }
     if (const auto* findings = window.findChild<FindingList*>()) {
       EXPECT_TRUE(findings->isStale() || store.isComplete());

@@ -14,6 +14,7 @@ struct BitMarks {
   std::int64_t weight = 0;           ///< The picked one.
   std::vector<BitRun> lit;           ///< All that it is decoded from.
   std::optional<StoredBit> hovered;  ///< Of the bit under the mouse.
+  bool stale = false;                ///< They are of an older setting, and dimmed.
 
   bool isLit(int plane, std::int64_t bit) const;
 

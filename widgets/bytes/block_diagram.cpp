@@ -78,6 +78,7 @@ std::optional<StoredBit> BlockDiagram::ownerAt(QPoint point) const {
 void BlockDiagram::paintEvent(QPaintEvent*) {
   if (!pages_.layout()) return;
   QPainter painter(this);
+  if (marks_.stale) painter.setOpacity(kStaleOpacity);
   painter.setPen(theme().muted);
   painter.drawText(rect(), Qt::AlignVCenter, caption());
   painter.setFont(scaledFont(0.85));

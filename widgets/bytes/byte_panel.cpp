@@ -4,6 +4,7 @@
 #include <QGridLayout>
 #include <QLineEdit>
 #include <QToolTip>
+#include <utility>
 
 #include "engine/analysis/pages.h"
 #include "engine/inspect/scan.h"
@@ -43,6 +44,7 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
       content_(new QWidget),
       message_(wrappingLabel("inset")),
       legend_(new FieldLegend),
+      copy_(new CopyButton(pages, marks_)),
       goTo_(new QLineEdit),
       diagram_(new BlockDiagram(pages, marks_)),
       readings_(new ReadingLine(pages, marks_)),
@@ -63,7 +65,7 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   heading->setSpacing(12);
   heading->addWidget(title);
   heading->addWidget(legend_, 1);
-  heading->addWidget(new CopyButton(pages, marks_));
+  heading->addWidget(copy_);
   heading->addWidget(digits);
   auto* left = new QVBoxLayout;
   left->setSpacing(5);
@@ -124,7 +126,16 @@ void BytePanel::followSelection() {
     return showMessage(why);
   }
   if (store_.result(*tensor) != pages_.result()) showResult();
-  planes_->setStale(store_.isStale(*tensor));
+  markStale(store_.isStale(*tensor));
+}
+
+void BytePanel::markStale(bool stale) {
+  planes_->setStale(stale);  // Also if nothing changes, as a plane's view may be new.
+  if (std::exchange(marks_.stale, stale) == stale) return;
+  copy_->setEnabled(!stale);
+  readings_->refresh();
+  diagram_->update();
+  card_->update();
 }
 
 void BytePanel::showResult() {

@@ -15,6 +15,7 @@ class QLineEdit;
 namespace quantscope {
 
 class BlockDiagram;
+class CopyButton;
 class FieldLegend;
 class PlaneStrip;
 class ReadingLine;
@@ -35,6 +36,7 @@ class BytePanel : public QWidget {
   void followSelection();
   void showResult();
   void showMessage(const QString& message);
+  void markStale(bool stale);
   void markPicked();
   void markLevel();
   void hover(const std::optional<StoredBit>& owner);
@@ -49,6 +51,7 @@ class BytePanel : public QWidget {
   QWidget* content_;
   QLabel* message_;
   FieldLegend* legend_;
+  CopyButton* copy_;
   QLineEdit* goTo_;
   BlockDiagram* diagram_;
   ReadingLine* readings_;

@@ -43,6 +43,7 @@ ReadingLine::ReadingLine(PackedPages& pages, const BitMarks& marks)
 
 void ReadingLine::refresh() {
   const Layout* layout = pages_.layout();
+  values_->setEnabled(!marks_.stale);
   if (!layout) return;
   setHidden(!codeBiasOf(layout->scheme()));
   if (isHidden()) return;

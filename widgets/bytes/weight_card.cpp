@@ -101,6 +101,7 @@ void WeightCard::paintEvent(QPaintEvent* event) {
   QFrame::paintEvent(event);
   const Content shown = content();
   QPainter painter(this);
+  if (marks_.stale) painter.setOpacity(kStaleOpacity);
   QRect line(kCardPadding, kCardPadding - 2, width() - 2 * kCardPadding, lineHeight());
   const auto write = [&](const QString& text, const QColor& color, const QFont& font) {
     painter.setFont(font);

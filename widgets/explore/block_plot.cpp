@@ -153,7 +153,7 @@ void BlockPlot::paintLevels(QPainter& painter) const {
 }
 
 void BlockPlot::paint(QPainter& painter) const {
-  if (stale_) painter.setOpacity(kStaleOpacity);
+  if (isStale()) painter.setOpacity(kStaleOpacity);
   paintLevels(painter);
   const auto count = static_cast<double>(content_.values.size());
   const double radius = std::clamp(0.4 * plotArea().width() / count, 1.3, 3.5);
@@ -179,6 +179,7 @@ void BlockPlot::paintOverlay(QPainter& painter) const {
   const QRectF all = plotArea();
   const QRectF band(QPointF(toPixel(x - 0.5, 0).x(), all.top()),
                     QPointF(toPixel(x + 0.5, 0).x(), all.bottom()));
+  if (isStale()) painter.setOpacity(kStaleOpacity);
   painter.fillRect(band, withOpacity(okabe_ito::kOrange, 0.2F));
   paintPick(painter, {band.center().x(), band.bottom()});
 }

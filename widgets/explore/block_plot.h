@@ -33,6 +33,9 @@ class BlockPlot : public Plot {
 
   void setStale(bool stale);
 
+  /// Also while the block of the result before stands in for pages that are on their way.
+  bool isStale() const { return stale_ || result_ != pages_.result(); }
+
   /// What `weights` decode to under the pinned setting. Empty for nothing.
   void setPinned(Range weights, std::vector<float> decoded);
 

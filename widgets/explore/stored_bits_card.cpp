@@ -66,6 +66,18 @@ void StoredBitsCard::setTensor(const TensorInfo* tensor) {
   link_->setVisible(tensor != nullptr);
   if (tensor) return follow();
   for (QLabel* label : {title_, values_, fields_}) label->clear();
+  result_.reset();
+}
+
+void StoredBitsCard::setStale(bool stale) {
+  stale_ = stale;
+  dimIfStale();
+}
+
+/// The bits of the result before stay until the pages of the next have come.
+void StoredBitsCard::dimIfStale() {
+  const bool fresh = !stale_ && result_ == pages_.result();
+  for (QLabel* label : {title_, values_, fields_}) label->setEnabled(fresh);
 }
 
 void StoredBitsCard::follow() {
@@ -77,6 +89,8 @@ void StoredBitsCard::follow() {
       *layout, selection_.weight(),
       [this](int plane, std::int64_t offset) { return pages_.byteAt(plane, offset); });
   if (!items) return;
+  result_ = pages_.result();
+  dimIfStale();
 
   title_->setText("Weight " + positionText(*shape_, selection_.weight()));
   values_->setText(QString("%1 → %2, error %3")

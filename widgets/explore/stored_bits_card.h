@@ -24,15 +24,20 @@ class StoredBitsCard : public QWidget {
   /// Null for nothing to show. Otherwise the pages must be of this tensor.
   void setTensor(const TensorInfo* tensor);
 
+  void setStale(bool stale);
+
  signals:
   void bytesRequested();
 
  private:
   void follow();
+  void dimIfStale();
 
   Selection& selection_;
   PackedPages& pages_;
   std::optional<std::vector<std::int64_t>> shape_;
+  ResultPointer result_;  ///< That the labels are of.
+  bool stale_ = false;
   QLabel* title_;
   QLabel* values_;
   QLabel* fields_;

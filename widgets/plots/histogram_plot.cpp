@@ -200,6 +200,7 @@ void HistogramPlot::paintOverlay(QPainter& painter) const {
   const QCPRange across = canvas().xAxis->range();
   const double x = canvas().xAxis->coordToPixel(std::clamp(*picked_, across.lower, across.upper));
   const QPointF centre(x, plotArea().bottom());
+  if (stale_) painter.setOpacity(kStaleOpacity);
   paintPick(painter, centre);
   if (across.contains(*picked_)) return;
   const bool beyond = *picked_ > across.upper;

@@ -128,8 +128,11 @@ void SqnrPlot::draw() {
   canvas().graph(Pinned)->setScatterStyle(
       {QCPScatterStyle::ssCross, theme().muted, many ? 2.0 : 5.0});
   canvas().graph(Overall)->setPen(QPen(theme().faint, 1, Qt::DashLine));
-  canvas().graph(Selected)->setScatterStyle(
-      {QCPScatterStyle::ssCircle, QPen(theme().text, 1.2), QBrush(okabe_ito::kOrange), 9});
+  const bool stale = !points[Selected].isEmpty() && store_.isStale(*selection_.tensor());
+  const float opacity = stale ? kStaleOpacity : 1;
+  canvas().graph(Selected)->setScatterStyle({QCPScatterStyle::ssCircle,
+                                             QPen(withOpacity(theme().text, opacity), 1.2),
+                                             QBrush(withOpacity(okabe_ito::kOrange, opacity)), 9});
 }
 
 QString SqnrPlot::describe(QPointF point) const {
