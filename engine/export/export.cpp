@@ -10,7 +10,7 @@
 #include "engine/export/output.h"
 #include "engine/io/text.h"
 #include "engine/prepare.h"
-#include "engine/targets/folder/companions.h"
+#include "engine/report/outcome.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -61,18 +61,6 @@ bool checkDestination(const Model& prepared, const fs::path& path) {
   if (!arrangement) return false;
   arrangement->requireWritable(path);
   return arrangement->isFolderAt(path);
-}
-
-std::vector<fs::path> inputsOf(const Catalogue& model, const fs::path& output) {
-  std::vector<fs::path> inputs = model.files;
-  // The config and tokenizer are the model's own, even for a target that does not read them.
-  if (!inputs.empty() && isCompanionName(output.filename())) {
-    inputs.push_back(inputs.front().parent_path() / output.filename());
-  }
-  for (const fs::path& path : {model.preparation.imatrix, model.preparation.activations}) {
-    if (!path.empty()) inputs.push_back(path);
-  }
-  return inputs;
 }
 
 void addRecord(Blueprint& folder, std::string_view format) {
@@ -142,7 +130,7 @@ ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& 
 
 void checkOutput(const Model& prepared, const Destination& destination) {
   const Output trial(destination.path, checkDestination(prepared, destination.path),
-                     destination.replace, inputsOf(prepared.catalogue(), destination.path));
+                     destination.replace, inputsOf(prepared));
 }
 
 void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
@@ -166,7 +154,7 @@ ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>&
   const std::shared_ptr<const Model> prepared = preparedFor(target, model, task);
   const Catalogue& catalogue = prepared->catalogue();
   Output output(destination.path, checkDestination(*prepared, destination.path),
-                destination.replace, inputsOf(catalogue, destination.path));
+                destination.replace, inputsOf(*prepared));
 
   // Announced before the analysis, so that progress does not jump back after it.
   for (const TensorInfo& tensor : catalogue.tensors) task.expect(tensor.readableBytes());

@@ -27,6 +27,7 @@ std::vector<std::filesystem::path> inputsOf(const Model& model) {
   }
   inputs.push_back(catalogue.preparation.imatrix);
   inputs.push_back(catalogue.preparation.activations);
+  std::erase(inputs, std::filesystem::path());
   return inputs;
 }
 
