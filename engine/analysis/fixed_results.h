@@ -40,7 +40,6 @@ class FixedResults {
 
   bool hasWeights = true;
   std::string description;  ///< One sentence that says what this is, to show instead of settings.
-  std::int64_t originalBytes = 0;
   std::vector<Assignment> assignments;  ///< As far as the headers tell.
 
   std::filesystem::path other;  ///< The file that the original is compared with, if any.

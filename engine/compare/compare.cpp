@@ -140,11 +140,11 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
       "{} is compared with its original, {}: {} in both, {} unmatched.", theirs->catalogue().title,
       opened.title, formatCount(std::ssize(contents.tensors), "tensor"),
       formatCount(std::ssize(pairing.unmatched)));
-  comparison->originalBytes = pairing.originalBytes;
   comparison->device = {"cpu", "CPU", "Files are compared on the CPU."};
   comparison->other = pathOrTitleOf(*theirs);
   comparison->unmatched = std::move(pairing.unmatched);
   heading.fixed = comparison;
+  heading.originalBytes = pairing.originalBytes;
   return makeModel(std::move(heading), std::move(contents));
 }
 

@@ -5,7 +5,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "engine/analysis/fixed_results.h"
 #include "engine/model/natural_order.h"
 
 namespace quantscope {
@@ -37,7 +36,7 @@ std::optional<std::size_t> Model::find(std::string_view name) const {
 }
 
 std::int64_t Model::originalBytes() const {
-  if (catalogue_.fixed) return catalogue_.fixed->originalBytes;
+  if (catalogue_.originalBytes) return *catalogue_.originalBytes;
   if (catalogue_.source) return catalogue_.source->originalBytes();
   std::int64_t bytes = 0;
   for (const TensorInfo& tensor : tensors()) bytes += tensor.storedBytes;

@@ -102,8 +102,9 @@ struct Catalogue {
   std::vector<std::vector<std::size_t>> fusedSets;
   std::vector<std::string> notices;  ///< What the user should know before any work starts.
 
-  /// Set for a comparison and a saved analysis, whose results no recipe decides.
-  std::shared_ptr<const FixedResults> fixed;
+  // These are set for a comparison and a saved analysis.
+  std::shared_ptr<const FixedResults> fixed;  ///< Results that no recipe decides.
+  std::optional<std::int64_t> originalBytes;  ///< Of these tensors, in the original's file.
 };
 
 /// An open model. Tensors are identified by their index. Any thread may call any member.

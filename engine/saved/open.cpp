@@ -101,7 +101,6 @@ std::string descriptionOf(const std::string& title, const FixedResults& saved) {
 std::shared_ptr<const Model> modelOf(const JsonFields& header, Records records, fs::path found,
                                      const fs::path& path) {
   const auto saved = std::make_shared<SavedResults>(std::move(records.results), path);
-  saved->originalBytes = header.count("original_bytes");
   saved->device = {header.text("backend"), header.text("device"), header.text("why_cpu")};
   saved->unmatched = std::move(records.unmatched);
   if (header.has("other")) {
@@ -122,7 +121,8 @@ std::shared_ptr<const Model> modelOf(const JsonFields& header, Records records, 
       .metadata = std::move(records.metadata),
       .tensors = std::move(records.tensors),
       .preparation = {header.text("target"), header.text("imatrix"), header.text("activations")},
-      .fixed = saved};
+      .fixed = saved,
+      .originalBytes = header.count("original_bytes")};
   for (const nlohmann::json& notice : header.list("notices")) {
     if (!notice.is_string()) header.fail("has a notice that is no text");
     catalogue.notices.push_back(notice.get<std::string>());
