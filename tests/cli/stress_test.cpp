@@ -61,6 +61,16 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
+using Calls = std::map<std::int64_t, std::string>;
+
+Calls callsIn(const fs::path& log) {
+  Calls calls;
+  for (const std::string& line : split(readFile(log), '\n')) {
+    calls[std::stoll(line)] = line.substr(line.find(' ') + 1);
+  }
+  return calls;
+}
+
 class Stress : public testing::TestWithParam<Writing> {
  protected:
   void SetUp() override {
@@ -92,18 +102,18 @@ class Stress : public testing::TestWithParam<Writing> {
   Ending runWith(const std::string& fault, RandomCase& random) {
     const bool replacing = !random.oneIn(3);
     nfs_ = fault != "cut" && random.oneIn(2);
-    std::vector<std::string>& calls = calls_[{replacing, nfs_}];
+    Calls& calls = calls_[{replacing, nfs_}];
     if (calls.empty()) {
       EXPECT_EQ(runWith(fault, INT32_MAX, replacing).status, 0);
-      calls = split(readFile(scratch_ / "log"), '\n');
+      calls = callsIn(scratch_ / "log");
       if (calls.empty()) throw std::logic_error("the preloaded library saw no call");
     }
     std::map<std::string, std::vector<std::int64_t>> stepsByCall;
-    for (std::int64_t i = 0; i < std::ssize(calls); ++i) stepsByCall[calls[i]].push_back(i + 1);
+    for (const auto& [number, call] : calls) stepsByCall[call].push_back(number);
     const std::int64_t step = random.oneOf(
         std::next(stepsByCall.begin(), random.between(0, std::ssize(stepsByCall) - 1))->second);
     const Ending ending = runWith(fault, step, replacing);
-    struck_ = split(readFile(scratch_ / "log"), '\n').at(step - 1);
+    struck_ = callsIn(scratch_ / "log").at(step);
     random.note(fault + " at step " + std::to_string(step) + ", " + struck_ +
                 (replacing ? ", with --force" : "") + (nfs_ ? ", as on NFS" : ""));
     random.note("status " + std::to_string(ending.status) + ": " + ending.err);
@@ -160,7 +170,7 @@ class Stress : public testing::TestWithParam<Writing> {
   Files wanted_;
   Files earlier_;
   bool nfs_ = false;
-  std::map<std::pair<bool, bool>, std::vector<std::string>> calls_;
+  std::map<std::pair<bool, bool>, Calls> calls_;
 };
 
 INSTANTIATE_TEST_SUITE_P(, Stress, testing::ValuesIn(kWritings), testing::PrintToStringParamName());

@@ -4,7 +4,8 @@
 //   QUANTSCOPE_FAULT         kill; interrupt; full, for a disk that is full from then on; or cut,
 //                            which halves the file that is being read
 //   QUANTSCOPE_FAULT_STEP    The number of the call, from 1.
-//   QUANTSCOPE_FAULT_LOG     Gets a line for each call: its name, or the file that it reads.
+//   QUANTSCOPE_FAULT_LOG     Gets a line for each call: its number, and its name or the file that
+//                            it reads. Threads may write theirs out of order.
 //   QUANTSCOPE_FAULT_INPUTS  The folder whose files may be cut.
 //   QUANTSCOPE_FAULT_NFS     If set, there are no unnamed files, rename flags or claims of space.
 
@@ -48,9 +49,10 @@ const Plan& plan() {
 }
 
 long count(const std::string& what) {
-  const std::string line = what + "\n";
+  const long step = ++*plan().calls;
+  const std::string line = std::to_string(step) + " " + what + "\n";
   syscall(SYS_write, plan().log, line.data(), line.size());
-  return ++*plan().calls;
+  return step;
 }
 
 int failWith(int error) {
