@@ -6,6 +6,21 @@ if(QUANTSCOPE_SANITIZERS)
   set(QUANTSCOPE_TEST_SECONDS 3000)
 endif()
 
+# The first python3 on the path may be one without the system's packages.
+function(quantscope_check_python result candidate)
+  execute_process(COMMAND ${candidate} -c "import h5py, numpy"
+                  RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(QUANTSCOPE_PYTHON python3 VALIDATOR quantscope_check_python
+             DOC "A Python 3 that can import numpy and h5py")
+if(NOT QUANTSCOPE_PYTHON)
+  message(WARNING "No python3 has numpy and h5py, so the interop tests will fail")
+  set(QUANTSCOPE_PYTHON python3)
+endif()
+
 quantscope_sources(sources support)
 add_library(quantscope_test_support STATIC ${sources})
 target_link_libraries(quantscope_test_support PUBLIC quantscope_kernels GTest::gmock GTest::gtest)
