@@ -13,6 +13,7 @@
 #include "widgets/common/banner.h"
 #include "widgets/common/command_palette.h"
 #include "widgets/common/figure.h"
+#include "widgets/plots/sqnr_plot.h"
 
 namespace quantscope::test {
 namespace {
@@ -155,6 +156,21 @@ TEST_F(Finish, TheLayoutAndTheThemeAreRemembered) {
   next.show();
   ASSERT_TRUE(QTest::qWaitForWindowExposed(&next));
   EXPECT_NEAR(child<QSplitter>(next, "tableAndPlot").sizes().front(), splitter.sizes().front(), 2);
+}
+
+TEST_F(Finish, AResizedPlotHasItsNewAreaAtOnceAndIsDrawnAnew) {
+  openFormula();
+  const auto& plot = child<SqnrPlot>(window_);
+  QWidget& canvas = *plot.canvasWidget();
+  const QSize size = canvas.size();
+  const QImage picture = canvas.grab().toImage();
+  const int right = plot.plotArea().right();
+
+  canvas.resize(size + QSize(200, 0));
+  EXPECT_EQ(plot.plotArea().right(), right + 200);
+  EXPECT_NE(canvas.grab(QRect({}, size)).toImage(), picture);
+  canvas.resize(size);
+  EXPECT_EQ(canvas.grab().toImage(), picture);
 }
 
 TEST_F(Finish, AComparisonShowsItsDescriptionInPlaceOfTheSettings) {

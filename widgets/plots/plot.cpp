@@ -149,6 +149,17 @@ void Plot::replotWhenPainted() {
   canvas_->update();
 }
 
+/// QCustomPlot would replot at once, for each of the sizes that a layout goes through. Only the
+/// axes cannot wait for the paint, since clicks use them.
+void Plot::fitCanvas() {
+  canvas_->setViewport(canvas_->rect());
+  for (const auto phase :
+       {QCPLayoutElement::upPreparation, QCPLayoutElement::upMargins, QCPLayoutElement::upLayout}) {
+    canvas_->plotLayout()->update(phase);
+  }
+  replotWhenPainted();
+}
+
 void Plot::catchUp() {
   // The window may have moved to a screen of another density.
   outdated_ |= !qFuzzyCompare(canvas_->bufferDevicePixelRatio(), devicePixelRatioF());
@@ -188,6 +199,10 @@ void Plot::changeEvent(QEvent* event) {
 
 bool Plot::eventFilter(QObject* watched, QEvent* event) {
   if (event->type() == QEvent::Paint) catchUp();
+  if (event->type() == QEvent::Resize) {
+    fitCanvas();
+    return true;
+  }
   if (event->type() != QEvent::ToolTip) return QWidget::eventFilter(watched, event);
   const auto* help = static_cast<QHelpEvent*>(event);
   QToolTip::showText(help->globalPos(), describe(help->pos()), canvas_);

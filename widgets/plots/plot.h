@@ -76,6 +76,7 @@ class Plot : public QWidget {
  private:
   void styleAxes();
   void replotWhenPainted();
+  void fitCanvas();
   void catchUp();
 
   QHBoxLayout* heading_;
