@@ -29,8 +29,9 @@ auto costing(std::shared_ptr<const Planner> planner, const ResultStore& store) {
 
 }  // namespace
 
-BudgetPage::BudgetPage(Document& document)
-    : document_(document),
+BudgetPage::BudgetPage(Document& document, QWidget* parent)
+    : QWidget(parent),
+      document_(document),
       controls_(new BudgetControls),
       plot_(new BudgetPlot),
       card_(new PlanCard),

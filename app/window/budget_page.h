@@ -25,7 +25,7 @@ class BudgetPage : public QWidget {
   Q_OBJECT
 
  public:
-  explicit BudgetPage(Document& document);
+  explicit BudgetPage(Document& document, QWidget* parent = nullptr);
 
  protected:
   void showEvent(QShowEvent* event) override;

@@ -25,8 +25,9 @@ constexpr std::size_t kListedBlocks = 50;
 
 }  // namespace
 
-ExplorePage::ExplorePage(Document& document, QAction* setScheme)
-    : document_(document),
+ExplorePage::ExplorePage(Document& document, QAction* setScheme, QWidget* parent)
+    : QWidget(parent),
+      document_(document),
       map_(new ModelMapPlot(document.results(), document.pinned(), document.selection())),
       measures_(new QComboBox),
       verdict_(wrappingLabel("muted")),

@@ -25,7 +25,7 @@ class ExplorePage : public QWidget {
 
  public:
   /// `setScheme` gets a button beside the tensor's name.
-  explicit ExplorePage(Document& document, QAction* setScheme = nullptr);
+  explicit ExplorePage(Document& document, QAction* setScheme = nullptr, QWidget* parent = nullptr);
 
  protected:
   void showEvent(QShowEvent* event) override;

@@ -13,8 +13,9 @@
 
 namespace quantscope {
 
-FindingsPage::FindingsPage(Document& document, QAction* setScheme)
-    : document_(document),
+FindingsPage::FindingsPage(Document& document, QAction* setScheme, QWidget* parent)
+    : QWidget(parent),
+      document_(document),
       state_(new ElidedLabel("muted")),
       list_(new FindingList),
       heatMap_(new HeatMapPlot("findingMap", document.selection())),

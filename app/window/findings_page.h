@@ -18,7 +18,8 @@ class FindingsPage : public QWidget {
 
  public:
   /// `setScheme` gets a button beside the tensor's name.
-  explicit FindingsPage(Document& document, QAction* setScheme = nullptr);
+  explicit FindingsPage(Document& document, QAction* setScheme = nullptr,
+                        QWidget* parent = nullptr);
 
  protected:
   void showEvent(QShowEvent* event) override;

@@ -42,8 +42,9 @@ SegmentedControl* segments(const QString& name, const QStringList& choices, cons
 
 }  // namespace
 
-KvPage::KvPage(Document& document)
-    : document_(document),
+KvPage::KvPage(Document& document, QWidget* parent)
+    : QWidget(parent),
+      document_(document),
       size_(new KvSizePanel),
       banner_(new Banner),
       summary_(new ElidedLabel("muted")),

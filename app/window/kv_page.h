@@ -26,7 +26,7 @@ class KvPage : public QWidget {
   Q_OBJECT
 
  public:
-  explicit KvPage(Document& document);
+  explicit KvPage(Document& document, QWidget* parent = nullptr);
 
   /// After a failure the capture before stays.
   void openCapture(const std::filesystem::path& path);

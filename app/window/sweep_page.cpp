@@ -51,8 +51,9 @@ std::optional<SweepPoint> pinnedPointOf(const Document& document, std::optional<
 
 }  // namespace
 
-SweepPage::SweepPage(Document& document)
-    : document_(document),
+SweepPage::SweepPage(Document& document, QWidget* parent)
+    : QFrame(parent),
+      document_(document),
       scope_(new SegmentedControl("sweepScope", {"Layer", "Model"})),
       family_(new QComboBox),
       note_(new ElidedLabel("muted")),

@@ -23,7 +23,7 @@ class SweepPage : public QFrame {
   Q_OBJECT
 
  public:
-  explicit SweepPage(Document& document);
+  explicit SweepPage(Document& document, QWidget* parent = nullptr);
 
   bool isBusy() const { return job_.isBusy(); }
 

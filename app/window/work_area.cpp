@@ -77,23 +77,24 @@ WorkArea::WorkArea(Document& document, RuleEditor& rules, Actions actions)
   showPin();
 }
 
+/// Pages get their parent at once, as Qt styles all that a widget holds again when that changes.
 void WorkArea::addTabs() {
   addTab("Layers", "Each tensor's error, scales and bytes",
          {Page::Layers, true, [this] { return inspector_; }});
   addTab("Explore", "Where the error lies, from the model down to a block",
          {Page::Explore, false,
-          [this] { return new ExplorePage(document_, actions_.onTensors.front()); }});
+          [this] { return new ExplorePage(document_, actions_.onTensors.front(), pages_); }});
   addTab("Findings", "What needs attention, the worst first",
          {Page::Findings, false,
-          [this] { return new FindingsPage(document_, actions_.onTensors.front()); }});
+          [this] { return new FindingsPage(document_, actions_.onTensors.front(), pages_); }});
   addTab("Sweep", "Try many bit widths and block sizes at once",
-         {Page::Sweep, true, [this] { return new SweepPage(document_); }});
+         {Page::Sweep, true, [this] { return new SweepPage(document_, pages_); }});
   addTab("Rules", "Give groups of layers schemes of their own",
          {Page::Rules, false, [this] { return makeRulesPage(); }});
   addTab("Budget", "The best mixture of schemes for a size",
-         {Page::Budget, true, [this] { return new BudgetPage(document_); }});
+         {Page::Budget, true, [this] { return new BudgetPage(document_, pages_); }});
   addTab("KV cache", "The cache's size, and what FP8 loses in it",
-         {Page::KvCache, false, [this] { return new KvPage(document_); }});
+         {Page::KvCache, false, [this] { return new KvPage(document_, pages_); }});
 }
 
 void WorkArea::addTab(const QString& title, const QString& toolTip, Tab tab) {
