@@ -76,6 +76,12 @@ QModelIndex GroupModel::parent(const QModelIndex& index) const {
   return above == 0 ? QModelIndex() : createIndex(nodes_[above].row, 0, above);
 }
 
+/// A view asks this of every row, and the answer must not divide them all.
+bool GroupModel::hasChildren(const QModelIndex& parent) const {
+  if (!parent.isValid() || model_.lock() != store_.model()) return rowCount(parent) > 0;
+  return parent.column() == 0 && nodeAt(parent).tensors.size() > 1;
+}
+
 int GroupModel::rowCount(const QModelIndex& parent) const {
   return parent.column() > 0 ? 0 : static_cast<int>(childrenOf(parent.internalId()).size());
 }

@@ -68,8 +68,9 @@ GroupTree::GroupTree(const ResultStore& store, Selection& selection, const QList
     }
   });
   connect(&selection, &Selection::tensorChanged, this, &GroupTree::showSelection);
-  openTop();
-  showSelection();
+  // Later, as the view lays all open rows out again whenever its page is put into another widget.
+  QMetaObject::invokeMethod(this, &GroupTree::openTop, Qt::QueuedConnection);
+  QMetaObject::invokeMethod(this, &GroupTree::showSelection, Qt::QueuedConnection);
 }
 
 std::vector<std::size_t> GroupTree::selectedTensors() const {
