@@ -158,7 +158,9 @@ class WindowBench {
     for (const auto& [page, title] : {std::pair(Page::Explore, "Explore"),
                                       {Page::Findings, "Findings"},
                                       {Page::Sweep, "Sweep"},
-                                      {Page::Rules, "Rules"}}) {
+                                      {Page::Rules, "Rules"},
+                                      {Page::Budget, "Budget"},
+                                      {Page::KvCache, "KV cache"}}) {
       document_.showPage(Page::Layers);
       time(title, [this, shown = page] { document_.showPage(shown); });
       time("a change there", change);
