@@ -80,7 +80,7 @@ void PlanCard::showPlan(const Plan* plan) {
   hint_->setVisible(!plan);
   if (!plan) return;
   gap_->setValue(QString("%1%").arg(100 * plan->gap(), 0, 'f', 3), false,
-                 plan->optimal ? "optimal" : "");
+                 plan->optimal ? "no mixture is better" : "");
   QStringList schemes;
   QStringList counts;
   QStringList sizes;

@@ -140,9 +140,10 @@ void HeatMapPlot::draw() {
   }
   setLegend(std::move(legend));
   const Matrix cell = picture_ ? picture_->map().cellSize : Matrix();
-  setNote(cell.size() == 0   ? QString()
-          : cell.size() == 1 ? "every weight"
-                             : "largest of " + shapeText(std::array{cell.rows, cell.columns}));
+  setNote(cell.size() == 0 ? QString()
+          : cell.size() == 1
+              ? "every weight"
+              : "max of " + shapeText(std::array{cell.rows, cell.columns}) + " per cell");
 }
 
 void HeatMapPlot::paint(QPainter& painter) const {
@@ -204,7 +205,7 @@ QString HeatMapPlot::describe(QPointF point) const {
   const float peak = map.peaks[*cell];
   QStringList lines{symbolOf(map.quantity) + " at " + positionText(shape_, map.peakAt[*cell]) +
                     ": " + (std::isinf(peak) ? "NaN or Inf" : numberText(peak))};
-  const auto add = [&](const QString& where, Range range, std::vector<float> HeatMap::* errors) {
+  const auto add = [&](const QString& where, Range range, std::vector<float> HeatMap::*errors) {
     if (range.size() != 1 || (map.*errors).empty()) return;
     lines << where + ": RMS error " + numberText((map.*errors)[range.begin]);
     if (const auto& pinned = picture_->pinned()) {
