@@ -205,7 +205,7 @@ QString HeatMapPlot::describe(QPointF point) const {
   const float peak = map.peaks[*cell];
   QStringList lines{symbolOf(map.quantity) + " at " + positionText(shape_, map.peakAt[*cell]) +
                     ": " + (std::isinf(peak) ? "NaN or Inf" : numberText(peak))};
-  const auto add = [&](const QString& where, Range range, std::vector<float> HeatMap::*errors) {
+  const auto add = [&](const QString& where, Range range, std::vector<float> HeatMap::* errors) {
     if (range.size() != 1 || (map.*errors).empty()) return;
     lines << where + ": RMS error " + numberText((map.*errors)[range.begin]);
     if (const auto& pinned = picture_->pinned()) {
