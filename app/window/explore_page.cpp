@@ -94,11 +94,18 @@ void ExplorePage::layOut(QAction* setScheme) {
   bottom->addWidget(block_, 1);
   bottom->addWidget(bits_);
 
+  QSplitter* columns = emptySplitter("exploreColumns", Qt::Horizontal, this);
+  columns->addWidget(cardOf(left, columns));
+  QSplitter* rows = emptySplitter("exploreRows", Qt::Vertical, columns);
+  columns->addWidget(rows);
+  for (QLayout* content : std::initializer_list<QLayout*>{top, bottom}) {
+    rows->addWidget(cardOf(content, rows));
+  }
+  shareRoom(*rows, 65);
+  shareRoom(*columns, 23);
   auto* row = new QHBoxLayout(this);
   row->setContentsMargins(0, 0, 0, 0);
-  row->addWidget(
-      sideBySide("exploreColumns", Qt::Horizontal, cardOf(left),
-                 sideBySide("exploreRows", Qt::Vertical, cardOf(top), cardOf(bottom), 65), 23));
+  row->addWidget(columns);
   setFocusProxy(map_);
 }
 

@@ -90,7 +90,6 @@ QWidget* KvPage::makeCaptureCard() {
   placeholder_->setAlignment(Qt::AlignCenter);
   placeholder_->setMargin(40);
   placeholder_->setTextInteractionFlags(Qt::TextSelectableByMouse);
-  results_ = makeResults();
 
   auto* heading = new QHBoxLayout;
   heading->setSpacing(10);
@@ -98,14 +97,16 @@ QWidget* KvPage::makeCaptureCard() {
   heading->addWidget(summary_, 1);
   heading->addWidget(progress_);
   auto* column = new QVBoxLayout;
+  QWidget* card = cardOf(column, this);
   column->addLayout(heading);
   column->addWidget(warnings_);
   column->addWidget(placeholder_, 1);
+  results_ = makeResults(card);
   column->addWidget(results_, 1);
-  return cardOf(column);
+  return card;
 }
 
-QWidget* KvPage::makeResults() {
+QWidget* KvPage::makeResults(QWidget* parent) {
   copy_->setObjectName("kvCopy");
   copy_->setToolTip("Copies each layer's key and value scale as CSV.");
   setLook(copy_, "small");
@@ -130,7 +131,7 @@ QWidget* KvPage::makeResults() {
   right->addStretch();
   right->addWidget(layout_);
   right->addWidget(digits_);
-  auto* results = new QWidget;
+  auto* results = new QWidget(parent);
   auto* grid = new QGridLayout(results);
   grid->setContentsMargins(0, 0, 0, 0);
   grid->setHorizontalSpacing(14);

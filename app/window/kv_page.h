@@ -38,7 +38,7 @@ class KvPage : public QWidget {
 
  private:
   QWidget* makeCaptureCard();
-  QWidget* makeResults();
+  QWidget* makeResults(QWidget* parent);
   void connectControls();
 
   KvPart part() const;

@@ -7,8 +7,8 @@
 
 namespace quantscope {
 
-QWidget* cardOf(QLayout* content) {
-  auto* card = new QFrame;
+QWidget* cardOf(QLayout* content, QWidget* parent) {
+  auto* card = new QFrame(parent);
   setLook(card, "card");
   card->setLayout(content);
   content->setContentsMargins(12, 8, 10, 8);
@@ -21,12 +21,17 @@ QWidget* inCard(std::initializer_list<QWidget*> parts) {
   return cardOf(column);
 }
 
-QSplitter* sideBySide(const char* name, Qt::Orientation orientation, QWidget* first,
-                      QWidget* second, int firstPercent) {
-  auto* splitter = new QSplitter(orientation);
+QSplitter* emptySplitter(const char* name, Qt::Orientation orientation, QWidget* parent) {
+  auto* splitter = new QSplitter(orientation, parent);
   splitter->setObjectName(name);
   splitter->setHandleWidth(8);
   splitter->setChildrenCollapsible(false);
+  return splitter;
+}
+
+QSplitter* sideBySide(const char* name, Qt::Orientation orientation, QWidget* first,
+                      QWidget* second, int firstPercent) {
+  QSplitter* splitter = emptySplitter(name, orientation);
   splitter->addWidget(first);
   splitter->addWidget(second);
   shareRoom(*splitter, firstPercent);
