@@ -1,6 +1,7 @@
 #include <QApplication>
 #include <QClipboard>
 #include <QFileDialog>
+#include <QHeaderView>
 #include <QLabel>
 #include <QLineEdit>
 
@@ -113,6 +114,26 @@ TEST_F(KvCachePage, LeadsFromAHeadToItsBytes) {
   pickItem(child(page_, "kvType"), "q8_0");
   EXPECT_FALSE(errors.isVisible());
   EXPECT_THAT(text("kvPlaceholder"), Says("do not hold q8_0"));
+}
+
+TEST_F(KvCachePage, LabelsAreInTheMiddleOfTheirRowsAndColumns) {
+  openCapture(capture_);
+  const auto& errors = child<HeatTable>(page_, "kvErrors");
+  const auto inkOffset = [](const QImage& section) {
+    QRect ink;
+    for (int y = 0; y < section.height(); ++y) {
+      for (int x = 0; x < section.width(); ++x) {
+        if (section.pixel(x, y) != section.pixel(0, 0)) ink |= QRect(x, y, 1, 1);
+      }
+    }
+    return ink.center() - section.rect().center();
+  };
+  QHeaderView& rows = *errors.verticalHeader();
+  QHeaderView& columns = *errors.horizontalHeader();
+  EXPECT_NEAR(inkOffset(rows.grab({0, 0, rows.width(), rows.sectionSize(0)}).toImage()).y(), 0, 2);
+  EXPECT_NEAR(
+      inkOffset(columns.grab({0, 0, columns.sectionSize(0), columns.height()}).toImage()).x(), 0,
+      2);
 }
 
 TEST_F(KvCachePage, AFileWithoutKeysLeavesTheLastCapture) {
