@@ -9,13 +9,13 @@
 #include <numeric>
 #include <tuple>
 
+#include "engine/architecture/place.h"
 #include "engine/calibration/activations.h"
 #include "engine/calibration/coverage.h"
 #include "engine/calibration/head_inputs.h"
 #include "engine/calibration/imatrix.h"
 #include "engine/calibration/orientation.h"
 #include "engine/model/natural_order.h"
-#include "engine/model/place.h"
 #include "engine/text.h"
 
 namespace quantscope {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "engine/model/place.h"
+#include "engine/architecture/place.h"
 
 namespace quantscope {
 namespace {

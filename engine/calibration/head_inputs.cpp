@@ -7,10 +7,10 @@
 #include <functional>
 #include <numeric>
 
+#include "engine/architecture/place.h"
 #include "engine/calibration/calibration.h"
 #include "engine/calibration/head_choice.h"
 #include "engine/model/float_conversion.h"
-#include "engine/model/place.h"
 
 namespace quantscope {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/architecture/place.h"
 #include "engine/calibration/head_choice.h"
-#include "engine/model/place.h"
 
 namespace quantscope {
 namespace {

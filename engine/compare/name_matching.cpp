@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "engine/model/place.h"
+#include "engine/architecture/place.h"
 
 namespace quantscope {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "engine/architecture/place.h"
 #include "engine/compare/name_matching.h"
-#include "engine/model/place.h"
 #include "engine/model/stored_values.h"
 #include "engine/prepare.h"
 #include "engine/text.h"

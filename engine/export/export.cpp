@@ -97,6 +97,7 @@ class Planned {
     plan.files = blueprint.files;
     for (const Blueprint::File& file : plan.files) plan.fileBytes += file.bytes;
     plan.totals = totalsOf(*model, plan.results);
+    plan.runtimes = runtimesLoading(*model, plan.results);
     plan.deviations = deviationsOf(plan, recipe);
   }
 

@@ -26,6 +26,7 @@ struct ExportPlan {
   std::int64_t fileBytes = 0;  ///< Exactly, headers included.
   std::vector<Blueprint::File> files;
   std::shared_ptr<const Model> model;  ///< As prepared for the format. The rest refers to it.
+  std::vector<std::string> runtimes;   ///< Those that load it.
   Totals totals;
   std::vector<ResultPointer> results;
   std::vector<Deviation> deviations;  ///< The costliest first.

@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "engine/model/place.h"
+#include "engine/architecture/place.h"
 
 namespace quantscope {
 namespace {

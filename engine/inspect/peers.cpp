@@ -6,8 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "engine/architecture/place.h"
 #include "engine/inspect/scan.h"
-#include "engine/model/place.h"
 #include "engine/text.h"
 
 namespace quantscope {

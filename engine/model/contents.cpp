@@ -58,7 +58,7 @@ class TensorSource : public ByteSource {
 
 Contents contentsOf(const std::shared_ptr<const Model>& model) {
   const Catalogue& catalogue = model->catalogue();
-  Contents contents{catalogue.format, catalogue.files, catalogue.metadata};
+  Contents contents{catalogue.format, catalogue.files, catalogue.metadata, {}, catalogue.spec};
   for (const TensorInfo& info : catalogue.tensors) {
     const auto extent = [&, index = contents.tensors.size()](std::optional<int> plane,
                                                              std::int64_t bytes) {
@@ -118,6 +118,7 @@ std::shared_ptr<const Model> makeModel(Catalogue heading, Contents contents) {
   catalogue.format = std::move(contents.format);
   catalogue.files = std::move(contents.files);
   catalogue.metadata = std::move(contents.metadata);
+  catalogue.spec = std::move(contents.spec);
   catalogue.tensors.clear();
   catalogue.fusedSets.clear();
   catalogue.tensors.reserve(order.size());

@@ -25,6 +25,7 @@ struct Contents {
   std::vector<std::filesystem::path> files;
   std::map<std::string, std::string> metadata;
   std::vector<StoredTensor> tensors;
+  std::shared_ptr<const ModelSpec> spec;  ///< Set once the tensors of all shards are there.
 };
 
 /// Throws FileError if the shape is beyond the limits. After it, `elements()` cannot overflow.

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "engine/architecture/model_spec.h"
 #include "engine/io/memory_source.h"
 #include "engine/model/contents.h"
 
@@ -23,7 +24,7 @@ std::shared_ptr<const Model> makeMemoryModel(std::vector<MemoryTensor> tensors,
     }
     contents.tensors.push_back({std::move(info), inMemory(std::move(tensor.bytes))});
   }
-  return makeModel({.title = "Model in memory"}, std::move(contents));
+  return makeModel({.title = "Model in memory"}, withSpec(std::move(contents)));
 }
 
 }  // namespace quantscope

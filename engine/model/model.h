@@ -20,6 +20,7 @@ class Arrangement;
 struct Calibration;
 class FixedResults;
 class Model;
+class ModelSpec;
 
 /// The error against the original weights, as an export records it.
 struct StoredError {
@@ -92,7 +93,8 @@ struct Catalogue {
   bool synthetic = false;
   std::vector<std::filesystem::path> files;  ///< Every file that it reads.
   std::map<std::string, std::string> metadata;
-  std::vector<TensorInfo> tensors;  ///< By name, with layer 2 before layer 10.
+  std::vector<TensorInfo> tensors;        ///< By name, with layer 2 before layer 10.
+  std::shared_ptr<const ModelSpec> spec;  ///< Ask through specOf, since it may be null.
 
   // These are set by preparing a model.
   std::shared_ptr<const Model> source;  ///< The model as it was opened.

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "engine/architecture/model_spec.h"
 #include "engine/model/contents.h"
 
 namespace quantscope {
@@ -126,7 +127,8 @@ std::shared_ptr<const Model> openSampleModel() {
     add(at + "mlp.down_proj", {kHidden, kFeedForward},
         {0, 0.018F, 0.3F + 0.7F * late * late, 0.15F, 1 + 4 * late * late});
   }
-  return makeModel({.title = "Sample transformer", .synthetic = true}, std::move(contents));
+  return makeModel({.title = "Sample transformer", .synthetic = true},
+                   withSpec(std::move(contents)));
 }
 
 }  // namespace quantscope

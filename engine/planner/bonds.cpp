@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/model/place.h"
+#include "engine/architecture/place.h"
 
 namespace quantscope {
 namespace {

@@ -6,10 +6,10 @@
 #include <numeric>
 #include <tuple>
 
+#include "engine/architecture/place.h"
 #include "engine/calibration/calibration.h"
 #include "engine/calibration/head_choice.h"
 #include "engine/calibration/head_inputs.h"
-#include "engine/model/place.h"
 
 namespace quantscope {
 namespace {

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "engine/architecture/model_spec.h"
 #include "engine/model/model.h"
 #include "engine/readers/hub_cache.h"
 #include "engine/readers/model_folder.h"
@@ -35,7 +36,8 @@ std::shared_ptr<const Model> openModel(const fs::path& path) {
   const bool isFolder = is_directory(found, ignored);
   Contents contents = isFolder ? readModelFolder(found) : readModelFile(found);
   if (isSavedAnalysis(contents)) return openSavedAnalysis(contents, path);
-  return makeModel({.path = path, .title = titleOf(found, isFolder)}, std::move(contents));
+  return makeModel({.path = path, .title = titleOf(found, isFolder)},
+                   withSpec(std::move(contents)));
 }
 
 }  // namespace quantscope

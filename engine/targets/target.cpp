@@ -74,6 +74,14 @@ std::string_view runtimesLoading(const Target& target, const Recipe& recipe) {
   return fewest;
 }
 
+std::vector<std::string> runtimesLoading(const Model& prepared,
+                                         std::span<const ResultPointer> results) {
+  const Catalogue& catalogue = prepared.catalogue();
+  if (!catalogue.arrangement) return {};
+  return catalogue.arrangement->runtimes(prepared, results)
+      .value_or(std::vector{std::string(targetNamed(catalogue.preparation.target)->runtimes)});
+}
+
 Scheme nearestAccepted(const Target& target, const Scheme& wanted) {
   if (target.refusal(wanted).empty()) return wanted;
   const auto distance = [&](const Scheme& scheme) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -78,6 +79,12 @@ class Arrangement {
     return {};
   }
 
+  /// The runtimes that load this model with these results. Nothing stands for all of the target's.
+  virtual std::optional<std::vector<std::string>> runtimes(
+      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const {
+    return std::nullopt;
+  }
+
   /// At least the size of the export less that of its tensors, whichever schemes they get.
   virtual std::int64_t mostOverhead(const Model& model) const = 0;
 
@@ -135,6 +142,11 @@ std::string listTargets();
 
 /// The runtimes that load every scheme of a recipe that the target accepts.
 std::string_view runtimesLoading(const Target& target, const Recipe& recipe);
+
+/// The runtimes that load the export of a prepared model with these results, one for each tensor.
+/// Empty for our own containers.
+std::vector<std::string> runtimesLoading(const Model& prepared,
+                                         std::span<const ResultPointer> results);
 
 /// `wanted` if the target accepts it, or else the most similar scheme that it does.
 Scheme nearestAccepted(const Target& target, const Scheme& wanted);

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
+#include "engine/architecture/place.h"
 #include "engine/io/json_file.h"
-#include "engine/model/place.h"
 #include "engine/targets/folder/folder_layout.h"
 #include "engine/targets/folder/fused_sets.h"
 #include "engine/targets/folder/linear_layers.h"

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "engine/model/place.h"
+#include "engine/architecture/place.h"
 #include "engine/targets/folder/linear_layers.h"
 
 namespace quantscope {

@@ -7,9 +7,9 @@
 #include <set>
 #include <utility>
 
+#include "engine/architecture/place.h"
 #include "engine/io/json_file.h"
 #include "engine/io/text.h"
-#include "engine/model/place.h"
 
 namespace quantscope {
 namespace {
@@ -152,11 +152,6 @@ void QuantizedFolder::requireWritable(const std::filesystem::path& destination) 
 std::vector<std::string> QuantizedFolder::notices() const {
   std::vector<std::string> all = source_.notices;
   if (!source_.config) all.push_back(fmt::format("the model {}", kNeedsConfig));
-  if (source_.config && source_.config->multimodal) {
-    all.emplace_back(
-        "transformers renames the layers of some multimodal models, and may then miss those that "
-        "the config names; check that it loads the export without missing keys");
-  }
   return all;
 }
 

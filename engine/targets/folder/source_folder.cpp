@@ -7,8 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "engine/architecture/place.h"
 #include "engine/io/text.h"
-#include "engine/model/place.h"
 #include "engine/model/stored_values.h"
 #include "engine/readers/model_folder.h"
 #include "engine/readers/series.h"
@@ -74,7 +74,7 @@ void dropTiedCopies(SourceFolder& folder, Contents& contents, Task& task) {
   for (const StoredTensor& tensor : contents.tensors) {
     const bool mayBeTied =
         hasRole(tensor, LayerRole::Head) || (isShared && hasRole(tensor, LayerRole::Embedding));
-    if (!mayBeTied || !haveSameValues(tensor, *kept, task)) continue;
+    if (!mayBeTied || &tensor == &*kept || !haveSameValues(tensor, *kept, task)) continue;
     copies.insert(tensor.info.name);
     folder.notices.push_back(
         fmt::format("{} is tied to {}, and is written once", tensor.info.name, kept->info.name));

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/architecture/model_config.h"
 #include "engine/model/model.h"
 #include "engine/targets/folder/companions.h"
-#include "engine/targets/folder/model_config.h"
 #include "engine/task.h"
 
 namespace quantscope {

@@ -4,9 +4,9 @@
 #include <iterator>
 #include <utility>
 
+#include "engine/architecture/place.h"
 #include "engine/io/memory_source.h"
 #include "engine/io/text.h"
-#include "engine/model/place.h"
 #include "engine/model/stored_values.h"
 #include "engine/targets/gguf/architecture.h"
 #include "engine/targets/gguf/arrangement.h"

@@ -10,8 +10,8 @@
 #include <set>
 
 #include "engine/analysis/default_rule.h"
+#include "engine/architecture/place.h"
 #include "engine/io/text.h"
-#include "engine/model/place.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/target.h"
 #include "kernels/schemes/traits.h"

@@ -1,4 +1,4 @@
-#include "engine/targets/folder/model_config.h"
+#include "engine/architecture/model_config.h"
 
 #include <fmt/core.h>
 
@@ -10,6 +10,7 @@
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
 #include "engine/io/text.h"
+#include "engine/readers/model_folder.h"
 
 namespace quantscope {
 namespace {
@@ -69,12 +70,13 @@ std::string ModelConfig::with(const Changes& changes) const {
 ModelConfig loadModelConfig(const std::filesystem::path& path) {
   const std::optional<std::string> text = toUtf8(InputFile(path).peek(0, limits::kHeaderBytes));
   if (!text) throw FileError(path, "is not text in UTF-8 or UTF-16");
-  const Json json = parseConfig(*text, path);
+  const auto values = std::make_shared<const Json>(parseConfig(*text, path));
+  const Json& json = *values;
   ModelConfig config{.path = path,
                      .text = *text,
+                     .values = values,
                      .modelType = textAt(json, "model_type"),
                      .quantized = json.contains("quantization_config"),
-                     .multimodal = json.contains("vision_config") || json.contains("audio_config"),
                      .hasOwnCode = json.contains("auto_map")};
   for (const char* key : {"model_type", "architectures", "architecture", "_class_name"}) {
     config.describesModel |= json.contains(key);
@@ -87,7 +89,25 @@ ModelConfig loadModelConfig(const std::filesystem::path& path) {
       tied != json.end() && tied->is_boolean()) {
     config.tiesEmbeddings = tied->get<bool>();
   }
+  if (const auto classes = json.find("architectures"); classes != json.end() &&
+                                                       classes->is_array() && !classes->empty() &&
+                                                       classes->front().is_string()) {
+    config.className = classes->front().get<std::string>();
+  }
   return config;
+}
+
+std::optional<ModelConfig> configBeside(const std::filesystem::path& file) {
+  const std::filesystem::path path =
+      (file.has_parent_path() ? file.parent_path() : ".") / "config.json";
+  if (std::error_code ignored; !exists(symlink_status(path, ignored))) return std::nullopt;
+  if (isUsualModelName(file.filename().native())) return loadModelConfig(path);
+  try {
+    ModelConfig config = loadModelConfig(path);
+    return config.describesModel ? std::optional(std::move(config)) : std::nullopt;
+  } catch (const FileError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace quantscope

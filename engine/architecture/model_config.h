@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
@@ -16,12 +18,14 @@ struct ModelConfig {
 
   std::filesystem::path path;
   std::string text;
+  /// An object. Python's NaN and Infinity, which JSON lacks, are strings in it.
+  std::shared_ptr<const nlohmann::json> values;
   bool describesModel = false;  ///< Many other programs have a config.json too.
   std::string modelType;
+  std::string className;         ///< The first of its `architectures`.
   std::optional<DataType> type;  ///< To which transformers casts what it loads.
   std::optional<bool> tiesEmbeddings;
   bool quantized = false;
-  bool multimodal = false;
   bool hasOwnCode = false;
 
   /// The text, untouched if there are no changes.
@@ -30,5 +34,9 @@ struct ModelConfig {
 
 /// Throws FileError.
 ModelConfig loadModelConfig(const std::filesystem::path& path);
+
+/// The config of the model whose weights or index are `file`. A file with a name of its own may lie
+/// among anything, so the config beside it counts only if it describes a model. Throws FileError.
+std::optional<ModelConfig> configBeside(const std::filesystem::path& file);
 
 }  // namespace quantscope

@@ -1,4 +1,4 @@
-#include "engine/model/place.h"
+#include "engine/architecture/place.h"
 
 #include <fmt/core.h>
 
