@@ -8,7 +8,9 @@
 #include "engine/analysis/default_rule.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/rule_index.h"
+#include "engine/readers/quantized/bare_codes.h"
 #include "engine/targets/target.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 namespace {
@@ -54,10 +56,10 @@ Assignment assignByRecipe(const Model& model, const TensorInfo& tensor, const Re
   return assign(model, tensor, recipe.defaultScheme, recipe.defaultScheme ? "" : kSchemeIsKeep);
 }
 
-/// Gives all tensors of a fused set the most precise of their schemes that fits them all, and keeps
+/// Gives all tensors of a set the most precise of their schemes that fits them all, and keeps
 /// them if there is none.
-void unify(const Model& model, std::span<const std::size_t> set,
-           std::span<Assignment> assignments) {
+void unify(const Model& model, std::span<const std::size_t> set, std::span<Assignment> assignments,
+           const std::string& cause) {
   std::vector<std::size_t> leaders;  // The first tensor with each scheme.
   for (const std::size_t tensor : set) {
     const auto isAlike = [&](std::size_t leader) {
@@ -79,9 +81,8 @@ void unify(const Model& model, std::span<const std::size_t> set,
 
   const bool found = fitting != leaders.end();
   const Choice shared = found ? assignments[*fitting].scheme : Choice();
-  const std::string reason = found
-                                 ? "the runtime fuses it with " + model.tensors()[*fitting].name
-                                 : "no one scheme fits the tensors that the runtime fuses it with";
+  const std::string reason = found ? cause + " " + model.tensors()[*fitting].name
+                                   : "no one scheme fits the tensors that the runtime needs alike";
   for (const std::size_t tensor : set) {
     Assignment& own = assignments[tensor];
     if (storedAlike(own.scheme, shared)) continue;
@@ -109,13 +110,17 @@ Assignment assignScheme(const TensorInfo& tensor, const Choice& scheme) {
   }
   if (!scheme) return keptAssignment(tensor, kSchemeIsKeep);
 
-  Adapted adapted = adaptToShape(*scheme, tensor.shape, tensor.channelsFirst);
-  const Layout layout(adapted.scheme, matrixOf(adapted.scheme, tensor.shape, tensor.channelsFirst));
+  Adapted adapted = adaptToShape(*scheme, tensor.shape, tensor.hasFiltersFirst());
+  const Layout layout(adapted.scheme,
+                      matrixOf(adapted.scheme, tensor.shape, tensor.hasFiltersFirst()));
   if (tensor.elements() > kLargestChunk &&
       layout.chunks({0, 1}, 1).front().matrix.size() > kLargestChunk) {
     return keptAssignment(tensor, "too many weights would share a scale; choose a block size");
   }
   const bool fellBack = !adapted.reason.empty();
+  if (tensor.turn && !tensor.turned && keepsSourceAxis(*scheme)) {
+    adapted.reason = "as in Uni-Quant, blocks run along the stored last axis, not the inputs";
+  }
   return {.scheme = std::move(adapted.scheme),
           .matrix = layout.matrix(),
           .bytes = layout.totalBytes(),
@@ -147,6 +152,7 @@ double usualBitsPerWeight(const Scheme& scheme) {
 
 std::vector<Assignment> assignSchemes(const Model& model, const Recipe& recipe) {
   if (const auto& fixed = model.catalogue().fixed) return fixed->assignments;
+  requireCountable(model.catalogue());
   requireAccepted(model, recipe);
   const Target* target = targetNamed(model.catalogue().preparation.target);
   const bool all = recipe.all || (target && target->oneScheme);
@@ -159,7 +165,15 @@ std::vector<Assignment> assignSchemes(const Model& model, const Recipe& recipe) 
       assignments[i] = assignByRecipe(model, tensors[i], recipe, rules, all);
     }
   });
-  for (const auto& set : model.catalogue().fusedSets) unify(model, set, assignments);
+  for (const auto& set : model.catalogue().fusedSets)
+    unify(model, set, assignments, "the runtime fuses it with");
+  const auto& arrangement = model.catalogue().arrangement;
+  for (const UniformSet& set :
+       arrangement ? arrangement->uniformSets() : std::span<const UniformSet>()) {
+    std::vector<std::size_t> quantized = set.tensors;
+    std::erase_if(quantized, [&](std::size_t tensor) { return !assignments[tensor].scheme; });
+    unify(model, quantized, assignments, set.reason);
+  }
   return assignments;
 }
 

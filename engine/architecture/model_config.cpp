@@ -50,6 +50,20 @@ std::string textAt(const Json& config, const char* key) {
 
 }  // namespace
 
+std::string ModelConfig::activationRotation() const {
+  for (const char* owner : {"/quantization_config", "/compression_config", ""}) {
+    const Json::json_pointer groups(owner + std::string("/transform_config/config_groups"));
+    if (!values->contains(groups)) continue;
+    for (const auto& [name, group] : values->at(groups).items()) {
+      if (!group.contains("apply")) continue;
+      for (const Json& use : group["apply"]) {
+        if (!textAt(use, "location").starts_with("weight_")) return name;
+      }
+    }
+  }
+  return {};
+}
+
 std::string ModelConfig::with(const Changes& changes) const {
   if (changes.empty()) return text;
   Json config = parseConfig(text, path);

@@ -28,6 +28,10 @@ struct ModelConfig {
   bool quantized = false;
   bool hasOwnCode = false;
 
+  /// The name of a transform that the runtime has to apply to activations, or nothing. Those that
+  /// apply only to weights are in the weights already.
+  std::string activationRotation() const;
+
   /// The text, untouched if there are no changes.
   std::string with(const Changes& changes) const;
 };

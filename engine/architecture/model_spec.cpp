@@ -1,23 +1,40 @@
 #include "engine/architecture/model_spec.h"
 
 #include <algorithm>
-#include <map>
+#include <nlohmann/json.hpp>
 #include <tuple>
 #include <utility>
 
 #include "engine/architecture/family.h"
+#include "engine/architecture/guesses.h"
+#include "engine/architecture/input_axes.h"
+#include "engine/architecture/module_path.h"
 #include "engine/errors.h"
 
 namespace quantscope {
 namespace {
 
-bool mentions(std::string_view name, std::string_view word) {
-  return name.find(word) != std::string_view::npos;
-}
+/// Where a config describes a model within the model, and the modules that hold it.
+struct PartKey {
+  const char* key;
+  std::string_view modules;
+  bool isTower = false;  ///< Small beside the language model, so that it may stay as it is.
+};
 
-bool isBeside(std::string_view name) {
-  constexpr std::string_view kWords[] = {"vision", "visual", "audio", "mtp.", "cross", "projector"};
-  return std::ranges::any_of(kWords, [&](std::string_view word) { return mentions(name, word); });
+constexpr PartKey kPartKeys[] = {
+    {"vision_config",
+     "vision_tower vision_model vision_encoder visual image_tower video_tower img_processor", true},
+    {"audio_config", "audio_tower audio_model audio_encoder", true},
+    {"backbone_config", "backbone"},
+    {"encoder", "^encoder"},
+    {"decoder", "^decoder"},
+    {"text_config", ""},
+    {"llm_config", ""},
+    {"language_config", ""}};
+
+const ModelSpec& orUnknown(const std::shared_ptr<const ModelSpec>& spec) {
+  static const ModelSpec unknown;
+  return spec ? *spec : unknown;
 }
 
 }  // namespace
@@ -25,6 +42,7 @@ bool isBeside(std::string_view name) {
 ModelSpec::ModelSpec() : family_(&familyOf({})) {}
 
 ModelSpec::ModelSpec(const Contents& contents) : ModelSpec() {
+  // The other formats name their tensors in ways that no config beside them describes.
   const bool mayHaveConfig = contents.format == "safetensors" || contents.format == "PyTorch" ||
                              contents.format.starts_with("quantscope");
   try {
@@ -32,21 +50,72 @@ ModelSpec::ModelSpec(const Contents& contents) : ModelSpec() {
   } catch (const FileError&) {
     configError_ = std::current_exception();
   }
-  std::map<std::string_view, const TensorInfo*> byName;
-  bool conv1d = false;
-  for (const StoredTensor& tensor : contents.tensors) {
-    const TensorInfo& info = tensor.info;
-    byName[info.name] = &info;
-    conv1d |= info.shape.size() == 2 &&
-              (info.name.ends_with("c_attn.weight") || info.name.ends_with("c_fc.weight")) &&
-              (info.shape[0] < info.shape[1] || info.rearranged == "transposed");
+  if (config_) findParts();
+  wrapperPrefix_ = wrapperPrefixOf(contents);
+  describe(contents);
+}
+
+void ModelSpec::findParts() {
+  const nlohmann::json& settings = *config_->values;
+  family_ = &familyOf(config_->modelType);
+  // `generate` calls an encoder directly, before anything has unpacked its layers.
+  const auto twoStacks = settings.find("is_encoder_decoder");
+  loadsPlainWeights_ =
+      family_->loadsPlainWeights || (twoStacks != settings.end() && *twoStacks == true);
+  for (const PartKey& known : kPartKeys) {
+    const auto part = settings.find(known.key);
+    if (part == settings.end() || !part->contains("model_type")) continue;
+    const nlohmann::json& type = part->at("model_type");
+    const Family& family = familyOf(type.is_string() ? type.get<std::string>() : "");
+    if (&family == family_) continue;
+    parts_.push_back({&family, known.modules});
+    loadsPlainWeights_ |= family.loadsPlainWeights && !known.isTower;
   }
-  for (const auto& [name, info] : byName) {
-    TensorSpec spec = of(name);
-    for (const char* end : {"c_attn.weight", "q_attn.weight", "c_proj.weight", "c_fc.weight"}) {
-      spec.inputsFirst |= conv1d && info->shape.size() == 2 && name.ends_with(end);
-    }
+}
+
+void ModelSpec::describe(const Contents& contents) {
+  const auto saysConv1d = [](const Part& part) { return part.family->conv1d; };
+  const Guesser guesser(contents, family_->conv1d || std::ranges::any_of(parts_, saysConv1d));
+  conv1d_ = guesser.hasConv1dLayers();
+  std::vector<const TensorInfo*> all;
+  for (const StoredTensor& tensor : contents.tensors) {
+    const std::string& name = all.emplace_back(&tensor.info)->name;
+    TensorSpec spec = guesser.guess(tensor.info);
+    if (spec.kind != ModuleKind::Other) applyFamilies(moduleOf(unwrapped(name)), spec);
     tensors_.emplace(name, spec);
+    normsAroundFeedForward_ |= name.ends_with(".pre_feedforward_layernorm.weight");
+  }
+  if (const std::optional<std::size_t> head = headAmong(all)) head_ = all[*head]->name;
+}
+
+std::vector<const Family*> ModelSpec::familiesOf(std::string_view module) const {
+  std::vector families{family_};
+  auto part =
+      std::ranges::find_if(parts_, [&](const Part& any) { return holdsAny(module, any.modules); });
+  if (part == parts_.end()) part = std::ranges::find(parts_, "", &Part::modules);
+  if (part != parts_.end()) families.push_back(part->family);
+  return families;
+}
+
+void ModelSpec::applyFamilies(std::string_view module, TensorSpec& tensor) const {
+  for (const Family* family : familiesOf(module)) {
+    if (endsInAny(module, family->head)) {
+      tensor.place.role = LayerRole::Head;
+      tensor.kind = ModuleKind::Linear;
+    } else if (endsInAny(module, family->notLinear)) {
+      tensor.kind = ModuleKind::Other;
+      tensor.whyFloat = guessByName({}).whyFloat;
+    } else if (tensor.whyFloat.empty() && endsInAny(module, family->floatLayers)) {
+      tensor.whyFloat = "transformers loads this layer only unquantized";
+    } else if (tensor.whyFloat.empty() && family->loadsPlainWeights && !loadsPlainWeights_) {
+      tensor.whyFloat = "transformers loads this tower only unquantized";
+    }
+    tensor.irregular |= endsInAny(module, family->irregularLayers) ||
+                        (family->renames.find(',') != std::string_view::npos &&
+                         renamed(module, family->renames).size() > 1);
+  }
+  if (tensor.place.role == LayerRole::Head) {
+    tensor.whyFloat = "the runtime expects the output head unquantized";
   }
 }
 
@@ -58,25 +127,86 @@ const ModelConfig* ModelSpec::config() const {
 bool ModelSpec::isGuessed() const { return family_->modelTypes.empty(); }
 
 TensorSpec ModelSpec::of(std::string_view tensor) const {
-  const auto found = tensors_.find(std::string(tensor));
-  if (found != tensors_.end()) return found->second;
-  return {.place = placeOf(tensor), .besideDecoder = isBeside(tensor)};
+  const auto found = tensors_.find(tensor);
+  return found != tensors_.end() ? found->second : guessByName(tensor);
 }
 
-namespace {
-
-const ModelSpec& orUnknown(const std::shared_ptr<const ModelSpec>& spec) {
-  static const ModelSpec unknown;
-  return spec ? *spec : unknown;
+std::optional<std::size_t> ModelSpec::headAmong(std::span<const TensorInfo* const> tensors) const {
+  const auto rank = [&](std::size_t i) {  // The lowest is the head.
+    const std::string_view name = tensors[i]->name;
+    const TensorSpec spec = of(name);
+    return std::tuple(spec.besideDecoder, spec.place.role != LayerRole::Head,
+                      !tensors[i]->calibration, name.find("decoder") == name.npos,
+                      name.find("encoder") != name.npos, name);
+  };
+  std::optional<std::size_t> head;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i]->shape.size() != 2) continue;
+    const LayerRole role = of(tensors[i]->name).place.role;
+    if (role != LayerRole::Head && role != LayerRole::Embedding) continue;
+    if (!head || rank(i) < rank(*head)) head = i;
+  }
+  return head;
 }
 
-}  // namespace
+std::vector<std::string_view> ModelSpec::headModules() const {
+  std::vector<std::string_view> modules{"lm_head"};
+  const auto add = [&](const Family& family) {
+    for (std::string_view head : partsOf(family.head, ' ')) {
+      modules.push_back(head.substr(head.starts_with('^') ? 1 : 0));
+    }
+  };
+  add(*family_);
+  for (const Part& part : parts_) add(*part.family);
+  return modules;
+}
+
+std::string_view ModelSpec::obstacle() const {
+  for (const Part& part : parts_) {
+    if (!part.family->obstacle.empty()) return part.family->obstacle;
+  }
+  return family_->obstacle;
+}
+
+std::string ModelSpec::unwrapped(std::string_view tensor) const {
+  std::string name(tensor.substr(tensor.starts_with(wrapperPrefix_) ? wrapperPrefix_.size() : 0));
+  for (const std::string_view wrapper :
+       {"._orig_mod.", "._checkpoint_wrapped_module.", "._fsdp_wrapped_module."}) {
+    for (std::size_t at = 0; (at = name.find(wrapper)) != std::string::npos;) {
+      name.erase(at, wrapper.size() - 1);
+    }
+  }
+  return name;
+}
+
+std::vector<std::string> ModelSpec::loadedNamesOf(std::string_view module) const {
+  std::string rules;
+  for (const Family* family : familiesOf(module)) rules.append(family->renames).append(" ");
+  return renamed(module, rules);
+}
+
+std::optional<std::string> ModelSpec::ggufNameOf(std::string_view tensor) const {
+  const Place place = of(tensor).place;
+  if (place.role == LayerRole::Head && !tensor.ends_with(".bias")) return "output.weight";
+  if (normsAroundFeedForward_ && place.depth) {
+    constexpr std::pair<std::string_view, const char*> kNorms[] = {
+        {".post_attention_layernorm.weight", "post_attention_norm"},
+        {".pre_feedforward_layernorm.weight", "ffn_norm"},
+        {".post_feedforward_layernorm.weight", "post_ffw_norm"}};
+    for (const auto& [end, name] : kNorms) {
+      if (tensor.ends_with(end))
+        return "blk." + std::to_string(*place.depth) + "." + name + ".weight";
+    }
+  }
+  return quantscope::ggufNameOf(unwrapped(tensor));
+}
 
 const ModelSpec& specOf(const Catalogue& model) { return orUnknown(model.spec); }
 const ModelSpec& specOf(const Contents& contents) { return orUnknown(contents.spec); }
 
 Contents withSpec(Contents contents) {
   contents.spec = std::make_shared<const ModelSpec>(contents);
+  markInputAxes(contents);
   return contents;
 }
 

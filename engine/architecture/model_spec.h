@@ -1,11 +1,12 @@
 #pragma once
 
 #include <exception>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "engine/architecture/model_config.h"
@@ -31,6 +32,10 @@ struct TensorSpec {
   bool inputsFirst = false;
   /// Of a part whose layers are named like the decoder's, such as a vision tower.
   bool besideDecoder = false;
+  /// Why no quantized folder may hold it quantized. Empty for a linear layer that may be.
+  std::string_view whyFloat;
+  /// A linear layer of a subclass, or one whose weight other code reads or splits.
+  bool irregular = false;
 };
 
 /// What a model is, worked out once when it is opened. The prepared model shares it.
@@ -55,16 +60,55 @@ class ModelSpec {
   /// to it. Empty if there is neither.
   const std::string& head() const { return head_; }
 
+  /// The same among the tensors of a prepared model, in any order. Of several embeddings, it is a
+  /// calibrated one, then the decoder's, and an encoder's last.
+  std::optional<std::size_t> headAmong(std::span<const TensorInfo* const> tensors) const;
+
+  /// The output heads that its code may have, whether the checkpoint holds them or ties them.
+  std::vector<std::string_view> headModules() const;
+
+  bool hasConv1dLayers() const { return conv1d_; }
+
+  /// Whether transformers needs the linear layers' weights as floats before the model first runs.
+  bool loadsPlainWeights() const { return loadsPlainWeights_; }
+
+  /// Why transformers loads no quantized folder of it, or nothing.
+  std::string_view obstacle() const;
+
   /// What torch.compile or a data-parallel wrapper put before every name, as "_orig_mod.".
   const std::string& wrapperPrefix() const { return wrapperPrefix_; }
 
+  /// A tensor's name without that prefix, and without what wrappers of single layers put in it.
+  std::string unwrapped(std::string_view tensor) const;
+
+  /// What transformers calls a module of the checkpoint. One that it splits has several names.
+  std::vector<std::string> loadedNamesOf(std::string_view module) const;
+
+  /// As the free ggufNameOf, but with what the rest of the model tells.
+  std::optional<std::string> ggufNameOf(std::string_view tensor) const;
+
  private:
+  /// A model within the model, such as a vision tower, with a family of its own.
+  struct Part {
+    const Family* family;
+    std::string_view modules;  ///< Patterns for the paths within it. Empty for the language model.
+  };
+
+  void findParts();
+  void describe(const Contents& contents);
+  std::vector<const Family*> familiesOf(std::string_view module) const;
+  void applyFamilies(std::string_view module, TensorSpec& tensor) const;
+
   std::optional<ModelConfig> config_;
   std::exception_ptr configError_;
   const Family* family_;
-  std::unordered_map<std::string, TensorSpec> tensors_;
+  std::vector<Part> parts_;
+  std::map<std::string, TensorSpec, std::less<>> tensors_;
   std::string head_;
   std::string wrapperPrefix_;
+  bool conv1d_ = false;
+  bool loadsPlainWeights_ = false;
+  bool normsAroundFeedForward_ = false;
 };
 
 const ModelSpec& specOf(const Catalogue& model);

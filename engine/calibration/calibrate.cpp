@@ -9,7 +9,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "engine/architecture/place.h"
 #include "engine/calibration/activations.h"
 #include "engine/calibration/coverage.h"
 #include "engine/calibration/head_inputs.h"
@@ -31,14 +30,15 @@ struct Layer {
 using Taker = std::function<std::string(std::span<const Source>, Calibration&)>;
 
 template <class Entry>
-void match(const std::filesystem::path& file, const std::vector<Entry>& entries,
-           std::span<Layer> layers, std::vector<std::string>& notices, const Taker& take) {
+void match(const ModelSpec& spec, const std::filesystem::path& file,
+           const std::vector<Entry>& entries, std::span<Layer> layers,
+           std::vector<std::string>& notices, const Taker& take) {
   std::vector<std::string> names;
   names.reserve(entries.size());
   for (const Entry& entry : entries) names.push_back(entry.name);
   std::vector<const TensorInfo*> tensors;
   for (const Layer& layer : layers) tensors.push_back(layer.tensor);
-  const NameMatcher matcher(names, tensors);
+  const NameMatcher matcher(spec, names, tensors);
 
   Coverage coverage(file, std::move(names));
   for (auto& [tensor, calibration] : layers) {
@@ -148,16 +148,16 @@ void surveySamples(const Model& file, std::span<Layer> layers, Task& task) {
 }
 
 /// The same for the tensors of single experts that a runtime would stack.
-std::string stackOf(const TensorInfo& tensor) {
+std::string stackOf(const ModelSpec& spec, const TensorInfo& tensor) {
   std::string name = tensor.name;
-  if (const std::optional<int> expert = placeOf(name).expert) {
+  if (const std::optional<int> expert = spec.of(name).place.expert) {
     const std::string own = fmt::format("experts.{}", *expert);
     if (const std::size_t at = name.find(own); at != name.npos) name.replace(at, own.size(), "\n");
   }
   return name;
 }
 
-void attach(std::span<Layer> layers) {
+void attach(const ModelSpec& spec, std::span<Layer> layers) {
   struct Stack {
     double experts = 0;
     double tokens = 0;
@@ -170,7 +170,7 @@ void attach(std::span<Layer> layers) {
   for (const Layer& layer : layers) {
     if (!isCalibrated(layer)) continue;
     const Calibration& calibration = *layer.calibration;
-    Stack& stack = stacks[stackOf(*layer.tensor)];
+    Stack& stack = stacks[stackOf(spec, *layer.tensor)];
     stack.experts += static_cast<double>(calibration.experts);
     stack.tokens += std::accumulate(calibration.shares.begin(), calibration.shares.end(), 0.0);
     for (const Samples& samples : calibration.samples) stack.sampleTokens += samples.rows.size();
@@ -178,7 +178,7 @@ void attach(std::span<Layer> layers) {
   for (Layer& layer : layers) {
     if (!isCalibrated(layer)) continue;
     Calibration& calibration = *layer.calibration;
-    const Stack& stack = stacks[stackOf(*layer.tensor)];
+    const Stack& stack = stacks[stackOf(spec, *layer.tensor)];
     for (double& share : calibration.shares) {
       share = stack.tokens > 0 ? share / stack.tokens : 1 / stack.experts;
     }
@@ -188,15 +188,10 @@ void attach(std::span<Layer> layers) {
 }
 
 std::vector<Layer> layersOf(Contents& contents) {
-  std::vector<const TensorInfo*> tensors;
-  tensors.reserve(contents.tensors.size());
-  for (const StoredTensor& tensor : contents.tensors) tensors.push_back(&tensor.info);
-  const Orientation orientation(tensors);
-
   std::vector<Layer> layers;
   for (StoredTensor& tensor : contents.tensors) {
     if (tensor.info.shape.size() < 2) continue;
-    layers.push_back({&tensor.info, orientation.extentsOf(tensor.info)});
+    layers.push_back({&tensor.info, extentsOf(tensor.info)});
   }
   std::ranges::sort(layers, naturalLess,
                     [](const Layer& layer) -> std::string_view { return layer.tensor->name; });
@@ -212,17 +207,17 @@ void calibrate(Catalogue& heading, Contents& contents, Task& task) {
 
   if (!files.imatrix.empty()) {
     const std::vector<ImatrixEntry> entries = readImatrix(files.imatrix);
-    match(files.imatrix, entries, layers, heading.notices,
+    match(specOf(contents), files.imatrix, entries, layers, heading.notices,
           std::bind_front(takeImportance, std::span(entries)));
   }
   task.advance(0);
   if (!files.activations.empty()) {
     const Activations activations = openActivations(files.activations);
-    match(files.activations, activations.entries, layers, heading.notices,
+    match(specOf(contents), files.activations, activations.entries, layers, heading.notices,
           std::bind_front(takeSamples, std::cref(activations)));
     surveySamples(*activations.file, layers, task);
   }
-  attach(layers);
+  attach(specOf(contents), layers);
   estimateHeadInputs(contents, heading.notices);
 }
 

@@ -7,9 +7,8 @@
 #include <functional>
 #include <numeric>
 
-#include "engine/architecture/place.h"
+#include "engine/architecture/model_spec.h"
 #include "engine/calibration/calibration.h"
-#include "engine/calibration/head_choice.h"
 #include "engine/model/float_conversion.h"
 
 namespace quantscope {
@@ -21,9 +20,9 @@ constexpr std::int64_t kMostGains = 1 << 20;
 /// The last layer changes the stream, so this much of the estimate is spread evenly.
 constexpr double kEvenPart = 0.25;
 
-bool isNorm(const TensorInfo& tensor, std::string_view ggufName) {
+bool isNorm(const ModelSpec& spec, const TensorInfo& tensor, std::string_view ggufName) {
   return tensor.shape.size() == 1 && isFloating(tensor.type) && tensor.note.empty() &&
-         tensor.elements() <= kMostGains && ggufNameOf(tensor.name) == ggufName;
+         tensor.elements() <= kMostGains && spec.ggufNameOf(tensor.name) == ggufName;
 }
 
 std::vector<double> squaredGains(const TensorInfo& norm,
@@ -38,7 +37,7 @@ std::vector<double> squaredGains(const TensorInfo& norm,
 
 std::vector<double> squaredGains(const Contents& contents, std::string_view ggufName) {
   for (const StoredTensor& tensor : contents.tensors) {
-    if (!isNorm(tensor.info, ggufName)) continue;
+    if (!isNorm(specOf(contents), tensor.info, ggufName)) continue;
     return squaredGains(tensor.info, [&](std::span<std::byte> out) { tensor.values.read(0, out); });
   }
   return {};
@@ -52,7 +51,7 @@ TensorInfo* headOf(Contents& contents) {
   std::vector<const TensorInfo*> tensors;
   tensors.reserve(contents.tensors.size());
   for (const StoredTensor& tensor : contents.tensors) tensors.push_back(&tensor.info);
-  const std::optional<std::size_t> head = headAmong(tensors);
+  const std::optional<std::size_t> head = specOf(contents).headAmong(tensors);
   return head ? &contents.tensors[*head].info : nullptr;
 }
 
@@ -62,7 +61,7 @@ std::vector<float> headImportance(const Contents& contents) {
   int last = -1;
   const Calibration* entry = nullptr;
   for (const StoredTensor& tensor : contents.tensors) {
-    const Place place = placeOf(tensor.info.name);
+    const Place place = specOf(contents).of(tensor.info.name).place;
     const bool followsNorm = place.role == Up || place.role == GateUp || place.role == Router;
     if (!followsNorm || place.inExperts || place.depth < last) continue;
     if (place.depth > last) entry = nullptr;
@@ -110,7 +109,7 @@ void estimateHeadInputs(Contents& contents, std::vector<std::string>& notices) {
 
 std::optional<double> guessHeadInputSquares(const Model& model) {
   for (std::size_t i = 0; i < model.tensors().size(); ++i) {
-    if (!isNorm(model.tensors()[i], kFinalNorm)) continue;
+    if (!isNorm(specOf(model.catalogue()), model.tensors()[i], kFinalNorm)) continue;
     const std::vector<double> gains =
         squaredGains(model.tensors()[i], [&](std::span<std::byte> out) { model.read(i, 0, out); });
     // The largest gains meet the largest parts of the stream: take both to be in proportion.

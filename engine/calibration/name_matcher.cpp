@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/architecture/place.h"
-#include "engine/calibration/head_choice.h"
-
 namespace quantscope {
 namespace {
 
@@ -19,13 +16,17 @@ std::string bareModuleOf(std::string_view name) {
   return std::string(name);
 }
 
-std::optional<std::string> decoderNameOf(std::string_view name) {
-  return isBesideDecoder(name) ? std::nullopt : ggufNameOf(bareModuleOf(name));
+/// A calibration file's entries need not be tensors of the model, and are then told by their names.
+std::optional<std::string> decoderNameOf(const ModelSpec& spec, std::string_view name) {
+  const TensorSpec own = spec.of(name);
+  if (own.besideDecoder) return std::nullopt;
+  return own.place.role == LayerRole::Head ? spec.ggufNameOf(name)
+                                           : spec.ggufNameOf(bareModuleOf(spec.unwrapped(name)));
 }
 
-std::optional<std::string> decoderNameOf(const TensorInfo& tensor) {
-  const std::optional<std::string> exported = decoderNameOf(tensor.exportName);
-  return exported ? exported : decoderNameOf(tensor.name);
+std::optional<std::string> decoderNameOf(const ModelSpec& spec, const TensorInfo& tensor) {
+  const std::optional<std::string> exported = decoderNameOf(spec, tensor.exportName);
+  return exported ? exported : decoderNameOf(spec, tensor.name);
 }
 
 std::string keyOf(const std::string& ggufName, std::optional<std::int64_t> expert) {
@@ -66,24 +67,25 @@ std::optional<std::size_t> NameMatcher::Index::find(const std::string& name) con
   return found == numbers_.end() ? std::nullopt : found->second;
 }
 
-NameMatcher::NameMatcher(std::span<const std::string> entries,
-                         std::span<const TensorInfo* const> tensors) {
+NameMatcher::NameMatcher(const ModelSpec& spec, std::span<const std::string> entries,
+                         std::span<const TensorInfo* const> tensors)
+    : spec_(spec) {
   for (std::size_t i = 0; i < entries.size(); ++i) {
     byName_.add(entries[i], i);
     byModule_.add(bareModuleOf(entries[i]), i);
-    if (const std::optional<std::string> name = decoderNameOf(entries[i])) {
-      byGgufName_.add(keyOf(*name, placeOf(entries[i]).expert), i);
+    if (const std::optional<std::string> name = decoderNameOf(spec, entries[i])) {
+      byGgufName_.add(keyOf(*name, spec.of(entries[i]).place.expert), i);
     }
   }
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Place place = placeOf(tensors[i]->name);
-    const std::optional<std::string> name = decoderNameOf(*tensors[i]);
+    const Place place = spec.of(tensors[i]->name).place;
+    const std::optional<std::string> name = decoderNameOf(spec, *tensors[i]);
     if (!name) continue;
     tensorsByGgufName_.add(keyOf(*name, place.expert), i);
     std::int64_t& experts = expertsByGgufName_[*name];
     experts = std::max(experts, std::int64_t{place.expert.value_or(0)} + 1);
   }
-  if (const std::optional<std::size_t> head = headAmong(tensors)) head_ = tensors[*head]->name;
+  if (const std::optional<std::size_t> head = spec.headAmong(tensors)) head_ = tensors[*head]->name;
 }
 
 std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_t experts) const {
@@ -93,8 +95,8 @@ std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_
     if (const auto entry = byModule_.find(bareModuleOf(name))) return partsOf(*entry, experts);
   }
 
-  const Place place = placeOf(tensor.name);
-  const std::optional<std::string> ggufName = decoderNameOf(tensor);
+  const Place place = spec_.of(tensor.name).place;
+  const std::optional<std::string> ggufName = decoderNameOf(spec_, tensor);
   if (!ggufName) return {};
   std::vector<std::string> names;
   if (tensorsByGgufName_.find(keyOf(*ggufName, place.expert))) names = alternativesOf(*ggufName);

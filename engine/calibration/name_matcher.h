@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/model.h"
+#include "engine/architecture/model_spec.h"
 
 namespace quantscope {
 
@@ -23,7 +23,8 @@ struct Source {
 /// of transformers or of GGUF, and whether it stacks its experts or not.
 class NameMatcher {
  public:
-  NameMatcher(std::span<const std::string> entries, std::span<const TensorInfo* const> tensors);
+  NameMatcher(const ModelSpec& spec, std::span<const std::string> entries,
+              std::span<const TensorInfo* const> tensors);
 
   /// One source for each of the tensor's experts, or none if the file says nothing of it.
   std::vector<Source> sourcesOf(const TensorInfo& tensor, std::int64_t experts) const;
@@ -42,6 +43,7 @@ class NameMatcher {
   std::vector<Source> sourcesUnder(const std::string& ggufName, std::optional<int> expert,
                                    std::int64_t experts, std::int64_t layerExperts) const;
 
+  const ModelSpec& spec_;
   Index byName_;
   Index byModule_;
   Index byGgufName_;

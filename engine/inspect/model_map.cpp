@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "engine/architecture/place.h"
+#include "engine/architecture/model_spec.h"
 
 namespace quantscope {
 namespace {
@@ -44,11 +44,11 @@ std::size_t stageLength(std::string_view name) {
   return length;
 }
 
-Entry entryOf(const TensorInfo& info, std::size_t tensor) {
+Entry entryOf(const ModelSpec& spec, const TensorInfo& info, std::size_t tensor) {
   if (!info.label.part.empty()) return {tensor, info.label.layer, info.label.part};
   const std::string_view name = info.name;
   const std::size_t length = stageLength(name);
-  Entry entry{.tensor = tensor, .place = placeOf(name)};
+  Entry entry{.tensor = tensor, .place = spec.of(name).place};
   if (length == 0) {
     entry.stage = withoutWeight(name);
     return entry;
@@ -144,7 +144,7 @@ ModelMap modelMapOf(const Model& model, std::span<const std::size_t> tensors) {
   std::vector<Entry> entries;
   entries.reserve(tensors.size());
   for (const std::size_t tensor : tensors)
-    entries.push_back(entryOf(model.tensors()[tensor], tensor));
+    entries.push_back(entryOf(specOf(model.catalogue()), model.tensors()[tensor], tensor));
 
   ModelMap map;
   placeInRows(entries, map);

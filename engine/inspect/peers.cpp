@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "engine/architecture/place.h"
+#include "engine/architecture/model_spec.h"
 #include "engine/inspect/scan.h"
 #include "engine/text.h"
 
@@ -130,7 +130,7 @@ std::vector<Standing> standingsOf(const Model& model, std::span<const ResultPoin
   std::map<std::pair<std::string, std::string>, std::vector<Standing*>> byRole;
   for (Standing& standing : standings) {
     const std::string scheme = shortName(results[standing.tensor]->assignment.scheme);
-    const Place place = placeOf(model.tensors()[standing.tensor].name);
+    const Place place = specOf(model.catalogue()).of(model.tensors()[standing.tensor].name).place;
     all.push_back(&standing);
     byScheme[scheme].push_back(&standing);
     if (place.role == LayerRole::Other) continue;

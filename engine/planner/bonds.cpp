@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
-#include "engine/architecture/place.h"
+#include "engine/architecture/model_spec.h"
 
 namespace quantscope {
 namespace {
@@ -37,7 +38,7 @@ std::vector<std::vector<std::size_t>> tiedSets(const Model& model, const std::ve
   std::vector<std::size_t> unknown;
   for (std::size_t i = 0; i < taken.size(); ++i) {
     if (taken[i] || !isReadableMatrix(model.tensors()[i])) continue;
-    const LayerRole role = placeOf(model.tensors()[i].name).role;
+    const LayerRole role = specOf(model.catalogue()).of(model.tensors()[i].name).place.role;
     if (role == LayerRole::Embedding || role == LayerRole::Head) ends.push_back(i);
     if (role == LayerRole::Other) unknown.push_back(i);
   }
@@ -57,6 +58,31 @@ std::vector<std::vector<std::size_t>> tiedSets(const Model& model, const std::ve
   for (const std::size_t tensor : unknown) joinCopies(tensor);
   std::erase_if(sets, [](const std::vector<std::size_t>& set) { return set.size() == 1; });
   return sets;
+}
+
+/// Joins the sets of tensors that the file itself ties, and of those that a runtime needs alike.
+void joinSets(const Model& model, std::vector<std::vector<std::size_t>>& sets) {
+  std::vector<std::size_t> setOf(model.tensors().size());
+  for (std::size_t set = 0; set < sets.size(); ++set) {
+    for (const std::size_t tensor : sets[set]) setOf[tensor] = set;
+  }
+  const auto join = [&](std::size_t tensor, std::size_t leader) {
+    if (setOf[leader] == setOf[tensor]) return;
+    for (const std::size_t member : std::exchange(sets[setOf[tensor]], {})) {
+      setOf[member] = setOf[leader];
+      sets[setOf[leader]].push_back(member);
+    }
+  };
+  for (std::size_t tensor = 0; tensor < setOf.size(); ++tensor) {
+    const std::string& name = model.tensors()[tensor].tiedTo;
+    if (const auto holder = name.empty() ? std::nullopt : model.find(name)) join(tensor, *holder);
+  }
+  if (const auto& arrangement = model.catalogue().arrangement) {
+    for (const UniformSet& set : arrangement->uniformSets()) {
+      for (const std::size_t tensor : set.tensors) join(tensor, set.tensors.front());
+    }
+  }
+  std::erase_if(sets, [](const std::vector<std::size_t>& set) { return set.empty(); });
 }
 
 }  // namespace
@@ -79,6 +105,7 @@ std::vector<std::vector<std::size_t>> bondedSets(const Model& model, const Targe
   for (std::size_t tensor = 0; tensor < bonded.size(); ++tensor) {
     if (!bonded[tensor]) sets.push_back({tensor});
   }
+  joinSets(model, sets);
   return sets;
 }
 

@@ -32,7 +32,8 @@ std::vector<const Target*> targetsOf(const Model& model, const std::string& cont
 }
 
 /// `keep` comes first, so that it wins where a scheme changes nothing.
-std::vector<Choice> candidatesOf(const Target& target, const Constraints& constraints) {
+std::vector<Choice> candidatesOf(const Model& model, const Target& target,
+                                 const Constraints& constraints) {
   if (target.oneScheme && !constraints.pins.empty()) return {constraints.pins.front().scheme};
   std::vector<Choice> candidates(target.oneScheme ? 0 : 1);
   const auto add = [&](const Choice& scheme) {
@@ -40,7 +41,11 @@ std::vector<Choice> candidatesOf(const Target& target, const Constraints& constr
   };
   for (const Scheme& scheme : constraints.candidates) add(scheme);
   if (constraints.candidates.empty()) {
-    for (const std::string_view text : target.candidates) add(parseChoice(text));
+    const auto& arrangement = model.catalogue().arrangement;
+    for (const std::string_view text : target.candidates) {
+      const Choice scheme = parseChoice(text);
+      if (!scheme || !arrangement || arrangement->suitsPlans(*scheme)) add(scheme);
+    }
   }
   return candidates;
 }
@@ -94,7 +99,7 @@ Planner::Planner(Quantizer& quantizer, std::shared_ptr<const Model> model, Const
     : model_(std::move(model)),
       constraints_(std::move(constraints)),
       targets_(targetsOf(*model_, constraints_.container)),
-      candidates_(candidatesOf(*targets_.front(), constraints_)),
+      candidates_(candidatesOf(*model_, *targets_.front(), constraints_)),
       sets_(bondedSets(*model_, *targets_.front())),
       pinned_(pinnedRecipe(*model_, constraints_, sets_)),
       sensitivities_(sensitivitiesOf(*model_)),

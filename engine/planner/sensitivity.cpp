@@ -6,9 +6,8 @@
 #include <numeric>
 #include <tuple>
 
-#include "engine/architecture/place.h"
+#include "engine/architecture/model_spec.h"
 #include "engine/calibration/calibration.h"
-#include "engine/calibration/head_choice.h"
 #include "engine/calibration/head_inputs.h"
 
 namespace quantscope {
@@ -75,11 +74,11 @@ std::string_view stackOf(std::string_view name) {
 /// Counts what the tensors share: the layers of a stack, and the experts of a layer.
 class Census {
  public:
-  explicit Census(const Model& model) {
+  explicit Census(const Model& model) : spec_(specOf(model.catalogue())) {
     for (const TensorInfo& tensor : model.tensors()) {
       if (tensor.shape.size() < 2) continue;
       ++matrices_;
-      const Place place = placeOf(tensor.name);
+      const Place place = spec_.of(tensor.name).place;
       if (!place.depth || place.role == Other) continue;
       int& last = lastLayers_[stackOf(tensor.name)];
       last = std::max(last, *place.depth);
@@ -88,7 +87,7 @@ class Census {
   }
 
   Sensitivity sensitivityOf(const TensorInfo& tensor) const {
-    const Place place = placeOf(tensor.name);
+    const Place place = spec_.of(tensor.name).place;
     if (place.role == Embedding || place.role == Head) return {kLookUp, kLookUp};
     const auto* weights = std::ranges::find(kRoles, place.role, &RoleWeights::role);
     if (weights == std::end(kRoles) || !place.depth || tensor.shape.size() < 2) {
@@ -124,6 +123,7 @@ class Census {
     return tensor.calibration ? std::midpoint(even, tensor.calibration->shares.front()) : even;
   }
 
+  const ModelSpec& spec_;
   std::map<std::string_view, int> lastLayers_;
   std::map<Layer, double> experts_;
   double matrices_ = 0;
@@ -142,12 +142,14 @@ std::vector<Sensitivity> sensitivitiesOf(const Model& model) {
     sensitivities.push_back(census.sensitivityOf(tensor));
   }
 
-  const std::optional<std::size_t> number = headAmong(tensors);
+  const ModelSpec& spec = specOf(model.catalogue());
+  const std::optional<std::size_t> number = spec.headAmong(tensors);
   if (!number) return sensitivities;
   const TensorInfo& head = *tensors[*number];
   const std::optional<double> squares = guessHeadInputSquares(model);
   // An embedding with no final norm beside it is an encoder's, unless it was seen to get inputs.
-  if (!squares && placeOf(head.name).role == Embedding && !head.calibration) return sensitivities;
+  if (!squares && spec.of(head.name).place.role == Embedding && !head.calibration)
+    return sensitivities;
   sensitivities[*number].logits = static_cast<double>(head.shape.front());
   sensitivities[*number].inputSquares = squares.value_or(static_cast<double>(head.shape.back()));
   return sensitivities;

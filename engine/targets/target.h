@@ -32,6 +32,7 @@ struct Blueprint {
   struct File {
     std::string name;  ///< Within the folder. Empty where the export is one file.
     std::int64_t bytes = 0;
+    bool copied = false;  ///< From the model's folder.
   };
 
   std::vector<File> files;
@@ -49,6 +50,12 @@ struct Analyzed {
   Choice defaultScheme;                    ///< The recipe's.
 };
 
+/// Tensors that a runtime loads only if those that are quantized have one scheme.
+struct UniformSet {
+  std::vector<std::size_t> tensors;
+  std::string reason;  ///< Goes before the name of the tensor whose scheme they get.
+};
+
 /// What a target knows about one model that is prepared for it.
 class Arrangement {
  public:
@@ -58,6 +65,11 @@ class Arrangement {
   /// target accepts. `whyKept` is their reason where they keep it. See assignment.h for the parts.
   virtual Assignment assign(const TensorInfo& tensor, const Choice& wanted,
                             const std::string& whyKept) const = 0;
+
+  virtual std::span<const UniformSet> uniformSets() const { return {}; }
+
+  /// Whether a plan may mix this candidate of the target's with the others, and still load.
+  virtual bool suitsPlans(const Scheme& /*scheme*/) const { return true; }
 
   /// Empty where the export is a folder.
   virtual std::string extension() const = 0;
@@ -124,9 +136,6 @@ struct Target {
 
   /// All tensors share one scheme, biases and norms too, so a recipe's rules cannot differ from it.
   bool oneScheme = false;
-
-  /// Those of `runtimes` that load an accepted scheme. Null where all of them do.
-  std::string_view (*runtimesOf)(const Scheme& scheme) = nullptr;
 };
 
 std::span<const Target> targetTable();
@@ -139,9 +148,6 @@ const Target* targetImpliedBy(const std::filesystem::path& path);
 
 /// As "safetensors (.safetensors), bitsandbytes".
 std::string listTargets();
-
-/// The runtimes that load every scheme of a recipe that the target accepts.
-std::string_view runtimesLoading(const Target& target, const Recipe& recipe);
 
 /// The runtimes that load the export of a prepared model with these results, one for each tensor.
 /// Empty for our own containers.

@@ -4,16 +4,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/architecture/place.h"
 #include "engine/io/json_file.h"
-#include "engine/model/stored_values.h"
-#include "engine/readers/quantized/conv1d.h"
 #include "engine/targets/folder/folder_layout.h"
-#include "engine/targets/folder/linear_layers.h"
+#include "engine/targets/folder/quantized_folder.h"
 #include "engine/targets/rows.h"
 #include "kernels/schemes/codebook.h"
 
@@ -27,6 +25,17 @@ constexpr int kNestedBlocks = 256;
 std::string bitsandbytesRefusal(const Scheme& scheme) {
   if (scheme.type->name != "nf4" && scheme.type->name != "fp4") return "it has only nf4 and fp4";
   return scheme.scale == ScaleType::F32 ? "" : "its scales are float32 or nested";
+}
+
+/// bitsandbytes fails on a processor with AVX-512 unless a layer fits its kernel there.
+std::string cpuMisfitOf(const Scheme& scheme, const TensorInfo& tensor) {
+  constexpr std::int64_t kRowsAtOnce = 32;
+  if (tensor.shape[0] % kRowsAtOnce != 0) {
+    return fmt::format("its kernel for CPUs takes rows by {}, not {}", kRowsAtOnce,
+                       tensor.shape[0]);
+  }
+  if (tensor.shape[1] % scheme.blockSize == 0) return {};
+  return fmt::format("its kernel for CPUs needs blocks that divide rows of {}", tensor.shape[1]);
 }
 
 std::string quantState(const TensorInfo& tensor, const Fit& fit, DataType type) {
@@ -68,24 +77,17 @@ std::vector<FolderArray> bitsandbytesArrays(const TensorInfo& tensor, const Fit&
   return arrays;
 }
 
-/// An entry of the skip list also matches the names that start or end with it. Where that would
-/// take in a quantized module, it becomes a pattern.
-std::vector<std::string> skipListOf(const Analyzed& analyzed, std::vector<std::string> kept) {
-  std::vector<std::string> quantized;
-  for (const ResultPointer& result : analyzed.results) {
-    if (!result->assignment.scheme) continue;
-    quantized.push_back(moduleOf(analyzed.model->tensors()[result->tensor]));
+/// Older releases of transformers take only plain names. Such an entry also matches the names that
+/// start or end with it, so it is left out where that would take in a quantized module.
+std::vector<std::string> skipListOf(const ModelSpec& spec, std::span<const NamedModule> modules) {
+  const ModulePatterns patterns(spec, modules);
+  std::vector<std::string> list;
+  for (const NamedModule& module : modules) {
+    if (module.group == kKeptGroup && !patterns.overlapsQuantized(module.path))
+      list.push_back(module.path);
   }
-  for (std::string& module : kept) {
-    const auto starts = [&](const std::string& other) { return other.starts_with(module); };
-    const auto ends = [&](const std::string& other) { return other.ends_with(module); };
-    if (std::ranges::any_of(quantized, ends)) {
-      module = patternFor(module) + "$";
-    } else if (std::ranges::any_of(quantized, starts)) {
-      module = R"((.*\.)?)" + patternFor(module) + "$";
-    }
-  }
-  return kept;
+  std::ranges::move(patterns.patternsOf(kKeptGroup), std::back_inserter(list));
+  return list;
 }
 
 /// The config has room for one scheme, which only matters for layers that are added later.
@@ -106,9 +108,23 @@ class Bitsandbytes : public QuantizedFolder {
   Assignment assign(const TensorInfo& tensor, const Choice& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
-    const std::string_view reason = whyNotFourBit(tensor);
-    return reason.empty() ? assignScheme(tensor, wanted)
-                          : keptAssignment(tensor, std::string(reason));
+    if (const std::string_view reason = whyNotFourBit(tensor); !reason.empty()) {
+      return keptAssignment(tensor, std::string(reason));
+    }
+    const std::string misfit = cpuMisfitOf(*wanted, tensor);
+    if (misfit.empty()) return assignScheme(tensor, wanted);
+    constexpr int kSmallestBlock = 32;
+    for (Scheme other = *wanted; (other.blockSize /= 2) >= kSmallestBlock;) {
+      if (cpuMisfitOf(other, tensor).empty())
+        return asFallback(assignScheme(tensor, other), *wanted, misfit);
+    }
+    return asFallback(keptAssignment(tensor, {}), *wanted, misfit);
+  }
+
+  std::optional<std::vector<std::string>> runtimes(
+      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+    return spec().isGuessed() ? std::vector<std::string>()
+                              : std::vector<std::string>{"transformers"};
   }
 
   std::int64_t mostOverhead(const Model& /*model*/) const override {
@@ -127,7 +143,7 @@ class Bitsandbytes : public QuantizedFolder {
              "llm_int8_threshold": 6.0, "llm_int8_enable_fp32_cpu_offload": false,
              "llm_int8_has_fp16_weight": false}})",
         usual.type->name, usual.has(Flag::Nested), toString(source().type),
-        jsonTextOf(skipListOf(analyzed, keptModules(analyzed, source()))));
+        jsonTextOf(skipListOf(spec(), modulesOf(analyzed, [](const Scheme&) { return 1; }))));
     const auto arrays = [&](const TensorInfo& tensor, const TensorResult& result) {
       return bitsandbytesArrays(tensor, *result.fit, source().type);
     };
@@ -137,31 +153,33 @@ class Bitsandbytes : public QuantizedFolder {
  private:
   /// transformers replaces only modules that are exactly nn.Linear or Conv1D.
   std::string_view whyNotFourBit(const TensorInfo& tensor) const {
-    if (const std::string_view reason = whyNotLinear(tensor); !reason.empty()) return reason;
-    if (placeOf(tensor.name).inExperts)
-      return "transformers stacks experts, which it cannot load in 4 bits";
-    const std::string module = moduleOf(tensor);
-    if (module.ends_with("DenseReluDense.wo")) return "transformers keeps this layer in float32";
-    const std::string owner = module.substr(0, module.rfind('.') + 1);
-    if (module.ends_with("out_proj") && source().model->find(owner + "in_proj_weight")) {
-      return "PyTorch's own attention reads this weight directly";
-    }
+    const TensorSpec own = spec().of(tensor.name);
+    if (!own.whyFloat.empty()) return own.whyFloat;
+    if (own.place.expert) return "transformers stacks experts, which it cannot load in 4 bits";
+    if (own.irregular) return "the model's code does not work with this layer in 4 bits";
     return {};
   }
 };
 
+std::string bitsandbytesModelRefusal(const Catalogue& model) {
+  if (std::string reason = transformersRefusal(model); !reason.empty()) return reason;
+  const ModelSpec& spec = specOf(model);
+  if (!spec.obstacle().empty()) {
+    return fmt::format("cannot be loaded in this format: {}; export it as simulated",
+                       spec.obstacle());
+  }
+  const auto isRegular = [&](const TensorInfo& tensor) {
+    const TensorSpec own = spec.of(tensor.name);
+    return own.whyFloat.empty() && !own.irregular;
+  };
+  if (std::ranges::any_of(model.tensors, isRegular)) return {};
+  return "has only layers of a kind that bitsandbytes leaves alone; export it as "
+         "compressed-tensors";
+}
+
 Arranged arrangeForBitsandbytes(const std::shared_ptr<const Model>& source, Task& task) {
   const auto arrangement = std::make_shared<const Bitsandbytes>(openSourceFolder(source, task));
-  const std::shared_ptr<const Model>& plain = arrangement->source().model;
-  Contents contents = contentsOf(plain);
-  if (usesConv1d(plain->catalogue())) {
-    for (StoredTensor& tensor : contents.tensors) {
-      if (!isConv1dWeight(tensor.info)) continue;
-      transpose(tensor);
-      tensor.info.rearranged = "transposed";
-    }
-  }
-  return {std::move(contents), arrangement, arrangement->notices()};
+  return {contentsOf(arrangement->source().model), arrangement, arrangement->notices()};
 }
 
 }  // namespace
@@ -173,7 +191,7 @@ Target bitsandbytesTarget() {
           .candidates = {"nf4", "nf4:nested", "nf4:b32", "nf4:b32:nested", "nf4:b128:nested",
                          "nf4:b256:nested", "fp4"},
           .refusal = bitsandbytesRefusal,
-          .modelRefusal = transformersRefusal,
+          .modelRefusal = bitsandbytesModelRefusal,
           .arrange = arrangeForBitsandbytes};
 }
 

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/architecture/place.h"
-#include "engine/io/json_file.h"
+#include "engine/targets/folder/compressed_config.h"
 #include "engine/targets/folder/folder_layout.h"
 #include "engine/targets/folder/fused_sets.h"
-#include "engine/targets/folder/linear_layers.h"
+#include "engine/targets/folder/quantized_folder.h"
+#include "engine/targets/folder/vllm.h"
 #include "engine/targets/rows.h"
 #include "kernels/schemes/traits.h"
 
@@ -21,50 +20,21 @@ namespace {
 
 using enum DataType;
 
-/// How the convention stores one of our schemes.
-struct Form {
-  std::string_view scheme;
-  std::string_view format;
-  std::string_view numbers;
-  std::string_view codesKey;  ///< What follows the weight's name.
-  DataType codes;
-  std::optional<DataType> scales;  ///< Nothing for the model's own type.
-};
-
-constexpr Form kForms[] = {
-    {"int4", "pack-quantized", "int", "_packed", I32, {}},
-    {"int8", "pack-quantized", "int", "_packed", I32, {}},
-    {"fp8_e4m3", "naive-quantized", "float", "", F8E4M3, {}},
-    {"nvfp4", "nvfp4-pack-quantized", "float", "_packed", U8, F8E4M3},
-    {"mxfp4", "mxfp4-pack-quantized", "float", "_packed", U8, U8},
-};
-
 /// The sizes of an integer group that vLLM's usual kernel takes.
 constexpr std::array kKernelGroups{128, 64, 32};
 
-const Form* formOf(const Scheme& scheme) {
-  const auto* const found = std::ranges::find(kForms, scheme.type->name, &Form::scheme);
-  return found == std::end(kForms) ? nullptr : found;
-}
-
-bool isInteger(const Scheme& scheme) { return formOf(scheme)->codes == I32; }
+bool isInteger(const Scheme& scheme) { return compressedFormOf(scheme)->codes == I32; }
 
 std::string refusal(const Scheme& scheme) {
-  if (!formOf(scheme)) return "it has only int4, int8, fp8_e4m3, nvfp4 and mxfp4";
+  if (!compressedFormOf(scheme)) return "it has only int4, int8, fp8_e4m3, nvfp4 and mxfp4";
   if (scheme.has(Flag::Asymmetric)) return "it stores whole zero points, not free offsets";
   if (isInteger(scheme) && scheme.grouping == Grouping::Tensor) {
     return "its integers have a scale for each row or block";
   }
-  if (formOf(scheme)->codes == F8E4M3 && scheme.grouping == Grouping::Block) {
+  if (compressedFormOf(scheme)->codes == F8E4M3 && scheme.grouping == Grouping::Block) {
     return "its FP8 has a scale for each tensor, row or tile";
   }
   return {};
-}
-
-std::string_view runtimesOf(const Scheme& scheme) {
-  const bool unusualGroup = formOf(scheme) && isInteger(scheme) && scheme.blockSize > 0 &&
-                            std::ranges::count(kKernelGroups, scheme.blockSize) == 0;
-  return unusualGroup ? "transformers" : "vLLM, transformers";
 }
 
 /// Why the runtime cannot take a matrix in this scheme, or nothing.
@@ -106,7 +76,7 @@ std::vector<Scheme> fallbacksOf(const Scheme& scheme) {
 
 std::vector<FolderArray> arraysOf(const TensorInfo& tensor, const Fit& fit, DataType modelType) {
   const Scheme& scheme = fit.scheme;
-  const Form& form = *formOf(scheme);
+  const CompressedForm& form = *compressedFormOf(scheme);
   const Layout layout(scheme, fit.matrix);
   const std::int64_t rows = tensor.shape[0];
   const std::int64_t codesPerRow = tensor.shape[1] * scheme.type->bits / 8 / bytesOf(form.codes);
@@ -127,98 +97,85 @@ std::vector<FolderArray> arraysOf(const TensorInfo& tensor, const Fit& fit, Data
   return arrays;
 }
 
-/// The members of a group but for its targets.
-std::string describe(const Scheme& scheme) {
-  const Form& form = *formOf(scheme);
-  std::string grouping = R"("tensor")";
-  if (scheme.grouping == Grouping::Row) grouping = R"("channel")";
-  if (scheme.grouping == Grouping::Tile) {
-    grouping = fmt::format(R"("block", "block_structure": [{0}, {0}])", kTileSize);
-  }
-  if (scheme.grouping == Grouping::Block) {
-    grouping = fmt::format(R"("{}", "group_size": {})",
-                           hasTensorScale(scheme) ? "tensor_group" : "group", scheme.blockSize);
-  }
-  if (form.scales)
-    grouping += fmt::format(R"(, "scale_dtype": "torch.{}")", toString(*form.scales));
-  return fmt::format(
-      R"("format": "{}", "input_activations": null, "output_activations": null, "weights":
-         {{"num_bits": {}, "type": "{}", "symmetric": true, "dynamic": false, "strategy": {}}})",
-      form.format, scheme.type->bits, form.numbers, grouping);
+bool isFloat4(const Scheme& scheme) { return compressedFormOf(scheme)->codes == U8; }
+
+/// transformers stacks routed experts as it loads them, and passes over these schemes' further
+/// scales.
+bool suitsStacking(const Scheme& scheme) {
+  return !hasTensorScale(scheme) && scheme.grouping != Grouping::Tile;
 }
 
-/// Spells a module for the config. A checkpoint of a bare model may be loaded under a head, which
-/// puts a prefix before its names.
-class ModuleNames {
+/// The schemes that a config tells apart, in the order of their first tensors.
+class SchemeGroups {
  public:
-  explicit ModuleNames(const Model& model)
-      : bare_(std::ranges::any_of(model.tensors(), [](const TensorInfo& tensor) {
-          const std::string first = tensor.name.substr(0, tensor.name.find('.'));
-          return first == "h" || first == "layers" || first == "encoder" || first == "decoder";
-        })) {}
-
-  std::string exactly(const std::string& module) const {
-    return bare_ && module.find('.') != module.npos ? pattern(module) + "$" : module;
+  /// From 1 on.
+  std::size_t add(const Scheme& scheme) {
+    const auto isAlike = [&](const Scheme& known) { return storedAlike(known, scheme); };
+    const auto number = static_cast<std::size_t>(std::ranges::find_if(all, isAlike) - all.begin());
+    if (number == all.size()) all.push_back(scheme);
+    return number + 1;
   }
 
-  /// transformers finds the experts' scheme only by such a pattern.
-  std::string targetFor(const TensorInfo& weight) const {
-    const std::string experts = expertsOf(weight.name);
-    return experts.empty() ? exactly(moduleOf(weight)) : pattern(experts) + R"(\d+\.\w+$)";
-  }
-
- private:
-  std::string pattern(const std::string& start) const {
-    return (bare_ ? R"(re:(.*\.)?)" : "re:") + patternFor(start);
-  }
-
-  bool bare_;
+  std::vector<Scheme> all;
 };
 
-std::string quantizationConfig(const Analyzed& analyzed, const SourceFolder& source) {
-  struct Group {
-    std::string_view format;
-    std::vector<std::string> targets;
-  };
-  const ModuleNames names(*analyzed.model);
-  std::map<std::string, Group> groups;
-  for (const ResultPointer& result : analyzed.results) {
-    const Choice& scheme = result->assignment.scheme;
-    if (!scheme) continue;
-    Group& group = groups[describe(*scheme)];
-    group.format = formOf(*scheme)->format;
-    std::string target = names.targetFor(analyzed.model->tensors()[result->tensor]);
-    if (group.targets.empty() || group.targets.back() != target) {
-      group.targets.push_back(std::move(target));
+/// What transformers has to load. It treats routed experts apart from the other layers.
+struct Mixture {
+  Mixture(const Model& model, std::span<const ResultPointer> results) {
+    for (const ResultPointer& result : results) {
+      const TensorInfo& tensor = model.tensors()[result->tensor];
+      const Choice& scheme = result->assignment.scheme;
+      const TensorSpec own = specOf(model.catalogue()).of(tensor.name);
+      if (scheme) (own.place.expert ? experts : dense).add(*scheme);
+      keepsExperts |= !scheme && own.place.expert && own.kind == ModuleKind::Linear;
     }
   }
-  // In a mixture no group names the class, which vLLM may prefer to the parts of a fused layer.
-  if (groups.size() == 1) groups.begin()->second.targets = {"Linear"};
 
-  std::string_view format = groups.begin()->second.format;
-  std::string members;
-  for (int number = 0; const auto& [description, group] : groups) {
-    if (group.format != format) format = "mixed-precision";
-    members += fmt::format(R"({}"group_{}": {{"targets": {}, {}}})", members.empty() ? "" : ", ",
-                           number++, jsonTextOf(group.targets), description);
-  }
-  std::vector<std::string> ignored = keptModules(analyzed, source);
-  for (std::string& module : ignored) module = names.exactly(module);
-  return fmt::format(
-      R"({{"quant_method": "compressed-tensors", "quantization_status": "compressed",
-           "format": "{}", "config_groups": {{{}}}, "ignore": {}, "kv_cache_scheme": null,
-           "sparsity_config": {{}}, "transform_config": {{}}}})",
-      format, members, jsonTextOf(ignored));
-}
+  SchemeGroups dense;
+  SchemeGroups experts;
+  bool keepsExperts = false;
+};
 
 class CompressedTensors : public QuantizedFolder {
  public:
-  using QuantizedFolder::QuantizedFolder;
+  explicit CompressedTensors(SourceFolder folder)
+      : QuantizedFolder(std::move(folder)), inVllm_(whyNotInVllm(*source().model, {}).empty()) {
+    UniformSet dense{.reason =
+                         "transformers loads this model only in one scheme, which is that of"};
+    UniformSet experts{.reason =
+                           "transformers loads all routed experts in one scheme, which is that of"};
+    const std::vector<TensorInfo>& tensors = source().model->tensors();
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      const TensorSpec own = spec().of(tensors[i].name);
+      if (own.whyFloat.empty()) (own.place.expert ? experts : dense).tensors.push_back(i);
+    }
+    hasRoutedExperts_ = !experts.tensors.empty();
+    if (spec().loadsPlainWeights()) uniformSets_.push_back(std::move(dense));
+    if (hasRoutedExperts_ && !inVllm_) uniformSets_.push_back(std::move(experts));
+  }
+
+  std::span<const UniformSet> uniformSets() const override { return uniformSets_; }
+
+  bool suitsPlans(const Scheme& scheme) const override {
+    if (isFloat4(scheme) && source().type != BF16) return false;
+    // vLLM has no kernel for routed experts in FP8 without quantized activations.
+    return !hasRoutedExperts_ ||
+           (suitsStacking(scheme) && compressedFormOf(scheme)->codes != F8E4M3);
+  }
+
+  std::optional<std::vector<std::string>> runtimes(
+      const Model& model, std::span<const ResultPointer> results) const override {
+    std::vector<std::string> names;
+    if (whyNotInVllm(model, results).empty()) names.emplace_back("vLLM");
+    if (!spec().isGuessed() && whyNotInTransformers({model, results}).empty())
+      names.emplace_back("transformers");
+    return names;
+  }
 
   Assignment assign(const TensorInfo& tensor, const Choice& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
-    if (const std::string_view reason = whyNotLinear(tensor); !reason.empty()) {
+    if (const std::string_view reason = spec().of(tensor.name).whyFloat; !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
     const Scheme scheme = asStored(*wanted);
@@ -230,7 +187,10 @@ class CompressedTensors : public QuantizedFolder {
       }
       return assignment;
     }
-    const std::vector<Scheme> others = fallbacksOf(scheme);
+    std::vector<Scheme> others = fallbacksOf(scheme);
+    // One odd layer would otherwise widen all the others.
+    if (spec().loadsPlainWeights())
+      std::erase_if(others, [&](const Scheme& other) { return other.type != scheme.type; });
     const auto fitting = std::ranges::find_if(
         others, [&](const Scheme& other) { return misfitOf(other, tensor).empty(); });
     return asFallback(
@@ -246,28 +206,74 @@ class CompressedTensors : public QuantizedFolder {
 
   Blueprint layOut(const Analyzed& analyzed, Task& task) const override {
     requireQuantized(analyzed);
+    const Mixture mixture(*analyzed.model, analyzed.results);
+    requireRuntime(analyzed, mixture);
+    SchemeGroups groups;
+    const std::vector<NamedModule> modules =
+        modulesOf(analyzed, [&](const Scheme& scheme) { return groups.add(scheme); });
     const auto arrays = [&](const TensorInfo& tensor, const TensorResult& result) {
       return arraysOf(tensor, *result.fit, source().type);
     };
-    return layOutFolder(analyzed, source(), declaring(quantizationConfig(analyzed, source())),
+    const bool dequantize = needsDequantize(mixture) && mixture.dense.all.size() <= 1;
+    return layOutFolder(analyzed, source(),
+                        declaring(compressedConfig(spec(), modules, groups.all, dequantize)),
                         arrays, task);
   }
 
  private:
+  /// Only then does the library cast FP4, which it decodes to bfloat16, to the model's type.
+  bool needsDequantize(const Mixture& mixture) const {
+    return spec().loadsPlainWeights() ||
+           (source().type != BF16 && std::ranges::any_of(mixture.dense.all, isFloat4));
+  }
+
+  /// The cause and the way round, or nothing.
+  std::string whyNotInTransformers(const Mixture& mixture) const {
+    if (!spec().obstacle().empty())
+      return fmt::format("{}; export it as simulated", spec().obstacle());
+    if (mixture.keepsExperts)
+      return "transformers cannot load kept experts; give them a scheme that fits";
+    if (mixture.experts.all.size() > 1 ||
+        !std::ranges::all_of(mixture.experts.all, suitsStacking)) {
+      return "transformers needs all routed experts in one scheme, and that neither nvfp4 nor in "
+             "tiles; give them int4 or int8";
+    }
+    if (needsDequantize(mixture) && mixture.dense.all.size() > 1) {
+      return fmt::format(
+          "transformers mixes FP4 with other schemes only in a bfloat16 model, and this is {}; use "
+          "int4 in its place",
+          toString(source().type));
+    }
+    return {};
+  }
+
+  void requireRuntime(const Analyzed& analyzed, const Mixture& mixture) const {
+    const std::string reason = whyNotInTransformers(mixture);
+    if (reason.empty() || spec().isGuessed()) return;
+    const std::string vllm = whyNotInVllm(*analyzed.model, analyzed.results);
+    if (vllm.empty()) return;
+    throw FileError(analyzed.subject,
+                    fmt::format("no runtime would load it: {} (nor would vLLM: {})", reason, vllm));
+  }
+
   /// The loader casts scales to the model's type. Codes are chosen against scales that survive it.
   Scheme asStored(Scheme scheme) const {
     scheme.set(Flag::Planar, std::ranges::count(scheme.type->flags, Flag::Planar) > 0);
-    if (formOf(scheme)->scales) return scheme;
+    if (compressedFormOf(scheme)->scales) return scheme;
     scheme.scale = ScaleType::F32;
     if (source().type == F16) scheme.scale = ScaleType::F16;
     if (source().type == BF16) scheme.scale = ScaleType::BF16;
     return scheme;
   }
+
+  bool inVllm_;  ///< Whether vLLM has the architecture.
+  bool hasRoutedExperts_ = false;
+  std::vector<UniformSet> uniformSets_;
 };
 
 std::string modelRefusal(const Catalogue& model) {
   if (std::string reason = transformersRefusal(model); !reason.empty()) return reason;
-  if (!usesConv1d(model)) return {};
+  if (!specOf(model).hasConv1dLayers()) return {};
   return "has GPT-2's Conv1D layers, which compressed-tensors does not quantize; export it as "
          "bitsandbytes, gguf or simulated";
 }
@@ -277,14 +283,7 @@ Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
       std::make_shared<const CompressedTensors>(openSourceFolder(source, task));
   Contents contents = contentsOf(arrangement->source().model);
   markFusedSets(contents);
-  std::vector<std::string> notices = arrangement->notices();
-  const auto isExpert = [](const StoredTensor& any) { return !expertsOf(any.info.name).empty(); };
-  if (std::ranges::any_of(contents.tensors, isExpert)) {
-    notices.emplace_back(
-        "transformers loads routed experts rightly only if all of them have one scheme, and that "
-        "is neither nvfp4 nor in tiles; other choices are for vLLM");
-  }
-  return {std::move(contents), arrangement, std::move(notices)};
+  return {std::move(contents), arrangement, arrangement->notices()};
 }
 
 }  // namespace
@@ -297,8 +296,7 @@ Target compressedTensorsTarget() {
                          "nvfp4", "mxfp4"},
           .refusal = refusal,
           .modelRefusal = modelRefusal,
-          .arrange = arrange,
-          .runtimesOf = runtimesOf};
+          .arrange = arrange};
 }
 
 }  // namespace quantscope

@@ -49,8 +49,11 @@ std::vector<Shard> shardsOf(const Analyzed& analyzed, const SourceFolder& source
                        result->assignment.scheme
                            ? arraysOf(analyzed.model->tensors()[result->tensor], *result)
                            : std::vector{keptArray(source.model->tensors()[result->tensor])}};
+    const TensorInfo& tensor = source.model->tensors()[result->tensor];
     std::int64_t bytes = 0;
-    for (const FolderArray& array : entry.arrays) {
+    for (FolderArray& array : entry.arrays) {
+      if (!tensor.exportName.empty())
+        array.spec.key.replace(0, tensor.name.size(), tensor.exportName);
       bytes += array.spec.bytes;
       if (keys.insert(array.spec.key).second) continue;
       throw FileError(analyzed.subject,
@@ -118,12 +121,16 @@ Blueprint blueprintOf(const Analyzed& analyzed, const SourceFolder& source,
                       std::vector<Shard> shards, std::vector<Companion> others) {
   Blueprint blueprint;
   for (const Shard& shard : shards) blueprint.files.push_back({shard.name, shard.frame.fileBytes});
-  for (const Companion& other : others) blueprint.files.push_back({other.name, other.bytes.size});
+  for (const Companion& other : others) {
+    const bool copied = std::ranges::count(source.companions, other.name, &Companion::name) > 0;
+    blueprint.files.push_back({other.name, other.bytes.size, copied});
+  }
   blueprint.write = [&analyzed, &source, shards = std::move(shards), others = std::move(others)](
                         Quantizer& quantizer, Output& output, Task& task) {
     // First, since one that has changed fails the export.
     for (const Companion& other : others) {
       OutputFile& file = output.file(other.name);
+      if (other.permissions) file.setPermissions(*other.permissions);
       file.reserve(other.bytes.size);
       streamBytes(other.bytes, task, file.writerAt(0));
     }
@@ -167,17 +174,18 @@ Blueprint layOutFolder(const Analyzed& analyzed, const SourceFolder& source,
   std::vector<Shard> shards =
       shardsOf(analyzed, source, arraysOf, analyzed.destination.shardBytes, task);
   std::vector<Companion> others;
-  if (shards.size() == 1) {
-    shards.front().name = source.stem + ".safetensors";
-  } else {
-    for (std::size_t i = 0; i < shards.size(); ++i) {
-      shards[i].name =
-          fmt::format("{}-{:05}-of-{:05}.safetensors", source.stem, i + 1, shards.size());
-    }
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    const std::string number = fmt::format("-{:05}-of-{:05}", i + 1, shards.size());
+    shards[i].name = source.stem + (shards.size() > 1 ? number : "") + ".safetensors";
+  }
+  // Without an index, vLLM takes every file of weights for the model's own.
+  if (shards.size() > 1 || !source.sideTensors.empty()) {
     others.push_back({source.stem + ".safetensors.index.json", inMemory(indexOf(shards))});
   }
   changes.insert(source.configChanges.begin(), source.configChanges.end());
-  if (source.config) others.push_back({"config.json", inMemory(source.config->with(changes))});
+  if (source.config) {
+    others.push_back(configCompanion(source.config->path, source.config->with(changes)));
+  }
   others.insert(others.end(), source.companions.begin(), source.companions.end());
   return blueprintOf(analyzed, source, std::move(shards), std::move(others));
 }
@@ -190,20 +198,25 @@ Blueprint layOutWeightFile(const Analyzed& analyzed, const SourceFolder& source,
 std::int64_t mostFolderOverhead(const SourceFolder& source, int arrays,
                                 std::int64_t constantBytes) {
   constexpr std::int64_t kConfigsAndRecord = 4096;
+  constexpr std::int64_t kPerRecordedFile = 14;  // Its checksum, and the commas.
   constexpr std::int64_t kPerShard = 128;
   constexpr std::int64_t kPerArray = 200;  // Its lines in a header and an index, less the name.
   constexpr std::int64_t kPerAxis = 17;
+  // The config may name a module, and have patterns for several of its spellings.
+  const auto namedBytes = [](std::int64_t name) { return 6 * (name + 40); };
   std::int64_t bytes = kConfigsAndRecord;
   if (source.config) bytes += std::ssize(source.config->with({{"quantization_config", ""}}));
   for (const Companion& companion : source.companions) {
-    bytes += companion.bytes.size + std::ssize(jsonTextOf(companion.name)) + 2;
+    bytes += companion.bytes.size + std::ssize(jsonTextOf(companion.name)) + kPerRecordedFile;
   }
   for (const TensorInfo& tensor : source.model->tensors()) {
     const std::int64_t name = std::ssize(jsonTextOf(tensor.name));
     const std::int64_t each = 2 * name + kPerArray + kPerAxis * std::ssize(tensor.shape);
-    // The config may name a matrix too, in a pattern of twice its length.
-    bytes += kPerShard + (tensor.shape.size() == 2 ? (arrays + 1) * each + constantBytes : each);
+    bytes += kPerShard + (tensor.shape.size() == 2 ? arrays * each + constantBytes : each);
+    if (tensor.shape.size() > 1) bytes += namedBytes(name);
   }
+  for (const TensorInfo& tensor : source.sideTensors)
+    bytes += namedBytes(std::ssize(jsonTextOf(tensor.name)));
   return bytes;
 }
 

@@ -1,35 +1,21 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "engine/targets/folder/module_patterns.h"
 #include "engine/targets/folder/source_folder.h"
 #include "engine/targets/target.h"
 
-/// The quantized checkpoints of transformers hold linear layers only. The loader finds those in the
-/// model's code, and a writer has to tell them by their names and shapes.
 namespace quantscope {
 
-/// Why a runtime cannot load the tensor quantized, or nothing.
-std::string_view whyNotLinear(const TensorInfo& tensor);
-
-/// Whether the layers are GPT-2's Conv1D, which stores [inputs, outputs].
-bool usesConv1d(const Catalogue& model);
-
-/// "h.0.mlp.c_fc" for "h.0.mlp.c_fc.weight".
-std::string moduleOf(const TensorInfo& weight);
-
-/// A regular expression that matches just this text.
-std::string patternFor(std::string_view text);
-
-/// The modules that may be linear and are not quantized, a tied head among them.
-std::vector<std::string> keptModules(const Analyzed& analyzed, const SourceFolder& source);
-
-/// Why transformers could not load any export of the model, or nothing.
+/// Why transformers could not load any quantized folder of the model, or nothing.
 std::string transformersRefusal(const Catalogue& model);
 
-/// What a quantized checkpoint's two targets have in common.
+/// What the quantized checkpoints of transformers have in common. They hold linear layers only,
+/// and their config says which.
 class QuantizedFolder : public Arrangement {
  public:
   explicit QuantizedFolder(SourceFolder source) : source_(std::move(source)) {}
@@ -38,9 +24,15 @@ class QuantizedFolder : public Arrangement {
   void requireWritable(const std::filesystem::path& destination) const override;
 
   const SourceFolder& source() const { return source_; }
+  const ModelSpec& spec() const { return specOf(source_.model->catalogue()); }
   std::vector<std::string> notices() const;
 
  protected:
+  /// Every module that is or may be a linear layer, tied heads and routed experts among them.
+  /// `groupOf` gives a scheme's group, from 1 on.
+  std::vector<NamedModule> modulesOf(
+      const Analyzed& analyzed, const std::function<std::size_t(const Scheme&)>& groupOf) const;
+
   /// The changes that make the config declare `quantization`, which is JSON.
   ModelConfig::Changes declaring(std::string quantization) const;
 

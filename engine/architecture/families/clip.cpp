@@ -1,0 +1,24 @@
+// CLIP, SigLIP and their towers.
+
+#include "engine/architecture/families/rows.h"
+
+namespace quantscope {
+
+std::vector<Family> clipFamilies() {
+  return {
+      {.modelTypes =
+           "clip clip_vision_model clipseg chinese_clip metaclip_2 mlcd mlcd_vision_model "
+           "siglip siglip_vision_model siglip2_vision_model",
+       .loadsPlainWeights = true},
+      {.modelTypes = "altclip",
+       .renames = "encoder.layer>encoder.layers",
+       .loadsPlainWeights = true},
+      {.modelTypes = "tipsv2 tipsv2_vision_model",
+       .renames = "transformer.resblocks>encoder.layers blocks>encoder.layer "
+                  "attn.qkv>attention.q_proj,attention.k_proj,attention.v_proj "
+                  "attn.proj>attention.o_proj attn>self_attn c_fc>fc1 c_proj>fc2",
+       .loadsPlainWeights = true},
+  };
+}
+
+}  // namespace quantscope

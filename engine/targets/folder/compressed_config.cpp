@@ -1,0 +1,85 @@
+#include "engine/targets/folder/compressed_config.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "kernels/schemes/layout.h"
+#include "kernels/schemes/traits.h"
+
+namespace quantscope {
+namespace {
+
+constexpr CompressedForm kForms[] = {
+    {"int4", "pack-quantized", "int", "_packed", DataType::I32, {}},
+    {"int8", "pack-quantized", "int", "_packed", DataType::I32, {}},
+    {"fp8_e4m3", "naive-quantized", "float", "", DataType::F8E4M3, {}},
+    {"nvfp4", "nvfp4-pack-quantized", "float", "_packed", DataType::U8, DataType::F8E4M3},
+    {"mxfp4", "mxfp4-pack-quantized", "float", "_packed", DataType::U8, DataType::U8},
+};
+
+nlohmann::json weightArguments(const Scheme& scheme) {
+  const CompressedForm& form = *compressedFormOf(scheme);
+  nlohmann::json weights{{"num_bits", scheme.type->bits},
+                         {"type", form.numbers},
+                         {"symmetric", true},
+                         {"dynamic", false},
+                         {"strategy", scheme.grouping == Grouping::Row ? "channel" : "tensor"}};
+  if (scheme.grouping == Grouping::Tile) {
+    weights["strategy"] = "block";
+    weights["block_structure"] = {kTileSize, kTileSize};
+  } else if (scheme.grouping == Grouping::Block) {
+    weights["strategy"] = hasTensorScale(scheme) ? "tensor_group" : "group";
+    weights["group_size"] = scheme.blockSize;
+  }
+  if (form.scales) weights["scale_dtype"] = fmt::format("torch.{}", toString(*form.scales));
+  return weights;
+}
+
+/// The checkpoint's own names are for vLLM, which translates only those into its own.
+std::vector<std::string> namesOfGroup(std::span<const NamedModule> modules,
+                                      const ModulePatterns& patterns, std::size_t group) {
+  std::vector<std::string> names;
+  for (const NamedModule& module : modules) {
+    if (module.group == group && (!module.isExperts || group == kKeptGroup))
+      names.push_back(module.path);
+  }
+  for (const std::string& pattern : patterns.patternsOf(group)) names.push_back("re:" + pattern);
+  return names;
+}
+
+}  // namespace
+
+const CompressedForm* compressedFormOf(const Scheme& scheme) {
+  const auto* const found = std::ranges::find(kForms, scheme.type->name, &CompressedForm::scheme);
+  return found == std::end(kForms) ? nullptr : found;
+}
+
+std::string compressedConfig(const ModelSpec& spec, std::span<const NamedModule> modules,
+                             std::span<const Scheme> schemes, bool dequantize) {
+  const ModulePatterns patterns(spec, modules);
+  nlohmann::json config{{"quant_method", "compressed-tensors"},
+                        {"quantization_status", "compressed"},
+                        {"format", compressedFormOf(schemes.front())->format},
+                        {"ignore", namesOfGroup(modules, patterns, kKeptGroup)},
+                        {"kv_cache_scheme", nullptr},
+                        {"sparsity_config", nlohmann::json::object()},
+                        {"transform_config", nlohmann::json::object()}};
+  for (std::size_t i = 0; i < schemes.size(); ++i) {
+    const std::string_view format = compressedFormOf(schemes[i])->format;
+    if (config["format"] != format) config["format"] = "mixed-precision";
+    // In a mixture no group names the class, which vLLM may prefer to the parts of a fused layer.
+    config["config_groups"][fmt::format("group_{}", i)] = {
+        {"targets", schemes.size() == 1 ? std::vector<std::string>{"Linear"}
+                                        : namesOfGroup(modules, patterns, i + 1)},
+        {"format", format},
+        {"weights", weightArguments(schemes[i])},
+        {"input_activations", nullptr},
+        {"output_activations", nullptr}};
+  }
+  if (dequantize) config["dequantize"] = true;
+  return config.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,117 @@
+#include "engine/targets/folder/quantized_folder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "engine/architecture/model_spec.h"
+#include "engine/architecture/module_path.h"
+#include "engine/io/json_file.h"
+#include "engine/io/text.h"
+
+namespace quantscope {
+namespace {
+
+constexpr const char* kNeedsConfig =
+    "has no config.json beside its weights, without which transformers cannot load an export; open "
+    "the model's whole folder, or export it as simulated";
+
+/// The module that a config names for a tensor, if it has to name one.
+std::optional<NamedModule> moduleHolding(const TensorInfo& tensor, const ModelSpec& spec) {
+  const std::string name = spec.unwrapped(tensor.name);
+  const Place place = spec.of(tensor.name).place;
+  const bool stacked = tensor.shape.size() == 3;
+  constexpr std::string_view kExperts = ".experts";
+  if (const std::size_t start = name.find(".experts.");
+      start != name.npos &&
+      (stacked || (place.expert && tensor.shape.size() == 2 && name.ends_with(".weight")))) {
+    return NamedModule{.path = name.substr(0, start + kExperts.size()), .isExperts = true};
+  }
+  // Granite's stacks lie in no module of that name, but vLLM makes one for them.
+  if (const std::size_t start = name.find(".input_linear.weight"); stacked && start != name.npos) {
+    return NamedModule{.path = name.substr(0, start).append(kExperts), .isExperts = true};
+  }
+  if (tensor.shape.size() != 2 || !name.ends_with(".weight")) return std::nullopt;
+  return NamedModule{.path = std::string(moduleOf(name))};
+}
+
+}  // namespace
+
+std::string transformersRefusal(const Catalogue& model) {
+  for (const char* format : {"gguf", "keras", "uniq", "XGBoost", "ONNX", "NumPy", "hdf5"}) {
+    if (model.format != format) continue;
+    return fmt::format(
+        "is a {} model, not one of transformers; open its Hugging Face folder, or "
+        "export it as simulated",
+        format);
+  }
+  if (std::string reason = folderRefusal(model); !reason.empty()) return reason;
+  const ModelSpec& spec = specOf(model);
+  const auto isQuantizable = [&](const TensorInfo& tensor) {
+    const TensorSpec own = spec.of(tensor.name);
+    return own.whyFloat.empty() && own.place.depth;
+  };
+  if (std::ranges::any_of(model.tensors, isQuantizable)) return {};
+  return "has no stack of linear layers, which is what this format quantizes; export it as "
+         "simulated";
+}
+
+void QuantizedFolder::requireWritable(const std::filesystem::path& /*destination*/) const {
+  const Catalogue& model = source_.model->catalogue();
+  if (!source_.config) {
+    throw FileError(model.path.empty() ? model.title : model.path.string(), kNeedsConfig);
+  }
+}
+
+std::vector<std::string> QuantizedFolder::notices() const {
+  std::vector<std::string> all = source_.notices;
+  if (!source_.config) all.push_back(fmt::format("the model {}", kNeedsConfig));
+  if (source_.config && spec().isGuessed()) {
+    all.push_back(
+        fmt::format("the family {} is not known, so its linear layers are told by their names, and "
+                    "transformers is not named as a runtime",
+                    inQuotes(source_.config->modelType)));
+  }
+  return all;
+}
+
+std::vector<NamedModule> QuantizedFolder::modulesOf(
+    const Analyzed& analyzed, const std::function<std::size_t(const Scheme&)>& groupOf) const {
+  std::vector<NamedModule> modules;
+  std::set<std::string> paths;
+  const auto add = [&](std::optional<NamedModule> module, const Choice& scheme) {
+    if (!module || !paths.insert(module->path).second) return;
+    module->group = scheme ? groupOf(*scheme) : kKeptGroup;
+    modules.push_back(std::move(*module));
+  };
+  for (const ResultPointer& result : analyzed.results) {
+    add(moduleHolding(analyzed.model->tensors()[result->tensor], spec()),
+        result->assignment.scheme);
+  }
+  for (const TensorInfo& tensor : source_.sideTensors) add(moduleHolding(tensor, spec()), {});
+  for (const std::string_view head : spec().headModules()) add(NamedModule{std::string(head)}, {});
+  return modules;
+}
+
+ModelConfig::Changes QuantizedFolder::declaring(std::string quantization) const {
+  ModelConfig::Changes changes{{"quantization_config", std::move(quantization)}};
+  // Or the loader would take the type of whichever array it meets first.
+  if (!source_.config->type) {
+    changes["dtype"] = changes["torch_dtype"] = jsonTextOf(toString(source_.type));
+  }
+  return changes;
+}
+
+void QuantizedFolder::requireQuantized(const Analyzed& analyzed) {
+  const auto isQuantized = [](const ResultPointer& result) {
+    return result->assignment.scheme.has_value();
+  };
+  if (std::ranges::any_of(analyzed.results, isQuantized)) return;
+  throw FileError(analyzed.subject,
+                  "no linear layer would be quantized; choose a scheme that fits one, or export "
+                  "the model as simulated");
+}
+
+}  // namespace quantscope
