@@ -42,7 +42,7 @@ void printSizes(const KvOutcome& outcome) {
   Table table({{"Type"}, {"Bits", kRight}, {"Per token", kRight}, {"Size", kRight}, {"Runtimes"}});
   for (const KvType& type : kvTypes()) {
     table.add({std::string(type.name), fmt::format("{:.1f}", type.bits()),
-               formatBytes(kvCacheBytes(shape, 1, type)),
+               formatBytes(kvBytesPerToken(shape, type)),
                formatBytes(kvCacheBytes(shape, outcome.context, type)),
                std::string(type.runtimes)});
   }
@@ -117,22 +117,28 @@ std::string partJson(const KvPartError& part) {
                      errorMembers(part.total), jsonList(part.heads, errorJson));
 }
 
+std::string entryJson(const KvEntry& entry) {
+  return fmt::format(R"({{"size": {}, "tokens": {}}})", entry.size, entry.tokens);
+}
+
 void addSizeMembers(const KvOutcome& outcome, Texts& members) {
   const KvShape& shape = *outcome.shape;
   const auto size = [&](const KvType& type) {
     return fmt::format(R"("bytes": {}, "bytes_per_token": {})",
-                       kvCacheBytes(shape, outcome.context, type), kvCacheBytes(shape, 1, type));
+                       kvCacheBytes(shape, outcome.context, type), kvBytesPerToken(shape, type));
   };
   members.push_back(fmt::format(R"("context": {}, {})", outcome.context, size(outcome.type)));
   members.push_back(R"("sizes": )" + jsonList(kvTypes(), [&](const KvType& type) {
                       return fmt::format(R"({{"type": "{}", {}}})", type.name, size(type));
                     }));
-  members.push_back(R"("shape": )" + jsonList(shape.layers, [](const KvLayer& layer) {
-                      return fmt::format(
-                          R"({{"heads": {}, "key_size": {}, "value_size": {}, "window": {}}})",
-                          layer.heads, layer.keySize, layer.valueSize,
-                          layer.window > 0 ? std::to_string(layer.window) : "null");
-                    }));
+  members.push_back(
+      R"("shape": )" + jsonList(shape.layers, [](const KvLayer& layer) {
+        return fmt::format(
+            R"({{"heads": {}, "key_size": {}, "value_size": {}, "window": {}, "entries": {}}})",
+            layer.heads, layer.keySize, layer.valueSize,
+            layer.window > 0 ? std::to_string(layer.window) : "null",
+            jsonList(layer.entries, entryJson));
+      }));
   members.push_back(R"("notes": )" + jsonList(shape.notes, jsonString));
 }
 

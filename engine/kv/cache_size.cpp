@@ -32,6 +32,10 @@ constexpr auto kTypes = std::to_array<KvType>({
 constexpr std::int64_t kKilo = 1024;
 constexpr std::int64_t kMega = kKilo * kKilo;
 
+std::int64_t cacheRowBytes(std::int64_t values, const KvType& type) {
+  return ceilDiv(values, type.blockValues) * type.blockBytes;
+}
+
 /// As "3", or "2 to 8" where the layers differ.
 std::string spanOf(const std::vector<KvLayer>& layers, std::int64_t KvLayer::* member) {
   const auto [least, most] = std::ranges::minmax(layers, {}, member);
@@ -73,20 +77,33 @@ std::string KvShape::contextWarning(std::int64_t tokens) const {
 }
 
 std::int64_t kvCacheBytes(const KvShape& shape, std::int64_t tokens, const KvType& type) {
-  const auto rowBytes = [&](std::int64_t values) {
-    return ceilDiv(values, type.blockValues) * type.blockBytes;
-  };
   std::int64_t total = 0;
-  for (const KvLayer& layer : shape.layers) {
-    const std::int64_t kept = layer.window > 0 ? std::min(tokens, layer.window) : tokens;
-    const std::int64_t each =
-        rowBytes(layer.heads * layer.keySize) + rowBytes(layer.heads * layer.valueSize);
+  const auto add = [&](std::int64_t rows, std::int64_t each) {
     // Leaves room to add the weights, and cannot overflow itself.
-    if (each > 0 && kept > ((std::int64_t{1} << 61) - total) / each) {
+    if (each > 0 && rows > ((std::int64_t{1} << 61) - total) / each) {
       throw std::invalid_argument(
           fmt::format("a KV cache of {} tokens is too large to count", formatCount(tokens)));
     }
-    total += kept * each;
+    total += rows * each;
+  };
+  for (const KvLayer& layer : shape.layers) {
+    add(layer.window > 0 ? std::min(tokens, layer.window) : tokens,
+        cacheRowBytes(layer.heads * layer.keySize, type) +
+            cacheRowBytes(layer.heads * layer.valueSize, type));
+    for (const KvEntry& entry : layer.entries) {
+      add(ceilDiv(tokens, entry.tokens), cacheRowBytes(entry.size, type));
+    }
+  }
+  return total;
+}
+
+std::int64_t kvBytesPerToken(const KvShape& shape, const KvType& type) {
+  std::int64_t total = kvCacheBytes(shape, 1, type);
+  for (const KvLayer& layer : shape.layers) {
+    for (const KvEntry& entry : layer.entries) {
+      const std::int64_t whole = cacheRowBytes(entry.size, type);
+      total -= whole - whole / entry.tokens;
+    }
   }
   return total;
 }

@@ -27,12 +27,21 @@ std::span<const KvType> kvTypes();
 /// In any letter case; "fp8" is E4M3. Throws std::invalid_argument, which lists the names.
 const KvType& kvTypeNamed(std::string_view name);
 
+/// A vector that a layer keeps for every so many tokens of the whole context: an indexer's key, or
+/// the tokens' compressed keys and values.
+struct KvEntry {
+  std::int64_t size = 0;
+  std::int64_t tokens = 1;
+  bool operator==(const KvEntry&) const = default;
+};
+
 /// What one attention layer keeps of each token.
 struct KvLayer {
   std::int64_t heads = 0;  ///< Of keys and values, which groups of query heads may share.
   std::int64_t keySize = 0;
   std::int64_t valueSize = 0;  ///< Zero for latent attention, whose one vector serves as both.
   std::int64_t window = 0;     ///< The most tokens that it looks back on, or zero for all.
+  std::vector<KvEntry> entries;
   bool operator==(const KvLayer&) const = default;
 };
 
@@ -63,6 +72,9 @@ constexpr std::int64_t kLongestContext = std::int64_t{1} << 30;
 
 /// For one sequence of `tokens`. Throws std::invalid_argument if that is too large to count.
 std::int64_t kvCacheBytes(const KvShape& shape, std::int64_t tokens, const KvType& type);
+
+/// What a token adds on average, until a window is full.
+std::int64_t kvBytesPerToken(const KvShape& shape, const KvType& type);
 
 /// Reads "4096", "32k" or "1M", where k is 1,024 tokens. Throws std::invalid_argument.
 std::int64_t parseContext(std::string_view text);

@@ -99,7 +99,7 @@ void KvSizePanel::refresh() {
     const std::int64_t tokens = parseContext(context_->currentText().toStdString());
     const std::int64_t bytes = kvCacheBytes(*shape_, tokens, type());
     size_->setValue(bytesText(bytes), false);
-    perToken_->setValue(bytesText(kvCacheBytes(*shape_, 1, type())), false);
+    perToken_->setValue(bytesText(kvBytesPerToken(*shape_, type())), false);
     if (weightBytes_) total_->setValue(bytesText(bytes + *weightBytes_), false);
     QStringList sentences{toQString(shape_->text()) + '.'};
     for (const std::string& note : shape_->notes) sentences << toQString(note);
