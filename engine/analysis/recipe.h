@@ -26,12 +26,17 @@ struct Recipe {
   struct Rule {
     std::string match;  ///< A glob over the whole name.
     Choice scheme;
-    bool operator==(const Rule&) const = default;
+    bool ofPreset = false;  ///< As the preset wrote it, and so not the user's own.
+
+    bool operator==(const Rule& other) const {
+      return match == other.match && scheme == other.scheme;
+    }
   };
 
   Choice defaultScheme;
   std::vector<Rule> rules;  ///< The first that matches wins.
   bool all = false;         ///< Give the default to biases, norms and small tensors too.
+  std::string preset;       ///< The one that it started from, as "Q4_K_M", if any.
 
   /// The first rule that matches a tensor's name, or null. For many names, use a RuleIndex.
   const Rule* ruleFor(const std::string& name) const;
@@ -47,14 +52,5 @@ std::optional<std::string> exactName(std::string_view pattern);
 
 /// The same in every locale.
 bool patternMatches(const std::string& pattern, const std::string& name);
-
-/// These throw FileError, which names `path`.
-Recipe loadRecipe(const std::filesystem::path& path);
-Recipe parseRecipe(std::string_view text, const std::filesystem::path& path);
-std::string recipeText(const Recipe& recipe, const std::filesystem::path& path = "the recipe");
-
-/// Writes the file whole or not at all, and never over one of `inputs`. Throws FileError.
-void saveRecipe(const Recipe& recipe, const std::filesystem::path& path, bool replace,
-                std::vector<std::filesystem::path> inputs = {});
 
 }  // namespace quantscope

@@ -7,6 +7,7 @@
 
 #include "engine/analysis/default_rule.h"
 #include "engine/analysis/rule_index.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 namespace {
@@ -38,6 +39,14 @@ bool matchesJust(const std::string& pattern, const Model& model,
          std::ranges::all_of(tensors,
                              [&](auto tensor) { return matches(model.tensors()[tensor]); }) &&
          std::ranges::count_if(model.tensors(), matches) == std::ssize(tensors);
+}
+
+bool heedsCalibration(const Scheme& scheme) {
+  return searches(scheme) || scheme.has(Flag::Fit) || !scheme.type->candidates.empty();
+}
+
+bool canSearch(const Scheme& scheme) {
+  return std::ranges::count(scheme.type->flags, Flag::Search) > 0;
 }
 
 }  // namespace
@@ -135,10 +144,36 @@ Recipe withoutRulesFor(const Recipe& recipe, const Model& model,
       continue;
     }
     for (std::string& pattern : patternsFor(model, others[&rule])) {
-      edited.rules.push_back({std::move(pattern), rule.scheme});
+      edited.rules.push_back({std::move(pattern), rule.scheme, rule.ofPreset});
     }
   }
   return edited;
+}
+
+Recipe withoutPreset(Recipe recipe) {
+  std::erase_if(recipe.rules, [](const Recipe::Rule& rule) { return rule.ofPreset; });
+  recipe.preset.clear();
+  return recipe;
+}
+
+std::string idleCalibrationNote(const Model& model, const Recipe& recipe) {
+  const Catalogue& catalogue = model.catalogue();
+  const Choice& scheme = recipe.defaultScheme;
+  const bool calibrated =
+      !catalogue.preparation.imatrix.empty() || !catalogue.preparation.activations.empty();
+  if (!calibrated || catalogue.fixed || !scheme || heedsCalibration(*scheme)) return {};
+  const std::string note = "the calibration changes no weight under " + shortName(scheme);
+  return canSearch(*scheme) ? note + "; it steers " + shortName(withSearch({scheme}).defaultScheme)
+                            : note + ", which has no scales to search for";
+}
+
+Recipe withSearch(Recipe recipe) {
+  const auto steer = [](Choice& scheme) {
+    if (scheme && !heedsCalibration(*scheme) && canSearch(*scheme)) scheme->set(Flag::Search, true);
+  };
+  steer(recipe.defaultScheme);
+  for (Recipe::Rule& rule : recipe.rules) steer(rule.scheme);
+  return recipe;
 }
 
 }  // namespace quantscope

@@ -29,4 +29,13 @@ Recipe withScheme(const Recipe& recipe, const Model& model, std::span<const std:
 Recipe withoutRulesFor(const Recipe& recipe, const Model& model,
                        std::span<const std::size_t> tensors);
 
+/// Without the rules that a preset wrote.
+Recipe withoutPreset(Recipe recipe);
+
+/// What to tell the user where the model's calibration cannot steer the recipe's default scheme.
+std::string idleCalibrationNote(const Model& model, const Recipe& recipe);
+
+/// With `search` in every scheme that has the option and would not heed a calibration without it.
+Recipe withSearch(Recipe recipe);
+
 }  // namespace quantscope

@@ -1,14 +1,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
+#include "engine/export/absolute_paths.h"
 #include "engine/export/export.h"
+#include "engine/export/model_files.h"
 #include "engine/export/safetensors_frame.h"
 #include "engine/export/tensor_copy.h"
 #include "engine/io/text.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/manifest.h"
 #include "engine/model/safetensors_types.h"
+#include "engine/model/turn.h"
+#include "engine/readers/quantized/bare_codes.h"
 
 namespace quantscope {
 namespace {
@@ -28,6 +34,21 @@ void checkRequest(DataType type, const Destination& destination) {
     throw FileError(destination.path,
                     "a decoded model is safetensors; end its name in .safetensors");
   }
+}
+
+/// A loader would multiply the decoded weights by them once more.
+std::shared_ptr<const Model> withoutSpentScales(std::shared_ptr<const Model> model) {
+  std::set<std::string> spent;
+  for (const TensorInfo& tensor : model->tensors()) {
+    for (std::string& scale : spentScalesOf(tensor)) {
+      if (model->find(scale)) spent.insert(std::move(scale));
+    }
+  }
+  if (spent.empty()) return model;
+  Contents contents = contentsOf(model);
+  std::erase_if(contents.tensors,
+                [&](const StoredTensor& tensor) { return spent.contains(tensor.info.name); });
+  return makeModel(model->catalogue(), std::move(contents));
 }
 
 ArraySpec decodedArray(const TensorInfo& tensor, DataType type) {
@@ -61,9 +82,13 @@ std::int64_t writeValues(const Model& model, std::size_t tensor, DataType type, 
 
 }  // namespace
 
-std::vector<std::string> decodeModel(const Model& model, DataType type,
+std::vector<std::string> decodeModel(const Model& opened, DataType type,
                                      const Destination& destination, Task& task) {
-  OutputFile file(destination.path, destination.replace, model.catalogue().files);
+  requireDecoded(opened.catalogue());
+  const auto restored =
+      withoutSpentScales(withSourceAxes({std::shared_ptr<const Model>(), &opened}));
+  const Model& model = *restored;
+  OutputFile file(destination.path, destination.replace, protectedFilesOf(model));
   checkRequest(type, destination);
   std::vector<ArraySpec> arrays;
   arrays.reserve(model.tensors().size());
@@ -71,7 +96,7 @@ std::vector<std::string> decodeModel(const Model& model, DataType type,
     arrays.push_back(decodedArray(tensor, type));
     task.expect(tensor.readableBytes());
   }
-  std::map<std::string, std::string> metadata = model.catalogue().metadata;
+  std::map<std::string, std::string> metadata = withoutAbsolutePaths(model.catalogue().metadata);
   metadata.erase(kManifestKey);  // It would make the plain file pass for a container.
   const Frame frame = frameSafetensors(arrays, metadata, destination.path);
   frame.writeTo(file);

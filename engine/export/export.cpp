@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
+#include "engine/export/file_extensions.h"
 #include "engine/export/folder_record.h"
+#include "engine/export/model_files.h"
 #include "engine/export/output.h"
 #include "engine/io/text.h"
 #include "engine/prepare.h"
-#include "engine/report/outcome.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -56,25 +58,38 @@ std::vector<Deviation> deviationsOf(const ExportPlan& plan, const Recipe& recipe
 }
 
 /// Refuses what is wrong whatever the schemes, and says whether the export is a folder.
-bool checkDestination(const Model& prepared, const fs::path& path) {
+bool checkDestination(const Model& prepared, const Target& target, const fs::path& path) {
   const auto& arrangement = prepared.catalogue().arrangement;
-  if (!arrangement) return false;
-  arrangement->requireWritable(path);
-  return arrangement->isFolderAt(path);
+  if (arrangement) arrangement->requireWritable(path);
+  const bool isFolder = arrangement && arrangement->isFolderAt(path);
+  std::string extension = arrangement ? arrangement->extension() : std::string(target.extension);
+  if (extension.empty() && !isFolder) extension = ".safetensors";  // A folder's weights alone.
+  requireFittingName(path, target.name, extension);
+  return isFolder;
 }
 
 void addRecord(Blueprint& folder, std::string_view format) {
-  std::vector<std::string> names(folder.files.size());
-  std::ranges::transform(folder.files, names.begin(), &Blueprint::File::name);
-  std::string record = folderRecord(format, names);
-  folder.files.push_back({kFolderRecordName, std::ssize(record)});
-  folder.write = [writeRest = std::move(folder.write), record = std::move(record)](
-                     Quantizer& quantizer, Output& output, Task& task) {
+  std::vector<RecordedFile> files;
+  files.reserve(folder.files.size());
+  for (const Blueprint::File& file : folder.files) files.push_back({file.name});
+  folder.files.push_back({kFolderRecordName, std::ssize(folderRecord(format, files))});
+  folder.write = [writeRest = std::move(folder.write), format, files = std::move(files)](
+                     Quantizer& quantizer, Output& output, Task& task) mutable {
     writeRest(quantizer, output, task);
+    for (RecordedFile& written : files) written.crc32 = output.checksumOf(written.name, task);
+    const std::string record = folderRecord(format, files);
     OutputFile& file = output.file(kFolderRecordName);
     file.reserve(std::ssize(record));
     file.write(0, std::as_bytes(std::span(record)));
   };
+}
+
+/// A file of the model is named as that, whatever else is wrong with its name.
+Output openOutput(const Model& prepared, const Target& target, const Destination& destination) {
+  ProtectedFiles inputs = protectedFilesOf(prepared);
+  requireUnprotected(destination.path, inputs);
+  return {destination.path, checkDestination(prepared, target, destination.path),
+          destination.replace, std::move(inputs)};
 }
 
 fs::path subjectOf(const Model& model, const Destination& destination) {
@@ -122,16 +137,16 @@ ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& 
     throw FileError(subject, "needs a format; the formats are " + listTargets());
   }
   const Target& target = chooseTarget(destination.format, subject);
-  const std::shared_ptr<const Model> prepared = preparedFor(target, model, task);
-  checkDestination(*prepared, destination.path);
+  const std::shared_ptr<const Model> prepared =
+      alignedFor(preparedFor(target, model, task), recipe);
+  checkDestination(*prepared, target, destination.path);
   return Planned(quantizer.analyze(prepared, recipe, task), target, prepared, recipe, destination,
                  task)
       .plan;
 }
 
 void checkOutput(const Model& prepared, const Destination& destination) {
-  const Output trial(destination.path, checkDestination(prepared, destination.path),
-                     destination.replace, inputsOf(prepared));
+  openOutput(prepared, chooseTarget(destination.format, destination.path), destination);
 }
 
 void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
@@ -152,10 +167,10 @@ void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
 ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
                        const Recipe& recipe, const Destination& destination, Task& task) {
   const Target& target = chooseTarget(destination.format, destination.path);
-  const std::shared_ptr<const Model> prepared = preparedFor(target, model, task);
+  const std::shared_ptr<const Model> prepared =
+      alignedFor(preparedFor(target, model, task), recipe);
   const Catalogue& catalogue = prepared->catalogue();
-  Output output(destination.path, checkDestination(*prepared, destination.path),
-                destination.replace, inputsOf(*prepared));
+  Output output = openOutput(*prepared, target, destination);
 
   // Announced before the analysis, so that progress does not jump back after it.
   for (const TensorInfo& tensor : catalogue.tensors) task.expect(tensor.readableBytes());

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "engine/export/output_folder.h"
 #include "engine/io/output_file.h"
@@ -14,8 +13,7 @@ namespace quantscope {
 class Output {
  public:
   /// Refuses at once what OutputFile or OutputFolder does.
-  Output(std::filesystem::path path, bool isFolder, bool replace,
-         std::vector<std::filesystem::path> inputs) {
+  Output(std::filesystem::path path, bool isFolder, bool replace, ProtectedFiles inputs) {
     if (isFolder) {
       folder_.emplace(std::move(path), replace, std::move(inputs));
     } else {
@@ -30,6 +28,11 @@ class Output {
 
   /// Starts a file of the folder, which is valid until the next starts. With no name, the one file.
   OutputFile& file(const std::string& name = {}) { return folder_ ? folder_->file(name) : *file_; }
+
+  /// Of a file of the folder that is written.
+  std::uint32_t checksumOf(const std::string& name, Task& task) {
+    return folder_->checksumOf(name, task);
+  }
 
   void commit() { folder_ ? folder_->commit() : file_->commit(); }
 

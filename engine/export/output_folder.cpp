@@ -11,6 +11,7 @@
 
 #include "engine/errors.h"
 #include "engine/export/folder_record.h"
+#include "engine/io/checksum.h"
 #include "engine/io/partial_output.h"
 
 namespace quantscope {
@@ -38,7 +39,7 @@ bool liesIn(const fs::path& path, const fs::path& folder) {
 
 }  // namespace
 
-OutputFolder::OutputFolder(fs::path path, bool replace, std::vector<fs::path> inputs)
+OutputFolder::OutputFolder(fs::path path, bool replace, ProtectedFiles inputs)
     : shownAs_(std::move(path)),
       path_(resolved(shownAs_)),
       replace_(replace),
@@ -67,12 +68,14 @@ OutputFolder::Occupant OutputFolder::checkTarget() const {
   struct stat own{};
   if (::lstat(path_.c_str(), &own) != 0) {
     if (errno != ENOENT) fail(errno);
+    requireUnprotected(path_, inputs_);
     return Occupant::Nothing;
   }
   if (!S_ISDIR(own.st_mode)) {
     throw FileError(shownAs_, "is not a folder, as this format needs; choose another name");
   }
-  if (std::ranges::any_of(inputs_, [&](const fs::path& input) { return liesIn(input, path_); })) {
+  if (std::ranges::any_of(inputs_.files,
+                          [&](const fs::path& input) { return liesIn(input, path_); })) {
     throw FileError(shownAs_, "holds the model's own files; choose another name");
   }
   std::error_code error;
@@ -84,6 +87,7 @@ OutputFolder::Occupant OutputFolder::checkTarget() const {
   if (is_empty(path_, error)) return Occupant::EmptyFolder;
   requireOnlyExported(path_, shownAs_);
   if (!replace_) throw FileError(shownAs_, kOutputExists);
+  requireUnchanged(path_, shownAs_, inputs_.files);
   return Occupant::Export;
 }
 
@@ -117,10 +121,15 @@ void OutputFolder::requireRoom(std::int64_t bytes) const {
 OutputFile& OutputFolder::file(const std::string& name) {
   finishFile();
   const fs::path path = partial_ / name;
-  if (fs::path(name).has_parent_path()) {
-    if (::mkdir(path.parent_path().c_str(), ACCESSPERMS) != 0 && errno != EEXIST) fail(errno);
-  }
-  return file_.emplace(path, false, std::vector<fs::path>(), shownAs_ / name);
+  std::error_code error;
+  create_directories(path.parent_path(), error);
+  if (error) fail(error.value());
+  return file_.emplace(path, false, ProtectedFiles(), shownAs_ / name);
+}
+
+std::uint32_t OutputFolder::checksumOf(const std::string& name, Task& task) {
+  finishFile();
+  return crc32Of(partial_ / name, task);
 }
 
 void OutputFolder::finishFile() {

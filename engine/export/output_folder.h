@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "engine/io/output_file.h"
+#include "engine/task.h"
 
 namespace quantscope {
 
@@ -15,8 +15,8 @@ namespace quantscope {
 class OutputFolder {
  public:
   /// Refuses at once a path that cannot be written or holds one of `inputs`. What exists there must
-  /// be an empty folder or, with `replace`, an earlier export.
-  OutputFolder(std::filesystem::path path, bool replace, std::vector<std::filesystem::path> inputs);
+  /// be an empty folder or, with `replace`, an earlier export that is as it was written.
+  OutputFolder(std::filesystem::path path, bool replace, ProtectedFiles inputs);
   ~OutputFolder();
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
@@ -26,6 +26,9 @@ class OutputFolder {
 
   /// Finishes the file before, and starts the next. `name` may lie in a folder of its own.
   OutputFile& file(const std::string& name);
+
+  /// Finishes the file before, and reads one that is written. Also throws Cancelled.
+  std::uint32_t checksumOf(const std::string& name, Task& task);
 
   void commit();
 
@@ -41,7 +44,7 @@ class OutputFolder {
   std::filesystem::path shownAs_;
   std::filesystem::path path_;  ///< Absolute, and without links.
   bool replace_;
-  std::vector<std::filesystem::path> inputs_;
+  ProtectedFiles inputs_;
   std::filesystem::path partial_;  ///< Empty unless there is such a folder to remove.
   Descriptor lock_;
   std::optional<OutputFile> file_;

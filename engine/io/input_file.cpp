@@ -44,7 +44,8 @@ InputFile::Stamp InputFile::stampOf(int descriptor) const {
   if (!S_ISREG(status.st_mode)) {
     throw FileError(path_, "is a pipe or a device; save its content to a file first");
   }
-  return {status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+  return {status.st_ino,          status.st_size,        status.st_mtim.tv_sec,
+          status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
 
 void InputFile::read(std::int64_t offset, std::span<std::byte> out) const {

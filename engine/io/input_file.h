@@ -34,6 +34,9 @@ class InputFile : public ByteSource {
     std::int64_t size = 0;
     std::int64_t modifiedSeconds = 0;
     std::int64_t modifiedNanoseconds = 0;
+    // The time of modification can be set back, as `cp -p` and rsync do. That of change cannot.
+    std::int64_t changedSeconds = 0;
+    std::int64_t changedNanoseconds = 0;
     bool operator==(const Stamp&) const = default;
   };
 

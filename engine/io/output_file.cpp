@@ -30,7 +30,7 @@ std::string procPathOf(const Descriptor& file) {
 
 }  // namespace
 
-OutputFile::OutputFile(fs::path path, bool replace, std::vector<fs::path> inputs, fs::path shownAs)
+OutputFile::OutputFile(fs::path path, bool replace, ProtectedFiles inputs, fs::path shownAs)
     : path_(std::move(path)),
       shownAs_(shownAs.empty() ? path_ : std::move(shownAs)),
       folder_(path_.has_parent_path() ? path_.parent_path() : "."),
@@ -61,15 +61,11 @@ void OutputFile::checkTarget() const {
   if (status(folder_, error).type() == fs::file_type::not_found) {
     throw FileError(path_, fmt::format("the folder {} does not exist", folder_.string()));
   }
+  requireUnprotected(path_, inputs_);
   struct stat link{};
   if (::lstat(path_.c_str(), &link) != 0) {
     if (errno != ENOENT) fail(errno);
     return;
-  }
-  for (const fs::path& input : inputs_) {
-    if (equivalent(input, path_, error)) {
-      throw FileError(path_, "is one of the model's own files; choose another name");
-    }
   }
   if (exists(target) && !is_regular_file(target)) {
     throw FileError(path_, "is a pipe or a device; give the name of a file");
@@ -87,6 +83,11 @@ void OutputFile::create() {
   if (number < 0) fail(errno);
   file_ = Descriptor(number);
   temporary_ = std::move(name);
+}
+
+void OutputFile::setPermissions(fs::perms permissions) {
+  // A file system without modes, such as FAT, refuses.
+  ::fchmod(file_.get(), static_cast<mode_t>(permissions & fs::perms::all));
 }
 
 void OutputFile::reserve(std::int64_t bytes) {

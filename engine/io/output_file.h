@@ -6,9 +6,9 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "engine/io/descriptor.h"
+#include "engine/io/protected_files.h"
 
 namespace quantscope {
 
@@ -20,13 +20,16 @@ using ByteSink = std::function<void(std::span<const std::byte>)>;
 /// temporary one where the file system cannot do that. Every member throws FileError.
 class OutputFile {
  public:
-  /// Refuses at once a path that cannot be written, is one of `inputs` under any name, or exists
+  /// Refuses at once a path that cannot be written, that `inputs` rule out, or that exists
   /// while `replace` is false. A failure to write names `shownAs`, if that is given.
-  OutputFile(std::filesystem::path path, bool replace, std::vector<std::filesystem::path> inputs,
+  OutputFile(std::filesystem::path path, bool replace, ProtectedFiles inputs,
              std::filesystem::path shownAs = {});
   ~OutputFile();
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
+
+  /// In place of those that a new file gets.
+  void setPermissions(std::filesystem::perms permissions);
 
   /// Sets the size and claims the space, so that a full disk shows before the work.
   void reserve(std::int64_t bytes);
@@ -49,7 +52,7 @@ class OutputFile {
   std::filesystem::path shownAs_;
   std::filesystem::path folder_;
   bool replace_;
-  std::vector<std::filesystem::path> inputs_;
+  ProtectedFiles inputs_;
   std::filesystem::path temporary_;  ///< Empty unless there is such a name to remove.
   Descriptor file_;
   std::unique_ptr<WriteBehind> behind_;  ///< Made for the first large write.

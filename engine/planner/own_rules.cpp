@@ -6,7 +6,8 @@ namespace {
 std::size_t hashOf(const Recipe& recipe) {
   std::string text;
   for (const Recipe::Rule& rule : recipe.rules) {
-    text.append(rule.match).append("\n").append(toString(rule.scheme)).append("\n");
+    text.append(rule.match).append("\n").append(toString(rule.scheme));
+    text.append(rule.ofPreset ? " of a preset\n" : "\n");
   }
   return std::hash<std::string>()(text);
 }
@@ -21,6 +22,7 @@ void OwnRules::follow(const Recipe& recipe, bool converted) {
   const auto [seen, isNew] = seen_.try_emplace(hashOf(recipe));
   if (isNew) {
     for (const Recipe::Rule& rule : recipe.rules) {
+      if (rule.ofPreset) continue;
       const auto planned = planned_.find(rule.match);
       if (planned == planned_.end() || (!converted && planned->second != rule.scheme)) {
         seen->second.push_back(rule);
@@ -29,7 +31,9 @@ void OwnRules::follow(const Recipe& recipe, bool converted) {
   }
   own_ = seen->second;
   planned_.clear();
-  for (const Recipe::Rule& rule : recipe.rules) planned_[rule.match] = rule.scheme;
+  for (const Recipe::Rule& rule : recipe.rules) {
+    if (!rule.ofPreset) planned_[rule.match] = rule.scheme;
+  }
   for (const Recipe::Rule& rule : own_) {
     const auto planned = planned_.find(rule.match);
     if (planned != planned_.end() && planned->second == rule.scheme) planned_.erase(planned);

@@ -9,7 +9,8 @@
 
 namespace quantscope {
 
-/// Tells the user's own rules from those that plans wrote, in a recipe that both keep changing.
+/// Tells the user's own rules from those that plans and presets wrote, in a recipe that keeps
+/// changing.
 class OwnRules {
  public:
   /// A plan is about to make `recipe` the current one.

@@ -9,6 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include <pwd.h>
+#include <array>
+#include <cctype>
+#include <cstring>
 #include "engine/errors.h"
 #include "engine/io/input_file.h"
 #include "engine/io/text.h"
@@ -37,6 +41,37 @@ std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+/// As Python's expanduser, which leaves an unknown user's name as it is.
+std::string withHomeExpanded(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const std::size_t end = std::min(path.find('/'), path.size());
+  if (end == 1) return environment("HOME") + path.substr(1);
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> buffer{};
+  ::getpwnam_r(path.substr(1, end - 1).c_str(), &entry, buffer.data(), buffer.size(), &found);
+  return found != nullptr ? found->pw_dir + path.substr(end) : path;
+}
+
+/// As Python's expandvars: $NAME and ${NAME}, which stay as they are if NAME is not set.
+std::string withVariablesExpanded(std::string path) {
+  const auto isOfName = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  for (std::size_t at = 0; (at = path.find('$', at)) != std::string::npos;) {
+    const bool braced = path[at + 1] == '{';
+    const std::size_t first = at + (braced ? 2 : 1);
+    std::size_t end = first;
+    while (isOfName(path[end])) ++end;
+    const char* value = std::getenv(path.substr(first, end - first).c_str());
+    if (value == nullptr || (braced && path[end] != '}')) {
+      at = end;
+      continue;
+    }
+    path.replace(at, end + (braced ? 1 : 0) - at, value);
+    at += std::strlen(value);
+  }
+  return path;
+}
+
 /// Where huggingface_hub keeps its downloads.
 fs::path cacheFolder() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
@@ -45,9 +80,8 @@ fs::path cacheFolder() {
       {"HF_HOME", "/hub"},
       {"XDG_CACHE_HOME", "/huggingface/hub"}};
   for (const auto& [variable, below] : kPlaces) {
-    std::string folder = environment(variable);
-    if (folder.starts_with("~/")) folder = environment("HOME") + folder.substr(1);
-    if (!folder.empty()) return folder + below;
+    const std::string folder = environment(variable);
+    if (!folder.empty()) return withVariablesExpanded(withHomeExpanded(folder)) + below;
   }
   return environment("HOME") + "/.cache/huggingface/hub";
 }

@@ -12,6 +12,7 @@
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
 #include "engine/io/text.h"
+#include "engine/readers/adapter/adapter.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/hub_cache.h"
 #include "engine/readers/quantized/quantized_checkpoint.h"
@@ -86,8 +87,16 @@ Names modelsWith(std::string_view extension, const Names& files) {
   return models;
 }
 
+bool isAdapter(std::string_view name) { return name.starts_with("adapter_model."); }
+
+bool isBase(const std::string& name) {
+  return !isAdapter(name) && (isUsualModelName(name) || seriesOf(name)) &&
+         (name.find(".safetensors") != name.npos || name.find(".bin") != name.npos);
+}
+
 /// The equally good models among `files`. A usual name counts for more than a better format.
-Names bestModels(const Names& files) {
+Names bestModels(Names files) {
+  if (std::ranges::any_of(files, isBase)) std::erase_if(files, isAdapter);
   Names best;
   for (const std::string_view extension : kExtensions) {
     Names models = modelsWith(extension, files);
@@ -104,10 +113,18 @@ Names bestModels(const Names& files) {
 
 /// Joining waits until all shards are read, since scales may lie in another than their codes.
 Contents joined(Contents contents, const fs::path& file) {
-  // Only the graph of an ONNX model says what its scales apply to.
-  if (lowerCased(contents.format) != "onnx")
-    joinQuantizedWeights(contents, file.has_parent_path() ? file.parent_path() : ".");
+  // Only the graph of an ONNX model says what its scales apply to, and GGUF's blocks hold theirs.
+  if (contents.format != "ONNX" && contents.format != "gguf") joinQuantizedWeights(contents, file);
   return contents;
+}
+
+/// Our own containers hold what was merged when they were written.
+Contents adapted(Contents whole, const fs::path& file) {
+  if ((whole.format == "safetensors" || whole.format == "PyTorch") &&
+      !isAdapter(file.filename().native())) {
+    mergeAdapterIn(file.has_parent_path() ? file.parent_path() : ".", whole);
+  }
+  return whole;
 }
 
 const std::string& onlyOne(const Names& models, const fs::path& folder) {
@@ -126,7 +143,7 @@ Contents readOnlyModel(const fs::path& folder, const Names& models) {
   for (int number = 1; number <= series->count; ++number) {
     shards.push_back(folder / series->member(number));
   }
-  return joined(readShards(folder, shards), first);
+  return adapted(joined(readShards(folder, shards), first), first);
 }
 
 std::string downloadAdvice(const fs::path& folder) {
@@ -182,10 +199,20 @@ bool isUsualModelName(std::string_view fileName) {
          kUsualStems.end();
 }
 
+std::string modelHiddenBy(const std::string& added, Names files) {
+  const Names before = bestModels(files);
+  files.insert(added);
+  return before.empty() || bestModels(files).contains(*before.begin()) ? "" : *before.begin();
+}
+
 Contents readModelFile(const fs::path& path) {
   const std::string head = InputFile(path).peek(0, kProbeBytes);
   const bool isIndex = readerFor(head) == nullptr && startsJsonObject(head);
-  return joined(isIndex ? readShardIndex(path) : readWeightFile(path), path);
+  Contents contents = joined(isIndex ? readShardIndex(path) : readWeightFile(path), path);
+  // A file with a name of its own, such as a shard or what `decode` wrote, is not the folder's
+  // model.
+  if (!isIndex && !isUsualModelName(path.filename().native())) return contents;
+  return adapted(std::move(contents), path);
 }
 
 Contents readModelFolder(const fs::path& folder) {

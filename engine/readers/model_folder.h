@@ -3,11 +3,14 @@
 #include <filesystem>
 #include <string_view>
 
+#include <set>
+#include <string>
 #include "engine/model/contents.h"
 
 namespace quantscope {
 
-/// Reads a file of weights or a shard index, and joins what is quantized. Throws FileError.
+/// Reads a file of weights or a shard index, joins what is quantized, and merges the adapter of
+/// a model that has one. Throws FileError.
 Contents readModelFile(const std::filesystem::path& path);
 
 /// Finds the model in a folder and reads it. Throws FileError if there is none, or no clear one.
@@ -15,5 +18,9 @@ Contents readModelFolder(const std::filesystem::path& folder);
 
 /// Whether libraries give the weights of every model this name, as with "pytorch_model.bin".
 bool isUsualModelName(std::string_view fileName);
+
+/// The model among a folder's `files` that a further file named `added` would be taken for instead,
+/// or nothing.
+std::string modelHiddenBy(const std::string& added, std::set<std::string> files);
 
 }  // namespace quantscope

@@ -1,34 +1,13 @@
 #include "engine/report/outcome.h"
 
-#include <set>
-
 #include "engine/analysis/fixed_results.h"
 #include "engine/io/output_file.h"
-#include "engine/targets/folder/companions.h"
 
 namespace quantscope {
 
 DeviceInfo deviceOf(const Outcome& outcome) {
   const auto& fixed = outcome.model.catalogue().fixed;
   return fixed ? fixed->device.value_or(outcome.device) : outcome.device;
-}
-
-std::vector<std::filesystem::path> inputsOf(const Model& model) {
-  const Catalogue& catalogue = model.catalogue();
-  std::vector<std::filesystem::path> inputs = catalogue.files;
-  std::set<std::filesystem::path> folders;
-  for (const std::filesystem::path& file : catalogue.files)
-    folders.insert(file.parent_path() / ".");
-  for (const std::filesystem::path& folder : folders) {
-    std::error_code unreadable;
-    for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
-      if (isCompanionName(entry.path().filename())) inputs.push_back(entry.path());
-    }
-  }
-  inputs.push_back(catalogue.preparation.imatrix);
-  inputs.push_back(catalogue.preparation.activations);
-  std::erase(inputs, std::filesystem::path());
-  return inputs;
 }
 
 void writeText(OutputFile& file, const std::function<void(const TextSink&)>& compose) {

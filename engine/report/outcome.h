@@ -24,9 +24,6 @@ using TextSink = std::function<void(std::string_view)>;
 /// Where the results come from, which for a saved analysis is not the device at hand.
 DeviceInfo deviceOf(const Outcome& outcome);
 
-/// The files that nothing made of a model may replace.
-std::vector<std::filesystem::path> inputsOf(const Model& model);
-
 /// Writes what `compose` sends, and commits the file. Throws FileError.
 void writeText(OutputFile& file, const std::function<void(const TextSink&)>& compose);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/calibration/measure.h"
+#include "engine/export/absolute_paths.h"
 #include "engine/inspect/findings.h"
 #include "engine/report/markup.h"
 #include "engine/report/plots.h"
@@ -53,7 +54,7 @@ std::string headOf(const Outcome& outcome, const Recipe& recipe) {
 <p class="muted">{2}</p>
 )",
                   escaped(catalogue.title), kStyle, escaped(subtitleOf(outcome, recipe)));
-  for (const std::string& notice : catalogue.notices) {
+  for (const std::string& notice : sharedNotices(catalogue)) {
     out += fmt::format("<p class=\"muted\">Note: {}</p>\n", escaped(notice));
   }
   return out;
@@ -77,7 +78,7 @@ std::string figuresOf(const Outcome& outcome) {
           ? "tensors"
           : "tensors, with " +
                 formatCount(static_cast<std::int64_t>(totals.fallbackTensors), "fall-back"));
-  if (totals.quantizedTensors == 0) return out + "</dl>\n";
+  if (totals.quantizedTensors == 0 || totals.unmeasuredTensors > 0) return out + "</dl>\n";
 
   const std::optional<double> sqnr = statistics.sqnrDb();
   add("SQNR", sqnr ? fmt::format("{:.2f} dB", *sqnr) : "exact", "over the quantized tensors");

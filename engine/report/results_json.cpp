@@ -4,6 +4,8 @@
 
 #include "engine/analysis/fixed_results.h"
 #include "engine/calibration/measure.h"
+#include "engine/export/absolute_paths.h"
+#include "engine/model/turn.h"
 #include "engine/report/json_document.h"
 
 namespace quantscope {
@@ -54,15 +56,14 @@ void addHistograms(Json& json, const Statistics& statistics, const Histogram& va
 }
 
 Json positionJson(const TensorInfo& tensor, std::int64_t weight) {
-  std::vector<std::int64_t> index(tensor.shape.size());
-  std::int64_t rest = weight;
-  for (std::size_t axis = index.size(); axis-- > 0 && rest > 0;) {
-    index[axis] = rest % tensor.shape[axis];
-    rest /= tensor.shape[axis];
+  const std::vector<std::int64_t> index = sourceIndexOf(tensor, weight);
+  std::int64_t inSource = 0;
+  for (std::size_t axis = 0; axis < index.size(); ++axis) {
+    inSource = inSource * tensor.sourceShape()[axis] + index[axis];
   }
   Json json;
   json["tensor"] = tensor.name;
-  json["weight"] = weight;
+  json["weight"] = inSource;
   json["index"] = index;
   return json;
 }
@@ -106,6 +107,13 @@ Json totalJson(const Outcome& outcome, bool histograms) {
                     ? Json()
                     : positionJson(outcome.model.tensors()[totals.maxErrorTensor],
                                    totals.statistics.maxErrorAt));
+  if (totals.unmeasuredTensors > 0) {
+    json["unmeasured_tensors"] = totals.unmeasuredTensors;
+    for (const char* key : {"mse", "sqnr_db", "max_abs_error", "max_error_at", "cosine_similarity",
+                            "abs_error_percentiles"}) {
+      json[key] = nullptr;
+    }
+  }
   addCalibrated(json, totals.weighted, totals.output);
   std::int64_t nonFinite = 0;
   for (const ResultPointer& result : outcome.results) {
@@ -128,14 +136,7 @@ void addComparison(Json& members, const FixedResults& fixed) {
   }
 }
 
-}  // namespace
-
-void writeResultsJson(const Outcome& outcome, bool histograms, const TextSink& sink) {
-  writeResultsJson(outcome, histograms, Json::object(), sink);
-}
-
-void writeResultsJson(const Outcome& outcome, bool histograms, const Json& extra,
-                      const TextSink& sink) {
+Json membersOf(const Outcome& outcome, bool histograms, const Json& extra) {
   Json members;
   members["model"] = modelJson(outcome.model);
   members.update(extra);
@@ -147,11 +148,32 @@ void writeResultsJson(const Outcome& outcome, bool histograms, const Json& extra
   members["measure"] = toString(measureOf(outcome.totals));
   members["notices"] = outcome.model.catalogue().notices;
   members["total"] = totalJson(outcome, histograms);
+  return members;
+}
+
+void writeResults(const Outcome& outcome, bool histograms, const Json& members,
+                  const TextSink& sink) {
   const auto itemAt = [&](std::size_t i) {
     const TensorResult& result = *outcome.results[i];
     return resultJson(outcome.model.tensors()[result.tensor], result, histograms);
   };
   writeDocument(members, "tensors", outcome.results.size(), itemAt, sink);
+}
+
+}  // namespace
+
+void writeResultsJson(const Outcome& outcome, bool histograms, const Json& extra,
+                      const TextSink& sink) {
+  writeResults(outcome, histograms, membersOf(outcome, histograms, extra), sink);
+}
+
+void writeSharedJson(const Outcome& outcome, const TextSink& sink) {
+  const Catalogue& catalogue = outcome.model.catalogue();
+  Json members = membersOf(outcome, false, Json::object());
+  members["model"]["path"] = orNull(sharedName(catalogue.path));
+  if (members.contains("other")) members["other"] = sharedName(catalogue.fixed->other);
+  members["notices"] = sharedNotices(catalogue);
+  writeResults(outcome, false, members, sink);
 }
 
 }  // namespace quantscope

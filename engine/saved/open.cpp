@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "engine/analysis/recipe_json.h"
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
@@ -107,6 +108,14 @@ std::shared_ptr<const Model> modelOf(const JsonFields& header, Records records, 
     saved->other = header.text("other");
   } else {
     saved->recipe = parseRecipe(header.object("recipe").dump(), path);
+  }
+  if (header.has("remainder")) {
+    const JsonFields remainder(header.object("remainder"), path, "its remainder");
+    saved->remainder = {remainder.count("bytes"), remainder.count("weights"),
+                        static_cast<std::size_t>(remainder.count("weight_tensors"))};
+    if (std::max(saved->remainder.bytes / 64, saved->remainder.weights) > limits::kElements) {
+      remainder.fail("is beyond the limits");
+    }
   }
   if (!records.sweep.entries.empty())
     saved->sweep = std::make_shared<Sweep>(std::move(records.sweep));

@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include "engine/analysis/recipe_json.h"
+#include "engine/export/absolute_paths.h"
 #include "engine/export/hdf5_frame.h"
 #include "engine/saved/records.h"
 #include "engine/saved/saved_analysis.h"
@@ -22,14 +24,17 @@ std::string headerOf(const Outcome& outcome, const Recipe& recipe) {
   header["synthetic"] = catalogue.synthetic;
   header["original_bytes"] = outcome.model.originalBytes();
   header["target"] = catalogue.preparation.target;
-  header["imatrix"] = catalogue.preparation.imatrix.string();
-  header["activations"] = catalogue.preparation.activations.string();
-  header["notices"] = catalogue.notices;
+  header["imatrix"] = sharedName(catalogue.preparation.imatrix);
+  header["activations"] = sharedName(catalogue.preparation.activations);
+  header["notices"] = sharedNotices(catalogue);
   header["backend"] = device.backend;
   header["device"] = device.name;
   header["why_cpu"] = device.whyCpu;
   if (fixed && !fixed->other.empty()) {
-    header["other"] = fixed->other.string();
+    header["other"] = sharedName(fixed->other);
+    header["remainder"] = {{"bytes", fixed->remainder.bytes},
+                           {"weights", fixed->remainder.weights},
+                           {"weight_tensors", fixed->remainder.weightTensors}};
   } else {
     header["recipe"] = Json::parse(recipeText(recipe));
   }
@@ -38,7 +43,7 @@ std::string headerOf(const Outcome& outcome, const Recipe& recipe) {
 
 Archive archiveOf(const Outcome& outcome, const Sweep* sweep) {
   const Catalogue& catalogue = outcome.model.catalogue();
-  Records records{catalogue.metadata, catalogue.tensors};
+  Records records{withoutAbsolutePaths(catalogue.metadata), catalogue.tensors};
   for (const ResultPointer& result : outcome.results) records.results.push_back(*result);
   if (catalogue.fixed) records.unmatched = catalogue.fixed->unmatched;
   if (sweep) records.sweep = *sweep;

@@ -6,6 +6,9 @@
 #include <unordered_set>
 #include <utility>
 
+#include "engine/analysis/alignment.h"
+#include "engine/analysis/ties.h"
+#include "engine/export/absolute_paths.h"
 #include "engine/export/hdf5_frame.h"
 #include "engine/export/output.h"
 #include "engine/export/safetensors_frame.h"
@@ -63,9 +66,12 @@ class Keys {
   int clashes_ = 0;
 };
 
-/// The tensor as the export will hold it.
-TensorInfo storedForm(TensorInfo tensor, const TensorResult& result) {
+/// The tensor as the export will hold it. A kept one has its source's order.
+TensorInfo storedForm(const Analyzed& analyzed, const TensorResult& result) {
   const Assignment& assignment = result.assignment;
+  const TensorInfo& opened = unaligned(analyzed.model)->tensors()[result.tensor];
+  TensorInfo tensor = assignment.scheme ? analyzed.model->tensors()[result.tensor] : opened;
+  if (!holderAmong(*analyzed.model, result.tensor, analyzed.results)) tensor.tiedTo.clear();
   if (tensor.dequantized) {
     tensor.typeName = toString(tensor.type);
     tensor.storedBytes = tensor.readableBytes();
@@ -73,7 +79,7 @@ TensorInfo storedForm(TensorInfo tensor, const TensorResult& result) {
   if (!assignment.scheme) return tensor;
   const Statistics& statistics = result.statistics;
   tensor.packed = PackedForm{*assignment.scheme, assignment.matrix,
-                             tensor.packed ? tensor.packed->originalType : tensor.type,
+                             opened.packed ? opened.packed->originalType : opened.type,
                              StoredError{statistics.mse(), statistics.sqnrDb(), statistics.maxError,
                                          statistics.cosineSimilarity()}};
   tensor.type = DataType::F32;
@@ -91,15 +97,16 @@ struct Description {
 Description describe(const Analyzed& analyzed, const Naming& naming) {
   const Catalogue& model = analyzed.model->catalogue();
   Description result;
-  Manifest manifest{.metadata = model.metadata};
+  Manifest manifest{.metadata = withoutAbsolutePaths(model.metadata)};
   for (const ResultPointer& analysis : analyzed.results) {
     result.firstArray.push_back(result.arrays.size());
-    Manifest::Entry entry{.tensor = storedForm(model.tensors[analysis->tensor], *analysis)};
+    Manifest::Entry& entry =
+        manifest.entries.emplace_back(Manifest::Entry{storedForm(analyzed, *analysis)});
+    if (!entry.tensor.tiedTo.empty()) continue;
     for (ArraySpec& array : arraysOf(entry.tensor, naming.separator)) {
       result.arrays.push_back(std::move(array));
       entry.arrays.emplace_back();
     }
-    manifest.entries.push_back(std::move(entry));
   }
   checkTensorCount(result.arrays.size(), analyzed.subject);
 
@@ -108,11 +115,15 @@ Description describe(const Analyzed& analyzed, const Naming& naming) {
   for (const bool packed : {false, true}) {
     for (std::size_t i = 0; i < manifest.entries.size(); ++i) {
       Manifest::Entry& entry = manifest.entries[i];
-      if (entry.tensor.packed.has_value() != packed) continue;
+      if (entry.tensor.packed.has_value() != packed || entry.arrays.empty()) continue;
       const auto own = std::span(result.arrays).subspan(result.firstArray[i], entry.arrays.size());
       keys.assign(naming.stemFor(entry.tensor.name), own);
       std::ranges::transform(own, entry.arrays.begin(), &ArraySpec::key);
     }
+  }
+  for (Manifest::Entry& entry : manifest.entries) {
+    if (entry.tensor.tiedTo.empty()) continue;
+    entry.arrays = manifest.entries[analyzed.model->find(entry.tensor.tiedTo).value()].arrays;
   }
   result.manifest = writeManifest(manifest, analyzed.subject);
   return result;
@@ -125,7 +136,12 @@ Blueprint blueprintOf(const Analyzed& analyzed, Frame frame, std::vector<std::si
     OutputFile& file = output.file();
     frame.writeTo(file);
     for (const ResultPointer& result : analyzed.results) {
-      writeTensor(quantizer, analyzed.model, *result, file,
+      if (holderAmong(*analyzed.model, result->tensor, analyzed.results)) {
+        task.advance(analyzed.model->tensors()[result->tensor].readableBytes());
+        continue;
+      }
+      const auto& model = result->assignment.scheme ? analyzed.model : unaligned(analyzed.model);
+      writeTensor(quantizer, model, *result, file,
                   std::span(frame.offsets).subspan(firstArray[result->tensor]), task);
     }
   };

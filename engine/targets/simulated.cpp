@@ -12,7 +12,8 @@ namespace quantscope {
 namespace {
 
 std::vector<FolderArray> decodedArrays(const TensorInfo& tensor, const TensorResult& /*result*/) {
-  return {{{tensor.name, std::string(toString(tensor.type)), tensor.shape, tensor.readableBytes()},
+  return {{{tensor.name, std::string(toString(tensor.type)), tensor.sourceShape(),
+            tensor.readableBytes()},
            FolderArray::Origin::Decoded}};
 }
 
@@ -32,11 +33,14 @@ class SimulatedFolder : public Arrangement {
     return lowerCased(destination.extension().string()) != ".safetensors";
   }
 
-  void requireWritable(const std::filesystem::path& destination) const override {
-    if (lowerCased(destination.extension().string()) != ".keras") return;
-    throw FileError(
-        destination,
-        "only a Keras model becomes a .keras file; name a folder or a .safetensors file");
+  std::optional<std::vector<std::string>> runtimes(
+      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+    // Plain floats load wherever the source did, if they are still in the source's kind of file.
+    const std::string& format = source_.model->catalogue().format;
+    if (source_.config && !source_.config->modelType.empty())
+      return std::vector<std::string>{"transformers"};
+    if (format == "safetensors" || format == "PyTorch") return std::vector<std::string>{"PyTorch"};
+    return std::vector<std::string>();
   }
 
   std::int64_t mostOverhead(const Model& model) const override {

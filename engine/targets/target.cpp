@@ -7,12 +7,16 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/io/text.h"
+#include "kernels/schemes/codec_of.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 namespace {
 
 constexpr std::pair<std::string_view, std::string_view> kFurtherExtensions[] = {
     {".hdf5", "hdf5"}, {".json", "xgboost"}, {".keras", "simulated"}};
+
+constexpr int kShortBlock = 32;
 
 const Target* findTarget(std::string_view Target::* key, const std::string& wanted) {
   const auto found = std::ranges::find(targetTable(), wanted, key);
@@ -36,6 +40,10 @@ Scheme withOptionsOf(const Target& target, Scheme base, const Scheme& wanted) {
   }
   for (const Flag flag : kFlags) {
     if (wanted.has(flag)) adopt([&](Scheme& scheme) { scheme.set(flag, true); });
+  }
+  // A counterpart then has the very values that were wanted.
+  if (formatOf(base).coding == formatOf(wanted).coding && !searches(wanted)) {
+    adopt([](Scheme& scheme) { scheme.set(Flag::Search, false); });
   }
   return base;
 }
@@ -63,17 +71,6 @@ std::string listTargets() {
   return list;
 }
 
-std::string_view runtimesLoading(const Target& target, const Recipe& recipe) {
-  std::string_view fewest = target.runtimes;
-  const auto narrowBy = [&](const Choice& scheme) {
-    if (!scheme || !target.runtimesOf) return;
-    fewest = std::ranges::min(fewest, target.runtimesOf(*scheme), {}, &std::string_view::size);
-  };
-  narrowBy(recipe.defaultScheme);
-  for (const Recipe::Rule& rule : recipe.rules) narrowBy(rule.scheme);
-  return fewest;
-}
-
 std::vector<std::string> runtimesLoading(const Model& prepared,
                                          std::span<const ResultPointer> results) {
   const Catalogue& catalogue = prepared.catalogue();
@@ -85,7 +82,12 @@ std::vector<std::string> runtimesLoading(const Model& prepared,
 Scheme nearestAccepted(const Target& target, const Scheme& wanted) {
   if (target.refusal(wanted).empty()) return wanted;
   const auto distance = [&](const Scheme& scheme) {
+    const Codec own = codecOf(scheme);
+    const Codec asked = codecOf(wanted);
+    // A longer block divides fewer rows, and the tensors that it does not fit fall back.
+    const bool fitsFewer = scheme.blockSize > std::max(wanted.blockSize, kShortBlock);
     return std::tuple(std::abs(scheme.type->bits - wanted.type->bits), scheme.type != wanted.type,
+                      own.coding != asked.coding, fitsFewer, own.hasOffset() != asked.hasOffset(),
                       std::abs(usualBitsPerWeight(scheme) - usualBitsPerWeight(wanted)));
   };
   std::vector<Scheme> schemes;

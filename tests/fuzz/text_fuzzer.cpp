@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "engine/analysis/recipe.h"
+#include "engine/analysis/recipe_json.h"
 #include "engine/errors.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/shards.h"

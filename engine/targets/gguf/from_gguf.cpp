@@ -4,13 +4,14 @@
 
 #include "engine/readers/gguf/gguf_reader.h"
 #include "engine/targets/gguf/arrangement.h"
+#include "engine/targets/gguf/tensor_rules.h"
 
 namespace quantscope::gguf {
 namespace {
 
 /// A catalogue has its metadata only as text, so the headers are read once more.
 Outline outlineOf(const Model& source) {
-  Outline outline{.describesKept = true};
+  Outline outline{.architecture = architectureOf(source.catalogue()), .describesKept = true};
   std::set<std::string> seen(std::begin(kGgufSplitKeys), std::end(kGgufSplitKeys));
   for (const std::filesystem::path& path : source.catalogue().files) {
     const auto file = std::make_shared<const InputFile>(path);
@@ -27,6 +28,7 @@ Outline outlineOf(const Model& source) {
       outline.records.push_back({std::move(tensor.name), tensor.type});
     }
   }
+  outline.metadata.cutAbsolutePaths();
   const auto isKnown = [&](const Outline::Record& record) {
     return source.find(record.tensor).has_value();
   };

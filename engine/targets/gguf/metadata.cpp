@@ -1,6 +1,7 @@
 #include "engine/targets/gguf/metadata.h"
 
 #include <algorithm>
+#include "engine/export/absolute_paths.h"
 
 namespace quantscope::gguf {
 namespace {
@@ -61,6 +62,15 @@ void Metadata::setIntegers(std::string_view key, std::span<const std::int32_t> v
 
 void Metadata::addStored(std::string key, std::string stored) {
   pairs_.emplace_back(std::move(key), std::move(stored));
+}
+
+void Metadata::cutAbsolutePaths() {
+  std::string type;
+  appendNumber(type, kString);
+  for (const auto& [key, stored] : pairs_) {
+    if (!stored.starts_with(type)) continue;
+    setText(key, withoutAbsolutePaths(key, stored.substr(type.size() + sizeof(std::uint64_t))));
+  }
 }
 
 void Metadata::eraseStartingWith(std::string_view prefix) {

@@ -32,6 +32,9 @@ class Metadata {
 
   void eraseStartingWith(std::string_view prefix);
 
+  /// Leaves only their last parts in the values that are strings.
+  void cutAbsolutePaths();
+
   std::size_t size() const { return pairs_.size(); }
   void appendTo(std::string& bytes) const;
 

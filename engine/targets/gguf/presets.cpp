@@ -6,11 +6,14 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "engine/analysis/default_rule.h"
-#include "engine/architecture/place.h"
+#include "engine/architecture/hyperparameters.h"
+#include "engine/architecture/model_spec.h"
 #include "engine/io/text.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/target.h"
@@ -27,7 +30,6 @@ struct Build {
   int valueLayers = 0;  ///< Fewer, where some layers have no attention.
   std::int64_t experts = 0;
   std::int64_t queriesPerValue = 1;
-  bool hasHead = false;
   bool hasImatrix = false;
 };
 
@@ -92,7 +94,7 @@ const Preset* presetNamed(std::string_view name) {
 }
 
 Type typeFor(const Preset& preset, const Site& site, const Build& build) {
-  if (site.role == Head || (site.role == Embedding && !build.hasHead)) {
+  if (site.role == Head) {
     return preset.usual == "q8_0" ? "q8_0" : "q6_k";
   }
   // Beside eight experts, or in the 80 layers of a 70B model, these tensors cost next to nothing.
@@ -110,6 +112,35 @@ bool isQuantizable(const TensorInfo& tensor) {
   return isFloating(tensor.type) && reasonToKeepByDefault(tensor).empty();
 }
 
+struct HeadCounts {
+  std::optional<std::int64_t> queries;
+  std::optional<std::int64_t> keys;
+};
+
+/// Of the first layer, as llama.cpp takes them. The shape of a fused matrix does not tell.
+HeadCounts declaredHeadsOf(const Catalogue& model) {
+  const auto stored = [&](const char* key) -> std::optional<std::int64_t> {
+    const auto found = model.metadata.find(gguf::architectureOf(model) + key);
+    if (found == model.metadata.end()) return std::nullopt;
+    std::string_view text = found->second;
+    if (text.starts_with('[')) text.remove_prefix(1);
+    std::int64_t count = 0;
+    std::from_chars(text.data(), text.data() + text.size(), count);
+    return count;
+  };
+  if (const auto queries = stored(".attention.head_count")) {
+    return {queries, stored(".attention.head_count_kv").value_or(*queries)};
+  }
+  const ModelConfig* config = specOf(model).config();
+  if (config == nullptr) return {};
+  const nlohmann::json settings = decoderSettingsOf(*config->values);
+  const auto set = [&](const char* key) -> std::optional<std::int64_t> {
+    if (!settings.contains(key) || !settings.at(key).is_number_unsigned()) return std::nullopt;
+    return settings.at(key).get<std::int64_t>();
+  };
+  return {set("num_attention_heads"), set("num_key_value_heads")};
+}
+
 /// Where each tensor of a model lies.
 class Places {
  public:
@@ -117,17 +148,19 @@ class Places {
     build_.hasImatrix = !model.catalogue().preparation.imatrix.empty();
     std::int64_t queryWeights = 0;
     std::int64_t valueWeights = 0;
+    const std::optional<std::size_t> head = gguf::headOf(model);
     for (const TensorInfo& tensor : model.tensors()) {
-      Place& place = places_.emplace_back(placeOf(tensor.name));
+      Place& place = places_.emplace_back(specOf(model.catalogue()).of(tensor.name).place);
+      if (head == places_.size() - 1) place.role = Head;
       if (tensor.shape.size() < 2) continue;
       if (place.role == Query) queryWeights = tensor.elements();
       if (place.role == Value) valueWeights = tensor.elements();
-      if (place.role == QueryKeyValue || tensor.name.ends_with("attn_kv_b.weight")) {
+      if (place.role == QueryKeyValue || tensor.name.ends_with("attn_kv_b.weight") ||
+          tensor.name.ends_with("attn_qkv_gate.weight")) {
         place.role = Value;
       }
       if (place.role == Value) valueRanks_[place.depth.value_or(0)];
       if (place.role == Down) layerRanks_[place.depth.value_or(0)];
-      build_.hasHead |= place.role == Head;
       if (place.inExperts) {
         const std::int64_t count = place.expert ? *place.expert + std::int64_t{1} : tensor.shape[0];
         build_.experts = std::max(build_.experts, count);
@@ -136,6 +169,9 @@ class Places {
     for (auto& [depth, rank] : valueRanks_) rank = build_.valueLayers++;
     for (auto& [depth, rank] : layerRanks_) rank = build_.layers++;
     if (valueWeights > 0) build_.queriesPerValue = queryWeights / valueWeights;
+    if (const auto [queries, keys] = declaredHeadsOf(model.catalogue()); queries && keys) {
+      build_.queriesPerValue = *keys > 0 ? *queries / *keys : 0;
+    }
   }
 
   /// One for each tensor: a type, "keep", or nothing where the default rule keeps it anyway.
@@ -145,7 +181,9 @@ class Places {
       const Place& place = places_[types.size()];
       if (!isQuantizable(tensor)) {
         types.emplace_back();
-      } else if (gguf::staysFloating(ggufNameOf(tensor.name).value_or(tensor.name))) {
+      } else if (gguf::staysFloating(
+                     specOf(model_.catalogue()).ggufNameOf(tensor.name).value_or(tensor.name),
+                     architecture_)) {
         types.emplace_back("keep");
       } else {
         types.push_back(typeFor(preset, siteOf(place), build_));
@@ -163,6 +201,7 @@ class Places {
   }
 
   const Model& model_;
+  std::string architecture_ = gguf::architectureOf(model_.catalogue());
   std::vector<Place> places_;
   std::map<int, int> valueRanks_;  ///< By depth.
   std::map<int, int> layerRanks_;
@@ -242,13 +281,24 @@ Recipe presetRecipe(std::string_view name, const Model& model) {
     throw SchemeError(fmt::format("there is no preset {}; the presets are {}", inQuotes(name),
                                   fmt::join(presetNames(), ", ")));
   }
-  return {.defaultScheme = choiceOf(preset->usual),
-          .rules = rulesFor(model, Places(model).typesOf(*preset), preset->usual)};
+  Recipe recipe{.defaultScheme = choiceOf(preset->usual),
+                .rules = rulesFor(model, Places(model).typesOf(*preset), preset->usual),
+                .preset = std::string(preset->name)};
+  for (Recipe::Rule& rule : recipe.rules) rule.ofPreset = true;
+  return recipe;
+}
+
+Recipe withPresetMarked(Recipe recipe, const Model& model) {
+  if (recipe.preset.empty()) return recipe;
+  const std::vector<Recipe::Rule> written = presetRecipe(recipe.preset, model).rules;
+  for (Recipe::Rule& rule : recipe.rules) rule.ofPreset = std::ranges::count(written, rule) > 0;
+  return recipe;
 }
 
 std::optional<std::uint32_t> presetFileType(const Analyzed& analyzed) {
   const Model& model = *analyzed.model;
   const Places places(model);
+  const std::string architecture = gguf::architectureOf(model.catalogue());
   for (const Preset& preset : kPresets) {
     if (!analyzed.defaultScheme || analyzed.defaultScheme->type->name != preset.usual) continue;
     const std::vector<Type> types = places.typesOf(preset);
@@ -258,7 +308,7 @@ std::optional<std::uint32_t> presetFileType(const Analyzed& analyzed) {
       const Type type = types[result->tensor];
       Choice asked = assignment.fallbackFrom ? assignment.fallbackFrom : assignment.scheme;
       if (!asked && tensor.packed) asked = tensor.packed->scheme;
-      if (type.empty() || !gguf::reasonToLeaveAlone(tensor).empty()) return true;
+      if (type.empty() || !gguf::reasonToLeaveAlone(tensor, architecture).empty()) return true;
 
       return asked && asked->type->name == type;
     };

@@ -22,6 +22,9 @@ bool isPreset(std::string_view name);
 /// at least one tensor. Throws SchemeError if there is no such preset.
 Recipe presetRecipe(std::string_view name, const Model& model);
 
+/// Marks the rules of a loaded recipe that are still as its preset writes them for this model.
+Recipe withPresetMarked(Recipe recipe, const Model& model);
+
 /// The general.file_type of the preset that asks for the same types as were asked for, if any does.
 std::optional<std::uint32_t> presetFileType(const Analyzed& analyzed);
 

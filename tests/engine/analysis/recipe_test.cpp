@@ -6,6 +6,7 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/default_rule.h"
+#include "engine/analysis/recipe_json.h"
 #include "engine/analysis/rule_index.h"
 #include "engine/errors.h"
 #include "tests/support/files.h"
@@ -53,13 +54,13 @@ TEST(Recipe, IsSavedWholeAndReadsBackTheSame) {
                       .rules = {{exactPattern("a\"[0]\\\n模"), parseChoice("int3:b64:asym")},
                                 {"*.bias", std::nullopt}},
                       .all = true};
-  saveRecipe(recipe, path, false);
+  saveSetting({recipe}, path, false);
   EXPECT_EQ(loadRecipe(path), recipe);
   EXPECT_EQ(parseRecipe(recipeText({}), path), Recipe());
 
-  EXPECT_THROW(saveRecipe({}, path, false), FileError);
-  EXPECT_THROW(saveRecipe({}, path, true, {path}), FileError);
-  EXPECT_THROW(saveRecipe({.rules = {{"\xff", std::nullopt}}}, path, true), FileError);
+  EXPECT_THROW(saveSetting({}, path, false), FileError);
+  EXPECT_THROW(saveSetting({}, path, true, {.files = {path}}), FileError);
+  EXPECT_THROW(saveSetting({{.rules = {{"\xff", std::nullopt}}}}, path, true), FileError);
   EXPECT_EQ(loadRecipe(path), recipe);
 }
 
@@ -118,6 +119,31 @@ TEST(DefaultRule, KeepsByNameWithoutFalseHits) {
                                           {"dense/kernel:0", ""},
                                           {"", ""}}) {
     EXPECT_EQ(reasonToKeepByDefault({.name = name, .shape = {64, 64}}), reason) << name;
+  }
+}
+
+TEST(DefaultRule, KeepsPositionTablesUnderAllTheirNames) {
+  for (const char* name :
+       {"model.encoder.embed_positions.weight", "model.decoder.embed_positions.weights",
+        "transformer.wpe.weight", "position_embd.weight", "embeddings.position_embeddings.weight",
+        "vit.embeddings.position_embeddings", "vision_model.embeddings.position_embedding.weight",
+        "pos_embed", "visual.positional_embedding", "pos_encoder.pe", "pos_emb.weight",
+        "tokens.positions_embed.weight", "positional_encoding", "blocks.0.attn.rel_pos_h",
+        "encoder.rel_embeddings.weight", "embeddings.x_position_embeddings.weight",
+        "position_embedding.row_embeddings.weight", "rotary_emb.cos_cached",
+        "PositionEmbedding/embedding"}) {
+    EXPECT_EQ(reasonToKeepByDefault({.name = name, .shape = {1, 64, 64}}), "position table")
+        << name;
+  }
+  EXPECT_EQ(reasonToKeepByDefault({.name = "layers/embedding_1/vars/0",
+                                   .shape = {64, 64},
+                                   .label = {"position_embedding", "Embedding", "embeddings"}}),
+            "position table");
+  for (const char* name :
+       {"embed_tokens.weight", "encoder.pos_conv_embed.conv.weight", "pos_embed.proj.weight",
+        "attention.self.pos_proj.weight", "self_attn.linear_pos.weight", "pose_head.weight",
+        "position_embedding_mlp.weight", "pos_embed.mlp.0.weight"}) {
+    EXPECT_EQ(reasonToKeepByDefault({.name = name, .shape = {64, 64}}), "") << name;
   }
 }
 

@@ -132,6 +132,48 @@ TEST_F(ExportedFolder, KnowsARecordOfVersion1AndRefusesANewerOne) {
   EXPECT_THAT(errorOf(model_, nf4_, out_), HasSubstr("newer Quantscope"));
 }
 
+TEST_F(ExportedFolder, AFileThatWasChangedSinceIsNeverReplaced) {
+  exportAs(model_, nf4_, out_);
+  for (const char* name : {"tokenizer.json", "config.json", "model.safetensors"}) {
+    const fs::path file = folder_ / "out" / name;
+    const std::string written = readFile(file);
+    std::string edited = written;
+    edited.back() ^= 1;
+    const auto time = last_write_time(file);
+    writeFile(file, edited);
+    last_write_time(file, time);
+    EXPECT_THAT(errorOf(model_, fp4_, out_),
+                HasSubstr(std::string(name) + "', which has been changed since the export"));
+    EXPECT_EQ(readFile(file), edited);
+    writeFile(file, written);
+  }
+  remove(folder_ / "out/tokenizer.json");
+  exportAs(model_, fp4_, out_);
+}
+
+TEST_F(ExportedFolder, WithoutChecksumsTheSourceAndTheTimesTellWhatWasChanged) {
+  const fs::path record = folder_ / "out/quantscope_export.json";
+  const auto exportAsOfOld = [&] {
+    exportAs(model_, nf4_, out_);
+    Json listed = Json::parse(readFile(record));
+    EXPECT_EQ(listed.erase("crc32"), 1);
+    writeFile(record, listed.dump());
+  };
+  const auto later = [&] { return last_write_time(record) + std::chrono::minutes(1); };
+  exportAsOfOld();
+  last_write_time(folder_ / "out/tokenizer.json", later());
+  exportAsOfOld();
+
+  for (const char* name : {"config.json", "model.safetensors"}) {
+    last_write_time(folder_ / "out" / name, later());
+    EXPECT_THAT(errorOf(model_, fp4_, out_), HasSubstr(std::string(name) + "', which seems"));
+    last_write_time(folder_ / "out" / name, last_write_time(record));
+  }
+  writeFile(folder_ / "out/tokenizer.json", "edited");
+  last_write_time(folder_ / "out/tokenizer.json", last_write_time(record));
+  EXPECT_THAT(errorOf(model_, fp4_, out_), HasSubstr("tokenizer.json', which seems"));
+}
+
 TEST_F(ExportedFolder, NeverReplacesOrSurroundsItsInput) {
   exportAs(model_, nf4_, {"out", "simulated"});
   create_directory(folder_ / "links");

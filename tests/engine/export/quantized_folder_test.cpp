@@ -270,7 +270,7 @@ TEST_F(CompressedTensorsTarget, RefusalsGiveTheWayRound) {
               HasSubstr("export it as bitsandbytes"));
 }
 
-TEST(Targets, AcceptTheirCandidatesAndTellWhichRuntimesLoadAScheme) {
+TEST(Targets, AcceptTheirCandidatesAndTheNearestToAnyScheme) {
   for (const Target& target : targetTable()) {
     for (const std::string_view text : target.candidates) {
       EXPECT_EQ(target.refusal(parseScheme(text)), "") << target.name << " " << text;
@@ -279,9 +279,6 @@ TEST(Targets, AcceptTheirCandidatesAndTellWhichRuntimesLoadAScheme) {
       EXPECT_EQ(target.refusal(nearestAccepted(target, defaultScheme(type))), "") << type.name;
     }
   }
-  const Target& target = *targetNamed("Compressed-Tensors");
-  EXPECT_EQ(runtimesLoading(target, recipeFrom("int4")), "vLLM, transformers");
-  EXPECT_EQ(runtimesLoading(target, recipeFrom("int4", {{"*", "int4:b16"}})), "transformers");
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/io/checksum.h"
 #include "engine/io/input_file.h"
 #include "engine/io/json_file.h"
 #include "engine/io/output_file.h"
@@ -49,6 +50,26 @@ TEST(InputFile, NoticesChangeReplacementAndRemoval) {
               }),
               HasSubstr("changed while"));
   EXPECT_THAT(errorAfter([&] { fs::remove(folder / "a"); }), HasSubstr("deleted"));
+}
+
+TEST(InputFile, NoticesARewriteThatKeepsTheSizeAndTheDate) {
+  const TemporaryFolder folder;
+  writeFile(folder / "a", "0123456789");
+  const auto date = fs::last_write_time(folder / "a");
+  const InputFile file(folder / "a");
+  // The clock of a file system may tick as seldom as every few milliseconds.
+  while (fs::last_write_time(folder / "a") == date) writeFile(folder / "a", "9876543210");
+  fs::last_write_time(folder / "a", date);
+  EXPECT_THAT(fileErrorOf([&] { file.peek(0, 4); }), HasSubstr("changed while"));
+}
+
+TEST(Checksum, IsZlibsAcrossPieces) {
+  const TemporaryFolder folder;
+  Task task;
+  writeFile(folder / "check", "123456789");
+  EXPECT_EQ(crc32Of(folder / "check", task), 0xCBF43926U);
+  resize_file(folder / "check", 130 << 20);
+  EXPECT_EQ(crc32Of(folder / "check", task), 0x51B0EFB8U);  // From Python's zlib.crc32.
 }
 
 TEST(InputFile, RefusesWhatIsNotAFile) {
@@ -148,7 +169,8 @@ TEST(OutputFile, RefusesBadTargetsAtOnce) {
   fs::create_directory_symlink(".", folder / "here");
   ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
   const auto errorFor = [&](const fs::path& name) {
-    return fileErrorOf([&] { const OutputFile file(folder / name, true, {folder / "soft"}); });
+    return fileErrorOf(
+        [&] { const OutputFile file(folder / name, true, {.files = {folder / "soft"}}); });
   };
   for (const char* alias : {"in", "soft", "hard", "here/in"}) {
     EXPECT_THAT(errorFor(alias), HasSubstr("model's own files")) << alias;

@@ -120,6 +120,17 @@ TEST_F(HubCache, IsWhereTheEnvironmentSays) {
   EXPECT_THAT(namesIn("some-org/Tiny"), ElementsAre("direct"));
 }
 
+TEST_F(HubCache, ExpandsVariablesAsTheLibraryDoes) {
+  download("x/hub", "a1", "expanded");
+  download("$QUANTSCOPE_UNSET/hub", "a1", "literal");
+  for (const auto& [value, tensor] : {std::pair{"$HOME/x", "expanded"},
+                                      {"${HOME}/x", "expanded"},
+                                      {"~/$QUANTSCOPE_UNSET", "literal"}}) {
+    const Variable hf("HF_HOME", value);
+    EXPECT_THAT(namesIn("some-org/Tiny"), ElementsAre(tensor)) << value;
+  }
+}
+
 TEST_F(HubCache, GivesTheMainRevision) {
   const fs::path cache = ".cache/huggingface/hub";
   download(cache, "a1", "old");

@@ -1,3 +1,4 @@
+#include <nlohmann/json.hpp>
 #include "engine/compare/compare.h"
 #include "engine/io/output_file.h"
 #include "engine/model/memory_model.h"
@@ -30,9 +31,10 @@ class SavedAnalysis : public testing::Test {
   /// All figures and histograms, without the line that names the file.
   std::string figures() const {
     std::string text;
-    writeResultsJson(outcome(), true, [&](std::string_view piece) {
-      if (!piece.starts_with("  \"model\"")) text += piece;
-    });
+    writeResultsJson(outcome(), true, nlohmann::ordered_json::object(),
+                     [&](std::string_view piece) {
+                       if (!piece.starts_with("  \"model\"")) text += piece;
+                     });
     return text;
   }
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "engine/export/export.h"
+
+/// What the command line and the window both say of an export.
+namespace quantscope {
+
+/// As "Loads in vLLM, transformers". It holds for this plan only, so show it beside its size.
+std::string describeRuntimes(const ExportPlan& plan);
+
+/// Names the files that come from the model's folder. Empty if there are none.
+std::string describeCopies(const ExportPlan& plan);
+
+}  // namespace quantscope
