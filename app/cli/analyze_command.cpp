@@ -8,6 +8,7 @@
 #include "app/cli/sharing.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
+#include "engine/analysis/alignment.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -41,7 +42,7 @@ void printTensors(const Outcome& outcome) {
     const bool quantized = assignment.scheme.has_value();
     std::string note = (assignment.fallbackFrom ? "fall-back: " : "") + assignment.reason;
     if (!result->warnings.empty()) note += note.empty() ? "see warning" : "; see warning";
-    table.add({tensor.name, formatShape(tensor.shape), shortName(assignment.scheme),
+    table.add({tensor.name, formatShape(tensor.sourceShape()), shortName(assignment.scheme),
                fmt::format("{:.2f}", result->bitsPerWeight), formatBytes(assignment.bytes),
                quantized ? formatSqnr(result->statistics.sqnrDb()) : "",
                quantized ? fmt::format("{:.2e}", result->statistics.maxError) : "",
@@ -54,8 +55,10 @@ void printTensors(const Outcome& outcome) {
 
 }  // namespace
 
-void showAnalysis(const Options& options, const std::shared_ptr<const Model>& model, bool sweeps) {
-  const Recipe recipe = recipeOf(options, *model);
+void showAnalysis(const Options& options, const std::shared_ptr<const Model>& prepared,
+                  bool sweeps) {
+  const Recipe recipe = recipeOf(options, *prepared);
+  const std::shared_ptr<const Model> model = alignedFor(prepared, recipe);
   protectRecipe(options.recipe, recipe, options.output.path, "analysis");
   AnalysisFile saved(options, *model);
   Quantizer quantizer(options.device);
@@ -66,6 +69,7 @@ void showAnalysis(const Options& options, const std::shared_ptr<const Model>& mo
   const Outcome outcome{*model, quantizer.device(), results, totals};
   reportIdleRules(*model, recipe);
   saved.write(quantizer, model, outcome, recipe, sweeps);
+  saveRecipeInUse(options, *model, recipe);
   if (options.json) return printOutcomeJson(outcome, options);
   printTensors(outcome);
   printUnmatched(*model);

@@ -197,8 +197,9 @@ class Parser final : public Declarer {
               [this](const std::string& text) { options_.recipe = text; })
         ->excludes(scheme);
     takeValue("--save-recipe", "FILE",
-              "Also write the recipe in use, such as a preset, to a new file",
+              "Also write the recipe in use, such as a preset, with its target and calibration",
               [this](const std::string& text) { options_.savedRecipe = text; });
+    takeForce();
     command_->add_flag("--all", options_.all, "Quantize biases, norms and small tensors too");
     suggest("--scheme", schemeNames());
     suggest("--recipe", {presetNames().begin(), presetNames().end()});
@@ -223,6 +224,11 @@ class Parser final : public Declarer {
     takeValue("-o,--output", "FILE", help, [this](const std::string& text) {
       options_.output.path = text;
     })->required(required);
+    takeForce();
+  }
+
+  void takeForce() {
+    if (command_->get_option_no_throw("--force")) return;
     command_->add_flag("--force", options_.output.replace, "Replace the file if it exists");
   }
 

@@ -6,6 +6,7 @@
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
+#include "engine/export/wording.h"
 #include "engine/planner/budget.h"
 #include "engine/text.h"
 
@@ -28,6 +29,8 @@ Options settled(Options options, const ExportRequest& request) {
   Destination output = request.output;
   output.path = options.output.path;
   output.replace = options.output.replace;
+  const std::string& remembered = options.preparation.target;  // By the recipe.
+  if (output.format.empty() && !targetImpliedBy(output.path)) output.format = remembered;
   if (output.path.empty() && (!request.dryRun || output.format.empty())) {
     throw UsageError(request.dryRun ? "--format or --output is required" : "--output is required");
   }
@@ -36,6 +39,10 @@ Options settled(Options options, const ExportRequest& request) {
   if (!target) {
     throw UsageError("the name " + output.path.string() +
                      " implies no format; change its extension or give --format: " + listTargets());
+  }
+  if (!remembered.empty() && remembered != target->name) {
+    report(fmt::format("note: the recipe was made for {}, and this export is {}", remembered,
+                       target->name));
   }
   options.output = output;
   options.preparation.target = target->name;
@@ -77,7 +84,7 @@ void printFiles(const ExportPlan& plan) {
   print("\n");
 }
 
-void printExport(const Options& options, bool dryRun, const Recipe& recipe, const Outcome& outcome,
+void printExport(const Options& options, bool dryRun, const Outcome& outcome,
                  const ExportPlan& plan) {
   if (dryRun) {
     printDeviations(plan);
@@ -92,8 +99,10 @@ void printExport(const Options& options, bool dryRun, const Recipe& recipe, cons
   } else {
     print(fmt::format("\nWrote {} ({}, {})\n", path, plan.format, size));
   }
-  const std::string_view runtimes = runtimesLoading(*targetNamed(plan.format), recipe);
-  if (!runtimes.empty()) print(fmt::format("For {}\n", runtimes));
+  print(describeRuntimes(plan) + "\n");
+  if (const std::string copied = describeCopies(plan); !dryRun && !copied.empty()) {
+    print(printable(copied) + "\n");
+  }
   reportWarnings(outcome.model, plan.results);
 }
 
@@ -108,14 +117,16 @@ void runExport(const Options& options, bool dryRun) {
     return dryRun ? planExport(quantizer, model, recipe, options.output, task)
                   : exportModel(quantizer, model, recipe, options.output, task);
   });
+  const bool failsStrictness = options.output.strict && plan.totals.fallbackTensors > 0;
+  if (!failsStrictness) saveRecipeInUse(options, *model, recipe);
 
   const Outcome outcome{*plan.model, quantizer.device(), plan.results, plan.totals};
   if (options.json) {
     printExportJson(outcome, options, plan, dryRun);
   } else {
-    printExport(options, dryRun, recipe, outcome, plan);
+    printExport(options, dryRun, outcome, plan);
   }
-  if (dryRun && options.output.strict) {
+  if (failsStrictness) {
     flushOutput();  // The list says what to change.
     refuseFallbacks(plan, describeModel(*model));
   }

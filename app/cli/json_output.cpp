@@ -85,10 +85,12 @@ Json exportJson(const Options& options, const ExportPlan& plan, bool dryRun) {
   Json json = outputJson(options, plan.format, plan.fileBytes);
   if (options.output.path.empty()) json["path"] = nullptr;
   json["dry_run"] = dryRun;
+  json["runtimes"] = plan.runtimes;
   Json& files = json["files"] = Json::array();
   for (const Blueprint::File& file : plan.files) {
-    files.push_back(
-        {{"name", file.name.empty() ? Json() : Json(file.name)}, {"bytes", file.bytes}});
+    files.push_back({{"name", file.name.empty() ? Json() : Json(file.name)},
+                     {"bytes", file.bytes},
+                     {"copied", file.copied}});
   }
   Json& deviations = json["deviations"] = Json::array();
   for (const Deviation& deviation : plan.deviations) {

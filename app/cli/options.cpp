@@ -1,10 +1,15 @@
 #include "app/cli/options.h"
 
+#include <fmt/core.h>
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
 #include "engine/analysis/codebook_file.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/analysis/recipe_edits.h"
+#include "engine/analysis/recipe_json.h"
 #include "engine/analysis/rule_index.h"
+#include "engine/export/model_files.h"
+#include "engine/io/output_file.h"
 #include "engine/io/text.h"
 #include "engine/prepare.h"
 #include "engine/targets/gguf/presets.h"
@@ -33,6 +38,17 @@ bool holdsCodebookOf(const Choice& scheme, const std::filesystem::path& file) {
   } catch (const FileError&) {
     return false;
   }
+}
+
+void checkSavedRecipe(const Options& options, const Model& model, const Recipe& recipe) {
+  const std::filesystem::path& path = options.savedRecipe;
+  if (path.empty()) return;
+  if (!options.output.path.empty() &&
+      weakly_canonical(absolute(path)) == weakly_canonical(absolute(options.output.path))) {
+    throw UsageError("--save-recipe and --output need different names");
+  }
+  protectRecipe(options.recipe, recipe, path, "command");
+  static_cast<void>(OutputFile(path, options.output.replace, protectedFilesOf(model)));
 }
 
 }  // namespace
@@ -72,10 +88,25 @@ std::shared_ptr<const Model> modelOf(const Options& options) {
   return model;
 }
 
+Preparation preparationWith(const std::filesystem::path& recipe, const Preparation& chosen) {
+  if (recipe.empty() || isPreset(recipe.string())) return chosen;
+  Preparation filled = filledFrom(chosen, loadSetting(recipe).preparation);
+  for (const auto& [file, key] : {std::pair(&Preparation::imatrix, "imatrix"),
+                                  std::pair(&Preparation::activations, "activations")}) {
+    std::error_code ignored;
+    if (filled.*file == chosen.*file || exists(filled.*file, ignored)) continue;
+    throw FileError(recipe, fmt::format("was made with {0}, which is not there; give that file "
+                                        "with --{1}, or take \"{1}\" out of the recipe",
+                                        (filled.*file).string(), key));
+  }
+  return filled;
+}
+
 Recipe recipeOf(const Options& options, const Model& model) {
-  if (const auto& fixed = model.catalogue().fixed) return fixed->recipe.value_or(Recipe());
   Recipe recipe;
-  if (options.recipe.empty()) {
+  if (const auto& fixed = model.catalogue().fixed) {
+    recipe = fixed->recipe.value_or(Recipe());
+  } else if (options.recipe.empty()) {
     const Target* target = targetNamed(model.catalogue().preparation.target);
     recipe.defaultScheme =
         options.scheme.value_or(parseChoice(target ? target->candidates.front() : "int4"));
@@ -86,9 +117,17 @@ Recipe recipeOf(const Options& options, const Model& model) {
     requireMatches(recipe, model, options.recipe);
   }
   recipe.all |= options.all;
-  if (!options.savedRecipe.empty())
-    saveRecipe(recipe, options.savedRecipe, false, model.catalogue().files);
+  checkSavedRecipe(options, model, recipe);
+  if (const std::string note = idleCalibrationNote(model, recipe); !note.empty()) {
+    report("note: " + note);
+  }
   return recipe;
+}
+
+void saveRecipeInUse(const Options& options, const Model& model, const Recipe& recipe) {
+  if (options.savedRecipe.empty()) return;
+  saveSetting({recipe, model.catalogue().preparation}, options.savedRecipe, options.output.replace,
+              protectedFilesOf(model));
 }
 
 void protectRecipe(const std::filesystem::path& file, const Recipe& recipe,

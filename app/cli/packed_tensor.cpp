@@ -6,6 +6,7 @@
 
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
+#include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/pages.h"
 #include "engine/text.h"
@@ -37,16 +38,19 @@ std::size_t findTensor(const Model& model, const std::string& name) {
 PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
     : model_(modelOf(options)), quantizer_(options.device) {
   const std::size_t index = findTensor(*model_, options.tensor);
-  const TensorInfo& tensor = model_->tensors()[index];
   const Recipe recipe = recipeOf(options, *model_);
-  const Recipe::Rule* rule = recipe.ruleFor(tensor.name);
+  const Recipe::Rule* rule = recipe.ruleFor(options.tensor);
+  const Choice& scheme = rule ? rule->scheme : recipe.defaultScheme;
+  const bool asStored =
+      model_->tensors()[index].packed && !options.scheme && options.recipe.empty();
+  if (!asStored) model_ = alignedFor(model_, scheme);
+  const TensorInfo& tensor = model_->tensors()[index];
 
-  if (tensor.packed && !options.scheme && options.recipe.empty()) {
+  if (asStored) {
     result_ = std::make_shared<TensorResult>(TensorResult{index, keptAssignment(tensor, {})});
   } else {
     result_ = withProgress("Analysing", [&](Task& task) {
-      return quantizer_.analyzeTensor(model_, index, rule ? rule->scheme : recipe.defaultScheme,
-                                      task);
+      return quantizer_.analyzeTensor(model_, index, scheme, task);
     });
   }
   layout_ = exportedLayout(tensor, result_->assignment);
@@ -62,6 +66,7 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
                               formatCount(layout_->blockCount(), "block"), blocks_.begin));
   }
   reportWarnings(*model_, {&result_, 1});
+  saveRecipeInUse(options, *model_, recipe);
 }
 
 std::span<const std::byte> PackedTensor::bytesFrom(int plane, Range range) {

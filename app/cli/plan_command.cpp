@@ -9,7 +9,10 @@
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
+#include "engine/analysis/recipe_edits.h"
+#include "engine/analysis/recipe_json.h"
 #include "engine/calibration/measure.h"
+#include "engine/export/model_files.h"
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
 #include "engine/kv/cache_size.h"
@@ -60,7 +63,12 @@ void checkUsage(const PlanRequest& request) {
 }
 
 Constraints constraintsOf(const PlanRequest& request, const Options& options, const Model& model) {
-  const Recipe given = request.pins.empty() ? Recipe() : loadRecipe(request.pins);
+  const Recipe loaded = request.pins.empty() ? Recipe() : loadRecipe(request.pins);
+  const Recipe given = withoutPreset(withPresetMarked(loaded, model));
+  if (const std::int64_t free = std::ssize(loaded.rules) - std::ssize(given.rules); free > 0) {
+    report(fmt::format("note: the plan is not bound by the {} that {} wrote",
+                       formatCount(free, "rule"), loaded.preset));
+  }
   Recipe used = given;
   for (const Scheme& candidate : request.candidates) used.rules.push_back({"*", candidate});
   protectRecipe(request.pins, used, options.output.path, "plan");
@@ -138,8 +146,9 @@ void printFigures(const PlanRequest& request, const Planner& planner, const Chec
   table.print();
 }
 
-void runPlan(PlanRequest request, const Options& options) {
+void runPlan(PlanRequest request, Options options) {
   checkUsage(request);
+  options.preparation = preparationWith(request.pins, options.preparation);
   const std::shared_ptr<const Model> model = modelOf(options);
   if (model->catalogue().fixed) {
     throw FileError(options.model, "holds results but no weights; plan for the model itself");
@@ -150,7 +159,7 @@ void runPlan(PlanRequest request, const Options& options) {
                      " stores decoded values, so no scheme makes its export smaller; give --bits");
   }
   const Constraints constraints = constraintsOf(request, options, *model);
-  const std::vector<fs::path> inputs = inputsOf(*model);
+  const ProtectedFiles inputs = protectedFilesOf(*model);
   // An output that cannot be written is refused before the work.
   static_cast<void>(OutputFile(options.output.path, options.output.replace, inputs));
   if (request.context > 0) {
@@ -170,7 +179,8 @@ void runPlan(PlanRequest request, const Options& options) {
       "Measuring", [&](Task& task) { return Planner(quantizer, model, constraints, task); });
   const CheckedPlan checked = withProgress(
       "Planning", [&](Task& task) { return planner.planChecked(quantizer, request.budget, task); });
-  saveRecipe(checked.plan.recipe, options.output.path, options.output.replace, inputs);
+  saveSetting({checked.plan.recipe, model->catalogue().preparation}, options.output.path,
+              options.output.replace, inputs);
 
   const ExportPlan& exported = checked.exported;
   const Outcome outcome{*model, quantizer.device(), exported.results, exported.totals};

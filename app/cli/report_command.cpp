@@ -4,6 +4,8 @@
 #include "app/cli/progress_bar.h"
 #include "app/cli/sharing.h"
 #include "app/cli/summary.h"
+#include "engine/analysis/alignment.h"
+#include "engine/export/model_files.h"
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
 #include "engine/report/csv.h"
@@ -35,11 +37,12 @@ void runReport(const ReportRequest& request, const Options& options) {
   if (extension != ".html" && extension != ".htm" && extension != ".csv" && extension != ".json") {
     throw UsageError("end the report's name in .html, or in .csv or .json for the table alone");
   }
-  const std::shared_ptr<const Model> model = subjectOf(request, options);
-  const Recipe recipe = recipeOf(options, *model);
+  const std::shared_ptr<const Model> subject = subjectOf(request, options);
+  const Recipe recipe = recipeOf(options, *subject);
+  const std::shared_ptr<const Model> model = alignedFor(subject, recipe);
   reportIdleRules(*model, recipe);
   protectRecipe(options.recipe, recipe, path, "report");
-  OutputFile file(path, options.output.replace, inputsOf(*model));
+  OutputFile file(path, options.output.replace, protectedFilesOf(*model));
 
   Quantizer quantizer(options.device);
   const std::vector<ResultPointer> results =
@@ -49,12 +52,13 @@ void runReport(const ReportRequest& request, const Options& options) {
   withProgress("Reporting", [&](Task& task) {
     writeText(file, [&](const TextSink& sink) {
       if (extension == ".csv") return writeResultsCsv(outcome, sink);
-      if (extension == ".json") return writeResultsJson(outcome, false, sink);
+      if (extension == ".json") return writeSharedJson(outcome, sink);
       const bool sweeps = request.sweep || model->catalogue().fixed;
       const auto sweep = sweeps ? sweepToSave(quantizer, model, recipe, task) : nullptr;
       writeReport(outcome, recipe, sweep.get(), task, sink);
     });
   });
+  saveRecipeInUse(options, *model, recipe);
 
   if (options.json) return printOutcomeJson(outcome, options);
   printSummary(outcome);

@@ -7,6 +7,7 @@
 #include "app/cli/table.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/compare/compare.h"
+#include "engine/export/model_files.h"
 #include "engine/io/text.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/text.h"
@@ -32,7 +33,7 @@ AnalysisFile::AnalysisFile(const Options& options, const Model& model) : options
         "a saved analysis is HDF5; end its name in .h5, or use `report` for a web page, "
         "CSV or JSON");
   }
-  file_.emplace(path, options.output.replace, inputsOf(model));
+  file_.emplace(path, options.output.replace, protectedFilesOf(model));
 }
 
 void AnalysisFile::write(Quantizer& quantizer, const std::shared_ptr<const Model>& model,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/analysis/alignment.h"
+#include "engine/analysis/recipe_edits.h"
 #include "engine/prepare.h"
 #include "widgets/common/wording.h"
 
@@ -81,11 +83,17 @@ void Document::setModel(std::shared_ptr<const Model> model) {
   history_.clear();
   setting_.preparation = model->catalogue().preparation;
   selection_.selectTensor(std::nullopt);
+  model = alignedFor(model, recipe());
   results_.setModel(std::move(model));
   emit opened();
   emit preparationChanged();
   if (!fixed()) takeRecipe(recipe());
   analyze();
+  QStringList notices;
+  for (const std::string& notice : results_.model()->catalogue().notices) {
+    notices << capitalized(toQString(notice));
+  }
+  if (!notices.isEmpty()) emit noticed(notices.join('\n'));
 }
 
 void Document::beginComparison(std::shared_ptr<const Model> comparison) {
@@ -113,6 +121,12 @@ void Document::setRecipe(const Recipe& recipe, const QString& what, Edit edit) {
     history_.record(std::move(before), setting_, what, edit);
   }
   if (!notice.isEmpty()) emit noticed(notice);
+}
+
+void Document::setDefaultScheme(const Choice& scheme) {
+  Recipe chosen = withoutPreset(recipe());
+  chosen.defaultScheme = scheme;
+  setRecipe(chosen);
 }
 
 void Document::setPreparation(const Preparation& preparation, const QString& what,
@@ -232,7 +246,8 @@ void Document::analyzePinned() {
   pinned_.setModel(results_.model());
   pinning_.start(
       [model = results_.model(), recipe = *pinnedRecipe_](Quantizer& quantizer, Task& task) {
-        const std::vector<ResultPointer> results = quantizer.analyze(model, recipe, task);
+        const std::vector<ResultPointer> results =
+            quantizer.analyze(alignedFor(model, recipe), recipe, task);
         return Analysis(results, totalsOf(*model, results));
       },
       [this](Analysis analysis) {
@@ -261,6 +276,10 @@ void Document::stop() {
 
 void Document::analyze() {
   if (!results_.model() || preparing_.isBusy()) return;
+  if (auto model = alignedFor(results_.model(), recipe()); model != results_.model()) {
+    showModel(std::move(model));
+    if (pinnedRecipe_) analyzePinned();
+  }
   bridge_.follow(Lane::Analysis,
                  bridge_.scheduler().analyze(results_.model(), recipe(), selection_.tensor()),
                  onEvents([this](event::Planned& plan) { adopt(plan); },

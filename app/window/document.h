@@ -45,6 +45,9 @@ class Document : public QObject {
   void setRecipe(const Recipe& recipe, const QString& what = "change of scheme",
                  Edit edit = Edit::Rapid);
 
+  /// The scheme of all tensors that the user's own rules leave. A preset's rules go.
+  void setDefaultScheme(const Choice& scheme);
+
   /// Takes effect once the model is prepared. After a failure the setting before stays. A recipe
   /// that is still on its way holds until another is given, here or through `setRecipe`.
   void setPreparation(const Preparation& preparation, const QString& what = "change of target",
@@ -63,6 +66,7 @@ class Document : public QObject {
 
   void showPage(Page page) { emit pageRequested(page); }
 
+  const Setting& setting() const { return setting_; }
   const Recipe& recipe() const { return setting_.recipe; }
   const Preparation& preparation() const { return setting_.preparation; }
 

@@ -10,7 +10,11 @@
 #include <QPushButton>
 #include <utility>
 
+#include <QIcon>
+#include <QMessageBox>
 #include "app/window/export_wording.h"
+#include "engine/export/proposal.h"
+#include "engine/export/wording.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
@@ -44,6 +48,7 @@ ExportDialog::ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, R
       wanted_(std::move(recipe)),
       folder_(folder),
       size_(new Figure("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
+      runtimes_(plainLabel({}, "heading")),
       facts_(wrappingLabel("muted")),
       form_(new QWidget),
       format_(new QComboBox),
@@ -62,12 +67,18 @@ ExportDialog::ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, R
   for (const Target& offered : targetTable()) format_->addItem(itemText(offered, opened()));
   if (const Target* first =
           targetNamed(target.empty() ? model_->catalogue().preparation.target : target)) {
-    format_->setCurrentIndex(indexOf(*first));
+    proposals_ = {first};
+  } else {
+    proposals_ = formatsToPropose(opened(), wanted_);
+    proposals_.push_back(&targetTable().front());
   }
   nameControls();
   layOut();
 
-  connect(format_, &QComboBox::activated, this, &ExportDialog::followFormat);
+  connect(format_, &QComboBox::activated, this, [this] {
+    proposals_.clear();
+    followFormat();
+  });
   connect(path_, &QLineEdit::textEdited, this, &ExportDialog::followPath);
   connect(strict_, &QCheckBox::toggled, this, &ExportDialog::showReadiness);
   connect(export_, &QPushButton::clicked, this, [this] { write(false); });
@@ -78,7 +89,7 @@ ExportDialog::ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, R
     bridge_.stop(Lane::Export);
   });
   connect(progress_, &ProgressStrip::resumeRequested, this, &ExportDialog::measure);
-  followFormat();
+  proposeAnother();
 }
 
 void ExportDialog::done(int result) {
@@ -87,7 +98,23 @@ void ExportDialog::done(int result) {
   QDialog::done(result);
 }
 
+void ExportDialog::reject() {
+  if (!bridge_.isBusy(Lane::Export)) return QDialog::reject();
+  auto* question =
+      new QMessageBox(QMessageBox::Warning, "Stop the export?",
+                      "The export is still being written. Stopping leaves nothing of it.",
+                      QMessageBox::NoButton, this);
+  question->setAttribute(Qt::WA_DeleteOnClose);
+  question->setIconPixmap(QIcon(":/icons/warning.svg").pixmap(32));
+  const QPushButton* stop = question->addButton("Stop", QMessageBox::DestructiveRole);
+  question->setDefaultButton(question->addButton("Keep writing", QMessageBox::RejectRole));
+  connect(stop, &QPushButton::clicked, this, [this] { done(Rejected); }, Qt::QueuedConnection);
+  connect(this, &QDialog::finished, question, &QDialog::reject);
+  question->open();
+}
+
 void ExportDialog::nameControls() {
+  runtimes_->setObjectName("exportRuntimes");
   format_->setObjectName("format");
   format_->setAccessibleName("Format");
   path_->setObjectName("path");
@@ -125,6 +152,7 @@ void ExportDialog::layOut() {
 
   auto* plan = new QVBoxLayout;
   plan->addWidget(size_);
+  plan->addWidget(runtimes_);
   plan->addWidget(facts_);
   plan->addSpacing(6);
   plan->addWidget(deviationsLabel_);
@@ -167,8 +195,16 @@ QString ExportDialog::path() const {
   return typed.startsWith("~/") ? QDir::homePath() + typed.mid(1) : typed;
 }
 
+bool ExportDialog::proposeAnother() {
+  if (proposals_.empty()) return false;
+  format_->setCurrentIndex(indexOf(*proposals_.front()));
+  proposals_.erase(proposals_.begin());
+  followFormat();
+  return true;
+}
+
 void ExportDialog::followFormat() {
-  recipe_ = wanted_;
+  recipe_ = withCounterparts(wanted_, format());
   prepared_.reset();
   useExtension(toQString(format().extension));
   measure();
@@ -176,8 +212,10 @@ void ExportDialog::followFormat() {
 
 void ExportDialog::followPath() {
   const Target* implied = targetImpliedBy(toPath(path()));
+  const bool isProposed = !proposals_.empty();
+  if (implied) proposals_.clear();
   // A format without an extension of its own may write files that have another's.
-  if (implied && implied != &format() && !format().extension.empty()) {
+  if (implied && implied != &format() && (isProposed || !format().extension.empty())) {
     format_->setCurrentIndex(indexOf(*implied));
     extension_ = toQString(implied->extension);
     followFormat();
@@ -251,8 +289,9 @@ void ExportDialog::measure() {
   progress_->finish();
   failedToMeasure_ = false;
   plan_.reset();
-  about_->setText(aboutText(format(), recipe_));
+  about_->setText(aboutText(format()));
   size_->setValue("–", true);
+  runtimes_->clear();
   facts_->clear();
   deviationsLabel_->clear();
   deviations_->clear();
@@ -278,6 +317,7 @@ void ExportDialog::measure() {
                [this](event::Stopped&) { progress_->offerResume("Stopped"); },
                [this](event::Failed& failure) {
                  progress_->finish();
+                 if (!prepared_ && proposeAnother()) return;
                  failedToMeasure_ = true;
                  showMessage(toQString(failure.message));
                  if (prepared_ && toPath(path()) != measuredFor_) measure();
@@ -286,7 +326,9 @@ void ExportDialog::measure() {
 
 void ExportDialog::showPlan(ExportPlan plan) {
   progress_->finish();
+  if (plan.runtimes.empty() && proposeAnother()) return;
   size_->setValue(bytesText(plan.fileBytes), false, countText(plan.fileBytes, "byte"));
+  runtimes_->setText(toQString(describeRuntimes(plan)));
   facts_->setText(factsText(plan, recipe_));
   deviationsLabel_->setText(deviationsText(plan));
   deviations_->showPlan(plan);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "app/window/bridge.h"
 
 class QCheckBox;
@@ -19,16 +20,19 @@ class DeviationTable;
 class Figure;
 class ProgressStrip;
 
-/// Shows exactly what an export would write, then writes it. Closing it stops the writing.
+/// Shows exactly what an export would write, then writes it. Closing it stops the writing, after a
+/// question.
 class ExportDialog : public QDialog {
   Q_OBJECT
 
  public:
-  /// It starts with `target`, or else with the one that the model is prepared for.
+  /// It starts with `target`, or else with the one that the model is prepared for. With neither
+  /// it proposes a format that a runtime loads, if it finds one.
   ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, Recipe recipe,
                const QString& folder, QWidget* parent, const std::string& target = {});
 
   void done(int result) override;
+  void reject() override;
 
  signals:
   void exported(const QString& path, std::int64_t bytes);
@@ -43,6 +47,8 @@ class ExportDialog : public QDialog {
   bool isFolder() const;
   QString path() const;
 
+  /// Moves on to the next format to propose, if there is one.
+  bool proposeAnother();
   void followFormat();
   void followPath();
   void useExtension(const QString& extension);
@@ -66,6 +72,7 @@ class ExportDialog : public QDialog {
   std::shared_ptr<const Model> model_;
   const Recipe wanted_;
   Recipe recipe_;  ///< `wanted_`, or the nearest to it that the format holds.
+  std::vector<const Target*> proposals_;  ///< Those still to try. None once the user has chosen.
   std::optional<ExportPlan> plan_;
   /// For the format, once a plan has told its extension. The device remembers this one's results.
   std::shared_ptr<const Model> prepared_;
@@ -76,6 +83,7 @@ class ExportDialog : public QDialog {
   QString suggestion_;
 
   Figure* size_;
+  QLabel* runtimes_;
   QLabel* facts_;
   QWidget* form_;
   QComboBox* format_;

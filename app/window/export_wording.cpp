@@ -1,24 +1,13 @@
 #include "app/window/export_wording.h"
 
 #include <QRegularExpression>
-#include <algorithm>
 
 #include "engine/analysis/fixed_results.h"
+#include "engine/export/wording.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/target_wording.h"
 
 namespace quantscope::export_wording {
-namespace {
-
-bool isAccepted(const Target& target, const Recipe& recipe) {
-  const auto holds = [&](const Choice& scheme) {
-    return !scheme || target.refusal(*scheme).empty();
-  };
-  return holds(recipe.defaultScheme) &&
-         std::ranges::all_of(recipe.rules, holds, &Recipe::Rule::scheme);
-}
-
-}  // namespace
 
 QString asFileName(QString text) {
   static const QRegularExpression kUnsafe(R"([^\w.+-]+)",
@@ -38,19 +27,14 @@ QString suggestedName(const Model& model, const Recipe& recipe) {
 QString itemText(const Target& target, const Catalogue& model) {
   QString text = toQString(target.name);
   if (!target.extension.empty()) text += " (" + toQString(target.extension) + ')';
-  text += " · " + (target.runtimes.empty() ? "Quantscope" : toQString(target.runtimes));
+  text += " · for " + (target.runtimes.empty() ? "Quantscope" : toQString(target.runtimes));
   return target.modelRefusal(model).empty() ? text : text + kNotForThisModel;
 }
 
-QString aboutText(const Target& target, const Recipe& recipe) {
+QString aboutText(const Target& target) {
   QString text = capitalized(toQString(target.summary));
   if (!text.endsWith('.')) text += '.';
-  if (target.runtimes.empty()) return text + " No inference runtime loads it.";
-  if (!isAccepted(target, recipe)) return text;
-  const std::string_view runtimes = runtimesLoading(target, recipe);
-  if (runtimes == target.runtimes) return text;
-  return text + (runtimes.empty() ? " No one runtime loads all of these schemes."
-                                  : " With these schemes it loads in " + toQString(runtimes) + '.');
+  return target.runtimes.empty() ? text + " No inference runtime loads it." : text;
 }
 
 QString factsText(const ExportPlan& plan, const Recipe& recipe) {
@@ -68,6 +52,9 @@ QString factsText(const ExportPlan& plan, const Recipe& recipe) {
   }
   if (plan.files.size() > 1) facts << countText(std::ssize(plan.files), "file");
   QString text = facts.join(" · ");
+  if (const std::string copies = describeCopies(plan); !copies.empty()) {
+    text += '\n' + toQString(copies);
+  }
   for (const std::string& notice : plan.model->catalogue().notices) {
     text += '\n' + capitalized(toQString(notice));
   }

@@ -13,10 +13,10 @@ QString asFileName(QString text);
 /// As "SmolLM2-135M-q4_k", without an extension.
 QString suggestedName(const Model& model, const Recipe& recipe);
 
-/// A line in the list of formats: the name, and the runtimes that load it.
+/// A line in the list of formats: the name, and the runtimes that it is made for.
 QString itemText(const Target& target, const Catalogue& model);
 
-QString aboutText(const Target& target, const Recipe& recipe);
+QString aboutText(const Target& target);
 QString factsText(const ExportPlan& plan, const Recipe& recipe);
 
 /// As "3 fall-backs, 61 tensors kept".

@@ -3,17 +3,9 @@
 #include <QUndoStack>
 #include <functional>
 
-#include "engine/analysis/recipe.h"
-#include "engine/model/model.h"
+#include "engine/analysis/recipe_json.h"
 
 namespace quantscope {
-
-/// All that the user has chosen for a model. A target changes the recipe, so they undo together.
-struct Setting {
-  Recipe recipe;
-  Preparation preparation;
-  bool operator==(const Setting&) const = default;
-};
 
 /// How an edit joins the step before it, if that has the same text.
 enum class Edit {
@@ -22,7 +14,8 @@ enum class Edit {
   Continued,  ///< Always, as within one dialog.
 };
 
-/// The settings that the user has gone through. It holds no results.
+/// The settings that the user has gone through. It holds no results. A target changes the
+/// recipe, so they undo together.
 class History : public QUndoStack {
  public:
   /// Undo and redo call `restore`.

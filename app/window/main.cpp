@@ -6,9 +6,11 @@
 #include <optional>
 #include <string>
 
+#include <csignal>
 #include "app/window/document.h"
 #include "app/window/main_window.h"
 #include "app/window/preferences.h"
+#include "app/window/stop_signals.h"
 #include "engine/text.h"
 #include "widgets/common/theme.h"
 
@@ -43,6 +45,17 @@ void explainMissingDisplay(QtMsgType type, const QMessageLogContext&, const QStr
   std::_Exit(fail("cannot open a window. Without a display, use quantscope-cli.", kNoDisplay));
 }
 
+/// Returns the signal that ended it, or 0. By then all work has stopped and cleaned up.
+int showWindow(const std::optional<std::filesystem::path>& model) {
+  const quantscope::StopSignals stopSignals;
+  QObject::connect(&stopSignals, &quantscope::StopSignals::received, &QApplication::exit);
+  quantscope::Document document;
+  quantscope::MainWindow window(document);
+  window.start(model);
+  window.show();
+  return QApplication::exec();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -75,9 +88,7 @@ int main(int argc, char** argv) {
   const bool darkDesktop = QApplication::palette().window().color().lightnessF() < 0.5F;
   quantscope::applyTheme(quantscope::preferences::darkTheme().value_or(darkDesktop));
 
-  quantscope::Document document;
-  quantscope::MainWindow window(document);
-  window.start(model);
-  window.show();
-  return QApplication::exec();
+  const int stopSignal = showWindow(model);
+  if (stopSignal != 0) std::raise(stopSignal);  // So that the caller learns how it ended.
+  return 0;
 }

@@ -122,10 +122,10 @@ void Menus::addRecipeMenu() {
   QMenu* menu = addMenu("&Recipe");
   QAction* load = add(
       menu, "loadRecipe", "&Load recipe…", "Ctrl+R", [this] { recipeFile_.load(); },
-      "Take the scheme and the rules from a file");
+      "Take the scheme, the rules, the target and the calibration from a file");
   QAction* save = add(
       menu, "saveRecipe", "&Save recipe", "Ctrl+S", [this] { recipeFile_.save(); },
-      "Write the scheme and the rules to a file that --recipe takes");
+      "Write the scheme, the rules, the target and the calibration to a file that --recipe takes");
   editing_ << load << save << add(menu, "saveRecipeAs", "Save recipe &as…", "Ctrl+Shift+S", [this] {
     recipeFile_.saveAs();
   });

@@ -6,6 +6,8 @@
 #include <QMessageBox>
 
 #include "app/window/equivalent_command.h"
+#include "engine/export/model_files.h"
+#include "engine/targets/gguf/presets.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/wording.h"
 
@@ -22,26 +24,68 @@ RecipeFile::RecipeFile(Document& document, QWidget* window)
     : QObject(window), document_(document), window_(window), job_(document.bridge()) {
   connect(&job_, &Job::failed, this, &RecipeFile::failed);
   connect(&document, &Document::recipeChanged, this, &RecipeFile::changed);
+  connect(&document, &Document::preparationChanged, this, &RecipeFile::changed);
 }
 
 bool RecipeFile::isModified() const {
-  return path_.empty() ? !document_.recipe().rules.empty() : document_.recipe() != saved_;
+  if (path_.empty()) return !document_.recipe().rules.empty();
+  return document_.recipe() != saved_.recipe ||
+         (document_.isEditable() && document_.preparation() != saved_.preparation);
 }
 
 void RecipeFile::load() {
   const auto read = [this](const fs::path& path) {
-    job_.start([path](Task&) { return loadRecipe(path); },
-               [this, path](Recipe recipe) {
-                 if (document_.fixed()) return;
-                 path_ = path;
-                 saved_ = std::move(recipe);
-                 document_.setRecipe(saved_, "loading the recipe", Edit::Single);
-                 emit changed();
-               });
+    job_.start(
+        [path, model = document_.results().model()](Task&) {
+          Setting loaded = loadSetting(path);
+          if (model) loaded.recipe = withPresetMarked(std::move(loaded.recipe), *model);
+          return loaded;
+        },
+        [this, path](Setting loaded) { adopt(path, std::move(loaded)); });
   };
   askForPath(*window_, "Load a recipe", fromPath(path_.parent_path()), QFileDialog::ExistingFile,
              read)
       ->setNameFilters(nameFilters());
+}
+
+/// What the file does not name stays as it is. What it names must hold, or its figures would not.
+void RecipeFile::adopt(const fs::path& path, Setting loaded) {
+  if (document_.fixed()) return;
+  const Preparation& current = document_.wantedPreparation();
+  for (const auto file : {&Preparation::imatrix, &Preparation::activations}) {
+    fs::path& named = loaded.preparation.*file;
+    if (std::error_code ignored; named.empty() || exists(named, ignored)) continue;
+    if ((current.*file).empty()) {
+      emit failed(QString("%1 was made with %2, which is not there. Put that file back, or load it "
+                          "from where it is and then the recipe.")
+                      .arg(fromPath(path.filename()), fromPath(named)));
+      return;
+    }
+    named.clear();
+  }
+  loaded.preparation = filledFrom(loaded.preparation, current);
+  if (loaded.preparation == current) {
+    document_.setRecipe(loaded.recipe, "loading the recipe", Edit::Single);
+    return remember(path, std::move(loaded));
+  }
+
+  // Until the model is prepared, and if that fails, saving must not replace the file.
+  document_.setPreparation(loaded.preparation, "loading the recipe",
+                           [recipe = loaded.recipe](const Model& prepared) {
+                             return withPresetMarked(recipe, prepared);
+                           });
+  connect(
+      &document_, &Document::preparationChanged, this,
+      [this, path, loaded] {
+        if (document_.preparation() == loaded.preparation) remember(path, loaded);
+      },
+      Qt::SingleShotConnection);
+}
+
+void RecipeFile::remember(const fs::path& path, Setting saved) {
+  path_ = path;
+  saved_ = std::move(saved);
+  emit changed();
 }
 
 void RecipeFile::copyCommand() {
@@ -83,17 +127,13 @@ void RecipeFile::saveAsThen(const std::function<void()>& next) {
 }
 
 void RecipeFile::write(const fs::path& path, const std::function<void()>& next) {
-  const auto& model = document_.results().model();
-  std::vector<fs::path> inputs = model ? model->catalogue().files : std::vector<fs::path>();
   job_.start(
-      [path, recipe = document_.recipe(), inputs = std::move(inputs)](Task&) {
-        saveRecipe(recipe, path, true, inputs);
-        return recipe;
+      [path, setting = document_.setting(), model = document_.results().model()](Task&) {
+        saveSetting(setting, path, true, model ? protectedFilesOf(*model) : ProtectedFiles());
+        return setting;
       },
-      [this, path, next](Recipe recipe) {
-        path_ = path;
-        saved_ = std::move(recipe);
-        emit changed();
+      [this, path, next](Setting setting) {
+        remember(path, std::move(setting));
         emit noticed("Saved " + toQString(path.filename().string()));
         if (next) next();
       });

@@ -10,7 +10,8 @@ class QWidget;
 
 namespace quantscope {
 
-/// Loads and saves a document's recipe, and knows whether that has changed since.
+/// Loads and saves a document's recipe with its target and calibration, and knows whether they have
+/// changed since.
 class RecipeFile : public QObject {
   Q_OBJECT
 
@@ -40,6 +41,8 @@ class RecipeFile : public QObject {
   void failed(const QString& message);
 
  private:
+  void adopt(const std::filesystem::path& path, Setting loaded);
+  void remember(const std::filesystem::path& path, Setting saved);
   void saveThen(const std::function<void()>& next);
   void saveAsThen(const std::function<void()>& next);
   void write(const std::filesystem::path& path, const std::function<void()>& next);
@@ -48,7 +51,7 @@ class RecipeFile : public QObject {
   QWidget* window_;
   Job job_;
   std::filesystem::path path_;
-  Recipe saved_;
+  Setting saved_;
 };
 
 }  // namespace quantscope

@@ -19,12 +19,17 @@ struct Census {
   std::string preset;
 };
 
-/// On a small model several presets are alike, so `likely` is tried first.
-std::string presetOf(const Recipe& recipe, const Model& model, const std::string& likely) {
+/// On a small model several presets are alike, so the one that it started from is tried first.
+std::string presetOf(const Recipe& recipe, const Model& model) {
   if (model.catalogue().preparation.target != kPresetTarget) return {};
-  if (!likely.empty() && presetRecipe(likely, model) == recipe) return likely;
+  const auto isAlike = [&](std::string_view name) {
+    Recipe written = presetRecipe(name, model);
+    written.preset = recipe.preset;
+    return written == recipe;
+  };
+  if (!recipe.preset.empty() && isAlike(recipe.preset)) return recipe.preset;
   for (const std::string_view name : presetNames()) {
-    if (presetRecipe(name, model) == recipe) return std::string(name);
+    if (isAlike(name)) return std::string(name);
   }
   return {};
 }
@@ -55,10 +60,9 @@ bool RuleEditor::takesPresets() const {
 void RuleEditor::usePreset(const QString& name) {
   Preparation preparation = document_.wantedPreparation();
   preparation.target = kPresetTarget;
-  lastPreset_ = name.toStdString();
   document_.setPreparation(
       preparation, "preset " + name,
-      [preset = lastPreset_](const Model& model) { return presetRecipe(preset, model); });
+      [preset = name.toStdString()](const Model& model) { return presetRecipe(preset, model); });
 }
 
 void RuleEditor::askSchemeOfTensors(const std::vector<std::size_t>& tensors) {
@@ -90,7 +94,8 @@ void RuleEditor::askSchemeOfRules(const std::vector<std::size_t>& rules) {
   const Recipe::Rule& first = recipe().rules[rules.front()];
   askScheme(rules.size() == 1 ? toQString(first.match) : countText(std::ssize(rules), "rule"),
             first.scheme, [rules](Recipe edited, const Choice& scheme) {
-              for (const std::size_t rule : rules) edited.rules[rule].scheme = scheme;
+              for (const std::size_t rule : rules)
+                edited.rules[rule] = {edited.rules[rule].match, scheme};
               return edited;
             });
 }
@@ -106,7 +111,7 @@ void RuleEditor::addRule() {
 
 void RuleEditor::setPattern(std::size_t rule, const std::string& pattern) {
   Recipe edited = recipe();
-  edited.rules.at(rule).match = pattern;
+  edited.rules.at(rule) = {pattern, edited.rules.at(rule).scheme};
   document_.setRecipe(edited, "change of pattern", Edit::Single);
 }
 
@@ -141,8 +146,8 @@ void RuleEditor::count() {
   uses_.clear();
   if (const auto& model = document_.results().model()) {
     counting_.start(
-        [model, counted = recipe(), likely = lastPreset_](Task&) {
-          return Census{useOfRules(counted, *model), presetOf(counted, *model, likely)};
+        [model, counted = recipe()](Task&) {
+          return Census{useOfRules(counted, *model), presetOf(counted, *model)};
         },
         [this](Census census) {
           uses_ = std::move(census.uses);

@@ -55,7 +55,6 @@ class RuleEditor : public QObject {
   Job counting_;
   std::vector<RuleUse> uses_;
   QString preset_;
-  std::string lastPreset_;  ///< That the user chose.
 };
 
 }  // namespace quantscope

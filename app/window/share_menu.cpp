@@ -10,6 +10,7 @@
 #include "app/window/export_wording.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/compare/compare.h"
+#include "engine/export/model_files.h"
 #include "engine/io/output_file.h"
 #include "engine/report/csv.h"
 #include "engine/report/report.h"
@@ -230,11 +231,10 @@ void ShareMenu::savePlot(QWidget& plot, ImageFormat format) {
   const QString suffix = '-' + export_wording::asFileName(plot.accessibleName().toLower());
   // Drawn now, so that the file shows what was clicked on.
   const std::string bytes = encodePlot(plot, format).toStdString();
-  const auto& model = document_.results().model();
-  const std::vector<fs::path> inputs = model ? inputsOf(*model) : std::vector<fs::path>();
+  const std::shared_ptr<const Model> model = document_.results().model();
   askWhereToSave(extension.toUpper(), suffix + '.' + extension, [=, this](const fs::path& path) {
-    write(path, [bytes, inputs, path](Task&) {
-      OutputFile file(path, true, inputs);
+    write(path, [bytes, model, path](Task&) {
+      OutputFile file(path, true, model ? protectedFilesOf(*model) : ProtectedFiles());
       writeText(file, [&](const TextSink& sink) { sink(bytes); });
       return true;
     });
@@ -244,10 +244,10 @@ void ShareMenu::savePlot(QWidget& plot, ImageFormat format) {
 void ShareMenu::saveText(Text text, const fs::path& path) {
   write(path, [shown = Snapshot(document_), text, path](Task& task) {
     const auto& fixed = shown.model->catalogue().fixed;
-    OutputFile file(path, true, inputsOf(*shown.model));
+    OutputFile file(path, true, protectedFilesOf(*shown.model));
     writeText(file, [&](const TextSink& sink) {
       if (text == Text::Csv) writeResultsCsv(shown.outcome(), sink);
-      if (text == Text::Json) writeResultsJson(shown.outcome(), false, sink);
+      if (text == Text::Json) writeSharedJson(shown.outcome(), sink);
       if (text == Text::Report) {
         writeReport(shown.outcome(), shown.recipe, fixed ? fixed->sweep.get() : nullptr, task,
                     sink);
@@ -260,7 +260,7 @@ void ShareMenu::saveText(Text text, const fs::path& path) {
 
 void ShareMenu::saveAnalysis(bool withSweep, const fs::path& path) {
   write(path, [shown = Snapshot(document_), withSweep, path](Quantizer& quantizer, Task& task) {
-    OutputFile file(path, true, inputsOf(*shown.model));
+    OutputFile file(path, true, protectedFilesOf(*shown.model));
     const auto sweep =
         withSweep ? sweepToSave(quantizer, shown.model, shown.recipe, task) : nullptr;
     quantscope::saveAnalysis(shown.outcome(), shown.recipe, sweep.get(), file, path, task);

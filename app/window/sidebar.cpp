@@ -6,7 +6,9 @@
 #include <QPushButton>
 #include <algorithm>
 
+#include "app/window/runtime_line.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/analysis/recipe_edits.h"
 #include "engine/text.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
@@ -71,8 +73,8 @@ void Sidebar::layOut() {
   auto* setting = new QVBoxLayout(editable_);
   setting->setContentsMargins(0, 0, 0, 0);
   setting->setSpacing(7);
-  for (QWidget* part :
-       std::initializer_list<QWidget*>{target_, scheme_, all_, ruleCount_, target_->runtimes()}) {
+  for (QWidget* part : std::initializer_list<QWidget*>{target_, scheme_, all_, ruleCount_,
+                                                       new RuntimeLine(document_)}) {
     setting->addWidget(part);
   }
   auto* device = new QHBoxLayout;
@@ -108,14 +110,16 @@ void Sidebar::layOut() {
 }
 
 void Sidebar::connectControls() {
-  const auto announceRecipe = [this] {
+  connect(scheme_, &SchemeEditor::edited, this,
+          [this] { document_.setDefaultScheme(scheme_->choice()); });
+  connect(all_, &QCheckBox::clicked, this, [this](bool all) {
     Recipe recipe = document_.recipe();
-    recipe.defaultScheme = scheme_->choice();
-    recipe.all = all_->isChecked();
+    recipe.all = all;
     document_.setRecipe(recipe);
-  };
-  connect(scheme_, &SchemeEditor::edited, this, announceRecipe);
-  connect(all_, &QCheckBox::clicked, this, announceRecipe);
+  });
+  connect(calibration_, &CalibrationControl::searchRequested, this, [this] {
+    document_.setRecipe(withSearch(document_.recipe()), "search for scales", Edit::Single);
+  });
   connect(ruleCount_, &QPushButton::clicked, this, [this] { document_.showPage(Page::Rules); });
   connect(target_, &TargetControl::presetChosen, &rules_, &RuleEditor::usePreset);
   connect(target_, &TargetControl::targetChosen, this, &Sidebar::chooseTarget);
@@ -151,7 +155,8 @@ void Sidebar::showModel() {
   const Model& model = *document_.results().model();
   const Catalogue& catalogue = model.catalogue();
   std::int64_t weights = 0;
-  for (const TensorInfo& tensor : catalogue.tensors) weights += tensor.elements();
+  for (const TensorInfo& tensor : catalogue.tensors)
+    weights += tensor.tiedTo.empty() ? tensor.elements() : 0;
   const QString title = toQString(catalogue.title);
   title_->setText(title.section('/', -1));  // Without the publisher.
   title_->setToolTip(plainToolTip({title, fromPath(catalogue.path)}));
@@ -172,7 +177,6 @@ void Sidebar::showModel() {
 
 void Sidebar::showPreparation() {
   target_->setEnabled(document_.isEditable());
-  target_->runtimes()->setVisible(document_.isEditable());
   calibration_->setEnabled(document_.isEditable());
   if (const auto& model = document_.results().model()) calibration_->setModel(*model);
   showRecipe();
@@ -183,7 +187,8 @@ void Sidebar::showRecipe() {
   scheme_->setTarget(document_.target());
   scheme_->setChoice(recipe.defaultScheme);
   all_->setChecked(recipe.all);
-  target_->setSetting(recipe, document_.target());
+  target_->setTarget(document_.target());
+  if (const auto& model = document_.results().model()) calibration_->setRecipe(*model, recipe);
 }
 
 void Sidebar::showRules() {

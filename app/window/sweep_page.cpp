@@ -7,6 +7,7 @@
 
 #include "app/window/document.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/analysis/recipe_edits.h"
 #include "engine/targets/target.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
@@ -244,6 +245,7 @@ void SweepPage::adopt(const Scheme& scheme) {
     std::erase_if(recipe.rules, [&](const Recipe::Rule& rule) { return rule.match == pattern; });
     recipe.rules.insert(recipe.rules.begin(), {pattern, scheme});
   } else {
+    recipe = withoutPreset(recipe);
     recipe.defaultScheme = scheme;
   }
   document_.setRecipe(recipe, "scheme from the sweep", Edit::Single);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/analysis/recipe_json.h"
 #include "engine/export/export.h"
 #include "engine/model/memory_model.h"
 #include "tests/cli/program.h"

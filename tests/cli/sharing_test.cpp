@@ -114,7 +114,8 @@ TEST_F(CliSharing, NothingIsReplacedUnasked) {
 }
 
 TEST_F(CliSharing, ReportWritesTheTableByTheExtension) {
-  const auto printed = cliJson({"report", model_, "-o", folder_ / "table.json"});
+  auto printed = cliJson({"report", model_, "-o", folder_ / "table.json"});
+  printed["model"]["path"] = std::filesystem::path(model_).filename();
   EXPECT_EQ(nlohmann::json::parse(readFile(folder_ / "table.json")), printed);
   ASSERT_EQ(runCli({"report", model_, "-o", folder_ / "table.csv"}).status, 0);
   EXPECT_EQ(std::ranges::count(readFile(folder_ / "table.csv"), '\n'),

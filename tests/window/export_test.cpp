@@ -4,7 +4,11 @@
 #include <QLineEdit>
 #include <QPushButton>
 
+#include <QMessageBox>
+#include <csignal>
+#include <thread>
 #include "app/window/export_dialog.h"
+#include "app/window/stop_signals.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/common/figure.h"
@@ -87,7 +91,7 @@ TEST_F(Exporting, ShowsTheExactSizeOfFilesAndFoldersForRuntimes) {
     const char* written;
   };
   for (const Case& each : {Case{"gguf/f16.gguf", "gguf", "out.gguf"},
-                           {"keras/model.keras", "uniq", "out.uniq"},
+                           {"keras/trained.keras", "uniq", "out.uniq"},
                            {"xgboost/regressor.json", "xgboost", "out.json"},
                            {"safetensors/sharded", "simulated", "out"}}) {
     SCOPED_TRACE(each.format);
@@ -229,6 +233,53 @@ TEST_F(Exporting, StopLeavesNoFile) {
   formula_->release();
   EXPECT_THAT(outcome(), Says("Stopped"));
   EXPECT_TRUE(is_empty(folder_.path()));
+}
+
+TEST_F(Exporting, ClosingAsksBeforeItStopsTheWriting) {
+  openFormula();
+  const auto answerClosing = [&](const QString& answer) {
+    find<ExportDialog>().close();
+    for (QAbstractButton* button : dialogOf<QMessageBox>(find<ExportDialog>()).buttons()) {
+      if (button->text() == answer) return click(*button);
+    }
+    FAIL() << "no such answer";
+  };
+  for (const char* answer : {"Stop", "Keep writing"}) {
+    openDialog(folder_ / "out.safetensors");
+    formula_->hold();
+    click(find("write"));
+    answerClosing(answer);
+    if (answer == QString("Stop")) {
+      waitUntil([&] { return window_.findChild<ExportDialog*>() == nullptr; });
+    }
+    formula_->release();
+    EXPECT_EQ(outcome(), "");
+    EXPECT_EQ(exists(folder_ / "out.safetensors"), answer != QString("Stop"));
+  }
+}
+
+TEST(StopSignalsTest, EndAnExportThroughTheEventLoopAndLeaveNoPartialFolder) {
+  const TemporaryFolder folder;
+  const auto model = std::make_shared<FormulaModel>(FormulaModel::Shapes{{"weight", {64, 64}}});
+  int received = 0;
+  {
+    const StopSignals stopSignals;
+    QObject::connect(&stopSignals, &StopSignals::received, [&](int number) { received = number; });
+    std::jthread releasing;
+    Document document;
+    model->hold();
+    document.bridge().scheduler().exportModel(model, {parseChoice("int4")},
+                                              {folder / "out", "simulated"});
+    waitUntil([&] { return !is_empty(folder.path()); });
+    std::raise(SIGTERM);
+    waitUntil([&] { return received != 0; });
+    releasing = std::jthread([&] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(500));
+      model->release();
+    });
+  }
+  EXPECT_EQ(received, SIGTERM);
+  EXPECT_TRUE(is_empty(folder.path()));
 }
 
 }  // namespace

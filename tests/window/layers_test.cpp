@@ -133,6 +133,17 @@ TEST_F(Layers, CopyAsTextThatIsNoFormula) {
                           Says("'=1+1\\n\t32 × 32\tint4\t4.50\t576 B\t"), Says("b\t32 × 32"), ""));
 }
 
+TEST_F(Layers, CopyHidesNoFormulaBehindSpacesTabsOrSemicolons) {
+  start({{" =1+1", {32, 32}}, {"a\t=2", {32, 32}}, {"b;=3", {32, 32}}});
+  settle();
+  clickRow(0);
+  clickRow(2, Qt::ShiftModifier);
+  press("Ctrl+C");
+  EXPECT_THAT(
+      QApplication::clipboard()->text().split('\n'),
+      ElementsAre(Says("Tensor"), Says("' =1+1\t32"), Says("a\\x09=2\t32"), Says("b;'=3\t32"), ""));
+}
+
 TEST_F(Layers, ShowTheDifferenceToThePinnedSetting) {
   openFormula();
   EXPECT_TRUE(table().isColumnHidden(LayerModel::SqnrChange));

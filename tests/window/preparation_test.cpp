@@ -23,8 +23,6 @@
 namespace quantscope::test {
 namespace {
 
-using testing::Not;
-
 class Preparing : public WindowTest {
  protected:
   /// Through the open list, as the arrow keys alone would choose each target on the way.
@@ -56,21 +54,16 @@ class Preparing : public WindowTest {
     open(folder_.path());
   }
 
-  QString runtimes() const { return find<QLabel>("runtimes").text(); }
+  QString runtimes() const {
+    waitUntil([&] { return !find<QLabel>("runtimes").text().startsWith("Measuring"); });
+    return find<QLabel>("runtimes").text();
+  }
 
   const TemporaryFolder folder_;
 };
 
-TEST_F(Preparing, SaysWhichRuntimesLoadTheCurrentChoice) {
+TEST_F(Preparing, SaysWhyATargetCannotHoldTheModel) {
   openGpt2();
-  setScheme("nf4");
-  EXPECT_THAT(runtimes(), Says("transformers (bitsandbytes)"));
-  EXPECT_THAT(runtimes(), Not(Says("llama.cpp")));
-  setScheme("q8_0");
-  EXPECT_THAT(runtimes(), Says("llama.cpp (gguf)"));
-  giveScheme("kbit3");
-  EXPECT_THAT(runtimes(), Not(Says("llama.cpp")));
-
   auto& targets = find<QComboBox>("target");
   const QModelIndex trees =
       targets.model()->index(targets.findText("xgboost", Qt::MatchStartsWith), 0);
@@ -83,7 +76,7 @@ TEST_F(Preparing, ATargetLimitsTheControlsAndTheTableShowsWhatIsWritten) {
   clickRow(1);
   pick("target", "bitsandbytes");
   EXPECT_THAT(find<Banner>().message(), Says("cannot hold int4"));
-  EXPECT_EQ(runtimes(), "Loads in transformers.");
+  EXPECT_THAT(runtimes(), Says("Loads in transformers"));
   EXPECT_EQ(find<SegmentedControl>("bits").choices(), QStringList{"4"});
   setScheme("int8");
   EXPECT_THAT(find<QLabel>("schemeMessage").text(), Says("only nf4 and fp4"));
@@ -104,8 +97,23 @@ TEST_F(Preparing, ATargetLimitsTheControlsAndTheTableShowsWhatIsWritten) {
   }
   settle();
   EXPECT_EQ(find<QComboBox>("target").currentText(), "Any");
-  EXPECT_EQ(cell(1, LayerModel::Shape), "64 × 192");
   EXPECT_EQ(cell(1, LayerModel::SchemeText), "int4");
+}
+
+TEST_F(Preparing, ATensorIsShownAsItsSchemesBlocksRun) {
+  openGpt2();
+  clickRow(1);
+  for (const auto& [scheme, shape] :
+       {std::pair{"int8", "192 × 64"}, {"uniquant8", "64 × 192"}, {"nf4", "192 × 64"}}) {
+    setScheme(scheme);
+    EXPECT_EQ(cell(1, LayerModel::Shape), shape);
+    EXPECT_EQ(document_.selection().tensor(), 1);
+    Quantizer quantizer({DeviceChoice::Cpu, 1});
+    Task task;
+    const ExportPlan written =
+        planExport(quantizer, openModel(folder_.path()), {parseChoice(scheme)}, "hdf5", task);
+    EXPECT_EQ(figure("totalSqnr"), sqnrText(written.totals.statistics));
+  }
 }
 
 TEST_F(Preparing, PassingThroughATargetLeavesNoTraceInTheScheme) {
@@ -141,7 +149,7 @@ TEST_F(Preparing, NothingCountsAsCurrentMeanwhile) {
 TEST_F(Preparing, AModelThatLlamaCppCannotLoadIsToldSoWhereverItIsOffered) {
   open(dataPath("samples/keras/model.keras"));
   const auto& targets = find<QComboBox>("target");
-  EXPECT_GE(targets.findText("gguf · llama.cpp · not for this model"), 0);
+  EXPECT_GE(targets.findText("gguf · for llama.cpp · not for this model"), 0);
   EXPECT_THAT(
       window_.findChildren<QMenu*>(),
       testing::Contains(testing::Property(&QMenu::title, Says("presets · not for this model"))));
@@ -174,7 +182,7 @@ TEST_F(Preparing, TheMenuGivesAPresetAndItsTarget) {
   clickEntry("Q5_K_M");
   settle();
   EXPECT_EQ(document_.recipe(), presetRecipe("Q5_K_M", *results().model()));
-  EXPECT_EQ(runtimes(), "Loads in llama.cpp.");
+  EXPECT_THAT(runtimes(), Says("Loads in llama.cpp."));
 }
 
 TEST_F(Preparing, APresetOnItsWayOutlastsALaterCalibration) {
@@ -224,7 +232,7 @@ TEST_F(Preparing, APresetBecomesRulesThatCanBeEdited) {
   pick("preset", "Q4_K_M");
   EXPECT_EQ(document_.recipe(), presetRecipe("Q4_K_M", *results().model()));
 
-  EXPECT_EQ(runtimes(), "Loads in llama.cpp.");
+  EXPECT_THAT(runtimes(), Says("Loads in llama.cpp."));
 
   clickRow(1);
   giveScheme("f16");

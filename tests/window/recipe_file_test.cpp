@@ -7,7 +7,9 @@
 #include <QProcess>
 #include <QPushButton>
 
+#include <QFileDialog>
 #include "app/window/equivalent_command.h"
+#include "engine/analysis/recipe_json.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/common/banner.h"
@@ -73,6 +75,20 @@ TEST_F(RecipeFiles, SaveAndLoadAgain) {
   waitUntil([this] { return find("banner").isVisible(); });
   EXPECT_THAT(find<Banner>().message(), Says("new.json: is a recipe of version 2"));
   EXPECT_EQ(document_.recipe(), saved);
+}
+
+TEST_F(RecipeFiles, SavingNeverReplacesAFileOfTheModel) {
+  copy(dataPath("cases/token_in_tokenizer_config"), folder_ / "model");
+  const auto before = filesUnder(folder_ / "model");
+  open(folder_ / "model");
+  press("Ctrl+S");
+  // As after the dialog's own question whether to replace the file.
+  auto& dialog = dialogOf<QFileDialog>(window_);
+  dialog.setOption(QFileDialog::DontConfirmOverwrite);
+  giveFile(folder_ / "model/config.json");
+  waitUntil([this] { return find("banner").isVisible(); });
+  EXPECT_THAT(find<Banner>().message(), Says("is one of the model's own files"));
+  EXPECT_TRUE(filesUnder(folder_ / "model") == before);
 }
 
 TEST_F(RecipeFiles, ClosingAsksOnlyAboutUnsavedWork) {

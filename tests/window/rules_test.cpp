@@ -32,7 +32,7 @@ class Rules : public WindowTest {
 
   QStringList rules() const {
     QStringList texts;
-    for (const auto& [match, scheme] : document_.recipe().rules) {
+    for (const auto& [match, scheme, ofPreset] : document_.recipe().rules) {
       texts << toQString(match + " " + toString(scheme));
     }
     return texts;

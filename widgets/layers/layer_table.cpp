@@ -17,6 +17,7 @@
 #include <numeric>
 #include <utility>
 
+#include "engine/report/csv.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
@@ -35,8 +36,7 @@ constexpr auto kLongName = "model.layers.10.post_attention_layernorm.weight";
 
 /// For a spreadsheet, which must not take a name for a formula or for several cells.
 QString asCell(QString name) {
-  name.replace('\n', "\\n");
-  return !name.isEmpty() && QString("=+-@\"").contains(name.front()) ? "'" + name : name;
+  return QString::fromStdString(spreadsheetText(name.replace('\n', "\\n").toStdString()));
 }
 
 }  // namespace
@@ -160,8 +160,11 @@ void LayerTable::copyRows() const {
   QString text;
   const auto addLine = [&](const std::function<QString(int)>& cellOf) {
     for (int column = 0; column < LayerModel::ColumnCount; ++column) {
-      if (columns.applies(column))
-        text += column == 0 ? asCell(cellOf(column)) : '\t' + cellOf(column);
+      if (!columns.applies(column)) continue;
+      // The reason for keeping a tensor may quote its name. A figure's sign must stay a sign.
+      const QString cell = cellOf(column);
+      if (column > 0) text += '\t';
+      text += column == 0 || cell.startsWith("kept") ? asCell(cell) : cell;
     }
     text += '\n';
   };

@@ -3,6 +3,7 @@
 #include <QBoxLayout>
 #include <QPushButton>
 
+#include "engine/analysis/recipe_edits.h"
 #include "engine/calibration/measure.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
@@ -10,7 +11,13 @@
 
 namespace quantscope {
 
-CalibrationControl::CalibrationControl() : measure_(wrappingLabel("muted")) {
+CalibrationControl::CalibrationControl()
+    : measure_(wrappingLabel("muted")),
+      idle_(wrappingLabel("warning")),
+      search_(makeButton("searchScales", "Search for the best scales",
+                         "The calibration then steers the choice of each scale. No size changes.",
+                         "link")) {
+  idle_->setObjectName("idleCalibration");
   measure_->setObjectName("measure");
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(0, 0, 0, 0);
@@ -22,6 +29,11 @@ CalibrationControl::CalibrationControl() : measure_(wrappingLabel("muted")) {
   addSlot(
       &Preparation::activations, "Activations", "activations",
       "Sample inputs of the layers, as safetensors or npz. They give each layer's output error.");
+  for (QWidget* part : std::initializer_list<QWidget*>{idle_, search_}) {
+    column->addWidget(part);
+    part->hide();
+  }
+  connect(search_, &QPushButton::clicked, this, &CalibrationControl::searchRequested);
 }
 
 void CalibrationControl::addSlot(File file, const QString& name, const QString& title,
@@ -61,6 +73,13 @@ void CalibrationControl::setModel(const Model& model) {
     slot.load->setText(path.empty() ? capitalized(slot.title) + "…" : withoutMnemonic(name));
     slot.clear->setVisible(!path.empty());
   }
+}
+
+void CalibrationControl::setRecipe(const Model& model, const Recipe& recipe) {
+  const QString note = toQString(idleCalibrationNote(model, recipe));
+  idle_->setText(capitalized(note) + '.');
+  idle_->setVisible(!note.isEmpty());
+  search_->setVisible(!note.isEmpty() && withSearch(recipe).defaultScheme != recipe.defaultScheme);
 }
 
 }  // namespace quantscope

@@ -3,6 +3,7 @@
 #include <QWidget>
 #include <vector>
 
+#include "engine/analysis/recipe.h"
 #include "engine/model/model.h"
 
 class QLabel;
@@ -22,10 +23,14 @@ class CalibrationControl : public QWidget {
   /// Of a prepared model.
   void setModel(const Model& model);
 
+  /// Says so if the calibration changes no weight under this recipe.
+  void setRecipe(const Model& model, const Recipe& recipe);
+
  signals:
   /// An empty path clears it.
   void fileChosen(quantscope::CalibrationControl::File file, const std::filesystem::path& path,
                   const QString& what);
+  void searchRequested();
 
  private:
   struct Slot {
@@ -38,6 +43,8 @@ class CalibrationControl : public QWidget {
   void addSlot(File file, const QString& name, const QString& title, const QString& explanation);
 
   QLabel* measure_;
+  QLabel* idle_;
+  QPushButton* search_;
   std::vector<Slot> slots_;
   QString folder_;  ///< Of the last file.
 };

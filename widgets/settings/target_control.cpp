@@ -9,30 +9,19 @@
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/target.h"
 #include "widgets/common/labels.h"
-#include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/target_wording.h"
 
 namespace quantscope {
 namespace {
 
-std::string refusalOf(const Target& target, const Recipe& recipe) {
-  try {
-    requireAccepted(target, recipe);
-    return {};
-  } catch (const SchemeError& error) {
-    return error.what();
-  }
-}
-
 QString itemTextOf(const Target& target) {
-  return toQString(target.name) + " · " + toQString(target.runtimes);
+  return toQString(target.name) + " · for " + toQString(target.runtimes);
 }
 
 }  // namespace
 
-TargetControl::TargetControl()
-    : targets_(new QComboBox), presets_(new QComboBox), runtimes_(wrappingLabel()) {
+TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox) {
   targets_->setObjectName("target");
   targets_->setAccessibleName("Target");
   targets_->setToolTip(
@@ -42,7 +31,7 @@ TargetControl::TargetControl()
   targets_->addItem("Any");
   for (const Target& target : targetTable()) {
     if (target.runtimes.empty()) continue;
-    rows_.push_back({&target});
+    rows_.push_back(&target);
     targets_->addItem(itemTextOf(target));
   }
   presets_->setObjectName("preset");
@@ -51,9 +40,6 @@ TargetControl::TargetControl()
   presets_->setPlaceholderText("Choose a preset…");
   for (const std::string_view name : presetNames()) presets_->addItem(toQString(name));
   presets_->hide();
-  runtimes_->setObjectName("runtimes");
-  runtimes_->setFont(scaledFont(0.92));
-  runtimes_->setParent(this);
 
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(0, 0, 0, 0);
@@ -66,7 +52,7 @@ TargetControl::TargetControl()
 
   connect(targets_, &QComboBox::activated, this, [this](int item) {
     emit targetChosen(
-        std::string(item == 0 ? "" : rows_[static_cast<std::size_t>(item - 1)].target->name));
+        std::string(item == 0 ? "" : rows_[static_cast<std::size_t>(item - 1)]->name));
   });
   connect(presets_, &QComboBox::textActivated, this, &TargetControl::presetChosen);
 }
@@ -74,48 +60,24 @@ TargetControl::TargetControl()
 void TargetControl::setModel(const Model& model) {
   const Model& opened = model.catalogue().source ? *model.catalogue().source : model;
   int place = 0;
-  for (Row& row : rows_) {
-    row.refusal = modelRefusalText(*row.target, opened.catalogue());
+  for (const Target* target : rows_) {
+    const QString refusal = modelRefusalText(*target, opened.catalogue());
     QStandardItem* item = static_cast<QStandardItemModel*>(targets_->model())->item(++place);
-    item->setEnabled(row.refusal.isEmpty());
-    item->setText(itemTextOf(*row.target) + (item->isEnabled() ? "" : kNotForThisModel));
-    item->setToolTip(plainToolTip({toQString(row.target->summary), row.refusal}));
+    item->setEnabled(refusal.isEmpty());
+    item->setText(itemTextOf(*target) + (item->isEnabled() ? "" : kNotForThisModel));
+    item->setToolTip(plainToolTip({toQString(target->summary), refusal}));
   }
   targets_->view()->setMinimumWidth(targets_->view()->sizeHintForColumn(0) + 30);
 }
 
-void TargetControl::setSetting(const Recipe& recipe, const Target* target) {
-  const auto row = std::ranges::find(rows_, target, &Row::target);
+void TargetControl::setTarget(const Target* target) {
+  const auto row = std::ranges::find(rows_, target);
   targets_->setCurrentIndex(row == rows_.end() ? 0 : static_cast<int>(row - rows_.begin()) + 1);
   presets_->setVisible(target && target == targetNamed("gguf"));
-  showRuntimes(recipe, row == rows_.end() ? nullptr : target);
 }
 
 void TargetControl::setPreset(const QString& name) {
   presets_->setCurrentIndex(presets_->findText(name));
-}
-
-void TargetControl::showRuntimes(const Recipe& recipe, const Target* chosen) {
-  QStringList loading;
-  QStringList details;
-  for (const auto& [target, modelRefusal] : rows_) {
-    if (chosen && target != chosen) continue;
-    const QString name = toQString(target->name);
-    if (!modelRefusal.isEmpty()) {
-      details << modelRefusal;
-    } else if (const std::string refusal = refusalOf(*target, recipe); !refusal.empty()) {
-      details << toQString(refusal);
-    } else {
-      const QString runtimes = toQString(runtimesLoading(*target, recipe));
-      // It takes every scheme, but only as decoded values.
-      const bool goesWithoutSaying = !chosen && target == targetNamed("simulated");
-      if (!goesWithoutSaying) loading << (chosen ? runtimes : runtimes + " (" + name + ")");
-      details << name + ": " + toQString(target->summary);
-    }
-  }
-  runtimes_->setText(loading.isEmpty() ? "Only Quantscope loads this choice packed."
-                                       : "Loads in " + loading.join("; ") + ".");
-  runtimes_->setToolTip(plainToolTip(details));
 }
 
 }  // namespace quantscope
