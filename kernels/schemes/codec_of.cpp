@@ -82,7 +82,11 @@ SuperFormat makeSuperFormat(SuperBlock kind) {
 Format formatOf(const Scheme& scheme) {
   Format format = scheme.type->format;
   if (scheme.has(Flag::Asymmetric)) format.rule = ScaleRule::Span;
-  if (scheme.has(Flag::Nested)) format.unroundedScale = true;
+  if (scheme.has(Flag::Nested)) {
+    format.unroundedScale = true;
+    // A nested scale is seldom exactly zero, so only the level zero gives a block its zeros back.
+    format.zeroBlockGetsCodeZero = false;
+  }
   if (scheme.has(Flag::Planar)) {
     format.packing = Packing::BitStream;
     format.interleaved = false;

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "kernels/schemes/codebook.h"
@@ -79,7 +80,16 @@ TEST_P(Golden, BitsandbytesGivesItsCheckpointEntries) {
   }
 }
 
-TEST_P(Golden, NestedScalesDifferOnlyByTheLastBitsOfTheirMean) {
+/// bitsandbytes on a GPU gives an NF4 block of zeros the level −1. We give it the level 0.
+Bytes withZeroCodes(Bytes codes, const Tensor& input, const std::string& scheme) {
+  for (std::size_t first = 0; scheme == "nf4" && first + 64 <= input.values.size(); first += 64) {
+    const auto block = std::span(input.values).subspan(first, 64);
+    if (std::ranges::count(block, 0.0F) == 64) std::fill_n(&codes[first / 2], 32, 0x77);
+  }
+  return codes;
+}
+
+TEST_P(Golden, NestedScalesDifferOnlyByTheirMeansLastBitsAndInBlocksOfZeros) {
   for (const std::string scheme : {"nf4", "fp4"}) {
     for (const char* input : {"matrix", "ragged"}) {
       const std::string key = scheme + "_nested_b64." + input;
@@ -90,7 +100,7 @@ TEST_P(Golden, NestedScalesDifferOnlyByTheLastBitsOfTheirMean) {
       const std::vector<Bytes> theirs = {
           goldenBytes(key + ".weight"), goldenBytes(key + ".weight.absmax"),
           goldenBytes(key + ".weight.nested_absmax"), bytesOfFloat(offset)};
-      EXPECT_TRUE(outcome.planes[0] == theirs[0]);
+      EXPECT_TRUE(outcome.planes[0] == withZeroCodes(theirs[0], goldenInput(input), scheme));
       EXPECT_EQ(outcome.planes[1], theirs[1]);
       EXPECT_NEAR(asFloats(outcome.planes[2])[0], asFloats(theirs[2])[0], 3e-7 * offset + 2e-7);
       EXPECT_FLOAT_EQ(asFloats(outcome.planes[3])[0], offset);

@@ -1,5 +1,6 @@
 // What holds for any scheme on any finite tensor, tried on random ones.
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -69,6 +70,27 @@ TEST_P(Property, SearchAndFitNeverLose) {
     EXPECT_LE(std::sqrt(errorOf(tensor, quantize(backend(), better, tensor).decoded)),
               std::sqrt(errorOf(tensor, quantize(backend(), plain, tensor).decoded)) + noise);
   });
+}
+
+TEST_P(Property, BlocksOfZerosDecodeToZeros) {
+  std::vector<std::string> schemes;
+  for (const SchemeType& type : schemeTable()) schemes.push_back(type.name);
+  for (const std::string name : {"nf3", "nf4", "fp4"}) {
+    for (const char* options : {":nested", ":b32:nested", ":b256:nested", ":nested:search"}) {
+      schemes.push_back(name + options);
+    }
+  }
+  // A GPU has one kernel for whole blocks, and another for a tensor that ends in a short one.
+  for (const std::int64_t columns : {20'480, 20'001}) {
+    std::vector<float> values = studentValues(columns, 0.02F, 13);
+    const auto zeroed = [&](std::vector<float>& all) { return std::span(all).subspan(1024, 2048); };
+    std::ranges::fill(zeroed(values), 0.0F);
+    const Tensor tensor("zero blocks", {1, columns}, values);
+    for (const std::string& scheme : schemes) {
+      Outcome outcome = quantize(backend(), scheme, tensor);
+      EXPECT_EQ(std::ranges::count(zeroed(outcome.decoded), 0.0F), 2048) << scheme;
+    }
+  }
 }
 
 TEST(CpuProperty, TheNumberOfThreadsChangesNoByteAndNoSum) {
