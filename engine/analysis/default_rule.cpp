@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/io/text.h"
+
 namespace quantscope {
 namespace {
 
@@ -63,11 +65,26 @@ bool namesNorm(const Words& words) {
   });
 }
 
+/// Learned or sinusoidal, as "embed_positions", "pos_embed", "PositionEmbedding" or "rel_pos_h".
+bool namesPositionTable(const Words& words) {
+  if (endsIn(words, {"proj", "linear", "dense", "fc", "conv", "mlp"})) return false;
+  std::string joined;
+  for (const std::string_view word : words) joined += word;
+  for (const char* position : {"pos", "position", "positions", "positional"}) {
+    for (const char* table : {"emb", "enc", "table"}) {
+      if (joined.find(std::string(position) + table) != std::string::npos) return true;
+    }
+  }
+  return endsIn(words, {"wpe", "pe", "positions"}) || hasPhrase(words, {"rel", "pos"}) ||
+         isOneOf(joined, {"relembeddings", "distanceembedding", "rowembeddings", "rowembed",
+                          "columnembeddings", "colembed", "coscached", "sincached", "freqscis"});
+}
+
 /// Only the last two parts of a name say what the tensor is: "norm1.linear.weight" is a matrix.
 std::string_view reasonFromName(const TensorInfo& tensor) {
   const Label& label = tensor.label;
   std::string name = label.part.empty() ? tensor.name : label.layerClass + "." + label.part;
-  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  name = lowerCased(name);
   Words parts = split(name, "./:");
   while (!parts.empty() && parts.back().find_first_not_of(kDigits) == std::string_view::npos) {
     parts.pop_back();
@@ -91,6 +108,15 @@ std::string_view reasonFromName(const TensorInfo& tensor) {
   if (endsIn(leaf, {"scale", "scales", "absmax"}) || hasPhrase(leaf, {"scale", "inv"}) ||
       hasPhrase(leaf, {"zero", "point"})) {
     return "scale of another tensor";
+  }
+  // In Keras, only the layer's own name says what an embedding is for.
+  const std::string layer = lowerCased(label.layer);
+  const bool isBare =
+      leaf.size() == 1 && endsIn(leaf, {"weight", "weights", "embedding", "embeddings", "table"});
+  if (namesPositionTable(isBare ? owner : leaf) ||
+      (label.part == "embeddings" && !hasPhrase(wordsOf(layer), {"and"}) &&
+       namesPositionTable(wordsOf(layer)))) {
+    return "position table";
   }
   return {};
 }
