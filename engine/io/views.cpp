@@ -35,6 +35,9 @@ class SwappedSource : public ByteSource {
 constexpr std::int64_t kWindowBytes = 1'048'576;
 /// Reading over a gap of this size costs about as much as another read.
 constexpr std::int64_t kGapBytes = 16'384;
+/// A row of this size is worth a read of its own.
+constexpr std::int64_t kLongRowBytes = 4'096;
+constexpr std::int64_t kCacheLine = 64;
 /// A few rows of a transposed matrix lie all over its storage, so small reads share a large one.
 constexpr std::int64_t kBandBytes = 33'554'432;
 constexpr std::int64_t kLocalBytes = 4 * kWindowBytes;
@@ -56,8 +59,9 @@ std::int64_t reachOf(const Axes& axes) {
 /// A run of a fixed size becomes one instruction.
 template <typename Size>
 void copyRuns(const Axis& axis, Size run, const std::byte* from, std::byte* to) {
-  for (std::int64_t i = 0; i < axis.count; ++i) {
-    std::memcpy(to + i * axis.targetStep, from + i * axis.sourceStep, run);
+  const auto [count, sourceStep, targetStep] = axis;  // Or each write might change them.
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::memcpy(to + i * targetStep, from + i * sourceStep, run);
   }
 }
 
@@ -155,6 +159,19 @@ class StridedSource : public ByteSource {
     const std::int64_t count = widest.count;
     const std::int64_t reach = reachOf(box);
     const std::int64_t gap = count * widest.sourceStep - reach;
+    const std::int64_t piece = widest.sourceStep - gap;
+    const std::int64_t pitch = ((piece + kCacheLine - 1) / kCacheLine | 1) * kCacheLine;
+    if (count > 1 && gap >= 0 && piece >= kLongRowBytes && count * pitch <= kWindowBytes) {
+      // Rows an odd number of cache lines apart do not evict each other as a column is copied.
+      if (std::ssize(window) < count * pitch) window.resize(count * pitch);
+      for (std::int64_t i = 0; i < count; ++i) {
+        storage_.read(start + i * widest.sourceStep, std::span(window).subspan(i * pitch, piece));
+      }
+      const std::int64_t step = std::exchange(widest.sourceStep, pitch);
+      copyBox(box, window.data(), to);
+      widest.sourceStep = step;
+      return;
+    }
     if (reach <= kWindowBytes && (count == 1 || gap <= kGapBytes)) {
       if (std::ssize(window) < reach) window.resize(reach);
       storage_.read(start, std::span(window).first(reach));

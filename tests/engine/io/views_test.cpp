@@ -67,6 +67,15 @@ TEST(Views, TransposeBeyondFourGibibytesInSmallPieces) {
   EXPECT_LE(pattern->largestRead, 1U << 20);
 }
 
+TEST(Views, TransposeLongRowsThatAreReadOneByOne) {
+  const Extent storage{std::make_shared<Pattern>(), 0, std::int64_t{1} << 30};
+  for (const Strided& array :
+       {Strided{2, 3, {2051, 300}, {1, 2051}}, Strided{4, 0, {2, 1024, 7}, {7 * 9000, 1, 9000}}}) {
+    const Extent view = rowMajor(storage, array).value();
+    expectRange(view, array, 0, view.size);
+  }
+}
+
 TEST(Views, StayWithinTheirStorage) {
   const Extent storage{std::make_shared<Pattern>(), 16, 48};
   const Extent plain = rowMajor(storage, {4, 6, {2, 1, 3}, {3, 99, 1}}).value();
