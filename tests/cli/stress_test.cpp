@@ -41,7 +41,7 @@ constexpr Writing kWritings[] = {
     {"Safetensors", "export", "samples/safetensors/sharded", "out.safetensors", "", "--scheme nf4"},
     {"Hdf5", "export", "samples/pytorch/state_dict.pt", "out.h5", "", "--scheme nf4"},
     {"Gguf", "export", "samples/gguf/f16.gguf", "out.gguf", "--scheme q4_0", "--scheme q8_0"},
-    {"UniqZip", "export", "samples/keras/legacy.h5", "out.uniq", "", "--scheme uniquant8"},
+    {"UniqZip", "export", "axes/plain.h5", "out.uniq", "", "--scheme uniquant8"},
     {"KerasZip", "export", "samples/keras/model.keras", "out.keras", "", "--scheme nf4"},
     {"Xgboost", "export", "samples/xgboost/regressor.json", "out.ubj", "--all", "--scheme keep"},
     {"Folder", "export", "quantized/compressed_tensors", "out", "--format simulated",

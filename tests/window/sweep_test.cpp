@@ -126,7 +126,7 @@ TEST_F(Sweeping, ThePinnedSettingStaysInThePlot) {
 }
 
 TEST_F(Sweeping, OffersOnlyWhatTheTargetAccepts) {
-  open(dataPath("samples/keras/model.keras"));
+  open(dataPath("axes/plain.keras"));
   showSweep();
   document_.setPreparation({.target = "uniq"});
   finish();

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "engine/analysis/assignment.h"
@@ -13,15 +12,13 @@
 #include "engine/io/views.h"
 #include "engine/targets/keras/keras_file.h"
 #include "engine/targets/keras/layer_weights.h"
+#include "engine/targets/keras/uniq_limits.h"
 #include "engine/targets/plain_values.h"
 #include "engine/targets/rows.h"
 #include "engine/text.h"
 
 namespace quantscope {
 namespace {
-
-constexpr std::string_view kClasses[] = {
-    "Dense", "Conv1D", "Conv2D", "GRU", "LayerNormalization", "BatchNormalization"};
 
 struct Weight {
   std::string name;
@@ -64,8 +61,9 @@ class Uniq : public Arrangement {
     return std::ssize(config_) + kHeadersAndSettings;
   }
 
-  Blueprint layOut(const Analyzed& analyzed, Task& /*task*/) const override {
+  Blueprint layOut(const Analyzed& analyzed, Task& layingOut) const override {
     const std::string settings = settingsOf(analyzed);
+    requireLivingVariances(analyzed, layingOut);
     std::int64_t bytes = 0;
     for (const ResultPointer& result : analyzed.results) bytes += result->assignment.bytes;
     const ZipFrame archive({{"model.json", std::ssize(config_)},
@@ -118,28 +116,6 @@ class Uniq : public Arrangement {
   std::vector<Weight> weights_;  ///< In the archive's order.
 };
 
-void requireKnownLayers(const std::vector<KerasLayer>& layers, const std::filesystem::path& path) {
-  for (const KerasLayer& layer : layers) {
-    if (layer.nested) {
-      throw FileError(
-          path,
-          "holds a model within the model, which Uni-Quant cannot read; export it as simulated");
-    }
-    if (layer.known == nullptr || std::ranges::count(kClasses, layer.className) > 0) continue;
-    throw FileError(path, fmt::format("its layer {} is of the class {}, which Uni-Quant cannot "
-                                      "read; export it as simulated",
-                                      inQuotes(layer.name), layer.className));
-  }
-}
-
-/// The archive is well defined in these cases, but its origin's reader goes astray.
-std::string_view whatOriginMisreads(const KerasLayer& layer) {
-  if (layer.className == "GRU") return "GRU layers";
-  if (!layer.hasBias || !layer.hasGamma || !layer.hasBeta) return "layers without a bias or scale";
-  const bool deepInput = layer.className == "Dense" && layer.inputShape.size() > 2;
-  return deepInput ? "Dense layers whose input has more than two axes" : "";
-}
-
 Arranged arrangeForUniq(const std::shared_ptr<const Model>& source, Task& /*task*/) {
   const std::filesystem::path& path = source->catalogue().path;
   std::optional<std::string> config = kerasConfigOf(openKerasFile(source->catalogue()), path);
@@ -151,13 +127,12 @@ Arranged arrangeForUniq(const std::shared_ptr<const Model>& source, Task& /*task
   const std::vector<KerasLayer> layers = parseKerasLayers(*config, path);
   requireKnownLayers(layers, path);
   config = withBuildShapes(*config, *source, matchLayerWeights(*source, layers));
+  requireReadableByUniQuant(*config, path);
 
   Arranged arranged{contentsOf(source)};
   std::vector<StoredTensor> all = std::exchange(arranged.contents.tensors, {});
   std::vector<Weight> weights;
-  std::set<std::string_view> misread;
   for (const auto& [layer, tensors] : matchLayerWeights(*source, parseKerasLayers(*config, path))) {
-    misread.insert(whatOriginMisreads(layer));
     const std::vector<KerasWeight> expected = weightsOf(layer);
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       StoredTensor& tensor = arranged.contents.tensors.emplace_back(std::move(all[tensors[i]]));
@@ -168,6 +143,7 @@ Arranged arrangeForUniq(const std::shared_ptr<const Model>& source, Task& /*task
                                     "describes; export it as simulated",
                                     inQuotes(tensor.info.name), formatShape(expected[i].shape)));
       }
+      if (expected[i].part == "moving_variance") tensor.info.purpose = Purpose::Variances;
       convertTo(DataType::F32, tensor);
       weights.push_back({tensor.info.name, tensor.values});
     }
@@ -177,11 +153,7 @@ Arranged arrangeForUniq(const std::shared_ptr<const Model>& source, Task& /*task
     arranged.notices.push_back(fmt::format("the archive leaves out the state of training ({})",
                                            formatCount(others, "tensor")));
   }
-  for (const std::string_view what : misread) {
-    if (!what.empty())
-      arranged.notices.push_back(fmt::format("Uni-Quant 0.2.6 itself misreads {}", what));
-  }
-  arranged.arrangement = std::make_shared<Uniq>(std::move(*config), std::move(weights));
+  arranged.arrangement = std::make_shared<Uniq>(withoutTraining(*config, path), std::move(weights));
   return arranged;
 }
 

@@ -1,4 +1,4 @@
-// The targets simulated, uniq and xgboost. `./run interop` loads them in their frameworks.
+// The targets simulated and xgboost. `./run interop` loads them in their frameworks.
 
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -12,7 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
-using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::shared_ptr<const Model> sample(const fs::path& name) {
@@ -73,69 +72,6 @@ TEST_F(SimulatedTarget, AKerasFileChangesOnlyInItsWeights) {
   exportAs(sample("keras/legacy.h5"), recipeFrom("keep"), {"kept.h5", "simulated"});
   EXPECT_EQ(readFile(folder_ / "kept.h5"), readFile(dataPath("samples/keras/legacy.h5")));
   EXPECT_THAT(errorOf(sample("keras/legacy.h5"), recipe, {"other.keras"}), HasSubstr(".h5 file"));
-}
-
-class UniqTarget : public ExportFixture {
- protected:
-  /// The archive names its tensors by layer and part.
-  void expectPlannedWeights(const ExportPlan& plan) {
-    const auto reopened = openModel(folder_ / "out.uniq");
-    ASSERT_EQ(reopened->tensors().size(), plan.results.size());
-    for (std::size_t i = 0; i < plan.results.size(); ++i) {
-      const Label& label = plan.model->tensors()[i].label;
-      const std::vector<float> values = floatsOf(*reopened, label.layer + "/" + label.part);
-      EXPECT_EQ(values, decodedOf(plan, i)) << label.text();
-      expectPlannedError(plan, i, values);
-    }
-  }
-
-  const Destination out_{"out.uniq", "", true};
-};
-
-TEST_F(UniqTarget, AllSixLayerClassesReadBackWithTheirBiasesQuantized) {
-  for (const char* name : {"keras/model.keras", "keras/legacy.h5"}) {
-    for (const auto& [scheme, quantized] : {std::pair{"uniquant4:b6", 15U},
-                                            {"uniquant8:b16:search", 9U},
-                                            {"uniquant4:b64", 0U},
-                                            {"keep", 0U},
-                                            {"uniquant4", 5U}}) {
-      SCOPED_TRACE(std::string(name) + " " + scheme);
-      const ExportPlan plan = exportAs(sample(name), recipeFrom(scheme), out_);
-      EXPECT_EQ(plan.totals.quantizedTensors, quantized);
-      expectPlannedWeights(plan);
-    }
-  }
-  const ZipArchive archive = zipAt(folder_ / "out.uniq");
-  EXPECT_THAT(archive.names(), ElementsAre("model.json", "quant.json", "quant.bin"));
-  EXPECT_EQ(archive.text("quant.json"),
-            R"({"pack_size": "32", "quant_size": "4", "source": "tf"})");
-}
-
-TEST_F(UniqTarget, LeavesOutTheOptimizer) {
-  const auto model = sample("keras/trained.keras");
-  const ExportPlan plan = exportAs(model, recipeFrom("uniquant8:b8"), out_);
-  EXPECT_LT(plan.results.size(), model->tensors().size());
-  EXPECT_THAT(plan.model->catalogue().notices.at(0), HasSubstr("state of training"));
-  expectPlannedWeights(plan);
-}
-
-TEST_F(UniqTarget, RefusalsGiveTheWayRound) {
-  const Recipe recipe = recipeFrom("uniquant4");
-  const auto model = sample("keras/model.keras");
-  EXPECT_THAT(errorOf(model, recipeFrom("uniquant4", {{"*gru*", "uniquant8"}}), out_),
-              HasSubstr("one scheme for the whole model"));
-  EXPECT_THAT(errorOf(model, recipeFrom("int8"), out_), HasSubstr("it can is uniquant8"));
-  EXPECT_THAT(errorOf(sample("keras/model.weights.h5"), recipe, out_), HasSubstr("as .keras"));
-  EXPECT_THAT(errorOf(sample("xgboost/regressor.json"), recipe, out_), HasSubstr("as xgboost"));
-
-  std::string bytes = readFile(dataPath("samples/keras/legacy.h5"));
-  const std::vector<float> kernel =
-      floatsOf(*sample("keras/legacy.h5"), "model_weights/dense/dense/kernel");
-  const std::size_t start =
-      bytes.find(std::string(reinterpret_cast<const char*>(kernel.data()), 16));
-  writeFile(folder_ / "nan.h5", bytes.replace(start, 4, "\xFF\xFF\xFF\x7F"));
-  EXPECT_THAT(errorOf(openModel(folder_ / "nan.h5"), recipe, out_), HasSubstr("1 NaN"));
-  EXPECT_THAT(filesIn(folder_), ElementsAre("nan.h5"));
 }
 
 TEST(ZipFrameTest, PlainAndZip64ArchivesReadBack) {

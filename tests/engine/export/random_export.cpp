@@ -74,10 +74,10 @@ ModelPointer decoderFolder(RandomCase& random, const Scheme& /*scheme*/, const f
 }
 
 ModelPointer kerasFile(RandomCase& random, const Scheme& /*scheme*/, const fs::path& folder) {
-  if (random.oneIn(3)) return openModel(dataPath("samples/keras/model.keras"));
+  if (random.oneIn(3)) return openModel(dataPath("axes/plain.keras"));
 
   // This format has no checksum, so each kernel can get new values in its place.
-  const fs::path sample = dataPath("samples/keras/legacy.h5");
+  const fs::path sample = dataPath("axes/plain.h5");
   const ModelPointer original = openModel(sample);
   std::string bytes = readFile(sample);
   for (const TensorInfo& tensor : original->tensors()) {

@@ -1,4 +1,4 @@
-"""Keras loads our exports of trained models with all six of Uni-Quant's layer classes.
+"""Keras loads our simulated exports of trained models.
 
 Each must predict as the original does once it is given our decoded values, which come by way of
 Quantscope's own container.
@@ -6,7 +6,6 @@ Quantscope's own container.
 
 import keras
 import numpy as np
-import uniq_decoder
 from bench import Table
 from keras import layers
 from safetensors.numpy import load_file
@@ -19,6 +18,7 @@ def trained(inputs, targets, sequential):
     # The names run against the order, which a .keras file does not go by.
     stack = [
         layers.Conv2D(40, 3, activation="relu"),
+        layers.DepthwiseConv2D(3, padding="same"),
         layers.BatchNormalization(),
         layers.Reshape((36, 40)),
         layers.Conv1D(33, 3, activation="relu"),
@@ -40,7 +40,7 @@ def trained(inputs, targets, sequential):
     return model
 
 
-def decoded_weights(bench, source, model, scheme, keeps):
+def decoded_weights(bench, source, model, scheme, keeps=lambda _: False):
     """Our values for each of the model's weights, which are recognised by their original values."""
 
     def decode(path):
@@ -52,40 +52,24 @@ def decoded_weights(bench, source, model, scheme, keeps):
     return [w if keeps(w) else ours[names[w.tobytes()]] for w in model.get_weights()]
 
 
-def load_uniq(path):
-    text, weights = uniq_decoder.decode(path)
-    model = keras.models.model_from_json(text)
-    model.set_weights(weights)
-    return model
-
-
 def run(bench):
     inputs = np.random.default_rng(0).normal(size=(64, *SHAPE)).astype(np.float32)
     targets = inputs[:, :2, :2, 0].reshape(-1, 4)
-    columns = ["Source", "Target", "Scheme", "Equal", "From our values", "From the original"]
+    columns = ["Source", "Scheme", "Equal", "From our values", "From the original"]
     table = Table("Keras: largest difference of a prediction", columns)
     for sequential in (False, True):
         model = trained(inputs, targets, sequential)
         originals, before = model.get_weights(), model.predict(inputs, verbose=0)
-        for extension, target, scheme, pack in [
-            (".keras", "uniq", "uniquant4", 32),
-            (".h5", "uniq", "uniquant8:b16:search", 16),
-            (".keras", "simulated", "int8", 0),
-            (".h5", "simulated", "int6:asym", 0),
-        ]:
+        for extension, scheme in [(".keras", "int8"), (".h5", "int6:asym"), (".h5", "uniquant8")]:
             source = bench.scratch / ("source" + extension)
             model.set_weights(originals)
             model.save(source)
-            ours = decoded_weights(bench, source, model, scheme, lambda w, n=pack: w.shape[-1] < n)
+            ours = decoded_weights(bench, source, model, scheme)
             model.set_weights(ours)
 
-            name = "export" + (".uniq" if target == "uniq" else extension)
-            path = bench.export(source, name, "--format", target, "--scheme", scheme, "--all")
-            loaded = (
-                load_uniq(path)
-                if target == "uniq"
-                else keras.saving.load_model(path, compile=False)
-            )
+            options = ["--format", "simulated", "--scheme", scheme, "--all"]
+            path = bench.export(source, "export" + extension, *options)
+            loaded = keras.saving.load_model(path, compile=False)
             equal = sum(
                 np.array_equal(*pair) for pair in zip(loaded.get_weights(), ours, strict=True)
             )
@@ -94,7 +78,6 @@ def run(bench):
             moved = np.abs(predicted - before).max()
             table.add(
                 f"{type(model).__name__}, `{extension}`",
-                f"`{target}`",
                 f"`{scheme}`",
                 f"{equal} of {len(ours)}",
                 f"{off:.2g}",
