@@ -1,5 +1,6 @@
 #include "engine/prepare.h"
 
+#include "engine/analysis/alignment.h"
 #include "engine/calibration/calibrate.h"
 #include "engine/io/text.h"
 #include "engine/targets/target.h"
@@ -23,8 +24,10 @@ std::shared_ptr<const Model> prepare(const std::shared_ptr<const Model>& model,
 
   Preparation wanted = preparation;
   wanted.target = target ? target->name : "";
-  if (wanted == model->catalogue().preparation) return model;
-  if (wanted == Preparation()) return source;
+  if (wanted == model->catalogue().preparation) {
+    return model->catalogue().unaligned ? model : aligned(model);
+  }
+  if (wanted == Preparation()) return aligned(source);
   if (const std::string reason = target ? target->modelRefusal(opened) : ""; !reason.empty()) {
     throw FileError(subject, reason);
   }
@@ -37,8 +40,9 @@ std::shared_ptr<const Model> prepare(const std::shared_ptr<const Model>& model,
                     .preparation = wanted,
                     .arrangement = std::move(arranged.arrangement),
                     .notices = std::move(arranged.notices)};
+  heading.notices.insert(heading.notices.begin(), opened.notices.begin(), opened.notices.end());
   calibrate(heading, arranged.contents, task);
-  return makeModel(std::move(heading), std::move(arranged.contents));
+  return aligned(makeModel(std::move(heading), std::move(arranged.contents)));
 }
 
 }  // namespace quantscope

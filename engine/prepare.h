@@ -7,8 +7,9 @@
 
 namespace quantscope {
 
-/// The model as the target stores it, with each tensor's calibration. Its analysis gives the error
-/// of the very bytes that an export writes. `model` may itself be prepared, for anything.
+/// The model as the target stores it, aligned and with each tensor's calibration. Its analysis
+/// gives the error of the very bytes that an export writes, once alignedFor has seen the recipe.
+/// `model` may itself be prepared, for anything.
 /// Throws FileError or Cancelled.
 std::shared_ptr<const Model> prepare(const std::shared_ptr<const Model>& model,
                                      const Preparation& preparation, Task& task);

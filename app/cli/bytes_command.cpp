@@ -127,6 +127,10 @@ void printText(PackedTensor& tensor, const std::optional<CodeReader>& reader) {
   heading.add(
       {"Tensor", fmt::format("{}, {}{}", tensor.info().name, formatShape(tensor.info().shape),
                              tensor.synthetic() ? ", of the synthetic sample" : "")});
+  if (tensor.info().turned) {
+    heading.add({"Turned", "from " + formatShape(tensor.info().sourceShape()) +
+                               ", so that blocks run along the inputs"});
+  }
   heading.add({"Scheme", shortName(layout.scheme()) + (tensor.stored() ? ", as stored" : "")});
   if (!tensor.reason().empty()) heading.add({"Why", tensor.reason()});
   heading.add({"Packed", fmt::format("{} of {}, {}", formatCount(layout.blockCount(), "block"),

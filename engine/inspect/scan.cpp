@@ -10,7 +10,7 @@ namespace quantscope {
 
 Matrix shownMatrix(const TensorInfo& tensor) {
   static const SchemeType kNatural{.rowRule = RowRule::Natural};
-  return matrixOf({.type = &kNatural}, tensor.shape, tensor.channelsFirst);
+  return matrixOf({.type = &kNatural}, tensor.shape, tensor.hasFiltersFirst());
 }
 
 bool hasWeights(const Model& model) {

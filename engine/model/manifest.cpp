@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -11,6 +12,7 @@
 #include "engine/io/json_file.h"
 #include "engine/io/text.h"
 #include "engine/model/contents.h"
+#include "engine/model/turn.h"
 #include "kernels/schemes/codebook.h"
 
 namespace quantscope {
@@ -39,7 +41,10 @@ Json describe(const StoredError& error) {
 
 Json describe(const Manifest::Entry& entry) {
   const TensorInfo& tensor = entry.tensor;
-  Json object{{"name", tensor.name}, {"shape", tensor.shape}};
+  Json object{{"name", tensor.name}, {"shape", tensor.sourceShape()}};
+  if (tensor.turn) object["turn"] = {{"axes", tensor.turn->axes}, {"shape", tensor.turn->shape}};
+  if (tensor.turned) object["turned"] = true;
+  if (!tensor.tiedTo.empty()) object["tied_to"] = tensor.tiedTo;
   if (!tensor.channelsFirst) object["channels_first"] = false;
   if (const Label& label = tensor.label; !label.part.empty()) {
     object["label"] = {{"layer", label.layer}, {"class", label.layerClass}, {"part", label.part}};
@@ -119,6 +124,18 @@ Manifest::Entry parseEntry(const Json& object, const std::map<std::string, Schem
     const JsonFields label(fields.object("label"), file, "the label of " + owner);
     tensor.label = {label.text("layer"), label.text("class"), label.text("part")};
   }
+  if (fields.has("turn")) {
+    const JsonFields turn(fields.object("turn"), file, "the turn of " + owner);
+    tensor.turn = {tensor.shape, turn.counts("axes"), turn.counts("shape")};
+    if (!isValid(*tensor.turn)) turn.fail("does not fit the tensor's shape");
+  }
+  if (fields.has("turned") && fields.flag("turned")) {
+    if (!tensor.turn || !fields.has("scheme")) fields.fail("is turned without a turn or a scheme");
+    tensor.turned = true;
+    tensor.shape = tensor.turn->shape;
+    tensor.rearranged = "transposed";
+  }
+  if (fields.has("tied_to")) tensor.tiedTo = fields.text("tied_to");
   const DataType type = dataTypeNamed(fields.text("dtype")).value_or(DataType::Other);
   if (!fields.has("scheme")) {
     tensor.type = type;
@@ -158,7 +175,11 @@ std::string writeManifest(const Manifest& manifest, const fs::path& file) {
     Json& description = schemes[toString(entry.tensor.packed->scheme)];
     if (description.is_null()) description = describe(entry.tensor.packed->scheme);
   }
-  Json root{{"version", kContainerVersion}, {"metadata", manifest.metadata}};
+  // Without these, the first release reads the file rightly.
+  const bool needsVersion2 = std::ranges::any_of(manifest.entries, [](const auto& entry) {
+    return entry.tensor.turned || !entry.tensor.tiedTo.empty();
+  });
+  Json root{{"version", needsVersion2 ? 2 : 1}, {"metadata", manifest.metadata}};
   root["schemes"] = std::move(schemes);
   root["tensors"] = std::move(tensors);
   return dumpJson(root, file);

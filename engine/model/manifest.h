@@ -12,7 +12,7 @@ namespace quantscope {
 
 /// The metadata entry in safetensors, and the dataset in HDF5, that holds the manifest.
 constexpr const char* kManifestKey = "quantscope";
-constexpr int kContainerVersion = 1;
+constexpr int kContainerVersion = 2;
 
 /// What our container says about itself, the same in both of its forms. docs/file-formats.md is the
 /// specification.

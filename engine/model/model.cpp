@@ -39,7 +39,8 @@ std::int64_t Model::originalBytes() const {
   if (catalogue_.originalBytes) return *catalogue_.originalBytes;
   if (catalogue_.source) return catalogue_.source->originalBytes();
   std::int64_t bytes = 0;
-  for (const TensorInfo& tensor : tensors()) bytes += tensor.storedBytes;
+  for (const TensorInfo& tensor : tensors())
+    bytes += tensor.tiedTo.empty() ? tensor.storedBytes : 0;
   return bytes;
 }
 

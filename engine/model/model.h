@@ -36,10 +36,19 @@ struct PackedForm {
   Matrix matrix;
   DataType originalType = DataType::F32;
   std::optional<StoredError> error;
+  bool outputsFirst = false;  ///< Its library packs [outputs, inputs], whatever the layer stores.
+};
+
+/// How a tensor gets from its source's order of axes to [outputs, inputs]. See turn.h.
+struct Turn {
+  std::vector<std::int64_t> sourceShape;
+  std::vector<std::int64_t> axes;   ///< The source's, in their new order.
+  std::vector<std::int64_t> shape;  ///< Of the result, in which neighbouring axes may be joined.
+  bool operator==(const Turn&) const = default;
 };
 
 /// What a format itself says of a tensor. The default rule follows it before name and shape.
-enum class Purpose { Unknown, Weights, Thresholds };
+enum class Purpose { Unknown, Weights, Thresholds, Variances };
 
 /// What a tensor is to its layer, where the file tells more than the tensor's name does.
 struct Label {
@@ -49,6 +58,13 @@ struct Label {
 
   /// As "Dense kernel".
   std::string text() const { return layerClass.empty() ? part : layerClass + " " + part; }
+};
+
+/// Whether a tensor holds quantized codes that could not be joined with their scales.
+enum class BareCodes {
+  No,
+  OnePerWeight,
+  Packed  ///< Its shape may not be that of the weights.
 };
 
 struct TensorInfo {
@@ -64,14 +80,25 @@ struct TensorInfo {
   bool dequantized = false;
   Label label;
   std::string note;  ///< Why its values cannot be used, if the type alone does not say so.
+  BareCodes bareCodes = BareCodes::No;
+  std::optional<Turn> turn;  ///< Only where the source does not have the inputs last.
+  bool turned = false;       ///< Whether `shape` and the values are those after `turn`.
+  std::string tiedTo;        ///< An earlier tensor whose very bytes the file uses for this one too.
 
   // These are set by preparing a model.
-  std::string exportName;  ///< What the target calls it, if not `name`.
-  std::string rearranged;  ///< How it differs from the source's tensor, as "transposed".
+  std::string exportName;               ///< What the target calls it, if not `name`.
+  std::string rearranged;               ///< For people: how it differs from the source's tensor.
   std::optional<std::size_t> fusedSet;  ///< Its place in Catalogue::fusedSets.
   std::shared_ptr<const Calibration> calibration;
 
   std::int64_t elements() const;
+
+  const std::vector<std::int64_t>& sourceShape() const {
+    return turned ? turn->sourceShape : shape;
+  }
+
+  /// Whether a convolution's weight, in its present shape, is [out, in, ...].
+  bool hasFiltersFirst() const { return channelsFirst || turned; }
 
   /// The size of what Model::read offers.
   std::int64_t readableBytes() const;
@@ -102,7 +129,8 @@ struct Catalogue {
   std::shared_ptr<const Arrangement> arrangement;  ///< Null where the target takes it as it is.
   /// Tensors that the target's runtime joins, so that they share a scheme and a tensor scale.
   std::vector<std::vector<std::size_t>> fusedSets;
-  std::vector<std::string> notices;  ///< What the user should know before any work starts.
+  std::vector<std::string> notices;        ///< What the user should know before any work starts.
+  std::shared_ptr<const Model> unaligned;  ///< Before tensors were turned. See alignment.h.
 
   // These are set for a comparison and a saved analysis.
   std::shared_ptr<const FixedResults> fixed;  ///< Results that no recipe decides.
@@ -119,7 +147,7 @@ class Model {
   const std::vector<TensorInfo>& tensors() const { return catalogue_.tensors; }
   std::optional<std::size_t> find(std::string_view name) const;
 
-  /// The size of the tensors as they were opened.
+  /// The size of the tensors as they were opened, with tied ones counted once.
   std::int64_t originalBytes() const;
 
   /// Differs between any two models opened by one process.

@@ -45,12 +45,6 @@ bool haveSameValues(const StoredTensor& one, const StoredTensor& other, Task& ta
          haveSameBytes(one.values, other.values, task);
 }
 
-void transpose(StoredTensor& matrix) {
-  std::vector<std::int64_t>& shape = matrix.info.shape;
-  std::swap(shape[0], shape[1]);
-  restride(matrix, shape, columnMajorStrides(shape));
-}
-
 void reorderRotaryRows(StoredTensor& tensor, std::int64_t heads, RotaryOrder order) {
   const std::int64_t row = tensor.info.elements() / tensor.info.shape[0];
   const std::int64_t half = tensor.info.shape[0] / heads / 2;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/model/contents.h"
+#include "engine/model/turn.h"
 #include "engine/task.h"
 
 /// Reading and reordering a tensor's values, for the targets and for comparisons. Reordering
@@ -16,9 +17,6 @@ std::vector<float> floatsOf(const StoredTensor& tensor, Range weights);
 /// These notice a stop, but count no progress.
 bool haveSameBytes(const Extent& one, const Extent& other, Task& task);
 bool haveSameValues(const StoredTensor& one, const StoredTensor& other, Task& task);
-
-/// Exchanges the axes of a matrix.
-void transpose(StoredTensor& matrix);
 
 /// Within each head, transformers rotates the first half of the rows against the second, and
 /// llama.cpp each row against its neighbour.

@@ -5,7 +5,9 @@
 #include <string>
 #include <utility>
 
+#include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
+#include "engine/analysis/ties.h"
 #include "engine/targets/target.h"
 
 namespace quantscope {
@@ -39,7 +41,7 @@ CostTable::CostTable(Quantizer& quantizer, const std::shared_ptr<const Model>& m
                      Task& task)
     : forms_(model->tensors().size()) {
   for (const Recipe& recipe : recipes) {
-    add(*model, recipe);
+    add(*alignedFor(model, recipe), recipe);
     task.advance(0);
   }
   const std::vector<TensorInfo>& tensors = model->tensors();
@@ -54,6 +56,12 @@ CostTable::CostTable(Quantizer& quantizer, const std::shared_ptr<const Model>& m
       bytes += tensors[batch.end++].readableBytes();
     }
     measure(quantizer, model, batch, sensitivities, task);
+  }
+  // Tied tensors are bonded, so a copy gets the scheme of the tensor that holds its bytes.
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    for (Form& form : forms_[tensor]) {
+      if (holderUnder(*model, tensor, form.outcome.scheme)) form.outcome.bytes = 0;
+    }
   }
 }
 
@@ -94,8 +102,9 @@ void CostTable::measure(Quantizer& quantizer, const std::shared_ptr<const Model>
   }
   for (const auto& [name, order] : orders) {
     Task part = partOf(task, order.bytes);
+    const Choice& scheme = order.forms.front()->asked;
     const std::vector<ResultPointer> results =
-        quantizer.analyzeTensors(model, order.tensors, order.forms.front()->asked, part);
+        quantizer.analyzeTensors(alignedFor(model, scheme), order.tensors, scheme, part);
     for (std::size_t i = 0; i < results.size(); ++i) {
       order.forms[i]->outcome = results[i]->assignment;
       order.forms[i]->loss = lossOf(*results[i], sensitivities);

@@ -10,6 +10,7 @@
 #include "engine/model/manifest.h"
 #include "engine/model/packed_tensor.h"
 #include "engine/model/safetensors_types.h"
+#include "engine/readers/keras/keras_axes.h"
 
 namespace quantscope {
 namespace {
@@ -83,6 +84,25 @@ StoredTensor readPacked(Manifest::Entry entry, Arrays& arrays) {
   return makePackedTensor(std::move(entry.tensor), std::move(planes));
 }
 
+/// `holder` has the arrays that `entry` names.
+StoredTensor readTied(Manifest::Entry entry, const Manifest::Entry* described, StoredTensor holder,
+                      const fs::path& file) {
+  TensorInfo& copy = entry.tensor;
+  const TensorInfo& first = holder.info;
+  const auto matrixIn = [](const TensorInfo& tensor) {
+    return tensor.packed ? tensor.packed->matrix : Matrix();
+  };
+  if (described == nullptr || described->arrays != entry.arrays || copy.shape != first.shape ||
+      copy.typeName != first.typeName || matrixIn(copy) != matrixIn(first)) {
+    throw FileError(file, fmt::format("is damaged: tensor {} is tied to {}, which is missing or "
+                                      "stored differently",
+                                      inQuotes(copy.name), inQuotes(copy.tiedTo)));
+  }
+  copy.storedBytes = first.storedBytes;
+  holder.info = std::move(copy);
+  return holder;
+}
+
 }  // namespace
 
 Contents readContainer(std::string_view manifestText, Contents arrays, const fs::path& file) {
@@ -92,9 +112,20 @@ Contents readContainer(std::string_view manifestText, Contents arrays, const fs:
                     .metadata = std::move(manifest.metadata)};
   Arrays stored(arrays.tensors, file);
   contents.tensors.reserve(manifest.entries.size());
+  std::unordered_map<std::string_view, std::pair<const Manifest::Entry*, std::size_t>> holders;
   for (Manifest::Entry& entry : manifest.entries) {
+    // Version 1 has no turns, but the labels from which those of Keras follow.
+    if (!entry.tensor.turn) entry.tensor.turn = turnOfKerasWeight(entry.tensor);
+    if (!entry.tensor.tiedTo.empty()) continue;
+    holders[entry.tensor.name] = {&entry, contents.tensors.size()};
     const auto read = entry.tensor.packed ? readPacked : readKept;
-    contents.tensors.push_back(read(std::move(entry), stored));
+    contents.tensors.push_back(read(entry, stored));
+  }
+  for (const Manifest::Entry& entry : manifest.entries) {
+    if (entry.tensor.tiedTo.empty()) continue;
+    const auto [holder, index] = holders[entry.tensor.tiedTo];
+    contents.tensors.push_back(
+        readTied(entry, holder, holder ? contents.tensors[index] : StoredTensor(), file));
   }
   stored.requireAllClaimed();
   return contents;

@@ -44,7 +44,7 @@ Cells cellsOf(const TensorInfo& tensor, const TensorResult& result) {
   return {
       {"name", textCell(tensor.name)},
       {"dtype", textCell(tensor.typeName)},
-      {"shape", fmt::format("{}", fmt::join(tensor.shape, "x"))},
+      {"shape", fmt::format("{}", fmt::join(tensor.sourceShape(), "x"))},
       {"weights", std::to_string(tensor.elements())},
       {"scheme", textCell(toString(assignment.scheme))},
       {"original_bytes", std::to_string(tensor.storedBytes)},

@@ -6,6 +6,7 @@
 #include "engine/compare/foreign_scheme.h"
 #include "engine/io/limits.h"
 #include "engine/model/natural_order.h"
+#include "engine/model/turn.h"
 
 namespace quantscope::saved {
 namespace {
@@ -90,6 +91,27 @@ void transferTensor(Archive& archive, TensorInfo& tensor) {
   archive.list("tensors/note", tensor.note);
   archive.list("tensors/export_name", tensor.exportName);
   archive.list("tensors/rearranged", tensor.rearranged);
+}
+
+/// Few models have turned or tied tensors, and the others' files lack these columns.
+void transferTurnsAndTies(Archive& archive, std::vector<TensorInfo>& tensors) {
+  const auto has = [&](const char* column, const auto& isSo) {
+    return archive.reads() ? archive.columns().contains(column)
+                           : std::ranges::any_of(tensors, isSo);
+  };
+  const bool turns = has("tensors/turned", &TensorInfo::turned);
+  const bool ties = has("tensors/tied_to/length",
+                        [](const TensorInfo& tensor) { return !tensor.tiedTo.empty(); });
+  for (TensorInfo& tensor : tensors) {
+    if (ties) archive.list("tensors/tied_to", tensor.tiedTo);
+    if (turns) archive.flag("tensors/turned", tensor.turned);
+    if (!tensor.turned) continue;
+    Turn turn = tensor.turn.value_or(Turn{.shape = tensor.shape});
+    archive.list("turns/source_shape", turn.sourceShape);
+    archive.list("turns/axes", turn.axes);
+    archive.require(isValid(turn) && tensor.elements() > 0, "turns");
+    tensor.turn = std::move(turn);
+  }
 }
 
 void transferAssignment(Archive& archive, const TensorInfo& tensor, Assignment& assignment) {
@@ -222,6 +244,7 @@ void transfer(Archive& archive, Records& records) {
     bytes += std::max(tensor.storedBytes, records.results[i].assignment.bytes);
     archive.require(elements <= limits::kElements && bytes <= 64 * limits::kElements, "tensors");
   }
+  transferTurnsAndTies(archive, records.tensors);
 
   records.unmatched.resize(
       archive.length("unmatched/count", records.unmatched.size(), "unmatched/name/length", 8));

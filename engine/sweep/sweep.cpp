@@ -4,9 +4,11 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/default_rule.h"
 #include "engine/analysis/quantizer.h"
+#include "engine/analysis/ties.h"
 #include "engine/targets/target.h"
 
 namespace quantscope {
@@ -29,7 +31,7 @@ SweepPoint pointOf(const TensorResult& result) {
 SweepPoint othersKept(const Model& model, std::span<const std::size_t> tensors) {
   std::int64_t bytes = 0;
   for (std::size_t tensor = 0; tensor < model.tensors().size(); ++tensor) {
-    if (!std::ranges::binary_search(tensors, tensor)) {
+    if (!std::ranges::binary_search(tensors, tensor) && !holderUnder(model, tensor, std::nullopt)) {
       bytes += assignInTarget(model, tensor, std::nullopt).bytes;
     }
   }
@@ -104,15 +106,22 @@ Sweep runSweep(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
 
   Sweep sweep{.tensors = {tensors.begin(), tensors.end()}};
   const SweepPoint others = othersKept(*model, tensors);
-  for (const Scheme& scheme : schemes) sweep.entries.push_back({scheme, others});
+  std::vector<std::shared_ptr<const Model>> models;
+  for (const Scheme& scheme : schemes) {
+    sweep.entries.push_back({scheme, others});
+    models.push_back(alignedFor(models.empty() ? model : models.back(), Choice(scheme)));
+  }
   while (!tensors.empty()) {
     std::size_t count = 0;
     std::int64_t bytes = 0;
     while (count < tensors.size() && bytes < kBatchBytes) bytes += bytesOf(tensors[count++]);
-    for (Sweep::Entry& entry : sweep.entries) {
+    for (std::size_t i = 0; i < models.size(); ++i) {
+      Sweep::Entry& entry = sweep.entries[i];
       for (const ResultPointer& result :
-           analyzeAsPart(quantizer, model, tensors.first(count), entry.scheme, bytes, task)) {
-        entry.model.merge(entry.tensors.emplace_back(pointOf(*result)));
+           analyzeAsPart(quantizer, models[i], tensors.first(count), entry.scheme, bytes, task)) {
+        entry.tensors.push_back(pointOf(*result));
+        if (holderUnder(*model, result->tensor, result->assignment.scheme)) continue;
+        entry.model.merge(entry.tensors.back());
       }
     }
     tensors = tensors.subspan(count);

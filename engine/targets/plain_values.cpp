@@ -8,6 +8,7 @@
 #include "engine/io/memory_source.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/stored_values.h"
+#include "engine/readers/quantized/bare_codes.h"
 
 namespace quantscope {
 namespace {
@@ -45,14 +46,9 @@ bool decodeQuantized(DataType type, Contents& contents) {
   for (StoredTensor& tensor : contents.tensors) {
     TensorInfo& info = tensor.info;
     if (!info.packed && !info.dequantized) continue;
+    for (std::string& scale : spentScalesOf(info)) obsolete.insert(std::move(scale));
     convertTo(type, tensor);
-    if (std::exchange(info.rearranged, {}) == "transposed") transpose(tensor);
-    const std::string module = info.name.substr(0, info.name.rfind('.') + 1);
-    obsolete.insert({info.name + "_scale", info.name + "_scale_inv"});
-    for (const char* part :
-         {"scale_weight", "input_scale", "input_zero_point", "input_global_scale"}) {
-      obsolete.insert(module + part);
-    }
+    setTurned(tensor, false);
   }
   std::erase_if(contents.tensors,
                 [&](const StoredTensor& tensor) { return obsolete.contains(tensor.info.name); });
@@ -63,14 +59,31 @@ void streamDecoded(Quantizer& quantizer, const std::shared_ptr<const Model>& mod
                    const TensorResult& result, Task& task, const ByteSink& sink) {
   const TensorInfo& tensor = model->tensors()[result.tensor];
   std::vector<std::byte> rounded;
-  quantizer.reconstruct(model, result, {0, tensor.elements()}, task,
-                        [&](Range, std::span<const float>, std::span<const float> decoded) {
-                          if (tensor.type == DataType::F32) return sink(std::as_bytes(decoded));
-                          rounded.resize(decoded.size() * bytesOf(tensor.type));
-                          convertFloats(DataType::F32, std::as_bytes(decoded), tensor.type,
-                                        rounded.data());
-                          sink(rounded);
-                        });
+  const auto stream = [&](Range weights, const ByteSink& to) {
+    quantizer.reconstruct(model, result, weights, task,
+                          [&](Range, std::span<const float>, std::span<const float> decoded) {
+                            if (tensor.type == DataType::F32) return to(std::as_bytes(decoded));
+                            rounded.resize(decoded.size() * bytesOf(tensor.type));
+                            convertFloats(DataType::F32, std::as_bytes(decoded), tensor.type,
+                                          rounded.data());
+                            to(rounded);
+                          });
+  };
+  if (!tensor.turned) return stream({0, tensor.elements()}, sink);
+
+  // A source's row has a weight of every turned row, so one matrix of a stack is held at a time.
+  TensorInfo matrix = tensor;
+  const std::int64_t count = tensor.turn->axes[0] == 0 ? tensor.turn->sourceShape[0] : 1;
+  matrix.turn->sourceShape[0] /= count;
+  const std::int64_t size = tensor.elements() / count;
+  for (std::int64_t first = 0; first < tensor.elements(); first += size) {
+    std::vector<std::byte> values;
+    values.reserve(size * bytesOf(tensor.type));
+    stream({first, first + size}, [&](std::span<const std::byte> bytes) {
+      values.insert(values.end(), bytes.begin(), bytes.end());
+    });
+    streamBytes(inSourceOrder(matrix, inMemory(std::move(values))), task, sink);
+  }
 }
 
 void streamBytes(const Extent& bytes, Task& task, const ByteSink& sink) {

@@ -16,8 +16,8 @@ void convertTo(DataType type, StoredTensor& tensor);
 /// out the scales that then mean nothing. False if there were none.
 bool decodeQuantized(DataType type, Contents& contents);
 
-/// Streams what a quantized tensor decodes to, rounded to the tensor's own type. It advances `task`
-/// by the tensor's readableBytes().
+/// Streams what a quantized tensor decodes to, rounded to the tensor's own type and in the order of
+/// its sourceShape(). It advances `task` by the tensor's readableBytes().
 void streamDecoded(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
                    const TensorResult& result, Task& task, const ByteSink& sink);
 

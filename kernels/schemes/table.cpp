@@ -44,7 +44,7 @@ SchemeType kbit(int bits) {
 SchemeType uniquant(int bits) {
   return {.name = "uniquant" + std::to_string(bits),
           .family = "Uni-Quant",
-          .summary = "Symmetric integers behind a big-endian f32 scale",
+          .summary = "Symmetric integers behind a big-endian f32 scale, along the stored last axis",
           .bits = bits,
           .rowRule = RowRule::LastAxis,
           .block = {.preferred = 32, .smallest = 2, .largest = 1 << 20, .step = 2},

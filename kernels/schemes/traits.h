@@ -18,6 +18,9 @@ inline bool hasTensorScale(const Scheme& scheme) {
   return scheme.type->format.rule == ScaleRule::TwoLevel;
 }
 
+/// Whether its origin's blocks run along a tensor's last axis as it is stored, inputs or not.
+inline bool keepsSourceAxis(const Scheme& scheme) { return scheme.type->family == "Uni-Quant"; }
+
 /// The type that a plain cast stores, or nothing for any other scheme.
 inline std::optional<FloatType> castTypeOf(const Scheme& scheme) {
   const Format& format = scheme.type->format;

@@ -50,7 +50,7 @@ def open_container(path):
     else:
         metadata, arrays = read_safetensors(path)
         manifest = json.loads(metadata["quantscope"])
-    if manifest["version"] != 1:
+    if manifest["version"] not in (1, 2):
         raise ValueError(f"{path} has version {manifest['version']}")
     return manifest, arrays
 
@@ -206,4 +206,8 @@ def read_tensor(manifest, arrays, tensor):
     planes = {name: arrays[key][...] for name, key in tensor["planes"].items()}
     name = tensor["scheme"].split(":")[0]
     (decode,) = (decode for pattern, decode in DECODERS.items() if re.fullmatch(pattern, name))
-    return decode(tensor, manifest["schemes"][tensor["scheme"]], planes).reshape(tensor["shape"])
+    values = decode(tensor, manifest["schemes"][tensor["scheme"]], planes)
+    if not tensor.get("turned"):
+        return values.reshape(tensor["shape"])
+    axes = tensor["turn"]["axes"]
+    return values.reshape([tensor["shape"][axis] for axis in axes]).transpose(np.argsort(axes))

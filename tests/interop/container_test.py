@@ -127,6 +127,11 @@ class ContainerTest(unittest.TestCase):
             self.assertEqual(loaded[name].shape, expected[name].shape)
             self.assertEqual(loaded[name].tobytes(), expected[name].tobytes())
 
+        expected = read_safetensors(DATA / "containers/version2_turned_decoded.safetensors")[1]
+        loaded = example["load"](DATA / "containers/version2_turned.h5")
+        for name, values in expected.items():
+            self.assertEqual(loaded[name].tolist(), values.tolist())
+
     def test_an_export_edited_with_h5py_opens_or_says_why_not(self):
         export = self.folder / "out.h5"
         cli("export", ODD_SHAPES, "-o", export, "--backend", "cpu")

@@ -1,4 +1,4 @@
-"""Checks that every file of version 1 is still read in full, and that a newer one is refused.
+"""Checks that every file of every version is still read in full, and that a newer one is refused.
 
 When a format changes, keep these files and add some of the new version. See tests/data/README.md.
 """
@@ -21,6 +21,10 @@ CONTAINERS = (
     "version1_schemes.safetensors",
     "version1_schemes.h5",
     "version1_keras.safetensors",
+    "version1_onnx.safetensors",
+    "version2_turned.safetensors",
+    "version2_turned.h5",
+    "version2_tied.safetensors",
 )
 
 
@@ -80,7 +84,7 @@ class StoredFormatsTest(unittest.TestCase):
                         self.assertEqual(new_arrays[key][...].tobytes(), arrays[key][...].tobytes())
 
     def test_saved_analyses_give_the_figures_of_then(self):
-        for name in ("version1", "version1_calibrated", "version1_comparison"):
+        for name in ("version1", "version1_calibrated", "version1_comparison", "version1_turned"):
             with self.subTest(name):
                 path, again = DATA / f"saved/{name}.h5", self.folder / f"{name}.h5"
                 shown = json.loads(cli("analyze", path, "--json", "-o", again))

@@ -154,7 +154,13 @@ QString LayerColumns::toolTipOf(std::size_t tensor) const {
   QStringList lines{textOf(tensor, Name), toQString(info.typeName) + ", " + shapeText(info.shape) +
                                               ", " + bytesText(info.storedBytes) + " in the file"};
   if (!info.exportName.empty()) lines << "Exported as " + toQString(info.exportName);
-  if (!info.rearranged.empty()) lines << "For the target: " + toQString(info.rearranged);
+  if (info.turned) {
+    lines << "Shown transposed from " + shapeText(info.sourceShape()) +
+                 ", so that blocks run along the inputs";
+  } else if (!info.rearranged.empty()) {
+    lines << "For the target: " + toQString(info.rearranged);
+  }
+  if (!info.tiedTo.empty()) lines << "Tied to " + toQString(info.tiedTo);
   if (const Assignment* assignment = store_.assignment(tensor)) {
     if (assignment->scheme) {
       lines << "Scheme: " + textOf(tensor, SchemeText)

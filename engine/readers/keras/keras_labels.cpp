@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "engine/errors.h"
+#include "engine/io/text.h"
+#include "engine/readers/keras/keras_axes.h"
 #include "engine/readers/keras/keras_layer.h"
 #include "engine/text.h"
 
@@ -63,6 +65,53 @@ bool looksLikeKernelAndBias(const std::vector<TensorInfo*>& weights) {
           std::equal(bias.rbegin(), bias.rend(), kernel.rbegin() + 1));
 }
 
+/// A class that has kernels, although its config is not followed. `#` is its number of dimensions.
+struct KernelClass {
+  std::string_view stem;  ///< Of the names that Keras derives, without underscores.
+  std::string_view name;
+  Parts parts;
+};
+
+/// By a class's name or one derived from it. Null for any other.
+const KernelClass* kernelClassOf(std::string_view name) {
+  static const KernelClass kKernelClasses[] = {
+      {"depthwise", "DepthwiseConv#D", {"kernel", "bias"}},
+      {"separableconv", "SeparableConv#D", {"depthwise_kernel", "pointwise_kernel", "bias"}},
+      {"convlstm", "ConvLSTM#D", {"kernel", "recurrent_kernel", "bias"}},
+      {"dtranspose", "Conv#DTranspose", {"kernel", "bias"}},
+      {"einsumdense", "EinsumDense", {"kernel", "bias"}}};
+  std::string plain = lowerCased(name);
+  std::erase(plain, '_');
+  const auto* const found = std::ranges::find_if(kKernelClasses, [&](const KernelClass& known) {
+    return plain.find(known.stem) != std::string::npos;
+  });
+  return found == std::end(kKernelClasses) ? nullptr : found;
+}
+
+std::string nameFor(const KernelClass& known, const TensorInfo& kernel) {
+  std::string name(known.name);
+  if (const std::size_t mark = name.find('#'); mark != std::string::npos) {
+    name.replace(mark, 1, std::to_string(std::ssize(kernel.shape) - 2));
+  }
+  return name;
+}
+
+/// The parts of a layer whose class is not among those of keras_layer.h. It may name the class.
+Parts furtherParts(std::string_view derivedName, const std::vector<TensorInfo*>& weights,
+                   Label& label) {
+  const std::size_t rank = weights[0]->shape.size();
+  const KernelClass* known =
+      kernelClassOf(label.layerClass.empty() ? derivedName : label.layerClass);
+  if (known != nullptr && rank >= (known->name == "EinsumDense" ? 2 : 3) &&
+      weights.size() <= known->parts.size()) {
+    if (label.layerClass.empty()) label.layerClass = nameFor(*known, *weights[0]);
+    return {known->parts.begin(), known->parts.begin() + std::ssize(weights)};
+  }
+  if (looksLikeKernelAndBias(weights)) return {"kernel", "bias"};
+  const bool isKernel = rank == 3 && attentionInputAxes(label.layer) > 0;
+  return isKernel && weights.size() == 1 ? Parts{"kernel"} : Parts();
+}
+
 /// Labels LAYER/vars/0, 1 and so on, or LAYER/cell/vars/0.
 void labelNumbered(std::string_view path, const Group& group, const KerasHints& hints,
                    const Layers& layers) {
@@ -96,7 +145,7 @@ void labelNumbered(std::string_view path, const Group& group, const KerasHints& 
     label.layerClass = known->name;
     parts = likelyParts(*known, weights.size());
   }
-  if (parts.empty() && looksLikeKernelAndBias(weights)) parts = {"kernel", "bias"};
+  if (parts.empty()) parts = furtherParts(derivedName, weights, label);
   if (parts.size() != weights.size()) return;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     label.part = parts[i];
@@ -137,12 +186,30 @@ void labelNamed(std::string_view path, const Group& group, const Layers& layers)
   while (!owner.empty() && !layers.contains(leafOf(owner))) owner = parentOf(owner);
   if (!owner.empty()) {
     label.layerClass = layers.find(leafOf(owner))->second.className;
-  } else if (label.layer.find("transpose") == std::string::npos) {
+  } else if (const auto kernel = weights.find("kernel");
+             kernel == weights.end() || kernel->second->shape.size() < 3) {
+    label.layerClass = classByWeights(weights);
+  } else if (const KernelClass* known = kernelClassOf(label.layer)) {
+    label.layerClass = nameFor(*known, *kernel->second);
+  } else if (label.layer.find("transpose") == std::string::npos &&
+             attentionInputAxes(label.layer) == 0) {
     label.layerClass = classByWeights(weights);
   }
   for (const auto& [part, tensor] : weights) {
     label.part = part;
     tensor->label = label;
+  }
+}
+
+void turnKernels(const Group& group, const Layers& layers) {
+  KerasKernelHints hints;
+  for (const auto& [leaf, tensor] : group) {
+    if (tensor->label.part == "bias") hints.biasRank = tensor->shape.size();
+  }
+  for (const auto& [leaf, tensor] : group) {
+    const auto layer = layers.find(tensor->label.layer);
+    if (layer != layers.end()) hints.equation = layer->second.equation;
+    tensor->turn = turnOfKerasWeight(*tensor, hints);
   }
 }
 
@@ -162,6 +229,7 @@ void labelKerasWeights(std::vector<StoredTensor>& tensors, const KerasHints& hin
     } else if (hints.namedWeights) {
       labelNamed(path, group, layers);
     }
+    turnKernels(group, layers);
   }
 }
 

@@ -17,7 +17,7 @@ struct KerasHints {
   std::map<std::string, std::string> layerNames;
 };
 
-/// Gives each tensor the label that can be told, and the channel order of Keras.
+/// Gives each tensor the label and the Turn that can be told, and the channel order of Keras.
 void labelKerasWeights(std::vector<StoredTensor>& tensors, const KerasHints& hints);
 
 }  // namespace quantscope

@@ -65,7 +65,8 @@ Shape numbers(const Json& value) {
 KerasLayer parseLayer(const Json& entry) {
   const Json& config = member(entry, "config");
   KerasLayer layer{.className = text(member(entry, "class_name")),
-                   .name = text(member(config, "name"))};
+                   .name = text(member(config, "name")),
+                   .equation = text(member(config, "equation"))};
   const auto* const known = std::ranges::find(kClasses, layer.className, &KerasClass::name);
   if (known == kClasses.end()) return layer;
   layer.known = known;

@@ -40,6 +40,7 @@ struct KerasLayer {
   std::vector<std::int64_t> kernelSize;
   std::vector<std::int64_t> axes{-1};
   std::vector<std::int64_t> inputShape;
+  std::string equation;  ///< Of an EinsumDense.
 };
 
 struct KerasWeight {

@@ -14,6 +14,7 @@
 #include "engine/io/json_file.h"
 #include "engine/io/text.h"
 #include "engine/io/views.h"
+#include "engine/readers/keras/keras_axes.h"
 #include "engine/readers/keras/keras_layer.h"
 #include "engine/readers/quantized/foreign_planes.h"
 
@@ -80,6 +81,7 @@ std::vector<TensorInfo> describeWeights(const std::vector<KerasLayer>& layers,
                                     inQuotes(tensor.name)));
       }
       checkShape(tensor, file);
+      tensor.turn = turnOfKerasWeight(tensor);
       tensors.push_back(std::move(tensor));
       checkTensorCount(tensors.size(), file);
     }

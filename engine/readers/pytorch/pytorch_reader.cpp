@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "engine/errors.h"
@@ -68,14 +69,25 @@ class TensorBuilder {
       throw FileError(file_, fmt::format("tensor {} expands to more than the limit of {} bytes",
                                          inQuotes(name_), limits::kExpandedBytes));
     }
-    const std::optional<Extent> values =
-        rowMajor(storage, {type.bytes, count(pickle_.item(arguments, kOffset)), info.shape,
-                           counts(pickle_.item(arguments, kStride))});
+    const Strided view{type.bytes, count(pickle_.item(arguments, kOffset)), info.shape,
+                       counts(pickle_.item(arguments, kStride))};
+    const std::optional<Extent> values = rowMajor(storage, view);
     if (!values) fail("does not lie within its storage");
+    if (info.elements() > 0) {
+      const auto [first, isNew] =
+          views_.emplace(ViewKey{storage.source.get(), storage.offset + view.offset * type.bytes,
+                                 info.typeName, view.shape, view.strides},
+                         name_);
+      if (!isNew) info.tiedTo = first->second;
+    }
     return {std::move(info), byteSwapped(*values, bigEndian_ ? type.bytes / type.parts : 1)};
   }
 
  private:
+  /// Where a tensor starts, its type, its shape and its strides.
+  using ViewKey = std::tuple<const ByteSource*, std::int64_t, std::string,
+                             std::vector<std::int64_t>, std::vector<std::int64_t>>;
+
   /// The stored numbers of a view with the flag "neg" or "conj" are not its values.
   std::string typeNameOf(const TorchType& type, Value flags) const {
     const std::vector<Pickle::Entry>& entries = pickle_.object(flags).entries;
@@ -120,6 +132,7 @@ class TensorBuilder {
   bool bigEndian_;
   const fs::path& file_;
   std::string name_;
+  std::map<ViewKey, std::string> views_;  ///< The first name of each.
 };
 
 void addTensors(Contents& contents, const Pickle& pickle, const Storages& storages, bool bigEndian,

@@ -12,7 +12,6 @@
 #include "engine/io/limits.h"
 #include "engine/io/memory_source.h"
 #include "engine/io/text.h"
-#include "engine/readers/quantized/conv1d.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "kernels/schemes/codebook.h"
 
@@ -109,9 +108,7 @@ void joinBitsandbytes(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor&
   }
   std::optional<StoredTensor> packed = packedAs(scheme, parsed.weight, planes, parsed.originalType);
   if (!packed) throw Misfit("there is no scheme " + scheme);
-  if (isConv1dWeight(packed->info) && hasConv1dLayers(checkpoint.modelType())) {
-    packed->info.rearranged = "transposed";
-  }
+  packed->info.packed->outputsFirst = true;
   checkpoint.replace(parts, std::move(*packed));
 }
 

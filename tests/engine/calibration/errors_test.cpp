@@ -2,9 +2,12 @@
 
 #include <cmath>
 
+#include "engine/analysis/alignment.h"
 #include "engine/analysis/quantizer.h"
 #include "engine/calibration/error_accumulator.h"
 #include "engine/calibration/measure.h"
+#include "engine/io/memory_source.h"
+#include "engine/model/turn.h"
 #include "tests/engine/calibration/calibration_files.h"
 
 namespace quantscope::test {
@@ -122,7 +125,9 @@ class CalibratedErrors : public testing::TestWithParam<DeviceChoice> {
       if (layer.tokens.size() > 1) samples.push_back(batchSizes(layer.name, layer.tokens));
     }
     plain_ = modelWith(shapes);
-    model_ = calibrate_(plain_, "", asSafetensors(samples));
+    // In their stored order, as Uni-Quant's schemes and comparisons meet them.
+    turned_ = calibrate_(plain_, "", asSafetensors(samples));
+    model_ = unaligned(turned_);
   }
 
   std::vector<ResultPointer> analyze(Quantizer& quantizer, const ModelPointer& model,
@@ -150,6 +155,7 @@ class CalibratedErrors : public testing::TestWithParam<DeviceChoice> {
   Task task_;
   ModelPointer plain_;
   ModelPointer model_;
+  ModelPointer turned_;
   std::optional<Quantizer> roomy_;
   std::optional<Quantizer> cramped_;
 };
@@ -173,6 +179,20 @@ TEST_P(CalibratedErrors, AgreeWithDoublePrecisionHoweverTensorsAreCut) {
                                      &Reading::decoded));
     }
     EXPECT_FALSE(whole.back()->weighted || whole.back()->output);
+  }
+}
+
+TEST_P(CalibratedErrors, AgreeWithDoublePrecisionOnTurnedTensors) {
+  const auto results = analyze(*roomy_, turned_, "int3:b8:search");
+  for (std::size_t i = 0; i < layers().size(); ++i) {
+    const TensorInfo& tensor = turned_->tensors()[i];
+    SCOPED_TRACE(tensor.name);
+    EXPECT_EQ(tensor.turned, layers()[i].inputsFirst);
+    const std::vector<float> values = decoded(*roomy_, turned_, *results[i]);
+    const auto bytes = std::as_bytes(std::span(values));
+    const Extent stored = inSourceOrder(tensor, inMemory(std::vector(bytes.begin(), bytes.end())));
+    expectErrors(*results[i], expected(i, elementsOf<float>(stored, 0, tensor.elements())),
+                 outputTolerance());
   }
 }
 

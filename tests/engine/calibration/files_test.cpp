@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/analysis/alignment.h"
 #include "engine/calibration/imatrix.h"
 #include "tests/engine/calibration/calibration_files.h"
 
@@ -104,7 +105,9 @@ TEST(Calibration, TellsWhichAxisOfASquareMatrixMeetsTheInputs) {
         Calibrator()(modelWith({{"h.0.attn.c_proj.weight", {2, 2}},
                                 {"h.0.mlp.c_fc.weight", inputsFirst ? Shape{2, 8} : Shape{8, 2}}}),
                      imatrix);
-    EXPECT_EQ(model->tensors()[0].calibration->importanceAt(1), inputsFirst ? 1 : 2);
+    EXPECT_EQ(model->tensors()[0].turned, inputsFirst);
+    EXPECT_EQ(model->tensors()[0].calibration->importanceAt(1), 2);
+    EXPECT_EQ(unaligned(model)->tensors()[0].calibration->importanceAt(1), inputsFirst ? 1 : 2);
   }
 }
 

@@ -241,7 +241,7 @@ TEST_P(Container, RefusesAManifestThatIsDamagedOrNewer) {
     writeFile(pathOf("bad"), edited);
     return openingError(pathOf("bad"));
   };
-  EXPECT_THAT(errorAfter(R"("version":1)", R"("version":2)"), HasSubstr("update Quantscope"));
+  EXPECT_THAT(errorAfter(R"("version":1)", R"("version":3)"), HasSubstr("update Quantscope"));
   EXPECT_THAT(errorAfter("kbit2", "kbit9"), HasSubstr("does not know"));
   EXPECT_THAT(errorAfter(R"("scheme":"kbit2)", R"("scheme":"kbit3)"), HasSubstr("not describe"));
   EXPECT_THAT(errorAfter("[-1.0,", "[-2.0,"), HasSubstr("'levels'"));

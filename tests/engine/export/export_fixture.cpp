@@ -6,6 +6,8 @@
 
 #include "engine/export/safetensors_frame.h"
 #include "engine/model/float_conversion.h"
+#include "engine/model/stored_values.h"
+#include "engine/model/turn.h"
 
 namespace quantscope::test {
 
@@ -163,12 +165,18 @@ void ExportFixture::expectPlannedError(const ExportPlan& plan, std::size_t tenso
 void ExportFixture::expectPlannedValues(const ExportPlan& plan, const std::string& output) {
   const auto reopened = openModel(folder_ / output);
   ASSERT_EQ(reopened->tensors().size(), plan.results.size());
+  std::vector<StoredTensor> written = contentsOf(reopened).tensors;
   for (const ResultPointer& result : plan.results) {
     const TensorInfo& tensor = plan.model->tensors()[result->tensor];
     if (result->fit) {
-      EXPECT_EQ(reopened->tensors()[result->tensor].shape, tensor.shape) << tensor.name;
-      expectPlannedError(plan, result->tensor, floatsOf(*reopened, tensor.name));
-    } else if (const Model& source = *plan.model->catalogue().source; !tensor.dequantized) {
+      StoredTensor& stored = written[result->tensor];
+      EXPECT_EQ(stored.info.sourceShape(), tensor.sourceShape()) << tensor.name;
+      turnLike(tensor, stored);
+      expectPlannedError(plan, result->tensor,
+                         quantscope::floatsOf(stored, {0, stored.info.elements()}));
+    } else if (!tensor.dequantized) {
+      const auto& opened = plan.model->catalogue().source;
+      const Model& source = opened ? *opened : *plan.model;
       EXPECT_EQ(readWhole(*reopened, tensor.name), readWhole(source, tensor.name)) << tensor.name;
     }
   }

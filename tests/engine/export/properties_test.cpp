@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "engine/model/stored_values.h"
 #include "tests/engine/analysis/pretend_gpu.h"
 #include "tests/engine/export/export_fixture.h"
 #include "tests/engine/export/random_export.h"
@@ -69,7 +70,14 @@ TEST_P(EveryTarget, HasThePredictedSizeAndDecodesWithTheReportedError) {
       const TensorInfo& tensor = plan.model->tensors()[result->tensor];
       const std::string name = nameIn(*reopened, tensor);
       if (result->fit) {
-        expectPlannedError(plan, result->tensor, floatsOf(*decoded, name));
+        StoredTensor values = contentsOf(decoded).tensors[decoded->find(name).value()];
+        // Only a GGUF has turned tensors as its own.
+        if (GetParam().name != "gguf") {
+          EXPECT_EQ(values.info.shape, tensor.sourceShape()) << name;
+          turnLike(tensor, values);
+        }
+        expectPlannedError(plan, result->tensor,
+                           quantscope::floatsOf(values, {0, tensor.elements()}));
         continue;
       }
       // A target may rearrange a tensor only for its quantized form.

@@ -109,13 +109,11 @@ def our_weights(bench, export, originals, report):
     path = bench.scratch / "decoded.safetensors"
     bench.cli("decode", export, "-o", path, "--force")
     weights = load_file(path)
-    transposed = report["output"]["format"] == "bitsandbytes" and "wte.weight" in weights
     for tensor in report["tensors"]:
         name = tensor["name"]
         if tensor["scheme"] == "keep":
             assert torch.equal(weights[name], originals[name].float()), name
             continue
-        weights[name] = weights[name].T.contiguous() if transposed else weights[name]
         error = (weights[name] - originals[name].float()).square().mean(dtype=torch.float64)
         assert math.isclose(error, tensor["mse"], rel_tol=1e-5), (name, error, tensor["mse"])
     return weights
