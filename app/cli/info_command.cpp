@@ -4,13 +4,14 @@
 #include "app/cli/console.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
+#include "engine/analysis/alignment.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
 namespace {
 
 void runInfo(const Options& options) {
-  const std::shared_ptr<const Model> model = modelOf(options);
+  const std::shared_ptr<const Model> model = unaligned(modelOf(options));
   if (options.json) return printInfoJson(*model);
 
   constexpr auto kRight = Table::Align::Right;
@@ -24,13 +25,18 @@ void runInfo(const Options& options) {
                  {"Note"}});
   std::int64_t weights = 0;
   std::int64_t bytes = 0;
+  bool countable = true;
   for (const TensorInfo& tensor : model->tensors()) {
     const bool recorded = tensor.packed && tensor.packed->error;
-    tensors.add({tensor.name, tensor.label.text(), tensor.typeName, formatShape(tensor.shape),
-                 formatCount(tensor.elements()), formatBytes(tensor.storedBytes),
-                 recorded ? formatSqnr(tensor.packed->error->sqnrDb) : "", tensor.note});
+    tensors.add({tensor.name, tensor.label.text(), tensor.typeName,
+                 formatShape(tensor.sourceShape()), formatCount(tensor.elements()),
+                 formatBytes(tensor.storedBytes),
+                 recorded ? formatSqnr(tensor.packed->error->sqnrDb) : "",
+                 tensor.tiedTo.empty() ? tensor.note : "tied to " + tensor.tiedTo});
+    if (!tensor.tiedTo.empty()) continue;
     weights += tensor.elements();
     bytes += tensor.storedBytes;
+    countable &= tensor.bareCodes != BareCodes::Packed;
   }
   tensors.print();
   if (!model->tensors().empty()) print("\n");
@@ -43,8 +49,10 @@ void runInfo(const Options& options) {
         {"Format", catalogue.format + ", " + formatCount(std::ssize(catalogue.files), "file")});
   }
   summary.add(
-      {"Holds", fmt::format("{}, {}, {}", formatCount(std::ssize(model->tensors()), "tensor"),
-                            formatCount(weights, "weight"), formatBytes(bytes))});
+      {"Holds",
+       fmt::format("{}, {}, {}", formatCount(std::ssize(model->tensors()), "tensor"),
+                   countable ? formatCount(weights, "weight") : "an unknown number of weights",
+                   formatBytes(bytes))});
   summary.print();
 }
 

@@ -102,6 +102,7 @@ void append(Contents part, Contents& all, const std::filesystem::path& owner) {
   all.metadata.merge(part.metadata);
   std::ranges::move(part.files, std::back_inserter(all.files));
   std::ranges::move(part.tensors, std::back_inserter(all.tensors));
+  std::ranges::move(part.notices, std::back_inserter(all.notices));
   checkTensorCount(all.tensors.size(), owner);
 }
 
@@ -119,6 +120,7 @@ std::shared_ptr<const Model> makeModel(Catalogue heading, Contents contents) {
   catalogue.files = std::move(contents.files);
   catalogue.metadata = std::move(contents.metadata);
   catalogue.spec = std::move(contents.spec);
+  std::ranges::move(contents.notices, std::back_inserter(catalogue.notices));
   catalogue.tensors.clear();
   catalogue.fusedSets.clear();
   catalogue.tensors.reserve(order.size());

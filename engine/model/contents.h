@@ -26,6 +26,7 @@ struct Contents {
   std::map<std::string, std::string> metadata;
   std::vector<StoredTensor> tensors;
   std::shared_ptr<const ModelSpec> spec;  ///< Set once the tensors of all shards are there.
+  std::vector<std::string> notices;       ///< What opening has to tell the user.
 };
 
 /// Throws FileError if the shape is beyond the limits. After it, `elements()` cannot overflow.

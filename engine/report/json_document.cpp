@@ -36,8 +36,10 @@ Json tensorJson(const TensorInfo& tensor) {
   Json json;
   json["name"] = tensor.name;
   json["dtype"] = tensor.typeName;
-  json["shape"] = tensor.shape;
-  json["weights"] = tensor.elements();
+  json["shape"] = tensor.sourceShape();
+  if (tensor.turned) json["turn"] = {{"axes", tensor.turn->axes}, {"shape", tensor.shape}};
+  if (!tensor.tiedTo.empty()) json["tied_to"] = tensor.tiedTo;
+  json["weights"] = tensor.bareCodes == BareCodes::Packed ? Json() : Json(tensor.elements());
   if (const Label& label = tensor.label; !label.part.empty()) {
     json["label"] = {
         {"layer", label.layer}, {"class", orNull(label.layerClass)}, {"part", label.part}};

@@ -5,7 +5,7 @@
 void quantscope::fuzz::test(Input input) {
   readAs(input, probeSafetensors, [](const std::shared_ptr<const InputFile>& file) {
     Contents contents = openSafetensors(file);
-    joinQuantizedWeights(contents, file->path().parent_path());
+    joinQuantizedWeights(contents, file->path());
     return contents;
   });
 }

@@ -58,8 +58,12 @@ class InputTest(unittest.TestCase):
                 self.assertEqual(found[name].shape, values.shape, name)
                 np.testing.assert_array_equal(found[name], values, name)
 
-    def assert_refused(self, model, cause):
-        done = subprocess.run([CLI, "info", model], capture_output=True, text=True, check=False)
+    def refusal(self, *arguments):
+        done = subprocess.run([CLI, *arguments], capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 1, done.stderr)
-        self.assertIn(f"{model}: ", done.stderr)
-        self.assertIn(cause, done.stderr)
+        return done.stderr
+
+    def assert_refused(self, model, cause):
+        message = self.refusal("info", model)
+        self.assertIn(f"{model}: ", message)
+        self.assertIn(cause, message)

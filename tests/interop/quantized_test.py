@@ -148,9 +148,9 @@ class Fp8Test(InputTest):
             (self.normal(3, 130, 1), lambda scales: scales),
             (self.normal(3, 2, 2), lambda scales: scales[:, rows, columns]),
         ):
-            entries = {"up": ("F8_E5M2", codes), "up_scale_inv": scales}
+            entries = {"up_proj": ("F8_E5M2", codes), "up_proj_scale_inv": scales}
             path = write_safetensors(self.folder / "model.safetensors", entries)
-            self.assert_values(path, {"up": values * spread(scales), "up_scale_inv": scales})
+            self.assert_values(path, {"up_proj": values * spread(scales)})
 
     def test_other_conventions_are_named(self):
         words = np.zeros((2, 4), np.int32)

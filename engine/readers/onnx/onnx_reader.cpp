@@ -2,12 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
 #include "engine/errors.h"
 #include "engine/io/limits.h"
+#include "engine/io/memory_source.h"
+#include "engine/readers/onnx/onnx_codes.h"
+#include "engine/readers/onnx/onnx_flow.h"
 #include "engine/readers/onnx/onnx_tensors.h"
+#include "engine/readers/onnx/repeated_field.h"
 
 namespace quantscope {
 namespace {
@@ -15,13 +20,17 @@ namespace {
 // The numbers of the fields that matter here, from onnx.proto.
 enum ModelField : std::uint32_t { kProducer = 2, kGraph = 7, kMetadata = 14, kFunction = 25 };
 enum GraphField : std::uint32_t { kNode = 1, kInitializer = 5, kSparseInitializer = 15 };
-enum FunctionField : std::uint32_t { kFunctionNode = 7 };
-enum NodeField : std::uint32_t { kOutput = 2, kOperator = 4, kAttribute = 5 };
+enum FunctionField : std::uint32_t { kFunctionName = 1, kParameter = 4, kFunctionNode = 7 };
+enum NodeField : std::uint32_t { kInput = 1, kOutput = 2, kOperator = 4, kAttribute = 5 };
 enum AttributeField : std::uint32_t {
   kAttributeName = 1,
+  kInteger = 3,
+  kString = 4,
   kTensor = 5,
   kSubgraph = 6,
+  kIntegers = 8,
   kSubgraphs = 11,
+  kReference = 21,
   kSparseTensor = 22,
 };
 enum SparseField : std::uint32_t { kValues = 1, kIndices = 2 };
@@ -29,7 +38,7 @@ enum SparseField : std::uint32_t { kValues = 1, kIndices = 2 };
 class ModelWalk {
  public:
   explicit ModelWalk(const std::shared_ptr<const InputFile>& file)
-      : bytes_({file, 0, file->size()}, file->path()), tensors_(file, bytes_) {}
+      : file_(file), bytes_({file, 0, file->size()}, file->path()), tensors_(file, bytes_) {}
 
   Contents run() && {
     bool hasGraph = false;
@@ -47,6 +56,11 @@ class ModelWalk {
     if (!hasGraph) {
       throw FileError(bytes_.file(),
                       "starts like ONNX but has no graph: it is truncated, or not a model");
+    }
+    for (std::size_t i = 0; i < homes_.size(); ++i) {
+      TensorInfo& tensor = contents_.tensors[i].info;
+      tensor.turn = flow_.turnOf(homes_[i].first, homes_[i].second, tensor.shape);
+      codes_.mark(homes_[i].second, tensor);
     }
     contents_.files = tensors_.files();
     return std::move(contents_);
@@ -69,27 +83,61 @@ class ModelWalk {
   }
 
   void readFunction(WireRange function) {
+    std::vector<std::string> parameters;
+    for (WireReader fields(bytes_, function); fields.next();) {
+      if (fields.field() == kFunctionName) scope_ = shortText(fields);
+      if (fields.field() == kParameter) parameters.push_back(fields.text());
+    }
+    flow_.addFunction(scope_, std::move(parameters));
     for (WireReader fields(bytes_, function); fields.next();) {
       if (fields.field() == kFunctionNode) readNode(fields.message(), 1);
     }
+    scope_.clear();
+  }
+
+  /// A scope is kept with each of its values, so its length must be bounded.
+  static std::string shortText(const WireReader& field) {
+    constexpr std::size_t kLongest = 256;
+    return field.text().substr(0, kLongest);
+  }
+
+  void readSetting(WireRange attribute, OnnxNode& node) {
+    std::string name;
+    for (WireReader fields(bytes_, attribute); fields.next();) {
+      if (fields.field() == kAttributeName) name = fields.text();
+    }
+    if (name != "transA" && name != "transB" && name != "perm" && name != "equation") return;
+    for (WireReader fields(bytes_, attribute); fields.next();) {
+      if (fields.field() == kReference) node.callerDecides = true;
+      if (fields.field() == kString) node.equation = shortText(fields);
+      if (fields.field() != kInteger) continue;
+      (name == "transA" ? node.transposesA : node.transposesB) = fields.integer() != 0;
+    }
+    if (name != "perm") return;
+    const Extent axes = repeatedNumbers(file_, bytes_, attribute, {kIntegers, WireType::varint, 8});
+    node.permutation =
+        elementsOf<std::int64_t>(axes, 0, std::min<std::int64_t>(axes.size / 8, limits::kRank + 1));
   }
 
   void readNode(WireRange node, int depth) {
-    std::string output;
-    bool isConstant = false;
+    OnnxNode summary;
     for (WireReader fields(bytes_, node); fields.next();) {
-      if (fields.field() == kOutput) output = fields.text();
-      if (fields.field() == kOperator) isConstant = fields.text() == "Constant";
+      if (fields.field() == kInput) summary.inputs.push_back(fields.text());
+      if (fields.field() == kOutput) summary.output = fields.text();
+      if (fields.field() == kOperator) summary.operation = shortText(fields);
     }
     for (WireReader fields(bytes_, node); fields.next();) {
       if (fields.field() != kAttribute) continue;
-      if (isConstant) readConstant(fields.message(), output);
+      if (summary.operation == "Constant") readConstant(fields.message(), summary.output);
+      readSetting(fields.message(), summary);
       for (WireReader parts(bytes_, fields.message()); parts.next();) {
         if (parts.field() == kSubgraph || parts.field() == kSubgraphs) {
           readGraph(parts.message(), depth + 1);
         }
       }
     }
+    codes_.addNode(summary);
+    flow_.addNode(scope_, std::move(summary));
   }
 
   void readConstant(WireRange attribute, const std::string& name) {
@@ -124,15 +172,21 @@ class ModelWalk {
           fmt::format("has more bytes of tensor names than the limit of {}", limits::kHeaderBytes));
     }
     checkTensorCount(contents_.tensors.size() + 1, bytes_.file());
+    homes_.emplace_back(scope_, name);
     if (const int use = ++uses_[name]; use > 1) name += fmt::format("#{}", use);
     contents_.tensors.push_back(std::move(tensor));
   }
 
+  std::shared_ptr<const InputFile> file_;
   ByteReader bytes_;
   OnnxTensors tensors_;
   Contents contents_{.format = "ONNX"};
   std::map<std::string, int> uses_;
   std::int64_t nameBytes_ = 0;
+  OnnxFlow flow_;
+  OnnxCodes codes_;
+  std::string scope_;
+  std::vector<std::pair<std::string, std::string>> homes_;  ///< Each tensor's scope and name there.
 };
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/io/json_file.h"
 #include "engine/io/text.h"
 
 namespace quantscope {
@@ -41,10 +40,23 @@ void collect(const Json& value, std::vector<DeclaredQuantization>& found) {
   if (declared.bits > 0 || declared.tileColumns > 0) found.push_back(declared);
 }
 
+/// The object that says how the weights are quantized, or null. MLX's own key comes first, since it
+/// may leave that of the model that it converted.
+const Json* quantizationIn(const Json& config) {
+  for (const char* key : {"quantization", "quantization_config", "compression_config"}) {
+    if (config.contains(key) && config.at(key).is_object()) return &config.at(key);
+  }
+  for (const auto& [key, part] : config.items()) {
+    if (!key.ends_with("_config") || !part.is_object()) continue;
+    if (const Json* found = quantizationIn(part)) return found;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-Checkpoint::Checkpoint(Contents& contents, std::filesystem::path folder)
-    : contents_(contents), folder_(std::move(folder)), replaced_(contents.tensors.size()) {
+Checkpoint::Checkpoint(Contents& contents, std::filesystem::path file)
+    : contents_(contents), file_(std::move(file)), replaced_(contents.tensors.size()) {
   for (StoredTensor& tensor : contents.tensors) {
     if (!tensor.info.packed) byName_.emplace(tensor.info.name, &tensor);
   }
@@ -61,26 +73,51 @@ StoredTensor& Checkpoint::require(const std::string& name) const {
   return *tensor;
 }
 
-const std::vector<DeclaredQuantization>& Checkpoint::declared() {
-  if (declared_) return *declared_;
+void Checkpoint::readConfig() {
+  if (declared_) return;
   declared_.emplace();
-  const std::filesystem::path config = folder_ / "config.json";
   try {
-    const Json root = loadJson(config);
-    collect(root, *declared_);
-    if (const auto type = root.find("model_type"); type != root.end() && type->is_string()) {
-      modelType_ = type->get<std::string>();
-    }
-    contents_.files.push_back(config);
+    config_ = configBeside(file_);
   } catch (const FileError&) {
-    declared_->clear();  // A file on its own has none, and the shapes nearly always suffice.
+    configIsDamaged_ = true;
   }
+  if (!config_) return;  // A file on its own has none, and the shapes nearly always suffice.
+  contents_.files.push_back(config_->path);
+  collect(*config_->values, *declared_);
+  settings_ = quantizationIn(*config_->values);
+  if (settings_ == nullptr) return;
+  if (const auto name = settings_->find("quant_method");
+      name != settings_->end() && name->is_string()) {
+    method_ = lowerCased(name->get<std::string>());
+  } else if (settings_->contains("bits") && settings_->contains("group_size")) {
+    method_ = "mlx";
+  }
+  if (method_ == "compressed_tensors" || method_ == "sparseml") method_ = "compressed-tensors";
+}
+
+const std::vector<DeclaredQuantization>& Checkpoint::declared() {
+  readConfig();
   return *declared_;
 }
 
-const std::string& Checkpoint::modelType() {
-  declared();
-  return modelType_;
+bool Checkpoint::isDeclaredQuantized() { return !settings().empty(); }
+
+const Json& Checkpoint::settings() {
+  static const Json none = Json::object();
+  readConfig();
+  return settings_ != nullptr ? *settings_ : none;
+}
+
+const std::string& Checkpoint::method() {
+  readConfig();
+  return method_;
+}
+
+void Checkpoint::requireMethodAmong(std::string_view known) {
+  readConfig();
+  if (configIsDamaged_) throw Misfit("config.json, which tells how, is damaged");
+  if (method_.empty() || known.find(' ' + method_ + ' ') != std::string_view::npos) return;
+  throw Misfit(fmt::format("this form of the quant_method {} is not supported", inQuotes(method_)));
 }
 
 void Checkpoint::replace(const std::vector<StoredTensor*>& parts, StoredTensor joined) {

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
-#include <unordered_map>
+#include <string_view>
 #include <vector>
 
+#include "engine/architecture/model_config.h"
 #include "engine/model/contents.h"
 
 namespace quantscope {
@@ -28,7 +30,11 @@ struct DeclaredQuantization {
 /// The tensors of a model, while those that make up one quantized weight are being joined.
 class Checkpoint {
  public:
-  Checkpoint(Contents& contents, std::filesystem::path folder);
+  /// `file` is the weights or their index.
+  Checkpoint(Contents& contents, std::filesystem::path file);
+
+  /// The tensors that have not become part of another, by name.
+  const std::map<std::string, StoredTensor*>& unclaimed() const { return byName_; }
 
   /// Null if there is none, or it has become part of another.
   StoredTensor* find(const std::string& name) const;
@@ -39,8 +45,17 @@ class Checkpoint {
   /// What the shapes alone cannot tell. Empty if there is no usable config.json.
   const std::vector<DeclaredQuantization>& declared();
 
-  /// As config.json has it, or empty.
-  const std::string& modelType();
+  bool isDeclaredQuantized();
+
+  /// The object in config.json that says how, which may be empty.
+  const nlohmann::json& settings();
+
+  /// Its `quant_method`, or "mlx", which gives none. Empty where there is no config.json.
+  const std::string& method();
+
+  /// Throws Misfit if config.json is damaged, or names another method than one of those in `known`,
+  /// which has a space on either side of each.
+  void requireMethodAmong(std::string_view known);
 
   /// Puts `joined` in the place of `parts`, with the sum of their sizes. Nulls are passed over.
   void replace(const std::vector<StoredTensor*>& parts, StoredTensor joined);
@@ -48,15 +63,23 @@ class Checkpoint {
   /// Removes the parts that were replaced. No member may be called afterwards.
   void finish();
 
-  const std::filesystem::path& folder() const { return folder_; }
+  std::filesystem::path folder() const {
+    return file_.has_parent_path() ? file_.parent_path() : ".";
+  }
 
  private:
+  /// The first time only, so that a model without codes does not depend on it.
+  void readConfig();
+
   Contents& contents_;
-  std::filesystem::path folder_;
-  std::unordered_map<std::string, StoredTensor*> byName_;
+  std::filesystem::path file_;
+  std::map<std::string, StoredTensor*> byName_;
   std::vector<bool> replaced_;
   std::optional<std::vector<DeclaredQuantization>> declared_;
-  std::string modelType_;
+  std::optional<ModelConfig> config_;
+  bool configIsDamaged_ = false;
+  const nlohmann::json* settings_ = nullptr;
+  std::string method_;
 };
 
 /// Throws Misfit unless the tensor has that type and that many elements.

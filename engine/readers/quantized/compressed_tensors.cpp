@@ -9,8 +9,10 @@
 #include "engine/io/memory_source.h"
 #include "engine/io/text.h"
 #include "engine/io/views.h"
+#include "engine/readers/quantized/float4.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/quantized/scaled_values.h"
+#include "engine/readers/quantized/stray_codes.h"
 
 namespace quantscope {
 namespace {
@@ -65,12 +67,6 @@ std::string groupingOf(const Shape& shape, const Shape& tile) {
   return usual && stacksEvenly && std::all_of(tile.begin(), tile.end() - 2, isOne) ? "tile128" : "";
 }
 
-std::string_view scaleOptionOf(DataType type) {
-  if (type == F32) return "scale=f32";
-  if (type == F16) return "scale=f16";
-  return type == BF16 ? "scale=bf16" : "";
-}
-
 /// One weight whose codes are integers or FP8.
 struct Weight {
   TensorInfo info;
@@ -123,8 +119,7 @@ StoredTensor join(Weight weight, const StoredTensor& scales) {
 
 ScaledCodes scaledBy(const StoredTensor& scales, const Shape& shape, Extent codes,
                      Checkpoint& checkpoint) {
-  const bool exponents = scales.info.type == U8 || scales.info.typeName == "float8_e8m0fnu";
-  if (!isFloating(scales.info.type) && !exponents) refuse(scales);
+  if (!isFloating(scales.info.type) && !holdsExponents(scales.info)) refuse(scales);
   return {.shape = shape,
           .tile = tileOf(shape, scales, checkpoint),
           .codes = std::move(codes),
@@ -237,6 +232,22 @@ Extent withSignsFlipped(Extent bytes) {
       });
 }
 
+void joinScaledFloat4(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& scales) {
+  TensorInfo info{.name = codes.info.name, .shape = float4ShapeOf(codes)};
+  ScaledCodes scaled = scaledBy(scales, info.shape, unpackedFloat4(codes.values), checkpoint);
+  std::optional<StoredTensor> joined;
+  if (holdsExponents(scales.info) && groupingOf(info.shape, scaled.tile) == "b32") {
+    joined =
+        packedAs("mxfp4:planar", info, {{"codes", codes.values}, {"scales", scales.values}}, BF16);
+  }
+  if (!joined) {
+    info.typeName = "scaled float4_e2m1fn";
+    info.dequantized = true;
+    joined = StoredTensor{std::move(info), scaledValues(std::move(scaled))};
+  }
+  checkpoint.replace({&codes, &scales}, std::move(*joined));
+}
+
 }  // namespace
 
 void joinPackedWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& /*marked*/) {
@@ -250,25 +261,36 @@ void joinPackedWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor&
 }
 
 void joinScaledWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& scales) {
+  if (codes.info.shape.empty()) return;
   const DataType type = codes.info.type;
-
   const bool integer = type == I8;
-  if ((!integer && type != F8E4M3 && type != F8E5M2) || codes.info.shape.empty()) return;
+  const bool float4 = holdsFloat4(checkpoint, codes, scales);
+  if (!float4 && !integer && type != F8E4M3 && type != F8E5M2) return;
+  if (checkpoint.find(codes.info.name + "_scale_2") != nullptr) return;  // A convention of its own.
+  requireNoOtherScale(checkpoint, codes, scales);
+  if (float4) return joinScaledFloat4(checkpoint, codes, scales);
+  if (integer && checkpoint.method() == "quark" && scales.info.shape.size() > 1) {
+    throw Misfit("Quark's groups of integers, which it transposes, are not supported");
+  }
+  // Keras and Flax have the outputs last, and an integer's ".scale" may be that of its outputs.
+  if (integer && scales.info.name.ends_with(".scale")) return;
+  if (codes.info.name.ends_with("kernel") && scales.info.elements() > 1) return;
 
   Weight weight{.info = {.name = codes.info.name, .shape = codes.info.shape},
                 .scaled = scaledBy(scales, codes.info.shape, floatsOf(codes), checkpoint)};
-  std::vector<StoredTensor*> parts{&codes};
+  std::vector<StoredTensor*> parts{&codes, &scales};
   if (integer) {
     weight.schemeName = "int8";
     weight.codePlane = withSignsFlipped(codes.values);
-    parts.push_back(&scales);
     addIntegerExtras(weight, scales, checkpoint, parts);
   } else {
     weight.schemeName = type == F8E4M3 ? "fp8_e4m3" : "fp8_e5m2";
     weight.codePlane = codes.values;
     weight.info.typeName = codes.info.typeName;
   }
-  checkpoint.replace(parts, join(std::move(weight), scales));
+  StoredTensor joined = join(std::move(weight), scales);
+  if (!integer && joined.info.packed && !scales.info.name.ends_with(".scale")) parts = {&codes};
+  checkpoint.replace(parts, std::move(joined));
 }
 
 }  // namespace quantscope

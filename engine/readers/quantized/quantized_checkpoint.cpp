@@ -4,8 +4,12 @@
 #include <array>
 #include <string_view>
 
+#include "engine/readers/quantized/bare_codes.h"
 #include "engine/readers/quantized/bitsandbytes.h"
 #include "engine/readers/quantized/compressed_tensors.h"
+#include "engine/readers/quantized/float4.h"
+#include "engine/readers/quantized/mlx.h"
+#include "engine/readers/quantized/stray_codes.h"
 
 namespace quantscope {
 namespace {
@@ -16,6 +20,8 @@ struct Convention {
   std::string_view codes;  ///< What ends the name of the codes in place of the marker.
   /// Takes the codes and the marking tensor. Throws Misfit.
   void (*join)(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& marked);
+  /// Each `quant_method` under which the names mean this, between spaces. Empty for any.
+  std::string_view methods = {};
 };
 
 void refuseGptq(Checkpoint&, StoredTensor&, StoredTensor&) {
@@ -27,46 +33,78 @@ void refuseInt8(Checkpoint&, StoredTensor&, StoredTensor&) {
 }
 
 void refuseModelOpt(Checkpoint&, StoredTensor&, StoredTensor&) {
-  throw Misfit("ModelOpt's 4-bit formats are not supported");
+  throw Misfit("ModelOpt's and Quark's formats with a second scale are not supported");
 }
+
+constexpr std::string_view kMultiplying =
+    " compressed-tensors fp8 mxfp8 fbgemm_fp8 modelopt quark w8a8_fp8 w8a8_int8 blockwise_int8 ";
 
 constexpr auto kConventions = std::to_array<Convention>({
     {".quant_state.bitsandbytes__nf4", "", joinBitsandbytes},
     {".quant_state.bitsandbytes__fp4", "", joinBitsandbytes},
-    {"weight_packed", "weight_packed", joinPackedWeight},
-    {"_scale", "", joinScaledWeight},
-    {"_scale_inv", "", joinScaledWeight},
-    {"scale_weight", "weight", joinScaledWeight},
+    {"weight_packed", "weight_packed", joinPackedWeight, " compressed-tensors "},
+    {"_scale", "", joinScaledWeight, kMultiplying},
+    {"_scale_inv", "", joinScaledWeight, kMultiplying},
+    {"scale_weight", "weight", joinScaledWeight, kMultiplying},
+    {".scale", ".weight", joinScaledWeight, " fp8 "},
+    {"_scales", "_blocks", joinBlocks, " mxfp4 "},
+    {".scales", ".blocks", joinBlocks, " mxfp4 "},
+    {".scales", ".weight", joinMlxWeight, " mlx "},
     {".qzeros", ".qweight", refuseGptq},
     {".SCB", ".weight", refuseInt8},
     {"weight_scale_2", "weight", refuseModelOpt},
 });
 
-const Convention* conventionOf(const StoredTensor& tensor) {
-  const auto* const found = std::ranges::find_if(kConventions, [&](const Convention& known) {
-    return tensor.info.name.ends_with(known.marker);
-  });
-  return found == kConventions.end() ? nullptr : found;
+bool isWideFloat(const TensorInfo& tensor) {
+  return isFloating(tensor.type) && bytesOf(tensor.type) > 1;
+}
+
+void tryConvention(const Convention& convention, Checkpoint& checkpoint, StoredTensor& marked) {
+  const std::string& name = marked.info.name;
+  if (!name.ends_with(convention.marker) || checkpoint.find(name) != &marked) return;
+  StoredTensor* codes = checkpoint.find(
+      name.substr(0, name.size() - convention.marker.size()).append(convention.codes));
+  if (codes == nullptr || codes->info.elements() == 0) return;
+  // Only bitsandbytes gives its codes the type of the model's floats, if it is told to.
+  if (isWideFloat(codes->info) && convention.join != joinBitsandbytes) return;
+  try {
+    if (!convention.methods.empty()) checkpoint.requireMethodAmong(convention.methods);
+    convention.join(checkpoint, *codes, marked);
+  } catch (const Misfit& misfit) {
+    const bool onePerWeight =
+        codes->info.typeName.starts_with("float8") || convention.join == refuseInt8;
+    markAsBareCodes(codes->info, onePerWeight ? BareCodes::OnePerWeight : BareCodes::Packed,
+                    misfit.what());
+  }
+}
+
+/// Keras has the inputs first, and packs its 4-bit kernels into int8 too.
+void markKerasCodes(Contents& contents) {
+  for (StoredTensor& tensor : contents.tensors) {
+    TensorInfo& info = tensor.info;
+    if ((info.type != DataType::I8 && info.type != DataType::U8) || info.shape.size() < 2) continue;
+    markAsBareCodes(info, BareCodes::Packed, "Keras's own quantization is not supported");
+  }
 }
 
 }  // namespace
 
-void joinQuantizedWeights(Contents& contents, const std::filesystem::path& folder) {
-  if (std::ranges::none_of(contents.tensors, conventionOf)) return;
-  Checkpoint checkpoint(contents, folder);
+bool isDecodedMethod(const std::string& method) {
+  return method == "bitsandbytes" ||
+         std::ranges::any_of(kConventions, [&](const Convention& known) {
+           return known.methods.find(' ' + method + ' ') != std::string_view::npos;
+         });
+}
+
+void joinQuantizedWeights(Contents& contents, const std::filesystem::path& file) {
+  if (contents.format == "keras") return markKerasCodes(contents);
+  const auto isPlain = [](const StoredTensor& tensor) { return isWideFloat(tensor.info); };
+  if (std::ranges::all_of(contents.tensors, isPlain)) return;
+  Checkpoint checkpoint(contents, file);
   for (StoredTensor& marked : contents.tensors) {
-    const Convention* convention = conventionOf(marked);
-    const std::string& name = marked.info.name;
-    if (convention == nullptr || checkpoint.find(name) != &marked) continue;
-    StoredTensor* codes = checkpoint.find(
-        name.substr(0, name.size() - convention->marker.size()).append(convention->codes));
-    if (codes == nullptr || codes->info.elements() == 0) continue;
-    try {
-      convention->join(checkpoint, *codes, marked);
-    } catch (const Misfit& misfit) {
-      codes->info.note = std::string("quantized, but not decoded: ") + misfit.what();
-    }
+    for (const Convention& convention : kConventions) tryConvention(convention, checkpoint, marked);
   }
+  markStrayCodes(checkpoint);
   checkpoint.finish();
 }
 

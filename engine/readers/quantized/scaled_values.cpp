@@ -70,6 +70,31 @@ void scaleRow(const ScaledCodes& scaled, std::int64_t row, std::int64_t column,
 
 }  // namespace
 
+bool holdsExponents(const TensorInfo& scales) {
+  return scales.type == DataType::U8 || scales.typeName == "float8_e8m0fnu";
+}
+
+std::string_view scaleOptionOf(DataType type) {
+  if (type == DataType::F32) return "scale=f32";
+  if (type == DataType::F16) return "scale=f16";
+  return type == DataType::BF16 ? "scale=bf16" : "";
+}
+
+Extent unpackedFloat4(Extent bytes) {
+  const std::int64_t count = 2 * bytes.size;
+  return computed<float>(
+      count, [bytes = std::move(bytes)](std::int64_t first, std::span<float> out) {
+        constexpr float kMagnitudes[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+        const auto pairs =
+            elementsOf<std::uint8_t>(bytes, first / 2, ceilDiv(first % 2 + std::ssize(out), 2));
+        for (std::int64_t at = first % 2; float& value : out) {
+          const int code = pairs[at / 2] >> (at % 2 * 4);
+          value = (code & 8) != 0 ? -kMagnitudes[code & 7] : kMagnitudes[code & 7];
+          ++at;
+        }
+      });
+}
+
 Extent floatsOf(const StoredTensor& tensor) {
   const auto fill = [type = tensor.info.type, values = tensor.values](std::int64_t first,
                                                                       std::span<float> out) {

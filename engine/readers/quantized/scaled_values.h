@@ -2,12 +2,22 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "engine/model/contents.h"
 
 /// Arrays of float32 that are computed from a checkpoint's tensors as they are read.
 namespace quantscope {
+
+/// Whether scales are E8M0 exponents, which many files store as uint8.
+bool holdsExponents(const TensorInfo& scales);
+
+/// The option of a scheme that has scales of this type, or nothing.
+std::string_view scaleOptionOf(DataType type);
+
+/// E2M1 numbers, two in each byte, the low half first.
+Extent unpackedFloat4(Extent bytes);
 
 /// The values of a floating tensor, of one of int8, or of E8M0 exponents.
 Extent floatsOf(const StoredTensor& tensor);
