@@ -68,6 +68,16 @@ TEST_F(Opening, AFailureShowsInPlaceAndLeavesTheModelUsable) {
   EXPECT_FALSE(find("banner").isVisible());
 }
 
+TEST_F(Opening, TellsOfAnAdapterThatItMerged) {
+  drop(dataPath("cases/adapter_beside_base"));
+  EXPECT_THAT(find<Banner>().message(), Says("adapter_model.safetensors is merged"));
+}
+
+TEST_F(Opening, SaysWhyPackedCodesAreNotAnalysed) {
+  drop(dataPath("quantized/onnx/int4.onnx"));
+  EXPECT_THAT(find<Banner>().message(), Says("MatMulNBits"));
+}
+
 TEST_F(Opening, AFailedReadShowsItsCause) {
   start({{"a.weight", {64, 64}}}, true);
   formula_->failFromNowOn();
