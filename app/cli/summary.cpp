@@ -92,7 +92,10 @@ void printSummary(const Outcome& outcome) {
   table.add(
       {"Size", fmt::format("{} → {}, {:.2f} bits per weight", formatBytes(totals.originalBytes),
                            formatBytes(totals.bytes), totals.bitsPerWeight)});
-  if (totals.quantizedTensors > 0 && statistics.sqnrDb()) {
+  if (const auto count = static_cast<std::int64_t>(totals.unmeasuredTensors); count > 0) {
+    table.add(
+        {"SQNR", "not known: " + formatCount(count, "weight tensor") + " could not be measured"});
+  } else if (totals.quantizedTensors > 0 && statistics.sqnrDb()) {
     table.add({"SQNR", formatSqnr(statistics.sqnrDb()) + " dB over the quantized tensors"});
     table.add({"Max error", fmt::format("{:.4g} in {}", statistics.maxError,
                                         outcome.model.tensors()[totals.maxErrorTensor].name)});

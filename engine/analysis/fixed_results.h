@@ -21,6 +21,13 @@ struct Unmatched {
   std::string reason;
 };
 
+/// What the unmatched tensors of the other file add to its totals.
+struct Remainder {
+  std::int64_t bytes = 0;
+  std::int64_t weights = 0;
+  std::size_t weightTensors = 0;  ///< Those that would have counted in its error.
+};
+
 /// Answers for the Quantizer where no recipe has a say: in a comparison of two files, and in a
 /// saved analysis. A Catalogue points at it, so every view of results shows these too.
 ///
@@ -44,6 +51,7 @@ class FixedResults {
 
   std::filesystem::path other;  ///< The file that the original is compared with, if any.
   std::vector<Unmatched> unmatched;
+  Remainder remainder;
 
   // What a saved analysis was made with.
   std::optional<Recipe> recipe;

@@ -70,6 +70,9 @@ struct Totals {
   std::size_t quantizedTensors = 0;
   std::size_t fallbackTensors = 0;  ///< Quantized, but not as asked, because of their shape.
   std::size_t tensorsWithWarnings = 0;
+  /// Weight tensors of a compared file that could not be measured. With any, the statistics are
+  /// those of a part, and no overall error is to be shown.
+  std::size_t unmeasuredTensors = 0;
   std::size_t maxErrorTensor = 0;
   Statistics statistics;              ///< Of the quantized tensors.
   Histogram values;                   ///< Of the quantized tensors' weights.

@@ -1,7 +1,9 @@
 #include <tbb/blocked_range.h>
 #include <tbb/parallel_reduce.h>
 
+#include "engine/analysis/fixed_results.h"
 #include "engine/analysis/quantizer.h"
+#include "engine/analysis/ties.h"
 #include "engine/calibration/calibration.h"
 
 namespace quantscope {
@@ -38,6 +40,7 @@ Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
       [&](const Indices& indices, Totals sum) {
         for (const ResultPointer& result : results.subspan(indices.begin(), indices.size())) {
           if (!result || !result->assignment.scheme) continue;
+          if (holderAmong(model, result->tensor, results)) continue;
           addQuantized(sum, 1, result->statistics, result->profile->values, result->tensor);
         }
         return sum;
@@ -53,14 +56,22 @@ Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
     if (!result) continue;
     const TensorInfo& tensor = model.tensors().at(result->tensor);
 
-    totals.bytes += result->assignment.bytes;
-    totals.weights += tensor.elements();
+    if (!holderAmong(model, result->tensor, results)) {
+      totals.bytes += result->assignment.bytes;
+      totals.weights += tensor.elements();
+    }
     if (!tensor.calibration || !tensor.calibration->estimated)
       add(totals.weighted, result->weighted);
     add(totals.output, result->output);
     if (result->assignment.fallbackFrom) ++totals.fallbackTensors;
     if (!result->warnings.empty()) ++totals.tensorsWithWarnings;
   }
+  if (const auto& fixed = model.catalogue().fixed) {
+    totals.bytes += fixed->remainder.bytes;
+    totals.weights += fixed->remainder.weights;
+    totals.unmeasuredTensors = fixed->remainder.weightTensors;
+  }
+  if (totals.unmeasuredTensors > 0) totals.weighted = totals.output = std::nullopt;
   if (totals.weights > 0) {
     totals.bitsPerWeight =
         8 * static_cast<double>(totals.bytes) / static_cast<double>(totals.weights);

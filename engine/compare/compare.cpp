@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <mutex>
 
+#include "engine/analysis/alignment.h"
 #include "engine/compare/pairing.h"
 #include "engine/compare/tensor_pair.h"
 #include "engine/io/text.h"
 #include "engine/model/stored_values.h"
 #include "engine/prepare.h"
+#include "engine/readers/quantized/bare_codes.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -98,12 +100,13 @@ Contents calibrated(Catalogue& heading, Contents originals, Task& task) {
     tensor.info.dequantized |= tensor.info.packed.has_value();
     tensor.info.packed.reset();
     tensor.info.fusedSet.reset();
+    tensor.info.tiedTo.clear();
   }
   const auto plain =
       makeModel({.path = heading.path, .title = heading.title}, std::move(originals));
   const auto model = prepare(plain, heading.preparation, task);
   std::ranges::copy(model->catalogue().notices, std::back_inserter(heading.notices));
-  return contentsOf(model);
+  return contentsOf(unaligned(model));  // They have the order of the other file.
 }
 
 }  // namespace
@@ -113,6 +116,7 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
                                            const Preparation& calibration, Task& task) {
   const std::shared_ptr<const Model> ours = asOpened(original);
   const std::shared_ptr<const Model> theirs = asOpened(other);
+  requireCountable(ours->catalogue());
   Pairing pairing = pairTensors(ours, theirs, task);
   if (pairing.others.empty()) refuseStrangers(*ours, *theirs, pairing.unmatched);
 
@@ -124,6 +128,17 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
                     .preparation = calibration,
                     .notices = std::move(pairing.notices)};
   heading.preparation.target.clear();
+  for (const Catalogue* side : {&opened, &theirs->catalogue()}) {
+    for (const std::string& notice : side->notices) {
+      heading.notices.push_back(fmt::format("{}: {}", side->title, notice));
+    }
+  }
+  if (const auto count = static_cast<std::int64_t>(pairing.remainder.weightTensors); count > 0) {
+    heading.notices.push_back(
+        fmt::format("there is no overall error, since {} of {} could not be measured; the sizes "
+                    "count every tensor",
+                    formatCount(count, "weight tensor"), theirs->catalogue().title));
+  }
   Contents contents = calibrated(heading, std::move(pairing.originals), task);
   std::ranges::copy(theirs->catalogue().files, std::back_inserter(contents.files));
 
@@ -143,8 +158,9 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
   comparison->device = {"cpu", "CPU", "Files are compared on the CPU."};
   comparison->other = pathOrTitleOf(*theirs);
   comparison->unmatched = std::move(pairing.unmatched);
+  comparison->remainder = pairing.remainder;
   heading.fixed = comparison;
-  heading.originalBytes = pairing.originalBytes;
+  heading.originalBytes = ours->originalBytes();
   return makeModel(std::move(heading), std::move(contents));
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "engine/architecture/place.h"
+#include "engine/architecture/model_spec.h"
 
 namespace quantscope {
 namespace {
@@ -17,7 +17,11 @@ std::string exportedName(const TensorInfo& tensor) {
   return tensor.exportName.empty() ? tensor.name : tensor.exportName;
 }
 
-std::string ggufName(const TensorInfo& tensor) { return ggufNameOf(tensor.name).value_or(""); }
+Key ggufNameIn(const Model& model) {
+  return [&spec = specOf(model.catalogue())](const TensorInfo& tensor) {
+    return spec.ggufNameOf(tensor.name).value_or("");
+  };
+}
 
 std::string kerasName(const TensorInfo& tensor) {
   return tensor.label.part.empty() ? tensor.name : tensor.label.layer + '/' + tensor.label.part;
@@ -93,7 +97,8 @@ std::vector<std::optional<std::size_t>> matchNames(const Model& original, const 
   const Key marked = [](const TensorInfo& tensor) { return '=' + exportedName(tensor); };
   Matcher matcher(original, other);
   matcher.matchBy(marked, marked);  // Marked, since a name may be empty.
-  if (hasGgufNames(original) != hasGgufNames(other)) matcher.matchBy(ggufName, ggufName);
+  if (hasGgufNames(original) != hasGgufNames(other))
+    matcher.matchBy(ggufNameIn(original), ggufNameIn(other));
   matcher.matchBy(kerasName, kerasName);
   for (const int parts : {1, 2}) {
     matcher.matchBy(withoutPrefix(parts), withoutPrefix(0));

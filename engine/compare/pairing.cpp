@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <charconv>
 
-#include "engine/architecture/place.h"
+#include "engine/analysis/default_rule.h"
+#include "engine/architecture/model_spec.h"
 #include "engine/compare/name_matching.h"
+#include "engine/model/natural_order.h"
 #include "engine/model/stored_values.h"
 #include "engine/prepare.h"
 #include "engine/text.h"
@@ -53,7 +55,6 @@ std::string obstacleBetween(const TensorInfo& original, const TensorInfo& other)
 
 StoredTensor transposed(StoredTensor tensor) {
   transpose(tensor);
-  tensor.info.rearranged = tensor.info.rearranged == "transposed" ? "" : "transposed";
   return tensor;
 }
 
@@ -93,7 +94,7 @@ std::int64_t rotaryHeadsOf(const Catalogue& gguf, const std::string& tensor) {
     const auto found = gguf.metadata.find(key);
     return found == gguf.metadata.end() ? std::string() : found->second;
   };
-  const LayerRole role = placeOf(tensor).role;
+  const LayerRole role = specOf(gguf).of(tensor).place.role;
   if (valueOf("general.architecture") != "llama" ||
       (role != LayerRole::Query && role != LayerRole::Key)) {
     return 0;
@@ -118,6 +119,65 @@ void turnRotaryRows(Pairing& pairing, const Catalogue& gguf, bool toGguf) {
   }
 }
 
+/// Where only the other file holds the head that is tied to the embedding, that is its original.
+void pairTiedHead(Pairing& pairing, const Model& original, const Model& other,
+                  std::vector<StoredTensor>& theirs, std::vector<bool>& paired) {
+  const std::optional<std::size_t> head = other.find(specOf(other.catalogue()).head());
+  const ModelSpec& spec = specOf(original.catalogue());
+  std::vector<StoredTensor>& ours = pairing.originals.tensors;
+  const auto nameOf = [](const StoredTensor& tensor) { return std::string_view(tensor.info.name); };
+  const auto embedding = std::ranges::find(ours, spec.head(), nameOf);
+  if (!head || paired[*head] || embedding == ours.end() || original.find(theirs[*head].info.name) ||
+      spec.of(spec.head()).place.role != LayerRole::Embedding ||
+      !obstacleBetween(embedding->info, theirs[*head].info).empty()) {
+    return;
+  }
+  StoredTensor copy = *embedding;
+  copy.info.name = theirs[*head].info.name;
+  copy.info.exportName.clear();
+  const auto place = std::ranges::lower_bound(ours, nameOf(copy), naturalLess, nameOf);
+  pairing.others.insert(pairing.others.begin() + (place - ours.begin()), std::move(theirs[*head]));
+  ours.insert(place, std::move(copy));
+  paired[*head] = true;
+}
+
+/// Whether making a tensor from floats of `originalWidth` bytes may have rounded its weights.
+bool mayBeRounded(const TensorInfo& tensor, int originalWidth) {
+  if (tensor.packed || tensor.dequantized || tensor.bareCodes != BareCodes::No ||
+      tensor.type == DataType::Other) {
+    return true;
+  }
+  if (!reasonToKeepByDefault(tensor).empty()) return false;
+  if (isFloating(tensor.type)) return bytesOf(tensor.type) < originalWidth;
+  return tensor.type != DataType::I64 && tensor.type != DataType::Bool;
+}
+
+Remainder remainderOf(const Model& original, const Model& other, const std::vector<bool>& paired,
+                      std::span<const Unmatched> unmatched) {
+  int width = 0;
+  for (const TensorInfo& info : original.tensors()) {
+    if (isFloating(info.type) && info.shape.size() > 1) width = std::max(width, bytesOf(info.type));
+  }
+  Remainder remainder;
+  bool countable = true;
+  for (std::size_t i = 0; i < paired.size(); ++i) {
+    if (paired[i]) continue;
+    const TensorInfo& info = other.tensors()[i];
+    remainder.bytes += info.storedBytes;
+    countable &= info.bareCodes != BareCodes::Packed;
+    if (reasonToKeepByDefault(info) == "scale of another tensor") continue;
+    remainder.weights += info.elements();
+    if (mayBeRounded(info, width)) ++remainder.weightTensors;
+  }
+  if (countable) return remainder;
+  // Packed codes stand for the weights that the original has to itself.
+  remainder.weights = 0;
+  for (const Unmatched& tensor : unmatched) {
+    if (tensor.inOriginal) remainder.weights += TensorInfo{.shape = tensor.shape}.elements();
+  }
+  return remainder;
+}
+
 /// The original as a GGUF holds it, or as it is if we could not write one.
 std::shared_ptr<const Model> arrangedForGguf(const std::shared_ptr<const Model>& original,
                                              Task& task) {
@@ -140,8 +200,10 @@ Pairing pairTensors(const std::shared_ptr<const Model>& original,
   std::vector<StoredTensor> ours = std::exchange(pairing.originals.tensors, {});
   std::vector<StoredTensor> theirs = contentsOf(other).tensors;
   std::vector<bool> named(theirs.size());
+  std::vector<bool> paired(theirs.size());
   const std::vector<std::optional<std::size_t>> matches = matchNames(*arranged, *other);
   for (std::size_t i = 0; i < ours.size(); ++i) {
+    if (matches[i]) turnLike(theirs[*matches[i]].info, ours[i]);
     const TensorInfo& info = ours[i].info;
     const std::optional<std::size_t> opened = original->find(info.name);
     std::string obstacle =
@@ -151,7 +213,7 @@ Pairing pairTensors(const std::shared_ptr<const Model>& original,
       if (opened) pairing.unmatched.push_back({info.name, true, info.shape, std::move(obstacle)});
       continue;
     }
-    pairing.originalBytes += opened ? original->tensors()[*opened].storedBytes : 0;
+    paired[*matches[i]] = true;
     pairing.originals.tensors.push_back(std::move(ours[i]));
     pairing.others.push_back(std::move(theirs[*matches[i]]));
   }
@@ -159,11 +221,14 @@ Pairing pairTensors(const std::shared_ptr<const Model>& original,
     if (arranged->find(info.name)) continue;
     pairing.unmatched.push_back({info.name, true, info.shape, "a GGUF needs no such tensor"});
   }
+  pairTiedHead(pairing, *original, *other, theirs, paired);
   for (std::size_t i = 0; i < named.size(); ++i) {
     const TensorInfo& info = other->tensors()[i];
-    if (!named[i])
-      pairing.unmatched.push_back({info.name, false, info.shape, "not in the original"});
+    if (named[i] || paired[i]) continue;
+    pairing.unmatched.push_back(
+        {info.name, false, info.shape, info.note.empty() ? "not in the original" : info.note});
   }
+  pairing.remainder = remainderOf(*original, *other, paired, pairing.unmatched);
 
   if (arranged == original && (toGguf || fromGguf)) {
     turnRotaryRows(pairing, (toGguf ? other : original)->catalogue(), toGguf);

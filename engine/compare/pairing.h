@@ -13,7 +13,7 @@ struct Pairing {
   Contents originals;                ///< In the original's order, turned as the other stores them.
   std::vector<StoredTensor> others;  ///< One for each of those.
   std::vector<Unmatched> unmatched;
-  std::int64_t originalBytes = 0;  ///< Of the paired tensors, in the original's file.
+  Remainder remainder;
   std::vector<std::string> notices;
 };
 

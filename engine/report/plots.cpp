@@ -131,7 +131,8 @@ std::string sqnrFigure(const Outcome& outcome) {
   const Axis x{0, points.back().place + 1, "quantized tensors, in the order of the table", false,
                true};
   Chart chart(kWide, 260, x, {worst.sqnr - 2 * margin, best.sqnr + margin, "SQNR (dB)"});
-  if (const auto whole = outcome.totals.statistics.sqnrDb()) {
+  if (const auto whole = outcome.totals.statistics.sqnrDb();
+      whole && outcome.totals.unmeasuredTensors == 0) {
     chart.addLine({{x.low, *whole}, {x.high, *whole}}, "guide");
   }
   Legend legend;
@@ -179,7 +180,8 @@ std::string sweepFigure(const Outcome& outcome, const Sweep& sweep) {
   }
   const Statistics& whole = outcome.totals.statistics;
   const double bits = 8 * bytes / static_cast<double>(whole.count);
-  if (const auto sqnr = whole.sqnrDb(); sqnr && bits <= kMostBits) {
+  if (const auto sqnr = whole.sqnrDb();
+      sqnr && bits <= kMostBits && outcome.totals.unmeasuredTensors == 0) {
     chart.addDot(bits, *sqnr, "chosen",
                  fmt::format("This analysis\n{:.2f} bits · {:.2f} dB", bits, *sqnr));
   }

@@ -65,6 +65,7 @@ void SummaryBar::showErrors(const Totals& totals, const Totals* first) {
   const auto firstSqnr = first ? first->statistics.sqnrDb() : std::nullopt;
   sqnr_->setValue(sqnrText(totals.statistics), stale,
                   sqnr && firstSqnr ? againstA(changeText(*sqnr - *firstSqnr, "")) : "");
+  if (totals.unmeasuredTensors > 0) sqnr_->setValue("–", stale, "Some weights are unmatched");
 
   // Only the most telling measure gets a figure.
   const Measure measure = totals.output ? Measure::Output : Measure::Weighted;

@@ -6,6 +6,7 @@
 #include "engine/analysis/fixed_results.h"
 #include "engine/export/export.h"
 #include "tests/engine/calibration/calibration_files.h"
+#include "tests/engine/readers/gguf/gguf_writer.h"
 
 namespace quantscope::test {
 namespace {
@@ -166,6 +167,36 @@ TEST_F(Comparing, ListsWhatItCannotMatch) {
               ElementsAre("mine: not in the other file", "reshaped: the other file has it as 2 × 2",
                           "retyped: float32 cannot be compared with the other file's int8",
                           "theirs: not in the original"));
+}
+
+TEST_F(Comparing, CountsWhatItCannotDecodeAndGivesNoOverallError) {
+  const TemporaryFolder folder;
+  const std::vector<float> weights = noise(1024);
+  const auto original = makeMemoryModel(
+      {floats("a.weight", {4, 256}, weights), floats("b.weight", {4, 256}, weights)});
+  constexpr std::uint32_t kQ8 = 8;
+  constexpr std::uint32_t kIq3Xxs = 18;
+  writeFile(folder / "m.gguf", GgufWriter()
+                                   .tensor("a.weight", {256, 4}, kQ8, std::string(1088, '\1'))
+                                   .tensor("b.weight", {256, 4}, kIq3Xxs, std::string(392, '\1'))
+                                   .bytes());
+  compare(original, openModel(folder / "m.gguf"));
+  const Totals totals = totalsOf(*model_, results_);
+  EXPECT_EQ(totals.originalBytes, 8192);
+  EXPECT_EQ(totals.bytes, 1088 + 392);
+  EXPECT_EQ(totals.bitsPerWeight, (8.5 + 3.0625) / 2);
+  EXPECT_EQ(totals.unmeasuredTensors, 1);
+  EXPECT_THAT(model_->catalogue().notices, ElementsAre(HasSubstr("no overall error")));
+}
+
+TEST_F(Comparing, MeasuresAHeadThatTheOriginalTiesToItsEmbedding) {
+  const std::vector<float> weights = noise(1024);
+  compare(makeMemoryModel({floats("token_embd.weight", {4, 256}, weights)}),
+          makeMemoryModel({floats("token_embd.weight", {4, 256}, weights),
+                           floats("output.weight", {4, 256}, weights)}));
+  ASSERT_EQ(results_.size(), 2);
+  expectAllTheSame();
+  EXPECT_EQ(totalsOf(*model_, results_).unmeasuredTensors, 0);
 }
 
 TEST_F(Comparing, RefusesModelsWithNothingInCommon) {
