@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <numbers>
 
 #include "engine/io/text.h"
@@ -11,21 +12,20 @@
 namespace quantscope::gguf {
 namespace {
 
-/// How a relative of Llama differs from the others, and its defaults in transformers.
+/// How a relative of Llama differs from the others.
 struct Relative {
   std::string_view name;  ///< Both the model_type and the general.architecture.
-  std::int64_t context = 0;
-  std::int64_t headSize = 0;  ///< Zero to share out the width.
   bool pairsNeighbours = false;
   bool mayHaveBiases = false;  ///< Where the config asks for them.
   bool hasQkvBiases = false;
   bool normsHeads = false;
+  bool maySlide = false;  ///< Whether its code heeds a sliding window.
 };
 
 constexpr Relative kRelatives[] = {
-    {.name = "llama", .context = 2048, .pairsNeighbours = true, .mayHaveBiases = true},
-    {.name = "qwen2", .context = 32768, .hasQkvBiases = true},
-    {.name = "qwen3", .context = 32768, .headSize = 128, .normsHeads = true},
+    {.name = "llama", .pairsNeighbours = true, .mayHaveBiases = true},
+    {.name = "qwen2", .hasQkvBiases = true, .maySlide = true},
+    {.name = "qwen3", .normsHeads = true, .maySlide = true},
 };
 
 constexpr std::int64_t kLargestHead = 1 << 16;
@@ -70,6 +70,10 @@ class ArchitectureReader {
     } else {
       readRelative(*relative);
     }
+    if (!config_.flag("is_causal", true) || config_.flag("use_bidirectional_attention", false)) {
+      metadata_.setFlag(key("attention.causal"), false);
+    }
+    result_.name = name_;
     return std::move(result_);
   }
 
@@ -144,27 +148,37 @@ class ArchitectureReader {
     }
   }
 
+  /// Whether any layer sees less than the whole context.
+  bool slides(std::int64_t layers, std::int64_t context) const {
+    if (!config_.flag("use_sliding_window", false) ||
+        config_.size("sliding_window", context) >= context) {
+      return false;
+    }
+    if (const nlohmann::json* types = config_.find("layer_types")) {
+      return std::ranges::any_of(*types, [](const auto& type) { return type != "full_attention"; });
+    }
+    const nlohmann::json* first = config_.find("max_window_layers");
+    return !first || !first->is_number() || *first < layers;
+  }
+
   void readRelative(const Relative& relative) {
     requireActivation("hidden_act", {"silu", "swish"});
     requireFlag("rope_interleaved", false);
     result_.tied = config_.flag("tie_word_embeddings", false);
 
     const std::int64_t layers = declareLayers("num_hidden_layers");
-    const std::int64_t context =
-        declare("context_length", config_.size("max_position_embeddings", relative.context));
+    const std::int64_t context = declare("context_length", config_.size("max_position_embeddings"));
     const std::int64_t width = declare("embedding_length", config_.size("hidden_size"));
     const std::int64_t inner = declare("feed_forward_length", config_.size("intermediate_size"));
     const std::int64_t heads = declare("attention.head_count", config_.size("num_attention_heads"));
     const std::int64_t keyHeads =
         declare("attention.head_count_kv", config_.size("num_key_value_heads", heads));
-    const std::int64_t headSize =
-        config_.size("head_dim", relative.headSize > 0 ? relative.headSize : width / heads);
+    const std::int64_t headSize = config_.size("head_dim", width / heads);
     if (heads % keyHeads != 0 || headSize == 0 || headSize % 2 != 0 || headSize > kLargestHead) {
       config_.damaged(fmt::format("has {} heads of size {} for {} key heads, which cannot work",
                                   heads, headSize, keyHeads));
     }
-    if (config_.flag("use_sliding_window", false) &&
-        config_.size("sliding_window", context) < context) {
+    if (relative.maySlide && slides(layers, context)) {
       config_.refuse("it attends through a sliding window");
     }
     declare("attention.key_length", headSize);

@@ -20,6 +20,7 @@ struct Slot {
 
 /// What config.json means for the tensors.
 struct Architecture {
+  std::string name;
   std::map<std::string, Slot> slots;  ///< By GGUF name.
   std::int64_t vocabulary = 0;
   bool tied = false;

@@ -75,7 +75,8 @@ class GgufArrangement : public Arrangement {
   Assignment assign(const TensorInfo& tensor, const Choice& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
-    if (const std::string_view reason = reasonToLeaveAlone(tensor); !reason.empty()) {
+    if (const std::string_view reason = reasonToLeaveAlone(tensor, outline_.architecture);
+        !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
     Assignment assignment = assignScheme(tensor, wanted);

@@ -18,6 +18,7 @@ struct Outline {
     std::uint32_t type = 0;  ///< If it is kept.
   };
 
+  std::string architecture;
   Metadata metadata;
   std::int64_t alignment = kUsualGgufAlignment;
   std::vector<Record> records;  ///< Every tensor, in the order of the file.

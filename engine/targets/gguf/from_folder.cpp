@@ -4,12 +4,14 @@
 #include <iterator>
 #include <utility>
 
-#include "engine/architecture/place.h"
+#include "engine/architecture/model_spec.h"
 #include "engine/io/memory_source.h"
 #include "engine/io/text.h"
 #include "engine/model/stored_values.h"
+#include "engine/readers/quantized/bare_codes.h"
 #include "engine/targets/gguf/architecture.h"
 #include "engine/targets/gguf/arrangement.h"
+#include "engine/targets/gguf/surroundings.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/gguf/tokenizer.h"
 #include "engine/targets/plain_values.h"
@@ -79,14 +81,14 @@ void checkTensors(const Tensors& tensors, std::map<std::string, Slot> slots,
 void conform(StoredTensor& tensor, const Slot& slot) {
   TensorInfo& info = tensor.info;
   const bool isHalf = info.type == DataType::F16 || info.type == DataType::BF16;
-  if (info.type != DataType::F32 && (!isHalf || !reasonToLeaveAlone(info).empty())) {
+  if (info.type != DataType::F32 && (!isHalf || !reasonToLeaveAlone(info, {}).empty())) {
     convertTo(DataType::F32, tensor);
     info.rearranged = "converted to float32";
   }
 
   if (slot.transposed) {
-    transpose(tensor);
-    info.rearranged = "transposed";
+    info.turn = transposition(info.shape);
+    setTurned(tensor, true);
   } else if (slot.rotaryHeads > 0) {
     reorderRotaryRows(tensor, slot.rotaryHeads, RotaryOrder::Neighbours);
   }
@@ -112,7 +114,12 @@ Arranged arrangeFolder(const std::shared_ptr<const Model>& source, Task& task) {
   Tensors& tensors = contents.tensors;
   const std::filesystem::path& first = contents.files.front();
   Folder folder(first.has_parent_path() ? first.parent_path() : ".");
-  const Settings config = folder.required("config.json");
+  const ModelSpec& spec = specOf(contents);
+  const Settings config = folder.config(spec);
+  requireNoRotations(*spec.config());
+  requireKnownMethod(config);
+  requireDecoded(source->catalogue());
+  noteSideWeights(source->catalogue(), folder);
 
   Outline outline;
   Architecture architecture =
@@ -120,11 +127,15 @@ Arranged arrangeFolder(const std::shared_ptr<const Model>& source, Task& task) {
   outline.metadata.setText("general.type", "model");
   outline.metadata.setText("general.name", source->catalogue().title);
 
+  const bool pools = readPooling(architecture.name, folder, outline.metadata);
+
   decodeQuantized(DataType::F32, contents);
   std::erase_if(tensors, isBuffer);
   for (StoredTensor& tensor : tensors) {
-    tensor.info.exportName = ggufNameOf(tensor.info.name).value_or("");
+    tensor.info.exportName = spec.ggufNameOf(tensor.info.name).value_or("");
   }
+  // An embedding model is saved without a head.
+  if (pools && findExported(tensors, kHead) == tensors.end()) architecture.tied = true;
   if (architecture.tied) tie(tensors, architecture, folder, task);
   checkTensors(tensors, architecture.slots, config);
   for (StoredTensor& tensor : tensors) {

@@ -28,15 +28,11 @@ std::vector<float> vectorNamed(const Model& model, std::string_view name, std::i
   return values;
 }
 
-bool servesAsHead(const Model& model, const std::string& name) {
-  return name == kHead || (name == kEmbedding && !findStored(model, kHead));
-}
-
 }  // namespace
 
 std::vector<float> headImportance(const Model& model, std::size_t tensor) {
   const TensorInfo& info = model.tensors()[tensor];
-  if (info.shape.empty() || !servesAsHead(model, storedName(info))) return {};
+  if (info.shape.empty() || headOf(model) != tensor) return {};
   std::vector<float> squares = vectorNamed(model, "output_norm.weight", info.shape.back());
   if (squares.empty()) return {};
   std::vector<float> biases = vectorNamed(model, "output_norm.bias", info.shape.back());

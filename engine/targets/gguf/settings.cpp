@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "engine/architecture/hyperparameters.h"
 #include "engine/errors.h"
 #include "engine/io/input_file.h"
 #include "engine/io/json_fields.h"
@@ -17,8 +18,8 @@ namespace quantscope::gguf {
 
 using Json = nlohmann::json;
 
-Settings::Settings(std::filesystem::path file)
-    : file_(std::move(file)), object_(std::make_shared<const Json>(loadJson(file_))) {
+Settings::Settings(std::filesystem::path file, std::shared_ptr<const Json> object)
+    : file_(std::move(file)), object_(std::move(object)) {
   if (!object_->is_object()) damaged("is not a JSON object");
 }
 
@@ -97,17 +98,36 @@ bool Folder::has(const std::filesystem::path& name) const {
   return exists(symlink_status(path_ / name, ignored));
 }
 
+void Folder::lacks(const char* name) const {
+  throw FileError(path_, fmt::format("has no {}, which a GGUF is made from; put the model's own "
+                                     "there, or {}",
+                                     name, kWayRound));
+}
+
+Settings Folder::config(const ModelSpec& spec) {
+  const ModelConfig* config = spec.config();
+  if (config == nullptr) lacks("config.json");
+  return {filesRead.emplace_back(config->path),
+          std::make_shared<const Json>(withDefaults(*config->values))};
+}
+
 Settings Folder::required(const char* name) {
-  if (!has(name)) {
-    throw FileError(path_, fmt::format("has no {}, which a GGUF is made from; put the model's own "
-                                       "there, or {}",
-                                       name, kWayRound));
-  }
-  return Settings(filesRead.emplace_back(path_ / name));
+  if (!has(name)) lacks(name);
+  const std::filesystem::path& file = filesRead.emplace_back(path_ / name);
+  return {file, std::make_shared<const Json>(loadJson(file))};
 }
 
 Settings Folder::optional(const char* name) {
-  return has(name) ? required(name) : Settings::none();
+  if (!has(name)) return Settings::none();
+  // Python writes these as it does config.json, with NaN and Infinity.
+  const std::filesystem::path& file = filesRead.emplace_back(path_ / name);
+  return {file, loadModelConfig(file).values};
+}
+
+std::vector<Settings> Folder::optionalList(const char* name) {
+  if (!has(name)) return {};
+  const std::filesystem::path& file = filesRead.emplace_back(path_ / name);
+  return Settings(file, std::make_shared<const Json>(Json{{name, loadJson(file)}})).parts(name);
 }
 
 std::string Folder::text(const std::filesystem::path& name) {

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/architecture/model_spec.h"
+
 namespace quantscope::gguf {
 
 constexpr std::string_view kWayRound =
@@ -18,7 +20,7 @@ constexpr std::string_view kWayRound =
 /// the wrong kind throws FileError.
 class Settings {
  public:
-  explicit Settings(std::filesystem::path file);
+  Settings(std::filesystem::path file, std::shared_ptr<const nlohmann::json> object);
 
   /// `object` lies within this one.
   Settings within(const nlohmann::json& object, std::string_view name) const;
@@ -27,6 +29,7 @@ class Settings {
   static Settings none();
 
   const std::filesystem::path& file() const { return file_; }
+  const nlohmann::json& members() const { return *object_; }
   const nlohmann::json* find(const char* key) const;
   bool has(const char* key) const { return find(key) != nullptr; }
 
@@ -63,14 +66,23 @@ class Folder {
   const std::filesystem::path& path() const { return path_; }
   bool has(const std::filesystem::path& name) const;
 
+  /// The model's config.json, with the defaults of its family.
+  Settings config(const ModelSpec& spec);
+
   Settings required(const char* name);
   Settings optional(const char* name);
+
+  /// The objects of a file that is a list, and may be absent.
+  std::vector<Settings> optionalList(const char* name);
+
   std::string text(const std::filesystem::path& name);
 
   std::vector<std::filesystem::path> filesRead;
   std::vector<std::string> notices;
 
  private:
+  [[noreturn]] void lacks(const char* name) const;
+
   std::filesystem::path path_;
 };
 

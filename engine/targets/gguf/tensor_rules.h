@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,9 +21,15 @@ const std::string& storedName(const TensorInfo& tensor);
 
 /// Whether the tensor of this GGUF name feeds an operation that takes only floating point, or is
 /// too small and sensitive to be worth quantizing.
-bool staysFloating(std::string_view name);
+bool staysFloating(std::string_view name, std::string_view architecture);
 
 /// Why llama-quantize would leave a tensor of a prepared model alone, or nothing.
-std::string_view reasonToLeaveAlone(const TensorInfo& tensor);
+std::string_view reasonToLeaveAlone(const TensorInfo& tensor, std::string_view architecture);
+
+/// The general.architecture of a model that was opened from a GGUF, or nothing.
+std::string architectureOf(const Catalogue& model);
+
+/// The tensor that gives the logits. Preparing may have left out a head that is tied.
+std::optional<std::size_t> headOf(const Model& model);
 
 }  // namespace quantscope::gguf

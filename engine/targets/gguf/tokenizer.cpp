@@ -1,97 +1,24 @@
 #include "engine/targets/gguf/tokenizer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <unordered_map>
 #include <utility>
 
 #include "engine/io/text.h"
+#include "engine/targets/gguf/vocabulary.h"
 
 namespace quantscope::gguf {
 namespace {
 
 using Json = nlohmann::json;
-using Id = std::optional<std::int64_t>;
-
-constexpr std::int32_t kNormal = 1;
-constexpr std::int32_t kControl = 3;
-constexpr std::int32_t kUserDefined = 4;
-constexpr std::int32_t kUnused = 5;
+using Id = Vocabulary::Id;
 
 /// llama.cpp stops at these without being told.
 constexpr std::string_view kKnownEnds[] = {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>",
                                            "<|eot_id|>",    "<|eom_id|>",      "<|end|>"};
-
-/// One token for each row of the embedding.
-class Vocabulary {
- public:
-  Vocabulary(const Settings& tokenizer, std::int64_t size) : texts_(size), types_(size, kUnused) {
-    const Json* tokens = tokenizer.part("model").find("vocab");
-    if (!tokens || !tokens->is_object()) tokenizer.damaged("has no vocabulary");
-    ids_.reserve(texts_.size());
-    for (auto token = tokens->begin(); token != tokens->end(); ++token) {
-      put(tokenizer, token.key(), &token.value(), kNormal);
-    }
-    for (const Settings& added : tokenizer.parts("added_tokens")) {
-      put(tokenizer, added.text("content"), added.find("id"),
-          added.flag("special", false) ? kControl : kUserDefined);
-    }
-    for (std::size_t id = 0; id < texts_.size(); ++id) {
-      if (types_[id] != kUnused) continue;
-      // llama.cpp needs every text to differ.
-      texts_[id] = fmt::format("[PAD{}]", id);
-      while (ids_.contains(texts_[id])) texts_[id] += '_';
-    }
-  }
-
-  const std::vector<std::string>& texts() const { return texts_; }
-  const std::vector<std::int32_t>& types() const { return types_; }
-
-  /// A token by its number, its text, or an object with its text as `content`.
-  Id idOf(const Json* token) const {
-    if (token && token->is_object() && token->contains("content")) token = &token->at("content");
-    if (token && token->is_number_unsigned() && token->get<std::size_t>() < texts_.size()) {
-      return token->get<std::int64_t>();
-    }
-    if (!token || !token->is_string()) return {};
-    const auto found = ids_.find(token->get_ref<const std::string&>());
-    return found == ids_.end() ? Id() : found->second;
-  }
-
-  /// `tokens` is one token or a list.
-  std::vector<std::int64_t> idsOf(const Json* tokens) const {
-    std::vector<std::int64_t> ids;
-    if (const Id id = idOf(tokens)) ids.push_back(*id);
-    if (!tokens || !tokens->is_array()) return ids;
-    for (const Json& token : *tokens) {
-      if (const Id id = idOf(&token)) ids.push_back(*id);
-    }
-    return ids;
-  }
-
- private:
-  void put(const Settings& file, const std::string& text, const Json* number, std::int32_t type) {
-    if (!number || !number->is_number_unsigned()) file.damaged("has no id for " + inQuotes(text));
-    const auto id = number->get<std::size_t>();
-    if (id >= texts_.size()) {
-      file.damaged(fmt::format("gives {} the id {}, but the model has only {} tokens",
-                               inQuotes(text), id, texts_.size()));
-    }
-    if (std::cmp_not_equal(ids_.emplace(text, id).first->second, id) ||
-        (types_[id] != kUnused && texts_[id] != text)) {
-      file.damaged(fmt::format("has the token {} or its id {} twice", inQuotes(text), id));
-    }
-    texts_[id] = text;
-    types_[id] = type;
-  }
-
-  std::vector<std::string> texts_;
-  std::vector<std::int32_t> types_;
-  std::unordered_map<std::string, std::int64_t> ids_;
-};
 
 std::vector<std::string> mergesOf(const Settings& model) {
   const Json* list = model.find("merges");
@@ -156,6 +83,33 @@ struct Sources {
   }
 };
 
+/// Beside its end token, a GGUF has room for two more.
+void setStopTokens(Id end, const Sources& sources, const Vocabulary& vocabulary, Folder& folder,
+                   Metadata& metadata) {
+  const Settings& file =
+      sources.generation.has("eos_token_id") ? sources.generation : sources.config;
+  std::vector<std::int64_t> wanted = vocabulary.idsOf(file.find("eos_token_id"));
+  if (const Id named = sources.find("eos", vocabulary)) wanted.push_back(*named);
+  std::vector<std::int64_t> stops;
+  for (const std::int64_t id : wanted) {
+    if (id != end && std::ranges::count(kKnownEnds, vocabulary.texts()[id]) == 0 &&
+        std::ranges::count(stops, id) == 0) {
+      stops.push_back(id);
+    }
+  }
+  if (!stops.empty()) metadata.setCount("tokenizer.ggml.eot_token_id", stops[0]);
+  if (stops.size() > 1) metadata.setCount("tokenizer.ggml.eom_token_id", stops[1]);
+  if (stops.size() <= 2) return;
+  stops.erase(stops.begin(), stops.begin() + 2);
+  std::vector<std::string> texts;
+  texts.reserve(stops.size());
+  for (const std::int64_t id : stops) texts.push_back(inQuotes(vocabulary.texts()[id]));
+  folder.notices.push_back(
+      fmt::format("a GGUF holds three stop tokens, which leaves out [{}]; give llama.cpp {} as "
+                  "stop strings",
+                  fmt::join(stops, ", "), fmt::join(texts, ", ")));
+}
+
 void setSpecialTokens(const Settings& tokenizer, const Sources& sources,
                       const Vocabulary& vocabulary, Folder& folder, Metadata& metadata) {
   const auto set = [&](std::string_view role, Id id) {
@@ -177,26 +131,7 @@ void setSpecialTokens(const Settings& tokenizer, const Sources& sources,
       brackets.before || (start && sources.tokenizerConfig.flag("add_bos_token", false)));
   metadata.setFlag("tokenizer.ggml.add_eos_token",
                    brackets.after || (end && sources.tokenizerConfig.flag("add_eos_token", false)));
-
-  std::vector<std::int64_t> ends = vocabulary.idsOf(sources.generation.find("eos_token_id"));
-  std::erase_if(ends, [&](std::int64_t id) {
-    return id == end || std::ranges::count(kKnownEnds, vocabulary.texts()[id]) > 0;
-  });
-  if (!ends.empty()) set("eot", ends[0]);
-  if (ends.size() > 1) set("eom", ends[1]);
-}
-
-void noteStrippingTokens(const Settings& tokenizer, Folder& folder) {
-  for (const Settings& added : tokenizer.parts("added_tokens")) {
-    if (added.flag("lstrip", false) || added.flag("rstrip", false) ||
-        added.flag("single_word", false)) {
-      folder.notices.push_back(
-          fmt::format("llama.cpp may tokenize the text next to {} differently: it ignores a "
-                      "token's lstrip, rstrip and single_word",
-                      inQuotes(added.text("content"))));
-      return;
-    }
-  }
+  setStopTokens(end, sources, vocabulary, folder, metadata);
 }
 
 /// By name. As in transformers, files of their own replace what tokenizer_config.json has.
@@ -213,9 +148,13 @@ std::map<std::string, std::string> chatTemplatesOf(const Settings& tokenizerConf
   }
   if (!templates.empty()) return templates;
 
-  const Json* given = tokenizerConfig.find("chat_template");
+  // Processors used to save theirs in a JSON file.
+  const Settings file = tokenizerConfig.has("chat_template")
+                            ? tokenizerConfig
+                            : folder.optional("chat_template.json");
+  const Json* given = file.find("chat_template");
   if (given && given->is_string()) return {{"default", given->get<std::string>()}};
-  for (const Settings& named : tokenizerConfig.parts("chat_template")) {
+  for (const Settings& named : file.parts("chat_template")) {
     templates[named.text("name")] = named.text("template");
   }
   return templates;
@@ -254,15 +193,13 @@ void readTokenizer(const Settings& config, std::int64_t size, Folder& folder, Me
   const Settings tokenizer = folder.required("tokenizer.json");
   metadata.setText("tokenizer.ggml.model", "gpt2");
   metadata.setText("tokenizer.ggml.pre", preTokenizerOf(tokenizer, folder));
-  const Vocabulary vocabulary(tokenizer, size);
-  metadata.setTexts("tokenizer.ggml.tokens", vocabulary.texts());
-  metadata.setIntegers("tokenizer.ggml.token_type", vocabulary.types());
-  metadata.setTexts("tokenizer.ggml.merges", mergesOf(tokenizer.part("model")));
-  noteStrippingTokens(tokenizer, folder);
-
   const Sources sources{folder.optional("tokenizer_config.json"),
                         folder.optional("special_tokens_map.json"),
                         folder.optional("generation_config.json"), config};
+  const Vocabulary vocabulary(tokenizer, sources.tokenizerConfig, sources.tokenMap, size, folder);
+  metadata.setTexts("tokenizer.ggml.tokens", vocabulary.texts());
+  metadata.setIntegers("tokenizer.ggml.token_type", vocabulary.types());
+  metadata.setTexts("tokenizer.ggml.merges", mergesOf(tokenizer.part("model")));
   if (sources.tokenizerConfig.flag("add_prefix_space", false)) {
     sources.tokenizerConfig.refuse("its tokenizer adds a leading space");
   }

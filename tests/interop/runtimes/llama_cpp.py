@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import json
 import math
 import re
 from typing import NamedTuple
@@ -100,6 +101,17 @@ def tokenize(gguf, text):
     """The tokens of a file, with the special ones that the model adds."""
     done = program("llama-tokenize", "-m", gguf, "-f", text, "--ids", "--no-escape")
     return ast.literal_eval(done.stdout.strip().splitlines()[-1])
+
+
+def embedding(bench, gguf, text):
+    """The one vector that the model's own pooling gives."""
+    for _ in range(20):  # As with llama-perplexity, the last lines may be lost.
+        options = ["-p", text, "--embd-output-format", "array"]
+        output = in_chunks(bench, "llama-embedding", gguf, *options).stdout.strip()
+        if output.endswith("]]"):
+            (vector,) = json.loads(output)
+            return np.array(vector)
+    raise RuntimeError(f"llama-embedding printed no vector:\n{output[-3000:]}")
 
 
 def generate(bench, gguf, prompt, count, chat=False):

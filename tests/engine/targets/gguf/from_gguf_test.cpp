@@ -112,6 +112,44 @@ TEST_F(GgufFromGguf, LeavesAloneWhatLlamaQuantizeDoes) {
   EXPECT_EQ(typeOf(*gguf, "small.weight"), "Q8_0");
 }
 
+TEST_F(GgufFromGguf, KeepsWhatNewerArchitecturesNeed) {
+  const auto typeIn = [&](const std::string& architecture, const std::string& name) {
+    writeFile(folder / "m.gguf", GgufWriter()
+                                     .key("general.architecture", 8, text(architecture))
+                                     .tensor(name, {32, 32}, 0, ones(1024))
+                                     .bytes());
+    return typeOf(*roundTrip(openModel(folder / "m.gguf"), {.rules = {{"*", parseChoice("q8_0")}}}),
+                  name);
+  };
+  for (const char* name : {"blk.0.indexer.q_proj.weight", "blk.0.engram_gate.weight",
+                           "v.blk.0.conv2d_spatial.weight", "a.rvq.codebook.0.weight"}) {
+    EXPECT_EQ(typeIn("llama", name), "float32") << name;
+  }
+  for (const auto& [architecture, name] : {std::pair("kimi-k31", "blk.0.indexer.attn_k.weight"),
+                                           {"glm5-next", "blk.0.attn_k_b.weight"},
+                                           {"zaya1", "blk.0.ffn_router_down.weight"},
+                                           {"inkling2_loop", "blk.0.attn_k_conv.weight"},
+                                           {"metis16", "cont_gate.weight"}}) {
+    EXPECT_EQ(typeIn(architecture, name), "float32") << name;
+    EXPECT_EQ(typeIn("deepseek2", name), "Q8_0") << name;
+  }
+}
+
+TEST_F(GgufFromGguf, Iq4XsRaisesAFusedMatrixWhoseHeadsAreGrouped) {
+  const auto typeWith = [&](std::uint32_t keyHeads) {
+    writeFile(folder / "m.gguf", GgufWriter()
+                                     .key("general.architecture", 8, text("phi3"))
+                                     .key("phi3.attention.head_count", 4, u32(8))
+                                     .key("phi3.attention.head_count_kv", 4, u32(keyHeads))
+                                     .tensor("blk.0.attn_qkv.weight", {256, 4}, 0, ones(1024))
+                                     .bytes());
+    const auto model = openModel(folder / "m.gguf");
+    return typeOf(*roundTrip(model, presetRecipe("IQ4_XS", *model)), "blk.0.attn_qkv.weight");
+  };
+  EXPECT_EQ(typeWith(2), "Q5_K");
+  EXPECT_EQ(typeWith(4), "IQ4_XS");
+}
+
 TEST_F(GgufFromGguf, SparesTheHeadsColumnsThatTheFinalNormAmplifies) {
   constexpr std::size_t kRows = 32;
   constexpr std::size_t kColumns = 256;

@@ -1,0 +1,115 @@
+#include "engine/targets/gguf/surroundings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+#include <nlohmann/json.hpp>
+
+#include "engine/errors.h"
+#include "engine/io/text.h"
+#include "engine/readers/quantized/quantized_checkpoint.h"
+#include "engine/readers/shards.h"
+#include "engine/targets/folder/side_weights.h"
+
+namespace quantscope::gguf {
+namespace {
+
+struct Pooling {
+  std::string_view mode;
+  std::string_view flag;  ///< As older releases of sentence-transformers write it.
+  std::int64_t type = 0;  ///< llama.cpp's number.
+};
+
+constexpr Pooling kPoolings[] = {{"mean", "pooling_mode_mean_tokens", 1},
+                                 {"cls", "pooling_mode_cls_token", 2},
+                                 {"lasttoken", "pooling_mode_lasttoken", 3}};
+
+std::int64_t poolingTypeOf(const Settings& pooling) {
+  std::vector<std::string> modes;
+  if (const nlohmann::json* named = pooling.find("pooling_mode")) {
+    for (const nlohmann::json& mode : *named) {
+      modes.push_back(mode.is_string() ? mode.get<std::string>() : mode.dump());
+    }
+  } else {
+    for (const auto& [key, value] : pooling.members().items()) {
+      if (key.starts_with("pooling_mode_") && pooling.flag(key.c_str(), false))
+        modes.push_back(key);
+    }
+  }
+  if (modes.empty()) modes = {"mean"};
+  if (!pooling.flag("include_prompt", true))
+    pooling.refuse("it leaves the prompt out of the pooling");
+  for (const Pooling& known : kPoolings) {
+    if (modes.size() == 1 && (modes[0] == known.mode || modes[0] == known.flag)) return known.type;
+  }
+  pooling.refuse(fmt::format("it pools by {}, not by the mean, the first or the last token",
+                             inQuotes(fmt::format("{}", fmt::join(modes, " and ")))));
+}
+
+}  // namespace
+
+bool readPooling(std::string_view architecture, Folder& folder, Metadata& metadata) {
+  // sentence-transformers used to save the network in a folder beside its other modules.
+  if (folder.path().filename() == "0_Transformer") {
+    Folder outer(folder.path() / "..");
+    const bool pools = readPooling(architecture, outer, metadata);
+    std::ranges::move(outer.filesRead, std::back_inserter(folder.filesRead));
+    std::ranges::move(outer.notices, std::back_inserter(folder.notices));
+    return pools;
+  }
+  bool pools = false;
+  for (const Settings& module : folder.optionalList("modules.json")) {
+    const std::string type = module.text("type");
+    // llama.cpp's programs normalize unless they are told not to.
+    if (type.ends_with(".Transformer") || type.ends_with(".Normalize")) continue;
+    if (!type.ends_with(".Pooling") || pools) {
+      throw FileError(module.file(),
+                      fmt::format("cannot be converted to GGUF: llama.cpp would not run its module "
+                                  "{} in {}; export the model as a folder",
+                                  inQuotes(type), inQuotes(module.text("path", ""))));
+    }
+    const std::filesystem::path name = std::filesystem::path(module.text("path")) / "config.json";
+    companionPath(module.file(), name);
+    metadata.setCount(fmt::format("{}.pooling_type", architecture),
+                      poolingTypeOf(folder.required(name.c_str())));
+    pools = true;
+  }
+  const Settings settings =
+      pools ? folder.optional("config_sentence_transformers.json") : Settings::none();
+  if (const std::string name = settings.text("default_prompt_name", ""); !name.empty()) {
+    if (const std::string prompt = settings.part("prompts").text(name.c_str(), "");
+        !prompt.empty()) {
+      folder.notices.push_back(
+          fmt::format("a GGUF holds no default prompt; put {} before each text", inQuotes(prompt)));
+    }
+  }
+  return pools;
+}
+
+void requireNoRotations(const ModelConfig& config) {
+  const std::string name = config.activationRotation();
+  if (name.empty()) return;
+  throw FileError(config.path,
+                  fmt::format("cannot be converted to GGUF: its transform_config rotates "
+                              "activations by {}, which llama.cpp would not do; open the model as "
+                              "it was before it was rotated",
+                              inQuotes(name)));
+}
+
+void requireKnownMethod(const Settings& config) {
+  const std::string method =
+      lowerCased(config.part("quantization_config").text("quant_method", ""));
+  if (method.empty() || isDecodedMethod(method)) return;
+  config.refuse("its quant_method is " + inQuotes(method));
+}
+
+void noteSideWeights(const Catalogue& model, Folder& folder) {
+  for (const SideWeights& side : sideWeightsOf(model)) {
+    folder.notices.push_back(fmt::format(
+        "the GGUF leaves out {}, which transformers does not load with the model either",
+        side.file.filename().string()));
+  }
+}
+
+}  // namespace quantscope::gguf
