@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "engine/architecture/model_config.h"
+#include "engine/architecture/model_spec.h"
 #include "engine/errors.h"
 #include "engine/export/folder_record.h"
 #include "engine/io/text.h"
@@ -13,6 +13,7 @@
 #include "engine/readers/reader.h"
 #include "engine/readers/series.h"
 #include "engine/targets/folder/companions.h"
+#include "engine/targets/folder/side_weights.h"
 
 namespace quantscope {
 namespace {
@@ -126,6 +127,12 @@ class ModelHome {
   bool isModelFolder_ = false;  ///< Whether loaders take the folder as a whole for the model.
 };
 
+std::vector<SideWeights> sideWeightsBeside(const Catalogue& model) try {
+  return specOf(model).config() ? sideWeightsOf(model) : std::vector<SideWeights>();
+} catch (const FileError&) {
+  return {};  // What is damaged may be the very file that is to be replaced.
+}
+
 }  // namespace
 
 ProtectedFiles protectedFilesOf(const Model& model) {
@@ -143,6 +150,8 @@ ProtectedFiles protectedFilesOf(const Model& model) {
   for (const auto& [folder, wasOpened] : folders) {
     homes.emplace_back(folder, wasOpened).addFilesTo(files);
   }
+  const Catalogue& opened = catalogue.source ? catalogue.source->catalogue() : catalogue;
+  for (const SideWeights& side : sideWeightsBeside(opened)) files.push_back(side.file);
   files.push_back(catalogue.preparation.imatrix);
   files.push_back(catalogue.preparation.activations);
   std::erase(files, fs::path());

@@ -37,6 +37,10 @@ TEST_F(Protection, NoOutputReplacesAFileOfTheModelThatWasNotOpened) {
       expectRefused({command, firstShard_, "-o", model_ / name}, "the model's own files");
     }
   }
+  const fs::path single = folder_ / "single";
+  fs::copy(dataPath("cases/token_in_tokenizer_config"), single);
+  fs::copy(model_ / "mtp.safetensors", single);
+  expectRefused({"export", single, "-o", single / "mtp.safetensors"}, "the model's own files");
   expectRefused({"report", firstShard_, "-o", model_ / "model.safetensors.index.json"},
                 "the model's own files");
   expectRefused({"analyze", model_, "--save-recipe", model_ / "config.json"},

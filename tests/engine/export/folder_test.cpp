@@ -66,12 +66,12 @@ TEST_F(ExportedFolder, IsShardedWithAnIndexWhenLargeAndHoldsFewFilesOpen) {
   std::vector<MemoryTensor> tensors;
   tensors.reserve(80);
   for (int i = 0; i < 80; ++i) {
-    tensors.push_back(randomTensor("layer." + std::to_string(i) + ".weight", {16, 64}));
+    tensors.push_back(randomTensor("layer." + std::to_string(i) + ".weight", {32, 64}));
   }
   const auto model = makeFolder(tensors, "{}", "many");
   const auto open = std::distance(fs::directory_iterator("/proc/self/fd"), {});
   const Limit descriptors(RLIMIT_NOFILE, open + 16);
-  const ExportPlan plan = exportAs(model, nf4_, {"out", "bitsandbytes", false, false, 1500});
+  const ExportPlan plan = exportAs(model, nf4_, {"out", "bitsandbytes", false, false, 3000});
   expectPlannedValues(plan, "out");
   const Json index = Json::parse(readFile(folder_ / "out/model.safetensors.index.json"));
   EXPECT_EQ(index.at("weight_map").size(), 4 * 80U);

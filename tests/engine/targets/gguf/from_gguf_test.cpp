@@ -64,6 +64,17 @@ TEST_F(GgufFromGguf, DoesNotQuantizeATensorToItsOwnType) {
             readWhole(*source, "blk.0.ffn_up.weight"));
 }
 
+TEST_F(GgufFromGguf, PassesOnNoAbsolutePath) {
+  writeFile(folder / "m.gguf", GgufWriter()
+                                   .key("general.name", 8, text("/home/ann/run 3"))
+                                   .key("tokenizer.chat_template", 8, text("/no/think"))
+                                   .tensor("a.weight", {32}, 0, ones(32))
+                                   .bytes());
+  const auto metadata = roundTrip(openModel(folder / "m.gguf"))->catalogue().metadata;
+  EXPECT_EQ(metadata.at("general.name"), "run 3");
+  EXPECT_EQ(metadata.at("tokenizer.chat_template"), "/no/think");
+}
+
 TEST_F(GgufFromGguf, JoinsPartsAndChangesOnlyTheKeysAboutQuantization) {
   const std::string oddText = text(std::string("\xFF\0\n", 3));
   const std::string nested = u32(9) + u64(1) + u32(4) + u64(2) + u32(7) + u32(8);
