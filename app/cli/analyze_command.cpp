@@ -41,6 +41,7 @@ void printTensors(const Outcome& outcome) {
     const Assignment& assignment = result->assignment;
     const bool quantized = assignment.scheme.has_value();
     std::string note = (assignment.fallbackFrom ? "fall-back: " : "") + assignment.reason;
+    if (!tensor.tiedTo.empty()) note += (note.empty() ? "tied to " : "; tied to ") + tensor.tiedTo;
     if (!result->warnings.empty()) note += note.empty() ? "see warning" : "; see warning";
     table.add({tensor.name, formatShape(tensor.sourceShape()), shortName(assignment.scheme),
                fmt::format("{:.2f}", result->bitsPerWeight), formatBytes(assignment.bytes),

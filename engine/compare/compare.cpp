@@ -100,7 +100,6 @@ Contents calibrated(Catalogue& heading, Contents originals, Task& task) {
     tensor.info.dequantized |= tensor.info.packed.has_value();
     tensor.info.packed.reset();
     tensor.info.fusedSet.reset();
-    tensor.info.tiedTo.clear();
   }
   const auto plain =
       makeModel({.path = heading.path, .title = heading.title}, std::move(originals));
@@ -147,6 +146,8 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
     const TensorPair& pair =
         pairs.emplace_back(TensorPair{tensor, std::move(pairing.others[pairs.size()])});
     tensor.planes = pair.planes();
+    // A tie counts once only where both files have it.
+    if (pair.other.info.tiedTo != tensor.info.tiedTo) tensor.info.tiedTo.clear();
     if (pair.other.info.name != tensor.info.name) tensor.info.exportName = pair.other.info.name;
   }
 

@@ -65,7 +65,7 @@ void writeTensorTable(const Outcome& outcome, const TextSink& sink) {
     const Choice& scheme = result->assignment.scheme;
     std::string row = fmt::format(R"(<tr id="{}"{}><td>{}</td>)", anchorOf(result->tensor),
                                   scheme ? "" : R"( class="kept")", escaped(tensor.name));
-    row += numberCell(formatShape(tensor.shape));
+    row += numberCell(formatShape(tensor.sourceShape()));
     row += fmt::format(R"(<td class="w">{}</td>)", escaped(shortName(scheme)));
     row += numberCell(fmt::format("{:.2f}", result->bitsPerWeight));
     row += numberCell(formatBytes(result->assignment.bytes));

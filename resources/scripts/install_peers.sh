@@ -1,17 +1,18 @@
 #!/usr/bin/env bash
-# Usage: install_peers.sh FOLDER
+# Usage: install_peers.sh FOLDER [CHECK...]
 # Installs the runtimes that `./run interop` tries: Python's in FOLDER/venv and llama.cpp in
-# FOLDER/llama. What is there and up to date is left alone.
+# FOLDER/llama. vLLM needs a PyTorch of its own, so it goes in FOLDER/vllm, and only if its check is
+# named. What is there and up to date is left alone.
 set -euo pipefail
 exec >&2
 
-requirements=$(dirname "$(readlink -f "$0")")/interop_requirements.txt
+scripts=$(dirname "$(readlink -f "$0")")
 llama_package='llama.cpp=9222=cpu*'
-venv=$1/venv
 llama=$1/llama
 mkdir -p "$1"
 
-if [[ $(cat "$llama/package.txt" 2>/dev/null) != "$llama_package" ]]; then
+# The families need no llama.cpp, and so no micromamba.
+if [[ ${*:2} != families?( --quick) && $(cat "$llama/package.txt" 2>/dev/null) != "$llama_package" ]]; then
   if ! command -v micromamba >/dev/null; then
     echo "llama.cpp is installed with micromamba, which is not on PATH. It is a single program:"
     echo "follow 'Micromamba Installation' in the Mamba manual, or, if you have conda, run"
@@ -26,9 +27,16 @@ if [[ $(cat "$llama/package.txt" 2>/dev/null) != "$llama_package" ]]; then
   echo "$llama_package" >"$llama/package.txt"
 fi
 
-if ! cmp -s "$requirements" "$venv/requirements.txt"; then
-  echo "Installing the Python runtimes in $venv, which takes some minutes and gigabytes"
-  python3 -m venv --clear "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$requirements"
-  cp "$requirements" "$venv/requirements.txt"
+# Makes the environment $1 with the requirements in $2.
+install_python() {
+  cmp -s "$2" "$1/requirements.txt" && return
+  echo "Installing Python runtimes in $1, which takes some minutes and gigabytes"
+  python3 -m venv --clear "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
+  cp "$2" "$1/requirements.txt"
+}
+
+install_python "$1/venv" "$scripts/interop_requirements.txt"
+if [[ " ${*:2} " == *" vllm "* ]]; then
+  install_python "$1/vllm" "$scripts/vllm_requirements.txt"
 fi

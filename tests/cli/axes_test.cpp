@@ -37,11 +37,20 @@ TEST(CliAxes, BytesAreThoseOfTheTurnedTensorButForUniQuant) {
   EXPECT_EQ(hexOf("graph.onnx", "uniquant4").size(), 2 * 16 * (4 + 6) + 1);
 }
 
-TEST(CliAxes, InfoShowsATie) {
+TEST(CliAxes, ATieIsShownAndCountsOnce) {
   const std::string model = dataPath("samples/pytorch/tied.pt");
   EXPECT_EQ(cliJson({"info", model})["tensors"][0]["tied_to"], "model.embed_tokens.weight");
   EXPECT_THAT(runCli({"info", model}).out,
               testing::AllOf(HasSubstr("tied to model.embed_tokens"), HasSubstr("6,752 weights")));
+  EXPECT_THAT(runCli({"analyze", model}).out, HasSubstr("tied to model.embed_tokens"));
+
+  const TemporaryFolder folder;
+  const std::string saved = folder / "saved.h5";
+  const nlohmann::json total = cliJson({"analyze", model, "--no-sweep", "-o", saved})["total"];
+  EXPECT_EQ(total["bytes"], 6720 * 9 / 16 + 128);
+  EXPECT_EQ(cliJson({"analyze", saved})["total"], total);
+  const std::string container = dataPath("containers/version2_tied.safetensors");
+  EXPECT_EQ(cliJson({"compare", model, container})["total"]["bytes"], total["bytes"]);
 }
 
 }  // namespace

@@ -122,7 +122,8 @@ QString LayerColumns::textOf(std::size_t tensor, int column) const {
   if (column == SchemeText) {
     const QString name =
         toQString(assignment->scheme ? shortName(assignment->scheme) : info.typeName);
-    return assignment->fallbackFrom ? name + " (fall-back)" : name;
+    if (assignment->fallbackFrom) return name + " (fall-back)";
+    return info.tiedTo.empty() ? name : name + " (tied)";
   }
   if (column == Sqnr && !assignment->scheme) return "kept: " + toQString(assignment->reason);
 

@@ -57,6 +57,7 @@ bool hasForeignPart(const nlohmann::json& part) {
   const std::string module = textIn(part, "module");
   const std::string activation = textIn(part, "activation");
   return (part.contains("module") && module != "keras" && !module.starts_with("keras.")) ||
+         textIn(part, "class_name") == "__lambda__" ||
          (!activation.empty() && !isAmong(activation, kActivations)) ||
          std::ranges::any_of(part, hasForeignPart);
 }

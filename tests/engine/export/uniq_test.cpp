@@ -116,6 +116,7 @@ TEST_F(UniqTarget, RefusesWhatUniQuantsReaderGetsWrong) {
       {"7/build_config/input_shape", {nullptr, 5, 16}, "more than two axes"},
       {"3/module", "my_layers", "code of your own"},
       {"7/config/activation", "my_activation", "code of your own"},
+      {"7/config/activation", {{"class_name", "__lambda__"}}, "code of your own"},
       {"7/config/kernel_initializer/module", nullptr, "code of your own"},
       {"3", {{"class_name", "Add"}, {"config", {{"name", "sum"}}}}, "save the model as .keras"},
       {"3/class_name", "Lambda", "code of your own"},
