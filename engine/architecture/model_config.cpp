@@ -90,8 +90,7 @@ ModelConfig loadModelConfig(const std::filesystem::path& path) {
                      .text = *text,
                      .values = values,
                      .modelType = textAt(json, "model_type"),
-                     .quantized = json.contains("quantization_config"),
-                     .hasOwnCode = json.contains("auto_map")};
+                     .quantized = json.contains("quantization_config")};
   for (const char* key : {"model_type", "architectures", "architecture", "_class_name"}) {
     config.describesModel |= json.contains(key);
   }

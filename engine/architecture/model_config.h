@@ -26,7 +26,6 @@ struct ModelConfig {
   std::optional<DataType> type;  ///< To which transformers casts what it loads.
   std::optional<bool> tiesEmbeddings;
   bool quantized = false;
-  bool hasOwnCode = false;
 
   /// The name of a transform that the runtime has to apply to activations, or nothing. Those that
   /// apply only to weights are in the weights already.

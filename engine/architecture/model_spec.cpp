@@ -18,19 +18,24 @@ namespace {
 struct PartKey {
   const char* key;
   std::string_view modules;
-  bool isTower = false;  ///< Small beside the language model, so that it may stay as it is.
+  bool isTower = false;  ///< Small beside the rest, so that it may stay as it is.
 };
 
 constexpr PartKey kPartKeys[] = {
     {"vision_config",
      "vision_tower vision_model vision_encoder visual image_tower video_tower img_processor", true},
     {"audio_config", "audio_tower audio_model audio_encoder", true},
-    {"backbone_config", "backbone"},
+    {"backbone_config", "backbone", true},
     {"encoder", "^encoder"},
     {"decoder", "^decoder"},
     {"text_config", ""},
     {"llm_config", ""},
     {"language_config", ""}};
+
+bool splits(const Family& family, std::string_view module) {
+  return family.renames.find(',') != std::string_view::npos &&
+         renamed(module, family.renames).size() > 1;
+}
 
 const ModelSpec& orUnknown(const std::shared_ptr<const ModelSpec>& spec) {
   static const ModelSpec unknown;
@@ -58,10 +63,12 @@ ModelSpec::ModelSpec(const Contents& contents) : ModelSpec() {
 void ModelSpec::findParts() {
   const nlohmann::json& settings = *config_->values;
   family_ = &familyOf(config_->modelType);
-  // `generate` calls an encoder directly, before anything has unpacked its layers.
+  // `generate` calls an encoder directly, before anything has unpacked its layers. Detectors have
+  // two stacks too, but answer their queries at once.
   const auto twoStacks = settings.find("is_encoder_decoder");
-  loadsPlainWeights_ =
-      family_->loadsPlainWeights || (twoStacks != settings.end() && *twoStacks == true);
+  const bool generates =
+      twoStacks != settings.end() && *twoStacks == true && !settings.contains("num_queries");
+  loadsPlainWeights_ = family_->loadsPlainWeights || generates;
   for (const PartKey& known : kPartKeys) {
     const auto part = settings.find(known.key);
     if (part == settings.end() || !part->contains("model_type")) continue;
@@ -105,14 +112,13 @@ void ModelSpec::applyFamilies(std::string_view module, TensorSpec& tensor) const
     } else if (endsInAny(module, family->notLinear)) {
       tensor.kind = ModuleKind::Other;
       tensor.whyFloat = guessByName({}).whyFloat;
-    } else if (tensor.whyFloat.empty() && endsInAny(module, family->floatLayers)) {
+    } else if (tensor.whyFloat.empty() &&
+               (endsInAny(module, family->floatLayers) || splits(*family, module))) {
       tensor.whyFloat = "transformers loads this layer only unquantized";
     } else if (tensor.whyFloat.empty() && family->loadsPlainWeights && !loadsPlainWeights_) {
       tensor.whyFloat = "transformers loads this tower only unquantized";
     }
-    tensor.irregular |= endsInAny(module, family->irregularLayers) ||
-                        (family->renames.find(',') != std::string_view::npos &&
-                         renamed(module, family->renames).size() > 1);
+    tensor.irregular |= endsInAny(module, family->irregularLayers);
   }
   if (tensor.place.role == LayerRole::Head) {
     tensor.whyFloat = "the runtime expects the output head unquantized";
@@ -166,6 +172,11 @@ std::string_view ModelSpec::obstacle() const {
     if (!part.family->obstacle.empty()) return part.family->obstacle;
   }
   return family_->obstacle;
+}
+
+bool ModelSpec::convertsWeights() const {
+  const auto converts = [](const Part& part) { return part.family->convertsWeights; };
+  return family_->convertsWeights || std::ranges::any_of(parts_, converts);
 }
 
 std::string ModelSpec::unwrapped(std::string_view tensor) const {

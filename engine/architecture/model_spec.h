@@ -34,7 +34,7 @@ struct TensorSpec {
   bool besideDecoder = false;
   /// Why no quantized folder may hold it quantized. Empty for a linear layer that may be.
   std::string_view whyFloat;
-  /// A linear layer of a subclass, or one whose weight other code reads or splits.
+  /// A linear layer of a subclass, or one whose weight other code reads.
   bool irregular = false;
 };
 
@@ -74,6 +74,9 @@ class ModelSpec {
 
   /// Why transformers loads no quantized folder of it, or nothing.
   std::string_view obstacle() const;
+
+  /// As Family::convertsWeights, for any part of the model.
+  bool convertsWeights() const;
 
   /// What torch.compile or a data-parallel wrapper put before every name, as "_orig_mod.".
   const std::string& wrapperPrefix() const { return wrapperPrefix_; }

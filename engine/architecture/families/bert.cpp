@@ -31,20 +31,17 @@ std::vector<Family> bertFamilies() {
        .head = "lm_head.decoder",
        .renames = "encoder.layer>layers "
                   "attention.qkv_proj>self_attn.q_proj,self_attn.k_proj,self_attn.v_proj "
-                  "attention>self_attn up_gate_proj>up_proj,gate_proj",
-       .loadsPlainWeights = true},
+                  "attention>self_attn up_gate_proj>up_proj,gate_proj"},
       {.modelTypes = "jina_embeddings_v3",
        .head = "lm_head.decoder",
        .renames = "encoder.layers>layers "
                   "mixer.Wqkv>self_attn.q_proj,self_attn.k_proj,self_attn.v_proj "
-                  "mixer.out_proj>self_attn.o_proj",
-       .loadsPlainWeights = true},
+                  "mixer.out_proj>self_attn.o_proj"},
       {.modelTypes = "nomic_bert",
        .head = "cls.predictions.decoder",
        .renames = "encoder.layers>layers "
                   "attn.Wqkv>self_attn.q_proj,self_attn.k_proj,self_attn.v_proj "
-                  "attn.out_proj>self_attn.o_proj fc11>up_proj fc12>gate_proj fc2>down_proj",
-       .loadsPlainWeights = true},
+                  "attn.out_proj>self_attn.o_proj fc11>up_proj fc12>gate_proj fc2>down_proj"},
   };
 }
 

@@ -14,10 +14,7 @@ std::vector<Family> clipFamilies() {
        .renames = "encoder.layer>encoder.layers",
        .loadsPlainWeights = true},
       {.modelTypes = "tipsv2 tipsv2_vision_model",
-       .renames = "transformer.resblocks>encoder.layers blocks>encoder.layer "
-                  "attn.qkv>attention.q_proj,attention.k_proj,attention.v_proj "
-                  "attn.proj>attention.o_proj attn>self_attn c_fc>fc1 c_proj>fc2",
-       .loadsPlainWeights = true},
+       .obstacle = "transformers rearranges its layers while it loads them"},
   };
 }
 

@@ -6,11 +6,16 @@ namespace quantscope {
 
 std::vector<Family> encoderDecodersFamilies() {
   return {
-      {.modelTypes = "audioflamingo3 bart bigbird_pegasus blenderbot blenderbot-small "
-                     "encoder-decoder glmasr granite_speech granite_speech_plus led m2m_100 marian "
-                     "mbart moss_transcribe_diarize musicflamingo mvp omniasr pegasus pegasus_x "
-                     "plbart prophetnet qwen2_audio qwen3_asr speech_to_text voxtral"},
+      {.modelTypes =
+           "audioflamingo3 bart bigbird_pegasus blenderbot blenderbot-small "
+           "encoder-decoder glmasr granite_speech granite_speech_plus led m2m_100 marian "
+           "mbart moss_transcribe_diarize musicflamingo mvp omniasr pegasus pegasus_x "
+           "plbart prophetnet qwen2_audio qwen3_asr speech-encoder-decoder speech_to_text "
+           "voxtral"},
       {.modelTypes = "canary moonshine whisper", .head = "proj_out"},
+      {.modelTypes = "speecht5",
+       .notLinear = "pe_k",
+       .floatLayers = "feature_projection.projection"},
       {.modelTypes = "fsmt", .head = "output_projection"},
       {.modelTypes = "nllb-moe seamless_m4t seamless_m4t_v2", .irregularLayers = "fc2"},
       {.modelTypes = "cohere_asr",

@@ -6,7 +6,8 @@ namespace quantscope {
 
 std::vector<Family> encodersFamilies() {
   return {
-      {.modelTypes = "canine eurobert hubert lasr_ctc lilt markuplm parakeet_ctc sew sew-d"},
+      {.modelTypes =
+           "canine eurobert hubert lasr_ctc lilt markuplm parakeet_ctc perceiver sew sew-d"},
       {.modelTypes = "flaubert xlm", .head = "pred_layer.proj"},
       {.modelTypes = "funnel", .loadsPlainWeights = true},
       {.modelTypes = "neomme", .head = "unembedding_projection", .loadsPlainWeights = true},

@@ -15,11 +15,12 @@ std::vector<Family> recurrentFamilies() {
        .loadsPlainWeights = true},
       {.modelTypes = "kimi_linear",
        .renames = "block_sparse_moe>mlp f_a_proj>forget_gate.f_a_proj "
-                  "f_b_proj>forget_gate.f_b_proj"},
+                  "f_b_proj>forget_gate.f_b_proj",
+       .convertsWeights = true},
       {.modelTypes = "lara_mini",
        .renames = "linear_attn.in_proj>linear_attn.in_proj_qkv,linear_attn.in_proj_z,linear_attn."
-                  "in_proj_b,linear_attn.in_proj_a",
-       .loadsPlainWeights = true},
+                  "in_proj_b,linear_attn.in_proj_a"},
+      {.modelTypes = "olmo_hybrid", .convertsWeights = true},
       {.modelTypes = "lfm3", .renames = "self_attn.gate_proj>self_attn.g_proj"},
   };
 }

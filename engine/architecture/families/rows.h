@@ -10,6 +10,7 @@ std::vector<Family> bertFamilies();
 std::vector<Family> clipFamilies();
 std::vector<Family> decodersFamilies();
 std::vector<Family> deepseekFamilies();
+std::vector<Family> detrFamilies();
 std::vector<Family> encoderDecodersFamilies();
 std::vector<Family> encodersFamilies();
 std::vector<Family> expertsFamilies();

@@ -23,8 +23,9 @@ std::vector<Family> vitFamilies() {
        .renames = "attention.attention.query>attention.q_proj "
                   "attention.attention.key>attention.k_proj "
                   "attention.attention.value>attention.v_proj "
-                  "attention.output.dense>attention.o_proj",
-       .loadsPlainWeights = true},
+                  "attention.output.dense>attention.o_proj weights_in>gate_proj,up_proj "
+                  "weights_out>down_proj",
+       .convertsWeights = true},
       {.modelTypes = "dinov3_vit hiera pvt pvt_v2 cvt swiftformer swin2sr timesformer vitdet",
        .loadsPlainWeights = true},
       {.modelTypes = "swin",

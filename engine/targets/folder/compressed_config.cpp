@@ -1,6 +1,6 @@
 #include "engine/targets/folder/compressed_config.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -38,15 +38,20 @@ nlohmann::json weightArguments(const Scheme& scheme) {
 }
 
 /// The checkpoint's own names are for vLLM, which translates only those into its own.
-std::vector<std::string> namesOfGroup(std::span<const NamedModule> modules,
-                                      const ModulePatterns& patterns, std::size_t group) {
+std::vector<std::string> ignoreListOf(std::span<const NamedModule> modules,
+                                      const ModulePatterns& patterns) {
   std::vector<std::string> names;
   for (const NamedModule& module : modules) {
-    if (module.group == group && (!module.isExperts || group == kKeptGroup))
-      names.push_back(module.path);
+    if (module.group == kKeptGroup) names.push_back(module.path);
   }
-  for (const std::string& pattern : patterns.patternsOf(group)) names.push_back("re:" + pattern);
+  for (const std::string& pattern : patterns.patternsOf(kKeptGroup))
+    names.push_back("re:" + pattern);
   return names;
+}
+
+/// As one pattern, since the library warns of each that matches nothing, as the other spellings do.
+std::string targetOf(const ModulePatterns& patterns, std::size_t group) {
+  return fmt::format("re:{}", fmt::join(patterns.patternsOf(group), "|"));
 }
 
 }  // namespace
@@ -62,7 +67,7 @@ std::string compressedConfig(const ModelSpec& spec, std::span<const NamedModule>
   nlohmann::json config{{"quant_method", "compressed-tensors"},
                         {"quantization_status", "compressed"},
                         {"format", compressedFormOf(schemes.front())->format},
-                        {"ignore", namesOfGroup(modules, patterns, kKeptGroup)},
+                        {"ignore", ignoreListOf(modules, patterns)},
                         {"kv_cache_scheme", nullptr},
                         {"sparsity_config", nlohmann::json::object()},
                         {"transform_config", nlohmann::json::object()}};
@@ -71,8 +76,7 @@ std::string compressedConfig(const ModelSpec& spec, std::span<const NamedModule>
     if (config["format"] != format) config["format"] = "mixed-precision";
     // In a mixture no group names the class, which vLLM may prefer to the parts of a fused layer.
     config["config_groups"][fmt::format("group_{}", i)] = {
-        {"targets", schemes.size() == 1 ? std::vector<std::string>{"Linear"}
-                                        : namesOfGroup(modules, patterns, i + 1)},
+        {"targets", std::vector{schemes.size() == 1 ? "Linear" : targetOf(patterns, i + 1)}},
         {"format", format},
         {"weights", weightArguments(schemes[i])},
         {"input_activations", nullptr},

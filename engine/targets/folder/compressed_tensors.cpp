@@ -51,6 +51,10 @@ std::string misfitOf(const Scheme& scheme, const TensorInfo& tensor) {
   if (scheme.blockSize > 0 && columns % scheme.blockSize != 0) {
     return fmt::format("groups of {} do not divide rows of {}", scheme.blockSize, columns);
   }
+  // A reader could not tell the width of shorter rows' codes from their words.
+  constexpr std::int64_t kShortestRow = 32;
+  if (isInteger(scheme) && columns < kShortestRow)
+    return fmt::format("rows of {} are too short to pack", columns);
   const bool fillsWords = !isInteger(scheme) || columns * scheme.type->bits % 32 == 0;
   return fillsWords ? "" : fmt::format("rows of {} do not fill whole words", columns);
 }
@@ -158,9 +162,7 @@ class CompressedTensors : public QuantizedFolder {
 
   bool suitsPlans(const Scheme& scheme) const override {
     if (isFloat4(scheme) && source().type != BF16) return false;
-    // vLLM has no kernel for routed experts in FP8 without quantized activations.
-    return !hasRoutedExperts_ ||
-           (suitsStacking(scheme) && compressedFormOf(scheme)->codes != F8E4M3);
+    return !hasRoutedExperts_ || (suitsStacking(scheme) && (!inVllm_ || suitsVllmExperts(scheme)));
   }
 
   std::optional<std::vector<std::string>> runtimes(
@@ -214,7 +216,8 @@ class CompressedTensors : public QuantizedFolder {
     const auto arrays = [&](const TensorInfo& tensor, const TensorResult& result) {
       return arraysOf(tensor, *result.fit, source().type);
     };
-    const bool dequantize = needsDequantize(mixture) && mixture.dense.all.size() <= 1;
+    const bool dequantize =
+        mixture.dense.all.size() <= 1 && (needsDequantize(mixture) || prefersDequantize());
     return layOutFolder(analyzed, source(),
                         declaring(compressedConfig(spec(), modules, groups.all, dequantize)),
                         arrays, task);
@@ -227,10 +230,23 @@ class CompressedTensors : public QuantizedFolder {
            (source().type != BF16 && std::ranges::any_of(mixture.dense.all, isFloat4));
   }
 
+  /// That way depends on no layer's name or class, which is the safest where they are guessed. It
+  /// fails on a frozen batch norm, whose weight is no parameter.
+  bool prefersDequantize() const {
+    const auto isStatistic = [](const TensorInfo& any) {
+      return any.name.ends_with(".running_var");
+    };
+    return spec().isGuessed() && std::ranges::none_of(source().model->tensors(), isStatistic);
+  }
+
   /// The cause and the way round, or nothing.
   std::string whyNotInTransformers(const Mixture& mixture) const {
     if (!spec().obstacle().empty())
       return fmt::format("{}; export it as simulated", spec().obstacle());
+    if (spec().convertsWeights()) {
+      return "transformers cannot split or join this family's weights in such a folder; export it "
+             "as bitsandbytes";
+    }
     if (mixture.keepsExperts)
       return "transformers cannot load kept experts; give them a scheme that fits";
     if (mixture.experts.all.size() > 1 ||

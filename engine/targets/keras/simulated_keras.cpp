@@ -58,6 +58,11 @@ class SimulatedKeras : public Arrangement {
                                              extension_));
   }
 
+  std::optional<std::vector<std::string>> runtimes(
+      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+    return std::vector<std::string>{"Keras"};
+  }
+
   std::int64_t mostOverhead(const Model& /*model*/) const override { return fileBytes(); }
 
   Blueprint layOut(const Analyzed& analyzed, Task& /*task*/) const override {

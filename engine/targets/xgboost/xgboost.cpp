@@ -29,6 +29,11 @@ class Xgboost : public Arrangement {
   std::string extension() const override { return binary_ ? ".ubj" : ".json"; }
   bool storesDecoded() const override { return true; }
 
+  std::optional<std::vector<std::string>> runtimes(
+      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+    return std::vector<std::string>{"XGBoost"};  // Also where it serves as `simulated`.
+  }
+
   std::int64_t mostOverhead(const Model& /*model*/) const override {
     constexpr int kMostGrowth = 8;  // From a leaf written as "0," to one of nine digits.
     return kMostGrowth * file_->size();

@@ -13,7 +13,7 @@ namespace {
 using testing::HasSubstr;
 using Files = std::map<std::string, std::string>;
 
-/// A recipe may leave a target nothing to quantize, which it refuses.
+/// A recipe may leave a target nothing to quantize, or a mixture that no runtime loads.
 bool isExportable(const RandomExport& drawn) {
   const std::string refusal = fileErrorOf([&] {
     Quantizer quantizer({DeviceChoice::Cpu, 1});
@@ -21,7 +21,8 @@ bool isExportable(const RandomExport& drawn) {
     planExport(quantizer, drawn.model, drawn.recipe, drawn.destination, task);
   });
   if (refusal == "(no error)") return true;
-  EXPECT_THAT(refusal, HasSubstr("no linear layer would be quantized"));
+  EXPECT_THAT(refusal, testing::AnyOf(HasSubstr("no linear layer would be quantized"),
+                                      HasSubstr("mixes FP4 with other schemes")));
   return false;
 }
 

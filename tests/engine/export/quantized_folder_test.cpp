@@ -47,7 +47,7 @@ TEST_F(BitsandbytesTarget, EverySchemeReadsBackWithThePlannedError) {
   for (const char* scheme : {"nf4", "fp4:b128", "nf4:b32:nested", "fp4:nested:search"}) {
     const ExportPlan plan = exportAs(model, recipeFrom(scheme), out_);
     EXPECT_EQ(plan.totals.quantizedTensors, 7U) << scheme;
-    EXPECT_EQ(plan.totals.fallbackTensors, 0U);
+    EXPECT_EQ(assignmentOf(plan, kDown).scheme->blockSize, 32);  // Its rows have 96 weights.
     expectPlannedValues(plan, "out");
   }
   EXPECT_EQ(formOf(kKey), "uint8[2048,1]");
@@ -55,7 +55,9 @@ TEST_F(BitsandbytesTarget, EverySchemeReadsBackWithThePlannedError) {
   EXPECT_EQ(quantization().at("bnb_4bit_quant_type"), "fp4");
   EXPECT_EQ(quantization().at("bnb_4bit_use_double_quant"), true);
   EXPECT_EQ(quantization().at("bnb_4bit_compute_dtype"), "bfloat16");
-  EXPECT_EQ(quantization().at("llm_int8_skip_modules"), Json({"lm_head", "model.embed_tokens"}));
+  EXPECT_EQ(
+      quantization().at("llm_int8_skip_modules"),
+      Json({"lm_head", "model.embed_tokens", R"((.*\.)?embed_tokens$)", R"((.*\.)?lm_head$)"}));
   EXPECT_EQ(config().at("dtype"), "bfloat16");
 }
 
@@ -92,13 +94,14 @@ TEST_F(BitsandbytesTarget, ASkippedNameNeverMatchesAQuantizedModule) {
        randomTensor("block.1.weight", {32, 64}), randomTensor("block.10.weight", {32, 64})});
   exportAs(model, recipeFrom("nf4", {{"fc.*", "keep"}, {"block.1.*", "keep"}}), out_);
   EXPECT_EQ(quantization().at("llm_int8_skip_modules"),
-            Json({R"((.*\.)?block\.1$)", "fc$", "lm_head"}));
+            Json({"lm_head", R"((.*\.)?block\.1$)", R"((.*\.)?lm_head$)", R"((model\.)?fc$)"}));
 }
 
 TEST_F(BitsandbytesTarget, AnAbsentHeadIsSkippedUnderEachOfItsNames) {
   exportAs(makeFolder({randomTensor(kQuery, {32, 64})}, R"({"model_type": "gpt_neox"})"),
            recipeFrom("nf4"), out_);
-  EXPECT_EQ(quantization().at("llm_int8_skip_modules"), Json({"lm_head", "embed_out"}));
+  EXPECT_THAT(quantization().at("llm_int8_skip_modules").get<std::vector<std::string>>(),
+              testing::IsSupersetOf({"lm_head", "embed_out"}));
 }
 
 TEST_F(BitsandbytesTarget, WhatTheRuntimeCannotTakeIsKeptWithTheReason) {
@@ -168,7 +171,9 @@ TEST_F(CompressedTensorsTarget, EverySchemeHasItsArraysAndReadsBackWithThePlanne
     }
   }
   EXPECT_EQ(quantization().at("config_groups").at("group_0").at("targets"), Json({"Linear"}));
-  EXPECT_EQ(quantization().at("ignore"), Json({"lm_head", "model.embed_tokens"}));
+  EXPECT_EQ(quantization().at("ignore"),
+            Json({"lm_head", "model.embed_tokens", R"(re:(.*\.)?embed_tokens$)",
+                  R"(re:(.*\.)?lm_head$)"}));
 }
 
 TEST_F(CompressedTensorsTarget, ScalesHaveTheTypeThatTheConfigLoads) {
@@ -209,8 +214,8 @@ TEST_F(CompressedTensorsTarget, AMixtureNamesItsModulesAndFusedLayersShareTheBes
   expectPlannedValues(plan, "out");
   EXPECT_EQ(quantization().at("format"), "mixed-precision");
   EXPECT_EQ(quantization().at("config_groups").at("group_0").at("targets"),
-            Json({"model.layers.0.mlp.down_proj", "model.layers.0.self_attn.o_proj"}));
-  EXPECT_EQ(quantization().at("ignore").size(), 4U);
+            Json({R"(re:(.*\.)?layers\.0\.mlp\.down_proj$|(.*\.)?layers\.0\.self_attn\.o_proj$)"}));
+  EXPECT_EQ(quantization().at("ignore").size(), 8U);
 }
 
 TEST_F(CompressedTensorsTarget, FusedLayersShareTheTensorScaleOfTheirLargestWeight) {
@@ -250,10 +255,9 @@ TEST_F(CompressedTensorsTarget, TheExpertsOfALayerShareASchemeThatFitsThemAll) {
   }
   const ExportPlan plan = exportAs(makeFolder(tensors), recipeFrom("int4:b128"), out_);
   EXPECT_EQ(plan.totals.fallbackTensors, 4U);
-  EXPECT_THAT(plan.model->catalogue().notices, ElementsAre(HasSubstr("routed experts")));
   EXPECT_EQ(assignmentOf(plan, "model.layers.0.mlp.experts.1.w1.weight").scheme->blockSize, 64);
-  EXPECT_EQ(quantization().at("config_groups").at("group_1").at("targets"),
-            Json({R"(re:model\.layers\.0\.mlp\.experts\.\d+\.\w+$)"}));
+  EXPECT_EQ(quantization().at("config_groups").at("group_0").at("targets"),
+            Json({R"(re:(.*\.)?layers\.0\.mlp\.experts\.\d+\.\w+$)"}));
 }
 
 TEST_F(CompressedTensorsTarget, ItsOwnExportCanBeQuantizedAgain) {

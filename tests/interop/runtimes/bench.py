@@ -59,6 +59,7 @@ class Table:
 class Bench:
     scratch: Path  # Empty at the start of a check, and removed after it.
     threads: int
+    quick: bool = False  # Whether a long check tries only a few of its cases.
 
     def cli(self, command, *arguments):
         """Runs a command of quantscope-cli and gives what it prints for --json."""

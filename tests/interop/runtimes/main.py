@@ -23,13 +23,13 @@ def check_names():
     return sorted(file.stem.removeprefix("check_") for file in files)
 
 
-def passes(name, threads):
+def passes(name, arguments):
     started = time.monotonic()
     verdicts = []
     try:
         with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=HOME) as scratch:
             check = importlib.import_module(f"check_{name}")
-            for table in check.run(Bench(Path(scratch), threads)):
+            for table in check.run(Bench(Path(scratch), arguments.threads, arguments.quick)):
                 print(table.markdown(), flush=True)
                 verdicts.append(table.passed)
     except Exception:
@@ -46,6 +46,7 @@ def main():
     parser = argparse.ArgumentParser(prog="./run interop", description=__doc__.splitlines()[0])
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"of: {', '.join(known)}")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--quick", action="store_true", help="try only a few of the families")
     arguments = parser.parse_args()
     for name in set(arguments.checks) - set(known):
         parser.error(f"there is no check {name}; the checks are {', '.join(known)}")
@@ -59,7 +60,8 @@ def main():
     os.environ.setdefault("KERAS_BACKEND", "torch")
 
     HOME.mkdir(exist_ok=True)
-    failed = [name for name in arguments.checks or known if not passes(name, arguments.threads)]
+    usual = [name for name in known if name != "vllm"]  # It is installed only when named.
+    failed = [name for name in arguments.checks or usual if not passes(name, arguments)]
     if failed:
         sys.exit(f"interop: failed: {', '.join(failed)}")
 
