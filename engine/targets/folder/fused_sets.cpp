@@ -39,6 +39,7 @@ constexpr Siblings kSiblings[] = {
     {"gate_proj up_proj dense_h_to_4h"},
     {"w1 w3"},
     {"fc1 fc3"},
+    {"c_fc_0 c_fc_1"},
 };
 
 bool namesAmong(std::string_view words, std::string_view word) {

@@ -9,7 +9,12 @@
 namespace quantscope {
 
 /// Why vLLM may not be named for the compressed-tensors folder of `prepared` under these results.
-/// Empty if it loads. vLLM is never named for a bitsandbytes folder.
+/// Empty if it loads. Without results, only the model is judged. vLLM is never named for a
+/// bitsandbytes folder, since it has dropped that format.
 std::string whyNotInVllm(const Model& prepared, std::span<const ResultPointer> results);
+
+/// vLLM's kernels for routed experts have no form with a scale for each row, and none for FP8
+/// without quantized activations.
+bool suitsVllmExperts(const Scheme& scheme);
 
 }  // namespace quantscope
