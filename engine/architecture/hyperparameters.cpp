@@ -42,7 +42,8 @@ constexpr FamilyDefaults kFamilyDefaults[] = {
     {"cohere2 exaone4 exaone_moe olmo3", R"({"sliding_window_pattern": 4})"},
     {"llama4_text", R"({"attention_chunk_size": 8192, "no_rope_layer_interval": 4})"},
     {"gpt_oss", R"({"head_dim": 64})"},
-    {"beam ernie4_5 flint inkling2_text inkling_text kolibri1 laguna lara_mini llama4_text mellum "
+    {"beam hy_v3 minicpm5_moe zaya ernie4_5 flint inkling2_text inkling_text kolibri1 laguna "
+     "lara_mini llama4_text mellum "
      "minimax_m2 minimax_m3_vl_text muse_glimmer_text paddleocr_vl_text qwen3 qwen3_vl_text "
      "seed_oss solar_open",
      R"({"head_dim": 128})"},
