@@ -160,7 +160,7 @@ std::string wrapperPrefixOf(const Contents& contents) {
     prefix = longer;
     return true;
   };
-  while (extendBy("_orig_mod.") || extendBy("module.")) {
+  while (extendBy("_orig_mod.") || extendBy("module.") || extendBy("base_model.model.")) {
   }
   return prefix;
 }

@@ -33,7 +33,7 @@ class Guesser {
   bool conv1d_;
 };
 
-/// What torch.compile or a data-parallel wrapper put before every name.
+/// What torch.compile, PEFT or a data-parallel wrapper put before every name.
 std::string wrapperPrefixOf(const Contents& contents);
 
 }  // namespace quantscope

@@ -50,26 +50,45 @@ std::string textAt(const Json& config, const char* key) {
 
 }  // namespace
 
-std::string ModelConfig::activationRotation() const {
+bool ModelConfig::isCausalLm() const {
+  return className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel");
+}
+
+std::vector<std::string> ModelConfig::quantizationKeys() const {
+  std::vector<std::string> keys{"quantization_config"};
+  // Each tower of a model like CLIP also loads by itself, and then sees only its own part.
+  for (const std::string tower : {"text_config", "vision_config"}) {
+    if (className.ends_with("Model") && values->contains(tower) && values->at(tower).is_object()) {
+      keys.push_back(tower + "/quantization_config");
+    }
+  }
+  return keys;
+}
+
+void ModelConfig::requireNoRotations() const {
   for (const char* owner : {"/quantization_config", "/compression_config", ""}) {
     const Json::json_pointer groups(owner + std::string("/transform_config/config_groups"));
     if (!values->contains(groups)) continue;
     for (const auto& [name, group] : values->at(groups).items()) {
       if (!group.contains("apply")) continue;
       for (const Json& use : group["apply"]) {
-        if (!textAt(use, "location").starts_with("weight_")) return name;
+        if (textAt(use, "location").starts_with("weight_")) continue;
+        throw FileError(
+            path, fmt::format("its transform_config rotates activations by {}, which an export "
+                              "would not do; open the model as it was before it was rotated",
+                              inQuotes(name)));
       }
     }
   }
-  return {};
 }
 
 std::string ModelConfig::with(const Changes& changes) const {
   if (changes.empty()) return text;
   Json config = parseConfig(text, path);
   for (const auto& [key, value] : changes) {
-    config.erase(key);
-    if (!value.empty()) config[key] = Json::parse(value);
+    const Json::json_pointer member("/" + key);
+    config[member.parent_pointer()].erase(member.back());
+    if (!value.empty()) config[member] = Json::parse(value);
   }
   std::string changed = config.dump(2) + "\n";
   for (const std::string_view word : kPythonNumbers) {
@@ -79,6 +98,10 @@ std::string ModelConfig::with(const Changes& changes) const {
     }
   }
   return changed;
+}
+
+bool mayHaveConfig(std::string_view format) {
+  return format == "safetensors" || format == "PyTorch" || format.starts_with("quantscope");
 }
 
 ModelConfig loadModelConfig(const std::filesystem::path& path) {

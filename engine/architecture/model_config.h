@@ -6,6 +6,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/model/data_type.h"
 
@@ -13,7 +14,8 @@ namespace quantscope {
 
 /// The config.json of a model folder.
 struct ModelConfig {
-  /// JSON text by key. An empty text removes the member.
+  /// JSON text by key, which is "text_config/dtype" for a member of a member. An empty text removes
+  /// the member.
   using Changes = std::map<std::string, std::string>;
 
   std::filesystem::path path;
@@ -27,13 +29,22 @@ struct ModelConfig {
   std::optional<bool> tiesEmbeddings;
   bool quantized = false;
 
-  /// The name of a transform that the runtime has to apply to activations, or nothing. Those that
-  /// apply only to weights are in the weights already.
-  std::string activationRotation() const;
+  /// Whether its class has a head that predicts the next token.
+  bool isCausalLm() const;
+
+  /// Where a loader looks for the quantization_config, as keys of Changes.
+  std::vector<std::string> quantizationKeys() const;
+
+  /// Throws FileError if the runtime has to transform activations, which no export tells it to.
+  /// Transforms that apply only to weights are in the weights already.
+  void requireNoRotations() const;
 
   /// The text, untouched if there are no changes.
   std::string with(const Changes& changes) const;
 };
+
+/// Other formats than these name their tensors in ways that no config beside them describes.
+bool mayHaveConfig(std::string_view format);
 
 /// Throws FileError.
 ModelConfig loadModelConfig(const std::filesystem::path& path);

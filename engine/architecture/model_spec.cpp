@@ -25,7 +25,7 @@ constexpr PartKey kPartKeys[] = {
     {"vision_config",
      "vision_tower vision_model vision_encoder visual image_tower video_tower img_processor", true},
     {"audio_config", "audio_tower audio_model audio_encoder", true},
-    {"backbone_config", "backbone", true},
+    {"backbone_config", "backbone pixel_level_module.encoder", true},
     {"encoder", "^encoder"},
     {"decoder", "^decoder"},
     {"text_config", ""},
@@ -47,11 +47,9 @@ const ModelSpec& orUnknown(const std::shared_ptr<const ModelSpec>& spec) {
 ModelSpec::ModelSpec() : family_(&familyOf({})) {}
 
 ModelSpec::ModelSpec(const Contents& contents) : ModelSpec() {
-  // The other formats name their tensors in ways that no config beside them describes.
-  const bool mayHaveConfig = contents.format == "safetensors" || contents.format == "PyTorch" ||
-                             contents.format.starts_with("quantscope");
   try {
-    if (mayHaveConfig && !contents.files.empty()) config_ = configBeside(contents.files.front());
+    if (mayHaveConfig(contents.format) && !contents.files.empty())
+      config_ = configBeside(contents.files.front());
   } catch (const FileError&) {
     configError_ = std::current_exception();
   }

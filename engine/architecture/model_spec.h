@@ -78,7 +78,7 @@ class ModelSpec {
   /// As Family::convertsWeights, for any part of the model.
   bool convertsWeights() const;
 
-  /// What torch.compile or a data-parallel wrapper put before every name, as "_orig_mod.".
+  /// What torch.compile, PEFT or a data-parallel wrapper put before every name, as "_orig_mod.".
   const std::string& wrapperPrefix() const { return wrapperPrefix_; }
 
   /// A tensor's name without that prefix, and without what wrappers of single layers put in it.

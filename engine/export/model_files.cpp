@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <initializer_list>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "engine/architecture/model_spec.h"
 #include "engine/errors.h"
 #include "engine/export/folder_record.h"
+#include "engine/io/json_file.h"
 #include "engine/io/text.h"
 #include "engine/readers/model_folder.h"
 #include "engine/readers/reader.h"
@@ -21,25 +23,25 @@ namespace {
 namespace fs = std::filesystem;
 using NameParts = std::initializer_list<std::string_view>;
 
-bool endsInAny(std::string_view name, NameParts ends) {
+bool hasEnding(std::string_view name, NameParts ends) {
   return std::ranges::any_of(ends, [&](std::string_view end) { return name.ends_with(end); });
 }
 
-bool holdsAny(std::string_view name, NameParts words) {
+bool hasWord(std::string_view name, NameParts words) {
   return std::ranges::any_of(words, [&](auto word) { return name.find(word) != name.npos; });
 }
 
 bool isShardIndex(std::string_view name) {
-  return name.ends_with(".json") && holdsAny(name, {".index.", ".weights.json"});
+  return name.ends_with(".json") && hasWord(name, {".index.", ".weights.json"});
 }
 
 /// Wider than what an export copies, since here a mistake the other way loses a file.
 bool mayAccompanyModel(const std::string& fileName) {
   const std::string name = lowerCased(fileName);
   return isCompanionName(fileName) || isShardIndex(name) ||
-         endsInAny(name, {".py", ".jinja", ".tiktoken", ".model"}) ||
-         (name.ends_with(".json") && holdsAny(name, {"config", "token", "vocab", "template",
-                                                     "processor", "params", "model_index"}));
+         hasEnding(name, {".py", ".jinja", ".tiktoken", ".model"}) ||
+         (name.ends_with(".json") && hasWord(name, {"config", "token", "vocab", "template",
+                                                    "processor", "params", "model_index"}));
 }
 
 bool isOwnContainer(const fs::path& file) try {
@@ -107,16 +109,26 @@ class ModelHome {
     return false;
   }
 
+  bool isInIndex(const std::string& fileName) const try {
+    return std::ranges::any_of(files_, [&](const std::string& index) {
+      if (!isShardIndex(index)) return false;
+      const nlohmann::json shards = loadJson(folder_ / index).at("weight_map");
+      return std::find(shards.begin(), shards.end(), fileName) != shards.end();
+    });
+  } catch (const std::exception&) {
+    return true;  // A damaged index may list it.
+  }
+
   /// Weights and documents, but for those that could be an earlier output of ours.
   bool isPart(const std::string& fileName) const {
     const std::string name = lowerCased(fileName);
     if (name.ends_with(".safetensors")) {
       const bool isUsual = isUsualModelName(name.substr(0, name.find('.')) + ".safetensors");
-      return (indexed_ || isUsual || name.starts_with("consolidated")) &&
+      return (isInIndex(fileName) || isUsual || name.starts_with("consolidated")) &&
              !isOwnContainer(folder_ / fileName);
     }
     return name == "tf_model.h5" || (indexed_ && name.ends_with(".weights.h5")) ||
-           endsInAny(name, {".bin", ".pt", ".pth", ".ckpt", ".onnx", ".onnx_data", ".msgpack",
+           hasEnding(name, {".bin", ".pt", ".pth", ".ckpt", ".onnx", ".onnx_data", ".msgpack",
                             ".md", ".txt"});
   }
 

@@ -90,6 +90,15 @@ class SettingsTest(InputTest):
             merged = self.base[f"{DOWN}.weight"] + scaling * self.b @ self.a
             self.assert_changes(self.save(self.pair, **settings), {f"{DOWN}.weight": merged})
 
+    def test_a_layer_is_found_under_the_name_that_transformers_gave_it(self):
+        stored = "vit.encoder.layer.0.output.dense.weight"
+        self.base = {stored: self.normal(6, 10)}
+        loaded = "vit.layers.0.mlp.fc2"
+        folder = self.save({f"{loaded}.lora_A.weight": self.a, f"{loaded}.lora_B.weight": self.b})
+        (folder / "config.json").write_text(json.dumps({"model_type": "vit"}))
+        merged = self.base[stored] + 3 * self.b @ self.a
+        np.testing.assert_allclose(self.decoded(folder)[stored], merged, 1e-5, 1e-6)
+
     def test_dora(self):
         lengths = self.normal(6)
         merged = self.base[f"{DOWN}.weight"] + 3 * self.b @ self.a

@@ -7,6 +7,13 @@ namespace quantscope {
 std::vector<Family> detrFamilies() {
   return {
       {.modelTypes = "detr", .renames = "fc1>mlp.fc1 fc2>mlp.fc2 out_proj>o_proj"},
+      {.modelTypes = "maskformer",
+       .renames = "fc1>mlp.fc1 fc2>mlp.fc2 out_proj>o_proj",
+       .irregularLayers = "mask_embedder.#.#"},
+      {.modelTypes = "mask2former",
+       .notLinear = "queries_features",
+       .irregularLayers = "mask_embedder.#.#",
+       .loadsPlainWeights = true},
       {.modelTypes = "table-transformer"},
       {.modelTypes = "conditional_detr",
        .renames = "fc1>mlp.fc1 fc2>mlp.fc2 out_proj>o_proj "
@@ -20,7 +27,7 @@ std::vector<Family> detrFamilies() {
       {.modelTypes = "rt_detr",
        .renames = "encoder.encoder>encoder.aifi fc1>mlp.fc1 fc2>mlp.fc2 out_proj>o_proj",
        .convertsWeights = true},
-      {.modelTypes = "dab-detr deformable_detr rt_detr_v2",
+      {.modelTypes = "dab-detr deformable_detr grounding-dino mm-grounding-dino rt_detr_v2",
        .obstacle = "transformers ties its linear layers to each other"},
       {.modelTypes = "rf_detr",
        .obstacle = "transformers rearranges its layers while it loads them"},

@@ -8,13 +8,13 @@ std::vector<Family> multimodalFamilies() {
   return {
       {.modelTypes =
            "aria aya_vision cohere2_vision deepseek_vl deepseek_vl_hybrid evolla exaone4_5 "
-           "florence2 fuyu gemma3 gemma4 gemma4_unified glm46v glm4v glm4v_moe glm_ocr "
-           "glmga got_ocr2 granite_docling idefics2 idefics3 instructblip internvl janus "
-           "kosmos-2.5 lfm2_vl lighton_ocr llava llava_next llava_next_video "
+           "florence2 fuyu gemma3 gemma4 gemma4_unified glm46v glm4v glm4v_moe glm_image "
+           "glm_ocr glmga got_ocr2 granite_docling idefics2 idefics3 instructblip internvl "
+           "janus kosmos-2.5 lfm2_vl lighton_ocr llava llava_next llava_next_video "
            "llava_onevision minicpm_ocr minicpmv4_6 minicpmv4_7 mistral3 mistral4 mllama "
            "muse_glimmer ovis2 paligemma pp_chart2table qwen2_5_vl qwen2_vl qwen3_5 "
            "qwen3_5_moe qwen3_vl qwen3_vl_moe qwen4 qwen4_moe smolvlm video_llama_3 "
-           "video_llava vipllava vision-encoder-decoder"},
+           "video_llava vipllava vision-encoder-decoder visual_bert"},
       {.modelTypes = "emu3", .loadsPlainWeights = true},
       {.modelTypes = "blip-2",
        .floatLayers = "query key value output.dense intermediate_query.dense output_query.dense"},
@@ -65,7 +65,7 @@ std::vector<Family> multimodalFamilies() {
                   "mlp1.1>linear_1 mlp1.3>linear_2 attn.proj>attention.projection_layer "
                   "attn.qkv>attention.q_proj,attention.k_proj,attention.v_proj",
        .convertsWeights = true},
-      {.modelTypes = "mistral_large4 unlimited_ocr",
+      {.modelTypes = "mistral_large4 mistral_large4_text molmo2_text molmo3_text unlimited_ocr",
        .obstacle = "transformers rearranges its layers while it loads them"},
   };
 }

@@ -28,6 +28,7 @@ std::vector<Family> vitFamilies() {
        .convertsWeights = true},
       {.modelTypes = "dinov3_vit hiera pvt pvt_v2 cvt swiftformer swin2sr timesformer vitdet",
        .loadsPlainWeights = true},
+      {.modelTypes = "radio", .obstacle = "transformers rearranges its layers while it loads them"},
       {.modelTypes = "swin",
        .renames = "self.query>q_proj self.key>k_proj self.value>v_proj "
                   "attention.output.dense>attention.o_proj intermediate.dense>mlp.fc1 "

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/architecture/model_spec.h"
+#include "engine/architecture/module_path.h"
 #include "engine/io/text.h"
 #include "engine/model/stored_values.h"
 #include "engine/readers/adapter/lora_config.h"
@@ -18,8 +19,6 @@
 
 namespace quantscope {
 namespace {
-
-constexpr const char* kUntiedHead = "lm_head.weight";
 
 /// What an adapter holds for one module.
 struct AdaptedModule {
@@ -46,7 +45,13 @@ class Merger {
     for (std::size_t i = 0; i < base.tensors.size(); ++i) {
       const std::string& name = base.tensors[i].info.name;
       byName_[name] = i;
-      byCore_.emplace(coreOf(name), i);
+      std::set cores{coreOf(name)};
+      // The running model may have renamed the module. One that it splits has no one tensor.
+      const std::size_t leaf = std::min(name.rfind('.'), name.size());
+      const std::vector<std::string> loaded =
+          spec_.loadedNamesOf(spec_.unwrapped(name.substr(0, leaf)));
+      if (loaded.size() == 1) cores.insert(coreOf(loaded.front() + name.substr(leaf)));
+      for (const std::string& core : cores) byCore_.emplace(core, i);
     }
   }
 
@@ -119,8 +124,9 @@ class Merger {
   }
 
   bool namesTiedHead(const std::string& name) const {
-    return !lookUp(name) && spec_.of(name).place.role == LayerRole::Head &&
-           name.ends_with("weight");
+    const auto ends = [&](std::string_view head) { return endsInAny(moduleOf(name), head); };
+    return !lookUp(name) && name.ends_with(".weight") &&
+           std::ranges::any_of(spec_.headModules(), ends);
   }
 
   /// The one tensor that all modules which are tied to `name` use.
@@ -136,11 +142,12 @@ class Merger {
     const std::optional<std::size_t> tied = tiedEmbedding();
     if (tied && (namesTiedHead(name) || lookUp(name) == tied)) {
       const std::string& className = model_ != nullptr ? model_->className : "";
-      if (className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel")) {
+      if (model_ != nullptr && model_->isCausalLm()) {
+        const std::string untied = std::string(spec_.headModules().back()) + ".weight";
         StoredTensor head = base_.tensors[*tied];
-        head.info.name = spec_.wrapperPrefix() + kUntiedHead;
+        head.info.name = spec_.wrapperPrefix() + untied;
         changed_.insert(base_.tensors.size());
-        byName_[kUntiedHead] = base_.tensors.size();
+        byName_[untied] = base_.tensors.size();
         base_.tensors.push_back(std::move(head));
         isUntied_ = true;
       } else if (namesTiedHead(name) ||

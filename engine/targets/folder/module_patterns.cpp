@@ -90,14 +90,29 @@ ModulePatterns::ModulePatterns(const ModelSpec& spec, std::span<const NamedModul
 }
 
 std::vector<std::string> ModulePatterns::patternsOf(std::size_t group) const {
+  std::vector<std::string> patterns =
+      patternsWhere([&](const NamedModule& module) { return module.group == group; });
+  if (group != kKeptGroup) return patterns;
+  // All that lies outside the numbered layers, but for what is quantized there.
+  std::vector<std::string> others = patternsWhere([](const NamedModule& module) {
+    return module.group != kKeptGroup && !holdsAny(module.path, "#");
+  });
+  others.emplace_back(R"((.*\.)?\d+(\.|$))");
+  patterns.push_back(fmt::format("(?!{}).+", fmt::join(others, "|")));
+  return patterns;
+}
+
+std::vector<std::string> ModulePatterns::patternsWhere(
+    const std::function<bool(const NamedModule&)>& wanted) const {
   PatternList list;
   for (const NamedModule& module : spellings_) {
     const std::vector<std::string_view> all = partsOf(module.path, '.');
-    if (module.group != group || all.empty()) continue;
+    if (!wanted(module) || all.empty()) continue;
     const Parts parts(all);
-    // From the name of the stack of layers on, or the last part alone outside of one.
+    // From the name of the stack of layers on, or else the last part. Every head has a "dense".
     const auto layer = static_cast<std::size_t>(std::ranges::find_if(all, isNumber) - all.begin());
-    const std::size_t shortest = std::max<std::size_t>(layer, 1) - 1;
+    const std::size_t named = layer == all.size() && all.back() == "dense" ? 2 : 1;
+    const std::size_t shortest = std::max(layer, named) - named;
     const auto isOwn = [&](std::size_t start) {
       return groupByEnd_.at(joined(parts.subspan(start))).has_value();
     };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -31,13 +32,17 @@ class ModulePatterns {
  public:
   ModulePatterns(const ModelSpec& spec, std::span<const NamedModule> modules);
 
-  /// Modules that differ only in their layer share a pattern.
+  /// Modules that differ only in their layer share a pattern. The kept group also takes in the
+  /// poolers and heads that the checkpoint lacks and a loading class may add.
   std::vector<std::string> patternsOf(std::size_t group) const;
 
   /// Whether some spelling of a quantized module starts or ends with this text.
   bool overlapsQuantized(const std::string& text) const;
 
  private:
+  std::vector<std::string> patternsWhere(
+      const std::function<bool(const NamedModule&)>& wanted) const;
+
   std::vector<NamedModule> spellings_;
   std::map<std::string, std::optional<std::size_t>> groupByEnd_;  ///< Nothing where they differ.
 };

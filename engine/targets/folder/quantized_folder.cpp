@@ -15,7 +15,8 @@ namespace quantscope {
 namespace {
 
 constexpr const char* kNeedsConfig =
-    "has no config.json beside its weights, without which transformers cannot load an export; open "
+    "has no config.json of its own beside its weights, without which transformers cannot load an "
+    "export; open "
     "the model's whole folder, or export it as simulated";
 
 /// The module that a config names for a tensor, if it has to name one.
@@ -95,8 +96,9 @@ std::vector<NamedModule> QuantizedFolder::modulesOf(
   return modules;
 }
 
-ModelConfig::Changes QuantizedFolder::declaring(std::string quantization) const {
-  ModelConfig::Changes changes{{"quantization_config", std::move(quantization)}};
+ModelConfig::Changes QuantizedFolder::declaring(const std::string& quantization) const {
+  ModelConfig::Changes changes;
+  for (const std::string& key : source_.config->quantizationKeys()) changes[key] = quantization;
   // Or the loader would take the type of whichever array it meets first.
   if (!source_.config->type) {
     changes["dtype"] = changes["torch_dtype"] = jsonTextOf(toString(source_.type));

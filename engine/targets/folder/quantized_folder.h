@@ -34,7 +34,7 @@ class QuantizedFolder : public Arrangement {
       const Analyzed& analyzed, const std::function<std::size_t(const Scheme&)>& groupOf) const;
 
   /// The changes that make the config declare `quantization`, which is JSON.
-  ModelConfig::Changes declaring(std::string quantization) const;
+  ModelConfig::Changes declaring(const std::string& quantization) const;
 
   /// Throws FileError if no tensor is quantized.
   static void requireQuantized(const Analyzed& analyzed);

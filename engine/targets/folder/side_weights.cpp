@@ -6,6 +6,7 @@
 #include "engine/architecture/model_spec.h"
 #include "engine/architecture/module_path.h"
 #include "engine/errors.h"
+#include "engine/io/text.h"
 #include "engine/readers/model_folder.h"
 #include "engine/readers/reader.h"
 
@@ -18,6 +19,25 @@ constexpr std::string_view kPickledHeads[] = {"colbert_linear.pt", "sparse_linea
 
 /// Mistral's own copy of a model shares no name with that of transformers.
 constexpr std::string_view kOtherCopies[] = {"consolidated", "adapter", "optimizer", "ema"};
+
+/// What draft heads and further heads are called in the names of their files.
+constexpr std::string_view kHeadWords[] = {"mtp",   "nextn", "medusa", "eagle",
+                                           "draft", "head",  "heads"};
+
+bool hasKnownName(std::string name) {
+  if (std::ranges::count(kPickledHeads, name) > 0) return true;
+  name = lowerCased(name);
+  std::ranges::replace_if(name, [](char c) { return c == '-' || c == '_'; }, '.');
+  return std::ranges::any_of(kHeadWords,
+                             [&](std::string_view word) { return holdsAny(name, word); });
+}
+
+Contents contentsIfReadable(const std::filesystem::path& file) try {
+  return readWeightFile(file);
+} catch (const FileError&) {
+  if (hasKnownName(file.filename())) throw;
+  return {};
+}
 
 bool mayHoldLayers(const std::string& name) {
   const auto starts = [&](std::string_view start) { return name.starts_with(start); };
@@ -60,7 +80,7 @@ std::vector<SideWeights> sideWeightsOf(const Catalogue& model) {
 
   std::vector<SideWeights> found;
   for (const std::string& name : names) {
-    const Contents contents = readWeightFile(folder / name);
+    const Contents contents = contentsIfReadable(folder / name);
     // A draft model may repeat the embedding and the head, but a copy repeats nearly all.
     if (contents.format.starts_with("quantscope") ||
         std::ranges::none_of(contents.tensors, isWeight) ||
@@ -69,7 +89,8 @@ std::vector<SideWeights> sideWeightsOf(const Catalogue& model) {
             std::min<std::ptrdiff_t>(2, std::ssize(contents.tensors) - 1)) {
       continue;
     }
-    SideWeights& side = found.emplace_back(SideWeights{folder / name});
+    SideWeights& side =
+        found.emplace_back(SideWeights{.file = folder / name, .isKnown = hasKnownName(name)});
     for (const StoredTensor& tensor : contents.tensors) side.tensors.push_back(tensor.info);
   }
   return found;

@@ -12,10 +12,12 @@ namespace quantscope {
 struct SideWeights {
   std::filesystem::path file;
   std::vector<TensorInfo> tensors;
+  /// Whether its name says that it is part of the model. Any other may be unrelated, and private.
+  bool isKnown = false;
 };
 
 /// Those in the folder of `model`. Another copy of the model, an adapter or a file of other data is
-/// none. Throws FileError.
+/// none. Throws FileError if one with a known name is damaged.
 std::vector<SideWeights> sideWeightsOf(const Catalogue& model);
 
 }  // namespace quantscope

@@ -21,12 +21,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Whether the folder's own model, which its config describes, has other tensors than this file.
+bool namesOtherModel(const Catalogue& opened, const fs::path& home) try {
+  const Contents own = withSpec(readModelFolder(home));
+  std::set<std::string> ends;  // Without the prefix that a head adds.
+  for (const StoredTensor& tensor : own.tensors) {
+    const std::string name = specOf(own).unwrapped(tensor.info.name);
+    ends.insert({name, name.substr(name.find('.') + 1)});
+  }
+  const auto isShared = [&](const TensorInfo& tensor) {
+    const std::string name = specOf(opened).unwrapped(tensor.name);
+    return ends.contains(name) || ends.contains(name.substr(name.find('.') + 1));
+  };
+  return 2 * std::ranges::count_if(opened.tensors, isShared) < std::ssize(opened.tensors);
+} catch (const FileError&) {
+  return false;  // The folder has no one model to tell by.
+}
+
 /// A file on its own may lie among anything, so its neighbours count only if a config says so.
 void addCompanions(const Catalogue& opened, SourceFolder& folder, Contents& contents) {
   const fs::path& firstFile = opened.files.front();
   const fs::path home = firstFile.has_parent_path() ? firstFile.parent_path() : ".";
   const bool usualName = isUsualModelName(firstFile.filename().native());
-  if (const ModelConfig* config = specOf(opened).config()) folder.config = *config;
+  const ModelConfig* config = specOf(opened).config();
+  if (config != nullptr && (usualName || !namesOtherModel(opened, home))) folder.config = *config;
 
   for (const char* stem : {"diffusion_pytorch_model", "adapter_model"}) {
     if (firstFile.filename().native().starts_with(stem)) folder.stem = stem;
@@ -36,6 +54,11 @@ void addCompanions(const Catalogue& opened, SourceFolder& folder, Contents& cont
   folder.companions = companionsOf(firstFile, folder.notices);
   if (folder.config && usualName) {
     for (const SideWeights& side : sideWeightsOf(opened)) {
+      if (!side.isKnown) {
+        folder.notices.push_back(side.file.filename().string() +
+                                 " stays behind, since no loader reads it with the model");
+        continue;
+      }
       folder.companions.push_back(companionAt(home, side.file.filename()));
       folder.sideTensors.insert(folder.sideTensors.end(), side.tensors.begin(), side.tensors.end());
     }
@@ -92,24 +115,12 @@ void untieOwnHead(SourceFolder& folder, const Contents& contents) {
     return file.filename() == "adapter_config.json";
   };
   const auto isHead = [&](const StoredTensor& tensor) {
-    return specOf(contents).unwrapped(tensor.info.name) == "lm_head.weight";
+    return specOf(contents).of(tensor.info.name).place.role == LayerRole::Head;
   };
   if (!folder.config || !folder.config->tiesEmbeddings.value_or(true)) return;
-  const std::string& className = folder.config->className;
-  if ((className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel")) &&
-      std::ranges::any_of(contents.files, isAdapter) &&
+  if (folder.config->isCausalLm() && std::ranges::any_of(contents.files, isAdapter) &&
       std::ranges::any_of(contents.tensors, isHead)) {
     folder.configChanges["tie_word_embeddings"] = "false";
-  }
-}
-
-/// Such a model computes nonsense without the config that an export replaces.
-void requireNoRotations(const ModelConfig& config) {
-  if (const std::string name = config.activationRotation(); !name.empty()) {
-    throw FileError(config.path,
-                    fmt::format("its transform_config rotates activations by {}, which an export "
-                                "would not do; open the model as it was before it was rotated",
-                                inQuotes(name)));
   }
 }
 
@@ -134,6 +145,11 @@ std::string folderRefusal(const Catalogue& model) {
     return fmt::format("is one of {} shards; open their folder", series->count);
   }
   for (const TensorInfo& tensor : model.tensors) {
+    if (tensor.name.find(".base_layer.") != std::string::npos &&
+        tensor.name.starts_with("base_model.")) {
+      return "is the whole state of a PEFT model, whose adapter is not merged; save it with "
+             "merge_and_unload, or the base and the adapter apart";
+    }
     if (!tensor.note.starts_with("quantized")) continue;
     return fmt::format("{} is {}; open the unquantized model", inQuotes(tensor.name), tensor.note);
   }
@@ -144,12 +160,10 @@ SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& 
   const Catalogue& opened = source->catalogue();
   Contents contents = contentsOf(source);
   SourceFolder folder;
-  // The other formats name their tensors in ways that no config beside them describes.
-  const bool mayHaveFolder = opened.format == "safetensors" || opened.format == "PyTorch" ||
-                             opened.format.starts_with("quantscope");
-  if (mayHaveFolder && !opened.files.empty()) addCompanions(opened, folder, contents);
+  if (mayHaveConfig(opened.format) && !opened.files.empty())
+    addCompanions(opened, folder, contents);
   if (folder.config) {
-    requireNoRotations(*folder.config);
+    folder.config->requireNoRotations();
     unwrap(contents);
   }
   folder.type = loadedTypeOf(opened, folder.config);
@@ -165,7 +179,7 @@ SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& 
                       "says that the model is quantized, in a way that Quantscope does not decode; "
                       "open the unquantized model");
     }
-    folder.configChanges["quantization_config"] = "";
+    for (const std::string& key : folder.config->quantizationKeys()) folder.configChanges[key] = "";
   }
   dropTiedCopies(folder, contents, task);
   untieOwnHead(folder, contents);

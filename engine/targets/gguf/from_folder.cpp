@@ -116,7 +116,7 @@ Arranged arrangeFolder(const std::shared_ptr<const Model>& source, Task& task) {
   Folder folder(first.has_parent_path() ? first.parent_path() : ".");
   const ModelSpec& spec = specOf(contents);
   const Settings config = folder.config(spec);
-  requireNoRotations(*spec.config());
+  spec.config()->requireNoRotations();
   requireKnownMethod(config);
   requireDecoded(source->catalogue());
   noteSideWeights(source->catalogue(), folder);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/architecture/model_spec.h"
 #include "engine/targets/gguf/arrangement.h"
 #include "engine/targets/gguf/settings.h"
 #include "engine/targets/gguf/tensor_rules.h"
@@ -18,9 +19,11 @@ std::string refusalOf(const Scheme& scheme) {
 
 /// Only the folder's files can tell for sure.
 std::string modelRefusalOf(const Catalogue& model) {
-  const auto isOfDecoder = [](const TensorInfo& tensor) {
-    return tensor.name.ends_with("layers.0.mlp.gate_proj.weight") ||
-           tensor.name.ends_with("h.0.attn.c_attn.weight");
+  const auto isOfDecoder = [&](const TensorInfo& tensor) {
+    const TensorSpec own = specOf(model).of(tensor.name);
+    return own.place.depth == 0 && !own.place.inExperts && !own.besideDecoder &&
+           (own.place.role == LayerRole::Gate ||
+            (own.place.role == LayerRole::QueryKeyValue && own.inputsFirst));
   };
   if (isGguf(model)) return {};
   if (!model.files.empty() && std::ranges::any_of(model.tensors, isOfDecoder)) return {};

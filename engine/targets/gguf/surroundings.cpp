@@ -87,16 +87,6 @@ bool readPooling(std::string_view architecture, Folder& folder, Metadata& metada
   return pools;
 }
 
-void requireNoRotations(const ModelConfig& config) {
-  const std::string name = config.activationRotation();
-  if (name.empty()) return;
-  throw FileError(config.path,
-                  fmt::format("cannot be converted to GGUF: its transform_config rotates "
-                              "activations by {}, which llama.cpp would not do; open the model as "
-                              "it was before it was rotated",
-                              inQuotes(name)));
-}
-
 void requireKnownMethod(const Settings& config) {
   const std::string method =
       lowerCased(config.part("quantization_config").text("quant_method", ""));

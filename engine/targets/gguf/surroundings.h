@@ -10,9 +10,6 @@ namespace quantscope::gguf {
 /// folder is of no such model.
 bool readPooling(std::string_view architecture, Folder& folder, Metadata& metadata);
 
-/// Refuses compressed-tensors' transforms of activations, which llama.cpp would not make.
-void requireNoRotations(const ModelConfig& config);
-
 /// Refuses a `quant_method` whose floating-point weights may not be those that its layers apply, as
 /// with BitNet's, which are rounded as the model runs.
 void requireKnownMethod(const Settings& config);

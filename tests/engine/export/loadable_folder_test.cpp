@@ -239,6 +239,53 @@ TEST_F(LoadableFolder, AnUnknownFamilyIsPromisedToNoRuntime) {
   EXPECT_THAT(plan.model->catalogue().notices, ElementsAre(HasSubstr("'my_own' is not known")));
 }
 
+TEST_F(LoadableFolder, LayersThatALoadingClassAddsAreNotQuantized) {
+  const auto model = modelOf(R"({"model_type": "roberta"})",
+                             {"roberta.encoder.layer.0.output.dense", "lm_head.dense"});
+  exportAs(model, recipeFrom("int4"), packed_);
+  EXPECT_EQ(bitsFor("pooler.dense"), 0);
+  EXPECT_EQ(bitsFor("classifier.dense"), 0);
+  EXPECT_EQ(bitsFor("lm_head.dense"), 4);
+  EXPECT_EQ(bitsFor("encoder.layer.0.output.dense"), 4);
+  exportAs(model, recipeFrom("nf4"), fourBit_);
+  EXPECT_TRUE(isSkipped("roberta.pooler.dense"));
+  EXPECT_TRUE(isSkipped("score"));
+  EXPECT_FALSE(isSkipped("lm_head.dense"));
+  EXPECT_FALSE(isSkipped("encoder.layer.0.output.dense"));
+}
+
+TEST_F(LoadableFolder, EachTowerOfClipDeclaresTheQuantizationUntilItIsDecoded) {
+  exportAs(modelOf(R"({"model_type": "clip", "architectures": ["CLIPModel"], "text_config": {}})",
+                   {"text_model.encoder.layers.0.a"}),
+           recipeFrom("nf4"), fourBit_);
+  EXPECT_EQ(nlohmann::json::parse(
+                readFile(folder_ / "out/config.json"))["text_config"]["quantization_config"],
+            declared());
+  exportAs(openModel(folder_ / "out"), recipeFrom("keep"), {"plain", "simulated"});
+  EXPECT_THAT(readFile(folder_ / "plain/config.json"), Not(HasSubstr("quantization_config")));
+}
+
+TEST_F(LoadableFolder, AFileOfAnotherModelDoesNotTakeTheConfigBesideIt) {
+  makeFolder(llamaTensors());
+  copy_file(dataPath("cases/vit_two_schemes/model.safetensors"),
+            folder_ / "source/other.safetensors");
+  copy_file(folder_ / "source/model.safetensors", folder_ / "source/tuned.safetensors");
+  EXPECT_THAT(errorOf(openModel(folder_ / "source/other.safetensors"), recipeFrom("nf4"), fourBit_),
+              HasSubstr("no config.json of its own"));
+  EXPECT_THAT(exportAs(openModel(folder_ / "source/tuned.safetensors"), recipeFrom("nf4"), fourBit_)
+                  .runtimes,
+              ElementsAre("transformers"));
+}
+
+TEST_F(LoadableFolder, AnOutputBesideShardsCanBeReplaced) {
+  copy(dataPath("cases/weights_outside_index"), folder_ / "source");
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_EQ(errorOf(openModel(folder_ / "source"), recipeFrom("int8"),
+                      {"source/plain.safetensors", "simulated", true}),
+              "(no error)");
+  }
+}
+
 TEST_F(LoadableFolder, AWrappersPrefixIsRemoved) {
   for (const Destination& out : {simulated_, fourBit_, packed_}) {
     exportAs(openCase("wrapper_prefix"),
@@ -247,7 +294,7 @@ TEST_F(LoadableFolder, AWrappersPrefixIsRemoved) {
     EXPECT_TRUE(holds("lm_head.weight"));
     EXPECT_THAT(readFile(folder_ / "out/config.json"), Not(HasSubstr("_orig_mod")));
   }
-  exportAs(modelOf(R"({"model_type": "llama"})", {"module.layers.0._orig_mod.a"}),
+  exportAs(modelOf(R"({"model_type": "llama"})", {"module.base_model.model.layers.0._orig_mod.a"}),
            recipeFrom("nf4"), fourBit_);
   EXPECT_TRUE(holds("layers.0.a.weight"));
 }
@@ -264,7 +311,12 @@ TEST_F(LoadableFolder, WeightsOutsideTheIndexGoAlongButOtherCopiesDoNot) {
   copy(dataPath("cases/weights_outside_index"), source);
   copy_file(source / "model-00001-of-00002.safetensors", source / "backup.safetensors");
   copy_file(dataPath("calibration/imatrix.safetensors"), source / "importance.safetensors");
-  exportAs(openModel(source), recipeFrom("int8:row"), packed_);
+  copy_file(dataPath("cases/vit_two_schemes/model.safetensors"), source / "private.safetensors");
+  writeFile(source / "half-downloaded.safetensors", "");
+  const ExportPlan plan = exportAs(openModel(source), recipeFrom("int8:row"), packed_);
+  EXPECT_FALSE(exists(folder_ / "out/private.safetensors"));
+  EXPECT_THAT(plan.model->catalogue().notices,
+              ElementsAre(HasSubstr("private.safetensors stays behind")));
   EXPECT_EQ(readFile(folder_ / "out/mtp.safetensors"), readFile(source / "mtp.safetensors"));
   EXPECT_EQ(bitsFor("mtp.fc"), 0);
   EXPECT_TRUE(exists(folder_ / "out/model.safetensors.index.json"));

@@ -20,6 +20,8 @@ constexpr const char* kValue = "model.layers.0.self_attn.v_proj.weight";
 constexpr const char* kOutput = "model.layers.0.self_attn.o_proj.weight";
 constexpr const char* kDown = "model.layers.0.mlp.down_proj.weight";
 
+const std::string kOutsideLayers = R"((?!(.*\.)?\d+(\.|$)).+)";
+
 class QuantizedFolderTest : public ExportFixture {
  protected:
   Json config() const { return Json::parse(readFile(folder_ / "out/config.json")); }
@@ -55,9 +57,9 @@ TEST_F(BitsandbytesTarget, EverySchemeReadsBackWithThePlannedError) {
   EXPECT_EQ(quantization().at("bnb_4bit_quant_type"), "fp4");
   EXPECT_EQ(quantization().at("bnb_4bit_use_double_quant"), true);
   EXPECT_EQ(quantization().at("bnb_4bit_compute_dtype"), "bfloat16");
-  EXPECT_EQ(
-      quantization().at("llm_int8_skip_modules"),
-      Json({"lm_head", "model.embed_tokens", R"((.*\.)?embed_tokens$)", R"((.*\.)?lm_head$)"}));
+  EXPECT_EQ(quantization().at("llm_int8_skip_modules"),
+            Json({"lm_head", "model.embed_tokens", R"((.*\.)?embed_tokens$)", R"((.*\.)?lm_head$)",
+                  kOutsideLayers}));
   EXPECT_EQ(config().at("dtype"), "bfloat16");
 }
 
@@ -94,7 +96,8 @@ TEST_F(BitsandbytesTarget, ASkippedNameNeverMatchesAQuantizedModule) {
        randomTensor("block.1.weight", {32, 64}), randomTensor("block.10.weight", {32, 64})});
   exportAs(model, recipeFrom("nf4", {{"fc.*", "keep"}, {"block.1.*", "keep"}}), out_);
   EXPECT_EQ(quantization().at("llm_int8_skip_modules"),
-            Json({"lm_head", R"((.*\.)?block\.1$)", R"((.*\.)?lm_head$)", R"((model\.)?fc$)"}));
+            Json({"lm_head", R"((.*\.)?block\.1$)", R"((.*\.)?lm_head$)", R"((model\.)?fc$)",
+                  R"((?!(.*\.)?block\.fc$|(model\.)?block\.fc$|(.*\.)?\d+(\.|$)).+)"}));
 }
 
 TEST_F(BitsandbytesTarget, AnAbsentHeadIsSkippedUnderEachOfItsNames) {
@@ -173,7 +176,7 @@ TEST_F(CompressedTensorsTarget, EverySchemeHasItsArraysAndReadsBackWithThePlanne
   EXPECT_EQ(quantization().at("config_groups").at("group_0").at("targets"), Json({"Linear"}));
   EXPECT_EQ(quantization().at("ignore"),
             Json({"lm_head", "model.embed_tokens", R"(re:(.*\.)?embed_tokens$)",
-                  R"(re:(.*\.)?lm_head$)"}));
+                  R"(re:(.*\.)?lm_head$)", "re:" + kOutsideLayers}));
 }
 
 TEST_F(CompressedTensorsTarget, ScalesHaveTheTypeThatTheConfigLoads) {
@@ -215,7 +218,7 @@ TEST_F(CompressedTensorsTarget, AMixtureNamesItsModulesAndFusedLayersShareTheBes
   EXPECT_EQ(quantization().at("format"), "mixed-precision");
   EXPECT_EQ(quantization().at("config_groups").at("group_0").at("targets"),
             Json({R"(re:(.*\.)?layers\.0\.mlp\.down_proj$|(.*\.)?layers\.0\.self_attn\.o_proj$)"}));
-  EXPECT_EQ(quantization().at("ignore").size(), 8U);
+  EXPECT_EQ(quantization().at("ignore").size(), 9U);
 }
 
 TEST_F(CompressedTensorsTarget, FusedLayersShareTheTensorScaleOfTheirLargestWeight) {

@@ -35,12 +35,9 @@ def label(folder, _):
 
 
 def transcript(folder, scratch):
-    from scipy.signal import resample_poly
-
-    execute("espeak-ng", "-s", 140, "-w", scratch / "speech.wav", SPEECH)
+    execute("flite", "-voice", "rms", "-t", SPEECH, "-o", scratch / "speech.wav")
     with wave.open(str(scratch / "speech.wav")) as file:
         samples = np.frombuffer(file.readframes(file.getnframes()), np.int16) / 32768
-        samples = resample_poly(samples, 16000, file.getframerate())
     model = load_whole(transformers.AutoModelForSpeechSeq2Seq, folder)
     processor = transformers.AutoProcessor.from_pretrained(folder)
     features = processor(samples, sampling_rate=16000, return_tensors="pt").input_features

@@ -1,5 +1,6 @@
 """Exports one folder in several ways, and judges each export by what transformers makes of it."""
 
+import functools
 import json
 import math
 import re
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 
 import tiny_models
 import torch
+import transformers
 from bench import CLI
 from safetensors.torch import load_file
 
@@ -35,6 +37,8 @@ RECIPES = {
 }
 # bitsandbytes multiplies with kernels of its own, in 16 bits where the CPU can.
 TOLERANCES = {"compressed-tensors": 1e-5, "bitsandbytes": 0.02, "simulated": 1e-5}
+# With more, AutoModel is another model than the one that was saved.
+MOST_ADDED_TENSORS = 4
 
 
 @dataclass
@@ -60,6 +64,25 @@ def load_whole(kind, folder):
     model, report = kind.from_pretrained(folder, output_loading_info=True)
     assert not any(report.values()), {key: sorted(report[key])[:3] for key in report if report[key]}
     return model.eval()
+
+
+@functools.cache
+def missing_in_bare_model(folder):
+    """What AutoModel has beyond the checkpoint, such as a pooler. None if it cannot load that."""
+    try:
+        _, report = transformers.AutoModel.from_pretrained(folder, output_loading_info=True)
+    except Exception:
+        return None
+    return set(report["missing_keys"])
+
+
+def require_bare_model(source, export):
+    usual = missing_in_bare_model(source)
+    if usual is None or len(usual) > MOST_ADDED_TENSORS:
+        return
+    _, report = transformers.AutoModel.from_pretrained(export, output_loading_info=True)
+    missing = set(report["missing_keys"]) - usual
+    assert not missing, f"AutoModel misses {sorted(missing)[:3]}"
 
 
 def decoded_weights(export, originals, report):
@@ -106,10 +129,12 @@ def judge(kind, source, export, target, recipe):
         return Verdict("refused", str(refusal).split(": ", 2)[-1])
     runtimes = report["output"]["runtimes"]
     if "transformers" not in runtimes:
-        assert runtimes, "it names no runtime"
+        assert runtimes, "it names no runtime, so its family has no row"
         return Verdict("not named", f"it is for {', '.join(runtimes)}")
 
     model = load_whole(kind, export)
+    if target != "simulated" and rules:
+        require_bare_model(source, export)
     weights = decoded_weights(export, originals, report)
     config = kind.config_class.from_pretrained(source)
     plain = kind.from_pretrained(None, config=config, state_dict=weights).eval()

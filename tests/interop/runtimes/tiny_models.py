@@ -29,7 +29,12 @@ KINDS = {
         auto.MODEL_FOR_ZERO_SHOT_IMAGE_CLASSIFICATION_MAPPING_NAMES,
         auto.MODEL_FOR_IMAGE_MAPPING_NAMES,
     ],
-    "classifier": [auto.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES],
+    "other head": [
+        auto.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES,
+        auto.MODEL_FOR_SEMANTIC_SEGMENTATION_MAPPING_NAMES,
+        auto.MODEL_FOR_DEPTH_ESTIMATION_MAPPING_NAMES,
+    ],
+    "bare": [auto.MODEL_MAPPING_NAMES],
 }
 
 SIZES = {
@@ -62,7 +67,7 @@ SIZES = {
 }
 SIZE_OF = {name: size for size, names in SIZES.items() for name in names.split()}
 DEPTHS = """num_hidden_layers n_layer n_layers num_layers num_decoder_layers encoder_layers depth
-    decoder_layers num_encoder_layers encoder_num_hidden_layers decoder_num_hidden_layers""".split()
+    decoder_layers num_encoder_layers encoder_num_hidden_layers decoder_num_hidden_layers"""
 
 # What the shrinking by name gets wrong, and settings that bring out a family's every kind of layer.
 MROPE = {"text_config": {"rope_parameters": {"mrope_section": [8, 12, 12]}}}
@@ -154,7 +159,7 @@ def layers_to_keep(values, depth):
 
 def shrunk(values):
     small = dict(values)
-    for name in DEPTHS:
+    for name in DEPTHS.split():
         depth = values.get(name)
         if not isinstance(depth, int) or depth <= 2:
             continue
@@ -269,7 +274,7 @@ def inputs_for(model):
     inputs = {}
     if main == "pixel_values" and hasattr(config, "num_frames"):
         inputs[main] = torch.stack([image_for(config)] * config.num_frames, dim=1)
-    elif main == "pixel_values" or hasattr(model, "logit_scale") and "pixel_values" in accepted:
+    elif main == "pixel_values" or (hasattr(model, "logit_scale") and "pixel_values" in accepted):
         inputs["pixel_values"] = image_for(config)
     elif main == "input_values" and config.model_type == "audio-spectrogram-transformer":
         inputs[main] = torch.randn(1, config.max_length, config.num_mel_bins)
