@@ -19,6 +19,7 @@ import torch
 import transformers
 from bench import PEERS, ROOT, SMOLLM2, Bench, Table, execute
 from safetensors.torch import load_file, save_file
+from transformers import LlamaForCausalLM  # Before the forks, which then share its imports.
 
 PYTHON = PEERS / "vllm/bin/python"
 WORKER = Path(__file__).with_name("vllm_worker.py")
@@ -90,7 +91,7 @@ def resized(values, widths):
 def build(source, folder):
     if source.family == REAL:
         shutil.copytree(Bench(folder, 1).model(SMOLLM2), folder)
-        return transformers.LlamaForCausalLM
+        return LlamaForCausalLM
     settings = tiny_models.SETTINGS.setdefault(source.family, {})
     values = tiny_models.tiny_config(source.family).to_dict()
     for changes in (resized(values, source.widths), PUBLISHED.get(source.family, {})):

@@ -19,6 +19,7 @@ import sys
 import traceback
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")
 os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
@@ -77,6 +78,8 @@ def pose_as_h100():
         is_pin_memory_available = classmethod(lambda *_: False)
 
     vllm.platforms.current_platform = H100()
+    card = SimpleNamespace(name="NVIDIA H100", major=9, minor=0, multi_processor_count=132)
+    torch.cuda.get_device_properties = lambda *_, **__: card
     torch.cuda.Stream = torch.cuda.Event = Idle
     torch.cuda.current_device = torch.accelerator.current_device_index = lambda: 0
 
