@@ -11,7 +11,7 @@
 #include "app/cli/plane_listing.h"
 #include "app/cli/reading_flags.h"
 #include "app/cli/table.h"
-#include "engine/analysis/hex_text.h"
+#include "engine/inspect/hex_text.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {

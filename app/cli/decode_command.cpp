@@ -9,7 +9,7 @@
 #include "app/cli/option_values.h"
 #include "app/cli/progress_bar.h"
 #include "app/cli/reading_flags.h"
-#include "engine/analysis/hex_text.h"
+#include "engine/inspect/hex_text.h"
 #include "engine/io/text.h"
 #include "engine/text.h"
 

@@ -3,16 +3,17 @@
 #include <fmt/core.h>
 #include "app/cli/console.h"
 #include "app/cli/progress_bar.h"
-#include "engine/analysis/codebook_file.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/analysis/recipe_edits.h"
-#include "engine/analysis/recipe_json.h"
-#include "engine/analysis/rule_index.h"
 #include "engine/export/model_files.h"
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
-#include "engine/prepare.h"
+#include "engine/recipe/codebook_file.h"
+#include "engine/recipe/recipe_edits.h"
+#include "engine/recipe/rule_index.h"
+#include "engine/saved/recipe_json.h"
+#include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
+#include "engine/targets/prepare.h"
 
 namespace quantscope::cli {
 namespace {

@@ -9,15 +9,15 @@
 #include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
-#include "engine/analysis/recipe_edits.h"
-#include "engine/analysis/recipe_json.h"
-#include "engine/calibration/measure.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/export/model_files.h"
 #include "engine/io/output_file.h"
 #include "engine/io/text.h"
 #include "engine/kv/cache_size.h"
 #include "engine/planner/wording.h"
+#include "engine/recipe/recipe_edits.h"
 #include "engine/report/results_json.h"
+#include "engine/saved/recipe_json.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/text.h"
 
@@ -153,7 +153,7 @@ void runPlan(PlanRequest request, Options options) {
   if (model->catalogue().fixed) {
     throw FileError(options.model, "holds results but no weights; plan for the model itself");
   }
-  if (const auto& arrangement = model->catalogue().arrangement;
+  if (const Arrangement* arrangement = arrangementOf(model->catalogue());
       arrangement && arrangement->storesDecoded() && !request.budget.bits) {
     throw UsageError(options.preparation.target +
                      " stores decoded values, so no scheme makes its export smaller; give --bits");

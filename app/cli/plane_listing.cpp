@@ -7,8 +7,8 @@
 #include <cstdlib>
 
 #include "app/cli/console.h"
-#include "engine/analysis/hex_text.h"
 #include "engine/analysis/stored_bit.h"
+#include "engine/inspect/hex_text.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "app/cli/declarer.h"
-#include "engine/analysis/code_reader.h"
+#include "engine/inspect/code_reader.h"
 
 namespace quantscope::cli {
 

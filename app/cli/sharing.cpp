@@ -10,6 +10,7 @@
 #include "engine/export/model_files.h"
 #include "engine/io/text.h"
 #include "engine/saved/saved_analysis.h"
+#include "engine/session/open_model.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {

@@ -8,9 +8,9 @@
 #include "app/cli/console.h"
 #include "app/cli/table.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/analysis/rule_index.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/calibration/calibration.h"
-#include "engine/calibration/measure.h"
+#include "engine/recipe/rule_index.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {

@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "engine/analysis/scheduler.h"
+#include "engine/session/scheduler.h"
 
 namespace quantscope {
 

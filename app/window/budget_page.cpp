@@ -6,7 +6,7 @@
 
 #include "app/window/document.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/calibration/measure.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/planner/wording.h"
 #include "widgets/budget/budget_controls.h"
 #include "widgets/budget/budget_plot.h"
@@ -188,7 +188,7 @@ void BudgetPage::adopt(Measured measured) {
   controls_->setSteps(static_cast<int>(measured_.frontier.size()));
   controls_->offerCache(measured_.cache.has_value(), toQString(measured_.aboutCache));
   plot_->setCurve(measured_.frontier, measured_.planner->landmarks());
-  const auto& arrangement = model_->catalogue().arrangement;
+  const Arrangement* arrangement = arrangementOf(model_->catalogue());
   const bool notional = arrangement && arrangement->storesDecoded();
   plot_->setNote(
       (notional ? "This target stores decoded values: sizes are the schemes', not its file's. "

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "engine/analysis/alignment.h"
-#include "engine/analysis/recipe_edits.h"
-#include "engine/prepare.h"
+#include "engine/recipe/recipe_edits.h"
+#include "engine/targets/prepare.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {

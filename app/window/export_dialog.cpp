@@ -186,7 +186,7 @@ const Catalogue& ExportDialog::opened() const {
 }
 
 bool ExportDialog::isFolder() const {
-  const Arrangement* arrangement = prepared_ ? prepared_->catalogue().arrangement.get() : nullptr;
+  const Arrangement* arrangement = prepared_ ? arrangementOf(prepared_->catalogue()) : nullptr;
   return arrangement ? arrangement->isFolderAt(toPath(path())) : extension_.isEmpty();
 }
 
@@ -332,7 +332,7 @@ void ExportDialog::showPlan(ExportPlan plan) {
   facts_->setText(factsText(plan, recipe_));
   deviationsLabel_->setText(deviationsText(plan));
   deviations_->showPlan(plan);
-  const auto& arrangement = plan.model->catalogue().arrangement;
+  const Arrangement* arrangement = arrangementOf(plan.model->catalogue());
   if (arrangement && !prepared_) useExtension(toQString(arrangement->extension()));
   prepared_ = plan.model;
   plan_ = std::move(plan);
@@ -341,7 +341,7 @@ void ExportDialog::showPlan(ExportPlan plan) {
 }
 
 bool ExportDialog::isPlanOutdated() const {
-  return plan_ && plan_->model->catalogue().arrangement &&
+  return plan_ && arrangementOf(plan_->model->catalogue()) &&
          toPath(path()).extension() != measuredFor_.extension();
 }
 

@@ -3,7 +3,7 @@
 #include <QUndoStack>
 #include <functional>
 
-#include "engine/analysis/recipe_json.h"
+#include "engine/saved/recipe_json.h"
 
 namespace quantscope {
 

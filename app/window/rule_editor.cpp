@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "engine/analysis/fixed_results.h"
-#include "engine/analysis/recipe_edits.h"
+#include "engine/recipe/recipe_edits.h"
 #include "engine/targets/gguf/presets.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/scheme_dialog.h"

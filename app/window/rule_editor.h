@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "app/window/document.h"
-#include "engine/analysis/rule_index.h"
+#include "engine/recipe/rule_index.h"
 
 class QWidget;
 

@@ -16,6 +16,7 @@
 #include "engine/report/report.h"
 #include "engine/report/results_json.h"
 #include "engine/saved/saved_analysis.h"
+#include "engine/session/open_model.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"

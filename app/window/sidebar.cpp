@@ -8,7 +8,7 @@
 
 #include "app/window/runtime_line.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/analysis/recipe_edits.h"
+#include "engine/recipe/recipe_edits.h"
 #include "engine/text.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"

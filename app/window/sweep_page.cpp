@@ -7,7 +7,7 @@
 
 #include "app/window/document.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/analysis/recipe_edits.h"
+#include "engine/recipe/recipe_edits.h"
 #include "engine/targets/target.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"

@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include "engine/analysis/default_rule.h"
-#include "engine/analysis/rule_index.h"
+#include "engine/analysis/assignment_policy.h"
 #include "engine/calibration/orientation.h"
 #include "engine/model/turn.h"
-#include "engine/targets/target.h"
+#include "engine/recipe/default_rule.h"
+#include "engine/recipe/rule_index.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -21,8 +21,8 @@ bool isTurnable(const TensorInfo& tensor) {
 
 /// For each tensor, whether it should be turned.
 std::vector<bool> turnsFor(const Model& model, const Recipe& recipe) {
-  const Target* target = targetNamed(model.catalogue().preparation.target);
-  const bool usual = !target || !keepsSourceAxis(parseScheme(target->candidates.front()));
+  const auto& policy = model.catalogue().policy;
+  const bool usual = !policy || !keepsSourceAxis(policy->usualScheme(model));
   const RuleIndex rules(recipe);
   std::vector<bool> turns;
   for (const TensorInfo& tensor : model.tensors()) {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "engine/analysis/recipe.h"
 #include "engine/model/model.h"
+#include "engine/recipe/recipe.h"
 
 /// Turning a model's tensors so that blocks run along each layer's inputs. Tensors keep their
 /// indices, and a model that needs no change is returned itself, so that its results stay cached.

@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/analysis/load_weights.h"
+#include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/rounded_error.h"
 #include "engine/analysis/warnings.h"
 #include "engine/calibration/steering.h"
-#include "engine/targets/target.h"
+#include "engine/model/load_weights.h"
 #include "engine/text.h"
 #include "kernels/fit.h"
 #include "kernels/schemes/traits.h"
@@ -376,7 +376,7 @@ std::vector<Statistics> Analysis::analyze(std::span<QuantizeJob> jobs,
 }
 
 bool Analysis::storesDecoded() const {
-  const auto& target = model_.catalogue().arrangement;
+  const auto& target = model_.catalogue().policy;
   return target && target->storesDecoded();
 }
 
@@ -421,7 +421,7 @@ Fit Analysis::fit(const Item& item) {
       },
       importanceForFitting(infoOf(item).calibration.get(), scheme));
   fitted.importance.reset();  // Each chunk gets its own.
-  const auto& target = model_.catalogue().arrangement;
+  const auto& target = model_.catalogue().policy;
   if (target && searches(scheme) && !infoOf(item).calibration) {
     fitted.importance = normalizedImportance(target->presumedImportance(model_, item.tensor));
   }

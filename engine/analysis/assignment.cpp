@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/analysis/default_rule.h"
+#include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/analysis/rule_index.h"
 #include "engine/readers/quantized/bare_codes.h"
-#include "engine/targets/target.h"
+#include "engine/recipe/default_rule.h"
+#include "engine/recipe/rule_index.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -30,8 +30,7 @@ std::string reasonToKeepAlways(const TensorInfo& tensor) {
 }
 
 void requireAccepted(const Model& model, const Recipe& recipe) {
-  if (const Target* target = targetNamed(model.catalogue().preparation.target))
-    requireAccepted(*target, recipe);
+  if (const auto& policy = model.catalogue().policy) policy->requireAccepted(model, recipe);
 }
 
 Assignment assign(const Model& model, const TensorInfo& tensor, Choice wanted,
@@ -40,8 +39,7 @@ Assignment assign(const Model& model, const TensorInfo& tensor, Choice wanted,
     wanted.reset();
     whyKept = std::move(reason);
   }
-  if (const auto& arrangement = model.catalogue().arrangement)
-    return arrangement->assign(tensor, wanted, whyKept);
+  if (const auto& policy = model.catalogue().policy) return policy->assign(tensor, wanted, whyKept);
   return wanted ? assignScheme(tensor, wanted) : keptAssignment(tensor, std::move(whyKept));
 }
 
@@ -154,8 +152,8 @@ std::vector<Assignment> assignSchemes(const Model& model, const Recipe& recipe) 
   if (const auto& fixed = model.catalogue().fixed) return fixed->assignments;
   requireCountable(model.catalogue());
   requireAccepted(model, recipe);
-  const Target* target = targetNamed(model.catalogue().preparation.target);
-  const bool all = recipe.all || (target && target->oneScheme);
+  const auto& policy = model.catalogue().policy;
+  const bool all = recipe.all || (policy && policy->givesAllOneScheme(model));
   const RuleIndex rules(recipe);
   const std::vector<TensorInfo>& tensors = model.tensors();
   std::vector<Assignment> assignments(tensors.size());
@@ -167,9 +165,7 @@ std::vector<Assignment> assignSchemes(const Model& model, const Recipe& recipe) 
   });
   for (const auto& set : model.catalogue().fusedSets)
     unify(model, set, assignments, "the runtime fuses it with");
-  const auto& arrangement = model.catalogue().arrangement;
-  for (const UniformSet& set :
-       arrangement ? arrangement->uniformSets() : std::span<const UniformSet>()) {
+  for (const UniformSet& set : policy ? policy->uniformSets() : std::span<const UniformSet>()) {
     std::vector<std::size_t> quantized = set.tensors;
     std::erase_if(quantized, [&](std::size_t tensor) { return !assignments[tensor].scheme; });
     unify(model, quantized, assignments, set.reason);

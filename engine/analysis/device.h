@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "engine/analysis/budgets.h"
+#include "engine/analysis/meters/error_meter.h"
 #include "engine/analysis/weight_store.h"
-#include "engine/calibration/error_meter.h"
 
 namespace quantscope {
 

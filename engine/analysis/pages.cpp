@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "engine/analysis/load_weights.h"
 #include "engine/calibration/steering.h"
+#include "engine/model/load_weights.h"
 
 namespace quantscope {
 namespace {

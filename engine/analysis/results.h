@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/analysis/recipe.h"
+#include "engine/recipe/recipe.h"
 #include "kernels/backend.h"
 #include "kernels/reading.h"
 #include "kernels/schemes/layout.h"

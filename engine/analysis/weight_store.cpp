@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/analysis/load_weights.h"
+#include "engine/model/load_weights.h"
 
 namespace quantscope {
 namespace {

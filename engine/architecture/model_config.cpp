@@ -10,7 +10,7 @@
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
 #include "engine/io/text.h"
-#include "engine/readers/model_folder.h"
+#include "engine/model/usual_names.h"
 
 namespace quantscope {
 namespace {

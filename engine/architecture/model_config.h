@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/data_type.h"
+#include "engine/data_type.h"
 
 namespace quantscope {
 

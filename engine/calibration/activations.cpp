@@ -7,10 +7,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/analysis/load_weights.h"
 #include "engine/calibration/imatrix.h"
 #include "engine/calibration/tensor_file.h"
 #include "engine/io/text.h"
+#include "engine/model/load_weights.h"
 #include "engine/readers/reader.h"
 #include "kernels/products/multiplier.h"
 

@@ -6,9 +6,9 @@
 #include <map>
 #include <utility>
 
-#include "engine/analysis/default_rule.h"
 #include "engine/errors.h"
 #include "engine/model/name_pattern.h"
+#include "engine/recipe/default_rule.h"
 #include "engine/text.h"
 
 namespace quantscope {

@@ -10,8 +10,8 @@
 #include "engine/compare/tensor_pair.h"
 #include "engine/io/text.h"
 #include "engine/model/stored_values.h"
-#include "engine/prepare.h"
 #include "engine/readers/quantized/bare_codes.h"
+#include "engine/targets/prepare.h"
 #include "engine/text.h"
 
 namespace quantscope {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <charconv>
 
-#include "engine/analysis/default_rule.h"
 #include "engine/architecture/model_spec.h"
 #include "engine/compare/name_matching.h"
 #include "engine/model/natural_order.h"
 #include "engine/model/stored_values.h"
-#include "engine/prepare.h"
+#include "engine/recipe/default_rule.h"
+#include "engine/targets/prepare.h"
 #include "engine/text.h"
 #include "kernels/comparison.h"
 

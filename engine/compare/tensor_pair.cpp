@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "engine/calibration/error_accumulator.h"
+#include "engine/analysis/meters/error_accumulator.h"
 #include "engine/compare/foreign_scheme.h"
 #include "engine/io/memory_source.h"
 #include "engine/model/packed_tensor.h"

@@ -4,17 +4,17 @@
 #include <set>
 #include <utility>
 
-#include "engine/export/absolute_paths.h"
 #include "engine/export/export.h"
 #include "engine/export/model_files.h"
-#include "engine/export/safetensors_frame.h"
-#include "engine/export/tensor_copy.h"
 #include "engine/io/text.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/manifest.h"
 #include "engine/model/safetensors_types.h"
 #include "engine/model/turn.h"
 #include "engine/readers/quantized/bare_codes.h"
+#include "engine/targets/tensor_copy.h"
+#include "engine/writers/absolute_paths.h"
+#include "engine/writers/safetensors_frame.h"
 
 namespace quantscope {
 namespace {

@@ -8,12 +8,12 @@
 #include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
 #include "engine/export/file_extensions.h"
-#include "engine/export/folder_record.h"
 #include "engine/export/model_files.h"
-#include "engine/export/output.h"
 #include "engine/io/text.h"
-#include "engine/prepare.h"
+#include "engine/targets/prepare.h"
 #include "engine/text.h"
+#include "engine/writers/folder_record.h"
+#include "engine/writers/output.h"
 
 namespace quantscope {
 namespace {
@@ -59,7 +59,7 @@ std::vector<Deviation> deviationsOf(const ExportPlan& plan, const Recipe& recipe
 
 /// Refuses what is wrong whatever the schemes, and says whether the export is a folder.
 bool checkDestination(const Model& prepared, const Target& target, const fs::path& path) {
-  const auto& arrangement = prepared.catalogue().arrangement;
+  const Arrangement* arrangement = arrangementOf(prepared.catalogue());
   if (arrangement) arrangement->requireWritable(path);
   const bool isFolder = arrangement && arrangement->isFolderAt(path);
   std::string extension = arrangement ? arrangement->extension() : std::string(target.extension);
@@ -106,7 +106,7 @@ class Planned {
       : plan{.format = std::string(target.name), .model = model, .results = std::move(results)},
         analyzed_{model, plan.results, subjectOf(*model, destination), destination,
                   recipe.defaultScheme} {
-    const auto& arrangement = model->catalogue().arrangement;
+    const Arrangement* arrangement = arrangementOf(model->catalogue());
     blueprint = arrangement ? arrangement->layOut(analyzed_, task) : target.layOut(analyzed_, task);
     if (arrangement && arrangement->isFolderAt(destination.path)) addRecord(blueprint, target.name);
     plan.files = blueprint.files;
@@ -175,7 +175,7 @@ ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>&
   // Announced before the analysis, so that progress does not jump back after it.
   for (const TensorInfo& tensor : catalogue.tensors) task.expect(tensor.readableBytes());
   // Our own containers state each tensor's error in their header, and rounding changes it.
-  const bool measuresLate = catalogue.arrangement && !catalogue.arrangement->storesDecoded();
+  const bool measuresLate = arrangementOf(catalogue) && !arrangementOf(catalogue)->storesDecoded();
   Planned planned(measuresLate ? quantizer.analyzeForEncoding(prepared, recipe, task)
                                : quantizer.analyze(prepared, recipe, task),
                   target, prepared, recipe, destination, task);

@@ -6,8 +6,8 @@ namespace quantscope {
 
 std::string describeRuntimes(const ExportPlan& plan) {
   if (!plan.runtimes.empty()) return fmt::format("Loads in {}", fmt::join(plan.runtimes, ", "));
-  return plan.model->catalogue().arrangement ? "No runtime is known to load it"
-                                             : "Only Quantscope loads it";
+  return arrangementOf(plan.model->catalogue()) ? "No runtime is known to load it"
+                                                : "Only Quantscope loads it";
 }
 
 std::string describeCopies(const ExportPlan& plan) {

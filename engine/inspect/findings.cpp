@@ -6,7 +6,7 @@
 #include <cmath>
 #include <functional>
 
-#include "engine/calibration/measure.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/inspect/peers.h"
 #include "engine/inspect/scan.h"
 #include "engine/text.h"

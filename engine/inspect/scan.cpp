@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "engine/analysis/fixed_results.h"
-#include "engine/analysis/load_weights.h"
 #include "engine/analysis/stored_bit.h"
+#include "engine/model/load_weights.h"
 
 namespace quantscope {
 

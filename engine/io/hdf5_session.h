@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-#include "engine/model/data_type.h"
+#include "engine/data_type.h"
 
 namespace quantscope {
 

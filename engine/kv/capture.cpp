@@ -10,6 +10,7 @@
 #include "engine/io/text.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/model.h"
+#include "engine/readers/open_weights.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -49,7 +50,7 @@ KvCapture::Part partOf(const Model& file, const std::string& name) {
 
 }  // namespace
 
-KvCapture::KvCapture(const std::filesystem::path& path) : KvCapture(openModel(path)) {}
+KvCapture::KvCapture(const std::filesystem::path& path) : KvCapture(openWeights(findModel(path))) {}
 
 KvCapture::KvCapture(std::shared_ptr<const Model> file) : file_(std::move(file)) {
   const auto& metadata = file_->catalogue().metadata;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/model/data_type.h"
+#include "engine/data_type.h"
 
 namespace quantscope {
 

@@ -11,12 +11,12 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/model/data_type.h"
+#include "engine/data_type.h"
 #include "kernels/schemes/layout.h"
 
 namespace quantscope {
 
-class Arrangement;
+class AssignmentPolicy;
 struct Calibration;
 class FixedResults;
 class Model;
@@ -126,7 +126,7 @@ struct Catalogue {
   // These are set by preparing a model.
   std::shared_ptr<const Model> source;  ///< The model as it was opened.
   Preparation preparation;
-  std::shared_ptr<const Arrangement> arrangement;  ///< Null where the target takes it as it is.
+  std::shared_ptr<const AssignmentPolicy> policy;  ///< Null where the target takes it as it is.
   /// Tensors that the target's runtime joins, so that they share a scheme and a tensor scale.
   std::vector<std::vector<std::size_t>> fusedSets;
   std::vector<std::string> notices;        ///< What the user should know before any work starts.
@@ -165,12 +165,5 @@ class Model {
   Catalogue catalogue_;
   std::uint64_t id_;
 };
-
-/// Opens a file, a shard index, a model folder or `org/name` in the Hugging Face cache, reading
-/// only headers. Throws FileError.
-std::shared_ptr<const Model> openModel(const std::filesystem::path& path);
-
-/// A small transformer of seeded random weights, the same on every machine.
-std::shared_ptr<const Model> openSampleModel();
 
 }  // namespace quantscope

@@ -77,7 +77,7 @@ void joinSets(const Model& model, std::vector<std::vector<std::size_t>>& sets) {
     const std::string& name = model.tensors()[tensor].tiedTo;
     if (const auto holder = name.empty() ? std::nullopt : model.find(name)) join(tensor, *holder);
   }
-  if (const auto& arrangement = model.catalogue().arrangement) {
+  if (const Arrangement* arrangement = arrangementOf(model.catalogue())) {
     for (const UniformSet& set : arrangement->uniformSets()) {
       for (const std::size_t tensor : set.tensors) join(tensor, set.tensors.front());
     }

@@ -33,7 +33,7 @@ std::int64_t roomToDescribe(const Scheme& scheme) {
 std::int64_t mostOverhead(const std::shared_ptr<const Model>& model,
                           std::span<const Target* const> targets, const CostTable& table,
                           Task& task) {
-  if (const auto& arrangement = model->catalogue().arrangement) {
+  if (const Arrangement* arrangement = arrangementOf(model->catalogue())) {
     return arrangement->storesDecoded() ? 0 : arrangement->mostOverhead(*model);
   }
 

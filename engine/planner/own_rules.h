@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/analysis/recipe.h"
+#include "engine/recipe/recipe.h"
 
 namespace quantscope {
 

@@ -7,10 +7,10 @@
 #include <set>
 #include <stdexcept>
 
-#include "engine/analysis/rule_index.h"
 #include "engine/planner/bonds.h"
 #include "engine/planner/overhead.h"
 #include "engine/planner/sensitivity.h"
+#include "engine/recipe/rule_index.h"
 #include "engine/targets/gguf/presets.h"
 
 namespace quantscope {
@@ -41,7 +41,7 @@ std::vector<Choice> candidatesOf(const Model& model, const Target& target,
   };
   for (const Scheme& scheme : constraints.candidates) add(scheme);
   if (constraints.candidates.empty()) {
-    const auto& arrangement = model.catalogue().arrangement;
+    const Arrangement* arrangement = arrangementOf(model.catalogue());
     for (const std::string_view text : target.candidates) {
       const Choice scheme = parseChoice(text);
       if (!scheme || !arrangement || arrangement->suitsPlans(*scheme)) add(scheme);
@@ -81,7 +81,7 @@ Recipe pinnedRecipe(const Model& model, const Constraints& constraints,
 }
 
 bool isCheckpoint(const Model& model) {
-  const auto& arrangement = model.catalogue().arrangement;
+  const Arrangement* arrangement = arrangementOf(model.catalogue());
   return arrangement && arrangement->extension().empty() && !arrangement->storesDecoded();
 }
 

@@ -12,6 +12,7 @@
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
 #include "engine/io/text.h"
+#include "engine/model/usual_names.h"
 #include "engine/readers/adapter/adapter.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/hub_cache.h"
@@ -32,8 +33,6 @@ using Words = std::array<std::string_view, N>;
 constexpr Words<14> kExtensions{".safetensors", ".bin", ".pt",   ".pth",  ".ckpt",
                                 ".keras",       ".h5",  ".hdf5", ".gguf", ".onnx",
                                 ".uniq",        ".npz", ".npy",  ".ubj"};
-constexpr Words<6> kUsualStems{"model",    "pytorch_model", "diffusion_pytorch_model",
-                               "tf_model", "model.weights", "adapter_model"};
 
 /// Files that have a model's extension but only accompany one.
 constexpr Words<7> kCompanions{"training_args", "optimizer", "scheduler", "scaler",
@@ -191,13 +190,6 @@ Names modelsByContent(const fs::path& folder, const Names& files) {
 }
 
 }  // namespace
-
-bool isUsualModelName(std::string_view fileName) {
-  if (fileName.ends_with(".index.json"))
-    fileName.remove_suffix(std::string_view(".index.json").size());
-  return std::ranges::find(kUsualStems, fileName.substr(0, fileName.rfind('.'))) !=
-         kUsualStems.end();
-}
 
 std::string modelHiddenBy(const std::string& added, Names files) {
   const Names before = bestModels(files);

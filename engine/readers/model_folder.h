@@ -16,9 +16,6 @@ Contents readModelFile(const std::filesystem::path& path);
 /// Finds the model in a folder and reads it. Throws FileError if there is none, or no clear one.
 Contents readModelFolder(const std::filesystem::path& folder);
 
-/// Whether libraries give the weights of every model this name, as with "pytorch_model.bin".
-bool isUsualModelName(std::string_view fileName);
-
 /// The model among a folder's `files` that a further file named `added` would be taken for instead,
 /// or nothing.
 std::string modelHiddenBy(const std::string& added, std::set<std::string> files);

@@ -1,5 +1,7 @@
 #include "engine/report/outcome.h"
 
+#include <set>
+
 #include "engine/analysis/fixed_results.h"
 #include "engine/io/output_file.h"
 
@@ -26,6 +28,26 @@ void writeText(OutputFile& file, const std::function<void(const TextSink&)>& com
   });
   flush();
   file.commit();
+}
+
+std::vector<std::string> sharedNotices(const Catalogue& model) {
+  std::vector<std::filesystem::path> paths = model.files;
+  paths.insert(paths.end(), {model.path, model.preparation.imatrix, model.preparation.activations});
+  if (model.fixed) paths.push_back(model.fixed->other);
+  std::set<std::string, std::greater<>> folders;  // Each comes before those that hold it.
+  for (const std::filesystem::path& path : paths) {
+    const std::filesystem::path folder = path.parent_path();
+    if (folder.is_absolute() && folder.has_relative_path()) folders.insert(folder / "");
+  }
+  std::vector<std::string> notices = model.notices;
+  for (std::string& notice : notices) {
+    for (const std::string& folder : folders) {
+      for (std::size_t at = 0; (at = notice.find(folder, at)) != std::string::npos;) {
+        notice.erase(at, folder.size());
+      }
+    }
+  }
+  return notices;
 }
 
 }  // namespace quantscope

@@ -27,4 +27,7 @@ DeviceInfo deviceOf(const Outcome& outcome);
 /// Writes what `compose` sends, and commits the file. Throws FileError.
 void writeText(OutputFile& file, const std::function<void(const TextSink&)>& compose);
 
+/// A model's notices, which name its files without their folders.
+std::vector<std::string> sharedNotices(const Catalogue& model);
+
 }  // namespace quantscope

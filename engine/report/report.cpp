@@ -2,14 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "engine/calibration/measure.h"
-#include "engine/export/absolute_paths.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/inspect/findings.h"
 #include "engine/report/markup.h"
 #include "engine/report/plots.h"
 #include "engine/report/style.h"
 #include "engine/report/tables.h"
 #include "engine/text.h"
+#include "engine/writers/absolute_paths.h"
 
 namespace quantscope {
 namespace {

@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/analysis/fixed_results.h"
-#include "engine/calibration/measure.h"
-#include "engine/export/absolute_paths.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/model/turn.h"
 #include "engine/report/json_document.h"
+#include "engine/writers/absolute_paths.h"
 
 namespace quantscope {
 namespace {

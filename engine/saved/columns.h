@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "engine/model/data_type.h"
+#include "engine/data_type.h"
 
 namespace quantscope::saved {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "engine/analysis/recipe_json.h"
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
 #include "engine/io/memory_source.h"
+#include "engine/saved/recipe_json.h"
 #include "engine/saved/records.h"
 #include "engine/saved/saved_analysis.h"
 

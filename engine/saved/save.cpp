@@ -1,11 +1,11 @@
 #include <nlohmann/json.hpp>
 
-#include "engine/analysis/recipe_json.h"
-#include "engine/export/absolute_paths.h"
-#include "engine/export/hdf5_frame.h"
+#include "engine/saved/recipe_json.h"
 #include "engine/saved/records.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/sweep/sweep_plan.h"
+#include "engine/writers/absolute_paths.h"
+#include "engine/writers/hdf5_frame.h"
 
 namespace quantscope {
 namespace {

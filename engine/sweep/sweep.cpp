@@ -6,9 +6,9 @@
 
 #include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
-#include "engine/analysis/default_rule.h"
 #include "engine/analysis/quantizer.h"
 #include "engine/analysis/ties.h"
+#include "engine/recipe/default_rule.h"
 #include "engine/targets/target.h"
 
 namespace quantscope {

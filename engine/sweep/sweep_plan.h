@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/analysis/recipe.h"
+#include "engine/recipe/recipe.h"
 
 namespace quantscope {
 

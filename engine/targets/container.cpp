@@ -8,14 +8,14 @@
 
 #include "engine/analysis/alignment.h"
 #include "engine/analysis/ties.h"
-#include "engine/export/absolute_paths.h"
-#include "engine/export/hdf5_frame.h"
-#include "engine/export/output.h"
-#include "engine/export/safetensors_frame.h"
-#include "engine/export/tensor_copy.h"
 #include "engine/model/contents.h"
 #include "engine/model/manifest.h"
 #include "engine/targets/rows.h"
+#include "engine/targets/tensor_copy.h"
+#include "engine/writers/absolute_paths.h"
+#include "engine/writers/hdf5_frame.h"
+#include "engine/writers/output.h"
+#include "engine/writers/safetensors_frame.h"
 
 namespace quantscope {
 namespace {

@@ -50,6 +50,22 @@ Scheme withOptionsOf(const Target& target, Scheme base, const Scheme& wanted) {
 
 }  // namespace
 
+void Arrangement::requireAccepted(const Model& model, const Recipe& recipe) const {
+  quantscope::requireAccepted(*targetNamed(model.catalogue().preparation.target), recipe);
+}
+
+bool Arrangement::givesAllOneScheme(const Model& model) const {
+  return targetNamed(model.catalogue().preparation.target)->oneScheme;
+}
+
+Scheme Arrangement::usualScheme(const Model& model) const {
+  return parseScheme(targetNamed(model.catalogue().preparation.target)->candidates.front());
+}
+
+const Arrangement* arrangementOf(const Catalogue& prepared) {
+  return dynamic_cast<const Arrangement*>(prepared.policy.get());
+}
+
 const Target* targetNamed(std::string_view name) {
   return findTarget(&Target::name, lowerCased(name));
 }
@@ -74,8 +90,9 @@ std::string listTargets() {
 std::vector<std::string> runtimesLoading(const Model& prepared,
                                          std::span<const ResultPointer> results) {
   const Catalogue& catalogue = prepared.catalogue();
-  if (!catalogue.arrangement) return {};
-  return catalogue.arrangement->runtimes(prepared, results)
+  if (!arrangementOf(catalogue)) return {};
+  return arrangementOf(catalogue)
+      ->runtimes(prepared, results)
       .value_or(std::vector{std::string(targetNamed(catalogue.preparation.target)->runtimes)});
 }
 

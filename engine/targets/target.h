@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/results.h"
 #include "engine/model/contents.h"
 #include "engine/task.h"
@@ -50,23 +51,12 @@ struct Analyzed {
   Choice defaultScheme;                    ///< The recipe's.
 };
 
-/// Tensors that a runtime loads only if those that are quantized have one scheme.
-struct UniformSet {
-  std::vector<std::size_t> tensors;
-  std::string reason;  ///< Goes before the name of the tensor whose scheme they get.
-};
-
 /// What a target knows about one model that is prepared for it.
-class Arrangement {
+class Arrangement : public AssignmentPolicy {
  public:
-  virtual ~Arrangement() = default;
-
-  /// What becomes of a tensor for which the recipe and the default rule ask for `wanted`, which the
-  /// target accepts. `whyKept` is their reason where they keep it. See assignment.h for the parts.
-  virtual Assignment assign(const TensorInfo& tensor, const Choice& wanted,
-                            const std::string& whyKept) const = 0;
-
-  virtual std::span<const UniformSet> uniformSets() const { return {}; }
+  void requireAccepted(const Model& model, const Recipe& recipe) const final;
+  bool givesAllOneScheme(const Model& model) const final;
+  Scheme usualScheme(const Model& model) const final;
 
   /// Whether a plan may mix this candidate of the target's with the others, and still load.
   virtual bool suitsPlans(const Scheme& /*scheme*/) const { return true; }
@@ -81,16 +71,6 @@ class Arrangement {
   /// Throws the FileError that no choice of schemes can avoid, so that it comes before the work.
   virtual void requireWritable(const std::filesystem::path& /*destination*/) const {}
 
-  /// Whether the export holds decoded values, rounded to each tensor's type, instead of codes.
-  virtual bool storesDecoded() const { return false; }
-
-  /// How much each column's error counts for a `search` in a tensor that has no calibration, as far
-  /// as the weights tell. Empty where all count alike. Throws FileError.
-  virtual std::vector<float> presumedImportance(const Model& /*model*/,
-                                                std::size_t /*tensor*/) const {
-    return {};
-  }
-
   /// The runtimes that load this model with these results. Nothing stands for all of the target's.
   virtual std::optional<std::vector<std::string>> runtimes(
       const Model& /*model*/, std::span<const ResultPointer> /*results*/) const {
@@ -103,6 +83,9 @@ class Arrangement {
   /// Throws FileError or Cancelled.
   virtual Blueprint layOut(const Analyzed& analyzed, Task& task) const = 0;
 };
+
+/// Null where the target takes the model as it is.
+const Arrangement* arrangementOf(const Catalogue& prepared);
 
 /// A model's tensors as a target stores them: transposed, converted, left out or added. They keep
 /// the source's names, so that a recipe serves every target.

@@ -63,6 +63,7 @@ if ((${#typed[@]})); then
   check mypy "$venv/bin/mypy" --no-error-summary "${typed[@]}"
 fi
 if ((${#native[@]})); then
+  check layers python3 "$scripts/layers.py"
   check clang-format clang-format-19 --dry-run --Werror "${native[@]}"
   check clang-tidy tidy "${native[@]}"
 fi

@@ -11,7 +11,7 @@
 #include <iostream>
 #include <random>
 
-#include "engine/calibration/workspace.h"
+#include "engine/analysis/meters/workspace.h"
 #include "kernels/products/multiplier.h"
 
 namespace quantscope {

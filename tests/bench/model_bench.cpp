@@ -11,8 +11,9 @@
 
 #include "engine/export/export.h"
 #include "engine/io/output_file.h"
-#include "engine/prepare.h"
+#include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
+#include "engine/targets/prepare.h"
 #include "tests/bench/timing.h"
 
 namespace quantscope {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "engine/model/model.h"
+#include "engine/session/open_model.h"
 #include "tests/cli/program.h"
 #include "tests/support/files.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/analysis/recipe_json.h"
 #include "engine/export/export.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
+#include "engine/saved/recipe_json.h"
 #include "tests/cli/program.h"
 #include "tests/support/files.h"
 

@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 
-#include "engine/analysis/recipe.h"
-#include "engine/analysis/recipe_json.h"
 #include "engine/errors.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/shards.h"
+#include "engine/recipe/recipe.h"
+#include "engine/saved/recipe_json.h"
 #include "tests/fuzz/harness.h"
 
 namespace quantscope::fuzz {

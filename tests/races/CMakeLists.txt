@@ -1,3 +1,3 @@
 quantscope_add_tests(race-tests quantscope_engine GTest::gtest_main)
-file(GLOB sources CONFIGURE_DEPENDS ../engine/analysis/scheduler*_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ../engine/session/scheduler*_test.cpp)
 target_sources(race-tests PRIVATE ${sources})

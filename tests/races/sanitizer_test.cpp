@@ -7,7 +7,7 @@
 #include <latch>
 #include <thread>
 
-#include "engine/analysis/scheduler.h"
+#include "engine/session/scheduler.h"
 #include "tests/races/tbb_stand_in.h"
 
 namespace quantscope {

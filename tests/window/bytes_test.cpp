@@ -3,6 +3,7 @@
 #include <QScrollBar>
 #include <QWheelEvent>
 
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/bytes/block_diagram.h"

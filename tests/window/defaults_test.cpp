@@ -3,6 +3,7 @@
 #include "app/window/export_dialog.h"
 #include "app/window/rule_editor.h"
 #include "engine/planner/planner.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/calibration/calibration_files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/common/banner.h"

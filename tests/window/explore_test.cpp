@@ -8,6 +8,7 @@
 #include "engine/io/output_file.h"
 #include "engine/report/outcome.h"
 #include "engine/saved/saved_analysis.h"
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 #include "tests/window/explore_fixture.h"
 #include "widgets/bytes/byte_panel.h"

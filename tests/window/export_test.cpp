@@ -9,6 +9,7 @@
 #include <thread>
 #include "app/window/export_dialog.h"
 #include "app/window/stop_signals.h"
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/common/figure.h"

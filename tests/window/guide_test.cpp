@@ -7,6 +7,7 @@
 #include <QSlider>
 
 #include "app/window/export_dialog.h"
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 #include "tests/window/explore_fixture.h"
 #include "widgets/common/wording.h"

@@ -6,6 +6,7 @@
 #include <QLineEdit>
 
 #include "app/window/kv_page.h"
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/bytes/plane_view.h"

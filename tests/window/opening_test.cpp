@@ -6,6 +6,7 @@
 #include <QStatusBar>
 #include <QTableView>
 
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/common/banner.h"

@@ -10,6 +10,7 @@
 
 #include "app/window/export_dialog.h"
 #include "app/window/rule_editor.h"
+#include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
 #include "tests/engine/calibration/calibration_files.h"
 #include "tests/window/window_fixture.h"

@@ -9,7 +9,7 @@
 
 #include <QFileDialog>
 #include "app/window/equivalent_command.h"
-#include "engine/analysis/recipe_json.h"
+#include "engine/saved/recipe_json.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/common/banner.h"

@@ -18,6 +18,7 @@
 #include "app/window/equivalent_command.h"
 #include "app/window/share_menu.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 #include "tests/support/files.h"
 #include "tests/support/hostile_names.h"

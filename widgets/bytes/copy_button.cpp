@@ -4,7 +4,7 @@
 #include <QClipboard>
 #include <QMenu>
 
-#include "engine/analysis/hex_text.h"
+#include "engine/inspect/hex_text.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 

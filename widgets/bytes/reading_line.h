@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "engine/analysis/code_reader.h"
+#include "engine/inspect/code_reader.h"
 #include "widgets/bytes/bit_marks.h"
 #include "widgets/bytes/packed_pages.h"
 

@@ -10,9 +10,9 @@
 #include <numeric>
 #include <utility>
 
+#include "widgets/common/color_scale.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
-#include "widgets/plots/color_scale.h"
 
 namespace quantscope {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <utility>
 
+#include "widgets/common/color_scale.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
-#include "widgets/plots/color_scale.h"
 #include "widgets/plots/plot.h"
 
 namespace quantscope {

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <limits>
 
+#include "widgets/common/color_scale.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
-#include "widgets/plots/color_scale.h"
 #include "widgets/plots/pinned.h"
 
 namespace quantscope {

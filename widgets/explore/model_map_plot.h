@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/calibration/measure.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/inspect/model_map.h"
 #include "widgets/plots/plot.h"
 #include "widgets/result_store.h"

@@ -3,7 +3,7 @@
 #include <QBoxLayout>
 #include <QPushButton>
 
-#include "engine/calibration/measure.h"
+#include "engine/analysis/meters/measure.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "engine/analysis/recipe_edits.h"
+#include "engine/recipe/recipe_edits.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 

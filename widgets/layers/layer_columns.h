@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "engine/calibration/measure.h"
+#include "engine/analysis/meters/measure.h"
 #include "widgets/result_store.h"
 
 namespace quantscope {

@@ -2,7 +2,7 @@
 
 #include <QBoxLayout>
 
-#include "engine/calibration/measure.h"
+#include "engine/analysis/meters/measure.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/wording.h"
 

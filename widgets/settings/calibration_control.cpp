@@ -3,8 +3,8 @@
 #include <QBoxLayout>
 #include <QPushButton>
 
-#include "engine/analysis/recipe_edits.h"
-#include "engine/calibration/measure.h"
+#include "engine/analysis/meters/measure.h"
+#include "engine/recipe/recipe_edits.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/wording.h"

@@ -3,8 +3,8 @@
 #include <QWidget>
 #include <vector>
 
-#include "engine/analysis/recipe.h"
 #include "engine/model/model.h"
+#include "engine/recipe/recipe.h"
 
 class QLabel;
 class QPushButton;

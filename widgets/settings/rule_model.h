@@ -3,7 +3,7 @@
 #include <QAbstractTableModel>
 #include <vector>
 
-#include "engine/analysis/rule_index.h"
+#include "engine/recipe/rule_index.h"
 
 namespace quantscope {
 

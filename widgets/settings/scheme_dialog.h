@@ -2,7 +2,7 @@
 
 #include <QDialog>
 
-#include "engine/analysis/recipe.h"
+#include "engine/recipe/recipe.h"
 
 namespace quantscope {
 

@@ -6,8 +6,8 @@
 #include <QLineEdit>
 #include <algorithm>
 
-#include "engine/analysis/codebook_file.h"
 #include "engine/errors.h"
+#include "engine/recipe/codebook_file.h"
 #include "engine/targets/target.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"

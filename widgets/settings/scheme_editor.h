@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/analysis/recipe.h"
+#include "engine/recipe/recipe.h"
 #include "widgets/settings/scheme_offer.h"
 
 class QCheckBox;

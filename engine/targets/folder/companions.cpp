@@ -7,13 +7,13 @@
 #include <string_view>
 
 #include "engine/errors.h"
-#include "engine/export/absolute_paths.h"
-#include "engine/export/folder_record.h"
 #include "engine/io/input_file.h"
 #include "engine/io/limits.h"
 #include "engine/io/memory_source.h"
 #include "engine/io/text.h"
 #include "engine/targets/folder/own_code.h"
+#include "engine/writers/absolute_paths.h"
+#include "engine/writers/folder_record.h"
 
 namespace quantscope {
 namespace {

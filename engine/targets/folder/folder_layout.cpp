@@ -7,13 +7,13 @@
 #include <unordered_set>
 #include <utility>
 
-#include "engine/export/output.h"
-#include "engine/export/safetensors_frame.h"
-#include "engine/export/tensor_copy.h"
 #include "engine/io/json_file.h"
 #include "engine/io/memory_source.h"
 #include "engine/io/text.h"
 #include "engine/targets/plain_values.h"
+#include "engine/targets/tensor_copy.h"
+#include "engine/writers/output.h"
+#include "engine/writers/safetensors_frame.h"
 
 namespace quantscope {
 namespace {

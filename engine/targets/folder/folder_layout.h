@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/export/frame.h"
 #include "engine/targets/folder/source_folder.h"
 #include "engine/targets/target.h"
+#include "engine/writers/frame.h"
 
 namespace quantscope {
 

@@ -7,7 +7,7 @@
 #include "engine/architecture/module_path.h"
 #include "engine/errors.h"
 #include "engine/io/text.h"
-#include "engine/readers/model_folder.h"
+#include "engine/model/usual_names.h"
 #include "engine/readers/reader.h"
 
 namespace quantscope {

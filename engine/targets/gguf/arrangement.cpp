@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/export/frame.h"
-#include "engine/export/output.h"
-#include "engine/export/tensor_copy.h"
 #include "engine/targets/gguf/head_importance.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/tensor_rules.h"
+#include "engine/targets/tensor_copy.h"
+#include "engine/writers/frame.h"
+#include "engine/writers/output.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope::gguf {

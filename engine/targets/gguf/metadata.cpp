@@ -1,7 +1,7 @@
 #include "engine/targets/gguf/metadata.h"
 
 #include <algorithm>
-#include "engine/export/absolute_paths.h"
+#include "engine/writers/absolute_paths.h"
 
 namespace quantscope::gguf {
 namespace {

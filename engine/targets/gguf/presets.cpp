@@ -11,10 +11,10 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "engine/analysis/default_rule.h"
 #include "engine/architecture/hyperparameters.h"
 #include "engine/architecture/model_spec.h"
 #include "engine/io/text.h"
+#include "engine/recipe/default_rule.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/target.h"
 #include "kernels/schemes/traits.h"

@@ -5,8 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "engine/analysis/recipe.h"
 #include "engine/model/model.h"
+#include "engine/recipe/recipe.h"
 
 namespace quantscope {
 

@@ -6,8 +6,6 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/export/output.h"
-#include "engine/export/zip_frame.h"
 #include "engine/io/text.h"
 #include "engine/io/views.h"
 #include "engine/targets/keras/keras_file.h"
@@ -16,6 +14,8 @@
 #include "engine/targets/plain_values.h"
 #include "engine/targets/rows.h"
 #include "engine/text.h"
+#include "engine/writers/output.h"
+#include "engine/writers/zip_frame.h"
 
 namespace quantscope {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/quantizer.h"
-#include "engine/export/output.h"
 #include "engine/io/text.h"
 #include "engine/readers/xgboost/xgboost_reader.h"
 #include "engine/targets/rows.h"
 #include "engine/targets/xgboost/document_writer.h"
+#include "engine/writers/output.h"
 
 namespace quantscope {
 namespace {

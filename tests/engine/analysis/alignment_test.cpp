@@ -8,9 +8,10 @@
 #include "engine/compare/compare.h"
 #include "engine/io/output_file.h"
 #include "engine/model/turn.h"
-#include "engine/prepare.h"
 #include "engine/saved/saved_analysis.h"
+#include "engine/session/open_model.h"
 #include "engine/sweep/sweep.h"
+#include "engine/targets/prepare.h"
 #include "tests/engine/export/export_fixture.h"
 
 namespace quantscope::test {

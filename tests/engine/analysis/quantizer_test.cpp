@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
 #include "tests/engine/analysis/pretend_gpu.h"
 
 namespace quantscope {

@@ -9,8 +9,8 @@
 #include <random>
 
 #include "engine/calibration/calibration.h"
-#include "engine/model/memory_model.h"
-#include "engine/prepare.h"
+#include "engine/readers/memory_model.h"
+#include "engine/targets/prepare.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

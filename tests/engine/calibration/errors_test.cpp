@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "engine/analysis/alignment.h"
+#include "engine/analysis/meters/error_accumulator.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/analysis/quantizer.h"
-#include "engine/calibration/error_accumulator.h"
-#include "engine/calibration/measure.h"
 #include "engine/io/memory_source.h"
 #include "engine/model/turn.h"
 #include "tests/engine/calibration/calibration_files.h"

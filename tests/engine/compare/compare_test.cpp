@@ -5,6 +5,7 @@
 
 #include "engine/analysis/fixed_results.h"
 #include "engine/export/export.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/calibration/calibration_files.h"
 #include "tests/engine/readers/gguf/gguf_writer.h"
 

@@ -1,5 +1,7 @@
 #include "tests/engine/export/export_fixture.h"
 
+#include "engine/session/open_model.h"
+
 namespace quantscope::test {
 namespace {
 

@@ -1,5 +1,6 @@
 #include "engine/export/export.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

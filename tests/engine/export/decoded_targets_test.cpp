@@ -3,8 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "engine/export/zip_frame.h"
 #include "engine/io/zip_archive.h"
+#include "engine/session/open_model.h"
+#include "engine/writers/zip_frame.h"
 #include "tests/engine/export/export_fixture.h"
 
 namespace quantscope::test {

@@ -4,10 +4,11 @@
 #include <numeric>
 #include <random>
 
-#include "engine/export/safetensors_frame.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/stored_values.h"
 #include "engine/model/turn.h"
+#include "engine/session/open_model.h"
+#include "engine/writers/safetensors_frame.h"
 
 namespace quantscope::test {
 
@@ -114,7 +115,7 @@ ExportPlan ExportFixture::exportAs(const std::shared_ptr<const Model>& model, co
   }
   EXPECT_EQ(written, planned);
   EXPECT_EQ(total, predicted.fileBytes);
-  if (const auto& arrangement = plan.model->catalogue().arrangement) {
+  if (const Arrangement* arrangement = arrangementOf(plan.model->catalogue())) {
     EXPECT_GE(plan.totals.bytes + arrangement->mostOverhead(*plan.model), total);
   }
   return plan;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/export/export.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

@@ -4,8 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/export/output_folder.h"
 #include "engine/export/time_left.h"
+#include "engine/session/open_model.h"
+#include "engine/writers/output_folder.h"
 #include "tests/engine/export/export_fixture.h"
 
 namespace quantscope::test {

@@ -3,9 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
-#include "engine/analysis/recipe_json.h"
 #include "engine/planner/planner.h"
-#include "engine/prepare.h"
+#include "engine/saved/recipe_json.h"
+#include "engine/session/open_model.h"
+#include "engine/targets/prepare.h"
 #include "tests/engine/export/export_fixture.h"
 
 namespace quantscope::test {

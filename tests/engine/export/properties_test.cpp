@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "engine/model/stored_values.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/analysis/pretend_gpu.h"
 #include "tests/engine/export/export_fixture.h"
 #include "tests/engine/export/random_export.h"

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/readers/reader.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/export/export_fixture.h"
 
 namespace quantscope::test {

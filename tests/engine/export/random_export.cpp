@@ -9,8 +9,9 @@
 #include <stdexcept>
 
 #include "engine/model/float_conversion.h"
-#include "engine/model/memory_model.h"
-#include "engine/prepare.h"
+#include "engine/readers/memory_model.h"
+#include "engine/session/open_model.h"
+#include "engine/targets/prepare.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 
 namespace quantscope::test {
@@ -137,8 +138,8 @@ RandomExport::RandomExport(RandomCase& random, const Target& target, const fs::p
   }
 
   Task task;
-  const auto arrangement =
-      prepare(model, {std::string(target.name)}, task)->catalogue().arrangement;
+  const auto prepared = prepare(model, {std::string(target.name)}, task);
+  const Arrangement* arrangement = arrangementOf(prepared->catalogue());
   destination.path = folder / "out";
   destination.path += arrangement ? arrangement->extension() : std::string(target.extension);
   destination.format = target.name;

@@ -1,6 +1,7 @@
 // Tensors that share their bytes in a PyTorch file do so in our containers.
 
 #include "engine/planner/planner.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/export/export_fixture.h"
 
 namespace quantscope::test {

@@ -2,9 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/export/zip_frame.h"
 #include "engine/io/output_file.h"
 #include "engine/io/zip_archive.h"
+#include "engine/session/open_model.h"
+#include "engine/writers/zip_frame.h"
 #include "tests/engine/export/export_fixture.h"
 
 namespace quantscope::test {

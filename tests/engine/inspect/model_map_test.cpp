@@ -7,7 +7,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope::test {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "engine/analysis/quantizer.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
 
 namespace quantscope::test {
 

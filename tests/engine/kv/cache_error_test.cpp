@@ -5,7 +5,8 @@
 #include <cmath>
 
 #include "engine/kv/cache_size.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope {

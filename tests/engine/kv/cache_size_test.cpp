@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/errors.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope {

@@ -10,10 +10,11 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/model/memory_model.h"
 #include "engine/planner/bonds.h"
 #include "engine/planner/own_rules.h"
-#include "engine/prepare.h"
+#include "engine/readers/memory_model.h"
+#include "engine/session/open_model.h"
+#include "engine/targets/prepare.h"
 #include "tests/support/files.h"
 
 namespace quantscope::test {

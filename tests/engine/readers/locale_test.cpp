@@ -1,6 +1,7 @@
 #include <clocale>
 #include <cstdlib>
 
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/model_files.h"
 #include "tests/support/variable.h"
 

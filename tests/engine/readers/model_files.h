@@ -13,6 +13,7 @@
 
 #include "engine/errors.h"
 #include "engine/model/model.h"
+#include "engine/session/open_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope::test {

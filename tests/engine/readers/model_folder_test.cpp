@@ -1,3 +1,4 @@
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/model_files.h"
 #include "tests/support/variable.h"
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

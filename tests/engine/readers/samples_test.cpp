@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/model/float_conversion.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

@@ -3,6 +3,8 @@
 
 #include "tests/engine/readers/model_files.h"
 
+#include "engine/session/open_model.h"
+
 namespace quantscope::test {
 namespace {
 

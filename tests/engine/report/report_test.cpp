@@ -3,10 +3,11 @@
 #include <cmath>
 #include <sstream>
 
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
 #include "engine/report/chart.h"
 #include "engine/report/csv.h"
 #include "engine/saved/saved_analysis.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/model_files.h"
 #include "tests/support/hostile_names.h"
 

@@ -1,10 +1,11 @@
 #include <nlohmann/json.hpp>
 #include "engine/compare/compare.h"
 #include "engine/io/output_file.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
 #include "engine/report/results_json.h"
 #include "engine/saved/records.h"
 #include "engine/saved/saved_analysis.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

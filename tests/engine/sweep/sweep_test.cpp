@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "engine/analysis/quantizer.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
 #include "engine/sweep/sweep_plan.h"
 #include "engine/targets/target.h"
 

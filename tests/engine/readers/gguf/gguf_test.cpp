@@ -1,4 +1,5 @@
 #include "engine/export/export.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/gguf/gguf_writer.h"
 #include "tests/engine/readers/model_files.h"
 

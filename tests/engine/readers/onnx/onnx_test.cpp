@@ -1,5 +1,6 @@
 // Models that the onnx package would not write, laid out field by field.
 
+#include "engine/session/open_model.h"
 #include "tests/engine/io/zip_bytes.h"
 #include "tests/engine/readers/model_files.h"
 

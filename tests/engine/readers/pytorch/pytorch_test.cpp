@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/session/open_model.h"
 #include "tests/engine/io/zip_bytes.h"
 #include "tests/engine/readers/model_files.h"
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
-#include "engine/analysis/default_rule.h"
+#include "engine/recipe/default_rule.h"
+#include "engine/session/open_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

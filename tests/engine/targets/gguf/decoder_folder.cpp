@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "engine/model/float_conversion.h"
-#include "engine/prepare.h"
+#include "engine/session/open_model.h"
+#include "engine/targets/prepare.h"
 
 namespace quantscope::test {
 namespace {
@@ -125,7 +126,7 @@ std::shared_ptr<const Model> GgufExport::roundTrip(const std::shared_ptr<const M
   EXPECT_EQ(plan.fileBytes, std::filesystem::file_size(folder / name));
   EXPECT_EQ(last.done, last.total);
   EXPECT_LE(plan.fileBytes - plan.totals.bytes,
-            plan.model->catalogue().arrangement->mostOverhead(*plan.model));
+            arrangementOf(plan.model->catalogue())->mostOverhead(*plan.model));
 
   auto reopened = openModel(folder / name);
   EXPECT_EQ(reopened->tensors().size(), plan.results.size());

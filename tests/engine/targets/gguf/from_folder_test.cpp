@@ -1,7 +1,8 @@
 // `./run interop` checks the same conversions in llama.cpp itself.
 
 #include "engine/analysis/assignment.h"
-#include "engine/prepare.h"
+#include "engine/session/open_model.h"
+#include "engine/targets/prepare.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 
 namespace quantscope::test {

@@ -2,7 +2,8 @@
 #include <cmath>
 
 #include "engine/analysis/assignment.h"
-#include "engine/model/memory_model.h"
+#include "engine/readers/memory_model.h"
+#include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
 #include "tests/engine/readers/gguf/gguf_writer.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"

@@ -1,6 +1,7 @@
 // What changes a model besides its decoder's weights reaches the GGUF, or is named.
 
-#include "engine/prepare.h"
+#include "engine/session/open_model.h"
+#include "engine/targets/prepare.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 
 namespace quantscope::test {

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/analysis/meters/error_sheet.h"
+#include "engine/analysis/meters/output_meter.h"
+#include "kernels/products/comparer.h"
+
+namespace quantscope {
+
+/// Measures weighted error and output error on a back end's device, from which only sums return.
+/// On the CPU it uses the threads of the caller's task arena.
+class ErrorMeter {
+ public:
+  /// Consecutive weights of a tensor. Where it has samples, they make up whole outputs.
+  struct Piece {
+    ErrorSheet* sheet = nullptr;
+    std::int64_t firstWeight = 0;
+    Weights originals;
+    const float* decoded = nullptr;  ///< On the device.
+    float perUnit = 1;               ///< As in Fit.
+  };
+
+  ErrorMeter(Backend& backend, const Budgets& budgets);
+
+  /// How many weights one call should have, so that its memory fits the budgets.
+  static std::int64_t batchWeights(const Budgets& budgets);
+
+  /// As Backend::analyze, and adds each job's errors to its sheet unless that is null.
+  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs, std::span<ErrorSheet* const> sheets,
+                                  Task& task);
+
+  void measure(std::span<const Piece> pieces, Task& task);
+
+  /// Frees the samples of a file that nobody holds any more.
+  void releaseClosedFile();
+
+ private:
+  Backend& backend_;
+  Budgets budgets_;
+  std::unique_ptr<Comparer> comparer_;
+  std::optional<OutputMeter> outputs_;  ///< Made on first use, as it loads a BLAS library.
+  Workspace decoded_{backend_};
+  Workspace operands_{backend_};
+};
+
+}  // namespace quantscope

@@ -1,0 +1,46 @@
+#include "engine/analysis/meters/error_sheet.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace quantscope {
+namespace {
+
+bool isFinite(const ErrorSums& sums) { return std::isfinite(sums.error + sums.signal); }
+
+}  // namespace
+
+ErrorSheet::ErrorSheet(const Calibration& ofTensor, const std::vector<double>& knownSignals)
+    : calibration(&ofTensor),
+      weighted(ofTensor.experts),
+      outputErrors(ofTensor.samples.size()),
+      outputSignals(knownSignals),
+      needsSignals(knownSignals.empty()) {
+  outputSignals.resize(outputErrors.size());
+}
+
+void ErrorSheet::writeTo(TensorResult& result) const {
+  const auto tokens = static_cast<double>(std::max<std::int64_t>(calibration->sampleTokens, 1));
+  std::vector<ExpertErrors> experts(weighted.size());
+  ErrorSums allWeighted;
+  ErrorSums allOutput;
+  for (std::size_t i = 0; i < experts.size(); ++i) {
+    const double share = calibration->shares[i];
+    experts[i].weighted = {weighted[i].error * share, weighted[i].signal * share};
+    allWeighted.merge(experts[i].weighted);
+    if (outputErrors.empty()) continue;
+    experts[i].output = ErrorSums{outputErrors[i] / tokens, outputSignals[i] / tokens};
+    allOutput.merge(*experts[i].output);
+  }
+
+  if (!isFinite(allWeighted) || !isFinite(allOutput)) {
+    result.warnings.emplace_back(
+        "The layer's outputs overflow float32, so it has no weighted error and no output error.");
+    return;
+  }
+  result.weighted = allWeighted;
+  if (!outputErrors.empty()) result.output = allOutput;
+  if (experts.size() > 1) result.experts = std::move(experts);
+}
+
+}  // namespace quantscope

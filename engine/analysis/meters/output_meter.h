@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "engine/analysis/budgets.h"
+#include "engine/analysis/meters/workspace.h"
+#include "engine/calibration/calibration.h"
+#include "engine/task.h"
+#include "kernels/products/multiplier.h"
+
+namespace quantscope {
+
+/// Sends sample inputs through matrices, many in a call, and sums the squares of what comes out.
+/// Samples stay on the device as far as the budget allows.
+class OutputMeter {
+ public:
+  /// Some outputs of one expert: their weights, or the errors of those.
+  struct Job {
+    const Calibration* calibration = nullptr;
+    std::int64_t expert = 0;
+    const std::byte* matrix = nullptr;  ///< On the device, of `type()`, ordered as in the tensor.
+    std::int64_t outputs = 0;
+    double* squares = nullptr;  ///< The sum is added to it. NaN if an output overflows.
+  };
+
+  /// Throws DeviceError. `batchValues` bounds the outputs and the passing samples of one call.
+  OutputMeter(Backend& backend, const Budgets& budgets, std::int64_t batchValues);
+
+  FloatType type() const { return multiplier_->type(); }
+
+  void measure(std::span<const Job> jobs, Task& task);
+
+  /// Frees the samples of a file that nobody holds any more.
+  void releaseClosedFile();
+
+ private:
+  using Key = std::tuple<std::size_t, std::int64_t, std::int64_t>;
+
+  void useFile(const std::shared_ptr<const Model>& file);
+  const std::byte* inputsOf(const Calibration& calibration, const Samples& samples);
+  bool mayKeep(std::int64_t bytes) const;
+  void flush();
+  void clearBatch();
+
+  Backend& backend_;
+  Budgets budgets_;
+  std::int64_t batchValues_;
+  std::unique_ptr<Multiplier> multiplier_;
+
+  std::weak_ptr<const Model> file_;
+  std::map<Key, Buffer> kept_;
+  std::int64_t keptBytes_ = 0;
+
+  // What waits for the next call.
+  std::vector<Product> products_;
+  std::vector<double*> sums_;
+  std::map<Key, Buffer> passing_;
+  std::int64_t waitingValues_ = 0;
+  Workspace outputs_{backend_};
+};
+
+}  // namespace quantscope

@@ -1,0 +1,16 @@
+#include "engine/session/open_model.h"
+
+#include <utility>
+
+#include "engine/readers/open_weights.h"
+#include "engine/saved/saved_analysis.h"
+
+namespace quantscope {
+
+std::shared_ptr<const Model> openModel(const std::filesystem::path& path) {
+  FoundModel found = findModel(path);
+  return isSavedAnalysis(found.contents) ? openSavedAnalysis(found.contents, path)
+                                         : openWeights(std::move(found));
+}
+
+}  // namespace quantscope

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "engine/model/model.h"
+
+namespace quantscope {
+
+/// Opens a file, a shard index, a model folder, `org/name` in the Hugging Face cache or a saved
+/// analysis, reading only headers. Throws FileError.
+std::shared_ptr<const Model> openModel(const std::filesystem::path& path);
+
+/// A small transformer of seeded random weights, the same on every machine.
+std::shared_ptr<const Model> openSampleModel();
+
+}  // namespace quantscope

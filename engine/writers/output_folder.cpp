@@ -1,0 +1,172 @@
+#include "engine/writers/output_folder.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <utility>
+
+#include "engine/errors.h"
+#include "engine/io/checksum.h"
+#include "engine/io/partial_output.h"
+#include "engine/writers/folder_record.h"
+
+namespace quantscope {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path resolved(const fs::path& path) {
+  std::error_code error;
+  fs::path full = weakly_canonical(absolute(path, error), error);
+  if (error) throw FileError(path, "cannot be written: " + error.message());
+  return full.has_filename() ? full : full.parent_path();
+}
+
+/// Whether `path` lies in `folder`, or a link leads there.
+bool liesIn(const fs::path& path, const fs::path& folder) {
+  std::error_code error;
+  const fs::path holder = absolute(path, error).parent_path();
+  return std::ranges::any_of(std::array{path, holder}, [&](const fs::path& named) {
+    const fs::path full = canonical(named, error);
+    return !error && std::mismatch(folder.begin(), folder.end(), full.begin(), full.end()).first ==
+                         folder.end();
+  });
+}
+
+}  // namespace
+
+OutputFolder::OutputFolder(fs::path path, bool replace, ProtectedFiles inputs)
+    : shownAs_(std::move(path)),
+      path_(resolved(shownAs_)),
+      replace_(replace),
+      inputs_(std::move(inputs)) {
+  checkTarget();
+  sweepPartials(path_.parent_path());
+  create();
+}
+
+OutputFolder::~OutputFolder() {
+  file_.reset();
+  if (std::error_code ignored; !partial_.empty()) remove_all(partial_, ignored);
+}
+
+void OutputFolder::fail(int error) const {
+  throw FileError(shownAs_, "cannot be written: " + systemMessage(error));
+}
+
+OutputFolder::Occupant OutputFolder::checkTarget() const {
+  struct stat parent{};
+  if (::stat(path_.parent_path().c_str(), &parent) != 0) {
+    if (errno != ENOENT) fail(errno);
+    throw FileError(shownAs_,
+                    fmt::format("the folder {} does not exist", path_.parent_path().string()));
+  }
+  struct stat own{};
+  if (::lstat(path_.c_str(), &own) != 0) {
+    if (errno != ENOENT) fail(errno);
+    requireUnprotected(path_, inputs_);
+    return Occupant::Nothing;
+  }
+  if (!S_ISDIR(own.st_mode)) {
+    throw FileError(shownAs_, "is not a folder, as this format needs; choose another name");
+  }
+  if (std::ranges::any_of(inputs_.files,
+                          [&](const fs::path& input) { return liesIn(input, path_); })) {
+    throw FileError(shownAs_, "holds the model's own files; choose another name");
+  }
+  std::error_code error;
+  if (own.st_dev != parent.st_dev || equivalent(".", path_, error)) {
+    throw FileError(shownAs_,
+                    "is the working folder or a mount point, which cannot be replaced whole; name "
+                    "a new folder within it");
+  }
+  if (is_empty(path_, error)) return Occupant::EmptyFolder;
+  requireOnlyExported(path_, shownAs_);
+  if (!replace_) throw FileError(shownAs_, kOutputExists);
+  requireUnchanged(path_, shownAs_, inputs_.files);
+  return Occupant::Export;
+}
+
+void OutputFolder::create() {
+  // Another export's sweep may take the folder in the moment before it is locked.
+  while (!lock_ || ::access(partial_.c_str(), F_OK) != 0) {
+    partial_ = partialNameIn(path_.parent_path());
+    if (::mkdir(partial_.c_str(), ACCESSPERMS) != 0) fail(errno);
+    lock_ = Descriptor(::open(partial_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (const int error = errno; !lock_ && error != ENOENT) {
+      ::rmdir(partial_.c_str());
+      fail(error);
+    }
+    holdPartial(lock_);
+  }
+  // What replaces a private folder is private from the start.
+  if (struct stat old{}; ::stat(path_.c_str(), &old) == 0) {
+    ::fchmod(lock_.get(), (old.st_mode & ALLPERMS) | S_IRWXU);
+  }
+}
+
+void OutputFolder::requireRoom(std::int64_t bytes) const {
+  std::error_code error;
+  const fs::space_info room = space(partial_, error);
+  // Some file systems tell no size.
+  if (error || room.capacity == 0 || std::cmp_less_equal(bytes, room.free)) return;
+  throw FileError(shownAs_, fmt::format("cannot be written: {} (it needs {} bytes)",
+                                        systemMessage(ENOSPC), bytes));
+}
+
+OutputFile& OutputFolder::file(const std::string& name) {
+  finishFile();
+  const fs::path path = partial_ / name;
+  std::error_code error;
+  create_directories(path.parent_path(), error);
+  if (error) fail(error.value());
+  return file_.emplace(path, false, ProtectedFiles(), shownAs_ / name);
+}
+
+std::uint32_t OutputFolder::checksumOf(const std::string& name, Task& task) {
+  finishFile();
+  return crc32Of(partial_ / name, task);
+}
+
+void OutputFolder::finishFile() {
+  if (file_) file_->commit();
+  file_.reset();
+}
+
+/// Leaves the earlier export under the partial name.
+void OutputFolder::replaceExport() {
+  if (::renameat2(AT_FDCWD, partial_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) == 0)
+    return;
+  if (errno != EINVAL && errno != ENOSYS && errno != EOPNOTSUPP) fail(errno);
+
+  // This file system takes two steps. No sweep takes what a kill between them would leave.
+  const fs::path aside = fs::path(partial_).replace_extension(".previous");
+  if (::rename(path_.c_str(), aside.c_str()) != 0) fail(errno);
+  if (::rename(partial_.c_str(), path_.c_str()) != 0) {
+    const int error = errno;
+    if (::rename(aside.c_str(), path_.c_str()) == 0) fail(error);
+    throw FileError(shownAs_, fmt::format("cannot be written: {}; the earlier export is now {}",
+                                          systemMessage(error), aside.string()));
+  }
+  if (::rename(aside.c_str(), partial_.c_str()) != 0) partial_ = aside;
+}
+
+void OutputFolder::commit() {
+  finishFile();
+  if (checkTarget() == Occupant::Export) {  // The work may have taken hours.
+    replaceExport();
+  } else if (::rename(partial_.c_str(), path_.c_str()) == 0) {
+    partial_.clear();
+  } else if (errno == EEXIST || errno == ENOTEMPTY) {
+    throw FileError(shownAs_, kOutputExists);
+  } else {
+    fail(errno);
+  }
+  syncFolder(path_.parent_path());
+}
+
+}  // namespace quantscope
