@@ -57,8 +57,10 @@ bool ModelConfig::isCausalLm() const {
 std::vector<std::string> ModelConfig::quantizationKeys() const {
   std::vector<std::string> keys{"quantization_config"};
   // Each tower of a model like CLIP also loads by itself, and then sees only its own part.
+  const bool hasTowers =
+      className.ends_with("Model") || className.ends_with("ForImageClassification");
   for (const std::string tower : {"text_config", "vision_config"}) {
-    if (className.ends_with("Model") && values->contains(tower) && values->at(tower).is_object()) {
+    if (hasTowers && values->contains(tower) && values->at(tower).is_object()) {
       keys.push_back(tower + "/quantization_config");
     }
   }

@@ -75,7 +75,7 @@ class KindReader {
     if (settings_.is("is_encoder_decoder", true) ||
         settings_.text("attn_config.attn_type") == "multihead_attention")
       return kind;
-    if (settings_.text("attn_config.attn_type") != "")
+    if (!settings_.text("attn_config.attn_type").empty())
       settings_.refuse("has attention of an unknown attn_type");
     settings_.refuseUnread({"window", "sliding", "layer_type", "attn_type", "attention_type",
                             "attn_layers", "attention_layers", "full_att", "global_att",
@@ -195,6 +195,7 @@ std::vector<AttentionKind> attentionKindsOf(const CacheSettings& settings) {
   const KindReader reader(settings);
   const std::int64_t depth = reader.depth();
   std::vector<AttentionKind> kinds;
+  kinds.reserve(static_cast<std::size_t>(depth));
   for (std::int64_t layer = 0; layer < depth; ++layer) kinds.push_back(reader.kindOf(layer));
   return kinds;
 }

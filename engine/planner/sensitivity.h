@@ -9,7 +9,7 @@
 namespace quantscope {
 
 /// What turns a tensor's error into loss. Losses add up over tensors, to something that follows a
-/// language model's KL divergence in nats. docs/planner.md has the measurements behind it.
+/// language model's KL divergence in nats. docs/validation.md has the measurements behind it.
 struct Sensitivity {
   double plain = 0;       ///< For each unit of relative squared weight error,
   double calibrated = 0;  ///< or of weighted or output error where the tensor has that.

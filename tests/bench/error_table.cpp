@@ -1,4 +1,4 @@
-// Prints the error table of docs/schemes.md: SQNR on 2^22 seeded normal and Student-t weights.
+// Prints the error table of docs/validation.md: SQNR on 2^22 seeded normal and Student-t weights.
 //
 //   error-table [SCHEME...]
 

@@ -184,15 +184,14 @@ void labelNamed(std::string_view path, const Group& group, const Layers& layers)
   Label label{.layer = printable(leafOf(path))};
   std::string_view owner = path;
   while (!owner.empty() && !layers.contains(leafOf(owner))) owner = parentOf(owner);
+  const auto kernel = weights.find("kernel");
+  const bool hasManyAxes = kernel != weights.end() && kernel->second->shape.size() >= 3;
   if (!owner.empty()) {
     label.layerClass = layers.find(leafOf(owner))->second.className;
-  } else if (const auto kernel = weights.find("kernel");
-             kernel == weights.end() || kernel->second->shape.size() < 3) {
-    label.layerClass = classByWeights(weights);
-  } else if (const KernelClass* known = kernelClassOf(label.layer)) {
+  } else if (const KernelClass* known = hasManyAxes ? kernelClassOf(label.layer) : nullptr) {
     label.layerClass = nameFor(*known, *kernel->second);
-  } else if (label.layer.find("transpose") == std::string::npos &&
-             attentionInputAxes(label.layer) == 0) {
+  } else if (!hasManyAxes || (label.layer.find("transpose") == std::string::npos &&
+                              attentionInputAxes(label.layer) == 0)) {
     label.layerClass = classByWeights(weights);
   }
   for (const auto& [part, tensor] : weights) {
