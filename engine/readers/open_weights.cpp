@@ -35,8 +35,9 @@ FoundModel findModel(const fs::path& path) {
   const fs::path found = resolveModelPath(path);
   std::error_code ignored;
   const bool isFolder = is_directory(found, ignored);
-  return {{.path = path, .title = titleOf(found, isFolder)},
-          isFolder ? readModelFolder(found) : readModelFile(found)};
+  // Read first: GCC 12 destroys a nested aggregate twice if a later initializer throws.
+  Contents contents = isFolder ? readModelFolder(found) : readModelFile(found);
+  return {{.path = path, .title = titleOf(found, isFolder)}, std::move(contents)};
 }
 
 std::shared_ptr<const Model> openWeights(FoundModel found) {
