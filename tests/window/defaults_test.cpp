@@ -1,5 +1,9 @@
 // What a user gets who takes the window's word for it.
 
+#include <QComboBox>
+#include <QLabel>
+#include <QLineEdit>
+
 #include "app/window/export_dialog.h"
 #include "app/window/rule_editor.h"
 #include "engine/planner/planner.h"
