@@ -27,7 +27,7 @@ std::vector<float> withAxesExchanged(const std::vector<float>& matrix, std::int6
 
 /// An array like `like` of what `valuesAt(range)` gives, rounded once.
 template <typename Element, typename Values>
-Extent roundedArray(const TensorInfo& like, Values valuesAt) {
+Extent roundedArray(const TensorInfo& like, const Values& valuesAt) {
   const auto fill = [type = like.type, valuesAt](std::int64_t first, std::span<Element> out) {
     const std::vector<float> values = valuesAt(Range{first, first + std::ssize(out)});
     convertFloats(DataType::F32, std::as_bytes(std::span(values)), type,
@@ -37,7 +37,7 @@ Extent roundedArray(const TensorInfo& like, Values valuesAt) {
 }
 
 template <typename Values>
-Extent arrayLike(const TensorInfo& like, Values valuesAt) {
+Extent arrayLike(const TensorInfo& like, const Values& valuesAt) {
   if (like.type == DataType::F64) return roundedArray<double>(like, valuesAt);
   if (like.type == DataType::F32) return roundedArray<float>(like, valuesAt);
   return roundedArray<std::uint16_t>(like, valuesAt);
