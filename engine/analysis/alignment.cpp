@@ -56,7 +56,7 @@ std::shared_ptr<const Model> aligned(const std::shared_ptr<const Model>& model) 
 
 std::shared_ptr<const Model> alignedFor(const std::shared_ptr<const Model>& model,
                                         const Recipe& recipe) {
-  const std::shared_ptr<const Model>& base = unaligned(model);
+  const std::shared_ptr<const Model> base = unaligned(model);
   if (model->catalogue().fixed || std::ranges::none_of(base->tensors(), isTurnable)) return model;
   const std::vector<bool> turns = turnsFor(*base, recipe);
   for (const auto& known : {model, base}) {
@@ -80,7 +80,7 @@ std::shared_ptr<const Model> alignedFor(const std::shared_ptr<const Model>& mode
   return alignedFor(model, Recipe{.defaultScheme = scheme, .all = true});
 }
 
-const std::shared_ptr<const Model>& unaligned(const std::shared_ptr<const Model>& model) {
+std::shared_ptr<const Model> unaligned(const std::shared_ptr<const Model>& model) {
   return model->catalogue().unaligned ? model->catalogue().unaligned : model;
 }
 

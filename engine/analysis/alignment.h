@@ -22,6 +22,6 @@ std::shared_ptr<const Model> alignedFor(const std::shared_ptr<const Model>& mode
                                         const Choice& scheme);
 
 /// The model that these functions started from.
-const std::shared_ptr<const Model>& unaligned(const std::shared_ptr<const Model>& model);
+std::shared_ptr<const Model> unaligned(const std::shared_ptr<const Model>& model);
 
 }  // namespace quantscope

@@ -70,7 +70,7 @@ TEST(Views, TransposeBeyondFourGibibytesInSmallPieces) {
 TEST(Views, TransposeLongRowsThatAreReadOneByOne) {
   const Extent storage{std::make_shared<Pattern>(), 0, std::int64_t{1} << 30};
   for (const Strided& array :
-       {Strided{2, 3, {2051, 300}, {1, 2051}}, Strided{4, 0, {2, 1024, 7}, {7 * 9000, 1, 9000}}}) {
+       {Strided{2, 3, {2051, 300}, {1, 2051}}, Strided{4, 0, {2, 1024, 7}, {63000, 1, 9000}}}) {
     const Extent view = rowMajor(storage, array).value();
     expectRange(view, array, 0, view.size);
   }
