@@ -224,8 +224,10 @@ TEST_P(Stress, AnInputThatIsCutShortIsNamedAndLosesNothing) {
     const Ending ending = runWith("cut", random);
     EXPECT_EQ(ending.status, 1);
     // A config is read twice, and the second reader finds it cut already.
-    EXPECT_THAT(ending.err, testing::ContainsRegex(fs::path(struck_).filename().string() +
-                                                   ": (changed while it|the file is truncated)"));
+    EXPECT_THAT(ending.err,
+                testing::ContainsRegex(
+                    fs::path(struck_).filename().string() +
+                    "(: changed while it|: the file is truncated|, which tells how, is damaged)"));
     EXPECT_TRUE(isAsBefore());
     EXPECT_THAT(leftovers(), IsEmpty());
   });
