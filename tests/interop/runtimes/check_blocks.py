@@ -46,6 +46,7 @@ def position_tables(bench):
 def zero_rows(bench):
     table = Table("bitsandbytes on rows of zeros", ["Scheme", "Largest value in them"])
     (weight,) = load_file(ROOT / "tests/data/cases/zero_rows_nested/model.safetensors").values()
+    weight = weight.repeat(32, 1)  # The format takes rows by 32.
     rows = weight.abs().amax(1) == 0
     source, name = bench.scratch / "source", "model.layers.0.mlp.down_proj.weight"
     source.mkdir()
@@ -57,7 +58,7 @@ def zero_rows(bench):
         codes = parts.pop(name)
         state = QuantState.from_dict(parts, torch.device("cpu"))
         largest = dequantize_4bit(codes, state)[rows].abs().max().item()
-        table.add(f"`{scheme}`", largest, passed=rows.sum() == 3 and largest == 0)
+        table.add(f"`{scheme}`", largest, passed=rows.sum() == 3 * 32 and largest == 0)
     return table
 
 
