@@ -5,10 +5,9 @@ from bench import DISTILGPT2, GPT2, SMOLLM2, Table
 from texts import calibration_text, evaluation_text
 
 PRESETS = ["Q3_K_M", "Q4_K_M"]
-LEAST_GAIN = 0.15
 
 
-def compare(bench, repository, table):
+def compare(bench, repository, least_gain, table):
     """All files are made from the same 16-bit GGUF."""
     base = bench.export(bench.model(repository), "f16.gguf", "--scheme", "f16")
     imatrix = llama_cpp.imatrix(bench, base, "imatrix.gguf", calibration_text(bench))
@@ -33,15 +32,19 @@ def compare(bench, repository, table):
             *(f"{kl:.4f}" for kl in kls),
             f"{gain:.0%}",
             f"{plan['loss']:.4f}",
-            passed=planned.stat().st_size <= budget and gain >= LEAST_GAIN,
+            passed=planned.stat().st_size <= budget and gain >= least_gain,
         )
 
 
-def run(bench):
+def table_of(bench, repositories, least_gain):
     sizes = ["Their bytes", "Planned bytes"]
     kls = ["llama-quantize", "Our preset", "Planned", "Lower by", "Planner's loss"]
     table = Table("Mean KL divergence at llama-quantize's sizes", ["Model", "Preset", *sizes, *kls])
+    for repository in repositories:
+        compare(bench, repository, least_gain, table)
+    return table
+
+
+def run(bench):
     # DistilGPT2 is held out: choose no constant of the loss by it.
-    for repository in (SMOLLM2, GPT2, DISTILGPT2):
-        compare(bench, repository, table)
-    yield table
+    yield table_of(bench, [SMOLLM2, GPT2, DISTILGPT2], least_gain=0.15)

@@ -60,7 +60,8 @@ def main():
     os.environ.setdefault("KERAS_BACKEND", "torch")
 
     HOME.mkdir(exist_ok=True)
-    usual = [name for name in known if name != "vllm"]  # It is installed only when named.
+    # These download gigabytes, so they run only when named.
+    usual = [name for name in known if name not in ("planner_large", "vllm")]
     failed = [name for name in arguments.checks or usual if not passes(name, arguments)]
     if failed:
         sys.exit(f"interop: failed: {', '.join(failed)}")
