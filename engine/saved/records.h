@@ -9,7 +9,7 @@
 
 namespace quantscope::saved {
 
-/// Raise it with any change that an older reader would misread. docs/sharing.md has the layout.
+/// Raise it with any change that an older reader would misread. See docs/file-formats.md.
 constexpr std::int64_t kVersion = 1;
 constexpr const char* kHeaderPath = "quantscope_analysis";
 constexpr const char* kChecksumPath = "checksum";
