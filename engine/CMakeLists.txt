@@ -6,6 +6,7 @@ find_package(ZLIB REQUIRED)
 # Debian's CMake package of libzip demands its command-line tools, and protozero has none.
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 quantscope_sources(sources .)
 add_library(quantscope_engine STATIC ${sources})
@@ -18,4 +19,4 @@ target_link_libraries(quantscope_engine PRIVATE ${ZIP_LIBRARY} ZLIB::ZLIB)
 target_precompile_headers(quantscope_engine PRIVATE
   <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <set> <span> <stop_token>
   <string> <vector> <fmt/core.h>)
-target_include_directories(quantscope_engine SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(quantscope_engine SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

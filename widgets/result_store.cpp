@@ -28,7 +28,7 @@ std::vector<ResultPointer> ResultStore::results() const {
   return all;
 }
 
-void ResultStore::setModel(std::shared_ptr<const Model> model) {
+void ResultStore::setModel(ModelPointer model) {
   model_ = std::move(model);
   entries_.assign(model_ ? model_->tensors().size() : 0, {});
   assignments_.clear();
@@ -41,7 +41,7 @@ void ResultStore::setModel(std::shared_ptr<const Model> model) {
   emit changed();
 }
 
-void ResultStore::setAll(std::shared_ptr<const Model> model, std::span<const ResultPointer> results,
+void ResultStore::setAll(ModelPointer model, std::span<const ResultPointer> results,
                          Totals totals) {
   setModel(std::move(model));
   std::vector<Assignment> assignments;

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
-#include "engine/model/model.h"
 
 namespace quantscope {
 
@@ -24,7 +24,7 @@ class ResultStore : public QObject {
     std::int64_t after = 0;
   };
 
-  const std::shared_ptr<const Model>& model() const { return model_; }
+  const ModelPointer& model() const { return model_; }
   std::size_t size() const { return entries_.size(); }
   const TensorInfo& info(std::size_t tensor) const { return model_->tensors()[tensor]; }
 
@@ -52,11 +52,10 @@ class ResultStore : public QObject {
   std::vector<ResultPointer> results() const;
 
   /// Null for none.
-  void setModel(std::shared_ptr<const Model> model);
+  void setModel(ModelPointer model);
 
   /// Takes a finished analysis at once.
-  void setAll(std::shared_ptr<const Model> model, std::span<const ResultPointer> results,
-              Totals totals);
+  void setAll(ModelPointer model, std::span<const ResultPointer> results, Totals totals);
   void markStale();
   void setPlan(std::vector<Assignment> assignments, Sizes sizes);
   void addResults(std::span<const ResultPointer> results);
@@ -77,7 +76,7 @@ class ResultStore : public QObject {
     std::uint64_t plan = 0;  ///< The plan that the result answers.
   };
 
-  std::shared_ptr<const Model> model_;
+  ModelPointer model_;
   std::vector<Entry> entries_;
   std::vector<Assignment> assignments_;
   std::optional<Sizes> sizes_;

@@ -56,13 +56,14 @@ void printTensors(const Outcome& outcome) {
 
 }  // namespace
 
-void showAnalysis(const Options& options, const std::shared_ptr<const Model>& prepared,
-                  bool sweeps) {
+void showAnalysis(const Options& options, const ModelPointer& prepared, bool sweeps) {
   const Recipe recipe = recipeOf(options, *prepared);
-  const std::shared_ptr<const Model> model = alignedFor(prepared, recipe);
+  const ModelPointer model = alignedFor(prepared, recipe);
   protectRecipe(options.recipe, recipe, options.output.path, "analysis");
   AnalysisFile saved(options, *model);
-  Quantizer quantizer(options.device);
+  DeviceOptions device = options.device;
+  device.storesSearches = false;
+  Quantizer quantizer(device);
   const std::vector<ResultPointer> results =
       withProgress("Analysing", [&](Task& task) { return quantizer.analyze(model, recipe, task); });
 

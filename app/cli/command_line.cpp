@@ -169,7 +169,7 @@ class Parser final : public Declarer {
 
   void takeCalibration() override {
     takeValue("--imatrix", "FILE",
-              "llama.cpp's importance matrix, to weigh errors and steer searches",
+              "llama.cpp's importance matrix, to weigh errors and guide searches",
               [this](const std::string& text) { options_.preparation.imatrix = text; });
     takeValue("--activations", "FILE", "Sample inputs of the layers, for their output error",
               [this](const std::string& text) { options_.preparation.activations = text; });

@@ -21,7 +21,7 @@ struct DecodeRequest {
 
   // These describe hex text.
   bool hex = false;
-  Choice scheme;
+  OptionalScheme scheme;
   std::vector<std::int64_t> shape;
   std::optional<ReadingMode> reading;
 };
@@ -52,9 +52,9 @@ void runDecode(const DecodeRequest& request, const Options& options) {
   if (lowerCased(path.extension().string()) != ".safetensors") {
     throw UsageError("a decoded model is safetensors; end its name in .safetensors");
   }
-  const std::shared_ptr<const Model> model =
-      request.hex ? openHexText(options.model, *request.scheme, request.shape,
-                                request.reading.value_or(ReadingMode()))
+  const ModelPointer model =
+      request.hex ? withContext(openHexText(options.model, *request.scheme, request.shape,
+                                            request.reading.value_or(ReadingMode())))
                   : modelOf(options);
   const std::vector<std::string> warnings = withProgress("Decoding", [&](Task& task) {
     return decodeModel(*model, request.type, options.output, task);

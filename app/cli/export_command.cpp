@@ -79,7 +79,7 @@ void printDeviations(const ExportPlan& plan) {
 void printFiles(const ExportPlan& plan) {
   if (plan.files.size() == 1) return;
   Table table({{"File"}, {"Bytes", Table::Align::Right}});
-  for (const Blueprint::File& file : plan.files) table.add({file.name, formatCount(file.bytes)});
+  for (const ExportLayout::File& file : plan.files) table.add({file.name, formatCount(file.bytes)});
   table.print();
   print("\n");
 }
@@ -107,7 +107,7 @@ void printExport(const Options& options, bool dryRun, const Outcome& outcome,
 }
 
 void runExport(const Options& options, bool dryRun) {
-  const std::shared_ptr<const Model> model = modelOf(options);
+  const ModelPointer model = modelOf(options);
   const Recipe recipe = recipeOf(options, *model);
   protectRecipe(options.recipe, recipe, options.output.path, "export");
   reportIdleRules(*model, recipe);

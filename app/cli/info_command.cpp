@@ -11,7 +11,7 @@ namespace quantscope::cli {
 namespace {
 
 void runInfo(const Options& options) {
-  const std::shared_ptr<const Model> model = unaligned(modelOf(options));
+  const ModelPointer model = unaligned(modelOf(options));
   if (options.json) return printInfoJson(*model);
 
   constexpr auto kRight = Table::Align::Right;

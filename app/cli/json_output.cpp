@@ -87,7 +87,7 @@ Json exportJson(const Options& options, const ExportPlan& plan, bool dryRun) {
   json["dry_run"] = dryRun;
   json["runtimes"] = plan.runtimes;
   Json& files = json["files"] = Json::array();
-  for (const Blueprint::File& file : plan.files) {
+  for (const ExportLayout::File& file : plan.files) {
     files.push_back({{"name", file.name.empty() ? Json() : Json(file.name)},
                      {"bytes", file.bytes},
                      {"copied", file.copied}});
@@ -110,7 +110,7 @@ Json exportJson(const Options& options, const ExportPlan& plan, bool dryRun) {
 
 std::string jsonString(std::string_view text) { return dump(Json(text)); }
 
-void printInfoJson(const Model& model) {
+void printInfoJson(const PreparedModel& model) {
   Json members;
   members["model"] = modelJson(model);
   Json& files = members["files"] = Json::array();

@@ -11,7 +11,7 @@ namespace quantscope::cli {
 
 // The keys are promised to users: add to them, but never rename or remove one.
 
-void printInfoJson(const Model& model);
+void printInfoJson(const PreparedModel& model);
 void printSchemesJson();
 
 void printOutcomeJson(const Outcome& outcome, const Options& options);

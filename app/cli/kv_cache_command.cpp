@@ -62,7 +62,7 @@ void runKvCache(KvCacheRequest request, const Options& options) {
   const bool isConfig = options.model.filename() == "config.json";
   const auto model = isConfig ? nullptr : modelOf(options);
   try {
-    outcome.shape = isConfig ? kvShapeOfConfig(options.model) : kvShapeOf(model->catalogue());
+    outcome.shape = isConfig ? kvShapeOfConfig(options.model) : kvShapeOf(*model);
     outcome.context = request.context.value_or(outcome.shape->usualContext());
   } catch (const FileError& error) {
     if (!outcome.capture || request.context || isConfig) throw;

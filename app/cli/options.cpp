@@ -19,8 +19,9 @@ namespace quantscope::cli {
 namespace {
 
 /// A rule that matches nothing is most likely misspelt. A target may leave its tensor out, though.
-void requireMatches(const Recipe& recipe, const Model& model, const std::filesystem::path& file) {
-  const std::shared_ptr<const Model>& source = model.catalogue().source;
+void requireMatches(const Recipe& recipe, const PreparedModel& model,
+                    const std::filesystem::path& file) {
+  const ModelPointer& source = model.source;
   const std::vector<RuleUse> uses = useOfRules(recipe, model);
   const std::vector<RuleUse> inSource = source ? useOfRules(recipe, *source) : uses;
   for (std::size_t i = 0; i < uses.size(); ++i) {
@@ -32,7 +33,7 @@ void requireMatches(const Recipe& recipe, const Model& model, const std::filesys
 }
 
 /// A scheme keeps its levels but not their file, so that is known by its content.
-bool holdsCodebookOf(const Choice& scheme, const std::filesystem::path& file) {
+bool holdsCodebookOf(const OptionalScheme& scheme, const std::filesystem::path& file) {
   if (!scheme || scheme->codebook.empty()) return false;
   try {
     return withCodebook(*scheme, file) == *scheme;
@@ -41,7 +42,7 @@ bool holdsCodebookOf(const Choice& scheme, const std::filesystem::path& file) {
   }
 }
 
-void checkSavedRecipe(const Options& options, const Model& model, const Recipe& recipe) {
+void checkSavedRecipe(const Options& options, const PreparedModel& model, const Recipe& recipe) {
   const std::filesystem::path& path = options.savedRecipe;
   if (path.empty()) return;
   if (!options.output.path.empty() &&
@@ -54,14 +55,14 @@ void checkSavedRecipe(const Options& options, const Model& model, const Recipe& 
 
 }  // namespace
 
-std::shared_ptr<const Model> openedModelOf(const Options& options) {
+ModelPointer openedModelOf(const Options& options) {
   return options.model.empty() ? openSampleModel() : openModel(options.model);
 }
 
-std::shared_ptr<const Model> modelOf(const Options& options) {
+ModelPointer modelOf(const Options& options) {
   const auto opened = openedModelOf(options);
-  if (opened->catalogue().fixed && (options.scheme || !options.recipe.empty() || options.all ||
-                                    options.preparation != Preparation())) {
+  if (opened->fixed && (options.scheme || !options.recipe.empty() || options.all ||
+                        options.preparation != Preparation())) {
     throw FileError(
         options.model,
         "is a saved analysis, which holds no weights to quantize anew; give the model itself");
@@ -70,7 +71,7 @@ std::shared_ptr<const Model> modelOf(const Options& options) {
     return withProgress("Preparing",
                         [&](Task& task) { return prepare(opened, preparation, task); });
   };
-  std::shared_ptr<const Model> model;
+  ModelPointer model;
   // Presets are mixtures for llama.cpp, so by themselves they mean the model as a GGUF holds it.
   if (Preparation implied = options.preparation;
       implied.target.empty() && isPreset(options.recipe.string())) {
@@ -85,7 +86,7 @@ std::shared_ptr<const Model> modelOf(const Options& options) {
     }
   }
   if (!model) model = preparedFor(options.preparation);
-  for (const std::string& notice : model->catalogue().notices) report("note: " + notice);
+  for (const std::string& notice : model->notices) report("note: " + notice);
   return model;
 }
 
@@ -103,12 +104,12 @@ Preparation preparationWith(const std::filesystem::path& recipe, const Preparati
   return filled;
 }
 
-Recipe recipeOf(const Options& options, const Model& model) {
+Recipe recipeOf(const Options& options, const PreparedModel& model) {
   Recipe recipe;
-  if (const auto& fixed = model.catalogue().fixed) {
+  if (const auto& fixed = model.fixed) {
     recipe = fixed->recipe.value_or(Recipe());
   } else if (options.recipe.empty()) {
-    const Target* target = targetNamed(model.catalogue().preparation.target);
+    const Target* target = targetNamed(model.preparation.target);
     recipe.defaultScheme =
         options.scheme.value_or(parseChoice(target ? target->candidates.front() : "int4"));
   } else if (isPreset(options.recipe.string())) {
@@ -119,15 +120,16 @@ Recipe recipeOf(const Options& options, const Model& model) {
   }
   recipe.all |= options.all;
   checkSavedRecipe(options, model, recipe);
-  if (const std::string note = idleCalibrationNote(model, recipe); !note.empty()) {
+  if (const std::string note = idleCalibrationNote(recipe);
+      !note.empty() && model.preparation.hasCalibration() && !model.fixed) {
     report("note: " + note);
   }
   return recipe;
 }
 
-void saveRecipeInUse(const Options& options, const Model& model, const Recipe& recipe) {
+void saveRecipeInUse(const Options& options, const PreparedModel& model, const Recipe& recipe) {
   if (options.savedRecipe.empty()) return;
-  saveSetting({recipe, model.catalogue().preparation}, options.savedRecipe, options.output.replace,
+  saveSetting({recipe, model.preparation}, options.savedRecipe, options.output.replace,
               protectedFilesOf(model));
 }
 

@@ -26,9 +26,9 @@ struct Options {
   std::filesystem::path model;  ///< Empty for the sample.
   std::string tensor;
 
-  std::optional<Choice> scheme;       ///< Nothing without --scheme.
-  std::filesystem::path recipe;       ///< A file, or the name of a preset.
-  std::filesystem::path savedRecipe;  ///< Where to write the recipe in use.
+  std::optional<OptionalScheme> scheme;  ///< Nothing without --scheme.
+  std::filesystem::path recipe;          ///< A file, or the name of a preset.
+  std::filesystem::path savedRecipe;     ///< Where to write the recipe in use.
   Preparation preparation;
   bool all = false;
   DeviceOptions device;
@@ -39,19 +39,19 @@ struct Options {
 };
 
 /// The model of MODEL or --sample, as its files hold it.
-std::shared_ptr<const Model> openedModelOf(const Options& options);
+ModelPointer openedModelOf(const Options& options);
 
 /// Opens the model and prepares it. Its notices go to standard error.
-std::shared_ptr<const Model> modelOf(const Options& options);
+ModelPointer modelOf(const Options& options);
 
 /// `chosen`, with what the file `recipe` remembers where the command line says nothing.
 Preparation preparationWith(const std::filesystem::path& recipe, const Preparation& chosen);
 
 /// Also refuses a --save-recipe that cannot be written, so that it shows before the work.
-Recipe recipeOf(const Options& options, const Model& model);
+Recipe recipeOf(const Options& options, const PreparedModel& model);
 
 /// Does what --save-recipe asks for. It comes last, so that a command that fails leaves no file.
-void saveRecipeInUse(const Options& options, const Model& model, const Recipe& recipe);
+void saveRecipeInUse(const Options& options, const PreparedModel& model, const Recipe& recipe);
 
 /// Throws FileError if `output` is the recipe's `file` or one of its codebooks, of which the
 /// engine's writers know nothing. `work` names what is written, as "export".

@@ -18,11 +18,11 @@ constexpr std::int64_t kPageBytes = std::int64_t{1} << 20;
 constexpr std::int64_t kLookBackBytes = 256;
 constexpr std::int64_t kPageWeights = std::int64_t{1} << 16;
 
-[[noreturn]] void fail(const Model& model, const std::string& cause) {
+[[noreturn]] void fail(const PreparedModel& model, const std::string& cause) {
   throw FileError(model.catalogue().synthetic ? "the sample" : model.catalogue().path, cause);
 }
 
-std::size_t findTensor(const Model& model, const std::string& name) {
+std::size_t findTensor(const PreparedModel& model, const std::string& name) {
   if (const std::optional<std::size_t> tensor = model.find(name)) return *tensor;
   const auto similar = std::find_if(
       model.tensors().begin(), model.tensors().end(),
@@ -40,7 +40,7 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
   const std::size_t index = findTensor(*model_, options.tensor);
   const Recipe recipe = recipeOf(options, *model_);
   const Recipe::Rule* rule = recipe.ruleFor(options.tensor);
-  const Choice& scheme = rule ? rule->scheme : recipe.defaultScheme;
+  const OptionalScheme& scheme = rule ? rule->scheme : recipe.defaultScheme;
   const bool asStored =
       model_->tensors()[index].packed && !options.scheme && options.recipe.empty();
   if (!asStored) model_ = alignedFor(model_, scheme);

@@ -44,7 +44,7 @@ class PackedTensor {
   const Reading& readingOf(std::int64_t weight);
 
  private:
-  std::shared_ptr<const Model> model_;
+  ModelPointer model_;
   Quantizer quantizer_;
   ResultPointer result_;
   std::shared_ptr<const Layout> layout_;

@@ -42,7 +42,7 @@ std::vector<Scheme> parseCandidates(std::string_view text) {
   for (std::size_t begin = 0; begin < text.size();) {
     const std::size_t end = std::min(text.find_first_of(", ", begin), text.size());
     if (end > begin) {
-      if (const Choice scheme = parseChoice(text.substr(begin, end - begin))) {
+      if (const OptionalScheme scheme = parseChoice(text.substr(begin, end - begin))) {
         schemes.push_back(*scheme);
       }
     }
@@ -62,7 +62,8 @@ void checkUsage(const PlanRequest& request) {
   }
 }
 
-Constraints constraintsOf(const PlanRequest& request, const Options& options, const Model& model) {
+Constraints constraintsOf(const PlanRequest& request, const Options& options,
+                          const PreparedModel& model) {
   const Recipe loaded = request.pins.empty() ? Recipe() : loadRecipe(request.pins);
   const Recipe given = withoutPreset(withPresetMarked(loaded, model));
   if (const std::int64_t free = std::ssize(loaded.rules) - std::ssize(given.rules); free > 0) {
@@ -99,9 +100,9 @@ Json planJson(const PlanRequest& request, const Options& options, const Planner&
   json["gap"] = plan.gap();
   json["optimal"] = plan.optimal;
   Json& uniform = json["uniform"] = Json::array();
-  for (const Landmark& landmark : planner.landmarks()) {
+  for (const Baseline& baseline : planner.baselines()) {
     uniform.push_back(
-        {{"scheme", landmark.name}, {"bytes", landmark.cost.bytes}, {"loss", landmark.cost.loss}});
+        {{"scheme", baseline.name}, {"bytes", baseline.cost.bytes}, {"loss", baseline.cost.loss}});
   }
   Json& losses = json["losses"] = Json::array();
   for (const ResultPointer& result : checked.exported.results) {
@@ -149,11 +150,11 @@ void printFigures(const PlanRequest& request, const Planner& planner, const Chec
 void runPlan(PlanRequest request, Options options) {
   checkUsage(request);
   options.preparation = preparationWith(request.pins, options.preparation);
-  const std::shared_ptr<const Model> model = modelOf(options);
-  if (model->catalogue().fixed) {
+  const ModelPointer model = modelOf(options);
+  if (model->fixed) {
     throw FileError(options.model, "holds results but no weights; plan for the model itself");
   }
-  if (const Arrangement* arrangement = arrangementOf(model->catalogue());
+  if (const Arrangement* arrangement = arrangementOf(*model);
       arrangement && arrangement->storesDecoded() && !request.budget.bits) {
     throw UsageError(options.preparation.target +
                      " stores decoded values, so no scheme makes its export smaller; give --bits");
@@ -163,7 +164,7 @@ void runPlan(PlanRequest request, Options options) {
   // An output that cannot be written is refused before the work.
   static_cast<void>(OutputFile(options.output.path, options.output.replace, inputs));
   if (request.context > 0) {
-    const KvShape shape = kvShapeOf(model->catalogue());
+    const KvShape shape = kvShapeOf(*model);
     for (const std::string& note : shape.notes) report("note: " + note);
     if (const std::string warning = shape.contextWarning(request.context); !warning.empty()) {
       report("warning: " + warning);
@@ -174,12 +175,13 @@ void runPlan(PlanRequest request, Options options) {
       report("note: --bits is for the weights alone; --size counts the cache");
   }
 
+  options.device.storesSearches = false;
   Quantizer quantizer(options.device);
   const Planner planner = withProgress(
       "Measuring", [&](Task& task) { return Planner(quantizer, model, constraints, task); });
   const CheckedPlan checked = withProgress(
       "Planning", [&](Task& task) { return planner.planChecked(quantizer, request.budget, task); });
-  saveSetting({checked.plan.recipe, model->catalogue().preparation}, options.output.path,
+  saveSetting({checked.plan.recipe, model->preparation}, options.output.path,
               options.output.replace, inputs);
 
   const ExportPlan& exported = checked.exported;

@@ -20,7 +20,7 @@ struct ReportRequest {
   bool sweep = false;
 };
 
-std::shared_ptr<const Model> subjectOf(const ReportRequest& request, const Options& options) {
+ModelPointer subjectOf(const ReportRequest& request, const Options& options) {
   if (request.other.empty()) return modelOf(options);
   if (options.scheme || !options.recipe.empty() || options.all || request.sweep ||
       !options.preparation.target.empty()) {
@@ -37,9 +37,9 @@ void runReport(const ReportRequest& request, const Options& options) {
   if (extension != ".html" && extension != ".htm" && extension != ".csv" && extension != ".json") {
     throw UsageError("end the report's name in .html, or in .csv or .json for the table alone");
   }
-  const std::shared_ptr<const Model> subject = subjectOf(request, options);
+  const ModelPointer subject = subjectOf(request, options);
   const Recipe recipe = recipeOf(options, *subject);
-  const std::shared_ptr<const Model> model = alignedFor(subject, recipe);
+  const ModelPointer model = alignedFor(subject, recipe);
   reportIdleRules(*model, recipe);
   protectRecipe(options.recipe, recipe, path, "report");
   OutputFile file(path, options.output.replace, protectedFilesOf(*model));
@@ -53,7 +53,7 @@ void runReport(const ReportRequest& request, const Options& options) {
     writeText(file, [&](const TextSink& sink) {
       if (extension == ".csv") return writeResultsCsv(outcome, sink);
       if (extension == ".json") return writeSharedJson(outcome, sink);
-      const bool sweeps = request.sweep || model->catalogue().fixed;
+      const bool sweeps = request.sweep || model->fixed;
       const auto sweep = sweeps ? sweepToSave(quantizer, model, recipe, task) : nullptr;
       writeReport(outcome, recipe, sweep.get(), task, sink);
     });

@@ -15,17 +15,16 @@
 
 namespace quantscope::cli {
 
-std::shared_ptr<const Model> comparisonOf(const Options& options,
-                                          const std::filesystem::path& other) {
+ModelPointer comparisonOf(const Options& options, const std::filesystem::path& other) {
   const auto original = openedModelOf(options);
   auto comparison = withProgress("Matching", [&](Task& task) {
     return compareModels(original, openModel(other), options.preparation, task);
   });
-  for (const std::string& notice : comparison->catalogue().notices) report("note: " + notice);
+  for (const std::string& notice : comparison->notices) report("note: " + notice);
   return comparison;
 }
 
-AnalysisFile::AnalysisFile(const Options& options, const Model& model) : options_(options) {
+AnalysisFile::AnalysisFile(const Options& options, const PreparedModel& model) : options_(options) {
   const std::filesystem::path& path = options.output.path;
   if (path.empty()) return;
   const std::string extension = lowerCased(path.extension().string());
@@ -37,8 +36,8 @@ AnalysisFile::AnalysisFile(const Options& options, const Model& model) : options
   file_.emplace(path, options.output.replace, protectedFilesOf(model));
 }
 
-void AnalysisFile::write(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                         const Outcome& outcome, const Recipe& recipe, bool sweeps) {
+void AnalysisFile::write(Quantizer& quantizer, const ModelPointer& model, const Outcome& outcome,
+                         const Recipe& recipe, bool sweeps) {
   if (!file_) return;
   withProgress(sweeps ? "Sweeping" : "Saving", [&](Task& task) {
     const auto sweep = sweeps ? sweepToSave(quantizer, model, recipe, task) : nullptr;
@@ -46,8 +45,8 @@ void AnalysisFile::write(Quantizer& quantizer, const std::shared_ptr<const Model
   });
 }
 
-void printUnmatched(const Model& model) {
-  const auto& fixed = model.catalogue().fixed;
+void printUnmatched(const PreparedModel& model) {
+  const auto& fixed = model.fixed;
   if (!fixed || fixed->unmatched.empty()) return;
   Table table({{"Unmatched tensor"}, {"File"}, {"Shape", Table::Align::Right}, {"Reason"}});
   for (const Unmatched& tensor : fixed->unmatched) {

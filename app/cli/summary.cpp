@@ -41,7 +41,7 @@ void addCalibrated(Table& table, const Outcome& outcome, Measure measure, const 
   if (!total || !total->relative()) return;
   std::vector<std::pair<double, std::size_t>> errors;
   for (const ResultPointer& result : outcome.results) {
-    const auto& calibration = outcome.model.tensors()[result->tensor].calibration;
+    const Calibration* calibration = outcome.model.calibrationOf(result->tensor);
     if (calibration && calibration->estimated) continue;
     if (const auto relative = errorBy(measure, *result).value_or(ErrorSums()).relative()) {
       errors.emplace_back(*relative, result->tensor);
@@ -59,7 +59,7 @@ void addCalibrated(Table& table, const Outcome& outcome, Measure measure, const 
 
 }  // namespace
 
-std::string describeModel(const Model& model) {
+std::string describeModel(const PreparedModel& model) {
   const Catalogue& catalogue = model.catalogue();
   if (!catalogue.synthetic) return catalogue.path.string();
   return "built-in sample: synthetic random weights, not a trained model";
@@ -79,7 +79,7 @@ void printSummary(const Outcome& outcome) {
   const Statistics& statistics = totals.statistics;
   Table table({{}, {}});
   table.add({"Model", describeModel(outcome.model)});
-  if (const auto& fixed = outcome.model.catalogue().fixed) table.add({"", fixed->description});
+  if (const auto& fixed = outcome.model.fixed) table.add({"", fixed->description});
   const DeviceInfo device = deviceOf(outcome);
   table.add({"Device", device.name});
   if (!device.whyCpu.empty()) table.add({"Why CPU", device.whyCpu});
@@ -110,7 +110,7 @@ void printSummary(const Outcome& outcome) {
   table.print();
 }
 
-void reportWarnings(const Model& model, std::span<const ResultPointer> results) {
+void reportWarnings(const PreparedModel& model, std::span<const ResultPointer> results) {
   constexpr std::int64_t kMostShown = 20;
   flushOutput();
   std::int64_t count = 0;
@@ -125,7 +125,7 @@ void reportWarnings(const Model& model, std::span<const ResultPointer> results) 
   }
 }
 
-void reportIdleRules(const Model& model, const Recipe& recipe) {
+void reportIdleRules(const PreparedModel& model, const Recipe& recipe) {
   const std::vector<RuleUse> uses = useOfRules(recipe, model);
   for (std::size_t i = 0; i < uses.size(); ++i) {
     if (uses[i].decided > 0) continue;

@@ -8,7 +8,7 @@
 namespace quantscope::cli {
 
 /// Its path, or for the sample its title and that it is synthetic.
-std::string describeModel(const Model& model);
+std::string describeModel(const PreparedModel& model);
 
 /// With two decimals, or "exact" where there is no error.
 std::string formatSqnr(std::optional<double> decibels);
@@ -20,9 +20,9 @@ std::string formatRelative(const std::optional<ErrorSums>& sums);
 void printSummary(const Outcome& outcome);
 
 /// Sends the tensors' warnings to standard error.
-void reportWarnings(const Model& model, std::span<const ResultPointer> results);
+void reportWarnings(const PreparedModel& model, std::span<const ResultPointer> results);
 
 /// Warns of each rule that decides no tensor, as where earlier rules take all that it matches.
-void reportIdleRules(const Model& model, const Recipe& recipe);
+void reportIdleRules(const PreparedModel& model, const Recipe& recipe);
 
 }  // namespace quantscope::cli

@@ -135,10 +135,10 @@ Constraints BudgetPage::constraints() const {
 }
 
 void BudgetPage::measure() {
-  const std::shared_ptr<const Model>& model = document_.results().model();
+  const ModelPointer& model = document_.results().model();
   if (!model || (model == model_ && requested_ == constraints())) return;
-  if (model->catalogue().fixed) {
-    return forget(model->catalogue().fixed->hasWeights
+  if (model->fixed) {
+    return forget(model->fixed->hasWeights
                       ? "A comparison has no setting to plan. Open the original model."
                       : "A saved analysis holds no weights. Open the model itself to plan.");
   }
@@ -153,7 +153,7 @@ void BudgetPage::measure() {
             std::make_shared<Planner>(quantizer, model, wanted, task, Planner::Presets::Measure)};
         measured.frontier = measured.planner->frontier(kCurvePoints, task);
         try {
-          measured.cache = kvShapeOf(model->catalogue());
+          measured.cache = kvShapeOf(*model);
           measured.aboutCache =
               "Leaves room for the KV cache of so many tokens, as 32k: " + measured.cache->text() +
               ".";
@@ -187,8 +187,8 @@ void BudgetPage::adopt(Measured measured) {
   progress_->finish();
   controls_->setSteps(static_cast<int>(measured_.frontier.size()));
   controls_->offerCache(measured_.cache.has_value(), toQString(measured_.aboutCache));
-  plot_->setCurve(measured_.frontier, measured_.planner->landmarks());
-  const Arrangement* arrangement = arrangementOf(model_->catalogue());
+  plot_->setCurve(measured_.frontier, measured_.planner->baselines());
+  const Arrangement* arrangement = arrangementOf(*model_);
   const bool notional = arrangement && arrangement->storesDecoded();
   plot_->setNote(
       (notional ? "This target stores decoded values: sizes are the schemes', not its file's. "

@@ -70,7 +70,7 @@ class BudgetPage : public QWidget {
 
   OwnRules ownRules_;
   std::string target_;                    ///< That of the recipe which ownRules_ saw last.
-  std::shared_ptr<const Model> model_;    ///< What is measured, or being measured,
+  ModelPointer model_;                    ///< What is measured, or being measured,
   std::optional<Constraints> requested_;  ///< and under what.
   Measured measured_;
   std::optional<Budget> budget_;  ///< The user's, until the recipe is changed elsewhere.

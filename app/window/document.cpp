@@ -18,7 +18,7 @@ constexpr auto kFirstScheme = "int4";
 /// Moves each scheme to the nearest that the target holds. Tells of the first that had to move.
 QString fitToTarget(Recipe& recipe, const Target* target) {
   QString notice;
-  const auto fit = [&](Choice& scheme) {
+  const auto fit = [&](OptionalScheme& scheme) {
     const std::string reason = target && scheme ? target->refusal(*scheme) : "";
     if (reason.empty()) return;
     const Scheme nearest = nearestAccepted(*target, *scheme);
@@ -76,12 +76,12 @@ void Document::open(const std::filesystem::path& path) {
   emit activityChanged();
 }
 
-void Document::setModel(std::shared_ptr<const Model> model) {
+void Document::setModel(ModelPointer model) {
   preparing_.drop();
   parked_.reset();
   unpin();
   history_.clear();
-  setting_.preparation = model->catalogue().preparation;
+  setting_.preparation = model->preparation;
   selection_.selectTensor(std::nullopt);
   model = alignedFor(model, recipe());
   results_.setModel(std::move(model));
@@ -90,20 +90,20 @@ void Document::setModel(std::shared_ptr<const Model> model) {
   if (!fixed()) takeRecipe(recipe());
   analyze();
   QStringList notices;
-  for (const std::string& notice : results_.model()->catalogue().notices) {
+  for (const std::string& notice : results_.model()->notices) {
     notices << capitalized(toQString(notice));
   }
   if (!notices.isEmpty()) emit noticed(notices.join('\n'));
 }
 
-void Document::beginComparison(std::shared_ptr<const Model> comparison) {
+void Document::beginComparison(ModelPointer comparison) {
   Parked parked = parked_.value_or(Parked{results_.model(), pinnedRecipe_});
   setModel(std::move(comparison));
   parked_ = std::move(parked);
 }
 
 void Document::endComparison() {
-  const Parked parked = parked_.value_or(Parked{results_.model()->catalogue().source});
+  const Parked parked = parked_.value_or(Parked{results_.model()->source});
   setModel(parked.model);
   pinnedRecipe_ = parked.pinned;
   if (pinnedRecipe_) analyzePinned();
@@ -123,7 +123,7 @@ void Document::setRecipe(const Recipe& recipe, const QString& what, Edit edit) {
   if (!notice.isEmpty()) emit noticed(notice);
 }
 
-void Document::setDefaultScheme(const Choice& scheme) {
+void Document::setDefaultScheme(const OptionalScheme& scheme) {
   Recipe chosen = withoutPreset(recipe());
   chosen.defaultScheme = scheme;
   setRecipe(chosen);
@@ -138,7 +138,8 @@ void Document::setPreparation(const Preparation& preparation, const QString& wha
 
 void Document::restore(const Setting& setting) {
   if (setting.preparation != preparation()) {
-    return prepare(setting.preparation, [setting](const Model&) { return setting.recipe; }, {});
+    return prepare(setting.preparation, [setting](const PreparedModel&) { return setting.recipe; },
+                   {});
   }
   const bool wasPreparing = preparing_.isBusy();
   preparing_.drop();
@@ -172,7 +173,7 @@ void Document::adopt(Prepared prepared, const Preparation& preparation, const QS
   if (!std::exchange(wantedRecipe_, {})) prepared.recipe.reset();
   QStringList notices{takeRecipe(prepared.recipe.value_or(recipe()))};
   if (prepared.model != results_.model()) {
-    for (const std::string& notice : prepared.model->catalogue().notices) {
+    for (const std::string& notice : prepared.model->notices) {
       notices << capitalized(toQString(notice));
     }
     showModel(std::move(prepared.model));
@@ -198,7 +199,7 @@ void Document::abandonPreparation() {
 }
 
 /// Another preparation of the same model, in which tensors may have moved.
-void Document::showModel(std::shared_ptr<const Model> model) {
+void Document::showModel(ModelPointer model) {
   const auto selected = selection_.tensor();
   const auto same = selected ? model->find(results_.info(*selected).name) : std::nullopt;
   pinning_.drop();
@@ -223,7 +224,7 @@ void Document::announceRecipe() {
 }
 
 const FixedResults* Document::fixed() const {
-  return results_.model() ? results_.model()->catalogue().fixed.get() : nullptr;
+  return results_.model() ? results_.model()->fixed.get() : nullptr;
 }
 
 const Target* Document::target() const { return targetNamed(preparation().target); }

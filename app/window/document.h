@@ -26,7 +26,7 @@ class Document : public QObject {
   enum class Activity { Idle, Opening, Preparing, Analyzing, Stopped };
 
   /// Runs off the GUI thread, on the prepared model.
-  using RecipeMaker = std::function<Recipe(const Model&)>;
+  using RecipeMaker = std::function<Recipe(const PreparedModel&)>;
 
   Document();
 
@@ -34,10 +34,10 @@ class Document : public QObject {
   void open(const std::filesystem::path& path);
 
   /// The recipe stays. The preparation, the pin and the history belong to the model before, and go.
-  void setModel(std::shared_ptr<const Model> model);
+  void setModel(ModelPointer model);
 
   /// Shows a comparison of the open model, and returns to that with its preparation and its pin.
-  void beginComparison(std::shared_ptr<const Model> comparison);
+  void beginComparison(ModelPointer comparison);
   void endComparison();
 
   /// `what` completes "Undo ". A scheme that the target cannot hold becomes the nearest that it
@@ -46,7 +46,7 @@ class Document : public QObject {
                  Edit edit = Edit::Rapid);
 
   /// The scheme of all tensors that the user's own rules leave. A preset's rules go.
-  void setDefaultScheme(const Choice& scheme);
+  void setDefaultScheme(const OptionalScheme& scheme);
 
   /// Takes effect once the model is prepared. After a failure the setting before stays. A recipe
   /// that is still on its way holds until another is given, here or through `setRecipe`.
@@ -116,11 +116,11 @@ class Document : public QObject {
 
  private:
   struct Parked {
-    std::shared_ptr<const Model> model;
+    ModelPointer model;
     std::optional<Recipe> pinned;
   };
   struct Prepared {
-    std::shared_ptr<const Model> model;
+    ModelPointer model;
     std::optional<Recipe> recipe;
   };
 
@@ -128,7 +128,7 @@ class Document : public QObject {
   void prepare(const Preparation& preparation, RecipeMaker makeRecipe, const QString& what);
   void adopt(Prepared prepared, const Preparation& preparation, const QString& what);
   void abandonPreparation();
-  void showModel(std::shared_ptr<const Model> model);
+  void showModel(ModelPointer model);
   QString takeRecipe(Recipe recipe);
   void announceRecipe();
   void adopt(event::Planned& plan);

@@ -221,9 +221,9 @@ void ExplorePage::refreshVerdict() {
   // On the device's lane, where it makes way for an analysis and holds up no file.
   judging_.start(
       [model = store.model(), results = store.results(), tensor](Quantizer&, Task& task) {
-        const std::vector<Standing> standings = standingsOf(*model, results);
-        const auto own = std::ranges::find(standings, *tensor, &Standing::tensor);
-        return own == standings.end() ? "" : verdictOn(*model, results, *own, task).text;
+        const std::vector<PeerComparison> standings = compareWithPeers(*model, results);
+        const auto own = std::ranges::find(standings, *tensor, &PeerComparison::tensor);
+        return own == standings.end() ? "" : diagnose(*model, results, *own, task).text;
       },
       [this](const std::string& text) {
         const Assignment& assignment = judged_->assignment;

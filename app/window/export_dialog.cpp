@@ -30,8 +30,8 @@ namespace {
 using namespace export_wording;
 using Lane = Bridge::Lane;
 
-std::vector<Choice*> choicesOf(Recipe& recipe) {
-  std::vector<Choice*> choices{&recipe.defaultScheme};
+std::vector<OptionalScheme*> choicesOf(Recipe& recipe) {
+  std::vector<OptionalScheme*> choices{&recipe.defaultScheme};
   for (Recipe::Rule& rule : recipe.rules) choices.push_back(&rule.scheme);
   return choices;
 }
@@ -40,8 +40,8 @@ int indexOf(const Target& target) { return static_cast<int>(&target - targetTabl
 
 }  // namespace
 
-ExportDialog::ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, Recipe recipe,
-                           const QString& folder, QWidget* parent, const std::string& target)
+ExportDialog::ExportDialog(Bridge& bridge, ModelPointer model, Recipe recipe, const QString& folder,
+                           QWidget* parent, const std::string& target)
     : QDialog(parent),
       bridge_(bridge),
       model_(std::move(model)),
@@ -65,8 +65,7 @@ ExportDialog::ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, R
       nearest_(new QPushButton) {
   setWindowTitle("Export");
   for (const Target& offered : targetTable()) format_->addItem(itemText(offered, opened()));
-  if (const Target* first =
-          targetNamed(target.empty() ? model_->catalogue().preparation.target : target)) {
+  if (const Target* first = targetNamed(target.empty() ? model_->preparation.target : target)) {
     proposals_ = {first};
   } else {
     proposals_ = formatsToPropose(opened(), wanted_);
@@ -180,13 +179,10 @@ const Target& ExportDialog::format() const {
   return targetTable()[static_cast<std::size_t>(format_->currentIndex())];
 }
 
-const Catalogue& ExportDialog::opened() const {
-  const Catalogue& catalogue = model_->catalogue();
-  return catalogue.source ? catalogue.source->catalogue() : catalogue;
-}
+const Catalogue& ExportDialog::opened() const { return model_->opened().catalogue(); }
 
 bool ExportDialog::isFolder() const {
-  const Arrangement* arrangement = prepared_ ? arrangementOf(prepared_->catalogue()) : nullptr;
+  const Arrangement* arrangement = prepared_ ? arrangementOf(*prepared_) : nullptr;
   return arrangement ? arrangement->isFolderAt(toPath(path())) : extension_.isEmpty();
 }
 
@@ -253,7 +249,7 @@ void ExportDialog::browse() {
 }
 
 void ExportDialog::adoptNearest() {
-  for (Choice* scheme : choicesOf(recipe_)) {
+  for (OptionalScheme* scheme : choicesOf(recipe_)) {
     if (*scheme) *scheme = nearestAccepted(format(), **scheme);
   }
   useExtension(extension_);
@@ -268,7 +264,7 @@ bool ExportDialog::showRefusal() {
   }
   QStringList nearest;
   QString message;
-  for (const Choice* scheme : choicesOf(recipe_)) {
+  for (const OptionalScheme* scheme : choicesOf(recipe_)) {
     const std::string reason = *scheme ? format().refusal(**scheme) : "";
     if (reason.empty()) continue;
     nearest << toQString(shortName(nearestAccepted(format(), **scheme)));
@@ -332,7 +328,7 @@ void ExportDialog::showPlan(ExportPlan plan) {
   facts_->setText(factsText(plan, recipe_));
   deviationsLabel_->setText(deviationsText(plan));
   deviations_->showPlan(plan);
-  const Arrangement* arrangement = arrangementOf(plan.model->catalogue());
+  const Arrangement* arrangement = arrangementOf(*plan.model);
   if (arrangement && !prepared_) useExtension(toQString(arrangement->extension()));
   prepared_ = plan.model;
   plan_ = std::move(plan);
@@ -341,7 +337,7 @@ void ExportDialog::showPlan(ExportPlan plan) {
 }
 
 bool ExportDialog::isPlanOutdated() const {
-  return plan_ && arrangementOf(plan_->model->catalogue()) &&
+  return plan_ && arrangementOf(*plan_->model) &&
          toPath(path()).extension() != measuredFor_.extension();
 }
 

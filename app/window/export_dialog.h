@@ -28,8 +28,8 @@ class ExportDialog : public QDialog {
  public:
   /// It starts with `target`, or else with the one that the model is prepared for. With neither
   /// it proposes a format that a runtime loads, if it finds one.
-  ExportDialog(Bridge& bridge, std::shared_ptr<const Model> model, Recipe recipe,
-               const QString& folder, QWidget* parent, const std::string& target = {});
+  ExportDialog(Bridge& bridge, ModelPointer model, Recipe recipe, const QString& folder,
+               QWidget* parent, const std::string& target = {});
 
   void done(int result) override;
   void reject() override;
@@ -69,13 +69,13 @@ class ExportDialog : public QDialog {
   void enableControls();
 
   Bridge& bridge_;
-  std::shared_ptr<const Model> model_;
+  ModelPointer model_;
   const Recipe wanted_;
   Recipe recipe_;  ///< `wanted_`, or the nearest to it that the format holds.
   std::vector<const Target*> proposals_;  ///< Those still to try. None once the user has chosen.
   std::optional<ExportPlan> plan_;
   /// For the format, once a plan has told its extension. The device remembers this one's results.
-  std::shared_ptr<const Model> prepared_;
+  ModelPointer prepared_;
   std::filesystem::path measuredFor_;
   bool failedToMeasure_ = false;  ///< Which may be the name's fault.
   QString folder_;

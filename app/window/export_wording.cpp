@@ -15,11 +15,11 @@ QString asFileName(QString text) {
   return text.replace(kUnsafe, "-");
 }
 
-QString suggestedName(const Model& model, const Recipe& recipe) {
+QString suggestedName(const PreparedModel& model, const Recipe& recipe) {
   static const QRegularExpression kExtension(R"(\.[a-z][a-z0-9]*$)");
   const Catalogue& catalogue = model.catalogue();
   const QString title = toQString(catalogue.title).section('/', -1).remove(kExtension);
-  if (catalogue.fixed) return asFileName(title + (catalogue.fixed->recipe ? "" : " comparison"));
+  if (model.fixed) return asFileName(title + (model.fixed->recipe ? "" : " comparison"));
   const QString scheme = toQString(shortName(recipe.defaultScheme)).remove("=…");
   return asFileName(title + ' ' + scheme + (recipe.rules.empty() ? "" : " mix"));
 }
@@ -55,7 +55,7 @@ QString factsText(const ExportPlan& plan, const Recipe& recipe) {
   if (const std::string copies = describeCopies(plan); !copies.empty()) {
     text += '\n' + toQString(copies);
   }
-  for (const std::string& notice : plan.model->catalogue().notices) {
+  for (const std::string& notice : plan.model->notices) {
     text += '\n' + capitalized(toQString(notice));
   }
   return text;

@@ -11,7 +11,7 @@ namespace quantscope::export_wording {
 QString asFileName(QString text);
 
 /// As "SmolLM2-135M-q4_k", without an extension.
-QString suggestedName(const Model& model, const Recipe& recipe);
+QString suggestedName(const PreparedModel& model, const Recipe& recipe);
 
 /// A line in the list of formats: the name, and the runtimes that it is made for.
 QString itemText(const Target& target, const Catalogue& model);

@@ -99,9 +99,10 @@ void FindingsPage::refresh() {
 }
 
 void FindingsPage::showFindings(std::vector<Finding> findings) {
-  const Model& model = *document_.results().model();
+  const PreparedModel& model = *document_.results().model();
   const QString summary = findings.empty() ? "Nothing stands out." : "Click one to see its place.";
-  state_->setText(summary + (hasWeights(model) ? "" : " Without weights, no columns are checked."));
+  state_->setText(summary +
+                  (model.hasWeights() ? "" : " Without weights, no columns are checked."));
   list_->setFindings(std::move(findings), model);
   list_->setStale(false);
 }

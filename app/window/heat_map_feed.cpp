@@ -16,7 +16,7 @@ QString whyNoWeights(Document& document) {
   const ResultStore& store = document.results();
   const auto tensor = document.selection().tensor();
   if (!tensor) return "No tensor is selected.";
-  if (!hasWeights(*store.model()))
+  if (!store.model()->hasWeights())
     return "A saved analysis holds no weights. Open the model itself to look inside.";
   return store.result(*tensor) ? "" : "No result yet.";
 }
@@ -62,15 +62,15 @@ void HeatMapFeed::refresh() {
   QString why = whyNoWeights(document_);
   const ResultStore& store = document_.results();
   const std::size_t tensor = document_.selection().tensor().value_or(0);
-  Wish wish{.quantity = plot_.quantity(), .area = plot_.area(), .mostCells = plot_.mostCells()};
+  Query query{.quantity = plot_.quantity(), .area = plot_.area(), .mostCells = plot_.mostCells()};
   if (why.isEmpty()) {
-    wish.result = store.result(tensor);
-    const Choice& scheme = wish.result->assignment.scheme;
+    query.result = store.result(tensor);
+    const OptionalScheme& scheme = query.result->assignment.scheme;
     // All that a kept tensor has is better than a message.
-    if (!scheme) wish.quantity = Quantity::Weights;
-    if (scheme) wish.pinned = pinnedResult(store, &document_.pinned(), tensor);
-    if (!hasQuantity(store.info(tensor), *wish.result, wish.quantity)) {
-      why = scheme ? "This scheme stores no scales." : reasonText(wish.result->assignment);
+    if (!scheme) query.quantity = Quantity::Weights;
+    if (scheme) query.pinned = pinnedResult(store, &document_.pinned(), tensor);
+    if (!hasQuantity(store.info(tensor), *query.result, query.quantity)) {
+      why = scheme ? "This scheme stores no scales." : reasonText(query.result->assignment);
     }
   }
   if (!why.isEmpty() || !plot_.isVisible()) {
@@ -79,27 +79,27 @@ void HeatMapFeed::refresh() {
     if (!why.isEmpty()) plot_.setMessage(why);
     return;
   }
-  if (wish != asked_) start(wish);
+  if (query != asked_) start(query);
   if (!job_.isBusy()) plot_.setStale(store.isStale(tensor));
 }
 
-void HeatMapFeed::start(const Wish& wish) {
-  if (asked_ && (asked_->result != wish.result || asked_->quantity != wish.quantity)) {
+void HeatMapFeed::start(const Query& query) {
+  if (asked_ && (asked_->result != query.result || asked_->quantity != query.quantity)) {
     plot_.setStale(true);
   }
   if (!plot_.picture()) plot_.setMessage("Reading the tensor…");
-  asked_ = wish;
+  asked_ = query;
   job_.start(
-      [wish, model = document_.results().model()](Quantizer& quantizer, Task& task) {
+      [query, model = document_.results().model()](Quantizer& quantizer, Task& task) {
         const auto mapOf = [&](const TensorResult& result, Quantity quantity) {
-          return heatMapOf(quantizer, model, result, quantity, wish.area, wish.mostCells, task);
+          return heatMapOf(quantizer, model, result, quantity, query.area, query.mostCells, task);
         };
-        HeatMap map = mapOf(*wish.result, wish.quantity);
-        return HeatPicture(std::move(map), wish.pinned
-                                               ? std::optional(mapOf(*wish.pinned, Quantity::Error))
-                                               : std::nullopt);
+        HeatMap map = mapOf(*query.result, query.quantity);
+        return HeatPicture(
+            std::move(map),
+            query.pinned ? std::optional(mapOf(*query.pinned, Quantity::Error)) : std::nullopt);
       },
-      [this, tensor = wish.result->tensor](HeatPicture picture) {
+      [this, tensor = query.result->tensor](HeatPicture picture) {
         plot_.setPicture(std::move(picture));
         plot_.setStale(document_.results().isStale(tensor));
       });

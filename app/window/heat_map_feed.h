@@ -25,22 +25,22 @@ class HeatMapFeed : public QObject {
   void refresh();
 
  private:
-  struct Wish {
+  struct Query {
     ResultPointer result;
     ResultPointer pinned;
     Quantity quantity = Quantity::Error;
     Area area;
     Matrix mostCells;
-    bool operator==(const Wish&) const = default;
+    bool operator==(const Query&) const = default;
   };
 
   void showTensor();
   void refreshSoon();
-  void start(const Wish& wish);
+  void start(const Query& query);
 
   Document& document_;
   HeatMapPlot& plot_;
-  std::optional<Wish> asked_;
+  std::optional<Query> asked_;
   QTimer delay_;
   Job job_;
 };

@@ -245,7 +245,7 @@ void KvPage::forgetModel() {
 void KvPage::findShape() {
   const auto& model = document_.results().model();
   if (!isVisible() || !model || std::exchange(hasSoughtShape_, true)) return;
-  shaping_.start([model](Task&) { return kvShapeOf(model->catalogue()); },
+  shaping_.start([model](Task&) { return kvShapeOf(*model); },
                  [this](KvShape shape) {
                    size_->setShape(std::move(shape));
                    showErrors();

@@ -129,9 +129,10 @@ void MainWindow::dropEvent(QDropEvent* event) {
 bool MainWindow::focusNextPrevChild(bool next) { return focusNextByLayout(*this, next); }
 
 void MainWindow::noteOpened() {
-  const Catalogue& catalogue = document_.results().model()->catalogue();
+  const PreparedModel& model = *document_.results().model();
+  const Catalogue& catalogue = model.catalogue();
   const bool isSample = catalogue.path.empty();
-  if (!isSample && (!catalogue.fixed || catalogue.fixed->other.empty())) {
+  if (!isSample && (!model.fixed || model.fixed->other.empty())) {
     preferences::addRecent({toQString(catalogue.title), fromPath(anchored(catalogue.path))});
   }
   showTitle();

@@ -71,7 +71,7 @@ void RecipeFile::adopt(const fs::path& path, Setting loaded) {
 
   // Until the model is prepared, and if that fails, saving must not replace the file.
   document_.setPreparation(loaded.preparation, "loading the recipe",
-                           [recipe = loaded.recipe](const Model& prepared) {
+                           [recipe = loaded.recipe](const PreparedModel& prepared) {
                              return withPresetMarked(recipe, prepared);
                            });
   connect(

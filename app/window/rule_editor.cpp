@@ -20,8 +20,8 @@ struct Census {
 };
 
 /// On a small model several presets are alike, so the one that it started from is tried first.
-std::string presetOf(const Recipe& recipe, const Model& model) {
-  if (model.catalogue().preparation.target != kPresetTarget) return {};
+std::string presetOf(const Recipe& recipe, const PreparedModel& model) {
+  if (model.preparation.target != kPresetTarget) return {};
   const auto isAlike = [&](std::string_view name) {
     Recipe written = presetRecipe(name, model);
     written.preset = recipe.preset;
@@ -53,16 +53,16 @@ const Recipe& RuleEditor::recipe() const {
 bool RuleEditor::takesPresets() const {
   const Target* target = targetNamed(kPresetTarget);
   if (!target || !document_.isEditable()) return false;
-  const Catalogue& shown = document_.results().model()->catalogue();
-  return target->modelRefusal(shown.source ? shown.source->catalogue() : shown).empty();
+  return target->modelRefusal(document_.results().model()->opened().catalogue()).empty();
 }
 
 void RuleEditor::usePreset(const QString& name) {
   Preparation preparation = document_.wantedPreparation();
   preparation.target = kPresetTarget;
-  document_.setPreparation(
-      preparation, "preset " + name,
-      [preset = name.toStdString()](const Model& model) { return presetRecipe(preset, model); });
+  document_.setPreparation(preparation, "preset " + name,
+                           [preset = name.toStdString()](const PreparedModel& model) {
+                             return presetRecipe(preset, model);
+                           });
 }
 
 void RuleEditor::askSchemeOfTensors(const std::vector<std::size_t>& tensors) {
@@ -78,7 +78,7 @@ void RuleEditor::askSchemeOfTensors(const std::vector<std::size_t>& tensors) {
         ", without " + countText(std::ssize(tensors) - std::ssize(weights)) + " kept by default";
   }
   askScheme(subject, rule && rule->scheme ? rule->scheme : recipe().defaultScheme,
-            [model = results.model(), weights](const Recipe& before, const Choice& scheme) {
+            [model = results.model(), weights](const Recipe& before, const OptionalScheme& scheme) {
               return withScheme(before, *model, weights, scheme);
             });
 }
@@ -93,7 +93,7 @@ void RuleEditor::askSchemeOfRules(const std::vector<std::size_t>& rules) {
   if (rules.empty() || !document_.isEditable()) return;
   const Recipe::Rule& first = recipe().rules[rules.front()];
   askScheme(rules.size() == 1 ? toQString(first.match) : countText(std::ssize(rules), "rule"),
-            first.scheme, [rules](Recipe edited, const Choice& scheme) {
+            first.scheme, [rules](Recipe edited, const OptionalScheme& scheme) {
               for (const std::size_t rule : rules)
                 edited.rules[rule] = {edited.rules[rule].match, scheme};
               return edited;
@@ -159,15 +159,15 @@ void RuleEditor::count() {
 }
 
 /// All changes within the dialog make one step, which Cancel takes back.
-void RuleEditor::askScheme(const QString& subject, const Choice& current,
-                           std::function<Recipe(const Recipe&, const Choice&)> edit) {
+void RuleEditor::askScheme(const QString& subject, const OptionalScheme& current,
+                           std::function<Recipe(const Recipe&, const OptionalScheme&)> edit) {
   auto* dialog = new SchemeDialog(subject, current, document_.target(), window_);
   const auto apply = [this, before = recipe(),
                       what = "scheme of " + subject](const Recipe& edited) {
     document_.setRecipe(edited, what, recipe() == before ? Edit::Single : Edit::Continued);
   };
   connect(dialog, &SchemeDialog::chosen, this,
-          [apply, before = recipe(), edit = std::move(edit)](const Choice& scheme) {
+          [apply, before = recipe(), edit = std::move(edit)](const OptionalScheme& scheme) {
             apply(edit(before, scheme));
           });
   connect(dialog, &QDialog::rejected, this, [apply, before = recipe()] { apply(before); });

@@ -47,8 +47,8 @@ class RuleEditor : public QObject {
 
  private:
   void count();
-  void askScheme(const QString& subject, const Choice& current,
-                 std::function<Recipe(const Recipe&, const Choice&)> edit);
+  void askScheme(const QString& subject, const OptionalScheme& current,
+                 std::function<Recipe(const Recipe&, const OptionalScheme&)> edit);
 
   Document& document_;
   QWidget* window_;

@@ -37,12 +37,12 @@ struct Snapshot {
         device(document.device().value_or(DeviceInfo())),
         totals(document.results().totals().value()),
         results(document.results().results()) {
-    if (const auto& fixed = model->catalogue().fixed) recipe = fixed->recipe.value_or(Recipe());
+    if (const auto& fixed = model->fixed) recipe = fixed->recipe.value_or(Recipe());
   }
 
   Outcome outcome() const { return {*model, device, results, totals}; }
 
-  std::shared_ptr<const Model> model;
+  ModelPointer model;
   Recipe recipe;
   DeviceInfo device;
   Totals totals;
@@ -114,7 +114,7 @@ void ShareMenu::makeComparingActions() {
   compareFile_->setShortcut(QKeySequence("Ctrl+M"));
   compareFolder_ = make("Compare with a quantized fol&der…", [this] { askWhatToCompare(true); });
   unmatched_ = make("&Unmatched tensors…", [this] {
-    (new UnmatchedDialog(document_.results().model()->catalogue().fixed, window_))->open();
+    (new UnmatchedDialog(document_.results().model()->fixed, window_))->open();
   });
   endComparison_ = make("E&nd the comparison", [this] { document_.endComparison(); });
 }
@@ -145,7 +145,7 @@ void ShareMenu::makeProgressDialog() {
 
 void ShareMenu::enableActions() {
   const auto& model = document_.results().model();
-  const FixedResults* fixed = model ? model->catalogue().fixed.get() : nullptr;
+  const FixedResults* fixed = model ? model->fixed.get() : nullptr;
   const bool idle = !job_.isBusy();
   for (QAction* action : needResults_) action->setEnabled(idle && document_.results().isComplete());
   compareFile_->setEnabled(idle && model && (!fixed || fixed->hasWeights));
@@ -213,13 +213,13 @@ void ShareMenu::askWhatToCompare(bool folder) {
 }
 
 void ShareMenu::compareWith(const fs::path& other) {
-  const std::shared_ptr<const Model> original = document_.results().model();
+  const ModelPointer original = document_.results().model();
   if (!original) return;
   job_.start(
       [original, other](Task& task) {
-        return compareModels(original, openModel(other), original->catalogue().preparation, task);
+        return compareModels(original, openModel(other), original->preparation, task);
       },
-      [this, original](const std::shared_ptr<const Model>& comparison) {
+      [this, original](const ModelPointer& comparison) {
         if (document_.results().model() == original) return document_.beginComparison(comparison);
         emit notice(
             "Nothing was compared, as the model, its target or its calibration changed meanwhile");
@@ -232,7 +232,7 @@ void ShareMenu::savePlot(QWidget& plot, ImageFormat format) {
   const QString suffix = '-' + export_wording::asFileName(plot.accessibleName().toLower());
   // Drawn now, so that the file shows what was clicked on.
   const std::string bytes = encodePlot(plot, format).toStdString();
-  const std::shared_ptr<const Model> model = document_.results().model();
+  const ModelPointer model = document_.results().model();
   askWhereToSave(extension.toUpper(), suffix + '.' + extension, [=, this](const fs::path& path) {
     write(path, [bytes, model, path](Task&) {
       OutputFile file(path, true, model ? protectedFilesOf(*model) : ProtectedFiles());
@@ -244,7 +244,7 @@ void ShareMenu::savePlot(QWidget& plot, ImageFormat format) {
 
 void ShareMenu::saveText(Text text, const fs::path& path) {
   write(path, [shown = Snapshot(document_), text, path](Task& task) {
-    const auto& fixed = shown.model->catalogue().fixed;
+    const auto& fixed = shown.model->fixed;
     OutputFile file(path, true, protectedFilesOf(*shown.model));
     writeText(file, [&](const TextSink& sink) {
       if (text == Text::Csv) writeResultsCsv(shown.outcome(), sink);

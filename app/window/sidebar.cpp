@@ -147,12 +147,12 @@ void Sidebar::chooseTarget(const std::string& name) {
   preparation.target = name;
   if (!series_) series_ = TargetSeries{document_.recipe(), document_.history().index()};
   document_.setPreparation(preparation, kChangeOfTarget,
-                           [recipe = series_->recipe](const Model&) { return recipe; });
+                           [recipe = series_->recipe](const PreparedModel&) { return recipe; });
 }
 
 void Sidebar::showModel() {
   series_.reset();
-  const Model& model = *document_.results().model();
+  const PreparedModel& model = *document_.results().model();
   const Catalogue& catalogue = model.catalogue();
   std::int64_t weights = 0;
   for (const TensorInfo& tensor : catalogue.tensors)

@@ -118,7 +118,7 @@ SweepPage::Subject SweepPage::subject() const {
   return scope_->current() == 0 && known ? tensor : std::nullopt;
 }
 
-Choice SweepPage::currentScheme() const {
+OptionalScheme SweepPage::currentScheme() const {
   const FixedResults* fixed = document_.fixed();
   const Subject tensor = subject();
   if (fixed != nullptr && !fixed->recipe) {
@@ -152,7 +152,7 @@ QString SweepPage::explanation() const {
   const Subject tensor = subject();
   QString text = tensor ? toQString(document_.results().info(*tensor).name) : "The whole model";
   text += ", by bit width and block size";
-  const std::string& target = document_.results().model()->catalogue().preparation.target;
+  const std::string& target = document_.results().model()->preparation.target;
   if (!target.empty()) text += ", as far as " + toQString(target) + " allows";
   if (!tensor && !recipeOf(document_).rules.empty()) {
     text += ". The rules are not counted here, and stay in force";
@@ -173,11 +173,11 @@ void SweepPage::refresh() {
     job_.drop();
     measured_.erase(std::nullopt);
   }
-  const Choice current = currentScheme();
+  const OptionalScheme current = currentScheme();
   const std::string_view family = current ? current->type->family : std::string_view();
   if (std::exchange(currentFamily_, family) != family) chosenFamily_ = {};
   const std::vector<std::string_view> before = plan_.families;
-  plan_ = planSweep(model->catalogue().preparation.target, current, chosenFamily_);
+  plan_ = planSweep(model->preparation.target, current, chosenFamily_);
   if (plan_.families != before) {
     family_->clear();
     for (const std::string_view name : plan_.families) family_->addItem(toQString(name));

@@ -36,7 +36,7 @@ class SweepPage : public QFrame {
   using Subject = std::optional<std::size_t>;
 
   Subject subject() const;
-  Choice currentScheme() const;
+  OptionalScheme currentScheme() const;
   const SweepPoint* find(const Scheme& scheme) const;
   QString explanation() const;
 

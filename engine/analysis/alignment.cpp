@@ -20,8 +20,8 @@ bool isTurnable(const TensorInfo& tensor) {
 }
 
 /// For each tensor, whether it should be turned.
-std::vector<bool> turnsFor(const Model& model, const Recipe& recipe) {
-  const auto& policy = model.catalogue().policy;
+std::vector<bool> turnsFor(const PreparedModel& model, const Recipe& recipe) {
+  const auto& policy = model.policy;
   const bool usual = !policy || !keepsSourceAxis(policy->usualScheme(model));
   const RuleIndex rules(recipe);
   std::vector<bool> turns;
@@ -29,7 +29,7 @@ std::vector<bool> turnsFor(const Model& model, const Recipe& recipe) {
     turns.push_back(tensor.turned);
     if (!isTurnable(tensor)) continue;
     const Recipe::Rule* rule = rules.ruleFor(tensor.name);
-    const Choice& scheme = rule ? rule->scheme : recipe.defaultScheme;
+    const OptionalScheme& scheme = rule ? rule->scheme : recipe.defaultScheme;
     // Only the planes of a kept tensor are worth a new model when a rule comes or goes.
     if (tensor.packed &&
         (!scheme || (!rule && !recipe.all && !reasonToKeepByDefault(tensor).empty()))) {
@@ -40,24 +40,34 @@ std::vector<bool> turnsFor(const Model& model, const Recipe& recipe) {
   return turns;
 }
 
-void turnCalibration(TensorInfo& tensor) {
-  if (!tensor.calibration) return;
-  auto calibration = std::make_shared<Calibration>(*tensor.calibration);
-  const std::optional<Calibration> extents = extentsOf(tensor);
-  if (extents) calibration->inputsFirst = extents->inputsFirst;
-  tensor.calibration = extents ? std::move(calibration) : nullptr;
+std::shared_ptr<const Calibration> turnedCalibration(Calibration calibration,
+                                                     const TensorInfo& turned) {
+  const std::optional<Calibration> extents = extentsOf(turned);
+  if (!extents) return nullptr;
+  calibration.inputsFirst = extents->inputsFirst;
+  return std::make_shared<Calibration>(std::move(calibration));
 }
 
 }  // namespace
 
-std::shared_ptr<const Model> aligned(const std::shared_ptr<const Model>& model) {
-  return alignedFor(model, Recipe());
+ModelPointer alignedAs(std::shared_ptr<const Model> turned, const ModelPointer& base) {
+  ModelContext context = *base;
+  context.unaligned = base;
+  if (!context.source) context.source = base;
+  for (std::size_t i = 0; i < context.calibrations.size(); ++i) {
+    const TensorInfo& tensor = turned->tensors()[i];
+    auto& calibration = context.calibrations[i];
+    if (!calibration || tensor.turned == base->tensors()[i].turned) continue;
+    calibration = turnedCalibration(*calibration, tensor);
+  }
+  return withContext(std::move(turned), std::move(context));
 }
 
-std::shared_ptr<const Model> alignedFor(const std::shared_ptr<const Model>& model,
-                                        const Recipe& recipe) {
-  const std::shared_ptr<const Model> base = unaligned(model);
-  if (model->catalogue().fixed || std::ranges::none_of(base->tensors(), isTurnable)) return model;
+ModelPointer aligned(const ModelPointer& model) { return alignedFor(model, Recipe()); }
+
+ModelPointer alignedFor(const ModelPointer& model, const Recipe& recipe) {
+  const ModelPointer base = unaligned(model);
+  if (model->fixed || std::ranges::none_of(base->tensors(), isTurnable)) return model;
   const std::vector<bool> turns = turnsFor(*base, recipe);
   for (const auto& known : {model, base}) {
     if (std::ranges::equal(known->tensors(), turns, {}, &TensorInfo::turned)) return known;
@@ -65,23 +75,19 @@ std::shared_ptr<const Model> alignedFor(const std::shared_ptr<const Model>& mode
 
   Contents contents = contentsOf(base);
   for (std::size_t i = 0; i < turns.size(); ++i) {
-    if (contents.tensors[i].info.turned == turns[i]) continue;
-    setTurned(contents.tensors[i], turns[i]);
-    turnCalibration(contents.tensors[i].info);
+    if (contents.tensors[i].info.turned != turns[i]) setTurned(contents.tensors[i], turns[i]);
   }
   Catalogue heading = base->catalogue();
-  heading.unaligned = base;
-  if (!heading.source) heading.source = base;
-  return makeModel(std::move(heading), std::move(contents));
+  heading.notices.clear();  // The context has them.
+  return alignedAs(makeModel(std::move(heading), std::move(contents)), base);
 }
 
-std::shared_ptr<const Model> alignedFor(const std::shared_ptr<const Model>& model,
-                                        const Choice& scheme) {
+ModelPointer alignedFor(const ModelPointer& model, const OptionalScheme& scheme) {
   return alignedFor(model, Recipe{.defaultScheme = scheme, .all = true});
 }
 
-std::shared_ptr<const Model> unaligned(const std::shared_ptr<const Model>& model) {
-  return model->catalogue().unaligned ? model->catalogue().unaligned : model;
+ModelPointer unaligned(const ModelPointer& model) {
+  return model->unaligned ? model->unaligned : model;
 }
 
 }  // namespace quantscope

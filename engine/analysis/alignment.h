@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/recipe/recipe.h"
 
 /// Turning a model's tensors so that blocks run along each layer's inputs. Tensors keep their
@@ -10,18 +10,19 @@
 namespace quantscope {
 
 /// As most schemes need it, which is how `prepare` leaves it. Packed tensors stay as they are.
-std::shared_ptr<const Model> aligned(const std::shared_ptr<const Model>& model);
+ModelPointer aligned(const ModelPointer& model);
 
 /// As the recipe's schemes need it: one that keeps its origin's axis gets the source's order, and a
 /// packed tensor is turned if it is quantized anew.
-std::shared_ptr<const Model> alignedFor(const std::shared_ptr<const Model>& model,
-                                        const Recipe& recipe);
+ModelPointer alignedFor(const ModelPointer& model, const Recipe& recipe);
 
 /// For one scheme on any of its tensors.
-std::shared_ptr<const Model> alignedFor(const std::shared_ptr<const Model>& model,
-                                        const Choice& scheme);
+ModelPointer alignedFor(const ModelPointer& model, const OptionalScheme& scheme);
+
+/// `base` with the tensors of `turned`, which are its own after one of these functions.
+ModelPointer alignedAs(std::shared_ptr<const Model> turned, const ModelPointer& base);
 
 /// The model that these functions started from.
-std::shared_ptr<const Model> unaligned(const std::shared_ptr<const Model>& model);
+ModelPointer unaligned(const ModelPointer& model);
 
 }  // namespace quantscope

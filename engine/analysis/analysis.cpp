@@ -10,7 +10,7 @@
 #include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/rounded_error.h"
 #include "engine/analysis/warnings.h"
-#include "engine/calibration/steering.h"
+#include "engine/calibration/importance.h"
 #include "engine/model/load_weights.h"
 #include "engine/text.h"
 #include "kernels/fit.h"
@@ -22,22 +22,22 @@ namespace {
 /// Adds up slices for as long as they fit one read and one call to the back end.
 class BatchMeter {
  public:
-  explicit BatchMeter(const Device& device) : device_(device) {}
+  explicit BatchMeter(const DeviceContext& device) : device_(device) {}
 
   /// The first slice always fits.
-  bool admit(const Slice& slice, std::int64_t cost) {
+  bool admit(const WeightRange& slice, std::int64_t cost) {
     const bool first = weights_ == 0;
     weights_ += slice.weights.size() * cost;
     bytes_ += device_.store.bytesToRead(slice);
-    return first || (weights_ <= device_.budgets.batchWeights &&
-                     bytes_ <= device_.budgets.stagingBytes && ++jobs_ < kMostJobs);
+    return first || (weights_ <= device_.limits.batchWeights &&
+                     bytes_ <= device_.limits.stagingBytes && ++jobs_ < kMostJobs);
   }
 
  private:
   /// A back end needs scratch memory for each job's histograms.
   static constexpr int kMostJobs = 4096;
 
-  const Device& device_;
+  const DeviceContext& device_;
   std::int64_t weights_ = 0;
   std::int64_t bytes_ = 0;
   int jobs_ = 0;
@@ -68,27 +68,27 @@ void inParallel(tbb::task_arena& threads, std::size_t count,
 
 }  // namespace
 
-Analysis::Analysis(const Model& model, std::vector<Order> orders, std::span<TensorFacts> facts,
-                   ResultCache& cache, Task& task)
-    : model_(model), facts_(facts), cache_(cache), task_(task) {
-  items_.reserve(orders.size());
-  for (Order& order : orders) {
-    Item& item =
-        items_.emplace_back(Item{order.tensor, std::move(order.assignment), order.measures});
+Analysis::Analysis(const PreparedModel& model, std::vector<Request> requests,
+                   std::span<TensorFacts> facts, ResultCache& cache, PackedStore* packed,
+                   Task& task)
+    : model_(model), facts_(facts), cache_(cache), packed_(packed), task_(task) {
+  items_.reserve(requests.size());
+  for (Request& request : requests) {
+    Item& item = items_.emplace_back(Item{request.tensor, std::move(request.assignment)});
     settleWithoutDevice(item);
     if (item.result) continue;
     if (item.assignment.scheme) item.cost = costPerWeight(*item.assignment.scheme);
-    const int passes =
-        (needsProfile(item) ? 1 : 0) + (item.assignment.scheme && item.measures ? 1 : 0);
+    const int passes = (needsProfile(item) ? 1 : 0) + (item.assignment.scheme ? 1 : 0);
     item.bytesAhead = passes * infoOf(item).readableBytes();
     task_.expect(item.bytesAhead);
   }
 }
 
-std::vector<ResultPointer> Analysis::run(Device& device, const Quantizer::ResultSink& sink,
+std::vector<ResultPointer> Analysis::run(DeviceContext& device, const Quantizer::ResultSink& sink,
                                          const Quantizer::FocusSource& focus) {
   device_ = &device;
-  const WeightStore::Session session(device.store, model_);
+  if (packed_) packed_->tidy();
+  const WeightStore::Scope scope(device.store, model_);
   const auto serveFocus = [&] {
     while (Item* item = undeliveredFocus(focus)) {
       if (!item->result) {
@@ -125,17 +125,12 @@ std::vector<ResultPointer> Analysis::run(Device& device, const Quantizer::Result
 }
 
 ResultCache::Key Analysis::keyOf(const Item& item) const {
-  return {model_.id(), item.tensor, *item.assignment.scheme};
+  return {model_.id(), model_.calibrationId(), item.tensor, *item.assignment.scheme};
 }
 
 /// The same scheme may have been reached in another way, such as by falling back.
 ResultPointer Analysis::remembered(const Item& item) {
-  ResultPointer known = std::exchange(facts_[item.tensor].exported, nullptr);
-  if (known && known->assignment.scheme == item.assignment.scheme) {
-    cache_.insert(keyOf(item), known);
-  } else {
-    known = cache_.find(keyOf(item));
-  }
+  ResultPointer known = cache_.find(keyOf(item));
   if (!known) return nullptr;
   const Assignment& planned = item.assignment;
   const std::string& reason =
@@ -154,9 +149,9 @@ bool Analysis::needsProfile(const Item& item) const {
 
 /// A calibrated tensor is decoded too, and the memory for that limits its batches.
 std::int64_t Analysis::costOf(const Item& item) const {
-  if (!item.assignment.scheme || !infoOf(item).calibration) return item.cost;
-  const Budgets& budgets = device_->budgets;
-  return std::max(item.cost, ceilDiv(budgets.batchWeights, ErrorMeter::batchWeights(budgets)));
+  if (!item.assignment.scheme || !model_.calibrationOf(item.tensor)) return item.cost;
+  const WorkLimits& limits = device_->limits;
+  return std::max(item.cost, ceilDiv(limits.batchWeights, ErrorMeter::batchWeights(limits)));
 }
 
 /// Completes an item that is kept or remembered.
@@ -233,29 +228,29 @@ Analysis::Group Analysis::groupFrom(std::size_t first) {
   return group;
 }
 
-std::vector<Slice> Analysis::firstSlices(const Group& group) const {
-  std::vector<Slice> slices;
+std::vector<WeightRange> Analysis::firstSlices(const Group& group) const {
+  std::vector<WeightRange> slices;
   for (const Item* item : group) {
     if (item->delivered) continue;
     const std::int64_t whole = infoOf(*item).elements();
-    const std::int64_t part = std::min(whole, device_->store.weightsPerRead(item->tensor));
+    const std::int64_t part = std::min(whole, device_->store.weightsPerRead(infoOf(*item)));
     slices.push_back({item->tensor, {0, group.size() > 1 ? whole : part}});
   }
   return slices;
 }
 
-void Analysis::process(const Group& group, std::span<const Slice> next) {
+void Analysis::process(const Group& group, std::span<const WeightRange> next) {
   Group unknown;
   bool readTwice = false;
   for (Item* item : group) {
-    if (item->result || !needsProfile(*item)) continue;
+    const bool needsKey = stores(*item) && !facts_[item->tensor].key;
+    if (item->result || (!needsProfile(*item) && !needsKey)) continue;
     unknown.push_back(item);
-    const Slice whole{item->tensor, {0, infoOf(*item).elements()}};
-    readTwice |= item->assignment.scheme && item->measures &&
-                 !device_->store.hasHome(item->tensor) &&
-                 device_->store.bytesToRead(whole) > device_->budgets.stagingBytes;
+    const WeightRange whole{item->tensor, {0, infoOf(*item).elements()}};
+    readTwice |= item->assignment.scheme && !device_->store.hasSlot(item->tensor) &&
+                 device_->store.bytesToRead(whole) > device_->limits.stagingBytes;
   }
-  profile(unknown, readTwice ? std::span<const Slice>() : next);
+  profile(unknown, readTwice ? std::span<const WeightRange>() : next);
   for (Item* item : group) {
     // Not only the unknown: a tensor may have been profiled with those that it is fused with.
     if (!item->result) settleWithoutDevice(*item);
@@ -267,12 +262,12 @@ void Analysis::process(const Group& group, std::span<const Slice> next) {
   measure(open, next);
 }
 
-void Analysis::profile(const Group& group, std::span<const Slice> next) {
-  std::vector<Slice> slices;
+void Analysis::profile(const Group& group, std::span<const WeightRange> next) {
+  std::vector<WeightRange> slices;
   std::vector<std::size_t> owners;
   for (std::size_t i = 0; i < group.size(); ++i) {
     const std::int64_t count = infoOf(*group[i]).elements();
-    const std::int64_t step = device_->store.weightsPerRead(group[i]->tensor);
+    const std::int64_t step = device_->store.weightsPerRead(infoOf(*group[i]));
     for (std::int64_t first = 0; first < count; first += step) {
       slices.push_back({group[i]->tensor, {first, std::min(count, first + step)}});
       owners.push_back(i);
@@ -280,103 +275,144 @@ void Analysis::profile(const Group& group, std::span<const Slice> next) {
   }
 
   std::vector<Profile> profiles(group.size());
+  std::vector<ContentKey> keys(group.size());
   inBatches(Pass::Profile, slices, next, [&](std::size_t slice, std::span<const Weights> weights) {
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      const std::size_t owner = owners[slice + i];
+      if (!stores(*group[owner])) continue;
+      keys[owner] = device_->threads.execute([&] { return keyOfWeights(keys[owner], weights[i]); });
+    }
     for (Profile& part : device_->backend->profile(weights)) {
       accumulate(profiles[owners[slice++]], std::move(part));
     }
   });
   for (std::size_t i = 0; i < group.size(); ++i) {
     const std::size_t tensor = group[i]->tensor;
+    if (stores(*group[i])) facts_[tensor].key = keys[i];
+    if (facts_[tensor].profile) continue;
     facts_[tensor].outsideFloatRange = liesOutsideFloatRange(model_, tensor, profiles[i], task_);
     facts_[tensor].profile = std::make_shared<const Profile>(std::move(profiles[i]));
   }
 }
 
-void Analysis::measure(const Group& group, std::span<const Slice> next) {
-  std::vector<TensorResult> results(group.size());
-  std::vector<std::optional<ErrorSheet>> sheets(group.size());
-  std::vector<Slice> slices;
+/// A GPU searches again sooner than a disk reads.
+bool Analysis::stores(const Item& item) const {
+  return packed_ && !device_->store.isOnDevice() && item.assignment.scheme &&
+         searches(*item.assignment.scheme);
+}
+
+/// Gives a fitted item its sums and its room in the store. False if the store has its result.
+bool Analysis::begin(const Item& item, const Layout& layout, Measurement& measurement) {
+  constexpr std::int64_t kSpareBytes = std::int64_t{1} << 30;
+  TensorFacts& facts = facts_[item.tensor];
+  const Calibration* calibration = model_.calibrationOf(item.tensor);
+  if (stores(item)) {
+    measurement.key = keyOfResult(facts.key.value(), measurement.result.fit.value(), calibration,
+                                  storesDecoded());
+    facts.stored = packed_->find(measurement.key, measurement.result);
+    if (facts.stored) return false;
+    // An export to the same disk must still find room.
+    if (modelBytes_ == 0) modelBytes_ = model_.originalBytes();
+    measurement.stored = packed_->reserve(layout, modelBytes_ + kSpareBytes);
+  }
+  if (calibration) {
+    const std::uint64_t id = model_.calibrationId();
+    if (std::exchange(facts.signalsCalibration, id) != id) facts.outputSignals.clear();
+    measurement.sums.emplace(*calibration, facts.outputSignals).roundsDecoded = storesDecoded();
+  }
+  return true;
+}
+
+void Analysis::measure(const Group& group, std::span<const WeightRange> next) {
+  std::vector<Measurement> measurements(group.size());
+  std::vector<WeightRange> slices;
   std::vector<QuantizeJob> jobs;
-  std::vector<std::size_t> owners;
+  std::vector<Measurement*> owners;
   std::optional<Layout> layout;  // Neighbours often share it, and building one allocates.
 
   for (std::size_t i = 0; i < group.size(); ++i) {
     const Item& item = *group[i];
-    const Fit& fitted = results[i].fit.emplace(fit(item));
+    TensorResult& result = measurements[i].result;
+    result.packed = recomputedBytes();
+    const Fit& fitted = result.fit.emplace(fit(item));
     if (!layout || layout->scheme() != fitted.scheme || layout->matrix() != fitted.matrix) {
       layout.emplace(fitted.scheme, fitted.matrix);
     }
-    results[i].assignment = {fitted.scheme, fitted.matrix, layout->totalBytes(),
-                             item.assignment.reason, item.assignment.fallbackFrom};
-    if (fitted.scheme != *item.assignment.scheme) {
-      results[i].assignment.reason =
-          "chosen for this tensor by " + toString(item.assignment.scheme);
+    const bool isNew = begin(item, *layout, measurements[i]);
+    result.assignment = {layout->scheme(), layout->matrix(), layout->totalBytes(),
+                         item.assignment.reason, item.assignment.fallbackFrom};
+    if (layout->scheme() != *item.assignment.scheme) {
+      result.assignment.reason = "chosen for this tensor by " + toString(item.assignment.scheme);
     }
-
-    if (!item.measures) continue;
-    if (const auto& calibration = infoOf(item).calibration) {
-      sheets[i].emplace(*calibration, facts_[item.tensor].outputSignals).roundsDecoded =
-          storesDecoded();
-    }
+    if (!isNew) continue;
     for (const Chunk& chunk : chunksOf(item, *layout)) {
       slices.push_back({item.tensor, chunk.weights()});
       jobs.push_back({&fitted, chunk});
-      owners.push_back(i);
+      owners.push_back(&measurements[i]);
     }
   }
 
   inBatches(Pass::Measure, slices, next, [&](std::size_t job, std::span<const Weights> weights) {
     const std::span batch = std::span(jobs).subspan(job, weights.size());
-    std::vector<ErrorSheet*> batchSheets(batch.size());
+    std::vector<CalibratedSums*> calibrated(batch.size());
     for (std::size_t i = 0; i < batch.size(); ++i) {
+      Measurement& owner = *owners[job + i];
       batch[i].weights = weights[i];
-      if (std::optional<ErrorSheet>& sheet = sheets[owners[job + i]]) batchSheets[i] = &*sheet;
+      if (owner.sums) calibrated[i] = &*owner.sums;
+      if (owner.stored) packed_->stage(owner.stored, batch[i]);
     }
-    for (Statistics& part : analyze(batch, batchSheets)) {
-      accumulate(results[owners[job++]].statistics, std::move(part));
+    for (Statistics& part : analyze(batch, calibrated)) {
+      accumulate(owners[job++]->result.statistics, std::move(part));
     }
+    if (packed_) packed_->writeStaged();
   });
-  inParallel(device_->threads, group.size(), [&](std::size_t i) {
-    Item& item = *group[i];
-    if (sheets[i]) {
-      sheets[i]->writeTo(results[i]);
-      facts_[item.tensor].outputSignals = std::move(sheets[i]->outputSignals);
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    auto& [result, sums, key, stored] = measurements[i];
+    TensorFacts& facts = facts_[group[i]->tensor];
+    if (sums) {
+      sums->writeTo(result);
+      facts.outputSignals = std::move(sums->outputSignals);
     }
-    complete(item, std::move(results[i]));
-  });
-  for (const Item* item : group) {
-    if (item->measures) cache_.insert(keyOf(*item), item->result);
+    if (stored) packed_->publish(key, facts.stored = stored, result);
   }
+  inParallel(device_->threads, group.size(),
+             [&](std::size_t i) { complete(*group[i], std::move(measurements[i].result)); });
+  for (const Item* item : group) cache_.insert(keyOf(*item), item->result);
 }
 
 std::vector<Chunk> Analysis::chunksOf(const Item& item, const Layout& layout) const {
   const WeightStore& store = device_->store;
-  const Slice whole{item.tensor, {0, layout.matrix().size()}};
+  const WeightRange whole{item.tensor, {0, layout.matrix().size()}};
   const std::int64_t atHand =
-      store.isResident(whole) ? device_->budgets.jobWeights : store.weightsPerRead(item.tensor);
-  const std::int64_t size = std::min(atHand, ceilDiv(device_->budgets.batchWeights, costOf(item)));
-  const Calibration* calibration = infoOf(item).calibration.get();
+      store.isResident(whole) ? device_->limits.jobWeights : store.weightsPerRead(infoOf(item));
+  const std::int64_t size = std::min(atHand, ceilDiv(device_->limits.batchWeights, costOf(item)));
+  const Calibration* calibration = model_.calibrationOf(item.tensor);
   return calibration && calibration->activations
              ? chunksByOutput(layout, *calibration, size)
              : chunksByExpert(layout, calibration, whole.weights, size);
 }
 
-/// Uses the jobs up. Those of calibrated tensors have a sheet, and are steered by their importance.
+/// Uses the jobs up. Those with calibrated sums get their importance.
 std::vector<Statistics> Analysis::analyze(std::span<QuantizeJob> jobs,
-                                          std::span<ErrorSheet* const> sheets) {
+                                          std::span<CalibratedSums* const> calibrated) {
   std::deque<Fit> fits;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    if (!sheets[i]) continue;
-    jobs[i].fit = &fits.emplace_back(steered(*jobs[i].fit, sheets[i]->calibration, jobs[i].chunk));
+    if (!calibrated[i]) continue;
+    jobs[i].fit =
+        &fits.emplace_back(withImportance(*jobs[i].fit, calibrated[i]->calibration, jobs[i].chunk));
   }
-  std::vector<Statistics> parts = fits.empty() ? device_->backend->analyze(jobs)
-                                               : device_->analyzeCalibrated(jobs, sheets, task_);
+  std::optional<ErrorMeter>& meter = device_->meter;
+  if (!fits.empty() && !meter) meter.emplace(*device_->backend, device_->limits);
+  std::vector<Statistics> parts =
+      fits.empty()
+          ? device_->backend->analyze(jobs)
+          : device_->threads.execute([&] { return meter->analyze(jobs, calibrated, task_); });
   if (storesDecoded()) measureAsRounded(*device_->backend, jobs, parts, task_);
   return parts;
 }
 
 bool Analysis::storesDecoded() const {
-  const auto& target = model_.catalogue().policy;
+  const auto& target = model_.policy;
   return target && target->storesDecoded();
 }
 
@@ -416,22 +452,22 @@ Fit Analysis::fit(const Item& item) {
       joint ? *joint : *facts_[item.tensor].profile,
       [&](const Chunk& chunk) {
         task_.advance(0);
-        const Slice slice{item.tensor, chunk.weights()};
+        const WeightRange slice{item.tensor, chunk.weights()};
         return device_->store.fetch({&slice, 1}).front();
       },
-      importanceForFitting(infoOf(item).calibration.get(), scheme));
+      importanceForFitting(model_.calibrationOf(item.tensor), scheme));
   fitted.importance.reset();  // Each chunk gets its own.
-  const auto& target = model_.catalogue().policy;
-  if (target && searches(scheme) && !infoOf(item).calibration) {
+  const auto& target = model_.policy;
+  if (target && searches(scheme) && !model_.calibrationOf(item.tensor)) {
     fitted.importance = normalizedImportance(target->presumedImportance(model_, item.tensor));
   }
   return fitted;
 }
 
 /// The last batch's progress is left to `deliver`, so that a stop never discards finished work.
-void Analysis::inBatches(Pass pass, std::span<const Slice> slices, std::span<const Slice> next,
-                         const BatchHandler& handle) {
-  const auto costIn = [&](const Slice& slice) {
+void Analysis::inBatches(Pass pass, std::span<const WeightRange> slices,
+                         std::span<const WeightRange> next, const BatchHandler& handle) {
+  const auto costIn = [&](const WeightRange& slice) {
     return pass == Pass::Measure ? costOf(*itemOf(slice.tensor)) : 1;
   };
   const auto batchFrom = [&](std::size_t first) {
@@ -442,13 +478,13 @@ void Analysis::inBatches(Pass pass, std::span<const Slice> slices, std::span<con
   };
 
   std::size_t first = 0;
-  for (std::span<const Slice> batch = batchFrom(0); !batch.empty();) {
-    const std::span<const Slice> following = batchFrom(first + batch.size());
+  for (std::span<const WeightRange> batch = batchFrom(0); !batch.empty();) {
+    const std::span<const WeightRange> following = batchFrom(first + batch.size());
     handle(first, device_->store.fetch(batch, following.empty() ? next : following));
     if (following.empty()) break;
 
     std::int64_t done = 0;
-    for (const Slice& slice : batch) {
+    for (const WeightRange& slice : batch) {
       Item* item = itemOf(slice.tensor);
       if (!item) continue;
       const std::int64_t bytes =

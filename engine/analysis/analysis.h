@@ -7,7 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "engine/analysis/device.h"
+#include "engine/analysis/device_context.h"
+#include "engine/analysis/packed_store.h"
 #include "engine/analysis/quantizer.h"
 #include "engine/analysis/result_cache.h"
 
@@ -17,39 +18,48 @@ namespace quantscope {
 struct TensorFacts {
   std::shared_ptr<const Profile> profile;
   bool outsideFloatRange = false;
-  std::vector<double> outputSignals;  ///< As in ErrorSheet, once they are measured.
-  ResultPointer exported;  ///< Waits here for the next analysis, whatever the cache can hold.
+  std::vector<double> outputSignals;     ///< As in CalibratedSums, once they are measured.
+  std::uint64_t signalsCalibration = 0;  ///< The PreparedModel::calibrationId of those.
+  std::optional<ContentKey> key;         ///< Of its weights, once its bytes were to be stored.
+  PackedStore::Holder stored;            ///< Its latest searched bytes. Earlier ones are dropped.
 };
 
 /// Takes some tensors of a model through profile, fit and measurement, a group at a time. A group
 /// is as many tensors as one call to the back end serves, or one tensor that needs several calls.
 class Analysis {
  public:
-  struct Order {
+  struct Request {
     std::size_t tensor = 0;
     Assignment assignment;
-    bool measures = true;  ///< Or else it stops after the fit, for a LateMeasurement to go on.
   };
 
-  /// `facts` has an entry for each tensor of the model. `orders` ascend by tensor.
-  Analysis(const Model& model, std::vector<Order> orders, std::span<TensorFacts> facts,
-           ResultCache& cache, Task& task);
+  /// `facts` has an entry for each tensor of the model. `requests` ascend by tensor. `packed` takes
+  /// the bytes that a CPU's searches find, unless it is null.
+  Analysis(const PreparedModel& model, std::vector<Request> requests, std::span<TensorFacts> facts,
+           ResultCache& cache, PackedStore* packed, Task& task);
 
-  /// One result for each order. After a DeviceError it may be called again, and does what is left.
-  std::vector<ResultPointer> run(Device& device, const Quantizer::ResultSink& sink,
+  /// One result for each request. After a DeviceError it may be called again, and does what is
+  /// left.
+  std::vector<ResultPointer> run(DeviceContext& device, const Quantizer::ResultSink& sink,
                                  const Quantizer::FocusSource& focus);
 
  private:
   struct Item {
     std::size_t tensor = 0;
     Assignment assignment;
-    bool measures = true;
     std::int64_t cost = 1;  ///< Of measuring one weight.
     ResultPointer result;
     bool delivered = false;
     std::int64_t bytesAhead = 0;  ///< Of the progress that the task was told to expect.
   };
   enum class Pass { Profile, Measure };
+  /// An item while its chunks are measured.
+  struct Measurement {
+    TensorResult result;
+    std::optional<CalibratedSums> sums;
+    ContentKey key{};
+    PackedStore::Holder stored;  ///< Null unless its bytes go to the store.
+  };
   using Group = std::vector<Item*>;
   using BatchHandler = std::function<void(std::size_t firstSlice, std::span<const Weights>)>;
 
@@ -64,26 +74,31 @@ class Analysis {
   void deliver(const Group& group, const Quantizer::ResultSink& sink);
 
   Group groupFrom(std::size_t first);
-  std::vector<Slice> firstSlices(const Group& group) const;
-  void process(const Group& group, std::span<const Slice> next);
-  void profile(const Group& group, std::span<const Slice> next);
-  void measure(const Group& group, std::span<const Slice> next);
+  std::vector<WeightRange> firstSlices(const Group& group) const;
+  void process(const Group& group, std::span<const WeightRange> next);
+  void profile(const Group& group, std::span<const WeightRange> next);
+  void measure(const Group& group, std::span<const WeightRange> next);
+  bool stores(const Item& item) const;
+  bool begin(const Item& item, const Layout& layout, Measurement& measurement);
   std::vector<Chunk> chunksOf(const Item& item, const Layout& layout) const;
-  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs, std::span<ErrorSheet* const> sheets);
+  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs,
+                                  std::span<CalibratedSums* const> calibrated);
   bool storesDecoded() const;
   void settleWithFused(Item& item);
   Profile profileWithFused(const Item& item);
   Fit fit(const Item& item);
-  void inBatches(Pass pass, std::span<const Slice> slices, std::span<const Slice> next,
+  void inBatches(Pass pass, std::span<const WeightRange> slices, std::span<const WeightRange> next,
                  const BatchHandler& handle);
   Item* itemOf(std::size_t tensor);
 
-  const Model& model_;
+  const PreparedModel& model_;
   std::span<TensorFacts> facts_;
   ResultCache& cache_;
+  PackedStore* packed_;
   Task& task_;
   std::vector<Item> items_;
-  Device* device_ = nullptr;
+  DeviceContext* device_ = nullptr;
+  std::int64_t modelBytes_ = 0;
 };
 
 }  // namespace quantscope

@@ -29,22 +29,22 @@ std::string reasonToKeepAlways(const TensorInfo& tensor) {
   return {};
 }
 
-void requireAccepted(const Model& model, const Recipe& recipe) {
-  if (const auto& policy = model.catalogue().policy) policy->requireAccepted(model, recipe);
+void requireAccepted(const PreparedModel& model, const Recipe& recipe) {
+  if (const auto& policy = model.policy) policy->requireAccepted(model, recipe);
 }
 
-Assignment assign(const Model& model, const TensorInfo& tensor, Choice wanted,
+Assignment assign(const PreparedModel& model, const TensorInfo& tensor, OptionalScheme wanted,
                   std::string whyKept) {
   if (std::string reason = reasonToKeepAlways(tensor); !reason.empty()) {
     wanted.reset();
     whyKept = std::move(reason);
   }
-  if (const auto& policy = model.catalogue().policy) return policy->assign(tensor, wanted, whyKept);
+  if (const auto& policy = model.policy) return policy->assign(tensor, wanted, whyKept);
   return wanted ? assignScheme(tensor, wanted) : keptAssignment(tensor, std::move(whyKept));
 }
 
-Assignment assignByRecipe(const Model& model, const TensorInfo& tensor, const Recipe& recipe,
-                          const RuleIndex& rules, bool all) {
+Assignment assignByRecipe(const PreparedModel& model, const TensorInfo& tensor,
+                          const Recipe& recipe, const RuleIndex& rules, bool all) {
   if (const Recipe::Rule* rule = rules.ruleFor(tensor.name)) {
     return assign(model, tensor, rule->scheme,
                   rule->scheme ? "" : "matches the rule " + rule->match);
@@ -56,8 +56,8 @@ Assignment assignByRecipe(const Model& model, const TensorInfo& tensor, const Re
 
 /// Gives all tensors of a set the most precise of their schemes that fits them all, and keeps
 /// them if there is none.
-void unify(const Model& model, std::span<const std::size_t> set, std::span<Assignment> assignments,
-           const std::string& cause) {
+void unify(const PreparedModel& model, std::span<const std::size_t> set,
+           std::span<Assignment> assignments, const std::string& cause) {
   std::vector<std::size_t> leaders;  // The first tensor with each scheme.
   for (const std::size_t tensor : set) {
     const auto isAlike = [&](std::size_t leader) {
@@ -67,18 +67,18 @@ void unify(const Model& model, std::span<const std::size_t> set, std::span<Assig
   }
   if (leaders.size() < 2) return;
   std::ranges::stable_sort(leaders, std::greater(), [&](std::size_t tensor) {
-    const Choice& scheme = assignments[tensor].scheme;
+    const OptionalScheme& scheme = assignments[tensor].scheme;
     return scheme ? usualBitsPerWeight(*scheme) : INFINITY;
   });
   const auto fitting = std::ranges::find_if(leaders, [&](std::size_t leader) {
-    const Choice& scheme = assignments[leader].scheme;
+    const OptionalScheme& scheme = assignments[leader].scheme;
     return std::ranges::all_of(set, [&](std::size_t tensor) {
       return assign(model, model.tensors()[tensor], scheme, "").scheme == scheme;
     });
   });
 
   const bool found = fitting != leaders.end();
-  const Choice shared = found ? assignments[*fitting].scheme : Choice();
+  const OptionalScheme shared = found ? assignments[*fitting].scheme : OptionalScheme();
   const std::string reason = found ? cause + " " + model.tensors()[*fitting].name
                                    : "no one scheme fits the tensors that the runtime needs alike";
   for (const std::size_t tensor : set) {
@@ -102,7 +102,7 @@ Assignment keptAssignment(const TensorInfo& tensor, std::string reason) {
   return {.bytes = bytes, .reason = std::move(reason)};
 }
 
-Assignment assignScheme(const TensorInfo& tensor, const Choice& scheme) {
+Assignment assignScheme(const TensorInfo& tensor, const OptionalScheme& scheme) {
   if (std::string reason = reasonToKeepAlways(tensor); !reason.empty()) {
     return keptAssignment(tensor, std::move(reason));
   }
@@ -123,7 +123,7 @@ Assignment assignScheme(const TensorInfo& tensor, const Choice& scheme) {
           .matrix = layout.matrix(),
           .bytes = layout.totalBytes(),
           .reason = std::move(adapted.reason),
-          .fallbackFrom = fellBack ? scheme : Choice()};
+          .fallbackFrom = fellBack ? scheme : OptionalScheme()};
 }
 
 Assignment asFallback(Assignment actual, const Scheme& wanted, std::string reason) {
@@ -132,12 +132,13 @@ Assignment asFallback(Assignment actual, const Scheme& wanted, std::string reaso
   return actual;
 }
 
-Assignment assignInTarget(const Model& model, std::size_t tensor, const Choice& scheme) {
+Assignment assignInTarget(const PreparedModel& model, std::size_t tensor,
+                          const OptionalScheme& scheme) {
   requireAccepted(model, {.defaultScheme = scheme});
   return assign(model, model.tensors().at(tensor), scheme, scheme ? "" : kSchemeIsKeep);
 }
 
-bool storedAlike(Choice one, Choice other) {
+bool storedAlike(OptionalScheme one, OptionalScheme other) {
   if (one && other) other->set(Flag::Search, one->has(Flag::Search));
   return one == other;
 }
@@ -148,11 +149,11 @@ double usualBitsPerWeight(const Scheme& scheme) {
   return 8 * static_cast<double>(layout.totalBytes()) / static_cast<double>(layout.matrix().size());
 }
 
-std::vector<Assignment> assignSchemes(const Model& model, const Recipe& recipe) {
-  if (const auto& fixed = model.catalogue().fixed) return fixed->assignments;
+std::vector<Assignment> assignSchemes(const PreparedModel& model, const Recipe& recipe) {
+  if (const auto& fixed = model.fixed) return fixed->assignments;
   requireCountable(model.catalogue());
   requireAccepted(model, recipe);
-  const auto& policy = model.catalogue().policy;
+  const auto& policy = model.policy;
   const bool all = recipe.all || (policy && policy->givesAllOneScheme(model));
   const RuleIndex rules(recipe);
   const std::vector<TensorInfo>& tensors = model.tensors();

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
-#include "engine/model/model.h"
 
 namespace quantscope {
 
@@ -22,16 +22,16 @@ class AssignmentPolicy {
   virtual ~AssignmentPolicy() = default;
 
   /// Throws SchemeError, with the reason and the nearest scheme, unless the target holds them all.
-  virtual void requireAccepted(const Model& model, const Recipe& recipe) const = 0;
+  virtual void requireAccepted(const PreparedModel& model, const Recipe& recipe) const = 0;
 
   /// Whether biases and norms get the scheme too, whatever the default rule says.
-  virtual bool givesAllOneScheme(const Model& model) const = 0;
+  virtual bool givesAllOneScheme(const PreparedModel& model) const = 0;
 
-  virtual Scheme usualScheme(const Model& model) const = 0;
+  virtual Scheme usualScheme(const PreparedModel& model) const = 0;
 
   /// What becomes of a tensor for which the recipe and the default rule ask for `wanted`, which the
   /// target accepts. `whyKept` is their reason where they keep it. See assignment.h for the parts.
-  virtual Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+  virtual Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
                             const std::string& whyKept) const = 0;
 
   virtual std::span<const UniformSet> uniformSets() const { return {}; }
@@ -41,7 +41,7 @@ class AssignmentPolicy {
 
   /// How much each column's error counts for a `search` in a tensor that has no calibration, as far
   /// as the weights tell. Empty where all count alike. Throws FileError.
-  virtual std::vector<float> presumedImportance(const Model& /*model*/,
+  virtual std::vector<float> presumedImportance(const PreparedModel& /*model*/,
                                                 std::size_t /*tensor*/) const {
     return {};
   }

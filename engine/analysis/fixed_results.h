@@ -29,10 +29,8 @@ struct Remainder {
 };
 
 /// Answers for the Quantizer where no recipe has a say: in a comparison of two files, and in a
-/// saved analysis. A Catalogue points at it, so every view of results shows these too.
-///
-/// Its results have no `fit`. Their packed bytes are what Model::readPlane gives. A saved analysis
-/// has no weights, and throws a FileError that says so whenever any are read.
+/// saved analysis. The latter has no weights, and throws a FileError that says so when any are
+/// read.
 class FixedResults {
  public:
   virtual ~FixedResults() = default;
@@ -54,6 +52,7 @@ class FixedResults {
   Remainder remainder;
 
   // What a saved analysis was made with.
+  std::int64_t originalBytes = 0;
   std::optional<Recipe> recipe;
   std::optional<DeviceInfo> device;
   std::shared_ptr<const Sweep> sweep;  ///< Null if none was saved.

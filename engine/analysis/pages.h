@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <span>
+#include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
-#include "engine/model/model.h"
 #include "engine/task.h"
 
 namespace quantscope {
@@ -13,13 +17,36 @@ namespace quantscope {
 std::shared_ptr<const Layout> exportedLayout(const TensorInfo& tensor,
                                              const Assignment& assignment);
 
-// These encode only the blocks that the range touches, and cut the range to what exists. They
-// throw std::invalid_argument for a tensor with no exportedLayout, or a plane that it lacks.
+/// The same, but throws std::invalid_argument in place of null.
+std::shared_ptr<const Layout> requireLayout(const Model& model, const TensorResult& result);
 
-BytePage readBytePage(Backend& backend, const Model& model, const TensorResult& result, int plane,
-                      Range bytes, Task& task);
+/// The part of `range` that lies within `bounds`.
+Range intersection(Range range, Range bounds);
 
-WeightPage readWeightPage(Backend& backend, const Model& model, const TensorResult& result,
+/// A chunk's weights and its pieces of every plane, in host memory.
+class PackedChunk {
+ public:
+  /// A size that a page waits only briefly for.
+  static constexpr std::int64_t kWeights = std::int64_t{1} << 20;
+
+  PackedChunk(const PackedSource& source, const PackedSource::Access& access, const Chunk& chunk);
+
+  const Weights& weights() const { return weights_; }
+  std::span<const std::byte* const> planes() const { return {planes_.data(), planes_.size()}; }
+
+ private:
+  std::vector<std::byte> loaded_;
+  Weights weights_;
+  std::vector<std::vector<std::byte>> storage_;
+  std::vector<std::byte*> planes_;
+};
+
+// These cut the range to what exists. They throw as requireLayout does, and for a missing plane.
+
+BytePage readBytePage(Backend& backend, const PreparedModel& model, const TensorResult& result,
+                      int plane, Range bytes, Task& task);
+
+WeightPage readWeightPage(Backend& backend, const PreparedModel& model, const TensorResult& result,
                           Range weights, Task& task);
 
 }  // namespace quantscope

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/analysis/budgets.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
-#include "engine/model/model.h"
+#include "engine/analysis/work_limits.h"
 #include "engine/task.h"
 
 namespace quantscope {
@@ -22,6 +22,7 @@ struct DeviceOptions {
   DeviceChoice choice = DeviceChoice::Auto;
   int threads = 0;             ///< Zero for every core.
   std::int64_t gpuMemory = 0;  ///< The most to use, or zero for what is free.
+  bool storesSearches = true;  ///< Off where no packed bytes will be read. See packed_store.h.
   bool operator==(const DeviceOptions&) const = default;
 };
 
@@ -34,7 +35,7 @@ struct DeviceInfo {
 /// Stands in for what a Quantizer otherwise takes from the machine.
 struct DeviceSetup {
   std::function<std::unique_ptr<Backend>()> makeGpu = makeCudaBackend;
-  std::function<Budgets(const Backend&, int threads)> budgetsFor = defaultBudgets;
+  std::function<WorkLimits(const Backend&, int threads)> limitsFor = defaultLimits;
 };
 
 /// Moves a model's weights through a back end, in bounded memory, and remembers the results.
@@ -56,38 +57,33 @@ class Quantizer {
 
   /// One result for each tensor of the model. `sink` sees them as they finish. `focus` is asked
   /// between batches which tensor should come next.
-  std::vector<ResultPointer> analyze(const std::shared_ptr<const Model>& model,
-                                     const Recipe& recipe, Task& task, const ResultSink& sink = {},
-                                     const FocusSource& focus = {});
-
-  /// As `analyze`, but tensors whose scheme searches may be left without statistics. `encode`
-  /// measures those as it goes, and a later `analyze` remembers them.
-  std::vector<ResultPointer> analyzeForEncoding(const std::shared_ptr<const Model>& model,
-                                                const Recipe& recipe, Task& task);
+  std::vector<ResultPointer> analyze(const ModelPointer& model, const Recipe& recipe, Task& task,
+                                     const ResultSink& sink = {}, const FocusSource& focus = {});
 
   /// One result for each of `tensors`, which ascend, as analyzeTensor gives it.
-  std::vector<ResultPointer> analyzeTensors(const std::shared_ptr<const Model>& model,
+  std::vector<ResultPointer> analyzeTensors(const ModelPointer& model,
                                             std::span<const std::size_t> tensors,
-                                            const Choice& scheme, Task& task);
+                                            const OptionalScheme& scheme, Task& task);
 
   /// One tensor under `scheme`, even if a recipe's default would pass it by.
-  ResultPointer analyzeTensor(const std::shared_ptr<const Model>& model, std::size_t tensor,
-                              const Choice& scheme, Task& task);
+  ResultPointer analyzeTensor(const ModelPointer& model, std::size_t tensor,
+                              const OptionalScheme& scheme, Task& task);
 
-  /// Streams the planes of a tensor that `result` says is quantized, piece by piece.
+  /// Streams the planes of a result that has an exportedLayout, piece by piece.
   /// It advances `task` by the tensor's readableBytes(), which the caller has told it to expect.
-  void encode(const std::shared_ptr<const Model>& model, const TensorResult& result, Task& task,
-              const PlaneSink& sink);
+  void readPacked(const ModelPointer& model, const TensorResult& result, Task& task,
+                  const PlaneSink& sink);
 
   /// Streams what `weights` of such a tensor decode to, in order, and advances `task` by their
   /// readable bytes.
-  void reconstruct(const std::shared_ptr<const Model>& model, const TensorResult& result,
-                   Range weights, Task& task, const ValueSink& sink);
+  void reconstruct(const ModelPointer& model, const TensorResult& result, Range weights, Task& task,
+                   const ValueSink& sink);
 
   /// The functions of pages.h, on this device.
-  BytePage bytes(const Model& model, const TensorResult& result, int plane, Range range,
+  BytePage bytes(const PreparedModel& model, const TensorResult& result, int plane, Range range,
                  Task& task);
-  WeightPage readings(const Model& model, const TensorResult& result, Range weights, Task& task);
+  WeightPage readings(const PreparedModel& model, const TensorResult& result, Range weights,
+                      Task& task);
 
   /// Frees the weights and results of models that nobody holds any more, as every analysis does.
   void releaseClosedModels();
@@ -97,6 +93,6 @@ class Quantizer {
   std::unique_ptr<State> state_;
 };
 
-Totals totalsOf(const Model& model, std::span<const ResultPointer> results);
+Totals totalsOf(const PreparedModel& model, std::span<const ResultPointer> results);
 
 }  // namespace quantscope

@@ -24,7 +24,7 @@ std::int64_t footprint(const TensorResult& result) {
 std::size_t ResultCache::Hash::operator()(const Key& key) const {
   std::size_t hash = std::hash<const SchemeType*>()(key.scheme.type);
   for (const std::size_t part :
-       {key.model, static_cast<std::size_t>(key.scheme.blockSize), key.tensor}) {
+       {key.model, key.calibration, static_cast<std::size_t>(key.scheme.blockSize), key.tensor}) {
     hash = hash * 1000003 + part;
   }
   return hash;

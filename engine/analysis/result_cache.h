@@ -14,6 +14,7 @@ class ResultCache {
  public:
   struct Key {
     std::uint64_t model = 0;
+    std::uint64_t calibration = 0;
     std::size_t tensor = 0;
     Scheme scheme;  ///< As it was assigned, before a mixed scheme chose.
     bool operator==(const Key&) const = default;

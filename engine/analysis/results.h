@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/analysis/packed_source.h"
 #include "engine/recipe/recipe.h"
 #include "kernels/backend.h"
 #include "kernels/reading.h"
@@ -17,11 +18,11 @@ namespace quantscope {
 
 /// What becomes of one tensor.
 struct Assignment {
-  Choice scheme;
-  Matrix matrix;           ///< As the scheme sees the tensor.
-  std::int64_t bytes = 0;  ///< Every stored byte, packed or kept.
-  std::string reason;      ///< Why it is kept, or has another scheme than the recipe asks for.
-  Choice fallbackFrom;     ///< What the recipe asks for, if the shape rules that out.
+  OptionalScheme scheme;
+  Matrix matrix;                ///< As the scheme sees the tensor.
+  std::int64_t bytes = 0;       ///< Every stored byte, packed or kept.
+  std::string reason;           ///< Why it is kept, or has another scheme than the recipe asks for.
+  OptionalScheme fallbackFrom;  ///< What the recipe asks for, if the shape rules that out.
 };
 
 /// A squared error and the squared signal that it disturbs. Those of layers and experts add up.
@@ -51,7 +52,8 @@ struct TensorResult {
   std::shared_ptr<const Profile> profile;  ///< Null unless the tensor is floating point.
   Statistics statistics;                   ///< Of no weights if the tensor is kept.
   std::vector<std::string> warnings;       ///< Non-finite values and saturated scales, in words.
-  std::optional<Fit> fit;  ///< What encoding starts from, unless the tensor is kept.
+  std::optional<Fit> fit;                  ///< What its chunks share, if it is quantized here.
+  std::shared_ptr<const PackedSource> packed = bytesInFile();  ///< Where it has an exportedLayout.
 
   // A quantized tensor has these as far as it has a Calibration. Both are means over tokens, with
   // each expert counted by its share, so the first is the second without the inputs' correlations.

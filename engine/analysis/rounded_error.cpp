@@ -14,14 +14,15 @@ namespace {
 constexpr std::int64_t kChunkWeights = std::int64_t{1} << 22;
 constexpr std::int64_t kPieceWeights = std::int64_t{1} << 16;
 
+/// Encodes the job first, unless it has planes.
 void decodeChunk(Backend& backend, const Layout& layout, QuantizeJob job, float* values) {
-  std::vector<std::vector<std::byte>> planes(layout.planes().size());
-  job.planes.clear();
-  for (int plane = 0; plane < std::ssize(planes); ++plane) {
-    planes[plane].resize(layout.bytesOf(plane, job.chunk));
-    job.planes.push_back(planes[plane].data());
+  std::vector<std::vector<std::byte>> planes;
+  if (job.planes.empty()) {
+    for (int plane = 0; plane < std::ssize(layout.planes()); ++plane) {
+      job.planes.push_back(planes.emplace_back(layout.bytesOf(plane, job.chunk)).data());
+    }
+    backend.encode({&job, 1});
   }
-  backend.encode({&job, 1});
   const DecodeJob decoding{
       layout.scheme(), job.chunk, {job.planes.begin(), job.planes.end()}, values};
   backend.decode({&decoding, 1});
@@ -50,11 +51,13 @@ Statistics errorsOf(Backend& backend, const QuantizeJob& job, Task& task) {
   sum.maxErrorAt = job.chunk.firstWeight;
   std::vector<float> decoded;
   std::vector<std::uint16_t> stored;
-  for (const Chunk& chunk : layout.chunks(job.chunk.weights(), kChunkWeights)) {
+  const std::vector<Chunk> chunks = layout.chunks(job.chunk.weights(), kChunkWeights);
+  for (const Chunk& chunk : chunks) {
     task.advance(0);
     const std::int64_t count = chunk.matrix.size();
     QuantizeJob part = job;
     part.chunk = chunk;
+    if (chunks.size() > 1) part.planes.clear();
     part.weights = job.weights.slice(chunk.firstWeight - job.chunk.firstWeight, count);
     decoded.resize(count);
     stored.resize(count);

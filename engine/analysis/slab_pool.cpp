@@ -24,13 +24,13 @@ void SlabPool::clear() {
 
 bool SlabPool::addSlab(std::int64_t least, std::int64_t outlook) {
   if (least >= smallestRefused_) return false;
-  std::int64_t available = budgets_.residentBytes - allocated_;
+  std::int64_t available = limits_.residentBytes - allocated_;
   if (onDevice_) {
-    available = std::min(available, backend_.freeDeviceMemory() - budgets_.headroomBytes);
+    available = std::min(available, backend_.freeDeviceMemory() - limits_.headroomBytes);
   }
 
   // Free memory may be fragmented, or taken by another program meanwhile.
-  std::int64_t size = std::max(least, std::min({budgets_.slabBytes, outlook, available}));
+  std::int64_t size = std::max(least, std::min({limits_.slabBytes, outlook, available}));
   while (size <= available) {
     if (Buffer memory = onDevice_ ? backend_.tryAllocate(size) : backend_.allocateStaging(size)) {
       slabs_.push_back({std::move(memory), size});

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/analysis/budgets.h"
+#include "engine/analysis/work_limits.h"
 
 namespace quantscope {
 
@@ -19,8 +19,8 @@ class SlabPool {
     std::size_t slab = 0;       ///< No copy may reach from one slab into another.
   };
 
-  SlabPool(Backend& backend, const Budgets& budgets, bool onDevice)
-      : backend_(backend), budgets_(budgets), onDevice_(onDevice) {}
+  SlabPool(Backend& backend, const WorkLimits& limits, bool onDevice)
+      : backend_(backend), limits_(limits), onDevice_(onDevice) {}
 
   /// `outlook` is the most that this and all later calls can ask for.
   Room take(std::int64_t bytes, std::int64_t outlook);
@@ -36,7 +36,7 @@ class SlabPool {
   bool addSlab(std::int64_t least, std::int64_t outlook);
 
   Backend& backend_;
-  Budgets budgets_;
+  WorkLimits limits_;
   bool onDevice_;
   std::vector<Slab> slabs_;
   std::int64_t allocated_ = 0;

@@ -31,7 +31,7 @@ void add(std::optional<ErrorSums>& total, const std::optional<ErrorSums>& part) 
 
 }  // namespace
 
-Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
+Totals totalsOf(const PreparedModel& model, std::span<const ResultPointer> results) {
   // Merging the histograms of thousands of tensors on one thread takes longer than a GPU needs to
   // fill them. The reduction's tree is fixed, so the sums do not depend on the threads.
   using Indices = tbb::blocked_range<std::size_t>;
@@ -60,13 +60,13 @@ Totals totalsOf(const Model& model, std::span<const ResultPointer> results) {
       totals.bytes += result->assignment.bytes;
       totals.weights += tensor.elements();
     }
-    if (!tensor.calibration || !tensor.calibration->estimated)
-      add(totals.weighted, result->weighted);
+    const Calibration* calibration = model.calibrationOf(result->tensor);
+    if (!calibration || !calibration->estimated) add(totals.weighted, result->weighted);
     add(totals.output, result->output);
     if (result->assignment.fallbackFrom) ++totals.fallbackTensors;
     if (!result->warnings.empty()) ++totals.tensorsWithWarnings;
   }
-  if (const auto& fixed = model.catalogue().fixed) {
+  if (const auto& fixed = model.fixed) {
     totals.bytes += fixed->remainder.bytes;
     totals.weights += fixed->remainder.weights;
     totals.unmeasuredTensors = fixed->remainder.weightTensors;

@@ -78,7 +78,7 @@ std::vector<std::string> warningsAbout(const TensorInfo& tensor, const TensorRes
     warnings.push_back(fmt::format("{} {} NaN or infinite, so the tensor is kept as it is.",
                                    formatCount(count, "value"), count == 1 ? "is" : "are"));
   }
-  const Choice& scheme = result.assignment.scheme;
+  const OptionalScheme& scheme = result.assignment.scheme;
   if (!scheme) return warnings;
 
   if (tensor.packed || tensor.dequantized) {

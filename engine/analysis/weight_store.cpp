@@ -16,20 +16,20 @@ constexpr std::int64_t kWeightsPerThreadRead = std::int64_t{1} << 19;
 
 }  // namespace
 
-WeightStore::Session::Session(WeightStore& store, const Model& model) : store_(store) {
+WeightStore::Scope::Scope(WeightStore& store, const Model& model) : store_(store) {
   store.model_ = &model;
-  if (store.modelId_ == model.id() && !store.homes_.empty()) return;
+  if (store.modelId_ == model.id() && !store.slots_.empty()) return;
 
   store.forget(store.modelId_);
   store.modelId_ = model.id();
-  store.homes_.resize(model.tensors().size());
+  store.slots_.resize(model.tensors().size());
   for (std::size_t i = 0; i < model.tensors().size(); ++i) {
     if (!isFloating(model.tensors()[i].type)) continue;
-    store.homelessBytes_ += roundUp(store.sizeOf(i, model.tensors()[i].elements()), kAlignment);
+    store.unplacedBytes_ += roundUp(store.sizeOf(i, model.tensors()[i].elements()), kAlignment);
   }
 }
 
-WeightStore::Session::~Session() {
+WeightStore::Scope::~Scope() {
   store_.ahead_->clear();
   store_.current_->clear();
   store_.model_ = nullptr;
@@ -43,7 +43,7 @@ void WeightStore::Load::clear() {
   stagedBytes = 0;
 }
 
-const WeightStore::Portion* WeightStore::Load::find(const Slice& slice) const {
+const WeightStore::Portion* WeightStore::Load::find(const WeightRange& slice) const {
   const auto found = portionOfTensor.find(slice.tensor);
   if (found == portionOfTensor.end()) return nullptr;
   const Portion& portion = portions[found->second];
@@ -52,41 +52,41 @@ const WeightStore::Portion* WeightStore::Load::find(const Slice& slice) const {
   return within ? &portion : nullptr;
 }
 
-WeightStore::WeightStore(Backend& backend, const Budgets& budgets, tbb::task_arena& threads)
+WeightStore::WeightStore(Backend& backend, const WorkLimits& limits, tbb::task_arena& threads)
     : backend_(backend),
-      budgets_(budgets),
+      limits_(limits),
       threads_(threads),
       onDevice_(backend.freeDeviceMemory() > 0),
-      pool_(backend, budgets, onDevice_) {}
+      pool_(backend, limits, onDevice_) {}
 
 void WeightStore::forget(std::uint64_t model) {
   if (model != modelId_) return;
-  homes_.clear();
-  homelessBytes_ = 0;
+  slots_.clear();
+  unplacedBytes_ = 0;
   pool_.clear();
 }
 
 void WeightStore::reserve(std::size_t tensor) {
-  if (hasHome(tensor)) return;
+  if (hasSlot(tensor)) return;
   const std::int64_t bytes = sizeOf(tensor, model_->tensors()[tensor].elements());
-  homes_[tensor].room = pool_.take(bytes, homelessBytes_);
-  if (hasHome(tensor)) homelessBytes_ -= roundUp(bytes, kAlignment);
+  slots_[tensor].room = pool_.take(bytes, unplacedBytes_);
+  if (hasSlot(tensor)) unplacedBytes_ -= roundUp(bytes, kAlignment);
 }
 
-bool WeightStore::isResident(const Slice& slice) const {
-  return slice.weights.end <= homes_[slice.tensor].filled;
+bool WeightStore::isResident(const WeightRange& slice) const {
+  return slice.weights.end <= slots_[slice.tensor].filled;
 }
 
-std::int64_t WeightStore::bytesToRead(const Slice& slice) const {
+std::int64_t WeightStore::bytesToRead(const WeightRange& slice) const {
   return isResident(slice) ? 0 : roundUp(sizeOf(slice.tensor, slice.weights.size()), kAlignment);
 }
 
-std::int64_t WeightStore::weightsPerRead(std::size_t tensor) const {
-  return std::min(budgets_.jobWeights, budgets_.stagingBytes / sizeOf(tensor, 1));
+std::int64_t WeightStore::weightsPerRead(const TensorInfo& tensor) const {
+  return std::min(limits_.jobWeights, limits_.stagingBytes / bytesOf(loadedType(tensor.type)));
 }
 
-std::vector<Weights> WeightStore::fetch(std::span<const Slice> slices,
-                                        std::span<const Slice> next) {
+std::vector<Weights> WeightStore::fetch(std::span<const WeightRange> slices,
+                                        std::span<const WeightRange> next) {
   if (covers(*current_, slices)) {
     readAhead(next);
   } else {
@@ -94,7 +94,7 @@ std::vector<Weights> WeightStore::fetch(std::span<const Slice> slices,
   }
   std::vector<Weights> weights;
   weights.reserve(slices.size());
-  for (const Slice& slice : slices) weights.push_back(locate(slice));
+  for (const WeightRange& slice : slices) weights.push_back(locate(slice));
   return weights;
 }
 
@@ -106,34 +106,35 @@ std::int64_t WeightStore::sizeOf(std::size_t tensor, std::int64_t weights) const
   return weights * bytesOf(typeOf(tensor));
 }
 
-std::byte* WeightStore::homeOf(std::size_t tensor, std::int64_t weight) const {
-  return homes_[tensor].room.data + sizeOf(tensor, weight);
+std::byte* WeightStore::slotOf(std::size_t tensor, std::int64_t weight) const {
+  return slots_[tensor].room.data + sizeOf(tensor, weight);
 }
 
 /// Pinning memory is slow, so a small model gets small buffers and a large one grows them seldom.
 std::int64_t WeightStore::scratchSizeFor(std::int64_t bytes) const {
-  return std::max(bytes, std::min(8 * bytes, budgets_.stagingBytes));
+  return std::max(bytes, std::min(8 * bytes, limits_.stagingBytes));
 }
 
-bool WeightStore::covers(const Load& load, std::span<const Slice> slices) const {
-  return std::all_of(slices.begin(), slices.end(),
-                     [&](const Slice& slice) { return isResident(slice) || load.find(slice); });
+bool WeightStore::covers(const Load& load, std::span<const WeightRange> slices) const {
+  return std::all_of(slices.begin(), slices.end(), [&](const WeightRange& slice) {
+    return isResident(slice) || load.find(slice);
+  });
 }
 
-void WeightStore::plan(Load& load, std::span<const Slice> slices) {
+void WeightStore::plan(Load& load, std::span<const WeightRange> slices) {
   load.clear();
-  for (const Slice& slice : slices) {
+  for (const WeightRange& slice : slices) {
     if (isResident(slice)) continue;
     const auto [entry, isNew] = load.portionOfTensor.emplace(slice.tensor, load.portions.size());
-    if (isNew) load.portions.push_back({slice.tensor, slice.weights, hasHome(slice.tensor)});
+    if (isNew) load.portions.push_back({slice.tensor, slice.weights, hasSlot(slice.tensor)});
     Range& hull = load.portions[entry->second].weights;
     hull = {std::min(hull.begin, slice.weights.begin), std::max(hull.end, slice.weights.end)};
   }
 
   for (Portion& portion : load.portions) {
-    // The back end may be reading the part of a home that is filled.
-    portion.weights.begin = std::max(portion.weights.begin, homes_[portion.tensor].filled);
-    if (portion.goesHome && !onDevice_) continue;
+    // The back end may be reading the part of a slot that is filled.
+    portion.weights.begin = std::max(portion.weights.begin, slots_[portion.tensor].filled);
+    if (portion.toSlot && !onDevice_) continue;
     portion.stagedAt = load.stagedBytes;
     load.stagedBytes += roundUp(sizeOf(portion.tensor, portion.weights.size()), kAlignment);
   }
@@ -145,13 +146,14 @@ void WeightStore::plan(Load& load, std::span<const Slice> slices) {
 }
 
 void WeightStore::read(const Load& load) const {
-  std::vector<std::pair<Slice, std::byte*>> pieces;
+  std::vector<std::pair<WeightRange, std::byte*>> pieces;
   for (const Portion& portion : load.portions) {
     const auto [begin, end] = portion.weights;
-    std::byte* to = portion.goesHome && !onDevice_ ? homeOf(portion.tensor, begin)
-                                                   : load.staging.memory.get() + portion.stagedAt;
+    std::byte* to = portion.toSlot && !onDevice_ ? slotOf(portion.tensor, begin)
+                                                 : load.staging.memory.get() + portion.stagedAt;
     for (std::int64_t first = begin; first < end; first += kWeightsPerThreadRead) {
-      const Slice piece{portion.tensor, {first, std::min(end, first + kWeightsPerThreadRead)}};
+      const WeightRange piece{portion.tensor,
+                              {first, std::min(end, first + kWeightsPerThreadRead)}};
       pieces.emplace_back(piece, to + sizeOf(portion.tensor, first - begin));
     }
   }
@@ -163,17 +165,18 @@ void WeightStore::read(const Load& load) const {
   });
 }
 
-void WeightStore::readAhead(std::span<const Slice> slices) {
+void WeightStore::readAhead(std::span<const WeightRange> slices) {
   if (ahead_->reading.valid() || covers(*current_, slices)) return;
   plan(*ahead_, slices);
   ahead_->reading = std::async(std::launch::async, [this, &load = *ahead_] { read(load); });
 }
 
-void WeightStore::advanceTo(std::span<const Slice> slices, std::span<const Slice> next) {
-  // A portion that continues a home also serves a slice that starts in the part already there.
-  std::vector<Slice> missing(slices.begin(), slices.end());
-  for (Slice& slice : missing) {
-    slice.weights.begin = std::max(slice.weights.begin, homes_[slice.tensor].filled);
+void WeightStore::advanceTo(std::span<const WeightRange> slices,
+                            std::span<const WeightRange> next) {
+  // A portion that continues a slot also serves a slice that starts in the part already there.
+  std::vector<WeightRange> missing(slices.begin(), slices.end());
+  for (WeightRange& slice : missing) {
+    slice.weights.begin = std::max(slice.weights.begin, slots_[slice.tensor].filled);
   }
   if (ahead_->reading.valid() && covers(*ahead_, missing)) {
     ahead_->reading.get();
@@ -184,8 +187,8 @@ void WeightStore::advanceTo(std::span<const Slice> slices, std::span<const Slice
   std::swap(current_, ahead_);
 
   for (const Portion& portion : current_->portions) {
-    std::int64_t& filled = homes_[portion.tensor].filled;
-    if (portion.goesHome && portion.weights.begin <= filled) {
+    std::int64_t& filled = slots_[portion.tensor].filled;
+    if (portion.toSlot && portion.weights.begin <= filled) {
       filled = std::max(filled, portion.weights.end);
     }
   }
@@ -193,8 +196,8 @@ void WeightStore::advanceTo(std::span<const Slice> slices, std::span<const Slice
     readAhead(next);
     if (onDevice_) upload();
   } catch (...) {
-    // The homes count weights that never arrived.
-    for (const Portion& portion : current_->portions) homes_[portion.tensor].filled = 0;
+    // The slots count weights that never arrived.
+    for (const Portion& portion : current_->portions) slots_[portion.tensor].filled = 0;
     throw;
   }
 }
@@ -202,7 +205,7 @@ void WeightStore::advanceTo(std::span<const Slice> slices, std::span<const Slice
 void WeightStore::upload() {
   const Load& load = *current_;
   const bool anyPassing = std::any_of(load.portions.begin(), load.portions.end(),
-                                      [](const Portion& portion) { return !portion.goesHome; });
+                                      [](const Portion& portion) { return !portion.toSlot; });
   if (anyPassing && load.stagedBytes > transit_.size) {
     transit_ = {};
     const std::int64_t size = scratchSizeFor(load.stagedBytes);
@@ -219,10 +222,10 @@ void WeightStore::upload() {
   std::size_t lastSlab = 0;
   bool mayJoin = false;
   for (const Portion& portion : load.portions) {
-    if (!portion.goesHome && !transit_.memory) continue;
-    const std::size_t slab = portion.goesHome ? homes_[portion.tensor].room.slab : SIZE_MAX;
-    const Copy copy{portion.goesHome ? homeOf(portion.tensor, portion.weights.begin)
-                                     : transit_.memory.get() + portion.stagedAt,
+    if (!portion.toSlot && !transit_.memory) continue;
+    const std::size_t slab = portion.toSlot ? slots_[portion.tensor].room.slab : SIZE_MAX;
+    const Copy copy{portion.toSlot ? slotOf(portion.tensor, portion.weights.begin)
+                                   : transit_.memory.get() + portion.stagedAt,
                     portion.stagedAt, sizeOf(portion.tensor, portion.weights.size())};
     const std::int64_t step = mayJoin ? roundUp(copies.back().bytes, kAlignment) : 0;
     if (mayJoin && slab == lastSlab && copy.to - copies.back().to == step &&
@@ -240,11 +243,11 @@ void WeightStore::upload() {
   }
 }
 
-Weights WeightStore::locate(const Slice& slice) const {
+Weights WeightStore::locate(const WeightRange& slice) const {
   const Portion* portion = isResident(slice) ? nullptr : current_->find(slice);
   const std::byte* data = nullptr;
-  if (!portion || portion->goesHome) {
-    data = homeOf(slice.tensor, slice.weights.begin);
+  if (!portion || portion->toSlot) {
+    data = slotOf(slice.tensor, slice.weights.begin);
   } else {
     const Scratch& holder = transit_.memory ? transit_ : current_->staging;
     data = holder.memory.get() + portion->stagedAt +

@@ -16,52 +16,56 @@
 namespace quantscope {
 
 /// Consecutive weights of one tensor.
-struct Slice {
+struct WeightRange {
   std::size_t tensor = 0;
   Range weights;
 };
 
-/// Brings one model's weights to a back end. A tensor with a home stays there once it is read:
+/// Brings one model's weights to a back end. A tensor with a slot stays there once it is read:
 /// in device memory, or in host memory for the CPU. The others pass through two staging buffers,
 /// of which one is filled while the back end works on the other.
 class WeightStore {
  public:
   /// Gives the store a model to read from. When it ends, no read is in flight.
-  class Session {
+  class Scope {
    public:
-    Session(WeightStore& store, const Model& model);
-    ~Session();
-    Session(const Session&) = delete;
-    Session& operator=(const Session&) = delete;
+    Scope(WeightStore& store, const Model& model);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
 
    private:
     WeightStore& store_;
   };
 
-  WeightStore(Backend& backend, const Budgets& budgets, tbb::task_arena& threads);
+  WeightStore(Backend& backend, const WorkLimits& limits, tbb::task_arena& threads);
+
+  /// Whether the weights that it gives lie outside host memory.
+  bool isOnDevice() const { return onDevice_; }
 
   /// Frees the weights if they are this model's.
   void forget(std::uint64_t model);
 
-  // The rest is for use within a Session.
+  /// How many of a tensor's weights fill a staging buffer.
+  std::int64_t weightsPerRead(const TensorInfo& tensor) const;
 
-  /// Gives a tensor a home if there is room.
+  // The rest is for use within a Scope.
+
+  /// Gives a tensor a slot if there is room.
   void reserve(std::size_t tensor);
-  bool hasHome(std::size_t tensor) const { return homes_[tensor].room.data != nullptr; }
-  bool isResident(const Slice& slice) const;
+  bool hasSlot(std::size_t tensor) const { return slots_[tensor].room.data != nullptr; }
+  bool isResident(const WeightRange& slice) const;
 
   /// The staging room that fetching a slice takes: none if it is resident.
-  std::int64_t bytesToRead(const Slice& slice) const;
-
-  /// How many of a tensor's weights fill a staging buffer.
-  std::int64_t weightsPerRead(std::size_t tensor) const;
+  std::int64_t bytesToRead(const WeightRange& slice) const;
 
   /// The weights of each slice, valid until the next call. Meanwhile it starts to read `next`,
   /// which is a guess: a wrong one costs only time.
-  std::vector<Weights> fetch(std::span<const Slice> slices, std::span<const Slice> next = {});
+  std::vector<Weights> fetch(std::span<const WeightRange> slices,
+                             std::span<const WeightRange> next = {});
 
  private:
-  struct Home {
+  struct Slot {
     SlabPool::Room room;
     std::int64_t filled = 0;  ///< This many weights from the tensor's start are there.
   };
@@ -70,7 +74,7 @@ class WeightStore {
   struct Portion {
     std::size_t tensor = 0;
     Range weights;
-    bool goesHome = false;
+    bool toSlot = false;
     std::int64_t stagedAt = 0;
   };
 
@@ -88,31 +92,31 @@ class WeightStore {
     std::future<void> reading;  ///< Last, so that it ends before the rest is destroyed.
 
     void clear();
-    const Portion* find(const Slice& slice) const;
+    const Portion* find(const WeightRange& slice) const;
   };
 
   FloatType typeOf(std::size_t tensor) const;
   std::int64_t sizeOf(std::size_t tensor, std::int64_t weights) const;
-  std::byte* homeOf(std::size_t tensor, std::int64_t weight) const;
+  std::byte* slotOf(std::size_t tensor, std::int64_t weight) const;
   std::int64_t scratchSizeFor(std::int64_t bytes) const;
-  bool covers(const Load& load, std::span<const Slice> slices) const;
-  void plan(Load& load, std::span<const Slice> slices);
+  bool covers(const Load& load, std::span<const WeightRange> slices) const;
+  void plan(Load& load, std::span<const WeightRange> slices);
   void read(const Load& load) const;
-  void readAhead(std::span<const Slice> slices);
-  void advanceTo(std::span<const Slice> slices, std::span<const Slice> next);
+  void readAhead(std::span<const WeightRange> slices);
+  void advanceTo(std::span<const WeightRange> slices, std::span<const WeightRange> next);
   void upload();
-  Weights locate(const Slice& slice) const;
+  Weights locate(const WeightRange& slice) const;
 
   Backend& backend_;
-  Budgets budgets_;
+  WorkLimits limits_;
   tbb::task_arena& threads_;
   bool onDevice_;
   SlabPool pool_;
 
   const Model* model_ = nullptr;
   std::uint64_t modelId_ = 0;
-  std::vector<Home> homes_;
-  std::int64_t homelessBytes_ = 0;
+  std::vector<Slot> slots_;
+  std::int64_t unplacedBytes_ = 0;
 
   /// Holds the staged weights on the device, so that they cross the bus once for all their uses.
   Scratch transit_;

@@ -135,12 +135,13 @@ TensorSpec ModelSpec::of(std::string_view tensor) const {
   return found != tensors_.end() ? found->second : guessByName(tensor);
 }
 
-std::optional<std::size_t> ModelSpec::headAmong(std::span<const TensorInfo* const> tensors) const {
+std::optional<std::size_t> ModelSpec::headAmong(std::span<const TensorInfo* const> tensors,
+                                                const std::vector<bool>& gotInputs) const {
   const auto rank = [&](std::size_t i) {  // The lowest is the head.
     const std::string_view name = tensors[i]->name;
     const TensorSpec spec = of(name);
     return std::tuple(spec.besideDecoder, spec.place.role != LayerRole::Head,
-                      !tensors[i]->calibration, name.find("decoder") == name.npos,
+                      gotInputs.empty() || !gotInputs[i], name.find("decoder") == name.npos,
                       name.find("encoder") != name.npos, name);
   };
   std::optional<std::size_t> head;

@@ -60,9 +60,10 @@ class ModelSpec {
   /// to it. Empty if there is neither.
   const std::string& head() const { return head_; }
 
-  /// The same among the tensors of a prepared model, in any order. Of several embeddings, it is a
-  /// calibrated one, then the decoder's, and an encoder's last.
-  std::optional<std::size_t> headAmong(std::span<const TensorInfo* const> tensors) const;
+  /// The same among the tensors of a prepared model, in any order. Of several embeddings, it is one
+  /// that was seen to get inputs, then the decoder's, and an encoder's last.
+  std::optional<std::size_t> headAmong(std::span<const TensorInfo* const> tensors,
+                                       const std::vector<bool>& gotInputs = {}) const;
 
   /// The output heads that its code may have, whether the checkpoint holds them or ties them.
   std::vector<std::string_view> headModules() const;

@@ -14,7 +14,6 @@
 #include "engine/calibration/head_inputs.h"
 #include "engine/calibration/imatrix.h"
 #include "engine/calibration/orientation.h"
-#include "engine/model/natural_order.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -22,17 +21,17 @@ namespace {
 
 /// A tensor on its way to a Calibration, whose `shares` are still numbers of tokens.
 struct Layer {
-  TensorInfo* tensor = nullptr;
+  const TensorInfo* tensor = nullptr;
   std::optional<Calibration> calibration;  ///< Nothing unless the tensor is one or more matrices.
 };
 
 /// Gives a calibration what the sources hold, or leaves it alone and says why they do not fit.
-using Taker = std::function<std::string(std::span<const Source>, Calibration&)>;
+using EntryReader = std::function<std::string(std::span<const Source>, Calibration&)>;
 
 template <class Entry>
 void match(const ModelSpec& spec, const std::filesystem::path& file,
            const std::vector<Entry>& entries, std::span<Layer> layers,
-           std::vector<std::string>& notices, const Taker& take) {
+           std::vector<std::string>& notices, const EntryReader& take) {
   std::vector<std::string> names;
   names.reserve(entries.size());
   for (const Entry& entry : entries) names.push_back(entry.name);
@@ -116,7 +115,7 @@ std::string takeSamples(const Activations& activations, std::span<const Source> 
 }
 
 /// Reads every sample once, so that bad ones show now, and derives the importance that is missing.
-void surveySamples(const Model& file, std::span<Layer> layers, Task& task) {
+void checkSamples(const Model& file, std::span<Layer> layers, Task& task) {
   std::map<std::tuple<std::size_t, std::int64_t, std::int64_t>, std::size_t> numbers;
   std::vector<Samples> distinct;
   const auto numberOf = [&](const Samples& samples) {
@@ -157,7 +156,9 @@ std::string stackOf(const ModelSpec& spec, const TensorInfo& tensor) {
   return name;
 }
 
-void attach(const ModelSpec& spec, std::span<Layer> layers) {
+/// Turns the numbers of tokens into shares.
+Calibrations calibrationsOf(const Model& model, std::span<Layer> layers) {
+  const ModelSpec& spec = specOf(model.catalogue());
   struct Stack {
     double experts = 0;
     double tokens = 0;
@@ -175,6 +176,7 @@ void attach(const ModelSpec& spec, std::span<Layer> layers) {
     stack.tokens += std::accumulate(calibration.shares.begin(), calibration.shares.end(), 0.0);
     for (const Samples& samples : calibration.samples) stack.sampleTokens += samples.rows.size();
   }
+  Calibrations calibrations(model.tensors().size());
   for (Layer& layer : layers) {
     if (!isCalibrated(layer)) continue;
     Calibration& calibration = *layer.calibration;
@@ -183,42 +185,39 @@ void attach(const ModelSpec& spec, std::span<Layer> layers) {
       share = stack.tokens > 0 ? share / stack.tokens : 1 / stack.experts;
     }
     calibration.sampleTokens = stack.sampleTokens;
-    layer.tensor->calibration = std::make_shared<const Calibration>(std::move(calibration));
+    calibrations[layer.tensor - model.tensors().data()] =
+        std::make_shared<const Calibration>(std::move(calibration));
   }
-}
-
-std::vector<Layer> layersOf(Contents& contents) {
-  std::vector<Layer> layers;
-  for (StoredTensor& tensor : contents.tensors) {
-    if (tensor.info.shape.size() < 2) continue;
-    layers.push_back({&tensor.info, extentsOf(tensor.info)});
-  }
-  std::ranges::sort(layers, naturalLess,
-                    [](const Layer& layer) -> std::string_view { return layer.tensor->name; });
-  return layers;
+  return calibrations;
 }
 
 }  // namespace
 
-void calibrate(Catalogue& heading, Contents& contents, Task& task) {
-  const Preparation& files = heading.preparation;
-  if (files.imatrix.empty() && files.activations.empty()) return;
-  std::vector<Layer> layers = layersOf(contents);
+Calibrations calibrate(const Model& model, const std::filesystem::path& imatrix,
+                       const std::filesystem::path& activations, std::vector<std::string>& notices,
+                       Task& task) {
+  if (imatrix.empty() && activations.empty()) return {};
+  const ModelSpec& spec = specOf(model.catalogue());
+  std::vector<Layer> layers;
+  for (const TensorInfo& tensor : model.tensors()) {
+    if (tensor.shape.size() >= 2) layers.push_back({&tensor, extentsOf(tensor)});
+  }
 
-  if (!files.imatrix.empty()) {
-    const std::vector<ImatrixEntry> entries = readImatrix(files.imatrix);
-    match(specOf(contents), files.imatrix, entries, layers, heading.notices,
+  if (!imatrix.empty()) {
+    const std::vector<ImatrixEntry> entries = readImatrix(imatrix);
+    match(spec, imatrix, entries, layers, notices,
           std::bind_front(takeImportance, std::span(entries)));
   }
   task.advance(0);
-  if (!files.activations.empty()) {
-    const Activations activations = openActivations(files.activations);
-    match(specOf(contents), files.activations, activations.entries, layers, heading.notices,
-          std::bind_front(takeSamples, std::cref(activations)));
-    surveySamples(*activations.file, layers, task);
+  if (!activations.empty()) {
+    const Activations samples = openActivations(activations);
+    match(spec, activations, samples.entries, layers, notices,
+          std::bind_front(takeSamples, std::cref(samples)));
+    checkSamples(*samples.file, layers, task);
   }
-  attach(specOf(contents), layers);
-  estimateHeadInputs(contents, heading.notices);
+  Calibrations calibrations = calibrationsOf(model, layers);
+  estimateHeadInputs(model, calibrations, notices);
+  return calibrations;
 }
 
 }  // namespace quantscope

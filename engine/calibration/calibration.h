@@ -55,4 +55,7 @@ struct Calibration {
   }
 };
 
+/// By tensor, with null for those that have none. Empty for a model without calibration.
+using Calibrations = std::vector<std::shared_ptr<const Calibration>>;
+
 }  // namespace quantscope

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <numeric>
 
 #include "engine/architecture/model_spec.h"
@@ -20,58 +19,44 @@ constexpr std::int64_t kMostGains = 1 << 20;
 /// The last layer changes the stream, so this much of the estimate is spread evenly.
 constexpr double kEvenPart = 0.25;
 
-bool isNorm(const ModelSpec& spec, const TensorInfo& tensor, std::string_view ggufName) {
-  return tensor.shape.size() == 1 && isFloating(tensor.type) && tensor.note.empty() &&
-         tensor.elements() <= kMostGains && spec.ggufNameOf(tensor.name) == ggufName;
-}
-
-std::vector<double> squaredGains(const TensorInfo& norm,
-                                 const std::function<void(std::span<std::byte>)>& read) {
-  std::vector<std::byte> stored(norm.readableBytes());
-  read(stored);
-  std::vector<double> gains(norm.elements());
-  convertFloats(norm.type, stored, DataType::F64, std::as_writable_bytes(std::span(gains)).data());
+/// Empty if the model has no such norm.
+std::vector<double> squaredGains(const Model& model, std::string_view ggufName) {
+  const auto norm = std::ranges::find_if(model.tensors(), [&](const TensorInfo& tensor) {
+    return tensor.shape.size() == 1 && isFloating(tensor.type) && tensor.note.empty() &&
+           tensor.elements() <= kMostGains &&
+           specOf(model.catalogue()).ggufNameOf(tensor.name) == ggufName;
+  });
+  if (norm == model.tensors().end()) return {};
+  std::vector<std::byte> stored(norm->readableBytes());
+  model.read(norm - model.tensors().begin(), 0, stored);
+  std::vector<double> gains(norm->elements());
+  convertFloats(norm->type, stored, DataType::F64, std::as_writable_bytes(std::span(gains)).data());
   for (double& gain : gains) gain *= gain;
   return gains;
-}
-
-std::vector<double> squaredGains(const Contents& contents, std::string_view ggufName) {
-  for (const StoredTensor& tensor : contents.tensors) {
-    if (!isNorm(specOf(contents), tensor.info, ggufName)) continue;
-    return squaredGains(tensor.info, [&](std::span<std::byte> out) { tensor.values.read(0, out); });
-  }
-  return {};
 }
 
 double meanOf(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-TensorInfo* headOf(Contents& contents) {
-  std::vector<const TensorInfo*> tensors;
-  tensors.reserve(contents.tensors.size());
-  for (const StoredTensor& tensor : contents.tensors) tensors.push_back(&tensor.info);
-  const std::optional<std::size_t> head = specOf(contents).headAmong(tensors);
-  return head ? &contents.tensors[*head].info : nullptr;
-}
-
-/// Empty if it cannot be estimated.
-std::vector<float> headImportance(const Contents& contents) {
+/// importance = γ_final² · importance_up / γ_ffn², where γ are the norms' gains. Empty if the
+/// tensors do not tell.
+std::vector<float> importanceFromLastLayer(const Model& model, const Calibrations& calibrations) {
   using enum LayerRole;
   int last = -1;
   const Calibration* entry = nullptr;
-  for (const StoredTensor& tensor : contents.tensors) {
-    const Place place = specOf(contents).of(tensor.info.name).place;
+  for (std::size_t i = 0; i < calibrations.size(); ++i) {
+    const Place place = specOf(model.catalogue()).of(model.tensors()[i].name).place;
     const bool followsNorm = place.role == Up || place.role == GateUp || place.role == Router;
     if (!followsNorm || place.inExperts || place.depth < last) continue;
     if (place.depth > last) entry = nullptr;
     last = *place.depth;
-    if (tensor.info.calibration) entry = tensor.info.calibration.get();
+    if (calibrations[i]) entry = calibrations[i].get();
   }
   if (!entry) return {};
 
-  const std::vector<double> gains = squaredGains(contents, kFinalNorm);
-  std::vector<double> stream = squaredGains(contents, fmt::format("blk.{}.ffn_norm.weight", last));
+  const std::vector<double> gains = squaredGains(model, kFinalNorm);
+  std::vector<double> stream = squaredGains(model, fmt::format("blk.{}.ffn_norm.weight", last));
   if (stream.size() != gains.size() || stream.size() != entry->importance.size()) return {};
   for (std::size_t i = 0; i < stream.size(); ++i) {
     stream[i] = stream[i] > 0 ? entry->importance[i] / stream[i] : 1;
@@ -92,32 +77,39 @@ std::vector<float> headImportance(const Contents& contents) {
 
 }  // namespace
 
-void estimateHeadInputs(Contents& contents, std::vector<std::string>& notices) {
-  TensorInfo* head = headOf(contents);
-  if (!head || head->calibration || !isFloating(head->type) || head->elements() == 0) return;
-  std::vector<float> importance = headImportance(contents);
-  if (std::ssize(importance) != head->shape.back()) return;
-  head->calibration =
-      std::make_shared<const Calibration>(Calibration{.outputs = head->shape.front(),
-                                                      .inputs = head->shape.back(),
+std::optional<std::size_t> headOf(const Model& model, const Calibrations& calibrations) {
+  std::vector<const TensorInfo*> tensors;
+  std::vector<bool> gotInputs;
+  tensors.reserve(model.tensors().size());
+  for (const TensorInfo& tensor : model.tensors()) tensors.push_back(&tensor);
+  for (const auto& calibration : calibrations) gotInputs.push_back(calibration != nullptr);
+  return specOf(model.catalogue()).headAmong(tensors, gotInputs);
+}
+
+void estimateHeadInputs(const Model& model, Calibrations& calibrations,
+                        std::vector<std::string>& notices) {
+  const std::optional<std::size_t> index = headOf(model, calibrations);
+  if (!index || calibrations[*index]) return;
+  const TensorInfo& head = model.tensors()[*index];
+  if (!isFloating(head.type) || head.elements() == 0) return;
+  std::vector<float> importance = importanceFromLastLayer(model, calibrations);
+  if (std::ssize(importance) != head.shape.back()) return;
+  calibrations[*index] =
+      std::make_shared<const Calibration>(Calibration{.outputs = head.shape.front(),
+                                                      .inputs = head.shape.back(),
                                                       .importance = std::move(importance),
                                                       .estimated = true,
                                                       .shares = {1}});
   notices.push_back(fmt::format(
-      "the importance of the head, {}, is estimated from that of the last layer", head->name));
+      "the importance of the head, {}, is estimated from that of the last layer", head.name));
 }
 
 std::optional<double> guessHeadInputSquares(const Model& model) {
-  for (std::size_t i = 0; i < model.tensors().size(); ++i) {
-    if (!isNorm(specOf(model.catalogue()), model.tensors()[i], kFinalNorm)) continue;
-    const std::vector<double> gains =
-        squaredGains(model.tensors()[i], [&](std::span<std::byte> out) { model.read(i, 0, out); });
-    // The largest gains meet the largest parts of the stream: take both to be in proportion.
-    const double sum =
-        std::inner_product(gains.begin(), gains.end(), gains.begin(), 0.0) / meanOf(gains);
-    if (std::isfinite(sum)) return sum;
-  }
-  return std::nullopt;
+  // Σγ⁴ / mean(γ²): the largest gains meet the largest parts of the stream, taken as in proportion.
+  const std::vector<double> gains = squaredGains(model, kFinalNorm);
+  const double sum =
+      std::inner_product(gains.begin(), gains.end(), gains.begin(), 0.0) / meanOf(gains);
+  return std::isfinite(sum) ? std::optional(sum) : std::nullopt;
 }
 
 }  // namespace quantscope

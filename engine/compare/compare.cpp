@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <mutex>
 
-#include "engine/analysis/alignment.h"
+#include "engine/calibration/calibrate.h"
 #include "engine/compare/pairing.h"
 #include "engine/compare/tensor_pair.h"
 #include "engine/io/text.h"
 #include "engine/model/stored_values.h"
 #include "engine/readers/quantized/bare_codes.h"
-#include "engine/targets/prepare.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -67,22 +66,21 @@ class Comparison final : public FixedResults {
   mutable std::vector<ResultPointer> results_;  ///< Those that are finished outlast a stop.
 };
 
-std::filesystem::path pathOrTitleOf(const Model& model) {
+std::filesystem::path pathOrTitleOf(const PreparedModel& model) {
   const Catalogue& catalogue = model.catalogue();
   return catalogue.path.empty() ? std::filesystem::path(catalogue.title) : catalogue.path;
 }
 
-std::shared_ptr<const Model> asOpened(const std::shared_ptr<const Model>& model) {
-  const Catalogue& catalogue = model->catalogue();
-  if (catalogue.source) return catalogue.source;
-  if (catalogue.fixed) {
+ModelPointer asOpened(const ModelPointer& model) {
+  if (model->source) return model->source;
+  if (model->fixed) {
     throw FileError(pathOrTitleOf(*model),
                     "is a saved analysis, which holds no weights to compare");
   }
   return model;
 }
 
-[[noreturn]] void refuseStrangers(const Model& original, const Model& other,
+[[noreturn]] void refuseStrangers(const PreparedModel& original, const PreparedModel& other,
                                   const std::vector<Unmatched>& unmatched) {
   std::string example;
   if (!unmatched.empty()) {
@@ -93,28 +91,21 @@ std::shared_ptr<const Model> asOpened(const std::shared_ptr<const Model>& model)
                               pathOrTitleOf(original).string(), example));
 }
 
-/// The paired tensors of the original, with their calibration.
-Contents calibrated(Catalogue& heading, Contents originals, Task& task) {
+/// From here on, planes are the other file's.
+void dropPlanes(Contents& originals) {
   for (StoredTensor& tensor : originals.tensors) {
-    // From here on, planes are the other file's.
     tensor.info.dequantized |= tensor.info.packed.has_value();
     tensor.info.packed.reset();
     tensor.info.fusedSet.reset();
   }
-  const auto plain =
-      makeModel({.path = heading.path, .title = heading.title}, std::move(originals));
-  const auto model = prepare(plain, heading.preparation, task);
-  std::ranges::copy(model->catalogue().notices, std::back_inserter(heading.notices));
-  return contentsOf(unaligned(model));  // They have the order of the other file.
 }
 
 }  // namespace
 
-std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& original,
-                                           const std::shared_ptr<const Model>& other,
-                                           const Preparation& calibration, Task& task) {
-  const std::shared_ptr<const Model> ours = asOpened(original);
-  const std::shared_ptr<const Model> theirs = asOpened(other);
+ModelPointer compareModels(const ModelPointer& original, const ModelPointer& other,
+                           const Preparation& calibration, Task& task) {
+  const ModelPointer ours = asOpened(original);
+  const ModelPointer theirs = asOpened(other);
   requireCountable(ours->catalogue());
   Pairing pairing = pairTensors(ours, theirs, task);
   if (pairing.others.empty()) refuseStrangers(*ours, *theirs, pairing.unmatched);
@@ -123,10 +114,7 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
   Catalogue heading{.path = opened.path,
                     .title = theirs->catalogue().title + " against " + opened.title,
                     .synthetic = opened.synthetic,
-                    .source = ours,
-                    .preparation = calibration,
                     .notices = std::move(pairing.notices)};
-  heading.preparation.target.clear();
   for (const Catalogue* side : {&opened, &theirs->catalogue()}) {
     for (const std::string& notice : side->notices) {
       heading.notices.push_back(fmt::format("{}: {}", side->title, notice));
@@ -138,13 +126,21 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
                     "count every tensor",
                     formatCount(count, "weight tensor"), theirs->catalogue().title));
   }
-  Contents contents = calibrated(heading, std::move(pairing.originals), task);
+  dropPlanes(pairing.originals);
+  const auto originals = makeModel({.path = opened.path}, std::move(pairing.originals));
+  ModelContext context{
+      .source = ours, .preparation = calibration, .notices = originals->catalogue().notices};
+  context.preparation.target.clear();
+  context.calibrations =
+      calibrate(*originals, calibration.imatrix, calibration.activations, context.notices, task);
+  Contents contents = contentsOf(originals);
   std::ranges::copy(theirs->catalogue().files, std::back_inserter(contents.files));
 
   std::vector<TensorPair> pairs;
   for (StoredTensor& tensor : contents.tensors) {
-    const TensorPair& pair =
+    TensorPair& pair =
         pairs.emplace_back(TensorPair{tensor, std::move(pairing.others[pairs.size()])});
+    if (calibration.hasCalibration()) pair.calibration = context.calibrations[pairs.size() - 1];
     tensor.planes = pair.planes();
     // A tie counts once only where both files have it.
     if (pair.other.info.tiedTo != tensor.info.tiedTo) tensor.info.tiedTo.clear();
@@ -160,9 +156,8 @@ std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& o
   comparison->other = pathOrTitleOf(*theirs);
   comparison->unmatched = std::move(pairing.unmatched);
   comparison->remainder = pairing.remainder;
-  heading.fixed = comparison;
-  heading.originalBytes = ours->originalBytes();
-  return makeModel(std::move(heading), std::move(contents));
+  context.fixed = comparison;
+  return withContext(makeModel(std::move(heading), std::move(contents)), std::move(context));
 }
 
 }  // namespace quantscope

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/task.h"
 
 namespace quantscope {
@@ -10,8 +10,7 @@ namespace quantscope {
 /// The tensors of `original` that `other` has too, turned as `other` stores them, with FixedResults
 /// that measure the one against the other. Of `calibration` the target does not count. Throws
 /// FileError, as when no tensor matches, or Cancelled.
-std::shared_ptr<const Model> compareModels(const std::shared_ptr<const Model>& original,
-                                           const std::shared_ptr<const Model>& other,
-                                           const Preparation& calibration, Task& task);
+ModelPointer compareModels(const ModelPointer& original, const ModelPointer& other,
+                           const Preparation& calibration, Task& task);
 
 }  // namespace quantscope

@@ -182,7 +182,7 @@ Remainder remainderOf(const Model& original, const Model& other, const std::vect
 std::shared_ptr<const Model> arrangedForGguf(const std::shared_ptr<const Model>& original,
                                              Task& task) {
   try {
-    return prepare(original, {.target = "gguf"}, task);
+    return prepare(withContext(original), {.target = "gguf"}, task);
   } catch (const FileError&) {
     return original;  // A tokenizer or a config that we cannot write is no reason not to compare.
   }

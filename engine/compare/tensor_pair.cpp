@@ -110,7 +110,7 @@ Assignment TensorPair::assignment() const {
 }
 
 std::vector<Extent> TensorPair::planes() const {
-  const Choice scheme = assignment().scheme;
+  const OptionalScheme scheme = assignment().scheme;
   if (!scheme || other.info.packed) return other.planes;
   if (!isForeign(*scheme)) return {other.values};
   return {computed<float>(other.info.elements(), [tensor = other](std::int64_t first, auto out) {
@@ -134,7 +134,7 @@ TensorResult TensorPair::measure(Task& task) const {
   }
 
   std::optional<ErrorAccumulator> calibrated;
-  if (original.info.calibration) calibrated.emplace(*original.info.calibration);
+  if (calibration) calibrated.emplace(*calibration);
   Difference difference =
       differenceBetween(*this, Layout(*result.assignment.scheme, result.assignment.matrix),
                         calibrated ? &*calibrated : nullptr, task);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "engine/analysis/results.h"
+#include "engine/calibration/calibration.h"
 #include "engine/model/contents.h"
 #include "engine/task.h"
 
@@ -12,6 +14,7 @@ namespace quantscope {
 struct TensorPair {
   StoredTensor original;
   StoredTensor other;
+  std::shared_ptr<const Calibration> calibration;  ///< Null if the original has none.
 
   /// How the other file stores it. `measure` keeps it instead if it is plain and has no error.
   Assignment assignment() const;

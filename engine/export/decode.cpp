@@ -82,13 +82,13 @@ std::int64_t writeValues(const Model& model, std::size_t tensor, DataType type, 
 
 }  // namespace
 
-std::vector<std::string> decodeModel(const Model& opened, DataType type,
+std::vector<std::string> decodeModel(const PreparedModel& opened, DataType type,
                                      const Destination& destination, Task& task) {
   requireDecoded(opened.catalogue());
-  const auto restored =
-      withoutSpentScales(withSourceAxes({std::shared_ptr<const Model>(), &opened}));
+  const auto restored = withoutSpentScales(
+      withSourceAxes(opened.unaligned ? opened.unaligned->weights() : opened.weights()));
   const Model& model = *restored;
-  OutputFile file(destination.path, destination.replace, protectedFilesOf(model));
+  OutputFile file(destination.path, destination.replace, protectedFilesOf(opened));
   checkRequest(type, destination);
   std::vector<ArraySpec> arrays;
   arrays.reserve(model.tensors().size());
@@ -105,7 +105,7 @@ std::vector<std::string> decodeModel(const Model& opened, DataType type,
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const TensorInfo& tensor = model.tensors()[i];
     if (!isFloating(tensor.type)) {
-      copyTensor(model, i, file, {&frame.offsets[i], 1}, task);
+      copyValues(model, i, file, frame.offsets[i], task);
       if (!tensor.note.empty()) {
         warnings.push_back(fmt::format("{}: {}", tensor.name, tensor.note));
       } else if (safetensorsTypeNamed(tensor.typeName) == nullptr) {

@@ -28,14 +28,13 @@ const Target& chooseTarget(std::string_view format, const fs::path& path) {
   throw FileError(path, fmt::format("{}; the formats are {}", problem, listTargets()));
 }
 
-std::shared_ptr<const Model> preparedFor(const Target& target,
-                                         const std::shared_ptr<const Model>& model, Task& task) {
-  if (model->catalogue().fixed) {
+ModelPointer preparedFor(const Target& target, const ModelPointer& model, Task& task) {
+  if (model->fixed) {
     throw FileError(model->catalogue().path,
                     "is a comparison or a saved analysis, which cannot be exported; open the model "
                     "itself");
   }
-  Preparation preparation = model->catalogue().preparation;
+  Preparation preparation = model->preparation;
   preparation.target = target.name;
   return prepare(model, preparation, task);
 }
@@ -46,7 +45,8 @@ std::vector<Deviation> deviationsOf(const ExportPlan& plan, const Recipe& recipe
     const Assignment& assignment = result->assignment;
     if (assignment.scheme && !assignment.fallbackFrom) continue;
     const TensorInfo& tensor = plan.model->tensors()[result->tensor];
-    const Choice& wanted = assignment.fallbackFrom ? assignment.fallbackFrom : recipe.defaultScheme;
+    const OptionalScheme& wanted =
+        assignment.fallbackFrom ? assignment.fallbackFrom : recipe.defaultScheme;
     const double bytes =
         wanted && isFloating(tensor.type)
             ? usualBitsPerWeight(*wanted) / 8 * static_cast<double>(tensor.elements())
@@ -58,8 +58,8 @@ std::vector<Deviation> deviationsOf(const ExportPlan& plan, const Recipe& recipe
 }
 
 /// Refuses what is wrong whatever the schemes, and says whether the export is a folder.
-bool checkDestination(const Model& prepared, const Target& target, const fs::path& path) {
-  const Arrangement* arrangement = arrangementOf(prepared.catalogue());
+bool checkDestination(const PreparedModel& prepared, const Target& target, const fs::path& path) {
+  const Arrangement* arrangement = arrangementOf(prepared);
   if (arrangement) arrangement->requireWritable(path);
   const bool isFolder = arrangement && arrangement->isFolderAt(path);
   std::string extension = arrangement ? arrangement->extension() : std::string(target.extension);
@@ -68,10 +68,10 @@ bool checkDestination(const Model& prepared, const Target& target, const fs::pat
   return isFolder;
 }
 
-void addRecord(Blueprint& folder, std::string_view format) {
+void addRecord(ExportLayout& folder, std::string_view format) {
   std::vector<RecordedFile> files;
   files.reserve(folder.files.size());
-  for (const Blueprint::File& file : folder.files) files.push_back({file.name});
+  for (const ExportLayout::File& file : folder.files) files.push_back({file.name});
   folder.files.push_back({kFolderRecordName, std::ssize(folderRecord(format, files))});
   folder.write = [writeRest = std::move(folder.write), format, files = std::move(files)](
                      Quantizer& quantizer, Output& output, Task& task) mutable {
@@ -85,67 +85,66 @@ void addRecord(Blueprint& folder, std::string_view format) {
 }
 
 /// A file of the model is named as that, whatever else is wrong with its name.
-Output openOutput(const Model& prepared, const Target& target, const Destination& destination) {
+Output openOutput(const PreparedModel& prepared, const Target& target,
+                  const Destination& destination) {
   ProtectedFiles inputs = protectedFilesOf(prepared);
   requireUnprotected(destination.path, inputs);
   return {destination.path, checkDestination(prepared, target, destination.path),
           destination.replace, std::move(inputs)};
 }
 
-fs::path subjectOf(const Model& model, const Destination& destination) {
+fs::path subjectOf(const PreparedModel& model, const Destination& destination) {
   if (!destination.path.empty()) return destination.path;
   return fmt::format("the export of {}", model.catalogue().title);
 }
 
 /// An export between its analysis and its writing.
-class Planned {
+class LaidOutExport {
  public:
-  Planned(std::vector<ResultPointer> results, const Target& target,
-          const std::shared_ptr<const Model>& model, const Recipe& recipe,
-          const Destination& destination, Task& task)
+  LaidOutExport(std::vector<ResultPointer> results, const Target& target, const ModelPointer& model,
+                const Recipe& recipe, const Destination& destination, Task& task)
       : plan{.format = std::string(target.name), .model = model, .results = std::move(results)},
         analyzed_{model, plan.results, subjectOf(*model, destination), destination,
                   recipe.defaultScheme} {
-    const Arrangement* arrangement = arrangementOf(model->catalogue());
+    const Arrangement* arrangement = arrangementOf(*model);
     blueprint = arrangement ? arrangement->layOut(analyzed_, task) : target.layOut(analyzed_, task);
     if (arrangement && arrangement->isFolderAt(destination.path)) addRecord(blueprint, target.name);
     plan.files = blueprint.files;
-    for (const Blueprint::File& file : plan.files) plan.fileBytes += file.bytes;
+    for (const ExportLayout::File& file : plan.files) plan.fileBytes += file.bytes;
     plan.totals = totalsOf(*model, plan.results);
     plan.runtimes = runtimesLoading(*model, plan.results);
     plan.deviations = deviationsOf(plan, recipe);
   }
 
   ExportPlan plan;
-  Blueprint blueprint;
+  ExportLayout blueprint;
 
  private:
-  Analyzed analyzed_;
+  ExportInput analyzed_;
 };
 
 }  // namespace
 
-ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                      const Recipe& recipe, std::string_view format, Task& task) {
+ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
+                      std::string_view format, Task& task) {
   return planExport(quantizer, model, recipe, Destination{.format = std::string(format)}, task);
 }
 
-ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                      const Recipe& recipe, const Destination& destination, Task& task) {
+ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
+                      const Destination& destination, Task& task) {
   const fs::path subject = subjectOf(*model, destination);
   if (destination.path.empty() && destination.format.empty()) {
     throw FileError(subject, "needs a format; the formats are " + listTargets());
   }
   const Target& target = chooseTarget(destination.format, subject);
-  const std::shared_ptr<const Model> prepared =
-      alignedFor(preparedFor(target, model, task), recipe);
+  const ModelPointer prepared = alignedFor(preparedFor(target, model, task), recipe);
   checkDestination(*prepared, target, destination.path);
-  return Planned(quantizer.analyze(prepared, recipe, task), target, prepared, recipe, destination,
-                 task)
+  return LaidOutExport(quantizer.analyze(prepared, recipe, task), target, prepared, recipe,
+                       destination, task)
       .plan;
 }
 
-void checkOutput(const Model& prepared, const Destination& destination) {
+void checkOutput(const PreparedModel& prepared, const Destination& destination) {
   openOutput(prepared, chooseTarget(destination.format, destination.path), destination);
 }
 
@@ -164,28 +163,19 @@ void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
                               assignment.reason));
 }
 
-ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                       const Recipe& recipe, const Destination& destination, Task& task) {
+ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
+                       const Destination& destination, Task& task) {
   const Target& target = chooseTarget(destination.format, destination.path);
-  const std::shared_ptr<const Model> prepared =
-      alignedFor(preparedFor(target, model, task), recipe);
-  const Catalogue& catalogue = prepared->catalogue();
+  const ModelPointer prepared = alignedFor(preparedFor(target, model, task), recipe);
   Output output = openOutput(*prepared, target, destination);
 
   // Announced before the analysis, so that progress does not jump back after it.
-  for (const TensorInfo& tensor : catalogue.tensors) task.expect(tensor.readableBytes());
-  // Our own containers state each tensor's error in their header, and rounding changes it.
-  const bool measuresLate = arrangementOf(catalogue) && !arrangementOf(catalogue)->storesDecoded();
-  Planned planned(measuresLate ? quantizer.analyzeForEncoding(prepared, recipe, task)
-                               : quantizer.analyze(prepared, recipe, task),
-                  target, prepared, recipe, destination, task);
+  for (const TensorInfo& tensor : prepared->tensors()) task.expect(tensor.readableBytes());
+  LaidOutExport planned(quantizer.analyze(prepared, recipe, task), target, prepared, recipe,
+                        destination, task);
   if (destination.strict) refuseFallbacks(planned.plan, destination.path);
   output.requireRoom(planned.plan.fileBytes);
   planned.blueprint.write(quantizer, output, task);
-  if (measuresLate) {  // The quantizer holds all results ready by now.
-    planned.plan.results = quantizer.analyze(prepared, recipe, task);
-    planned.plan.totals = totalsOf(*prepared, planned.plan.results);
-  }
   task.advance(0);  // The last chance to cancel.
   output.commit();
   return std::move(planned.plan);

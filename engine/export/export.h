@@ -24,37 +24,37 @@ struct Deviation {
 struct ExportPlan {
   std::string format;
   std::int64_t fileBytes = 0;  ///< Exactly, headers included.
-  std::vector<Blueprint::File> files;
-  std::shared_ptr<const Model> model;  ///< As prepared for the format. The rest refers to it.
-  std::vector<std::string> runtimes;   ///< Those that load it.
+  std::vector<ExportLayout::File> files;
+  ModelPointer model;                 ///< As prepared for the format. The rest refers to it.
+  std::vector<std::string> runtimes;  ///< Those that load it.
   Totals totals;
   std::vector<ResultPointer> results;
   std::vector<Deviation> deviations;  ///< The costliest first.
 };
 
 /// Throws what exportModel does, but for faults of the destination.
-ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                      const Recipe& recipe, std::string_view format, Task& task);
+ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
+                      std::string_view format, Task& task);
 
 /// The same where the name matters: XGBoost, for one, tells JSON from UBJSON by it. The path may be
 /// empty if the format is not. Neither it nor `strict` is checked.
-ExportPlan planExport(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                      const Recipe& recipe, const Destination& destination, Task& task);
+ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
+                      const Destination& destination, Task& task);
 
 /// Throws the FileError with which an export would refuse the destination, and leaves nothing
 /// there.
-void checkOutput(const Model& prepared, const Destination& destination);
+void checkOutput(const PreparedModel& prepared, const Destination& destination);
 
 /// Throws FileError, naming `subject`, if a tensor falls back.
 void refuseFallbacks(const ExportPlan& plan, const std::filesystem::path& subject);
 
 /// Writes the export whole or not at all. Throws FileError, SchemeError, DeviceError or Cancelled.
-ExportPlan exportModel(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                       const Recipe& recipe, const Destination& destination, Task& task);
+ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
+                       const Destination& destination, Task& task);
 
 /// Writes a model's values as plain safetensors, floating and quantized tensors as `type`.
 /// Returns warnings, such as of values that were clipped to the type's range.
-std::vector<std::string> decodeModel(const Model& model, DataType type,
+std::vector<std::string> decodeModel(const PreparedModel& model, DataType type,
                                      const Destination& destination, Task& task);
 
 }  // namespace quantscope

@@ -62,9 +62,9 @@ std::vector<fs::directory_entry> entriesIn(const fs::path& folder) {
 }
 
 /// A folder in which a file of the model lies. It may hold anything else too.
-class ModelHome {
+class ModelFolder {
  public:
-  ModelHome(fs::path folder, bool wasOpened) : folder_(std::move(folder)) {
+  ModelFolder(fs::path folder, bool wasOpened) : folder_(std::move(folder)) {
     for (const fs::directory_entry& entry : entriesIn(folder_)) {
       std::error_code ignored;
       (entry.is_directory(ignored) ? folders_ : files_).insert(entry.path().filename());
@@ -148,7 +148,7 @@ std::vector<SideWeights> sideWeightsBeside(const Catalogue& model) try {
 
 }  // namespace
 
-ProtectedFiles protectedFilesOf(const Model& model) {
+ProtectedFiles protectedFilesOf(const PreparedModel& model) {
   const Catalogue& catalogue = model.catalogue();
   std::vector<fs::path> files = catalogue.files;
   std::map<fs::path, bool> folders;
@@ -159,17 +159,17 @@ ProtectedFiles protectedFilesOf(const Model& model) {
   }
   if (is_directory(catalogue.path, ignored)) folders[catalogue.path / "."] = true;
 
-  std::vector<ModelHome> homes;
+  std::vector<ModelFolder> homes;
   for (const auto& [folder, wasOpened] : folders) {
     homes.emplace_back(folder, wasOpened).addFilesTo(files);
   }
-  const Catalogue& opened = catalogue.source ? catalogue.source->catalogue() : catalogue;
-  for (const SideWeights& side : sideWeightsBeside(opened)) files.push_back(side.file);
-  files.push_back(catalogue.preparation.imatrix);
-  files.push_back(catalogue.preparation.activations);
+  for (const SideWeights& side : sideWeightsBeside(model.opened().catalogue()))
+    files.push_back(side.file);
+  files.push_back(model.preparation.imatrix);
+  files.push_back(model.preparation.activations);
   std::erase(files, fs::path());
   return {std::move(files), [homes = std::move(homes)](const fs::path& path) {
-            for (const ModelHome& home : homes) {
+            for (const ModelFolder& home : homes) {
               if (std::string reason = home.objectionTo(path); !reason.empty()) return reason;
             }
             return std::string();

@@ -18,7 +18,7 @@ auto arithmeticOf(const Scheme& scheme) {
 }
 
 bool holdsAllSchemes(const Target& target, const Recipe& recipe) {
-  const auto holds = [&](const Choice& scheme) {
+  const auto holds = [&](const OptionalScheme& scheme) {
     return !scheme || target.refusal(*scheme).empty();
   };
   return holds(recipe.defaultScheme) &&
@@ -35,7 +35,7 @@ bool hasModelConfig(const Catalogue& model) try {
 }  // namespace
 
 Recipe withCounterparts(Recipe recipe, const Target& target) {
-  const auto rename = [&](Choice& scheme) {
+  const auto rename = [&](OptionalScheme& scheme) {
     if (!scheme) return;
     const Scheme nearest = nearestAccepted(target, *scheme);
     if (arithmeticOf(nearest) == arithmeticOf(*scheme)) scheme = nearest;

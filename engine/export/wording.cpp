@@ -6,13 +6,12 @@ namespace quantscope {
 
 std::string describeRuntimes(const ExportPlan& plan) {
   if (!plan.runtimes.empty()) return fmt::format("Loads in {}", fmt::join(plan.runtimes, ", "));
-  return arrangementOf(plan.model->catalogue()) ? "No runtime is known to load it"
-                                                : "Only Quantscope loads it";
+  return arrangementOf(*plan.model) ? "No runtime is known to load it" : "Only Quantscope loads it";
 }
 
 std::string describeCopies(const ExportPlan& plan) {
   std::vector<std::string_view> names;
-  for (const Blueprint::File& file : plan.files) {
+  for (const ExportLayout::File& file : plan.files) {
     if (file.copied) names.push_back(file.name);
   }
   return names.empty() ? "" : fmt::format("From the model's folder: {}", fmt::join(names, ", "));

@@ -15,8 +15,7 @@ double BlockError::crest() const {
   return peak > 0 ? peak / std::sqrt(weightSquares / static_cast<double>(weights.size())) : 0;
 }
 
-std::vector<BlockError> worstBlocksOf(Quantizer& quantizer,
-                                      const std::shared_ptr<const Model>& model,
+std::vector<BlockError> worstBlocksOf(Quantizer& quantizer, const ModelPointer& model,
                                       const TensorResult& result, std::size_t count, Task& task) {
   const Layout layout(result.assignment.scheme.value(), result.assignment.matrix);
   const Blocks blocks(layout);

@@ -28,8 +28,7 @@ struct BlockError {
 
 /// The `count` blocks of a quantized tensor with the most squared error, the worst first, and of
 /// equals the earlier. Blocks without error are left out.
-std::vector<BlockError> worstBlocksOf(Quantizer& quantizer,
-                                      const std::shared_ptr<const Model>& model,
+std::vector<BlockError> worstBlocksOf(Quantizer& quantizer, const ModelPointer& model,
                                       const TensorResult& result, std::size_t count, Task& task);
 
 /// What each code stands for before its scale and offset. Empty for a cast, and nothing while a

@@ -24,8 +24,8 @@ constexpr std::int64_t kMostSurveyed = std::int64_t{1} << 30;
 /// Within its range a cast keeps at least 8 bits.
 constexpr double kLeastCastDb = 40;
 
-struct Suspect {
-  double gravity = 0;
+struct Candidate {
+  double severity = 0;
   std::size_t tensor = 0;
 };
 
@@ -37,8 +37,8 @@ std::string joined(const std::vector<std::string>& sentences) {
 
 class Finder {
  public:
-  Finder(const Model& model, std::span<const ResultPointer> results, Task& task)
-      : model_(model), results_(results), task_(task), readable_(hasWeights(model)) {}
+  Finder(const PreparedModel& model, std::span<const ResultPointer> results, Task& task)
+      : model_(model), results_(results), task_(task), readable_(model.hasWeights()) {}
 
   std::vector<Finding> run(OutlierMemory& memory) {
     findNonFinite();
@@ -51,19 +51,20 @@ class Finder {
   }
 
  private:
-  /// The tensors of a gravity above zero, the gravest first.
-  std::vector<Suspect> suspects(const std::function<double(const TensorResult&)>& gravityOf) const {
-    std::vector<Suspect> found;
+  /// The tensors of a severity above zero, the gravest first.
+  std::vector<Candidate> candidates(
+      const std::function<double(const TensorResult&)>& gravityOf) const {
+    std::vector<Candidate> found;
     for (const ResultPointer& result : results_) {
-      const double gravity = gravityOf(*result);
-      if (gravity > 0) found.push_back({gravity, result->tensor});
+      const double severity = gravityOf(*result);
+      if (severity > 0) found.push_back({severity, result->tensor});
     }
-    std::ranges::stable_sort(found, std::greater(), &Suspect::gravity);
+    std::ranges::stable_sort(found, std::greater(), &Candidate::severity);
     return found;
   }
 
   /// Has the first few written out by `fill`. The last of them stands for the rest.
-  void list(Kind kind, const std::vector<Suspect>& ranked,
+  void list(Kind kind, const std::vector<Candidate>& ranked,
             const std::function<void(const TensorResult&, Finding&)>& fill) {
     for (std::size_t rank = 0; rank < ranked.size(); ++rank) {
       const std::size_t tensor = ranked[rank].tensor;
@@ -79,7 +80,7 @@ class Finder {
     const auto count = [](const TensorResult& result) {
       return result.profile ? static_cast<double>(result.profile->nonFinite) : 0;
     };
-    list(Kind::NonFinite, suspects(count), [&](const TensorResult& result, Finding& finding) {
+    list(Kind::NonFinite, candidates(count), [&](const TensorResult& result, Finding& finding) {
       finding.title = formatCount(result.profile->nonFinite, "non-finite value");
       finding.explanation =
           "No scale can hold NaN or infinity, so the tensor is not quantized. In a weight, such "
@@ -96,12 +97,13 @@ class Finder {
     const auto count = [](const TensorResult& result) {
       return static_cast<double>(result.statistics.scalesSaturatedHigh);
     };
-    list(Kind::SaturatedScales, suspects(count), [](const TensorResult& result, Finding& finding) {
-      finding.title = formatCount(result.statistics.scalesSaturatedHigh,
-                                  isCast(result) ? "clipped weight" : "saturated scale");
-      finding.explanation = joined(result.warnings);
-      finding.weight = result.statistics.maxErrorAt;
-    });
+    list(Kind::SaturatedScales, candidates(count),
+         [](const TensorResult& result, Finding& finding) {
+           finding.title = formatCount(result.statistics.scalesSaturatedHigh,
+                                       isCast(result) ? "clipped weight" : "saturated scale");
+           finding.explanation = joined(result.warnings);
+           finding.weight = result.statistics.maxErrorAt;
+         });
   }
 
   void findErased() {
@@ -114,39 +116,39 @@ class Finder {
       return static_cast<double>(statistics.scalesSaturatedLow) /
              static_cast<double>(std::max<std::int64_t>(statistics.scales.total(), 1));
     };
-    list(Kind::ErasedScales, suspects(share), [&](const TensorResult& result, Finding& finding) {
+    list(Kind::ErasedScales, candidates(share), [&](const TensorResult& result, Finding& finding) {
       finding.title = isCast(result)
                           ? "Erased weights"
                           : formatCount(result.statistics.scalesSaturatedLow, "erased scale");
       finding.explanation = joined(result.warnings);
-      if (readable_) finding.weight = crestOf(model_, result, {}, task_).faintestAt;
+      if (readable_) finding.weight = crestFactorOf(model_, result, {}, task_).faintestAt;
     });
   }
 
-  void explain(const Standing& standing, Finding& finding) {
-    const Verdict verdict = verdictOn(model_, results_, standing, task_);
+  void explain(const PeerComparison& standing, Finding& finding) {
+    const Diagnosis verdict = diagnose(model_, results_, standing, task_);
     finding.explanation = joined({verdict.text, verdict.remedy});
     finding.weight = verdict.weight;
-    if (verdict.cause == Verdict::Cause::OutlierColumns) columnsNamed_.push_back(standing.tensor);
+    if (verdict.cause == Diagnosis::Cause::OutlierColumns) columnsNamed_.push_back(standing.tensor);
   }
 
   void findWorst() {
-    const std::vector<Standing> standings = standingsOf(model_, results_);
+    const std::vector<PeerComparison> standings = compareWithPeers(model_, results_);
     if (standings.size() < 2) return;
-    const Standing& worst = standings.front();
+    const PeerComparison& worst = standings.front();
     explain(worst, findings_.emplace_back(
                        Finding{Kind::WorstLayer, worst.tensor, {}, "Lowest SQNR of all layers"}));
 
     findWorstCalibrated();
 
-    std::vector<const Standing*> behind(results_.size());
-    for (const Standing& standing : std::span(standings).subspan(1)) {
+    std::vector<const PeerComparison*> behind(results_.size());
+    for (const PeerComparison& standing : std::span(standings).subspan(1)) {
       if (standing.isFarWorse()) behind[standing.tensor] = &standing;
     }
     const auto shortfall = [&](const TensorResult& result) {
       return behind[result.tensor] ? behind[result.tensor]->shortfallDb : 0;
     };
-    list(Kind::WorseThanPeers, suspects(shortfall),
+    list(Kind::WorseThanPeers, candidates(shortfall),
          [&](const TensorResult& result, Finding& finding) {
            finding.title = fmt::format("{:.1f} dB worse than its peers", shortfall(result));
            explain(*behind[result.tensor], finding);
@@ -156,7 +158,7 @@ class Finder {
   void findWorstCalibrated() {
     const Measure measure = measureOf(model_);
     if (measure == Measure::Weight) return;
-    const std::vector<Suspect> ranked = suspects([&](const TensorResult& result) {
+    const std::vector<Candidate> ranked = candidates([&](const TensorResult& result) {
       return errorBy(measure, result).value_or(ErrorSums()).relative().value_or(0);
     });
     if (ranked.size() < 2) return;
@@ -169,7 +171,7 @@ class Finder {
          fmt::format(
              "{:.3g}%, against {:.3g}% in the median layer. Its weights alone are off by "
              "{:.3g}%{}. More bits for this layer would help.",
-             100 * error, 100 * ranked[ranked.size() / 2].gravity, 100 * ofWeights,
+             100 * error, 100 * ranked[ranked.size() / 2].severity, 100 * ofWeights,
              error > ofWeights ? ", so its inputs bring out the error more than the signal" : "")});
   }
 
@@ -180,23 +182,23 @@ class Finder {
       return assignment.fallbackFrom ? static_cast<double>(assignment.bytes) : 0;
     };
     const std::size_t first = findings_.size();
-    for (const Suspect& suspect : suspects(size)) {
-      const Assignment& assignment = results_[suspect.tensor]->assignment;
+    for (const Candidate& candidate : candidates(size)) {
+      const Assignment& assignment = results_[candidate.tensor]->assignment;
       const std::string title = fmt::format(
           "{} falls back to {}", shortName(assignment.fallbackFrom), shortName(assignment.scheme));
       const auto listed = std::span(findings_).subspan(first);
       const auto same = std::ranges::find(listed, title, &Finding::title);
       if (same != listed.end() || listed.size() == kMostOfAKind) {
-        (same != listed.end() ? *same : listed.back()).alike.push_back(suspect.tensor);
+        (same != listed.end() ? *same : listed.back()).alike.push_back(candidate.tensor);
         continue;
       }
       findings_.push_back(
           {Kind::Fallback,
-           suspect.tensor,
+           candidate.tensor,
            {},
            title,
            fmt::format("It takes {:.2f} bits per weight, as {}.",
-                       results_[suspect.tensor]->bitsPerWeight, assignment.reason)});
+                       results_[candidate.tensor]->bitsPerWeight, assignment.reason)});
     }
   }
 
@@ -206,7 +208,7 @@ class Finder {
     };
     std::vector<double> ratios(results_.size());
     std::int64_t surveyed = 0;
-    for (const auto& [kurtosis, tensor] : suspects(tails)) {
+    for (const auto& [kurtosis, tensor] : candidates(tails)) {
       if (surveyed >= kMostSurveyed) break;
       surveyed += model_.tensors()[tensor].elements();
       if (!memory.contains(tensor)) memory.emplace(tensor, outlierColumnsOf(model_, tensor, task_));
@@ -215,18 +217,20 @@ class Finder {
     for (const std::size_t tensor : columnsNamed_) ratios[tensor] = 0;
 
     const auto ratio = [&](const TensorResult& result) { return ratios[result.tensor]; };
-    list(Kind::OutlierColumns, suspects(ratio), [&](const TensorResult& result, Finding& finding) {
-      const OutlierColumns& outliers = memory[result.tensor];
-      finding.title = formatCount(std::ssize(outliers.columns), "outlier column");
-      finding.explanation = describe(outliers) +
-                            ". The weights that share a scale with such a column get coarser "
-                            "steps, which the SQNR hides if the column holds much of the signal. "
-                            "Smaller blocks confine the harm.";
-      finding.weight = outliers.peakAt;
-    });
+    list(Kind::OutlierColumns, candidates(ratio),
+         [&](const TensorResult& result, Finding& finding) {
+           const OutlierColumns& outliers = memory[result.tensor];
+           finding.title = formatCount(std::ssize(outliers.columns), "outlier column");
+           finding.explanation =
+               describe(outliers) +
+               ". The weights that share a scale with such a column get coarser "
+               "steps, which the SQNR hides if the column holds much of the signal. "
+               "Smaller blocks confine the harm.";
+           finding.weight = outliers.peakAt;
+         });
   }
 
-  const Model& model_;
+  const PreparedModel& model_;
   std::span<const ResultPointer> results_;
   Task& task_;
   bool readable_;
@@ -236,7 +240,7 @@ class Finder {
 
 }  // namespace
 
-std::vector<Finding> findingsOf(const Model& model, std::span<const ResultPointer> results,
+std::vector<Finding> findingsOf(const PreparedModel& model, std::span<const ResultPointer> results,
                                 Task& task, OutlierMemory* memory) {
   OutlierMemory own;
   return Finder(model, results, task).run(memory ? *memory : own);

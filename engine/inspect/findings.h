@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
 #include "engine/inspect/outliers.h"
-#include "engine/model/model.h"
 #include "engine/task.h"
 
 namespace quantscope {
@@ -45,7 +45,7 @@ using OutlierMemory = std::map<std::size_t, OutlierColumns>;
 
 /// A short list, the gravest first, from one result for each tensor. It reads weights on the CPU,
 /// those of a large model only in part, and makes do without them in a saved analysis.
-std::vector<Finding> findingsOf(const Model& model, std::span<const ResultPointer> results,
+std::vector<Finding> findingsOf(const PreparedModel& model, std::span<const ResultPointer> results,
                                 Task& task, OutlierMemory* memory = nullptr);
 
 }  // namespace quantscope

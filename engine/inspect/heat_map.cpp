@@ -103,7 +103,7 @@ class Reducer {
 };
 
 /// A chunk's planes, with zeros in place of those that hold only codes.
-std::vector<std::vector<std::byte>> scalePlanesOf(Quantizer& quantizer, const Model& model,
+std::vector<std::vector<std::byte>> scalePlanesOf(Quantizer& quantizer, const PreparedModel& model,
                                                   const TensorResult& result, const Layout& layout,
                                                   const Chunk& chunk, Task& task) {
   std::vector<char> wanted(layout.planes().size());
@@ -125,8 +125,8 @@ std::vector<std::vector<std::byte>> scalePlanesOf(Quantizer& quantizer, const Mo
 }
 
 /// Streams the scale of each weight, of the chunks that cover `weights`.
-void scanScales(Quantizer& quantizer, const Model& model, const TensorResult& result, Range weights,
-                Task& task, const FloatSink& sink) {
+void scanScales(Quantizer& quantizer, const PreparedModel& model, const TensorResult& result,
+                Range weights, Task& task, const FloatSink& sink) {
   const Layout layout(*result.assignment.scheme, result.assignment.matrix);
   const Blocks groups(layout, weightsPerScale(layout));
   std::vector<float> scales;
@@ -174,15 +174,14 @@ bool liesWithin(Range range, std::int64_t length) {
 }  // namespace
 
 bool hasQuantity(const TensorInfo& tensor, const TensorResult& result, Quantity quantity) {
-  const Choice& scheme = result.assignment.scheme;
+  const OptionalScheme& scheme = result.assignment.scheme;
   if (tensor.elements() == 0) return false;
   if (quantity == Quantity::Weights) return scheme || result.profile;
   return scheme && (quantity == Quantity::Error || scheme->scale != ScaleType::None);
 }
 
-HeatMap heatMapOf(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                  const TensorResult& result, Quantity quantity, Area area, Matrix mostCells,
-                  Task& task) {
+HeatMap heatMapOf(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result,
+                  Quantity quantity, Area area, Matrix mostCells, Task& task) {
   const TensorInfo& tensor = model->tensors().at(result.tensor);
   const Matrix matrix = shownMatrix(tensor);
   if (!hasQuantity(tensor, result, quantity) || !liesWithin(area.rows, matrix.rows) ||

@@ -38,8 +38,7 @@ bool hasQuantity(const TensorInfo& tensor, const TensorResult& result, Quantity 
 
 /// Reads only the area's rows, and takes memory for `mostCells` alone. Throws
 /// std::invalid_argument for a quantity or an area that the tensor lacks.
-HeatMap heatMapOf(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                  const TensorResult& result, Quantity quantity, Area area, Matrix mostCells,
-                  Task& task);
+HeatMap heatMapOf(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result,
+                  Quantity quantity, Area area, Matrix mostCells, Task& task);
 
 }  // namespace quantscope

@@ -15,7 +15,7 @@ constexpr std::int64_t kFewestColumns = 16;
 /// Bounds the memory. No layer has as many inputs.
 constexpr std::int64_t kMostColumns = std::int64_t{1} << 20;
 
-void scanAll(const Model& model, std::size_t tensor, Task& task, const FloatSink& sink) {
+void scanAll(const PreparedModel& model, std::size_t tensor, Task& task, const FloatSink& sink) {
   const TensorInfo& info = model.tensors()[tensor];
   task.expect(info.readableBytes());
   scanWeights(model, tensor, {0, info.elements()}, task, sink);
@@ -45,7 +45,7 @@ struct CrestSums {
 
 }  // namespace
 
-OutlierColumns outlierColumnsOf(const Model& model, std::size_t tensor, Task& task) {
+OutlierColumns outlierColumnsOf(const PreparedModel& model, std::size_t tensor, Task& task) {
   const Matrix matrix = shownMatrix(model.tensors()[tensor]);
   if (matrix.rows < kFewestRows || matrix.columns < kFewestColumns ||
       matrix.columns > kMostColumns) {
@@ -89,8 +89,8 @@ OutlierColumns outlierColumnsOf(const Model& model, std::size_t tensor, Task& ta
   return found;
 }
 
-Crest crestOf(const Model& model, const TensorResult& result, std::span<const std::int64_t> columns,
-              Task& task) {
+CrestFactor crestFactorOf(const PreparedModel& model, const TensorResult& result,
+                          std::span<const std::int64_t> columns, Task& task) {
   const Layout layout(*result.assignment.scheme, result.assignment.matrix);
   const std::int64_t sharing = weightsPerScale(layout);
   const Blocks groups(layout, sharing > 0 ? sharing : Blocks::kLongestShown);
@@ -98,7 +98,7 @@ Crest crestOf(const Model& model, const TensorResult& result, std::span<const st
   std::vector<char> leftOut(columns.empty() ? 0 : rowLength);
   for (const std::int64_t column : columns) leftOut[column] = 1;
 
-  Crest crest;
+  CrestFactor crest;
   CrestSums all;
   CrestSums others;
   std::int64_t peakAt = 0;
@@ -127,7 +127,8 @@ Crest crestOf(const Model& model, const TensorResult& result, std::span<const st
   return crest;
 }
 
-std::optional<std::int64_t> firstNonFinite(const Model& model, std::size_t tensor, Task& task) {
+std::optional<std::int64_t> firstNonFinite(const PreparedModel& model, std::size_t tensor,
+                                           Task& task) {
   std::optional<std::int64_t> first;
   scanAll(model, tensor, task, [&](Range weights, std::span<const float> values) {
     if (first) return;

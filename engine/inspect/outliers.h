@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
-#include "engine/model/model.h"
 #include "engine/task.h"
 
 namespace quantscope {
@@ -23,20 +23,21 @@ struct OutlierColumns {
 
 /// Finds none in a tensor with too few rows or columns to tell a column from chance. The weights
 /// must be finite.
-OutlierColumns outlierColumnsOf(const Model& model, std::size_t tensor, Task& task);
+OutlierColumns outlierColumnsOf(const PreparedModel& model, std::size_t tensor, Task& task);
 
 /// How the weights that share a scale lie below the largest of them. A scale follows that largest
 /// weight, so every doubling of a crest costs evenly spaced levels 6 dB.
-struct Crest {
+struct CrestFactor {
   double all = 0;  ///< The RMS over all weights of their group's peak, over the weights' own RMS.
   double withoutColumns = 0;    ///< The same if the given columns did not exist.
   std::int64_t faintestAt = 0;  ///< The least peak that is not zero, whose scale is erased first.
 };
 
-Crest crestOf(const Model& model, const TensorResult& result, std::span<const std::int64_t> columns,
-              Task& task);
+CrestFactor crestFactorOf(const PreparedModel& model, const TensorResult& result,
+                          std::span<const std::int64_t> columns, Task& task);
 
-std::optional<std::int64_t> firstNonFinite(const Model& model, std::size_t tensor, Task& task);
+std::optional<std::int64_t> firstNonFinite(const PreparedModel& model, std::size_t tensor,
+                                           Task& task);
 
 /// The mean of w⁴ over the square of the mean of w²: 3 for a Gaussian, more for heavier tails. It
 /// comes from the histogram, and so needs no weights.

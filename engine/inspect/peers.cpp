@@ -13,7 +13,7 @@
 namespace quantscope {
 namespace {
 
-using Cause = Verdict::Cause;
+using Cause = Diagnosis::Cause;
 
 /// Fewer have no median to speak of.
 constexpr std::size_t kFewestPeers = 4;
@@ -33,13 +33,14 @@ constexpr double kDbPerBit = 6.02;
 double decibels(double ratio) { return 20 * std::log10(ratio); }
 
 /// Compares each of `group`, which ascends by SQNR, with the rest.
-void compareWithin(const std::vector<Standing*>& group, const std::string& peers) {
-  const Standing& median = *group[group.size() / 2];
+void compareWithin(const std::vector<PeerComparison*>& group, const std::string& peers) {
+  const PeerComparison& median = *group[group.size() / 2];
   std::vector<double> distances;
   distances.reserve(group.size());
-  for (const Standing* one : group) distances.push_back(std::abs(one->sqnrDb - median.sqnrDb));
+  for (const PeerComparison* one : group)
+    distances.push_back(std::abs(one->sqnrDb - median.sqnrDb));
   std::ranges::sort(distances);
-  for (Standing* one : group) {
+  for (PeerComparison* one : group) {
     one->peers = peers;
     one->median = median.tensor;
     one->shortfallDb = median.sqnrDb - one->sqnrDb;
@@ -47,7 +48,7 @@ void compareWithin(const std::vector<Standing*>& group, const std::string& peers
   }
 }
 
-std::string standingText(const Standing& standing) {
+std::string standingText(const PeerComparison& standing) {
   if (std::abs(standing.shortfallDb) < kSlightDb) {
     return fmt::format("{:.2f} dB, close to the median of {}.", standing.sqnrDb, standing.peers);
   }
@@ -56,7 +57,7 @@ std::string standingText(const Standing& standing) {
                      standing.peers);
 }
 
-Verdict fromHistograms(const TensorResult& own, const TensorResult& peer) {
+Diagnosis fromHistograms(const TensorResult& own, const TensorResult& peer) {
   const double tails = own.profile ? kurtosisOf(*own.profile) : 0;
   const double usual = peer.profile ? kurtosisOf(*peer.profile) : 0;
   if (usual == 0 || tails < 1.25 * usual) {
@@ -68,11 +69,11 @@ Verdict fromHistograms(const TensorResult& own, const TensorResult& peer) {
           "Smaller blocks or more bits would help."};
 }
 
-Verdict fromWeights(const Model& model, const TensorResult& own, const TensorResult& peer,
-                    double shortfallDb, Task& task) {
+Diagnosis fromWeights(const PreparedModel& model, const TensorResult& own, const TensorResult& peer,
+                      double shortfallDb, Task& task) {
   const OutlierColumns outliers = outlierColumnsOf(model, own.tensor, task);
-  const Crest crest = crestOf(model, own, outliers.columns, task);
-  const double usual = crestOf(model, peer, {}, task).all;
+  const CrestFactor crest = crestFactorOf(model, own, outliers.columns, task);
+  const double usual = crestFactorOf(model, peer, {}, task).all;
   const double telling = kTellingShare * shortfallDb;
   const bool scaled = weightsPerScale(Layout(*own.assignment.scheme, own.assignment.matrix)) > 0;
   if (!scaled || usual == 0 || !(decibels(crest.all / usual) >= telling)) {
@@ -89,8 +90,8 @@ Verdict fromWeights(const Model& model, const TensorResult& own, const TensorRes
   return {Cause::HeavyTails, "Its weights have heavy tails: " + effect, remedy};
 }
 
-Verdict causeOf(const Model& model, const TensorResult& own, const TensorResult& peer,
-                double shortfallDb, Task& task) {
+Diagnosis causeOf(const PreparedModel& model, const TensorResult& own, const TensorResult& peer,
+                  double shortfallDb, Task& task) {
   if (shortfallDb < kSlightDb) return {};
   if (kDbPerBit * (peer.bitsPerWeight - own.bitsPerWeight) >= 2 * kTellingShare * shortfallDb &&
       own.assignment.scheme != peer.assignment.scheme) {
@@ -106,29 +107,30 @@ Verdict causeOf(const Model& model, const TensorResult& own, const TensorResult&
     return {Cause::Scales, "Its weights lie outside the range that the scheme's scales can hold.",
             "A wider type of scale would help."};
   }
-  return hasWeights(model) ? fromWeights(model, own, peer, shortfallDb, task)
-                           : fromHistograms(own, peer);
+  return model.hasWeights() ? fromWeights(model, own, peer, shortfallDb, task)
+                            : fromHistograms(own, peer);
 }
 
 }  // namespace
 
-bool Standing::isFarWorse() const {
+bool PeerComparison::isFarWorse() const {
   return shortfallDb >= std::max(kFarDb, kFarSpreads * spreadDb);
 }
 
-std::vector<Standing> standingsOf(const Model& model, std::span<const ResultPointer> results) {
-  std::vector<Standing> standings;
+std::vector<PeerComparison> compareWithPeers(const PreparedModel& model,
+                                             std::span<const ResultPointer> results) {
+  std::vector<PeerComparison> standings;
   for (const ResultPointer& result : results) {
     const auto sqnr = result->assignment.scheme ? result->statistics.sqnrDb() : std::nullopt;
     if (sqnr) standings.push_back({result->tensor, *sqnr});
   }
   if (standings.empty()) return standings;
-  std::ranges::stable_sort(standings, {}, &Standing::sqnrDb);
+  std::ranges::stable_sort(standings, {}, &PeerComparison::sqnrDb);
 
-  std::vector<Standing*> all;
-  std::map<std::string, std::vector<Standing*>> byScheme;
-  std::map<std::pair<std::string, std::string>, std::vector<Standing*>> byRole;
-  for (Standing& standing : standings) {
+  std::vector<PeerComparison*> all;
+  std::map<std::string, std::vector<PeerComparison*>> byScheme;
+  std::map<std::pair<std::string, std::string>, std::vector<PeerComparison*>> byRole;
+  for (PeerComparison& standing : standings) {
     const std::string scheme = shortName(results[standing.tensor]->assignment.scheme);
     const Place place = specOf(model.catalogue()).of(model.tensors()[standing.tensor].name).place;
     all.push_back(&standing);
@@ -153,10 +155,10 @@ std::vector<Standing> standingsOf(const Model& model, std::span<const ResultPoin
   return standings;
 }
 
-Verdict verdictOn(const Model& model, std::span<const ResultPointer> results,
-                  const Standing& standing, Task& task) {
+Diagnosis diagnose(const PreparedModel& model, std::span<const ResultPointer> results,
+                   const PeerComparison& standing, Task& task) {
   const TensorResult& own = *results[standing.tensor];
-  Verdict verdict = causeOf(model, own, *results[standing.median], standing.shortfallDb, task);
+  Diagnosis verdict = causeOf(model, own, *results[standing.median], standing.shortfallDb, task);
   verdict.text = standingText(standing) + (verdict.text.empty() ? "" : " ") + verdict.text;
   if (verdict.cause != Cause::OutlierColumns) verdict.weight = own.statistics.maxErrorAt;
   return verdict;

@@ -6,16 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
 #include "engine/inspect/outliers.h"
-#include "engine/model/model.h"
 #include "engine/task.h"
 
 namespace quantscope {
 
 /// How a tensor's SQNR compares with that of its peers: the tensors of its role and scheme, or, if
 /// those are few, of its scheme, or else all.
-struct Standing {
+struct PeerComparison {
   std::size_t tensor = 0;
   double sqnrDb = 0;
   std::string peers;       ///< As "the 30 v layers".
@@ -27,10 +27,11 @@ struct Standing {
 };
 
 /// One for each quantized tensor that has any error, the lowest SQNR first.
-std::vector<Standing> standingsOf(const Model& model, std::span<const ResultPointer> results);
+std::vector<PeerComparison> compareWithPeers(const PreparedModel& model,
+                                             std::span<const ResultPointer> results);
 
 /// Why a tensor lies below its peers, as far as that can be measured.
-struct Verdict {
+struct Diagnosis {
   enum class Cause { None, Scales, FewerBits, OutlierColumns, HeavyTails, Unknown };
 
   Cause cause = Cause::None;  ///< None where it is about as good as they are.
@@ -40,8 +41,8 @@ struct Verdict {
 };
 
 /// Reads the tensor and its median peer, unless the model has no weights.
-Verdict verdictOn(const Model& model, std::span<const ResultPointer> results,
-                  const Standing& standing, Task& task);
+Diagnosis diagnose(const PreparedModel& model, std::span<const ResultPointer> results,
+                   const PeerComparison& standing, Task& task);
 
 /// As "Columns 12, 300 and 7 are up to 9.1 times as large as the median column".
 std::string describe(const OutlierColumns& outliers);

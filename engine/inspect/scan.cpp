@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "engine/analysis/fixed_results.h"
 #include "engine/analysis/stored_bit.h"
 #include "engine/model/load_weights.h"
 
@@ -13,12 +12,7 @@ Matrix shownMatrix(const TensorInfo& tensor) {
   return matrixOf({.type = &kNatural}, tensor.shape, tensor.hasFiltersFirst());
 }
 
-bool hasWeights(const Model& model) {
-  const auto& fixed = model.catalogue().fixed;
-  return !fixed || fixed->hasWeights;
-}
-
-void scanWeights(const Model& model, std::size_t tensor, Range weights, Task& task,
+void scanWeights(const PreparedModel& model, std::size_t tensor, Range weights, Task& task,
                  const FloatSink& sink) {
   constexpr std::int64_t kStep = std::int64_t{1} << 18;
   const DataType type = model.tensors().at(tensor).type;

@@ -6,8 +6,8 @@
 #include <functional>
 #include <span>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
-#include "engine/model/model.h"
 #include "engine/task.h"
 
 namespace quantscope {
@@ -16,13 +16,10 @@ namespace quantscope {
 /// one filter of a channels-first convolution.
 Matrix shownMatrix(const TensorInfo& tensor);
 
-/// False for a saved analysis.
-bool hasWeights(const Model& model);
-
 using FloatSink = std::function<void(Range weights, std::span<const float> values)>;
 
 /// Streams weights of a floating-point tensor in order, and advances `task` by their bytes.
-void scanWeights(const Model& model, std::size_t tensor, Range weights, Task& task,
+void scanWeights(const PreparedModel& model, std::size_t tensor, Range weights, Task& task,
                  const FloatSink& sink);
 
 /// Cuts `weights` where rows end, and calls `visit(row, columns)` for each part.

@@ -23,15 +23,16 @@ constexpr std::int64_t kBookmarksPerStream = 128;
 constexpr std::int64_t kBestRatio = 1032;  ///< Deflate spends at least two bits on 258 bytes.
 
 /// A place in a stream with all that zlib needs to go on from there, about 40 KiB.
-struct Place {
-  Place() {
+struct AccessPoint {
+  AccessPoint() {
     if (inflateInit2(&zlib, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
   }
-  Place(const Place& other) : consumed(other.consumed), produced(other.produced), crc(other.crc) {
+  AccessPoint(const AccessPoint& other)
+      : consumed(other.consumed), produced(other.produced), crc(other.crc) {
     if (inflateCopy(&zlib, const_cast<z_stream*>(&other.zlib)) != Z_OK) throw std::bad_alloc();
   }
-  Place& operator=(const Place&) = delete;
-  ~Place() { inflateEnd(&zlib); }
+  AccessPoint& operator=(const AccessPoint&) = delete;
+  ~AccessPoint() { inflateEnd(&zlib); }
 
   z_stream zlib{};
   std::int64_t consumed = 0;
@@ -39,13 +40,13 @@ struct Place {
   uLong crc = 0;
 };
 
-struct Places {
-  RecentCache<Place> bookmarks{384};  ///< Evenly spaced.
-  RecentCache<Place> stops{64};       ///< Where reads ended.
+struct AccessPoints {
+  RecentCache<AccessPoint> bookmarks{384};  ///< Evenly spaced.
+  RecentCache<AccessPoint> stops{64};       ///< Where reads ended.
 };
 
-std::shared_ptr<Places> sharedPlaces() {
-  static const auto places = std::make_shared<Places>();
+std::shared_ptr<AccessPoints> sharedPlaces() {
+  static const auto places = std::make_shared<AccessPoints>();
   return places;
 }
 
@@ -63,7 +64,7 @@ class Inflater : public ByteSource {
   void read(std::int64_t offset, std::span<std::byte> out) const override {
     // One at a time: threads that read neighbouring pieces would only repeat each other's work.
     const std::scoped_lock lock(mutex_);
-    const std::shared_ptr<Place> place = nearestPlace(offset);
+    const std::shared_ptr<AccessPoint> place = nearestPlace(offset);
     const std::int64_t end = offset + std::ssize(out);
     std::vector<std::byte> input(std::clamp(end - place->produced, kLeastInput, kPieceBytes));
     std::vector<std::byte> skipped(std::min(offset - place->produced, kPieceBytes));
@@ -75,7 +76,7 @@ class Inflater : public ByteSource {
       advance(*place, input,
               at < offset ? std::span(skipped).first(count) : out.subspan(at - offset, count));
       if (place->produced % spacing_ == 0 && place->produced < deflated_.size) {
-        places_->bookmarks.put(this, place->produced, std::make_shared<Place>(*place));
+        places_->bookmarks.put(this, place->produced, std::make_shared<AccessPoint>(*place));
       }
     }
     if (end < deflated_.size) {
@@ -86,14 +87,14 @@ class Inflater : public ByteSource {
   }
 
  private:
-  std::shared_ptr<Place> nearestPlace(std::int64_t offset) const {
-    std::shared_ptr<const Place> best = places_->bookmarks.find(this, 0, offset);
+  std::shared_ptr<AccessPoint> nearestPlace(std::int64_t offset) const {
+    std::shared_ptr<const AccessPoint> best = places_->bookmarks.find(this, 0, offset);
     if (auto stop = places_->stops.find(this, best ? best->produced : 0, offset)) best = stop;
-    return best ? std::make_shared<Place>(*best) : std::make_shared<Place>();
+    return best ? std::make_shared<AccessPoint>(*best) : std::make_shared<AccessPoint>();
   }
 
   /// Fills `out`. What is left of `input` stays there for the next call.
-  void advance(Place& place, std::span<std::byte> input, std::span<std::byte> out) const {
+  void advance(AccessPoint& place, std::span<std::byte> input, std::span<std::byte> out) const {
     z_stream& zlib = place.zlib;
     zlib.next_out = reinterpret_cast<Bytef*>(out.data());
     zlib.avail_out = static_cast<uInt>(out.size());
@@ -125,7 +126,7 @@ class Inflater : public ByteSource {
 
   Deflated deflated_;
   std::int64_t spacing_;
-  std::shared_ptr<Places> places_ = sharedPlaces();
+  std::shared_ptr<AccessPoints> places_ = sharedPlaces();
   mutable std::mutex mutex_;
 };
 

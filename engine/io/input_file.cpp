@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/io/descriptor.h"
+#include "engine/platform/descriptor.h"
 
 namespace quantscope {
 namespace {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <span>
 
-#include "engine/io/descriptor.h"
 #include "engine/io/protected_files.h"
+#include "engine/platform/descriptor.h"
 
 namespace quantscope {
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "engine/io/descriptor.h"
+#include "engine/platform/descriptor.h"
 
 /// Files and folders that are still being written. They have hidden names, and their writer holds a
 /// lock on them, which the system releases however the writer ends.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "engine/analysis/fixed_results.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/architecture/hyperparameters.h"
 #include "engine/architecture/model_spec.h"
 #include "engine/errors.h"
@@ -230,14 +230,14 @@ KvShape kvShapeOfConfig(const std::filesystem::path& config) {
   return shapeOfConfig(loadModelConfig(config));
 }
 
-KvShape kvShapeOf(const Catalogue& model) {
-  if (model.source) return kvShapeOf(model.source->catalogue());
+KvShape kvShapeOf(const PreparedModel& prepared) {
+  const Catalogue& model = prepared.opened().catalogue();
   if (const auto found = model.metadata.find("general.architecture");
       found != model.metadata.end()) {
     return shapeOfGguf(model, found->second);
   }
   // The folder of a saved analysis need not be that of its model.
-  if (model.fixed && !model.fixed->hasWeights) {
+  if (!prepared.hasWeights()) {
     throw FileError(model.path, "is a saved analysis, which does not hold the model's config.json");
   }
   if (const ModelConfig* config = specOf(model).config()) return shapeOfConfig(*config);

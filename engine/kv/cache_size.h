@@ -9,7 +9,7 @@
 
 namespace quantscope {
 
-struct Catalogue;
+class PreparedModel;
 
 /// A type in which runtimes keep keys and values.
 struct KvType {
@@ -63,7 +63,7 @@ struct KvShape {
 
 /// From GGUF metadata, or the config.json beside the weights. `model` may be prepared.
 /// Throws FileError, with the reason, where neither describes a cache.
-KvShape kvShapeOf(const Catalogue& model);
+KvShape kvShapeOf(const PreparedModel& prepared);
 
 /// From a transformers config.json. Throws FileError.
 KvShape kvShapeOfConfig(const std::filesystem::path& config);

@@ -8,14 +8,6 @@
 #include "engine/model/natural_order.h"
 
 namespace quantscope {
-namespace {
-
-std::uint64_t nextId() {
-  static std::atomic<std::uint64_t> last = 0;
-  return ++last;
-}
-
-}  // namespace
 
 std::int64_t TensorInfo::elements() const {
   std::int64_t count = 1;
@@ -27,21 +19,18 @@ std::int64_t TensorInfo::readableBytes() const {
   return type == DataType::Other ? storedBytes : elements() * bytesOf(type);
 }
 
-Model::Model(Catalogue catalogue) : catalogue_(std::move(catalogue)), id_(nextId()) {}
+Model::Model(Catalogue catalogue)
+    : catalogue_(std::make_shared<Catalogue>(std::move(catalogue))), id_(newId()) {}
+
+std::uint64_t Model::newId() {
+  static std::atomic<std::uint64_t> last = 0;
+  return ++last;
+}
 
 std::optional<std::size_t> Model::find(std::string_view name) const {
   const auto found = std::ranges::lower_bound(tensors(), name, naturalLess, &TensorInfo::name);
   if (found == tensors().end() || found->name != name) return std::nullopt;
   return static_cast<std::size_t>(found - tensors().begin());
-}
-
-std::int64_t Model::originalBytes() const {
-  if (catalogue_.originalBytes) return *catalogue_.originalBytes;
-  if (catalogue_.source) return catalogue_.source->originalBytes();
-  std::int64_t bytes = 0;
-  for (const TensorInfo& tensor : tensors())
-    bytes += tensor.tiedTo.empty() ? tensor.storedBytes : 0;
-  return bytes;
 }
 
 void Model::readPlane(std::size_t tensor, int /*plane*/, std::int64_t /*offset*/,

@@ -16,10 +16,6 @@
 
 namespace quantscope {
 
-class AssignmentPolicy;
-struct Calibration;
-class FixedResults;
-class Model;
 class ModelSpec;
 
 /// The error against the original weights, as an export records it.
@@ -85,11 +81,10 @@ struct TensorInfo {
   bool turned = false;       ///< Whether `shape` and the values are those after `turn`.
   std::string tiedTo;        ///< An earlier tensor whose very bytes the file uses for this one too.
 
-  // These are set by preparing a model.
+  // These are set where a target has arranged the tensors.
   std::string exportName;               ///< What the target calls it, if not `name`.
   std::string rearranged;               ///< For people: how it differs from the source's tensor.
   std::optional<std::size_t> fusedSet;  ///< Its place in Catalogue::fusedSets.
-  std::shared_ptr<const Calibration> calibration;
 
   std::int64_t elements() const;
 
@@ -104,14 +99,6 @@ struct TensorInfo {
   std::int64_t readableBytes() const;
 };
 
-/// What a model is made ready for. See prepare.h.
-struct Preparation {
-  std::string target;  ///< A name from the target table, or empty for none.
-  std::filesystem::path imatrix;
-  std::filesystem::path activations;
-  bool operator==(const Preparation&) const = default;
-};
-
 /// What opening a model finds out from its headers.
 struct Catalogue {
   std::filesystem::path path;  ///< As it was opened. Empty for the built-in sample.
@@ -122,35 +109,22 @@ struct Catalogue {
   std::map<std::string, std::string> metadata;
   std::vector<TensorInfo> tensors;        ///< By name, with layer 2 before layer 10.
   std::shared_ptr<const ModelSpec> spec;  ///< Ask through specOf, since it may be null.
-
-  // These are set by preparing a model.
-  std::shared_ptr<const Model> source;  ///< The model as it was opened.
-  Preparation preparation;
-  std::shared_ptr<const AssignmentPolicy> policy;  ///< Null where the target takes it as it is.
-  /// Tensors that the target's runtime joins, so that they share a scheme and a tensor scale.
+  /// Tensors that a runtime joins into one, so that they share a scheme and a tensor scale.
   std::vector<std::vector<std::size_t>> fusedSets;
-  std::vector<std::string> notices;        ///< What the user should know before any work starts.
-  std::shared_ptr<const Model> unaligned;  ///< Before tensors were turned. See alignment.h.
-
-  // These are set for a comparison and a saved analysis.
-  std::shared_ptr<const FixedResults> fixed;  ///< Results that no recipe decides.
-  std::optional<std::int64_t> originalBytes;  ///< Of these tensors, in the original's file.
+  std::vector<std::string> notices;  ///< What the user should know about these tensors.
 };
 
-/// An open model. Tensors are identified by their index. Any thread may call any member.
+/// Tensors and their bytes. Tensors are identified by their index. Any thread may call any member.
 class Model {
  public:
   explicit Model(Catalogue catalogue);
   virtual ~Model() = default;
 
-  const Catalogue& catalogue() const { return catalogue_; }
-  const std::vector<TensorInfo>& tensors() const { return catalogue_.tensors; }
+  const Catalogue& catalogue() const { return *catalogue_; }
+  const std::vector<TensorInfo>& tensors() const { return catalogue_->tensors; }
   std::optional<std::size_t> find(std::string_view name) const;
 
-  /// The size of the tensors as they were opened, with tied ones counted once.
-  std::int64_t originalBytes() const;
-
-  /// Differs between any two models opened by one process.
+  /// Within a process, models with one id have the same tensors and bytes.
   std::uint64_t id() const { return id_; }
 
   /// Fills `out` with whole elements from byte `offset` of the tensor on, row-major and
@@ -161,8 +135,12 @@ class Model {
   virtual void readPlane(std::size_t tensor, int plane, std::int64_t offset,
                          std::span<std::byte> out) const;
 
+ protected:
+  Model(const Model&) = default;
+  static std::uint64_t newId();
+
  private:
-  Catalogue catalogue_;
+  std::shared_ptr<const Catalogue> catalogue_;
   std::uint64_t id_;
 };
 

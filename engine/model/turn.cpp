@@ -155,12 +155,10 @@ Extent inSourceOrder(const TensorInfo& tensor, const Extent& values) {
 }
 
 std::shared_ptr<const Model> withSourceAxes(const std::shared_ptr<const Model>& model) {
-  const Catalogue& catalogue = model->catalogue();
-  if (catalogue.unaligned) return withSourceAxes(catalogue.unaligned);
-  if (catalogue.fixed || std::ranges::none_of(model->tensors(), &TensorInfo::turned)) return model;
+  if (std::ranges::none_of(model->tensors(), &TensorInfo::turned)) return model;
   Contents contents = contentsOf(model);
   for (StoredTensor& tensor : contents.tensors) setTurned(tensor, false);
-  return makeModel(catalogue, std::move(contents));
+  return makeModel(model->catalogue(), std::move(contents));
 }
 
 std::vector<std::int64_t> sourceIndexOf(const TensorInfo& tensor, std::int64_t weight) {

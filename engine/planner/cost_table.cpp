@@ -17,8 +17,8 @@ namespace {
 /// memory comes from the disk only once.
 constexpr std::int64_t kBatchBytes = std::int64_t{1} << 30;
 
-bool canBeAskedFor(const Model& model, std::size_t tensor, const Choice& scheme) {
-  const Target* target = targetNamed(model.catalogue().preparation.target);
+bool canBeAskedFor(const PreparedModel& model, std::size_t tensor, const OptionalScheme& scheme) {
+  const Target* target = targetNamed(model.preparation.target);
   return !scheme || ((!target || target->refusal(*scheme).empty()) &&
                      assignInTarget(model, tensor, scheme).scheme == scheme);
 }
@@ -36,7 +36,7 @@ Task partOf(Task& whole, std::int64_t bytes) {
 
 }  // namespace
 
-CostTable::CostTable(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
                      std::span<const Recipe> recipes, std::span<const Sensitivity> sensitivities,
                      Task& task)
     : forms_(model->tensors().size()) {
@@ -65,7 +65,7 @@ CostTable::CostTable(Quantizer& quantizer, const std::shared_ptr<const Model>& m
   }
 }
 
-void CostTable::add(const Model& model, const Recipe& recipe) {
+void CostTable::add(const PreparedModel& model, const Recipe& recipe) {
   std::vector<Cell>& cells = cells_.emplace_back();
   for (const Assignment& assignment : assignSchemes(model, recipe)) {
     const std::size_t tensor = cells.size();
@@ -74,7 +74,7 @@ void CostTable::add(const Model& model, const Recipe& recipe) {
     cells.push_back(
         {static_cast<std::size_t>(known - forms.begin()), assignment.fallbackFrom.has_value()});
     if (known != forms.end()) continue;
-    Choice asked = assignment.scheme;
+    OptionalScheme asked = assignment.scheme;
     if (!canBeAskedFor(model, tensor, asked)) {
       const Recipe::Rule* rule = recipe.ruleFor(model.tensors()[tensor].name);
       asked = rule ? rule->scheme : recipe.defaultScheme;
@@ -83,8 +83,8 @@ void CostTable::add(const Model& model, const Recipe& recipe) {
   }
 }
 
-void CostTable::measure(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                        Range batch, std::span<const Sensitivity> sensitivities, Task& task) {
+void CostTable::measure(Quantizer& quantizer, const ModelPointer& model, Range batch,
+                        std::span<const Sensitivity> sensitivities, Task& task) {
   struct Order {
     std::vector<std::size_t> tensors;
     std::vector<Form*> forms;
@@ -102,7 +102,7 @@ void CostTable::measure(Quantizer& quantizer, const std::shared_ptr<const Model>
   }
   for (const auto& [name, order] : orders) {
     Task part = partOf(task, order.bytes);
-    const Choice& scheme = order.forms.front()->asked;
+    const OptionalScheme& scheme = order.forms.front()->asked;
     const std::vector<ResultPointer> results =
         quantizer.analyzeTensors(alignedFor(model, scheme), order.tensors, scheme, part);
     for (std::size_t i = 0; i < results.size(); ++i) {

@@ -17,8 +17,8 @@ class CostTable {
  public:
   /// One way to store a tensor.
   struct Form {
-    Choice assigned;  ///< As far as the headers tell.
-    Choice asked;     ///< What a rule must say to get it: the same, wherever that works.
+    OptionalScheme assigned;  ///< As far as the headers tell.
+    OptionalScheme asked;     ///< What a rule must say to get it: the same, wherever that works.
     Assignment outcome;
     double loss = 0;
 
@@ -26,9 +26,8 @@ class CostTable {
   };
 
   /// Throws what a Quantizer does, or SchemeError.
-  CostTable(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-            std::span<const Recipe> recipes, std::span<const Sensitivity> sensitivities,
-            Task& task);
+  CostTable(Quantizer& quantizer, const ModelPointer& model, std::span<const Recipe> recipes,
+            std::span<const Sensitivity> sensitivities, Task& task);
 
   std::span<const Form> formsOf(std::size_t tensor) const { return forms_[tensor]; }
 
@@ -50,8 +49,8 @@ class CostTable {
     bool fallsBack = false;
   };
 
-  void add(const Model& model, const Recipe& recipe);
-  void measure(Quantizer& quantizer, const std::shared_ptr<const Model>& model, Range batch,
+  void add(const PreparedModel& model, const Recipe& recipe);
+  void measure(Quantizer& quantizer, const ModelPointer& model, Range batch,
                std::span<const Sensitivity> sensitivities, Task& task);
 
   std::vector<std::vector<Form>> forms_;  ///< By tensor.

@@ -30,10 +30,9 @@ std::int64_t roomToDescribe(const Scheme& scheme) {
 
 }  // namespace
 
-std::int64_t mostOverhead(const std::shared_ptr<const Model>& model,
-                          std::span<const Target* const> targets, const CostTable& table,
-                          Task& task) {
-  if (const Arrangement* arrangement = arrangementOf(model->catalogue())) {
+std::int64_t mostOverhead(const ModelPointer& model, std::span<const Target* const> targets,
+                          const CostTable& table, Task& task) {
+  if (const Arrangement* arrangement = arrangementOf(*model)) {
     return arrangement->storesDecoded() ? 0 : arrangement->mostOverhead(*model);
   }
 
@@ -49,12 +48,12 @@ std::int64_t mostOverhead(const std::shared_ptr<const Model>& model,
     allowance += kPerPlane * std::max<std::int64_t>(planesOf(form), 1);
     if (form.outcome.scheme) allowance += kPerTensor;
     for (const CostTable::Form& other : table.formsOf(tensor)) {
-      const Choice& scheme = other.outcome.scheme;
+      const OptionalScheme& scheme = other.outcome.scheme;
       if (scheme && schemes.insert(toString(scheme)).second) allowance += roomToDescribe(*scheme);
     }
   }
 
-  const Analyzed analyzed{model, widest, "the export of " + model->catalogue().title};
+  const ExportInput analyzed{model, widest, "the export of " + model->catalogue().title};
   std::int64_t most = 0;
   for (const Target* target : targets) {
     most = std::max(most, target->layOut(analyzed, task).files.front().bytes - tensorBytes);

@@ -24,7 +24,7 @@ class OwnRules {
 
  private:
   std::vector<Recipe::Rule> own_;
-  std::unordered_map<std::string, Choice> planned_;  ///< The other rules, by pattern.
+  std::unordered_map<std::string, OptionalScheme> planned_;  ///< The other rules, by pattern.
   std::unordered_map<std::size_t, std::vector<Recipe::Rule>> seen_;  ///< By a recipe's hash.
 };
 

@@ -7,9 +7,9 @@
 #include <set>
 #include <stdexcept>
 
-#include "engine/planner/bonds.h"
 #include "engine/planner/overhead.h"
 #include "engine/planner/sensitivity.h"
+#include "engine/planner/shared_schemes.h"
 #include "engine/recipe/rule_index.h"
 #include "engine/targets/gguf/presets.h"
 
@@ -19,8 +19,8 @@ namespace {
 /// A curve needs no proof that its points are optimal.
 constexpr std::int64_t kFrontierEffort = Knapsack::kUsualEffort / 30;
 
-std::vector<const Target*> targetsOf(const Model& model, const std::string& container) {
-  if (const Target* own = targetNamed(model.catalogue().preparation.target)) return {own};
+std::vector<const Target*> targetsOf(const PreparedModel& model, const std::string& container) {
+  if (const Target* own = targetNamed(model.preparation.target)) return {own};
   std::vector<const Target*> targets;
   for (const Target& target : targetTable()) {
     if (!target.arrange && (container.empty() || target.name == container)) {
@@ -32,18 +32,18 @@ std::vector<const Target*> targetsOf(const Model& model, const std::string& cont
 }
 
 /// `keep` comes first, so that it wins where a scheme changes nothing.
-std::vector<Choice> candidatesOf(const Model& model, const Target& target,
-                                 const Constraints& constraints) {
+std::vector<OptionalScheme> candidatesOf(const PreparedModel& model, const Target& target,
+                                         const Constraints& constraints) {
   if (target.oneScheme && !constraints.pins.empty()) return {constraints.pins.front().scheme};
-  std::vector<Choice> candidates(target.oneScheme ? 0 : 1);
-  const auto add = [&](const Choice& scheme) {
+  std::vector<OptionalScheme> candidates(target.oneScheme ? 0 : 1);
+  const auto add = [&](const OptionalScheme& scheme) {
     if (std::ranges::find(candidates, scheme) == candidates.end()) candidates.push_back(scheme);
   };
   for (const Scheme& scheme : constraints.candidates) add(scheme);
   if (constraints.candidates.empty()) {
-    const Arrangement* arrangement = arrangementOf(model.catalogue());
+    const Arrangement* arrangement = arrangementOf(model);
     for (const std::string_view text : target.candidates) {
-      const Choice scheme = parseChoice(text);
+      const OptionalScheme scheme = parseChoice(text);
       if (!scheme || !arrangement || arrangement->suitsPlans(*scheme)) add(scheme);
     }
   }
@@ -52,7 +52,7 @@ std::vector<Choice> candidatesOf(const Model& model, const Target& target,
 
 /// The pins that decide a tensor. The rest of its set follows it, or a finer scheme there would
 /// override the pin.
-Recipe pinnedRecipe(const Model& model, const Constraints& constraints,
+Recipe pinnedRecipe(const PreparedModel& model, const Constraints& constraints,
                     std::span<const std::vector<std::size_t>> sets) {
   const Recipe given{.rules = constraints.pins};
   const RuleIndex index(given);
@@ -80,27 +80,26 @@ Recipe pinnedRecipe(const Model& model, const Constraints& constraints,
   return recipe;
 }
 
-bool isCheckpoint(const Model& model) {
-  const Arrangement* arrangement = arrangementOf(model.catalogue());
+bool isCheckpoint(const PreparedModel& model) {
+  const Arrangement* arrangement = arrangementOf(model);
   return arrangement && arrangement->extension().empty() && !arrangement->storesDecoded();
 }
 
-bool takesPresets(const Model& model) {
-  const Catalogue& catalogue = model.catalogue();
+bool takesPresets(const PreparedModel& model) {
   const Target* gguf = targetNamed("gguf");
-  return catalogue.preparation.target.empty() ? gguf->modelRefusal(catalogue).empty()
-                                              : catalogue.preparation.target == gguf->name;
+  return model.preparation.target.empty() ? gguf->modelRefusal(model.catalogue()).empty()
+                                          : model.preparation.target == gguf->name;
 }
 
 }  // namespace
 
-Planner::Planner(Quantizer& quantizer, std::shared_ptr<const Model> model, Constraints constraints,
-                 Task& task, Presets presets)
+Planner::Planner(Quantizer& quantizer, ModelPointer model, Constraints constraints, Task& task,
+                 Presets presets)
     : model_(std::move(model)),
       constraints_(std::move(constraints)),
       targets_(targetsOf(*model_, constraints_.container)),
       candidates_(candidatesOf(*model_, *targets_.front(), constraints_)),
-      sets_(bondedSets(*model_, *targets_.front())),
+      sets_(setsSharingAScheme(*model_, *targets_.front())),
       pinned_(pinnedRecipe(*model_, constraints_, sets_)),
       sensitivities_(sensitivitiesOf(*model_)),
       table_(quantizer, model_, recipesToMeasure(presets), sensitivities_, task),
@@ -119,17 +118,17 @@ Planner::Planner(Quantizer& quantizer, std::shared_ptr<const Model> model, Const
   ruleWriter_ = RuleWriter(*model_, open_);
 }
 
-/// Names a landmark for each.
+/// Names a baseline for each.
 std::vector<Recipe> Planner::recipesToMeasure(Presets presets) {
   std::vector<Recipe> recipes;
-  for (const Choice& candidate : candidates_) {
+  for (const OptionalScheme& candidate : candidates_) {
     recipes.emplace_back(pinned_).defaultScheme = candidate;
-    landmarks_.push_back({Landmark::Kind::Uniform, shortName(candidate)});
+    landmarks_.push_back({Baseline::Kind::Uniform, shortName(candidate)});
   }
   if (presets == Presets::Skip || !takesPresets(*model_)) return recipes;
   for (const std::string_view name : presetNames()) {
     recipes.push_back(presetRecipe(name, *model_));
-    landmarks_.push_back({Landmark::Kind::Preset, std::string(name)});
+    landmarks_.push_back({Baseline::Kind::Preset, std::string(name)});
   }
   return recipes;
 }
@@ -201,16 +200,16 @@ Recipe Planner::recipeFor(std::span<const std::size_t> picks) const {
   }
   const auto usual = static_cast<std::size_t>(std::ranges::max_element(served) - served.begin());
 
-  std::vector<RuleWriter::Wish> wishes(open_.size());
+  std::vector<RuleWriter::Wanted> wanted(open_.size());
   for (std::size_t set = 0; set < sets_.size(); ++set) {
     const bool byDefault = serves(usual, set, picks[set]);
     for (const std::size_t tensor : sets_[set]) {
-      wishes[tensor] = {table_.formOf(picks[set], tensor).asked, byDefault};
+      wanted[tensor] = {table_.formOf(picks[set], tensor).asked, byDefault};
     }
   }
   Recipe recipe = pinned_;
   recipe.defaultScheme = candidates_[usual];
-  std::ranges::move(ruleWriter_.rulesFor(wishes), std::back_inserter(recipe.rules));
+  std::ranges::move(ruleWriter_.rulesFor(wanted), std::back_inserter(recipe.rules));
   return recipe;
 }
 
@@ -234,7 +233,7 @@ std::vector<Cost> Planner::frontier(int count, Task& task) const {
   const std::int64_t least = knapsack_.leastBytes();
   std::int64_t most = least;
   for (std::size_t i = 0; i < candidates_.size(); ++i) {
-    const Choice& scheme = candidates_[i];
+    const OptionalScheme& scheme = candidates_[i];
     if (scheme && scheme->type->bits < 16) most = std::max(most, landmarks_[i].cost.bytes);
   }
   std::vector<Cost> costs = {knapsack_.solve(least).cost};
@@ -249,11 +248,11 @@ std::vector<Cost> Planner::frontier(int count, Task& task) const {
   return costs;
 }
 
-const Landmark* Planner::bestUniformWithin(std::int64_t bytes) const {
-  const Landmark* best = nullptr;
-  for (const Landmark& landmark : landmarks_) {
-    if (landmark.kind != Landmark::Kind::Uniform || landmark.cost.bytes > bytes) continue;
-    if (!best || landmark.cost.loss < best->cost.loss) best = &landmark;
+const Baseline* Planner::bestUniformWithin(std::int64_t bytes) const {
+  const Baseline* best = nullptr;
+  for (const Baseline& baseline : landmarks_) {
+    if (baseline.kind != Baseline::Kind::Uniform || baseline.cost.bytes > bytes) continue;
+    if (!best || baseline.cost.loss < best->cost.loss) best = &baseline;
   }
   return best;
 }

@@ -25,7 +25,7 @@ struct Constraints {
 };
 
 /// A setting to compare plans with.
-struct Landmark {
+struct Baseline {
   enum class Kind { Uniform, Preset };
   Kind kind = Kind::Uniform;
   std::string name;
@@ -64,8 +64,8 @@ class Planner {
   enum class Presets { Skip, Measure };
 
   /// Throws what a Quantizer does, or SchemeError if the target refuses a pin or a candidate.
-  Planner(Quantizer& quantizer, std::shared_ptr<const Model> model, Constraints constraints,
-          Task& task, Presets presets = Presets::Skip);
+  Planner(Quantizer& quantizer, ModelPointer model, Constraints constraints, Task& task,
+          Presets presets = Presets::Skip);
 
   Plan plan(const Budget& budget) const;
 
@@ -82,14 +82,14 @@ class Planner {
   /// The loss of one result for each tensor, from any recipe.
   double lossOf(std::span<const ResultPointer> results) const;
 
-  const std::shared_ptr<const Model>& model() const { return model_; }
+  const ModelPointer& model() const { return model_; }
   const Constraints& constraints() const { return constraints_; }
 
   /// Each candidate as the default beside the pins, then llama.cpp's presets as they are.
-  const std::vector<Landmark>& landmarks() const { return landmarks_; }
+  const std::vector<Baseline>& baselines() const { return landmarks_; }
 
   /// Of the uniform settings that take at most `bytes`, the one with the least loss, or null.
-  const Landmark* bestUniformWithin(std::int64_t bytes) const;
+  const Baseline* bestUniformWithin(std::int64_t bytes) const;
 
   std::int64_t weights() const { return weights_; }
 
@@ -110,14 +110,15 @@ class Planner {
   /// rule would avoid.
   bool serves(std::size_t candidate, std::size_t set, std::size_t pick) const;
 
-  std::shared_ptr<const Model> model_;
+  ModelPointer model_;
   Constraints constraints_;
   std::vector<const Target*> targets_;
-  std::vector<Choice> candidates_;  ///< The table's first recipes have them as their default.
+  std::vector<OptionalScheme>
+      candidates_;  ///< The table's first recipes have them as their default.
   std::vector<std::vector<std::size_t>> sets_;  ///< The knapsack's groups.
   Recipe pinned_;  ///< The pins, and rules that pass them on within a set.
   std::vector<Sensitivity> sensitivities_;
-  std::vector<Landmark> landmarks_;
+  std::vector<Baseline> landmarks_;
   CostTable table_;
   Knapsack knapsack_;
   std::vector<bool> open_;  ///< For each tensor, whether the choice of candidate changes it.

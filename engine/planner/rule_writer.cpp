@@ -8,7 +8,7 @@
 namespace quantscope {
 namespace {
 
-std::size_t countMatches(const Model& model, const std::string& pattern) {
+std::size_t countMatches(const PreparedModel& model, const std::string& pattern) {
   return std::ranges::count_if(model.tensors(), [&](const TensorInfo& tensor) {
     return patternMatches(pattern, tensor.name);
   });
@@ -16,7 +16,8 @@ std::size_t countMatches(const Model& model, const std::string& pattern) {
 
 }  // namespace
 
-RuleWriter::RuleWriter(const Model& model, const std::vector<bool>& open) : literals_(open.size()) {
+RuleWriter::RuleWriter(const PreparedModel& model, const std::vector<bool>& open)
+    : literals_(open.size()) {
   std::map<std::string, std::size_t> places;
   for (std::size_t tensor = 0; tensor < open.size(); ++tensor) {
     if (!open[tensor]) continue;
@@ -31,15 +32,15 @@ RuleWriter::RuleWriter(const Model& model, const std::vector<bool>& open) : lite
   }
 }
 
-std::vector<Recipe::Rule> RuleWriter::rulesFor(std::span<const Wish> wishes) const {
+std::vector<Recipe::Rule> RuleWriter::rulesFor(std::span<const Wanted> wanted) const {
   std::vector<Recipe::Rule> rules;
   for (const Family& family : families_) {
     std::map<std::string, std::size_t> counts;
     std::size_t mostShared = 0;
     std::size_t needingNoRule = 0;
-    const Choice* commonest = nullptr;
+    const OptionalScheme* commonest = nullptr;
     for (const std::size_t tensor : family.members) {
-      const Wish& wish = wishes[tensor];
+      const Wanted& wish = wanted[tensor];
       if (wish.byDefault) {
         ++needingNoRule;
       } else if (const std::size_t count = ++counts[toString(wish.scheme)]; count > mostShared) {
@@ -49,7 +50,7 @@ std::vector<Recipe::Rule> RuleWriter::rulesFor(std::span<const Wish> wishes) con
     }
     const bool shared = !family.pattern.empty() && mostShared > needingNoRule + 1;
     for (const std::size_t tensor : family.members) {
-      const Wish& wish = wishes[tensor];
+      const Wanted& wish = wanted[tensor];
       if (shared ? wish.scheme == *commonest : wish.byDefault) continue;
       rules.push_back({literals_[tensor], wish.scheme});
     }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/recipe/recipe.h"
 
 namespace quantscope {
@@ -14,18 +14,18 @@ namespace quantscope {
 /// of every layer.
 class RuleWriter {
  public:
-  struct Wish {
-    Choice scheme;
+  struct Wanted {
+    OptionalScheme scheme;
     bool byDefault = true;  ///< Whether the tensor gets it without a rule.
   };
 
   RuleWriter() = default;
 
   /// `open` tells which tensors may be given rules. No rule will match any other.
-  RuleWriter(const Model& model, const std::vector<bool>& open);
+  RuleWriter(const PreparedModel& model, const std::vector<bool>& open);
 
-  /// `wishes` has one for each tensor. Each rule decides at least one.
-  std::vector<Recipe::Rule> rulesFor(std::span<const Wish> wishes) const;
+  /// `wanted` has one for each tensor. Each rule decides at least one.
+  std::vector<Recipe::Rule> rulesFor(std::span<const Wanted> wanted) const;
 
  private:
   /// Open tensors whose names differ only in their numbers.

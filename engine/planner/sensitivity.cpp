@@ -72,9 +72,9 @@ std::string_view stackOf(std::string_view name) {
 }
 
 /// Counts what the tensors share: the layers of a stack, and the experts of a layer.
-class Census {
+class LayerCounts {
  public:
-  explicit Census(const Model& model) : spec_(specOf(model.catalogue())) {
+  explicit LayerCounts(const PreparedModel& model) : spec_(specOf(model.catalogue())) {
     for (const TensorInfo& tensor : model.tensors()) {
       if (tensor.shape.size() < 2) continue;
       ++matrices_;
@@ -86,7 +86,7 @@ class Census {
     }
   }
 
-  Sensitivity sensitivityOf(const TensorInfo& tensor) const {
+  Sensitivity sensitivityOf(const TensorInfo& tensor, const Calibration* calibration) const {
     const Place place = spec_.of(tensor.name).place;
     if (place.role == Embedding || place.role == Head) return {kLookUp, kLookUp};
     const auto* weights = std::ranges::find(kRoles, place.role, &RoleWeights::role);
@@ -96,15 +96,15 @@ class Census {
     }
 
     const int last = lastLayers_.at(stackOf(tensor.name));
-    double factor = shareOf(tensor, place) / (last + 1.0);
+    double factor = shareOf(tensor, place, calibration) / (last + 1.0);
     if (*place.depth == 0) {
       factor *= weights->first;
     } else if (*place.depth >= last - 1) {
       factor *= std::pow(weights->last, *place.depth == last ? 1 : kLastButOne);
     }
     Sensitivity sensitivity{factor * weights->plain, factor * weights->calibrated};
-    if (tensor.calibration && (place.role == Down || place.role == AttentionOutput)) {
-      sensitivity.calibrated *= std::pow(concentrationOf(*tensor.calibration), kConcentration);
+    if (calibration && (place.role == Down || place.role == AttentionOutput)) {
+      sensitivity.calibrated *= std::pow(concentrationOf(*calibration), kConcentration);
     }
     return sensitivity;
   }
@@ -117,10 +117,11 @@ class Census {
   }
 
   /// An expert that the calibration text never reached still serves other texts.
-  double shareOf(const TensorInfo& tensor, const Place& place) const {
+  double shareOf(const TensorInfo& tensor, const Place& place,
+                 const Calibration* calibration) const {
     if (!place.expert) return 1;
     const double even = 1 / experts_.at(keyOf(tensor, place));
-    return tensor.calibration ? std::midpoint(even, tensor.calibration->shares.front()) : even;
+    return calibration ? std::midpoint(even, calibration->shares.front()) : even;
   }
 
   const ModelSpec& spec_;
@@ -131,24 +132,21 @@ class Census {
 
 }  // namespace
 
-std::vector<Sensitivity> sensitivitiesOf(const Model& model) {
-  const Census census(model);
+std::vector<Sensitivity> sensitivitiesOf(const PreparedModel& model) {
+  const LayerCounts counts(model);
   std::vector<Sensitivity> sensitivities;
-  std::vector<const TensorInfo*> tensors;
   sensitivities.reserve(model.tensors().size());
-  tensors.reserve(model.tensors().size());
-  for (const TensorInfo& tensor : model.tensors()) {
-    tensors.push_back(&tensor);
-    sensitivities.push_back(census.sensitivityOf(tensor));
+  for (std::size_t i = 0; i < model.tensors().size(); ++i) {
+    sensitivities.push_back(counts.sensitivityOf(model.tensors()[i], model.calibrationOf(i)));
   }
 
   const ModelSpec& spec = specOf(model.catalogue());
-  const std::optional<std::size_t> number = spec.headAmong(tensors);
+  const std::optional<std::size_t> number = headOf(model, model.calibrations);
   if (!number) return sensitivities;
-  const TensorInfo& head = *tensors[*number];
+  const TensorInfo& head = model.tensors()[*number];
   const std::optional<double> squares = guessHeadInputSquares(model);
   // An embedding with no final norm beside it is an encoder's, unless it was seen to get inputs.
-  if (!squares && spec.of(head.name).place.role == Embedding && !head.calibration)
+  if (!squares && spec.of(head.name).place.role == Embedding && !model.calibrationOf(*number))
     return sensitivities;
   sensitivities[*number].logits = static_cast<double>(head.shape.front());
   sensitivities[*number].inputSquares = squares.value_or(static_cast<double>(head.shape.back()));

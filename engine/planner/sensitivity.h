@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/results.h"
-#include "engine/model/model.h"
 
 namespace quantscope {
 
@@ -20,7 +20,7 @@ struct Sensitivity {
 };
 
 /// One for each tensor. Throws FileError.
-std::vector<Sensitivity> sensitivitiesOf(const Model& model);
+std::vector<Sensitivity> sensitivitiesOf(const PreparedModel& model);
 
 /// By the most telling measure that the result has. Zero for a kept tensor.
 double lossOf(const TensorResult& result, std::span<const Sensitivity> sensitivities);

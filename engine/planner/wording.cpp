@@ -9,7 +9,7 @@
 namespace quantscope {
 
 std::string compareWithUniform(const Planner& planner, const Cost& cost, std::int64_t tensorBytes) {
-  const Landmark* uniform = planner.bestUniformWithin(tensorBytes);
+  const Baseline* uniform = planner.bestUniformWithin(tensorBytes);
   if (!uniform || cost.loss <= 0) return {};
   const double saved = std::floor(100 * (1 - cost.loss / uniform->cost.loss));
   if (saved < 1) return {};

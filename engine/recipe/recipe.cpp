@@ -35,7 +35,7 @@ std::optional<std::string> extractCodebook(std::string& text) {
 
 }  // namespace
 
-Choice parseChoice(std::string_view text, const std::filesystem::path& folder) {
+OptionalScheme parseChoice(std::string_view text, const std::filesystem::path& folder) {
   if (lowerCased(trimmed(text)) == "keep") return std::nullopt;
   std::string rest(text);
   const std::optional<std::string> file = extractCodebook(rest);
@@ -47,9 +47,9 @@ Choice parseChoice(std::string_view text, const std::filesystem::path& folder) {
   return withCodebook(scheme, folder / *file);
 }
 
-std::string toString(const Choice& choice) { return choice ? toString(*choice) : "keep"; }
+std::string toString(const OptionalScheme& choice) { return choice ? toString(*choice) : "keep"; }
 
-std::string shortName(const Choice& choice) {
+std::string shortName(const OptionalScheme& choice) {
   if (!choice || choice->codebook.empty()) return toString(choice);
   Scheme plain = *choice;
   plain.codebook.clear();

@@ -11,21 +11,21 @@
 namespace quantscope {
 
 /// A scheme, or nothing for `keep`.
-using Choice = std::optional<Scheme>;
+using OptionalScheme = std::optional<Scheme>;
 
 /// Reads `keep` or a scheme. Throws SchemeError. The option `codebook=FILE` becomes the levels in
 /// that file, which is looked for in `folder` and may give a FileError.
-Choice parseChoice(std::string_view text, const std::filesystem::path& folder = {});
-std::string toString(const Choice& choice);
+OptionalScheme parseChoice(std::string_view text, const std::filesystem::path& folder = {});
+std::string toString(const OptionalScheme& choice);
 
 /// As toString, but without a codebook's numbers, so that it fits a table.
-std::string shortName(const Choice& choice);
+std::string shortName(const OptionalScheme& choice);
 
 /// Says which scheme each tensor gets.
 struct Recipe {
   struct Rule {
     std::string match;  ///< A glob over the whole name.
-    Choice scheme;
+    OptionalScheme scheme;
     bool ofPreset = false;  ///< As the preset wrote it, and so not the user's own.
 
     bool operator==(const Rule& other) const {
@@ -33,7 +33,7 @@ struct Recipe {
     }
   };
 
-  Choice defaultScheme;
+  OptionalScheme defaultScheme;
   std::vector<Rule> rules;  ///< The first that matches wins.
   bool all = false;         ///< Give the default to biases, norms and small tensors too.
   std::string preset;       ///< The one that it started from, as "Q4_K_M", if any.

@@ -100,7 +100,7 @@ std::vector<std::size_t> weightsAmong(const Model& model, const Recipe& recipe,
 }
 
 Recipe withScheme(const Recipe& recipe, const Model& model, std::span<const std::size_t> tensors,
-                  const Choice& scheme) {
+                  const OptionalScheme& scheme) {
   Recipe edited = recipe;
   edited.rules.clear();
   for (std::string& pattern : patternsFor(model, tensors)) {
@@ -156,23 +156,20 @@ Recipe withoutPreset(Recipe recipe) {
   return recipe;
 }
 
-std::string idleCalibrationNote(const Model& model, const Recipe& recipe) {
-  const Catalogue& catalogue = model.catalogue();
-  const Choice& scheme = recipe.defaultScheme;
-  const bool calibrated =
-      !catalogue.preparation.imatrix.empty() || !catalogue.preparation.activations.empty();
-  if (!calibrated || catalogue.fixed || !scheme || heedsCalibration(*scheme)) return {};
+std::string idleCalibrationNote(const Recipe& recipe) {
+  const OptionalScheme& scheme = recipe.defaultScheme;
+  if (!scheme || heedsCalibration(*scheme)) return {};
   const std::string note = "the calibration changes no weight under " + shortName(scheme);
-  return canSearch(*scheme) ? note + "; it steers " + shortName(withSearch({scheme}).defaultScheme)
+  return canSearch(*scheme) ? note + "; it guides " + shortName(withSearch({scheme}).defaultScheme)
                             : note + ", which has no scales to search for";
 }
 
 Recipe withSearch(Recipe recipe) {
-  const auto steer = [](Choice& scheme) {
+  const auto addSearch = [](OptionalScheme& scheme) {
     if (scheme && !heedsCalibration(*scheme) && canSearch(*scheme)) scheme->set(Flag::Search, true);
   };
-  steer(recipe.defaultScheme);
-  for (Recipe::Rule& rule : recipe.rules) steer(rule.scheme);
+  addSearch(recipe.defaultScheme);
+  for (Recipe::Rule& rule : recipe.rules) addSearch(rule.scheme);
   return recipe;
 }
 

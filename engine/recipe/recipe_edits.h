@@ -23,7 +23,7 @@ std::vector<std::size_t> weightsAmong(const Model& model, const Recipe& recipe,
 
 /// With rules in front that give the tensors `scheme`, and without those that this leaves idle.
 Recipe withScheme(const Recipe& recipe, const Model& model, std::span<const std::size_t> tensors,
-                  const Choice& scheme);
+                  const OptionalScheme& scheme);
 
 /// With no rule matching these tensors. All others keep their scheme.
 Recipe withoutRulesFor(const Recipe& recipe, const Model& model,
@@ -32,8 +32,8 @@ Recipe withoutRulesFor(const Recipe& recipe, const Model& model,
 /// Without the rules that a preset wrote.
 Recipe withoutPreset(Recipe recipe);
 
-/// What to tell the user where the model's calibration cannot steer the recipe's default scheme.
-std::string idleCalibrationNote(const Model& model, const Recipe& recipe);
+/// What to tell the user where a calibration changes nothing under the recipe's default scheme.
+std::string idleCalibrationNote(const Recipe& recipe);
 
 /// With `search` in every scheme that has the option and would not heed a calibration without it.
 Recipe withSearch(Recipe recipe);

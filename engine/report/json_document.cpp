@@ -22,7 +22,7 @@ void writeDocument(const Json& members, std::string_view listName, std::size_t c
   sink(count == 0 ? "]\n}\n" : "\n  ]\n}\n");
 }
 
-Json modelJson(const Model& model) {
+Json modelJson(const PreparedModel& model) {
   const Catalogue& catalogue = model.catalogue();
   Json json;
   json["path"] = orNull(catalogue.path.string());

@@ -23,7 +23,7 @@ Json orNull(const std::string& text);
 void writeDocument(const Json& members, std::string_view listName, std::size_t count,
                    const std::function<Json(std::size_t)>& itemAt, const TextSink& sink);
 
-Json modelJson(const Model& model);
+Json modelJson(const PreparedModel& model);
 Json tensorJson(const TensorInfo& tensor);
 
 }  // namespace quantscope::json_document

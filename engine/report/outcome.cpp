@@ -8,7 +8,7 @@
 namespace quantscope {
 
 DeviceInfo deviceOf(const Outcome& outcome) {
-  const auto& fixed = outcome.model.catalogue().fixed;
+  const auto& fixed = outcome.model.fixed;
   return fixed ? fixed->device.value_or(outcome.device) : outcome.device;
 }
 
@@ -30,9 +30,10 @@ void writeText(OutputFile& file, const std::function<void(const TextSink&)>& com
   file.commit();
 }
 
-std::vector<std::string> sharedNotices(const Catalogue& model) {
-  std::vector<std::filesystem::path> paths = model.files;
-  paths.insert(paths.end(), {model.path, model.preparation.imatrix, model.preparation.activations});
+std::vector<std::string> sharedNotices(const PreparedModel& model) {
+  std::vector<std::filesystem::path> paths = model.catalogue().files;
+  paths.insert(paths.end(),
+               {model.catalogue().path, model.preparation.imatrix, model.preparation.activations});
   if (model.fixed) paths.push_back(model.fixed->other);
   std::set<std::string, std::greater<>> folders;  // Each comes before those that hold it.
   for (const std::filesystem::path& path : paths) {

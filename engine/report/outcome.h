@@ -12,7 +12,7 @@ class OutputFile;
 
 /// A finished analysis, as it is printed, saved and reported.
 struct Outcome {
-  const Model& model;
+  const PreparedModel& model;
   DeviceInfo device;
   std::span<const ResultPointer> results;  ///< One for each tensor.
   const Totals& totals;
@@ -28,6 +28,6 @@ DeviceInfo deviceOf(const Outcome& outcome);
 void writeText(OutputFile& file, const std::function<void(const TextSink&)>& compose);
 
 /// A model's notices, which name its files without their folders.
-std::vector<std::string> sharedNotices(const Catalogue& model);
+std::vector<std::string> sharedNotices(const PreparedModel& model);
 
 }  // namespace quantscope

@@ -16,16 +16,14 @@ namespace {
 
 using namespace html;
 
-bool isComparison(const Catalogue& catalogue) {
-  return catalogue.fixed && !catalogue.fixed->other.empty();
-}
+bool isComparison(const PreparedModel& model) { return model.fixed && !model.fixed->other.empty(); }
 
 /// It names files without their folders, as the page is made to be passed on.
 std::string subtitleOf(const Outcome& outcome, const Recipe& recipe) {
   const Catalogue& catalogue = outcome.model.catalogue();
-  const Preparation& preparation = catalogue.preparation;
+  const Preparation& preparation = outcome.model.preparation;
   std::string text = "A quantized file against its original";
-  if (!isComparison(catalogue)) {
+  if (!isComparison(outcome.model)) {
     text = "Quantized with " + shortName(recipe.defaultScheme);
     if (!recipe.rules.empty()) text += " and " + formatCount(std::ssize(recipe.rules), "rule");
   }
@@ -54,7 +52,7 @@ std::string headOf(const Outcome& outcome, const Recipe& recipe) {
 <p class="muted">{2}</p>
 )",
                   escaped(catalogue.title), kStyle, escaped(subtitleOf(outcome, recipe)));
-  for (const std::string& notice : sharedNotices(catalogue)) {
+  for (const std::string& notice : sharedNotices(outcome.model)) {
     out += fmt::format("<p class=\"muted\">Note: {}</p>\n", escaped(notice));
   }
   return out;
@@ -118,7 +116,6 @@ std::string footerOf(const Totals& totals) {
 
 void writeReport(const Outcome& outcome, const Recipe& recipe, const Sweep* sweep, Task& task,
                  const TextSink& sink) {
-  const Catalogue& catalogue = outcome.model.catalogue();
   sink(headOf(outcome, recipe));
   sink(figuresOf(outcome));
   sink(findingsSection(outcome, task));
@@ -126,13 +123,13 @@ void writeReport(const Outcome& outcome, const Recipe& recipe, const Sweep* swee
   const std::string plots = sqnrFigure(outcome) + mapFigure(outcome) + histogramFigures(outcome) +
                             (sweep ? sweepFigure(outcome, *sweep) : "");
   if (!plots.empty()) sink("<h2>Plots</h2>\n<div class=\"plots\">\n" + plots + "</div>\n");
-  if (catalogue.fixed && !catalogue.fixed->unmatched.empty()) {
+  if (outcome.model.fixed && !outcome.model.fixed->unmatched.empty()) {
     sink("<h2>Unmatched tensors</h2>\n");
-    writeUnmatchedTable(catalogue.fixed->unmatched, sink);
+    writeUnmatchedTable(outcome.model.fixed->unmatched, sink);
   }
   sink("<h2>Tensors</h2>\n");
   writeTensorTable(outcome, sink);
-  if (!recipe.rules.empty() && !isComparison(catalogue)) {
+  if (!recipe.rules.empty() && !isComparison(outcome.model)) {
     sink("<h2>Recipe</h2>\n");
     writeRecipeTable(recipe, sink);
   }

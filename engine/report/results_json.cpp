@@ -71,7 +71,7 @@ Json positionJson(const TensorInfo& tensor, std::int64_t weight) {
 Json resultJson(const TensorInfo& tensor, const TensorResult& result, bool histograms) {
   Json json = tensorJson(tensor);
   json["scheme"] = toString(result.assignment.scheme);
-  const Choice& wanted = result.assignment.fallbackFrom;
+  const OptionalScheme& wanted = result.assignment.fallbackFrom;
   json["fallback_from"] = wanted ? Json(toString(wanted)) : Json();
   json["reason"] = orNull(result.assignment.reason);
   json["original_bytes"] = tensor.storedBytes;
@@ -140,13 +140,13 @@ Json membersOf(const Outcome& outcome, bool histograms, const Json& extra) {
   Json members;
   members["model"] = modelJson(outcome.model);
   members.update(extra);
-  if (const auto& fixed = outcome.model.catalogue().fixed) addComparison(members, *fixed);
+  if (const auto& fixed = outcome.model.fixed) addComparison(members, *fixed);
   const DeviceInfo device = deviceOf(outcome);
   members["backend"] = device.backend;
   members["device"] = device.name;
   members["why_cpu"] = orNull(device.whyCpu);
   members["measure"] = toString(measureOf(outcome.totals));
-  members["notices"] = outcome.model.catalogue().notices;
+  members["notices"] = outcome.model.notices;
   members["total"] = totalJson(outcome, histograms);
   return members;
 }
@@ -171,8 +171,8 @@ void writeSharedJson(const Outcome& outcome, const TextSink& sink) {
   const Catalogue& catalogue = outcome.model.catalogue();
   Json members = membersOf(outcome, false, Json::object());
   members["model"]["path"] = orNull(sharedName(catalogue.path));
-  if (members.contains("other")) members["other"] = sharedName(catalogue.fixed->other);
-  members["notices"] = sharedNotices(catalogue);
+  if (members.contains("other")) members["other"] = sharedName(outcome.model.fixed->other);
+  members["notices"] = sharedNotices(outcome.model);
   writeResults(outcome, false, members, sink);
 }
 

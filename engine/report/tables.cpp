@@ -62,7 +62,7 @@ void writeTensorTable(const Outcome& outcome, const TextSink& sink) {
       totals.output ? R"(<th class="n">Output error</th>)" : "")));
   for (const ResultPointer& result : outcome.results) {
     const TensorInfo& tensor = outcome.model.tensors()[result->tensor];
-    const Choice& scheme = result->assignment.scheme;
+    const OptionalScheme& scheme = result->assignment.scheme;
     std::string row = fmt::format(R"(<tr id="{}"{}><td>{}</td>)", anchorOf(result->tensor),
                                   scheme ? "" : R"( class="kept")", escaped(tensor.name));
     row += numberCell(formatShape(tensor.sourceShape()));
@@ -90,7 +90,7 @@ void writeUnmatchedTable(std::span<const Unmatched> unmatched, const TextSink& s
 
 void writeRecipeTable(const Recipe& recipe, const TextSink& sink) {
   sink(start("<th>Tensors that match</th><th>Scheme</th>"));
-  const auto addRow = [&](std::string_view match, const Choice& scheme) {
+  const auto addRow = [&](std::string_view match, const OptionalScheme& scheme) {
     sink(fmt::format("<tr><td>{}</td><td>{}</td></tr>\n", escaped(match),
                      escaped(toString(scheme))));
   };

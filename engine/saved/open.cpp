@@ -99,8 +99,8 @@ std::string descriptionOf(const std::string& title, const FixedResults& saved) {
                      saved.recipe ? "analysis" : "comparison", title, saved.device.value().name);
 }
 
-std::shared_ptr<const Model> modelOf(const JsonFields& header, Records records, fs::path found,
-                                     const fs::path& path) {
+ModelPointer modelOf(const JsonFields& header, Records records, fs::path found,
+                     const fs::path& path) {
   const auto saved = std::make_shared<SavedResults>(std::move(records.results), path);
   saved->device = {header.text("backend"), header.text("device"), header.text("why_cpu")};
   saved->unmatched = std::move(records.unmatched);
@@ -121,22 +121,23 @@ std::shared_ptr<const Model> modelOf(const JsonFields& header, Records records, 
     saved->sweep = std::make_shared<Sweep>(std::move(records.sweep));
   saved->description = descriptionOf(header.text("title"), *saved);
 
-  Catalogue catalogue{
-      .path = path,
-      .title = header.text("title"),
-      .format = "quantscope-analysis",
-      .synthetic = header.flag("synthetic"),
-      .files = {std::move(found)},
-      .metadata = std::move(records.metadata),
-      .tensors = std::move(records.tensors),
-      .preparation = {header.text("target"), header.text("imatrix"), header.text("activations")},
-      .fixed = saved,
-      .originalBytes = header.count("original_bytes")};
+  Catalogue catalogue{.path = path,
+                      .title = header.text("title"),
+                      .format = "quantscope-analysis",
+                      .synthetic = header.flag("synthetic"),
+                      .files = {std::move(found)},
+                      .metadata = std::move(records.metadata),
+                      .tensors = std::move(records.tensors)};
+  ModelContext context{.fixed = saved};
+  context.preparation.target = header.text("target");
+  context.preparation.imatrix = header.text("imatrix");
+  context.preparation.activations = header.text("activations");
+  saved->originalBytes = header.count("original_bytes");
   for (const nlohmann::json& notice : header.list("notices")) {
     if (!notice.is_string()) header.fail("has a notice that is no text");
     catalogue.notices.push_back(notice.get<std::string>());
   }
-  return std::make_shared<WeightlessModel>(std::move(catalogue));
+  return withContext(std::make_shared<WeightlessModel>(std::move(catalogue)), std::move(context));
 }
 
 }  // namespace
@@ -147,7 +148,7 @@ bool isSavedAnalysis(const Contents& datasets) {
   return header && header->info.typeName == "string" && header->info.shape.empty();
 }
 
-std::shared_ptr<const Model> openSavedAnalysis(const Contents& datasets, const fs::path& path) {
+ModelPointer openSavedAnalysis(const Contents& datasets, const fs::path& path) {
   const Extent& stored = datasetAt(datasets, kHeaderPath)->values;
   if (stored.size > limits::kHeaderBytes)
     throw FileError(path, "is damaged: its header is too long");

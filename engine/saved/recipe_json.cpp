@@ -86,7 +86,8 @@ class RecipeParser {
     return member->get<std::string>();
   }
 
-  Choice choice(const json& object, const std::string& owner, const std::string& key) const {
+  OptionalScheme choice(const json& object, const std::string& owner,
+                        const std::string& key) const {
     try {
       return parseChoice(text(object, owner, key), path_.parent_path());
     } catch (const SchemeError& error) {

@@ -16,7 +16,7 @@ constexpr std::size_t kMostCodes = 256;
 /// Marks the name of a stored type that is no scheme.
 constexpr char kForeignMark = '!';
 
-void transferScheme(Archive& archive, const std::string& path, Choice& scheme) {
+void transferScheme(Archive& archive, const std::string& path, OptionalScheme& scheme) {
   std::string text;
   if (scheme) text = isForeign(*scheme) ? kForeignMark + scheme->type->name : toString(*scheme);
   archive.list(path, text);
@@ -202,7 +202,7 @@ void transferSweep(Archive& archive, std::size_t tensors, Sweep& sweep) {
       "sweep/tensors");
   sweep.entries.resize(archive.length("sweep/count", sweep.entries.size(), "sweep/model/bytes", 8));
   for (Sweep::Entry& entry : sweep.entries) {
-    Choice scheme = archive.reads() ? Choice() : entry.scheme;
+    OptionalScheme scheme = archive.reads() ? OptionalScheme() : entry.scheme;
     transferScheme(archive, "sweep/scheme", scheme);
     archive.require(scheme.has_value(), "sweep/scheme");
     entry.scheme = scheme.value();

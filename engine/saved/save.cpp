@@ -15,7 +15,7 @@ using Json = nlohmann::json;
 
 std::string headerOf(const Outcome& outcome, const Recipe& recipe) {
   const Catalogue& catalogue = outcome.model.catalogue();
-  const FixedResults* fixed = catalogue.fixed.get();
+  const FixedResults* fixed = outcome.model.fixed.get();
   const DeviceInfo device = deviceOf(outcome);
   Json header;
   header["version"] = kVersion;
@@ -23,10 +23,10 @@ std::string headerOf(const Outcome& outcome, const Recipe& recipe) {
   header["format"] = catalogue.format;
   header["synthetic"] = catalogue.synthetic;
   header["original_bytes"] = outcome.model.originalBytes();
-  header["target"] = catalogue.preparation.target;
-  header["imatrix"] = sharedName(catalogue.preparation.imatrix);
-  header["activations"] = sharedName(catalogue.preparation.activations);
-  header["notices"] = sharedNotices(catalogue);
+  header["target"] = outcome.model.preparation.target;
+  header["imatrix"] = sharedName(outcome.model.preparation.imatrix);
+  header["activations"] = sharedName(outcome.model.preparation.activations);
+  header["notices"] = sharedNotices(outcome.model);
   header["backend"] = device.backend;
   header["device"] = device.name;
   header["why_cpu"] = device.whyCpu;
@@ -45,7 +45,7 @@ Archive archiveOf(const Outcome& outcome, const Sweep* sweep) {
   const Catalogue& catalogue = outcome.model.catalogue();
   Records records{withoutAbsolutePaths(catalogue.metadata), catalogue.tensors};
   for (const ResultPointer& result : outcome.results) records.results.push_back(*result);
-  if (catalogue.fixed) records.unmatched = catalogue.fixed->unmatched;
+  if (outcome.model.fixed) records.unmatched = outcome.model.fixed->unmatched;
   if (sweep) records.sweep = *sweep;
   Archive archive;
   transfer(archive, records);
@@ -54,12 +54,10 @@ Archive archiveOf(const Outcome& outcome, const Sweep* sweep) {
 
 }  // namespace
 
-std::shared_ptr<const Sweep> sweepToSave(Quantizer& quantizer,
-                                         const std::shared_ptr<const Model>& model,
+std::shared_ptr<const Sweep> sweepToSave(Quantizer& quantizer, const ModelPointer& model,
                                          const Recipe& recipe, Task& task) {
-  const Catalogue& catalogue = model->catalogue();
-  if (catalogue.fixed) return catalogue.fixed->sweep;
-  const SweepPlan plan = planSweep(catalogue.preparation.target, recipe.defaultScheme);
+  if (model->fixed) return model->fixed->sweep;
+  const SweepPlan plan = planSweep(model->preparation.target, recipe.defaultScheme);
   return std::make_shared<Sweep>(
       runSweep(quantizer, model, sweptTensors(*model, recipe.all), plan.schemes(), task));
 }

@@ -13,8 +13,7 @@ struct Sweep;
 
 /// The sweep that is saved with an analysis: that of the window's page, for the model and for each
 /// tensor. Of a saved analysis, the one that it has, which may be null.
-std::shared_ptr<const Sweep> sweepToSave(Quantizer& quantizer,
-                                         const std::shared_ptr<const Model>& model,
+std::shared_ptr<const Sweep> sweepToSave(Quantizer& quantizer, const ModelPointer& model,
                                          const Recipe& recipe, Task& task);
 
 /// Writes and commits `file`, which lies at `path`. `sweep` may be null. Throws FileError or
@@ -26,7 +25,6 @@ void saveAnalysis(const Outcome& outcome, const Recipe& recipe, const Sweep* swe
 bool isSavedAnalysis(const Contents& datasets);
 
 /// A model with FixedResults and no weights. Throws FileError.
-std::shared_ptr<const Model> openSavedAnalysis(const Contents& datasets,
-                                               const std::filesystem::path& path);
+ModelPointer openSavedAnalysis(const Contents& datasets, const std::filesystem::path& path);
 
 }  // namespace quantscope

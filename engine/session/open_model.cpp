@@ -7,10 +7,10 @@
 
 namespace quantscope {
 
-std::shared_ptr<const Model> openModel(const std::filesystem::path& path) {
+ModelPointer openModel(const std::filesystem::path& path) {
   FoundModel found = findModel(path);
   return isSavedAnalysis(found.contents) ? openSavedAnalysis(found.contents, path)
-                                         : openWeights(std::move(found));
+                                         : withContext(openWeights(std::move(found)));
 }
 
 }  // namespace quantscope

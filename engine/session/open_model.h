@@ -3,15 +3,15 @@
 #include <filesystem>
 #include <memory>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 
 namespace quantscope {
 
 /// Opens a file, a shard index, a model folder, `org/name` in the Hugging Face cache or a saved
 /// analysis, reading only headers. Throws FileError.
-std::shared_ptr<const Model> openModel(const std::filesystem::path& path);
+ModelPointer openModel(const std::filesystem::path& path);
 
 /// A small transformer of seeded random weights, the same on every machine.
-std::shared_ptr<const Model> openSampleModel();
+ModelPointer openSampleModel();
 
 }  // namespace quantscope

@@ -94,7 +94,7 @@ class RandomWeights : public ByteSource {
 
 }  // namespace
 
-std::shared_ptr<const Model> openSampleModel() {
+ModelPointer openSampleModel() {
   Contents contents{.format = "sample"};
   const auto add = [&](const std::string& module, std::vector<std::int64_t> shape,
                        const Distribution& distribution) {
@@ -128,8 +128,8 @@ std::shared_ptr<const Model> openSampleModel() {
     add(at + "mlp.down_proj", {kHidden, kFeedForward},
         {0, 0.018F, 0.3F + 0.7F * late * late, 0.15F, 1 + 4 * late * late});
   }
-  return makeModel({.title = "Sample transformer", .synthetic = true},
-                   withSpec(std::move(contents)));
+  return withContext(
+      makeModel({.title = "Sample transformer", .synthetic = true}, withSpec(std::move(contents))));
 }
 
 }  // namespace quantscope

@@ -32,7 +32,7 @@ struct Request {
   bool ended = false;  ///< Guarded by the mutex of the listener.
 };
 
-event::Planned planOf(const Model& model, const Recipe& recipe) {
+event::Planned planOf(const PreparedModel& model, const Recipe& recipe) {
   event::Planned plan{assignSchemes(model, recipe), model.originalBytes()};
   for (const Assignment& assignment : plan.assignments) plan.bytes += assignment.bytes;
   return plan;
@@ -207,14 +207,13 @@ RequestId Scheduler::open(std::filesystem::path path) {
   return state_->submit(Kind::Open, state_->fileLane, std::move(work))->id;
 }
 
-RequestId Scheduler::analyze(std::shared_ptr<const Model> model, Recipe recipe,
-                             std::optional<std::size_t> focus) {
+RequestId Scheduler::analyze(ModelPointer model, Recipe recipe, std::optional<std::size_t> focus) {
   State& state = *state_;
   state.focus = focus.value_or(kNoFocus);
 
   // The plan needs no device, so it is sent by whichever lane is free first.
   struct Inputs {
-    std::shared_ptr<const Model> model;
+    ModelPointer model;
     Recipe recipe;
     std::mutex planning;
     bool planned = false;
@@ -257,8 +256,7 @@ RequestId Scheduler::analyze(std::shared_ptr<const Model> model, Recipe recipe,
 
 void Scheduler::focus(std::size_t tensor) { state_->focus = tensor; }
 
-RequestId Scheduler::bytes(std::shared_ptr<const Model> model, ResultPointer result, int plane,
-                           Range range) {
+RequestId Scheduler::bytes(ModelPointer model, ResultPointer result, int plane, Range range) {
   State& state = *state_;
   auto work = [&state, model = std::move(model), result = std::move(result), plane, range](
                   Request&, Task& task) {
@@ -267,8 +265,7 @@ RequestId Scheduler::bytes(std::shared_ptr<const Model> model, ResultPointer res
   return state.submit(Kind::Other, state.quickLane, std::move(work))->id;
 }
 
-RequestId Scheduler::readings(std::shared_ptr<const Model> model, ResultPointer result,
-                              Range weights) {
+RequestId Scheduler::readings(ModelPointer model, ResultPointer result, Range weights) {
   State& state = *state_;
   auto work = [&state, model = std::move(model), result = std::move(result), weights](Request&,
                                                                                       Task& task) {
@@ -277,8 +274,7 @@ RequestId Scheduler::readings(std::shared_ptr<const Model> model, ResultPointer 
   return state.submit(Kind::Other, state.quickLane, std::move(work))->id;
 }
 
-RequestId Scheduler::sizeExport(std::shared_ptr<const Model> model, Recipe recipe,
-                                std::string format) {
+RequestId Scheduler::sizeExport(ModelPointer model, Recipe recipe, std::string format) {
   State& state = *state_;
   auto work = [&state, model = std::move(model), recipe = std::move(recipe),
                format = std::move(format)](Request& request, Task& task) {
@@ -289,8 +285,7 @@ RequestId Scheduler::sizeExport(std::shared_ptr<const Model> model, Recipe recip
   return state.submit(Kind::ExportSizing, state.deviceLane, std::move(work))->id;
 }
 
-RequestId Scheduler::exportModel(std::shared_ptr<const Model> model, Recipe recipe,
-                                 Destination destination) {
+RequestId Scheduler::exportModel(ModelPointer model, Recipe recipe, Destination destination) {
   State& state = *state_;
   auto work = [&state, model = std::move(model), recipe = std::move(recipe),
                destination = std::move(destination)](Request& request, Task& task) {

@@ -27,7 +27,7 @@ struct DeviceReady {
   DeviceInfo device;
 };
 struct Opened {
-  std::shared_ptr<const Model> model;
+  ModelPointer model;
 };
 /// Comes first, from the headers alone: the scheme and size of every tensor.
 struct Planned {
@@ -93,23 +93,22 @@ class Scheduler {
   RequestId open(std::filesystem::path path);
 
   /// Sends Planned, then Results piece by piece, and ends in Analyzed.
-  RequestId analyze(std::shared_ptr<const Model> model, Recipe recipe,
-                    std::optional<std::size_t> focus);
+  RequestId analyze(ModelPointer model, Recipe recipe, std::optional<std::size_t> focus);
 
   /// Moves a tensor to the front of the running analysis.
   void focus(std::size_t tensor);
 
   /// Ends in Bytes. `result` is of a quantized tensor; the range is cut to the plane.
-  RequestId bytes(std::shared_ptr<const Model> model, ResultPointer result, int plane, Range range);
+  RequestId bytes(ModelPointer model, ResultPointer result, int plane, Range range);
 
   /// Ends in Readings.
-  RequestId readings(std::shared_ptr<const Model> model, ResultPointer result, Range weights);
+  RequestId readings(ModelPointer model, ResultPointer result, Range weights);
 
   /// Ends in ExportSized.
-  RequestId sizeExport(std::shared_ptr<const Model> model, Recipe recipe, std::string format);
+  RequestId sizeExport(ModelPointer model, Recipe recipe, std::string format);
 
   /// Ends in Exported.
-  RequestId exportModel(std::shared_ptr<const Model> model, Recipe recipe, Destination destination);
+  RequestId exportModel(ModelPointer model, Recipe recipe, Destination destination);
 
   /// Any other work. It ends in Done, with what `work` returns. Work on the device waits for the
   /// requests before it, but makes way for an analysis, an export or a change of device and then

@@ -28,7 +28,7 @@ SweepPoint pointOf(const TensorResult& result) {
           .maxError = result.statistics.maxError};
 }
 
-SweepPoint othersKept(const Model& model, std::span<const std::size_t> tensors) {
+SweepPoint othersKept(const PreparedModel& model, std::span<const std::size_t> tensors) {
   std::int64_t bytes = 0;
   for (std::size_t tensor = 0; tensor < model.tensors().size(); ++tensor) {
     if (!std::ranges::binary_search(tensors, tensor) && !holderUnder(model, tensor, std::nullopt)) {
@@ -39,8 +39,7 @@ SweepPoint othersKept(const Model& model, std::span<const std::size_t> tensors) 
 }
 
 /// Analyses as `bytes` of a task that knows its whole length from the start.
-std::vector<ResultPointer> analyzeAsPart(Quantizer& quantizer,
-                                         const std::shared_ptr<const Model>& model,
+std::vector<ResultPointer> analyzeAsPart(Quantizer& quantizer, const ModelPointer& model,
                                          std::span<const std::size_t> tensors, const Scheme& scheme,
                                          std::int64_t bytes, Task& task) {
   std::int64_t reported = 0;
@@ -84,8 +83,8 @@ const SweepPoint* Sweep::find(const Scheme& scheme, std::optional<std::size_t> t
   return &entry->tensors.at(place - tensors.begin());
 }
 
-std::vector<std::size_t> sweptTensors(const Model& model, bool all) {
-  const Target* target = targetNamed(model.catalogue().preparation.target);
+std::vector<std::size_t> sweptTensors(const PreparedModel& model, bool all) {
+  const Target* target = targetNamed(model.preparation.target);
   all = all || (target != nullptr && target->oneScheme);
   std::vector<std::size_t> tensors;
   for (std::size_t tensor = 0; tensor < model.tensors().size(); ++tensor) {
@@ -97,7 +96,7 @@ std::vector<std::size_t> sweptTensors(const Model& model, bool all) {
   return tensors;
 }
 
-Sweep runSweep(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+Sweep runSweep(Quantizer& quantizer, const ModelPointer& model,
                std::span<const std::size_t> tensors, std::span<const Scheme> schemes, Task& task) {
   const auto bytesOf = [&](std::size_t tensor) {
     return model->tensors().at(tensor).readableBytes();
@@ -106,10 +105,10 @@ Sweep runSweep(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
 
   Sweep sweep{.tensors = {tensors.begin(), tensors.end()}};
   const SweepPoint others = othersKept(*model, tensors);
-  std::vector<std::shared_ptr<const Model>> models;
+  std::vector<ModelPointer> models;
   for (const Scheme& scheme : schemes) {
     sweep.entries.push_back({scheme, others});
-    models.push_back(alignedFor(models.empty() ? model : models.back(), Choice(scheme)));
+    models.push_back(alignedFor(models.empty() ? model : models.back(), OptionalScheme(scheme)));
   }
   while (!tensors.empty()) {
     std::size_t count = 0;

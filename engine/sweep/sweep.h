@@ -12,7 +12,7 @@
 
 namespace quantscope {
 
-class Model;
+class PreparedModel;
 class Quantizer;
 
 /// What one scheme does to a tensor, or to a model.
@@ -53,11 +53,11 @@ struct Sweep {
 };
 
 /// The tensors that a recipe's default scheme reaches. `all` is that of the recipe.
-std::vector<std::size_t> sweptTensors(const Model& model, bool all);
+std::vector<std::size_t> sweptTensors(const PreparedModel& model, bool all);
 
 /// Measures in one pass over the weights. `tensors` ascend, and the model's target accepts
 /// `schemes`. Throws as the Quantizer does.
-Sweep runSweep(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+Sweep runSweep(Quantizer& quantizer, const ModelPointer& model,
                std::span<const std::size_t> tensors, std::span<const Scheme> schemes, Task& task);
 
 /// The best SQNR that any quantizer reaches on independent normal values of one variance.

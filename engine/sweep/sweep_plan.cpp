@@ -29,15 +29,16 @@ bool accepts(const Target* target, const Scheme& scheme) {
 }
 
 /// A type with its defaults, or as the target likes it.
-Choice usualScheme(const Target* target, const SchemeType& type) {
+OptionalScheme usualScheme(const Target* target, const SchemeType& type) {
   Scheme plain = defaultScheme(type);
   if (accepts(target, plain)) return plain;
   const Scheme nearest = nearestAccepted(*target, plain);
-  return nearest.type == &type ? Choice(nearest) : std::nullopt;
+  return nearest.type == &type ? OptionalScheme(nearest) : std::nullopt;
 }
 
 /// `usual` in a column, with the options that `current` has changed as far as they are accepted.
-Choice schemeAt(const Target* target, Scheme usual, Column column, const Choice& current) {
+OptionalScheme schemeAt(const Target* target, Scheme usual, Column column,
+                        const OptionalScheme& current) {
   std::tie(usual.grouping, usual.blockSize) = column;
   Scheme optioned = usual;
   if (current) {
@@ -52,7 +53,8 @@ Choice schemeAt(const Target* target, Scheme usual, Column column, const Choice&
 }
 
 /// Types of one width share a row as long as their cells do not collide.
-void addRow(std::vector<SweepGrid::Row>& rows, const SchemeType& type, std::vector<Choice> cells) {
+void addRow(std::vector<SweepGrid::Row>& rows, const SchemeType& type,
+            std::vector<OptionalScheme> cells) {
   for (SweepGrid::Row& row : rows) {
     bool fits = true;
     for (std::size_t i = 0; i < cells.size(); ++i) {
@@ -69,7 +71,8 @@ void addRow(std::vector<SweepGrid::Row>& rows, const SchemeType& type, std::vect
   rows.push_back({type.name, false, std::move(cells)});
 }
 
-SweepGrid gridOf(const Target* target, const std::vector<Scheme>& members, const Choice& current) {
+SweepGrid gridOf(const Target* target, const std::vector<Scheme>& members,
+                 const OptionalScheme& current) {
   std::set<Column> columns{{Grouping::Row, 0}, {Grouping::Tensor, 0}, {Grouping::Tile, 0}};
   for (const int size : {16, 32, 64, 128, 256}) columns.emplace(Grouping::Block, size);
   for (const Scheme& member : members) columns.insert(columnOf(member));
@@ -85,7 +88,7 @@ SweepGrid gridOf(const Target* target, const std::vector<Scheme>& members, const
     grid.columns.push_back(size > 0 ? std::to_string(size) : std::string(toString(grouping)));
   }
   for (const Scheme& member : members) {
-    std::vector<Choice> cells;
+    std::vector<OptionalScheme> cells;
     cells.reserve(columns.size());
     for (const Column& column : columns) cells.push_back(schemeAt(target, member, column, current));
     addRow(grid.rows, *member.type, std::move(cells));
@@ -98,7 +101,7 @@ SweepGrid gridOf(const Target* target, const std::vector<Scheme>& members, const
 std::vector<Scheme> SweepPlan::schemes() const {
   std::vector<Scheme> all;
   for (const SweepGrid::Row& row : grid.rows) {
-    for (const Choice& cell : row.cells) {
+    for (const OptionalScheme& cell : row.cells) {
       if (cell) addOnce(all, *cell);
     }
   }
@@ -106,13 +109,14 @@ std::vector<Scheme> SweepPlan::schemes() const {
   return all;
 }
 
-SweepPlan planSweep(std::string_view targetName, const Choice& current, std::string_view family) {
+SweepPlan planSweep(std::string_view targetName, const OptionalScheme& current,
+                    std::string_view family) {
   const Target* target = targetNamed(targetName);
   SweepPlan plan;
   for (const SchemeType& type : schemeTable()) {
     // A cast has no blocks, and would squeeze all the rest into a corner of the plot.
     if (type.format.coding == Coding::Cast) continue;
-    if (const Choice scheme = usualScheme(target, type)) {
+    if (const OptionalScheme scheme = usualScheme(target, type)) {
       plan.usual.push_back(*scheme);
       addOnce(plan.families, type.family);
     }

@@ -11,9 +11,9 @@ namespace quantscope {
 /// The schemes of one family by bit width and block size.
 struct SweepGrid {
   struct Row {
-    std::string title;          ///< The type's name, or the width where it has several types.
-    bool mixesTypes = false;    ///< As with ggml, where each type has one block size.
-    std::vector<Choice> cells;  ///< Empty where there is no such scheme.
+    std::string title;        ///< The type's name, or the width where it has several types.
+    bool mixesTypes = false;  ///< As with ggml, where each type has one block size.
+    std::vector<OptionalScheme> cells;  ///< Empty where there is no such scheme.
     bool operator==(const Row&) const = default;
   };
 
@@ -36,6 +36,7 @@ struct SweepPlan {
 
 /// `target` names one, or is empty. The grid is that of `family`, or else of `current`, whose block
 /// size and options it takes up.
-SweepPlan planSweep(std::string_view target, const Choice& current, std::string_view family = {});
+SweepPlan planSweep(std::string_view target, const OptionalScheme& current,
+                    std::string_view family = {});
 
 }  // namespace quantscope

@@ -67,7 +67,7 @@ class Keys {
 };
 
 /// The tensor as the export will hold it. A kept one has its source's order.
-TensorInfo storedForm(const Analyzed& analyzed, const TensorResult& result) {
+TensorInfo storedForm(const ExportInput& analyzed, const TensorResult& result) {
   const Assignment& assignment = result.assignment;
   const TensorInfo& opened = unaligned(analyzed.model)->tensors()[result.tensor];
   TensorInfo tensor = assignment.scheme ? analyzed.model->tensors()[result.tensor] : opened;
@@ -94,7 +94,7 @@ struct Description {
   std::string manifest;
 };
 
-Description describe(const Analyzed& analyzed, const Naming& naming) {
+Description describe(const ExportInput& analyzed, const Naming& naming) {
   const Catalogue& model = analyzed.model->catalogue();
   Description result;
   Manifest manifest{.metadata = withoutAbsolutePaths(model.metadata)};
@@ -129,7 +129,8 @@ Description describe(const Analyzed& analyzed, const Naming& naming) {
   return result;
 }
 
-Blueprint blueprintOf(const Analyzed& analyzed, Frame frame, std::vector<std::size_t> firstArray) {
+ExportLayout blueprintOf(const ExportInput& analyzed, Frame frame,
+                         std::vector<std::size_t> firstArray) {
   const std::int64_t bytes = frame.fileBytes;
   auto write = [&analyzed, frame = std::move(frame), firstArray = std::move(firstArray)](
                    Quantizer& quantizer, Output& output, Task& task) {
@@ -148,7 +149,7 @@ Blueprint blueprintOf(const Analyzed& analyzed, Frame frame, std::vector<std::si
   return {{{"", bytes}}, std::move(write)};
 }
 
-Blueprint layOutSafetensors(const Analyzed& analyzed, Task& /*task*/) {
+ExportLayout layOutSafetensors(const ExportInput& analyzed, Task& /*task*/) {
   const Naming naming{[](std::string_view tensor) { return std::string(tensor); }, ':'};
   Description container = describe(analyzed, naming);
   return blueprintOf(
@@ -157,7 +158,7 @@ Blueprint layOutSafetensors(const Analyzed& analyzed, Task& /*task*/) {
       std::move(container.firstArray));
 }
 
-Blueprint layOutHdf5(const Analyzed& analyzed, Task& task) {
+ExportLayout layOutHdf5(const ExportInput& analyzed, Task& task) {
   Description container = describe(analyzed, {hdf5PathFor, '/'});
   return blueprintOf(analyzed,
                      frameHdf5(container.arrays, container.manifest, analyzed.subject, task),

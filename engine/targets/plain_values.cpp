@@ -55,8 +55,8 @@ bool decodeQuantized(DataType type, Contents& contents) {
   return !obsolete.empty();
 }
 
-void streamDecoded(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                   const TensorResult& result, Task& task, const ByteSink& sink) {
+void streamDecoded(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result,
+                   Task& task, const ByteSink& sink) {
   const TensorInfo& tensor = model->tensors()[result.tensor];
   std::vector<std::byte> rounded;
   const auto stream = [&](Range weights, const ByteSink& to) {

@@ -18,8 +18,8 @@ bool decodeQuantized(DataType type, Contents& contents);
 
 /// Streams what a quantized tensor decodes to, rounded to the tensor's own type and in the order of
 /// its sourceShape(). It advances `task` by the tensor's readableBytes().
-void streamDecoded(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                   const TensorResult& result, Task& task, const ByteSink& sink);
+void streamDecoded(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result,
+                   Task& task, const ByteSink& sink);
 
 /// Streams `bytes` in pieces. It notices a stop, but counts no progress.
 void streamBytes(const Extent& bytes, Task& task, const ByteSink& sink);

@@ -1,5 +1,9 @@
 #include "engine/targets/prepare.h"
 
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
 #include "engine/analysis/alignment.h"
 #include "engine/calibration/calibrate.h"
 #include "engine/io/text.h"
@@ -7,11 +11,9 @@
 
 namespace quantscope {
 
-std::shared_ptr<const Model> prepare(const std::shared_ptr<const Model>& model,
-                                     const Preparation& preparation, Task& task) {
-  if (model->catalogue().fixed) return model;
-  const std::shared_ptr<const Model>& source =
-      model->catalogue().source ? model->catalogue().source : model;
+ModelPointer prepare(const ModelPointer& model, const Preparation& preparation, Task& task) {
+  if (model->fixed) return model;
+  const ModelPointer& source = model->source ? model->source : model;
   const Catalogue& opened = source->catalogue();
   const std::filesystem::path subject =
       opened.path.empty() ? std::filesystem::path(opened.title) : opened.path;
@@ -24,25 +26,32 @@ std::shared_ptr<const Model> prepare(const std::shared_ptr<const Model>& model,
 
   Preparation wanted = preparation;
   wanted.target = target ? target->name : "";
-  if (wanted == model->catalogue().preparation) {
-    return model->catalogue().unaligned ? model : aligned(model);
-  }
-  if (wanted == Preparation()) return aligned(source);
+  if (wanted == model->preparation) return model->unaligned ? model : aligned(model);
   if (const std::string reason = target ? target->modelRefusal(opened) : ""; !reason.empty()) {
     throw FileError(subject, reason);
   }
 
-  Arranged arranged = target ? target->arrange(source, task) : Arranged{contentsOf(source)};
-  Catalogue heading{.path = opened.path,
-                    .title = opened.title,
-                    .synthetic = opened.synthetic,
-                    .source = source,
-                    .preparation = wanted,
-                    .policy = std::move(arranged.arrangement),
-                    .notices = std::move(arranged.notices)};
-  heading.notices.insert(heading.notices.begin(), opened.notices.begin(), opened.notices.end());
-  calibrate(heading, arranged.contents, task);
-  return aligned(makeModel(std::move(heading), std::move(arranged.contents)));
+  // With the same target the weights stay the same model, and so on the device.
+  const ModelPointer before = unaligned(model);
+  const bool sameTarget = wanted.target == model->preparation.target;
+  std::shared_ptr<const Model> weights = sameTarget ? before->weights() : source->weights();
+  ModelContext context{.source = source, .preparation = wanted};
+  if (sameTarget) {
+    context.policy = model->policy;
+  } else if (target) {
+    Arranged arranged = target->arrange(weights, task);
+    Catalogue heading{.path = opened.path,
+                      .title = opened.title,
+                      .synthetic = opened.synthetic,
+                      .notices = opened.notices};
+    std::ranges::move(arranged.notices, std::back_inserter(heading.notices));
+    weights = makeModel(std::move(heading), std::move(arranged.contents));
+    context.policy = std::move(arranged.arrangement);
+  }
+  context.calibrations =
+      calibrate(*weights, wanted.imatrix, wanted.activations, context.notices, task);
+  const ModelPointer prepared = withContext(std::move(weights), std::move(context));
+  return aligned(sameTarget && model != before ? alignedAs(model->weights(), prepared) : prepared);
 }
 
 }  // namespace quantscope

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/task.h"
 
 namespace quantscope {
@@ -11,7 +11,6 @@ namespace quantscope {
 /// gives the error of the very bytes that an export writes, once alignedFor has seen the recipe.
 /// `model` may itself be prepared, for anything.
 /// Throws FileError or Cancelled.
-std::shared_ptr<const Model> prepare(const std::shared_ptr<const Model>& model,
-                                     const Preparation& preparation, Task& task);
+ModelPointer prepare(const ModelPointer& model, const Preparation& preparation, Task& task);
 
 }  // namespace quantscope

@@ -21,7 +21,7 @@ class SimulatedFolder : public Arrangement {
  public:
   explicit SimulatedFolder(SourceFolder source) : source_(std::move(source)) {}
 
-  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
                     const std::string& whyKept) const override {
     return wanted ? assignScheme(tensor, wanted) : keptAssignment(tensor, whyKept);
   }
@@ -34,7 +34,7 @@ class SimulatedFolder : public Arrangement {
   }
 
   std::optional<std::vector<std::string>> runtimes(
-      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const override {
     // Plain floats load wherever the source did, if they are still in the source's kind of file.
     const std::string& format = source_.model->catalogue().format;
     if (source_.config && !source_.config->modelType.empty())
@@ -43,13 +43,13 @@ class SimulatedFolder : public Arrangement {
     return std::vector<std::string>();
   }
 
-  std::int64_t mostOverhead(const Model& model) const override {
+  std::int64_t mostOverhead(const PreparedModel& model) const override {
     std::int64_t bytes = mostFolderOverhead(source_, 1, 0);
     for (const TensorInfo& tensor : model.tensors()) bytes += tensor.readableBytes();
     return bytes;
   }
 
-  Blueprint layOut(const Analyzed& analyzed, Task& task) const override {
+  ExportLayout layOut(const ExportInput& analyzed, Task& task) const override {
     return isFolderAt(analyzed.destination.path)
                ? layOutFolder(analyzed, source_, {}, decodedArrays, task)
                : layOutWeightFile(analyzed, source_, decodedArrays, task);

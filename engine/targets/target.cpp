@@ -50,19 +50,19 @@ Scheme withOptionsOf(const Target& target, Scheme base, const Scheme& wanted) {
 
 }  // namespace
 
-void Arrangement::requireAccepted(const Model& model, const Recipe& recipe) const {
-  quantscope::requireAccepted(*targetNamed(model.catalogue().preparation.target), recipe);
+void Arrangement::requireAccepted(const PreparedModel& model, const Recipe& recipe) const {
+  quantscope::requireAccepted(*targetNamed(model.preparation.target), recipe);
 }
 
-bool Arrangement::givesAllOneScheme(const Model& model) const {
-  return targetNamed(model.catalogue().preparation.target)->oneScheme;
+bool Arrangement::givesAllOneScheme(const PreparedModel& model) const {
+  return targetNamed(model.preparation.target)->oneScheme;
 }
 
-Scheme Arrangement::usualScheme(const Model& model) const {
-  return parseScheme(targetNamed(model.catalogue().preparation.target)->candidates.front());
+Scheme Arrangement::usualScheme(const PreparedModel& model) const {
+  return parseScheme(targetNamed(model.preparation.target)->candidates.front());
 }
 
-const Arrangement* arrangementOf(const Catalogue& prepared) {
+const Arrangement* arrangementOf(const PreparedModel& prepared) {
   return dynamic_cast<const Arrangement*>(prepared.policy.get());
 }
 
@@ -87,13 +87,12 @@ std::string listTargets() {
   return list;
 }
 
-std::vector<std::string> runtimesLoading(const Model& prepared,
+std::vector<std::string> runtimesLoading(const PreparedModel& prepared,
                                          std::span<const ResultPointer> results) {
-  const Catalogue& catalogue = prepared.catalogue();
-  if (!arrangementOf(catalogue)) return {};
-  return arrangementOf(catalogue)
+  if (!arrangementOf(prepared)) return {};
+  return arrangementOf(prepared)
       ->runtimes(prepared, results)
-      .value_or(std::vector{std::string(targetNamed(catalogue.preparation.target)->runtimes)});
+      .value_or(std::vector{std::string(targetNamed(prepared.preparation.target)->runtimes)});
 }
 
 Scheme nearestAccepted(const Target& target, const Scheme& wanted) {
@@ -116,7 +115,7 @@ Scheme nearestAccepted(const Target& target, const Scheme& wanted) {
 }
 
 void requireAccepted(const Target& target, const Recipe& recipe) {
-  const auto require = [&](const Choice& scheme) {
+  const auto require = [&](const OptionalScheme& scheme) {
     const std::string reason = scheme ? target.refusal(*scheme) : "";
     if (reason.empty()) return;
     throw SchemeError(fmt::format("{} cannot hold {}: {}; the nearest that it can is {}",

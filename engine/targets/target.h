@@ -29,7 +29,7 @@ struct Destination {
 };
 
 /// An export whose every byte has its place, and that has only to be written.
-struct Blueprint {
+struct ExportLayout {
   struct File {
     std::string name;  ///< Within the folder. Empty where the export is one file.
     std::int64_t bytes = 0;
@@ -42,21 +42,21 @@ struct Blueprint {
   std::function<void(Quantizer&, Output&, Task&)> write;
 };
 
-/// An analysed model that is to be exported. It outlives the Blueprint made of it.
-struct Analyzed {
-  std::shared_ptr<const Model> model;
+/// An analysed model that is to be exported. It outlives the ExportLayout made of it.
+struct ExportInput {
+  ModelPointer model;
   std::span<const ResultPointer> results;  ///< One for each tensor.
   std::filesystem::path subject;           ///< What a FileError names.
   Destination destination;                 ///< Its path is empty while none is chosen.
-  Choice defaultScheme;                    ///< The recipe's.
+  OptionalScheme defaultScheme;            ///< The recipe's.
 };
 
 /// What a target knows about one model that is prepared for it.
 class Arrangement : public AssignmentPolicy {
  public:
-  void requireAccepted(const Model& model, const Recipe& recipe) const final;
-  bool givesAllOneScheme(const Model& model) const final;
-  Scheme usualScheme(const Model& model) const final;
+  void requireAccepted(const PreparedModel& model, const Recipe& recipe) const final;
+  bool givesAllOneScheme(const PreparedModel& model) const final;
+  Scheme usualScheme(const PreparedModel& model) const final;
 
   /// Whether a plan may mix this candidate of the target's with the others, and still load.
   virtual bool suitsPlans(const Scheme& /*scheme*/) const { return true; }
@@ -73,19 +73,19 @@ class Arrangement : public AssignmentPolicy {
 
   /// The runtimes that load this model with these results. Nothing stands for all of the target's.
   virtual std::optional<std::vector<std::string>> runtimes(
-      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const {
+      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const {
     return std::nullopt;
   }
 
   /// At least the size of the export less that of its tensors, whichever schemes they get.
-  virtual std::int64_t mostOverhead(const Model& model) const = 0;
+  virtual std::int64_t mostOverhead(const PreparedModel& model) const = 0;
 
   /// Throws FileError or Cancelled.
-  virtual Blueprint layOut(const Analyzed& analyzed, Task& task) const = 0;
+  virtual ExportLayout layOut(const ExportInput& analyzed, Task& task) const = 0;
 };
 
 /// Null where the target takes the model as it is.
-const Arrangement* arrangementOf(const Catalogue& prepared);
+const Arrangement* arrangementOf(const PreparedModel& prepared);
 
 /// A model's tensors as a target stores them: transposed, converted, left out or added. They keep
 /// the source's names, so that a recipe serves every target.
@@ -115,7 +115,7 @@ struct Target {
 
   /// Throws FileError. Null for our own containers, which take a model as it is and have `layOut`.
   Arranged (*arrange)(const std::shared_ptr<const Model>& source, Task& task) = nullptr;
-  Blueprint (*layOut)(const Analyzed& analyzed, Task& task) = nullptr;
+  ExportLayout (*layOut)(const ExportInput& analyzed, Task& task) = nullptr;
 
   /// All tensors share one scheme, biases and norms too, so a recipe's rules cannot differ from it.
   bool oneScheme = false;
@@ -134,7 +134,7 @@ std::string listTargets();
 
 /// The runtimes that load the export of a prepared model with these results, one for each tensor.
 /// Empty for our own containers.
-std::vector<std::string> runtimesLoading(const Model& prepared,
+std::vector<std::string> runtimesLoading(const PreparedModel& prepared,
                                          std::span<const ResultPointer> results);
 
 /// `wanted` if the target accepts it, or else the most similar scheme that it does.

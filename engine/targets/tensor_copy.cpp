@@ -4,49 +4,29 @@
 #include <vector>
 
 namespace quantscope {
-namespace {
 
-constexpr std::int64_t kPieceBytes = std::int64_t{1} << 20;
-
-template <typename Read>
-void copyBytes(std::int64_t size, const Read& read, OutputFile& file, std::int64_t target,
-               Task& task) {
+void copyValues(const Model& model, std::size_t tensor, OutputFile& file, std::int64_t offset,
+                Task& task) {
+  constexpr std::int64_t kPieceBytes = std::int64_t{1} << 20;
+  const std::int64_t size = model.tensors()[tensor].readableBytes();
   std::vector<std::byte> piece;
-  for (std::int64_t offset = 0; offset < size; offset += kPieceBytes) {
-    piece.resize(static_cast<std::size_t>(std::min(kPieceBytes, size - offset)));
-    read(offset, std::span(piece));
-    file.write(target + offset, piece);
+  for (std::int64_t done = 0; done < size; done += kPieceBytes) {
+    piece.resize(static_cast<std::size_t>(std::min(kPieceBytes, size - done)));
+    model.read(tensor, done, piece);
+    file.write(offset + done, piece);
     task.advance(std::ssize(piece));
   }
 }
 
-}  // namespace
-
-void copyTensor(const Model& model, std::size_t tensor, OutputFile& file,
-                std::span<const std::int64_t> offsets, Task& task) {
-  const TensorInfo& info = model.tensors()[tensor];
-  if (!info.packed) {
-    const auto read = [&](auto offset, auto out) { model.read(tensor, offset, out); };
-    copyBytes(info.readableBytes(), read, file, offsets[0], task);
-    return;
+void writeTensor(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result,
+                 OutputFile& file, std::span<const std::int64_t> offsets, Task& task) {
+  if (!result.assignment.scheme && !model->tensors()[result.tensor].packed) {
+    return copyValues(*model, result.tensor, file, offsets[0], task);
   }
-  const Layout layout(info.packed->scheme, info.packed->matrix);
-  for (int plane = 0; plane < std::ssize(layout.planes()); ++plane) {
-    const auto read = [&](auto offset, auto out) { model.readPlane(tensor, plane, offset, out); };
-    copyBytes(layout.planes()[plane].bytes, read, file, offsets[plane], task);
-  }
-  // Progress counts decoded bytes. A tiny tensor can be larger packed, which this takes back.
-  task.advance(info.readableBytes() - layout.totalBytes());
-}
-
-void writeTensor(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                 const TensorResult& result, OutputFile& file,
-                 std::span<const std::int64_t> offsets, Task& task) {
-  if (!result.assignment.scheme) return copyTensor(*model, result.tensor, file, offsets, task);
-  quantizer.encode(model, result, task,
-                   [&](int plane, std::int64_t offset, std::span<const std::byte> bytes) {
-                     file.write(offsets[plane] + offset, bytes);
-                   });
+  quantizer.readPacked(model, result, task,
+                       [&](int plane, std::int64_t offset, std::span<const std::byte> bytes) {
+                         file.write(offsets[plane] + offset, bytes);
+                       });
 }
 
 }  // namespace quantscope

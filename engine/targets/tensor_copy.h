@@ -4,21 +4,20 @@
 #include <cstdint>
 #include <span>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/analysis/quantizer.h"
 #include "engine/io/output_file.h"
-#include "engine/model/model.h"
 #include "engine/task.h"
 
 namespace quantscope {
 
-/// Copies a tensor as it is stored, in bounded memory: its values to `offsets[0]`, or each plane of
-/// a packed tensor to its offset. It advances `task` by the tensor's readableBytes().
-void copyTensor(const Model& model, std::size_t tensor, OutputFile& file,
-                std::span<const std::int64_t> offsets, Task& task);
+// These work in bounded memory, and advance `task` by the tensor's readableBytes().
 
-/// As copyTensor, but a tensor that `result` says is quantized is encoded first.
-void writeTensor(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                 const TensorResult& result, OutputFile& file,
-                 std::span<const std::int64_t> offsets, Task& task);
+void copyValues(const Model& model, std::size_t tensor, OutputFile& file, std::int64_t offset,
+                Task& task);
+
+/// Writes each plane of a result that has packed bytes to its offset, or else the tensor's values.
+void writeTensor(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result,
+                 OutputFile& file, std::span<const std::int64_t> offsets, Task& task);
 
 }  // namespace quantscope

@@ -58,7 +58,7 @@ void OutputFolder::fail(int error) const {
   throw FileError(shownAs_, "cannot be written: " + systemMessage(error));
 }
 
-OutputFolder::Occupant OutputFolder::checkTarget() const {
+OutputFolder::Existing OutputFolder::checkTarget() const {
   struct stat parent{};
   if (::stat(path_.parent_path().c_str(), &parent) != 0) {
     if (errno != ENOENT) fail(errno);
@@ -69,7 +69,7 @@ OutputFolder::Occupant OutputFolder::checkTarget() const {
   if (::lstat(path_.c_str(), &own) != 0) {
     if (errno != ENOENT) fail(errno);
     requireUnprotected(path_, inputs_);
-    return Occupant::Nothing;
+    return Existing::Nothing;
   }
   if (!S_ISDIR(own.st_mode)) {
     throw FileError(shownAs_, "is not a folder, as this format needs; choose another name");
@@ -84,11 +84,11 @@ OutputFolder::Occupant OutputFolder::checkTarget() const {
                     "is the working folder or a mount point, which cannot be replaced whole; name "
                     "a new folder within it");
   }
-  if (is_empty(path_, error)) return Occupant::EmptyFolder;
+  if (is_empty(path_, error)) return Existing::EmptyFolder;
   requireOnlyExported(path_, shownAs_);
   if (!replace_) throw FileError(shownAs_, kOutputExists);
   requireUnchanged(path_, shownAs_, inputs_.files);
-  return Occupant::Export;
+  return Existing::Export;
 }
 
 void OutputFolder::create() {
@@ -157,7 +157,7 @@ void OutputFolder::replaceExport() {
 
 void OutputFolder::commit() {
   finishFile();
-  if (checkTarget() == Occupant::Export) {  // The work may have taken hours.
+  if (checkTarget() == Existing::Export) {  // The work may have taken hours.
     replaceExport();
   } else if (::rename(partial_.c_str(), path_.c_str()) == 0) {
     partial_.clear();

@@ -33,9 +33,9 @@ class OutputFolder {
   void commit();
 
  private:
-  enum class Occupant { Nothing, EmptyFolder, Export };
+  enum class Existing { Nothing, EmptyFolder, Export };
 
-  Occupant checkTarget() const;
+  Existing checkTarget() const;
   void create();
   void finishFile();
   void replaceExport();

@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 LAYERS = """
     kernels
     engine/
+    engine/platform
     engine/io
     engine/model
     engine/architecture

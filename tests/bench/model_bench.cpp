@@ -19,8 +19,6 @@
 namespace quantscope {
 namespace {
 
-using ModelPointer = std::shared_ptr<const Model>;
-
 constexpr std::int64_t kMebibyte = 1 << 20;
 constexpr std::int64_t kBufferBytes = 64 * kMebibyte;
 
@@ -29,10 +27,10 @@ double gigabytes(std::int64_t bytes) { return static_cast<double>(bytes) / 1e9; 
 /// It remembers no results, so that each analysis does all its work.
 Quantizer forgetful(DeviceOptions options) {
   DeviceSetup setup;
-  setup.budgetsFor = [](const Backend& backend, int threads) {
-    Budgets budgets = defaultBudgets(backend, threads);
-    budgets.resultBytes = 0;
-    return budgets;
+  setup.limitsFor = [](const Backend& backend, int threads) {
+    WorkLimits limits = defaultLimits(backend, threads);
+    limits.resultBytes = 0;
+    return limits;
   };
   return Quantizer(options, setup);
 }
@@ -50,7 +48,7 @@ struct Ceilings {
   double slower() const { return std::max(reading, sending); }
 };
 
-Ceilings ceilingsOf(const Model& model, Backend& backend) {
+Ceilings ceilingsOf(const PreparedModel& model, Backend& backend) {
   std::vector<std::pair<std::size_t, std::int64_t>> pieces;
   for (std::size_t i = 0; i < model.tensors().size(); ++i) {
     for (std::int64_t at = 0; at < model.tensors()[i].readableBytes(); at += kMebibyte)

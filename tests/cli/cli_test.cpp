@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/session/open_model.h"
 #include "tests/cli/program.h"
 #include "tests/support/files.h"
@@ -20,7 +20,7 @@ std::string sample(const std::string& name) { return dataPath("samples/" + name)
 const std::string kModel = sample("safetensors/transformer_f32.safetensors");
 
 template <class Element>
-std::vector<Element> valuesOf(const Model& model, const std::string& name) {
+std::vector<Element> valuesOf(const PreparedModel& model, const std::string& name) {
   const std::size_t tensor = model.find(name).value();
   std::vector<Element> values(model.tensors()[tensor].readableBytes() / sizeof(Element));
   model.read(tensor, 0, std::as_writable_bytes(std::span(values)));

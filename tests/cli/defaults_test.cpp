@@ -107,7 +107,7 @@ TEST_F(Defaults, ACalibrationThatChangesNoWeightSaysSo) {
     return std::pair(said, readFile(folder_ / "out.safetensors"));
   };
   const auto [idle, plain] = exportWith("int4", true);
-  EXPECT_THAT(idle, HasSubstr("changes no weight under int4; it steers int4:search"));
+  EXPECT_THAT(idle, HasSubstr("changes no weight under int4; it guides int4:search"));
   EXPECT_TRUE(plain == exportWith("int4", false).second);
   const auto [busy, steered] = exportWith("int4:search", true);
   EXPECT_THAT(busy, Not(HasSubstr("changes no weight")));

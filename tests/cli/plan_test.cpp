@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "engine/export/export.h"
-#include "engine/readers/memory_model.h"
 #include "engine/saved/recipe_json.h"
 #include "tests/cli/program.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope::test {

@@ -1,8 +1,8 @@
 // An importance matrix or sample inputs, and how their names are matched with a model's.
 
 #include "engine/errors.h"
-#include "engine/readers/memory_model.h"
 #include "engine/targets/prepare.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/fuzz/harness.h"
 
 namespace quantscope::fuzz {

@@ -13,7 +13,7 @@ namespace quantscope::fuzz {
 namespace {
 
 void tryScheme(std::string_view text) {
-  Choice choice;
+  OptionalScheme choice;
   try {
     choice = parseScheme(text);
   } catch (const SchemeError&) {

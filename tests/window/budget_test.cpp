@@ -157,8 +157,8 @@ TEST_F(BudgetTest, AClickOnASchemeGivesAPlanOfNoGreaterSize) {
   showBudget();
   auto& plot = part<BudgetPlot>("budgetPlot");
   plot.repaint();  // It lays itself out when it is drawn.
-  const auto mark = std::ranges::find(plot.landmarks(), "q6_k", &Landmark::name);
-  ASSERT_NE(mark, plot.landmarks().end());
+  const auto mark = std::ranges::find(plot.baselines(), "q6_k", &Baseline::name);
+  ASSERT_NE(mark, plot.baselines().end());
   replan([&] {
     QTest::mouseClick(plot.canvasWidget(), Qt::LeftButton, {}, plot.pointOf(mark->cost).toPoint());
   });
@@ -187,7 +187,8 @@ TEST_F(BudgetTest, ALongerContextLeavesLessForTheWeights) {
 
   const TemporaryFolder folder;
   Task task;
-  decodeModel(FormulaModel(formulaShapes()), DataType::F32, {folder / "model.safetensors"}, task);
+  decodeModel(*withContext(std::make_shared<FormulaModel>(formulaShapes())), DataType::F32,
+              {folder / "model.safetensors"}, task);
   writeFile(folder / "config.json",
             R"({"num_hidden_layers": 2, "num_attention_heads": 2, "hidden_size": 32})");
   open(folder.path());

@@ -74,8 +74,8 @@ TEST_F(PackedBytes, AreThoseOfAnExport) {
     Quantizer quantizer;
     Task task;
     const auto path = folder / "out.safetensors";
-    exportModel(quantizer, std::make_shared<FormulaModel>(formulaShapes()), document_.recipe(),
-                {path, "", true}, task);
+    exportModel(quantizer, withContext(std::make_shared<FormulaModel>(formulaShapes())),
+                document_.recipe(), {path, "", true}, task);
     const auto exported = openModel(path);
 
     for (int index = 0; index < std::ssize(layout().planes()); ++index) {
@@ -94,8 +94,8 @@ TEST_F(PackedBytes, OfAReopenedExportAreTheSame) {
   const QString before = awaitText(plane(0), 5000) + awaitText(plane(1), 77);
   Quantizer quantizer;
   Task task;
-  exportModel(quantizer, std::make_shared<FormulaModel>(formulaShapes()), document_.recipe(),
-              {folder / "out.h5"}, task);
+  exportModel(quantizer, withContext(std::make_shared<FormulaModel>(formulaShapes())),
+              document_.recipe(), {folder / "out.h5"}, task);
   setScheme("keep");
   open(folder / "out.h5");
   clickRow(kLayer1);
@@ -202,7 +202,7 @@ TEST(HugeTensor, ScrollsToItsEndAndReadsOnlyWhatIsInSight) {
       FormulaModel::Shapes{{"w.weight", {kMatrix.rows, kMatrix.columns}}});
   Document document;
   document.setRecipe({});
-  document.setModel(model);
+  document.setModel(withContext(model));
   document.stop();
   waitUntil([&] { return document.activity() == Document::Activity::Stopped; });
   const std::int64_t readBefore = model->bytesRead();
@@ -218,7 +218,7 @@ TEST(HugeTensor, ScrollsToItsEndAndReadsOnlyWhatIsInSight) {
   BytePanel panel(store, selection, document.pages());
   panel.resize(1000, 300);
   panel.show();
-  store.setModel(model);
+  store.setModel(withContext(model));
   store.addResults({&result, 1});
   selection.selectTensor(0);
 

@@ -269,7 +269,7 @@ TEST(StopSignalsTest, EndAnExportThroughTheEventLoopAndLeaveNoPartialFolder) {
     std::jthread releasing;
     Document document;
     model->hold();
-    document.bridge().scheduler().exportModel(model, {parseChoice("int4")},
+    document.bridge().scheduler().exportModel(withContext(model), {parseChoice("int4")},
                                               {folder / "out", "simulated"});
     waitUntil([&] { return !is_empty(folder.path()); });
     std::raise(SIGTERM);

@@ -151,7 +151,7 @@ TEST_F(Finish, TheLayoutAndTheThemeAreRemembered) {
 
   Document document;
   MainWindow next(document);
-  document.setModel(formula_);
+  document.setModel(withContext(formula_));
   next.resize(window_.size());
   next.show();
   ASSERT_TRUE(QTest::qWaitForWindowExposed(&next));

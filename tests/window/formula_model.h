@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 
 namespace quantscope::test {
 

@@ -97,7 +97,8 @@ TEST_F(Guide, LeadsFromTheWorstLayerToAFileWithinBudget) {
   const std::string name = results().info(worst).name;
   raiseOnly(worst);
   const std::int64_t budget = fitASize();
-  const Choice& raised = results().assignment(results().model()->find(name).value())->scheme;
+  const OptionalScheme& raised =
+      results().assignment(results().model()->find(name).value())->scheme;
   EXPECT_EQ(raised.value().type->name, "q8_0");
 
   const TemporaryFolder folder;

@@ -151,9 +151,9 @@ TEST_F(Inspection, CalibrationAddsItsErrorsAndThoseOfExperts) {
   for (int input = 0; input < 3 * 64; ++input) calibration.importance.push_back(input % 32 ? 1 : 0);
   calibration.activations = modelOf({{"inputs", {30, 64}}});
   calibration.samples = {{0, {0, 15}}, {0, {15, 24}}, {0, {24, 30}}};
-  Contents contents = contentsOf(modelOf({stack, {"plain", {32, 64}}}));
-  contents.tensors[0].info.calibration = std::make_shared<Calibration>(calibration);
-  document_.setModel(makeModel({}, std::move(contents)));
+  document_.setModel(
+      withContext(modelOf({stack, {"plain", {32, 64}}}),
+                  {.calibrations = {std::make_shared<Calibration>(calibration), nullptr}}));
   settle();
 
   const TensorResult& result = *results().result(0);

@@ -285,7 +285,7 @@ TEST_F(Sharing, ComparesWithAFileAndListsWhatIsUnmatched) {
   document_.pin();
   press("Ctrl+M");
   giveFile(other->catalogue().path);
-  waitUntil([&] { return results().model()->catalogue().fixed && results().isComplete(); });
+  waitUntil([&] { return results().model()->fixed && results().isComplete(); });
   ASSERT_EQ(results().size(), other->tensors().size());
   EXPECT_EQ(results().totals()->bytes, other->originalBytes());
   for (const Page page : kPages) {
@@ -303,8 +303,8 @@ TEST_F(Sharing, ComparesWithAFileAndListsWhatIsUnmatched) {
   openMenu("File");
   clickEntry("End the comparison");
   settle();
-  EXPECT_EQ(results().model(), formula_);
-  EXPECT_EQ(document_.pinned().model(), formula_);
+  EXPECT_EQ(results().model()->weights(), formula_);
+  EXPECT_EQ(document_.pinned().model()->weights(), formula_);
 }
 
 class HostileNames : public Sharing {

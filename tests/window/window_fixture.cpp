@@ -131,7 +131,7 @@ void WindowTest::start(const FormulaModel::Shapes& shapes, bool held) {
   if (!formula_) document_.useDevice(DeviceChoice::Cpu);
   formula_ = std::make_shared<FormulaModel>(shapes);
   if (held) formula_->hold();
-  document_.setModel(formula_);
+  document_.setModel(withContext(formula_));
 }
 
 void WindowTest::settle() {

@@ -17,8 +17,8 @@ namespace {
 constexpr double kNearPixels = 8;
 constexpr double kMarkRadius = 3;
 
-LegendEntry lookOf(Landmark::Kind kind) {
-  return kind == Landmark::Kind::Preset
+LegendEntry lookOf(Baseline::Kind kind) {
+  return kind == Baseline::Kind::Preset
              ? LegendEntry{"llama.cpp preset", Mark::Diamond, okabe_ito::kPurple}
              : LegendEntry{"One scheme", Mark::Square, okabe_ito::kGreen};
 }
@@ -48,14 +48,14 @@ BudgetPlot::BudgetPlot()
   }
 }
 
-void BudgetPlot::setCurve(std::vector<Cost> frontier, std::vector<Landmark> landmarks) {
+void BudgetPlot::setCurve(std::vector<Cost> frontier, std::vector<Baseline> baselines) {
   frontier_ = std::move(frontier);
-  landmarks_ = std::move(landmarks);
+  landmarks_ = std::move(baselines);
   // A logarithmic axis has no place for no loss, and plain casts would squeeze the rest.
   const std::int64_t most = frontier_.back().bytes + frontier_.back().bytes / 8;
   std::erase_if(frontier_, [](const Cost& cost) { return cost.loss <= 0; });
-  std::erase_if(landmarks_, [&](const Landmark& landmark) {
-    return landmark.cost.loss <= 0 || landmark.cost.bytes > most;
+  std::erase_if(landmarks_, [&](const Baseline& baseline) {
+    return baseline.cost.loss <= 0 || baseline.cost.bytes > most;
   });
   message_ = frontier_.empty() ? "No choice of scheme changes the error of this model." : "";
   redraw();
@@ -95,7 +95,7 @@ QPointF BudgetPlot::pointOf(const Cost& cost) const {
 
 void BudgetPlot::fitAxes() {
   std::vector<Cost> costs = frontier_;
-  for (const Landmark& landmark : landmarks_) costs.push_back(landmark.cost);
+  for (const Baseline& baseline : landmarks_) costs.push_back(baseline.cost);
   if (current_) costs.push_back(*current_);
   if (pinned_) costs.push_back(*pinned_);
   const auto [smallest, largest] = std::ranges::minmax(costs, {}, &Cost::bytes);
@@ -129,8 +129,8 @@ void BudgetPlot::draw() {
   canvas().graph()->setPen(QPen(theme().accent, 2));
 
   Legend key{{"Planned", Mark::Line, theme().accent}};
-  for (const Landmark& landmark : landmarks_) {
-    const LegendEntry look = lookOf(landmark.kind);
+  for (const Baseline& baseline : landmarks_) {
+    const LegendEntry look = lookOf(baseline.kind);
     if (std::ranges::count(key, look) == 0) key.push_back(look);
   }
   if (pinned_) key.push_back({kPinnedName, Mark::Frame});
@@ -141,9 +141,9 @@ void BudgetPlot::draw() {
 
 void BudgetPlot::paint(QPainter& painter) const {
   paintNames(painter);
-  for (const Landmark& landmark : landmarks_) {
-    const LegendEntry look = lookOf(landmark.kind);
-    paintMark(painter, pointOf(landmark.cost), look.mark, look.color, kMarkRadius);
+  for (const Baseline& baseline : landmarks_) {
+    const LegendEntry look = lookOf(baseline.kind);
+    paintMark(painter, pointOf(baseline.cost), look.mark, look.color, kMarkRadius);
   }
   if (pinned_) paintPinned(painter, pointOf(*pinned_));
   if (current_) paintPick(painter, pointOf(*current_));
@@ -152,8 +152,8 @@ void BudgetPlot::paint(QPainter& painter) const {
 /// The tooltip has those that find no room.
 void BudgetPlot::paintNames(QPainter& painter) const {
   LabelPlacer placer(plotArea());
-  for (const Landmark& landmark : landmarks_)
-    placer.keepClear(pointOf(landmark.cost), kMarkRadius + 3);
+  for (const Baseline& baseline : landmarks_)
+    placer.keepClear(pointOf(baseline.cost), kMarkRadius + 3);
   for (const auto& setting : {current_, pinned_}) {
     if (setting) placer.keepClear(pointOf(*setting), kNearPixels);
   }
@@ -164,27 +164,27 @@ void BudgetPlot::paintNames(QPainter& painter) const {
   }
   painter.setRenderHint(QPainter::Antialiasing);
   // Presets are what people compare with, so they choose first.
-  std::vector<Landmark> named = landmarks_;
+  std::vector<Baseline> named = landmarks_;
   std::ranges::stable_partition(
-      named, [](const Landmark& one) { return one.kind == Landmark::Kind::Preset; });
-  for (const Landmark& landmark : named) {
-    const QString name = toQString(landmark.name);
-    const auto place = placer.place(pointOf(landmark.cost), painter.fontMetrics().size(0, name));
+      named, [](const Baseline& one) { return one.kind == Baseline::Kind::Preset; });
+  for (const Baseline& baseline : named) {
+    const QString name = toQString(baseline.name);
+    const auto place = placer.place(pointOf(baseline.cost), painter.fontMetrics().size(0, name));
     if (!place) continue;
-    painter.setPen(withOpacity(lookOf(landmark.kind).color, 0.7F));
+    painter.setPen(withOpacity(lookOf(baseline.kind).color, 0.7F));
     if (!place->leader.isNull()) painter.drawLine(place->leader);
     painter.setPen(theme().muted);
     painter.drawText(place->box, Qt::AlignCenter | Qt::TextDontClip, name);
   }
 }
 
-const Landmark* BudgetPlot::landmarkNear(QPointF point) const {
-  const Landmark* nearest = nullptr;
+const Baseline* BudgetPlot::landmarkNear(QPointF point) const {
+  const Baseline* nearest = nullptr;
   double least = kNearPixels;
-  for (const Landmark& landmark : landmarks_) {
-    if (const double distance = QLineF(pointOf(landmark.cost), point).length(); distance < least) {
+  for (const Baseline& baseline : landmarks_) {
+    if (const double distance = QLineF(pointOf(baseline.cost), point).length(); distance < least) {
       least = distance;
-      nearest = &landmark;
+      nearest = &baseline;
     }
   }
   return nearest;
@@ -193,13 +193,13 @@ const Landmark* BudgetPlot::landmarkNear(QPointF point) const {
 /// On a mark, it asks for the best plan of just that size.
 void BudgetPlot::pick(QPointF point) {
   if (frontier_.empty()) return;
-  const Landmark* landmark = landmarkNear(point);
+  const Baseline* baseline = landmarkNear(point);
   const std::int64_t bytes =
-      landmark
-          ? landmark->cost.bytes
+      baseline
+          ? baseline->cost.bytes
           : std::llround(canvas().xAxis->pixelToCoord(point.x()) * bytesPerUnit_) - extraBytes_;
   emit picked(std::clamp(bytes, frontier_.front().bytes,
-                         std::max(frontier_.back().bytes, landmark ? bytes : 0)));
+                         std::max(frontier_.back().bytes, baseline ? bytes : 0)));
 }
 
 QString BudgetPlot::describe(QPointF point) const {
@@ -209,7 +209,7 @@ QString BudgetPlot::describe(QPointF point) const {
     lines << QString("%1: %2, loss %3")
                  .arg(name, bytesText(cost.bytes + extraBytes_), numberText(cost.loss));
   };
-  for (const Landmark& landmark : landmarks_) addIfNear(toQString(landmark.name), landmark.cost);
+  for (const Baseline& baseline : landmarks_) addIfNear(toQString(baseline.name), baseline.cost);
   if (pinned_) addIfNear(kPinnedName, *pinned_);
   if (current_) addIfNear("Current setting", *current_);
   return plainToolTip(lines);

@@ -16,7 +16,7 @@ class BudgetPlot : public Plot {
  public:
   BudgetPlot();
 
-  void setCurve(std::vector<Cost> frontier, std::vector<Landmark> landmarks);
+  void setCurve(std::vector<Cost> frontier, std::vector<Baseline> baselines);
 
   /// Takes the curve away, and says why.
   void showMessage(const QString& message);
@@ -28,7 +28,7 @@ class BudgetPlot : public Plot {
   const std::optional<Cost>& current() const { return current_; }
   const std::optional<Cost>& pinned() const { return pinned_; }
 
-  const std::vector<Landmark>& landmarks() const { return landmarks_; }
+  const std::vector<Baseline>& baselines() const { return landmarks_; }
 
   /// Where a cost lies on the canvas.
   QPointF pointOf(const Cost& cost) const;
@@ -44,13 +44,13 @@ class BudgetPlot : public Plot {
 
  private:
   QPointF coordinatesOf(const Cost& cost) const;
-  const Landmark* landmarkNear(QPointF point) const;
+  const Baseline* landmarkNear(QPointF point) const;
   void pick(QPointF point);
   void fitAxes();
   void paintNames(QPainter& painter) const;
 
   std::vector<Cost> frontier_;
-  std::vector<Landmark> landmarks_;
+  std::vector<Baseline> landmarks_;
   std::optional<Cost> current_;
   std::optional<Cost> pinned_;
   QString message_;

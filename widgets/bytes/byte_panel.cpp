@@ -25,7 +25,7 @@ namespace {
 /// Empty where there are some. A tensor that came already packed keeps its bytes when it is kept.
 QString whyNoBytes(const ResultStore& store, std::optional<std::size_t> tensor) {
   if (!tensor) return "No tensor is selected.";
-  if (!hasWeights(*store.model())) {
+  if (!store.model()->hasWeights()) {
     return "A saved analysis holds no weights. Open the model itself to see its packed bytes.";
   }
   const TensorInfo& info = store.info(*tensor);

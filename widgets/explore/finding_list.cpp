@@ -97,7 +97,7 @@ FindingList::FindingList() {
   });
 }
 
-void FindingList::setFindings(std::vector<Finding> findings, const Model& model) {
+void FindingList::setFindings(std::vector<Finding> findings, const PreparedModel& model) {
   removeFindings();
   findings_ = std::move(findings);
   const auto nameOf = [&](std::size_t tensor) { return toQString(model.tensors()[tensor].name); };

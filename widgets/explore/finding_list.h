@@ -14,7 +14,7 @@ class FindingList : public QListWidget {
  public:
   FindingList();
 
-  void setFindings(std::vector<Finding> findings, const Model& model);
+  void setFindings(std::vector<Finding> findings, const PreparedModel& model);
   void removeFindings();
 
   /// Dims findings that the settings have left behind.

@@ -67,7 +67,7 @@ class GroupModel : public QAbstractItemModel {
   const Summary& summaryAt(const QModelIndex& index) const;
 
   const ResultStore& store_;
-  std::weak_ptr<const Model> model_;  ///< That the nodes are of.
+  std::weak_ptr<const PreparedModel> model_;  ///< That the nodes are of.
   Order order_ = Order::ByLayer;
   mutable std::deque<Node> nodes_;                 ///< The first is the root.
   mutable std::map<quintptr, Summary> summaries_;  ///< Of the nodes that views have asked for.

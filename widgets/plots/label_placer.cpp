@@ -36,7 +36,7 @@ void LabelPlacer::keepClear(QPointF mark, double radius) {
   keepClear(marks_.back());
 }
 
-std::optional<LabelPlacer::Place> LabelPlacer::place(QPointF mark, QSizeF size) {
+std::optional<LabelPlacer::Placement> LabelPlacer::place(QPointF mark, QSizeF size) {
   // In a crowd only a leader tells whose name it is.
   const bool crowded = std::ranges::count_if(marks_, [&](const QRectF& other) {
                          return QLineF(other.center(), mark).length() < 2 * kBeside;
@@ -44,7 +44,7 @@ std::optional<LabelPlacer::Place> LabelPlacer::place(QPointF mark, QSizeF size) 
   for (const double distance : std::span(kDistances).subspan(crowded ? 1 : 0)) {
     for (const double angle : kAngles) {
       const QLineF ray = QLineF::fromPolar(distance, angle).translated(mark);
-      Place found{boxAtEndOf(ray, size)};
+      Placement found{boxAtEndOf(ray, size)};
       if (distance > kBeside)
         found.leader = {ray.pointAt(4 / distance), ray.pointAt(1 - 2 / distance)};
       if (!isFree(found.box) || !isFree(found.leader, mark)) continue;

@@ -10,7 +10,7 @@ namespace quantscope {
 /// Finds room for the names of marks, one after another, so that none covers anything.
 class LabelPlacer {
  public:
-  struct Place {
+  struct Placement {
     QRectF box;
     QLineF leader;  ///< From the mark to a box that stands apart. Null for one right beside it.
   };
@@ -23,7 +23,7 @@ class LabelPlacer {
   void keepClear(QPointF mark, double radius);
 
   /// The nearest free place, or nothing.
-  std::optional<Place> place(QPointF mark, QSizeF size);
+  std::optional<Placement> place(QPointF mark, QSizeF size);
 
  private:
   bool isFree(const QRectF& box) const;

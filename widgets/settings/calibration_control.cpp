@@ -15,7 +15,7 @@ CalibrationControl::CalibrationControl()
     : measure_(wrappingLabel("muted")),
       idle_(wrappingLabel("warning")),
       search_(makeButton("searchScales", "Search for the best scales",
-                         "The calibration then steers the choice of each scale. No size changes.",
+                         "The calibration then guides the choice of each scale. No size changes.",
                          "link")) {
   idle_->setObjectName("idleCalibration");
   measure_->setObjectName("measure");
@@ -25,7 +25,7 @@ CalibrationControl::CalibrationControl()
   column->addWidget(measure_);
   addSlot(&Preparation::imatrix, "Imatrix", "importance matrix",
           "A file from llama-imatrix. It weights the error by how much each input is used, and "
-          "steers every search for a scale.");
+          "guides every search for a scale.");
   addSlot(
       &Preparation::activations, "Activations", "activations",
       "Sample inputs of the layers, as safetensors or npz. They give each layer's output error.");
@@ -61,12 +61,12 @@ void CalibrationControl::addSlot(File file, const QString& name, const QString& 
   });
 }
 
-void CalibrationControl::setModel(const Model& model) {
+void CalibrationControl::setModel(const PreparedModel& model) {
   const Measure measure = measureOf(model);
   measure_->setText("Measure: " + toQString(titleOf(measure)));
   measure_->setToolTip(plainToolTip({toQString(describe(measure))}));
   for (const Slot& slot : slots_) {
-    const std::filesystem::path& path = model.catalogue().preparation.*slot.file;
+    const std::filesystem::path& path = model.preparation.*slot.file;
     const int room = fontMetrics().horizontalAdvance('0') * 18;
     const QString name =
         fontMetrics().elidedText(toQString(path.filename().string()), Qt::ElideMiddle, room);
@@ -75,8 +75,9 @@ void CalibrationControl::setModel(const Model& model) {
   }
 }
 
-void CalibrationControl::setRecipe(const Model& model, const Recipe& recipe) {
-  const QString note = toQString(idleCalibrationNote(model, recipe));
+void CalibrationControl::setRecipe(const PreparedModel& model, const Recipe& recipe) {
+  const bool calibrated = model.preparation.hasCalibration() && !model.fixed;
+  const QString note = calibrated ? toQString(idleCalibrationNote(recipe)) : QString();
   idle_->setText(capitalized(note) + '.');
   idle_->setVisible(!note.isEmpty());
   search_->setVisible(!note.isEmpty() && withSearch(recipe).defaultScheme != recipe.defaultScheme);

@@ -3,7 +3,7 @@
 #include <QWidget>
 #include <vector>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/recipe/recipe.h"
 
 class QLabel;
@@ -21,10 +21,10 @@ class CalibrationControl : public QWidget {
   CalibrationControl();
 
   /// Of a prepared model.
-  void setModel(const Model& model);
+  void setModel(const PreparedModel& model);
 
   /// Says so if the calibration changes no weight under this recipe.
-  void setRecipe(const Model& model, const Recipe& recipe);
+  void setRecipe(const PreparedModel& model, const Recipe& recipe);
 
  signals:
   /// An empty path clears it.

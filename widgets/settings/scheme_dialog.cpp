@@ -9,8 +9,8 @@
 
 namespace quantscope {
 
-SchemeDialog::SchemeDialog(const QString& subject, const Choice& choice, const Target* target,
-                           QWidget* parent)
+SchemeDialog::SchemeDialog(const QString& subject, const OptionalScheme& choice,
+                           const Target* target, QWidget* parent)
     : QDialog(parent) {
   setWindowTitle("Set the scheme");
   setAttribute(Qt::WA_DeleteOnClose);

@@ -14,11 +14,12 @@ class SchemeDialog : public QDialog {
   Q_OBJECT
 
  public:
-  SchemeDialog(const QString& subject, const Choice& choice, const Target* target, QWidget* parent);
+  SchemeDialog(const QString& subject, const OptionalScheme& choice, const Target* target,
+               QWidget* parent);
 
  signals:
   /// Also for the scheme that stands when the dialog is accepted.
-  void chosen(const quantscope::Choice& choice);
+  void chosen(const quantscope::OptionalScheme& choice);
 
  protected:
   bool focusNextPrevChild(bool next) override;

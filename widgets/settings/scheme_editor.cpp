@@ -116,7 +116,7 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
   setChoice(scheme_);
 }
 
-void SchemeEditor::setChoice(const Choice& choice) {
+void SchemeEditor::setChoice(const OptionalScheme& choice) {
   keep_ = !choice;
   if (choice) scheme_ = *choice;
   if (scheme_.blockSize > 0) lastBlockSize_ = scheme_.blockSize;
@@ -249,7 +249,7 @@ void SchemeEditor::readText() {
 
 void SchemeEditor::chooseNearest(const Scheme& wanted) { choose(offer_.settle(wanted, scheme_)); }
 
-void SchemeEditor::choose(const Choice& choice) {
+void SchemeEditor::choose(const OptionalScheme& choice) {
   if (const std::string refusal = choice ? offer_.refusal(*choice) : ""; !refusal.empty()) {
     return showMessage(toQString(refusal), true);
   }

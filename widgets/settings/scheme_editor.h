@@ -27,10 +27,10 @@ class SchemeEditor : public QWidget {
  public:
   explicit SchemeEditor(std::span<const SchemeType> table = schemeTable());
 
-  Choice choice() const { return keep_ ? Choice() : Choice(scheme_); }
+  OptionalScheme choice() const { return keep_ ? OptionalScheme() : OptionalScheme(scheme_); }
 
   /// Shows a choice without announcing it.
-  void setChoice(const Choice& choice);
+  void setChoice(const OptionalScheme& choice);
 
   /// Limits the controls to what a target holds. Null lifts the limit.
   void setTarget(const Target* target);
@@ -53,7 +53,7 @@ class SchemeEditor : public QWidget {
   void loadCodebook(const std::filesystem::path& file);
   void readText();
   void chooseNearest(const Scheme& wanted);
-  void choose(const Choice& choice);
+  void choose(const OptionalScheme& choice);
 
   void showType();
   void showOptions();

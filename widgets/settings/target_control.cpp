@@ -57,8 +57,8 @@ TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox
   connect(presets_, &QComboBox::textActivated, this, &TargetControl::presetChosen);
 }
 
-void TargetControl::setModel(const Model& model) {
-  const Model& opened = model.catalogue().source ? *model.catalogue().source : model;
+void TargetControl::setModel(const PreparedModel& model) {
+  const PreparedModel& opened = model.opened();
   int place = 0;
   for (const Target* target : rows_) {
     const QString refusal = modelRefusalText(*target, opened.catalogue());

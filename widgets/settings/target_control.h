@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 
 class QComboBox;
 
@@ -20,7 +20,7 @@ class TargetControl : public QWidget {
   TargetControl();
 
   /// These show a state without announcing it.
-  void setModel(const Model& model);
+  void setModel(const PreparedModel& model);
   void setTarget(const Target* target);
 
   /// Empty where the recipe is no preset, or no longer one.

@@ -63,14 +63,14 @@ SweepPlot::SweepPlot()
   redraw();
 }
 
-void SweepPlot::setDots(std::vector<Dot> dots, std::optional<Spot> pinned) {
+void SweepPlot::setDots(std::vector<Dot> dots, std::optional<Marker> pinned) {
   pinned_ = std::move(pinned);
   dots_ = std::move(dots);
   std::ranges::stable_sort(dots_, {}, &Dot::bits);
   redraw();
 }
 
-QPointF SweepPlot::pointOf(const Spot& spot) const {
+QPointF SweepPlot::pointOf(const Marker& spot) const {
   return toPixel(spot.bits, heightOf(spot.bits, spot.sqnrDb));
 }
 

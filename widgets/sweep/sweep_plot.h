@@ -14,12 +14,12 @@ class SweepPlot : public Plot {
   Q_OBJECT
 
  public:
-  struct Spot {
+  struct Marker {
     double bits = 0;
     double sqnrDb = 0;
     QStringList tip;
   };
-  struct Dot : Spot {
+  struct Dot : Marker {
     Scheme scheme;
     bool usual = false;  ///< The others are drawn small.
     bool current = false;
@@ -28,12 +28,12 @@ class SweepPlot : public Plot {
   SweepPlot();
 
   /// `pinned` is where the pinned setting lies, which need not be any one scheme.
-  void setDots(std::vector<Dot> dots, std::optional<Spot> pinned = {});
-  const std::optional<Spot>& pinned() const { return pinned_; }
+  void setDots(std::vector<Dot> dots, std::optional<Marker> pinned = {});
+  const std::optional<Marker>& pinned() const { return pinned_; }
 
   /// By bits per weight.
   const std::vector<Dot>& dots() const { return dots_; }
-  QPointF pointOf(const Spot& spot) const;
+  QPointF pointOf(const Marker& spot) const;
 
  signals:
   void chosen(const quantscope::Scheme& scheme);
@@ -53,7 +53,7 @@ class SweepPlot : public Plot {
   void paintKey(QPainter& painter) const;
 
   std::vector<Dot> dots_;
-  std::optional<Spot> pinned_;
+  std::optional<Marker> pinned_;
   std::optional<Scheme> focused_;
   bool showsGap_ = false;
 };

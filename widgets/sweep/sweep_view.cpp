@@ -37,7 +37,8 @@ QStringList tipOf(const SweepView::Content& content, const Scheme& scheme,
   return lines;
 }
 
-HeatTable::Cell cellOf(const SweepView::Content& content, const Choice& scheme, bool named) {
+HeatTable::Cell cellOf(const SweepView::Content& content, const OptionalScheme& scheme,
+                       bool named) {
   const SweepPoint* point = scheme ? content.find(*scheme) : nullptr;
   if (!scheme || (point == nullptr && content.final)) return {};
   HeatTable::Cell cell{
@@ -64,12 +65,12 @@ std::vector<SweepPlot::Dot> dotsOf(const SweepView::Content& content) {
   return dots;
 }
 
-std::optional<SweepPlot::Spot> spotOf(const std::optional<SweepPoint>& pinned) {
+std::optional<SweepPlot::Marker> spotOf(const std::optional<SweepPoint>& pinned) {
   if (!pinned || !pinned->sqnrDb()) return std::nullopt;
   const QString tip = QString("%1: %2 at %3 bits")
                           .arg(kPinnedName, decibelsText(*pinned, 2))
                           .arg(pinned->bitsPerWeight(), 0, 'f', 2);
-  return SweepPlot::Spot{pinned->bitsPerWeight(), *pinned->sqnrDb(), {tip}};
+  return SweepPlot::Marker{pinned->bitsPerWeight(), *pinned->sqnrDb(), {tip}};
 }
 
 }  // namespace
@@ -89,7 +90,7 @@ SweepView::SweepView()
   connect(plot_, &SweepPlot::chosen, this, adopt);
   connect(table_, &HeatTable::chosen, this, [this, adopt](int line, int column) {
     // A copy, as adopting it replaces the grid.
-    if (const Choice scheme = grid_.rows.at(line).cells.at(column)) adopt(*scheme);
+    if (const OptionalScheme scheme = grid_.rows.at(line).cells.at(column)) adopt(*scheme);
   });
 }
 
@@ -102,7 +103,7 @@ void SweepView::setContent(const Content& content) {
   std::vector<HeatTable::Row> rows;
   for (const SweepGrid::Row& row : grid_.rows) {
     HeatTable::Row& shown = rows.emplace_back(HeatTable::Row{toQString(row.title)});
-    for (const Choice& scheme : row.cells) {
+    for (const OptionalScheme& scheme : row.cells) {
       shown.cells.push_back(cellOf(content, scheme, row.mixesTypes));
     }
   }

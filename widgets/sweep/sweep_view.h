@@ -20,7 +20,7 @@ class SweepView : public QWidget {
   struct Content {
     SweepPlan plan;
     std::function<const SweepPoint*(const Scheme&)> find;  ///< Null for what is not measured.
-    Choice current;
+    OptionalScheme current;
     bool adoptable = true;
     bool final = false;  ///< What is not measured now never will be.
     std::optional<SweepPoint> pinned;

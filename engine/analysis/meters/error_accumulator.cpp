@@ -9,18 +9,18 @@
 namespace quantscope {
 
 struct ErrorAccumulator::State {
-  explicit State(const Calibration& calibration) : sheet(calibration) {}
+  explicit State(const Calibration& calibration) : sums(calibration) {}
 
   /// Measures the waiting weights, as far as they make up whole outputs.
   void measure() {
-    const std::int64_t span = sheet.calibration->outputSpan();
+    const std::int64_t span = sums.calibration->outputSpan();
     const std::int64_t count = std::ssize(originals) / span * span;
     if (count == 0) return;
     float largest = FLT_MIN;
     for (std::int64_t i = 0; i < count; ++i) {
       largest = std::max({largest, std::abs(originals[i]), std::abs(decoded[i])});
     }
-    const ErrorMeter::Piece piece{&sheet,
+    const ErrorMeter::Piece piece{&sums,
                                   done,
                                   {originals.data(), FloatType::F32, count},
                                   decoded.data(),
@@ -33,8 +33,8 @@ struct ErrorAccumulator::State {
   }
 
   std::unique_ptr<Backend> backend = makeCpuBackend();
-  ErrorMeter meter{*backend, defaultBudgets(*backend, 0)};
-  ErrorSheet sheet;
+  ErrorMeter meter{*backend, defaultLimits(*backend, 0)};
+  CalibratedSums sums;
   std::int64_t done = 0;
   std::vector<float> originals;
   std::vector<float> decoded;
@@ -54,7 +54,7 @@ void ErrorAccumulator::add(std::span<const float> originals, std::span<const flo
 
 void ErrorAccumulator::finish(TensorResult& result) {
   state_->measure();
-  state_->sheet.writeTo(result);
+  state_->sums.writeTo(result);
 }
 
 }  // namespace quantscope

@@ -10,11 +10,11 @@ namespace {
 std::vector<ErrorMeter::Piece> byExpert(std::span<const ErrorMeter::Piece> pieces) {
   std::vector<ErrorMeter::Piece> parts;
   for (const ErrorMeter::Piece& piece : pieces) {
-    const std::int64_t size = piece.sheet->calibration->expertSize();
+    const std::int64_t size = piece.sums->calibration->expertSize();
     for (std::int64_t done = 0; done < piece.originals.count;) {
       const std::int64_t first = piece.firstWeight + done;
       const std::int64_t count = std::min(piece.originals.count - done, size - first % size);
-      parts.push_back({piece.sheet, first, piece.originals.slice(done, count), piece.decoded + done,
+      parts.push_back({piece.sums, first, piece.originals.slice(done, count), piece.decoded + done,
                        piece.perUnit});
       done += count;
     }
@@ -28,28 +28,31 @@ std::byte* take(std::byte*& next, std::int64_t bytes) {
 
 }  // namespace
 
-ErrorMeter::ErrorMeter(Backend& backend, const Budgets& budgets)
+ErrorMeter::ErrorMeter(Backend& backend, const WorkLimits& limits)
     : backend_(backend),
-      budgets_(budgets),
+      limits_(limits),
       comparer_(backend.name() == "cuda" ? makeCudaComparer() : makeCpuComparer()) {}
 
-std::int64_t ErrorMeter::batchWeights(const Budgets& budgets) {
+std::int64_t ErrorMeter::batchWeights(const WorkLimits& limits) {
   // Its packed bytes, its decoded value, two operands, an output and a sample, and a margin.
   constexpr std::int64_t kBytesPerWeight = 24;
-  const bool ample = budgets.residentBytes > 8 * budgets.headroomBytes;
-  return std::max({std::int64_t{1}, budgets.stagingBytes / 4,
-                   ample ? budgets.headroomBytes / kBytesPerWeight : 0});
+  const bool ample = limits.residentBytes > 8 * limits.headroomBytes;
+  return std::max({std::int64_t{1}, limits.stagingBytes / 4,
+                   ample ? limits.headroomBytes / kBytesPerWeight : 0});
 }
 
 std::vector<Statistics> ErrorMeter::analyze(std::span<QuantizeJob> jobs,
-                                            std::span<ErrorSheet* const> sheets, Task& task) {
-  // Each job that has a sheet gets room for its planes, and after them for its decoded values.
+                                            std::span<CalibratedSums* const> calibrated,
+                                            Task& task) {
+  // Each job that has calibrated sums gets room for the planes that it lacks, and for its decoded
+  // values.
   std::vector<std::vector<std::int64_t>> sizes(jobs.size());
   std::int64_t bytes = 0;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    if (!sheets[i]) continue;
+    if (!calibrated[i]) continue;
     const Layout layout(jobs[i].fit->scheme, jobs[i].fit->matrix);
-    for (int plane = 0; plane < std::ssize(layout.planes()); ++plane) {
+    for (auto plane = static_cast<int>(jobs[i].planes.size()); plane < std::ssize(layout.planes());
+         ++plane) {
       sizes[i].push_back(layout.bytesOf(plane, jobs[i].chunk));
     }
     sizes[i].push_back(jobs[i].weights.count * bytesOf(FloatType::F32));
@@ -60,16 +63,15 @@ std::vector<Statistics> ErrorMeter::analyze(std::span<QuantizeJob> jobs,
   std::vector<DecodeJob> decodings;
   std::vector<Piece> pieces;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    if (!sheets[i]) continue;
+    if (!calibrated[i]) continue;
     QuantizeJob& job = jobs[i];
-    job.planes.resize(sizes[i].size() - 1);
-    for (std::size_t plane = 0; plane < job.planes.size(); ++plane) {
-      job.planes[plane] = take(next, sizes[i][plane]);
+    for (std::size_t plane = 0; plane + 1 < sizes[i].size(); ++plane) {
+      job.planes.push_back(take(next, sizes[i][plane]));
     }
     auto* values = reinterpret_cast<float*>(take(next, sizes[i].back()));
     decodings.push_back(
         {job.fit->scheme, job.chunk, {job.planes.begin(), job.planes.end()}, values});
-    pieces.push_back({sheets[i], job.chunk.firstWeight, job.weights, values, job.fit->perUnit});
+    pieces.push_back({calibrated[i], job.chunk.firstWeight, job.weights, values, job.fit->perUnit});
   }
 
   std::vector<Statistics> statistics = backend_.analyze(jobs);
@@ -81,15 +83,15 @@ std::vector<Statistics> ErrorMeter::analyze(std::span<QuantizeJob> jobs,
 void ErrorMeter::measure(std::span<const Piece> pieces, Task& task) {
   const std::vector<Piece> parts = byExpert(pieces);
   const auto expertOf = [](const Piece& part) {
-    return part.firstWeight / part.sheet->calibration->expertSize();
+    return part.firstWeight / part.sums->calibration->expertSize();
   };
   const auto operandsOf = [&](const Piece& part) {
-    const std::vector<Samples>& samples = part.sheet->calibration->samples;
+    const std::vector<Samples>& samples = part.sums->calibration->samples;
     if (samples.empty() || samples[expertOf(part)].rows.empty()) return 0;
-    return part.sheet->needsSignals ? 2 : 1;
+    return part.sums->needsSignals ? 2 : 1;
   };
   if (!outputs_ && std::ranges::any_of(parts, operandsOf)) {
-    outputs_.emplace(backend_, budgets_, batchWeights(budgets_));
+    outputs_.emplace(backend_, limits_, batchWeights(limits_));
   }
   const FloatType type = outputs_ ? outputs_->type() : FloatType::F32;
   std::int64_t bytes = 0;
@@ -99,10 +101,10 @@ void ErrorMeter::measure(std::span<const Piece> pieces, Task& task) {
 
   std::byte* next = operands_.hold(bytes);
   std::vector<CompareJob> comparisons;
-  std::vector<OutputMeter::Job> products;
+  std::vector<OutputMeter::Operand> products;
   for (const Piece& part : parts) {
-    ErrorSheet& sheet = *part.sheet;
-    const Calibration& calibration = *sheet.calibration;
+    CalibratedSums& sums = *part.sums;
+    const Calibration& calibration = *sums.calibration;
     const std::int64_t expert = expertOf(part);
     const auto operand = [&](std::vector<double>& squares) {
       std::byte* matrix = take(next, part.originals.count * bytesOf(type));
@@ -114,17 +116,17 @@ void ErrorMeter::measure(std::span<const Piece> pieces, Task& task) {
         {.originals = part.originals,
          .decoded = part.decoded,
          .perUnit = part.perUnit,
-         .roundsDecoded = sheet.roundsDecoded,
+         .roundsDecoded = sums.roundsDecoded,
          .importance = calibration.importanceOf(expert),
          .run = calibration.inputsFirst ? calibration.outputs : 1,
          .firstWeight = part.firstWeight,
-         .errors = operandsOf(part) > 0 ? operand(sheet.outputErrors) : nullptr,
-         .signals = operandsOf(part) > 1 ? operand(sheet.outputSignals) : nullptr});
+         .errors = operandsOf(part) > 0 ? operand(sums.outputErrors) : nullptr,
+         .signals = operandsOf(part) > 1 ? operand(sums.outputSignals) : nullptr});
   }
 
-  const std::vector<WeightedSquares> sums = comparer_->compare(comparisons, type);
+  const std::vector<WeightedSquares> squares = comparer_->compare(comparisons, type);
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    parts[i].sheet->weighted[expertOf(parts[i])].merge({sums[i].error, sums[i].signal});
+    parts[i].sums->weighted[expertOf(parts[i])].merge({squares[i].error, squares[i].signal});
   }
   if (!products.empty()) outputs_->measure(products, task);
 }

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/analysis/meters/error_sheet.h"
+#include "engine/analysis/meters/calibrated_sums.h"
 #include "engine/analysis/meters/output_meter.h"
 #include "kernels/products/comparer.h"
 
@@ -18,21 +18,21 @@ class ErrorMeter {
  public:
   /// Consecutive weights of a tensor. Where it has samples, they make up whole outputs.
   struct Piece {
-    ErrorSheet* sheet = nullptr;
+    CalibratedSums* sums = nullptr;
     std::int64_t firstWeight = 0;
     Weights originals;
     const float* decoded = nullptr;  ///< On the device.
     float perUnit = 1;               ///< As in Fit.
   };
 
-  ErrorMeter(Backend& backend, const Budgets& budgets);
+  ErrorMeter(Backend& backend, const WorkLimits& limits);
 
-  /// How many weights one call should have, so that its memory fits the budgets.
-  static std::int64_t batchWeights(const Budgets& budgets);
+  /// How many weights one call should have, so that its memory fits the limits.
+  static std::int64_t batchWeights(const WorkLimits& limits);
 
-  /// As Backend::analyze, and adds each job's errors to its sheet unless that is null.
-  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs, std::span<ErrorSheet* const> sheets,
-                                  Task& task);
+  /// As Backend::analyze, and adds each job's errors to its calibrated sums unless that is null.
+  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs,
+                                  std::span<CalibratedSums* const> calibrated, Task& task);
 
   void measure(std::span<const Piece> pieces, Task& task);
 
@@ -41,7 +41,7 @@ class ErrorMeter {
 
  private:
   Backend& backend_;
-  Budgets budgets_;
+  WorkLimits limits_;
   std::unique_ptr<Comparer> comparer_;
   std::optional<OutputMeter> outputs_;  ///< Made on first use, as it loads a BLAS library.
   Workspace decoded_{backend_};

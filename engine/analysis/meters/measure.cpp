@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/analysis/fixed_results.h"
-#include "engine/calibration/calibration.h"
+#include "engine/analysis/prepared_model.h"
 
 namespace quantscope {
 namespace {
@@ -35,16 +34,16 @@ std::optional<ErrorSums> pick(Measure measure, const Figures& figures) {
 
 }  // namespace
 
-Measure measureOf(const Model& model) {
+Measure measureOf(const PreparedModel& model) {
   // A saved analysis has the errors, but of the calibration only the names of its files.
-  if (const Catalogue& saved = model.catalogue(); saved.fixed && !saved.fixed->hasWeights) {
-    if (!saved.preparation.activations.empty()) return Measure::Output;
-    return saved.preparation.imatrix.empty() ? Measure::Weight : Measure::Weighted;
+  if (!model.hasWeights()) {
+    if (!model.preparation.activations.empty()) return Measure::Output;
+    return model.preparation.imatrix.empty() ? Measure::Weight : Measure::Weighted;
   }
   Measure best = Measure::Weight;
-  for (const TensorInfo& tensor : model.tensors()) {
-    if (!tensor.calibration) continue;
-    best = std::max(best, tensor.calibration->activations ? Measure::Output : Measure::Weighted);
+  for (const auto& calibration : model.calibrations) {
+    if (!calibration) continue;
+    best = std::max(best, calibration->activations ? Measure::Output : Measure::Weighted);
   }
   return best;
 }

@@ -8,13 +8,13 @@
 
 namespace quantscope {
 
-class Model;
+class PreparedModel;
 
 /// How error is judged, from the least to the most telling.
 enum class Measure { Weight, Weighted, Output };
 
 /// The most telling measure that any tensor of a prepared model has the calibration for.
-Measure measureOf(const Model& model);
+Measure measureOf(const PreparedModel& model);
 
 /// The most telling measure that an analysis has figures for.
 Measure measureOf(const Totals& totals);

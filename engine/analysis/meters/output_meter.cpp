@@ -26,36 +26,36 @@ std::vector<std::byte> readAs(FloatType wanted, const Model& file, const Samples
 
 }  // namespace
 
-OutputMeter::OutputMeter(Backend& backend, const Budgets& budgets, std::int64_t batchValues)
+OutputMeter::OutputMeter(Backend& backend, const WorkLimits& limits, std::int64_t batchValues)
     : backend_(backend),
-      budgets_(budgets),
+      limits_(limits),
       batchValues_(batchValues),
       multiplier_(backend.name() == "cuda" ? makeCudaMultiplier() : makeCpuMultiplier()) {}
 
-void OutputMeter::measure(std::span<const Job> jobs, Task& task) {
+void OutputMeter::measure(std::span<const Operand> operands, Task& task) {
   clearBatch();  // A stop or a failure may have left one.
-  for (const Job& job : jobs) {
-    const Calibration& calibration = *job.calibration;
+  for (const Operand& operand : operands) {
+    const Calibration& calibration = *operand.calibration;
     useFile(calibration.activations);
-    const auto [tensor, rows] = calibration.samples[job.expert];
-    const std::int64_t most = std::max<std::int64_t>(1, batchValues_ / job.outputs);
+    const auto [tensor, rows] = calibration.samples[operand.expert];
+    const std::int64_t most = std::max<std::int64_t>(1, batchValues_ / operand.outputs);
     for (std::int64_t first = rows.begin; first < rows.end;) {
       const std::int64_t offset = (first - rows.begin) % kTokensAtOnce;
       const Range run{first - offset, std::min(first - offset + kTokensAtOnce, rows.end)};
       const std::int64_t count = std::min(most, run.end - first);
-      if (waitingValues_ + count * job.outputs > batchValues_) {
+      if (waitingValues_ + count * operand.outputs > batchValues_) {
         flush();
         task.advance(0);
       }
       const std::byte* inputs = inputsOf(calibration, {tensor, run});
       products_.push_back({.a = inputs + offset * calibration.inputs * bytesOf(type()),
-                           .b = job.matrix,
+                           .b = operand.matrix,
                            .rows = count,
-                           .columns = job.outputs,
+                           .columns = operand.outputs,
                            .depth = calibration.inputs,
                            .transposeB = !calibration.inputsFirst});
-      sums_.push_back(job.squares);
-      waitingValues_ += count * job.outputs;
+      sums_.push_back(operand.squares);
+      waitingValues_ += count * operand.outputs;
       first += count;
     }
   }
@@ -96,9 +96,9 @@ const std::byte* OutputMeter::inputsOf(const Calibration& calibration, const Sam
 }
 
 bool OutputMeter::mayKeep(std::int64_t bytes) const {
-  if (keptBytes_ + bytes > budgets_.residentBytes / 2) return false;
+  if (keptBytes_ + bytes > limits_.residentBytes / 2) return false;
   const std::int64_t free = backend_.freeDeviceMemory();
-  return free == 0 || free - bytes > budgets_.headroomBytes;
+  return free == 0 || free - bytes > limits_.headroomBytes;
 }
 
 void OutputMeter::flush() {

@@ -8,8 +8,8 @@
 #include <tuple>
 #include <vector>
 
-#include "engine/analysis/budgets.h"
 #include "engine/analysis/meters/workspace.h"
+#include "engine/analysis/work_limits.h"
 #include "engine/calibration/calibration.h"
 #include "engine/task.h"
 #include "kernels/products/multiplier.h"
@@ -21,7 +21,7 @@ namespace quantscope {
 class OutputMeter {
  public:
   /// Some outputs of one expert: their weights, or the errors of those.
-  struct Job {
+  struct Operand {
     const Calibration* calibration = nullptr;
     std::int64_t expert = 0;
     const std::byte* matrix = nullptr;  ///< On the device, of `type()`, ordered as in the tensor.
@@ -30,11 +30,11 @@ class OutputMeter {
   };
 
   /// Throws DeviceError. `batchValues` bounds the outputs and the passing samples of one call.
-  OutputMeter(Backend& backend, const Budgets& budgets, std::int64_t batchValues);
+  OutputMeter(Backend& backend, const WorkLimits& limits, std::int64_t batchValues);
 
   FloatType type() const { return multiplier_->type(); }
 
-  void measure(std::span<const Job> jobs, Task& task);
+  void measure(std::span<const Operand> operands, Task& task);
 
   /// Frees the samples of a file that nobody holds any more.
   void releaseClosedFile();
@@ -49,7 +49,7 @@ class OutputMeter {
   void clearBatch();
 
   Backend& backend_;
-  Budgets budgets_;
+  WorkLimits limits_;
   std::int64_t batchValues_;
   std::unique_ptr<Multiplier> multiplier_;
 

@@ -91,7 +91,7 @@ std::vector<std::string> skipListOf(const ModelSpec& spec, std::span<const Named
 }
 
 /// The config has room for one scheme, which only matters for layers that are added later.
-Scheme commonestScheme(const Analyzed& analyzed) {
+Scheme commonestScheme(const ExportInput& analyzed) {
   std::map<std::string, std::int64_t> bytes;
   for (const ResultPointer& result : analyzed.results) {
     const Assignment& assignment = result->assignment;
@@ -105,7 +105,7 @@ class Bitsandbytes : public QuantizedFolder {
  public:
   using QuantizedFolder::QuantizedFolder;
 
-  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
     if (const std::string_view reason = whyNotFourBit(tensor); !reason.empty()) {
@@ -122,17 +122,17 @@ class Bitsandbytes : public QuantizedFolder {
   }
 
   std::optional<std::vector<std::string>> runtimes(
-      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const override {
     return spec().isGuessed() ? std::vector<std::string>()
                               : std::vector<std::string>{"transformers"};
   }
 
-  std::int64_t mostOverhead(const Model& /*model*/) const override {
+  std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
     constexpr std::int64_t kMapsAndState = 4 * (16 + 256) + 256;
     return mostFolderOverhead(source(), 6, kMapsAndState);
   }
 
-  Blueprint layOut(const Analyzed& analyzed, Task& task) const override {
+  ExportLayout layOut(const ExportInput& analyzed, Task& task) const override {
     requireQuantized(analyzed);
     const Scheme usual = commonestScheme(analyzed);
     const std::string config = fmt::format(

@@ -128,7 +128,7 @@ struct Mixture {
   Mixture(const Model& model, std::span<const ResultPointer> results) {
     for (const ResultPointer& result : results) {
       const TensorInfo& tensor = model.tensors()[result->tensor];
-      const Choice& scheme = result->assignment.scheme;
+      const OptionalScheme& scheme = result->assignment.scheme;
       const TensorSpec own = specOf(model.catalogue()).of(tensor.name);
       if (scheme) (own.place.expert ? experts : dense).add(*scheme);
       keepsExperts |= !scheme && own.place.expert && own.kind == ModuleKind::Linear;
@@ -166,7 +166,7 @@ class CompressedTensors : public QuantizedFolder {
   }
 
   std::optional<std::vector<std::string>> runtimes(
-      const Model& model, std::span<const ResultPointer> results) const override {
+      const PreparedModel& model, std::span<const ResultPointer> results) const override {
     std::vector<std::string> names;
     if (whyNotInVllm(model, results).empty()) names.emplace_back("vLLM");
     if (!spec().isGuessed() && whyNotInTransformers({model, results}).empty())
@@ -174,7 +174,7 @@ class CompressedTensors : public QuantizedFolder {
     return names;
   }
 
-  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
     if (const std::string_view reason = spec().of(tensor.name).whyFloat; !reason.empty()) {
@@ -200,13 +200,13 @@ class CompressedTensors : public QuantizedFolder {
         *wanted, std::move(misfit));
   }
 
-  std::int64_t mostOverhead(const Model& /*model*/) const override {
+  std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
     constexpr std::int64_t kShapeBytes = 16;
     constexpr std::int64_t kGroupsBytes = 16'384;
     return mostFolderOverhead(source(), 3, kShapeBytes) + kGroupsBytes;
   }
 
-  Blueprint layOut(const Analyzed& analyzed, Task& task) const override {
+  ExportLayout layOut(const ExportInput& analyzed, Task& task) const override {
     requireQuantized(analyzed);
     const Mixture mixture(*analyzed.model, analyzed.results);
     requireRuntime(analyzed, mixture);
@@ -263,7 +263,7 @@ class CompressedTensors : public QuantizedFolder {
     return {};
   }
 
-  void requireRuntime(const Analyzed& analyzed, const Mixture& mixture) const {
+  void requireRuntime(const ExportInput& analyzed, const Mixture& mixture) const {
     const std::string reason = whyNotInTransformers(mixture);
     if (reason.empty() || spec().isGuessed()) return;
     const std::string vllm = whyNotInVllm(*analyzed.model, analyzed.results);

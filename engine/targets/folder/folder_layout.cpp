@@ -39,7 +39,7 @@ FolderArray keptArray(const TensorInfo& tensor) {
   return {{tensor.name, type, tensor.shape, tensor.readableBytes()}};
 }
 
-std::vector<Shard> shardsOf(const Analyzed& analyzed, const SourceFolder& source,
+std::vector<Shard> shardsOf(const ExportInput& analyzed, const SourceFolder& source,
                             const ArraysOf& arraysOf, std::int64_t shardBytes, Task& task) {
   std::vector<Shard> shards(1);
   std::unordered_set<std::string> keys;
@@ -95,9 +95,8 @@ std::string indexOf(std::span<const Shard> shards) {
       lines);
 }
 
-void writeQuantized(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
-                    const Shard::Entry& entry, std::span<const std::int64_t> offsets,
-                    OutputFile& file, Task& task) {
+void writeQuantized(Quantizer& quantizer, const ModelPointer& model, const Shard::Entry& entry,
+                    std::span<const std::int64_t> offsets, OutputFile& file, Task& task) {
   std::map<int, std::int64_t> planeOffsets;
   for (std::size_t i = 0; i < entry.arrays.size(); ++i) {
     const FolderArray& array = entry.arrays[i];
@@ -110,16 +109,16 @@ void writeQuantized(Quantizer& quantizer, const std::shared_ptr<const Model>& mo
     }
   }
   if (planeOffsets.empty()) return;
-  quantizer.encode(model, *entry.result, task,
-                   [&](int plane, std::int64_t offset, std::span<const std::byte> bytes) {
-                     const auto start = planeOffsets.find(plane);
-                     if (start != planeOffsets.end()) file.write(start->second + offset, bytes);
-                   });
+  quantizer.readPacked(model, *entry.result, task,
+                       [&](int plane, std::int64_t offset, std::span<const std::byte> bytes) {
+                         const auto start = planeOffsets.find(plane);
+                         if (start != planeOffsets.end()) file.write(start->second + offset, bytes);
+                       });
 }
 
-Blueprint blueprintOf(const Analyzed& analyzed, const SourceFolder& source,
-                      std::vector<Shard> shards, std::vector<Companion> others) {
-  Blueprint blueprint;
+ExportLayout blueprintOf(const ExportInput& analyzed, const SourceFolder& source,
+                         std::vector<Shard> shards, std::vector<Companion> others) {
+  ExportLayout blueprint;
   for (const Shard& shard : shards) blueprint.files.push_back({shard.name, shard.frame.fileBytes});
   for (const Companion& other : others) {
     const bool copied = std::ranges::count(source.companions, other.name, &Companion::name) > 0;
@@ -142,7 +141,7 @@ Blueprint blueprintOf(const Analyzed& analyzed, const SourceFolder& source,
         if (entry.result->assignment.scheme) {
           writeQuantized(quantizer, analyzed.model, entry, offsets, file, task);
         } else {
-          copyTensor(*source.model, entry.result->tensor, file, offsets, task);
+          copyValues(*source.model, entry.result->tensor, file, offsets[0], task);
         }
         offsets = offsets.subspan(entry.arrays.size());
       }
@@ -169,8 +168,8 @@ FolderArray constantArray(std::string key, DataType type, std::span<const std::b
           .constant = {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
 }
 
-Blueprint layOutFolder(const Analyzed& analyzed, const SourceFolder& source,
-                       ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task) {
+ExportLayout layOutFolder(const ExportInput& analyzed, const SourceFolder& source,
+                          ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task) {
   std::vector<Shard> shards =
       shardsOf(analyzed, source, arraysOf, analyzed.destination.shardBytes, task);
   std::vector<Companion> others;
@@ -190,8 +189,8 @@ Blueprint layOutFolder(const Analyzed& analyzed, const SourceFolder& source,
   return blueprintOf(analyzed, source, std::move(shards), std::move(others));
 }
 
-Blueprint layOutWeightFile(const Analyzed& analyzed, const SourceFolder& source,
-                           const ArraysOf& arraysOf, Task& task) {
+ExportLayout layOutWeightFile(const ExportInput& analyzed, const SourceFolder& source,
+                              const ArraysOf& arraysOf, Task& task) {
   return blueprintOf(analyzed, source, shardsOf(analyzed, source, arraysOf, INT64_MAX, task), {});
 }
 

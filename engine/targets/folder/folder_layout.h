@@ -29,12 +29,12 @@ using ArraysOf = std::function<std::vector<FolderArray>(const TensorInfo&, const
 
 /// Safetensors files, with an index if there are several, beside the source's companions and its
 /// config with `changes`. Kept tensors are as in `source`, which must outlive the result.
-Blueprint layOutFolder(const Analyzed& analyzed, const SourceFolder& source,
-                       ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task);
+ExportLayout layOutFolder(const ExportInput& analyzed, const SourceFolder& source,
+                          ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task);
 
 /// The tensors alone, as one safetensors file.
-Blueprint layOutWeightFile(const Analyzed& analyzed, const SourceFolder& source,
-                           const ArraysOf& arraysOf, Task& task);
+ExportLayout layOutWeightFile(const ExportInput& analyzed, const SourceFolder& source,
+                              const ArraysOf& arraysOf, Task& task);
 
 /// At least what such a folder holds beyond its tensors' bytes, if a matrix becomes at most
 /// `arrays` arrays, of which the constants have `constantBytes`.

@@ -79,10 +79,10 @@ std::vector<std::string> QuantizedFolder::notices() const {
 }
 
 std::vector<NamedModule> QuantizedFolder::modulesOf(
-    const Analyzed& analyzed, const std::function<std::size_t(const Scheme&)>& groupOf) const {
+    const ExportInput& analyzed, const std::function<std::size_t(const Scheme&)>& groupOf) const {
   std::vector<NamedModule> modules;
   std::set<std::string> paths;
-  const auto add = [&](std::optional<NamedModule> module, const Choice& scheme) {
+  const auto add = [&](std::optional<NamedModule> module, const OptionalScheme& scheme) {
     if (!module || !paths.insert(module->path).second) return;
     module->group = scheme ? groupOf(*scheme) : kKeptGroup;
     modules.push_back(std::move(*module));
@@ -106,7 +106,7 @@ ModelConfig::Changes QuantizedFolder::declaring(const std::string& quantization)
   return changes;
 }
 
-void QuantizedFolder::requireQuantized(const Analyzed& analyzed) {
+void QuantizedFolder::requireQuantized(const ExportInput& analyzed) {
   const auto isQuantized = [](const ResultPointer& result) {
     return result->assignment.scheme.has_value();
   };

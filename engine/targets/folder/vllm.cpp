@@ -118,11 +118,11 @@ std::string whyNotInVllm(const Model& prepared, std::span<const ResultPointer> r
   if (row == nullptr) return "it is not known to load this architecture quantized";
   if (std::string why = whyNotThisCheckpoint(*row, prepared, *config); !why.empty()) return why;
 
-  const Choice* first = nullptr;
+  const OptionalScheme* first = nullptr;
   for (const ResultPointer& result : results) {
     const TensorInfo& tensor = prepared.tensors()[result->tensor];
     const TensorSpec own = spec.of(tensor.name);
-    const Choice& scheme = result->assignment.scheme;
+    const OptionalScheme& scheme = result->assignment.scheme;
     if (!own.whyFloat.empty() || (!scheme && tensor.name == spec.head())) continue;
     if (tensor.name == spec.head()) return "it does not find a quantized output head";
     if (first == nullptr) first = &scheme;

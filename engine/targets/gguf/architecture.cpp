@@ -13,7 +13,7 @@ namespace quantscope::gguf {
 namespace {
 
 /// How a relative of Llama differs from the others.
-struct Relative {
+struct LlamaVariant {
   std::string_view name;  ///< Both the model_type and the general.architecture.
   bool pairsNeighbours = false;
   bool mayHaveBiases = false;  ///< Where the config asks for them.
@@ -22,7 +22,7 @@ struct Relative {
   bool maySlide = false;  ///< Whether its code heeds a sliding window.
 };
 
-constexpr Relative kRelatives[] = {
+constexpr LlamaVariant kRelatives[] = {
     {.name = "llama", .pairsNeighbours = true, .mayHaveBiases = true},
     {.name = "qwen2", .hasQkvBiases = true, .maySlide = true},
     {.name = "qwen3", .normsHeads = true, .maySlide = true},
@@ -58,7 +58,7 @@ class ArchitectureReader {
       : config_(config), mostLayers_(mostLayers), folder_(folder), metadata_(metadata) {}
 
   Architecture read() {
-    const auto* const relative = std::ranges::find(kRelatives, name_, &Relative::name);
+    const auto* const relative = std::ranges::find(kRelatives, name_, &LlamaVariant::name);
     if (relative == std::end(kRelatives) && name_ != "gpt2") {
       config_.refuse(
           fmt::format("its model_type is {}, not llama, qwen2, qwen3 or gpt2", inQuotes(name_)));
@@ -161,7 +161,7 @@ class ArchitectureReader {
     return !first || !first->is_number() || *first < layers;
   }
 
-  void readRelative(const Relative& relative) {
+  void readRelative(const LlamaVariant& relative) {
     requireActivation("hidden_act", {"silu", "swish"});
     requireFlag("rope_interleaved", false);
     result_.tied = config_.flag("tie_word_embeddings", false);
@@ -214,7 +214,7 @@ class ArchitectureReader {
     }
   }
 
-  void readRope(const Relative& relative, std::int64_t headSize, std::int64_t context) {
+  void readRope(const LlamaVariant& relative, std::int64_t headSize, std::int64_t context) {
     // transformers 5 writes rope_parameters, and lets the older key override it.
     const Settings current = config_.part("rope_parameters");
     const Settings rope = config_.has("rope_scaling") ? config_.part("rope_scaling") : current;

@@ -37,17 +37,16 @@ std::uint32_t commonestFileType(const Model& model, std::span<const Entry> entri
   return std::ranges::max_element(weights, {}, [](const auto& pair) { return pair.second; })->first;
 }
 
-void describeQuantization(const Model& model, std::uint32_t fileType, Metadata& metadata) {
+void describeQuantization(const PreparedModel& model, std::uint32_t fileType, Metadata& metadata) {
   metadata.setCount("general.quantization_version", kQuantizationVersion);
   metadata.setCount("general.file_type", fileType);
   metadata.eraseStartingWith("quantize.imatrix.");
-  const std::filesystem::path& imatrix = model.catalogue().preparation.imatrix;
+  const std::filesystem::path& imatrix = model.preparation.imatrix;
   if (imatrix.empty()) return;
   metadata.setText("quantize.imatrix.file", imatrix.filename().string());
-  metadata.setCount("quantize.imatrix.entries_count",
-                    std::ranges::count_if(model.tensors(), [](const TensorInfo& tensor) {
-                      return tensor.calibration != nullptr;
-                    }));
+  metadata.setCount(
+      "quantize.imatrix.entries_count",
+      std::ranges::count_if(model.calibrations, [](const auto& one) { return one != nullptr; }));
 }
 
 std::string headerOf(const Model& model, const Metadata& metadata, std::span<const Entry> entries) {
@@ -72,7 +71,7 @@ class GgufArrangement : public Arrangement {
  public:
   explicit GgufArrangement(Outline outline) : outline_(std::move(outline)) {}
 
-  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
     if (const std::string_view reason = reasonToLeaveAlone(tensor, outline_.architecture);
@@ -94,11 +93,12 @@ class GgufArrangement : public Arrangement {
 
   std::string extension() const override { return ".gguf"; }
 
-  std::vector<float> presumedImportance(const Model& model, std::size_t tensor) const override {
+  std::vector<float> presumedImportance(const PreparedModel& model,
+                                        std::size_t tensor) const override {
     return headImportance(model, tensor);
   }
 
-  std::int64_t mostOverhead(const Model& model) const override {
+  std::int64_t mostOverhead(const PreparedModel& model) const override {
     Metadata metadata = outline_.metadata;
     const std::vector<Entry> entries = keptEntries(model);
     const std::int64_t untouched = std::ssize(headerOf(model, metadata, entries));
@@ -107,8 +107,8 @@ class GgufArrangement : public Arrangement {
     return roundUp(header, outline_.alignment) + std::ssize(entries) * (outline_.alignment - 1);
   }
 
-  Blueprint layOut(const Analyzed& analyzed, Task& /*task*/) const override {
-    const Model& model = *analyzed.model;
+  ExportLayout layOut(const ExportInput& analyzed, Task& /*task*/) const override {
+    const PreparedModel& model = *analyzed.model;
     std::vector<Entry> entries = keptEntries(model);
     std::int64_t dataBytes = 0;
     bool changed = !outline_.describesKept;

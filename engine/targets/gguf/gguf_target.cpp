@@ -30,7 +30,7 @@ std::string modelRefusalOf(const Catalogue& model) {
   return fmt::format(
       "is neither a GGUF file nor a Hugging Face folder of Llama, Qwen2, Qwen3 or GPT-2; if "
       "llama.cpp runs this model, {}",
-      gguf::kWayRound);
+      gguf::kWorkaround);
 }
 
 Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {

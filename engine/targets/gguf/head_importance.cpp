@@ -9,14 +9,15 @@
 namespace quantscope::gguf {
 namespace {
 
-std::optional<std::size_t> findStored(const Model& model, std::string_view name) {
+std::optional<std::size_t> findStored(const PreparedModel& model, std::string_view name) {
   const auto found = std::ranges::find(model.tensors(), name, storedName);
   if (found == model.tensors().end()) return std::nullopt;
   return found - model.tensors().begin();
 }
 
 /// Empty unless there is such a vector of `length` numbers.
-std::vector<float> vectorNamed(const Model& model, std::string_view name, std::int64_t length) {
+std::vector<float> vectorNamed(const PreparedModel& model, std::string_view name,
+                               std::int64_t length) {
   const std::optional<std::size_t> tensor = findStored(model, name);
   if (!tensor) return {};
   const TensorInfo& info = model.tensors()[*tensor];
@@ -30,7 +31,7 @@ std::vector<float> vectorNamed(const Model& model, std::string_view name, std::i
 
 }  // namespace
 
-std::vector<float> headImportance(const Model& model, std::size_t tensor) {
+std::vector<float> headImportance(const PreparedModel& model, std::size_t tensor) {
   const TensorInfo& info = model.tensors()[tensor];
   if (info.shape.empty() || headOf(model) != tensor) return {};
   std::vector<float> squares = vectorNamed(model, "output_norm.weight", info.shape.back());

@@ -34,7 +34,7 @@ struct Build {
 };
 
 /// A tensor is in layer `index` of the `count` that have its role.
-struct Site {
+struct LayerPosition {
   LayerRole role = Other;
   int index = 0;
   int count = 0;
@@ -54,26 +54,28 @@ struct Preset {
   std::uint32_t fileType = 0;
   Type usual;
   /// A better type for the tensor, or nothing.
-  Type (*raised)(const Site&, const Build&) = [](const Site&, const Build&) { return Type(); };
+  Type (*raised)(const LayerPosition&, const Build&) = [](const LayerPosition&, const Build&) {
+    return Type();
+  };
 };
 
-Type raisedForQ3KM(const Site& site, const Build& /*build*/) {
+Type raisedForQ3KM(const LayerPosition& site, const Build& /*build*/) {
   if (site.role == Value) return site.index < 2 ? "q5_k" : "q4_k";
   if (site.role == Down) return site.isInFirst(16) ? "q5_k" : "q4_k";
   return site.role == AttentionOutput ? "q4_k" : "";
 }
 
-Type raisedForIq4Xs(const Site& site, const Build& build) {
+Type raisedForIq4Xs(const LayerPosition& site, const Build& build) {
   if (site.role == Value && build.queriesPerValue >= 4) return "q5_k";
   return site.role == Down && site.isInFirst(8) && !build.hasImatrix ? "q5_k" : "";
 }
 
-Type raisedForSmall(const Site& site, const Build& /*build*/) {
+Type raisedForSmall(const LayerPosition& site, const Build& /*build*/) {
   if (site.role == Value && site.index < 4) return "q5_k";
   return site.role == Down && site.isInFirst(8) ? "q5_k" : "";
 }
 
-Type raisedForMedium(const Site& site, const Build& /*build*/) {
+Type raisedForMedium(const LayerPosition& site, const Build& /*build*/) {
   return (site.role == Value || site.role == Down) && site.isFavoured() ? "q6_k" : "";
 }
 
@@ -93,7 +95,7 @@ const Preset* presetNamed(std::string_view name) {
   return found == kPresets.end() ? nullptr : found;
 }
 
-Type typeFor(const Preset& preset, const Site& site, const Build& build) {
+Type typeFor(const Preset& preset, const LayerPosition& site, const Build& build) {
   if (site.role == Head) {
     return preset.usual == "q8_0" ? "q8_0" : "q6_k";
   }
@@ -142,10 +144,10 @@ HeadCounts declaredHeadsOf(const Catalogue& model) {
 }
 
 /// Where each tensor of a model lies.
-class Places {
+class LayerPositions {
  public:
-  explicit Places(const Model& model) : model_(model) {
-    build_.hasImatrix = !model.catalogue().preparation.imatrix.empty();
+  explicit LayerPositions(const PreparedModel& model) : model_(model) {
+    build_.hasImatrix = !model.preparation.imatrix.empty();
     std::int64_t queryWeights = 0;
     std::int64_t valueWeights = 0;
     const std::optional<std::size_t> head = gguf::headOf(model);
@@ -193,14 +195,14 @@ class Places {
   }
 
  private:
-  Site siteOf(const Place& place) const {
+  LayerPosition siteOf(const Place& place) const {
     const int depth = place.depth.value_or(0);
     if (place.role == Value) return {Value, valueRanks_.at(depth), build_.valueLayers};
     if (place.role == Down) return {Down, layerRanks_.at(depth), build_.layers};
     return {place.role};
   }
 
-  const Model& model_;
+  const PreparedModel& model_;
   std::string architecture_ = gguf::architectureOf(model_.catalogue());
   std::vector<Place> places_;
   std::map<int, int> valueRanks_;  ///< By depth.
@@ -228,14 +230,15 @@ std::string patternOf(std::string_view name, std::size_t literal) {
 }
 
 /// Where a type searches anyway, searching harder takes thrice the time for little.
-Choice choiceOf(Type type) {
-  Choice choice = parseChoice(type);
+OptionalScheme choiceOf(Type type) {
+  OptionalScheme choice = parseChoice(type);
   if (choice && !searches(*choice)) choice->set(Flag::Search, true);
   return choice;
 }
 
 /// One rule for all layers, or for all experts of a layer, wherever they agree.
-std::vector<Recipe::Rule> rulesFor(const Model& model, std::span<const Type> types, Type usual) {
+std::vector<Recipe::Rule> rulesFor(const PreparedModel& model, std::span<const Type> types,
+                                   Type usual) {
   const std::vector<TensorInfo>& tensors = model.tensors();
   std::vector<Recipe::Rule> rules;
   std::vector<bool> decided(tensors.size());
@@ -275,29 +278,29 @@ std::span<const std::string_view> presetNames() {
 
 bool isPreset(std::string_view name) { return presetNamed(name) != nullptr; }
 
-Recipe presetRecipe(std::string_view name, const Model& model) {
+Recipe presetRecipe(std::string_view name, const PreparedModel& model) {
   const Preset* preset = presetNamed(name);
   if (!preset) {
     throw SchemeError(fmt::format("there is no preset {}; the presets are {}", inQuotes(name),
                                   fmt::join(presetNames(), ", ")));
   }
   Recipe recipe{.defaultScheme = choiceOf(preset->usual),
-                .rules = rulesFor(model, Places(model).typesOf(*preset), preset->usual),
+                .rules = rulesFor(model, LayerPositions(model).typesOf(*preset), preset->usual),
                 .preset = std::string(preset->name)};
   for (Recipe::Rule& rule : recipe.rules) rule.ofPreset = true;
   return recipe;
 }
 
-Recipe withPresetMarked(Recipe recipe, const Model& model) {
+Recipe withPresetMarked(Recipe recipe, const PreparedModel& model) {
   if (recipe.preset.empty()) return recipe;
   const std::vector<Recipe::Rule> written = presetRecipe(recipe.preset, model).rules;
   for (Recipe::Rule& rule : recipe.rules) rule.ofPreset = std::ranges::count(written, rule) > 0;
   return recipe;
 }
 
-std::optional<std::uint32_t> presetFileType(const Analyzed& analyzed) {
-  const Model& model = *analyzed.model;
-  const Places places(model);
+std::optional<std::uint32_t> presetFileType(const ExportInput& analyzed) {
+  const PreparedModel& model = *analyzed.model;
+  const LayerPositions places(model);
   const std::string architecture = gguf::architectureOf(model.catalogue());
   for (const Preset& preset : kPresets) {
     if (!analyzed.defaultScheme || analyzed.defaultScheme->type->name != preset.usual) continue;
@@ -306,7 +309,7 @@ std::optional<std::uint32_t> presetFileType(const Analyzed& analyzed) {
       const TensorInfo& tensor = model.tensors()[result->tensor];
       const Assignment& assignment = result->assignment;
       const Type type = types[result->tensor];
-      Choice asked = assignment.fallbackFrom ? assignment.fallbackFrom : assignment.scheme;
+      OptionalScheme asked = assignment.fallbackFrom ? assignment.fallbackFrom : assignment.scheme;
       if (!asked && tensor.packed) asked = tensor.packed->scheme;
       if (type.empty() || !gguf::reasonToLeaveAlone(tensor, architecture).empty()) return true;
 

@@ -90,7 +90,7 @@ void Settings::damaged(const std::string& problem) const {
 void Settings::refuse(const std::string& what) const {
   throw FileError(file_, fmt::format("cannot be converted to GGUF here: {}; if llama.cpp runs this "
                                      "model, {}",
-                                     what, kWayRound));
+                                     what, kWorkaround));
 }
 
 bool Folder::has(const std::filesystem::path& name) const {
@@ -101,7 +101,7 @@ bool Folder::has(const std::filesystem::path& name) const {
 void Folder::lacks(const char* name) const {
   throw FileError(path_, fmt::format("has no {}, which a GGUF is made from; put the model's own "
                                      "there, or {}",
-                                     name, kWayRound));
+                                     name, kWorkaround));
 }
 
 Settings Folder::config(const ModelSpec& spec) {

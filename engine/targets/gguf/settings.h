@@ -13,7 +13,7 @@
 
 namespace quantscope::gguf {
 
-constexpr std::string_view kWayRound =
+constexpr std::string_view kWorkaround =
     "convert it with llama.cpp's convert_hf_to_gguf.py and open the GGUF that this writes";
 
 /// An object in one of a folder's JSON files. A member that is null counts as absent, and one of

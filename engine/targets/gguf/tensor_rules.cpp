@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/architecture/model_spec.h"
+#include "engine/calibration/head_inputs.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope::gguf {
@@ -92,13 +93,9 @@ std::string architectureOf(const Catalogue& model) {
   return found == model.metadata.end() ? "" : found->second;
 }
 
-std::optional<std::size_t> headOf(const Model& model) {
-  const ModelSpec& spec = specOf(model.catalogue());
-  if (const auto head = model.find(spec.head())) return head;
-  std::vector<const TensorInfo*> tensors;
-  tensors.reserve(model.tensors().size());
-  for (const TensorInfo& tensor : model.tensors()) tensors.push_back(&tensor);
-  return spec.headAmong(tensors);
+std::optional<std::size_t> headOf(const PreparedModel& model) {
+  if (const auto head = model.find(specOf(model.catalogue()).head())) return head;
+  return quantscope::headOf(model, model.calibrations);
 }
 
 }  // namespace quantscope::gguf

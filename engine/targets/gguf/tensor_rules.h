@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/readers/gguf/gguf_types.h"
 
 /// What a GGUF holds, and what llama.cpp takes quantized.
@@ -30,6 +30,6 @@ std::string_view reasonToLeaveAlone(const TensorInfo& tensor, std::string_view a
 std::string architectureOf(const Catalogue& model);
 
 /// The tensor that gives the logits. Preparing may have left out a head that is tied.
-std::optional<std::size_t> headOf(const Model& model);
+std::optional<std::size_t> headOf(const PreparedModel& model);
 
 }  // namespace quantscope::gguf

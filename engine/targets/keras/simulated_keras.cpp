@@ -40,7 +40,7 @@ class SimulatedKeras : public Arrangement {
   SimulatedKeras(KerasFile file, Offsets offsets, std::string extension)
       : file_(std::move(file)), offsets_(std::move(offsets)), extension_(std::move(extension)) {}
 
-  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
     if (offsets_.contains(tensor.name)) return assignScheme(tensor, wanted);
@@ -59,13 +59,13 @@ class SimulatedKeras : public Arrangement {
   }
 
   std::optional<std::vector<std::string>> runtimes(
-      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const override {
     return std::vector<std::string>{"Keras"};
   }
 
-  std::int64_t mostOverhead(const Model& /*model*/) const override { return fileBytes(); }
+  std::int64_t mostOverhead(const PreparedModel& /*model*/) const override { return fileBytes(); }
 
-  Blueprint layOut(const Analyzed& analyzed, Task& /*task*/) const override {
+  ExportLayout layOut(const ExportInput& analyzed, Task& /*task*/) const override {
     const auto write = [this, &analyzed](Quantizer& quantizer, Output& output, Task& task) {
       OutputFile& out = output.file();
       if (file_.members.empty()) {
@@ -93,7 +93,7 @@ class SimulatedKeras : public Arrangement {
     return file_.members.empty() ? file_.hdf5.size : archive().fileBytes();
   }
 
-  void streamWeights(Quantizer& quantizer, const Analyzed& analyzed, Task& task,
+  void streamWeights(Quantizer& quantizer, const ExportInput& analyzed, Task& task,
                      const ByteSink& sink) const {
     std::map<std::int64_t, const TensorResult*> quantized;
     std::int64_t keptBytes = 0;

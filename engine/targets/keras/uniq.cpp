@@ -46,7 +46,7 @@ class Uniq : public Arrangement {
   Uniq(std::string config, std::vector<Weight> weights)
       : config_(std::move(config)), weights_(std::move(weights)) {}
 
-  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
     if (tensor.shape.back() >= wanted->blockSize) return assignScheme(tensor, wanted);
@@ -56,12 +56,12 @@ class Uniq : public Arrangement {
 
   std::string extension() const override { return ".uniq"; }
 
-  std::int64_t mostOverhead(const Model& /*model*/) const override {
+  std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
     constexpr std::int64_t kHeadersAndSettings = 1024;
     return std::ssize(config_) + kHeadersAndSettings;
   }
 
-  Blueprint layOut(const Analyzed& analyzed, Task& layingOut) const override {
+  ExportLayout layOut(const ExportInput& analyzed, Task& layingOut) const override {
     const std::string settings = settingsOf(analyzed);
     requireLivingVariances(analyzed, layingOut);
     std::int64_t bytes = 0;
@@ -80,8 +80,8 @@ class Uniq : public Arrangement {
 
  private:
   /// A reader tells which tensors are quantized by their width alone.
-  static std::string settingsOf(const Analyzed& analyzed) {
-    const Choice& scheme = analyzed.defaultScheme;
+  static std::string settingsOf(const ExportInput& analyzed) {
+    const OptionalScheme& scheme = analyzed.defaultScheme;
     std::int64_t blockSize = scheme ? scheme->blockSize : 2;
     for (const ResultPointer& result : analyzed.results) {
       const TensorInfo& tensor = analyzed.model->tensors()[result->tensor];
@@ -98,13 +98,14 @@ class Uniq : public Arrangement {
                        scheme ? scheme->type->bits : 8);
   }
 
-  void streamWeights(Quantizer& quantizer, const Analyzed& analyzed, Task& task,
+  void streamWeights(Quantizer& quantizer, const ExportInput& analyzed, Task& task,
                      const ByteSink& sink) const {
     for (const Weight& weight : weights_) {
       const TensorResult& result = *analyzed.results[analyzed.model->find(weight.name).value()];
       if (result.assignment.scheme) {
-        quantizer.encode(analyzed.model, result, task,
-                         [&](int, std::int64_t, std::span<const std::byte> bytes) { sink(bytes); });
+        quantizer.readPacked(
+            analyzed.model, result, task,
+            [&](int, std::int64_t, std::span<const std::byte> bytes) { sink(bytes); });
       } else {
         streamBytes(byteSwapped(weight.values, sizeof(float)), task, sink);
         task.advance(weight.values.size);

@@ -103,7 +103,7 @@ std::string whyNotRebuilt(const nlohmann::json& model) {
   return {};
 }
 
-std::int64_t lostVariances(Quantizer& quantizer, const std::shared_ptr<const Model>& model,
+std::int64_t lostVariances(Quantizer& quantizer, const ModelPointer& model,
                            const TensorResult& result) {
   if (!result.assignment.scheme) return 0;
   std::int64_t lost = 0;
@@ -118,8 +118,7 @@ std::int64_t lostVariances(Quantizer& quantizer, const std::shared_ptr<const Mod
 }
 
 /// The smallest scheme that loses none of `variances`, as long as it still saves much.
-std::optional<std::string_view> schemeThatSpares(Quantizer& quantizer,
-                                                 const std::shared_ptr<const Model>& model,
+std::optional<std::string_view> schemeThatSpares(Quantizer& quantizer, const ModelPointer& model,
                                                  std::span<const std::size_t> variances) {
   for (const char* scheme : {"uniquant8", "uniquant8:b16", "uniquant8:b8", "uniquant8:b4"}) {
     Task uncounted;
@@ -167,7 +166,7 @@ std::string withoutTraining(const std::string& config, const std::filesystem::pa
   return model.erase("compile_config") > 0 ? dumpJson(model, path) : config;
 }
 
-void requireLivingVariances(const Analyzed& analyzed, Task& task) {
+void requireLivingVariances(const ExportInput& analyzed, Task& task) {
   std::vector<std::size_t> variances;
   for (const ResultPointer& result : analyzed.results) {
     const TensorInfo& tensor = analyzed.model->tensors()[result->tensor];

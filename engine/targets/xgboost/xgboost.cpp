@@ -19,7 +19,7 @@ class Xgboost : public Arrangement {
   explicit Xgboost(std::shared_ptr<const InputFile> file)
       : file_(std::move(file)), binary_(isUbjson(file_->peek(0, 2))) {}
 
-  Assignment assign(const TensorInfo& tensor, const Choice& wanted,
+  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
                     const std::string& whyKept) const override {
     if (!wanted) return keptAssignment(tensor, whyKept);
     if (tensor.purpose != Purpose::Thresholds) return assignScheme(tensor, wanted);
@@ -30,16 +30,16 @@ class Xgboost : public Arrangement {
   bool storesDecoded() const override { return true; }
 
   std::optional<std::vector<std::string>> runtimes(
-      const Model& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const override {
     return std::vector<std::string>{"XGBoost"};  // Also where it serves as `simulated`.
   }
 
-  std::int64_t mostOverhead(const Model& /*model*/) const override {
+  std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
     constexpr int kMostGrowth = 8;  // From a leaf written as "0," to one of nine digits.
     return kMostGrowth * file_->size();
   }
 
-  Blueprint layOut(const Analyzed& analyzed, Task& task) const override {
+  ExportLayout layOut(const ExportInput& analyzed, Task& task) const override {
     // XGBoost goes by the name.
     const std::string named = lowerCased(analyzed.destination.path.extension().string());
     const bool binary = named == ".ubj" || (named != ".json" && binary_);

@@ -22,7 +22,7 @@ using testing::HasSubstr;
 
 class Aligning : public ExportFixture {
  protected:
-  using Pointer = std::shared_ptr<const Model>;
+  using Pointer = ModelPointer;
 
   static Recipe forAll(const std::string& scheme) {
     Recipe recipe = recipeFrom(scheme);
@@ -57,7 +57,7 @@ class Aligning : public ExportFixture {
     return openModel(path);
   }
 
-  static void expectSameValues(const Model& one, const Model& other) {
+  static void expectSameValues(const PreparedModel& one, const PreparedModel& other) {
     ASSERT_EQ(one.tensors().size(), other.tensors().size());
     for (std::size_t i = 0; i < one.tensors().size(); ++i) {
       const std::string& name = one.tensors()[i].name;

@@ -112,11 +112,12 @@ class PretendGpu : public Backend {
   std::map<const std::byte*, std::vector<std::byte>> memory_;
 };
 
-inline constexpr Budgets kRoomyBudgets = {1 << 30, 0, 1 << 24, 1 << 22, 1 << 24, 1 << 22, 1 << 24};
+inline constexpr WorkLimits kRoomyLimits = {1 << 30, 0,       1 << 24, 1 << 22,
+                                            1 << 24, 1 << 22, 1 << 24};
 
-inline DeviceSetup pretendSetup(GpuState& state, Budgets budgets = kRoomyBudgets) {
+inline DeviceSetup pretendSetup(GpuState& state, WorkLimits limits = kRoomyLimits) {
   return {[&state] { return std::make_unique<PretendGpu>(state); },
-          [budgets](const Backend&, int) { return budgets; }};
+          [limits](const Backend&, int) { return limits; }};
 }
 
 }  // namespace quantscope::test

@@ -4,20 +4,19 @@
 
 #include <random>
 
-#include "engine/readers/memory_model.h"
 #include "tests/engine/analysis/pretend_gpu.h"
+#include "tests/engine/model/memory_model.h"
 
 namespace quantscope {
 namespace {
 
 using test::GpuState;
-using test::kRoomyBudgets;
+using test::kRoomyLimits;
 using test::pretendSetup;
 using Planes = std::map<int, std::vector<std::byte>>;
-using ModelPointer = std::shared_ptr<const Model>;
 
 constexpr DeviceOptions kAuto{DeviceChoice::Auto, 1};
-constexpr Budgets kTinyBudgets = {1 << 14, 4096, 8192, 2048, 700, 300, 1 << 24};
+constexpr WorkLimits kTinyBudgets = {1 << 14, 4096, 8192, 2048, 700, 300, 1 << 24};
 
 ModelPointer smallModel() {
   std::mt19937 random(7);
@@ -38,14 +37,14 @@ Recipe everything(const char* scheme) { return {parseChoice(scheme), {}, true}; 
 Planes planesOf(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result) {
   Planes planes;
   Task task;
-  quantizer.encode(model, result, task, [&](int plane, std::int64_t offset, auto bytes) {
+  quantizer.readPacked(model, result, task, [&](int plane, std::int64_t offset, auto bytes) {
     EXPECT_EQ(offset, std::ssize(planes[plane]));
     planes[plane].insert(planes[plane].end(), bytes.begin(), bytes.end());
   });
   return planes;
 }
 
-/// Compares with the CPU at its own budgets, where every tensor is one chunk.
+/// Compares with the CPU at its own limits, where every tensor is one chunk.
 void expectUsualOutcome(Quantizer& quantizer, const ModelPointer& model, const char* scheme) {
   SCOPED_TRACE(scheme);
   Quantizer usual({DeviceChoice::Cpu, 1});
@@ -72,12 +71,12 @@ void expectUsualOutcome(Quantizer& quantizer, const ModelPointer& model, const c
 
 TEST(Quantizer, GivesTheSameWhereverTheWeightsLie) {
   const ModelPointer model = smallModel();
-  for (const Budgets& budgets : {kRoomyBudgets, kTinyBudgets}) {
+  for (const WorkLimits& limits : {kRoomyLimits, kTinyBudgets}) {
     // In host memory; on a device that is full, has room for some, or for all.
     for (const std::int64_t capacity : {0, 1, 20000, 1 << 26}) {
       SCOPED_TRACE(capacity);
       GpuState gpu{capacity};
-      Quantizer quantizer(kAuto, pretendSetup(gpu, budgets));
+      Quantizer quantizer(kAuto, pretendSetup(gpu, limits));
       for (const char* scheme : {"int4", "kbit3", "int5:asym:tensor", "int3:row", "int6:b24",
                                  "nf4:nested", "q4_k", "mixed_fp4"}) {
         expectUsualOutcome(quantizer, model, scheme);
@@ -108,9 +107,9 @@ TEST(Quantizer, MovesWeightsOnceAndRemembersResultsUntilTheModelCloses) {
 
 TEST(Quantizer, ForgetsResultsBeyondItsBudget) {
   GpuState gpu{1 << 26};
-  Budgets budgets = kRoomyBudgets;
-  budgets.resultBytes = 1;
-  Quantizer quantizer(kAuto, pretendSetup(gpu, budgets));
+  WorkLimits limits = kRoomyLimits;
+  limits.resultBytes = 1;
+  Quantizer quantizer(kAuto, pretendSetup(gpu, limits));
   const ModelPointer model = smallModel();
   Task task;
   for (int i = 0; i < 2; ++i) quantizer.analyze(model, everything("int4"), task);
@@ -153,9 +152,9 @@ TEST(Quantizer, IsSoundAfterBeingStoppedAnywhere) {
 TEST(Quantizer, SearchesInShorterCallsSoThatAStopIsPrompt) {
   const auto callsFor = [](const char* scheme) {
     GpuState gpu{1 << 26};
-    Budgets budgets = kRoomyBudgets;
-    budgets.batchWeights = 1 << 14;
-    Quantizer quantizer(kAuto, pretendSetup(gpu, budgets));
+    WorkLimits limits = kRoomyLimits;
+    limits.batchWeights = 1 << 14;
+    Quantizer quantizer(kAuto, pretendSetup(gpu, limits));
     Task task;
     quantizer.analyze(smallModel(), everything(scheme), task);
     return static_cast<int>(gpu.kernelCalls);

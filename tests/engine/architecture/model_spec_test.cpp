@@ -25,7 +25,7 @@ class ModelSpecTest : public ExportFixture {
   }
 
  private:
-  std::shared_ptr<const Model> model_;
+  ModelPointer model_;
   int count_ = 0;
 };
 

@@ -9,8 +9,8 @@
 #include <random>
 
 #include "engine/calibration/calibration.h"
-#include "engine/readers/memory_model.h"
 #include "engine/targets/prepare.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {
@@ -33,7 +33,7 @@ inline std::vector<float> normalFloats(const Shape& shape, unsigned seed) {
   return values;
 }
 
-inline std::shared_ptr<const Model> modelWith(const std::map<std::string, Shape>& shapes) {
+inline ModelPointer modelWith(const std::map<std::string, Shape>& shapes) {
   std::vector<MemoryTensor> tensors;
   tensors.reserve(shapes.size());
   for (const auto& [name, shape] : shapes) {
@@ -76,9 +76,8 @@ inline std::string asImatrix(const std::map<std::string, std::vector<float>>& en
 /// Prepares models with files of given contents.
 class Calibrator {
  public:
-  std::shared_ptr<const Model> operator()(const std::shared_ptr<const Model>& model,
-                                          const std::string& imatrix,
-                                          const std::string& activations = "") const {
+  ModelPointer operator()(const ModelPointer& model, const std::string& imatrix,
+                          const std::string& activations = "") const {
     Task task;
     return prepare(model, {"", save("imatrix", imatrix), save("samples", activations)}, task);
   }
@@ -93,8 +92,8 @@ class Calibrator {
   TemporaryFolder folder_;
 };
 
-inline const Calibration* calibrationOf(const Model& model, std::string_view name) {
-  return model.tensors()[model.find(name).value()].calibration.get();
+inline const Calibration* calibrationOf(const PreparedModel& model, std::string_view name) {
+  return model.calibrationOf(model.find(name).value());
 }
 
 }  // namespace quantscope::test

@@ -13,10 +13,8 @@
 namespace quantscope::test {
 namespace {
 
-using ModelPointer = std::shared_ptr<const Model>;
-
 /// They cut every tensor into many chunks, and keep few samples on the device.
-constexpr Budgets kStreamingBudgets = {1 << 14, 0, 8192, 4096, 900, 700, 1 << 24};
+constexpr WorkLimits kStreamingBudgets = {1 << 14, 0, 8192, 4096, 900, 700, 1 << 24};
 
 struct Layer {
   std::string name;
@@ -116,7 +114,7 @@ class CalibratedErrors : public testing::TestWithParam<DeviceChoice> {
     }
     cramped_.emplace(
         DeviceOptions{GetParam(), 1},
-        DeviceSetup{.budgetsFor = [](const Backend&, int) { return kStreamingBudgets; }});
+        DeviceSetup{.limitsFor = [](const Backend&, int) { return kStreamingBudgets; }});
     std::map<std::string, Shape> shapes = {{"z.weight", {40, 64}}};
     std::vector<MemoryTensor> samples;
     for (const Layer& layer : layers()) {
@@ -230,7 +228,7 @@ TEST_P(CalibratedErrors, AddUpInTotalsAndFromStreamedValues) {
     output.merge(results[i]->output.value());
     const std::vector<float> weights = readWhole<float>(*plain_, layers()[i].name);
     const std::vector<float> values = decoded(*roomy_, model_, *results[i]);
-    ErrorAccumulator accumulator(*model_->tensors()[i].calibration);
+    ErrorAccumulator accumulator(*model_->calibrationOf(i));
     accumulator.add(std::span(weights).first(101), std::span(values).first(101));
     accumulator.add(std::span(weights).subspan(101), std::span(values).subspan(101));
     TensorResult streamed;

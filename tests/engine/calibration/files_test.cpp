@@ -13,13 +13,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Floats = std::vector<float>;
 
-Floats importanceOf(const Model& model, std::string_view name) {
+Floats importanceOf(const PreparedModel& model, std::string_view name) {
   const Calibration* calibration = calibrationOf(model, name);
   return calibration ? calibration->importance : Floats();
 }
 
 /// Some of the one-layer mixture that the files in tests/data/calibration are of.
-std::shared_ptr<const Model> mixtureWith(const Preparation& files) {
+ModelPointer mixtureWith(const Preparation& files) {
   std::map<std::string, Shape> shapes = {{"model.layers.0.self_attn.k_proj.weight", {32, 32}},
                                          {"model.layers.0.self_attn.q_proj.weight", {32, 32}}};
   for (int i = 0; i < 4; ++i) {
@@ -33,7 +33,7 @@ TEST(Calibration, ReadsBothFormsThatLlamaCppWrites) {
   // The sums and counts are as the gguf package reads them.
   for (const std::string name : {"imatrix.gguf", "imatrix.dat"}) {
     const auto model = mixtureWith({.imatrix = dataPath("calibration") / name});
-    const auto at = [&](std::size_t tensor) { return *model->tensors()[tensor].calibration; };
+    const auto at = [&](std::size_t tensor) { return *model->calibrationOf(tensor); };
     EXPECT_FLOAT_EQ(at(1).importance[1], 342.54364F / 101);
     EXPECT_EQ(at(2).importance, Floats(32, 1));
     EXPECT_FLOAT_EQ(at(3).importance[0], 254.32245F / 151);
@@ -47,13 +47,13 @@ TEST(Calibration, ReadsVersion1OfWhatTheCaptureScriptWrites) {
   const auto sampled =
       mixtureWith({.activations = dataPath("calibration/activations.safetensors")});
   for (std::size_t i = 0; i < summed->tensors().size(); ++i) {
-    const Calibration& expected = *summed->tensors()[i].calibration;
-    const Calibration& actual = *sampled->tensors()[i].calibration;
+    const Calibration& expected = *summed->calibrationOf(i);
+    const Calibration& actual = *sampled->calibrationOf(i);
     EXPECT_THAT(actual.importance, testing::Pointwise(testing::FloatEq(), expected.importance));
     EXPECT_EQ(actual.shares, expected.shares);
     EXPECT_EQ(actual.sampleTokens, 8);
   }
-  EXPECT_EQ(sampled->tensors()[1].calibration->samples[0].rows, Range({4, 7}));
+  EXPECT_EQ(sampled->calibrationOf(1)->samples[0].rows, Range({4, 7}));
 }
 
 TEST(Calibration, MatchesGgufNamesWithThoseOfTransformers) {
@@ -85,7 +85,7 @@ TEST(Calibration, StacksTheEntriesOfSingleExpertsForAGguf) {
                                                  floats(experts + "0.w2.counts", {1}, {3}),
                                                  floats(experts + "2.w2.in_sum2", {2}, {5, 7}),
                                                  floats(experts + "2.w2.counts", {1}, {1})}));
-  const Calibration& calibration = *model->tensors()[0].calibration;
+  const Calibration& calibration = *model->calibrationOf(0);
   EXPECT_THAT(calibration.importance, ElementsAre(2, 3, 1, 1, 5, 7));
   EXPECT_THAT(calibration.shares, ElementsAre(0.75, 0, 0.25));
 }
@@ -106,8 +106,8 @@ TEST(Calibration, TellsWhichAxisOfASquareMatrixMeetsTheInputs) {
                                 {"h.0.mlp.c_fc.weight", inputsFirst ? Shape{2, 8} : Shape{8, 2}}}),
                      imatrix);
     EXPECT_EQ(model->tensors()[0].turned, inputsFirst);
-    EXPECT_EQ(model->tensors()[0].calibration->importanceAt(1), 2);
-    EXPECT_EQ(unaligned(model)->tensors()[0].calibration->importanceAt(1), inputsFirst ? 1 : 2);
+    EXPECT_EQ(model->calibrationOf(0)->importanceAt(1), 2);
+    EXPECT_EQ(unaligned(model)->calibrationOf(0)->importanceAt(1), inputsFirst ? 1 : 2);
   }
 }
 
@@ -116,14 +116,14 @@ TEST(Calibration, NamesTheTensorsThatAFileDoesNotServe) {
       {"a.weight", {32, 32}}, {"b.weight", {40, 32}}, {"c.weight", {32, 32}}, {"c.bias", {32}}};
   const std::string imatrix =
       asImatrix({{"a.weight", Floats(32, 1)}, {"b.weight", Floats(40, 1)}, {"d.weight", {1}}});
-  EXPECT_THAT(Calibrator()(modelWith(shapes), imatrix)->catalogue().notices,
+  EXPECT_THAT(Calibrator()(modelWith(shapes), imatrix)->notices,
               ElementsAre("imatrix has the wrong length for 1 tensor, where it is not used: "
                           "b.weight (40 values for 32 inputs)",
                           "imatrix has no entry for 1 tensor: c.weight",
                           "imatrix names 1 layer that the model lacks: d.weight"));
 
   for (int i = 0; i < 30; ++i) shapes[fmt::format("layers.{}.fc.weight", i)] = {32, 32};
-  EXPECT_EQ(Calibrator()(modelWith(shapes), imatrix)->catalogue().notices.at(1),
+  EXPECT_EQ(Calibrator()(modelWith(shapes), imatrix)->notices.at(1),
             "imatrix has no entry for 31 tensors: c.weight, 30 of layers.*.fc.weight");
 }
 

@@ -14,7 +14,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using ModelPointer = std::shared_ptr<const Model>;
 
 std::vector<float> noise(std::int64_t count, unsigned seed = 1) {
   std::mt19937 random(seed);
@@ -62,7 +61,7 @@ class Comparing : public testing::Test {
 
   std::vector<std::string> unmatched() const {
     std::vector<std::string> lines;
-    for (const Unmatched& tensor : model_->catalogue().fixed->unmatched) {
+    for (const Unmatched& tensor : model_->fixed->unmatched) {
       lines.push_back(tensor.name + ": " + tensor.reason);
     }
     return lines;
@@ -187,7 +186,7 @@ TEST_F(Comparing, CountsWhatItCannotDecodeAndGivesNoOverallError) {
   EXPECT_EQ(totals.bytes, 1088 + 392);
   EXPECT_EQ(totals.bitsPerWeight, (8.5 + 3.0625) / 2);
   EXPECT_EQ(totals.unmeasuredTensors, 1);
-  EXPECT_THAT(model_->catalogue().notices, ElementsAre(HasSubstr("no overall error")));
+  EXPECT_THAT(model_->notices, ElementsAre(HasSubstr("no overall error")));
 }
 
 TEST_F(Comparing, MeasuresAHeadThatTheOriginalTiesToItsEmbedding) {

@@ -24,7 +24,7 @@ class Companions : public ExportFixture {
   std::vector<std::string> copiedFrom(const fs::path& source) {
     plan_ = exportAs(openModel(folder_ / source), recipeFrom("int8"), {"out", "simulated", true});
     std::vector<std::string> names;
-    for (const Blueprint::File& file : plan_.files) {
+    for (const ExportLayout::File& file : plan_.files) {
       if (file.copied) names.push_back(file.name);
     }
     constexpr std::size_t kWeightsConfigAndRecord = 3;
@@ -89,7 +89,7 @@ TEST_F(Companions, ALinkToAnotherFileIsNotFollowed) {
   create_symlink("../diary.txt", folder_ / "source/LICENSE");
   create_symlink(".env", folder_ / "source/NOTICE");
   EXPECT_THAT(copiedFrom("source"), ElementsAre("tokenizer.json"));
-  EXPECT_THAT(plan_.model->catalogue().notices, Contains(HasSubstr("LICENSE is left out")));
+  EXPECT_THAT(plan_.model->notices, Contains(HasSubstr("LICENSE is left out")));
 
   create_symlink("../diary.txt", folder_ / "source/vocab.txt");
   EXPECT_THAT(errorOf(openModel(folder_ / "source"), recipeFrom("int8"), {"other", "simulated"}),
@@ -132,7 +132,7 @@ TEST_F(Companions, ConfigsLoseTheirAbsolutePathsAndNothingElse) {
   copiedFrom("source");
   EXPECT_EQ(readFile(folder_ / "out/config.json"), config("org/name", "clip"));
   EXPECT_EQ(readFile(folder_ / "out/tokenizer_config.json"), tokenizer("tokenizer.json"));
-  EXPECT_THAT(plan_.model->catalogue().notices, Contains(HasSubstr("absolute path in tower")));
+  EXPECT_THAT(plan_.model->notices, Contains(HasSubstr("absolute path in tower")));
 }
 
 TEST_F(Companions, AreNeverReplacedByAnExport) {

@@ -5,8 +5,8 @@
 
 #include "engine/export/export.h"
 #include "engine/model/float_conversion.h"
-#include "engine/readers/memory_model.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {
@@ -15,7 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using ModelPointer = std::shared_ptr<const Model>;
 
 MemoryTensor wave(std::string name, std::int64_t rows, std::int64_t columns) {
   std::vector<float> values(rows * columns);
@@ -23,7 +22,7 @@ MemoryTensor wave(std::string name, std::int64_t rows, std::int64_t columns) {
   return memoryTensor(std::move(name), DataType::F32, {rows, columns}, values);
 }
 
-std::vector<std::vector<std::byte>> planesOf(const Model& model, std::size_t tensor) {
+std::vector<std::vector<std::byte>> planesOf(const PreparedModel& model, std::size_t tensor) {
   const PackedForm& packed = model.tensors()[tensor].packed.value();
   const Layout layout(packed.scheme, packed.matrix);
   std::vector<std::vector<std::byte>> planes;
@@ -57,7 +56,8 @@ class Container : public testing::TestWithParam<const char*> {
     return reopened;
   }
 
-  static void expectStored(const Model& model, const Model& reopened, const TensorResult& result) {
+  static void expectStored(const PreparedModel& model, const PreparedModel& reopened,
+                           const TensorResult& result) {
     const TensorInfo& before = model.tensors()[result.tensor];
     const TensorInfo& after = reopened.tensors().at(result.tensor);
     SCOPED_TRACE(before.name);
@@ -124,9 +124,9 @@ TEST_P(Container, HoldsTensorsOfManyPieces) {
 
 TEST_P(Container, HoldsRecordsThatPiecesShareOrInterleave) {
   const auto model = makeMemoryModel({wave("w", 384, 1056)});
-  Budgets budgets = defaultBudgets(*makeCpuBackend(1), 1);
+  WorkLimits budgets = defaultLimits(*makeCpuBackend(1), 1);
   budgets.batchWeights = 1 << 15;
-  Quantizer inPieces({DeviceChoice::Cpu}, {.budgetsFor = [&](auto&, int) { return budgets; }});
+  Quantizer inPieces({DeviceChoice::Cpu}, {.limitsFor = [&](auto&, int) { return budgets; }});
   for (const char* scheme : {"kbit3:fit:tiled", "nf4:nested", "fp8_e4m3:tile128", "nvfp4",
                              "fp8_e5m2", "mixed_fp4", "iq4_nl", "f16"}) {
     SCOPED_TRACE(scheme);

@@ -1,6 +1,6 @@
 #include "engine/export/export.h"
-#include "engine/readers/memory_model.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {
@@ -18,7 +18,7 @@ class DecodeModel : public testing::Test {
   }
 
   TemporaryFolder folder_;
-  std::shared_ptr<const Model> model_ =
+  ModelPointer model_ =
       makeMemoryModel({memoryTensor<float>("large", DataType::F32, {2}, {1, -1e6F}),
                        memoryTensor<std::uint8_t>("fp8", DataType::F8E4M3, {}, {0x7E}),
                        memoryTensor<std::uint16_t>("none", DataType::BF16, {0, 3}, {}),

@@ -15,9 +15,7 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using testing::HasSubstr;
 
-std::shared_ptr<const Model> sample(const fs::path& name) {
-  return openModel(dataPath("samples") / name);
-}
+ModelPointer sample(const fs::path& name) { return openModel(dataPath("samples") / name); }
 
 ZipArchive zipAt(const fs::path& path) { return ZipArchive(std::make_shared<InputFile>(path)); }
 

@@ -63,7 +63,7 @@ Recipe recipeFrom(const std::string& scheme,
   return recipe;
 }
 
-std::vector<float> floatsOf(const Model& model, const std::string& name) {
+std::vector<float> floatsOf(const PreparedModel& model, const std::string& name) {
   const TensorInfo& tensor = model.tensors()[model.find(name).value()];
   std::vector<float> values(tensor.elements());
   convertFloats(tensor.type, readWhole<std::byte>(model, name), DataType::F32,
@@ -75,9 +75,8 @@ const Assignment& assignmentOf(const ExportPlan& plan, const std::string& name) 
   return plan.results[plan.model->find(name).value()]->assignment;
 }
 
-std::shared_ptr<const Model> ExportFixture::makeFolder(const std::vector<MemoryTensor>& tensors,
-                                                       const std::string& config,
-                                                       const std::string& name) {
+ModelPointer ExportFixture::makeFolder(const std::vector<MemoryTensor>& tensors,
+                                       const std::string& config, const std::string& name) {
   const fs::path home = folder_ / name;
   create_directory(home);
   writeFile(home / "config.json", config);
@@ -95,7 +94,7 @@ std::shared_ptr<const Model> ExportFixture::makeFolder(const std::vector<MemoryT
   return openModel(home);
 }
 
-ExportPlan ExportFixture::exportAs(const std::shared_ptr<const Model>& model, const Recipe& recipe,
+ExportPlan ExportFixture::exportAs(const ModelPointer& model, const Recipe& recipe,
                                    Destination destination) {
   destination.path = folder_ / destination.path;
   Task planning;
@@ -109,19 +108,19 @@ ExportPlan ExportFixture::exportAs(const std::shared_ptr<const Model>& model, co
   std::map<std::string, std::int64_t> planned;
   std::map<std::string, std::int64_t> written;
   std::int64_t total = 0;
-  for (const Blueprint::File& file : predicted.files) planned[file.name] = file.bytes;
+  for (const ExportLayout::File& file : predicted.files) planned[file.name] = file.bytes;
   for (const auto& [name, content] : filesUnder(destination.path)) {
     total += written[name] = std::ssize(content);
   }
   EXPECT_EQ(written, planned);
   EXPECT_EQ(total, predicted.fileBytes);
-  if (const Arrangement* arrangement = arrangementOf(plan.model->catalogue())) {
+  if (const Arrangement* arrangement = arrangementOf(*plan.model)) {
     EXPECT_GE(plan.totals.bytes + arrangement->mostOverhead(*plan.model), total);
   }
   return plan;
 }
 
-std::string ExportFixture::errorOf(const std::shared_ptr<const Model>& model, const Recipe& recipe,
+std::string ExportFixture::errorOf(const ModelPointer& model, const Recipe& recipe,
                                    Destination destination) {
   destination.path = folder_ / destination.path;
   try {
@@ -176,8 +175,8 @@ void ExportFixture::expectPlannedValues(const ExportPlan& plan, const std::strin
       expectPlannedError(plan, result->tensor,
                          quantscope::floatsOf(stored, {0, stored.info.elements()}));
     } else if (!tensor.dequantized) {
-      const auto& opened = plan.model->catalogue().source;
-      const Model& source = opened ? *opened : *plan.model;
+      const auto& opened = plan.model->source;
+      const PreparedModel& source = opened ? *opened : *plan.model;
       EXPECT_EQ(readWhole(*reopened, tensor.name), readWhole(source, tensor.name)) << tensor.name;
     }
   }

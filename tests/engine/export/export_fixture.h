@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "engine/export/export.h"
-#include "engine/readers/memory_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {
@@ -30,23 +30,21 @@ MemoryTensor& tensorNamed(std::vector<MemoryTensor>& tensors, const std::string&
 Recipe recipeFrom(const std::string& scheme,
                   const std::vector<std::pair<std::string, std::string>>& rules = {});
 
-std::vector<float> floatsOf(const Model& model, const std::string& name);
+std::vector<float> floatsOf(const PreparedModel& model, const std::string& name);
 
 const Assignment& assignmentOf(const ExportPlan& plan, const std::string& name);
 
 class ExportFixture : public testing::Test {
  protected:
   /// Writes a model folder with a tokenizer, and opens it.
-  std::shared_ptr<const Model> makeFolder(const std::vector<MemoryTensor>& tensors,
-                                          const std::string& config = R"({"model_type": "llama"})",
-                                          const std::string& name = "source");
+  ModelPointer makeFolder(const std::vector<MemoryTensor>& tensors,
+                          const std::string& config = R"({"model_type": "llama"})",
+                          const std::string& name = "source");
 
   /// Exports into the temporary folder, and checks the plan and the progress against the result.
-  ExportPlan exportAs(const std::shared_ptr<const Model>& model, const Recipe& recipe,
-                      Destination destination);
+  ExportPlan exportAs(const ModelPointer& model, const Recipe& recipe, Destination destination);
 
-  std::string errorOf(const std::shared_ptr<const Model>& model, const Recipe& recipe,
-                      Destination destination);
+  std::string errorOf(const ModelPointer& model, const Recipe& recipe, Destination destination);
 
   /// What the plan's tensor decodes to, before any rounding to its type.
   std::vector<float> decodedOf(const ExportPlan& plan, std::size_t tensor);

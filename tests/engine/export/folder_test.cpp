@@ -35,7 +35,7 @@ class Limit {
 
 class ExportedFolder : public ExportFixture {
  protected:
-  std::shared_ptr<const Model> model_ = makeFolder(llamaTensors());
+  ModelPointer model_ = makeFolder(llamaTensors());
   const Recipe nf4_ = recipeFrom("nf4");
   const Recipe fp4_ = recipeFrom("fp4");
   const Destination out_{"out", "bitsandbytes", true};
@@ -91,7 +91,7 @@ TEST_F(ExportedFolder, WritesTiedWeightsOnce) {
   std::vector<MemoryTensor> tensors = llamaTensors();
   tensorNamed(tensors, "lm_head.weight").bytes =
       tensorNamed(tensors, "model.embed_tokens.weight").bytes;
-  const auto hasHead = [&](const std::shared_ptr<const Model>& model) {
+  const auto hasHead = [&](const ModelPointer& model) {
     exportAs(model, nf4_, {"out", "simulated", true});
     return openModel(folder_ / "out")->find("lm_head.weight").has_value();
   };

@@ -20,13 +20,10 @@ using testing::Not;
 
 class LoadableFolder : public ExportFixture {
  protected:
-  static std::shared_ptr<const Model> openCase(const char* name) {
-    return openModel(dataPath("cases") / name);
-  }
+  static ModelPointer openCase(const char* name) { return openModel(dataPath("cases") / name); }
 
-  std::shared_ptr<const Model> modelOf(const std::string& config,
-                                       const std::vector<std::string>& modules,
-                                       DataType type = DataType::BF16) {
+  ModelPointer modelOf(const std::string& config, const std::vector<std::string>& modules,
+                       DataType type = DataType::BF16) {
     std::vector<MemoryTensor> tensors;
     tensors.reserve(modules.size());
     for (const std::string& module : modules)
@@ -228,7 +225,7 @@ TEST_F(LoadableFolder, Fp4InAFloat32ModelStandsAloneAndIsNeverPlanned) {
   const Planner planner(quantizer_, prepare(model, {.target = "compressed-tensors"}, task), {},
                         task);
   std::vector<std::string> tried;
-  for (const Landmark& landmark : planner.landmarks()) tried.push_back(landmark.name);
+  for (const Baseline& baseline : planner.baselines()) tried.push_back(baseline.name);
   EXPECT_THAT(tried, Contains("int8:row"));
   EXPECT_THAT(tried, Not(Contains(HasSubstr("fp4"))));
 }
@@ -237,7 +234,7 @@ TEST_F(LoadableFolder, AnUnknownFamilyIsPromisedToNoRuntime) {
   const ExportPlan plan =
       exportAs(modelOf(R"({"model_type": "my_own"})", {"layers.0.a"}), recipeFrom("nf4"), fourBit_);
   EXPECT_THAT(plan.runtimes, IsEmpty());
-  EXPECT_THAT(plan.model->catalogue().notices, ElementsAre(HasSubstr("'my_own' is not known")));
+  EXPECT_THAT(plan.model->notices, ElementsAre(HasSubstr("'my_own' is not known")));
 }
 
 TEST_F(LoadableFolder, LayersThatALoadingClassAddsAreNotQuantized) {
@@ -316,8 +313,7 @@ TEST_F(LoadableFolder, WeightsOutsideTheIndexGoAlongButOtherCopiesDoNot) {
   writeFile(source / "half-downloaded.safetensors", "");
   const ExportPlan plan = exportAs(openModel(source), recipeFrom("int8:row"), packed_);
   EXPECT_FALSE(exists(folder_ / "out/private.safetensors"));
-  EXPECT_THAT(plan.model->catalogue().notices,
-              ElementsAre(HasSubstr("private.safetensors stays behind")));
+  EXPECT_THAT(plan.model->notices, ElementsAre(HasSubstr("private.safetensors stays behind")));
   EXPECT_EQ(readFile(folder_ / "out/mtp.safetensors"), readFile(source / "mtp.safetensors"));
   EXPECT_EQ(bitsFor("mtp.fc"), 0);
   EXPECT_TRUE(exists(folder_ / "out/model.safetensors.index.json"));

@@ -27,7 +27,7 @@ bool isExportable(const RandomExport& drawn) {
   return false;
 }
 
-std::string nameIn(const Model& reopened, const TensorInfo& tensor) {
+std::string nameIn(const PreparedModel& reopened, const TensorInfo& tensor) {
   if (!tensor.exportName.empty()) return tensor.exportName;
   return reopened.find(tensor.name) ? tensor.name : tensor.label.layer + "/" + tensor.label.part;
 }
@@ -136,8 +136,8 @@ class ExportComparison : public testing::Test {
   Files expected_;
 };
 
-DeviceSetup withBudgets(Budgets budgets) {
-  return {.budgetsFor = [budgets](const Backend&, int) { return budgets; }};
+DeviceSetup withBudgets(WorkLimits budgets) {
+  return {.limitsFor = [budgets](const Backend&, int) { return budgets; }};
 }
 
 TEST_F(ExportComparison, ChunkSizesAndThreadsChangeNoByte) {

@@ -29,8 +29,8 @@ class QuantizedFolderTest : public ExportFixture {
   Json quantization() const { return config().at("quantization_config"); }
 
   /// The arrays as they lie in the file, not joined into weights.
-  std::shared_ptr<const Model> arrays() const {
-    return makeModel({}, readWeightFile(folder_ / "out/model.safetensors"));
+  ModelPointer arrays() const {
+    return withContext(makeModel({}, readWeightFile(folder_ / "out/model.safetensors")));
   }
 
   std::string formOf(const std::string& key) const {

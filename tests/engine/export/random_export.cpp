@@ -9,16 +9,15 @@
 #include <stdexcept>
 
 #include "engine/model/float_conversion.h"
-#include "engine/readers/memory_model.h"
 #include "engine/session/open_model.h"
 #include "engine/targets/prepare.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 
 namespace quantscope::test {
 namespace {
 
 namespace fs = std::filesystem;
-using ModelPointer = std::shared_ptr<const Model>;
 
 MemoryTensor tensorOf(RandomCase& random, const std::string& name,
                       const std::vector<std::int64_t>& shape, DataType type) {
@@ -133,26 +132,26 @@ RandomExport::RandomExport(RandomCase& random, const Target& target, const fs::p
   model = modelFor(random, target, *recipe.defaultScheme, folder);
   while (!target.oneScheme && random.oneIn(3)) {
     const std::string match = exactPattern(random.oneOf(model->tensors()).name);
-    recipe.rules.push_back({match, random.oneIn(4) ? Choice() : schemeFor(random, target)});
+    recipe.rules.push_back({match, random.oneIn(4) ? OptionalScheme() : schemeFor(random, target)});
     random.note(fmt::format("{} gets {}", match, toString(recipe.rules.back().scheme)));
   }
 
   Task task;
   const auto prepared = prepare(model, {std::string(target.name)}, task);
-  const Arrangement* arrangement = arrangementOf(prepared->catalogue());
+  const Arrangement* arrangement = arrangementOf(*prepared);
   destination.path = folder / "out";
   destination.path += arrangement ? arrangement->extension() : std::string(target.extension);
   destination.format = target.name;
   if (random.oneIn(2)) destination.shardBytes = random.between(1, 100'000);
 }
 
-Budgets randomBudgets(RandomCase& random) {
-  const Budgets budgets{.residentBytes = random.oneIn(2) ? 1 << 24 : random.between(0, 60'000),
-                        .slabBytes = random.size(1 << 20),
-                        .stagingBytes = 1024 + random.size(1 << 18),
-                        .batchWeights = 2048 + random.size(1 << 20),
-                        .jobWeights = 256 + random.size(1 << 16),
-                        .resultBytes = 1 << 24};
+WorkLimits randomBudgets(RandomCase& random) {
+  const WorkLimits budgets{.residentBytes = random.oneIn(2) ? 1 << 24 : random.between(0, 60'000),
+                           .slabBytes = random.size(1 << 20),
+                           .stagingBytes = 1024 + random.size(1 << 18),
+                           .batchWeights = 2048 + random.size(1 << 20),
+                           .jobWeights = 256 + random.size(1 << 16),
+                           .resultBytes = 1 << 24};
   random.note(fmt::format("budgets: resident {}, slab {}, staging {}, batch {}, job {}",
                           budgets.residentBytes, budgets.slabBytes, budgets.stagingBytes,
                           budgets.batchWeights, budgets.jobWeights));

@@ -13,12 +13,12 @@ struct RandomExport {
   /// Writes the model's files, and has the output go, into `folder`.
   RandomExport(RandomCase& random, const Target& target, const std::filesystem::path& folder);
 
-  std::shared_ptr<const Model> model;
+  ModelPointer model;
   Recipe recipe;
   Destination destination;
 };
 
 /// Small enough to cut tensors anywhere, and to keep some of them from staying on the device.
-Budgets randomBudgets(RandomCase& random);
+WorkLimits randomBudgets(RandomCase& random);
 
 }  // namespace quantscope::test

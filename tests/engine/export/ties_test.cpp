@@ -14,7 +14,7 @@ class Ties : public ExportFixture {
   static constexpr const char* kHead = "lm_head.weight";
   static constexpr const char* kEmbedding = "model.embed_tokens.weight";
 
-  static std::map<std::string, std::string> tiesIn(const Model& model) {
+  static std::map<std::string, std::string> tiesIn(const PreparedModel& model) {
     std::map<std::string, std::string> ties;
     for (const TensorInfo& tensor : model.tensors()) {
       if (!tensor.tiedTo.empty()) ties[tensor.name] = tensor.tiedTo;
@@ -22,7 +22,7 @@ class Ties : public ExportFixture {
     return ties;
   }
 
-  const std::shared_ptr<const Model> model_ = openModel(dataPath("samples/pytorch/tied.pt"));
+  const ModelPointer model_ = openModel(dataPath("samples/pytorch/tied.pt"));
 };
 
 TEST_F(Ties, AreFoundOnlyWhereTheWholeViewIsTheSame) {

@@ -30,7 +30,7 @@ class UniqTarget : public ExportFixture {
   }
 
   /// plain.keras with one member of its config set anew.
-  std::shared_ptr<const Model> withSetting(const std::string& pointer, nlohmann::json value) {
+  ModelPointer withSetting(const std::string& pointer, nlohmann::json value) {
     const ZipArchive source(std::make_shared<InputFile>(dataPath("axes/plain.keras")));
     nlohmann::json config = nlohmann::json::parse(source.text("config.json"));
     config[nlohmann::json::json_pointer("/config/layers/" + pointer)] = std::move(value);
@@ -46,7 +46,7 @@ class UniqTarget : public ExportFixture {
   }
 
   /// plain.h5, which has no checksum, with new first values in the tensor of that label.
-  std::shared_ptr<const Model> withValues(const std::string& label, std::vector<float> values) {
+  ModelPointer withValues(const std::string& label, std::vector<float> values) {
     const auto model = openModel(dataPath("axes/plain.h5"));
     const auto tensor = std::ranges::find(model->tensors(), label,
                                           [](const TensorInfo& any) { return any.label.text(); });
@@ -84,7 +84,7 @@ TEST_F(UniqTarget, LeavesOutTheOptimizer) {
   const auto model = openModel(dataPath("samples/keras/trained.keras"));
   const ExportPlan plan = exportAs(model, recipeFrom("uniquant8:b8"), out_);
   EXPECT_LT(plan.results.size(), model->tensors().size());
-  EXPECT_THAT(plan.model->catalogue().notices.at(0), HasSubstr("state of training"));
+  EXPECT_THAT(plan.model->notices.at(0), HasSubstr("state of training"));
   const ZipArchive archive(std::make_shared<InputFile>(folder_ / "out.uniq"));
   EXPECT_THAT(archive.text("model.json"), testing::Not(HasSubstr("compile_config")));
   expectPlannedWeights(plan);

@@ -14,14 +14,14 @@ namespace {
 
 class VllmTarget : public ExportFixture {
  protected:
-  std::shared_ptr<const Model> modelOf(const std::vector<MemoryTensor>& tensors, const char* type,
-                                       const char* className) {
+  ModelPointer modelOf(const std::vector<MemoryTensor>& tensors, const char* type,
+                       const char* className) {
     return makeFolder(
         tensors, fmt::format(R"({{"model_type": "{}", "architectures": ["{}"], "dtype": "{}"}})",
                              type, className, toString(tensors.front().type)));
   }
 
-  std::string whyNot(const std::shared_ptr<const Model>& model, const Recipe& recipe) {
+  std::string whyNot(const ModelPointer& model, const Recipe& recipe) {
     const ExportPlan plan = exportAs(model, recipe, out_);
     return whyNotInVllm(*plan.model, plan.results);
   }
@@ -95,7 +95,7 @@ TEST_F(VllmTarget, TheFusedProjectionsOfLinearAttentionShareTheirScale) {
        randomTensor(at + "b.weight", {16, 128}), randomTensor(at + "a.weight", {16, 128})},
       "qwen3_5", "Qwen3_5ForConditionalGeneration");
   exportAs(model, recipeFrom("nvfp4"), out_);
-  const auto arrays = makeModel({}, readWeightFile(folder_ / "out/model.safetensors"));
+  const auto arrays = withContext(makeModel({}, readWeightFile(folder_ / "out/model.safetensors")));
   const auto scaleOf = [&](const char* part) {
     return readWhole<float>(*arrays, at + part + ".weight_global_scale").at(0);
   };

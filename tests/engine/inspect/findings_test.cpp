@@ -50,7 +50,7 @@ class Findings : public testing::Test {
   std::vector<Planted> layers_;
   Quantizer quantizer_{{DeviceChoice::Cpu, 1}};
   Task task_;
-  std::shared_ptr<const Model> model_;
+  ModelPointer model_;
   std::vector<ResultPointer> results_;
 };
 
@@ -127,11 +127,9 @@ TEST_F(Findings, CalibrationNamesAWorstLayerOfItsOwn) {
   Calibration calibration{.outputs = kRows, .inputs = kColumns, .shares = {1}};
   calibration.importance.assign(kColumns, 1e-9F);
   calibration.importance[9] = 1;
-  Contents contents = contentsOf(modelOf(layers_));
-  for (StoredTensor& tensor : contents.tensors) {
-    tensor.info.calibration = std::make_shared<Calibration>(calibration);
-  }
-  model_ = makeModel({}, std::move(contents));
+  model_ = withContext(
+      modelOf(layers_),
+      {.calibrations = Calibrations(layers_.size(), std::make_shared<Calibration>(calibration))});
   results_ = quantizer_.analyze(model_, {parseChoice("int4")}, task_);
   const std::vector<Finding> findings = findingsOf(*model_, results_, task_);
   ASSERT_THAT(kindsOf(findings), ElementsAre(Kind::WorstLayer, Kind::WorstCalibrated));
@@ -180,7 +178,7 @@ TEST_F(Findings, ColumnsAndCrestsMatchAPlainLoop) {
   const OutlierColumns outliers = outlierColumnsOf(*model_, 0, task_);
   EXPECT_THAT(outliers.columns, ElementsAre(17));
   EXPECT_NEAR(outliers.ratio, std::sqrt(largest / columns[50]), 1e-9);
-  const Crest crest = crestOf(*model_, *results_[0], outliers.columns, task_);
+  const CrestFactor crest = crestFactorOf(*model_, *results_[0], outliers.columns, task_);
   EXPECT_NEAR(crest.all, std::sqrt(peakSquares[0] / squares[0]), 1e-9);
   EXPECT_NEAR(crest.withoutColumns, std::sqrt(peakSquares[1] / squares[1]), 1e-9);
   EXPECT_NEAR(kurtosisOf(*results_[1]->profile), 3, 0.15);

@@ -87,7 +87,7 @@ class Inspect : public testing::Test {
 
   Quantizer quantizer_ = smallStepQuantizer();
   Task task_;
-  std::shared_ptr<const Model> model_;
+  ModelPointer model_;
   ResultPointer result_;
   WeightPage page_;
 };

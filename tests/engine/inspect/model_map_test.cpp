@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/readers/memory_model.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope::test {
@@ -17,7 +17,7 @@ namespace {
 using testing::ElementsAre;
 
 /// Also checks that every tensor has one cell within the map.
-ModelMap mapOf(const Model& model) {
+ModelMap mapOf(const PreparedModel& model) {
   std::vector<std::size_t> all(model.tensors().size());
   std::iota(all.begin(), all.end(), 0);
   ModelMap map = modelMapOf(model, all);

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "engine/analysis/quantizer.h"
-#include "engine/readers/memory_model.h"
+#include "tests/engine/model/memory_model.h"
 
 namespace quantscope::test {
 
@@ -29,7 +29,7 @@ struct Planted {
   std::vector<float> values;
 };
 
-inline std::shared_ptr<const Model> modelOf(const std::vector<Planted>& planted) {
+inline ModelPointer modelOf(const std::vector<Planted>& planted) {
   std::vector<MemoryTensor> tensors;
   tensors.reserve(planted.size());
   for (const Planted& one : planted) {
@@ -41,8 +41,8 @@ inline std::shared_ptr<const Model> modelOf(const std::vector<Planted>& planted)
 /// Works in chunks so small that they end within rows, and within long blocks.
 inline Quantizer smallStepQuantizer() {
   DeviceSetup setup;
-  setup.budgetsFor = [](const Backend& backend, int threads) {
-    Budgets budgets = defaultBudgets(backend, threads);
+  setup.limitsFor = [](const Backend& backend, int threads) {
+    WorkLimits budgets = defaultLimits(backend, threads);
     budgets.batchWeights = 4096;
     return budgets;
   };

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "engine/kv/cache_size.h"
-#include "engine/readers/memory_model.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope {
@@ -20,7 +20,7 @@ KvErrors measure(const KvCapture& capture, const KvSettings& settings) {
 }
 
 template <typename Element>
-std::vector<Element> valuesOf(const Model& model, const std::string& name) {
+std::vector<Element> valuesOf(const PreparedModel& model, const std::string& name) {
   const std::size_t tensor = model.find(name).value();
   std::vector<Element> values(model.tensors()[tensor].readableBytes() / sizeof(Element));
   model.read(tensor, 0, std::as_writable_bytes(std::span(values)));
@@ -96,8 +96,7 @@ TEST(KvErrors, CoverEveryBatchOfALongCapture) {
 TEST(KvCapture, SaysWhatIsWrongWithAFile) {
   const MemoryTensor keys = filled("layers.0.keys", {2, 1, 4});
   const MemoryTensor values = filled("layers.0.values", {2, 1, 4});
-  for (const auto& [file, cause] :
-       std::vector<std::pair<std::shared_ptr<const Model>, const char*>>{
+  for (const auto& [file, cause] : std::vector<std::pair<ModelPointer, const char*>>{
            {makeMemoryModel({filled("keys", {2, 1, 4})}), "holds no tensors named"},
            {makeMemoryModel({keys}), "'layers.0.values' is missing"},
            {makeMemoryModel({values}), "'layers.0.keys' is missing"},

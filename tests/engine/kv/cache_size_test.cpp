@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/errors.h"
-#include "engine/readers/memory_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope {
@@ -90,7 +90,7 @@ TEST(KvCacheSize, ReadsGgufMetadataWithHeadsByLayer) {
                                           {"lfm2.attention.head_count", "16"},
                                           {"lfm2.attention.head_count_kv", "[0, 8, 4]"},
                                           {"lfm2.attention.value_length", "32"}});
-  const KvShape shape = kvShapeOf(model->catalogue());
+  const KvShape shape = kvShapeOf(*model);
   EXPECT_EQ(shape.layers, (std::vector<KvLayer>{{8, 64, 32}, {4, 64, 32}}));
   EXPECT_EQ(shape.trainedContext, 4096);
   EXPECT_EQ(bytesOf(shape, "1"), 12 * 96 * 2);
@@ -101,7 +101,7 @@ KvShape shapeOfGguf(const std::string& architecture,
   std::map<std::string, std::string> metadata{{"general.architecture", architecture}};
   for (const auto& [key, value] : figures)
     metadata[fmt::format("{}.{}", architecture, key)] = value;
-  return kvShapeOf(makeMemoryModel({}, metadata)->catalogue());
+  return kvShapeOf(*makeMemoryModel({}, metadata));
 }
 
 /// A JSON list of `count` times `items`.
@@ -236,7 +236,7 @@ TEST(KvCacheSize, SaysWhyThereIsNone) {
       EXPECT_NE(message.find(cause), std::string::npos) << message;
     }
   }
-  EXPECT_THROW(kvShapeOf(makeMemoryModel({})->catalogue()), FileError);
+  EXPECT_THROW(kvShapeOf(*makeMemoryModel({})), FileError);
   EXPECT_THROW(kvTypeNamed("int3"), std::invalid_argument);
   EXPECT_THROW(bytesOf({.layers = {{1 << 28, 1 << 28, 1 << 28}}}, "1M"), std::invalid_argument);
 }

@@ -4,8 +4,8 @@
 
 #include "engine/model/float_conversion.h"
 #include "engine/model/natural_order.h"
-#include "engine/readers/memory_model.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

@@ -10,17 +10,15 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/planner/bonds.h"
 #include "engine/planner/own_rules.h"
-#include "engine/readers/memory_model.h"
+#include "engine/planner/shared_schemes.h"
 #include "engine/session/open_model.h"
 #include "engine/targets/prepare.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/support/files.h"
 
 namespace quantscope::test {
 namespace {
-
-using ModelPointer = std::shared_ptr<const Model>;
 using Rules = std::vector<Recipe::Rule>;
 
 MemoryTensor noise(std::string name, std::vector<std::int64_t> shape, unsigned seed) {
@@ -63,7 +61,7 @@ class Planning : public testing::Test {
     return {quantizer_, model, std::move(constraints), task_};
   }
 
-  static Choice schemeOf(const Planner& planner, const Plan& plan, const char* name) {
+  static OptionalScheme schemeOf(const Planner& planner, const Plan& plan, const char* name) {
     return assignSchemes(*planner.model(), plan.recipe)[planner.model()->find(name).value()].scheme;
   }
 
@@ -160,7 +158,7 @@ TEST_F(Planning, EachTargetTakesItsPlansWithinTheBudget) {
       EXPECT_EQ(exported.totals.bytes, plan.cost.bytes) << target;
       EXPECT_LE(exported.fileBytes, budget.bytes) << target;
     }
-    EXPECT_EQ(planner.landmarks().back().kind == Landmark::Kind::Preset,
+    EXPECT_EQ(planner.baselines().back().kind == Baseline::Kind::Preset,
               std::string_view(target) == "gguf");
   }
 }
@@ -196,7 +194,7 @@ TEST_F(Planning, FusedTensorsShareASchemeAndFollowAPin) {
   for (StoredTensor& tensor : contents.tensors) {
     if (tensor.info.name == kQuery || tensor.info.name == kValue) tensor.info.fusedSet = 0;
   }
-  const ModelPointer model = makeModel({}, std::move(contents));
+  const ModelPointer model = withContext(makeModel({}, std::move(contents)));
   const Planner free = plannerFor(model);
   const Planner pinned = plannerFor(model, {.pins = {{kValue, parseChoice("int2")}}});
   for (const double bits : {3.2, 4.0, 5.0, 6.0, 7.0}) {
@@ -228,7 +226,7 @@ TEST(Bonds, AllCopiesOfAnEmbeddingAreOneSet) {
     for (const auto& [name, seed] : seeds) tensors.push_back(noise(name, {24, 256}, seed));
     const ModelPointer model = makeMemoryModel(std::move(tensors));
     Sets sets;
-    for (const std::vector<std::size_t>& set : bondedSets(*model, *targetNamed("gguf"))) {
+    for (const std::vector<std::size_t>& set : setsSharingAScheme(*model, *targetNamed("gguf"))) {
       std::set<std::string> names;
       for (const std::size_t tensor : set) names.insert(model->tensors()[tensor].name);
       sets.insert(names);

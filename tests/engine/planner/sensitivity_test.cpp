@@ -12,7 +12,7 @@ using testing::HasSubstr;
 constexpr auto kEmbedding = "model.embed_tokens.weight";
 constexpr auto kLastUp = "model.layers.1.mlp.up_proj.weight";
 
-Sensitivity sensitivityOf(const Model& model, std::string_view name) {
+Sensitivity sensitivityOf(const PreparedModel& model, std::string_view name) {
   return sensitivitiesOf(model)[model.find(name).value()];
 }
 
@@ -24,7 +24,7 @@ std::vector<float> column(float first, float rest) {
 }
 
 /// The final norm's gains are 3, 1, 1... and the last layer's 0.5, 2, 2...
-std::shared_ptr<const Model> tiedDecoder() {
+ModelPointer tiedDecoder() {
   const auto matrix = [](const char* name) {
     return floats(name, {64, 32}, normalFloats({64, 32}, 1));
   };
@@ -90,7 +90,7 @@ TEST(Sensitivity, OfSeveralEmbeddingsOneTakesTheHeadsEntryAndIsTheHead) {
         Calibrator()(makeMemoryModel(std::move(tensors)), asImatrix({{entry, column(7, 8)}}));
     for (const char* name : names) {
       SCOPED_TRACE(testing::Message() << name << " with an entry " << entry);
-      EXPECT_EQ(model->tensors()[model->find(name).value()].calibration != nullptr, name == head);
+      EXPECT_EQ(model->calibrationOf(model->find(name).value()) != nullptr, name == head);
       EXPECT_EQ(sensitivityOf(*model, name).logits, name == head ? 64 : 0);
     }
   }
@@ -117,7 +117,7 @@ TEST(HeadInputs, AreTheLastLayersThroughTheFinalNorm) {
   const Calibration* head = calibrationOf(*model, kEmbedding);
   ASSERT_NE(head, nullptr);
   EXPECT_EQ(head->importance, column(9 * (0.75F * 16.5F + 0.25F), 0.75F * 0.5F + 0.25F));
-  EXPECT_THAT(model->catalogue().notices, Contains(HasSubstr("is estimated")));
+  EXPECT_THAT(model->notices, Contains(HasSubstr("is estimated")));
 
   Task task;
   const auto results = Quantizer({DeviceChoice::Cpu}).analyze(model, {parseChoice("int4")}, task);
@@ -129,7 +129,7 @@ TEST(HeadInputs, AreNotEstimatedAgainstTheFacts) {
   const Calibrator calibrate;
   const auto headWith = [&](const std::map<std::string, std::vector<float>>& entries) {
     const auto model = calibrate(tiedDecoder(), asImatrix(entries));
-    return model->tensors()[model->find(kEmbedding).value()].calibration;
+    return model->calibrations[model->find(kEmbedding).value()];
   };
   EXPECT_EQ(headWith({{kLastUp, column(400, 400)}}), nullptr) << "no normalized stream gives this";
   EXPECT_EQ(headWith({{"model.layers.0.mlp.up_proj.weight", column(4, 4)}}), nullptr);

@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/errors.h"
-#include "engine/model/model.h"
 #include "engine/session/open_model.h"
 #include "tests/support/files.h"
 
@@ -39,7 +39,7 @@ inline std::string safetensorsBytes(const std::string& header, const std::string
 }
 
 template <typename Element = std::uint8_t>
-std::vector<Element> readWhole(const Model& model, const std::string& name) {
+std::vector<Element> readWhole(const PreparedModel& model, const std::string& name) {
   const std::size_t tensor = model.find(name).value();
   std::vector<Element> values(model.tensors()[tensor].readableBytes() / sizeof(Element));
   model.read(tensor, 0, std::as_writable_bytes(std::span(values)));

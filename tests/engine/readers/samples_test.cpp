@@ -49,7 +49,7 @@ void expectSums(DataType type, const std::vector<std::byte>& bytes, const nlohma
   EXPECT_EQ(nonFinite, expected["non_finite"].get<int>());
 }
 
-void expectValues(const Model& model, std::size_t index, const nlohmann::json& expected) {
+void expectValues(const PreparedModel& model, std::size_t index, const nlohmann::json& expected) {
   const TensorInfo& tensor = model.tensors()[index];
   const auto values = readWhole<std::byte>(model, tensor.name);
   if (!expected.contains("scaled")) return expectSums(tensor.type, values, expected);

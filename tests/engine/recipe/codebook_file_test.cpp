@@ -13,7 +13,7 @@ using testing::ThrowsMessage;
 
 class CodebookFile : public testing::Test {
  protected:
-  Choice parse(std::string_view content, const char* scheme = "kbit2:codebook=My Levels") {
+  OptionalScheme parse(std::string_view content, const char* scheme = "kbit2:codebook=My Levels") {
     writeFile(folder_ / "My Levels", content);
     return parseChoice(scheme, folder_.path());
   }
@@ -32,7 +32,7 @@ TEST_F(CodebookFile, MayBeJsonPlainNumbersOrNumPy) {
            npy}) {
     EXPECT_EQ(toString(parse(content)), "kbit2:levels=1,-0.25,0.1,-1");
   }
-  const Choice choice = parse("1 0 0.5 -1", "KBIT2: CodeBook = My Levels :search");
+  const OptionalScheme choice = parse("1 0 0.5 -1", "KBIT2: CodeBook = My Levels :search");
   EXPECT_EQ(toString(choice), "kbit2:search:levels=1,0,0.5,-1");
   EXPECT_EQ(shortName(choice), "kbit2:search:levels=…");
 }

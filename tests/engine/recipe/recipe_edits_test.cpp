@@ -22,7 +22,7 @@ class RecipeEdits : public testing::Test {
     return tensors;
   }
 
-  const std::shared_ptr<const Model> model_ = openSampleModel();
+  const ModelPointer model_ = openSampleModel();
 };
 
 TEST_F(RecipeEdits, GroupsGetOnePatternAndSpareTheirNorms) {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <sstream>
 
-#include "engine/readers/memory_model.h"
 #include "engine/report/chart.h"
 #include "engine/report/csv.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 #include "tests/support/hostile_names.h"
 
@@ -18,7 +18,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-std::shared_ptr<const Model> hostileModel() {
+ModelPointer hostileModel() {
   std::vector<MemoryTensor> tensors;
   for (const std::string& name : hostileNames()) {
     std::vector<float> values(std::size_t{32} * 64);
@@ -49,7 +49,7 @@ std::size_t occurrences(const std::string& text, std::string_view part) {
 
 class Reporting : public testing::Test {
  protected:
-  void analyze(const std::shared_ptr<const Model>& model) {
+  void analyze(const ModelPointer& model) {
     model_ = model;
     results_ = quantizer_.analyze(model, recipe_, task_);
     totals_ = totalsOf(*model, results_);
@@ -74,7 +74,7 @@ class Reporting : public testing::Test {
   Task task_;
   Quantizer quantizer_{{.choice = DeviceChoice::Cpu}};
   Recipe recipe_{parseScheme("int4")};
-  std::shared_ptr<const Model> model_;
+  ModelPointer model_;
   std::vector<ResultPointer> results_;
   Totals totals_;
 };

@@ -1,18 +1,17 @@
 #include <nlohmann/json.hpp>
 #include "engine/compare/compare.h"
 #include "engine/io/output_file.h"
-#include "engine/readers/memory_model.h"
 #include "engine/report/results_json.h"
 #include "engine/saved/records.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {
 namespace {
 
 using testing::HasSubstr;
-using ModelPointer = std::shared_ptr<const Model>;
 
 class SavedAnalysis : public testing::Test {
  protected:
@@ -65,7 +64,7 @@ TEST_F(SavedAnalysis, KeepsEveryFigureOfAnyModel) {
         "awkward/no_tensors.safetensors", "gguf/k_quants.gguf", "keras/model.keras"}) {
     SCOPED_TRACE(sample);
     expectRoundTrip(openModel(dataPath("samples") / sample));
-    const FixedResults& saved = *model_->catalogue().fixed;
+    const FixedResults& saved = *model_->fixed;
     EXPECT_EQ(saved.recipe, recipe_);
     EXPECT_EQ(saved.device.value().name, "A big GPU");
     EXPECT_FALSE(saved.sweep);
@@ -82,7 +81,7 @@ TEST_F(SavedAnalysis, KeepsAComparisonWithItsUnmatchedTensors) {
           {memoryTensor(odd, DataType::F8E4M3, {2}, std::vector<std::uint8_t>{0x38, 0x40})}),
       {}, task_));
   EXPECT_EQ(model_->tensors().at(0).name, odd);
-  EXPECT_EQ(model_->catalogue().fixed->unmatched.at(0).name, "alone");
+  EXPECT_EQ(model_->fixed->unmatched.at(0).name, "alone");
 }
 
 TEST_F(SavedAnalysis, KeepsTheSweepAndTheCalibratedErrors) {
@@ -96,7 +95,7 @@ TEST_F(SavedAnalysis, KeepsTheSweepAndTheCalibratedErrors) {
   save(sweep.get());
 
   analyze(openModel(path_));
-  EXPECT_TRUE(*model_->catalogue().fixed->sweep == *sweep);
+  EXPECT_TRUE(*model_->fixed->sweep == *sweep);
   const TensorResult& read = *results_.back();
   EXPECT_EQ(read.weighted.value().signal, 100);
   EXPECT_FALSE(read.output);
@@ -107,7 +106,7 @@ TEST_F(SavedAnalysis, KeepsTheSweepAndTheCalibratedErrors) {
 
 TEST_F(SavedAnalysis, VersionOneStillOpens) {
   analyze(openModel(dataPath("saved/version1.h5")));
-  const auto saved = model_->catalogue().fixed;
+  const auto saved = model_->fixed;
   const std::vector<ResultPointer> stored = results_;
   recipe_ = saved->recipe.value();
   EXPECT_EQ(recipe_.defaultScheme, parseScheme("q4_0"));

@@ -72,7 +72,7 @@ class SchedulerStorm : public testing::Test {
   }
 
   const std::filesystem::path path_ = dataPath("samples/safetensors/transformer_bf16.safetensors");
-  const std::shared_ptr<const Model> model_ = openModel(path_);
+  const ModelPointer model_ = openModel(path_);
   const TemporaryFolder folder_;
   std::map<std::string, double> errors_;
   ResultPointer shown_;
@@ -85,8 +85,8 @@ class SchedulerStorm : public testing::Test {
 
 TEST_F(SchedulerStorm, EveryRequestEndsOnceWithItsOwnResult) {
   // Small enough that reading runs ahead of the device.
-  const DeviceSetup setup{.budgetsFor = [](const Backend&, int) {
-    return Budgets{1 << 14, 0, 1 << 13, 1 << 13, 1 << 12, 1 << 10, 1 << 16};
+  const DeviceSetup setup{.limitsFor = [](const Backend&, int) {
+    return WorkLimits{1 << 14, 0, 1 << 13, 1 << 13, 1 << 12, 1 << 10, 1 << 16};
   }};
   forRandomCases(5, [&](RandomCase& random) {
     schemes_.clear();

@@ -36,7 +36,7 @@ class SchedulerTest : public testing::Test {
     return *found;
   }
 
-  std::shared_ptr<const Model> open() {
+  ModelPointer open() {
     const auto path = test::dataPath("samples/safetensors/transformer_f32.safetensors");
     return await<event::Opened>(scheduler_->open(path)).model;
   }

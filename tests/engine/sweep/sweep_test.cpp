@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "engine/analysis/quantizer.h"
-#include "engine/readers/memory_model.h"
 #include "engine/sweep/sweep_plan.h"
 #include "engine/targets/target.h"
+#include "tests/engine/model/memory_model.h"
 
 namespace quantscope {
 namespace {
@@ -17,7 +17,7 @@ using Texts = std::vector<std::string>;
 
 Texts namesIn(const SweepGrid::Row& row) {
   Texts names;
-  for (const Choice& cell : row.cells) names.push_back(cell ? toString(*cell) : "");
+  for (const OptionalScheme& cell : row.cells) names.push_back(cell ? toString(*cell) : "");
   return names;
 }
 

@@ -9,7 +9,7 @@
 namespace quantscope::test {
 namespace {
 
-std::vector<float> valuesOf(const Model& model, const TensorInfo& tensor) {
+std::vector<float> valuesOf(const PreparedModel& model, const TensorInfo& tensor) {
   const std::vector<std::uint8_t> bytes = readWhole(model, tensor.name);
   std::vector<float> values(tensor.elements());
   convertFloats(tensor.type, std::as_bytes(std::span(bytes)), DataType::F32,
@@ -17,7 +17,8 @@ std::vector<float> valuesOf(const Model& model, const TensorInfo& tensor) {
   return values;
 }
 
-void expectStored(const Model& prepared, const Model& reopened, const TensorResult& result) {
+void expectStored(const PreparedModel& prepared, const PreparedModel& reopened,
+                  const TensorResult& result) {
   const TensorInfo& before = prepared.tensors()[result.tensor];
   SCOPED_TRACE(before.name);
   const std::string name = before.exportName.empty() ? before.name : before.exportName;
@@ -95,7 +96,7 @@ DecoderFolder DecoderFolder::gpt2() {
   return decoder;
 }
 
-std::shared_ptr<const Model> DecoderFolder::save(const std::filesystem::path& folder) const {
+ModelPointer DecoderFolder::save(const std::filesystem::path& folder) const {
   std::vector<MemoryTensor> tensors;
   for (const auto& [name, shape] : shapes) {
     std::vector<float> values(TensorInfo{.shape = shape}.elements());
@@ -105,8 +106,8 @@ std::shared_ptr<const Model> DecoderFolder::save(const std::filesystem::path& fo
   return save(folder, tensors);
 }
 
-std::shared_ptr<const Model> DecoderFolder::save(const std::filesystem::path& folder,
-                                                 const std::vector<MemoryTensor>& tensors) const {
+ModelPointer DecoderFolder::save(const std::filesystem::path& folder,
+                                 const std::vector<MemoryTensor>& tensors) const {
   Task task;
   decodeModel(*makeMemoryModel(tensors), type, {folder / "model.safetensors", "", true}, task);
   Members whole = tokenizer;
@@ -117,8 +118,8 @@ std::shared_ptr<const Model> DecoderFolder::save(const std::filesystem::path& fo
   return openModel(folder);
 }
 
-std::shared_ptr<const Model> GgufExport::roundTrip(const std::shared_ptr<const Model>& model,
-                                                   const Recipe& recipe, const std::string& name) {
+ModelPointer GgufExport::roundTrip(const ModelPointer& model, const Recipe& recipe,
+                                   const std::string& name) {
   Progress last;
   Task watched({}, [&](Progress progress) { last = progress; });
   const ExportPlan plan = planExport(quantizer, model, recipe, "gguf", task);
@@ -126,7 +127,7 @@ std::shared_ptr<const Model> GgufExport::roundTrip(const std::shared_ptr<const M
   EXPECT_EQ(plan.fileBytes, std::filesystem::file_size(folder / name));
   EXPECT_EQ(last.done, last.total);
   EXPECT_LE(plan.fileBytes - plan.totals.bytes,
-            arrangementOf(plan.model->catalogue())->mostOverhead(*plan.model));
+            arrangementOf(*plan.model)->mostOverhead(*plan.model));
 
   auto reopened = openModel(folder / name);
   EXPECT_EQ(reopened->tensors().size(), plan.results.size());

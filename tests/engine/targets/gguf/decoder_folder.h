@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/export/export.h"
-#include "engine/readers/memory_model.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {
@@ -23,9 +23,9 @@ struct DecoderFolder {
   static DecoderFolder gpt2();
 
   /// Tensors of one size get the same values.
-  std::shared_ptr<const Model> save(const std::filesystem::path& folder) const;
-  std::shared_ptr<const Model> save(const std::filesystem::path& folder,
-                                    const std::vector<MemoryTensor>& tensors) const;
+  ModelPointer save(const std::filesystem::path& folder) const;
+  ModelPointer save(const std::filesystem::path& folder,
+                    const std::vector<MemoryTensor>& tensors) const;
 
   Members config;
   Shapes shapes;
@@ -44,9 +44,8 @@ struct DecoderFolder {
 class GgufExport : public testing::Test {
  protected:
   /// Exports, checks what holds for every GGUF, and opens the result.
-  std::shared_ptr<const Model> roundTrip(const std::shared_ptr<const Model>& model,
-                                         const Recipe& recipe = {},
-                                         const std::string& name = "out.gguf");
+  ModelPointer roundTrip(const ModelPointer& model, const Recipe& recipe = {},
+                         const std::string& name = "out.gguf");
 
   std::map<std::string, std::string> metadataOf(const DecoderFolder& decoder);
   std::string refusalOf(const DecoderFolder& decoder);

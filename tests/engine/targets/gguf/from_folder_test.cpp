@@ -17,9 +17,9 @@ using testing::Key;
 using testing::Not;
 using GgufFromFolder = GgufExport;
 
-constexpr const char* kWayRound = "convert_hf_to_gguf.py";
+constexpr const char* kWorkaround = "convert_hf_to_gguf.py";
 
-const TensorInfo& tensorOf(const Model& model, const std::string& name) {
+const TensorInfo& tensorOf(const PreparedModel& model, const std::string& name) {
   return model.tensors()[model.find(name).value()];
 }
 
@@ -275,13 +275,13 @@ TEST_F(GgufFromFolder, RefusesWhatItCannotConvertWithTheWayRound) {
       {kTokenizer, "post_processor", R"({"type": "RobertaProcessing"})", "'RobertaProcessing'"}};
   for (const Change& change : changes) {
     EXPECT_THAT(refusalOf(change.applied()),
-                AllOf(HasSubstr(change.message), HasSubstr(kWayRound)));
+                AllOf(HasSubstr(change.message), HasSubstr(kWorkaround)));
   }
   DecoderFolder llama = DecoderFolder::llama();
   llama.shapes["score.weight"] = {2, 64};
   EXPECT_THAT(refusalOf(llama), HasSubstr("no place for 'score.weight'"));
   EXPECT_THAT(fileErrorOf([&] { prepare(openSampleModel(), {"gguf"}, task); }),
-              HasSubstr(kWayRound));
+              HasSubstr(kWorkaround));
 }
 
 TEST_F(GgufFromFolder, NamesWhatIsDamaged) {

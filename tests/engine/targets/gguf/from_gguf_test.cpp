@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "engine/analysis/assignment.h"
-#include "engine/readers/memory_model.h"
 #include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
+#include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/gguf/gguf_writer.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 
@@ -21,7 +21,7 @@ std::string ones(int count) {
   return bytes;
 }
 
-std::string typeOf(const Model& model, const std::string& name) {
+std::string typeOf(const PreparedModel& model, const std::string& name) {
   return model.tensors()[model.find(name).value()].typeName;
 }
 

@@ -13,15 +13,15 @@ class GgufOfWholeModel : public GgufExport {
     return roundTrip(openModel(dataPath("cases") / name))->catalogue().metadata;
   }
 
-  std::string noticesOf(const std::shared_ptr<const Model>& model) {
+  std::string noticesOf(const ModelPointer& model) {
     std::string all;
     const auto prepared = prepare(model, {"gguf"}, task);
-    for (const std::string& notice : prepared->catalogue().notices) all += notice + '\n';
+    for (const std::string& notice : prepared->notices) all += notice + '\n';
     return all;
   }
 
   /// A sentence-transformers model with these settings of its pooling, and further modules.
-  std::shared_ptr<const Model> pooled(const std::string& pooling, const std::string& more = "") {
+  ModelPointer pooled(const std::string& pooling, const std::string& more = "") {
     std::filesystem::create_directories(folder / "1_Pooling");
     llama.config["tie_word_embeddings"] = "false";
     llama.otherFiles["1_Pooling/config.json"] = pooling;
@@ -68,7 +68,7 @@ TEST_F(GgufOfWholeModel, PoolsAsSentenceTransformersDoes) {
   };
   EXPECT_EQ(typeOfPooling(R"({"pooling_mode_cls_token": true})"), "2");
   EXPECT_EQ(typeOfPooling(R"({"pooling_mode": "lasttoken"})"), "3");
-  const auto errorOf = [&](const std::shared_ptr<const Model>& model) {
+  const auto errorOf = [&](const ModelPointer& model) {
     return fileErrorOf([&] { prepare(model, {"gguf"}, task); });
   };
   EXPECT_THAT(errorOf(pooled(R"({"pooling_mode": ["mean", "cls"]})")),

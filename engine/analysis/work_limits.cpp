@@ -1,4 +1,4 @@
-#include "engine/analysis/budgets.h"
+#include "engine/analysis/work_limits.h"
 
 #include <tbb/info.h>
 
@@ -14,7 +14,7 @@ std::int64_t costPerWeight(const Scheme& scheme) {
   return std::max<std::int64_t>(1, kSearchCost * codecOf(scheme).effort);
 }
 
-Budgets defaultBudgets(const Backend& backend, int threads) {
+WorkLimits defaultLimits(const Backend& backend, int threads) {
   constexpr std::int64_t kMi = std::int64_t{1} << 20;
   constexpr std::int64_t kResultBytes = 192 * kMi;
 
@@ -39,16 +39,15 @@ Budgets defaultBudgets(const Backend& backend, int threads) {
           .resultBytes = kResultBytes};
 }
 
-Budgets withinDeviceMemory(Budgets budgets, std::int64_t bytes) {
+WorkLimits withinDeviceMemory(WorkLimits limits, std::int64_t bytes) {
   // Beside the resident weights there are those in transit, their planes, and their decoded floats.
   constexpr std::int64_t kBuffersInTransit = 6;
   constexpr std::int64_t kLeastStaging = std::int64_t{1} << 20;
-  budgets.stagingBytes =
-      std::clamp(bytes / kBuffersInTransit, std::min(kLeastStaging, budgets.stagingBytes),
-                 budgets.stagingBytes);
-  budgets.residentBytes = std::clamp<std::int64_t>(bytes - kBuffersInTransit * budgets.stagingBytes,
-                                                   0, budgets.residentBytes);
-  return budgets;
+  limits.stagingBytes = std::clamp(
+      bytes / kBuffersInTransit, std::min(kLeastStaging, limits.stagingBytes), limits.stagingBytes);
+  limits.residentBytes = std::clamp<std::int64_t>(bytes - kBuffersInTransit * limits.stagingBytes,
+                                                  0, limits.residentBytes);
+  return limits;
 }
 
 }  // namespace quantscope

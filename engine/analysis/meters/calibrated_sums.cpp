@@ -1,4 +1,4 @@
-#include "engine/analysis/meters/error_sheet.h"
+#include "engine/analysis/meters/calibrated_sums.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +10,7 @@ bool isFinite(const ErrorSums& sums) { return std::isfinite(sums.error + sums.si
 
 }  // namespace
 
-ErrorSheet::ErrorSheet(const Calibration& ofTensor, const std::vector<double>& knownSignals)
+CalibratedSums::CalibratedSums(const Calibration& ofTensor, const std::vector<double>& knownSignals)
     : calibration(&ofTensor),
       weighted(ofTensor.experts),
       outputErrors(ofTensor.samples.size()),
@@ -19,7 +19,7 @@ ErrorSheet::ErrorSheet(const Calibration& ofTensor, const std::vector<double>& k
   outputSignals.resize(outputErrors.size());
 }
 
-void ErrorSheet::writeTo(TensorResult& result) const {
+void CalibratedSums::writeTo(TensorResult& result) const {
   const auto tokens = static_cast<double>(std::max<std::int64_t>(calibration->sampleTokens, 1));
   std::vector<ExpertErrors> experts(weighted.size());
   ErrorSums allWeighted;

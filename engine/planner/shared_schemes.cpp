@@ -1,4 +1,4 @@
-#include "engine/planner/bonds.h"
+#include "engine/planner/shared_schemes.h"
 
 #include <algorithm>
 #include <numeric>
@@ -10,7 +10,7 @@ namespace quantscope {
 namespace {
 
 /// Trained matrices that agree at the start, the middle and the end agree everywhere.
-bool areCopies(const Model& model, std::size_t first, std::size_t second) {
+bool areCopies(const PreparedModel& model, std::size_t first, std::size_t second) {
   constexpr std::int64_t kProbedWeights = 4096;
   const TensorInfo& one = model.tensors()[first];
   const TensorInfo& other = model.tensors()[second];
@@ -33,7 +33,8 @@ bool isReadableMatrix(const TensorInfo& tensor) {
 
 /// For each embedding or head, itself and its copies. A copy may have a name that tells no role, as
 /// BERT's `cls.predictions.decoder`.
-std::vector<std::vector<std::size_t>> tiedSets(const Model& model, const std::vector<bool>& taken) {
+std::vector<std::vector<std::size_t>> tiedSets(const PreparedModel& model,
+                                               const std::vector<bool>& taken) {
   std::vector<std::size_t> ends;
   std::vector<std::size_t> unknown;
   for (std::size_t i = 0; i < taken.size(); ++i) {
@@ -61,7 +62,7 @@ std::vector<std::vector<std::size_t>> tiedSets(const Model& model, const std::ve
 }
 
 /// Joins the sets of tensors that the file itself ties, and of those that a runtime needs alike.
-void joinSets(const Model& model, std::vector<std::vector<std::size_t>>& sets) {
+void joinSets(const PreparedModel& model, std::vector<std::vector<std::size_t>>& sets) {
   std::vector<std::size_t> setOf(model.tensors().size());
   for (std::size_t set = 0; set < sets.size(); ++set) {
     for (const std::size_t tensor : sets[set]) setOf[tensor] = set;
@@ -77,7 +78,7 @@ void joinSets(const Model& model, std::vector<std::vector<std::size_t>>& sets) {
     const std::string& name = model.tensors()[tensor].tiedTo;
     if (const auto holder = name.empty() ? std::nullopt : model.find(name)) join(tensor, *holder);
   }
-  if (const Arrangement* arrangement = arrangementOf(model.catalogue())) {
+  if (const Arrangement* arrangement = arrangementOf(model)) {
     for (const UniformSet& set : arrangement->uniformSets()) {
       for (const std::size_t tensor : set.tensors) join(tensor, set.tensors.front());
     }
@@ -87,7 +88,8 @@ void joinSets(const Model& model, std::vector<std::vector<std::size_t>>& sets) {
 
 }  // namespace
 
-std::vector<std::vector<std::size_t>> bondedSets(const Model& model, const Target& target) {
+std::vector<std::vector<std::size_t>> setsSharingAScheme(const PreparedModel& model,
+                                                         const Target& target) {
   if (target.oneScheme) {
     std::vector<std::size_t> all(model.tensors().size());
     std::iota(all.begin(), all.end(), 0);

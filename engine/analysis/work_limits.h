@@ -7,7 +7,7 @@
 namespace quantscope {
 
 /// How much a Quantizer holds, and how much it asks of its back end at once.
-struct Budgets {
+struct WorkLimits {
   std::int64_t residentBytes = 0;  ///< Weights that stay near the device between analyses.
   std::int64_t headroomBytes = 0;  ///< Device memory left to the back end and to other programs.
   std::int64_t slabBytes = 0;      ///< One allocation, which resident tensors share.
@@ -17,13 +17,13 @@ struct Budgets {
   std::int64_t resultBytes = 0;    ///< Remembered results.
 };
 
-/// How many weights of `Budgets::batchWeights` one weight counts as under `scheme`.
+/// How many weights of `WorkLimits::batchWeights` one weight counts as under `scheme`.
 std::int64_t costPerWeight(const Scheme& scheme);
 
 /// `threads` is zero for every core.
-Budgets defaultBudgets(const Backend& backend, int threads);
+WorkLimits defaultLimits(const Backend& backend, int threads);
 
-/// `budgets` for a GPU of which only `bytes` may be used, beside what CUDA itself takes.
-Budgets withinDeviceMemory(Budgets budgets, std::int64_t bytes);
+/// `limits` for a GPU of which only `bytes` may be used, beside what CUDA itself takes.
+WorkLimits withinDeviceMemory(WorkLimits limits, std::int64_t bytes);
 
 }  // namespace quantscope

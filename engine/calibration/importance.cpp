@@ -1,4 +1,4 @@
-#include "engine/calibration/steering.h"
+#include "engine/calibration/importance.h"
 
 #include <algorithm>
 #include <numeric>
@@ -57,7 +57,7 @@ std::vector<float> importanceForFitting(const Calibration* calibration, const Sc
   return byWeight;
 }
 
-Fit steered(Fit fit, const Calibration* calibration, const Chunk& chunk) {
+Fit withImportance(Fit fit, const Calibration* calibration, const Chunk& chunk) {
   if (!calibration || codecOf(fit.scheme).effort == 0 || blocksShareInput(fit, *calibration)) {
     return fit;
   }

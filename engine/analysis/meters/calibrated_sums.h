@@ -8,10 +8,11 @@
 namespace quantscope {
 
 /// The sums over one calibrated tensor so far, by expert.
-struct ErrorSheet {
-  /// `knownSignals` is empty, or the `outputSignals` of an earlier sheet, which hold for any
+struct CalibratedSums {
+  /// `knownSignals` is empty, or the `outputSignals` of an earlier measurement, which hold for any
   /// scheme.
-  explicit ErrorSheet(const Calibration& ofTensor, const std::vector<double>& knownSignals = {});
+  explicit CalibratedSums(const Calibration& ofTensor,
+                          const std::vector<double>& knownSignals = {});
 
   /// Gives `result` its calibrated errors.
   void writeTo(TensorResult& result) const;

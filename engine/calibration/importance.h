@@ -15,7 +15,7 @@ namespace quantscope {
 std::vector<float> importanceForFitting(const Calibration* calibration, const Scheme& scheme);
 
 /// The tensor's `fit` with the importance of a chunk's weights.
-Fit steered(Fit fit, const Calibration* calibration, const Chunk& chunk);
+Fit withImportance(Fit fit, const Calibration* calibration, const Chunk& chunk);
 
 /// As Layout::chunks, but cut between experts too, where the blocks allow.
 std::vector<Chunk> chunksByExpert(const Layout& layout, const Calibration* calibration,

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <tbb/task_arena.h>
+
+#include <memory>
+#include <optional>
+
+#include "engine/analysis/meters/error_meter.h"
+#include "engine/analysis/weight_store.h"
+#include "engine/analysis/work_limits.h"
+
+namespace quantscope {
+
+/// A back end with the memory that goes with it.
+struct DeviceContext {
+  DeviceContext(std::unique_ptr<Backend> madeBackend, const WorkLimits& chosenLimits,
+                tbb::task_arena& arena)
+      : backend(std::move(madeBackend)),
+        limits(chosenLimits),
+        threads(arena),
+        store(*backend, limits, threads) {}
+
+  std::unique_ptr<Backend> backend;
+  WorkLimits limits;
+  tbb::task_arena& threads;
+  WeightStore store;
+  std::optional<ErrorMeter> meter;  ///< Made for the first calibrated tensor.
+};
+
+}  // namespace quantscope

@@ -1,0 +1,39 @@
+#include "engine/platform/scratch_file.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace quantscope {
+
+ScratchFile::ScratchFile() {
+  // Writing past a limit on file sizes would raise a signal.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) {
+    return;
+  }
+  const char* folder = std::getenv("TMPDIR");
+  file_ = Descriptor(::open(folder ? folder : "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+}
+
+std::int64_t ScratchFile::freeBytes() const {
+  struct statvfs disk{};
+  if (::fstatvfs(file_.get(), &disk) != 0) return 0;
+  return static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize);
+}
+
+bool ScratchFile::write(std::int64_t offset, std::span<const std::byte> bytes) const {
+  return ::pwrite(file_.get(), bytes.data(), bytes.size(), offset) == std::ssize(bytes);
+}
+
+bool ScratchFile::read(std::int64_t offset, std::span<std::byte> out) const {
+  return ::pread(file_.get(), out.data(), out.size(), offset) == std::ssize(out);
+}
+
+void ScratchFile::discard(std::int64_t offset, std::int64_t size) const {
+  ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
+}
+
+}  // namespace quantscope

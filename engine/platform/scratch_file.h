@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "engine/platform/descriptor.h"
+
+namespace quantscope {
+
+/// A file without a name in TMPDIR, or else in /var/tmp, which unlike /tmp is never memory. No
+/// other user can read it, and it goes with the process. Any thread may call any member.
+class ScratchFile {
+ public:
+  ScratchFile();
+
+  /// Of its disk. Zero if the file could not be made.
+  std::int64_t freeBytes() const;
+
+  /// These two say whether all of the bytes were moved.
+  bool write(std::int64_t offset, std::span<const std::byte> bytes) const;
+  bool read(std::int64_t offset, std::span<std::byte> out) const;
+
+  /// Gives a range back to the disk.
+  void discard(std::int64_t offset, std::int64_t size) const;
+
+ private:
+  Descriptor file_;
+};
+
+}  // namespace quantscope
