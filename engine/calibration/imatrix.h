@@ -7,7 +7,7 @@
 
 namespace quantscope {
 
-/// What an importance matrix says of one weight tensor.
+/// importance[j] = mean over tokens of x[j]², the diagonal of XᵀX, as llama-imatrix records it.
 struct ImatrixEntry {
   std::string name;
   /// The mean square of each input, expert after expert. It is 1 for an expert that was not used.

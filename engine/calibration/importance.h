@@ -6,8 +6,9 @@
 #include "engine/calibration/calibration.h"
 #include "kernels/backend.h"
 
-// How importance reaches the searches. A weight counts the same however its tensor is cut into
-// chunks, so analysis, export and the byte view give the same bytes. `calibration` may be null.
+// A search minimizes Σ importance[input] · (w − ŵ)². A weight counts the same however its tensor is
+// cut into chunks, so analysis, export and the byte view give the same bytes. `calibration` may be
+// null.
 
 namespace quantscope {
 

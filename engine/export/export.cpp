@@ -104,12 +104,13 @@ class LaidOutExport {
   LaidOutExport(std::vector<ResultPointer> results, const Target& target, const ModelPointer& model,
                 const Recipe& recipe, const Destination& destination, Task& task)
       : plan{.format = std::string(target.name), .model = model, .results = std::move(results)},
-        analyzed_{model, plan.results, subjectOf(*model, destination), destination,
-                  recipe.defaultScheme} {
+        input_{model, plan.results, subjectOf(*model, destination), destination,
+               recipe.defaultScheme} {
     const Arrangement* arrangement = arrangementOf(*model);
-    blueprint = arrangement ? arrangement->layOut(analyzed_, task) : target.layOut(analyzed_, task);
-    if (arrangement && arrangement->isFolderAt(destination.path)) addRecord(blueprint, target.name);
-    plan.files = blueprint.files;
+    exportLayout = arrangement ? arrangement->layOut(input_, task) : target.layOut(input_, task);
+    if (arrangement && arrangement->isFolderAt(destination.path))
+      addRecord(exportLayout, target.name);
+    plan.files = exportLayout.files;
     for (const ExportLayout::File& file : plan.files) plan.fileBytes += file.bytes;
     plan.totals = totalsOf(*model, plan.results);
     plan.runtimes = runtimesLoading(*model, plan.results);
@@ -117,10 +118,10 @@ class LaidOutExport {
   }
 
   ExportPlan plan;
-  ExportLayout blueprint;
+  ExportLayout exportLayout;
 
  private:
-  ExportInput analyzed_;
+  ExportInput input_;
 };
 
 }  // namespace
@@ -175,7 +176,7 @@ ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Re
                         destination, task);
   if (destination.strict) refuseFallbacks(planned.plan, destination.path);
   output.requireRoom(planned.plan.fileBytes);
-  planned.blueprint.write(quantizer, output, task);
+  planned.exportLayout.write(quantizer, output, task);
   task.advance(0);  // The last chance to cancel.
   output.commit();
   return std::move(planned.plan);

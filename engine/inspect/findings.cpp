@@ -125,25 +125,26 @@ class Finder {
     });
   }
 
-  void explain(const PeerComparison& standing, Finding& finding) {
-    const Diagnosis verdict = diagnose(model_, results_, standing, task_);
-    finding.explanation = joined({verdict.text, verdict.remedy});
-    finding.weight = verdict.weight;
-    if (verdict.cause == Diagnosis::Cause::OutlierColumns) columnsNamed_.push_back(standing.tensor);
+  void explain(const PeerComparison& comparison, Finding& finding) {
+    const Diagnosis diagnosis = diagnose(model_, results_, comparison, task_);
+    finding.explanation = joined({diagnosis.text, diagnosis.remedy});
+    finding.weight = diagnosis.weight;
+    if (diagnosis.cause == Diagnosis::Cause::OutlierColumns)
+      columnsNamed_.push_back(comparison.tensor);
   }
 
   void findWorst() {
-    const std::vector<PeerComparison> standings = compareWithPeers(model_, results_);
-    if (standings.size() < 2) return;
-    const PeerComparison& worst = standings.front();
+    const std::vector<PeerComparison> comparisons = compareWithPeers(model_, results_);
+    if (comparisons.size() < 2) return;
+    const PeerComparison& worst = comparisons.front();
     explain(worst, findings_.emplace_back(
                        Finding{Kind::WorstLayer, worst.tensor, {}, "Lowest SQNR of all layers"}));
 
     findWorstCalibrated();
 
     std::vector<const PeerComparison*> behind(results_.size());
-    for (const PeerComparison& standing : std::span(standings).subspan(1)) {
-      if (standing.isFarWorse()) behind[standing.tensor] = &standing;
+    for (const PeerComparison& comparison : std::span(comparisons).subspan(1)) {
+      if (comparison.isFarWorse()) behind[comparison.tensor] = &comparison;
     }
     const auto shortfall = [&](const TensorResult& result) {
       return behind[result.tensor] ? behind[result.tensor]->shortfallDb : 0;

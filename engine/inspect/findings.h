@@ -43,8 +43,8 @@ struct Finding {
 /// What one model's weights have shown so far, so that another recipe need not read them again.
 using OutlierMemory = std::map<std::size_t, OutlierColumns>;
 
-/// A short list, the gravest first, from one result for each tensor. It reads weights on the CPU,
-/// those of a large model only in part, and makes do without them in a saved analysis.
+/// A short list, the most severe first, from one result for each tensor. It reads weights on the
+/// CPU, those of a large model only in part, and makes do without them in a saved analysis.
 std::vector<Finding> findingsOf(const PreparedModel& model, std::span<const ResultPointer> results,
                                 Task& task, OutlierMemory* memory = nullptr);
 

@@ -25,8 +25,8 @@ struct OutlierColumns {
 /// must be finite.
 OutlierColumns outlierColumnsOf(const PreparedModel& model, std::size_t tensor, Task& task);
 
-/// How the weights that share a scale lie below the largest of them. A scale follows that largest
-/// weight, so every doubling of a crest costs evenly spaced levels 6 dB.
+/// Peak / RMS, where a weight's peak is the largest magnitude among those that share its scale. The
+/// step of a uniform quantizer follows the peak, so every doubling costs it 6 dB of SQNR.
 struct CrestFactor {
   double all = 0;  ///< The RMS over all weights of their group's peak, over the weights' own RMS.
   double withoutColumns = 0;    ///< The same if the given columns did not exist.
@@ -39,7 +39,7 @@ CrestFactor crestFactorOf(const PreparedModel& model, const TensorResult& result
 std::optional<std::int64_t> firstNonFinite(const PreparedModel& model, std::size_t tensor,
                                            Task& task);
 
-/// The mean of w⁴ over the square of the mean of w²: 3 for a Gaussian, more for heavier tails. It
+/// mean(w⁴) / mean(w²)²: 3 for a Gaussian, more for heavier tails. It
 /// comes from the histogram, and so needs no weights.
 double kurtosisOf(const Profile& profile);
 

@@ -32,7 +32,7 @@ constexpr double kDbPerBit = 6.02;
 
 double decibels(double ratio) { return 20 * std::log10(ratio); }
 
-/// Compares each of `group`, which ascends by SQNR, with the rest.
+/// Compares each of `group`, which ascends by SQNR, with its median and median absolute deviation.
 void compareWithin(const std::vector<PeerComparison*>& group, const std::string& peers) {
   const PeerComparison& median = *group[group.size() / 2];
   std::vector<double> distances;
@@ -48,13 +48,14 @@ void compareWithin(const std::vector<PeerComparison*>& group, const std::string&
   }
 }
 
-std::string standingText(const PeerComparison& standing) {
-  if (std::abs(standing.shortfallDb) < kSlightDb) {
-    return fmt::format("{:.2f} dB, close to the median of {}.", standing.sqnrDb, standing.peers);
+std::string comparisonText(const PeerComparison& comparison) {
+  if (std::abs(comparison.shortfallDb) < kSlightDb) {
+    return fmt::format("{:.2f} dB, close to the median of {}.", comparison.sqnrDb,
+                       comparison.peers);
   }
-  return fmt::format("{:.2f} dB, {:.1f} dB {} the median of {}.", standing.sqnrDb,
-                     std::abs(standing.shortfallDb), standing.shortfallDb > 0 ? "below" : "above",
-                     standing.peers);
+  return fmt::format("{:.2f} dB, {:.1f} dB {} the median of {}.", comparison.sqnrDb,
+                     std::abs(comparison.shortfallDb),
+                     comparison.shortfallDb > 0 ? "below" : "above", comparison.peers);
 }
 
 Diagnosis fromHistograms(const TensorResult& own, const TensorResult& peer) {
@@ -119,25 +120,25 @@ bool PeerComparison::isFarWorse() const {
 
 std::vector<PeerComparison> compareWithPeers(const PreparedModel& model,
                                              std::span<const ResultPointer> results) {
-  std::vector<PeerComparison> standings;
+  std::vector<PeerComparison> comparisons;
   for (const ResultPointer& result : results) {
     const auto sqnr = result->assignment.scheme ? result->statistics.sqnrDb() : std::nullopt;
-    if (sqnr) standings.push_back({result->tensor, *sqnr});
+    if (sqnr) comparisons.push_back({result->tensor, *sqnr});
   }
-  if (standings.empty()) return standings;
-  std::ranges::stable_sort(standings, {}, &PeerComparison::sqnrDb);
+  if (comparisons.empty()) return comparisons;
+  std::ranges::stable_sort(comparisons, {}, &PeerComparison::sqnrDb);
 
   std::vector<PeerComparison*> all;
   std::map<std::string, std::vector<PeerComparison*>> byScheme;
   std::map<std::pair<std::string, std::string>, std::vector<PeerComparison*>> byRole;
-  for (PeerComparison& standing : standings) {
-    const std::string scheme = shortName(results[standing.tensor]->assignment.scheme);
-    const Place place = specOf(model.catalogue()).of(model.tensors()[standing.tensor].name).place;
-    all.push_back(&standing);
-    byScheme[scheme].push_back(&standing);
+  for (PeerComparison& comparison : comparisons) {
+    const std::string scheme = shortName(results[comparison.tensor]->assignment.scheme);
+    const Place place = specOf(model.catalogue()).of(model.tensors()[comparison.tensor].name).place;
+    all.push_back(&comparison);
+    byScheme[scheme].push_back(&comparison);
     if (place.role == LayerRole::Other) continue;
     const std::string role = (place.inExperts ? "expert " : "") + std::string(toString(place.role));
-    byRole[{scheme, role}].push_back(&standing);
+    byRole[{scheme, role}].push_back(&comparison);
   }
 
   // From the widest circle to the closest, which so has the last word.
@@ -152,16 +153,18 @@ std::vector<PeerComparison> compareWithPeers(const PreparedModel& model,
                   fmt::format("the {}{}", formatCount(std::ssize(group), key.second + " layer"),
                               byScheme.size() > 1 ? " in " + key.first : ""));
   }
-  return standings;
+  return comparisons;
 }
 
 Diagnosis diagnose(const PreparedModel& model, std::span<const ResultPointer> results,
-                   const PeerComparison& standing, Task& task) {
-  const TensorResult& own = *results[standing.tensor];
-  Diagnosis verdict = causeOf(model, own, *results[standing.median], standing.shortfallDb, task);
-  verdict.text = standingText(standing) + (verdict.text.empty() ? "" : " ") + verdict.text;
-  if (verdict.cause != Cause::OutlierColumns) verdict.weight = own.statistics.maxErrorAt;
-  return verdict;
+                   const PeerComparison& comparison, Task& task) {
+  const TensorResult& own = *results[comparison.tensor];
+  Diagnosis diagnosis =
+      causeOf(model, own, *results[comparison.median], comparison.shortfallDb, task);
+  diagnosis.text =
+      comparisonText(comparison) + (diagnosis.text.empty() ? "" : " ") + diagnosis.text;
+  if (diagnosis.cause != Cause::OutlierColumns) diagnosis.weight = own.statistics.maxErrorAt;
+  return diagnosis;
 }
 
 std::string describe(const OutlierColumns& outliers) {

@@ -42,7 +42,7 @@ struct Diagnosis {
 
 /// Reads the tensor and its median peer, unless the model has no weights.
 Diagnosis diagnose(const PreparedModel& model, std::span<const ResultPointer> results,
-                   const PeerComparison& standing, Task& task);
+                   const PeerComparison& comparison, Task& task);
 
 /// As "Columns 12, 300 and 7 are up to 9.1 times as large as the median column".
 std::string describe(const OutlierColumns& outliers);

@@ -32,9 +32,10 @@ double rateOf(const Cost& change) { return -change.loss / static_cast<double>(ch
 
 }  // namespace
 
-/// Dynamic programming over the changes to the relaxation's solution, the `base`. Groups whose
-/// rates are nearest to the relaxation's last, the `price` of a byte, come first. The farther the
-/// rest are, the tighter they bound a partial solution, so that few groups are ever looked at.
+/// Dynamic programming over an expanding core of changes to the linear relaxation's solution, the
+/// `base`. A partial solution is bounded by Δloss + price · (Δbytes − room), where `price` is the
+/// relaxation's Lagrange multiplier. Groups whose rates are nearest to it come first, so that the
+/// rest bound ever more tightly and few are ever looked at.
 class Knapsack::Search {
  public:
   /// `room` is what the base leaves of the budget. `known` is the change of loss to beat.

@@ -19,7 +19,8 @@ struct Cost {
   }
 };
 
-/// The multiple-choice knapsack: one option from each group, with the least loss within a budget.
+/// The multiple-choice knapsack: minimize Σ loss subject to Σ bytes ≤ budget, with one option from
+/// each group. See Kellerer, Pferschy and Pisinger, "Knapsack Problems" (2004), chapter 11.
 class Knapsack {
  public:
   /// How many partial solutions a search may look at: some milliseconds of work.

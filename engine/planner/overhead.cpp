@@ -53,10 +53,10 @@ std::int64_t mostOverhead(const ModelPointer& model, std::span<const Target* con
     }
   }
 
-  const ExportInput analyzed{model, widest, "the export of " + model->catalogue().title};
+  const ExportInput input{model, widest, "the export of " + model->catalogue().title};
   std::int64_t most = 0;
   for (const Target* target : targets) {
-    most = std::max(most, target->layOut(analyzed, task).files.front().bytes - tensorBytes);
+    most = std::max(most, target->layOut(input, task).files.front().bytes - tensorBytes);
   }
   return most + allowance;
 }

@@ -57,7 +57,7 @@ constexpr double kConcentration = 0.6;
 /// that it passes over still serve the other tokens.
 constexpr double kPlainFloor = 0.25;
 
-/// The mean importance against that without the top hundredth of the inputs.
+/// Σ importance over all inputs, divided by the same sum without the top hundredth.
 double concentrationOf(const Calibration& calibration) {
   std::vector<float> sorted = calibration.importance;
   const auto top = sorted.end() - std::ssize(sorted) / 100;

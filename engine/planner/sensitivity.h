@@ -8,8 +8,9 @@
 
 namespace quantscope {
 
-/// What turns a tensor's error into loss. Losses add up over tensors, to something that follows a
-/// language model's KL divergence in nats. docs/validation.md has the measurements behind it.
+/// loss = s · Σ(w − ŵ)² / Σw², plus 0.2 σ² for a head whose logits get noise of variance σ². Losses
+/// add up over tensors, to something that follows a language model's KL divergence in nats. The
+/// factors s are fitted to the measurements in docs/validation.md.
 struct Sensitivity {
   double plain = 0;       ///< For each unit of relative squared weight error,
   double calibrated = 0;  ///< or of weighted or output error where the tensor has that.

@@ -60,7 +60,8 @@ std::vector<std::size_t> sweptTensors(const PreparedModel& model, bool all);
 Sweep runSweep(Quantizer& quantizer, const ModelPointer& model,
                std::span<const std::size_t> tensors, std::span<const Scheme> schemes, Task& task);
 
-/// The best SQNR that any quantizer reaches on independent normal values of one variance.
+/// 6.02 dB a bit, from Shannon's distortion-rate function D = σ² · 2^(−2R): the best SQNR that any
+/// quantizer reaches on independent normal values of one variance.
 double gaussianBoundDb(double bitsPerWeight);
 
 }  // namespace quantscope

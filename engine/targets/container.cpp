@@ -67,11 +67,11 @@ class Keys {
 };
 
 /// The tensor as the export will hold it. A kept one has its source's order.
-TensorInfo storedForm(const ExportInput& analyzed, const TensorResult& result) {
+TensorInfo storedForm(const ExportInput& input, const TensorResult& result) {
   const Assignment& assignment = result.assignment;
-  const TensorInfo& opened = unaligned(analyzed.model)->tensors()[result.tensor];
-  TensorInfo tensor = assignment.scheme ? analyzed.model->tensors()[result.tensor] : opened;
-  if (!holderAmong(*analyzed.model, result.tensor, analyzed.results)) tensor.tiedTo.clear();
+  const TensorInfo& opened = unaligned(input.model)->tensors()[result.tensor];
+  TensorInfo tensor = assignment.scheme ? input.model->tensors()[result.tensor] : opened;
+  if (!holderAmong(*input.model, result.tensor, input.results)) tensor.tiedTo.clear();
   if (tensor.dequantized) {
     tensor.typeName = toString(tensor.type);
     tensor.storedBytes = tensor.readableBytes();
@@ -94,21 +94,21 @@ struct Description {
   std::string manifest;
 };
 
-Description describe(const ExportInput& analyzed, const Naming& naming) {
-  const Catalogue& model = analyzed.model->catalogue();
+Description describe(const ExportInput& input, const Naming& naming) {
+  const Catalogue& model = input.model->catalogue();
   Description result;
   Manifest manifest{.metadata = withoutAbsolutePaths(model.metadata)};
-  for (const ResultPointer& analysis : analyzed.results) {
+  for (const ResultPointer& analysis : input.results) {
     result.firstArray.push_back(result.arrays.size());
     Manifest::Entry& entry =
-        manifest.entries.emplace_back(Manifest::Entry{storedForm(analyzed, *analysis)});
+        manifest.entries.emplace_back(Manifest::Entry{storedForm(input, *analysis)});
     if (!entry.tensor.tiedTo.empty()) continue;
     for (ArraySpec& array : arraysOf(entry.tensor, naming.separator)) {
       result.arrays.push_back(std::move(array));
       entry.arrays.emplace_back();
     }
   }
-  checkTensorCount(result.arrays.size(), analyzed.subject);
+  checkTensorCount(result.arrays.size(), input.subject);
 
   // Kept tensors choose first, so that other programs find them under their own names.
   Keys keys;
@@ -123,25 +123,25 @@ Description describe(const ExportInput& analyzed, const Naming& naming) {
   }
   for (Manifest::Entry& entry : manifest.entries) {
     if (entry.tensor.tiedTo.empty()) continue;
-    entry.arrays = manifest.entries[analyzed.model->find(entry.tensor.tiedTo).value()].arrays;
+    entry.arrays = manifest.entries[input.model->find(entry.tensor.tiedTo).value()].arrays;
   }
-  result.manifest = writeManifest(manifest, analyzed.subject);
+  result.manifest = writeManifest(manifest, input.subject);
   return result;
 }
 
-ExportLayout blueprintOf(const ExportInput& analyzed, Frame frame,
-                         std::vector<std::size_t> firstArray) {
+ExportLayout exportLayoutOf(const ExportInput& input, Frame frame,
+                            std::vector<std::size_t> firstArray) {
   const std::int64_t bytes = frame.fileBytes;
-  auto write = [&analyzed, frame = std::move(frame), firstArray = std::move(firstArray)](
+  auto write = [&input, frame = std::move(frame), firstArray = std::move(firstArray)](
                    Quantizer& quantizer, Output& output, Task& task) {
     OutputFile& file = output.file();
     frame.writeTo(file);
-    for (const ResultPointer& result : analyzed.results) {
-      if (holderAmong(*analyzed.model, result->tensor, analyzed.results)) {
-        task.advance(analyzed.model->tensors()[result->tensor].readableBytes());
+    for (const ResultPointer& result : input.results) {
+      if (holderAmong(*input.model, result->tensor, input.results)) {
+        task.advance(input.model->tensors()[result->tensor].readableBytes());
         continue;
       }
-      const auto& model = result->assignment.scheme ? analyzed.model : unaligned(analyzed.model);
+      const auto& model = result->assignment.scheme ? input.model : unaligned(input.model);
       writeTensor(quantizer, model, *result, file,
                   std::span(frame.offsets).subspan(firstArray[result->tensor]), task);
     }
@@ -149,20 +149,19 @@ ExportLayout blueprintOf(const ExportInput& analyzed, Frame frame,
   return {{{"", bytes}}, std::move(write)};
 }
 
-ExportLayout layOutSafetensors(const ExportInput& analyzed, Task& /*task*/) {
+ExportLayout layOutSafetensors(const ExportInput& input, Task& /*task*/) {
   const Naming naming{[](std::string_view tensor) { return std::string(tensor); }, ':'};
-  Description container = describe(analyzed, naming);
-  return blueprintOf(
-      analyzed,
-      frameSafetensors(container.arrays, {{kManifestKey, container.manifest}}, analyzed.subject),
+  Description container = describe(input, naming);
+  return exportLayoutOf(
+      input,
+      frameSafetensors(container.arrays, {{kManifestKey, container.manifest}}, input.subject),
       std::move(container.firstArray));
 }
 
-ExportLayout layOutHdf5(const ExportInput& analyzed, Task& task) {
-  Description container = describe(analyzed, {hdf5PathFor, '/'});
-  return blueprintOf(analyzed,
-                     frameHdf5(container.arrays, container.manifest, analyzed.subject, task),
-                     std::move(container.firstArray));
+ExportLayout layOutHdf5(const ExportInput& input, Task& task) {
+  Description container = describe(input, {hdf5PathFor, '/'});
+  return exportLayoutOf(input, frameHdf5(container.arrays, container.manifest, input.subject, task),
+                        std::move(container.firstArray));
 }
 
 }  // namespace

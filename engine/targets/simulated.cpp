@@ -49,10 +49,10 @@ class SimulatedFolder : public Arrangement {
     return bytes;
   }
 
-  ExportLayout layOut(const ExportInput& analyzed, Task& task) const override {
-    return isFolderAt(analyzed.destination.path)
-               ? layOutFolder(analyzed, source_, {}, decodedArrays, task)
-               : layOutWeightFile(analyzed, source_, decodedArrays, task);
+  ExportLayout layOut(const ExportInput& input, Task& task) const override {
+    return isFolderAt(input.destination.path)
+               ? layOutFolder(input, source_, {}, decodedArrays, task)
+               : layOutWeightFile(input, source_, decodedArrays, task);
   }
 
  private:

@@ -81,7 +81,7 @@ class Arrangement : public AssignmentPolicy {
   virtual std::int64_t mostOverhead(const PreparedModel& model) const = 0;
 
   /// Throws FileError or Cancelled.
-  virtual ExportLayout layOut(const ExportInput& analyzed, Task& task) const = 0;
+  virtual ExportLayout layOut(const ExportInput& input, Task& task) const = 0;
 };
 
 /// Null where the target takes the model as it is.
@@ -115,7 +115,7 @@ struct Target {
 
   /// Throws FileError. Null for our own containers, which take a model as it is and have `layOut`.
   Arranged (*arrange)(const std::shared_ptr<const Model>& source, Task& task) = nullptr;
-  ExportLayout (*layOut)(const ExportInput& analyzed, Task& task) = nullptr;
+  ExportLayout (*layOut)(const ExportInput& input, Task& task) = nullptr;
 
   /// All tensors share one scheme, biases and norms too, so a recipe's rules cannot differ from it.
   bool oneScheme = false;

@@ -16,7 +16,7 @@
 
 namespace quantscope {
 
-/// Sends sample inputs through matrices, many in a call, and sums the squares of what comes out.
+/// ‖XMᵀ‖² for sample inputs X and many matrices M in a call, where M is W or W − Ŵ.
 /// Samples stay on the device as far as the budget allows.
 class OutputMeter {
  public:

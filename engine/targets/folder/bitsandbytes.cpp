@@ -91,9 +91,9 @@ std::vector<std::string> skipListOf(const ModelSpec& spec, std::span<const Named
 }
 
 /// The config has room for one scheme, which only matters for layers that are added later.
-Scheme commonestScheme(const ExportInput& analyzed) {
+Scheme commonestScheme(const ExportInput& input) {
   std::map<std::string, std::int64_t> bytes;
-  for (const ResultPointer& result : analyzed.results) {
+  for (const ResultPointer& result : input.results) {
     const Assignment& assignment = result->assignment;
     if (assignment.scheme) bytes[toString(assignment.scheme)] += assignment.bytes;
   }
@@ -132,9 +132,9 @@ class Bitsandbytes : public QuantizedFolder {
     return mostFolderOverhead(source(), 6, kMapsAndState);
   }
 
-  ExportLayout layOut(const ExportInput& analyzed, Task& task) const override {
-    requireQuantized(analyzed);
-    const Scheme usual = commonestScheme(analyzed);
+  ExportLayout layOut(const ExportInput& input, Task& task) const override {
+    requireQuantized(input);
+    const Scheme usual = commonestScheme(input);
     const std::string config = fmt::format(
         R"({{"quant_method": "bitsandbytes", "load_in_4bit": true, "_load_in_4bit": true,
              "load_in_8bit": false, "_load_in_8bit": false, "bnb_4bit_quant_type": "{}",
@@ -143,11 +143,11 @@ class Bitsandbytes : public QuantizedFolder {
              "llm_int8_threshold": 6.0, "llm_int8_enable_fp32_cpu_offload": false,
              "llm_int8_has_fp16_weight": false}})",
         usual.type->name, usual.has(Flag::Nested), toString(source().type),
-        jsonTextOf(skipListOf(spec(), modulesOf(analyzed, [](const Scheme&) { return 1; }))));
+        jsonTextOf(skipListOf(spec(), modulesOf(input, [](const Scheme&) { return 1; }))));
     const auto arrays = [&](const TensorInfo& tensor, const TensorResult& result) {
       return bitsandbytesArrays(tensor, *result.fit, source().type);
     };
-    return layOutFolder(analyzed, source(), declaring(config), arrays, task);
+    return layOutFolder(input, source(), declaring(config), arrays, task);
   }
 
  private:

@@ -206,19 +206,19 @@ class CompressedTensors : public QuantizedFolder {
     return mostFolderOverhead(source(), 3, kShapeBytes) + kGroupsBytes;
   }
 
-  ExportLayout layOut(const ExportInput& analyzed, Task& task) const override {
-    requireQuantized(analyzed);
-    const Mixture mixture(*analyzed.model, analyzed.results);
-    requireRuntime(analyzed, mixture);
+  ExportLayout layOut(const ExportInput& input, Task& task) const override {
+    requireQuantized(input);
+    const Mixture mixture(*input.model, input.results);
+    requireRuntime(input, mixture);
     SchemeGroups groups;
     const std::vector<NamedModule> modules =
-        modulesOf(analyzed, [&](const Scheme& scheme) { return groups.add(scheme); });
+        modulesOf(input, [&](const Scheme& scheme) { return groups.add(scheme); });
     const auto arrays = [&](const TensorInfo& tensor, const TensorResult& result) {
       return arraysOf(tensor, *result.fit, source().type);
     };
     const bool dequantize =
         mixture.dense.all.size() <= 1 && (needsDequantize(mixture) || prefersDequantize());
-    return layOutFolder(analyzed, source(),
+    return layOutFolder(input, source(),
                         declaring(compressedConfig(spec(), modules, groups.all, dequantize)),
                         arrays, task);
   }
@@ -263,12 +263,12 @@ class CompressedTensors : public QuantizedFolder {
     return {};
   }
 
-  void requireRuntime(const ExportInput& analyzed, const Mixture& mixture) const {
+  void requireRuntime(const ExportInput& input, const Mixture& mixture) const {
     const std::string reason = whyNotInTransformers(mixture);
     if (reason.empty() || spec().isGuessed()) return;
-    const std::string vllm = whyNotInVllm(*analyzed.model, analyzed.results);
+    const std::string vllm = whyNotInVllm(*input.model, input.results);
     if (vllm.empty()) return;
-    throw FileError(analyzed.subject,
+    throw FileError(input.subject,
                     fmt::format("no runtime would load it: {} (nor would vLLM: {})", reason, vllm));
   }
 

@@ -39,15 +39,15 @@ FolderArray keptArray(const TensorInfo& tensor) {
   return {{tensor.name, type, tensor.shape, tensor.readableBytes()}};
 }
 
-std::vector<Shard> shardsOf(const ExportInput& analyzed, const SourceFolder& source,
+std::vector<Shard> shardsOf(const ExportInput& input, const SourceFolder& source,
                             const ArraysOf& arraysOf, std::int64_t shardBytes, Task& task) {
   std::vector<Shard> shards(1);
   std::unordered_set<std::string> keys;
-  for (const ResultPointer& result : analyzed.results) {
+  for (const ResultPointer& result : input.results) {
     task.advance(0);
     Shard::Entry entry{result.get(),
                        result->assignment.scheme
-                           ? arraysOf(analyzed.model->tensors()[result->tensor], *result)
+                           ? arraysOf(input.model->tensors()[result->tensor], *result)
                            : std::vector{keptArray(source.model->tensors()[result->tensor])}};
     const TensorInfo& tensor = source.model->tensors()[result->tensor];
     std::int64_t bytes = 0;
@@ -56,7 +56,7 @@ std::vector<Shard> shardsOf(const ExportInput& analyzed, const SourceFolder& sou
         array.spec.key.replace(0, tensor.name.size(), tensor.exportName);
       bytes += array.spec.bytes;
       if (keys.insert(array.spec.key).second) continue;
-      throw FileError(analyzed.subject,
+      throw FileError(input.subject,
                       fmt::format("would hold two tensors named {}; keep the weight of that layer "
                                   "with a rule",
                                   inQuotes(array.spec.key)));
@@ -73,7 +73,7 @@ std::vector<Shard> shardsOf(const ExportInput& analyzed, const SourceFolder& sou
     for (const Shard::Entry& entry : shard.entries) {
       for (const FolderArray& array : entry.arrays) specs.push_back(array.spec);
     }
-    shard.frame = frameSafetensors(specs, {{"format", "pt"}}, analyzed.subject);
+    shard.frame = frameSafetensors(specs, {{"format", "pt"}}, input.subject);
   }
   return shards;
 }
@@ -116,16 +116,17 @@ void writeQuantized(Quantizer& quantizer, const ModelPointer& model, const Shard
                        });
 }
 
-ExportLayout blueprintOf(const ExportInput& analyzed, const SourceFolder& source,
-                         std::vector<Shard> shards, std::vector<Companion> others) {
-  ExportLayout blueprint;
-  for (const Shard& shard : shards) blueprint.files.push_back({shard.name, shard.frame.fileBytes});
+ExportLayout exportLayoutOf(const ExportInput& input, const SourceFolder& source,
+                            std::vector<Shard> shards, std::vector<Companion> others) {
+  ExportLayout exportLayout;
+  for (const Shard& shard : shards)
+    exportLayout.files.push_back({shard.name, shard.frame.fileBytes});
   for (const Companion& other : others) {
     const bool copied = std::ranges::count(source.companions, other.name, &Companion::name) > 0;
-    blueprint.files.push_back({other.name, other.bytes.size, copied});
+    exportLayout.files.push_back({other.name, other.bytes.size, copied});
   }
-  blueprint.write = [&analyzed, &source, shards = std::move(shards), others = std::move(others)](
-                        Quantizer& quantizer, Output& output, Task& task) {
+  exportLayout.write = [&input, &source, shards = std::move(shards), others = std::move(others)](
+                           Quantizer& quantizer, Output& output, Task& task) {
     // First, since one that has changed fails the export.
     for (const Companion& other : others) {
       OutputFile& file = output.file(other.name);
@@ -139,7 +140,7 @@ ExportLayout blueprintOf(const ExportInput& analyzed, const SourceFolder& source
       std::span offsets(shard.frame.offsets);
       for (const Shard::Entry& entry : shard.entries) {
         if (entry.result->assignment.scheme) {
-          writeQuantized(quantizer, analyzed.model, entry, offsets, file, task);
+          writeQuantized(quantizer, input.model, entry, offsets, file, task);
         } else {
           copyValues(*source.model, entry.result->tensor, file, offsets[0], task);
         }
@@ -147,7 +148,7 @@ ExportLayout blueprintOf(const ExportInput& analyzed, const SourceFolder& source
       }
     }
   };
-  return blueprint;
+  return exportLayout;
 }
 
 }  // namespace
@@ -168,10 +169,9 @@ FolderArray constantArray(std::string key, DataType type, std::span<const std::b
           .constant = {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
 }
 
-ExportLayout layOutFolder(const ExportInput& analyzed, const SourceFolder& source,
+ExportLayout layOutFolder(const ExportInput& input, const SourceFolder& source,
                           ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task) {
-  std::vector<Shard> shards =
-      shardsOf(analyzed, source, arraysOf, analyzed.destination.shardBytes, task);
+  std::vector<Shard> shards = shardsOf(input, source, arraysOf, input.destination.shardBytes, task);
   std::vector<Companion> others;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const std::string number = fmt::format("-{:05}-of-{:05}", i + 1, shards.size());
@@ -186,12 +186,12 @@ ExportLayout layOutFolder(const ExportInput& analyzed, const SourceFolder& sourc
     others.push_back(configCompanion(source.config->path, source.config->with(changes)));
   }
   others.insert(others.end(), source.companions.begin(), source.companions.end());
-  return blueprintOf(analyzed, source, std::move(shards), std::move(others));
+  return exportLayoutOf(input, source, std::move(shards), std::move(others));
 }
 
-ExportLayout layOutWeightFile(const ExportInput& analyzed, const SourceFolder& source,
+ExportLayout layOutWeightFile(const ExportInput& input, const SourceFolder& source,
                               const ArraysOf& arraysOf, Task& task) {
-  return blueprintOf(analyzed, source, shardsOf(analyzed, source, arraysOf, INT64_MAX, task), {});
+  return exportLayoutOf(input, source, shardsOf(input, source, arraysOf, INT64_MAX, task), {});
 }
 
 std::int64_t mostFolderOverhead(const SourceFolder& source, int arrays,

@@ -29,11 +29,11 @@ using ArraysOf = std::function<std::vector<FolderArray>(const TensorInfo&, const
 
 /// Safetensors files, with an index if there are several, beside the source's companions and its
 /// config with `changes`. Kept tensors are as in `source`, which must outlive the result.
-ExportLayout layOutFolder(const ExportInput& analyzed, const SourceFolder& source,
+ExportLayout layOutFolder(const ExportInput& input, const SourceFolder& source,
                           ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task);
 
 /// The tensors alone, as one safetensors file.
-ExportLayout layOutWeightFile(const ExportInput& analyzed, const SourceFolder& source,
+ExportLayout layOutWeightFile(const ExportInput& input, const SourceFolder& source,
                               const ArraysOf& arraysOf, Task& task);
 
 /// At least what such a folder holds beyond its tensors' bytes, if a matrix becomes at most

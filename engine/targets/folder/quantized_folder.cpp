@@ -79,7 +79,7 @@ std::vector<std::string> QuantizedFolder::notices() const {
 }
 
 std::vector<NamedModule> QuantizedFolder::modulesOf(
-    const ExportInput& analyzed, const std::function<std::size_t(const Scheme&)>& groupOf) const {
+    const ExportInput& input, const std::function<std::size_t(const Scheme&)>& groupOf) const {
   std::vector<NamedModule> modules;
   std::set<std::string> paths;
   const auto add = [&](std::optional<NamedModule> module, const OptionalScheme& scheme) {
@@ -87,9 +87,8 @@ std::vector<NamedModule> QuantizedFolder::modulesOf(
     module->group = scheme ? groupOf(*scheme) : kKeptGroup;
     modules.push_back(std::move(*module));
   };
-  for (const ResultPointer& result : analyzed.results) {
-    add(moduleHolding(analyzed.model->tensors()[result->tensor], spec()),
-        result->assignment.scheme);
+  for (const ResultPointer& result : input.results) {
+    add(moduleHolding(input.model->tensors()[result->tensor], spec()), result->assignment.scheme);
   }
   for (const TensorInfo& tensor : source_.sideTensors) add(moduleHolding(tensor, spec()), {});
   for (const std::string_view head : spec().headModules()) add(NamedModule{std::string(head)}, {});
@@ -106,12 +105,12 @@ ModelConfig::Changes QuantizedFolder::declaring(const std::string& quantization)
   return changes;
 }
 
-void QuantizedFolder::requireQuantized(const ExportInput& analyzed) {
+void QuantizedFolder::requireQuantized(const ExportInput& input) {
   const auto isQuantized = [](const ResultPointer& result) {
     return result->assignment.scheme.has_value();
   };
-  if (std::ranges::any_of(analyzed.results, isQuantized)) return;
-  throw FileError(analyzed.subject,
+  if (std::ranges::any_of(input.results, isQuantized)) return;
+  throw FileError(input.subject,
                   "no linear layer would be quantized; choose a scheme that fits one, or export "
                   "the model as simulated");
 }

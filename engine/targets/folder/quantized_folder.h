@@ -31,13 +31,13 @@ class QuantizedFolder : public Arrangement {
   /// Every module that is or may be a linear layer, tied heads and routed experts among them.
   /// `groupOf` gives a scheme's group, from 1 on.
   std::vector<NamedModule> modulesOf(
-      const ExportInput& analyzed, const std::function<std::size_t(const Scheme&)>& groupOf) const;
+      const ExportInput& input, const std::function<std::size_t(const Scheme&)>& groupOf) const;
 
   /// The changes that make the config declare `quantization`, which is JSON.
   ModelConfig::Changes declaring(const std::string& quantization) const;
 
   /// Throws FileError if no tensor is quantized.
-  static void requireQuantized(const ExportInput& analyzed);
+  static void requireQuantized(const ExportInput& input);
 
  private:
   SourceFolder source_;

@@ -95,7 +95,7 @@ class GgufArrangement : public Arrangement {
 
   std::vector<float> presumedImportance(const PreparedModel& model,
                                         std::size_t tensor) const override {
-    return headImportance(model, tensor);
+    return importanceFromFinalNorm(model, tensor);
   }
 
   std::int64_t mostOverhead(const PreparedModel& model) const override {
@@ -107,13 +107,13 @@ class GgufArrangement : public Arrangement {
     return roundUp(header, outline_.alignment) + std::ssize(entries) * (outline_.alignment - 1);
   }
 
-  ExportLayout layOut(const ExportInput& analyzed, Task& /*task*/) const override {
-    const PreparedModel& model = *analyzed.model;
+  ExportLayout layOut(const ExportInput& input, Task& /*task*/) const override {
+    const PreparedModel& model = *input.model;
     std::vector<Entry> entries = keptEntries(model);
     std::int64_t dataBytes = 0;
     bool changed = !outline_.describesKept;
     for (Entry& entry : entries) {
-      const Assignment& assignment = analyzed.results[entry.tensor]->assignment;
+      const Assignment& assignment = input.results[entry.tensor]->assignment;
       if (assignment.scheme) entry.type = typeOf(*assignment.scheme)->id;
       changed |= assignment.scheme.has_value();
       entry.offset = dataBytes;
@@ -121,21 +121,20 @@ class GgufArrangement : public Arrangement {
     }
     Metadata metadata = outline_.metadata;
     if (changed) {
-      const auto preset = presetFileType(analyzed);
+      const auto preset = presetFileType(input);
       describeQuantization(model, preset.value_or(commonestFileType(model, entries)), metadata);
     }
 
     Frame frame{.pieces = {{0, headerOf(model, metadata, entries)}}};
     const std::int64_t dataStart = roundUp(std::ssize(frame.pieces[0].bytes), outline_.alignment);
     const std::int64_t fileBytes = frame.fileBytes = dataStart + dataBytes;
-    auto write = [&analyzed, dataStart, frame = std::move(frame), entries = std::move(entries)](
+    auto write = [&input, dataStart, frame = std::move(frame), entries = std::move(entries)](
                      Quantizer& quantizer, Output& output, Task& task) {
       OutputFile& file = output.file();
       frame.writeTo(file);
       for (const Entry& entry : entries) {
         const std::int64_t offsets[] = {dataStart + entry.offset};
-        writeTensor(quantizer, analyzed.model, *analyzed.results[entry.tensor], file, offsets,
-                    task);
+        writeTensor(quantizer, input.model, *input.results[entry.tensor], file, offsets, task);
       }
     };
     return {{{"", fileBytes}}, std::move(write)};

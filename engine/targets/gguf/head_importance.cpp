@@ -31,7 +31,7 @@ std::vector<float> vectorNamed(const PreparedModel& model, std::string_view name
 
 }  // namespace
 
-std::vector<float> headImportance(const PreparedModel& model, std::size_t tensor) {
+std::vector<float> importanceFromFinalNorm(const PreparedModel& model, std::size_t tensor) {
   const TensorInfo& info = model.tensors()[tensor];
   if (info.shape.empty() || headOf(model) != tensor) return {};
   std::vector<float> squares = vectorNamed(model, "output_norm.weight", info.shape.back());

@@ -7,9 +7,9 @@
 
 namespace quantscope::gguf {
 
-/// The mean squares of the head's inputs, as the gains and biases of the final norm suggest them. A
-/// few can be hundreds of times the rest, and their errors go straight into the logits. Empty for
-/// any other tensor. Throws FileError.
-std::vector<float> headImportance(const PreparedModel& model, std::size_t tensor);
+/// max(γ² + β², their median) for each of the head's inputs, from the final norm's gains and
+/// biases. A few can be hundreds of times the rest, and their errors go straight into the logits.
+/// Empty for any other tensor. Throws FileError.
+std::vector<float> importanceFromFinalNorm(const PreparedModel& model, std::size_t tensor);
 
 }  // namespace quantscope::gguf

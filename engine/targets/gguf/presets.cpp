@@ -1,4 +1,5 @@
-// The mixtures give each tensor the type that llama-quantize b9222 gives it.
+// The mixtures give each tensor the type that llama-quantize b9222 gives it, in the function
+// llama_tensor_get_type of llama.cpp.
 
 #include "engine/targets/gguf/presets.h"
 
@@ -59,24 +60,24 @@ struct Preset {
   };
 };
 
-Type raisedForQ3KM(const LayerPosition& site, const Build& /*build*/) {
-  if (site.role == Value) return site.index < 2 ? "q5_k" : "q4_k";
-  if (site.role == Down) return site.isInFirst(16) ? "q5_k" : "q4_k";
-  return site.role == AttentionOutput ? "q4_k" : "";
+Type raisedForQ3KM(const LayerPosition& position, const Build& /*build*/) {
+  if (position.role == Value) return position.index < 2 ? "q5_k" : "q4_k";
+  if (position.role == Down) return position.isInFirst(16) ? "q5_k" : "q4_k";
+  return position.role == AttentionOutput ? "q4_k" : "";
 }
 
-Type raisedForIq4Xs(const LayerPosition& site, const Build& build) {
-  if (site.role == Value && build.queriesPerValue >= 4) return "q5_k";
-  return site.role == Down && site.isInFirst(8) && !build.hasImatrix ? "q5_k" : "";
+Type raisedForIq4Xs(const LayerPosition& position, const Build& build) {
+  if (position.role == Value && build.queriesPerValue >= 4) return "q5_k";
+  return position.role == Down && position.isInFirst(8) && !build.hasImatrix ? "q5_k" : "";
 }
 
-Type raisedForSmall(const LayerPosition& site, const Build& /*build*/) {
-  if (site.role == Value && site.index < 4) return "q5_k";
-  return site.role == Down && site.isInFirst(8) ? "q5_k" : "";
+Type raisedForSmall(const LayerPosition& position, const Build& /*build*/) {
+  if (position.role == Value && position.index < 4) return "q5_k";
+  return position.role == Down && position.isInFirst(8) ? "q5_k" : "";
 }
 
-Type raisedForMedium(const LayerPosition& site, const Build& /*build*/) {
-  return (site.role == Value || site.role == Down) && site.isFavoured() ? "q6_k" : "";
+Type raisedForMedium(const LayerPosition& position, const Build& /*build*/) {
+  return (position.role == Value || position.role == Down) && position.isFavoured() ? "q6_k" : "";
 }
 
 constexpr auto kPresets = std::to_array<Preset>({
@@ -95,19 +96,19 @@ const Preset* presetNamed(std::string_view name) {
   return found == kPresets.end() ? nullptr : found;
 }
 
-Type typeFor(const Preset& preset, const LayerPosition& site, const Build& build) {
-  if (site.role == Head) {
+Type typeFor(const Preset& preset, const LayerPosition& position, const Build& build) {
+  if (position.role == Head) {
     return preset.usual == "q8_0" ? "q8_0" : "q6_k";
   }
   // Beside eight experts, or in the 80 layers of a 70B model, these tensors cost next to nothing.
   if (build.experts == 8) {
-    if (site.role == Value || site.role == Key) return "q8_0";
-    if (site.role == AttentionOutput && parseScheme(preset.usual).type->bits < 5) return "q5_k";
+    if (position.role == Value || position.role == Key) return "q8_0";
+    if (position.role == AttentionOutput && parseScheme(preset.usual).type->bits < 5) return "q5_k";
   }
-  const Type raised = preset.raised(site, build);
+  const Type raised = preset.raised(position, build);
   const Type type = raised.empty() ? preset.usual : raised;
   const bool is70B = build.layers == 80 && build.queriesPerValue > 1;
-  return is70B && site.role == Value && (type == "q3_k" || type == "q4_k") ? "q5_k" : type;
+  return is70B && position.role == Value && (type == "q3_k" || type == "q4_k") ? "q5_k" : type;
 }
 
 bool isQuantizable(const TensorInfo& tensor) {
@@ -298,12 +299,12 @@ Recipe withPresetMarked(Recipe recipe, const PreparedModel& model) {
   return recipe;
 }
 
-std::optional<std::uint32_t> presetFileType(const ExportInput& analyzed) {
-  const PreparedModel& model = *analyzed.model;
+std::optional<std::uint32_t> presetFileType(const ExportInput& input) {
+  const PreparedModel& model = *input.model;
   const LayerPositions places(model);
   const std::string architecture = gguf::architectureOf(model.catalogue());
   for (const Preset& preset : kPresets) {
-    if (!analyzed.defaultScheme || analyzed.defaultScheme->type->name != preset.usual) continue;
+    if (!input.defaultScheme || input.defaultScheme->type->name != preset.usual) continue;
     const std::vector<Type> types = places.typesOf(preset);
     const auto agrees = [&](const ResultPointer& result) {
       const TensorInfo& tensor = model.tensors()[result->tensor];
@@ -315,7 +316,7 @@ std::optional<std::uint32_t> presetFileType(const ExportInput& analyzed) {
 
       return asked && asked->type->name == type;
     };
-    if (std::ranges::all_of(analyzed.results, agrees)) return preset.fileType;
+    if (std::ranges::all_of(input.results, agrees)) return preset.fileType;
   }
   return std::nullopt;
 }

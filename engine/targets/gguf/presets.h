@@ -26,6 +26,6 @@ Recipe presetRecipe(std::string_view name, const PreparedModel& model);
 Recipe withPresetMarked(Recipe recipe, const PreparedModel& model);
 
 /// The general.file_type of the preset that asks for the same types as were asked for, if any does.
-std::optional<std::uint32_t> presetFileType(const ExportInput& analyzed);
+std::optional<std::uint32_t> presetFileType(const ExportInput& input);
 
 }  // namespace quantscope

@@ -65,17 +65,17 @@ class SimulatedKeras : public Arrangement {
 
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override { return fileBytes(); }
 
-  ExportLayout layOut(const ExportInput& analyzed, Task& /*task*/) const override {
-    const auto write = [this, &analyzed](Quantizer& quantizer, Output& output, Task& task) {
+  ExportLayout layOut(const ExportInput& input, Task& /*task*/) const override {
+    const auto write = [this, &input](Quantizer& quantizer, Output& output, Task& task) {
       OutputFile& out = output.file();
       if (file_.members.empty()) {
         out.reserve(file_.hdf5.size);
-        return streamWeights(quantizer, analyzed, task, out.writerAt(0));
+        return streamWeights(quantizer, input, task, out.writerAt(0));
       }
       archive().writeTo(out, [&](std::size_t index, const ByteSink& sink) {
         const KerasFile::Member& member = file_.members[index];
         if (member.name != kKerasWeightsMember) return streamBytes(member.bytes, task, sink);
-        streamWeights(quantizer, analyzed, task, sink);
+        streamWeights(quantizer, input, task, sink);
       });
     };
     return {{{"", fileBytes()}}, write};
@@ -93,12 +93,12 @@ class SimulatedKeras : public Arrangement {
     return file_.members.empty() ? file_.hdf5.size : archive().fileBytes();
   }
 
-  void streamWeights(Quantizer& quantizer, const ExportInput& analyzed, Task& task,
+  void streamWeights(Quantizer& quantizer, const ExportInput& input, Task& task,
                      const ByteSink& sink) const {
     std::map<std::int64_t, const TensorResult*> quantized;
     std::int64_t keptBytes = 0;
-    for (const ResultPointer& result : analyzed.results) {
-      const TensorInfo& tensor = analyzed.model->tensors()[result->tensor];
+    for (const ResultPointer& result : input.results) {
+      const TensorInfo& tensor = input.model->tensors()[result->tensor];
       if (result->assignment.scheme) {
         quantized[offsets_.at(tensor.name)] = result.get();
       } else {
@@ -109,7 +109,7 @@ class SimulatedKeras : public Arrangement {
     std::int64_t copied = 0;
     const auto copyUpTo = [&](std::int64_t end) {
       if (end < copied)
-        throw FileError(analyzed.model->catalogue().path, "is damaged: its datasets overlap");
+        throw FileError(input.model->catalogue().path, "is damaged: its datasets overlap");
       streamBytes({file_.hdf5.source, file_.hdf5.offset + copied, end - copied}, task,
                   [&](std::span<const std::byte> bytes) {
                     sink(bytes);
@@ -121,8 +121,8 @@ class SimulatedKeras : public Arrangement {
     };
     for (const auto& [offset, result] : quantized) {
       copyUpTo(offset);
-      streamDecoded(quantizer, analyzed.model, *result, task, sink);
-      copied = offset + analyzed.model->tensors()[result->tensor].readableBytes();
+      streamDecoded(quantizer, input.model, *result, task, sink);
+      copied = offset + input.model->tensors()[result->tensor].readableBytes();
     }
     copyUpTo(file_.hdf5.size);
     task.advance(keptBytes);

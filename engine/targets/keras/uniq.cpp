@@ -61,17 +61,17 @@ class Uniq : public Arrangement {
     return std::ssize(config_) + kHeadersAndSettings;
   }
 
-  ExportLayout layOut(const ExportInput& analyzed, Task& layingOut) const override {
-    const std::string settings = settingsOf(analyzed);
-    requireLivingVariances(analyzed, layingOut);
+  ExportLayout layOut(const ExportInput& input, Task& layingOut) const override {
+    const std::string settings = settingsOf(input);
+    requireLivingVariances(input, layingOut);
     std::int64_t bytes = 0;
-    for (const ResultPointer& result : analyzed.results) bytes += result->assignment.bytes;
+    for (const ResultPointer& result : input.results) bytes += result->assignment.bytes;
     const ZipFrame archive({{"model.json", std::ssize(config_)},
                             {"quant.json", std::ssize(settings)},
                             {"quant.bin", bytes}});
-    const auto write = [=, this, &analyzed](Quantizer& quantizer, Output& output, Task& task) {
+    const auto write = [=, this, &input](Quantizer& quantizer, Output& output, Task& task) {
       archive.writeTo(output.file(), [&](std::size_t member, const ByteSink& sink) {
-        if (member == 2) return streamWeights(quantizer, analyzed, task, sink);
+        if (member == 2) return streamWeights(quantizer, input, task, sink);
         sink(std::as_bytes(std::span(member == 0 ? config_ : settings)));
       });
     };
@@ -80,14 +80,14 @@ class Uniq : public Arrangement {
 
  private:
   /// A reader tells which tensors are quantized by their width alone.
-  static std::string settingsOf(const ExportInput& analyzed) {
-    const OptionalScheme& scheme = analyzed.defaultScheme;
+  static std::string settingsOf(const ExportInput& input) {
+    const OptionalScheme& scheme = input.defaultScheme;
     std::int64_t blockSize = scheme ? scheme->blockSize : 2;
-    for (const ResultPointer& result : analyzed.results) {
-      const TensorInfo& tensor = analyzed.model->tensors()[result->tensor];
+    for (const ResultPointer& result : input.results) {
+      const TensorInfo& tensor = input.model->tensors()[result->tensor];
       if (result->assignment.scheme || tensor.shape.back() < blockSize) continue;
       if (scheme) {
-        throw FileError(analyzed.subject,
+        throw FileError(input.subject,
                         fmt::format("Uni-Quant cannot leave {} unquantized ({}); mend its values, "
                                     "or export the model as simulated",
                                     inQuotes(tensor.name), result->assignment.reason));
@@ -98,13 +98,13 @@ class Uniq : public Arrangement {
                        scheme ? scheme->type->bits : 8);
   }
 
-  void streamWeights(Quantizer& quantizer, const ExportInput& analyzed, Task& task,
+  void streamWeights(Quantizer& quantizer, const ExportInput& input, Task& task,
                      const ByteSink& sink) const {
     for (const Weight& weight : weights_) {
-      const TensorResult& result = *analyzed.results[analyzed.model->find(weight.name).value()];
+      const TensorResult& result = *input.results[input.model->find(weight.name).value()];
       if (result.assignment.scheme) {
         quantizer.readPacked(
-            analyzed.model, result, task,
+            input.model, result, task,
             [&](int, std::int64_t, std::span<const std::byte> bytes) { sink(bytes); });
       } else {
         streamBytes(byteSwapped(weight.values, sizeof(float)), task, sink);

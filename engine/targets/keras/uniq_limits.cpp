@@ -166,10 +166,10 @@ std::string withoutTraining(const std::string& config, const std::filesystem::pa
   return model.erase("compile_config") > 0 ? dumpJson(model, path) : config;
 }
 
-void requireLivingVariances(const ExportInput& analyzed, Task& task) {
+void requireLivingVariances(const ExportInput& input, Task& task) {
   std::vector<std::size_t> variances;
-  for (const ResultPointer& result : analyzed.results) {
-    const TensorInfo& tensor = analyzed.model->tensors()[result->tensor];
+  for (const ResultPointer& result : input.results) {
+    const TensorInfo& tensor = input.model->tensors()[result->tensor];
     if (tensor.purpose == Purpose::Variances) variances.push_back(result->tensor);
   }
   if (variances.empty()) return;
@@ -179,17 +179,17 @@ void requireLivingVariances(const ExportInput& analyzed, Task& task) {
   std::string example;
   for (const std::size_t tensor : variances) {
     task.advance(0);
-    lost += lostVariances(quantizer, analyzed.model, *analyzed.results[tensor]);
-    if (lost > 0 && example.empty()) example = analyzed.model->tensors()[tensor].name;
+    lost += lostVariances(quantizer, input.model, *input.results[tensor]);
+    if (lost > 0 && example.empty()) example = input.model->tensors()[tensor].name;
   }
   if (lost == 0) return;
-  const auto safer = schemeThatSpares(quantizer, analyzed.model, variances);
+  const auto safer = schemeThatSpares(quantizer, input.model, variances);
   throw FileError(
-      analyzed.subject,
+      input.subject,
       fmt::format("Uni-Quant quantizes normalization layers too, and under {} {} would become "
                   "zero, first in {}, which changes the network's answers; {}export it as "
                   "simulated, which keeps them",
-                  shortName(analyzed.defaultScheme), formatCount(lost, "positive variance"),
+                  shortName(input.defaultScheme), formatCount(lost, "positive variance"),
                   inQuotes(example), safer ? fmt::format("choose {}, or ", *safer) : ""));
 }
 

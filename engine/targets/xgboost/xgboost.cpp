@@ -39,13 +39,13 @@ class Xgboost : public Arrangement {
     return kMostGrowth * file_->size();
   }
 
-  ExportLayout layOut(const ExportInput& analyzed, Task& task) const override {
+  ExportLayout layOut(const ExportInput& input, Task& task) const override {
     // XGBoost goes by the name.
-    const std::string named = lowerCased(analyzed.destination.path.extension().string());
+    const std::string named = lowerCased(input.destination.path.extension().string());
     const bool binary = named == ".ubj" || (named != ".json" && binary_);
     const auto quantized = std::ranges::find_if(
-        analyzed.results, [](const ResultPointer& result) { return result->fit.has_value(); });
-    const TensorResult* leaves = quantized != analyzed.results.end() ? quantized->get() : nullptr;
+        input.results, [](const ResultPointer& result) { return result->fit.has_value(); });
+    const TensorResult* leaves = quantized != input.results.end() ? quantized->get() : nullptr;
     const std::vector<bool> places = leaves ? xgboostWeightPlaces(file_) : std::vector<bool>();
     if (leaves && std::ranges::count(places, true) != leaves->fit->matrix.size()) {
       throw FileError(file_->path(), "changed while it was open; open it again");
@@ -54,17 +54,17 @@ class Xgboost : public Arrangement {
     std::int64_t bytes = 0;
     transcribe(binary, places, std::vector<float>(std::ranges::count(places, true)), task,
                [&](std::span<const std::byte> piece) { bytes += std::ssize(piece); });
-    const auto write = [=, this, &analyzed](Quantizer& quantizer, Output& output, Task& writing) {
+    const auto write = [=, this, &input](Quantizer& quantizer, Output& output, Task& writing) {
       OutputFile& file = output.file();
       file.reserve(bytes);
       std::vector<float> weights;
-      for (const ResultPointer& result : analyzed.results) {
-        const TensorInfo& tensor = analyzed.model->tensors()[result->tensor];
+      for (const ResultPointer& result : input.results) {
+        const TensorInfo& tensor = input.model->tensors()[result->tensor];
         if (!result->fit) {
           writing.advance(tensor.readableBytes());
           continue;
         }
-        quantizer.reconstruct(analyzed.model, *result, {0, tensor.elements()}, writing,
+        quantizer.reconstruct(input.model, *result, {0, tensor.elements()}, writing,
                               [&](Range, std::span<const float>, std::span<const float> decoded) {
                                 weights.insert(weights.end(), decoded.begin(), decoded.end());
                               });
