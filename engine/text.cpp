@@ -1,9 +1,9 @@
 #include "engine/text.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 namespace quantscope {
@@ -22,41 +22,27 @@ std::string inUnits(std::int64_t amount, double step, std::span<const std::strin
 }
 
 struct Character {
-  char32_t code = 0;
+  utf8proc_int32_t code = -1;  ///< Negative for a byte that is not UTF-8.
   std::size_t length = 1;
-  bool valid = false;
 };
 
 Character firstCharacter(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return {lead, 1, true};
-  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return {};
-  char32_t code = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0) != 0x80) return {};
-    code = code << 6 | (next & 0x3fU);
+  Character first;
+  const utf8proc_ssize_t length = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &first.code);
+  return length > 0 ? Character{first.code, static_cast<std::size_t>(length)} : Character();
+}
+
+/// Unicode's controls, its separators of lines and paragraphs, and its Bidi_Control characters,
+/// which are the invisible format characters that have a direction.
+bool isControl(utf8proc_int32_t code) {
+  const utf8proc_property_t& property = *utf8proc_get_property(code);
+  if (property.category == UTF8PROC_CATEGORY_CF) {
+    return property.ignorable && property.bidi_class != UTF8PROC_BIDI_CLASS_BN;
   }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  if (overlong || (code >= 0xd800 && code <= 0xdfff) || code > 0x10ffff) return {};
-  return {code, length, true};
+  return property.category == UTF8PROC_CATEGORY_CC || property.category == UTF8PROC_CATEGORY_ZL ||
+         property.category == UTF8PROC_CATEGORY_ZP;
 }
-
-using CodeRange = std::array<char32_t, 2>;
-
-bool within(char32_t code, std::span<const CodeRange> ranges) {
-  return std::any_of(ranges.begin(), ranges.end(), [code](const CodeRange& range) {
-    return range[0] <= code && code <= range[1];
-  });
-}
-
-constexpr CodeRange kControls[] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
-                                   {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069}};
-constexpr CodeRange kCombining[] = {{0x300, 0x36f}, {0x200b, 0x200d}, {0xfe00, 0xfe0f}};
-constexpr CodeRange kWide[] = {{0x1100, 0x115f},   {0x2e80, 0xa4cf},  {0xac00, 0xd7a3},
-                               {0xf900, 0xfaff},   {0xff00, 0xff60},  {0xffe0, 0xffe6},
-                               {0x1f300, 0x1faff}, {0x20000, 0x3fffd}};
 
 }  // namespace
 
@@ -66,13 +52,7 @@ std::string formatBytes(std::int64_t bytes) {
 }
 
 std::string formatShape(std::span<const std::int64_t> shape) {
-  if (shape.empty()) return "scalar";
-  std::string text;
-  for (const std::int64_t length : shape) {
-    if (!text.empty()) text += " × ";
-    text += std::to_string(length);
-  }
-  return text;
+  return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape, " × "));
 }
 
 std::string formatCount(std::int64_t count) {
@@ -96,7 +76,7 @@ std::string printable(std::string_view text, bool keepLines) {
   while (!text.empty()) {
     const Character next = firstCharacter(text);
     const std::string_view bytes = text.substr(0, next.length);
-    if (next.valid && (!within(next.code, kControls) || (keepLines && next.code == '\n'))) {
+    if (next.code >= 0 && (!isControl(next.code) || (keepLines && next.code == '\n'))) {
       safe += bytes;
     } else {
       for (const char byte : bytes) {
@@ -112,10 +92,39 @@ int displayWidth(std::string_view text) {
   int width = 0;
   while (!text.empty()) {
     const Character next = firstCharacter(text);
-    if (!within(next.code, kCombining)) width += within(next.code, kWide) ? 2 : 1;
+    width += next.code < 0 ? 1 : utf8proc_charwidth(next.code);
     text.remove_prefix(next.length);
   }
   return width;
+}
+
+std::string lowerCased(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view shortened(std::string_view text, std::size_t bytes) {
+  if (text.size() <= bytes) return text;
+  std::size_t end = 0;
+  for (std::size_t next = 0; next <= bytes; next += firstCharacter(text.substr(next)).length) {
+    end = next;
+  }
+  return text.substr(0, end);
+}
+
+std::string inQuotes(std::string_view text) {
+  const std::string_view shown = shortened(text, 200);
+  std::string result = "'";
+  for (const char c : shown) result += static_cast<unsigned char>(c) < 0x20 || c == 0x7F ? '?' : c;
+  return result + (shown.size() < text.size() ? "...'" : "'");
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kWhiteSpace)));
+  return text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
 }
 
 }  // namespace quantscope

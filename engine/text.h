@@ -1,11 +1,15 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace quantscope {
+
+constexpr std::string_view kWhiteSpace = " \t\r\n";
 
 /// In binary units with about three digits: "512 B", "1.50 KiB", "475 MiB".
 std::string formatBytes(std::int64_t bytes);
@@ -28,5 +32,33 @@ std::string printable(std::string_view text, bool keepLines = false);
 
 /// The terminal columns that UTF-8 text takes. East Asian characters and emoji take two.
 int displayWidth(std::string_view text);
+
+/// Text from a file, fit for a message: in quotes, without control characters, and cut if long.
+std::string inQuotes(std::string_view text);
+
+/// Changes only A to Z, whatever the locale.
+std::string lowerCased(std::string_view text);
+
+/// At most `bytes` of UTF-8 text, without cutting a character in two.
+std::string_view shortened(std::string_view text, std::size_t bytes);
+
+std::string_view trimmed(std::string_view text);
+
+/// Removes the decimal number with which `text` starts, if it starts with one that the type holds.
+template <typename Number>
+std::optional<Number> takeNumber(std::string_view& text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc()) return std::nullopt;
+  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  return number;
+}
+
+/// Nothing unless the whole text is such a number.
+template <typename Number>
+std::optional<Number> parseNumber(std::string_view text) {
+  const std::optional<Number> number = takeNumber<Number>(text);
+  return text.empty() ? number : std::nullopt;
+}
 
 }  // namespace quantscope

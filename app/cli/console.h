@@ -15,11 +15,4 @@ void flushOutput();
 /// Writes a line to standard error, after the program's name and without control characters.
 void report(std::string_view message);
 
-/// Turns Ctrl-C and its kin into a request to stop, so that work unwinds and leaves no partial
-/// file. A second Ctrl-C ends the program at once.
-void catchSignals();
-
-/// The signal that asked to stop, or zero.
-int stopSignal();
-
 }  // namespace quantscope::cli

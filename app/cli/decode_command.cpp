@@ -10,7 +10,6 @@
 #include "app/cli/progress_bar.h"
 #include "app/cli/reading_flags.h"
 #include "engine/inspect/hex_text.h"
-#include "engine/io/text.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {

@@ -7,7 +7,7 @@
 #include "app/cli/kv_cache_output.h"
 #include "app/cli/option_values.h"
 #include "app/cli/progress_bar.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope::cli {
 namespace {

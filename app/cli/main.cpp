@@ -1,7 +1,7 @@
-#include <sys/stat.h>
 #include <tbb/global_control.h>
 
 #include <csignal>
+#include <cstdint>
 #include <filesystem>
 #include <new>
 #include <string>
@@ -9,6 +9,8 @@
 
 #include "app/cli/command_line.h"
 #include "app/cli/console.h"
+#include "engine/platform/file.h"
+#include "engine/platform/signals.h"
 
 namespace {
 
@@ -29,13 +31,10 @@ class OutputWatch {
   }
 
  private:
-  ino_t inode() const {
-    struct stat status{};
-    return ::stat(path_.c_str(), &status) == 0 ? status.st_ino : 0;
-  }
+  std::uint64_t inode() const { return statusOf(path_).value_or(FileStatus()).inode; }
 
   std::filesystem::path path_;
-  ino_t before_;
+  std::uint64_t before_;
 };
 
 void run(int argc, const char* const* argv, OutputWatch& output) {

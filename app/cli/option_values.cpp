@@ -10,10 +10,7 @@ void reject(const std::string& option, const std::string& value, const std::stri
 }
 
 std::string parseTarget(const std::string& option, const std::string& text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  std::string name = text.substr(0, text.find_last_not_of(kSpace) + 1);
-  name.erase(0, name.find_first_not_of(kSpace));
-  const Target* target = targetNamed(name);
+  const Target* target = targetNamed(trimmed(text));
   if (!target) reject(option, text, "one of " + listTargets());
   return std::string(target->name);
 }

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "engine/text.h"
 
 namespace quantscope::cli {
 
@@ -15,10 +16,8 @@ namespace quantscope::cli {
 /// Nothing unless the whole text is a number that is not negative.
 template <typename Number>
 std::optional<Number> numberOf(std::string_view text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool valid = error == std::errc() && end == text.data() + text.size() && number >= 0;
-  return valid ? std::optional(number) : std::nullopt;
+  const std::optional<Number> number = parseNumber<Number>(text);
+  return number >= 0 ? number : std::nullopt;
 }
 
 /// The target's own spelling of its name. Throws UsageError.

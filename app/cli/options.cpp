@@ -5,8 +5,7 @@
 #include "app/cli/progress_bar.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/export/model_files.h"
-#include "engine/io/output_file.h"
-#include "engine/io/text.h"
+#include "engine/platform/output_file.h"
 #include "engine/recipe/codebook_file.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/recipe/rule_index.h"
@@ -14,6 +13,7 @@
 #include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/prepare.h"
+#include "engine/text.h"
 
 namespace quantscope::cli {
 namespace {

@@ -1,35 +1,24 @@
 #include "app/cli/progress_bar.h"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 
-#include "app/cli/console.h"
+#include "engine/errors.h"
+#include "engine/platform/signals.h"
+#include "engine/platform/terminal.h"
 
 namespace quantscope::cli {
 namespace {
 
 constexpr const char* kClearLine = "\r\x1b[K";
 
-bool canRedraw() {
-  const char* terminal = std::getenv("TERM");
-  return isatty(STDERR_FILENO) == 1 && (!terminal || std::string_view(terminal) != "dumb");
-}
-
-int terminalColumns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 }  // namespace
 
 ProgressBar::ProgressBar(std::string label)
     : label_(std::move(label)),
-      onTerminal_(canRedraw()),
+      onTerminal_(terminalColumns() > 0),
       task_({}, [this](Progress progress) { update(progress); }) {}
 
 ProgressBar::~ProgressBar() {

@@ -1,3 +1,4 @@
+#include "engine/platform/output_file.h"
 #include "engine/report/report.h"
 
 #include "app/cli/commands.h"
@@ -6,11 +7,10 @@
 #include "app/cli/summary.h"
 #include "engine/analysis/alignment.h"
 #include "engine/export/model_files.h"
-#include "engine/io/output_file.h"
-#include "engine/io/text.h"
 #include "engine/report/csv.h"
 #include "engine/report/results_json.h"
 #include "engine/saved/saved_analysis.h"
+#include "engine/text.h"
 
 namespace quantscope::cli {
 namespace {

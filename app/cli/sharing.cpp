@@ -8,7 +8,6 @@
 #include "engine/analysis/fixed_results.h"
 #include "engine/compare/compare.h"
 #include "engine/export/model_files.h"
-#include "engine/io/text.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/session/open_model.h"
 #include "engine/text.h"

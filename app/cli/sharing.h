@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "app/cli/options.h"
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/report/outcome.h"
 
 namespace quantscope::cli {

@@ -11,7 +11,7 @@
 #include "engine/analysis/fixed_results.h"
 #include "engine/compare/compare.h"
 #include "engine/export/model_files.h"
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/report/csv.h"
 #include "engine/report/report.h"
 #include "engine/report/results_json.h"

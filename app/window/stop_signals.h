@@ -1,20 +1,29 @@
 #pragma once
 
 #include <QObject>
+#include <QSocketNotifier>
+
+#include "engine/platform/signals.h"
 
 namespace quantscope {
 
-/// Turns SIGINT, SIGTERM and SIGHUP into a Qt signal while it lives, so that work in progress can
-/// unwind and remove what it has half written. There may be only one.
+/// Turns a StopEvent into a Qt signal.
 class StopSignals : public QObject {
   Q_OBJECT
 
  public:
-  StopSignals();
-  ~StopSignals() override;
+  StopSignals() {
+    connect(&notifier_, &QSocketNotifier::activated, this, [this] {
+      if (event_.take()) emit received(stopSignal());
+    });
+  }
 
  signals:
   void received(int number);
+
+ private:
+  StopEvent event_;
+  QSocketNotifier notifier_{event_.descriptor(), QSocketNotifier::Read};
 };
 
 }  // namespace quantscope

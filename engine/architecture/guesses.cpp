@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/architecture/module_path.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -9,8 +9,9 @@
 #include "engine/io/input_file.h"
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/model/usual_names.h"
+#include "engine/platform/encoding.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -90,9 +91,7 @@ void readNumbers(std::string_view name, Place& place) {
   for (std::string_view before; !name.empty();) {
     const std::string_view part = name.substr(0, name.find('.'));
     name.remove_prefix(std::min(name.size(), part.size() + 1));
-    int number = 0;
-    const auto [end, error] = std::from_chars(part.begin(), part.end(), number);
-    if (error == std::errc() && end == part.end() && number >= 0) {
+    if (const int number = parseNumber<int>(part).value_or(-1); number >= 0) {
       std::optional<int>& slot = before == "experts" ? place.expert : place.depth;
       if (!slot) slot = number;
     }

@@ -9,9 +9,9 @@
 
 #include "engine/calibration/imatrix.h"
 #include "engine/calibration/tensor_file.h"
-#include "engine/io/text.h"
 #include "engine/model/load_weights.h"
 #include "engine/readers/reader.h"
+#include "engine/text.h"
 #include "kernels/products/multiplier.h"
 
 namespace quantscope {

@@ -10,10 +10,10 @@
 #include "engine/errors.h"
 #include "engine/io/byte_reader.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/model/float_conversion.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/reader.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -1,8 +1,8 @@
 #include "engine/calibration/tensor_file.h"
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
 #include "engine/readers/reader.h"
+#include "engine/text.h"
 
 namespace quantscope {
 

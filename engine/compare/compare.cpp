@@ -8,7 +8,6 @@
 #include "engine/calibration/calibrate.h"
 #include "engine/compare/pairing.h"
 #include "engine/compare/tensor_pair.h"
-#include "engine/io/text.h"
 #include "engine/model/stored_values.h"
 #include "engine/readers/quantized/bare_codes.h"
 #include "engine/text.h"

@@ -3,7 +3,6 @@
 #include <map>
 #include <mutex>
 
-#include "engine/io/text.h"
 #include "engine/text.h"
 
 namespace quantscope {

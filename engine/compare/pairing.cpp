@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "engine/architecture/model_spec.h"
 #include "engine/compare/name_matching.h"
@@ -101,9 +100,7 @@ std::int64_t rotaryHeadsOf(const Catalogue& gguf, const std::string& tensor) {
   }
   std::string text = role == LayerRole::Key ? valueOf("llama.attention.head_count_kv") : "";
   if (text.empty()) text = valueOf("llama.attention.head_count");
-  std::int64_t heads = 0;
-  std::from_chars(text.data(), text.data() + text.size(), heads);
-  return heads;
+  return parseNumber<std::int64_t>(text).value_or(0);
 }
 
 /// For what the gguf target does not arrange: a source that it refuses, or a GGUF as the original.

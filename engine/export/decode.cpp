@@ -6,13 +6,13 @@
 
 #include "engine/export/export.h"
 #include "engine/export/model_files.h"
-#include "engine/io/text.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/manifest.h"
 #include "engine/model/safetensors_types.h"
 #include "engine/model/turn.h"
 #include "engine/readers/quantized/bare_codes.h"
 #include "engine/targets/tensor_copy.h"
+#include "engine/text.h"
 #include "engine/writers/absolute_paths.h"
 #include "engine/writers/safetensors_frame.h"
 

@@ -9,7 +9,6 @@
 #include "engine/analysis/assignment.h"
 #include "engine/export/file_extensions.h"
 #include "engine/export/model_files.h"
-#include "engine/io/text.h"
 #include "engine/targets/prepare.h"
 #include "engine/text.h"
 #include "engine/writers/folder_record.h"

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

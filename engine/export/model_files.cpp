@@ -9,13 +9,13 @@
 #include "engine/architecture/model_spec.h"
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
 #include "engine/model/usual_names.h"
 #include "engine/readers/model_folder.h"
 #include "engine/readers/reader.h"
 #include "engine/readers/series.h"
 #include "engine/targets/folder/companions.h"
 #include "engine/targets/folder/side_weights.h"
+#include "engine/text.h"
 #include "engine/writers/folder_record.h"
 
 namespace quantscope {

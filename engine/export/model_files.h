@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/analysis/prepared_model.h"
-#include "engine/io/protected_files.h"
+#include "engine/platform/output_file.h"
 
 namespace quantscope {
 

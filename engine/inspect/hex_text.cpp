@@ -9,8 +9,8 @@
 #include "engine/errors.h"
 #include "engine/io/input_file.h"
 #include "engine/io/memory_source.h"
-#include "engine/io/text.h"
 #include "engine/model/contents.h"
+#include "engine/platform/encoding.h"
 #include "engine/text.h"
 
 namespace quantscope {

@@ -11,7 +11,7 @@
 #include "engine/errors.h"
 #include "engine/io/limits.h"
 #include "engine/io/recent_cache.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

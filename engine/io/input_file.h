@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/io/byte_source.h"
+#include "engine/platform/file.h"
 
 namespace quantscope {
 
@@ -18,7 +19,7 @@ class InputFile : public ByteSource {
   explicit InputFile(std::filesystem::path path);
 
   const std::filesystem::path& path() const { return path_; }
-  std::int64_t size() const { return stamp_.size; }
+  std::int64_t size() const { return status_.size; }
 
   void read(std::int64_t offset, std::span<std::byte> out) const override;
 
@@ -29,22 +30,11 @@ class InputFile : public ByteSource {
   void requireSize(std::int64_t bytes) const;
 
  private:
-  struct Stamp {
-    std::uint64_t inode = 0;
-    std::int64_t size = 0;
-    std::int64_t modifiedSeconds = 0;
-    std::int64_t modifiedNanoseconds = 0;
-    // The time of modification can be set back, as `cp -p` and rsync do. That of change cannot.
-    std::int64_t changedSeconds = 0;
-    std::int64_t changedNanoseconds = 0;
-    bool operator==(const Stamp&) const = default;
-  };
-
-  Stamp stampOf(int descriptor) const;
+  FileStatus regularStatusOf(const Descriptor& file) const;
 
   std::filesystem::path path_;
   std::filesystem::path resolved_;  ///< Holds when the working folder or a link changes.
-  Stamp stamp_;
+  FileStatus status_;
 };
 
 }  // namespace quantscope

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

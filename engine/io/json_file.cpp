@@ -7,7 +7,8 @@
 #include "engine/errors.h"
 #include "engine/io/input_file.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
+#include "engine/platform/encoding.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

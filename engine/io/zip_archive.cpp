@@ -12,7 +12,7 @@
 #include "engine/io/byte_reader.h"
 #include "engine/io/inflater.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

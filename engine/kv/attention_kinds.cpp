@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "engine/architecture/hyperparameters.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -4,11 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <stdexcept>
 
-#include "engine/io/text.h"
 #include "engine/text.h"
 #include "kernels/range.h"
 
@@ -113,12 +111,9 @@ std::int64_t parseContext(std::string_view text) {
   std::erase(digits, ' ');
   const std::int64_t unit = digits.ends_with('k') ? kKilo : (digits.ends_with('m') ? kMega : 1);
   if (unit > 1) digits.pop_back();
-  double number = 0;
-  const char* last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, number, std::chars_format::fixed);
-  const double tokens = number * static_cast<double>(unit);
-  if (error != std::errc() || end != last || tokens != std::floor(tokens) || tokens < 1 ||
-      tokens > kLongestContext) {
+  const bool hasExponent = digits.find('e') != std::string::npos;
+  const double tokens = parseNumber<double>(digits).value_or(0) * static_cast<double>(unit);
+  if (hasExponent || tokens != std::floor(tokens) || tokens < 1 || tokens > kLongestContext) {
     throw std::invalid_argument(
         fmt::format("{} is no context length; give a whole number of tokens from 1 to {}, such as "
                     "4096 or 32k",

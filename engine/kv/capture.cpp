@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/model.h"
 #include "engine/readers/open_weights.h"
@@ -25,11 +23,8 @@ std::optional<std::int64_t> layerOf(std::string_view name, std::string_view suff
   if (!name.ends_with(suffix)) return std::nullopt;
   name.remove_suffix(suffix.size());
   const std::size_t start = name.rfind('.') + 1;
-  std::uint32_t number = 0;
-  const auto [end, error] = std::from_chars(name.data() + start, name.data() + name.size(), number);
-  const bool whole = error == std::errc() && end == name.data() + name.size();
-  if (!whole || !name.substr(0, start).ends_with("layers.")) return std::nullopt;
-  return number;
+  if (!name.substr(0, start).ends_with("layers.")) return std::nullopt;
+  return parseNumber<std::uint32_t>(name.substr(start));
 }
 
 KvCapture::Part partOf(const Model& file, const std::string& name) {

@@ -8,8 +8,8 @@
 
 #include "engine/errors.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/model/natural_order.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -10,9 +10,9 @@
 #include "engine/errors.h"
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
 #include "engine/model/contents.h"
 #include "engine/model/turn.h"
+#include "engine/text.h"
 #include "kernels/schemes/codebook.h"
 
 namespace quantscope {

@@ -9,7 +9,7 @@ namespace {
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
 
 /// Takes the leading digits off `text` and returns them without leading zeros.
-std::string_view takeNumber(std::string_view& text) {
+std::string_view takeDigits(std::string_view& text) {
   std::size_t length = 0;
   while (length < text.size() && isDigit(text[length])) ++length;
   std::string_view number = text.substr(0, length);
@@ -25,8 +25,8 @@ bool naturalLess(std::string_view left, std::string_view right) {
   std::string_view b = right;
   while (!a.empty() && !b.empty()) {
     if (isDigit(a[0]) && isDigit(b[0])) {
-      const std::string_view x = takeNumber(a);
-      const std::string_view y = takeNumber(b);
+      const std::string_view x = takeDigits(a);
+      const std::string_view y = takeDigits(b);
       if (x != y) return x.size() != y.size() ? x.size() < y.size() : x < y;
     } else if (a[0] != b[0]) {
       return static_cast<unsigned char>(a[0]) < static_cast<unsigned char>(b[0]);

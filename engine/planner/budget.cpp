@@ -3,11 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <string>
 
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -28,22 +27,21 @@ struct Quantity {
 
 /// `example` is what a message offers in place of text that is no quantity.
 Quantity quantityOf(std::string_view text, std::string_view example) {
-  constexpr std::string_view kSpaces = " \t\r\n";
   if (text.find(',') != std::string_view::npos) {
     refuse(text, fmt::format("has a comma, which may mark decimals or thousands; write decimals "
                              "with a point and thousands with nothing, as {}",
                              example));
   }
-  const std::string_view rest = text.substr(std::min(text.find_first_not_of(kSpaces), text.size()));
-  Quantity quantity;
-  const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), quantity.value);
-  if (error != std::errc() || !std::isfinite(quantity.value)) {
+  const std::string_view whole = trimmed(text);
+  std::string_view rest = whole;
+  const std::optional<double> value = takeNumber<double>(rest);
+  if (!value || !std::isfinite(*value)) {
     refuse(text, fmt::format("does not start with a usable number, as {} does", example));
   }
-  if (quantity.value <= 0) refuse(text, "is not above zero");
-  quantity.digits = rest.substr(0, static_cast<std::size_t>(end - rest.data()));
-  quantity.unit = lowerCased(rest.substr(quantity.digits.size()));
-  std::erase_if(quantity.unit, [&](char c) { return kSpaces.find(c) != std::string_view::npos; });
+  if (*value <= 0) refuse(text, "is not above zero");
+  Quantity quantity{std::string(whole.substr(0, whole.size() - rest.size())), *value,
+                    lowerCased(rest)};
+  std::erase_if(quantity.unit, [](char c) { return kWhiteSpace.find(c) != kWhiteSpace.npos; });
   return quantity;
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include <cstdlib>
 
@@ -25,11 +24,11 @@ std::int64_t ScratchFile::freeBytes() const {
 }
 
 bool ScratchFile::write(std::int64_t offset, std::span<const std::byte> bytes) const {
-  return ::pwrite(file_.get(), bytes.data(), bytes.size(), offset) == std::ssize(bytes);
+  return writeAt(file_, offset, bytes);
 }
 
 bool ScratchFile::read(std::int64_t offset, std::span<std::byte> out) const {
-  return ::pread(file_.get(), out.data(), out.size(), offset) == std::ssize(out);
+  return readAt(file_, offset, out) == out.size();
 }
 
 void ScratchFile::discard(std::int64_t offset, std::int64_t size) const {

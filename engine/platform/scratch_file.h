@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/platform/descriptor.h"
+#include "engine/platform/file.h"
 
 namespace quantscope {
 

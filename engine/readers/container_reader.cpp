@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
 #include "engine/model/manifest.h"
 #include "engine/model/packed_tensor.h"
 #include "engine/model/safetensors_types.h"
 #include "engine/readers/keras/keras_axes.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

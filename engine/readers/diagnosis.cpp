@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "engine/io/text.h"
 #include "engine/readers/reader.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

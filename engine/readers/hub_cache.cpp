@@ -3,20 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <pwd.h>
-#include <array>
-#include <cctype>
-#include <cstring>
 #include "engine/errors.h"
 #include "engine/io/input_file.h"
-#include "engine/io/text.h"
+#include "engine/platform/environment.h"
 #include "engine/readers/reader.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -34,42 +30,6 @@ bool isFolder(const fs::path& path) {
 bool isPresent(const fs::path& path) {
   std::error_code ignored;
   return symlink_status(path, ignored).type() != fs::file_type::not_found;
-}
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-/// As Python's expanduser, which leaves an unknown user's name as it is.
-std::string withHomeExpanded(const std::string& path) {
-  if (!path.starts_with('~')) return path;
-  const std::size_t end = std::min(path.find('/'), path.size());
-  if (end == 1) return environment("HOME") + path.substr(1);
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> buffer{};
-  ::getpwnam_r(path.substr(1, end - 1).c_str(), &entry, buffer.data(), buffer.size(), &found);
-  return found != nullptr ? found->pw_dir + path.substr(end) : path;
-}
-
-/// As Python's expandvars: $NAME and ${NAME}, which stay as they are if NAME is not set.
-std::string withVariablesExpanded(std::string path) {
-  const auto isOfName = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  for (std::size_t at = 0; (at = path.find('$', at)) != std::string::npos;) {
-    const bool braced = path[at + 1] == '{';
-    const std::size_t first = at + (braced ? 2 : 1);
-    std::size_t end = first;
-    while (isOfName(path[end])) ++end;
-    const char* value = std::getenv(path.substr(first, end - first).c_str());
-    if (value == nullptr || (braced && path[end] != '}')) {
-      at = end;
-      continue;
-    }
-    path.replace(at, end + (braced ? 1 : 0) - at, value);
-    at += std::strlen(value);
-  }
-  return path;
 }
 
 /// Where huggingface_hub keeps its downloads.
@@ -124,8 +84,7 @@ std::optional<fs::path> repositoryFolder(const std::string& name) {
 /// That of the main branch, or the only one.
 std::optional<fs::path> snapshotOf(const fs::path& repository) {
   if (isPresent(repository / "refs/main")) {
-    std::string commit = InputFile(repository / "refs/main").peek(0, kProbeBytes);
-    commit.erase(commit.find_last_not_of(" \t\r\n") + 1);
+    const std::string commit(trimmed(InputFile(repository / "refs/main").peek(0, kProbeBytes)));
     fs::path snapshot = repository / "snapshots" / commit;
     if (isHubName(commit) && isFolder(snapshot)) return snapshot;
   }

@@ -1,7 +1,6 @@
 #include "engine/readers/model_folder.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,8 +10,8 @@
 
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
 #include "engine/model/usual_names.h"
+#include "engine/platform/file.h"
 #include "engine/readers/adapter/adapter.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/hub_cache.h"
@@ -20,6 +19,7 @@
 #include "engine/readers/reader.h"
 #include "engine/readers/series.h"
 #include "engine/readers/shards.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -217,8 +217,7 @@ Contents readModelFolder(const fs::path& folder) {
   // As in repositories that keep their only weights in onnx/.
   Names folders;
   for (const std::string& name : listing.folders) {
-    if (access((folder / name).c_str(), R_OK) == 0 &&
-        !bestModels(list(folder / name).files).empty()) {
+    if (openForReading(folder / name) && !bestModels(list(folder / name).files).empty()) {
       folders.insert(name);
     }
   }

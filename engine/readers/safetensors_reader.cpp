@@ -13,10 +13,10 @@
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/model/manifest.h"
 #include "engine/model/safetensors_types.h"
 #include "engine/readers/container_reader.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -102,7 +102,7 @@ std::map<std::string, std::string> readMetadata(const nlohmann::json& object) {
 bool probeSafetensors(std::string_view head) {
   // There is no magic number. But no text, not even UTF-16, has a length's four zero bytes.
   if (std::ssize(head) <= kLengthBytes || headerLength(head) >> 32 != 0) return false;
-  const std::size_t first = head.find_first_not_of(" \t\r\n", kLengthBytes);
+  const std::size_t first = head.find_first_not_of(kWhiteSpace, kLengthBytes);
   return first != std::string_view::npos && head[first] == '{';
 }
 

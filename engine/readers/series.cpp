@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <filesystem>
 #include <string_view>
+
+#include "engine/text.h"
 
 namespace quantscope {
 
@@ -18,10 +19,8 @@ std::optional<Series> seriesOf(const std::string& name) {
   const std::string stem = std::filesystem::path(name).stem();
   if (stem.size() < kNumbering) return std::nullopt;
   Series series{stem.substr(0, stem.size() - kNumbering), name.substr(stem.size())};
-  const char* const numbering = stem.data() + series.prefix.size();
-  int number = 0;
-  std::from_chars(numbering + 1, numbering + 1 + kDigits, number);
-  std::from_chars(numbering + kNumbering - kDigits, numbering + kNumbering, series.count);
+  const int number = parseNumber<int>(stem.substr(series.prefix.size() + 1, kDigits)).value_or(0);
+  series.count = parseNumber<int>(stem.substr(stem.size() - kDigits)).value_or(0);
   if (number < 1 || number > series.count || series.member(number) != name) return std::nullopt;
   return series;
 }

@@ -10,8 +10,8 @@
 #include "engine/errors.h"
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
 #include "engine/readers/reader.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "engine/errors.h"
 #include "engine/io/input_file.h"
-#include "engine/io/text.h"
 #include "engine/model/float_conversion.h"
 #include "engine/model/model.h"
+#include "engine/platform/encoding.h"
 #include "engine/readers/numpy/numpy_reader.h"
 #include "engine/readers/open_weights.h"
 #include "engine/text.h"
@@ -38,17 +37,15 @@ std::vector<float> readArray(const fs::path& file) {
 }
 
 float parseLevel(std::string_view word, const fs::path& file) {
-  float level = 0;
-  const char* end = word.data() + word.size();
   const bool plus = word.starts_with('+') && !word.starts_with("+-");
-  const auto read = std::from_chars(word.data() + (plus ? 1 : 0), end, level);
-  if (read.ec != std::errc() || read.ptr != end) {
+  const std::optional<float> level = parseNumber<float>(word.substr(plus ? 1 : 0));
+  if (!level) {
     throw FileError(file,
                     fmt::format("{} is not a float32 number; a codebook is a list of numbers, "
                                 "as [-1, -0.3, 0.3, 1]",
                                 inQuotes(word)));
   }
-  return level;
+  return *level;
 }
 
 std::vector<float> parseList(std::string_view text, const fs::path& file) {

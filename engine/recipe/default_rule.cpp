@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

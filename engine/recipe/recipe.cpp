@@ -1,24 +1,16 @@
 #include "engine/recipe/recipe.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
-#include <clocale>
 
-#include "engine/io/text.h"
+#include "engine/platform/glob.h"
 #include "engine/recipe/codebook_file.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
 
 bool isWildcard(char c) { return c == '*' || c == '?' || c == '['; }
 bool isSpecial(char c) { return isWildcard(c) || c == '\\'; }
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpaces)));
-  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
 
 /// Takes the option `codebook=FILE` out of a scheme's text, and returns the file as it was typed.
 std::optional<std::string> extractCodebook(std::string& text) {
@@ -90,13 +82,7 @@ bool patternMatches(const std::string& pattern, const std::string& name) {
   }
   if (at == pattern.size()) return at == name.size();
   if (const auto exact = exactName(pattern)) return *exact == name;
-
-  // Qt adopts the user's locale, in which ? and [a-z] mean other things than on the command line.
-  static const locale_t kPlain = newlocale(LC_ALL_MASK, "C", nullptr);
-  const locale_t before = uselocale(kPlain);
-  const bool matches = fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-  uselocale(before);
-  return matches;
+  return globMatches(pattern, name);
 }
 
 }  // namespace quantscope

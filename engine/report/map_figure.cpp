@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "engine/inspect/model_map.h"
-#include "engine/io/text.h"
 #include "engine/report/markup.h"
 #include "engine/report/plots.h"
 #include "engine/text.h"

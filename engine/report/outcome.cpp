@@ -3,7 +3,7 @@
 #include <set>
 
 #include "engine/analysis/fixed_results.h"
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 
 namespace quantscope {
 

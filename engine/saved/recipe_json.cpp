@@ -9,10 +9,10 @@
 
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
-#include "engine/io/output_file.h"
-#include "engine/io/text.h"
+#include "engine/platform/output_file.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/target.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

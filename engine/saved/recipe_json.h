@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "engine/io/protected_files.h"
 #include "engine/model/model.h"
+#include "engine/platform/output_file.h"
 #include "engine/recipe/recipe.h"
 
 /// The file of a recipe. Everything here throws FileError, which names `path`.

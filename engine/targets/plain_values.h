@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "engine/analysis/quantizer.h"
-#include "engine/io/output_file.h"
 #include "engine/model/contents.h"
+#include "engine/platform/output_file.h"
 
 /// Tensors as arrays of ordinary floats, for the targets that hold nothing else.
 namespace quantscope {

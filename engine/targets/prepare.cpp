@@ -6,8 +6,8 @@
 
 #include "engine/analysis/alignment.h"
 #include "engine/calibration/calibrate.h"
-#include "engine/io/text.h"
 #include "engine/targets/target.h"
+#include "engine/text.h"
 
 namespace quantscope {
 

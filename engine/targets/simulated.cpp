@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/io/text.h"
 #include "engine/targets/folder/folder_layout.h"
 #include "engine/targets/keras/simulated_keras.h"
 #include "engine/targets/rows.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

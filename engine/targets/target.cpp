@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "engine/analysis/assignment.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 #include "kernels/schemes/codec_of.h"
 #include "kernels/schemes/traits.h"
 

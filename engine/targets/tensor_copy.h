@@ -6,7 +6,7 @@
 
 #include "engine/analysis/prepared_model.h"
 #include "engine/analysis/quantizer.h"
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/task.h"
 
 namespace quantscope {

@@ -8,8 +8,8 @@
 #include <set>
 
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
 #include "engine/readers/hub_cache.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -74,7 +74,7 @@ std::string jsonWithoutAbsolutePaths(std::string_view json, std::vector<std::str
     json.remove_prefix(piece.size());
     Level& level = levels.back();
     const auto isText = [&] { return level.withinText || holdsModelText(level.key); };
-    const std::size_t next = piece[0] == '"' ? json.find_first_not_of(" \t\r\n") : json.npos;
+    const std::size_t next = piece[0] == '"' ? json.find_first_not_of(kWhiteSpace) : json.npos;
     if (piece == "{" || piece == "[") {
       levels.push_back({level.key, isText()});
     } else if ((piece == "}" || piece == "]") && levels.size() > 1) {

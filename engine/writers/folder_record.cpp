@@ -5,14 +5,13 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include <sys/stat.h>
-#include <chrono>
 #include "engine/errors.h"
 #include "engine/io/checksum.h"
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
+#include "engine/platform/file.h"
 #include "engine/readers/shards.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -20,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kRecordVersion = 1;
-constexpr std::chrono::seconds kCopyLeeway(2);
+constexpr int kCopyLeeway = 2;  ///< In seconds.
 
 struct FolderRecord {
   std::vector<std::string> files;
@@ -66,15 +65,13 @@ std::set<fs::path> filesListedIn(const fs::path& record) {
 
 /// Copying the folder renews the times of its files in any order, which `leeway` allows for. The
 /// time of change shows a file that was moved in with its old date.
-bool isNewerThan(const fs::path& file, const fs::path& record, std::chrono::seconds leeway) {
-  const auto timeOf = [](const timespec& time) {
-    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-  };
-  struct stat own{};
-  struct stat last{};
-  return ::stat(file.c_str(), &own) != 0 || ::stat(record.c_str(), &last) != 0 ||
-         timeOf(own.st_mtim) > timeOf(last.st_mtim) + leeway ||
-         timeOf(own.st_ctim) > timeOf(last.st_ctim) + kCopyLeeway;
+bool isNewerThan(const fs::path& file, const fs::path& record, int leeway) {
+  const std::optional<FileStatus> own = statusOf(file);
+  std::optional<FileStatus> last = statusOf(record);
+  if (!own || !last) return true;
+  last->modified.seconds += leeway;
+  last->changed.seconds += kCopyLeeway;
+  return own->modified > last->modified || own->changed > last->changed;
 }
 
 /// Quantscope 0.1.0 copied the model's small files exactly, and wrote the record last.
@@ -89,7 +86,7 @@ bool mayHaveChanged(const fs::path& folder, const fs::path& name, std::span<cons
     if (crc32Of(source, task) == crc32Of(folder / name, task)) return false;
     hasNamesake = true;
   }
-  return hasNamesake || isNewerThan(folder / name, folder / kFolderRecordName, {});
+  return hasNamesake || isNewerThan(folder / name, folder / kFolderRecordName, 0);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include <unordered_set>
 
 #include "engine/io/hdf5_image.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/writers/output_folder.h"
 
 namespace quantscope {

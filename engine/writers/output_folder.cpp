@@ -1,17 +1,16 @@
 #include "engine/writers/output_folder.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <utility>
 
 #include "engine/errors.h"
 #include "engine/io/checksum.h"
-#include "engine/io/partial_output.h"
+#include "engine/platform/partial_output.h"
 #include "engine/writers/folder_record.h"
 
 namespace quantscope {
@@ -59,27 +58,26 @@ void OutputFolder::fail(int error) const {
 }
 
 OutputFolder::Existing OutputFolder::checkTarget() const {
-  struct stat parent{};
-  if (::stat(path_.parent_path().c_str(), &parent) != 0) {
+  if (!statusOf(path_.parent_path())) {
     if (errno != ENOENT) fail(errno);
     throw FileError(shownAs_,
                     fmt::format("the folder {} does not exist", path_.parent_path().string()));
   }
-  struct stat own{};
-  if (::lstat(path_.c_str(), &own) != 0) {
-    if (errno != ENOENT) fail(errno);
+  std::error_code error;
+  const fs::file_status own = symlink_status(path_, error);
+  if (error) {
+    if (error != std::errc::no_such_file_or_directory) fail(error.value());
     requireUnprotected(path_, inputs_);
     return Existing::Nothing;
   }
-  if (!S_ISDIR(own.st_mode)) {
+  if (!is_directory(own)) {
     throw FileError(shownAs_, "is not a folder, as this format needs; choose another name");
   }
   if (std::ranges::any_of(inputs_.files,
                           [&](const fs::path& input) { return liesIn(input, path_); })) {
     throw FileError(shownAs_, "holds the model's own files; choose another name");
   }
-  std::error_code error;
-  if (own.st_dev != parent.st_dev || equivalent(".", path_, error)) {
+  if (isMountPoint(path_) || equivalent(".", path_, error)) {
     throw FileError(shownAs_,
                     "is the working folder or a mount point, which cannot be replaced whole; name "
                     "a new folder within it");
@@ -92,20 +90,21 @@ OutputFolder::Existing OutputFolder::checkTarget() const {
 }
 
 void OutputFolder::create() {
+  std::error_code error;
   // Another export's sweep may take the folder in the moment before it is locked.
-  while (!lock_ || ::access(partial_.c_str(), F_OK) != 0) {
+  while (!lock_ || !exists(partial_, error)) {
     partial_ = partialNameIn(path_.parent_path());
-    if (::mkdir(partial_.c_str(), ACCESSPERMS) != 0) fail(errno);
-    lock_ = Descriptor(::open(partial_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (const int error = errno; !lock_ && error != ENOENT) {
-      ::rmdir(partial_.c_str());
-      fail(error);
+    if (create_directory(partial_, error); error) fail(error.value());
+    lock_ = openForReading(partial_);
+    if (const int cause = errno; !lock_ && cause != ENOENT) {
+      remove(partial_, error);
+      fail(cause);
     }
     holdPartial(lock_);
   }
   // What replaces a private folder is private from the start.
-  if (struct stat old{}; ::stat(path_.c_str(), &old) == 0) {
-    ::fchmod(lock_.get(), (old.st_mode & ALLPERMS) | S_IRWXU);
+  if (const fs::file_status old = status(path_, error); exists(old)) {
+    permissions(partial_, old.permissions() | fs::perms::owner_all, error);
   }
 }
 
@@ -139,27 +138,26 @@ void OutputFolder::finishFile() {
 
 /// Leaves the earlier export under the partial name.
 void OutputFolder::replaceExport() {
-  if (::renameat2(AT_FDCWD, partial_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) == 0)
-    return;
+  if (exchangeNames(partial_, path_)) return;
   if (errno != EINVAL && errno != ENOSYS && errno != EOPNOTSUPP) fail(errno);
 
   // This file system takes two steps. No sweep takes what a kill between them would leave.
   const fs::path aside = fs::path(partial_).replace_extension(".previous");
-  if (::rename(path_.c_str(), aside.c_str()) != 0) fail(errno);
-  if (::rename(partial_.c_str(), path_.c_str()) != 0) {
+  if (std::rename(path_.c_str(), aside.c_str()) != 0) fail(errno);
+  if (std::rename(partial_.c_str(), path_.c_str()) != 0) {
     const int error = errno;
-    if (::rename(aside.c_str(), path_.c_str()) == 0) fail(error);
+    if (std::rename(aside.c_str(), path_.c_str()) == 0) fail(error);
     throw FileError(shownAs_, fmt::format("cannot be written: {}; the earlier export is now {}",
                                           systemMessage(error), aside.string()));
   }
-  if (::rename(aside.c_str(), partial_.c_str()) != 0) partial_ = aside;
+  if (std::rename(aside.c_str(), partial_.c_str()) != 0) partial_ = aside;
 }
 
 void OutputFolder::commit() {
   finishFile();
   if (checkTarget() == Existing::Export) {  // The work may have taken hours.
     replaceExport();
-  } else if (::rename(partial_.c_str(), path_.c_str()) == 0) {
+  } else if (std::rename(partial_.c_str(), path_.c_str()) == 0) {
     partial_.clear();
   } else if (errno == EEXIST || errno == ENOTEMPTY) {
     throw FileError(shownAs_, kOutputExists);

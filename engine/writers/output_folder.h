@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/task.h"
 
 namespace quantscope {

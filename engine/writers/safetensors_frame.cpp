@@ -6,8 +6,8 @@
 
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
 #include "engine/model/safetensors_types.h"
+#include "engine/text.h"
 #include "kernels/range.h"
 
 namespace quantscope {

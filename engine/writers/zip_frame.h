@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 
 namespace quantscope {
 

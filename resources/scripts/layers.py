@@ -1,4 +1,4 @@
-"""Fails if a source includes a header of a layer that is not below its own."""
+"""Fails if a source includes a header of a layer that is not below its own, or one of the system."""
 
 import re
 import sys
@@ -37,6 +37,11 @@ HEIGHTS = {
     layer: height for height, line in enumerate(LAYERS.splitlines()) for layer in line.split()
 }
 
+# The C++ standard's headers and Qt's have no ".h". Any that has one and is not of these libraries
+# counts as the system's, and is for the platform layer alone.
+LIBRARIES = {"fmt", "H5FDdevelop", "hdf5", "qcustomplot", "tbb", "utf8proc", "xxhash", "zip", "zlib"}
+PLATFORM = "engine/platform"
+
 
 def layer_of(path: Path) -> str | None:
     own = f"{path.parent}/" if len(path.parts) == 2 else None
@@ -49,7 +54,12 @@ def faults_in(source: Path) -> Iterator[str]:
     if layer is None:
         yield f"{source}: is in no layer; add its folder to {Path(__file__).name}"
         return
-    for header in re.findall(r'^#include "(\w+/[^"]+)"', (ROOT / source).read_text(), re.MULTILINE):
+    text = (ROOT / source).read_text()
+    if layer != PLATFORM and source.parts[0] != "kernels":
+        for header in re.findall(r"^#include <(.+)\.h>", text, re.MULTILINE):
+            if header.split("/")[0] not in LIBRARIES:
+                yield f"{source}: includes <{header}.h>, but system calls belong in {PLATFORM}"
+    for header in re.findall(r'^#include "(\w+/[^"]+)"', text, re.MULTILINE):
         other = layer_of(Path(header))
         if other is not None and other != layer and HEIGHTS[other] >= HEIGHTS[layer]:
             yield f"{source}: includes {header}, but {other} is not below {layer}"

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "engine/export/export.h"
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/prepare.h"

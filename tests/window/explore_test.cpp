@@ -5,7 +5,7 @@
 #include "engine/compare/compare.h"
 #include "engine/export/export.h"
 #include "engine/inspect/scan.h"
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/report/outcome.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/session/open_model.h"

@@ -9,7 +9,6 @@
 
 #include "engine/architecture/model_spec.h"
 #include "engine/architecture/module_path.h"
-#include "engine/io/text.h"
 #include "engine/model/stored_values.h"
 #include "engine/readers/adapter/lora_config.h"
 #include "engine/readers/adapter/low_rank.h"

@@ -12,7 +12,7 @@
 #include "engine/errors.h"
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -4,14 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <limits>
 #include <utility>
 
 #include "engine/errors.h"
 #include "engine/io/byte_reader.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/model/contents.h"
 #include "engine/text.h"
 #include "kernels/range.h"
@@ -183,12 +181,8 @@ std::int64_t GgufHeader::count(const std::string& key, std::int64_t absent,
   const auto found = metadata.find(key);
   if (found == metadata.end()) return absent;
   const std::string& text = found->second;
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    throw FileError(file.path(), fmt::format("is damaged: its {} is {}", key, inQuotes(text)));
-  }
-  return value;
+  if (const auto value = parseNumber<std::uint32_t>(text)) return *value;
+  throw FileError(file.path(), fmt::format("is damaged: its {} is {}", key, inQuotes(text)));
 }
 
 GgufHeader readGgufHeader(const std::shared_ptr<const InputFile>& source) {

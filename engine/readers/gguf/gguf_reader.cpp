@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/gguf/gguf_header.h"
 #include "engine/readers/gguf/gguf_types.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/series.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -8,10 +8,10 @@
 
 #include "engine/io/limits.h"
 #include "engine/io/memory_source.h"
-#include "engine/io/text.h"
 #include "engine/io/views.h"
 #include "engine/readers/hdf5/hdf5_text.h"
 #include "engine/readers/hdf5/hdf5_values.h"
+#include "engine/text.h"
 #include "kernels/range.h"
 
 namespace quantscope {

@@ -7,9 +7,8 @@
 
 #include "engine/errors.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
-#include "engine/io/trial_run.h"
 #include "engine/model/manifest.h"
+#include "engine/platform/trial_run.h"
 #include "engine/readers/container_reader.h"
 #include "engine/readers/hdf5/hdf5_dataset.h"
 #include "engine/readers/hdf5/hdf5_text.h"

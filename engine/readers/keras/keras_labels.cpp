@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
 #include "engine/readers/keras/keras_axes.h"
 #include "engine/readers/keras/keras_layer.h"
 #include "engine/text.h"

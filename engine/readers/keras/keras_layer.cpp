@@ -7,7 +7,7 @@
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
+#include "engine/platform/encoding.h"
 #include "engine/text.h"
 
 namespace quantscope {

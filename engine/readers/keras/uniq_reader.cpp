@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -12,11 +11,12 @@
 #include "engine/errors.h"
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
 #include "engine/io/views.h"
+#include "engine/platform/encoding.h"
 #include "engine/readers/keras/keras_axes.h"
 #include "engine/readers/keras/keras_layer.h"
 #include "engine/readers/quantized/foreign_planes.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -40,10 +40,7 @@ Settings readSettings(const ZipArchive& archive) {
   }
   const auto number = [&](const char* key) -> std::int64_t {
     if (!fields.has(key) || !root[key].is_string()) return fields.count(key);
-    const std::string& text = fields.text(key);
-    std::int64_t value = 0;
-    const char* const end = text.data() + text.size();
-    return std::from_chars(text.data(), end, value).ptr == end ? value : 0;
+    return parseNumber<std::int64_t>(fields.text(key)).value_or(0);
   };
   const Settings settings{number("quant_size"), number("pack_size")};
   if (settings.bits != 4 && settings.bits != 8) fields.fail("needs 4 or 8 for 'quant_size'");

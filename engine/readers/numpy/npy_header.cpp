@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <set>
+
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -43,10 +44,8 @@ class LiteralScanner {
   bool lengths(std::vector<std::int64_t>& values) {
     if (!take("(")) return false;
     while (!take(")")) {
-      const auto [end, error] =
-          std::from_chars(rest_.data(), rest_.data() + rest_.size(), values.emplace_back());
-      if (error != std::errc() || values.back() < 0) return false;
-      rest_.remove_prefix(end - rest_.data());
+      values.push_back(takeNumber<std::int64_t>(rest_).value_or(-1));
+      if (values.back() < 0) return false;
       take("L");  // Python 2 marks long integers.
       if (!take(",")) return take(")");
     }
@@ -72,7 +71,7 @@ class LiteralScanner {
 
  private:
   void skipSpace() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(kWhiteSpace), rest_.size()));
   }
 
   std::string_view rest_;
@@ -124,9 +123,9 @@ std::optional<NumpyType> numpyTypeOf(std::string_view descr) {
   if (descr.empty()) return std::nullopt;
   if (descr[0] == 'O') return NumpyType{"object"};
 
-  int size = 0;
-  const auto parsed = std::from_chars(descr.data() + 1, descr.data() + descr.size(), size);
-  if (parsed.ec != std::errc() || size < 0) return std::nullopt;
+  std::string_view digits = descr.substr(1);
+  const int size = takeNumber<int>(digits).value_or(-1);
+  if (size < 0) return std::nullopt;
   if (descr[0] == 'U') return NumpyType{"string", std::int64_t{4} * size, bigEndian ? 4 : 1};
   const auto* const kind = std::ranges::find(kKinds, descr[0], &NpyKind::code);
   if (kind == kKinds.end()) return std::nullopt;

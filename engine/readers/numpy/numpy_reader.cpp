@@ -8,9 +8,9 @@
 #include "engine/errors.h"
 #include "engine/io/byte_reader.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/io/views.h"
 #include "engine/readers/numpy/npy_header.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/io/text.h"
 #include "engine/readers/quantized/bare_codes.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -4,17 +4,16 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <limits>
 #include <utility>
 
 #include "engine/errors.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/onnx/repeated_field.h"
 #include "engine/readers/reader.h"
 #include "engine/readers/shards.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -214,10 +213,8 @@ Extent OnnxTensors::externalData(Properties properties, const TensorInfo& tensor
   const auto number = [&](const char* key, std::int64_t otherwise) {
     const std::string& text = properties[key];
     if (text.empty()) return otherwise;
-    std::int64_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size() || value < 0 ||
-        value > std::numeric_limits<std::int64_t>::max() / 2) {
+    const std::int64_t value = parseNumber<std::int64_t>(text).value_or(-1);
+    if (value < 0 || value > std::numeric_limits<std::int64_t>::max() / 2) {
       fail(tensor, fmt::format("has an impossible {} in its external data", key));
     }
     return value;

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <bit>
-#include <charconv>
 #include <map>
 #include <utility>
 
 #include "engine/errors.h"
 #include "engine/io/limits.h"
 #include "engine/readers/pytorch/pickle_op.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -309,9 +309,9 @@ class Machine {
 
   Value readDecimal() {
     const std::string line = readLine();
-    Value value{Kind::Integer};
-    const auto parsed = std::from_chars(line.data(), line.data() + line.size(), value.number);
-    return parsed.ec == std::errc() ? value : Value{Kind::Opaque};
+    std::string_view digits = line;  // A long integer ends in L.
+    const std::optional<std::int64_t> number = takeNumber<std::int64_t>(digits);
+    return number ? Value{.kind = Kind::Integer, .number = *number} : Value{Kind::Opaque};
   }
 
   /// Little-endian two's complement of any length.

@@ -10,10 +10,10 @@
 
 #include "engine/errors.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/io/views.h"
 #include "engine/readers/pytorch/tensor_search.h"
 #include "engine/readers/pytorch/torch_types.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

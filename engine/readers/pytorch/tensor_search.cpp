@@ -11,8 +11,8 @@
 
 #include "engine/errors.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
 #include "engine/model/contents.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -11,8 +11,8 @@
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
 #include "engine/io/memory_source.h"
-#include "engine/io/text.h"
 #include "engine/readers/quantized/foreign_planes.h"
+#include "engine/text.h"
 #include "kernels/schemes/codebook.h"
 
 namespace quantscope {

@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "engine/io/memory_source.h"
-#include "engine/io/text.h"
 #include "engine/io/views.h"
 #include "engine/readers/quantized/float4.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/quantized/scaled_values.h"
 #include "engine/readers/quantized/stray_codes.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

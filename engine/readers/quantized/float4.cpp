@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "engine/io/text.h"
 #include "engine/model/turn.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/quantized/scaled_values.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "engine/io/text.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/quantized/scaled_values.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

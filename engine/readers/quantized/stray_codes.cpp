@@ -6,8 +6,8 @@
 #include <initializer_list>
 #include <map>
 
-#include "engine/io/text.h"
 #include "engine/readers/quantized/bare_codes.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

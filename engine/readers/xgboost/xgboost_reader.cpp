@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <utility>
 
 #include "engine/errors.h"
 #include "engine/readers/xgboost/xgboost_document.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -52,7 +52,7 @@ class Collector : public XgboostEvents {
   void text(const std::string& value) override {
     if (target_ != nullptr) fail("has text among its numbers");
     if (endsIn({"trees", "", "tree_param", "size_leaf_vector"})) {
-      std::from_chars(value.data(), value.data() + value.size(), tree_.leafSize);
+      tree_.leafSize = parseNumber<std::size_t>(value).value_or(tree_.leafSize);
     }
   }
 

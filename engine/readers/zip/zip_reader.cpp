@@ -5,12 +5,12 @@
 #include <array>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
 #include "engine/io/zip_archive.h"
 #include "engine/readers/keras/keras_reader.h"
 #include "engine/readers/keras/uniq_reader.h"
 #include "engine/readers/numpy/numpy_reader.h"
 #include "engine/readers/pytorch/pytorch_reader.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -10,8 +10,9 @@
 #include "engine/io/input_file.h"
 #include "engine/io/limits.h"
 #include "engine/io/memory_source.h"
-#include "engine/io/text.h"
+#include "engine/platform/encoding.h"
 #include "engine/targets/folder/own_code.h"
+#include "engine/text.h"
 #include "engine/writers/absolute_paths.h"
 #include "engine/writers/folder_record.h"
 

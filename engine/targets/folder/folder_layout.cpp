@@ -9,9 +9,9 @@
 
 #include "engine/io/json_file.h"
 #include "engine/io/memory_source.h"
-#include "engine/io/text.h"
 #include "engine/targets/plain_values.h"
 #include "engine/targets/tensor_copy.h"
+#include "engine/text.h"
 #include "engine/writers/output.h"
 #include "engine/writers/safetensors_frame.h"
 

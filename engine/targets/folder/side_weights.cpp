@@ -6,9 +6,9 @@
 #include "engine/architecture/model_spec.h"
 #include "engine/architecture/module_path.h"
 #include "engine/errors.h"
-#include "engine/io/text.h"
 #include "engine/model/usual_names.h"
 #include "engine/readers/reader.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

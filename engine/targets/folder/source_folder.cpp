@@ -9,13 +9,13 @@
 #include <utility>
 
 #include "engine/architecture/model_spec.h"
-#include "engine/io/text.h"
 #include "engine/model/stored_values.h"
 #include "engine/model/usual_names.h"
 #include "engine/readers/model_folder.h"
 #include "engine/readers/series.h"
 #include "engine/targets/folder/side_weights.h"
 #include "engine/targets/plain_values.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -11,7 +11,7 @@
 #include "engine/analysis/assignment.h"
 #include "engine/architecture/hyperparameters.h"
 #include "engine/architecture/model_spec.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <numbers>
 
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope::gguf {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "engine/architecture/model_spec.h"
 #include "engine/io/memory_source.h"
-#include "engine/io/text.h"
 #include "engine/model/stored_values.h"
 #include "engine/readers/quantized/bare_codes.h"
 #include "engine/targets/gguf/architecture.h"
@@ -15,6 +14,7 @@
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/gguf/tokenizer.h"
 #include "engine/targets/plain_values.h"
+#include "engine/text.h"
 
 namespace quantscope::gguf {
 namespace {

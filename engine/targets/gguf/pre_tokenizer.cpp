@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "engine/io/text.h"
 #include "engine/targets/gguf/tokenizer.h"
+#include "engine/text.h"
 
 namespace quantscope::gguf {
 namespace {

@@ -7,17 +7,16 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "engine/architecture/hyperparameters.h"
 #include "engine/architecture/model_spec.h"
-#include "engine/io/text.h"
 #include "engine/recipe/default_rule.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/target.h"
+#include "engine/text.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -127,9 +126,7 @@ HeadCounts declaredHeadsOf(const Catalogue& model) {
     if (found == model.metadata.end()) return std::nullopt;
     std::string_view text = found->second;
     if (text.starts_with('[')) text.remove_prefix(1);
-    std::int64_t count = 0;
-    std::from_chars(text.data(), text.data() + text.size(), count);
-    return count;
+    return takeNumber<std::int64_t>(text).value_or(0);
   };
   if (const auto queries = stored(".attention.head_count")) {
     return {queries, stored(".attention.head_count_kv").value_or(*queries)};

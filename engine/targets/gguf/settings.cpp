@@ -12,7 +12,8 @@
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
-#include "engine/io/text.h"
+#include "engine/platform/encoding.h"
+#include "engine/text.h"
 
 namespace quantscope::gguf {
 

@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
-#include "engine/io/text.h"
 #include "engine/readers/quantized/quantized_checkpoint.h"
 #include "engine/readers/shards.h"
 #include "engine/targets/folder/side_weights.h"
+#include "engine/text.h"
 
 namespace quantscope::gguf {
 namespace {

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "engine/io/text.h"
 #include "engine/targets/gguf/vocabulary.h"
+#include "engine/text.h"
 
 namespace quantscope::gguf {
 namespace {

@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope::gguf {
 namespace {
@@ -133,11 +132,10 @@ void Vocabulary::addListed(const Settings& tokenizerConfig, Folder& folder) {
       byId.emplace(value.get<std::int64_t>(), std::pair(key, kUserDefined));
       continue;
     }
-    std::int64_t id = 0;
-    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
-    if (error != std::errc() || *end != '\0') list.damaged("has the id " + inQuotes(key));
+    const std::optional<std::int64_t> id = parseNumber<std::int64_t>(key);
+    if (!id) list.damaged("has the id " + inQuotes(key));
     const Settings token = list.within(value, key);
-    byId.emplace(id, std::pair(token.text("content"), typeOfAdded(token)));
+    byId.emplace(*id, std::pair(token.text("content"), typeOfAdded(token)));
     noteStripping(token);
   }
   for (const auto& [id, token] : byId) add(list, token.first, id, token.second);

@@ -10,7 +10,7 @@
 
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {

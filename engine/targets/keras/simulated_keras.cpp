@@ -11,10 +11,10 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/io/text.h"
 #include "engine/readers/hdf5/hdf5_reader.h"
 #include "engine/targets/keras/keras_file.h"
 #include "engine/targets/plain_values.h"
+#include "engine/text.h"
 #include "engine/writers/output.h"
 #include "engine/writers/zip_frame.h"
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/io/text.h"
 #include "engine/io/views.h"
 #include "engine/targets/keras/keras_file.h"
 #include "engine/targets/keras/layer_weights.h"

@@ -9,7 +9,6 @@
 
 #include "engine/analysis/quantizer.h"
 #include "engine/io/json_file.h"
-#include "engine/io/text.h"
 #include "engine/text.h"
 
 namespace quantscope {

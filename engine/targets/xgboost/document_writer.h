@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/readers/xgboost/xgboost_document.h"
 
 namespace quantscope {

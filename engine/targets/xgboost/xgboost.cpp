@@ -5,10 +5,10 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/quantizer.h"
-#include "engine/io/text.h"
 #include "engine/readers/xgboost/xgboost_reader.h"
 #include "engine/targets/rows.h"
 #include "engine/targets/xgboost/document_writer.h"
+#include "engine/text.h"
 #include "engine/writers/output.h"
 
 namespace quantscope {

@@ -6,8 +6,8 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/compare/compare.h"
-#include "engine/io/output_file.h"
 #include "engine/model/turn.h"
+#include "engine/platform/output_file.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/session/open_model.h"
 #include "engine/sweep/sweep.h"

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/io/output_file.h"
 #include "engine/io/zip_archive.h"
+#include "engine/platform/output_file.h"
 #include "engine/session/open_model.h"
 #include "engine/writers/zip_frame.h"
 #include "tests/engine/export/export_fixture.h"

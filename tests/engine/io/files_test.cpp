@@ -6,8 +6,8 @@
 #include "engine/io/checksum.h"
 #include "engine/io/input_file.h"
 #include "engine/io/json_file.h"
-#include "engine/io/output_file.h"
-#include "engine/io/text.h"
+#include "engine/platform/output_file.h"
+#include "engine/text.h"
 #include "tests/engine/readers/model_files.h"
 
 namespace quantscope::test {

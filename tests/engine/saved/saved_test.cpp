@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 #include "engine/compare/compare.h"
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 #include "engine/report/results_json.h"
 #include "engine/saved/records.h"
 #include "engine/saved/saved_analysis.h"

@@ -1,4 +1,4 @@
-#include "engine/io/trial_run.h"
+#include "engine/platform/trial_run.h"
 
 #include <sys/prctl.h>
 #include <sys/resource.h>

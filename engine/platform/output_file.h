@@ -6,15 +6,27 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
+#include <vector>
 
-#include "engine/io/protected_files.h"
-#include "engine/platform/descriptor.h"
+#include "engine/platform/file.h"
 
 namespace quantscope {
 
 class WriteBehind;
 
 using ByteSink = std::function<void(std::span<const std::byte>)>;
+
+/// What no output may replace or hide.
+struct ProtectedFiles {
+  std::vector<std::filesystem::path> files;  ///< Under any name that leads to them.
+
+  /// Why something new at this path would change the model, or nothing. May be null.
+  std::function<std::string(const std::filesystem::path&)> objection;
+};
+
+/// Throws FileError if a file at `path` would replace or hide one of them.
+void requireUnprotected(const std::filesystem::path& path, const ProtectedFiles& inputs);
 
 /// A file that appears under its name whole or not at all. Until `commit` it has no name, or a
 /// temporary one where the file system cannot do that. Every member throws FileError.

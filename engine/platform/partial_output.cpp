@@ -1,10 +1,12 @@
-#include "engine/io/partial_output.h"
+#include "engine/platform/partial_output.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <cstdio>
 #include <random>
 #include <string>
 #include <string_view>
@@ -52,8 +54,11 @@ void sweepPartials(const fs::path& folder) {
 }
 
 void syncFolder(const fs::path& folder) {
-  if (const Descriptor open(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)); open)
-    ::fsync(open.get());
+  if (const Descriptor open = openForReading(folder)) ::fsync(open.get());
+}
+
+bool exchangeNames(const fs::path& one, const fs::path& other) {
+  return ::renameat2(AT_FDCWD, one.c_str(), AT_FDCWD, other.c_str(), RENAME_EXCHANGE) == 0;
 }
 
 }  // namespace quantscope

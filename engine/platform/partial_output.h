@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "engine/platform/descriptor.h"
+#include "engine/platform/file.h"
 
 /// Files and folders that are still being written. They have hidden names, and their writer holds a
 /// lock on them, which the system releases however the writer ends.
@@ -22,5 +22,8 @@ void sweepPartials(const std::filesystem::path& folder);
 
 /// Makes the names in `folder` outlast a power cut, as far as the file system can.
 void syncFolder(const std::filesystem::path& folder);
+
+/// Swaps two files or folders in one step, which not every file system can. Sets `errno`.
+bool exchangeNames(const std::filesystem::path& one, const std::filesystem::path& other);
 
 }  // namespace quantscope

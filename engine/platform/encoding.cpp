@@ -1,8 +1,9 @@
-#include "engine/io/text.h"
+#include "engine/platform/encoding.h"
 
 #include <iconv.h>
 
 #include <cstdint>
+#include <string_view>
 
 namespace quantscope {
 namespace {
@@ -38,27 +39,6 @@ std::optional<std::string> toUtf8(std::string bytes) {
       encoding != nullptr ? convert(bytes, encoding) : std::move(bytes);
   if (text && text->starts_with(kByteOrderMark)) text->erase(0, kByteOrderMark.size());
   return text;
-}
-
-std::string lowerCased(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
-}
-
-std::string_view shortened(std::string_view text, std::size_t bytes) {
-  if (text.size() <= bytes) return text;
-  while (bytes > 0 && (static_cast<unsigned char>(text[bytes]) & 0xC0U) == 0x80U) --bytes;
-  return text.substr(0, bytes);
-}
-
-std::string inQuotes(std::string_view text) {
-  const std::string_view shown = shortened(text, 200);
-  std::string result = "'";
-  for (const char c : shown) result += static_cast<unsigned char>(c) < 0x20 || c == 0x7F ? '?' : c;
-  return result + (shown.size() < text.size() ? "...'" : "'");
 }
 
 }  // namespace quantscope

@@ -1,9 +1,10 @@
-#include "engine/io/output_file.h"
+#include "engine/platform/output_file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <stdexcept>
@@ -11,8 +12,8 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/io/partial_output.h"
-#include "engine/io/write_behind.h"
+#include "engine/platform/partial_output.h"
+#include "engine/platform/write_behind.h"
 
 namespace quantscope {
 namespace {
@@ -29,6 +30,16 @@ std::string procPathOf(const Descriptor& file) {
 }
 
 }  // namespace
+
+void requireUnprotected(const fs::path& path, const ProtectedFiles& inputs) {
+  for (const fs::path& input : inputs.files) {
+    if (std::error_code ignored; equivalent(input, path, ignored)) {
+      throw FileError(path, "is one of the model's own files; choose another name");
+    }
+  }
+  const std::string reason = inputs.objection ? inputs.objection(path) : "";
+  if (!reason.empty()) throw FileError(path, reason);
+}
 
 OutputFile::OutputFile(fs::path path, bool replace, ProtectedFiles inputs, fs::path shownAs)
     : path_(std::move(path)),
@@ -107,15 +118,7 @@ void OutputFile::reserve(std::int64_t bytes) {
 void OutputFile::write(std::int64_t offset, std::span<const std::byte> bytes) {
   const std::int64_t size = std::ssize(bytes);
   if (offset < 0 || size > size_ - offset) throw std::out_of_range("write beyond the planned size");
-  for (std::int64_t done = 0; done < size;) {
-    const ssize_t count = ::pwrite(file_.get(), bytes.data() + done,
-                                   static_cast<std::size_t>(size - done), offset + done);
-    if (count > 0) {
-      done += count;
-    } else if (count == 0 || errno != EINTR) {
-      fail(count == 0 ? ENOSPC : errno);
-    }
-  }
+  if (!writeAt(file_, offset, bytes)) fail(errno);
   if (size < kEagerBytes) return;
   try {
     if (!behind_) behind_ = std::make_unique<WriteBehind>(file_.get());

@@ -1,4 +1,4 @@
-#include "engine/io/write_behind.h"
+#include "engine/platform/write_behind.h"
 
 #include <fcntl.h>
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+namespace quantscope {
+
+/// Empty if the variable is not set.
+std::string environment(const char* name);
+
+/// As Python's expanduser, which leaves an unknown user's name as it is.
+std::string withHomeExpanded(const std::string& path);
+
+/// As Python's expandvars: $NAME and ${NAME}, which stay as they are if NAME is not set.
+std::string withVariablesExpanded(std::string path);
+
+}  // namespace quantscope
