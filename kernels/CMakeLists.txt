@@ -4,24 +4,28 @@ find_package(TBB REQUIRED)
 # OpenBLAS and cuBLAS are loaded on first use, so the build needs only their headers.
 find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 
-quantscope_sources(sources codec fitting kv products reference schemes simd statistics)
-list(FILTER sources EXCLUDE REGEX "absent\\.cpp$")
+quantscope_sources(sources codec families kv numbers platform products reference schemes simd
+                   statistics)
 file(GLOB interface CONFIGURE_DEPENDS *.cpp *.h)
 add_library(quantscope_kernels STATIC ${sources} ${interface})
+quantscope_batch(quantscope_kernels)
+# The inner loops stay out of batches, where their neighbours would change what is inlined.
+file(GLOB_RECURSE loops simd/*.cpp kv/*.cpp products/*.cpp)
+set_source_files_properties(${loops} comparison.cpp floats.cpp codec/packing.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(quantscope_kernels PRIVATE fmt::fmt hwy::hwy TBB::tbb ${CMAKE_DL_LIBS})
 target_include_directories(quantscope_kernels SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR})
 # Each instruction set is another compilation, and no processor in use stops at this one.
 target_compile_definitions(quantscope_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
-# These let the compiler make a search's probes in vectors too. They change no result.
+# These let the compiler make a search's candidates in vectors too. They change no result.
 set_source_files_properties(simd/searches.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 if(NOT QUANTSCOPE_HAS_CUDA)
-  file(GLOB sources CONFIGURE_DEPENDS cuda/*absent.cpp kv/*absent.cpp)
-  target_sources(quantscope_kernels PRIVATE ${sources})
+  target_sources(quantscope_kernels PRIVATE cuda/absent.cpp)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cuh cuda/*.cpp cuda/*.h kv/*.cu kv/*.cuh)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cuh cuda/*.cpp cuda/*.h)
 list(FILTER sources EXCLUDE REGEX "absent\\.cpp$")
 target_sources(quantscope_kernels PRIVATE ${sources})
 target_link_libraries(quantscope_kernels PRIVATE CUDA::cudart_static)

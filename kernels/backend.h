@@ -2,42 +2,16 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
-#include <memory>
 #include <span>
-#include <stdexcept>
-#include <string>
 #include <vector>
 
-#include "kernels/codec/exact_sum.h"
 #include "kernels/floats.h"
-#include "kernels/schemes/layout.h"
+#include "kernels/platform/buffer.h"
+#include "kernels/platform/device_error.h"
+#include "kernels/schemes/family.h"
 #include "kernels/statistics/statistics.h"
 
 namespace quantscope {
-
-/// All that is decided once for a tensor, before its chunks are encoded. See fit.h.
-struct Fit {
-  Scheme scheme;
-  Matrix matrix;
-  float minimum = 0;  ///< The range that a tensor-wide scale covers.
-  float maximum = 0;
-  float perUnit = 1;          ///< A power of two that brings every weight below 1.
-  float factor = 1;           ///< What the scheme's scales are relative to; see ScaleFrame.
-  std::vector<float> levels;  ///< By code, where they are stored with the tensor.
-  /// By column, the largest being 1. Null where all columns count alike.
-  std::shared_ptr<const std::vector<float>> importance;
-
-  float importanceAt(std::int64_t weight) const {
-    return importance ? (*importance)[weight % std::ssize(*importance)] : 1;
-  }
-};
-
-/// What fitting can ask about a tensor, in units of 1 / Fit::perUnit.
-enum class Survey {
-  BlockMaxima,  ///< The sum of each block's largest magnitude.
-  Error,        ///< The sum of squared errors, weighted by importance.
-};
 
 /// One chunk to quantize. Its weights must be finite.
 struct QuantizeJob {
@@ -57,14 +31,8 @@ struct DecodeJob {
   float* values = nullptr;
 };
 
-/// Memory that frees itself. It must not outlive the back end that gave it.
-using Buffer = std::unique_ptr<std::byte[], std::function<void(std::byte*)>>;
-
-/// The device failed or ran out of memory.
-class DeviceError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+inline const Scheme& schemeOf(const QuantizeJob& job) { return job.fit->scheme; }
+inline const Scheme& schemeOf(const DecodeJob& job) { return job.scheme; }
 
 /// Does the arithmetic. All back ends give the same bytes, counts and histograms, and sums that
 /// agree to 1e-6 and do not change from run to run.
@@ -76,13 +44,10 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// "cuda", "cpu" or "reference".
-  virtual std::string name() const = 0;
+  /// Whether it computes in memory of its own, which the host cannot touch.
+  virtual bool hasOwnMemory() const = 0;
 
-  /// For people, as "NVIDIA H100 80GB HBM3" or "CPU (AVX2, 8 threads)".
-  virtual std::string deviceName() const = 0;
-
-  /// Free bytes of the device's own memory. Zero where it computes in host memory.
+  /// Free bytes of that memory, or zero if it has none.
   virtual std::int64_t freeDeviceMemory() const = 0;
 
   /// Memory in which weights can stay close to the device, or null if there is not enough.
@@ -105,17 +70,9 @@ class Backend {
 
   virtual void decode(std::span<const DecodeJob> jobs) = 0;
 
-  /// Serves fitTensor, so not for casts and super-blocks, which have nothing to fit.
-  virtual std::vector<ExactSum> survey(std::span<const QuantizeJob> jobs, Survey what) = 0;
+  /// Measures::Error or BlockMaxima for fitTensor. The fast paths of casts and super-blocks, which
+  /// have nothing to fit, lack it.
+  virtual std::vector<ExactSum> sum(std::span<const QuantizeJob> jobs, Measures what) = 0;
 };
-
-/// Plain scalar loops on one thread: the definition that the others are checked against.
-std::unique_ptr<Backend> makeReferenceBackend();
-
-/// SIMD on `threads` threads, or on every core for 0. Unlike the others it takes concurrent calls.
-std::unique_ptr<Backend> makeCpuBackend(int threads = 0);
-
-/// Throws DeviceError with the reason where CUDA was not built in or there is no usable GPU.
-std::unique_ptr<Backend> makeCudaBackend();
 
 }  // namespace quantscope

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "kernels/backend.h"
 
@@ -9,6 +11,18 @@ namespace quantscope {
 
 /// Gives a chunk's weights, valid until the next call. It may throw to cancel.
 using ChunkReader = std::function<Weights(const Chunk&)>;
+
+/// What a family's `fit` may do with a whole tensor.
+struct TensorPasses {
+  Backend& backend;
+  const ChunkReader& read;
+
+  /// One sum for each of `fits`, which all cut the tensor alike, from one reading of it.
+  std::vector<double> sum(std::span<const Fit> fits, Measures what) const;
+};
+
+/// Brings weights from wherever `backend` has them to the host.
+std::vector<float> fetchFloats(Backend& backend, Weights weights);
 
 /// The step between profiling a tensor and encoding it: settles what its chunks share, such as a
 /// tensor-wide scale or codebook. Most schemes need only the profile, and then this costs next to

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "kernels/codec/small_float.h"
 #include "kernels/schemes/format.h"
+
+// w ≈ level[code] · scale + offset. This folder has that arithmetic for the scalar code and the
+// GPU. kernels/simd repeats it for vectors, with these constants, so change both together.
 
 namespace quantscope {
 
@@ -23,6 +25,7 @@ struct Codec : Format {
   float mostReach = 1;
 
   QS_INLINE bool hasOffset() const { return rule == ScaleRule::Span; }
+  bool operator==(const Codec&) const = default;
 };
 
 /// Up to 32 levels in ascending order. A value's rank is the number of thresholds that it exceeds.
@@ -99,16 +102,24 @@ QS_INLINE float storedLevel(const Codec& codec, std::uint32_t code) {
   return floatOf(bitsOf(kRounder) + rank - static_cast<std::uint32_t>(codec.bias)) - kRounder;
 }
 
-/// What fills up a block's last word or byte. The origins encode the missing weights as zeros.
+/// The stored code of the level that is nearest to `weight`.
+QS_INLINE std::uint32_t encodeWeight(const Codec& codec, const Codebook& book, const Step& step,
+                                     float weight) {
+  return storedCode(codec, book, codeOf(codec, book, step.normalize(weight)).rank);
+}
+
+/// What fills up a block's last word or byte. Upstream encoders take the missing weights as zeros.
 QS_INLINE std::uint32_t paddingCode(const Codec& codec, const Codebook& book, const Step& step) {
-  if (codec.packing == Packing::BitStream) return 0;
-  return storedCode(codec, book, codeOf(codec, book, step.normalize(0)).rank);
+  return codec.packing == Packing::BitStream ? 0 : encodeWeight(codec, book, step, 0);
 }
 
 /// Within this band, sums of squares neither overflow nor vanish in f32. The fast paths sum in
 /// double precision where weights or errors leave it.
+constexpr float kLeastSafe = 0x1p-40F;
+constexpr float kMostSafe = 0x1p40F;
+
 QS_INLINE bool squaresSafely(float magnitude) {
-  return magnitude == 0 || (magnitude >= 0x1p-40F && magnitude <= 0x1p40F);
+  return magnitude == 0 || (magnitude >= kLeastSafe && magnitude <= kMostSafe);
 }
 
 }  // namespace quantscope

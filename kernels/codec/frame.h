@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/codec/codec.h"
-#include "kernels/codec/scale_types.h"
 
 namespace quantscope {
 
@@ -12,7 +11,8 @@ struct ScaleFrame {
   const float* map = nullptr;  ///< The 256 ascending values of a nested scale's byte.
 };
 
-/// What a block's levels are multiplied by.
+/// What a block's levels are multiplied by: map[bits] · spread + mean for nested scales (QLoRA's
+/// double quantization), E4M3 / factor for two levels (NVFP4), and else the stored float.
 QS_INLINE float scaleIn(const Codec& codec, const ScaleFrame& frame, std::uint32_t bits) {
   if (codec.nested) return frame.map[bits] * frame.spread + frame.factor;
   const float value = scaleValue(codec.scaleType, bits);

@@ -2,12 +2,12 @@
 
 #include <cstddef>
 
-#include "kernels/codec/bits.h"
+#include "kernels/numbers/bits.h"
 
 namespace quantscope {
 
 /// Where one field of every block starts. Null where it is not stored.
-struct FieldPlace {
+struct FieldLocation {
   std::byte* first = nullptr;
   std::uint32_t rowBytes = 0;
   std::uint32_t recordBytes = 0;
@@ -38,9 +38,9 @@ struct Grid {
   std::uint32_t bandShift = 0;  ///< A block reaches over 2^bandShift rows: a tile.
   /// The blocks are only pieces of work: they all have the tensor's one scale.
   bool sharesScale = false;
-  FieldPlace codes;
-  FieldPlace scales;
-  FieldPlace offsets;
+  FieldLocation codes;
+  FieldLocation scales;
+  FieldLocation offsets;
   std::byte* groupScales = nullptr;
   std::byte* factor = nullptr;
   std::byte* levels = nullptr;

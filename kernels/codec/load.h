@@ -2,20 +2,8 @@
 
 #include "kernels/codec/frame.h"
 #include "kernels/codec/grid.h"
-#include "kernels/floats.h"
 
 namespace quantscope {
-
-QS_INLINE FloatType floatTypeOf(ScaleType type) {
-  if (type == ScaleType::F32) return FloatType::F32;
-  return type == ScaleType::F16 ? FloatType::F16 : FloatType::BF16;
-}
-
-QS_INLINE float weightAt(const void* data, FloatType type, std::int64_t index) {
-  if (type == FloatType::F32) return static_cast<const float*>(data)[index];
-  const std::uint16_t bits = static_cast<const std::uint16_t*>(data)[index];
-  return type == FloatType::F16 ? halfToFloat(bits) : bfloatToFloat(bits);
-}
 
 /// A little-endian number at any alignment.
 QS_INLINE std::uint32_t loadNumber(const std::byte* from, int bytes) {
@@ -29,8 +17,9 @@ QS_INLINE std::uint32_t loadNumber(const std::byte* from, int bytes) {
 /// What a stored block decodes with. `map` is that of nested scales.
 QS_INLINE Step storedStep(const Codec& codec, const Grid& grid, const Cell& cell,
                           const float* map) {
-  const auto number = [&](const FieldPlace& place) {
-    const std::uint32_t bits = loadNumber(place.at(cell.row, cell.blockInRow), scaleBytesOf(codec));
+  const auto number = [&](const FieldLocation& location) {
+    const std::uint32_t bits =
+        loadNumber(location.at(cell.row, cell.blockInRow), scaleBytesOf(codec));
     return codec.bigEndianScale ? swapBytes(bits) : bits;
   };
   ScaleFrame frame{1, 0, map};

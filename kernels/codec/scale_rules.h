@@ -35,7 +35,7 @@ QS_INLINE void settleOrder(const Codec& codec, Extrema& extrema, float first) {
 struct Scaling {
   std::uint32_t scaleBits = 0;
   std::uint32_t offsetBits = 0;
-  Fate fate = Fate::Stored;
+  ScaleStatus status = ScaleStatus::Stored;
   Step step;
 };
 
@@ -50,15 +50,15 @@ QS_INLINE bool decodesFinitely(const Codec& codec, float scale, float offset) {
   return isFinite(codec.low * scale + offset) && isFinite(codec.high * scale + offset);
 }
 
-/// The scale that a block would like, before its rounding.
-struct Wish {
+/// A block's scale before it is rounded to its type.
+struct IdealScale {
   float scale = 0;
   bool blank = false;    ///< The block needs none.
   bool clipped = false;  ///< No scale can cover it.
 };
 
-/// Also settles the offset.
-QS_INLINE Wish wishToSpan(const Codec& codec, Extrema extrema, Scaling& scaling) {
+/// (high − offset) / highest level. It also settles the offset, which is `low` as stored.
+QS_INLINE IdealScale idealSpanScale(const Codec& codec, Extrema extrema, Scaling& scaling) {
   // No levels can span more than the largest float, so such a block is clipped at both ends.
   const bool overflows = !isFinite(extrema.high - extrema.low);
   if (overflows) extrema.low = greater(extrema.low, -FLT_MAX / 2);
@@ -66,7 +66,7 @@ QS_INLINE Wish wishToSpan(const Codec& codec, Extrema extrema, Scaling& scaling)
   const StoredScale offset = codec.followsGgml
                                  ? roundScale(codec.scaleType, extrema.low)
                                  : roundScaleDown(codec.scaleType, extrema.low + 0.0F);
-  const bool fits = offset.fate == Fate::Stored;
+  const bool fits = offset.status == ScaleStatus::Stored;
   scaling.offsetBits = offset.bits;
   scaling.step.offset = offset.value;
   scaling.step.origin = codec.followsGgml && fits ? extrema.low : offset.value;
@@ -83,27 +83,27 @@ QS_INLINE int roundedLog2(float magnitude) {
 }
 
 /// Saturates where the type's range ends. The value is what `scaleIn` gives.
-QS_INLINE StoredScale storeScale(const Codec& codec, const ScaleFrame& frame, const Wish& wish,
-                                 float magnitude, float offset) {
+QS_INLINE StoredScale storeScale(const Codec& codec, const ScaleFrame& frame,
+                                 const IdealScale& ideal, float magnitude, float offset) {
   StoredScale scale;
   if (codec.nested) {
-    scale.bits = nestedIndex(frame, wish.scale);
+    scale.bits = nestedIndex(frame, ideal.scale);
   } else if (codec.rule == ScaleRule::Exponent) {
     const int biased = roundedLog2(magnitude) + 125;
     scale = {static_cast<std::uint32_t>(biased < 0 ? 0 : biased), 0,
-             biased < 0 ? Fate::TooSmall : Fate::Stored};
+             biased < 0 ? ScaleStatus::TooSmall : ScaleStatus::Stored};
   } else {
     const bool twoLevel = codec.rule == ScaleRule::TwoLevel;
-    scale = roundScale(codec.scaleType, twoLevel ? frame.factor * wish.scale : wish.scale);
+    scale = roundScale(codec.scaleType, twoLevel ? frame.factor * ideal.scale : ideal.scale);
     if (scale.value == 0) {
-      constexpr std::uint32_t kEighth = 0x20;  // In E4M3: what NVFP4's origin writes for zero.
-      scale.fate = Fate::TooSmall;
-      scale.bits += twoLevel ? kEighth : (wish.blank || codec.followsGgml ? 0 : 1);
+      constexpr std::uint32_t kEighth = 0x20;  // In E4M3: what NVFP4's upstream writes for zero.
+      scale.status = ScaleStatus::TooSmall;
+      scale.bits += twoLevel ? kEighth : (ideal.blank || codec.followsGgml ? 0 : 1);
     } else if (!twoLevel && decodesFinitely(codec, scale.value, offset)) {
       return scale;
     }
   }
-  if (wish.blank) scale.fate = Fate::Zero;
+  if (ideal.blank) scale.status = ScaleStatus::Zero;
   // Rounding up can push the outermost level past the largest float.
   scale.value = scaleIn(codec, frame, scale.bits);
   while (!decodesFinitely(codec, scale.value, offset))
@@ -111,31 +111,43 @@ QS_INLINE StoredScale storeScale(const Codec& codec, const ScaleFrame& frame, co
   return scale;
 }
 
+/// scale = peak / lowest level, max|w| / highest level, or (high − low) / highest level, by the
+/// ScaleRule. These are the rules of ggml's `quantize_row_q4_0_ref`, `_q8_0_ref` and `_q4_1_ref`.
 QS_INLINE Scaling scalingByRule(const Codec& codec, const ScaleFrame& frame,
                                 const Extrema& extrema) {
   Scaling scaling;
   const float magnitude = extrema.magnitude();
-  Wish wish{magnitude, magnitude == 0};
+  IdealScale ideal{magnitude, magnitude == 0};
   if (codec.rule == ScaleRule::Span) {
-    wish = wishToSpan(codec, extrema, scaling);
+    ideal = idealSpanScale(codec, extrema, scaling);
   } else if (codec.rule == ScaleRule::SignedPeak) {
     const float zero = codec.followsGgml ? -0.0F : 0.0F;
-    wish.scale = wish.blank ? zero : extrema.peak() * codec.perLow;
+    ideal.scale = ideal.blank ? zero : extrema.peak() * codec.perLow;
   } else if (codec.high != 1) {
-    wish.scale = magnitude / codec.high;
+    ideal.scale = magnitude / codec.high;
   }
 
-  const StoredScale scale = storeScale(codec, frame, wish, magnitude, scaling.step.offset);
+  const StoredScale scale = storeScale(codec, frame, ideal, magnitude, scaling.step.offset);
   scaling.scaleBits = scale.bits;
-  scaling.fate = wish.clipped ? Fate::TooLarge : scale.fate;
+  scaling.status = ideal.clipped ? ScaleStatus::TooLarge : scale.status;
   scaling.step.scale = scale.value;
-  const bool held =
-      scale.fate == Fate::TooLarge || (scale.fate == Fate::TooSmall && scale.value != 0);
-  normalizeBy(scaling.step, codec.unroundedScale && !held ? wish.scale : scale.value,
+  const bool held = scale.status == ScaleStatus::TooLarge ||
+                    (scale.status == ScaleStatus::TooSmall && scale.value != 0);
+  normalizeBy(scaling.step, codec.unroundedScale && !held ? ideal.scale : scale.value,
               codec.divides);
   // As in bitsandbytes, zero times infinity exceeds no threshold.
-  if (wish.blank && codec.zeroBlockGetsCodeZero) scaling.step.reciprocal = INFINITY;
+  if (ideal.blank && codec.zeroBlockGetsCodeZero) scaling.step.reciprocal = INFINITY;
   return scaling;
+}
+
+/// The same for a block in memory, whose order settles what its extrema leave open.
+QS_INLINE Scaling scalingOfWeights(const Codec& codec, const ScaleFrame& frame, Extrema extrema,
+                                   const float* weight) {
+  if (orderMatters(codec, extrema)) {
+    while (fabsf(*weight) != fabsf(extrema.low)) ++weight;
+    settleOrder(codec, extrema, *weight);
+  }
+  return scalingByRule(codec, frame, extrema);
 }
 
 }  // namespace quantscope

@@ -2,31 +2,56 @@
 
 #include "kernels/codec/scale_rules.h"
 
-// The search for a block's best scale and offset. It is written once, over a Judge that holds the
-// block's weights and their importance:
+// Minimises Σ importance · (w − level · scale − offset)² over a block. Each candidate scale and
+// offset rounds the weights to levels, and is then refitted to those by least squares, as in ggml's
+// `make_qx_quants` and `make_qkx2_quants`. The stored values around the best fit are tried last.
+//
+// An ErrorEvaluator holds the block's weights and their importance:
 //
 //   float importance() const;  // Summed over the block.
-//   template <Detail kDetail> void sweep(int count, Make make, Take take) const;
+//   template <Detail kDetail> void evaluate(int count, Make make, Take take) const;
 //
-// `sweep` tries the Probe `make(i)` for each i below `count`, at most kMostProbes, and hands its
-// Moments to `take(i, probe, moments)` in order. No probe of a sweep depends on another's outcome,
-// so a GPU thread may try them in turn and a CPU may give one to each lane of a vector.
+// `evaluate` tries `make(i)` for each i below `count`, and hands its Moments to
+// `take(i, candidate, moments)` in order. No candidate depends on another's outcome, so a GPU
+// thread may try them in turn and a CPU may give one to each lane of a vector.
 //
-// All judges sum in one order, so that they choose alike: each 32 weights in turn from zero; those
-// sums, by their number modulo 32, in turn into 32 partial sums; and those by neighbouring pairs.
+// All evaluators sum in one order, so that they choose alike: each 32 weights in turn from zero;
+// those sums, by their number modulo 32, in turn into 32 partial sums; and those pairwise.
 
 namespace quantscope {
 
-constexpr int kMostProbes = 32;
+constexpr int kMostCandidates = 32;
+
+// Where the searches look is this project's own empirical choice, and follows no upstream. The test
+// Search.ReachesItsMarks holds it to libggml's SQNR on normal and Student-t weights.
+constexpr float kOuterShare = 0.5F;    ///< Of the reach, for each end of a span, outwards
+constexpr float kInnerShare = 0.25F;   ///< and inwards.
+constexpr float kSecondShare = 0.25F;  ///< Of the first window, for each side of the second.
+constexpr float kMostStretch = 0.5F;   ///< A refit that changes the scale by more is not trusted.
+
+// Sums and decoding are rounded, so a candidate must win by more than they can be off.
+constexpr float kWinningRatio = 0.99995F;   ///< Of the root of the error.
+constexpr float kDecodingNoise = 0x1p-22F;  ///< Of the largest weight.
+
+/// The generator of a rank-1 lattice, which covers a square more evenly than a grid does.
+QS_INLINE int latticeStep(int count) { return count == 16 ? 7 : 13; }
+
+/// How many stored scales to try. The coarser a type, the less a refit says about the best.
+QS_INLINE int neighboursOf(ScaleType type) {
+  return type == ScaleType::E4M4 ? kMostCandidates : (type == ScaleType::BF16 ? 16 : 4);
+}
+
+/// Steps from a scale's byte. Most go down, as clipping the peak a little is what usually pays.
+QS_INLINE int byteStep(int i, int count) { return i <= count / 4 ? i : count / 4 - i; }
 
 /// A weight x is tried as y = (x − origin) · reciprocal.
-struct Probe {
+struct Candidate {
   float origin = 0;
   float scale = 0;
   float reciprocal = 0;
 };
 
-QS_INLINE Probe probeOf(float origin, float scale) { return {origin, scale, 1.0F / scale}; }
+QS_INLINE Candidate candidateOf(float origin, float scale) { return {origin, scale, 1.0F / scale}; }
 
 enum class Detail { Error, ScaleFit, LineFit };
 
@@ -69,98 +94,100 @@ struct Line {
   float error = INFINITY;
 };
 
-/// Keeps the first of the probes with the least error. NaN never wins.
+/// Keeps the first of the candidates with the least error. NaN never wins.
 struct Winner {
   int index = 0;
   float error = INFINITY;
 
-  QS_INLINE void operator()(int i, const Probe& probe, const Moments& moments) {
-    const float own = moments.rr * probe.scale * probe.scale;
+  QS_INLINE void operator()(int i, const Candidate& candidate, const Moments& moments) {
+    const float own = moments.rr * candidate.scale * candidate.scale;
     if (!(own < error)) return;
     index = i;
     error = own;
   }
 };
 
-/// The Winner of a sweep.
-template <typename Judge, typename Make>
-QS_INLINE Winner bestProbe(const Judge& judge, int count, const Make& make) {
+template <typename ErrorEvaluator, typename Make>
+QS_INLINE Winner bestCandidate(const ErrorEvaluator& evaluator, int count, const Make& make) {
   Winner winner;
-  judge.template sweep<Detail::Error>(
-      count, make,
-      [&](int i, const Probe& probe, const Moments& moments) { winner(i, probe, moments); });
+  evaluator.template evaluate<Detail::Error>(
+      count, make, [&](int i, const Candidate& candidate, const Moments& moments) {
+        winner(i, candidate, moments);
+      });
   return winner;
 }
 
 /// 0, 1, −1, 2, −2, ...
 QS_INLINE int zigzag(int i) { return (i & 1) == 1 ? (i + 1) >> 1 : -(i >> 1); }
 
-/// Tries scales over the codec's reach, and fits each by least squares to the levels it leads to.
+/// Tries scales over the codec's reach. The least-squares refit of each is scale · (1 + Σrl / Σll).
 /// The first round's scales are the same with any effort, and later rounds try those between them.
-template <typename Judge>
-QS_INLINE Line exploreScales(const Codec& codec, const Extrema& extrema, const Judge& judge,
-                             int round) {
+template <typename ErrorEvaluator>
+QS_INLINE Line exploreScales(const Codec& codec, const Extrema& extrema,
+                             const ErrorEvaluator& evaluator, int round) {
   // With lopsided levels and a signed scale, the peak may do better at either end.
   const int ends = codec.rule == ScaleRule::SignedPeak ? 2 : 1;
   const float peak = ends == 2 ? extrema.peak() : extrema.magnitude();
   const float stride = (codec.mostReach - codec.leastReach) * static_cast<float>(ends) /
-                       static_cast<float>(kMostProbes * codec.effort);
+                       static_cast<float>(kMostCandidates * codec.effort);
   Line best;
-  judge.template sweep<Detail::ScaleFit>(
-      kMostProbes,
+  evaluator.template evaluate<Detail::ScaleFit>(
+      kMostCandidates,
       [&](int i) {
-        const int place = (i >> (ends - 1)) * codec.effort + round;
-        const float reach = codec.leastReach + stride * static_cast<float>(place);
+        const int position = (i >> (ends - 1)) * codec.effort + round;
+        const float reach = codec.leastReach + stride * static_cast<float>(position);
         const float level = reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high);
-        return Probe{0, peak / level, level / peak};
+        return Candidate{0, peak / level, level / peak};
       },
-      [&](int, const Probe& probe, const Moments& sums) {
+      [&](int, const Candidate& candidate, const Moments& sums) {
         const float stretch = sums.rl / sums.ll;
-        const float error = (sums.rr - stretch * sums.rl) * probe.scale * probe.scale;
-        if (error < best.error) best = {probe.scale + probe.scale * stretch, 0, error};
+        const float error = (sums.rr - stretch * sums.rl) * candidate.scale * candidate.scale;
+        if (error < best.error) best = {candidate.scale + candidate.scale * stretch, 0, error};
       });
   return best;
 }
 
 /// Tries `count` lines whose ends lie from `least` to `most` levels inside those of `around`, and
 /// fits each by least squares. Offsets above `highestOffset` are not taken.
-template <typename Judge>
+template <typename ErrorEvaluator>
 QS_INLINE void exploreLines(const Codec& codec, const Line around, float least, float most,
-                            int count, float highestOffset, const Judge& judge, Line& best) {
-  const float total = judge.importance();
+                            int count, float highestOffset, const ErrorEvaluator& evaluator,
+                            Line& best) {
+  const float total = evaluator.importance();
   const float stride = (most - least) / static_cast<float>(count);
-  judge.template sweep<Detail::LineFit>(
+  evaluator.template evaluate<Detail::LineFit>(
       count,
       [&](int i) {
-        // A lattice, which covers the square more evenly than a grid of as many points.
         const float below = least + stride * static_cast<float>(i);
         const float above =
-            least + stride * static_cast<float>(i * (count == 16 ? 7 : 13) & (count - 1));
+            least + stride * static_cast<float>(i * latticeStep(count) & (count - 1));
         const float scale = around.scale * codec.high / (codec.high + below + above);
-        return probeOf(lesser(around.offset + below * scale, highestOffset), scale);
+        return candidateOf(lesser(around.offset + below * scale, highestOffset), scale);
       },
-      [&](int, const Probe& probe, const Moments& sums) {
+      [&](int, const Candidate& candidate, const Moments& sums) {
         const float inverse = 1.0F / (total * sums.ll - sums.l * sums.l);
         float stretch = (total * sums.rl - sums.l * sums.r) * inverse;
         float shift = (sums.ll * sums.r - sums.l * sums.rl) * inverse;
-        const bool sound =
-            probe.origin + probe.scale * shift <= highestOffset && fabsf(stretch) < 0.5F;
+        const bool sound = candidate.origin + candidate.scale * shift <= highestOffset &&
+                           fabsf(stretch) < kMostStretch;
         if (!sound) stretch = shift = 0;
         const float error =
-            (sums.rr - stretch * sums.rl - shift * sums.r) * probe.scale * probe.scale;
+            (sums.rr - stretch * sums.rl - shift * sums.r) * candidate.scale * candidate.scale;
         if (!(error < best.error)) return;
-        best = {probe.scale + probe.scale * stretch, probe.origin + probe.scale * shift, error};
+        best = {candidate.scale + candidate.scale * stretch,
+                candidate.origin + candidate.scale * shift, error};
       });
 }
 
-template <typename Judge>
-QS_INLINE Line exploreSpans(const Codec& codec, const Extrema& extrema, const Judge& judge) {
-  const float most = (codec.mostReach - 1) * codec.high * 0.5F;
-  const float least = (codec.leastReach - 1) * codec.high * 0.25F;
-  const float near = (most - least) * 0.25F;
+template <typename ErrorEvaluator>
+QS_INLINE Line exploreSpans(const Codec& codec, const Extrema& extrema,
+                            const ErrorEvaluator& evaluator) {
+  const float most = (codec.mostReach - 1) * codec.high * kOuterShare;
+  const float least = (codec.leastReach - 1) * codec.high * kInnerShare;
+  const float near = (most - least) * kSecondShare;
   Line best{(extrema.high - extrema.low) / codec.high, extrema.low};
-  exploreLines(codec, best, least, most, kMostProbes, INFINITY, judge, best);
-  exploreLines(codec, best, -near, near, kMostProbes / 2, INFINITY, judge, best);
+  exploreLines(codec, best, least, most, kMostCandidates, INFINITY, evaluator, best);
+  exploreLines(codec, best, -near, near, kMostCandidates / 2, INFINITY, evaluator, best);
   return best;
 }
 
@@ -176,9 +203,7 @@ struct Neighbourhood {
     if (i == 0) return held;
     Scaling scaling;
     if (largestByte != 0) {
-      // Mostly smaller ones: clipping the peak a little is what usually pays.
-      const int steps = i <= count / 4 ? i : count / 4 - i;
-      scaling.scaleBits = clampTo(static_cast<int>(scaleBits) + steps, 0, largestByte);
+      scaling.scaleBits = clampTo(static_cast<int>(scaleBits) + byteStep(i, count), 0, largestByte);
     } else if (codec.hasOffset()) {
       scaling.scaleBits = scaleBits + zigzag((i - 1) % 3);
       scaling.offsetBits = offsetBits + zigzag((i - 1) / 3);
@@ -192,12 +217,13 @@ struct Neighbourhood {
   }
 };
 
-template <bool kMayHaveOffset, typename Judge>
-QS_INLINE Neighbourhood whereToLook(const Codec& codec, const ScaleFrame& frame,
-                                    const Extrema& extrema, const Scaling& held, const Judge& judge,
-                                    int round) {
+template <bool kMayHaveOffset, typename ErrorEvaluator>
+QS_INLINE Neighbourhood neighbourhoodOf(const Codec& codec, const ScaleFrame& frame,
+                                        const Extrema& extrema, const Scaling& held,
+                                        const ErrorEvaluator& evaluator, int round) {
   if (!codec.nested) {
-    if (codec.scaleType == ScaleType::E4M4) return {held.scaleBits, 0, kMostProbes, 0xFF};
+    if (codec.scaleType == ScaleType::E4M4)
+      return {held.scaleBits, 0, neighboursOf(ScaleType::E4M4), 0xFF};
     if (codec.scaleType == ScaleType::E8M0) return {held.scaleBits, 0, 4, 0xFE};
     if (codec.scaleType == ScaleType::E4M3) {
       const std::uint32_t unraised =
@@ -206,51 +232,50 @@ QS_INLINE Neighbourhood whereToLook(const Codec& codec, const ScaleFrame& frame,
     }
   }
   const Line line = kMayHaveOffset && codec.hasOffset()
-                        ? exploreSpans(codec, extrema, judge)
-                        : exploreScales(codec, extrema, judge, round);
+                        ? exploreSpans(codec, extrema, evaluator)
+                        : exploreScales(codec, extrema, evaluator, round);
   if (codec.nested) return {nestedIndex(frame, line.scale) + 1, 0, 8, 0xFF};
   return {roundScale(codec.scaleType, line.scale).bits,
-          roundScale(codec.scaleType, line.offset).bits,
-          codec.scaleType == ScaleType::BF16 ? 16 : 4};
+          roundScale(codec.scaleType, line.offset).bits, neighboursOf(codec.scaleType)};
 }
 
 /// One round of the search. `held` is the rule's scaling or the winner of the round before.
-template <bool kMayHaveOffset, typename Judge>
-QS_INLINE Scaling challenge(const Codec& codec, const ScaleFrame& frame, const Extrema& extrema,
-                            const Scaling& held, const Judge& judge, int round) {
-  const Neighbourhood near = whereToLook<kMayHaveOffset>(codec, frame, extrema, held, judge, round);
-  const float importance = judge.importance();
+template <bool kMayHaveOffset, typename ErrorEvaluator>
+QS_INLINE Scaling searchRound(const Codec& codec, const ScaleFrame& frame, const Extrema& extrema,
+                              const Scaling& held, const ErrorEvaluator& evaluator, int round) {
+  const Neighbourhood near =
+      neighbourhoodOf<kMayHaveOffset>(codec, frame, extrema, held, evaluator, round);
+  const float importance = evaluator.importance();
   Winner winner;
-  judge.template sweep<Detail::Error>(
+  evaluator.template evaluate<Detail::Error>(
       near.count,
       [&](int i) {
         const Step step = near.at(codec, frame, held, i).step;
-        return probeOf(step.origin, step.scale);
+        return candidateOf(step.origin, step.scale);
       },
-      [&](int i, const Probe& probe, const Moments& moments) {
-        winner(i, probe, moments);
+      [&](int i, const Candidate& candidate, const Moments& moments) {
+        winner(i, candidate, moments);
         if (i != 0) return;
-        // Sums and decoding are rounded, so a rival must win by more than they can be off.
-        const float noise = 0x1p-22F * extrema.magnitude() * sqrtf(importance);
-        const float bar = greater(sqrtf(winner.error) * 0.99995F - noise, 0.0F);
+        const float noise = kDecodingNoise * extrema.magnitude() * sqrtf(importance);
+        const float bar = greater(sqrtf(winner.error) * kWinningRatio - noise, 0.0F);
         winner.error = bar * bar;
       });
   if (winner.index == 0) return held;
   Scaling scaling = near.at(codec, frame, held, winner.index);
-  scaling.fate = held.fate;
+  scaling.status = held.status;
   normalizeBy(scaling.step, scaling.step.scale, false);
   return scaling;
 }
 
 /// Never has more error than with less effort, or than the rule's scaling, which it keeps where
 /// squares would not fit an f32.
-template <bool kMayHaveOffset = true, typename Judge>
+template <bool kMayHaveOffset = true, typename ErrorEvaluator>
 QS_INLINE Scaling scalingBySearch(const Codec& codec, const ScaleFrame& frame,
-                                  const Extrema& extrema, const Judge& judge) {
+                                  const Extrema& extrema, const ErrorEvaluator& evaluator) {
   Scaling best = scalingByRule(codec, frame, extrema);
-  if (best.fate == Fate::Zero || !squaresSafely(extrema.magnitude())) return best;
+  if (best.status == ScaleStatus::Zero || !squaresSafely(extrema.magnitude())) return best;
   for (int round = 0; round < codec.effort; ++round) {
-    best = challenge<kMayHaveOffset>(codec, frame, extrema, best, judge, round);
+    best = searchRound<kMayHaveOffset>(codec, frame, extrema, best, evaluator, round);
   }
   return best;
 }

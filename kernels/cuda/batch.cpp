@@ -7,27 +7,27 @@ namespace quantscope::cuda {
 namespace {
 
 /// This bounds the scratch memory, as kMostJobs does.
-constexpr std::int64_t kMostMirroredBytes = 128 << 20;
+constexpr std::int64_t kMostStagedBytes = 128 << 20;
 
 constexpr std::int64_t kSmallestSlice = 1 << 15;
 
 }  // namespace
 
 bool Batch::full() const {
-  return jobs_.size() >= kMostJobs || mirror_.bytes() >= kMostMirroredBytes;
+  return jobs_.size() >= kMostJobs || staging_.bytes() >= kMostStagedBytes;
 }
 
 void Batch::clear() {
   jobs_.clear();
-  mirror_.clear();
+  staging_.clear();
 }
 
-void Batch::cutIntoSlices(Measures measures, int multiprocessors) {
+void Batch::cutIntoSlices(Output output, int multiprocessors) {
   // More slices even out the load, but each that measures has its counters to clear and flush.
-  const std::int64_t perMultiprocessor = measures == Measures::Errors ? 6 : 32;
-  const int threads = measures == Measures::Errors ? kAnalyzeThreads : kEncodeThreads;
+  const std::int64_t perMultiprocessor = output == Output::Errors ? 6 : 32;
+  const int threads = output == Output::Errors ? kAnalyzeThreads : kEncodeThreads;
   std::int64_t weights = 0;
-  for (const Job& job : jobs_) weights += std::int64_t{job.grid.rows} * job.grid.columns;
+  for (const DeviceJob& job : jobs_) weights += std::int64_t{job.grid.rows} * job.grid.columns;
   const std::int64_t target =
       std::max(kSmallestSlice, ceilDiv(weights, perMultiprocessor * multiprocessors));
 
@@ -35,52 +35,48 @@ void Batch::cutIntoSlices(Measures measures, int multiprocessors) {
   std::vector<std::uint32_t> order(jobs_.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_partition(order.begin(), order.end(),
-                        [&](std::uint32_t index) { return jobs_[index].even; });
+                        [&](std::uint32_t index) { return jobs_[index].aligned; });
   for (const std::uint32_t index : order) {
-    Job& job = jobs_[index];
-    const std::int64_t blocks = job.grid.blockCount();
-    // The even kernel finds the spreads of nested scales itself, so it takes whole groups.
+    DeviceJob& job = jobs_[index];
+    // The aligned kernel finds the spreads of nested scales itself, so it takes whole groups.
     const std::int64_t step = std::lcm<std::int64_t>(threads >> job.teamShift,
-                                                     job.spreads && job.even ? kNestedGroup : 1);
+                                                     job.spreads && job.aligned ? kNestedGroup : 1);
     const std::int64_t each =
         roundUp(ceilDiv(target, std::int64_t{job.grid.blockSize} << job.grid.bandShift), step);
     job.firstSlice = static_cast<std::uint32_t>(slices_.size());
-    for (std::int64_t first = 0; first < blocks; first += each) {
-      slices_.push_back({index, static_cast<std::uint32_t>(first),
-                         static_cast<std::uint32_t>(std::min(first + each, blocks))});
-    }
+    addSlices(slices_, index, job.grid.blockCount(), each);
     job.sliceCount = static_cast<std::uint32_t>(slices_.size()) - job.firstSlice;
   }
 }
 
-void Batch::sendOrders(Launch& launch) {
-  const std::size_t jobBytes = jobs_.size() * sizeof(Job);
+void Batch::sendJobs(Launch& launch) {
+  const std::size_t jobBytes = jobs_.size() * sizeof(DeviceJob);
   const std::size_t bytes = jobBytes + slices_.size() * sizeof(Slice);
-  auto* orders = hostOrders_.hold<std::byte>(bytes);
-  auto* sent = deviceOrders_.hold<std::byte>(bytes);
-  std::copy(jobs_.begin(), jobs_.end(), reinterpret_cast<Job*>(orders));
-  std::copy(slices_.begin(), slices_.end(), reinterpret_cast<Slice*>(orders + jobBytes));
-  check(cudaMemcpyAsync(sent, orders, bytes, cudaMemcpyHostToDevice, stream()));
-  launch.jobs = reinterpret_cast<const Job*>(sent);
+  auto* tables = hostJobs_.hold<std::byte>(bytes);
+  auto* sent = deviceJobs_.hold<std::byte>(bytes);
+  std::copy(jobs_.begin(), jobs_.end(), reinterpret_cast<DeviceJob*>(tables));
+  std::copy(slices_.begin(), slices_.end(), reinterpret_cast<Slice*>(tables + jobBytes));
+  check(cudaMemcpyAsync(sent, tables, bytes, cudaMemcpyHostToDevice, stream()));
+  launch.jobs = reinterpret_cast<const DeviceJob*>(sent);
   launch.slices = reinterpret_cast<const Slice*>(sent + jobBytes);
 }
 
-Launch Batch::prepare(Measures measures) {
+Launch Batch::prepare(Output output) {
   Launch launch{.jobCount = static_cast<std::uint32_t>(jobs_.size()),
                 .sliceCount = static_cast<std::uint32_t>(slices_.size())};
   if (jobs_.size() == 1 && !slices_.empty()) {
     launch.onlyJob = jobs_.front();
     launch.blocksPerSlice = slices_.front().end;
   } else {
-    sendOrders(launch);
+    sendJobs(launch);
   }
-  for (const Job& job : jobs_) {
-    if (job.even) launch.evenSliceCount += job.sliceCount;
+  for (const DeviceJob& job : jobs_) {
+    if (job.aligned) launch.alignedSliceCount += job.sliceCount;
     launch.widestWeight = std::max<std::uint32_t>(launch.widestWeight, bytesOf(job.type));
   }
   // Block maxima for nested scales leave their sums here too, to no purpose.
   launch.exactSums = exactSums_.hold<ExactSum>(slices_.size() + 1);
-  if (measures == Measures::Nothing) return launch;
+  if (output == Output::Nothing) return launch;
 
   launch.counters = counters_.hold<std::uint32_t>(kMostJobs * kCounterCount);
   if (!countersAreZero_) {
@@ -88,23 +84,22 @@ Launch Batch::prepare(Measures measures) {
         cudaMemsetAsync(launch.counters, 0, static_cast<std::size_t>(counters_.size()), stream()));
   }
   launch.reports = reports_.hold<Report>(jobs_.size());
-  if (measures == Measures::Errors) launch.sums = sums_.hold<Sums>(slices_.size() + 1);
-  if (measures == Measures::Profile)
-    launch.profileSums = sums_.hold<ProfileSums>(slices_.size() + 1);
+  if (output == Output::Errors) launch.sums = sums_.hold<Sums>(slices_.size() + 1);
+  if (output == Output::Profile) launch.profileSums = sums_.hold<ProfileSums>(slices_.size() + 1);
   return launch;
 }
 
-std::span<const Report> Batch::run(Measures measures, int multiprocessors,
+std::span<const Report> Batch::run(Output output, int multiprocessors,
                                    const std::function<void(const Launch&)>& start) {
-  cutIntoSlices(measures, multiprocessors);
-  Launch launch = prepare(measures);
-  const bool reports = measures != Measures::Nothing;
+  cutIntoSlices(output, multiprocessors);
+  Launch launch = prepare(output);
+  const bool reports = output != Output::Nothing;
   if (reports) countersAreZero_ = false;
   if (launch.sliceCount > 0) start(launch);
-  if (measures != Measures::Survey) launch.exactSums = nullptr;
+  if (output != Output::Sum) launch.exactSums = nullptr;
   if (reports) launchReport(launch, stream());
   check(cudaGetLastError());
-  mirror_.fetch();
+  staging_.fetch();
   check(cudaStreamSynchronize(stream()));
   if (!reports) return {};
   countersAreZero_ = true;

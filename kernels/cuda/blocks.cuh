@@ -1,15 +1,15 @@
 #pragma once
 
-#include "kernels/cuda/judge.cuh"
+#include "kernels/cuda/evaluator.cuh"
 #include "kernels/cuda/passes.cuh"
 
-// The walk over blocks that have one scale each.
+// The policy for blocks that have one scale each.
 
 namespace quantscope::cuda {
 
 /// A block's extrema. The last round's unit stays in `weights`.
 template <bool kMayTile>
-__device__ __forceinline__ Extrema scanBlock(const Codec& codec, const Job& job, Team team,
+__device__ __forceinline__ Extrema scanBlock(const Codec& codec, const DeviceJob& job, Team team,
                                              const Cell& cell, Unit& unit,
                                              float (&weights)[kUnit]) {
   const bool signsMatter = needsSigns(codec);
@@ -40,33 +40,33 @@ __device__ __forceinline__ Scaling scalingOfUnit(const Codec& codec, const Scale
 
 /// Whether the quick division and the sums in f32 are safe with this step.
 __device__ __forceinline__ bool isOrdinary(const Step& step) {
-  return (!step.divides || isFinite(step.reciprocal)) && fabsf(step.scale) <= 0x1p40F;
+  return (!step.divides || isFinite(step.reciprocal)) && fabsf(step.scale) <= kMostSafe;
 }
 
-enum class Choice { Rule, Search };
+enum class Method { Rule, Search };
 
-template <typename AnyCoder, Choice kChoice>
-struct BlockWalk {
+template <typename AnyCoder, Method kMethod>
+struct BlockPolicy {
   using Coder = AnyCoder;
 
-  static constexpr bool kSearches = kChoice == Choice::Search;
+  static constexpr bool kSearches = kMethod == Method::Search;
 
   template <typename Pass>
-  __device__ static void take(const Plan& plan, const Job& job, Team team, const Cell& cell,
-                              bool real, Pass& pass) {
-    const Codec& codec = plan.codec;
+  __device__ static void take(const SchemeConstants& constants, const DeviceJob& job, Team team,
+                              const Cell& cell, bool real, Pass& pass) {
+    const Codec& codec = constants.codec;
     float weights[kUnit];
     Unit unit;
     Extrema extrema = scanBlock<Coder::kMayTile>(codec, job, team, cell, unit, weights);
     if (job.grid.sharesScale) extrema = job.shared;
     const bool tame = squaresSafely(extrema.magnitude());
 
-    ScaleFrame frame{job.factor, 0, plan.nestedMap};
+    ScaleFrame frame{job.factor, 0, constants.nestedMap};
     if (codec.nested) frame.spread = job.spreads[cell.blockInRow / kNestedGroup];
     Scaling scaling;
     if constexpr (kSearches) {
-      const TeamJudge<Coder> judge(codec, job, team, cell, unit, job.rounds, weights);
-      scaling = scalingBySearch<Coder::kMayShift>(codec, frame, extrema, judge);
+      const TeamEvaluator<Coder> evaluator(codec, job, team, cell, unit, job.rounds, weights);
+      scaling = scalingBySearch<Coder::kMayShift>(codec, frame, extrema, evaluator);
     } else {
       scaling = scalingOfUnit<Coder>(codec, frame, extrema, weights);
     }
@@ -90,15 +90,15 @@ struct BlockWalk {
   }
 };
 
-template <template <typename> class Walk, typename Pass>
-void launchForCoding(const Plan& plan, const Launch& launch, cudaStream_t stream) {
-  switch (plan.codec.coding) {
+template <template <typename> class Policy, typename Pass>
+void launchForCoding(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream) {
+  switch (constants.codec.coding) {
     case Coding::Affine:
-      return launchKernel<Walk<AffineCoder>, Pass>(plan, launch, stream);
+      return launchKernel<Policy<AffineCoder>, Pass>(constants, launch, stream);
     case Coding::Codebook:
-      return launchKernel<Walk<CodebookCoder>, Pass>(plan, launch, stream);
+      return launchKernel<Policy<CodebookCoder>, Pass>(constants, launch, stream);
     default:
-      return launchKernel<Walk<SmallFloatCoder>, Pass>(plan, launch, stream);
+      return launchKernel<Policy<SmallFloatCoder>, Pass>(constants, launch, stream);
   }
 }
 

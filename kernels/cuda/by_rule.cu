@@ -4,20 +4,20 @@ namespace quantscope::cuda {
 namespace {
 
 template <typename Coder>
-using RuleWalk = BlockWalk<Coder, Choice::Rule>;
+using RulePolicy = BlockPolicy<Coder, Method::Rule>;
 
-/// Finds each block's largest magnitude and no more. It serves nested scales, whose mean is one
-/// survey and whose groups' spreads, unless the even kernel finds them, are another.
-struct MaximaWalk {
+/// Finds each block's largest magnitude and no more. It serves nested scales, whose mean takes one
+/// pass and whose groups' spreads, unless the aligned kernel finds them, another.
+struct MaximaPolicy {
   using Coder = AffineCoder;
   static constexpr bool kSearches = false;
 
-  __device__ static void take(const Plan& plan, const Job& job, Team team, const Cell& cell,
-                              bool real, Surveying& pass) {
+  __device__ static void take(const SchemeConstants& constants, const DeviceJob& job, Team team,
+                              const Cell& cell, bool real, Summing& pass) {
     float weights[kUnit];
     Unit unit;
     const float magnitude =
-        scanBlock<false>(plan.codec, job, team, cell, unit, weights).magnitude();
+        scanBlock<false>(constants.codec, job, team, cell, unit, weights).magnitude();
     if (real && team.member() == 0) pass.sum.add(magnitude * job.perUnit);
     if (job.spreads == nullptr) return;
     // A warp's blocks lie in one group, and magnitudes are ordered as their bits are.
@@ -30,14 +30,18 @@ struct MaximaWalk {
 
 }  // namespace
 
-void launchByRule(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream) {
-  if (task == Task::Encode) return launchForCoding<RuleWalk, Encoding>(plan, launch, stream);
-  if (task == Task::Analyze) return launchForCoding<RuleWalk, Analysis>(plan, launch, stream);
-  launchForCoding<RuleWalk, Surveying>(plan, launch, stream);
+void launchByRule(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                  cudaStream_t stream) {
+  if (measures == Measures::Nothing)
+    return launchForCoding<RulePolicy, Encoding>(constants, launch, stream);
+  if (measures == Measures::Statistics)
+    return launchForCoding<RulePolicy, Analysis>(constants, launch, stream);
+  launchForCoding<RulePolicy, Summing>(constants, launch, stream);
 }
 
-void launchBlockMaxima(const Plan& plan, const Launch& launch, cudaStream_t stream) {
-  launchKernel<MaximaWalk, Surveying>(plan, launch, stream);
+void launchBlockMaxima(const SchemeConstants& constants, const Launch& launch,
+                       cudaStream_t stream) {
+  launchKernel<MaximaPolicy, Summing>(constants, launch, stream);
 }
 
 }  // namespace quantscope::cuda

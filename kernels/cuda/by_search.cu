@@ -4,14 +4,17 @@ namespace quantscope::cuda {
 namespace {
 
 template <typename Coder>
-using SearchWalk = BlockWalk<Coder, Choice::Search>;
+using SearchPolicy = BlockPolicy<Coder, Method::Search>;
 
 }  // namespace
 
-void launchBySearch(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream) {
-  if (task == Task::Encode) return launchForCoding<SearchWalk, Encoding>(plan, launch, stream);
-  if (task == Task::Analyze) return launchForCoding<SearchWalk, Analysis>(plan, launch, stream);
-  launchForCoding<SearchWalk, Surveying>(plan, launch, stream);
+void launchBySearch(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                    cudaStream_t stream) {
+  if (measures == Measures::Nothing)
+    return launchForCoding<SearchPolicy, Encoding>(constants, launch, stream);
+  if (measures == Measures::Statistics)
+    return launchForCoding<SearchPolicy, Analysis>(constants, launch, stream);
+  launchForCoding<SearchPolicy, Summing>(constants, launch, stream);
 }
 
 }  // namespace quantscope::cuda

@@ -3,14 +3,14 @@
 namespace quantscope::cuda {
 namespace {
 
-struct CastWalk {
+struct CastPolicy {
   using Coder = AffineCoder;
   static constexpr bool kSearches = false;
 
   /// A warp takes the block, one weight in each lane.
   template <typename Pass>
-  __device__ static void take(const Plan& plan, const Job& job, Team team, const Cell& cell,
-                              bool /*real*/, Pass& pass) {
+  __device__ static void take(const SchemeConstants& constants, const DeviceJob& job, Team team,
+                              const Cell& cell, bool /*real*/, Pass& pass) {
     constexpr std::uint32_t kEach = kCastPiece / kWarp;
     float weights[kEach];
 #pragma unroll
@@ -18,18 +18,19 @@ struct CastWalk {
       weights[i] = weightAt(job.weights, job.type,
                             cell.firstWeight + min(i * kWarp + team.member(), cell.size - 1));
     }
-    const int bytes = plan.codec.bits / 8;
+    const int bytes = constants.codec.bits / 8;
 #pragma unroll
     for (std::uint32_t i = 0; i < kEach; ++i) {
-      const std::uint32_t place = i * kWarp + team.member();
-      if (place >= cell.size) break;
-      const StoredScale value = roundScale(plan.codec.castTo, weights[i]);
+      const std::uint32_t position = i * kWarp + team.member();
+      if (position >= cell.size) break;
+      const StoredScale value = roundScale(constants.codec.castTo, weights[i]);
       if constexpr (Pass::kWrites) {
-        storeNumber(job.grid.codes.at(0, cell.blockInRow) + place * bytes, value.bits, bytes);
+        storeNumber(job.grid.codes.at(0, cell.blockInRow) + position * bytes, value.bits, bytes);
       } else {
         count(bitsOf(weights[i] - value.value) >> Histogram::kKeyShift);
-        if (value.fate != Fate::Stored) count(kFateCounters + static_cast<int>(value.fate));
-        pass.add(sumsOf(weights[i], value.value, cell.firstWeight + place));
+        if (value.status != ScaleStatus::Stored)
+          count(kStatusCounters + static_cast<int>(value.status));
+        pass.add(sumsOf(weights[i], value.value, cell.firstWeight + position));
       }
     }
   }
@@ -40,37 +41,41 @@ __global__ __launch_bounds__(kEncodeThreads) void widenCasts(const __grid_consta
                                                              FloatType type) {
   constexpr std::uint32_t kEach = kCastPiece / kWarp / kQuad;
   const Slice slice = launch.slice(blockIdx.x);
-  const Job& job = stageJob(launch.job(slice.job));
+  const DeviceJob& job = stageJob(launch.job(slice.job));
   __syncthreads();
   for (std::uint32_t block = slice.begin + threadIdx.x / kWarp; block < slice.end;
        block += kEncodeThreads / kWarp) {
     const Cell cell = job.grid.cell(block);
     const std::byte* stored = job.grid.codes.at(cell.row, cell.blockInRow);
-    const auto placeOf = [](std::uint32_t i) { return (i * kWarp + threadIdx.x % kWarp) * kQuad; };
+    const auto positionOf = [](std::uint32_t i) {
+      return (i * kWarp + threadIdx.x % kWarp) * kQuad;
+    };
     float values[kEach][kQuad];
 #pragma unroll
     for (std::uint32_t i = 0; i < kEach * kQuad; ++i) {
       values[i / kQuad][i % kQuad] =
-          weightAt(stored, type, min(placeOf(i / kQuad) + i % kQuad, cell.size - 1));
+          weightAt(stored, type, min(positionOf(i / kQuad) + i % kQuad, cell.size - 1));
     }
 #pragma unroll
     for (std::uint32_t i = 0; i < kEach; ++i) {
-      storeQuad(static_cast<float*>(job.weights) + cell.firstWeight + placeOf(i), values[i],
-                static_cast<int>(cell.size - placeOf(i)));
+      storeQuad(static_cast<float*>(job.weights) + cell.firstWeight + positionOf(i), values[i],
+                static_cast<int>(cell.size - positionOf(i)));
     }
   }
 }
 
 }  // namespace
 
-void launchWidening(const Plan& plan, const Launch& launch, cudaStream_t stream) {
+void launchWidening(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream) {
   widenCasts<<<launch.sliceCount, kEncodeThreads, 0, stream>>>(launch,
-                                                               floatTypeOf(plan.codec.castTo));
+                                                               floatTypeOf(constants.codec.castTo));
 }
 
-void launchCast(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream) {
-  if (task == Task::Encode) return launchKernel<CastWalk, Encoding>(plan, launch, stream);
-  launchKernel<CastWalk, Analysis>(plan, launch, stream);
+void launchCast(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                cudaStream_t stream) {
+  if (measures == Measures::Nothing)
+    return launchKernel<CastPolicy, Encoding>(constants, launch, stream);
+  launchKernel<CastPolicy, Analysis>(constants, launch, stream);
 }
 
 }  // namespace quantscope::cuda

@@ -10,7 +10,8 @@
 namespace quantscope::cuda {
 
 /// Step::normalize for a block whose magnitudes are far from both ends of the floats' range.
-/// There, one correction of the product with the reciprocal gives the correctly rounded quotient.
+/// There, one correction of the product with the reciprocal gives the correctly rounded quotient: q
+/// + (w − q · d) / d (Markstein, 1990).
 template <typename Coder>
 __device__ __forceinline__ void normalizeGroup(const Codec& codec, const Step& step,
                                                const float* weights, float (&out)[kGroup]) {
@@ -226,10 +227,10 @@ class LookupCoder : public CoderBase {
 
 using CodebookCoder = LookupCoder<false>;
 
-template <typename Form>
+template <typename Variant>
 using CoderOf =
-    std::conditional_t<Form::kCoding == Coding::Affine, AffineCoder,
-                       std::conditional_t<Form::kCoding == Coding::Codebook,
-                                          LookupCoder<Form::kWithinOne>, SmallFloatCoder>>;
+    std::conditional_t<Variant::kCoding == Coding::Affine, AffineCoder,
+                       std::conditional_t<Variant::kCoding == Coding::Codebook,
+                                          LookupCoder<Variant::kWithinOne>, SmallFloatCoder>>;
 
 }  // namespace quantscope::cuda

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cub/block/block_reduce.cuh>
 
-#include "kernels/codec/load.h"
-#include "kernels/cuda/stream.h"
+#include "kernels/cuda/memory.h"
+#include "kernels/cuda/services.h"
 #include "kernels/products/slices.h"
 
 namespace quantscope::cuda {
@@ -18,7 +18,7 @@ constexpr std::uint32_t kLoadsAtOnce = 8;
 constexpr std::uint32_t kSliceWeights = 64 * kThreads;
 
 /// A CompareJob whose pointers are all of the device.
-struct Order {
+struct DeviceCompareJob {
   const void* originals;
   const float* decoded;
   const float* importance;
@@ -52,14 +52,14 @@ __device__ __forceinline__ void store(void* to, FloatType type, std::uint32_t in
 template <FloatType kType>
 __device__ __forceinline__ float roundedTo(float value) {
   if (kType == FloatType::F32) return value;
-  const float largest = kType == FloatType::F16 ? 65504.0F : 0x1.FEp127F;
+  const float largest = kType == FloatType::F16 ? kLargestHalf : kLargestBfloat;
   value = fminf(fmaxf(value, -largest), largest);
   return kType == FloatType::F16 ? __half2float(__float2half_rn(value))
                                  : __bfloat162float(__float2bfloat16_rn(value));
 }
 
 template <FloatType kType>
-__device__ __forceinline__ double2 sumSlice(const Order& order, const CompareSlice& slice,
+__device__ __forceinline__ double2 sumSlice(const DeviceCompareJob& job, const Slice& slice,
                                             FloatType operands) {
   float errorSum = 0;
   float signalSum = 0;
@@ -72,38 +72,37 @@ __device__ __forceinline__ double2 sumSlice(const Order& order, const CompareSli
 #pragma unroll
     for (std::uint32_t j = 0; j < kLoadsAtOnce; ++j) {
       const std::uint32_t i = min(first + j * kThreads, slice.end - 1);
-      const std::uint32_t runs = order.run == 1 ? i : (order.firstInRun + i) / order.run;
-      weights[j] = weightAt(order.originals, kType, i);
-      decoded[j] = order.decoded[i];
-      importance[j] = order.importance[(order.firstIndex + runs) % order.importanceSize];
+      const std::uint32_t runs = job.run == 1 ? i : (job.firstInRun + i) / job.run;
+      weights[j] = weightAt(job.originals, kType, i);
+      decoded[j] = job.decoded[i];
+      importance[j] = job.importance[(job.firstIndex + runs) % job.importanceSize];
     }
 #pragma unroll
     for (std::uint32_t j = 0; j < kLoadsAtOnce; ++j) {
       const std::uint32_t i = first + j * kThreads;
       if (i >= slice.end) continue;
       const float error =
-          weights[j] - (order.roundsDecoded ? roundedTo<kType>(decoded[j]) : decoded[j]);
-      const float scaledError = error * order.perUnit;
-      const float scaledWeight = weights[j] * order.perUnit;
+          weights[j] - (job.roundsDecoded ? roundedTo<kType>(decoded[j]) : decoded[j]);
+      const float scaledError = error * job.perUnit;
+      const float scaledWeight = weights[j] * job.perUnit;
       errorSum += importance[j] * scaledError * scaledError;
       signalSum += importance[j] * scaledWeight * scaledWeight;
-      store(order.errors, operands, i, error);
-      store(order.signals, operands, i, weights[j]);
+      store(job.errors, operands, i, error);
+      store(job.signals, operands, i, weights[j]);
     }
   }
   return {errorSum, signalSum};
 }
 
-__global__ __launch_bounds__(kThreads) void compareSlices(const Order* orders,
-                                                          const CompareSlice* slices,
-                                                          FloatType operands,
+__global__ __launch_bounds__(kThreads) void compareSlices(const DeviceCompareJob* jobs,
+                                                          const Slice* slices, FloatType operands,
                                                           WeightedSquares* parts) {
-  const CompareSlice slice = slices[blockIdx.x];
-  const Order order = orders[slice.job];
-  const double2 own =
-      order.type == FloatType::F32   ? sumSlice<FloatType::F32>(order, slice, operands)
-      : order.type == FloatType::F16 ? sumSlice<FloatType::F16>(order, slice, operands)
-                                     : sumSlice<FloatType::BF16>(order, slice, operands);
+  const Slice slice = slices[blockIdx.x];
+  const DeviceCompareJob job = jobs[slice.job];
+  const double2 own = job.type == FloatType::F32 ? sumSlice<FloatType::F32>(job, slice, operands)
+                      : job.type == FloatType::F16
+                          ? sumSlice<FloatType::F16>(job, slice, operands)
+                          : sumSlice<FloatType::BF16>(job, slice, operands);
   using Reduce = cub::BlockReduce<double2, kThreads>;
   __shared__ Reduce::TempStorage storage;
   const double2 all = Reduce(storage).Reduce(own, AddSquares());
@@ -114,42 +113,43 @@ class CudaComparer final : public Comparer {
  public:
   std::vector<WeightedSquares> compare(std::span<const CompareJob> jobs,
                                        FloatType operands) override {
-    const std::vector<CompareSlice> slices = slicesOf(jobs, kSliceWeights);
+    const std::vector<Slice> slices = slicesOf(jobs, kSliceWeights);
     if (slices.empty()) return std::vector<WeightedSquares>(jobs.size());
 
-    // Orders, slices and importance cross the bus in one copy.
-    const std::size_t slicesAt = jobs.size() * sizeof(Order);
-    const std::size_t importanceAt = slicesAt + slices.size() * sizeof(CompareSlice);
+    // Jobs, slices and importance cross the bus in one copy.
+    const std::size_t slicesAt = jobs.size() * sizeof(DeviceCompareJob);
+    const std::size_t importanceAt = slicesAt + slices.size() * sizeof(Slice);
     std::size_t bytes = importanceAt;
     for (const CompareJob& job : jobs) bytes += job.importance.size_bytes();
     auto* parcel = hostParcel_.hold<std::byte>(bytes);
     auto* sent = deviceParcel_.hold<std::byte>(bytes);
 
-    mirror_.clear();
+    staging_.clear();
     std::size_t at = importanceAt;
     for (std::size_t i = 0; i < jobs.size(); ++i) {
       const std::span<const float> importance = jobs[i].importance;
       std::copy(importance.begin(), importance.end(), reinterpret_cast<float*>(parcel + at));
-      reinterpret_cast<Order*>(parcel)[i] = orderFor(jobs[i], reinterpret_cast<float*>(sent + at));
+      reinterpret_cast<DeviceCompareJob*>(parcel)[i] =
+          deviceJobFor(jobs[i], reinterpret_cast<float*>(sent + at));
       at += importance.size_bytes();
     }
-    std::copy(slices.begin(), slices.end(), reinterpret_cast<CompareSlice*>(parcel + slicesAt));
+    std::copy(slices.begin(), slices.end(), reinterpret_cast<Slice*>(parcel + slicesAt));
     check(cudaMemcpyAsync(sent, parcel, bytes, cudaMemcpyHostToDevice, stream_.get()));
 
     auto* parts = parts_.hold<WeightedSquares>(slices.size());
     compareSlices<<<static_cast<unsigned>(slices.size()), kThreads, 0, stream_.get()>>>(
-        reinterpret_cast<const Order*>(sent),
-        reinterpret_cast<const CompareSlice*>(sent + slicesAt), operands, parts);
+        reinterpret_cast<const DeviceCompareJob*>(sent),
+        reinterpret_cast<const Slice*>(sent + slicesAt), operands, parts);
     check(cudaGetLastError());
     check(cudaStreamSynchronize(stream_.get()));
     return sumByJob(jobs, slices, parts);
   }
 
  private:
-  Order orderFor(const CompareJob& job, const float* importance) {
+  DeviceCompareJob deviceJobFor(const CompareJob& job, const float* importance) {
     const Weights& weights = job.originals;
     const auto size = static_cast<std::int64_t>(job.importance.size());
-    return {.originals = mirror_.input(weights.data, weights.count * bytesOf(weights.type)),
+    return {.originals = staging_.input(weights.data, weights.count * bytesOf(weights.type)),
             .decoded = job.decoded,
             .importance = importance,
             .errors = job.errors,
@@ -164,17 +164,14 @@ class CudaComparer final : public Comparer {
   }
 
   Stream stream_ = makeStream();
-  Mirror mirror_{stream_.get()};
+  DeviceStaging staging_{stream_.get()};
   Scratch hostParcel_{allocatePinned};
   Scratch deviceParcel_{allocateOnDevice};
   Scratch parts_{allocatePinned};
 };
 
 }  // namespace
+
+std::unique_ptr<Comparer> makeCudaComparer() { return std::make_unique<CudaComparer>(); }
+
 }  // namespace quantscope::cuda
-
-namespace quantscope {
-
-std::unique_ptr<Comparer> makeCudaComparer() { return std::make_unique<cuda::CudaComparer>(); }
-
-}  // namespace quantscope

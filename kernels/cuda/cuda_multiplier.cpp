@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/cuda/stream.h"
-#include "kernels/products/multiplier.h"
-#include "kernels/products/shared_library.h"
+#include "kernels/cuda/memory.h"
+#include "kernels/cuda/services.h"
+#include "kernels/platform/shared_library.h"
 
 namespace quantscope::cuda {
 namespace {
@@ -53,12 +53,10 @@ struct Call {
         right(product.a),
         result(product.c),
         leftOperation(product.transposeB ? CUBLAS_OP_T : CUBLAS_OP_N),
-        rightOperation(product.transposeA ? CUBLAS_OP_T : CUBLAS_OP_N),
         m(static_cast<int>(product.columns)),
         n(static_cast<int>(product.rows)),
         k(static_cast<int>(product.depth)),
-        leftStride(product.transposeB ? k : m),
-        rightStride(product.transposeA ? n : k) {}
+        leftStride(product.transposeB ? k : m) {}
 
   /// The grouped kernel loads 16 bytes at a time, and a product that fills the GPU by itself is
   /// faster in an ordinary one.
@@ -67,7 +65,7 @@ struct Call {
     const auto isAligned = [](const void* matrix, int stride) {
       return reinterpret_cast<std::uintptr_t>(matrix) % 16 == 0 && stride % 8 == 0;
     };
-    return isAligned(left, leftStride) && isAligned(right, rightStride) && isAligned(result, m) &&
+    return isAligned(left, leftStride) && isAligned(right, k) && isAligned(result, m) &&
            static_cast<double>(m) * n * k <= kMostMultiplications;
   }
 
@@ -75,12 +73,10 @@ struct Call {
   const void* right;
   void* result;
   cublasOperation_t leftOperation;
-  cublasOperation_t rightOperation;
   int m;
   int n;
   int k;
   int leftStride;
-  int rightStride;
 };
 
 template <typename Value>
@@ -118,11 +114,6 @@ class CudaMultiplier final : public Multiplier {
     check(cudaStreamSynchronize(stream_.get()));
   }
 
-  void multiplyOneByOne(std::span<const Product> products) override {
-    launchEach(callsFor(products));
-    check(cudaStreamSynchronize(stream_.get()));
-  }
-
  private:
   cudaDataType dataType() const { return type_ == FloatType::BF16 ? CUDA_R_16BF : CUDA_R_32F; }
 
@@ -145,10 +136,10 @@ class CudaMultiplier final : public Multiplier {
     const float one = 1;
     const float zero = 0;
     for (const Call& call : calls) {
-      cublas_.check(cublas_.gemm(handle_.get(), call.leftOperation, call.rightOperation, call.m,
-                                 call.n, call.k, &one, call.left, dataType(), call.leftStride,
-                                 call.right, dataType(), call.rightStride, &zero, call.result,
-                                 dataType(), call.m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+      cublas_.check(cublas_.gemm(handle_.get(), call.leftOperation, CUBLAS_OP_N, call.m, call.n,
+                                 call.k, &one, call.left, dataType(), call.leftStride, call.right,
+                                 dataType(), call.k, &zero, call.result, dataType(), call.m,
+                                 CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     }
   }
 
@@ -170,10 +161,10 @@ class CudaMultiplier final : public Multiplier {
     const std::vector<int> m = gather(calls, &Call::m);
     const cublasStatus_t status = cublas_.groupedGemm(
         handle_.get(), gather(calls, &Call::leftOperation).data(),
-        gather(calls, &Call::rightOperation).data(), m.data(), gather(calls, &Call::n).data(),
+        std::vector(count, CUBLAS_OP_N).data(), m.data(), gather(calls, &Call::n).data(),
         gather(calls, &Call::k).data(), std::vector(count, 1.0F).data(), sent, dataType(),
         gather(calls, &Call::leftStride).data(), sent + count, dataType(),
-        gather(calls, &Call::rightStride).data(), std::vector(count, 0.0F).data(), sent + 2 * count,
+        gather(calls, &Call::k).data(), std::vector(count, 0.0F).data(), sent + 2 * count,
         dataType(), m.data(), static_cast<int>(count), std::vector(count, 1).data(),
         CUBLAS_COMPUTE_32F);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
@@ -190,12 +181,7 @@ class CudaMultiplier final : public Multiplier {
 };
 
 }  // namespace
+
+std::unique_ptr<Multiplier> makeCudaMultiplier() { return std::make_unique<CudaMultiplier>(); }
+
 }  // namespace quantscope::cuda
-
-namespace quantscope {
-
-std::unique_ptr<Multiplier> makeCudaMultiplier() {
-  return std::make_unique<cuda::CudaMultiplier>();
-}
-
-}  // namespace quantscope

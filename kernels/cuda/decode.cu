@@ -47,7 +47,7 @@ __device__ __forceinline__ std::uint32_t spreadBits(std::uint32_t bits) {
 /// apart.
 template <std::uint32_t kMostBits>
 struct BlockReader {
-  const Plan& plan;
+  const SchemeConstants& constants;
 
   __device__ static std::uint32_t apart() { return 8; }
   __device__ static std::uint32_t stretchSize(const Grid& grid) {
@@ -57,13 +57,13 @@ struct BlockReader {
   __device__ Stretch fetch(const Grid& grid, const Cell& cell, std::uint32_t index,
                            Stored& stored) const {
     if (index * kUnit >= cell.size) return {};
-    const Codec& codec = plan.codec;
+    const Codec& codec = constants.codec;
     const std::uint32_t size = min(kUnit, cell.size - index * kUnit);
     const std::uint32_t codes = codec.packing == Packing::BitPlanes ? kUnit : size;
     const std::byte* from = grid.codes.at(cell.row, cell.blockInRow) + index * 4 * codec.bits;
     std::uint32_t words[kMostBits];
     loadWords<kMostBits>(from, (codes * codec.bits + 7) / 8, words);
-    const Step step = storedStep(codec, grid, cell, plan.nestedMap);
+    const Step step = storedStep(codec, grid, cell, constants.nestedMap);
 #pragma unroll
     for (std::uint32_t i = 0; i < kMostBits; ++i) stored[i] = words[i];
     return {step.scale, step.offset, cell.firstWeight + index * kUnit, size};
@@ -71,12 +71,12 @@ struct BlockReader {
 };
 
 struct StreamReader : BlockReader<8> {
-  __device__ std::uint32_t apart() const { return plan.codec.bits; }
+  __device__ std::uint32_t apart() const { return constants.codec.bits; }
 
   __device__ std::uint32_t codes(const Stored& stored, std::uint32_t quad) const {
     const std::uint32_t bit = quad * kQuad * apart();
     const std::uint32_t word = __funnelshift_r(stored[bit / 32], stored[bit / 32 + 1], bit);
-    return plan.codec.packing == Packing::HighNibbleFirst ? swapNibbles(word) : word;
+    return constants.codec.packing == Packing::HighNibbleFirst ? swapNibbles(word) : word;
   }
 };
 
@@ -94,7 +94,7 @@ struct PlaneReader : BlockReader<5> {
 
 struct NibbleReader : BlockReader<5> {
   __device__ std::uint32_t codes(const Stored& stored, std::uint32_t quad) const {
-    const bool fifths = plan.codec.bits == 5;
+    const bool fifths = constants.codec.bits == 5;
     const std::uint32_t low = stored[(fifths ? 1 : 0) + quad % 4] >> (quad / 4 * 4);
     return (low & 0x0F * kEachByte) | (fifths ? spreadBits(stored[0] >> (quad * kQuad)) << 4 : 0);
   }
@@ -103,7 +103,8 @@ struct NibbleReader : BlockReader<5> {
 /// A stretch is a run.
 class SuperReader {
  public:
-  __device__ explicit SuperReader(const Plan& plan) : format_(staged(plan.super)) {}
+  __device__ explicit SuperReader(const SchemeConstants& constants)
+      : format_(staged(constants.super)) {}
 
   __device__ static std::uint32_t apart() { return 8; }
   __device__ static std::uint32_t stretchSize(const Grid& /*grid*/) { return kRunLength; }
@@ -114,12 +115,13 @@ class SuperReader {
     const std::byte* record = grid.codes.at(cell.row, cell.blockInRow);
     std::uint32_t codes[kWords] = {};
 #pragma unroll
-    for (const Spot& spot : format_.runs[index]) {
+    for (const BitField& bitField : format_.runs[index]) {
       std::uint32_t words[kWords];
-      loadWords<kWords>(record + spot.bit / 8, spot.width == 0 ? 0 : kRunLength, words);
+      loadWords<kWords>(record + bitField.bit / 8, bitField.width == 0 ? 0 : kRunLength, words);
 #pragma unroll
       for (std::uint32_t i = 0; i < kWords; ++i) {
-        codes[i] |= (words[i] >> (spot.bit % 8) & spot.mask() * kEachByte) << spot.shift;
+        codes[i] |= (words[i] >> (bitField.bit % 8) & bitField.mask() * kEachByte)
+                    << bitField.shift;
       }
     }
     const Step step =
@@ -146,24 +148,25 @@ class SuperReader {
   const SuperFormat& format_;
 };
 
-__device__ float levelOf(const Codec& codec, const Job& job, std::uint32_t code) {
+__device__ float levelOf(const Codec& codec, const DeviceJob& job, std::uint32_t code) {
   if (codec.coding != Coding::Codebook) return storedLevel(codec, code);
   return job.grid.levels != nullptr ? floatOf(loadNumber(job.grid.levels + 4 * code, 4))
                                     : job.book.levels[code];
 }
 
 template <typename Reader>
-__global__ __launch_bounds__(kThreads, 4) void decode(const __grid_constant__ Plan plan,
-                                                      const __grid_constant__ Launch launch) {
+__global__ __launch_bounds__(kThreads,
+                             4) void decode(const __grid_constant__ SchemeConstants constants,
+                                            const __grid_constant__ Launch launch) {
   __shared__ float levels[kThreads];
   __shared__ Stretch stretches[kThreads];
   __shared__ Stored stored[kThreads];
   const Slice slice = launch.slice(blockIdx.x);
-  const Job& job = stageJob(launch.job(slice.job));
-  if (threadIdx.x < 1U << plan.codec.bits) {
-    levels[threadIdx.x] = levelOf(plan.codec, launch.job(slice.job), threadIdx.x);
+  const DeviceJob& job = stageJob(launch.job(slice.job));
+  if (threadIdx.x < 1U << constants.codec.bits) {
+    levels[threadIdx.x] = levelOf(constants.codec, launch.job(slice.job), threadIdx.x);
   }
-  const Reader reader{plan};
+  const Reader reader{constants};
   __syncthreads();
 
   const std::uint32_t size = Reader::stretchSize(job.grid);
@@ -190,7 +193,8 @@ __global__ __launch_bounds__(kThreads, 4) void decode(const __grid_constant__ Pl
       float values[kQuad];
 #pragma unroll
       for (std::uint32_t i = 0; i < kQuad; ++i) {
-        const std::uint32_t code = codes >> (i * reader.apart()) & ((1U << plan.codec.bits) - 1);
+        const std::uint32_t code =
+            codes >> (i * reader.apart()) & ((1U << constants.codec.bits) - 1);
         values[i] = Step{stretch.scale, stretch.offset}.decode(levels[code]);
       }
       storeQuad(out + stretch.firstWeight, values, static_cast<int>(stretch.size - quad * kQuad));
@@ -201,13 +205,13 @@ __global__ __launch_bounds__(kThreads, 4) void decode(const __grid_constant__ Pl
 
 }  // namespace
 
-void launchDecode(const Plan& plan, const Launch& launch, cudaStream_t stream) {
-  const Codec& codec = plan.codec;
+void launchDecode(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream) {
+  const Codec& codec = constants.codec;
   auto* kernel = decode<StreamReader>;
   if (codec.packing == Packing::BitPlanes) kernel = decode<PlaneReader>;
   if (codec.packing == Packing::SplitNibbles) kernel = decode<NibbleReader>;
-  if (codec.superBlock != SuperBlock::None) kernel = decode<SuperReader>;
-  kernel<<<launch.sliceCount, kThreads, 0, stream>>>(plan, launch);
+  if (codec.packing == Packing::Runs) kernel = decode<SuperReader>;
+  kernel<<<launch.sliceCount, kThreads, 0, stream>>>(constants, launch);
 }
 
 }  // namespace quantscope::cuda

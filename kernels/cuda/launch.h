@@ -2,11 +2,11 @@
 
 #include <cuda_runtime_api.h>
 
-#include "kernels/codec/exact_sum.h"
 #include "kernels/codec/grid.h"
-#include "kernels/codec/super_block.h"
+#include "kernels/families/super_blocks/search.h"
 #include "kernels/floats.h"
-#include "kernels/statistics/histogram.h"
+#include "kernels/slice.h"
+#include "kernels/statistics/statistics.h"
 
 // What the host and the kernels agree on.
 
@@ -27,20 +27,20 @@ constexpr int kAnalyzeThreads = 384;
 constexpr std::uint32_t kWidestTeam = 128;
 
 /// A job's counters: the error (or weight) histogram, the scale histogram, the use of each rank,
-/// and the blocks of each Fate (or the non-finite weights).
+/// and the blocks of each ScaleStatus (or the non-finite weights).
 constexpr int kScaleCounters = Histogram::kKeyCount;
 constexpr int kCodeCounters = kScaleCounters + Histogram::kKeyCount / 2;
-constexpr int kFateCounters = kCodeCounters + 256;
-constexpr int kCounterCount = kFateCounters + 256;
+constexpr int kStatusCounters = kCodeCounters + 256;
+constexpr int kCounterCount = kStatusCounters + 256;
 
 /// What all jobs of a launch share.
-struct Plan {
+struct SchemeConstants {
   Codec codec;
   const float* nestedMap = nullptr;
   SuperFormat super;
 };
 
-struct alignas(16) Job {
+struct alignas(16) DeviceJob {
   Grid grid;
   void* weights = nullptr;  ///< Decoding writes here.
   FloatType type = FloatType::F32;
@@ -48,7 +48,7 @@ struct alignas(16) Job {
   std::uint32_t rounds = 1;     ///< Units for each thread of the team.
   Extrema shared;               ///< Where the grid shares a scale.
   bool countsScales = true;
-  bool even = false;  ///< See even.cuh.
+  bool aligned = false;  ///< See aligned.cuh.
   float perUnit = 1;
   float factor = 1;
   float* spreads = nullptr;  ///< Of each group of nested scales.
@@ -60,13 +60,6 @@ struct alignas(16) Job {
   Codebook book;  ///< For decoding, its levels are by code.
 };
 
-/// The blocks of a job that one thread block takes.
-struct Slice {
-  std::uint32_t job = 0;
-  std::uint32_t begin = 0;
-  std::uint32_t end = 0;
-};
-
 /// What a slice or a job measured beside its counters. Summing these in a fixed order, without
 /// atomics, makes the result the same on every run.
 struct Sums {
@@ -76,7 +69,7 @@ struct Sums {
   std::uint64_t worst = 0;  ///< See rankOfError.
 };
 
-/// Orders errors by size, and equal ones earliest first.
+/// JobBuilder errors by size, and equal ones earliest first.
 QS_INLINE std::uint64_t rankOfError(float magnitude, std::uint32_t position) {
   return std::uint64_t{bitsOf(magnitude)} << 32 | ~position;
 }
@@ -103,21 +96,21 @@ struct Report {
 /// All pointers are the device's.
 struct Launch {
   /// One job travels with the launch, which saves a transfer and the wait for it.
-  Job onlyJob;
+  DeviceJob onlyJob;
   std::uint32_t blocksPerSlice = 0;
-  const Job* jobs = nullptr;  ///< These two are null for one job.
+  const DeviceJob* jobs = nullptr;  ///< These two are null for one job.
   const Slice* slices = nullptr;
   std::uint32_t jobCount = 0;
   std::uint32_t sliceCount = 0;
-  std::uint32_t evenSliceCount = 0;   ///< Those of even jobs come first.
-  std::uint32_t widestWeight = 0;     ///< In bytes.
-  std::uint32_t* counters = nullptr;  ///< kCounterCount for each job; zero before and after.
-  Sums* sums = nullptr;               ///< One for each slice.
+  std::uint32_t alignedSliceCount = 0;  ///< Those of aligned jobs come first.
+  std::uint32_t widestWeight = 0;       ///< In bytes.
+  std::uint32_t* counters = nullptr;    ///< kCounterCount for each job; zero before and after.
+  Sums* sums = nullptr;                 ///< One for each slice.
   ProfileSums* profileSums = nullptr;
   ExactSum* exactSums = nullptr;
   Report* reports = nullptr;
 
-  QS_INLINE const Job& job(std::uint32_t index) const {
+  QS_INLINE const DeviceJob& job(std::uint32_t index) const {
     return jobs != nullptr ? jobs[index] : onlyJob;
   }
 
@@ -130,22 +123,25 @@ struct Launch {
 };
 
 void launchProfile(const Launch& launch, cudaStream_t stream);
-void launchBlockMaxima(const Plan& plan, const Launch& launch, cudaStream_t stream);
-void launchDecode(const Plan& plan, const Launch& launch, cudaStream_t stream);
-void launchWidening(const Plan& plan, const Launch& launch, cudaStream_t stream);
+void launchBlockMaxima(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream);
+void launchDecode(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream);
+void launchWidening(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream);
 
-enum class Task { Encode, Analyze, Survey };
-
-bool launchByEvenRule(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
-void launchByRule(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
-void launchBySearch(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
-void launchSuperBlocks(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
-void launchCast(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream);
+bool launchByAlignedRule(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                         cudaStream_t stream);
+void launchByRule(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                  cudaStream_t stream);
+void launchBySearch(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                    cudaStream_t stream);
+void launchSuperBlocks(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                       cudaStream_t stream);
+void launchCast(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                cudaStream_t stream);
 
 /// Follows whatever measures, and fills the reports.
 void launchReport(const Launch& launch, cudaStream_t stream);
 
 /// Fails where the build holds no code that this GPU can run.
-cudaError_t probeKernels();
+cudaError_t checkKernels();
 
 }  // namespace quantscope::cuda

@@ -1,10 +1,9 @@
 #include "kernels/cuda/memory.h"
 
-#include <sys/mman.h>
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
-#include <memory>
+#include <string>
 #include <utility>
 
 namespace quantscope::cuda {
@@ -23,33 +22,22 @@ std::size_t atLeastOne(std::int64_t bytes) {
 }
 
 /// Pinning takes its time by the page. Null where this is not worth it, or not possible.
-Buffer tryPinningHugePages(std::int64_t bytes) {
-  constexpr std::int64_t kHugePage = 2 << 20;
+Buffer tryPinningHugePages(std::size_t bytes) {
   int sameAddress = 0;
   cudaDeviceGetAttribute(&sameAddress, cudaDevAttrCanUseHostPointerForRegisteredMem, 0);
   if (bytes < 2 * kHugePage || sameAddress == 0) return nullptr;
-  const std::int64_t pages = ceilDiv(bytes, kHugePage);
-  const auto size = static_cast<std::size_t>(pages * kHugePage);
-  const std::size_t mappedSize = size + kHugePage;
-  void* mapped =
-      ::mmap(nullptr, mappedSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
-  void* aligned = mapped;
-  std::size_t room = mappedSize;
-  Buffer memory(static_cast<std::byte*>(std::align(kHugePage, size, aligned, room)),
-                [=](std::byte*) { ::munmap(mapped, mappedSize); });
-  // After a fork, a write would give this process new pages, and the GPU would keep the old ones.
-  if (::madvise(mapped, mappedSize, MADV_DONTFORK) != 0) return nullptr;
-  ::madvise(mapped, mappedSize, MADV_HUGEPAGE);
-  tbb::parallel_for(std::int64_t{0}, pages,
-                    [&](std::int64_t page) { memory[page * kHugePage] = {}; });
-  if (cudaHostRegister(memory.get(), size, cudaHostRegisterMapped) != cudaSuccess) {
+  const std::size_t pages = (bytes + kHugePage - 1) / kHugePage;
+  Buffer memory = tryMapHugePages(pages * kHugePage);
+  if (!memory) return nullptr;
+  tbb::parallel_for(std::size_t{0}, pages,
+                    [&](std::size_t page) { memory[page * kHugePage] = {}; });
+  if (cudaHostRegister(memory.get(), pages * kHugePage, cudaHostRegisterMapped) != cudaSuccess) {
     cudaGetLastError();
     return nullptr;
   }
-  return {memory.release(), [=](std::byte* pinned) {
+  return {memory.release(), [unmap = memory.get_deleter()](std::byte* pinned) {
             cudaHostUnregister(pinned);
-            ::munmap(mapped, mappedSize);
+            unmap(pinned);
           }};
 }
 
@@ -59,6 +47,12 @@ void check(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the next launch would report it again.
   throw DeviceError(std::string("CUDA reports: ") + cudaGetErrorString(status));
+}
+
+Stream makeStream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return {stream, cudaStreamDestroy};
 }
 
 Buffer tryAllocateOnDevice(std::int64_t bytes) {
@@ -80,7 +74,7 @@ Buffer allocateOnDevice(std::int64_t bytes) {
 }
 
 Buffer allocatePinned(std::int64_t bytes) {
-  if (Buffer buffer = tryPinningHugePages(bytes)) return buffer;
+  if (Buffer buffer = tryPinningHugePages(atLeastOne(bytes))) return buffer;
   void* memory = nullptr;
   check(cudaHostAlloc(&memory, atLeastOne(bytes), cudaHostAllocMapped));
   return {static_cast<std::byte*>(memory), cudaFreeHost};
@@ -95,28 +89,28 @@ void Scratch::grow(std::int64_t bytes) {
   size_ = bytes;
 }
 
-const void* Mirror::input(const void* data, std::int64_t bytes) {
+const void* DeviceStaging::input(const void* data, std::int64_t bytes) {
   if (bytes == 0 || isOnDevice(data)) return data;
   const void*& known = inputs_[{data, bytes}];
   if (known != nullptr) return known;
-  std::byte* standIn = room(bytes);
-  check(cudaMemcpyAsync(standIn, data, atLeastOne(bytes), cudaMemcpyHostToDevice, stream_));
-  known = standIn;
-  return standIn;
+  std::byte* staged = room(bytes);
+  check(cudaMemcpyAsync(staged, data, atLeastOne(bytes), cudaMemcpyHostToDevice, stream_));
+  known = staged;
+  return staged;
 }
 
-void* Mirror::output(void* data, std::int64_t bytes) {
+void* DeviceStaging::output(void* data, std::int64_t bytes) {
   if (bytes == 0 || isOnDevice(data)) return data;
-  std::byte* standIn = room(bytes);
-  outputs_.push_back({data, standIn, bytes});
-  return standIn;
+  std::byte* staged = room(bytes);
+  outputs_.push_back({data, staged, bytes});
+  return staged;
 }
 
-void Mirror::fillLater(void* device, std::vector<std::byte> content) {
+void DeviceStaging::fillLater(void* device, std::vector<std::byte> content) {
   fills_.emplace_back(device, std::move(content));
 }
 
-void Mirror::fetch() {
+void DeviceStaging::fetch() {
   for (const auto& [device, content] : fills_) {
     check(cudaMemcpyAsync(device, content.data(), content.size(), cudaMemcpyHostToDevice, stream_));
   }
@@ -126,7 +120,7 @@ void Mirror::fetch() {
   }
 }
 
-void Mirror::clear() {
+void DeviceStaging::clear() {
   if (slabs_.size() > 1) slabs_.erase(slabs_.begin(), slabs_.end() - 1);
   outputs_.clear();
   fills_.clear();
@@ -134,7 +128,7 @@ void Mirror::clear() {
   slabUsed_ = bytes_ = 0;
 }
 
-std::byte* Mirror::room(std::int64_t bytes) {
+std::byte* DeviceStaging::room(std::int64_t bytes) {
   bytes = roundUp(bytes, kAlignment);
   bytes_ += bytes;
   if (slabUsed_ + bytes > slabSize_) {

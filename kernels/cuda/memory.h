@@ -5,12 +5,17 @@
 #include <map>
 #include <vector>
 
-#include "kernels/backend.h"
+#include "kernels/platform/buffer.h"
+#include "kernels/platform/device_error.h"
+#include "kernels/range.h"
 
 namespace quantscope::cuda {
 
 /// Throws DeviceError.
 void check(cudaError_t status);
+
+using Stream = std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)>;
+Stream makeStream();
 
 /// Null where the device has too little.
 Buffer tryAllocateOnDevice(std::int64_t bytes);
@@ -40,29 +45,29 @@ class Scratch {
   std::int64_t size_ = 0;
 };
 
-/// Gives the host memory of some jobs a stand-in on the device, for the length of one launch.
-class Mirror {
+/// Holds copies of the host memory of some jobs on the device, for the length of one launch.
+class DeviceStaging {
  public:
-  explicit Mirror(cudaStream_t stream) : stream_(stream) {}
+  explicit DeviceStaging(cudaStream_t stream) : stream_(stream) {}
 
   /// These return a pointer of the device as it is.
   const void* input(const void* data, std::int64_t bytes);
   void* output(void* data, std::int64_t bytes);
 
-  /// Memory on the device that stands in for none.
+  /// Memory on the device that is no copy.
   std::byte* room(std::int64_t bytes);
 
   /// Has `fetch` write `content` to device memory that no kernel touches, so that none waits for
   /// it.
   void fillLater(void* device, std::vector<std::byte> content);
 
-  /// How much is mirrored.
+  /// How much is staged.
   std::int64_t bytes() const { return bytes_; }
 
   /// Queues the outputs' way back.
   void fetch();
 
-  /// Ends the stand-ins, once the stream is idle.
+  /// Drops the copies, once the stream is idle.
   void clear();
 
  private:

@@ -16,9 +16,9 @@ __device__ __forceinline__ void countWeight(float error, std::uint32_t rank) {
   count(kCodeCounters + rank);
 }
 
-__device__ __forceinline__ void countScale(float scale, Fate fate) {
+__device__ __forceinline__ void countScale(float scale, ScaleStatus status) {
   count(kScaleCounters + (bitsOf(fabsf(scale)) >> Histogram::kKeyShift));
-  if (fate != Fate::Stored) count(kFateCounters + static_cast<int>(fate));
+  if (status != ScaleStatus::Stored) count(kStatusCounters + static_cast<int>(status));
 }
 
 __device__ __forceinline__ Sums sumsOf(float weight, float decoded, std::uint32_t position) {

@@ -5,10 +5,10 @@
 #include "kernels/cuda/packing.cuh"
 #include "kernels/cuda/traverse.cuh"
 
-// What becomes of a block once its scale is chosen: bytes, statistics or a survey's sum. A thread
-// keeps its unit in registers from the load to the result, and all threads take the same branches,
-// so deciding width, type and packing at run time costs a few instructions for each 32 weights and
-// keeps the build short.
+// What becomes of a block once its scale is chosen: bytes, statistics or a sum for fitting. A
+// thread keeps its unit in registers from the load to the result, and all threads take the same
+// branches, so deciding width, type and packing at run time costs a few instructions for each 32
+// weights and keeps the build short.
 
 namespace quantscope::cuda {
 
@@ -24,7 +24,7 @@ struct Loaded {
 // The careful paths go weight by weight with the reference's own functions. They serve ragged ends
 // and extreme magnitudes.
 
-__device__ __noinline__ inline Words encodeCarefully(const Codec& codec, const Job& job,
+__device__ __noinline__ inline Words encodeCarefully(const Codec& codec, const DeviceJob& job,
                                                      std::uint32_t first, std::uint32_t count,
                                                      Step step) {
   Words words;
@@ -39,7 +39,7 @@ __device__ __noinline__ inline Words encodeCarefully(const Codec& codec, const J
   return words;
 }
 
-__device__ __noinline__ inline Sums measureCarefully(const Codec& codec, const Job& job,
+__device__ __noinline__ inline Sums measureCarefully(const Codec& codec, const DeviceJob& job,
                                                      std::uint32_t first, std::uint32_t count,
                                                      Step step, bool counts) {
   Sums sums;
@@ -55,7 +55,7 @@ __device__ __noinline__ inline Sums measureCarefully(const Codec& codec, const J
 }
 
 template <typename Coder>
-__device__ __forceinline__ Words gatherUnit(const Codec& codec, const Job& job,
+__device__ __forceinline__ Words gatherUnit(const Codec& codec, const DeviceJob& job,
                                             const Loaded& loaded) {
   const bool planes = Coder::kMayUsePlanes && codec.packing == Packing::BitPlanes;
   const std::uint32_t count = loaded.unit.count;
@@ -87,7 +87,7 @@ struct PassBase {
   __device__ void open() {}
   __device__ void endRound() {}
   __device__ void close(const Launch& /*launch*/, std::uint32_t /*job*/) {}
-  __device__ void takeScale(const Codec& /*codec*/, const Job& /*job*/, const Cell& /*cell*/,
+  __device__ void takeScale(const Codec& /*codec*/, const DeviceJob& /*job*/, const Cell& /*cell*/,
                             const Scaling& /*scaling*/) {}
 };
 
@@ -106,14 +106,14 @@ __device__ __forceinline__ void storeScaling(const Codec& codec, const Scaling& 
 struct Encoding : PassBase {
   static constexpr bool kWrites = true;
 
-  __device__ void takeScale(const Codec& codec, const Job& job, const Cell& cell,
+  __device__ void takeScale(const Codec& codec, const DeviceJob& job, const Cell& cell,
                             const Scaling& scaling) {
     storeScaling(codec, scaling, job.grid.scales.at(cell.row, cell.blockInRow),
                  job.grid.offsets.at(cell.row, cell.blockInRow));
   }
 
   template <typename Coder>
-  __device__ void takeUnit(const Codec& codec, const Job& job, const Cell& cell,
+  __device__ void takeUnit(const Codec& codec, const DeviceJob& job, const Cell& cell,
                            const Loaded& loaded) {
     const Words words = gatherUnit<Coder>(codec, job, loaded);
     const Unit& unit = loaded.unit;
@@ -139,13 +139,13 @@ class Analysis : public PassBase {
     reduceInto<kThreads>(launch.sums[blockIdx.x], meter_.sums());
   }
 
-  __device__ void takeScale(const Codec& /*codec*/, const Job& job, const Cell& /*cell*/,
+  __device__ void takeScale(const Codec& /*codec*/, const DeviceJob& job, const Cell& /*cell*/,
                             const Scaling& scaling) {
-    if (job.countsScales) countScale(scaling.step.scale, scaling.fate);
+    if (job.countsScales) countScale(scaling.step.scale, scaling.status);
   }
 
   template <typename Coder>
-  __device__ void takeUnit(const Codec& codec, const Job& job, const Cell& /*cell*/,
+  __device__ void takeUnit(const Codec& codec, const DeviceJob& job, const Cell& /*cell*/,
                            const Loaded& loaded) {
     const Unit& unit = loaded.unit;
     if (loaded.ordinary) {
@@ -177,8 +177,8 @@ class Analysis : public PassBase {
   Meter meter_;
 };
 
-/// Sums the weighted error, or whatever else its walk adds.
-class Surveying : public PassBase {
+/// Sums the weighted error, or whatever else its policy adds.
+class Summing : public PassBase {
  public:
   __device__ void close(const Launch& launch, std::uint32_t /*job*/) {
     reduceInto<kThreads>(launch.exactSums[blockIdx.x], sum);
@@ -186,7 +186,7 @@ class Surveying : public PassBase {
 
   /// Fitting runs it only a few times for each tensor, so one plain loop serves all codings.
   template <typename Coder>
-  __device__ void takeUnit(const Codec& codec, const Job& job, const Cell& /*cell*/,
+  __device__ void takeUnit(const Codec& codec, const DeviceJob& job, const Cell& /*cell*/,
                            const Loaded& loaded) {
     const Unit& unit = loaded.unit;
     ImportanceCursor importance(job, unit.first);

@@ -33,7 +33,7 @@ Profile profileFrom(const Report& report, std::int64_t count) {
   Profile profile{.count = count,
                   .sumSquares = report.profile.squares,
                   .values = histogramIn(report, 0, kScaleCounters)};
-  for (const Counter& counter : countersIn(report, kFateCounters, kCounterCount)) {
+  for (const Counter& counter : countersIn(report, kStatusCounters, kCounterCount)) {
     profile.nonFinite += counter.count;
   }
   if (profile.nonFinite < count) {
@@ -61,8 +61,9 @@ Statistics statisticsFrom(const Report& report, const Chunk& chunk, const Codec&
   for (const Counter& counter : countersIn(report, kCodeCounters, kCodeCounters + codeCount)) {
     statistics.codeUse[storedCode(codec, book, counter.index - kCodeCounters)] = counter.count;
   }
-  for (const Counter& counter : countersIn(report, kFateCounters, kCounterCount)) {
-    Tally::countFate(statistics, static_cast<Fate>(counter.index - kFateCounters), counter.count);
+  for (const Counter& counter : countersIn(report, kStatusCounters, kCounterCount)) {
+    Tally::countStatus(statistics, static_cast<ScaleStatus>(counter.index - kStatusCounters),
+                       counter.count);
   }
   return statistics;
 }

@@ -28,15 +28,15 @@ __device__ __forceinline__ float magnitudeOfUnit(const uint4* unit, FloatType ty
   return type == FloatType::F16 ? halfToFloat(largest) : bfloatToFloat(largest);
 }
 
-/// Finds the spreads of nested scales in an even job just before they are needed, so that the
+/// Finds the spreads of nested scales in an aligned job just before they are needed, so that the
 /// weights come from memory once and then from the cache. It takes a stage at a time: the fewest
 /// groups that make whole rounds of `kThreads` units.
 template <int kThreads>
-class SpreadScout {
+class SpreadFinder {
  public:
   /// Blocks have 2^shift units, and `begin` starts a group.
-  __device__ SpreadScout(const Job& job, std::uint32_t shift, std::uint32_t begin,
-                         std::uint32_t end)
+  __device__ SpreadFinder(const DeviceJob& job, std::uint32_t shift, std::uint32_t begin,
+                          std::uint32_t end)
       : job_(job), shift_(shift), next_(begin), end_(end) {}
 
   /// All threads call this before the round that starts at `unit`.
@@ -87,7 +87,7 @@ class SpreadScout {
     return (unit >> shift_) / kNestedGroup;
   }
 
-  const Job& job_;
+  const DeviceJob& job_;
   std::uint32_t shift_;
   std::uint32_t next_;
   std::uint32_t end_;

@@ -44,13 +44,13 @@ __global__ __launch_bounds__(kThreads) void profile(const __grid_constant__ Laun
   }
   __syncthreads();
   std::uint32_t* totals = launch.counters + slice.job * kCounterCount;
-  if (nonFinite != 0) atomicAdd(totals + kFateCounters, nonFinite);
+  if (nonFinite != 0) atomicAdd(totals + kStatusCounters, nonFinite);
   flushCounters<Histogram::kKeyCount>(counters, totals);
   reduceInto<kThreads>(launch.profileSums[blockIdx.x], sums);
 }
 
 template <typename T>
-__device__ void combineSlices(T& result, const T* slices, const Job& job) {
+__device__ void combineSlices(T& result, const T* slices, const DeviceJob& job) {
   if (slices == nullptr) return;
   T sums;
   for (std::uint32_t i = threadIdx.x; i < job.sliceCount; i += kThreads) {
@@ -105,7 +105,7 @@ void launchReport(const Launch& launch, cudaStream_t stream) {
   report<<<launch.jobCount, kThreads, 0, stream>>>(launch);
 }
 
-cudaError_t probeKernels() {
+cudaError_t checkKernels() {
   cudaFuncAttributes attributes;
   return cudaFuncGetAttributes(&attributes, report);
 }

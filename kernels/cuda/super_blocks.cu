@@ -18,18 +18,19 @@ class RecordWriter {
     __syncwarp();
   }
 
-  __device__ void put(const Spot& spot, std::uint32_t value) const {
-    if (spot.width == 0) return;
-    atomicOr(words_ + spot.bit / 32, (value >> spot.shift & spot.mask()) << (spot.bit % 32));
+  __device__ void put(const BitField& bitField, std::uint32_t value) const {
+    if (bitField.width == 0) return;
+    atomicOr(words_ + bitField.bit / 32, (value >> bitField.shift & bitField.mask())
+                                             << (bitField.bit % 32));
   }
 
   /// Four words of four codes each.
-  __device__ void putRun(const Spot& spot, const std::uint32_t* fours) const {
-    if (spot.width == 0) return;
+  __device__ void putRun(const BitField& bitField, const std::uint32_t* fours) const {
+    if (bitField.width == 0) return;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const std::uint32_t bits = fours[i] >> spot.shift & spot.mask() * 0x01010101U;
-      atomicOr(words_ + spot.bit / 32 + i, bits << (spot.bit % 8));
+      const std::uint32_t bits = fours[i] >> bitField.shift & bitField.mask() * 0x01010101U;
+      atomicOr(words_ + bitField.bit / 32 + i, bits << (bitField.bit % 8));
     }
   }
 
@@ -45,7 +46,7 @@ class RecordWriter {
 };
 
 template <typename AnyCoder>
-struct SuperWalk {
+struct SuperBlockPolicy {
   using Coder = AnyCoder;
   static constexpr bool kSearches = true;
 
@@ -55,18 +56,19 @@ struct SuperWalk {
   };
 
   /// searchSuperBlock, with the groups side by side.
-  __device__ static Found search(const Plan& plan, Team team, const Extrema& extrema,
-                                 const TeamJudge<Coder>& judge) {
-    const Line line = wishOfGroup<Coder::kMayShift>(plan.codec, extrema, judge);
-    const Wishes wishes{team.largest(fabsf(line.scale), kAllLanes),
-                        team.largest(fabsf(line.offset), kAllLanes),
-                        team.largest(extrema.magnitude(), kAllLanes)};
+  __device__ static Found search(const SchemeConstants& constants, Team team,
+                                 const Extrema& extrema, const TeamEvaluator<Coder>& evaluator) {
+    const Line line = idealLineOf<Coder::kMayShift>(constants.codec, extrema, evaluator);
+    const LargestIdeals largest{team.largest(fabsf(line.scale), kAllLanes),
+                                team.largest(fabsf(line.offset), kAllLanes),
+                                team.largest(extrema.magnitude(), kAllLanes)};
     Found best;
     float leastError = 0;
 #pragma unroll 1
-    for (int attempt = 0; attempt < attemptsOf(plan.codec); ++attempt) {
-      const SuperScale super = superScaleFor(plan.codec, plan.super, wishes, attempt);
-      const GroupChoice choice = chooseSubScale(plan.codec, plan.super, super, line, judge);
+    for (int attempt = 0; attempt < attemptsOf(constants.codec); ++attempt) {
+      const SuperScale super = superScaleFor(constants.codec, constants.super, largest, attempt);
+      const GroupChoice choice =
+          chooseSubScale(constants.codec, constants.super, super, line, evaluator);
       const float error = team.sum(choice.error);
       if (attempt > 0 && !clearlyLess(error, leastError)) continue;
       best = {super, choice.sub};
@@ -75,10 +77,11 @@ struct SuperWalk {
     return best;
   }
 
-  __device__ static void write(const Plan& plan, const Job& job, Team team, const Cell& cell,
-                               bool real, const Found& found, const Loaded& loaded) {
-    const SuperFormat& format = plan.super;
-    const Words words = gatherUnit<Coder>(plan.codec, job, loaded);
+  __device__ static void write(const SchemeConstants& constants, const DeviceJob& job, Team team,
+                               const Cell& cell, bool real, const Found& found,
+                               const Loaded& loaded) {
+    const SuperFormat& format = constants.super;
+    const Words words = gatherUnit<Coder>(constants.codec, job, loaded);
     const RecordWriter record(team);
     const std::uint32_t group = team.member();
     const std::uint32_t run = group * format.groupSize / kRunLength;
@@ -95,9 +98,9 @@ struct SuperWalk {
   }
 
   template <typename Pass>
-  __device__ static void take(const Plan& plan, const Job& job, Team team, const Cell& cell,
-                              bool real, Pass& pass) {
-    const auto size = static_cast<std::uint32_t>(plan.super.groupSize);
+  __device__ static void take(const SchemeConstants& constants, const DeviceJob& job, Team team,
+                              const Cell& cell, bool real, Pass& pass) {
+    const auto size = static_cast<std::uint32_t>(constants.super.groupSize);
     const Unit unit{cell.firstWeight + team.member() * size, size, 0, 0, true};
     float weights[kUnit];
     load(job, unit, weights);
@@ -105,14 +108,14 @@ struct SuperWalk {
     includeUnit(extrema, true, weights);
 
     const Found found =
-        search(plan, team, extrema, {plan.codec, job, Team{0}, cell, unit, 1, weights});
+        search(constants, team, extrema, {constants.codec, job, Team{0}, cell, unit, 1, weights});
     const Step step = found.super.stepOf(found.sub);
-    const Loaded loaded{plan.codec, unit, weights, step, squaresSafely(extrema.magnitude())};
+    const Loaded loaded{constants.codec, unit, weights, step, squaresSafely(extrema.magnitude())};
     if constexpr (Pass::kWrites) {
-      write(plan, job, team, cell, real, found, loaded);
+      write(constants, job, team, cell, real, found, loaded);
     } else if (real) {
-      pass.takeScale(plan.codec, job, cell, {0, 0, found.super.scale.fate, step});
-      pass.template takeUnit<Coder>(plan.codec, job, cell, loaded);
+      pass.takeScale(constants.codec, job, cell, {0, 0, found.super.scale.status, step});
+      pass.template takeUnit<Coder>(constants.codec, job, cell, loaded);
     }
     pass.endRound();
   }
@@ -120,9 +123,11 @@ struct SuperWalk {
 
 }  // namespace
 
-void launchSuperBlocks(Task task, const Plan& plan, const Launch& launch, cudaStream_t stream) {
-  if (task == Task::Encode) return launchForCoding<SuperWalk, Encoding>(plan, launch, stream);
-  launchForCoding<SuperWalk, Analysis>(plan, launch, stream);
+void launchSuperBlocks(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                       cudaStream_t stream) {
+  if (measures == Measures::Nothing)
+    return launchForCoding<SuperBlockPolicy, Encoding>(constants, launch, stream);
+  launchForCoding<SuperBlockPolicy, Analysis>(constants, launch, stream);
 }
 
 }  // namespace quantscope::cuda

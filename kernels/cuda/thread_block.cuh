@@ -29,12 +29,12 @@ __device__ __forceinline__ float largestInWarp(float value) {
 }
 
 /// Copies the job into shared memory. Synchronise before reading it.
-__device__ inline const Job& stageJob(const Job& job) {
-  __shared__ uint4 staged[sizeof(Job) / sizeof(uint4)];
-  if (threadIdx.x < sizeof(Job) / sizeof(uint4)) {
+__device__ inline const DeviceJob& stageJob(const DeviceJob& job) {
+  __shared__ uint4 staged[sizeof(DeviceJob) / sizeof(uint4)];
+  if (threadIdx.x < sizeof(DeviceJob) / sizeof(uint4)) {
     staged[threadIdx.x] = reinterpret_cast<const uint4*>(&job)[threadIdx.x];
   }
-  return *reinterpret_cast<const Job*>(staged);
+  return *reinterpret_cast<const DeviceJob*>(staged);
 }
 
 template <int kCount>

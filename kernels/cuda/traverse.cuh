@@ -34,7 +34,8 @@ __device__ __forceinline__ Unit unitOf(const Grid& grid, const Cell& cell, std::
           cell.row + down, real};
 }
 
-__device__ __forceinline__ void load(const Job& job, const Unit& unit, float (&weights)[kUnit]) {
+__device__ __forceinline__ void load(const DeviceJob& job, const Unit& unit,
+                                     float (&weights)[kUnit]) {
   const std::size_t offset = std::size_t{unit.first} * (job.type == FloatType::F32 ? 4 : 2);
   loadUnit(static_cast<const char*>(job.weights) + offset, job.type, unit.count, weights);
 }
@@ -112,19 +113,19 @@ __device__ __forceinline__ void includeUnit(Extrema& extrema, bool signsMatter,
 }
 
 /// A search needs twice the registers, for the importance of its weights.
-template <typename Walk, typename Pass>
-constexpr int kResident = Pass::kResidentBlocks / (Walk::kSearches ? 2 : 1);
+template <typename Policy, typename Pass>
+constexpr int kResident = Pass::kResidentBlocks / (Policy::kSearches ? 2 : 1);
 
-/// The kernel that serves every scheme and shape. `Walk` says what a team does with a block, and
+/// The kernel that serves every scheme and shape. `Policy` says what a team does with a block, and
 /// `Pass` what becomes of the result.
-template <typename Walk, typename Pass>
-__global__ __launch_bounds__(Pass::kThreads, (kResident<Walk, Pass>)) void quantize(
-    const __grid_constant__ Plan plan, const __grid_constant__ Launch launch) {
+template <typename Policy, typename Pass>
+__global__ __launch_bounds__(Pass::kThreads, (kResident<Policy, Pass>)) void quantize(
+    const __grid_constant__ SchemeConstants constants, const __grid_constant__ Launch launch) {
   const Slice slice = launch.slice(blockIdx.x);
-  const Job& job = stageJob(launch.job(slice.job));
+  const DeviceJob& job = stageJob(launch.job(slice.job));
   Pass pass;
   pass.open();
-  Walk::Coder::prepare(plan.codec, launch.job(slice.job).book);
+  Policy::Coder::prepare(constants.codec, launch.job(slice.job).book);
   __syncthreads();
 
   const Team team{job.teamShift};
@@ -135,19 +136,19 @@ __global__ __launch_bounds__(Pass::kThreads, (kResident<Walk, Pass>)) void quant
   for (std::uint32_t first = slice.begin + ((threadIdx.x - inCompany) >> team.shift);
        first < slice.end; first += Pass::kThreads >> team.shift) {
     const bool real = first + own < slice.end;
-    Walk::take(plan, job, team, job.grid.cell(real ? first + own : first), real, pass);
+    Policy::take(constants, job, team, job.grid.cell(real ? first + own : first), real, pass);
   }
   pass.close(launch, slice.job);
 }
 
-template <typename Walk, typename Pass>
-void launchKernel(const Plan& plan, const Launch& launch, cudaStream_t stream) {
+template <typename Policy, typename Pass>
+void launchKernel(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream) {
   if (Pass::kSharedBytes > 0) {
-    cudaFuncSetAttribute(quantize<Walk, Pass>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+    cudaFuncSetAttribute(quantize<Policy, Pass>, cudaFuncAttributeMaxDynamicSharedMemorySize,
                          Pass::kSharedBytes);
   }
-  quantize<Walk, Pass>
-      <<<launch.sliceCount, Pass::kThreads, Pass::kSharedBytes, stream>>>(plan, launch);
+  quantize<Policy, Pass>
+      <<<launch.sliceCount, Pass::kThreads, Pass::kSharedBytes, stream>>>(constants, launch);
 }
 
 }  // namespace quantscope::cuda

@@ -12,7 +12,7 @@ namespace quantscope::cuda {
 constexpr std::uint32_t kGroup = 8;
 constexpr std::uint32_t kGroups = kUnit / kGroup;
 
-/// A unit's codes on their way to memory. Its coder and packUnit agree on the arrangement.
+/// A unit's codes on their way to memory. Its coder and packCodes agree on the arrangement.
 struct Words {
   std::uint32_t at[8] = {};
 };
@@ -64,7 +64,7 @@ __device__ __forceinline__ void widenPairs(const std::uint32_t (&pairs)[kPairs],
   }
 }
 
-/// Fills the places past `count` with earlier weights, so that extrema need no guard.
+/// Fills the entries past `count` with earlier weights, so that extrema need no guard.
 __device__ __forceinline__ void loadUnit(const void* first, FloatType type, std::uint32_t count,
                                          float (&weights)[kUnit]) {
   if (count % kGroup != 0 || !isAligned(first, 16)) {
@@ -174,7 +174,7 @@ __device__ __forceinline__ std::uint32_t swapNibbles(std::uint32_t word) {
 /// Gives the importance of one weight after another.
 class ImportanceCursor {
  public:
-  __device__ ImportanceCursor(const Job& job, std::uint32_t firstWeight)
+  __device__ ImportanceCursor(const DeviceJob& job, std::uint32_t firstWeight)
       : values_(job.importance),
         columns_(job.columns),
         column_(values_ == nullptr ? 0 : (job.firstColumn + firstWeight) % columns_) {}

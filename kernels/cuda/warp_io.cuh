@@ -9,13 +9,13 @@
 
 namespace quantscope::cuda {
 
-constexpr std::uint32_t kLane = sizeof(uint4);
+constexpr std::uint32_t kPieceBytes = sizeof(uint4);
 
 template <std::uint32_t kSize>
 class WarpLoader {
  public:
   /// `room` holds the warp's units. Nothing is read from `endUnit` on.
-  __device__ WarpLoader(const Job& job, std::uint32_t endUnit, uint4* room)
+  __device__ WarpLoader(const DeviceJob& job, std::uint32_t endUnit, uint4* room)
       : weights_(static_cast<const uint4*>(job.weights)),
         type_(job.type),
         endUnit_(endUnit),
@@ -60,30 +60,30 @@ class WarpLoader {
  private:
   /// Lanes that read a whole unit apart then meet in no bank.
   template <std::uint32_t kEach>
-  __device__ static std::uint32_t placeOf(std::uint32_t piece) {
+  __device__ static std::uint32_t slotOf(std::uint32_t piece) {
     return piece ^ (piece / 8 % kEach);
   }
 
   /// Lanes past the end get real weights too, as anything else could be NaN.
   template <std::uint32_t kEach>
   __device__ void requestPieces(std::uint32_t firstUnit) const {
-    const std::uint32_t place = placeOf<kEach>(threadIdx.x % kWarp);
+    const std::uint32_t slot = slotOf<kEach>(threadIdx.x % kWarp);
 #pragma unroll
     for (std::uint32_t i = 0; i < kEach; ++i) {
       const std::uint32_t piece = i * kWarp + threadIdx.x % kWarp;
-      __pipeline_memcpy_async(room_ + i * kWarp + (place ^ (i * kWarp / 8 % kEach)),
+      __pipeline_memcpy_async(room_ + i * kWarp + (slot ^ (i * kWarp / 8 % kEach)),
                               weights_ + min(firstUnit * kEach + piece, endUnit_ * kEach - 1),
-                              kLane);
+                              kPieceBytes);
     }
   }
 
   template <std::uint32_t kWords>
   __device__ void takePieces(std::uint32_t (&words)[kWords]) const {
     constexpr std::uint32_t kEach = kWords / 4;
-    const std::uint32_t place = placeOf<kEach>(threadIdx.x % kWarp * kEach);
+    const std::uint32_t slot = slotOf<kEach>(threadIdx.x % kWarp * kEach);
 #pragma unroll
     for (std::uint32_t i = 0; i < kEach; ++i) {
-      const uint4 four = room_[place ^ i];
+      const uint4 four = room_[slot ^ i];
       words[4 * i] = four.x;
       words[4 * i + 1] = four.y;
       words[4 * i + 2] = four.z;
@@ -133,11 +133,11 @@ class WarpWriter {
     const std::uint32_t lane = threadIdx.x % kWarp;
     __syncwarp();
 #pragma unroll
-    for (std::uint32_t first = 0; first < kMostBytes / kLane; first += kWarp) {
-      if (first + lane < bytes / kLane)
+    for (std::uint32_t first = 0; first < kMostBytes / kPieceBytes; first += kWarp) {
+      if (first + lane < bytes / kPieceBytes)
         __stwb(reinterpret_cast<uint4*>(out) + first + lane, room_[first + lane]);
     }
-    if (lane < bytes % kLane) {
+    if (lane < bytes % kPieceBytes) {
       const std::uint32_t byte = bytes - 1 - lane;
       __stwb(reinterpret_cast<std::uint8_t*>(out) + byte,
              reinterpret_cast<const std::uint8_t*>(room_)[byte]);

@@ -10,7 +10,7 @@
 namespace quantscope {
 namespace {
 
-constexpr std::int64_t kTaskElements = 1 << 16;
+constexpr std::int64_t kSliceElements = 1 << 16;
 
 /// Loops of this fixed length are vectorised by the compiler.
 constexpr std::int64_t kGroup = 32;
@@ -40,8 +40,8 @@ class TokenWriter {
   void write(std::int64_t token) {
     const std::int64_t slot = tokens_.slotMapping[token];
     if (slot < 0) return;
-    place(stored(tokens_.keys, token * tokens_.keyStride, cache_.keyScale), KvPart::Keys, slot);
-    place(stored(tokens_.values, token * tokens_.valueStride, cache_.valueScale), KvPart::Values,
+    store(stored(tokens_.keys, token * tokens_.keyStride, cache_.keyScale), KvPart::Keys, slot);
+    store(stored(tokens_.values, token * tokens_.valueStride, cache_.valueScale), KvPart::Values,
           slot);
   }
 
@@ -58,7 +58,7 @@ class TokenWriter {
     return reinterpret_cast<const std::byte*>(codes_.data());
   }
 
-  void place(const std::byte* row, KvPart part, std::int64_t slot) const {
+  void store(const std::byte* row, KvPart part, std::int64_t slot) const {
     const KvGeometry& geometry = cache_.geometry;
     const int each = bytesOf(geometry.type);
     const std::int64_t bytes = geometry.columns() * each;
@@ -82,14 +82,14 @@ class TokenWriter {
 
 class CpuKvWriter final : public KvWriter {
  public:
-  explicit CpuKvWriter(int threads) : arena_(threads > 0 ? threads : tbb::task_arena::automatic) {}
+  explicit CpuKvWriter(int threads) : arena_(threads) {}
 
   void write(const KvTokens& tokens, const PagedCache& cache) override {
     kv::checkShapes(tokens, cache);
     kv::checkSlots(tokens.slotMapping, cache.geometry.slotCount());
     using Tokens = tbb::blocked_range<std::int64_t>;
     const Tokens all(0, std::ssize(tokens.slotMapping),
-                     ceilDiv(kTaskElements, cache.geometry.columns()));
+                     ceilDiv(kSliceElements, cache.geometry.columns()));
     arena_.execute([&] {
       tbb::parallel_for(all, [&](const Tokens& some) {
         TokenWriter writer(tokens, cache);

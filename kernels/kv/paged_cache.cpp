@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "kernels/codec/load.h"
 #include "kernels/kv/rules.h"
 
 namespace quantscope {

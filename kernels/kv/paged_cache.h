@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "kernels/codec/bits.h"
+#include "kernels/numbers/bits.h"
 
 namespace quantscope {
 
@@ -85,11 +85,10 @@ struct KvTokens {
   KvElement type = KvElement::F16;
   std::int64_t keyStride = 0;  ///< In elements from one token to the next, as in a fused QKV.
   std::int64_t valueStride = 0;
-  std::span<const std::int64_t>
-      slotMapping;  ///< A negative slot marks padding, and is not written.
+  std::span<const std::int64_t> slotMapping;  ///< A negative slot is padding, and not written.
 };
 
-/// Reshape-and-cache. Calls return when their work is done, and come from one thread at a time.
+/// vLLM's `reshape_and_cache`. Calls return when done, and come from one thread at a time.
 class KvWriter {
  public:
   virtual ~KvWriter() = default;
@@ -103,11 +102,8 @@ class KvWriter {
   virtual void write(const KvTokens& tokens, const PagedCache& cache) = 0;
 };
 
-/// On `threads` threads, or on every core for 0.
-std::unique_ptr<KvWriter> makeCpuKvWriter(int threads = 0);
-
-/// Throws DeviceError where there is no usable GPU.
-std::unique_ptr<KvWriter> makeCudaKvWriter();
+/// Device::makeKvWriter of the CPU.
+std::unique_ptr<KvWriter> makeCpuKvWriter(int threads);
 
 /// Throws std::invalid_argument unless there can be such a cache.
 void checkGeometry(const KvGeometry& geometry);

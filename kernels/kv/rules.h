@@ -1,8 +1,8 @@
 #pragma once
 
-#include "kernels/codec/small_float.h"
 #include "kernels/floats.h"
 #include "kernels/kv/paged_cache.h"
+#include "kernels/numbers/small_float.h"
 
 // What both writers refuse, and how both round.
 

@@ -44,10 +44,7 @@ class Comparer {
                                                FloatType operands) = 0;
 };
 
-/// Runs on the threads of the caller's task arena.
+/// Device::makeComparer of the CPU. It runs on the threads of the caller's task arena.
 std::unique_ptr<Comparer> makeCpuComparer();
-
-/// Throws DeviceError.
-std::unique_ptr<Comparer> makeCudaComparer();
 
 }  // namespace quantscope

@@ -42,7 +42,7 @@ double weightedSquares(const Step& values, const Step& importance, float perUnit
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
-WeightedSquares compareSlice(const CompareJob& job, const CompareSlice& slice, FloatType operands) {
+WeightedSquares compareSlice(const CompareJob& job, const Slice& slice, FloatType operands) {
   WeightedSquares sums;
   Step weights;
   Step errors;
@@ -77,7 +77,7 @@ class CpuComparer final : public Comparer {
  public:
   std::vector<WeightedSquares> compare(std::span<const CompareJob> jobs,
                                        FloatType operands) override {
-    const std::vector<CompareSlice> slices = slicesOf(jobs, kSliceWeights);
+    const std::vector<Slice> slices = slicesOf(jobs, kSliceWeights);
     std::vector<WeightedSquares> parts(slices.size());
     tbb::parallel_for(std::size_t{0}, slices.size(), [&](std::size_t i) {
       parts[i] = compareSlice(jobs[slices[i].job], slices[i], operands);

@@ -2,9 +2,11 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <vector>
 
+#include "kernels/platform/shared_library.h"
 #include "kernels/products/multiplier.h"
-#include "kernels/products/shared_library.h"
+#include "kernels/range.h"
 
 namespace quantscope {
 namespace {
@@ -50,10 +52,6 @@ class CpuMultiplier final : public Multiplier {
     tbb::parallel_for(std::size_t{0}, tiles.size(), [&](std::size_t i) { compute(tiles[i]); });
   }
 
-  void multiplyOneByOne(std::span<const Product> products) override {
-    for (const Product& product : products) multiply({&product, 1});
-  }
-
  private:
   void compute(const Tile& tile) const {
     const Product& whole = *tile.product;
@@ -62,11 +60,9 @@ class CpuMultiplier final : public Multiplier {
     auto* c = static_cast<float*>(whole.c);
     // BLAS wants a positive stride even where it reads nothing.
     const auto stride = [](std::int64_t length) { return std::max(1, static_cast<int>(length)); };
-    gemm_(CblasRowMajor, whole.transposeA ? CblasTrans : CblasNoTrans,
-          whole.transposeB ? CblasTrans : CblasNoTrans, static_cast<int>(tile.rows.size()),
-          static_cast<int>(tile.columns.size()), static_cast<int>(whole.depth), 1,
-          a + tile.rows.begin * (whole.transposeA ? 1 : whole.depth),
-          stride(whole.transposeA ? whole.rows : whole.depth),
+    gemm_(CblasRowMajor, CblasNoTrans, whole.transposeB ? CblasTrans : CblasNoTrans,
+          static_cast<int>(tile.rows.size()), static_cast<int>(tile.columns.size()),
+          static_cast<int>(whole.depth), 1, a + tile.rows.begin * whole.depth, stride(whole.depth),
           b + tile.columns.begin * (whole.transposeB ? whole.depth : 1),
           stride(whole.transposeB ? whole.depth : whole.columns), 0,
           c + tile.rows.begin * whole.columns + tile.columns.begin, stride(whole.columns));

@@ -12,23 +12,14 @@ constexpr std::int64_t kWordOfWeights = 32;
 
 }  // namespace
 
-/// The smallest rectangle of weights that shares no record with its neighbours.
-Matrix Layout::grain() const {
-  if (scheme_.grouping == Grouping::Tensor) return {1, kWordOfWeights};
-  Matrix least{1, scheme_.has(Flag::Tiled) ? 2 * blockSize_ : blockSize_};
-  for (const Plane& plane : planes_) {
-    least.rows = std::max<std::int64_t>(least.rows, plane.rowsPerRecord);
-    least.columns = std::max(least.columns, plane.blocksPerRecord * blockSize_);
-  }
-  return least;
-}
-
 std::vector<Chunk> Layout::chunks(Range weights, std::int64_t targetSize) const {
   std::int64_t next = std::max<std::int64_t>(weights.begin, 0);
   const std::int64_t end = std::min(weights.end, matrix_.size());
   if (next >= end) return {};
   const std::int64_t columns = matrix_.columns;
-  const Matrix least = grain();
+  const Matrix least{records_.grain.rows, scheme_.grouping == Grouping::Tensor
+                                              ? kWordOfWeights
+                                              : records_.grain.columns * blockSize_};
   const std::int64_t band = least.rows * columns;
   const auto asManyAsFit = [&](std::int64_t each) {
     return std::min(std::max(each, targetSize / each * each), roundUp(end - next, each));
@@ -51,7 +42,7 @@ std::vector<Chunk> Layout::chunks(Range weights, std::int64_t targetSize) const 
 }
 
 std::vector<Chunk> Layout::chunksHolding(int plane, Range bytes, std::int64_t targetSize) const {
-  const Plane& where = planes_[plane];
+  const Plane& where = planes()[plane];
   bytes = {std::max<std::int64_t>(bytes.begin, 0), std::min(bytes.end, where.bytes)};
   if (bytes.empty()) return {};
   if (where.tensorWide) return chunks({0, 1}, targetSize);
@@ -83,7 +74,7 @@ std::vector<Chunk> Layout::chunksHolding(int plane, Range bytes, std::int64_t ta
 std::vector<Range> Layout::piecesOf(int plane, const Chunk& chunk) const {
   const Range weights = chunk.weights();
   if (weights.empty()) return {};
-  if (scheme_.grouping == Grouping::Tensor && !planes_[plane].tensorWide) {
+  if (scheme_.grouping == Grouping::Tensor && !planes()[plane].tensorWide) {
     const int bits = scheme_.type->bits;
     return {{weights.begin * bits / 8, ceilDiv(weights.end * bits, 8)}};
   }
@@ -91,9 +82,9 @@ std::vector<Range> Layout::piecesOf(int plane, const Chunk& chunk) const {
   if (!isTiled(plane)) return {recordsOf(plane, {first, blockOf(weights.end - 1) + 1})};
 
   std::vector<Range> pieces;
-  for (std::int64_t place = 0; place < ceilDiv(chunk.matrix.columns, blockSize_); place += 2) {
-    const std::int64_t start = recordOf(plane, first + place).begin;
-    pieces.push_back({start, start + chunk.matrix.rows * 2 * planes_[plane].recordBytes});
+  for (std::int64_t inRow = 0; inRow < ceilDiv(chunk.matrix.columns, blockSize_); inRow += 2) {
+    const std::int64_t start = recordOf(plane, first + inRow).begin;
+    pieces.push_back({start, start + chunk.matrix.rows * 2 * planes()[plane].recordBytes});
   }
   return pieces;
 }

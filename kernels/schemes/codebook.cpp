@@ -15,7 +15,7 @@ std::vector<float> mirrored(const std::vector<float>& upperHalf) {
   return levels;
 }
 
-/// The normal distribution's quantiles at (i + 0.5) / 2^bits, divided by the largest in f32.
+/// Φ⁻¹((i + 0.5) / 2^bits), divided by the largest in f32, as in bitsandbytes' pull request 1858.
 std::span<const float> normalQuantiles(int bits) {
   static const std::array<std::vector<float>, 4> tables = {
       mirrored({0.276993573F, 1}), mirrored({0.102541275F, 0.318603665F, 0.578276932F, 1}),
@@ -27,8 +27,8 @@ std::span<const float> normalQuantiles(int bits) {
   return tables.at(bits - 2);
 }
 
-// The normal distribution's quantiles at even steps from one half to 0.9677083, with one step more
-// above zero than below, divided by the largest.
+// Φ⁻¹ at even steps from one half to 0.9677083, with one step more above zero than below, divided
+// by the largest: NormalFloat of QLoRA (Dettmers et al., 2023).
 constexpr float kNormalFloat3[] = {-1,           -0.478629202F, -0.217141792F, 0,
                                    0.160930201F, 0.337915242F,  0.562617004F,  1};
 constexpr float kNormalFloat4[] = {-1,
@@ -54,8 +54,9 @@ constexpr float kE2M1[] = {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, 0, -0.5F, -1, -1.5F, -2
 constexpr float kNonLinear[] = {-127, -104, -83, -65, -49, -35, -22, -10,
                                 1,    13,   25,  38,  53,  69,  89,  113};
 
-/// In each of seven decades, the middles of 1, 2, ... 64 equal steps from 0.1 to 1. The roundings
-/// are those of PyTorch's linspace, which counts from the nearer end.
+/// bitsandbytes' `create_dynamic_map`: in each of seven decades, the middles of 1, 2, ... 64 equal
+/// steps from 0.1 to 1. The roundings are those of PyTorch's linspace, which counts from either
+/// end.
 std::vector<float> makeNestedScaleMap() {
   constexpr float kDecades[] = {1e-6F, 1e-5F, 1e-4F, 1e-3F, 1e-2F, 1e-1F, 1};
   std::vector<float> map = {0, 1};

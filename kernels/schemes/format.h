@@ -1,9 +1,8 @@
 #pragma once
 
-namespace quantscope {
+#include "kernels/numbers/scale_types.h"
 
-/// How a scale is stored. E4M4 is k-bit's, E4M3 is FP8, and E8M0 is a power of two.
-enum class ScaleType { F32, F16, BF16, E4M4, E4M3, E8M0, None };
+namespace quantscope {
 
 /// How a weight, once divided by its scale, becomes a code.
 enum class Coding {
@@ -33,28 +32,23 @@ enum class Packing {
   BitPlanes,        ///< For each 32 weights, a word of their first bits, one of their second, ...
   HighNibbleFirst,  ///< Two to a byte, the earlier in the high half.
   SplitNibbles,     ///< Byte j holds codes j and j + 16. A word of fifth bits may come first.
+  Runs,             ///< In runs of 16, wherever a super-block's record has them.
 };
 
-/// The record of a scheme with two levels of scale: one for 256 weights, and a small integer for
-/// each group within them.
-enum class SuperBlock { None, Q2K, Q3K, Q4K, Q5K, Q6K, Iq4Xs };
-
-/// What the back ends need to know of a table row. Nothing outside `kernels/` reads it.
+/// The choices of a table row whose weights decode to level × scale + offset. They are read by
+/// kernels/codec, and mean nothing to a family that does not use it.
 struct Format {
   Coding coding = Coding::Affine;
   ScaleRule rule = ScaleRule::Magnitude;
   Packing packing = Packing::BitStream;
   Ties ties = Ties::ToEven;
   Levels levels = Levels::None;
-  SuperBlock superBlock = SuperBlock::None;
   ScaleType castTo = ScaleType::None;
   int mantissaBits = 0;  ///< Of a small float.
   /// Each block is one record of scale and codes, instead of a record in each of several planes.
   bool interleaved = false;
-  /// There is no rule to follow: the plain name already searches.
-  bool alwaysSearches = false;
 
-  // The habits of some origins, which equal bytes depend on.
+  // The conventions of some upstream encoders, which equal bytes depend on.
 
   /// Codes are chosen against the scale before its rounding.
   bool unroundedScale = false;
@@ -65,6 +59,8 @@ struct Format {
   bool zeroBlockGetsCodeZero = false;
   bool twosComplement = false;
   bool bigEndianScale = false;
+
+  bool operator==(const Format&) const = default;
 };
 
 }  // namespace quantscope

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "kernels/schemes/records.h"
+#include "kernels/schemes/family.h"
 
 namespace quantscope {
 namespace {
@@ -38,24 +38,31 @@ std::optional<std::pair<std::int64_t, int>> itemAt(const Part& part, std::int64_
 
 }  // namespace
 
+std::int64_t Part::bitOf(std::int64_t item) const {
+  std::int64_t bit = firstBit;
+  item -= items.begin;
+  for (const Stride& stride : strides) {
+    bit += item % stride.count * stride.bits;
+    item /= stride.count;
+  }
+  return bit;
+}
+
 Layout::Layout(const Scheme& scheme, Matrix matrix) : scheme_(scheme), matrix_(matrix) {
   if (scheme.grouping == Grouping::Tensor) matrix_ = {1, matrix.size()};
   blockSize_ = std::max<std::int64_t>(matrix_.columns, 1);
   if (scheme.grouping == Grouping::Block) blockSize_ = scheme.blockSize;
   if (scheme.grouping == Grouping::Tile) blockSize_ = kTileSize;
   blocksPerRow_ = ceilDiv(matrix_.columns, blockSize_);
-
-  Records full = quantscope::recordsOf(scheme, blockSize_);
-  planes_ = std::move(full.planes);
-  fields_ = std::move(full.fields);
+  records_ = familyOf(scheme).records(scheme, blockSize_);
   if (matrix_.size() > 0) measurePlanes();
 }
 
 void Layout::measurePlanes() {
   const std::int64_t tail = matrix_.columns % blockSize_;
-  const Records last = tail == 0 ? Records() : quantscope::recordsOf(scheme_, tail);
-  for (int i = 0; i < std::ssize(planes_); ++i) {
-    Plane& plane = planes_[i];
+  const BlockRecords last = tail == 0 ? BlockRecords() : familyOf(scheme_).records(scheme_, tail);
+  for (int i = 0; i < std::ssize(planes()); ++i) {
+    Plane& plane = records_.planes[i];
     const std::int64_t records =
         isTiled(i) ? roundUp(blocksPerRow_, 2) : ceilDiv(blocksPerRow_, plane.blocksPerRecord);
     plane.rowBytes = plane.tensorWide ? plane.recordBytes : records * plane.recordBytes;
@@ -67,7 +74,7 @@ void Layout::measurePlanes() {
 
 std::int64_t Layout::totalBytes() const {
   std::int64_t total = 0;
-  for (const Plane& plane : planes_) total += plane.bytes;
+  for (const Plane& plane : planes()) total += plane.bytes;
   return total;
 }
 
@@ -81,35 +88,38 @@ Range Layout::weightsOf(std::int64_t block) const {
   return {rowStart + column, rowStart + std::min(column + blockSize_, matrix_.columns)};
 }
 
-int Layout::codeCount() const { return scheme_.type->bits <= 8 ? 1 << scheme_.type->bits : 0; }
+const Field* Layout::fieldWith(Role role) const {
+  const auto found = std::ranges::find(fields(), role, &Field::role);
+  return found == fields().end() ? nullptr : &*found;
+}
 
 // Tiles of 128 rows and two blocks, stacked downwards first, come to this: the first two blocks of
 // every row, then the next two of every row, and so on.
 bool Layout::isTiled(int plane) const {
-  return scheme_.has(Flag::Tiled) && !planes_[plane].tensorWide;
+  return scheme_.has(Flag::Tiled) && !planes()[plane].tensorWide;
 }
 
 Range Layout::recordOf(int plane, std::int64_t block) const {
-  const Plane& where = planes_[plane];
+  const Plane& where = planes()[plane];
   if (where.tensorWide) return {0, where.bytes};
   const std::int64_t row = block / blocksPerRow_;
-  const std::int64_t place = block % blocksPerRow_;
+  const std::int64_t inRow = block % blocksPerRow_;
   if (isTiled(plane)) {
-    const std::int64_t slot = 2 * (place / 2 * matrix_.rows + row) + place % 2;
+    const std::int64_t slot = 2 * (inRow / 2 * matrix_.rows + row) + inRow % 2;
     return {slot * where.recordBytes, (slot + 1) * where.recordBytes};
   }
   const std::int64_t rowStart = row / where.rowsPerRecord * where.rowBytes;
-  const std::int64_t start = place / where.blocksPerRecord * where.recordBytes;
+  const std::int64_t start = inRow / where.blocksPerRecord * where.recordBytes;
   return {rowStart + start, rowStart + std::min(start + where.recordBytes, where.rowBytes)};
 }
 
 /// The first block of the record at `byte`, or -1 for a tile's padding.
 std::int64_t Layout::blockAt(int plane, std::int64_t byte) const {
-  const Plane& where = planes_[plane];
+  const Plane& where = planes()[plane];
   if (isTiled(plane)) {
     const std::int64_t slot = byte / where.recordBytes;
-    const std::int64_t place = slot / 2 / matrix_.rows * 2 + slot % 2;
-    return place < blocksPerRow_ ? slot / 2 % matrix_.rows * blocksPerRow_ + place : -1;
+    const std::int64_t inRow = slot / 2 / matrix_.rows * 2 + slot % 2;
+    return inRow < blocksPerRow_ ? slot / 2 % matrix_.rows * blocksPerRow_ + inRow : -1;
   }
   return byte / where.rowBytes * where.rowsPerRecord * blocksPerRow_ +
          byte % where.rowBytes / where.recordBytes * where.blocksPerRecord;
@@ -127,7 +137,7 @@ Range Layout::recordsOf(int plane, Range blocks) const {
   include(blocks.end - 1);
   include(roundUp(blocks.begin, blocksPerRow_));
   include(blocks.end / blocksPerRow_ * blocksPerRow_ - 1);
-  if (blocks.size() == blockCount()) hull.end = planes_[plane].bytes;
+  if (blocks.size() == blockCount()) hull.end = planes()[plane].bytes;
   return hull;
 }
 
@@ -135,14 +145,14 @@ std::vector<BitRun> Layout::bitsOf(std::int64_t weight) const {
   const std::int64_t block = blockOf(weight);
   const std::int64_t position = weight - weightsOf(block).begin;
   std::vector<BitRun> runs;
-  for (std::size_t field = 0; field < fields_.size(); ++field) {
-    // Which level a weight uses depends on its code, not on its place.
-    if (fields_[field].role == Role::Level) continue;
-    const std::int64_t item = position / fields_[field].weightsPerItem;
-    for (const Part& part : fields_[field].parts) {
+  for (std::size_t field = 0; field < fields().size(); ++field) {
+    // Which level a weight uses depends on its code, not on its position.
+    if (fields()[field].role == Role::Level) continue;
+    const std::int64_t item = position / fields()[field].weightsPerItem;
+    for (const Part& part : fields()[field].parts) {
       if (!part.items.contains(item)) continue;
       runs.push_back({static_cast<int>(field), part.plane,
-                      8 * recordOf(part.plane, block).begin + bitOf(part, item), part.width,
+                      8 * recordOf(part.plane, block).begin + part.bitOf(item), part.width,
                       part.shift});
     }
   }
@@ -150,7 +160,7 @@ std::vector<BitRun> Layout::bitsOf(std::int64_t weight) const {
 }
 
 BitOwner Layout::ownerOf(int plane, std::int64_t bit) const {
-  const Plane& where = planes_[plane];
+  const Plane& where = planes()[plane];
   if (bit < 0 || bit / 8 >= where.bytes) return {};
   const std::int64_t block = blockAt(plane, bit / 8);
   if (block < 0) return {.block = blockAt(plane, bit / 8 - where.recordBytes)};
@@ -159,13 +169,13 @@ BitOwner Layout::ownerOf(int plane, std::int64_t bit) const {
   const std::int64_t rows =
       std::min<std::int64_t>(where.rowsPerRecord, matrix_.rows - block / blocksPerRow_);
 
-  for (int field = 0; field < std::ssize(fields_); ++field) {
-    for (const Part& part : fields_[field].parts) {
+  for (int field = 0; field < std::ssize(fields()); ++field) {
+    for (const Part& part : fields()[field].parts) {
       if (part.plane != plane) continue;
       const auto found = itemAt(part, bit - 8 * recordOf(plane, block).begin);
       if (!found) continue;
       if (where.tensorWide) return {field, 0, {0, matrix_.size()}, found->second};
-      const std::int64_t each = fields_[field].weightsPerItem;
+      const std::int64_t each = fields()[field].weightsPerItem;
       const std::int64_t first = served.begin + found->first * each;
       if (first >= served.end) continue;
       return {field, block, {first, std::min(first + each, served.end)}, found->second, rows};

@@ -43,6 +43,12 @@ struct Chunk {
 /// The type under which a container stores a plane.
 enum class PlaneType { U8, U32, F16, BF16, F32 };
 
+constexpr PlaneType planeTypeOf(ScaleType type) {
+  if (type == ScaleType::F32) return PlaneType::F32;
+  if (type == ScaleType::F16) return PlaneType::F16;
+  return type == ScaleType::BF16 ? PlaneType::BF16 : PlaneType::U8;
+}
+
 /// One array of a packed tensor: a record for each block, row after row.
 struct Plane {
   std::string_view name;
@@ -82,6 +88,9 @@ struct Part {
   std::vector<Stride> strides;
   /// The items that have this part. The strides count from the first of them.
   Range items = {0, std::numeric_limits<std::int64_t>::max()};
+
+  /// Where it starts for the item numbered `item`.
+  std::int64_t bitOf(std::int64_t item) const;
 };
 
 /// One kind of number that a block stores, such as its codes or its scale.
@@ -89,8 +98,16 @@ struct Field {
   std::string_view name;
   Role role = Role::Code;
   int bits = 0;                     ///< Of one item.
-  std::int64_t weightsPerItem = 1;  ///< One for a code, the block's size for its scale.
+  std::int64_t weightsPerItem = 1;  ///< The weights that one item applies to.
   std::vector<Part> parts;
+};
+
+/// What one block stores. The planes' `bytes` and `rowBytes` are left for Layout to work out.
+struct BlockRecords {
+  std::vector<Plane> planes;
+  std::vector<Field> fields;  ///< The codes come first.
+  int codeCount = 0;          ///< Zero where the codes are too many to count.
+  Matrix grain = {1, 1};      ///< The fewest blocks that can be encoded apart from the rest.
 };
 
 /// Consecutive bits of a plane that belong to one item.
@@ -119,8 +136,9 @@ class Layout {
 
   const Scheme& scheme() const { return scheme_; }
   Matrix matrix() const { return matrix_; }
-  const std::vector<Plane>& planes() const { return planes_; }
-  const std::vector<Field>& fields() const { return fields_; }
+  const std::vector<Plane>& planes() const { return records_.planes; }
+  const std::vector<Field>& fields() const { return records_.fields; }
+  const Field* fieldWith(Role role) const;  ///< Null if there is none.
   std::int64_t totalBytes() const;
 
   /// Weights in a full block. For `row` and `tensor` that is the whole row or tensor, and
@@ -131,8 +149,11 @@ class Layout {
   std::int64_t blockOf(std::int64_t weight) const;
   Range weightsOf(std::int64_t block) const;
 
-  /// Codes lie in 0 .. codeCount() - 1. Zero for a cast, whose codes are too many to count.
-  int codeCount() const;
+  /// Codes lie in 0 .. codeCount() - 1. Zero where they are too many to count, as for a cast.
+  int codeCount() const { return records_.codeCount; }
+
+  /// The bytes of `plane` that hold the record of `block`.
+  Range recordOf(int plane, std::int64_t block) const;
 
   /// The bytes of `plane` from the first to the last that hold records of `blocks`. Under
   /// `tiled` and `tile128`, records of other blocks can lie between them.
@@ -158,17 +179,14 @@ class Layout {
 
  private:
   void measurePlanes();
-  Range recordOf(int plane, std::int64_t block) const;
   std::int64_t blockAt(int plane, std::int64_t byte) const;
   bool isTiled(int plane) const;
-  Matrix grain() const;
 
   Scheme scheme_;
   Matrix matrix_;
   std::int64_t blockSize_ = 1;
   std::int64_t blocksPerRow_ = 0;
-  std::vector<Plane> planes_;
-  std::vector<Field> fields_;
+  BlockRecords records_;
 };
 
 }  // namespace quantscope

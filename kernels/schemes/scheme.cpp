@@ -9,6 +9,25 @@
 namespace quantscope {
 namespace {
 
+// These are in the order of their enumerations.
+constexpr std::string_view kGroupingNames[] = {"block", "row", "tensor", "tile128"};
+constexpr std::string_view kScaleNames[] = {"f32", "f16", "bf16", "e4m4", "e4m3", "e8m0", "none"};
+constexpr struct {
+  std::string_view name;
+  std::string_view title;
+  std::string_view description;
+} kFlagTexts[] = {
+    {"asym", "Asymmetric",
+     "Store an offset beside each scale, so that the levels span the block's own range."},
+    {"nested", "Quantized scales", "Quantize the scales too, to one byte each."},
+    {"search", "Best scales",
+     "Try many scales for each block and store the best. Slower, and never worse."},
+    {"fit", "Fitted levels", "Fit the levels to each tensor, and store them with it."},
+    {"tiled", "Tiled order", "Order the blocks in the tiles that the k-bit matrix kernels read."},
+    {"planar", "Separate planes",
+     "Store codes and scales apart, as compressed-tensors does, not in ggml's records."}};
+static_assert(std::size(kFlagTexts) == std::size(kFlags));
+
 template <typename T>
 bool offers(const std::vector<T>& choices, T choice) {
   return std::find(choices.begin(), choices.end(), choice) != choices.end();
@@ -85,92 +104,10 @@ std::string toString(const Scheme& scheme) {
   return text;
 }
 
-std::string_view toString(Grouping grouping) {
-  switch (grouping) {
-    case Grouping::Block:
-      return "block";
-    case Grouping::Row:
-      return "row";
-    case Grouping::Tensor:
-      return "tensor";
-    case Grouping::Tile:
-      return "tile128";
-  }
-  return {};
-}
-
-std::string_view toString(ScaleType scale) {
-  switch (scale) {
-    case ScaleType::F32:
-      return "f32";
-    case ScaleType::F16:
-      return "f16";
-    case ScaleType::BF16:
-      return "bf16";
-    case ScaleType::E4M4:
-      return "e4m4";
-    case ScaleType::E4M3:
-      return "e4m3";
-    case ScaleType::E8M0:
-      return "e8m0";
-    case ScaleType::None:
-      return "none";
-  }
-  return {};
-}
-
-std::string_view toString(Flag flag) {
-  switch (flag) {
-    case Flag::Asymmetric:
-      return "asym";
-    case Flag::Nested:
-      return "nested";
-    case Flag::Search:
-      return "search";
-    case Flag::Fit:
-      return "fit";
-    case Flag::Tiled:
-      return "tiled";
-    case Flag::Planar:
-      return "planar";
-  }
-  return {};
-}
-
-std::string_view titleOf(Flag flag) {
-  switch (flag) {
-    case Flag::Asymmetric:
-      return "Asymmetric";
-    case Flag::Nested:
-      return "Quantized scales";
-    case Flag::Search:
-      return "Best scales";
-    case Flag::Fit:
-      return "Fitted levels";
-    case Flag::Tiled:
-      return "Tiled order";
-    case Flag::Planar:
-      return "Separate planes";
-  }
-  return {};
-}
-
-std::string_view describe(Flag flag) {
-  switch (flag) {
-    case Flag::Asymmetric:
-      return "Store an offset beside each scale, so that the levels span the block's own range.";
-    case Flag::Nested:
-      return "Quantize the scales too, to one byte each.";
-    case Flag::Search:
-      return "Try many scales for each block and store the best. Slower, and never worse.";
-    case Flag::Fit:
-      return "Fit the levels to each tensor, and store them with it.";
-    case Flag::Tiled:
-      return "Order the blocks in the tiles that the k-bit matrix kernels read.";
-    case Flag::Planar:
-      return "Store codes and scales apart, as compressed-tensors does, not in ggml's records.";
-  }
-  return {};
-}
+std::string_view toString(Grouping grouping) { return kGroupingNames[static_cast<int>(grouping)]; }
+std::string_view toString(ScaleType scale) { return kScaleNames[static_cast<int>(scale)]; }
+std::string_view toString(Flag flag) { return kFlagTexts[static_cast<int>(flag)].name; }
+std::string_view titleOf(Flag flag) { return kFlagTexts[static_cast<int>(flag)].title; }
+std::string_view describe(Flag flag) { return kFlagTexts[static_cast<int>(flag)].description; }
 
 }  // namespace quantscope

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -10,6 +9,8 @@
 #include "kernels/schemes/format.h"
 
 namespace quantscope {
+
+struct SchemeFamily;
 
 /// Which weights share a scale.
 enum class Grouping { Block, Row, Tensor, Tile };
@@ -44,7 +45,7 @@ struct BlockRule {
 /// One row of the scheme table. The first entry of `groupings` and of `scales` is the default.
 struct SchemeType {
   std::string name;
-  std::string_view family;  ///< Rows of one family differ mainly in width, as "Integer".
+  std::string_view family;  ///< The heading under which users find it, as "Integer".
   std::string_view summary;
   int bits = 0;
   RowRule rowRule = RowRule::Natural;
@@ -52,17 +53,20 @@ struct SchemeType {
   std::vector<Grouping> groupings;
   std::vector<ScaleType> scales;
   std::vector<Flag> flags;
+  const SchemeFamily* functions = nullptr;  ///< Rows under several headings may share them.
+  int kind = 0;  ///< Tells those rows apart, in a way that is up to the functions.
   Format format;
-  bool takesCodebook = false;  ///< Whether the user may replace its levels.
+  bool alwaysSearches = false;  ///< There is no rule to follow: the plain name already searches.
+  bool takesCodebook = false;   ///< Whether the user may replace its levels.
   /// For a row that the block does not divide. Empty where a row may end in a short block.
   std::string_view fallback;
   /// If not empty, each tensor gets whichever of these has the least error, the first on a tie.
   std::vector<std::string_view> candidates;
-  /// Its origin reads code 0, which no encoder writes, as zero in the odd columns.
+  /// Its upstream decoder reads code 0, which no encoder writes, as zero in the odd columns.
   bool oddZeroIsBlank = false;
 };
 
-/// Every scheme, family by family, in the order in which to offer them.
+/// Every scheme, in the order in which to offer them. The rows are in kernels/families/table.cpp.
 std::span<const SchemeType> schemeTable();
 
 /// Another system's name for one of our schemes.

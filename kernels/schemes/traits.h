@@ -3,14 +3,25 @@
 #include <optional>
 
 #include "kernels/floats.h"
-#include "kernels/schemes/scheme.h"
+#include "kernels/schemes/family.h"
 
-/// What code outside `kernels/` may ask about a scheme's Format.
+/// What code outside `kernels/` may ask about a scheme, beside what its family answers.
 namespace quantscope {
 
 /// Whether it searches for its scales, by its nature or by the option, and so heeds importance.
 inline bool searches(const Scheme& scheme) {
-  return scheme.has(Flag::Search) || scheme.type->format.alwaysSearches;
+  return scheme.has(Flag::Search) || scheme.type->alwaysSearches;
+}
+
+/// The same while it encodes. A tensor-wide scale is searched before, when the tensor is fitted.
+inline bool searchesBlocks(const Scheme& scheme) {
+  return searches(scheme) && scheme.grouping != Grouping::Tensor;
+}
+
+inline std::int64_t costPerWeight(const Scheme& scheme) { return familyOf(scheme).cost(scheme); }
+
+inline bool hasOffsets(const Scheme& scheme) {
+  return scheme.has(Flag::Asymmetric) || scheme.type->format.rule == ScaleRule::Span;
 }
 
 /// Whether its blocks' scales are relative to one of the whole tensor.
@@ -18,15 +29,18 @@ inline bool hasTensorScale(const Scheme& scheme) {
   return scheme.type->format.rule == ScaleRule::TwoLevel;
 }
 
-/// Whether its origin's blocks run along a tensor's last axis as it is stored, inputs or not.
+/// Whether its upstream's blocks run along a tensor's last axis as it is stored, inputs or not.
 inline bool keepsSourceAxis(const Scheme& scheme) { return scheme.type->family == "Uni-Quant"; }
 
 /// The type that a plain cast stores, or nothing for any other scheme.
 inline std::optional<FloatType> castTypeOf(const Scheme& scheme) {
-  const Format& format = scheme.type->format;
-  if (format.coding != Coding::Cast) return std::nullopt;
-  if (format.castTo == ScaleType::F32) return FloatType::F32;
-  return format.castTo == ScaleType::F16 ? FloatType::F16 : FloatType::BF16;
+  if (scheme.type->format.coding != Coding::Cast) return std::nullopt;
+  return floatTypeOf(scheme.type->format.castTo);
+}
+
+/// SchemeFamily::levels, or none if the family has none.
+inline std::vector<float> levelsByCode(const Scheme& scheme, std::span<const float> stored = {}) {
+  return familyOf(scheme).levels ? familyOf(scheme).levels(scheme, stored) : std::vector<float>();
 }
 
 }  // namespace quantscope

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/codec/load.h"
 #include "kernels/statistics/histogram.h"
 
 // Highway compiles the rest of this file once for each instruction set.
@@ -15,34 +14,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace quantscope::simd::HWY_NAMESPACE {
-
-void widenWeights(const Weights& weights, float* out) {
-  const auto count = static_cast<std::size_t>(weights.count);
-  if (weights.type == FloatType::F32) {
-    std::copy_n(static_cast<const float*>(weights.data), count, out);
-    return;
-  }
-  const hn::Rebind<std::uint16_t, Floats> halves;
-  const hn::Rebind<hwy::float16_t, Floats> floats16;
-  const auto* in = static_cast<const std::uint16_t*>(weights.data);
-  const bool isHalf = weights.type == FloatType::F16;
-  std::size_t i = 0;
-  for (; i + lanes() <= count; i += lanes()) {
-    const auto stored = hn::LoadU(halves, in + i);
-    const auto bits = hn::PromoteTo(Ints(), stored);
-    Vector wide = asFloats(hn::ShiftLeft<16>(bits));
-    if (isHalf) {
-      // Highway's portable conversion knows no NaN or Inf.
-      const auto special = hn::Eq(hn::And(bits, splat(0x7C00)), splat(0x7C00));
-      const auto sign = hn::And(asInts(wide), splat(INT32_MIN));
-      const auto nonFinite = hn::Or(hn::Or(hn::ShiftLeft<13>(bits), splat(0x7F800000)), sign);
-      wide = hn::IfThenElse(hn::RebindMask(Floats(), special), asFloats(nonFinite),
-                            hn::PromoteTo(Floats(), hn::BitCast(floats16, stored)));
-    }
-    hn::StoreU(wide, Floats(), out + i);
-  }
-  for (; i < count; ++i) out[i] = weightAt(in, weights.type, static_cast<std::int64_t>(i));
-}
 
 /// Lane by lane, the extrema of `kCount` blocks of whole vectors, each in as many lanes as there
 /// are left for it. Halving the lanes of two at once spares each block its own reduction.
@@ -187,11 +158,13 @@ std::int64_t cast(ScaleType type, const float* weights, std::size_t count, std::
 
 /// Moments::add in each lane.
 template <Detail kDetail, typename Coder>
-HWY_INLINE void sweepWith(const Coder coder, const Sweep& probes, const float* weights,
-                          const float* importance, std::size_t count, SweepSums& sums) {
-  for (std::size_t first = 0; first < static_cast<std::size_t>(probes.count); first += lanes()) {
-    const Vector origin = load(probes.origins + first);
-    const Vector reciprocal = load(probes.reciprocals + first);
+HWY_INLINE void evaluateWith(const Coder coder, const CandidateSet& candidates,
+                             const float* weights, const float* importance, std::size_t count,
+                             CandidateSums& sums) {
+  for (std::size_t first = 0; first < static_cast<std::size_t>(candidates.count);
+       first += lanes()) {
+    const Vector origin = load(candidates.origins + first);
+    const Vector reciprocal = load(candidates.reciprocals + first);
     Vector rr = splat(0.0F);
     Vector rl = rr;
     Vector ll = rr;
@@ -219,17 +192,18 @@ HWY_INLINE void sweepWith(const Coder coder, const Sweep& probes, const float* w
   }
 }
 
-void sweep(const Codec& codec, const SearchTree& tree, const Sweep& probes, const float* weights,
-           const float* importance, std::size_t count, SweepSums& sums) {
-  if (probes.detail == Detail::LineFit) {
+void evaluate(const Codec& codec, const SearchTree& tree, const CandidateSet& candidates,
+              const float* weights, const float* importance, std::size_t count,
+              CandidateSums& sums) {
+  if (candidates.detail == Detail::LineFit) {
     const auto coder = AffineCoder<Ties::ToEven>::of(codec, tree);
-    return sweepWith<Detail::LineFit>(coder, probes, weights, importance, count, sums);
+    return evaluateWith<Detail::LineFit>(coder, candidates, weights, importance, count, sums);
   }
   withCoder(codec, tree, [&](const auto& coder) HWY_ATTR {
-    if (probes.detail == Detail::Error) {
-      return sweepWith<Detail::Error>(coder, probes, weights, importance, count, sums);
+    if (candidates.detail == Detail::Error) {
+      return evaluateWith<Detail::Error>(coder, candidates, weights, importance, count, sums);
     }
-    sweepWith<Detail::ScaleFit>(coder, probes, weights, importance, count, sums);
+    evaluateWith<Detail::ScaleFit>(coder, candidates, weights, importance, count, sums);
   });
 }
 
@@ -309,12 +283,11 @@ void decode(const Codec& codec, const LevelTable& levels, const Step& step,
 const Loops* loopsOfTarget() {
   static const Loops loops = {hwy::TargetName(HWY_TARGET),
                               lanes(),
-                              widenWeights,
                               findExtrema,
                               sumSquares,
                               chooseRanks,
                               cast,
-                              sweep,
+                              evaluate,
                               measure,
                               countFewRanks,
                               decode};

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/floats.h"
-#include "kernels/schemes/codec_of.h"
+#include "kernels/codec/codec_of.h"
+#include "kernels/codec/search.h"
 #include "kernels/simd/scalings.h"
 
 namespace quantscope::simd {
@@ -31,8 +31,8 @@ struct Blocks {
   std::size_t blockSize = 0;
 };
 
-/// What a search judges by.
-struct Evidence {
+/// What a search measures errors on.
+struct SearchInput {
   const Codec& codec;
   const SearchTree& tree;
   const float* weights;
@@ -48,25 +48,27 @@ struct Sums {
   float maxWeight = 0;
 };
 
-/// The Probes of one sweep and their Moments, laid out with one in each lane.
-struct Sweep {
+/// Candidates and their Moments, laid out with one in each lane.
+struct CandidateSet {
   int count;
   Detail detail;
-  float origins[kMostProbes];
-  float reciprocals[kMostProbes];
+  float origins[kMostCandidates];
+  float reciprocals[kMostCandidates];
 };
 
-struct SweepSums {
-  float rr[kMostProbes];
-  float rl[kMostProbes];
-  float ll[kMostProbes];
-  float r[kMostProbes];
-  float l[kMostProbes];
+struct CandidateSums {
+  float rr[kMostCandidates];
+  float rl[kMostCandidates];
+  float ll[kMostCandidates];
+  float r[kMostCandidates];
+  float l[kMostCandidates];
 
-  Moments of(int probe) const { return {rr[probe], rl[probe], ll[probe], r[probe], l[probe]}; }
+  Moments of(int candidate) const {
+    return {rr[candidate], rl[candidate], ll[candidate], r[candidate], l[candidate]};
+  }
 
-  void add(const SweepSums& other) {
-    for (int i = 0; i < kMostProbes; ++i) {
+  void add(const CandidateSums& other) {
+    for (int i = 0; i < kMostCandidates; ++i) {
       rr[i] += other.rr[i];
       rl[i] += other.rl[i];
       ll[i] += other.ll[i];
@@ -83,9 +85,6 @@ struct Loops {
   const char* name;
   std::size_t lanes;
 
-  /// Writes exactly `weights.count` floats.
-  void (*widen)(const Weights& weights, float* out);
-
   /// One Extrema for each block.
   void (*findExtrema)(const Blocks& blocks, Extrema* out);
 
@@ -101,9 +100,10 @@ struct Loops {
   std::int64_t (*cast)(ScaleType type, const float* weights, std::size_t count, std::uint16_t* bits,
                        float* decoded);
 
-  /// Tries every probe on some weights, in their order.
-  void (*sweep)(const Codec& codec, const SearchTree& tree, const Sweep& probes,
-                const float* weights, const float* importance, std::size_t count, SweepSums& sums);
+  /// Tries every candidate on some weights, in their order.
+  void (*evaluate)(const Codec& codec, const SearchTree& tree, const CandidateSet& candidates,
+                   const float* weights, const float* importance, std::size_t count,
+                   CandidateSums& sums);
 
   /// Also gives each error's histogram key. The sums are floats: keep `count` small.
   Sums (*measure)(const float* weights, const float* decoded, std::size_t count,
@@ -119,5 +119,19 @@ struct Loops {
 
 /// Those of the best instruction set that this processor has.
 const Loops& loops();
+
+/// Gives each block that is still open its scalingByRule.
+using RuleLoop = void (*)(const Codec& codec, const ScaleFrame& frame, const Blocks& blocks,
+                          const Extrema* extrema, Scalings& scalings);
+
+/// The loop that is compiled for the codec's variant, or else the general one.
+RuleLoop ruleLoopFor(const Codec& codec);
+
+/// scalingBySearch for one block of any length and any codec, with one candidate in each lane.
+using BlockSearch = Scaling (*)(const Loops& loops, const SearchInput& block, std::size_t count,
+                                const ScaleFrame& frame, const Extrema& extrema);
+
+/// That of the best instruction set that this processor has.
+BlockSearch blockSearch();
 
 }  // namespace quantscope::simd

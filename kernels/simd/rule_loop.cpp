@@ -1,36 +1,29 @@
-#include "kernels/simd/rule_loop.h"
-
-#include "kernels/codec/forms.h"
+#include "kernels/codec/variants.h"
+#include "kernels/simd/loops.h"
 
 namespace quantscope::simd {
 namespace {
 
-struct AnyForm {
-  static void pin(Codec& /*codec*/) {}
+struct AnyVariant {
+  static void specialize(Codec& /*codec*/) {}
 };
 
-template <typename Form>
+template <typename Variant>
 void applyRule(const Codec& given, const ScaleFrame& frame, const Blocks& blocks,
                const Extrema* extrema, Scalings& scalings) {
   Codec codec = given;
-  Form::pin(codec);
+  Variant::specialize(codec);
   for (std::size_t i = 0, first = 0; first < blocks.count; ++i, first += blocks.blockSize) {
-    if (scalings.fates[i] != Scalings::kOpen) continue;
-    Extrema own = extrema[i];
-    if (orderMatters(codec, own)) {
-      const float* weight = blocks.weights + first;
-      while (fabsf(*weight) != fabsf(own.low)) ++weight;
-      settleOrder(codec, own, *weight);
-    }
-    scalings.set(i, scalingByRule(codec, frame, own));
+    if (scalings.statuses[i] != Scalings::kOpen) continue;
+    scalings.set(i, scalingOfWeights(codec, frame, extrema[i], blocks.weights + first));
   }
 }
 
 }  // namespace
 
 RuleLoop ruleLoopFor(const Codec& codec) {
-  RuleLoop loop = applyRule<AnyForm>;
-  withForm(codec, [&](auto form) { loop = applyRule<decltype(form)>; });
+  RuleLoop loop = applyRule<AnyVariant>;
+  withVariant(codec, [&](auto variant) { loop = applyRule<decltype(variant)>; });
   return loop;
 }
 

@@ -43,7 +43,7 @@ void RunMeter::addRanks(const std::uint8_t* ranks, std::size_t count, int codeCo
 
 void RunMeter::addScales(const Scalings& scalings, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i)
-    tally_.addScale(scalings.scales[i], static_cast<Fate>(scalings.fates[i]));
+    tally_.addScale(scalings.scales[i], static_cast<ScaleStatus>(scalings.statuses[i]));
 }
 
 Statistics RunMeter::finish(const Codec& codec, const Codebook& book, int codeCount) {

@@ -14,7 +14,9 @@ class RunMeter {
   void addWeights(const float* weights, const float* decoded, std::size_t count,
                   std::int64_t position);
   void addRanks(const std::uint8_t* ranks, std::size_t count, int codeCount);
-  void addClipped(std::int64_t weights) { Tally::countFate(tally_.sums, Fate::TooLarge, weights); }
+  void addClipped(std::int64_t weights) {
+    Tally::countStatus(tally_.sums, ScaleStatus::TooLarge, weights);
+  }
   void addScales(const Scalings& scalings, std::size_t count);
 
   Statistics finish(const Codec& codec, const Codebook& book, int codeCount);

@@ -11,12 +11,12 @@ namespace quantscope::simd {
 struct alignas(64) Scalings {
   static constexpr std::size_t kCapacity = 128;  ///< Whole vectors of any width.
 
-  /// In place of a Fate: the block has no Scaling yet.
+  /// In place of a ScaleStatus: the block has no Scaling yet.
   static constexpr std::int32_t kOpen = -1;
 
   std::int32_t scaleBits[kCapacity];
   std::int32_t offsetBits[kCapacity];
-  std::int32_t fates[kCapacity];
+  std::int32_t statuses[kCapacity];
   float scales[kCapacity];
   float offsets[kCapacity];
   float origins[kCapacity];
@@ -31,7 +31,7 @@ struct alignas(64) Scalings {
   void set(std::size_t i, const Scaling& scaling) {
     scaleBits[i] = static_cast<std::int32_t>(scaling.scaleBits);
     offsetBits[i] = static_cast<std::int32_t>(scaling.offsetBits);
-    fates[i] = static_cast<std::int32_t>(scaling.fate);
+    statuses[i] = static_cast<std::int32_t>(scaling.status);
     scales[i] = scaling.step.scale;
     offsets[i] = scaling.step.offset;
     origins[i] = scaling.step.origin;

@@ -1,6 +1,5 @@
-#include "kernels/simd/searches.h"
-
-#include "kernels/reference/scalar_judge.h"
+#include "kernels/codec/scalar_evaluator.h"
+#include "kernels/simd/loops.h"
 
 // Highway compiles the rest of this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -11,63 +10,67 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantscope::simd::HWY_NAMESPACE {
 
-/// The Judge of search.h, with one probe in each lane. Each lane sums as a scalar loop would.
-struct VectorJudge {
+/// The ErrorEvaluator of search.h, with a candidate in each lane, which sums as a scalar loop does.
+struct VectorEvaluator {
   const Loops& loops;
-  const Evidence& block;
+  const SearchInput& block;
   std::size_t count;
 
   float importance() const { return totalImportance({block.importances, count}); }
 
   template <Detail kDetail, typename Make, typename Take>
-  void sweep(int probeCount, const Make& make, const Take& take) const {
+  void evaluate(int candidateCount, const Make& make, const Take& take) const {
     Trial trial;
-    run(trial, kDetail, probeCount, make);
-    for (int i = 0; i < probeCount; ++i) take(i, trial.probe(i), trial.sums.of(i));
+    run(trial, kDetail, candidateCount, make);
+    for (int i = 0; i < candidateCount; ++i) take(i, trial.candidate(i), trial.sums.of(i));
   }
 
  private:
-  /// Left uninitialised, as clearing it would take as long as a sweep.
+  /// Left uninitialised, as clearing it would take as long as evaluating.
   struct Trial {
-    Sweep probes;
-    float scales[kMostProbes];
-    SweepSums sums;
+    CandidateSet candidates;
+    float scales[kMostCandidates];
+    CandidateSums sums;
 
-    Probe probe(int i) const { return {probes.origins[i], scales[i], probes.reciprocals[i]}; }
+    Candidate candidate(int i) const {
+      return {candidates.origins[i], scales[i], candidates.reciprocals[i]};
+    }
   };
 
-  /// Probes are made for whole vectors, which the compiler then does in the lanes too.
+  /// Candidates are made for whole vectors, which the compiler then does in the lanes too.
   template <typename Make>
-  HWY_FLATTEN void run(Trial& trial, Detail detail, int probeCount, const Make make) const {
-    constexpr int kHalf = kMostProbes / 2;
-    trial.probes.count = probeCount;
-    trial.probes.detail = detail;
-    const int made = probeCount <= 4 ? probeCount : probeCount <= kHalf ? kHalf : kMostProbes;
+  HWY_FLATTEN void run(Trial& trial, Detail detail, int candidateCount, const Make make) const {
+    constexpr int kHalf = kMostCandidates / 2;
+    trial.candidates.count = candidateCount;
+    trial.candidates.detail = detail;
+    const int made = candidateCount <= 4       ? candidateCount
+                     : candidateCount <= kHalf ? kHalf
+                                               : kMostCandidates;
     for (int i = 0; i < made; ++i) {
-      const Probe probe = make(i);
-      trial.probes.origins[i] = probe.origin;
-      trial.probes.reciprocals[i] = probe.reciprocal;
-      trial.scales[i] = probe.scale;
+      const Candidate candidate = make(i);
+      trial.candidates.origins[i] = candidate.origin;
+      trial.candidates.reciprocals[i] = candidate.reciprocal;
+      trial.scales[i] = candidate.scale;
     }
     for (int i = made; i < kHalf; ++i)
-      trial.probes.origins[i] = trial.probes.reciprocals[i] = trial.scales[i] = 0;
+      trial.candidates.origins[i] = trial.candidates.reciprocals[i] = trial.scales[i] = 0;
 
-    const auto sumUp = [&](std::size_t begin, std::size_t end, SweepSums& sums) {
-      loops.sweep(block.codec, block.tree, trial.probes, block.weights + begin,
-                  block.importances + begin, end - begin, sums);
+    const auto sumUp = [&](std::size_t begin, std::size_t end, CandidateSums& sums) {
+      loops.evaluate(block.codec, block.tree, trial.candidates, block.weights + begin,
+                     block.importances + begin, end - begin, sums);
     };
     if (count <= 32) return sumUp(0, count, trial.sums);
-    trial.sums = sumInOrder<SweepSums>(count, [&](std::size_t begin, std::size_t end) {
-      SweepSums part{};
+    trial.sums = sumInOrder<CandidateSums>(count, [&](std::size_t begin, std::size_t end) {
+      CandidateSums part{};
       sumUp(begin, end, part);
       return part;
     });
   }
 };
 
-Scaling searchScaling(const Loops& loops, const Evidence& block, std::size_t count,
+Scaling searchScaling(const Loops& loops, const SearchInput& block, std::size_t count,
                       const ScaleFrame& frame, const Extrema& extrema) {
-  return scalingBySearch(block.codec, frame, extrema, VectorJudge{loops, block, count});
+  return scalingBySearch(block.codec, frame, extrema, VectorEvaluator{loops, block, count});
 }
 
 BlockSearch searchOfTarget() { return searchScaling; }

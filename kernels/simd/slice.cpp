@@ -2,17 +2,103 @@
 
 #include <algorithm>
 
+#include "kernels/codec/grid_of.h"
 #include "kernels/codec/load.h"
+#include "kernels/families/casts/casts.h"
+#include "kernels/families/scaled_blocks/scaled_blocks.h"
+#include "kernels/families/super_blocks/packing.h"
 #include "kernels/schemes/codebook.h"
-#include "kernels/schemes/fixed_bytes.h"
-#include "kernels/schemes/grid_of.h"
-#include "kernels/simd/packing.h"
 #include "kernels/simd/read_ahead.h"
 #include "kernels/statistics/tally.h"
 
 namespace quantscope::simd {
+namespace {
 
-Work::Work(const QuantizeJob& job)
+// An unpacker fills `codes` with a block's, and calls `visit(step, first, count)` for each group of
+// them that has one scale.
+
+struct BlockUnpacker {
+  const float* map = nestedScaleMap().data();
+
+  void operator()(const PreparedJob& work, const Cell& cell, std::uint8_t* codes,
+                  const auto& visit) const {
+    unpackCodes(work.codec, work.grid.codes.at(cell.row, cell.blockInRow), cell.size, codes);
+    visit(storedStep(work.codec, work.grid, cell, map), 0, cell.size);
+  }
+};
+
+struct SuperBlockUnpacker {
+  void operator()(const PreparedJob& work, const Cell& cell, std::uint8_t* codes,
+                  const auto& visit) const {
+    const std::byte* record = work.grid.codes.at(cell.row, cell.blockInRow);
+    unpackSuperBlock(*work.super, record, codes);
+    const int size = work.super->groupSize;
+    for (int first = 0; first < kSuperBlockSize; first += size) {
+      visit(storedStep(*work.super, record, first / size), first, size);
+    }
+  }
+};
+
+template <typename Unpacker>
+void decodeSlice(const PreparedJob& work, Range blocks, float* chunkValues) {
+  const Loops& vector = loops();
+  const Unpacker unpack;
+  std::vector<std::uint8_t> codes(work.grid.blockSize + kSlack);
+  for (auto block = static_cast<std::uint32_t>(blocks.begin); block < blocks.end; ++block) {
+    const Cell cell = work.grid.cell(block);
+    unpack(work, cell, codes.data(), [&](const Step& step, int first, std::size_t count) {
+      vector.decode(work.codec, work.levels, step, &codes[first], count,
+                    chunkValues + cell.firstWeight + first);
+    });
+  }
+}
+
+void widenSlice(const PreparedJob& work, Range blocks, float* chunkValues) {
+  for (auto block = static_cast<std::uint32_t>(blocks.begin); block < blocks.end; ++block) {
+    const Cell cell = work.grid.cell(block);
+    widen(
+        {work.grid.codes.at(cell.row, cell.blockInRow), floatTypeOf(work.codec.castTo), cell.size},
+        chunkValues + cell.firstWeight);
+  }
+}
+
+template <typename Unpacker>
+void countCodes(const DecodeJob& job, Statistics& statistics) {
+  const PreparedJob work(job);
+  const Unpacker unpack;
+  DenseHistogram scales;
+  std::vector<std::int64_t> use(std::size_t{1} << work.codec.bits);
+  std::vector<std::uint8_t> codes(work.grid.blockSize + kSlack);
+  for (std::uint32_t block = 0; block < work.grid.blockCount(); ++block) {
+    const Cell cell = work.grid.cell(block);
+    // Every row of a tile, and every piece under a tensor's one scale, repeats a scale.
+    const bool repeats = work.grid.sharesScale
+                             ? job.chunk.firstWeight + cell.firstWeight != 0
+                             : job.scheme.grouping == Grouping::Tile && cell.row % kTileSize != 0;
+    unpack(work, cell, codes.data(), [&](const Step& step, int /*first*/, std::size_t /*count*/) {
+      if (!repeats && isFinite(step.scale)) scales.add(std::abs(step.scale));
+      if (!repeats && step.scale == 0) ++statistics.zeroScales;
+    });
+    for (const std::uint8_t code : std::span(codes).first(cell.size)) ++use[code];
+  }
+  statistics.codeUse = std::move(use);
+  statistics.scales = scales.sparse();
+}
+
+constexpr FastPath kFastPaths[] = {
+    {&kScaledBlocks, quantizeBlockSlice, decodeSlice<BlockUnpacker>, countCodes<BlockUnpacker>},
+    {&kSuperBlocks, quantizeSuperBlockSlice, decodeSlice<SuperBlockUnpacker>,
+     countCodes<SuperBlockUnpacker>},
+    {&kCasts, castSlice, widenSlice, nullptr}};
+
+}  // namespace
+
+const FastPath* fastPathOf(const Scheme& scheme) {
+  const FastPath* found = std::ranges::find(kFastPaths, &familyOf(scheme), &FastPath::family);
+  return found == std::end(kFastPaths) ? nullptr : found;
+}
+
+PreparedJob::PreparedJob(const QuantizeJob& job)
     : codec(codecOf(job.fit->scheme)),
       super(&superFormatOf(job.fit->scheme)),
       book(codebookOf(job.fit->scheme, job.fit->levels)),
@@ -27,7 +113,7 @@ Work::Work(const QuantizeJob& job)
   }
 }
 
-Work::Work(const DecodeJob& job)
+PreparedJob::PreparedJob(const DecodeJob& job)
     : codec(codecOf(job.scheme)),
       super(&superFormatOf(job.scheme)),
       tree(book, codec.bits),
@@ -48,7 +134,7 @@ Profile profileSlice(const Weights& weights) {
   alignas(64) float run[kRunSize + kSlack] = {};
   for (std::int64_t first = 0; first < weights.count; first += kRunSize) {
     auto size = static_cast<std::size_t>(std::min<std::int64_t>(kRunSize, weights.count - first));
-    vector.widen(weights.slice(first, static_cast<std::int64_t>(size)), run);
+    widen(weights.slice(first, static_cast<std::int64_t>(size)), run);
     ahead.aim(weights, first, kRunSize);
     ahead.step();
     double squares = vector.sumSquares(run, size);
@@ -75,32 +161,6 @@ Profile profileSlice(const Weights& weights) {
   }
   profile.values = values.sparse();
   return profile;
-}
-
-void decodeSlice(const Work& work, Range blocks, float* chunkValues) {
-  const Loops& vector = loops();
-  const Codec& codec = work.codec;
-  const float* map = nestedScaleMap().data();
-  std::vector<std::uint8_t> codes(work.grid.blockSize + kSlack);
-  for (auto block = static_cast<std::uint32_t>(blocks.begin); block < blocks.end; ++block) {
-    const Cell cell = work.grid.cell(block);
-    const std::byte* record = work.grid.codes.at(cell.row, cell.blockInRow);
-    float* out = chunkValues + cell.firstWeight;
-    if (codec.coding == Coding::Cast) {
-      vector.widen({record, floatTypeOf(codec.castTo), cell.size}, out);
-    } else if (codec.superBlock == SuperBlock::None) {
-      unpackCodes(codec, record, cell.size, codes.data());
-      vector.decode(codec, work.levels, storedStep(codec, work.grid, cell, map), codes.data(),
-                    cell.size, out);
-    } else {
-      unpackSuperBlock(*work.super, record, codes.data());
-      const int size = work.super->groupSize;
-      for (int first = 0; first < kSuperBlockSize; first += size) {
-        vector.decode(codec, work.levels, storedStep(*work.super, record, first / size),
-                      &codes[first], size, out + first);
-      }
-    }
-  }
 }
 
 }  // namespace quantscope::simd

@@ -2,17 +2,16 @@
 
 #include "kernels/backend.h"
 #include "kernels/codec/grid.h"
+#include "kernels/families/super_blocks/super_blocks.h"
 #include "kernels/simd/loops.h"
 
 namespace quantscope::simd {
 
-// A slice is the part of a job that one thread does at a go. Under nested scales it starts a group.
-
-/// A job in the form that its slices share.
-struct Work {
+/// What a job's slices share.
+struct PreparedJob {
   /// Also writes what the planes hold beside the blocks' records.
-  explicit Work(const QuantizeJob& job);
-  explicit Work(const DecodeJob& job);
+  explicit PreparedJob(const QuantizeJob& job);
+  explicit PreparedJob(const DecodeJob& job);
 
   Codec codec;
   const SuperFormat* super;
@@ -23,20 +22,21 @@ struct Work {
   int codeCount = 0;
 };
 
-enum class Measures { Nothing, Statistics, BlockMaxima, Error };
-
-struct Findings {
-  Statistics statistics;
-  ExactSum sum;
-
-  void merge(const Findings& other) {
-    statistics.merge(other.statistics);
-    sum.add(other.sum);
-  }
+/// The vector code for one family. Under nested scales, a slice's blocks start a group.
+struct FastPath {
+  const SchemeFamily* family;
+  ChunkFigures (*quantize)(const QuantizeJob& job, const PreparedJob& work, Range blocks,
+                           Measures measures);
+  void (*decode)(const PreparedJob& work, Range blocks, float* chunkValues);
+  void (*countStored)(const DecodeJob& job, Statistics& statistics);  ///< Null for a cast.
 };
 
+/// Null where the scheme's family has none.
+const FastPath* fastPathOf(const Scheme& scheme);
+
 Profile profileSlice(const Weights& weights);
-Findings quantizeSlice(const QuantizeJob& job, const Work& work, Range blocks, Measures measures);
-void decodeSlice(const Work& work, Range blocks, float* chunkValues);
+ChunkFigures castSlice(const QuantizeJob&, const PreparedJob&, Range, Measures);
+ChunkFigures quantizeBlockSlice(const QuantizeJob&, const PreparedJob&, Range, Measures);
+ChunkFigures quantizeSuperBlockSlice(const QuantizeJob&, const PreparedJob&, Range, Measures);
 
 }  // namespace quantscope::simd

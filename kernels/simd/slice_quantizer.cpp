@@ -5,13 +5,11 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/families/super_blocks/packing.h"
 #include "kernels/schemes/codebook.h"
 #include "kernels/simd/lanes/block_lanes.h"
-#include "kernels/simd/packing.h"
 #include "kernels/simd/read_ahead.h"
-#include "kernels/simd/rule_loop.h"
 #include "kernels/simd/run_meter.h"
-#include "kernels/simd/searches.h"
 #include "kernels/simd/slice.h"
 
 namespace quantscope::simd {
@@ -26,7 +24,7 @@ struct Run {
 
 class SliceQuantizer {
  public:
-  SliceQuantizer(const QuantizeJob& job, const Work& work, Measures measures)
+  SliceQuantizer(const QuantizeJob& job, const PreparedJob& work, Measures measures)
       : job_(job),
         fit_(*job.fit),
         work_(work),
@@ -45,7 +43,8 @@ class SliceQuantizer {
       meter_ = std::make_unique<RunMeter>(job.chunk.firstWeight);
   }
 
-  Findings quantize(Range blocks) {
+  /// `quantizeRun` is one of the three that follow.
+  ChunkFigures quantize(Range blocks, void (SliceQuantizer::*quantizeRun)(const Run&)) {
     const auto end = static_cast<std::uint32_t>(blocks.end);
     for (auto block = static_cast<std::uint32_t>(blocks.begin); block < end;) {
       if (grid_.bandShift != 0) {
@@ -58,18 +57,73 @@ class SliceQuantizer {
       const Run run = load(block, end);
       block += run.blocks;
       if (measures_ == Measures::BlockMaxima) {
-        forEachMagnitude(run,
-                         [&](float magnitude) { findings_.sum.add(magnitude * fit_.perUnit); });
-      } else if (codec_.coding == Coding::Cast) {
-        cast(run);
-      } else if (codec_.superBlock != SuperBlock::None) {
-        quantizeSuperBlocks(run);
+        forEachMagnitude(run, [&](float magnitude) { figures_.sum.add(magnitude * fit_.perUnit); });
       } else {
-        quantizeBlocks(run);
+        (this->*quantizeRun)(run);
       }
     }
-    if (meter_) findings_.statistics = meter_->finish(codec_, work_.book, work_.codeCount);
-    return std::move(findings_);
+    if (meter_) figures_.statistics = meter_->finish(codec_, work_.book, work_.codeCount);
+    return std::move(figures_);
+  }
+
+  void quantizeBlocks(const Run& run) {
+    const Blocks blocks{loaded_, run.size, grid_.blockSize};
+    if (grid_.sharesScale) {
+      extrema_[0] = {fit_.minimum, fit_.maximum};
+    } else {
+      loops_.findExtrema(blocks, extrema_.data());
+    }
+    chooseScalings(blocks);
+    if (!grid_.sharesScale || run.first.firstWeight == 0) {
+      const bool counts = !grid_.sharesScale || job_.chunk.firstWeight == 0;
+      if (meter_ && counts) meter_->addScales(scalings_, run.blocks);
+      writeScales(run);
+    }
+    chooseRanks(blocks, run.first.firstWeight);
+    writeCodes(run);
+  }
+
+  void quantizeSuperBlocks(const Run& run) {
+    const SuperFormat& format = *work_.super;
+    const auto groupSize = static_cast<std::size_t>(format.groupSize);
+    const auto groups = static_cast<std::size_t>(format.groups());
+    const Blocks blocks{loaded_, run.size, groupSize};
+    loops_.findExtrema(blocks, extrema_.data());
+    SuperChoice choices[kRunSize / kSuperBlockSize];
+    lanes_.searchSuperBlocks(searchInputAt(0), format, extrema_.data(), run.blocks, choices);
+    for (std::size_t i = 0; i < run.blocks; ++i) {
+      const SuperChoice& choice = choices[i];
+      for (std::size_t group = 0; group < groups; ++group) {
+        scalings_.set(i * groups + group, {.status = choice.super.scale.status,
+                                           .step = choice.super.stepOf(choice.subs[group])});
+      }
+    }
+    if (meter_) meter_->addScales(scalings_, run.blocks * groups);
+    chooseRanks(blocks, run.first.firstWeight);
+    for (std::uint32_t i = 0; i < run.blocks && !job_.planes.empty(); ++i) {
+      packSuperBlock(format, choices[i], &ranks_[std::size_t{i} * kSuperBlockSize],
+                     grid_.codes.at(run.first.row, run.first.blockInRow + i));
+    }
+  }
+
+  void cast(const Run& run) {
+    const void* stored = loaded_;
+    const float* decoded = loaded_;
+    if (codec_.castTo != ScaleType::F32) {
+      stored = ranks_.data();
+      decoded = decoded_.data();
+      const std::int64_t clipped =
+          loops_.cast(codec_.castTo, loaded_, run.size,
+                      reinterpret_cast<std::uint16_t*>(ranks_.data()), decoded_.data());
+      if (meter_) meter_->addClipped(clipped);
+    }
+    if (meter_) {
+      meter_->addWeights(loaded_, decoded, run.size,
+                         job_.chunk.firstWeight + run.first.firstWeight);
+    }
+    if (job_.planes.empty()) return;
+    std::memcpy(grid_.codes.at(0, run.first.blockInRow), stored,
+                std::size_t{run.size} * codec_.bits / 8);
   }
 
  private:
@@ -85,7 +139,7 @@ class SliceQuantizer {
       loaded_ = static_cast<const float*>(all.data) + first.firstWeight;
     } else {
       loaded_ = weights_.data();
-      loops_.widen(all.slice(first.firstWeight, run.size), weights_.data());
+      widen(all.slice(first.firstWeight, run.size), weights_.data());
     }
     loadImportances(0, first.firstWeight, run.size);
     ahead_.aim(all, first.firstWeight, run.size);
@@ -93,23 +147,23 @@ class SliceQuantizer {
     return run;
   }
 
-  void loadImportances(std::size_t place, std::uint32_t firstWeight, std::uint32_t size) {
+  void loadImportances(std::size_t at, std::uint32_t firstWeight, std::uint32_t size) {
     if (importances_.empty() || (!fit_.importance && grid_.bandShift == 0)) return;
     if (!fit_.importance) {
-      std::fill_n(&importances_[place], size, 1.0F);
+      std::fill_n(&importances_[at], size, 1.0F);
       return;
     }
     const std::vector<float>& columns = *fit_.importance;
     std::size_t column = (job_.chunk.firstWeight + firstWeight) % columns.size();
     for (std::size_t done = 0; done < size; column = 0) {
       const std::size_t count = std::min(size - done, columns.size() - column);
-      std::copy_n(&columns[column], count, &importances_[place + done]);
+      std::copy_n(&columns[column], count, &importances_[at + done]);
       done += count;
     }
   }
 
-  Evidence evidenceAt(std::size_t place) const {
-    return {codec_, work_.tree, loaded_ + place, &importances_[place],
+  SearchInput searchInputAt(std::size_t at) const {
+    return {codec_, work_.tree, loaded_ + at, &importances_[at],
             fit_.importance || grid_.bandShift != 0};
   }
 
@@ -144,28 +198,12 @@ class SliceQuantizer {
         applyRule_(codec_, frame_, blocks, extrema_.data(), scalings_);
     }
     if (!searches) return;
-    if (inLanes > 0) lanes_.searchBlocks(evidenceAt(0), size, extrema_.data(), inLanes, scalings_);
+    if (inLanes > 0)
+      lanes_.searchBlocks(searchInputAt(0), size, extrema_.data(), inLanes, scalings_);
     for (std::size_t i = inLanes; i * size < blocks.count; ++i) {
       const std::size_t count = std::min(size, blocks.count - i * size);
-      scalings_.set(i, search_(loops_, evidenceAt(i * size), count, frame_, extrema_[i]));
+      scalings_.set(i, search_(loops_, searchInputAt(i * size), count, frame_, extrema_[i]));
     }
-  }
-
-  void quantizeBlocks(const Run& run) {
-    const Blocks blocks{loaded_, run.size, grid_.blockSize};
-    if (grid_.sharesScale) {
-      extrema_[0] = {fit_.minimum, fit_.maximum};
-    } else {
-      loops_.findExtrema(blocks, extrema_.data());
-    }
-    chooseScalings(blocks);
-    if (!grid_.sharesScale || run.first.firstWeight == 0) {
-      const bool counts = !grid_.sharesScale || job_.chunk.firstWeight == 0;
-      if (meter_ && counts) meter_->addScales(scalings_, run.blocks);
-      writeScales(run);
-    }
-    chooseRanks(blocks, run.first.firstWeight);
-    writeCodes(run);
   }
 
   /// As the reference, it fills up short rows with zeros of no importance.
@@ -175,10 +213,10 @@ class SliceQuantizer {
     std::fill(weights_.begin(), weights_.end(), 0.0F);
     std::fill(importances_.begin(), importances_.end(), 0.0F);
     for (std::uint32_t down = 0; down < height; ++down) {
-      const std::size_t place = std::size_t{down} * kTileSize;
+      const std::size_t at = std::size_t{down} * kTileSize;
       const std::uint32_t firstWeight = tile.firstWeight + down * grid_.columns;
-      loops_.widen(job_.weights.slice(firstWeight, tile.size), &weights_[place]);
-      loadImportances(place, firstWeight, tile.size);
+      widen(job_.weights.slice(firstWeight, tile.size), &weights_[at]);
+      loadImportances(at, firstWeight, tile.size);
     }
     loops_.findExtrema({weights_.data(), count, count}, extrema_.data());
     chooseScalings({weights_.data(), count, count});
@@ -191,49 +229,6 @@ class SliceQuantizer {
       chooseRanks({&weights_[std::size_t{down} * kTileSize], row.size, kTileSize}, row.firstWeight);
       writeCodes({row, 1, row.size});
     }
-  }
-
-  void quantizeSuperBlocks(const Run& run) {
-    const SuperFormat& format = *work_.super;
-    const auto groupSize = static_cast<std::size_t>(format.groupSize);
-    const auto groups = static_cast<std::size_t>(format.groups());
-    const Blocks blocks{loaded_, run.size, groupSize};
-    loops_.findExtrema(blocks, extrema_.data());
-    SuperChoice choices[kRunSize / kSuperBlockSize];
-    lanes_.searchSuperBlocks(evidenceAt(0), format, extrema_.data(), run.blocks, choices);
-    for (std::size_t i = 0; i < run.blocks; ++i) {
-      const SuperChoice& choice = choices[i];
-      for (std::size_t group = 0; group < groups; ++group) {
-        scalings_.set(i * groups + group, {.fate = choice.super.scale.fate,
-                                           .step = choice.super.stepOf(choice.subs[group])});
-      }
-    }
-    if (meter_) meter_->addScales(scalings_, run.blocks * groups);
-    chooseRanks(blocks, run.first.firstWeight);
-    for (std::uint32_t i = 0; i < run.blocks && !job_.planes.empty(); ++i) {
-      packSuperBlock(format, choices[i], &ranks_[std::size_t{i} * kSuperBlockSize],
-                     grid_.codes.at(run.first.row, run.first.blockInRow + i));
-    }
-  }
-
-  void cast(const Run& run) {
-    const void* stored = loaded_;
-    const float* decoded = loaded_;
-    if (codec_.castTo != ScaleType::F32) {
-      stored = ranks_.data();
-      decoded = decoded_.data();
-      const std::int64_t clipped =
-          loops_.cast(codec_.castTo, loaded_, run.size,
-                      reinterpret_cast<std::uint16_t*>(ranks_.data()), decoded_.data());
-      if (meter_) meter_->addClipped(clipped);
-    }
-    if (meter_) {
-      meter_->addWeights(loaded_, decoded, run.size,
-                         job_.chunk.firstWeight + run.first.firstWeight);
-    }
-    if (job_.planes.empty()) return;
-    std::memcpy(grid_.codes.at(0, run.first.blockInRow), stored,
-                std::size_t{run.size} * codec_.bits / 8);
   }
 
   void chooseRanks(const Blocks& blocks, std::uint32_t firstWeight) {
@@ -249,7 +244,7 @@ class SliceQuantizer {
     if (measures_ != Measures::Error) return;
     const float* importance = &importances_[blocks.weights - loaded_];
     for (std::size_t i = 0; i < blocks.count; ++i) {
-      findings_.sum.addError(importance[i], blocks.weights[i] - decoded_[i], fit_.perUnit);
+      figures_.sum.addError(importance[i], blocks.weights[i] - decoded_[i], fit_.perUnit);
     }
   }
 
@@ -279,16 +274,16 @@ class SliceQuantizer {
     if (job_.planes.empty()) return;
     // Local copies, as the compiler must assume that a stored byte changes any member.
     const auto write = [run, bytes = scaleBytesOf(codec_), swaps = codec_.bigEndianScale](
-                           const FieldPlace place, const std::int32_t* numbers) {
-      if (bytes == 2 && place.pairBytes == 2 * place.recordBytes) {
-        std::byte* out = place.at(run.first.row, run.first.blockInRow);
+                           const FieldLocation location, const std::int32_t* numbers) {
+      if (bytes == 2 && location.pairBytes == 2 * location.recordBytes) {
+        std::byte* out = location.at(run.first.row, run.first.blockInRow);
         for (std::size_t i = 0; i < run.blocks; ++i)
-          storeNumber(out + i * place.recordBytes, static_cast<std::uint32_t>(numbers[i]), 2);
+          storeNumber(out + i * location.recordBytes, static_cast<std::uint32_t>(numbers[i]), 2);
         return;
       }
       for (std::uint32_t i = 0; i < run.blocks; ++i) {
         const auto bits = static_cast<std::uint32_t>(numbers[i]);
-        storeNumber(place.at(run.first.row, run.first.blockInRow + i),
+        storeNumber(location.at(run.first.row, run.first.blockInRow + i),
                     swaps ? swapBytes(bits) : bits, bytes);
       }
     };
@@ -306,7 +301,7 @@ class SliceQuantizer {
   BlockSearch search_ = blockSearch();
   const QuantizeJob& job_;
   const Fit& fit_;
-  const Work& work_;
+  const PreparedJob& work_;
   const Codec codec_;
   const Grid grid_;
   RuleLoop applyRule_ = ruleLoopFor(codec_);
@@ -320,13 +315,24 @@ class SliceQuantizer {
   Scratch<std::uint8_t> ranks_;  ///< With room for a cast's 16-bit values.
   std::unique_ptr<RunMeter> meter_;
   ReadAhead ahead_;
-  Findings findings_;
+  ChunkFigures figures_;
 };
 
 }  // namespace
 
-Findings quantizeSlice(const QuantizeJob& job, const Work& work, Range blocks, Measures measures) {
-  return SliceQuantizer(job, work, measures).quantize(blocks);
+ChunkFigures quantizeBlockSlice(const QuantizeJob& job, const PreparedJob& work, Range blocks,
+                                Measures measures) {
+  return SliceQuantizer(job, work, measures).quantize(blocks, &SliceQuantizer::quantizeBlocks);
+}
+
+ChunkFigures quantizeSuperBlockSlice(const QuantizeJob& job, const PreparedJob& work, Range blocks,
+                                     Measures measures) {
+  return SliceQuantizer(job, work, measures).quantize(blocks, &SliceQuantizer::quantizeSuperBlocks);
+}
+
+ChunkFigures castSlice(const QuantizeJob& job, const PreparedJob& work, Range blocks,
+                       Measures measures) {
+  return SliceQuantizer(job, work, measures).quantize(blocks, &SliceQuantizer::cast);
 }
 
 }  // namespace quantscope::simd

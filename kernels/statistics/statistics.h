@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/numbers/exact_sum.h"
 #include "kernels/statistics/histogram.h"
 
 namespace quantscope {
@@ -50,6 +51,25 @@ struct Statistics {
 
   /// Of equal largest errors, the one already here stays.
   void merge(const Statistics& other);
+};
+
+/// What a back end measures while it quantizes. The last two are in units of 1 / Fit::perUnit.
+enum class Measures {
+  Nothing,
+  Statistics,
+  Error,        ///< Σ importance · (w − ŵ)²
+  BlockMaxima,  ///< The sum of each block's largest magnitude.
+};
+
+/// What it has measured of a chunk, or of a part of one.
+struct ChunkFigures {
+  Statistics statistics;
+  ExactSum sum;
+
+  void merge(const ChunkFigures& other) {
+    statistics.merge(other.statistics);
+    sum.add(other.sum);
+  }
 };
 
 }  // namespace quantscope

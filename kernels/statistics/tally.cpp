@@ -44,10 +44,10 @@ Statistics Tally::finish(std::int64_t count, int codeCount) const {
   return statistics;
 }
 
-void Tally::countFate(Statistics& statistics, Fate fate, std::int64_t blocks) {
-  if (fate == Fate::Zero) statistics.zeroScales += blocks;
-  if (fate == Fate::TooLarge) statistics.scalesSaturatedHigh += blocks;
-  if (fate == Fate::TooSmall) statistics.scalesSaturatedLow += blocks;
+void Tally::countStatus(Statistics& statistics, ScaleStatus status, std::int64_t blocks) {
+  if (status == ScaleStatus::Zero) statistics.zeroScales += blocks;
+  if (status == ScaleStatus::TooLarge) statistics.scalesSaturatedHigh += blocks;
+  if (status == ScaleStatus::TooSmall) statistics.scalesSaturatedLow += blocks;
 }
 
 }  // namespace quantscope

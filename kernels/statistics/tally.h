@@ -4,18 +4,16 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/codec/scale_types.h"
+#include "kernels/numbers/scale_types.h"
 #include "kernels/statistics/statistics.h"
 
 namespace quantscope {
-
-QS_INLINE std::uint32_t histogramKey(float value) { return bitsOf(value) >> Histogram::kKeyShift; }
 
 /// A Histogram while it is being counted. A job is too small to overflow it.
 struct DenseHistogram {
   std::array<std::uint32_t, Histogram::kKeyCount> counts = {};
 
-  void add(float value) { ++counts[histogramKey(value)]; }
+  void add(float value) { ++counts[bitsOf(value) >> Histogram::kKeyShift]; }
   Histogram sparse() const;
 };
 
@@ -26,9 +24,9 @@ struct Tally {
   DenseHistogram scales;
   std::array<std::uint32_t, 256> codes = {};
 
-  void addScale(float scale, Fate fate) {
+  void addScale(float scale, ScaleStatus status) {
     scales.add(fabsf(scale));
-    if (fate != Fate::Stored) countFate(sums, fate, 1);
+    if (status != ScaleStatus::Stored) countStatus(sums, status, 1);
   }
 
   /// Adds one weight to the sums in double precision, which no finite float overflows.
@@ -36,7 +34,7 @@ struct Tally {
 
   Statistics finish(std::int64_t count, int codeCount) const;
 
-  static void countFate(Statistics& statistics, Fate fate, std::int64_t blocks);
+  static void countStatus(Statistics& statistics, ScaleStatus status, std::int64_t blocks);
 };
 
 }  // namespace quantscope

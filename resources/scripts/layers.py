@@ -8,9 +8,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 # From the bottom up. Layers on one line know nothing of each other. A layer is a folder, or the
-# files that lie directly in the folder above, which are written as that folder with a slash.
+# files that lie directly in the folder above, which are written as that folder with a slash,
+# or one header with its source, which are written without a suffix.
 LAYERS = """
-    kernels
+    kernels/numbers kernels/platform
+    kernels/
+    kernels/schemes kernels/statistics
+    kernels/backend kernels/codec kernels/kv kernels/products kernels/reading
+    kernels/device kernels/fit
+    kernels/families
+    kernels/reference
+    kernels/simd kernels/cuda
+    kernels/comparison
     engine/
     engine/platform
     engine/io
@@ -45,7 +54,7 @@ PLATFORM = "engine/platform"
 
 def layer_of(path: Path) -> str | None:
     own = f"{path.parent}/" if len(path.parts) == 2 else None
-    candidates = (str(path), own, *map(str, path.parents))
+    candidates = (str(path), str(path.with_suffix("")), own, *map(str, path.parents))
     return next((layer for layer in candidates if layer in HEIGHTS), None)
 
 

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <random>
 
+#include "kernels/device.h"
 #include "kernels/fit.h"
 
 namespace quantscope {
@@ -36,7 +37,7 @@ void printTable(std::vector<std::string> names) {
   if (names.empty()) {
     for (const SchemeType& type : schemeTable()) names.push_back(type.name);
   }
-  const auto backend = makeCpuBackend();
+  const auto backend = makeCpuDevice();
   const std::vector<float> normal = sample(std::normal_distribution<float>());
   const std::vector<float> student = sample(std::student_t_distribution<float>(4));
   const auto cell = [&](const Scheme& scheme) {

@@ -1,4 +1,4 @@
-// Times the grouped GEMM beside a loop of single GEMMs, on 64 experts that get uneven numbers of
+// Times one call for many products beside a call for each, on 64 experts that get uneven numbers of
 // tokens. Times are medians of whole calls, so they include the launches and the wait.
 //
 //   gemm-bench [--cpu] [--benchmark_filter=REGEX]
@@ -7,12 +7,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 #include <random>
 
-#include "engine/analysis/meters/workspace.h"
-#include "kernels/products/multiplier.h"
+#include "kernels/device.h"
+#include "tests/bench/timing.h"
 
 namespace quantscope {
 namespace {
@@ -44,7 +43,8 @@ Buffer normalMatrix(Backend& backend, FloatType type, std::int64_t count) {
   std::ranges::generate(values, [&] { return normal(random); });
   std::vector<float> piece(values.size());
   narrow(values, type, piece.data());
-  Buffer matrix = allocateOn(backend, count * bytesOf(type));
+  Buffer matrix = backend.tryAllocate(count * bytesOf(type));
+  if (!matrix) throw DeviceError("too little memory for the benchmark");
   for (std::int64_t first = 0; first < count; first += std::ssize(values)) {
     backend.copy(matrix.get() + first * bytesOf(type), piece.data(),
                  std::min(count - first, std::ssize(values)) * bytesOf(type));
@@ -52,32 +52,26 @@ Buffer normalMatrix(Backend& backend, FloatType type, std::int64_t count) {
   return matrix;
 }
 
-double medianSeconds(int repetitions, const std::function<void()>& work) {
-  work();
-  std::vector<double> seconds;
-  for (int i = 0; i < repetitions; ++i) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    seconds.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  std::ranges::sort(seconds);
-  return seconds[seconds.size() / 2];
-}
-
 void measure(benchmark::State& state, Backend& backend, Multiplier& multiplier, Shape shape) {
   const auto [tokens, inputs, outputs] = shape;
   const FloatType type = multiplier.type();
   const Buffer a = normalMatrix(backend, type, tokens * inputs);
   const Buffer b = normalMatrix(backend, type, kExperts * outputs * inputs);
-  const Buffer c = allocateOn(backend, tokens * outputs * bytesOf(type));
-  const std::vector<std::int64_t> sizes = unevenSizes(tokens, 1);
-  const std::vector<Product> products =
-      productsOf({a.get(), b.get(), c.get(), tokens, inputs, outputs, sizes, false, true}, type);
+  const Buffer c = normalMatrix(backend, type, tokens * outputs);
+  std::vector<Product> products;
+  std::int64_t row = 0;
+  for (const std::int64_t size : unevenSizes(tokens, 1)) {
+    products.push_back({a.get() + row * inputs * bytesOf(type),
+                        b.get() + std::ssize(products) * outputs * inputs * bytesOf(type),
+                        c.get() + row * outputs * bytesOf(type), size, outputs, inputs, true});
+    row += size;
+  }
 
-  const int repetitions = backend.freeDeviceMemory() > 0 ? 51 : 3;
+  const int repetitions = backend.hasOwnMemory() ? 51 : 3;
   while (state.KeepRunning()) {
-    const double loop = medianSeconds(repetitions, [&] { multiplier.multiplyOneByOne(products); });
+    const double loop = medianSeconds(repetitions, [&] {
+      for (const Product& product : products) multiplier.multiply({&product, 1});
+    });
     const double grouped = medianSeconds(repetitions, [&] { multiplier.multiply(products); });
     state.SetIterationTime(grouped);
     state.counters["loop_us"] = loop * 1e6;
@@ -87,8 +81,8 @@ void measure(benchmark::State& state, Backend& backend, Multiplier& multiplier, 
 }
 
 void run(bool onCpu) {
-  const auto backend = onCpu ? makeCpuBackend() : makeCudaBackend();
-  const auto multiplier = onCpu ? makeCpuMultiplier() : makeCudaMultiplier();
+  const auto backend = onCpu ? makeCpuDevice() : makeCudaDevice();
+  const auto multiplier = backend->makeMultiplier();
   benchmark::AddCustomContext("device", backend->deviceName());
   // The experts of Granite 3 MoE, Qwen3-30B-A3B and OLMoE.
   for (const auto& [inputs, outputs] : {std::pair(1024, 512), {2048, 768}, {2048, 1024}}) {

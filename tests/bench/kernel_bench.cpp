@@ -9,6 +9,7 @@
 #include <iostream>
 #include <random>
 
+#include "kernels/device.h"
 #include "kernels/fit.h"
 #include "tests/bench/timing.h"
 
@@ -23,7 +24,7 @@ class Workload {
  public:
   Workload(Backend& backend, FloatType type)
       : type_(type),
-        count_(backend.freeDeviceMemory() > 0 ? 1 << 28 : 1 << 25),
+        count_(backend.hasOwnMemory() ? 1 << 28 : 1 << 25),
         stored_(backend.tryAllocate(bytesOf(type) * count_)),
         output_(backend.tryAllocate(4 * count_)),
         packed_(backend.tryAllocate(4 * count_ + (1 << 20))) {
@@ -103,17 +104,17 @@ void measure(benchmark::State& state, Backend& backend, const Workload& load, co
   }
 }
 
-std::unique_ptr<Backend> bestBackend() {
+std::unique_ptr<Device> bestBackend() {
   try {
-    return makeCudaBackend();
+    return makeCudaDevice();
   } catch (const DeviceError& error) {
     std::cerr << "Timing the CPU: " << error.what() << "\n";
-    return makeCpuBackend();
+    return makeCpuDevice();
   }
 }
 
 void run(std::vector<std::string> arguments) {
-  const auto backend = std::erase(arguments, "--cpu") > 0 ? makeCpuBackend() : bestBackend();
+  const auto backend = std::erase(arguments, "--cpu") > 0 ? makeCpuDevice() : bestBackend();
   FloatType type = FloatType::BF16;
   if (std::erase(arguments, "--f16") > 0) type = FloatType::F16;
   if (std::erase(arguments, "--f32") > 0) type = FloatType::F32;

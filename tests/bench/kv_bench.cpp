@@ -11,7 +11,7 @@
 #include <numeric>
 #include <random>
 
-#include "kernels/backend.h"
+#include "kernels/device.h"
 #include "kernels/kv/paged_cache.h"
 
 namespace quantscope {
@@ -99,8 +99,8 @@ void measure(Backend& backend, KvWriter& writer, std::int64_t count) {
 }
 
 void run(bool onCpu) {
-  const auto backend = onCpu ? makeCpuBackend() : makeCudaBackend();
-  const auto writer = onCpu ? makeCpuKvWriter() : makeCudaKvWriter();
+  const auto backend = onCpu ? makeCpuDevice() : makeCudaDevice();
+  const auto writer = backend->makeKvWriter();
   fmt::print("{}; {} heads of {}, pages of {} slots\n", backend->deviceName(), kHeads, kHeadSize,
              kPageSlots);
   for (const std::int64_t count : {256, 16384, 131072}) {

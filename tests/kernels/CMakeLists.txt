@@ -1,4 +1,4 @@
 find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
-# The engine only opens the golden files.
-quantscope_add_tests(kernel-tests quantscope_engine hwy::hwy GTest::gtest_main)
+quantscope_add_tests(kernel-tests hwy::hwy nlohmann_json::nlohmann_json GTest::gtest_main)

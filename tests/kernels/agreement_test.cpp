@@ -14,7 +14,7 @@ class Agreement : public OnBackend {};
 QUANTSCOPE_ON_EVERY_BACKEND(Agreement);
 
 TEST_P(Agreement, EverySchemeOnAwkwardInputsInChunksOfAnySize) {
-  const auto reference = makeReferenceBackend();
+  const auto reference = makeReferenceDevice();
   const std::vector<Tensor> tensors = tensorCases();
   int turn = 0;
   for (const Scheme& scheme : schemeCases()) {
@@ -32,7 +32,7 @@ TEST_P(Agreement, EverySchemeOnAwkwardInputsInChunksOfAnySize) {
 
 TEST_P(Agreement, LargeTensorsGiveTheSameEveryTime) {
   const Tensor tensor("large", {256, 2304}, studentValues(589824, 0.02F, 1), FloatType::BF16);
-  const auto reference = makeReferenceBackend();
+  const auto reference = makeReferenceDevice();
   for (const char* scheme :
        {"int4", "int3:b72:asym", "int8:row", "int5:tensor", "kbit4", "nf4:nested", "nf4:b32:nested",
         "fp4:b2048:nested", "fp8_e4m3:tile128", "kbit3:tiled", "q4_k", "f16"}) {
@@ -46,17 +46,16 @@ TEST_P(Agreement, LargeTensorsGiveTheSameEveryTime) {
 
 // Such shapes have kernels of their own. The odd number of blocks leaves a warp half empty.
 TEST_P(Agreement, WholeBlocksOfAPowerOfTwoInEveryType) {
-  const auto reference = makeReferenceBackend();
+  const auto reference = makeReferenceDevice();
   int turn = 0;
   for (const Scheme& usual : schemeCases()) {
-    if (usual.has(Flag::Search) || usual.has(Flag::Fit) || usual.type->format.alwaysSearches)
-      continue;
+    if (usual.has(Flag::Search) || usual.has(Flag::Fit) || usual.type->alwaysSearches) continue;
     const int size = 32 << (++turn % 8);
     Scheme scheme = usual;
     if (scheme.type->block.accepts(size) && scheme.blockSize > 0) scheme.blockSize = size;
     const std::int64_t columns = std::max(scheme.blockSize, 32);
     const std::int64_t rows = 40'000 / columns | 1;
-    const Tensor tensor("even", {rows, columns}, studentValues(rows * columns, 0.02F, turn),
+    const Tensor tensor("aligned", {rows, columns}, studentValues(rows * columns, 0.02F, turn),
                         static_cast<FloatType>(turn % 3));
     SCOPED_TRACE(toString(scheme));
     expectSame(quantize(backend(), scheme, tensor), quantize(*reference, scheme, tensor));
@@ -70,7 +69,7 @@ TEST_P(Agreement, SearchesOfShortBlocksInEveryTypeOfScale) {
   std::vector<float> values = studentValues(std::int64_t{53} * 256, 1, 3);
   for (int i = 0; i < std::ssize(values); ++i) values[i] = std::ldexp(values[i], i / 256 - 32);
   Tensor tensor("sizes", {53, 256}, values);
-  const auto reference = makeReferenceBackend();
+  const auto reference = makeReferenceDevice();
   for (const bool weighted : {false, true}) {
     for (int i = 0; i < 256 && weighted; ++i)
       tensor.importance.push_back(i < 32 ? 0 : 1 / static_cast<float>(1 + i * i % 41));
@@ -91,7 +90,7 @@ TEST_P(Agreement, OneCallServesManyResidentTensorsOfMixedSchemes) {
   const Buffer resident = backend().tryAllocate(4096);
   backend().copy(resident.get(), tensor.stored.data(), 4096);
 
-  const auto reference = makeReferenceBackend();
+  const auto reference = makeReferenceDevice();
   constexpr int kJobs = 700;
   std::vector<Fit> fits;
   fits.reserve(kJobs);
@@ -122,7 +121,7 @@ TEST_P(Agreement, OneCallServesManyResidentTensorsOfMixedSchemes) {
 }
 
 // Runs of jobs in different types need different kernels' limits at the same time.
-TEST_P(Agreement, OneCallServesManyEvenTensorsOfMixedTypes) {
+TEST_P(Agreement, OneCallServesManyAlignedTensorsOfMixedTypes) {
   const std::vector<float> values = studentValues(2048, 0.02F, 3);
   const Tensor tensors[] = {{"narrow", {4, 512}, values, FloatType::BF16},
                             {"wide", {4, 512}, values}};
@@ -130,7 +129,7 @@ TEST_P(Agreement, OneCallServesManyEvenTensorsOfMixedTypes) {
   std::vector<QuantizeJob> jobs(1536, {&fit, {0, fit.matrix}});
   for (std::size_t i = 0; i < jobs.size(); ++i) jobs[i].weights = tensors[i / 256 % 2].weights();
   const QuantizeJob kinds[] = {jobs.front(), jobs.back()};
-  const std::vector<Statistics> expected = makeReferenceBackend()->analyze(kinds);
+  const std::vector<Statistics> expected = makeReferenceDevice()->analyze(kinds);
   const std::vector<Statistics> actual = backend().analyze(jobs);
   for (std::size_t i = 0; i < jobs.size() && !HasFailure(); ++i) {
     expectSame(actual[i], expected[i / 256 % 2]);

@@ -7,10 +7,10 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <nlohmann/json.hpp>
 #include <numbers>
 #include <random>
 
-#include "engine/readers/reader.h"
 #include "kernels/fit.h"
 #include "tests/support/files.h"
 
@@ -56,15 +56,23 @@ double normal(std::mt19937& random) {
   return radius * std::cos(2 * std::numbers::pi * uniform());
 }
 
-Bytes tensorBytes(const char* file, const std::string& name, std::vector<std::int64_t>& shape) {
-  // Opening it as a model would fold the entries of bitsandbytes into quantized tensors.
-  const auto model = makeModel({}, readWeightFile(dataPath("golden") / file));
-  const std::size_t index = model->find(name).value();
-  shape = model->tensors()[index].shape;
-  Bytes bytes(model->tensors()[index].storedBytes);
-  model->read(index, 0, std::as_writable_bytes(std::span(bytes)));
-  return bytes;
-}
+/// A safetensors file: the length of a JSON header in 8 bytes, that header, and the tensors.
+struct GoldenFile {
+  explicit GoldenFile(const char* name) : content(readFile(dataPath("golden") / name)) {
+    std::uint64_t length = 0;
+    std::memcpy(&length, content.data(), sizeof length);
+    header = nlohmann::json::parse(content.substr(sizeof length, length));
+    content.erase(0, sizeof length + length);
+  }
+
+  Bytes bytesOf(const std::string& name) const {
+    const std::vector<std::int64_t> offsets = header.at(name).at("data_offsets");
+    return {content.begin() + offsets[0], content.begin() + offsets[1]};
+  }
+
+  std::string content;
+  nlohmann::json header;
+};
 
 std::vector<std::int64_t> instructionSets() {
   std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
@@ -240,24 +248,23 @@ std::vector<float> studentValues(std::int64_t count, float sigma, unsigned seed)
 }
 
 Tensor goldenInput(const std::string& name) {
-  std::vector<std::int64_t> shape;
-  const Bytes bytes = tensorBytes("inputs.safetensors", name, shape);
-  return {name, shape, asFloats(bytes)};
+  static const GoldenFile file("inputs.safetensors");
+  return {name, file.header.at(name).at("shape"), asFloats(file.bytesOf(name))};
 }
 
 Bytes goldenBytes(const std::string& key) {
-  std::vector<std::int64_t> shape;
-  return tensorBytes("outputs.safetensors", key, shape);
+  static const GoldenFile file("outputs.safetensors");
+  return file.bytesOf(key);
 }
 
 std::vector<float> goldenFloats(const std::string& key) { return asFloats(goldenBytes(key)); }
 
 void OnBackend::SetUp() {
   if (GetParam() == "reference") {
-    backend_ = makeReferenceBackend();
+    backend_ = makeReferenceDevice();
   } else if (GetParam() == "cuda") {
     try {
-      backend_ = makeCudaBackend();
+      backend_ = makeCudaDevice();
     } catch (const DeviceError& error) {
       ASSERT_EQ(std::getenv("QUANTSCOPE_REQUIRE_GPU"), nullptr) << error.what();
       GTEST_SKIP() << error.what();
@@ -266,7 +273,7 @@ void OnBackend::SetUp() {
     for (const std::int64_t target : instructionSets()) {
       if (GetParam() == hwy::TargetName(target)) hwy::SetSupportedTargetsForTest(target);
     }
-    backend_ = makeCpuBackend();
+    backend_ = makeCpuDevice();
   }
 }
 

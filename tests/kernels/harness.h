@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/backend.h"
+#include "kernels/device.h"
 
 namespace quantscope::test {
 
@@ -71,10 +71,10 @@ class OnBackend : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
   void TearDown() override;
-  Backend& backend() { return *backend_; }
+  Device& backend() { return *backend_; }
 
  private:
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Device> backend_;
 };
 
 /// The reference, the CPU on each instruction set, and CUDA.

@@ -114,7 +114,7 @@ class KvWrite : public test::OnBackend {
  protected:
   /// Returns the writer's refusal, after which the cache must be as it was.
   std::string expectExact(const Case& job) {
-    if (!writer_) writer_ = GetParam() == "cuda" ? makeCudaKvWriter() : makeCpuKvWriter();
+    if (!writer_) writer_ = backend().makeKvWriter();
     const std::int64_t inputStart = job.shift * bytesOf(job.input);
     const std::int64_t cacheStart = kGuard + job.shift * bytesOf(job.geometry.type);
     std::array<Bytes, 2> inputs;

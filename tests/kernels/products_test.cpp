@@ -15,12 +15,10 @@ using test::Tensor;
 
 class Products : public test::OnBackend {
  protected:
-  bool onGpu() const { return GetParam() == "cuda"; }
-
   Buffer upload(const Weights& values) {
     const std::int64_t bytes = values.count * bytesOf(values.type);
     Buffer memory = backend().tryAllocate(bytes);
-    backend().copy(memory.get(), values.data, bytes);
+    if (bytes > 0) backend().copy(memory.get(), values.data, bytes);
     return memory;
   }
 
@@ -31,39 +29,44 @@ class Products : public test::OnBackend {
     widen({stored.data(), type, count}, values.data());
     return values;
   }
+};
 
-  /// Compares with loops in double precision. What lies behind the result must stay as it is.
-  void expectGroupedGemm(Multiplier& multiplier, GroupedGemm gemm) {
-    const std::int64_t groups = std::ssize(gemm.batchSizes);
-    const auto [rows, inputs, outputs] = std::tuple(gemm.rows, gemm.inputs, gemm.outputs);
-    const FloatType type = multiplier.type();
-    const Tensor a("a", {}, normalValues(rows * inputs, 1, 1), type);
-    const Tensor b("b", {},
-                   normalValues((gemm.transposeA ? rows : groups * inputs) * outputs, 1, 2), type);
-    std::vector<double> expected((gemm.transposeA ? groups * inputs : rows) * outputs);
-    for (std::int64_t group = 0, t = 0; group < groups; ++group) {
-      for (const std::int64_t end = t + gemm.batchSizes[group]; t < end; ++t) {
-        for (std::int64_t d = 0; d < inputs; ++d) {
-          const double left = a.values[t * inputs + d];
-          for (std::int64_t n = 0; n < outputs; ++n) {
-            const std::int64_t cell =
-                group * inputs * outputs + (gemm.transposeB ? n * inputs + d : d * outputs + n);
-            const std::int64_t flat = t * outputs + n;
-            expected[gemm.transposeA ? cell : flat] +=
-                left * b.values[gemm.transposeA ? flat : cell];
+// Consecutive groups of rows, each times its own matrix. What lies behind the result must stay.
+TEST_P(Products, ManyInOneCallAgreeWithLoops) {
+  const auto multiplier = backend().makeMultiplier();
+  const FloatType type = multiplier->type();
+  const std::vector<std::int64_t> sizes = {0, 3, 520, 0, 1, 16, 0};
+  constexpr std::int64_t kRows = 540;
+  for (const auto& [depth, columns] : {std::pair(32L, 24L), {7, 5}, {2, 264}, {520, 1}, {0, 8}}) {
+    for (const bool transposed : {false, true}) {
+      SCOPED_TRACE(testing::Message() << depth << " " << columns << " " << transposed);
+      const Tensor a("a", {}, normalValues(kRows * depth, 1, 1), type);
+      const Tensor b("b", {}, normalValues(std::ssize(sizes) * depth * columns, 1, 2), type);
+      std::vector<double> expected(kRows * columns);
+      expected.insert(expected.end(), 64, 7);
+      const Buffer left = upload(a.weights());
+      const Buffer right = upload(b.weights());
+      const Buffer result =
+          upload(Tensor("c", {}, std::vector(expected.size(), 7.0F), type).weights());
+
+      std::vector<Product> products;
+      for (std::int64_t group = 0, row = 0; group < std::ssize(sizes); ++group) {
+        const std::int64_t matrix = group * depth * columns;
+        products.push_back({left.get() + row * depth * bytesOf(type),
+                            right.get() + matrix * bytesOf(type),
+                            result.get() + row * columns * bytesOf(type), sizes[group], columns,
+                            depth, transposed});
+        for (const std::int64_t end = row + sizes[group]; row < end; ++row) {
+          for (std::int64_t d = 0; d < depth; ++d) {
+            for (std::int64_t n = 0; n < columns; ++n) {
+              const double factor =
+                  b.values[matrix + (transposed ? n * depth + d : d * columns + n)];
+              expected[row * columns + n] += a.values[row * depth + d] * factor;
+            }
           }
         }
       }
-    }
-    expected.insert(expected.end(), 64, 7);
-
-    const Tensor sevens("c", {}, std::vector<float>(expected.size(), 7), type);
-    const Buffer left = upload(a.weights());
-    const Buffer right = upload(b.weights());
-    for (const auto multiply : {&Multiplier::multiply, &Multiplier::multiplyOneByOne}) {
-      const Buffer result = upload(sevens.weights());
-      std::tie(gemm.a, gemm.b, gemm.c) = std::tuple(left.get(), right.get(), result.get());
-      (multiplier.*multiply)(productsOf(gemm, type));
+      multiplier->multiply(products);
       const std::vector<float> actual = download(result, type, std::ssize(expected));
       // Sums in f32 that are rounded once are off by half a unit in the last place.
       const double rounding = type == FloatType::BF16 ? 0x1p-8 : 0;
@@ -72,29 +75,11 @@ class Products : public test::OnBackend {
       }
     }
   }
-};
-
-TEST_P(Products, GroupedGemmAgreesWithLoopsInEveryMode) {
-  const auto multiplier = onGpu() ? makeCudaMultiplier() : makeCpuMultiplier();
-  const std::vector<std::int64_t> sizes = {0, 3, 520, 0, 1, 16, 0};
-  for (const auto& [inputs, outputs] : {std::pair(32, 24), {7, 5}, {2, 264}, {520, 1}}) {
-    for (const auto& [transposeA, transposeB] :
-         {std::pair(false, false), {false, true}, {true, false}}) {
-      SCOPED_TRACE(testing::Message()
-                   << inputs << " " << outputs << " " << transposeA << transposeB);
-      expectGroupedGemm(*multiplier, {.rows = 540,
-                                      .inputs = inputs,
-                                      .outputs = outputs,
-                                      .batchSizes = sizes,
-                                      .transposeA = transposeA,
-                                      .transposeB = transposeB});
-    }
-  }
 }
 
 TEST_P(Products, ComparerWeighsErrorsAndWritesOperands) {
   constexpr std::int64_t kCount = 140001;
-  const auto comparer = onGpu() ? makeCudaComparer() : makeCpuComparer();
+  const auto comparer = backend().makeComparer();
   const std::vector<float> importance = {3, 0, 0.25F, 100, 1, 7, 0.001F};
   // Squares of such weights are beyond floats, unless they are taken in units.
   for (const auto& [type, sigma] :
@@ -140,23 +125,6 @@ TEST_P(Products, ComparerWeighsErrorsAndWritesOperands) {
 
 INSTANTIATE_TEST_SUITE_P(, Products, testing::Values("cpu", "cuda"),
                          [](const auto& device) { return device.param; });
-
-TEST(GroupedGemm, RefusesSizesThatDoNotFitTheRows) {
-  const auto refusal = [](const std::vector<std::int64_t>& sizes, bool transposeBoth = false) {
-    try {
-      productsOf({nullptr, nullptr, nullptr, 10, 0, 0, sizes, transposeBoth, transposeBoth},
-                 FloatType::F32);
-    } catch (const std::invalid_argument& error) {
-      return std::string(error.what());
-    }
-    return std::string();
-  };
-  EXPECT_EQ(refusal({4, 0, 6}), "");
-  EXPECT_EQ(refusal({4, 5}), "the batch sizes add up to 9 of the 10 rows");
-  EXPECT_EQ(refusal({4, INT64_MAX}), "the batch sizes add up to more than the 10 rows");
-  EXPECT_EQ(refusal({-1, 11}), "a batch size is -1");
-  EXPECT_THAT(refusal({10}, true), testing::HasSubstr("only one operand"));
-}
 
 }  // namespace
 }  // namespace quantscope

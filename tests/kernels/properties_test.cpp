@@ -42,7 +42,7 @@ class Property : public OnBackend {};
 QUANTSCOPE_ON_EVERY_BACKEND(Property);
 
 TEST_P(Property, AgreesWithTheReferenceInChunksOfAnySize) {
-  const auto reference = makeReferenceBackend();
+  const auto reference = makeReferenceDevice();
   forRandomCases(300, [&](RandomCase& random) {
     const Scheme scheme = random.scheme();
     const std::int64_t most = isCostly(scheme) ? 3000 : 12'000;
@@ -94,8 +94,8 @@ TEST_P(Property, BlocksOfZerosDecodeToZeros) {
 }
 
 TEST(CpuProperty, TheNumberOfThreadsChangesNoByteAndNoSum) {
-  const auto alone = makeCpuBackend(1);
-  const auto many = makeCpuBackend();
+  const auto alone = makeCpuDevice(1);
+  const auto many = makeCpuDevice();
   forRandomCases(40, [&](RandomCase& random) {
     const Scheme scheme = random.scheme();
     const Tensor tensor = tensorFor(random, scheme, isCostly(scheme) ? 100'000 : 600'000);

@@ -8,11 +8,11 @@ namespace quantscope::test {
 namespace {
 
 double sqnrOf(const std::string& scheme, const Tensor& tensor) {
-  return quantize(*makeCpuBackend(), scheme, tensor).statistics.sqnrDb().value();
+  return quantize(*makeCpuDevice(), scheme, tensor).statistics.sqnrDb().value();
 }
 
 TEST(Search, IsNeverWorseOnAnyInput) {
-  const auto backend = makeCpuBackend();
+  const auto backend = makeCpuDevice();
   const std::vector<Tensor> tensors = tensorCases();
   for (const Scheme& scheme : schemeCases()) {
     // Two fitted codebooks are not comparable; each is checked against the usual one instead.
@@ -54,7 +54,7 @@ TEST(Search, SparesTheColumnsThatMatter) {
   Tensor weighted = even;
   weighted.importance = normalValues(512, 1, 6);
   for (float& value : weighted.importance) value = std::exp(2 * value);
-  const auto backend = makeCpuBackend();
+  const auto backend = makeCpuDevice();
   for (const char* scheme :
        {"int4:search", "int3:asym:search", "int4:tensor:search", "kbit3:search:fit",
         "nf4:nested:search", "nvfp4:search", "fp8_e5m2:tile128:search", "q4_k", "q6_k", "iq4_nl",
@@ -101,7 +101,7 @@ TEST(Search, ReachesItsMarks) {
 
 TEST(Mixed, TakesTheCandidateWithLessErrorAndIntegersOnATie) {
   const auto chosen = [](const char* scheme, const std::vector<float>& values) {
-    return toString(quantize(*makeCpuBackend(), scheme, {"weights", {16, 256}, values}).scheme);
+    return toString(quantize(*makeCpuDevice(), scheme, {"weights", {16, 256}, values}).scheme);
   };
   std::vector<float> spiky = normalValues(4096, 1, 9);
   EXPECT_EQ(chosen("mixed_fp4", spiky), "int4:b64");

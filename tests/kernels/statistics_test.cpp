@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/codec/bits.h"
+#include "kernels/numbers/bits.h"
 #include "tests/kernels/harness.h"
 
 namespace quantscope::test {
@@ -31,7 +31,7 @@ TEST(Histogram, OrdersItsBinsAndJoinsBothZeros) {
 
 TEST(Statistics, MatchTheirDefinitions) {
   const Tensor tensor("weights", {64, 1024}, studentValues(65536, 0.02F, 3));
-  const Outcome outcome = quantize(*makeCpuBackend(), "int3", tensor);
+  const Outcome outcome = quantize(*makeCpuDevice(), "int3", tensor);
   const auto dot = [](const std::vector<float>& a, const std::vector<float>& b) {
     return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
   };

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "kernels/codec/super_block.h"
+#include "kernels/families/super_blocks/search.h"
 #include "kernels/simd/loops.h"
 #include "kernels/simd/scalings.h"
 
-// The rules and searches of kernels/codec with one block in each lane of a vector, so that even
+// The scalar rules and searches with one block in each lane of a vector, so that even
 // the work that is done once for a block is shared by up to 16. Each lane does the operations of
 // its original in their order, and the tests hold the two to the same bytes.
 
@@ -20,12 +20,12 @@ struct BlockLanes {
 
   /// Takes `count` whole blocks from their rule's Scaling to scalingBySearch. The codec
   /// `hasPlainScales`, and the blocks `fitLanes`.
-  void (*searchBlocks)(const Evidence& run, std::size_t blockSize, const Extrema* extrema,
+  void (*searchBlocks)(const SearchInput& run, std::size_t blockSize, const Extrema* extrema,
                        std::size_t count, Scalings& scalings);
 
   /// searchSuperBlock for `count` of them. There is an Extrema for each group.
-  void (*searchSuperBlocks)(const Evidence& run, const SuperFormat& format, const Extrema* extrema,
-                            std::size_t count, SuperChoice* choices);
+  void (*searchSuperBlocks)(const SearchInput& run, const SuperFormat& format,
+                            const Extrema* extrema, std::size_t count, SuperChoice* choices);
 };
 
 const BlockLanes& blockLanes();
@@ -35,7 +35,7 @@ inline bool hasPlainScales(const Codec& codec) {
   return !codec.nested && codec.rule != ScaleRule::Exponent && codec.rule != ScaleRule::TwoLevel;
 }
 
-/// Longer blocks have enough weights to hide what a search does between its sweeps.
+/// Longer blocks have enough weights to hide what a search does between its evaluations.
 constexpr std::size_t kLongestInLanes = 32;
 
 inline bool fitLanes(std::size_t blockSize) { return kLongestInLanes % blockSize == 0; }

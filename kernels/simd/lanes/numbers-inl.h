@@ -1,4 +1,4 @@
-// codec/bits.h and codec/scale_types.h with one number in each lane.
+// numbers/bits.h and numbers/scale_types.h with one number in each lane.
 #if defined(QUANTSCOPE_SIMD_LANE_NUMBERS) == defined(HWY_TARGET_TOGGLE)
 #ifdef QUANTSCOPE_SIMD_LANE_NUMBERS
 #undef QUANTSCOPE_SIMD_LANE_NUMBERS
@@ -51,7 +51,8 @@ HWY_INLINE Vector halvesToFloats(IntVector halves) {
   const IntVector sign = hn::ShiftLeft<16>(halves & splat(0x8000));
   const IntVector magnitude = halves & splat(0x7FFF);
   const Vector subnormal = hn::ConvertTo(Floats(), magnitude) * splat(0x1p-24F);
-  const IntVector rebias = pick(below(magnitude, 0x7C00), splat(112 << 23), splat(224 << 23));
+  const IntVector rebias =
+      pick(below(magnitude, 0x7C00), splat(kHalfRebias), splat(2 * kHalfRebias));
   const IntVector normal = hn::ShiftLeft<13>(magnitude) + rebias;
   return asFloats(sign | pick(below(magnitude, 0x400), asInts(subnormal), normal));
 }
@@ -67,16 +68,16 @@ HWY_INLINE IntVector floatsToHalves(Vector values) {
   const IntVector sign = hn::ShiftRight<16>(asInts(values)) & splat(0x8000);
   const Vector magnitude = hn::Abs(values);
   const IntVector subnormal = asInts(magnitude + splat(0.5F)) - asInts(splat(0.5F));
-  const IntVector normal = roundedShift<13>(asInts(magnitude) - splat(112 << 23));
+  const IntVector normal = roundedShift<13>(asInts(magnitude) - splat(kHalfRebias));
   return sign | pick(magnitude < splat(0x1p-14F), subnormal, normal);
 }
 
 HWY_INLINE IntVector floatsToE4M4(Vector magnitude) {
   const IntVector subnormal = nearestInts(lesserOf(magnitude * splat(0x1p14F), splat(15.0F)));
-  const IntVector bits = asInts(magnitude) - splat(116 << 23);
+  const IntVector bits = asInts(magnitude) - splat(kE4M4Rebias);
   const IntVector normal = hn::Min(roundedShift<19>(bits), hn::ShiftRight<19>(bits) | splat(15));
   return pick(magnitude < splat(0x1p-10F), subnormal,
-              pick(magnitude < splat(32.0F), normal, splat(0xFF)));
+              pick(magnitude < splat(kE4M4Overflow), normal, splat(0xFF)));
 }
 
 /// scaleValue, for the types of plain scales.
@@ -85,7 +86,7 @@ HWY_INLINE Vector scaleValues(ScaleType type, IntVector bits) {
   if (type == ScaleType::BF16) return asFloats(hn::ShiftLeft<16>(bits));
   if (type == ScaleType::F32) return asFloats(bits);
   return pick(below(bits, 16), hn::ConvertTo(Floats(), bits) * splat(0x1p-14F),
-              asFloats(hn::ShiftLeft<19>(bits) + splat(116 << 23)));
+              asFloats(hn::ShiftLeft<19>(bits) + splat(kE4M4Rebias)));
 }
 
 /// The bits of roundScale, for the same types.

@@ -30,7 +30,7 @@ HWY_INLINE LaneExtrema load(const Extrema* from) {
 
 /// squaresSafely, but for zero.
 HWY_INLINE Mask isOrdinary(Vector magnitude) {
-  return hn::And(magnitude >= splat(0x1p-40F), magnitude <= splat(0x1p40F));
+  return hn::And(magnitude >= splat(kLeastSafe), magnitude <= splat(kMostSafe));
 }
 
 /// normalizeBy, for the blocks from `first` on.
@@ -45,11 +45,11 @@ HWY_INLINE void storeDivisors(Vector divisor, bool divides, Scalings& scalings, 
 
 /// Below this a number is rounded to the type, and not clipped.
 inline float roomIn(ScaleType type) {
-  if (type == ScaleType::E4M4) return 32;
+  if (type == ScaleType::E4M4) return kE4M4Overflow;
   return type == ScaleType::F16 ? kLargestHalf : FLT_MAX;
 }
 
-/// The bits of a block's offset, as wishToSpan settles them.
+/// The bits of a block's offset, as idealSpanScale settles them.
 HWY_INLINE IntVector offsetBitsFor(const Codec& codec, Vector low) {
   if (codec.followsGgml) return roundScales(codec.scaleType, low);
   const IntVector nearest = roundScales(codec.scaleType, low + splat(0.0F));
@@ -60,7 +60,7 @@ HWY_INLINE IntVector offsetBitsFor(const Codec& codec, Vector low) {
 inline bool applyRuleInLanes(const Codec& given, const Extrema* allExtrema, std::size_t count,
                              Scalings& scalings) {
   if (!hasPlainScales(given)) {
-    std::fill_n(scalings.fates, count, Scalings::kOpen);
+    std::fill_n(scalings.statuses, count, Scalings::kOpen);
     return false;
   }
   const Codec codec = given;  // Which no store can change.
@@ -72,33 +72,33 @@ inline bool applyRuleInLanes(const Codec& given, const Extrema* allExtrema, std:
     IntVector offsetBits = splat(0);
     Vector offset = splat(-0.0F);
     Vector origin = splat(0.0F);
-    Vector wish;
+    Vector ideal;
     if (codec.rule == ScaleRule::Span) {
       usual = hn::And(usual, hn::Abs(extrema.low) < room);
       if (codec.followsGgml) usual = hn::AndNot(isZero(extrema.low), usual);
       offsetBits = offsetBitsFor(codec, extrema.low);
       offset = scaleValues(codec.scaleType, offsetBits);
       origin = codec.followsGgml ? extrema.low : offset;
-      wish = (extrema.high - origin) / splat(codec.high);
+      ideal = (extrema.high - origin) / splat(codec.high);
     } else if (codec.rule == ScaleRule::SignedPeak) {
       if (codec.followsGgml) usual = hn::AndNot(extrema.high == negated(extrema.low), usual);
-      wish = extrema.peak() * splat(codec.perLow);
+      ideal = extrema.peak() * splat(codec.perLow);
     } else {
-      wish = extrema.magnitude() / splat(codec.high);
+      ideal = extrema.magnitude() / splat(codec.high);
     }
 
-    const IntVector scaleBits = roundScales(codec.scaleType, wish);
+    const IntVector scaleBits = roundScales(codec.scaleType, ideal);
     const Vector scale = scaleValues(codec.scaleType, scaleBits);
-    usual = hn::AndNot(isZero(scale), hn::And(usual, hn::Abs(wish) < room));
+    usual = hn::AndNot(isZero(scale), hn::And(usual, hn::Abs(ideal) < room));
     settled &= hn::AllFalse(Floats(), hn::AndNot(usual, hn::FirstN(Floats(), count - first)));
-    store(pick(usual, splat(static_cast<int>(Fate::Stored)), splat(Scalings::kOpen)),
-          scalings.fates + first);
+    store(pick(usual, splat(static_cast<int>(ScaleStatus::Stored)), splat(Scalings::kOpen)),
+          scalings.statuses + first);
     store(scaleBits, scalings.scaleBits + first);
     store(offsetBits, scalings.offsetBits + first);
     store(scale, scalings.scales + first);
     store(offset, scalings.offsets + first);
     store(origin, scalings.origins + first);
-    storeDivisors(codec.unroundedScale ? wish : scale, codec.divides, scalings, first);
+    storeDivisors(codec.unroundedScale ? ideal : scale, codec.divides, scalings, first);
   }
   return settled;
 }

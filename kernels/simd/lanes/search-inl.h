@@ -8,7 +8,7 @@
 
 #include <hwy/highway.h>
 
-#include "kernels/simd/lanes/judge-inl.h"
+#include "kernels/simd/lanes/evaluator-inl.h"
 #include "kernels/simd/lanes/scale_rules-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -32,67 +32,69 @@ HWY_INLINE LaneLine untried(Vector scale, Vector offset) {
 }
 
 HWY_INLINE LaneLine exploreScalesInLanes(const Codec& codec, const LaneExtrema& extrema,
-                                         const LaneJudge& judge, std::size_t first, int round) {
+                                         const LaneEvaluator& evaluator, std::size_t first,
+                                         int round) {
   const int ends = codec.rule == ScaleRule::SignedPeak ? 2 : 1;
   const Vector peak = ends == 2 ? extrema.peak() : extrema.magnitude();
   const float stride = (codec.mostReach - codec.leastReach) * static_cast<float>(ends) /
-                       static_cast<float>(kMostProbes * codec.effort);
+                       static_cast<float>(kMostCandidates * codec.effort);
   LaneLine best = untried(splat(0.0F), splat(0.0F));
-  judge.sweepFits(
-      first, kMostProbes,
+  evaluator.evaluateFits(
+      first, kMostCandidates,
       [&](int i) HWY_ATTR {
-        const int place = (i >> (ends - 1)) * codec.effort + round;
-        const float reach = codec.leastReach + stride * static_cast<float>(place);
+        const int position = (i >> (ends - 1)) * codec.effort + round;
+        const float reach = codec.leastReach + stride * static_cast<float>(position);
         const Vector level = splat(reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high));
-        return LaneProbe{splat(0.0F), peak / level, level / peak};
+        return LaneCandidate{splat(0.0F), peak / level, level / peak};
       },
-      [&](int, const LaneProbe& probe, const LaneMoments& sums) HWY_ATTR {
+      [&](int, const LaneCandidate& candidate, const LaneMoments& sums) HWY_ATTR {
         const Vector stretch = sums.rl / sums.ll;
-        best.keepIfBetter({probe.scale + probe.scale * stretch, splat(0.0F),
-                           (sums.rr - stretch * sums.rl) * probe.scale * probe.scale});
+        best.keepIfBetter({candidate.scale + candidate.scale * stretch, splat(0.0F),
+                           (sums.rr - stretch * sums.rl) * candidate.scale * candidate.scale});
       });
   return best;
 }
 
 /// Explores around `best`.
 HWY_FLATTEN inline void exploreLinesInLanes(const Codec& codec, float least, float most, int count,
-                                            float highestOffset, const LaneJudge& judge,
+                                            float highestOffset, const LaneEvaluator& evaluator,
                                             std::size_t first, LaneLine& best) {
   const LaneLine around = best;
-  const Vector total = judge.importance(first);
+  const Vector total = evaluator.importance(first);
   const Vector highest = splat(highestOffset);
   const float stride = (most - least) / static_cast<float>(count);
-  judge.sweepFits(
+  evaluator.evaluateFits(
       first, count,
       [&](int i) HWY_ATTR {
         const float under = least + stride * static_cast<float>(i);
         const float over =
-            least + stride * static_cast<float>(i * (count == 16 ? 7 : 13) & (count - 1));
+            least + stride * static_cast<float>(i * latticeStep(count) & (count - 1));
         const Vector scale = around.scale * splat(codec.high) / splat(codec.high + under + over);
-        return laneProbeOf(lesserOf(around.offset + splat(under) * scale, highest), scale);
+        return laneCandidateOf(lesserOf(around.offset + splat(under) * scale, highest), scale);
       },
-      [&](int, const LaneProbe& probe, const LaneMoments& sums) HWY_ATTR {
+      [&](int, const LaneCandidate& candidate, const LaneMoments& sums) HWY_ATTR {
         const Vector inverse = splat(1.0F) / (total * sums.ll - sums.l * sums.l);
         Vector stretch = (total * sums.rl - sums.l * sums.r) * inverse;
         Vector shift = (sums.ll * sums.r - sums.l * sums.rl) * inverse;
-        const Mask sound =
-            hn::And(probe.origin + probe.scale * shift <= highest, hn::Abs(stretch) < splat(0.5F));
+        const Mask sound = hn::And(candidate.origin + candidate.scale * shift <= highest,
+                                   hn::Abs(stretch) < splat(kMostStretch));
         stretch = hn::IfThenElseZero(sound, stretch);
         shift = hn::IfThenElseZero(sound, shift);
         const Vector left = sums.rr - stretch * sums.rl - shift * sums.r;
-        best.keepIfBetter({probe.scale + probe.scale * stretch, probe.origin + probe.scale * shift,
-                           left * probe.scale * probe.scale});
+        best.keepIfBetter({candidate.scale + candidate.scale * stretch,
+                           candidate.origin + candidate.scale * shift,
+                           left * candidate.scale * candidate.scale});
       });
 }
 
 HWY_INLINE LaneLine exploreSpansInLanes(const Codec& codec, const LaneExtrema& extrema,
-                                        const LaneJudge& judge, std::size_t first) {
-  const float most = (codec.mostReach - 1) * codec.high * 0.5F;
-  const float least = (codec.leastReach - 1) * codec.high * 0.25F;
-  const float near = (most - least) * 0.25F;
+                                        const LaneEvaluator& evaluator, std::size_t first) {
+  const float most = (codec.mostReach - 1) * codec.high * kOuterShare;
+  const float least = (codec.leastReach - 1) * codec.high * kInnerShare;
+  const float near = (most - least) * kSecondShare;
   LaneLine best = untried((extrema.high - extrema.low) / splat(codec.high), extrema.low);
-  exploreLinesInLanes(codec, least, most, kMostProbes, INFINITY, judge, first, best);
-  exploreLinesInLanes(codec, -near, near, kMostProbes / 2, INFINITY, judge, first, best);
+  exploreLinesInLanes(codec, least, most, kMostCandidates, INFINITY, evaluator, first, best);
+  exploreLinesInLanes(codec, -near, near, kMostCandidates / 2, INFINITY, evaluator, first, best);
   return best;
 }
 
@@ -115,59 +117,60 @@ struct LaneWinner {
 };
 
 /// The middle of the Neighbourhood.
-HWY_INLINE LaneBits whereToLookInLanes(const Codec& codec, const LaneExtrema& extrema,
-                                       const LaneBits& rule, const LaneJudge& judge,
-                                       std::size_t first, int round) {
+HWY_INLINE LaneBits neighbourhoodInLanes(const Codec& codec, const LaneExtrema& extrema,
+                                         const LaneBits& rule, const LaneEvaluator& evaluator,
+                                         std::size_t first, int round) {
   if (codec.scaleType == ScaleType::E4M4) return rule;
   const LaneLine line = codec.hasOffset()
-                            ? exploreSpansInLanes(codec, extrema, judge, first)
-                            : exploreScalesInLanes(codec, extrema, judge, first, round);
+                            ? exploreSpansInLanes(codec, extrema, evaluator, first)
+                            : exploreScalesInLanes(codec, extrema, evaluator, first, round);
   return {roundScales(codec.scaleType, line.scale), roundScales(codec.scaleType, line.offset)};
 }
 
-/// Its rival `i` to the rule, counted from 1.
+/// Its candidate `i`, counted from 1.
 HWY_INLINE LaneBits neighbourOf(const Codec& codec, const LaneBits& middle, int i, int count) {
   if (codec.scaleType == ScaleType::E4M4) {
-    return {clamped(middle.scale + splat(i <= count / 4 ? i : count / 4 - i), 0, 0xFF), splat(0)};
+    return {clamped(middle.scale + splat(byteStep(i, count)), 0, 0xFF), splat(0)};
   }
   if (!codec.hasOffset()) return {middle.scale + splat(zigzag(i - 1)), splat(0)};
   return {middle.scale + splat(zigzag((i - 1) % 3)), middle.offset + splat(zigzag((i - 1) / 3))};
 }
 
-/// What a rival's error must be below. That is zero for the blocks which keep the rule's scaling.
-HWY_INLINE Vector barFor(Vector ruleError, Vector magnitude, Vector importance, IntVector fate) {
-  const Vector noise = splat(0x1p-22F) * magnitude * hn::Sqrt(importance);
+/// What a candidate's error must be below. It is zero for blocks that keep the rule's scaling.
+HWY_INLINE Vector barFor(Vector ruleError, Vector magnitude, Vector importance, IntVector status) {
+  const Vector noise = splat(kDecodingNoise) * magnitude * hn::Sqrt(importance);
   const Vector root = hn::Sqrt(lesserOf(ruleError, splat(INFINITY)));
-  const Vector bar = greaterOf(root * splat(0.99995F) - noise, splat(0.0F));
-  const Mask blank = hn::RebindMask(Floats(), fate == splat(static_cast<int>(Fate::Zero)));
+  const Vector bar = greaterOf(root * splat(kWinningRatio) - noise, splat(0.0F));
+  const Mask blank = hn::RebindMask(Floats(), status == splat(static_cast<int>(ScaleStatus::Zero)));
   return hn::IfThenElseZero(hn::AndNot(blank, isOrdinary(magnitude)), bar * bar);
 }
 
-HWY_FLATTEN inline void searchBlocks(const Evidence& run, std::size_t blockSize,
+HWY_FLATTEN inline void searchBlocks(const SearchInput& run, std::size_t blockSize,
                                      const Extrema* allExtrema, std::size_t count,
                                      Scalings& scalings) {
   const Codec& codec = run.codec;
   const ScaleType type = codec.scaleType;
-  const int probes = type == ScaleType::E4M4 ? kMostProbes : (type == ScaleType::BF16 ? 16 : 4);
-  const LaneJudge judge(run, blockSize, count);
-  const auto challenge = [&](std::size_t first, int round) HWY_ATTR {
+  const int neighbours = neighboursOf(type);
+  const LaneEvaluator evaluator(run, blockSize, count);
+  const auto searchRound = [&](std::size_t first, int round) HWY_ATTR {
     const LaneExtrema extrema = load(allExtrema + first);
-    LaneBits candidates[kMostProbes];
+    LaneBits candidates[kMostCandidates];
     candidates[0] = {load(scalings.scaleBits + first), load(scalings.offsetBits + first)};
-    const LaneBits middle = whereToLookInLanes(codec, extrema, candidates[0], judge, first, round);
+    const LaneBits middle =
+        neighbourhoodInLanes(codec, extrema, candidates[0], evaluator, first, round);
     LaneWinner winner{candidates[0], splat(0.0F)};
-    judge.sweepErrors(
-        first, probes,
+    evaluator.evaluateErrors(
+        first, neighbours,
         [&](int i) HWY_ATTR {
-          if (i > 0) candidates[i] = neighbourOf(codec, middle, i, probes);
+          if (i > 0) candidates[i] = neighbourOf(codec, middle, i, neighbours);
           const LaneBits& bits = candidates[i];
           const Vector origin = codec.hasOffset() ? scaleValues(type, bits.offset) : splat(0.0F);
-          return laneProbeOf(origin, scaleValues(type, bits.scale));
+          return laneCandidateOf(origin, scaleValues(type, bits.scale));
         },
         [&](int i, const Vector& error) HWY_ATTR {
           if (i > 0) return winner.offer(candidates[i], error);
-          winner.error = barFor(error, extrema.magnitude(), judge.importance(first),
-                                load(scalings.fates + first));
+          winner.error = barFor(error, extrema.magnitude(), evaluator.importance(first),
+                                load(scalings.statuses + first));
         });
 
     const LaneBits& best = winner.bits;
@@ -181,7 +184,7 @@ HWY_FLATTEN inline void searchBlocks(const Evidence& run, std::size_t blockSize,
     store(scaleValues(type, best.offset), scalings.origins + first);
   };
   for (std::size_t first = 0; first < count; first += lanes()) {
-    for (int round = 0; round < codec.effort; ++round) challenge(first, round);
+    for (int round = 0; round < codec.effort; ++round) searchRound(first, round);
   }
 }
 

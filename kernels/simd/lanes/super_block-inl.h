@@ -1,4 +1,4 @@
-// codec/super_block.h with one group in each lane. That file says why the search goes as it does.
+// families/super_blocks/search.h with one group in each lane. That file explains the search.
 #if defined(QUANTSCOPE_SIMD_LANE_SUPER_BLOCK) == defined(HWY_TARGET_TOGGLE)
 #ifdef QUANTSCOPE_SIMD_LANE_SUPER_BLOCK
 #undef QUANTSCOPE_SIMD_LANE_SUPER_BLOCK
@@ -13,15 +13,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace quantscope::simd::HWY_NAMESPACE {
 
-HWY_INLINE LaneLine wishesOfGroups(const Codec& codec, LaneExtrema extrema, const LaneJudge& judge,
-                                   std::size_t first) {
-  extrema = {within(extrema.low, 0x1p40F), within(extrema.high, 0x1p40F)};
+HWY_INLINE LaneLine idealLinesOf(const Codec& codec, LaneExtrema extrema,
+                                 const LaneEvaluator& evaluator, std::size_t first) {
+  extrema = {within(extrema.low, kMostSafe), within(extrema.high, kMostSafe)};
   const Vector zero = splat(0.0F);
   LaneLine best = untried(zero, zero);
   if (codec.hasOffset()) {
     best.offset = lesserOf(extrema.low, zero) + zero;
     best.scale = (extrema.high - best.offset) / splat(codec.high);
-    exploreLinesInLanes(codec, -0.45F, 0.75F, kMostProbes / 2, 0.0F, judge, first, best);
+    exploreLinesInLanes(codec, kGroupLeast, kGroupMost, kMostCandidates / 2, 0.0F, evaluator, first,
+                        best);
   } else if (codec.rule == ScaleRule::SignedPeak) {
     best.scale = extrema.peak() * splat(codec.perLow);
   } else {
@@ -34,7 +35,7 @@ HWY_INLINE LaneLine wishesOfGroups(const Codec& codec, LaneExtrema extrema, cons
 /// The candidates of chooseSubScale.
 class SubScaleCandidates {
  public:
-  /// The wish is in steps of the super-block's two numbers.
+  /// The ideal scale and offset are in steps of the super-block's two numbers.
   HWY_INLINE SubScaleCandidates(const Codec& codec, const SuperFormat& format, const Vector& scale,
                                 const Vector& offset)
       : codec_(codec), format_(format) {
@@ -47,14 +48,15 @@ class SubScaleCandidates {
       second_ = nearestInts(scale * splat(codec.low) / splat(codec.high));
       stride_ = pick(scale < splat(0.0F), splat(-1), splat(1));
     } else {
-      start_ = clamped(whole - splat(1), 1, format.subHigh - 8);
-      stride_ = splat(1) + hn::ConvertTo(Ints(), hn::ConvertTo(Floats(), whole) / splat(48.0F));
-      const Mask fits = below(start_ + splat(kMostProbes) * stride_, format.subHigh + 1);
+      start_ = clamped(whole - splat(1), 1, format.subHigh - kFewestFloatSubScales);
+      stride_ = splat(1) + hn::ConvertTo(Ints(), hn::ConvertTo(Floats(), whole) /
+                                                     splat(float{kSubScalesPerStride}));
+      const Mask fits = below(start_ + splat(kMostCandidates) * stride_, format.subHigh + 1);
       stride_ = pick(fits, stride_, splat(1));
     }
   }
 
-  int count() const { return codec_.hasOffset() ? kMostProbes / 2 : kMostProbes; }
+  int count() const { return codec_.hasOffset() ? kMostCandidates / 2 : kMostCandidates; }
 
   HWY_INLINE LaneBits at(int i) const {
     IntVector wanted;
@@ -80,10 +82,10 @@ class SubScaleCandidates {
   const SuperFormat& format_;
 };
 
-/// What the groups of a run want, are offered by their super-blocks, and choose.
+/// For the groups of a run: their ideals, their super-blocks' d and m, and what they choose.
 struct alignas(64) GroupTable {
-  float wishedScales[Scalings::kCapacity];
-  float wishedOffsets[Scalings::kCapacity];
+  float idealScales[Scalings::kCapacity];
+  float idealOffsets[Scalings::kCapacity];
   float superScales[Scalings::kCapacity];
   float superOffsets[Scalings::kCapacity];
   std::int32_t subScales[Scalings::kCapacity];
@@ -92,27 +94,27 @@ struct alignas(64) GroupTable {
 };
 
 HWY_INLINE Vector inSteps(Vector value, Vector step) {
-  return hn::IfThenZeroElse(isZero(step), within(value / step, 256));
+  return hn::IfThenZeroElse(isZero(step), within(value / step, kMostSubSteps));
 }
 
 HWY_FLATTEN inline void chooseSubScales(const Codec& codec, const SuperFormat& format,
-                                        const LaneJudge& judge, std::size_t first,
+                                        const LaneEvaluator& evaluator, std::size_t first,
                                         GroupTable& groups) {
-  const Vector scale = load(groups.wishedScales + first);
-  const Vector offset = load(groups.wishedOffsets + first);
+  const Vector scale = load(groups.idealScales + first);
+  const Vector offset = load(groups.idealOffsets + first);
   const Vector d = load(groups.superScales + first);
   const Vector m = load(groups.superOffsets + first);
   const SubScaleCandidates candidates(codec, format, inSteps(scale, d),
                                       inSteps(negated(offset), m));
-  LaneBits subs[kMostProbes];
+  LaneBits subs[kMostCandidates];
   LaneWinner winner{candidates.at(0), splat(INFINITY)};
-  judge.sweepErrors(
+  evaluator.evaluateErrors(
       first, candidates.count(),
       [&](int i) HWY_ATTR {
         subs[i] = candidates.at(i);
         const Vector step = d * hn::ConvertTo(Floats(), subs[i].scale);
         const Vector origin = splat(0.0F) - m * hn::ConvertTo(Floats(), subs[i].offset);
-        return laneProbeOf(origin, pick(isZero(step), splat(0x1p-30F), step));
+        return laneCandidateOf(origin, pick(isZero(step), splat(kNegligibleScale), step));
       },
       [&](int i, const Vector& error) HWY_ATTR { winner.offer(subs[i], error); });
   const Mask blank = hn::And(isZero(scale), isZero(offset));
@@ -121,31 +123,23 @@ HWY_FLATTEN inline void chooseSubScales(const Codec& codec, const SuperFormat& f
   store(hn::IfThenZeroElse(blank, winner.error), groups.errors + first);
 }
 
-/// By neighbouring pairs, in place.
-inline float sumOfErrors(float* errors, std::size_t count) {
-  for (std::size_t apart = 1; apart < count; apart *= 2) {
-    for (std::size_t i = 0; i < count; i += 2 * apart) errors[i] += errors[i + apart];
-  }
-  return errors[0];
-}
-
-inline void searchSuperBlocks(const Evidence& run, const SuperFormat& format,
+inline void searchSuperBlocks(const SearchInput& run, const SuperFormat& format,
                               const Extrema* extrema, std::size_t count, SuperChoice* choices) {
   constexpr std::size_t kMost = kRunSize / kSuperBlockSize;
   const Codec& codec = run.codec;
   const auto each = static_cast<std::size_t>(format.groups());
-  const LaneJudge judge(run, format.groupSize, count * each);
+  const LaneEvaluator evaluator(run, format.groupSize, count * each);
   GroupTable groups{};
   for (std::size_t first = 0; first < count * each; first += lanes()) {
-    const LaneLine wish = wishesOfGroups(codec, load(extrema + first), judge, first);
-    store(wish.scale, groups.wishedScales + first);
-    store(wish.offset, groups.wishedOffsets + first);
+    const LaneLine ideal = idealLinesOf(codec, load(extrema + first), evaluator, first);
+    store(ideal.scale, groups.idealScales + first);
+    store(ideal.offset, groups.idealOffsets + first);
   }
-  Wishes wishes[kMost];
+  LargestIdeals largest[kMost];
   for (std::size_t block = 0; block < count; ++block) {
     for (std::size_t i = block * each; i < (block + 1) * each; ++i) {
-      wishes[block].include(
-          {groups.wishedScales[i], groups.wishedOffsets[i], extrema[i].magnitude()});
+      largest[block].include(
+          {groups.idealScales[i], groups.idealOffsets[i], extrema[i].magnitude()});
     }
   }
 
@@ -153,12 +147,12 @@ inline void searchSuperBlocks(const Evidence& run, const SuperFormat& format,
   for (int attempt = 0; attempt < attemptsOf(codec); ++attempt) {
     SuperScale supers[kMost];
     for (std::size_t block = 0; block < count; ++block) {
-      supers[block] = superScaleFor(codec, format, wishes[block], attempt);
+      supers[block] = superScaleFor(codec, format, largest[block], attempt);
       std::fill_n(groups.superScales + block * each, each, supers[block].scale.value);
       std::fill_n(groups.superOffsets + block * each, each, supers[block].offset.value);
     }
     for (std::size_t first = 0; first < count * each; first += lanes()) {
-      chooseSubScales(codec, format, judge, first, groups);
+      chooseSubScales(codec, format, evaluator, first, groups);
     }
     for (std::size_t block = 0; block < count; ++block) {
       const float error = sumOfErrors(groups.errors + block * each, each);
