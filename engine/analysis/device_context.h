@@ -13,14 +13,14 @@ namespace quantscope {
 
 /// A back end with the memory that goes with it.
 struct DeviceContext {
-  DeviceContext(std::unique_ptr<Backend> madeBackend, const WorkLimits& chosenLimits,
+  DeviceContext(std::unique_ptr<Device> madeBackend, const WorkLimits& chosenLimits,
                 tbb::task_arena& arena)
       : backend(std::move(madeBackend)),
         limits(chosenLimits),
         threads(arena),
         store(*backend, limits, threads) {}
 
-  std::unique_ptr<Backend> backend;
+  std::unique_ptr<Device> backend;
   WorkLimits limits;
   tbb::task_arena& threads;
   WeightStore store;

@@ -8,6 +8,8 @@
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/pages.h"
 #include "engine/calibration/importance.h"
+#include "kernels/device.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 
@@ -34,10 +36,10 @@ struct Quantizer::State {
     cache.emplace(device->limits.resultBytes);
   }
 
-  void use(std::unique_ptr<Backend> backend, std::string whyCpu) {
+  void use(std::unique_ptr<Device> backend, std::string whyCpu) {
     info = {backend->name(), backend->deviceName(), std::move(whyCpu)};
     WorkLimits limits = setup.limitsFor(*backend, options.threads);
-    if (options.gpuMemory > 0 && backend->freeDeviceMemory() > 0) {
+    if (options.gpuMemory > 0 && backend->hasOwnMemory()) {
       limits = withinDeviceMemory(limits, options.gpuMemory);
     }
     output.reset();
@@ -46,7 +48,7 @@ struct Quantizer::State {
   }
 
   void useCpu(std::string why) {
-    use(makeCpuBackend(options.threads), std::move(why));
+    use(makeCpuDevice(options.threads), std::move(why));
     mayFallBack = false;
   }
 

@@ -13,6 +13,7 @@
 #include "engine/analysis/results.h"
 #include "engine/analysis/work_limits.h"
 #include "engine/task.h"
+#include "kernels/device.h"
 
 namespace quantscope {
 
@@ -34,7 +35,7 @@ struct DeviceInfo {
 
 /// Stands in for what a Quantizer otherwise takes from the machine.
 struct DeviceSetup {
-  std::function<std::unique_ptr<Backend>()> makeGpu = makeCudaBackend;
+  std::function<std::unique_ptr<Device>()> makeGpu = makeCudaDevice;
   std::function<WorkLimits(const Backend&, int threads)> limitsFor = defaultLimits;
 };
 

@@ -25,14 +25,15 @@ void SlabPool::clear() {
 bool SlabPool::addSlab(std::int64_t least, std::int64_t outlook) {
   if (least >= smallestRefused_) return false;
   std::int64_t available = limits_.residentBytes - allocated_;
-  if (onDevice_) {
+  const bool onDevice = backend_.hasOwnMemory();
+  if (onDevice) {
     available = std::min(available, backend_.freeDeviceMemory() - limits_.headroomBytes);
   }
 
   // Free memory may be fragmented, or taken by another program meanwhile.
   std::int64_t size = std::max(least, std::min({limits_.slabBytes, outlook, available}));
   while (size <= available) {
-    if (Buffer memory = onDevice_ ? backend_.tryAllocate(size) : backend_.allocateStaging(size)) {
+    if (Buffer memory = onDevice ? backend_.tryAllocate(size) : backend_.allocateStaging(size)) {
       slabs_.push_back({std::move(memory), size});
       allocated_ += size;
       return true;

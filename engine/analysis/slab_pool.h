@@ -19,8 +19,7 @@ class SlabPool {
     std::size_t slab = 0;       ///< No copy may reach from one slab into another.
   };
 
-  SlabPool(Backend& backend, const WorkLimits& limits, bool onDevice)
-      : backend_(backend), limits_(limits), onDevice_(onDevice) {}
+  SlabPool(Backend& backend, const WorkLimits& limits) : backend_(backend), limits_(limits) {}
 
   /// `outlook` is the most that this and all later calls can ask for.
   Room take(std::int64_t bytes, std::int64_t outlook);
@@ -37,7 +36,6 @@ class SlabPool {
 
   Backend& backend_;
   WorkLimits limits_;
-  bool onDevice_;
   std::vector<Slab> slabs_;
   std::int64_t allocated_ = 0;
   std::int64_t smallestRefused_ = INT64_MAX;  ///< Asking the device again would cost time.

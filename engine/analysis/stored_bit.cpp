@@ -1,10 +1,8 @@
 #include "engine/analysis/stored_bit.h"
 
 #include <algorithm>
-#include <bit>
 
-#include "kernels/codec/scale_types.h"
-#include "kernels/schemes/codec_of.h"
+#include "kernels/schemes/family.h"
 
 namespace quantscope {
 namespace {
@@ -14,24 +12,6 @@ std::vector<BitRun> runsOf(const Layout& layout, const StoredBit& bit) {
   std::vector<BitRun> runs = layout.bitsOf(bit.weights.begin);
   std::erase_if(runs, [&](const BitRun& run) { return run.field != bit.field; });
   return runs;
-}
-
-float valueOf(const Scheme& scheme, Role role, std::uint32_t bits) {
-  switch (role) {
-    case Role::Scale:
-    case Role::Offset:
-      return scheme.has(Flag::Nested) ? static_cast<float>(bits) : scaleValue(scheme.scale, bits);
-    case Role::SubScale:
-      return static_cast<float>(superFormatOf(scheme).subScaleValue(bits));
-    case Role::Code:
-    case Role::SubOffset:
-      return static_cast<float>(bits);
-    case Role::GroupScale:
-    case Role::TensorFactor:
-    case Role::Level:
-      break;
-  }
-  return std::bit_cast<float>(bits);
 }
 
 }  // namespace
@@ -60,14 +40,8 @@ const Plane& planeOf(const Layout& layout, const Field& field) {
   return layout.planes()[field.parts.front().plane];
 }
 
-const Field* fieldWith(const Layout& layout, Role role) {
-  const std::vector<Field>& fields = layout.fields();
-  const auto found = std::ranges::find(fields, role, &Field::role);
-  return found == fields.end() ? nullptr : &*found;
-}
-
 std::optional<BitRun> levelBitsOf(const Layout& layout, std::int64_t code) {
-  const Field* levels = fieldWith(layout, Role::Level);
+  const Field* levels = layout.fieldWith(Role::Level);
   if (!levels) return std::nullopt;
   return BitRun{static_cast<int>(levels - layout.fields().data()), levels->parts.front().plane,
                 code * levels->bits, levels->bits};
@@ -85,7 +59,7 @@ std::optional<float> storedValue(const Layout& layout, const StoredBit& bit,
       bits |= ((*byte >> (at % 8)) & 1U) << (run.shift + i);
     }
   }
-  return valueOf(layout.scheme(), layout.fields()[bit.field].role, bits);
+  return familyOf(layout.scheme()).valueOf(layout.scheme(), layout.fields()[bit.field].role, bits);
 }
 
 }  // namespace quantscope

@@ -25,7 +25,6 @@ std::int64_t lastWeightOf(const Layout& layout, const BitOwner& owner);
 
 /// The plane that holds a field.
 const Plane& planeOf(const Layout& layout, const Field& field);
-const Field* fieldWith(const Layout& layout, Role role);
 
 /// Where the tensor stores the level of `code`. Nothing if it stores no codebook.
 std::optional<BitRun> levelBitsOf(const Layout& layout, std::int64_t code);

@@ -28,7 +28,7 @@ std::string widerCastRemedy(const Layout& layout) {
       layout.planes().front().type == PlaneType::F16 ? PlaneType::BF16 : PlaneType::F32;
   for (const SchemeType& type : schemeTable()) {
     const Layout other(defaultScheme(type), {});
-    if (fieldWith(other, Role::Scale) || other.planes().front().type != wider) continue;
+    if (other.fieldWith(Role::Scale) || other.planes().front().type != wider) continue;
     return fmt::format(" {} has a wider range.", type.name);
   }
   return {};
@@ -43,7 +43,7 @@ void addRangeWarnings(std::vector<std::string>& warnings, const Scheme& scheme,
       scheme.scale == ScaleType::None && statistics.sqnrDb().value_or(INFINITY) < 40;
   if (high == 0 && low == 0 && !underflows) return;
   const Layout layout(scheme, {});
-  if (!fieldWith(layout, Role::Scale)) {
+  if (!layout.fieldWith(Role::Scale)) {
     if (high == 0) {
       warnings.push_back(
           fmt::format("The weights are too small for {}, so they lose precision or become zero.{}",
@@ -58,7 +58,7 @@ void addRangeWarnings(std::vector<std::string>& warnings, const Scheme& scheme,
 
   const auto warn = [&](std::int64_t count, std::string_view fate, std::string_view effect) {
     if (count == 0) return;
-    const std::string subject = fieldWith(layout, Role::SubScale)
+    const std::string subject = layout.fieldWith(Role::SubScale)
                                     ? "The scale of " + formatCount(count, "group")
                                     : formatCount(count, "scale");
     warnings.push_back(fmt::format("{} {} {} value, so {}.{}", subject, fate,

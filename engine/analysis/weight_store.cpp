@@ -56,8 +56,8 @@ WeightStore::WeightStore(Backend& backend, const WorkLimits& limits, tbb::task_a
     : backend_(backend),
       limits_(limits),
       threads_(threads),
-      onDevice_(backend.freeDeviceMemory() > 0),
-      pool_(backend, limits, onDevice_) {}
+      onDevice_(backend.hasOwnMemory()),
+      pool_(backend, limits) {}
 
 void WeightStore::forget(std::uint64_t model) {
   if (model != modelId_) return;

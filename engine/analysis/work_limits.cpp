@@ -4,21 +4,14 @@
 
 #include <algorithm>
 
-#include "kernels/schemes/codec_of.h"
-
 namespace quantscope {
-
-std::int64_t costPerWeight(const Scheme& scheme) {
-  // A search takes 10 to 40 times as long as a rule.
-  constexpr std::int64_t kSearchCost = 16;
-  return std::max<std::int64_t>(1, kSearchCost * codecOf(scheme).effort);
-}
 
 WorkLimits defaultLimits(const Backend& backend, int threads) {
   constexpr std::int64_t kMi = std::int64_t{1} << 20;
   constexpr std::int64_t kResultBytes = 192 * kMi;
 
-  if (const std::int64_t free = backend.freeDeviceMemory(); free > 0) {
+  if (backend.hasOwnMemory()) {
+    const std::int64_t free = backend.freeDeviceMemory();
     return {.residentBytes = free,
             .headroomBytes = std::clamp(free / 16, 512 * kMi, 2048 * kMi),
             .slabBytes = 1024 * kMi,

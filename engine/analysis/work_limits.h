@@ -12,13 +12,10 @@ struct WorkLimits {
   std::int64_t headroomBytes = 0;  ///< Device memory left to the back end and to other programs.
   std::int64_t slabBytes = 0;      ///< One allocation, which resident tensors share.
   std::int64_t stagingBytes = 0;   ///< Weights read at once. There are two such buffers.
-  std::int64_t batchWeights = 0;   ///< In one call to the back end, which cannot be interrupted.
+  std::int64_t batchWeights = 0;   ///< In one call, which cannot be stopped. See costPerWeight.
   std::int64_t jobWeights = 0;     ///< In one job of such a call.
   std::int64_t resultBytes = 0;    ///< Remembered results.
 };
-
-/// How many weights of `WorkLimits::batchWeights` one weight counts as under `scheme`.
-std::int64_t costPerWeight(const Scheme& scheme);
 
 /// `threads` is zero for every core.
 WorkLimits defaultLimits(const Backend& backend, int threads);

@@ -12,7 +12,6 @@
 #include "engine/model/load_weights.h"
 #include "engine/readers/reader.h"
 #include "engine/text.h"
-#include "kernels/products/multiplier.h"
 
 namespace quantscope {
 namespace {
@@ -49,11 +48,15 @@ std::vector<std::int64_t> readStarts(const Model& file, std::size_t tensor, std:
   std::vector<std::int64_t> starts = info.type == DataType::I64
                                          ? readIntegers<std::int64_t>(file, tensor)
                                          : readIntegers<std::int32_t>(file, tensor);
-  try {
-    checkBatchSizes(starts, rows);
-  } catch (const std::invalid_argument& error) {
-    throw refusal(error.what());
+  std::int64_t left = rows;
+  for (const std::int64_t size : starts) {
+    if (size < 0) throw refusal(fmt::format("a batch size is {}", size));
+    if (size > left)
+      throw refusal(fmt::format("the batch sizes add up to more than the {} rows", rows));
+    left -= size;
   }
+  if (left != 0)
+    throw refusal(fmt::format("the batch sizes add up to {} of the {} rows", rows - left, rows));
   starts.insert(starts.begin(), 0);
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   return starts;

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernels/fit.h"
-#include "kernels/schemes/codec_of.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 namespace {
@@ -58,7 +58,7 @@ std::vector<float> importanceForFitting(const Calibration* calibration, const Sc
 }
 
 Fit withImportance(Fit fit, const Calibration* calibration, const Chunk& chunk) {
-  if (!calibration || codecOf(fit.scheme).effort == 0 || blocksShareInput(fit, *calibration)) {
+  if (!calibration || !searchesBlocks(fit.scheme) || blocksShareInput(fit, *calibration)) {
     return fit;
   }
   const Range weights = chunk.weights();

@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "engine/architecture/model_spec.h"
-#include "kernels/schemes/codec_of.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -12,9 +11,11 @@ namespace {
 
 /// What decides the values, up to the rounding of a scale and of a tie.
 auto arithmeticOf(const Scheme& scheme) {
-  const Format format = formatOf(scheme);
-  return std::tuple(scheme.type->bits, format.coding, format.rule, format.levels, format.superBlock,
-                    scheme.grouping, scheme.blockSize, scheme.scale, searches(scheme));
+  const SchemeType& type = *scheme.type;
+  const ScaleRule rule = hasOffsets(scheme) ? ScaleRule::Span : type.format.rule;
+  return std::tuple(type.functions, type.kind, type.bits, type.format.coding, rule,
+                    type.format.levels, scheme.grouping, scheme.blockSize, scheme.scale,
+                    searches(scheme));
 }
 
 bool holdsAllSchemes(const Target& target, const Recipe& recipe) {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "engine/inspect/scan.h"
-#include "kernels/schemes/codec_of.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 
@@ -55,14 +55,13 @@ std::vector<BlockError> worstBlocksOf(Quantizer& quantizer, const ModelPointer& 
 std::optional<std::vector<float>> codeLevelsOf(const Layout& layout, const ByteLookup& byteAt) {
   if (weightsPerScale(layout) == 0) return std::vector<float>();
   std::vector<float> stored;
-  for (int code = 0; fieldWith(layout, Role::Level) && code < layout.codeCount(); ++code) {
+  for (int code = 0; layout.fieldWith(Role::Level) && code < layout.codeCount(); ++code) {
     const BitRun run = *levelBitsOf(layout, code);
     const auto level = storedValue(layout, storedBitAt(layout, run.plane, run.firstBit), byteAt);
     if (!level) return std::nullopt;
     stored.push_back(*level);
   }
-  const LevelTable table = levelTableOf(layout.scheme(), stored);
-  return std::vector(table.begin(), table.begin() + layout.codeCount());
+  return levelsByCode(layout.scheme(), stored);
 }
 
 std::optional<std::vector<StoredItem>> storedItemsOf(const Layout& layout, std::int64_t weight,

@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "kernels/schemes/codec_of.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope {
 
 std::optional<int> codeBiasOf(const Scheme& scheme) {
-  const int count = Layout(scheme, {}).codeCount();
+  const std::vector<float> levels = levelsByCode(scheme);
+  const auto count = static_cast<int>(levels.size());
   if (count == 0) return std::nullopt;
   const int bias = count / 2;
-  const LevelTable levels = levelTableOf(scheme);
   for (int code = 0; code < count; ++code) {
     if (levels[code] != static_cast<float>(code - bias)) return std::nullopt;
   }

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "engine/inspect/scan.h"
-#include "kernels/sparse_reading.h"
+#include "kernels/reading.h"
 
 namespace quantscope {
 namespace {

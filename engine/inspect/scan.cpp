@@ -43,8 +43,8 @@ Range Blocks::around(std::int64_t weight) const {
 }
 
 std::int64_t weightsPerScale(const Layout& layout) {
-  if (const Field* subScale = fieldWith(layout, Role::SubScale)) return subScale->weightsPerItem;
-  return fieldWith(layout, Role::Scale) ? layout.blockSize() : 0;
+  if (const Field* subScale = layout.fieldWith(Role::SubScale)) return subScale->weightsPerItem;
+  return layout.fieldWith(Role::Scale) ? layout.blockSize() : 0;
 }
 
 }  // namespace quantscope

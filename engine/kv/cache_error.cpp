@@ -148,18 +148,20 @@ std::vector<std::string> KvErrors::warnings() const {
 
 KvErrors measureKvErrors(const KvCapture& capture, const KvSettings& settings,
                          const DeviceOptions& device, Task& task) {
+  const auto measureOn = [&](const Device& own, const std::string& whyCpu) {
+    return measureWith(*own.makeKvWriter(), {own.name(), own.deviceName(), whyCpu}, capture,
+                       settings, task);
+  };
   std::string whyCpu = "The CPU was chosen.";
   if (device.choice != DeviceChoice::Cpu) {
     try {
-      const DeviceInfo gpu{"cuda", makeCudaBackend()->deviceName()};
-      return measureWith(*makeCudaKvWriter(), gpu, capture, settings, task);
+      return measureOn(*makeCudaDevice(), {});
     } catch (const DeviceError& error) {
       if (device.choice == DeviceChoice::Cuda) throw;
       whyCpu = error.what();
     }
   }
-  const DeviceInfo cpu{"cpu", makeCpuBackend(device.threads)->deviceName(), whyCpu};
-  return measureWith(*makeCpuKvWriter(device.threads), cpu, capture, settings, task);
+  return measureOn(*makeCpuDevice(device.threads), whyCpu);
 }
 
 std::string kvMismatch(const KvCapture& capture, const KvShape& shape) {

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "engine/errors.h"
+#include "kernels/device.h"
 #include "kernels/kv/rules.h"
 
 namespace quantscope {
@@ -98,7 +99,7 @@ ByPart<KvPages> writePage(const KvCapture& capture, std::size_t layer, std::int6
         fmt::format("layer {} has the pages 0 to {}, not {}", source.number, pages - 1, page));
   }
   const std::int64_t first = page * settings.pageSlots;
-  return writePages(*makeCpuKvWriter(1), capture, source,
+  return writePages(*makeCpuDevice(1)->makeKvWriter(), capture, source,
                     {first, std::min(first + settings.pageSlots, source.tokens)}, settings, scales);
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/backend.h"
+#include "kernels/device.h"
 
 namespace quantscope {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::int64_t kChunkWeights = std::int64_t{1} << 17;
 
 /// Reading stays on the caller's thread, as with any other source.
 Backend& decoder() {
-  static const std::unique_ptr<Backend> backend = makeCpuBackend(1);
+  static const std::unique_ptr<Device> backend = makeCpuDevice(1);
   return *backend;
 }
 

@@ -11,6 +11,7 @@
 #include "engine/analysis/pages.h"
 #include "engine/session/lane.h"
 #include "engine/session/open_model.h"
+#include "kernels/device.h"
 
 namespace quantscope {
 namespace {
@@ -147,7 +148,7 @@ struct Scheduler::State {
   }
 
   Backend& pageBackend() {
-    if (!cpu) cpu = makeCpuBackend(1);
+    if (!cpu) cpu = makeCpuDevice(1);
     return *cpu;
   }
 
@@ -163,7 +164,7 @@ struct Scheduler::State {
 
   std::unique_ptr<Quantizer> quantizer;  ///< Only for the device lane.
   std::string announcedBackend;          ///< Only for the device lane.
-  std::unique_ptr<Backend> cpu;          ///< Only for the quick lane.
+  std::unique_ptr<Device> cpu;           ///< Only for the quick lane.
 
   Lane quickLane;
   Lane fileLane;

@@ -7,7 +7,6 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/text.h"
-#include "kernels/schemes/codec_of.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -42,7 +41,7 @@ Scheme withOptionsOf(const Target& target, Scheme base, const Scheme& wanted) {
     if (wanted.has(flag)) adopt([&](Scheme& scheme) { scheme.set(flag, true); });
   }
   // A counterpart then has the very values that were wanted.
-  if (formatOf(base).coding == formatOf(wanted).coding && !searches(wanted)) {
+  if (base.type->format.coding == wanted.type->format.coding && !searches(wanted)) {
     adopt([](Scheme& scheme) { scheme.set(Flag::Search, false); });
   }
   return base;
@@ -98,12 +97,11 @@ std::vector<std::string> runtimesLoading(const PreparedModel& prepared,
 Scheme nearestAccepted(const Target& target, const Scheme& wanted) {
   if (target.refusal(wanted).empty()) return wanted;
   const auto distance = [&](const Scheme& scheme) {
-    const Codec own = codecOf(scheme);
-    const Codec asked = codecOf(wanted);
     // A longer block divides fewer rows, and the tensors that it does not fit fall back.
     const bool fitsFewer = scheme.blockSize > std::max(wanted.blockSize, kShortBlock);
     return std::tuple(std::abs(scheme.type->bits - wanted.type->bits), scheme.type != wanted.type,
-                      own.coding != asked.coding, fitsFewer, own.hasOffset() != asked.hasOffset(),
+                      scheme.type->format.coding != wanted.type->format.coding, fitsFewer,
+                      hasOffsets(scheme) != hasOffsets(wanted),
                       std::abs(usualBitsPerWeight(scheme) - usualBitsPerWeight(wanted)));
   };
   std::vector<Scheme> schemes;

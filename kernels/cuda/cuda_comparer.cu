@@ -23,7 +23,7 @@ struct DeviceCompareJob {
   const float* decoded;
   const float* importance;
   void* errors;
-  void* signals;
+  void* weights;
   std::uint32_t importanceSize;
   std::uint32_t run;
   std::uint32_t firstIndex;  ///< Of the first weight's importance,
@@ -88,7 +88,7 @@ __device__ __forceinline__ double2 sumSlice(const DeviceCompareJob& job, const S
       errorSum += importance[j] * scaledError * scaledError;
       signalSum += importance[j] * scaledWeight * scaledWeight;
       store(job.errors, operands, i, error);
-      store(job.signals, operands, i, weights[j]);
+      store(job.weights, operands, i, weights[j]);
     }
   }
   return {errorSum, signalSum};
@@ -153,7 +153,7 @@ class CudaComparer final : public Comparer {
             .decoded = job.decoded,
             .importance = importance,
             .errors = job.errors,
-            .signals = job.signals,
+            .weights = job.weights,
             .importanceSize = static_cast<std::uint32_t>(size),
             .run = static_cast<std::uint32_t>(job.run),
             .firstIndex = static_cast<std::uint32_t>(job.firstWeight / job.run % size),

@@ -25,7 +25,7 @@ struct CompareJob {
 
   // Where they are not null, these receive the operands of a Multiplier.
   void* errors = nullptr;   ///< w − ŵ
-  void* signals = nullptr;  ///< w
+  void* weights = nullptr;  ///< w
 };
 
 struct WeightedSquares {

@@ -68,7 +68,7 @@ WeightedSquares compareSlice(const CompareJob& job, const Slice& slice, FloatTyp
              static_cast<char*>(to) + first * bytesOf(operands));
     };
     store(errors, job.errors);
-    store(weights, job.signals);
+    store(weights, job.weights);
   }
   return sums;
 }

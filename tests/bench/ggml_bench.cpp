@@ -10,6 +10,7 @@
 #include <ctime>
 #include <random>
 
+#include "kernels/device.h"
 #include "kernels/fit.h"
 #include "tests/bench/timing.h"
 
@@ -64,7 +65,7 @@ double weightsPerSecond(const Work& work) {
 }
 
 void compare(const Ggml& ggml, const std::string& name, const std::vector<float>& values) {
-  const auto backend = makeCpuBackend(1);
+  const auto backend = makeCpuDevice(1);
   const Weights weights{values.data(), FloatType::F32, kMatrix.size()};
   const Profile profile = backend->profile({&weights, 1}).front();
   const Fit fit = fitTensor(*backend, parseScheme(name), kMatrix, profile, [&](const Chunk& chunk) {
@@ -97,7 +98,7 @@ void run(const char* library, std::vector<std::string> schemes) {
   std::normal_distribution<float> normal(0, 0.02F);
   for (float& value : values) value = normal(random);
   const Ggml ggml(library);
-  fmt::print("{}\n", makeCpuBackend(1)->deviceName());
+  fmt::print("{}\n", makeCpuDevice(1)->deviceName());
   for (const std::string& scheme : schemes) compare(ggml, scheme, values);
 }
 

@@ -14,6 +14,7 @@
 #include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/prepare.h"
+#include "kernels/device.h"
 #include "tests/bench/timing.h"
 
 namespace quantscope {
@@ -64,7 +65,7 @@ Ceilings ceilingsOf(const PreparedModel& model, Backend& backend) {
     });
   };
   Ceilings ceilings{.reading = medianSeconds(1, readAll)};
-  if (backend.freeDeviceMemory() == 0) return ceilings;
+  if (!backend.hasOwnMemory()) return ceilings;
 
   const Buffer device = backend.tryAllocate(kBufferBytes);
   const auto send = [&] { backend.copy(device.get(), staging.get(), kBufferBytes); };
@@ -148,8 +149,8 @@ void run(std::vector<std::string> arguments) {
   Ceilings ceilings;
   {
     Quantizer quantizer = forgetful(options);
-    const bool onGpu = quantizer.device().backend == "cuda";
-    ceilings = ceilingsOf(*model, *(onGpu ? makeCudaBackend() : makeCpuBackend()));
+    const bool onGpu = quantizer.device().whyCpu.empty();
+    ceilings = ceilingsOf(*model, *(onGpu ? makeCudaDevice() : makeCpuDevice()));
     fmt::print("{}; {} tensors, {:.2f} GB\n", quantizer.device().name, model->tensors().size(),
                gigabytes(model->originalBytes()));
     fmt::print(

@@ -96,7 +96,7 @@ TEST_P(Products, ComparerWeighsErrorsAndWritesOperands) {
                                      .importance = importance,
                                      .firstWeight = (std::int64_t{1} << 33) + 5});
     jobs[0].errors = errors.get();
-    jobs[0].signals = signals.get();
+    jobs[0].weights = signals.get();
     jobs[1].originals.count = 0;
     jobs[2].originals.data = originals.get();
     jobs[2].run = 11;

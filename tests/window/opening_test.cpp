@@ -100,7 +100,7 @@ TEST_F(Opening, SaysWhichDeviceComputesAndWhy) {
 
   choose(find("device"), "GPU");
   settle();
-  const bool hasGpu = document_.device()->backend == "cuda";
+  const bool hasGpu = document_.device()->whyCpu.empty();
   EXPECT_EQ(find("banner").isVisible(), !hasGpu);
   EXPECT_EQ(document_.deviceChoice(), hasGpu ? DeviceChoice::Cuda : DeviceChoice::Cpu);
   EXPECT_TRUE(results().isComplete());

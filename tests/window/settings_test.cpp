@@ -162,7 +162,8 @@ TEST(SchemeEditor, OffersOnlyWhatARowHas) {
                      .bits = bits,
                      .block = {block, block, block, block},
                      .groupings = {Grouping::Block},
-                     .scales = {ScaleType::F16}});
+                     .scales = {ScaleType::F16},
+                     .functions = table.front().functions});
   };
   add("x4_a", "Fixed", 4, 32);
   add("x4_b", "Fixed", 4, 256);

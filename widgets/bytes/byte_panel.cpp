@@ -166,7 +166,7 @@ void BytePanel::markPicked() {
 /// Which level a weight uses depends on its code, which may come later than the pick.
 void BytePanel::markLevel() {
   const Layout* layout = pages_.layout();
-  if (!layout || !fieldWith(*layout, Role::Level)) return;
+  if (!layout || !layout->fieldWith(Role::Level)) return;
   const auto weight = pages_.weightAt(marks_.weight);
   if (!weight) return;
   const BitRun level = *levelBitsOf(*layout, weight->reading.code);

@@ -63,8 +63,8 @@ std::vector<QStringList> WeightCard::rowsOf(Range weights) const {
   const int digits = single ? 6 : 3;
   const int room = std::max(2, (height() - 2 * kCardPadding) / lineHeight() - kHeadLines);
   const Layout& layout = *pages_.layout();
-  const int codeBits = fieldWith(layout, Role::Code)->bits;
-  const bool scaled = fieldWith(layout, Role::Scale) != nullptr;
+  const int codeBits = layout.fieldWith(Role::Code)->bits;
+  const bool scaled = layout.fieldWith(Role::Scale) != nullptr;
 
   std::vector<QStringList> rows;
   for (std::int64_t at = weights.begin; at < std::min(weights.end, weights.begin + room); ++at) {

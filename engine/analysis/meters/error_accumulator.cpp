@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "engine/analysis/meters/error_meter.h"
+#include "kernels/device.h"
 
 namespace quantscope {
 
@@ -32,7 +33,7 @@ struct ErrorAccumulator::State {
     done += count;
   }
 
-  std::unique_ptr<Backend> backend = makeCpuBackend();
+  std::unique_ptr<Device> backend = makeCpuDevice();
   ErrorMeter meter{*backend, defaultLimits(*backend, 0)};
   CalibratedSums sums;
   std::int64_t done = 0;

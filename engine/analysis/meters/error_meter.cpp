@@ -28,10 +28,8 @@ std::byte* take(std::byte*& next, std::int64_t bytes) {
 
 }  // namespace
 
-ErrorMeter::ErrorMeter(Backend& backend, const WorkLimits& limits)
-    : backend_(backend),
-      limits_(limits),
-      comparer_(backend.name() == "cuda" ? makeCudaComparer() : makeCpuComparer()) {}
+ErrorMeter::ErrorMeter(Device& device, const WorkLimits& limits)
+    : device_(device), limits_(limits), comparer_(device.makeComparer()) {}
 
 std::int64_t ErrorMeter::batchWeights(const WorkLimits& limits) {
   // Its packed bytes, its decoded value, two operands, an output and a sample, and a margin.
@@ -74,8 +72,8 @@ std::vector<Statistics> ErrorMeter::analyze(std::span<QuantizeJob> jobs,
     pieces.push_back({calibrated[i], job.chunk.firstWeight, job.weights, values, job.fit->perUnit});
   }
 
-  std::vector<Statistics> statistics = backend_.analyze(jobs);
-  backend_.decode(decodings);
+  std::vector<Statistics> statistics = device_.analyze(jobs);
+  device_.decode(decodings);
   measure(pieces, task);
   return statistics;
 }
@@ -91,7 +89,7 @@ void ErrorMeter::measure(std::span<const Piece> pieces, Task& task) {
     return part.sums->needsSignals ? 2 : 1;
   };
   if (!outputs_ && std::ranges::any_of(parts, operandsOf)) {
-    outputs_.emplace(backend_, limits_, batchWeights(limits_));
+    outputs_.emplace(device_, limits_, batchWeights(limits_));
   }
   const FloatType type = outputs_ ? outputs_->type() : FloatType::F32;
   std::int64_t bytes = 0;
@@ -121,12 +119,12 @@ void ErrorMeter::measure(std::span<const Piece> pieces, Task& task) {
          .run = calibration.inputsFirst ? calibration.outputs : 1,
          .firstWeight = part.firstWeight,
          .errors = operandsOf(part) > 0 ? operand(sums.outputErrors) : nullptr,
-         .signals = operandsOf(part) > 1 ? operand(sums.outputSignals) : nullptr});
+         .weights = operandsOf(part) > 1 ? operand(sums.outputSignals) : nullptr});
   }
 
   const std::vector<WeightedSquares> squares = comparer_->compare(comparisons, type);
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    parts[i].sums->weighted[expertOf(parts[i])].merge({squares[i].error, squares[i].signal});
+    parts[i].sums->weighted[expertOf(parts[i])] += {squares[i].error, squares[i].signal};
   }
   if (!products.empty()) outputs_->measure(products, task);
 }

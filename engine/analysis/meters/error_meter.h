@@ -8,11 +8,11 @@
 
 #include "engine/analysis/meters/calibrated_sums.h"
 #include "engine/analysis/meters/output_meter.h"
-#include "kernels/products/comparer.h"
+#include "kernels/device.h"
 
 namespace quantscope {
 
-/// Measures weighted error and output error on a back end's device, from which only sums return.
+/// Measures weighted error and output error on a device, from which only sums return.
 /// On the CPU it uses the threads of the caller's task arena.
 class ErrorMeter {
  public:
@@ -25,7 +25,7 @@ class ErrorMeter {
     float perUnit = 1;               ///< As in Fit.
   };
 
-  ErrorMeter(Backend& backend, const WorkLimits& limits);
+  ErrorMeter(Device& device, const WorkLimits& limits);
 
   /// How many weights one call should have, so that its memory fits the limits.
   static std::int64_t batchWeights(const WorkLimits& limits);
@@ -40,12 +40,12 @@ class ErrorMeter {
   void releaseClosedFile();
 
  private:
-  Backend& backend_;
+  Device& device_;
   WorkLimits limits_;
   std::unique_ptr<Comparer> comparer_;
   std::optional<OutputMeter> outputs_;  ///< Made on first use, as it loads a BLAS library.
-  Workspace decoded_{backend_};
-  Workspace operands_{backend_};
+  Workspace decoded_{device_};
+  Workspace operands_{device_};
 };
 
 }  // namespace quantscope

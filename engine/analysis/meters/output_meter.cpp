@@ -26,11 +26,11 @@ std::vector<std::byte> readAs(FloatType wanted, const Model& file, const Samples
 
 }  // namespace
 
-OutputMeter::OutputMeter(Backend& backend, const WorkLimits& limits, std::int64_t batchValues)
-    : backend_(backend),
+OutputMeter::OutputMeter(Device& device, const WorkLimits& limits, std::int64_t batchValues)
+    : backend_(device),
       limits_(limits),
       batchValues_(batchValues),
-      multiplier_(backend.name() == "cuda" ? makeCudaMultiplier() : makeCpuMultiplier()) {}
+      multiplier_(device.makeMultiplier()) {}
 
 void OutputMeter::measure(std::span<const Operand> operands, Task& task) {
   clearBatch();  // A stop or a failure may have left one.
@@ -97,8 +97,7 @@ const std::byte* OutputMeter::inputsOf(const Calibration& calibration, const Sam
 
 bool OutputMeter::mayKeep(std::int64_t bytes) const {
   if (keptBytes_ + bytes > limits_.residentBytes / 2) return false;
-  const std::int64_t free = backend_.freeDeviceMemory();
-  return free == 0 || free - bytes > limits_.headroomBytes;
+  return !backend_.hasOwnMemory() || backend_.freeDeviceMemory() - bytes > limits_.headroomBytes;
 }
 
 void OutputMeter::flush() {

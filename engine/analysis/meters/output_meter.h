@@ -12,7 +12,7 @@
 #include "engine/analysis/work_limits.h"
 #include "engine/calibration/calibration.h"
 #include "engine/task.h"
-#include "kernels/products/multiplier.h"
+#include "kernels/device.h"
 
 namespace quantscope {
 
@@ -30,7 +30,7 @@ class OutputMeter {
   };
 
   /// Throws DeviceError. `batchValues` bounds the outputs and the passing samples of one call.
-  OutputMeter(Backend& backend, const WorkLimits& limits, std::int64_t batchValues);
+  OutputMeter(Device& device, const WorkLimits& limits, std::int64_t batchValues);
 
   FloatType type() const { return multiplier_->type(); }
 

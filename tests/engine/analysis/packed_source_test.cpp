@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "engine/model/turn.h"
+#include "kernels/device.h"
 #include "tests/engine/analysis/pretend_gpu.h"
 #include "tests/engine/calibration/calibration_files.h"
 
@@ -78,7 +79,7 @@ TEST_F(PackedSources, AnotherWeightShapeSchemeOrImportanceHasAnotherKey) {
   std::swap(values[5], values[3000]);
   const Calibrator one;
   const Calibrator other;
-  Quantizer quantizer({}, {.makeGpu = [] { return makeCpuBackend(1); },
+  Quantizer quantizer({}, {.makeGpu = [] { return makeCpuDevice(1); },
                            .limitsFor = [](const Backend&, int) { return kSmallChunks; }});
   const std::vector<ModelPointer> models = {
       model_, makeMemoryModel({floats("a.weight", {8, 512}, values)}),

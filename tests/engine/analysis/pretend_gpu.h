@@ -9,6 +9,7 @@
 #include <map>
 
 #include "engine/analysis/quantizer.h"
+#include "kernels/device.h"
 
 namespace quantscope::test {
 
@@ -25,13 +26,19 @@ struct GpuState {
 
 /// The reference back end behind limited memory. Its addresses are mapped without any access, so
 /// host code that touches them crashes; the data lies elsewhere.
-class PretendGpu : public Backend {
+class PretendGpu : public Device {
  public:
   explicit PretendGpu(GpuState& state) : state_(state) {}
   ~PretendGpu() override { EXPECT_TRUE(memory_.empty()) << "a buffer outlives its back end"; }
 
   std::string name() const override { return "cuda"; }
   std::string deviceName() const override { return "Pretend GPU"; }
+  bool supports(const Scheme& scheme) const override { return host_->supports(scheme); }
+  std::unique_ptr<Multiplier> makeMultiplier() const override { throw DeviceError("no BLAS"); }
+  std::unique_ptr<Comparer> makeComparer() const override { throw DeviceError("no comparer"); }
+  std::unique_ptr<KvWriter> makeKvWriter() const override { throw DeviceError("no KV writer"); }
+
+  bool hasOwnMemory() const override { return true; }
   std::int64_t freeDeviceMemory() const override { return state_.capacity - state_.allocated; }
 
   Buffer allocateStaging(std::int64_t bytes) override {
@@ -70,8 +77,8 @@ class PretendGpu : public Backend {
   void encode(std::span<const QuantizeJob> jobs) override { host_->encode(launch(jobs)); }
   void decode(std::span<const DecodeJob> jobs) override { host_->decode(jobs); }
 
-  std::vector<ExactSum> survey(std::span<const QuantizeJob> jobs, Survey what) override {
-    return host_->survey(launch(jobs), what);
+  std::vector<ExactSum> sum(std::span<const QuantizeJob> jobs, Measures what) override {
+    return host_->sum(launch(jobs), what);
   }
 
  private:
@@ -108,7 +115,7 @@ class PretendGpu : public Backend {
   }
 
   GpuState& state_;
-  std::unique_ptr<Backend> host_ = makeReferenceBackend();
+  std::unique_ptr<Device> host_ = makeReferenceDevice();
   std::map<const std::byte*, std::vector<std::byte>> memory_;
 };
 

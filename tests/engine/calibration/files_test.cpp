@@ -170,6 +170,7 @@ TEST(Calibration, RefusesBadSamples) {
   const std::pair<std::string, const char*> cases[] = {
       {asSafetensors({rows, batchSizes("w", {1, 1})}), "add up to 2 of the 3 rows"},
       {asSafetensors({rows, batchSizes("w", {-1, 4})}), "a batch size is -1"},
+      {asSafetensors({rows, batchSizes("w", {1, INT64_MAX})}), "more than the 3 rows"},
       {asSafetensors({rows, batchSizes("w", {1, 1, 1})}), "3 batch sizes for 2 experts"},
       {asSafetensors({rows, floats("w.batch_sizes", {2}, {1, 2})}), "must be a vector of int64"},
       {asSafetensors({rows, batchSizes("v", {3})}), "has batch sizes but no samples"},

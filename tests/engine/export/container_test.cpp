@@ -6,6 +6,7 @@
 #include "engine/export/export.h"
 #include "engine/model/float_conversion.h"
 #include "engine/session/open_model.h"
+#include "kernels/device.h"
 #include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
@@ -124,7 +125,7 @@ TEST_P(Container, HoldsTensorsOfManyPieces) {
 
 TEST_P(Container, HoldsRecordsThatPiecesShareOrInterleave) {
   const auto model = makeMemoryModel({wave("w", 384, 1056)});
-  WorkLimits budgets = defaultLimits(*makeCpuBackend(1), 1);
+  WorkLimits budgets = defaultLimits(*makeCpuDevice(1), 1);
   budgets.batchWeights = 1 << 15;
   Quantizer inPieces({DeviceChoice::Cpu}, {.limitsFor = [&](auto&, int) { return budgets; }});
   for (const char* scheme : {"kbit3:fit:tiled", "nf4:nested", "fp8_e4m3:tile128", "nvfp4",

@@ -4,6 +4,7 @@
 
 #include "engine/model/stored_values.h"
 #include "engine/session/open_model.h"
+#include "kernels/device.h"
 #include "tests/engine/analysis/pretend_gpu.h"
 #include "tests/engine/export/export_fixture.h"
 #include "tests/engine/export/random_export.h"
@@ -149,7 +150,7 @@ TEST_F(ExportComparison, ChunkSizesAndThreadsChangeNoByte) {
 }
 
 TEST_F(ExportComparison, CudaChangesNoByte) {
-  if (const DeviceInfo device = Quantizer().device(); device.backend != "cuda") {
+  if (const DeviceInfo device = Quantizer().device(); !device.whyCpu.empty()) {
     ASSERT_EQ(std::getenv("QUANTSCOPE_REQUIRE_GPU"), nullptr) << device.whyCpu;
     GTEST_SKIP() << device.whyCpu;
   }
@@ -174,7 +175,7 @@ TEST_F(ExportComparison, FailingAllocationsMoveTheWorkToTheCpuOrLeaveTheEarlierE
     }
     Quantizer quantizer({DeviceChoice::Auto, 1}, setup);
     expectUsualFiles(quantizer, drawn);
-    if (quantizer.device().backend == "cuda") return;
+    if (quantizer.device().whyCpu.empty()) return;
     EXPECT_EQ(quantizer.device().whyCpu, "The GPU failed: out of memory");
     ++moves;
   });
@@ -188,7 +189,7 @@ TEST_F(GpuAlone, AFullCardMovesTheWorkToTheCpuOrLeavesTheEarlierExport) {
   if (std::getenv("QUANTSCOPE_REQUIRE_GPU") == nullptr) {
     GTEST_SKIP() << "this takes all of the GPU's memory, so it needs QUANTSCOPE_REQUIRE_GPU";
   }
-  const auto otherProgram = makeCudaBackend();
+  const auto otherProgram = makeCudaDevice();
   int moves = 0;
   forRandomExports(12, [&](RandomCase& random, const RandomExport& drawn) {
     Quantizer quantizer;

@@ -54,7 +54,7 @@ class SchedulerTest : public testing::Test {
         events_[request].push_back(std::move(event));
         arrived_.notify_all();
       },
-      DeviceSetup{[this]() -> std::unique_ptr<Backend> {
+      DeviceSetup{[this]() -> std::unique_ptr<Device> {
         opened_.wait();
         throw DeviceError("no GPU here");
       }});
