@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/io/byte_source.h"
+#include "engine/io/input_file.h"
 
 namespace quantscope {
 
@@ -16,6 +16,8 @@ namespace quantscope {
 class ByteReader {
  public:
   ByteReader(Extent bytes, std::filesystem::path file);
+  explicit ByteReader(const std::shared_ptr<const InputFile>& file)
+      : ByteReader({file, 0, file->size()}, file->path()) {}
 
   const std::filesystem::path& file() const { return file_; }
   std::int64_t position() const { return position_; }

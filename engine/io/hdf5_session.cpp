@@ -28,31 +28,19 @@ herr_t noteCause(unsigned depth, const H5E_error2_t* error, void* data) {
 }
 
 hid_t predefinedType(DataType type) {
-  switch (type) {
-    case DataType::F64:
-      return H5T_IEEE_F64LE;
-    case DataType::F32:
-      return H5T_IEEE_F32LE;
-    case DataType::I64:
-      return H5T_STD_I64LE;
-    case DataType::I32:
-      return H5T_STD_I32LE;
-    case DataType::I16:
-      return H5T_STD_I16LE;
-    case DataType::I8:
-      return H5T_STD_I8LE;
-    default:
-      break;
-  }
+  using enum DataType;
+  if (type == F64) return H5T_IEEE_F64LE;
+  if (type == F32) return H5T_IEEE_F32LE;
+  const bool isSigned = type == I64 || type == I32 || type == I16 || type == I8;
   switch (bytesOf(type)) {
     case 8:
-      return H5T_STD_U64LE;
+      return isSigned ? H5T_STD_I64LE : H5T_STD_U64LE;
     case 4:
-      return H5T_STD_U32LE;
+      return isSigned ? H5T_STD_I32LE : H5T_STD_U32LE;
     case 2:
-      return H5T_STD_U16LE;
+      return isSigned ? H5T_STD_I16LE : H5T_STD_U16LE;
     default:
-      return H5T_STD_U8LE;
+      return isSigned ? H5T_STD_I8LE : H5T_STD_U8LE;
   }
 }
 

@@ -19,7 +19,7 @@ namespace {
 constexpr std::int64_t kPieceBytes = 262'144;
 constexpr std::int64_t kLeastInput = 4096;
 constexpr std::int64_t kLeastSpacing = 1'048'576;
-constexpr std::int64_t kBookmarksPerStream = 128;
+constexpr std::int64_t kPointsPerStream = 128;
 constexpr std::int64_t kBestRatio = 1032;  ///< Deflate spends at least two bits on 258 bytes.
 
 /// A place in a stream with all that zlib needs to go on from there, about 40 KiB.
@@ -41,81 +41,82 @@ struct AccessPoint {
 };
 
 struct AccessPoints {
-  RecentCache<AccessPoint> bookmarks{384};  ///< Evenly spaced.
-  RecentCache<AccessPoint> stops{64};       ///< Where reads ended.
+  RecentCache<AccessPoint> spaced{384};
+  RecentCache<AccessPoint> readEnds{64};
 };
 
-std::shared_ptr<AccessPoints> sharedPlaces() {
-  static const auto places = std::make_shared<AccessPoints>();
-  return places;
+std::shared_ptr<AccessPoints> sharedAccessPoints() {
+  static const auto points = std::make_shared<AccessPoints>();
+  return points;
 }
 
 class Inflater : public ByteSource {
  public:
   explicit Inflater(Deflated deflated)
       : deflated_(std::move(deflated)),
-        spacing_(std::max(kLeastSpacing, deflated_.size / kBookmarksPerStream)) {}
+        spacing_(std::max(kLeastSpacing, deflated_.size / kPointsPerStream)) {}
 
   ~Inflater() override {
-    places_->bookmarks.forget(this);
-    places_->stops.forget(this);
+    points_->spaced.forget(this);
+    points_->readEnds.forget(this);
   }
 
   void read(std::int64_t offset, std::span<std::byte> out) const override {
     // One at a time: threads that read neighbouring pieces would only repeat each other's work.
     const std::scoped_lock lock(mutex_);
-    const std::shared_ptr<AccessPoint> place = nearestPlace(offset);
+    const std::shared_ptr<AccessPoint> point = nearestPoint(offset);
     const std::int64_t end = offset + std::ssize(out);
-    std::vector<std::byte> input(std::clamp(end - place->produced, kLeastInput, kPieceBytes));
-    std::vector<std::byte> skipped(std::min(offset - place->produced, kPieceBytes));
-    place->zlib.avail_in = 0;
-    while (place->produced < end) {
-      const std::int64_t at = place->produced;
+    std::vector<std::byte> input(std::clamp(end - point->produced, kLeastInput, kPieceBytes));
+    std::vector<std::byte> skipped(std::min(offset - point->produced, kPieceBytes));
+    point->zlib.avail_in = 0;
+    while (point->produced < end) {
+      const std::int64_t at = point->produced;
       const std::int64_t count =
           std::min({kPieceBytes, spacing_ - at % spacing_, (at < offset ? offset : end) - at});
-      advance(*place, input,
+      advance(*point, input,
               at < offset ? std::span(skipped).first(count) : out.subspan(at - offset, count));
-      if (place->produced % spacing_ == 0 && place->produced < deflated_.size) {
-        places_->bookmarks.put(this, place->produced, std::make_shared<AccessPoint>(*place));
+      if (point->produced % spacing_ == 0 && point->produced < deflated_.size) {
+        points_->spaced.put(this, point->produced, std::make_shared<AccessPoint>(*point));
       }
     }
     if (end < deflated_.size) {
-      places_->stops.put(this, end, place);
-    } else if (place->crc != deflated_.crc) {
+      points_->readEnds.put(this, end, point);
+    } else if (point->crc != deflated_.crc) {
       fail("fails its checksum");
     }
   }
 
  private:
-  std::shared_ptr<AccessPoint> nearestPlace(std::int64_t offset) const {
-    std::shared_ptr<const AccessPoint> best = places_->bookmarks.find(this, 0, offset);
-    if (auto stop = places_->stops.find(this, best ? best->produced : 0, offset)) best = stop;
+  std::shared_ptr<AccessPoint> nearestPoint(std::int64_t offset) const {
+    std::shared_ptr<const AccessPoint> best = points_->spaced.find(this, 0, offset);
+    if (auto readEnd = points_->readEnds.find(this, best ? best->produced : 0, offset))
+      best = readEnd;
     return best ? std::make_shared<AccessPoint>(*best) : std::make_shared<AccessPoint>();
   }
 
   /// Fills `out`. What is left of `input` stays there for the next call.
-  void advance(AccessPoint& place, std::span<std::byte> input, std::span<std::byte> out) const {
-    z_stream& zlib = place.zlib;
+  void advance(AccessPoint& point, std::span<std::byte> input, std::span<std::byte> out) const {
+    z_stream& zlib = point.zlib;
     zlib.next_out = reinterpret_cast<Bytef*>(out.data());
     zlib.avail_out = static_cast<uInt>(out.size());
     while (zlib.avail_out > 0) {
       if (zlib.avail_in == 0) {
         const auto next =
-            input.first(std::min(std::ssize(input), deflated_.stream.size - place.consumed));
-        deflated_.stream.read(place.consumed, next);
+            input.first(std::min(std::ssize(input), deflated_.stream.size - point.consumed));
+        deflated_.stream.read(point.consumed, next);
         zlib.next_in = reinterpret_cast<Bytef*>(next.data());
         zlib.avail_in = static_cast<uInt>(next.size());
       }
       const uInt offered = zlib.avail_in;
       const int status = inflate(&zlib, Z_NO_FLUSH);
-      place.consumed += offered - zlib.avail_in;
+      point.consumed += offered - zlib.avail_in;
       if (status == Z_MEM_ERROR) throw std::bad_alloc();
       if (status != Z_OK && (status != Z_STREAM_END || zlib.avail_out > 0)) {
         fail("cannot be decompressed");
       }
     }
-    place.crc = crc32_z(place.crc, reinterpret_cast<const Bytef*>(out.data()), out.size());
-    place.produced += std::ssize(out);
+    point.crc = crc32_z(point.crc, reinterpret_cast<const Bytef*>(out.data()), out.size());
+    point.produced += std::ssize(out);
   }
 
   [[noreturn]] void fail(const char* problem) const {
@@ -126,7 +127,7 @@ class Inflater : public ByteSource {
 
   Deflated deflated_;
   std::int64_t spacing_;
-  std::shared_ptr<AccessPoints> places_ = sharedPlaces();
+  std::shared_ptr<AccessPoints> points_ = sharedAccessPoints();
   mutable std::mutex mutex_;
 };
 

@@ -17,9 +17,10 @@ struct Deflated {
   std::string member;          ///< For messages.
 };
 
-/// The bytes that a stream inflates to. A read goes on from where an earlier one stopped, or from
-/// the nearest bookmark; all streams together keep under 20 MiB of these. The read that reaches the
-/// end checks the CRC. Throws FileError at once if the size is impossible or beyond the limit.
+/// Random access by saved states of the decompressor, as in zlib's examples/zran.c. A read goes on
+/// from where an earlier one ended, or from the nearest of some evenly spaced access points; all
+/// streams together keep under 20 MiB of these. The read that reaches the end checks the CRC.
+/// Throws FileError at once if the size is impossible or beyond the limit.
 Extent inflated(Deflated deflated);
 
 }  // namespace quantscope

@@ -41,13 +41,14 @@ Extent computed(std::int64_t count, Fill fill) {
   return {std::make_shared<Source>(std::move(fill)), 0, count * kEach};
 }
 
-/// Owns `bytes`, a string or a vector of bytes.
-template <typename Bytes>
-Extent inMemory(Bytes bytes) {
-  const std::int64_t size = std::ssize(bytes);
-  return computed<std::byte>(size, [bytes = std::move(bytes)](std::int64_t first, auto out) {
-    std::memcpy(out.data(), bytes.data() + first, out.size());
-  });
+/// Owns `elements`, a string or a vector.
+template <typename Elements>
+Extent inMemory(Elements elements) {
+  const std::int64_t count = std::ssize(elements);
+  return computed<typename Elements::value_type>(
+      count, [elements = std::move(elements)](std::int64_t first, auto out) {
+        std::copy_n(elements.begin() + first, out.size(), out.begin());
+      });
 }
 
 /// The elements `first` to `first + count` of `bytes`.

@@ -6,29 +6,27 @@
 #include <utility>
 
 #include "engine/io/recent_cache.h"
+#include "kernels/range.h"
 
 namespace quantscope {
 namespace {
 
-class SwappedSource : public ByteSource {
+class ElementSource : public ByteSource {
  public:
-  SwappedSource(Extent bytes, int width) : bytes_(std::move(bytes)), width_(width) {}
+  ElementSource(std::int64_t width, ElementReader reader)
+      : width_(width), reader_(std::move(reader)) {}
 
   void read(std::int64_t offset, std::span<std::byte> out) const override {
     const std::int64_t lead = offset % width_;
-    if (lead != 0 || std::ssize(out) % width_ != 0) {
-      std::vector<std::byte> whole((lead + std::ssize(out) + width_ - 1) / width_ * width_);
-      read(offset - lead, whole);
-      std::copy_n(whole.begin() + lead, out.size(), out.begin());
-      return;
-    }
-    bytes_.read(offset, out);
-    for (auto at = out.begin(); at != out.end(); at += width_) std::reverse(at, at + width_);
+    if (lead == 0 && std::ssize(out) % width_ == 0) return reader_(offset / width_, out);
+    std::vector<std::byte> whole(roundUp(lead + std::ssize(out), width_));
+    reader_(offset / width_, whole);
+    std::copy_n(whole.begin() + lead, out.size(), out.begin());
   }
 
  private:
-  Extent bytes_;
   std::int64_t width_;
+  ElementReader reader_;
 };
 
 /// The most that is read from the storage at once.
@@ -160,7 +158,7 @@ class StridedSource : public ByteSource {
     const std::int64_t reach = reachOf(box);
     const std::int64_t gap = count * widest.sourceStep - reach;
     const std::int64_t piece = widest.sourceStep - gap;
-    const std::int64_t pitch = ((piece + kCacheLine - 1) / kCacheLine | 1) * kCacheLine;
+    const std::int64_t pitch = (ceilDiv(piece, kCacheLine) | 1) * kCacheLine;
     if (count > 1 && gap >= 0 && piece >= kLongRowBytes && count * pitch <= kWindowBytes) {
       // Rows an odd number of cache lines apart do not evict each other as a column is copied.
       if (std::ssize(window) < count * pitch) window.resize(count * pitch);
@@ -195,10 +193,16 @@ class StridedSource : public ByteSource {
 
 }  // namespace
 
+Extent byElements(std::int64_t count, std::int64_t width, ElementReader reader) {
+  return {std::make_shared<ElementSource>(width, std::move(reader)), 0, count * width};
+}
+
 Extent byteSwapped(Extent bytes, int width) {
   if (width <= 1) return bytes;
-  const std::int64_t size = bytes.size;
-  return {std::make_shared<SwappedSource>(std::move(bytes), width), 0, size};
+  return byElements(bytes.size / width, width, [bytes, width](std::int64_t first, auto out) {
+    bytes.read(first * width, out);
+    for (auto at = out.begin(); at != out.end(); at += width) std::reverse(at, at + width);
+  });
 }
 
 std::vector<std::int64_t> columnMajorStrides(std::span<const std::int64_t> shape) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -9,6 +10,12 @@
 
 /// Bytes that are rearranged as they are read, in bounded memory.
 namespace quantscope {
+
+/// Fills `out` with whole elements, from the one numbered `first` on.
+using ElementReader = std::function<void(std::int64_t first, std::span<std::byte> out)>;
+
+/// `count` elements of `width` bytes, of which any part can be read.
+Extent byElements(std::int64_t count, std::int64_t width, ElementReader reader);
 
 /// `bytes` with the order reversed within every `width` of them. Its size is a multiple of that.
 Extent byteSwapped(Extent bytes, int width);

@@ -29,7 +29,7 @@ struct ZipError : zip_error_t {
 class ZipArchive::Directory {
  public:
   explicit Directory(const std::shared_ptr<const InputFile>& file)
-      : reader_({file, 0, file->size()}, file->path()), size_(file->size()) {
+      : reader_(file), size_(file->size()) {
     ZipError error;
     zip_source_t* source = zip_source_function_create(serve, this, &error);
     if (source != nullptr) zip_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));

@@ -18,15 +18,13 @@ class ZipArchive {
   explicit ZipArchive(std::shared_ptr<const InputFile> file);
   ~ZipArchive();
 
-  const std::shared_ptr<const InputFile>& file() const { return file_; }
   const std::filesystem::path& path() const { return file_->path(); }
 
   /// In the order of the directory, without folders.
   const std::vector<std::string>& names() const { return names_; }
   bool contains(std::string_view name) const;
 
-  /// The content of a member. A stored one is a part of the file, so that its `source` is `file()`;
-  /// a deflated one is decompressed as it is read.
+  /// A stored member is a part of the file; a deflated one is decompressed as it is read.
   Extent member(std::string_view name) const;
 
   /// All of a member that serves as a header, within the limit on those.

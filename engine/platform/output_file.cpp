@@ -48,9 +48,9 @@ OutputFile::OutputFile(fs::path path, bool replace, ProtectedFiles inputs, fs::p
       replace_(replace),
       inputs_(std::move(inputs)) {
   checkTarget();
-  sweepPartials(folder_);
+  removeStalePartials(folder_);
   create();
-  holdPartial(file_);
+  lockPartial(file_);
 }
 
 OutputFile::~OutputFile() {
@@ -73,9 +73,8 @@ void OutputFile::checkTarget() const {
     throw FileError(path_, fmt::format("the folder {} does not exist", folder_.string()));
   }
   requireUnprotected(path_, inputs_);
-  struct stat link{};
-  if (::lstat(path_.c_str(), &link) != 0) {
-    if (errno != ENOENT) fail(errno);
+  if (!exists(symlink_status(path_, error))) {
+    if (error != std::errc::no_such_file_or_directory) fail(error.value());
     return;
   }
   if (exists(target) && !is_regular_file(target)) {
@@ -149,9 +148,9 @@ void OutputFile::takeName() {
 
 void OutputFile::commit() {
   // A private file stays private when it is replaced.
-  if (struct stat old{}; ::stat(path_.c_str(), &old) == 0) {
-    ::fchmod(file_.get(), old.st_mode & ACCESSPERMS);
-  }
+  std::error_code ignored;
+  if (const fs::file_status old = status(path_, ignored); exists(old))
+    setPermissions(old.permissions());
   if (::fsync(file_.get()) != 0) fail(errno);
   checkTarget();  // The work may have taken hours.
   if (temporary_.empty()) {

@@ -33,13 +33,14 @@ fs::path partialNameIn(const fs::path& folder) {
   return folder / fmt::format("{}{:08x}{:08x}{}", kPrefix, random(), random(), kSuffix);
 }
 
-void holdPartial(const Descriptor& partial) {
-  // Where the file system has no locks, the sweep cannot take one either, and so removes nothing.
+void lockPartial(const Descriptor& partial) {
+  // Where the file system has no locks, no other writer can take one either, and so removes
+  // nothing.
   while (::flock(partial.get(), LOCK_EX) != 0 && errno == EINTR) {
   }
 }
 
-void sweepPartials(const fs::path& folder) {
+void removeStalePartials(const fs::path& folder) {
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {

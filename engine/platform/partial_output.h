@@ -14,11 +14,11 @@ constexpr const char* kOutputExists =
 /// A name that nothing in `folder` has.
 std::filesystem::path partialNameIn(const std::filesystem::path& folder);
 
-/// Protects an open file or folder from sweeping for as long as it stays open.
-void holdPartial(const Descriptor& partial);
+/// Protects an open file or folder from removeStalePartials for as long as it stays open.
+void lockPartial(const Descriptor& partial);
 
 /// Removes from `folder` what killed writers have left. Failures are ignored.
-void sweepPartials(const std::filesystem::path& folder);
+void removeStalePartials(const std::filesystem::path& folder);
 
 /// Makes the names in `folder` outlast a power cut, as far as the file system can.
 void syncFolder(const std::filesystem::path& folder);

@@ -54,10 +54,7 @@ bool isHubName(std::string_view name) {
 }
 
 bool namesWeightFile(const fs::path& name) {
-  const std::string extension = lowerCased(name.extension().string());
-  return std::ranges::any_of(readers(), [&](const Reader& reader) {
-    return std::ranges::find(reader.extensions, extension) != reader.extensions.end();
-  });
+  return std::ranges::count(kWeightExtensions, lowerCased(name.extension().string())) > 0;
 }
 
 std::vector<fs::path> foldersIn(const fs::path& folder) {

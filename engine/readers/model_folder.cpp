@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
@@ -26,17 +25,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using Names = std::set<std::string>;
-template <std::size_t N>
-using Words = std::array<std::string_view, N>;
-
-/// Best first: what keeps the original names and values, and is quickest to read.
-constexpr Words<14> kExtensions{".safetensors", ".bin", ".pt",   ".pth",  ".ckpt",
-                                ".keras",       ".h5",  ".hdf5", ".gguf", ".onnx",
-                                ".uniq",        ".npz", ".npy",  ".ubj"};
 
 /// Files that have a model's extension but only accompany one.
-constexpr Words<7> kCompanions{"training_args", "optimizer", "scheduler", "scaler",
-                               "rng_state",     "mmproj",    "imatrix"};
+constexpr std::string_view kCompanions[] = {"training_args", "optimizer", "scheduler", "scaler",
+                                            "rng_state",     "mmproj",    "imatrix"};
 
 constexpr const char* kPipelineIndex = "model_index.json";
 
@@ -97,7 +89,7 @@ bool isBase(const std::string& name) {
 Names bestModels(Names files) {
   if (std::ranges::any_of(files, isBase)) std::erase_if(files, isAdapter);
   Names best;
-  for (const std::string_view extension : kExtensions) {
+  for (const std::string_view extension : kWeightExtensions) {
     Names models = modelsWith(extension, files);
     for (const std::string_view stem : kUsualStems) {
       for (const std::string& name : {fmt::format("{}{}", stem, extension),

@@ -10,14 +10,10 @@
 
 namespace quantscope {
 
-/// One file format. To add one, write its two functions and list it in reader.cpp, and rank its
-/// extensions in model_folder.cpp.
+/// One file format. To add one, write its two functions, list it in reader.cpp, and rank its
+/// extensions below.
 struct Reader {
   std::string_view name;  ///< For people.
-
-  /// For file dialogs, and to tell a file's name from a repository's. Content alone decides what a
-  /// file is.
-  std::span<const std::string_view> extensions;
 
   /// Whether a file that starts with `head`, its first kProbeBytes or fewer, is of this format.
   bool (*probe)(std::string_view head);
@@ -25,6 +21,12 @@ struct Reader {
   /// Reads the headers. Throws FileError.
   Contents (*open)(const std::shared_ptr<const InputFile>& file);
 };
+
+/// To find the weights in a folder; content alone decides what a file is. Best first: what keeps
+/// the original names and values, and is quickest to read. Not ".json", which every config has too.
+constexpr std::string_view kWeightExtensions[] = {".safetensors", ".bin", ".pt",   ".pth",  ".ckpt",
+                                                  ".keras",       ".h5",  ".hdf5", ".gguf", ".onnx",
+                                                  ".uniq",        ".npz", ".npy",  ".ubj"};
 
 constexpr std::int64_t kProbeBytes = 1024;
 

@@ -1,5 +1,3 @@
-#include "engine/readers/safetensors_reader.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -16,6 +14,7 @@
 #include "engine/model/manifest.h"
 #include "engine/model/safetensors_types.h"
 #include "engine/readers/container_reader.h"
+#include "engine/readers/formats.h"
 #include "engine/text.h"
 
 namespace quantscope {

@@ -10,7 +10,7 @@
 #include "engine/model/float_conversion.h"
 #include "engine/model/model.h"
 #include "engine/platform/encoding.h"
-#include "engine/readers/numpy/numpy_reader.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/open_weights.h"
 #include "engine/text.h"
 

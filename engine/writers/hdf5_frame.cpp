@@ -16,13 +16,13 @@ namespace {
 constexpr std::size_t kLongestName = 1000;
 constexpr std::size_t kArraysBetweenReports = 256;
 
-class Builder {
+class Hdf5Builder {
  public:
-  Builder(Hdf5Session& session, Hdf5Image& image)
+  Hdf5Builder(Hdf5Session& session, Hdf5Image& image)
       : session_(session),
         links_(session.own(H5Pcreate(H5P_LINK_CREATE))),
-        groups_(timeless(H5P_GROUP_CREATE)),
-        datasets_(timeless(H5P_DATASET_CREATE)),
+        groups_(withoutTimes(H5P_GROUP_CREATE)),
+        datasets_(withoutTimes(H5P_DATASET_CREATE)),
         file_(createFile(image)) {
     session_.check(H5Pset_char_encoding(links_, H5T_CSET_UTF8));
     session_.check(H5Pset_alloc_time(datasets_, H5D_ALLOC_TIME_EARLY));
@@ -50,7 +50,7 @@ class Builder {
 
  private:
   /// Without time stamps, the same model gives the same bytes.
-  Hdf5Handle timeless(hid_t propertyClass) const {
+  Hdf5Handle withoutTimes(hid_t propertyClass) const {
     Hdf5Handle properties = session_.own(H5Pcreate(propertyClass));
     session_.check(H5Pset_obj_track_times(properties, false));
     return properties;
@@ -63,7 +63,7 @@ class Builder {
     session_.check(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
     // No alignment is set: the library would search all the gaps for each object, in quadratic
     // time. The name is not used, but the library looks it up in case it is a link.
-    return session_.own(H5Fcreate("/", H5F_ACC_TRUNC, timeless(H5P_FILE_CREATE), access));
+    return session_.own(H5Fcreate("/", H5F_ACC_TRUNC, withoutTimes(H5P_FILE_CREATE), access));
   }
 
   Hdf5Handle createDataset(const std::string& path, hid_t type,
@@ -114,7 +114,7 @@ Frame frameHdf5(std::span<const ArraySpec> arrays, const std::string& manifest,
   Frame frame;
   Hdf5Image image;
   Hdf5Session session(file, "cannot be laid out");
-  Builder builder(session, image);
+  Hdf5Builder builder(session, image);
   const std::int64_t manifestOffset = builder.addText(manifestKey, manifest.size());
   frame.offsets.reserve(arrays.size());
   for (const ArraySpec& array : arrays) {

@@ -44,7 +44,7 @@ OutputFolder::OutputFolder(fs::path path, bool replace, ProtectedFiles inputs)
       replace_(replace),
       inputs_(std::move(inputs)) {
   checkTarget();
-  sweepPartials(path_.parent_path());
+  removeStalePartials(path_.parent_path());
   create();
 }
 
@@ -91,7 +91,7 @@ OutputFolder::Existing OutputFolder::checkTarget() const {
 
 void OutputFolder::create() {
   std::error_code error;
-  // Another export's sweep may take the folder in the moment before it is locked.
+  // Another export may remove the folder as stale in the moment before it is locked.
   while (!lock_ || !exists(partial_, error)) {
     partial_ = partialNameIn(path_.parent_path());
     if (create_directory(partial_, error); error) fail(error.value());
@@ -100,7 +100,7 @@ void OutputFolder::create() {
       remove(partial_, error);
       fail(cause);
     }
-    holdPartial(lock_);
+    lockPartial(lock_);
   }
   // What replaces a private folder is private from the start.
   if (const fs::file_status old = status(path_, error); exists(old)) {
@@ -141,7 +141,7 @@ void OutputFolder::replaceExport() {
   if (exchangeNames(partial_, path_)) return;
   if (errno != EINVAL && errno != ENOSYS && errno != EOPNOTSUPP) fail(errno);
 
-  // This file system takes two steps. No sweep takes what a kill between them would leave.
+  // This file system takes two steps. What a kill between them leaves never counts as stale.
   const fs::path aside = fs::path(partial_).replace_extension(".previous");
   if (std::rename(path_.c_str(), aside.c_str()) != 0) fail(errno);
   if (std::rename(partial_.c_str(), path_.c_str()) != 0) {

@@ -10,7 +10,8 @@
 
 namespace quantscope {
 
-/// A zip archive of uncompressed members, whose size is known before any is written.
+/// A zip archive of uncompressed members, whose size is known before any is written: a local header
+/// and the data of each, then the central directory and its end record (PKWARE's APPNOTE.TXT, 4.3).
 class ZipFrame {
  public:
   struct Member {

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "engine/errors.h"
-#include "engine/readers/zip/zip_reader.h"
+#include "engine/io/zip_archive.h"
+#include "engine/readers/formats.h"
+#include "engine/readers/reader.h"
 
 namespace quantscope::fuzz {
 namespace {

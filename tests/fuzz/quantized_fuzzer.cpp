@@ -1,5 +1,5 @@
+#include "engine/readers/formats.h"
 #include "engine/readers/quantized/quantized_checkpoint.h"
-#include "engine/readers/safetensors_reader.h"
 #include "tests/fuzz/harness.h"
 
 void quantscope::fuzz::test(Input input) {

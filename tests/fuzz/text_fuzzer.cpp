@@ -4,6 +4,7 @@
 
 #include "engine/errors.h"
 #include "engine/readers/diagnosis.h"
+#include "engine/readers/reader.h"
 #include "engine/readers/shards.h"
 #include "engine/recipe/recipe.h"
 #include "engine/saved/recipe_json.h"

@@ -1,4 +1,4 @@
-#include "engine/readers/keras/uniq_reader.h"
+#include "engine/readers/formats.h"
 #include "tests/fuzz/harness.h"
 
 void quantscope::fuzz::test(Input input) { readArchiveAs(input, probeUniq, openUniq); }

@@ -38,9 +38,9 @@ constexpr std::pair<std::string_view, const StoredTensor * AdaptedModule::*> kAd
     {".lora_magnitude_vector.weight", &AdaptedModule::magnitudes},
     {".lora_B.bias", &AdaptedModule::bias}};
 
-class Merger {
+class LoraMerger {
  public:
-  Merger(Contents& base, const LoraConfig& config) : base_(base), config_(config), spec_(base) {
+  LoraMerger(Contents& base, const LoraConfig& config) : base_(base), config_(config), spec_(base) {
     for (std::size_t i = 0; i < base.tensors.size(); ++i) {
       const std::string& name = base.tensors[i].info.name;
       byName_[name] = i;
@@ -265,7 +265,7 @@ void mergeAdapterIn(const std::filesystem::path& folder, Contents& base) {
   if (!has(kConfig) || !has(weights)) return;
 
   const LoraConfig config(folder / kConfig);
-  const std::int64_t changed = Merger(base, config).merge(readWeightFile(folder / weights));
+  const std::int64_t changed = LoraMerger(base, config).merge(readWeightFile(folder / weights));
   base.files.insert(base.files.end(), {folder / kConfig, folder / weights});
   base.notices.push_back(fmt::format("the LoRA in {} is merged into {} of the model", weights,
                                      formatCount(changed, "tensor")));

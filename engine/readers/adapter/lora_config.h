@@ -14,7 +14,7 @@ class LoraConfig {
   /// Refuses every other kind of adapter.
   explicit LoraConfig(std::filesystem::path path);
 
-  /// What B·A is multiplied by.
+  /// What B·A is multiplied by: alpha / rank, or alpha / √rank for rsLoRA (arXiv:2312.03732).
   double scalingOf(const std::string& module, std::int64_t rank) const;
 
   /// Whether the module was trained as a copy of its own, which is tied to no other.
@@ -22,7 +22,7 @@ class LoraConfig {
 
   bool flag(const char* key) const;
 
-  /// The message gives the way round.
+  /// The message gives the workaround.
   [[noreturn]] void refuse(const std::string& cause) const;
 
  private:

@@ -6,7 +6,8 @@
 
 namespace quantscope {
 
-/// What a LoRA adds to one weight: scaling · B·A.
+/// W' = W + scaling · B·A (LoRA, arXiv:2106.09685). DoRA (arXiv:2402.09353) then scales each
+/// output's weights by magnitude / their norm.
 struct LowRankUpdate {
   StoredTensor a;  ///< [rank, inputs, ...]
   StoredTensor b;  ///< [outputs, rank, 1, ...]

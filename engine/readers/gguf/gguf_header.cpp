@@ -21,10 +21,9 @@ constexpr std::uint64_t kLongestShownArray = 256;
 constexpr std::uint64_t kLongestShownString = std::uint64_t{1} << 20;
 
 /// Reads the header from front to back, and never beyond its limit.
-class Cursor {
+class HeaderCursor {
  public:
-  explicit Cursor(const std::shared_ptr<const InputFile>& file)
-      : reader_({file, 0, file->size()}, file->path()) {}
+  explicit HeaderCursor(const std::shared_ptr<const InputFile>& file) : reader_(file) {}
 
   std::int64_t position() const { return reader_.position(); }
 
@@ -61,15 +60,15 @@ class Cursor {
 };
 
 template <typename Number>
-std::string numberText(Cursor& cursor) {
+std::string numberText(HeaderCursor& cursor) {
   return fmt::format("{}", cursor.number<Number>());
 }
 
-std::string boolText(Cursor& cursor) {
+std::string boolText(HeaderCursor& cursor) {
   return cursor.number<std::uint8_t>() != 0 ? "true" : "false";
 }
 
-std::string stringText(Cursor& cursor) {
+std::string stringText(HeaderCursor& cursor) {
   const auto length = cursor.number<std::uint64_t>();
   if (length <= kLongestShownString) return printable(cursor.take(length), true);
   cursor.skip(length);
@@ -79,7 +78,7 @@ std::string stringText(Cursor& cursor) {
 struct ValueType {
   std::string_view plural;
   std::int64_t bytes;  ///< The least, for a string or an array.
-  std::string (*text)(Cursor&);
+  std::string (*text)(HeaderCursor&);
 };
 
 constexpr std::uint32_t kString = 8;
@@ -100,7 +99,7 @@ constexpr auto kValueTypes = std::to_array<ValueType>({
     {"floats", 8, numberText<double>},
 });
 
-std::uint32_t readValueType(Cursor& cursor) {
+std::uint32_t readValueType(HeaderCursor& cursor) {
   const auto type = cursor.number<std::uint32_t>();
   if (type >= kValueTypes.size()) {
     cursor.fail(fmt::format("is damaged: its metadata has a value of the unknown type {}", type));
@@ -108,7 +107,7 @@ std::uint32_t readValueType(Cursor& cursor) {
   return type;
 }
 
-void skipValues(Cursor& cursor, std::uint32_t type, std::uint64_t count, int depth) {
+void skipValues(HeaderCursor& cursor, std::uint32_t type, std::uint64_t count, int depth) {
   if (depth > limits::kNesting) {
     cursor.fail(fmt::format("its metadata is nested more than {} deep", limits::kNesting));
   }
@@ -124,7 +123,7 @@ void skipValues(Cursor& cursor, std::uint32_t type, std::uint64_t count, int dep
   }
 }
 
-std::string readValue(Cursor& cursor) {
+std::string readValue(HeaderCursor& cursor) {
   if (const std::uint32_t type = readValueType(cursor); type != kArray) {
     return kValueTypes[type].text(cursor);
   }
@@ -142,7 +141,7 @@ std::string readValue(Cursor& cursor) {
   return text + "]";
 }
 
-void checkVersion(Cursor& cursor) {
+void checkVersion(HeaderCursor& cursor) {
   const auto version = cursor.number<std::uint32_t>();
   if (version == 2 || version == 3) return;
   if (version == 1) {
@@ -159,7 +158,7 @@ void checkVersion(Cursor& cursor) {
       fmt::format("is damaged, or a GGUF file of version {}; Quantscope reads 2 and 3", version));
 }
 
-GgufHeader::Tensor readTensor(Cursor& cursor, const InputFile& file) {
+GgufHeader::Tensor readTensor(HeaderCursor& cursor, const InputFile& file) {
   TensorInfo info{.name = cursor.string()};
   const auto rank = cursor.number<std::uint32_t>();
   if (rank > limits::kRank) {
@@ -187,7 +186,7 @@ std::int64_t GgufHeader::count(const std::string& key, std::int64_t absent,
 
 GgufHeader readGgufHeader(const std::shared_ptr<const InputFile>& source) {
   const InputFile& file = *source;
-  Cursor cursor(source);
+  HeaderCursor cursor(source);
   cursor.skip(std::string_view("GGUF").size());
   checkVersion(cursor);
   const auto tensorCount = cursor.number<std::uint64_t>();

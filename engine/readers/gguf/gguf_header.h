@@ -15,12 +15,13 @@ constexpr std::int64_t kUsualGgufAlignment = 32;
 /// The keys that tie the parts of a split file together.
 constexpr const char* kGgufSplitKeys[] = {"split.no", "split.count", "split.tensors.count"};
 
-/// All that precedes the data in one GGUF file.
+/// All that precedes the data in one GGUF file (ggml's docs/gguf.md): "GGUF", the version, the
+/// counts of tensors and of metadata pairs, the pairs, and each tensor's name, shape, type and
+/// offset.
 struct GgufHeader {
   struct Tensor {
     std::string name;
-    std::vector<std::int64_t>
-        shape;  ///< Outermost first, which is the reverse of the file's order.
+    std::vector<std::int64_t> shape;  ///< Outermost first: the reverse of the file's order.
     std::uint32_t type = 0;
     std::int64_t offset = 0;  ///< From the start of the file.
   };

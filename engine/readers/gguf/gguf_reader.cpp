@@ -1,5 +1,3 @@
-#include "engine/readers/gguf/gguf_reader.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,9 +6,11 @@
 
 #include "engine/errors.h"
 #include "engine/readers/diagnosis.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/gguf/gguf_header.h"
 #include "engine/readers/gguf/gguf_types.h"
 #include "engine/readers/quantized/foreign_planes.h"
+#include "engine/readers/reader.h"
 #include "engine/readers/series.h"
 #include "engine/text.h"
 

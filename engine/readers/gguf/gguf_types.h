@@ -6,7 +6,7 @@
 
 namespace quantscope {
 
-/// A tensor type of GGUF.
+/// A tensor type of GGUF, with its number in `enum ggml_type` of ggml.h.
 struct GgufType {
   std::uint32_t id = 0;
   /// As TensorInfo::typeName has it. A block type's name is also that of its scheme, if we have

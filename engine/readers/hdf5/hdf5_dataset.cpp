@@ -10,7 +10,6 @@
 #include "engine/io/memory_source.h"
 #include "engine/io/views.h"
 #include "engine/readers/hdf5/hdf5_text.h"
-#include "engine/readers/hdf5/hdf5_values.h"
 #include "engine/text.h"
 #include "kernels/range.h"
 
@@ -71,6 +70,50 @@ bool holdsPointers(const Hdf5Session& session, hid_t type) {
   return H5Tdetect_class(holder, H5T_VLEN) != 0 || H5Tdetect_class(holder, H5T_REFERENCE) != 0;
 }
 
+struct Box {
+  std::vector<hsize_t> start;
+  std::vector<hsize_t> lengths;
+  std::int64_t elements = 1;
+};
+
+/// The largest box that starts at element `first` and holds up to `count` consecutive ones.
+Box boxAt(std::span<const std::int64_t> shape, std::int64_t first, std::int64_t count) {
+  Box box{std::vector<hsize_t>(shape.size()), std::vector<hsize_t>(shape.size(), 1)};
+  bool wholeSoFar = true;
+  for (std::size_t axis = shape.size(); axis-- > 0; first /= shape[axis]) {
+    const std::int64_t start = first % shape[axis];
+    box.start[axis] = static_cast<hsize_t>(start);
+    if (!wholeSoFar) continue;
+    const std::int64_t length = std::min(shape[axis] - start, count / box.elements);
+    box.lengths[axis] = static_cast<hsize_t>(length);
+    box.elements *= length;
+    wholeSoFar = length == shape[axis];
+  }
+  return box;
+}
+
+void readElements(const Hdf5Session& session, hid_t dataset, std::span<const std::int64_t> shape,
+                  std::int64_t elementBytes, std::int64_t first, std::span<std::byte> out) {
+  // The library leaves out chunks that were never written, unless they have a fill value.
+  std::ranges::fill(out, std::byte{0});
+  const Hdf5Handle type = session.own(H5Dget_type(dataset));
+  if (shape.empty()) {
+    session.check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out.data()));
+    return;
+  }
+  const Hdf5Handle space = session.own(H5Dget_space(dataset));
+  while (!out.empty()) {
+    const Box box = boxAt(shape, first, std::ssize(out) / elementBytes);
+    session.check(H5Sselect_hyperslab(space, H5S_SELECT_SET, box.start.data(), nullptr,
+                                      box.lengths.data(), nullptr));
+    const Hdf5Handle memory = session.own(
+        H5Screate_simple(static_cast<int>(box.lengths.size()), box.lengths.data(), nullptr));
+    session.check(H5Dread(dataset, type, memory, space, H5P_DEFAULT, out.data()));
+    first += box.elements;
+    out = out.subspan(box.elements * elementBytes);
+  }
+}
+
 class DatasetReader {
  public:
   DatasetReader(Hdf5Session& session, hid_t dataset, const std::string& path,
@@ -114,7 +157,11 @@ class DatasetReader {
     const std::int64_t size = info_.elements() * elementBytes_;
     const bool contiguous =
         H5Pget_layout(creation_) == H5D_CONTIGUOUS && H5Dget_storage_size(dataset_) > 0;
-    Extent stored = contiguous ? contiguousValues(size) : libraryValues(size, cacheBytes);
+    if ((contiguous || H5Pget_layout(creation_) == H5D_COMPACT) &&
+        std::cmp_not_equal(H5Dget_storage_size(dataset_), size)) {
+      fail("has the wrong size for its shape");
+    }
+    Extent stored = contiguous ? contiguousValues(size) : libraryValues(cacheBytes);
     const bool swapped =
         info_.type != DataType::Other && isNumber(type_) && H5Tget_order(type_) == H5T_ORDER_BE;
     return swapped ? byteSwapped(std::move(stored), bytesOf(info_.type)) : stored;
@@ -131,20 +178,19 @@ class DatasetReader {
   Extent contiguousValues(std::int64_t size) const {
     const Extent& bytes = file_->bytes();
     const haddr_t offset = H5Dget_offset(dataset_);
-    if (std::cmp_not_equal(H5Dget_storage_size(dataset_), size)) {
-      fail("has the wrong size for its shape");
-    }
     if (std::cmp_greater(offset, bytes.size - size)) fail("lies beyond the end of the file");
     return {bytes.source, bytes.offset + static_cast<std::int64_t>(offset), size};
   }
 
-  Extent libraryValues(std::int64_t size, std::int64_t cacheBytes) const {
-    if (H5Pget_layout(creation_) == H5D_COMPACT &&
-        std::cmp_not_equal(H5Dget_storage_size(dataset_), size)) {
-      fail("has the wrong size for its shape");
-    }
-    Hdf5Values::Dataset dataset{info_.name, info_.shape, elementBytes_, cacheBytes};
-    return {std::make_shared<Hdf5Values>(file_, std::move(dataset)), 0, size};
+  /// For elements that only the library can find.
+  Extent libraryValues(std::int64_t cacheBytes) const {
+    const auto read = [file = file_, path = info_.name, shape = info_.shape, each = elementBytes_,
+                       cacheBytes](std::int64_t first, std::span<std::byte> out) {
+      file->use([&](const Hdf5Session& session) {
+        readElements(session, file->dataset(session, path, cacheBytes), shape, each, first, out);
+      });
+    };
+    return byElements(info_.elements(), elementBytes_, read);
   }
 
   /// Returns the size of a cache for the chunks that one row runs through, within reason.

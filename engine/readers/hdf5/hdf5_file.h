@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <filesystem>
 #include <list>
 #include <optional>
@@ -8,13 +9,19 @@
 #include <utility>
 
 #include "engine/errors.h"
-#include "engine/readers/hdf5/hdf5_source.h"
+#include "engine/io/byte_source.h"
+#include "engine/io/hdf5_session.h"
 
 namespace quantscope {
 
 /// An HDF5 file that is open for reading. Any thread may use it; they take turns.
 class Hdf5File {
  public:
+  struct Source {
+    Extent bytes;
+    std::exception_ptr failure;  ///< Why a read failed, which the library cannot pass on.
+  };
+
   /// `path` is for messages. Throws FileError.
   Hdf5File(Extent bytes, std::filesystem::path path);
   ~Hdf5File();
@@ -50,7 +57,7 @@ class Hdf5File {
   };
 
   std::filesystem::path path_;
-  Hdf5Source source_;
+  Source source_;
   std::optional<Hdf5Handle> root_;
   std::list<OpenDataset> recent_;
 };

@@ -1,5 +1,3 @@
-#include "engine/readers/hdf5/hdf5_reader.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "engine/model/manifest.h"
 #include "engine/platform/trial_run.h"
 #include "engine/readers/container_reader.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/hdf5/hdf5_dataset.h"
 #include "engine/readers/hdf5/hdf5_text.h"
 #include "engine/readers/keras/keras_labels.h"

@@ -1,6 +1,5 @@
-#include "engine/readers/keras/keras_reader.h"
-
-#include "engine/readers/hdf5/hdf5_reader.h"
+#include "engine/io/zip_archive.h"
+#include "engine/readers/formats.h"
 
 namespace quantscope {
 namespace {

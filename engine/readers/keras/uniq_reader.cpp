@@ -1,6 +1,4 @@
-#include "engine/readers/keras/uniq_reader.h"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -12,7 +10,9 @@
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
 #include "engine/io/views.h"
+#include "engine/io/zip_archive.h"
 #include "engine/platform/encoding.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/keras/keras_axes.h"
 #include "engine/readers/keras/keras_layer.h"
 #include "engine/readers/quantized/foreign_planes.h"
@@ -23,12 +23,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Settings {
+struct UniqSettings {
   std::int64_t bits = 0;
   std::int64_t blockSize = 0;
 };
 
-Settings readSettings(const ZipArchive& archive) {
+UniqSettings readSettings(const ZipArchive& archive) {
   const nlohmann::json root =
       parseJson(toUtf8(archive.text("quant.json")).value_or(""), archive.path(), "its quant.json");
   const JsonFields fields(root, archive.path(), "its quant.json");
@@ -42,7 +42,7 @@ Settings readSettings(const ZipArchive& archive) {
     if (!fields.has(key) || !root[key].is_string()) return fields.count(key);
     return parseNumber<std::int64_t>(fields.text(key)).value_or(0);
   };
-  const Settings settings{number("quant_size"), number("pack_size")};
+  const UniqSettings settings{number("quant_size"), number("pack_size")};
   if (settings.bits != 4 && settings.bits != 8) fields.fail("needs 4 or 8 for 'quant_size'");
   if (settings.blockSize < 2 || settings.blockSize % 2 != 0) {
     fields.fail("needs an even number for 'pack_size'");
@@ -50,7 +50,7 @@ Settings readSettings(const ZipArchive& archive) {
   return settings;
 }
 
-std::int64_t storedBytesOf(const TensorInfo& tensor, const Settings& settings) {
+std::int64_t storedBytesOf(const TensorInfo& tensor, const UniqSettings& settings) {
   const std::int64_t width = tensor.shape.back();
   if (width < settings.blockSize) return 4 * tensor.elements();
   const std::int64_t rowBytes =
@@ -92,8 +92,7 @@ std::vector<TensorInfo> describeWeights(const std::vector<KerasLayer>& layers,
   for (const KerasLayer& layer : layers) {
     if (layer.known == nullptr && layer.className != "InputLayer") classes.insert(layer.className);
   }
-  std::string list;
-  for (const std::string& name : classes) list += (list.empty() ? "" : ", ") + name;
+  const std::string list = fmt::to_string(fmt::join(classes, ", "));
   throw FileError(file,
                   fmt::format("has {} bytes of weights that no known layer accounts for{}; open "
                               "the original Keras model",
@@ -114,7 +113,7 @@ void refuseUnknownOrder(const std::vector<KerasLayer>& layers, std::string_view 
   }
 }
 
-StoredTensor locate(TensorInfo info, Extent bytes, const Settings& settings) {
+StoredTensor locate(TensorInfo info, Extent bytes, const UniqSettings& settings) {
   if (info.shape.back() < settings.blockSize) {
     info.typeName = toString(info.type);
     return {std::move(info), byteSwapped(std::move(bytes), 4)};
@@ -135,7 +134,7 @@ bool probeUniq(const ZipArchive& archive) {
 
 Contents openUniq(const ZipArchive& archive) {
   const fs::path& file = archive.path();
-  const Settings settings = readSettings(archive);
+  const UniqSettings settings = readSettings(archive);
   if (!archive.contains("model.json")) throw FileError(file, "is damaged: it lacks model.json");
   const std::string model = archive.text("model.json");
   const std::vector<KerasLayer> layers = parseKerasLayers(model, file);

@@ -1,5 +1,3 @@
-#include "engine/readers/numpy/numpy_reader.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +7,8 @@
 #include "engine/io/byte_reader.h"
 #include "engine/io/limits.h"
 #include "engine/io/views.h"
+#include "engine/io/zip_archive.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/numpy/npy_header.h"
 #include "engine/text.h"
 

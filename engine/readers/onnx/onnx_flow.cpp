@@ -11,8 +11,8 @@ namespace {
 using AxisList = std::vector<std::int64_t>;
 
 /// These give their first input again, in another type at most.
-constexpr std::string_view kRelays[] = {"Identity", "Cast", "CastLike", "QuantizeLinear",
-                                        "DequantizeLinear"};
+constexpr std::string_view kPassThroughs[] = {"Identity", "Cast", "CastLike", "QuantizeLinear",
+                                              "DequantizeLinear"};
 
 /// These multiply their first two inputs. All but the first two are ONNX Runtime's fusions.
 constexpr std::string_view kProducts[] = {"MatMul",          "Gemm",           "FusedMatMul",
@@ -66,7 +66,7 @@ std::optional<Turn> OnnxFlow::turnOf(const std::string& scope, const std::string
   // Each value that holds the weight, with the weight's axis at each of its own.
   std::vector<std::pair<Value, AxisList>> open{{{scope, value}, stored}};
   std::set<std::pair<Value, AxisList>> seen;
-  std::set<std::vector<AxisRole>> verdicts;
+  std::set<std::vector<AxisRole>> assignments;
   while (!open.empty()) {
     const auto [holder, axes] = std::move(open.back());
     open.pop_back();
@@ -78,19 +78,19 @@ std::optional<Turn> OnnxFlow::turnOf(const std::string& scope, const std::string
       const auto function = functions_.find(node.operation);
       const std::vector<AxisRole> roles = rolesAt(node, position, axes.size());
       if (roles.size() == axes.size()) {
-        std::vector<AxisRole> verdict(roles.size());
-        for (std::size_t i = 0; i < axes.size(); ++i) verdict[axes[i]] = roles[i];
-        verdicts.insert(std::move(verdict));
+        std::vector<AxisRole> assignment(roles.size());
+        for (std::size_t i = 0; i < axes.size(); ++i) assignment[axes[i]] = roles[i];
+        assignments.insert(std::move(assignment));
       } else if (position == 0 && node.operation == "Transpose") {
         open.emplace_back(Value{holder.first, node.output}, afterTranspose(node, axes));
-      } else if (position == 0 && std::ranges::count(kRelays, node.operation) > 0) {
+      } else if (position == 0 && std::ranges::count(kPassThroughs, node.operation) > 0) {
         open.emplace_back(Value{holder.first, node.output}, axes);
       } else if (function != functions_.end() && position < function->second.size()) {
         open.emplace_back(Value{function->first, function->second[position]}, axes);
       }
     }
   }
-  return verdicts.size() == 1 ? turnByRoles(shape, *verdicts.begin()) : std::nullopt;
+  return assignments.size() == 1 ? turnByRoles(shape, *assignments.begin()) : std::nullopt;
 }
 
 }  // namespace quantscope

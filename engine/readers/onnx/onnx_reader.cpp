@@ -1,5 +1,3 @@
-#include "engine/readers/onnx/onnx_reader.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "engine/errors.h"
 #include "engine/io/limits.h"
 #include "engine/io/memory_source.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/onnx/onnx_codes.h"
 #include "engine/readers/onnx/onnx_flow.h"
 #include "engine/readers/onnx/onnx_tensors.h"
@@ -38,7 +37,7 @@ enum SparseField : std::uint32_t { kValues = 1, kIndices = 2 };
 class ModelWalk {
  public:
   explicit ModelWalk(const std::shared_ptr<const InputFile>& file)
-      : file_(file), bytes_({file, 0, file->size()}, file->path()), tensors_(file, bytes_) {}
+      : file_(file), bytes_(file), tensors_(file, bytes_) {}
 
   Contents run() && {
     bool hasGraph = false;
@@ -57,17 +56,17 @@ class ModelWalk {
       throw FileError(bytes_.file(),
                       "starts like ONNX but has no graph: it is truncated, or not a model");
     }
-    for (std::size_t i = 0; i < homes_.size(); ++i) {
+    for (std::size_t i = 0; i < scopedNames_.size(); ++i) {
       TensorInfo& tensor = contents_.tensors[i].info;
-      tensor.turn = flow_.turnOf(homes_[i].first, homes_[i].second, tensor.shape);
-      codes_.mark(homes_[i].second, tensor);
+      tensor.turn = flow_.turnOf(scopedNames_[i].first, scopedNames_[i].second, tensor.shape);
+      codes_.mark(scopedNames_[i].second, tensor);
     }
     contents_.files = tensors_.files();
     return std::move(contents_);
   }
 
  private:
-  void readGraph(WireRange graph, int depth) {
+  void readGraph(Range graph, int depth) {
     if (depth > limits::kNesting) {
       throw FileError(bytes_.file(),
                       fmt::format("has graphs nested more than {} deep", limits::kNesting));
@@ -82,7 +81,7 @@ class ModelWalk {
     }
   }
 
-  void readFunction(WireRange function) {
+  void readFunction(Range function) {
     std::vector<std::string> parameters;
     for (WireReader fields(bytes_, function); fields.next();) {
       if (fields.field() == kFunctionName) scope_ = shortText(fields);
@@ -101,7 +100,7 @@ class ModelWalk {
     return field.text().substr(0, kLongest);
   }
 
-  void readSetting(WireRange attribute, OnnxNode& node) {
+  void readSetting(Range attribute, OnnxNode& node) {
     std::string name;
     for (WireReader fields(bytes_, attribute); fields.next();) {
       if (fields.field() == kAttributeName) name = fields.text();
@@ -119,7 +118,7 @@ class ModelWalk {
         elementsOf<std::int64_t>(axes, 0, std::min<std::int64_t>(axes.size / 8, limits::kRank + 1));
   }
 
-  void readNode(WireRange node, int depth) {
+  void readNode(Range node, int depth) {
     OnnxNode summary;
     for (WireReader fields(bytes_, node); fields.next();) {
       if (fields.field() == kInput) summary.inputs.push_back(fields.text());
@@ -140,7 +139,7 @@ class ModelWalk {
     flow_.addNode(scope_, std::move(summary));
   }
 
-  void readConstant(WireRange attribute, const std::string& name) {
+  void readConstant(Range attribute, const std::string& name) {
     std::string attributeName;
     for (WireReader fields(bytes_, attribute); fields.next();) {
       if (fields.field() == kAttributeName) attributeName = fields.text();
@@ -151,7 +150,7 @@ class ModelWalk {
   }
 
   /// As the two arrays that the file holds.
-  void readSparse(WireRange sparse, std::string name) {
+  void readSparse(Range sparse, std::string name) {
     for (WireReader fields(bytes_, sparse); fields.next();) {
       if (fields.field() == kIndices) add(tensors_.read(fields.message(), name + ".indices"));
       if (fields.field() != kValues) continue;
@@ -172,7 +171,7 @@ class ModelWalk {
           fmt::format("has more bytes of tensor names than the limit of {}", limits::kHeaderBytes));
     }
     checkTensorCount(contents_.tensors.size() + 1, bytes_.file());
-    homes_.emplace_back(scope_, name);
+    scopedNames_.emplace_back(scope_, name);
     if (const int use = ++uses_[name]; use > 1) name += fmt::format("#{}", use);
     contents_.tensors.push_back(std::move(tensor));
   }
@@ -186,7 +185,8 @@ class ModelWalk {
   OnnxFlow flow_;
   OnnxCodes codes_;
   std::string scope_;
-  std::vector<std::pair<std::string, std::string>> homes_;  ///< Each tensor's scope and name there.
+  std::vector<std::pair<std::string, std::string>>
+      scopedNames_;  ///< Each tensor's scope and name there.
 };
 
 }  // namespace

@@ -93,36 +93,24 @@ constexpr auto kNumberAttributes = std::to_array<NumberAttribute>({
 struct TensorHeader {
   std::string name;
   std::int64_t code = 0;
-  std::optional<WireRange> raw;
-  std::optional<WireRange> strings;  ///< From the first to the last.
+  std::optional<Range> raw;
+  std::optional<Range> strings;  ///< From the first to the last.
   bool external = false;
   std::map<std::string, std::string> properties;
 };
 
-TensorHeader readHeader(ByteReader& bytes, WireRange message) {
+TensorHeader readHeader(ByteReader& bytes, Range message) {
   TensorHeader header;
   for (WireReader fields(bytes, message); fields.next();) {
-    switch (fields.field()) {
-      case kName:
-        header.name = fields.text();
-        break;
-      case kDataType:
-        header.code = fields.integer();
-        break;
-      case kRawData:
-        header.raw = fields.message();
-        break;
-      case kStringData:
-        header.strings = {header.strings.value_or(fields.value()).begin, fields.value().end};
-        break;
-      case kDataLocation:
-        header.external = fields.integer() == kLocationExternal;
-        break;
-      case kExternalData:
-        header.properties.insert(readOnnxProperty(bytes, fields.message()));
-        break;
-      default:
-        break;
+    if (fields.field() == kName) header.name = fields.text();
+    if (fields.field() == kDataType) header.code = fields.integer();
+    if (fields.field() == kRawData) header.raw = fields.message();
+    if (fields.field() == kDataLocation) header.external = fields.integer() == kLocationExternal;
+    if (fields.field() == kStringData) {
+      header.strings = {header.strings.value_or(fields.value()).begin, fields.value().end};
+    }
+    if (fields.field() == kExternalData) {
+      header.properties.insert(readOnnxProperty(bytes, fields.message()));
     }
   }
   return header;
@@ -137,7 +125,7 @@ bool isPlaceholder(std::string_view head) {
 
 }  // namespace
 
-std::pair<std::string, std::string> readOnnxProperty(ByteReader& bytes, WireRange message) {
+std::pair<std::string, std::string> readOnnxProperty(ByteReader& bytes, Range message) {
   std::pair<std::string, std::string> property;
   for (WireReader fields(bytes, message); fields.next();) {
     if (fields.field() == 1) property.first = fields.text();
@@ -149,7 +137,7 @@ std::pair<std::string, std::string> readOnnxProperty(ByteReader& bytes, WireRang
 OnnxTensors::OnnxTensors(std::shared_ptr<const InputFile> file, ByteReader& bytes)
     : file_(std::move(file)), bytes_(bytes) {}
 
-StoredTensor OnnxTensors::read(WireRange message, std::string name) {
+StoredTensor OnnxTensors::read(Range message, std::string name) {
   TensorHeader header = readHeader(bytes_, message);
   TensorInfo info{.name = name.empty() ? std::move(header.name) : std::move(name),
                   .type = DataType::Other};
@@ -159,9 +147,7 @@ StoredTensor OnnxTensors::read(WireRange message, std::string name) {
   dims.read(0, std::as_writable_bytes(std::span(info.shape)));
   checkShape(info, file_->path());
 
-  const auto partOfFile = [&](WireRange range) {
-    return Extent{file_, range.begin, range.end - range.begin};
-  };
+  const auto partOfFile = [&](Range range) { return Extent{file_, range.begin, range.size()}; };
   const auto* const type = std::ranges::find(kOnnxTypes, header.code, &OnnxType::code);
   if (type == kOnnxTypes.end()) {
     if (header.code <= 0) fail(info, "has no type");
@@ -173,7 +159,7 @@ StoredTensor OnnxTensors::read(WireRange message, std::string name) {
     }
     info.typeName =
         header.code == kStringCode ? "string" : fmt::format("ONNX type {}", header.code);
-    Extent values = partOfFile(header.raw.value_or(header.strings.value_or(WireRange{})));
+    Extent values = partOfFile(header.raw.value_or(header.strings.value_or(Range{})));
     info.storedBytes = values.size;
     return {std::move(info), std::move(values)};
   }
@@ -191,7 +177,7 @@ StoredTensor OnnxTensors::read(WireRange message, std::string name) {
   return {std::move(info), std::move(values)};
 }
 
-std::optional<StoredTensor> OnnxTensors::readNumbers(WireRange attribute,
+std::optional<StoredTensor> OnnxTensors::readNumbers(Range attribute,
                                                      std::string_view attributeName,
                                                      std::string name) {
   const auto* const kind =

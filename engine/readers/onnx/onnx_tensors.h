@@ -20,10 +20,10 @@ class OnnxTensors {
   OnnxTensors(std::shared_ptr<const InputFile> file, ByteReader& bytes);
 
   /// Reads a TensorProto. An empty `name` stands for its own.
-  StoredTensor read(WireRange message, std::string name);
+  StoredTensor read(Range message, std::string name);
 
   /// The value of a Constant node that is a number or a list, from its AttributeProto.
-  std::optional<StoredTensor> readNumbers(WireRange attribute, std::string_view attributeName,
+  std::optional<StoredTensor> readNumbers(Range attribute, std::string_view attributeName,
                                           std::string name);
 
   /// The model's file and those of the external data met so far.
@@ -41,6 +41,6 @@ class OnnxTensors {
 };
 
 /// Reads a StringStringEntryProto.
-std::pair<std::string, std::string> readOnnxProperty(ByteReader& bytes, WireRange message);
+std::pair<std::string, std::string> readOnnxProperty(ByteReader& bytes, Range message);
 
 }  // namespace quantscope

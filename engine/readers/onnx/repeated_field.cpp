@@ -1,22 +1,21 @@
 #include "engine/readers/onnx/repeated_field.h"
 
-#include <algorithm>
 #include <cstring>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "engine/errors.h"
+#include "engine/io/views.h"
 
 namespace quantscope {
 namespace {
 
-constexpr std::int64_t kNumbersPerBookmark = 16'384;
+constexpr std::int64_t kNumbersPerAccessPoint = 16'384;
 
 /// Gives the numbers in turn. A copy goes on from the same place.
-struct Cursor {
+struct FieldCursor {
   RepeatedField field;
-  WireRange run;  ///< What is left of the latest occurrence of the field.
+  Range run;  ///< What is left of the latest occurrence of the field.
   std::int64_t messageEnd;
 
   /// False if the field does not occur again.
@@ -40,48 +39,33 @@ struct Cursor {
   }
 };
 
-class RepeatedSource : public ByteSource {
- public:
-  RepeatedSource(std::shared_ptr<const InputFile> file, std::vector<Cursor> bookmarks)
-      : file_(std::move(file)), bookmarks_(std::move(bookmarks)) {}
-
-  void read(std::int64_t offset, std::span<std::byte> out) const override {
-    const std::int64_t width = bookmarks_.front().field.width;
-    Cursor cursor = bookmarks_[offset / (width * kNumbersPerBookmark)];
-    std::int64_t lead = offset % (width * kNumbersPerBookmark);
-    ByteReader bytes({file_, 0, cursor.messageEnd}, file_->path());
-    while (!out.empty()) {
-      const std::optional<std::uint64_t> number = cursor.next(bytes);
-      if (!number) throw FileError(file_->path(), "changed while it was open; open it again");
-      const std::int64_t skipped = std::min(lead, width);
-      const std::int64_t count = std::min(width - skipped, std::ssize(out));
-      std::memcpy(out.data(), reinterpret_cast<const std::byte*>(&*number) + skipped, count);
-      lead -= skipped;
-      out = out.subspan(count);
-    }
-  }
-
- private:
-  std::shared_ptr<const InputFile> file_;
-  std::vector<Cursor> bookmarks_;
-};
-
 }  // namespace
 
 Extent repeatedNumbers(const std::shared_ptr<const InputFile>& file, ByteReader& bytes,
-                       WireRange message, RepeatedField field) {
-  Cursor cursor{field, {message.begin, message.begin}, message.end};
+                       Range message, RepeatedField field) {
+  FieldCursor cursor{field, {message.begin, message.begin}, message.end};
   if (!cursor.nextRun(bytes)) return {file, 0, 0};
   // One run of floats is the array already.
-  if (Cursor rest = cursor; field.type != WireType::varint && !rest.nextRun(bytes)) {
-    return {file, cursor.run.begin, cursor.run.end - cursor.run.begin};
+  if (FieldCursor rest = cursor; field.type != WireType::varint && !rest.nextRun(bytes)) {
+    return {file, cursor.run.begin, cursor.run.size()};
   }
-  std::vector<Cursor> bookmarks{cursor};
+  std::vector<FieldCursor> accessPoints{cursor};
   std::int64_t count = 0;
   while (cursor.next(bytes)) {
-    if (++count % kNumbersPerBookmark == 0) bookmarks.push_back(cursor);
+    if (++count % kNumbersPerAccessPoint == 0) accessPoints.push_back(cursor);
   }
-  return {std::make_shared<RepeatedSource>(file, std::move(bookmarks)), 0, count * field.width};
+  const auto read = [file, accessPoints](std::int64_t first, std::span<std::byte> out) {
+    FieldCursor at = accessPoints[first / kNumbersPerAccessPoint];
+    ByteReader reader({file, 0, at.messageEnd}, file->path());
+    for (std::int64_t skipped = first % kNumbersPerAccessPoint; !out.empty();) {
+      const std::optional<std::uint64_t> number = at.next(reader);
+      if (!number) throw FileError(file->path(), "changed while it was open; open it again");
+      if (skipped-- > 0) continue;
+      std::memcpy(out.data(), &*number, at.field.width);
+      out = out.subspan(at.field.width);
+    }
+  };
+  return byElements(count, field.width, read);
 }
 
 }  // namespace quantscope

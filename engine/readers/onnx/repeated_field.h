@@ -18,6 +18,6 @@ struct RepeatedField {
 /// The numbers of that field in `message` as a little-endian array, decoded as it is read.
 /// `bytes` reads all of `file`. Throws FileError.
 Extent repeatedNumbers(const std::shared_ptr<const InputFile>& file, ByteReader& bytes,
-                       WireRange message, RepeatedField field);
+                       Range message, RepeatedField field);
 
 }  // namespace quantscope

@@ -76,7 +76,7 @@ std::int64_t WireReader::integer() const {
   return static_cast<std::int64_t>(number_);
 }
 
-WireRange WireReader::message() const {
+Range WireReader::message() const {
   if (type_ != WireType::length_delimited) fail(bytes_);
   return value_;
 }

@@ -5,22 +5,18 @@
 #include <string>
 
 #include "engine/io/byte_reader.h"
+#include "kernels/range.h"
 
 namespace quantscope {
 
 using WireType = protozero::pbf_wire_type;
 
-/// Where a message or another value lies, counted as its ByteReader does.
-struct WireRange {
-  std::int64_t begin = 0;
-  std::int64_t end = 0;
-};
-
-/// Steps through the fields of one Protocol Buffers message, without loading those that are passed
-/// over. Any number may share a ByteReader. Everything throws FileError.
+/// A Protocol Buffers message is a series of fields, each a varint `number << 3 | type` and then a
+/// value (protobuf.dev, "Encoding"). This steps through them without loading those that are passed
+/// over. Ranges count as its ByteReader does, which any number may share. Members throw FileError.
 class WireReader {
  public:
-  WireReader(ByteReader& bytes, WireRange message)
+  WireReader(ByteReader& bytes, Range message)
       : bytes_(bytes), value_{message.begin, message.begin}, end_(message.end) {}
 
   /// Goes to the next field. False at the end of the message.
@@ -30,11 +26,11 @@ class WireReader {
   WireType type() const { return type_; }
 
   /// The bytes of the field's value, of whatever type.
-  WireRange value() const { return value_; }
+  Range value() const { return value_; }
 
   /// These fail if the field is of another type.
   std::int64_t integer() const;
-  WireRange message() const;
+  Range message() const;
   std::string text() const;
 
   /// Reads a number at the position of `bytes`, which must end by `end`.
@@ -42,7 +38,7 @@ class WireReader {
 
  private:
   ByteReader& bytes_;
-  WireRange value_;
+  Range value_;
   std::int64_t end_;
   std::uint32_t field_ = 0;
   WireType type_ = WireType::unknown;

@@ -23,9 +23,9 @@ constexpr int kNewestProtocol = 5;
 /// Longer texts are passed over unread. Protocol 2 writes whole NumPy arrays as text.
 constexpr std::int64_t kLongestText = 4096;
 
-class Machine {
+class Unpickler {
  public:
-  explicit Machine(ByteReader& reader) : in_(reader) {}
+  explicit Unpickler(ByteReader& reader) : in_(reader) {}
 
   Pickle run() && {
     for (auto op = in_.number<Op>(); op != Op::Stop; op = in_.number<Op>()) {
@@ -361,6 +361,6 @@ Value Pickle::item(Value sequence, std::size_t index) const {
   return index < all.size() ? all[index] : Value{};
 }
 
-Pickle readPickle(ByteReader& reader) { return Machine(reader).run(); }
+Pickle readPickle(ByteReader& reader) { return Unpickler(reader).run(); }
 
 }  // namespace quantscope

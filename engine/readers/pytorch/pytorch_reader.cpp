@@ -1,5 +1,3 @@
-#include "engine/readers/pytorch/pytorch_reader.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,6 +9,8 @@
 #include "engine/errors.h"
 #include "engine/io/limits.h"
 #include "engine/io/views.h"
+#include "engine/io/zip_archive.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/pytorch/tensor_search.h"
 #include "engine/readers/pytorch/torch_types.h"
 #include "engine/text.h"
@@ -220,7 +220,7 @@ bool probeLegacyTorch(std::string_view head) {
 }
 
 Contents openLegacyTorch(const std::shared_ptr<const InputFile>& file) {
-  ByteReader reader({file, 0, file->size()}, file->path());
+  ByteReader reader(file);
   // The magic number, the version and the writer's machine. Storages are little-endian on any.
   for (int skipped = 0; skipped < 3; ++skipped) readPickle(reader);
   const Pickle pickle = readPickle(reader);

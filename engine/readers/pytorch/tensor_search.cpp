@@ -20,7 +20,7 @@ namespace {
 using Kind = Pickle::Kind;
 using Value = Pickle::Value;
 
-enum class Meaning {
+enum class CalleeKind {
   Tensor,
   Wrapper,   ///< Stands for its first argument.
   Subclass,  ///< Its arguments are a function, a class, that function's arguments, and attributes.
@@ -31,36 +31,36 @@ enum class Meaning {
 
 struct Callee {
   std::string_view name;
-  Meaning meaning;
+  CalleeKind kind;
 };
 
 constexpr auto kCallees = std::to_array<Callee>({
-    {"torch._utils._rebuild_tensor", Meaning::Tensor},
-    {"torch._utils._rebuild_tensor_v2", Meaning::Tensor},
-    {"torch._utils._rebuild_tensor_v3", Meaning::Tensor},
-    {"torch._utils._rebuild_qtensor", Meaning::Tensor},
-    {"torch._utils._rebuild_parameter", Meaning::Wrapper},
-    {"torch._utils._rebuild_parameter_with_state", Meaning::Wrapper},
-    {"torch._utils._rebuild_device_tensor_from_cpu_tensor", Meaning::Wrapper},
-    {"torch._utils._rebuild_nested_tensor", Meaning::Wrapper},
-    {"torch.nn.parameter.Parameter", Meaning::Wrapper},
-    {"torch.jit._pickle.build_tensorlist", Meaning::Wrapper},
-    {"torch.jit._pickle.restore_type_tag", Meaning::Wrapper},
-    {"torch._tensor._rebuild_from_type", Meaning::Subclass},
-    {"torch._tensor._rebuild_from_type_v2", Meaning::Subclass},
-    {"torch._utils._rebuild_sparse_tensor", Meaning::Sparse},
-    {"torch._utils._rebuild_meta_tensor_no_storage", Meaning::Empty},
-    {"collections.OrderedDict", Meaning::Pairs},
+    {"torch._utils._rebuild_tensor", CalleeKind::Tensor},
+    {"torch._utils._rebuild_tensor_v2", CalleeKind::Tensor},
+    {"torch._utils._rebuild_tensor_v3", CalleeKind::Tensor},
+    {"torch._utils._rebuild_qtensor", CalleeKind::Tensor},
+    {"torch._utils._rebuild_parameter", CalleeKind::Wrapper},
+    {"torch._utils._rebuild_parameter_with_state", CalleeKind::Wrapper},
+    {"torch._utils._rebuild_device_tensor_from_cpu_tensor", CalleeKind::Wrapper},
+    {"torch._utils._rebuild_nested_tensor", CalleeKind::Wrapper},
+    {"torch.nn.parameter.Parameter", CalleeKind::Wrapper},
+    {"torch.jit._pickle.build_tensorlist", CalleeKind::Wrapper},
+    {"torch.jit._pickle.restore_type_tag", CalleeKind::Wrapper},
+    {"torch._tensor._rebuild_from_type", CalleeKind::Subclass},
+    {"torch._tensor._rebuild_from_type_v2", CalleeKind::Subclass},
+    {"torch._utils._rebuild_sparse_tensor", CalleeKind::Sparse},
+    {"torch._utils._rebuild_meta_tensor_no_storage", CalleeKind::Empty},
+    {"collections.OrderedDict", CalleeKind::Pairs},
 });
 
-std::optional<Meaning> meaningOf(std::string_view callee) {
+std::optional<CalleeKind> calleeKindOf(std::string_view callee) {
   const auto* const found = std::ranges::find(kCallees, callee, &Callee::name);
-  return found == kCallees.end() ? std::nullopt : std::optional(found->meaning);
+  return found == kCallees.end() ? std::nullopt : std::optional(found->kind);
 }
 
-class Search {
+class TensorSearch {
  public:
-  Search(const Pickle& pickle, const std::filesystem::path& file, bool everywhere)
+  TensorSearch(const Pickle& pickle, const std::filesystem::path& file, bool everywhere)
       : pickle_(pickle),
         file_(file),
         everywhere_(everywhere),
@@ -115,8 +115,8 @@ class Search {
   void visitCall(Value call) {
     const Pickle::Object& object = pickle_.object(call);
     const std::string_view callee = pickle_.calleeOf(call);
-    const std::optional<Meaning> meaning = meaningOf(callee);
-    if (!meaning) {
+    const std::optional<CalleeKind> kind = calleeKindOf(callee);
+    if (!kind) {
       if (callee.starts_with("torch._utils._rebuild_")) {
         throw FileError(file_, fmt::format("tensor {} is made by {}, which cannot be followed; "
                                            "move it to the CPU and save it again",
@@ -125,29 +125,29 @@ class Search {
       visitInstance(call);
       return;
     }
-    switch (*meaning) {
-      case Meaning::Tensor:
+    switch (*kind) {
+      case CalleeKind::Tensor:
         add(call);
         break;
-      case Meaning::Wrapper:
+      case CalleeKind::Wrapper:
         visit(pickle_.item(
             pickle_.items(object.arguments).empty() ? object.state : object.arguments, 0));
         break;
-      case Meaning::Subclass:
+      case CalleeKind::Subclass:
         // A subclass without a storage of its own keeps its tensors in attributes.
-        if (meaningOf(pickle_.text(pickle_.item(object.arguments, 0))) == Meaning::Tensor) {
+        if (calleeKindOf(pickle_.text(pickle_.item(object.arguments, 0))) == CalleeKind::Tensor) {
           add(call);
         } else {
           visit(pickle_.item(object.arguments, 3));
         }
         break;
-      case Meaning::Sparse:
+      case CalleeKind::Sparse:
         visit(pickle_.item(object.arguments, 1));
         break;
-      case Meaning::Pairs:
+      case CalleeKind::Pairs:
         visitMembers(call);
         break;
-      case Meaning::Empty:
+      case CalleeKind::Empty:
         break;
     }
   }
@@ -192,7 +192,7 @@ class Search {
   std::vector<Pickle::Entry> entriesOf(Value container) {
     const Pickle::Object& object = pickle_.object(container);
     std::vector<Pickle::Entry> entries = object.entries;
-    if (meaningOf(pickle_.calleeOf(container)) == Meaning::Pairs) {
+    if (calleeKindOf(pickle_.calleeOf(container)) == CalleeKind::Pairs) {
       for (const Value pair : pickle_.items(pickle_.item(object.arguments, 0))) {
         entries.push_back({pickle_.item(pair, 0), pickle_.item(pair, 1)});
       }
@@ -227,7 +227,7 @@ class Search {
     }
     checkTensorCount(found_.size() + 1, file_);
     const Value arguments = pickle_.object(call).arguments;
-    const bool subclass = meaningOf(pickle_.calleeOf(call)) == Meaning::Subclass;
+    const bool subclass = calleeKindOf(pickle_.calleeOf(call)) == CalleeKind::Subclass;
     found_.push_back({name_, subclass ? pickle_.item(arguments, 2) : arguments});
   }
 
@@ -254,8 +254,8 @@ class Search {
 }  // namespace
 
 std::vector<PickledTensor> findTensors(const Pickle& pickle, const std::filesystem::path& file) {
-  std::vector<PickledTensor> found = Search(pickle, file, false).run();
-  return found.empty() ? Search(pickle, file, true).run() : std::move(found);
+  std::vector<PickledTensor> found = TensorSearch(pickle, file, false).run();
+  return found.empty() ? TensorSearch(pickle, file, true).run() : std::move(found);
 }
 
 }  // namespace quantscope

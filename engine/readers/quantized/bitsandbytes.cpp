@@ -1,5 +1,3 @@
-#include "engine/readers/quantized/bitsandbytes.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,6 +9,7 @@
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
 #include "engine/io/memory_source.h"
+#include "engine/readers/quantized/conventions.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/text.h"
 #include "kernels/schemes/codebook.h"
@@ -55,7 +54,7 @@ QuantState parseState(const StoredTensor& state, const std::string& weightName) 
     }
     return parsed;
   } catch (const FileError&) {
-    throw Misfit(inQuotes(state.info.name) + " is damaged");
+    throw Undecodable(inQuotes(state.info.name) + " is damaged");
   }
 }
 
@@ -107,7 +106,7 @@ void joinBitsandbytes(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor&
     }
   }
   std::optional<StoredTensor> packed = packedAs(scheme, parsed.weight, planes, parsed.originalType);
-  if (!packed) throw Misfit("there is no scheme " + scheme);
+  if (!packed) throw Undecodable("there is no scheme " + scheme);
   packed->info.packed->outputsFirst = true;
   checkpoint.replace(parts, std::move(*packed));
 }

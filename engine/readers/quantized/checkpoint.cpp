@@ -69,7 +69,7 @@ StoredTensor* Checkpoint::find(const std::string& name) const {
 
 StoredTensor& Checkpoint::require(const std::string& name) const {
   StoredTensor* tensor = find(name);
-  if (tensor == nullptr) throw Misfit(inQuotes(name) + " is missing, or in another shard");
+  if (tensor == nullptr) throw Undecodable(inQuotes(name) + " is missing, or in another shard");
   return *tensor;
 }
 
@@ -115,9 +115,10 @@ const std::string& Checkpoint::method() {
 
 void Checkpoint::requireMethodAmong(std::string_view known) {
   readConfig();
-  if (configIsDamaged_) throw Misfit("config.json, which tells how, is damaged");
+  if (configIsDamaged_) throw Undecodable("config.json, which tells how, is damaged");
   if (method_.empty() || known.find(' ' + method_ + ' ') != std::string_view::npos) return;
-  throw Misfit(fmt::format("this form of the quant_method {} is not supported", inQuotes(method_)));
+  throw Undecodable(
+      fmt::format("this form of the quant_method {} is not supported", inQuotes(method_)));
 }
 
 void Checkpoint::replace(const std::vector<StoredTensor*>& parts, StoredTensor joined) {
@@ -141,7 +142,8 @@ void Checkpoint::finish() {
 }
 
 void refuse(const StoredTensor& tensor) {
-  throw Misfit(fmt::format("the type or shape of {} does not fit", inQuotes(tensor.info.name)));
+  throw Undecodable(
+      fmt::format("the type or shape of {} does not fit", inQuotes(tensor.info.name)));
 }
 
 void requireArray(const StoredTensor& tensor, DataType type, std::int64_t elements) {

@@ -15,7 +15,7 @@
 namespace quantscope {
 
 /// Tensors that belong together but do not fit each other. They stay as they are stored.
-class Misfit : public std::runtime_error {
+class Undecodable : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
@@ -39,7 +39,7 @@ class Checkpoint {
   /// Null if there is none, or it has become part of another.
   StoredTensor* find(const std::string& name) const;
 
-  /// Throws Misfit if there is none.
+  /// Throws Undecodable if there is none.
   StoredTensor& require(const std::string& name) const;
 
   /// What the shapes alone cannot tell. Empty if there is no usable config.json.
@@ -53,8 +53,8 @@ class Checkpoint {
   /// Its `quant_method`, or "mlx", which gives none. Empty where there is no config.json.
   const std::string& method();
 
-  /// Throws Misfit if config.json is damaged, or names another method than one of those in `known`,
-  /// which has a space on either side of each.
+  /// Throws Undecodable if config.json is damaged, or names another method than one of those in
+  /// `known`, which has a space on either side of each.
   void requireMethodAmong(std::string_view known);
 
   /// Puts `joined` in the place of `parts`, with the sum of their sizes. Nulls are passed over.
@@ -82,10 +82,10 @@ class Checkpoint {
   std::string method_;
 };
 
-/// Throws Misfit unless the tensor has that type and that many elements.
+/// Throws Undecodable unless the tensor has that type and that many elements.
 void requireArray(const StoredTensor& tensor, DataType type, std::int64_t elements);
 
-/// Throws Misfit for a tensor that is not what it should be.
+/// Throws Undecodable for a tensor that is not what it should be.
 [[noreturn]] void refuse(const StoredTensor& tensor);
 
 }  // namespace quantscope

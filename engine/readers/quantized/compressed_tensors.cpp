@@ -1,5 +1,3 @@
-#include "engine/readers/quantized/compressed_tensors.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,10 +6,9 @@
 
 #include "engine/io/memory_source.h"
 #include "engine/io/views.h"
-#include "engine/readers/quantized/float4.h"
+#include "engine/readers/quantized/conventions.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/quantized/scaled_values.h"
-#include "engine/readers/quantized/stray_codes.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -68,7 +65,7 @@ std::string groupingOf(const Shape& shape, const Shape& tile) {
 }
 
 /// One weight whose codes are integers or FP8.
-struct Weight {
+struct ScaledWeight {
   TensorInfo info;
   std::string schemeName;
   int bits = 8;
@@ -78,7 +75,7 @@ struct Weight {
 
 /// Our schemes add an offset where the checkpoint subtracts a zero point. With 16-bit scales every
 /// step of either is exact in float32, so that they agree.
-Extent offsetsOf(const Weight& weight) {
+Extent offsetsOf(const ScaledWeight& weight) {
   const auto fill = [scales = weight.scaled.scales, zeroPoints = *weight.scaled.zeroPoints,
                      half = static_cast<float>(1 << (weight.bits - 1))](std::int64_t first,
                                                                         std::span<float> out) {
@@ -90,7 +87,7 @@ Extent offsetsOf(const Weight& weight) {
 }
 
 /// Gives nothing unless one of our schemes decodes to exactly the same values.
-std::optional<StoredTensor> asScheme(const Weight& weight, const StoredTensor& scales) {
+std::optional<StoredTensor> asScheme(const ScaledWeight& weight, const StoredTensor& scales) {
   const ScaledCodes& scaled = weight.scaled;
   const DataType scaleType = scales.info.type;
   const std::string grouping = groupingOf(scaled.shape, scaled.tile);
@@ -110,7 +107,7 @@ std::optional<StoredTensor> asScheme(const Weight& weight, const StoredTensor& s
       scaleType);
 }
 
-StoredTensor join(Weight weight, const StoredTensor& scales) {
+StoredTensor join(ScaledWeight weight, const StoredTensor& scales) {
   if (std::optional<StoredTensor> packed = asScheme(weight, scales)) return std::move(*packed);
   if (weight.info.typeName.empty()) weight.info.typeName = "scaled " + weight.schemeName;
   weight.info.dequantized = true;
@@ -128,7 +125,7 @@ ScaledCodes scaledBy(const StoredTensor& scales, const Shape& shape, Extent code
 }
 
 /// Sets what integer codes may have besides their scales, and adds those tensors to `parts`.
-void addIntegerExtras(Weight& weight, const StoredTensor& scales, Checkpoint& checkpoint,
+void addIntegerExtras(ScaledWeight& weight, const StoredTensor& scales, Checkpoint& checkpoint,
                       std::vector<StoredTensor*>& parts) {
   if (StoredTensor* zeroPoints = checkpoint.find(weight.info.name + "_zero_point")) {
     if (zeroPoints->info.type == I32 && scales.info.shape.size() == 2) {
@@ -176,7 +173,8 @@ int bitsOf(const StoredTensor& codes, std::int64_t columns, Checkpoint& checkpoi
   if (widths.empty()) widths = {1, 2, 3, 4, 5, 6, 7, 8};
   std::erase_if(widths,
                 [&](int bits) { return ceilDiv(columns * bits, 32) != codes.info.shape.back(); });
-  if (widths.size() != 1) throw Misfit("its shape and config.json do not tell one width of codes");
+  if (widths.size() != 1)
+    throw Undecodable("its shape and config.json do not tell one width of codes");
   return *widths.begin();
 }
 
@@ -189,8 +187,9 @@ void joinIntegers(Checkpoint& checkpoint, TensorInfo info, StoredTensor& codes,
   const int bits = bitsOf(codes, matrix.columns, checkpoint);
   const Strided unpadded{.shape = {matrix.rows, ceilDiv(matrix.columns * bits, 8)},
                          .strides = {4 * rowWords, 1}};
-  Weight weight{info, fmt::format("int{}", bits), bits, rowMajor(codes.values, unpadded).value(),
-                scaledBy(scales, info.shape, unpackedRows(codes.values, bits, matrix), checkpoint)};
+  ScaledWeight weight{
+      info, fmt::format("int{}", bits), bits, rowMajor(codes.values, unpadded).value(),
+      scaledBy(scales, info.shape, unpackedRows(codes.values, bits, matrix), checkpoint)};
   std::vector<StoredTensor*> parts{&codes, &scales, &shape};
   addIntegerExtras(weight, scales, checkpoint, parts);
   checkpoint.replace(parts, join(std::move(weight), scales));
@@ -214,7 +213,7 @@ void joinFloat4(Checkpoint& checkpoint, TensorInfo info, StoredTensor& codes,
   groups.back() = ceilDiv(groups.back(), divisor != nullptr ? 16 : 32);
   if (scales.info.shape != groups || checkpoint.find(info.name + "_codebook") != nullptr ||
       checkpoint.find(info.name + "_zero_point") != nullptr) {
-    throw Misfit("it is neither NVFP4 nor MXFP4");
+    throw Undecodable("it is neither NVFP4 nor MXFP4");
   }
   auto packed = packedAs(divisor != nullptr ? "nvfp4" : "mxfp4:planar", info, planes);
   if (!packed) refuse(scales);
@@ -253,7 +252,8 @@ void joinScaledFloat4(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor&
 void joinPackedWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& /*marked*/) {
   const std::string& name = codes.info.name;
   TensorInfo info{.name = name.substr(0, name.rfind("_packed"))};
-  if (checkpoint.find(info.name) != nullptr) throw Misfit(inQuotes(info.name) + " exists as well");
+  if (checkpoint.find(info.name) != nullptr)
+    throw Undecodable(inQuotes(info.name) + " exists as well");
   if (codes.info.shape.size() < 2 || (codes.info.type != I32 && codes.info.type != U8))
     refuse(codes);
   StoredTensor& scales = checkpoint.require(info.name + "_scale");
@@ -270,14 +270,14 @@ void joinScaledWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor&
   requireNoOtherScale(checkpoint, codes, scales);
   if (float4) return joinScaledFloat4(checkpoint, codes, scales);
   if (integer && checkpoint.method() == "quark" && scales.info.shape.size() > 1) {
-    throw Misfit("Quark's groups of integers, which it transposes, are not supported");
+    throw Undecodable("Quark's groups of integers, which it transposes, are not supported");
   }
   // Keras and Flax have the outputs last, and an integer's ".scale" may be that of its outputs.
   if (integer && scales.info.name.ends_with(".scale")) return;
   if (codes.info.name.ends_with("kernel") && scales.info.elements() > 1) return;
 
-  Weight weight{.info = {.name = codes.info.name, .shape = codes.info.shape},
-                .scaled = scaledBy(scales, codes.info.shape, floatsOf(codes), checkpoint)};
+  ScaledWeight weight{.info = {.name = codes.info.name, .shape = codes.info.shape},
+                      .scaled = scaledBy(scales, codes.info.shape, floatsOf(codes), checkpoint)};
   std::vector<StoredTensor*> parts{&codes, &scales};
   if (integer) {
     weight.schemeName = "int8";

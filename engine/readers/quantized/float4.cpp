@@ -1,8 +1,7 @@
-#include "engine/readers/quantized/float4.h"
-
 #include <utility>
 
 #include "engine/model/turn.h"
+#include "engine/readers/quantized/conventions.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/quantized/scaled_values.h"
 #include "engine/text.h"
@@ -37,7 +36,7 @@ bool holdsFloat4(Checkpoint& checkpoint, const StoredTensor& codes, const Stored
   if (scales.info.shape != blocks) return false;
   if (holdsExponents(scales.info)) return true;
   if (method.empty() && type == DataType::I8 && !scales.info.name.ends_with("_scale")) {
-    throw Misfit("without its config.json it may be int8 or FP4");
+    throw Undecodable("without its config.json it may be int8 or FP4");
   }
   return false;
 }
@@ -53,7 +52,8 @@ void joinBlocks(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& scale
   const std::string& name = codes.info.name;
   const TensorInfo info{.name = name.substr(0, name.size() - std::string_view("_blocks").size()),
                         .shape = shape};
-  if (checkpoint.find(info.name) != nullptr) throw Misfit(inQuotes(info.name) + " exists as well");
+  if (checkpoint.find(info.name) != nullptr)
+    throw Undecodable(inQuotes(info.name) + " exists as well");
   std::optional<StoredTensor> packed = packedAs(
       "mxfp4:planar", info, {{"codes", codes.values}, {"scales", scales.values}}, DataType::BF16);
   if (!packed) refuse(scales);

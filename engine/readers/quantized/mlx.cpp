@@ -1,10 +1,9 @@
-#include "engine/readers/quantized/mlx.h"
-
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "engine/readers/quantized/conventions.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/quantized/scaled_values.h"
 #include "engine/text.h"
@@ -20,7 +19,8 @@ struct MlxSettings {
 
 /// A member that is named after a module stands in for the model's settings.
 MlxSettings mlxSettingsOf(Checkpoint& checkpoint, const std::string& module) {
-  if (checkpoint.method() != "mlx") throw Misfit("only config.json tells the width of MLX's codes");
+  if (checkpoint.method() != "mlx")
+    throw Undecodable("only config.json tells the width of MLX's codes");
   const nlohmann::json* settings = &checkpoint.settings();
   if (settings->contains(module) && settings->at(module).is_object())
     settings = &settings->at(module);
@@ -28,7 +28,7 @@ MlxSettings mlxSettingsOf(Checkpoint& checkpoint, const std::string& module) {
     return {settings->value("bits", 0), settings->value("group_size", 0),
             settings->value("mode", "affine")};
   } catch (const nlohmann::json::type_error&) {
-    throw Misfit("MLX's settings in config.json are damaged");
+    throw Undecodable("MLX's settings in config.json are damaged");
   }
 }
 
@@ -39,7 +39,7 @@ void joinMlxWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& sc
   const std::string module = codes.info.name.substr(0, codes.info.name.rfind('.'));
   const auto [bits, groupSize, mode] = mlxSettingsOf(checkpoint, module);
   if (mode != "affine" && mode != "mxfp4") {
-    throw Misfit(fmt::format("MLX's mode {} is not supported", inQuotes(mode)));
+    throw Undecodable(fmt::format("MLX's mode {} is not supported", inQuotes(mode)));
   }
   TensorInfo info{.name = codes.info.name, .shape = codes.info.shape};
   const std::int64_t rowBits = 32 * info.shape.back();
@@ -63,7 +63,7 @@ void joinMlxWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& sc
     packed = packedAs("mxfp4:planar", info, planes, DataType::BF16);
   }
   if (!packed)
-    throw Misfit(fmt::format("MLX's {}-bit groups of {} have no scheme", bits, groupSize));
+    throw Undecodable(fmt::format("MLX's {}-bit groups of {} have no scheme", bits, groupSize));
   checkpoint.replace({&codes, &scales, biases}, std::move(*packed));
 }
 

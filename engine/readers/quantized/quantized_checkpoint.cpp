@@ -5,11 +5,7 @@
 #include <string_view>
 
 #include "engine/readers/quantized/bare_codes.h"
-#include "engine/readers/quantized/bitsandbytes.h"
-#include "engine/readers/quantized/compressed_tensors.h"
-#include "engine/readers/quantized/float4.h"
-#include "engine/readers/quantized/mlx.h"
-#include "engine/readers/quantized/stray_codes.h"
+#include "engine/readers/quantized/conventions.h"
 
 namespace quantscope {
 namespace {
@@ -18,22 +14,22 @@ namespace {
 struct Convention {
   std::string_view marker;
   std::string_view codes;  ///< What ends the name of the codes in place of the marker.
-  /// Takes the codes and the marking tensor. Throws Misfit.
+  /// Takes the codes and the marking tensor. Throws Undecodable.
   void (*join)(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& marked);
   /// Each `quant_method` under which the names mean this, between spaces. Empty for any.
   std::string_view methods = {};
 };
 
 void refuseGptq(Checkpoint&, StoredTensor&, StoredTensor&) {
-  throw Misfit("GPTQ and AWQ are not supported");
+  throw Undecodable("GPTQ and AWQ are not supported");
 }
 
 void refuseInt8(Checkpoint&, StoredTensor&, StoredTensor&) {
-  throw Misfit("8-bit bitsandbytes is not supported");
+  throw Undecodable("8-bit bitsandbytes is not supported");
 }
 
 void refuseModelOpt(Checkpoint&, StoredTensor&, StoredTensor&) {
-  throw Misfit("ModelOpt's and Quark's formats with a second scale are not supported");
+  throw Undecodable("ModelOpt's and Quark's formats with a second scale are not supported");
 }
 
 constexpr std::string_view kMultiplying =
@@ -70,11 +66,11 @@ void tryConvention(const Convention& convention, Checkpoint& checkpoint, StoredT
   try {
     if (!convention.methods.empty()) checkpoint.requireMethodAmong(convention.methods);
     convention.join(checkpoint, *codes, marked);
-  } catch (const Misfit& misfit) {
+  } catch (const Undecodable& error) {
     const bool onePerWeight =
         codes->info.typeName.starts_with("float8") || convention.join == refuseInt8;
     markAsBareCodes(codes->info, onePerWeight ? BareCodes::OnePerWeight : BareCodes::Packed,
-                    misfit.what());
+                    error.what());
   }
 }
 

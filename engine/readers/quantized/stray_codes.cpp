@@ -1,5 +1,3 @@
-#include "engine/readers/quantized/stray_codes.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <map>
 
 #include "engine/readers/quantized/bare_codes.h"
+#include "engine/readers/quantized/conventions.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -102,7 +101,7 @@ void requireNoOtherScale(const Checkpoint& checkpoint, const StoredTensor& codes
   }
   for (const std::string& other : others) {
     if (other == scales.info.name || checkpoint.find(other) == nullptr) continue;
-    throw Misfit(fmt::format("it is not known how {} applies to it", inQuotes(other)));
+    throw Undecodable(fmt::format("it is not known how {} applies to it", inQuotes(other)));
   }
 }
 

@@ -30,7 +30,7 @@ constexpr std::array<std::pair<std::string_view, float>, 3> kWords{
 class FileBuffer : public std::streambuf {
  public:
   FileBuffer(const std::shared_ptr<const InputFile>& file, bool isText)
-      : reader_({file, 0, file->size()}, file->path()), isText_(isText) {}
+      : reader_(file), isText_(isText) {}
 
   /// Whether the parser asked for more than there is.
   bool exhausted() const { return exhausted_; }
@@ -82,9 +82,9 @@ class FileBuffer : public std::streambuf {
   bool exhausted_ = false;
 };
 
-class Relay : public nlohmann::json_sax<FloatJson> {
+class SaxAdapter : public nlohmann::json_sax<FloatJson> {
  public:
-  Relay(const InputFile& file, XgboostEvents& events)
+  SaxAdapter(const InputFile& file, XgboostEvents& events)
       : file_(file), events_(events), valuesLeft_(file.size()) {}
 
   std::size_t errorPosition = 0;
@@ -172,16 +172,16 @@ void parseXgboost(const std::shared_ptr<const InputFile>& file, XgboostEvents& e
   const bool binary = isUbjson(file->peek(0, 2));
   FileBuffer buffer(file, !binary);
   std::istream stream(&buffer);
-  Relay relay(*file, events);
+  SaxAdapter adapter(*file, events);
   if (FloatJson::sax_parse(
-          stream, &relay,
+          stream, &adapter,
           binary ? FloatJson::input_format_t::ubjson : FloatJson::input_format_t::json)) {
     return;
   }
   const std::string problem = buffer.exhausted()
                                   ? "is truncated: the XGBoost model breaks off"
                                   : fmt::format("is damaged: it is not valid {} near byte {}",
-                                                binary ? "UBJSON" : "JSON", relay.errorPosition);
+                                                binary ? "UBJSON" : "JSON", adapter.errorPosition);
   throw FileError(file->path(), problem + "; download or copy it again");
 }
 

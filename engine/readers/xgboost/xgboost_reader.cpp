@@ -1,13 +1,12 @@
-#include "engine/readers/xgboost/xgboost_reader.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
 #include "engine/errors.h"
+#include "engine/io/memory_source.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/xgboost/xgboost_document.h"
 #include "engine/text.h"
 
@@ -29,9 +28,9 @@ struct Tree {
 
 /// Receives the parser's events. Trees are the elements of "trees" in a "model", which lies one
 /// level deeper for the DART booster than for the usual one.
-class Collector : public XgboostEvents {
+class TreeCollector : public XgboostEvents {
  public:
-  explicit Collector(const InputFile& file) : file_(file) {}
+  explicit TreeCollector(const InputFile& file) : file_(file) {}
 
   bool foundTrees = false;
   std::vector<float> leaves;
@@ -128,18 +127,6 @@ class Collector : public XgboostEvents {
   Numbers* target_ = nullptr;
 };
 
-class FloatSource : public ByteSource {
- public:
-  explicit FloatSource(std::vector<float> values) : values_(std::move(values)) {}
-
-  void read(std::int64_t offset, std::span<std::byte> out) const override {
-    std::memcpy(out.data(), std::as_bytes(std::span(values_)).data() + offset, out.size());
-  }
-
- private:
-  std::vector<float> values_;
-};
-
 StoredTensor tensorOf(std::string name, std::vector<float> values, Purpose purpose) {
   TensorInfo info{.name = std::move(name),
                   .type = DataType::F32,
@@ -147,8 +134,7 @@ StoredTensor tensorOf(std::string name, std::vector<float> values, Purpose purpo
                   .shape = {std::ssize(values)},
                   .purpose = purpose};
   info.storedBytes = info.readableBytes();
-  Extent extent{std::make_shared<FloatSource>(std::move(values)), 0, info.storedBytes};
-  return {std::move(info), std::move(extent)};
+  return {std::move(info), inMemory(std::move(values))};
 }
 
 }  // namespace
@@ -162,7 +148,7 @@ bool probeXgboost(std::string_view head) {
 }
 
 Contents openXgboost(const std::shared_ptr<const InputFile>& file) {
-  Collector found(*file);
+  TreeCollector found(*file);
   parseXgboost(file, found);
 
   Contents contents{.format = "XGBoost", .files = {file->path()}};
@@ -180,7 +166,7 @@ Contents openXgboost(const std::shared_ptr<const InputFile>& file) {
 }
 
 std::vector<bool> xgboostWeightPlaces(const std::shared_ptr<const InputFile>& file) {
-  Collector found(*file);
+  TreeCollector found(*file);
   parseXgboost(file, found);
   return std::move(found.isLeaf);
 }

@@ -1,15 +1,10 @@
-#include "engine/readers/zip/zip_reader.h"
-
 #include <fmt/core.h>
 
 #include <array>
 
 #include "engine/errors.h"
 #include "engine/io/zip_archive.h"
-#include "engine/readers/keras/keras_reader.h"
-#include "engine/readers/keras/uniq_reader.h"
-#include "engine/readers/numpy/numpy_reader.h"
-#include "engine/readers/pytorch/pytorch_reader.h"
+#include "engine/readers/formats.h"
 #include "engine/text.h"
 
 namespace quantscope {

@@ -2,7 +2,8 @@
 #include <set>
 #include <utility>
 
-#include "engine/readers/gguf/gguf_reader.h"
+#include "engine/readers/formats.h"
+#include "engine/readers/reader.h"
 #include "engine/targets/gguf/arrangement.h"
 #include "engine/targets/gguf/tensor_rules.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "engine/io/zip_archive.h"
+#include "engine/readers/formats.h"
 #include "engine/readers/hdf5/hdf5_file.h"
 #include "engine/readers/hdf5/hdf5_text.h"
-#include "engine/readers/zip/zip_reader.h"
 
 namespace quantscope {
 

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/readers/hdf5/hdf5_reader.h"
+#include "engine/readers/formats.h"
 #include "engine/targets/keras/keras_file.h"
 #include "engine/targets/plain_values.h"
 #include "engine/text.h"

@@ -5,7 +5,7 @@
 
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/quantizer.h"
-#include "engine/readers/xgboost/xgboost_reader.h"
+#include "engine/readers/formats.h"
 #include "engine/targets/rows.h"
 #include "engine/targets/xgboost/document_writer.h"
 #include "engine/text.h"

@@ -33,7 +33,7 @@ TEST_F(Zip, ListsFilesAndReadsStoredOnesInPlace) {
   EXPECT_EQ(archive.text("d/a"), "new");
   EXPECT_EQ(archive.text("b"), "bbbb");
   EXPECT_EQ(archive.text("empty") + archive.text("none"), "");
-  EXPECT_EQ(archive.member("d/a").source, archive.file());
+  EXPECT_NE(dynamic_cast<const InputFile*>(archive.member("d/a").source.get()), nullptr);
   EXPECT_THAT(fileErrorOf([&] { archive.member("c"); }), HasSubstr("lacks its member 'c'"));
 }
 
