@@ -3,16 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "app/cli/console.h"
-#include "app/cli/json_output.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
+#include "engine/report/json_document.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
 namespace {
 
+using json_document::Json;
 using Texts = std::vector<std::string>;
 
 constexpr auto kRight = Table::Align::Right;
@@ -93,69 +95,65 @@ void printPage(std::int64_t layer, const KvPages& page) {
   table.print();
 }
 
-template <typename Items, typename Write>
-std::string jsonList(const Items& items, const Write& write) {
-  Texts texts;
-  texts.reserve(std::size(items));
-  for (const auto& item : items) texts.push_back(write(item));
-  return fmt::format("[{}]", fmt::join(texts, ", "));
+/// `json` with the members for `error` after its own.
+Json errorJson(const KvError& error, Json json = {}) {
+  json.update({{"sqnr_db", json_document::orNull(error.sqnrDb())},
+               {"mse", error.mse()},
+               {"max_abs_error", error.maxError},
+               {"peak", error.peak},
+               {"clipped", error.clipped},
+               {"zeroed", error.zeroed},
+               {"non_finite", error.nonFinite}});
+  return json;
 }
 
-std::string errorMembers(const KvError& error) {
-  const std::optional<double> sqnr = error.sqnrDb();
-  return fmt::format(
-      R"("sqnr_db": {}, "mse": {}, "max_abs_error": {}, "peak": {}, "clipped": {}, "zeroed": {}, )"
-      R"("non_finite": {})",
-      sqnr ? fmt::to_string(*sqnr) : "null", error.mse(), error.maxError, double{error.peak},
-      error.clipped, error.zeroed, error.nonFinite);
+Json partJson(const KvPartError& part) {
+  Json json = errorJson(part.total, {{"scale", part.scale}});
+  Json& heads = json["heads"] = Json::array();
+  for (const KvError& head : part.heads) heads.push_back(errorJson(head));
+  return json;
 }
 
-std::string errorJson(const KvError& error) { return "{" + errorMembers(error) + "}"; }
-
-std::string partJson(const KvPartError& part) {
-  return fmt::format(R"({{"scale": {}, {}, "heads": {}}})", double{part.scale},
-                     errorMembers(part.total), jsonList(part.heads, errorJson));
+Json layerShapeJson(const KvLayer& layer) {
+  Json entries = Json::array();
+  for (const KvEntry& entry : layer.entries) {
+    entries.push_back({{"size", entry.size}, {"tokens", entry.tokens}});
+  }
+  return {{"heads", layer.heads},
+          {"key_size", layer.keySize},
+          {"value_size", layer.valueSize},
+          {"window", layer.window > 0 ? Json(layer.window) : Json()},
+          {"entries", entries}};
 }
 
-std::string entryJson(const KvEntry& entry) {
-  return fmt::format(R"({{"size": {}, "tokens": {}}})", entry.size, entry.tokens);
-}
-
-void addSizeMembers(const KvOutcome& outcome, Texts& members) {
+void addSizeMembers(const KvOutcome& outcome, Json& members) {
   const KvShape& shape = *outcome.shape;
-  const auto size = [&](const KvType& type) {
-    return fmt::format(R"("bytes": {}, "bytes_per_token": {})",
-                       kvCacheBytes(shape, outcome.context, type), kvBytesPerToken(shape, type));
+  const auto addSize = [&](const KvType& type, Json& json) {
+    json["bytes"] = kvCacheBytes(shape, outcome.context, type);
+    json["bytes_per_token"] = kvBytesPerToken(shape, type);
   };
-  members.push_back(fmt::format(R"("context": {}, {})", outcome.context, size(outcome.type)));
-  members.push_back(R"("sizes": )" + jsonList(kvTypes(), [&](const KvType& type) {
-                      return fmt::format(R"({{"type": "{}", {}}})", type.name, size(type));
-                    }));
-  members.push_back(
-      R"("shape": )" + jsonList(shape.layers, [](const KvLayer& layer) {
-        return fmt::format(
-            R"({{"heads": {}, "key_size": {}, "value_size": {}, "window": {}, "entries": {}}})",
-            layer.heads, layer.keySize, layer.valueSize,
-            layer.window > 0 ? std::to_string(layer.window) : "null",
-            jsonList(layer.entries, entryJson));
-      }));
-  members.push_back(R"("notes": )" + jsonList(shape.notes, jsonString));
+  members["context"] = outcome.context;
+  addSize(outcome.type, members);
+  for (const KvType& type : kvTypes()) {
+    addSize(type, members["sizes"].emplace_back(Json{{"type", type.name}}));
+  }
+  members["shape"] = Json::array();
+  for (const KvLayer& layer : shape.layers) members["shape"].push_back(layerShapeJson(layer));
+  members["notes"] = shape.notes;
 }
 
-void addErrorMembers(const KvCapture& capture, const KvErrors& errors, Texts& members) {
-  members.push_back(fmt::format(R"("backend": "{}", "layout": "{}", "page_slots": {})",
-                                errors.device.backend, toString(errors.settings.layout),
-                                errors.settings.pageSlots));
-  members.push_back(fmt::format(R"("total": {{"keys": {}, "values": {}}})",
-                                errorJson(errors.total.keys), errorJson(errors.total.values)));
-  auto result = errors.layers.begin();
-  members.push_back(
-      R"("layers": )" + jsonList(capture.layers(), [&](const KvCapture::Layer& layer) {
-        const ByPart<KvPartError>& parts = *result++;
-        return fmt::format("\n    {{\"layer\": {}, \"tokens\": {}, \"keys\": {}, \"values\": {}}}",
-                           layer.number, layer.tokens, partJson(parts.keys),
-                           partJson(parts.values));
-      }));
+void addErrorMembers(const KvCapture& capture, const KvErrors& errors, Json& members) {
+  members["backend"] = errors.device.backend;
+  members["layout"] = toString(errors.settings.layout);
+  members["page_slots"] = errors.settings.pageSlots;
+  members["total"] = {{"keys", errorJson(errors.total.keys)},
+                      {"values", errorJson(errors.total.values)}};
+  for (std::size_t i = 0; i < errors.layers.size(); ++i) {
+    members["layers"].push_back({{"layer", capture.layers()[i].number},
+                                 {"tokens", capture.layers()[i].tokens},
+                                 {"keys", partJson(errors.layers[i].keys)},
+                                 {"values", partJson(errors.layers[i].values)}});
+  }
 }
 
 }  // namespace
@@ -176,17 +174,19 @@ void printKvText(const KvOutcome& outcome) {
 }
 
 void printKvJson(const KvOutcome& outcome) {
-  Texts members{fmt::format(R"("type": "{}")", outcome.type.name)};
+  Json members{{"type", outcome.type.name}};
   if (outcome.shape) addSizeMembers(outcome, members);
   if (outcome.errors) addErrorMembers(*outcome.capture, *outcome.errors, members);
   if (const auto& page = outcome.page) {
-    members.push_back(fmt::format(
-        R"("page": {{"layer": {}, "first_token": {}, "tokens": {}, "keys": "{}", "values": "{}"}})",
-        outcome.pageLayer, page->keys.tokens.begin, page->keys.tokens.size(),
-        hexOf(page->keys.bytes, ""), hexOf(page->values.bytes, "")));
+    members["page"] = {{"layer", outcome.pageLayer},
+                       {"first_token", page->keys.tokens.begin},
+                       {"tokens", page->keys.tokens.size()},
+                       {"keys", hexOf(page->keys.bytes, "")},
+                       {"values", hexOf(page->values.bytes, "")}};
   }
-  members.push_back(R"("warnings": )" + jsonList(warningsOf(outcome), jsonString));
-  print(fmt::format("{{\n  {}\n}}\n", fmt::join(members, ",\n  ")));
+  const Texts warnings = warningsOf(outcome);
+  json_document::writeDocument(
+      members, "warnings", warnings.size(), [&](std::size_t i) { return warnings[i]; }, print);
 }
 
 }  // namespace quantscope::cli

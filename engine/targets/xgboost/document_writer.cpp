@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "engine/io/json_file.h"
+
 namespace quantscope {
 
 DocumentWriter::DocumentWriter(bool binary, const std::vector<bool>& places,
@@ -49,14 +51,12 @@ void DocumentWriter::putString(const std::string& value) {
     pending_ += value;
     return;
   }
-  constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
-  constexpr std::string_view kLetters = "\"\\bfnrt";
+  // Byte by byte, since the library would replace text that is not UTF-8, which XGBoost keeps.
   pending_ += '"';
   for (const char c : value) {
-    if (const std::size_t at = kEscaped.find(c); at != kEscaped.npos) {
-      pending_ += {'\\', kLetters[at]};
-    } else if (static_cast<unsigned char>(c) < ' ') {
-      pending_ += fmt::format("\\u{:04x}", static_cast<int>(c));
+    if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ') {
+      const std::string quoted = jsonTextOf(std::string_view(&c, 1));
+      pending_.append(quoted, 1, quoted.size() - 2);
     } else {
       pending_ += c;
     }
