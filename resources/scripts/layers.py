@@ -1,4 +1,4 @@
-"""Fails if a source includes a header of a layer that is not below its own, or one of the system."""
+"""Fails if a source includes a header of a layer that is not below its own, or of the system."""
 
 import re
 import sys
@@ -47,9 +47,10 @@ HEIGHTS = {
 }
 
 # The C++ standard's headers and Qt's have no ".h". Any that has one and is not of these libraries
-# counts as the system's, and is for the platform layer alone.
-LIBRARIES = {"fmt", "H5FDdevelop", "hdf5", "qcustomplot", "tbb", "utf8proc", "xxhash", "zip", "zlib"}
-PLATFORM = "engine/platform"
+# counts as the system's, and is for the platform layers alone.
+LIBRARIES = re.compile(
+    r"(fmt|hwy|tbb)/.+|cu(da|blas)_.+|cblas|hdf5|H5.+|qcustomplot|utf8proc|xxhash|zip|zlib"
+)
 
 
 def layer_of(path: Path) -> str | None:
@@ -64,10 +65,9 @@ def faults_in(source: Path) -> Iterator[str]:
         yield f"{source}: is in no layer; add its folder to {Path(__file__).name}"
         return
     text = (ROOT / source).read_text()
-    if layer != PLATFORM and source.parts[0] != "kernels":
-        for header in re.findall(r"^#include <(.+)\.h>", text, re.MULTILINE):
-            if header.split("/")[0] not in LIBRARIES:
-                yield f"{source}: includes <{header}.h>, but system calls belong in {PLATFORM}"
+    for header in re.findall(r"^#include <(.+)\.h>", text, re.MULTILINE):
+        if not layer.endswith("/platform") and not LIBRARIES.fullmatch(header):
+            yield f"{source}: includes <{header}.h>, but system calls belong in a platform layer"
     for header in re.findall(r'^#include "(\w+/[^"]+)"', text, re.MULTILINE):
         other = layer_of(Path(header))
         if other is not None and other != layer and HEIGHTS[other] >= HEIGHTS[layer]:
