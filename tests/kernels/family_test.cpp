@@ -74,16 +74,16 @@ std::vector<Reading> decode(const ItemReader& items, std::span<const std::int64_
   return readings;
 }
 
-const SchemeFamily kFamily = {.records = records,
-                              .cost = [](const Scheme&) { return 100; },
-                              .fit = fit,
-                              .encode = encode,
-                              .decode = decode,
-                              .valueOf =
-                                  [](const Scheme&, Role role, std::uint32_t bits) {
-                                    return role == Role::Scale ? floatOf(bits)
-                                                               : static_cast<float>(bits);
-                                  }};
+constexpr SchemeFamily kFamily = {.records = records,
+                                  .cost = [](const Scheme&) { return 100; },
+                                  .fit = fit,
+                                  .encode = encode,
+                                  .decode = decode,
+                                  .valueOf =
+                                      [](const Scheme&, Role role, std::uint32_t bits) {
+                                        return role == Role::Scale ? floatOf(bits)
+                                                                   : static_cast<float>(bits);
+                                      }};
 
 Scheme scheme() {
   static const SchemeType row{.name = "polar",

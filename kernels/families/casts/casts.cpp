@@ -33,7 +33,7 @@ std::vector<Reading> decodeCast(const ItemReader& items, std::span<const std::in
 
 }  // namespace
 
-const SchemeFamily kCasts = {
+constexpr SchemeFamily kCasts = {
     .records = castRecords,
     .cost = [](const Scheme&) { return 1; },
     .encode = encodeCast,

@@ -124,12 +124,12 @@ float blockItemValue(const Scheme& scheme, Role role, std::uint32_t bits) {
 
 }  // namespace
 
-const SchemeFamily kScaledBlocks = {.records = scaledBlockRecords,
-                                    .cost = codecCost,
-                                    .fit = fitScaledBlocks,
-                                    .encode = encodeBlocks,
-                                    .decode = decodeBlocks,
-                                    .valueOf = blockItemValue,
-                                    .levels = codecLevels};
+constexpr SchemeFamily kScaledBlocks = {.records = scaledBlockRecords,
+                                        .cost = codecCost,
+                                        .fit = fitScaledBlocks,
+                                        .encode = encodeBlocks,
+                                        .decode = decodeBlocks,
+                                        .valueOf = blockItemValue,
+                                        .levels = codecLevels};
 
 }  // namespace quantscope

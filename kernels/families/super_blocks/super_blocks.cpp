@@ -90,11 +90,11 @@ std::vector<Reading> decodeSuperBlocks(const ItemReader& items,
 
 }  // namespace
 
-const SchemeFamily kSuperBlocks = {.records = superBlockRecords,
-                                   .cost = codecCost,
-                                   .encode = encodeSuperBlocks,
-                                   .decode = decodeSuperBlocks,
-                                   .valueOf = superBlockItemValue,
-                                   .levels = codecLevels};
+constexpr SchemeFamily kSuperBlocks = {.records = superBlockRecords,
+                                       .cost = codecCost,
+                                       .encode = encodeSuperBlocks,
+                                       .decode = decodeSuperBlocks,
+                                       .valueOf = superBlockItemValue,
+                                       .levels = codecLevels};
 
 }  // namespace quantscope
