@@ -101,7 +101,7 @@ class Stress : public testing::TestWithParam<Writing> {
   /// Runs with the fault at a random step. Each kind of call is as likely as any other.
   Ending runWith(const std::string& fault, RandomCase& random) {
     const bool replacing = !random.oneIn(3);
-    nfs_ = fault != "cut" && random.oneIn(2);
+    nfs_ = fault != "cut" && fault != "scratch" && random.oneIn(2);
     Calls& calls = calls_[{replacing, nfs_}];
     if (calls.empty()) {
       EXPECT_EQ(runWith(fault, INT32_MAX, replacing).status, 0);
@@ -230,6 +230,20 @@ TEST_P(Stress, AnInputThatIsCutShortIsNamedAndLosesNothing) {
                     "(: changed while it|: the file is truncated|, which tells how, is damaged)"));
     EXPECT_TRUE(isAsBefore());
     EXPECT_THAT(leftovers(), IsEmpty());
+  });
+}
+
+class ScratchStress : public Stress {};
+
+INSTANTIATE_TEST_SUITE_P(, ScratchStress,
+                         testing::Values(Writing{"Searched", "export", "samples/gguf/f16.gguf",
+                                                 "out.gguf", "--scheme iq4_nl", ""}),
+                         testing::PrintToStringParamName());
+
+TEST_P(ScratchStress, AFailingScratchFileChangesNoByte) {
+  forRandomCases(6, [&](RandomCase& random) {
+    EXPECT_EQ(runWith("scratch", random).status, 0);
+    EXPECT_TRUE(isDone());
   });
 }
 

@@ -17,7 +17,24 @@ TEST(Text, FormatsFigures) {
 
 TEST(Text, EscapesWhatWouldSteerATerminal) {
   EXPECT_EQ(printable("a\x1b[2J\n\xff\xc2\x9b模"), R"(a\x1b[2J\x0a\xff\xc2\x9b模)");
+  EXPECT_EQ(printable("\u202e\u202c\u200d"), R"(\xe2\x80\xae\xe2\x80\xac)"
+                                             "\u200d");
+  EXPECT_EQ(printable("\xed\xa0\x80\xc0\xaf\xe6"), R"(\xed\xa0\x80\xc0\xaf\xe6)");
+}
+
+TEST(Text, MeasuresColumns) {
   EXPECT_EQ(displayWidth("м 模"), 4);
+  EXPECT_EQ(displayWidth("e\u0301\u0e01\u0e34\u2705\xff"), 5);
+}
+
+TEST(Text, ParsesOnlyWholeNumbersThatFit) {
+  EXPECT_EQ(parseNumber<int>("-12"), -12);
+  for (const char* text : {"", "12k", " 12", "256", "-1"}) {
+    EXPECT_EQ(parseNumber<std::uint8_t>(text), std::nullopt) << text;
+  }
+  std::string_view text = "1.5GiB";
+  EXPECT_EQ(takeNumber<double>(text), 1.5);
+  EXPECT_EQ(text, "GiB");
 }
 
 }  // namespace

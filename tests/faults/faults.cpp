@@ -1,8 +1,9 @@
 // A library to preload into a program under test. It numbers the calls that change files, or with
-// the fault `cut` those that read the test's files, and brings about a fault at one of them:
+// the fault `cut` those that read the test's files, or with `scratch` those that read or write the
+// scratch file, and brings about a fault at one of them:
 //
-//   QUANTSCOPE_FAULT         kill; interrupt; full, for a disk that is full from then on; or cut,
-//                            which halves the file that is being read
+//   QUANTSCOPE_FAULT         kill; interrupt; full, for a disk that is full from then on; cut,
+//                            which halves the file that is being read; or scratch, an I/O error
 //   QUANTSCOPE_FAULT_STEP    The number of the call, from 1.
 //   QUANTSCOPE_FAULT_LOG     Gets a line for each call: its number, and its name or the file that
 //                            it reads. Threads may write theirs out of order.
@@ -65,7 +66,7 @@ enum Space { kFrees, kNeeds };
 /// Brings about the fault if it is due, and tells whether the call is to find the disk full.
 bool findsNoRoom(const char* call, Space space) {
   const Plan& planned = plan();
-  if (planned.fault == "cut") return false;
+  if (planned.fault == "cut" || planned.fault == "scratch") return false;
   const long step = count(call);
   if (planned.fault == "kill" && step == planned.step) kill(getpid(), SIGKILL);
   if (planned.fault == "interrupt" && step == planned.step) std::raise(SIGTERM);
@@ -76,6 +77,12 @@ template <typename... Arguments>
 int change(const char* call, Space space, long number, Arguments... arguments) {
   if (findsNoRoom(call, space)) return failWith(ENOSPC);
   return static_cast<int>(syscall(number, arguments...));
+}
+
+/// No other file is open for both reading and writing.
+bool failsOnScratch(const char* call, int file) {
+  return plan().fault == "scratch" && (fcntl(file, F_GETFL) & O_ACCMODE) == O_RDWR &&
+         count(call) == plan().step;
 }
 
 void beforeReading(int file) {
@@ -103,12 +110,14 @@ int openFile(const char* path, int flags, mode_t mode) {
 
 ssize_t readAt(int file, void* data, size_t size, off_t offset) asm("pread");
 ssize_t readAt(int file, void* data, size_t size, off_t offset) {
+  if (failsOnScratch("pread", file)) return failWith(EIO);
   beforeReading(file);
   return syscall(SYS_pread64, file, data, size, offset);
 }
 
 ssize_t writeAt(int file, const void* data, size_t size, off_t offset) asm("pwrite");
 ssize_t writeAt(int file, const void* data, size_t size, off_t offset) {
+  if (failsOnScratch("pwrite", file)) return failWith(EIO);
   return change("pwrite", kNeeds, SYS_pwrite64, file, data, size, offset);
 }
 
