@@ -31,6 +31,7 @@ class ResultStore : public QObject {
   /// Null until the model's first plan has come.
   const Assignment* assignment(std::size_t tensor) const;
   bool isQuantized(std::size_t tensor) const;
+  bool isKept(std::size_t tensor) const { return assignment(tensor) && !isQuantized(tensor); }
 
   /// Null until the tensor's first result has come.
   const ResultPointer& result(std::size_t tensor) const { return entries_[tensor].result; }

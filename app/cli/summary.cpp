@@ -2,14 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 
 #include "app/cli/console.h"
 #include "app/cli/table.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/meters/measure.h"
-#include "engine/calibration/calibration.h"
+#include "engine/analysis/metrics.h"
 #include "engine/recipe/rule_index.h"
 #include "engine/text.h"
 
@@ -31,32 +30,6 @@ std::string describeFallbacks(const Outcome& outcome) {
   return text;
 }
 
-std::string formatPercent(double fraction) {
-  const double percent = 100 * fraction;
-  return percent < 99.95 ? fmt::format("{:#.3g}%", percent) : fmt::format("{:.0f}%", percent);
-}
-
-void addCalibrated(Table& table, const Outcome& outcome, Measure measure, const char* heading) {
-  const std::optional<ErrorSums> total = errorBy(measure, outcome.totals);
-  if (!total || !total->relative()) return;
-  std::vector<std::pair<double, std::size_t>> errors;
-  for (const ResultPointer& result : outcome.results) {
-    const Calibration* calibration = outcome.model.calibrationOf(result->tensor);
-    if (calibration && calibration->estimated) continue;
-    if (const auto relative = errorBy(measure, *result).value_or(ErrorSums()).relative()) {
-      errors.emplace_back(*relative, result->tensor);
-    }
-  }
-  if (errors.empty()) return;
-  std::ranges::sort(errors);
-  // The total follows the layers with the largest outputs, so the median tells more of the rest.
-  table.add({heading, fmt::format("{} over {}; median {}, at most {} in {}", formatRelative(total),
-                                  formatCount(std::ssize(errors), "tensor"),
-                                  formatPercent(errors[errors.size() / 2].first),
-                                  formatPercent(errors.back().first),
-                                  outcome.model.tensors()[errors.back().second].name)});
-}
-
 }  // namespace
 
 std::string describeModel(const PreparedModel& model) {
@@ -69,25 +42,20 @@ std::string formatSqnr(std::optional<double> decibels) {
   return decibels ? fmt::format("{:.2f}", *decibels) : "exact";
 }
 
-std::string formatRelative(const std::optional<ErrorSums>& sums) {
-  const std::optional<double> relative = sums ? sums->relative() : std::nullopt;
-  return relative ? formatPercent(*relative) : "";
-}
-
 void printSummary(const Outcome& outcome) {
   const Totals& totals = outcome.totals;
-  const Statistics& statistics = totals.statistics;
   Table table({{}, {}});
   table.add({"Model", describeModel(outcome.model)});
   if (const auto& fixed = outcome.model.fixed) table.add({"", fixed->description});
   const DeviceInfo device = deviceOf(outcome);
   table.add({"Device", device.name});
   if (!device.whyCpu.empty()) table.add({"Why CPU", device.whyCpu});
-  table.add({"Quantized",
-             fmt::format("{} of {}, {} of {} weights",
-                         formatCount(static_cast<std::int64_t>(totals.quantizedTensors)),
-                         formatCount(std::ssize(outcome.results), "tensor"),
-                         formatRoughCount(statistics.count), formatRoughCount(totals.weights))});
+  table.add(
+      {"Quantized",
+       fmt::format("{} of {}, {} of {} weights",
+                   formatCount(static_cast<std::int64_t>(totals.quantizedTensors)),
+                   formatCount(std::ssize(outcome.results), "tensor"),
+                   formatRoughCount(totals.statistics.count), formatRoughCount(totals.weights))});
   if (totals.fallbackTensors > 0) table.add({"Fall-backs", describeFallbacks(outcome)});
   table.add(
       {"Size", fmt::format("{} → {}, {:.2f} bits per weight", formatBytes(totals.originalBytes),
@@ -95,15 +63,12 @@ void printSummary(const Outcome& outcome) {
   if (const auto count = static_cast<std::int64_t>(totals.unmeasuredTensors); count > 0) {
     table.add(
         {"SQNR", "not known: " + formatCount(count, "weight tensor") + " could not be measured"});
-  } else if (totals.quantizedTensors > 0 && statistics.sqnrDb()) {
-    table.add({"SQNR", formatSqnr(statistics.sqnrDb()) + " dB over the quantized tensors"});
-    table.add({"Max error", fmt::format("{:.4g} in {}", statistics.maxError,
-                                        outcome.model.tensors()[totals.maxErrorTensor].name)});
-  } else if (totals.quantizedTensors > 0) {
-    table.add({"SQNR", "no error"});
   }
-  addCalibrated(table, outcome, Measure::Weighted, "Weighted error");
-  addCalibrated(table, outcome, Measure::Output, "Output error");
+  for (const Metric* metric : metricsIn(Metric::kTables)) {
+    if (const std::optional<double> total = metric->ofTotal(totals)) {
+      table.add({metric->title, metric->format(total) + ' ' + detailOfTotal(*metric, outcome)});
+    }
+  }
   if (const Measure measure = measureOf(totals); measure != Measure::Weight) {
     table.add({"Measure", describe(measure)});
   }

@@ -13,9 +13,6 @@ std::string describeModel(const PreparedModel& model);
 /// With two decimals, or "exact" where there is no error.
 std::string formatSqnr(std::optional<double> decibels);
 
-/// In percent with three digits, or empty where there is no such error.
-std::string formatRelative(const std::optional<ErrorSums>& sums);
-
 /// A few lines on the whole model.
 void printSummary(const Outcome& outcome);
 

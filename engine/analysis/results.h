@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -30,41 +31,55 @@ struct ErrorSums {
   double error = 0;
   double signal = 0;
 
-  /// The ratio of their norms, or nothing where there is no signal.
-  std::optional<double> relative() const;
+  /// √(error / signal), or nothing where there is no signal.
+  std::optional<double> relative() const {
+    return signal > 0 ? std::optional(std::sqrt(error / signal)) : std::nullopt;
+  }
 
-  /// Nothing where either is zero.
-  std::optional<double> sqnrDb() const;
+  /// 10·log10(signal / error), or nothing where either is zero.
+  std::optional<double> sqnrDb() const {
+    return signal > 0 && error > 0 ? std::optional(10 * std::log10(signal / error)) : std::nullopt;
+  }
 
-  void merge(const ErrorSums& other);
+  void operator+=(const ErrorSums& other) {
+    error += other.error;
+    signal += other.signal;
+  }
+};
+
+/// What is measured of a quantized tensor, or of several together. Each optional member needs a row
+/// in metrics.cpp, through which it is added up, saved and shown.
+struct Measurements {
+  Statistics statistics;  ///< Of no weights for a kept tensor.
+
+  // A tensor has these as far as it has a Calibration. Both are means over tokens, with each expert
+  // counted by its share, so the first is the second without the inputs' correlations.
+  std::optional<ErrorSums> weighted;  ///< Σ importance·(w − ŵ)² and Σ importance·w²
+  std::optional<ErrorSums> output;    ///< ‖X(W − Ŵ)ᵀ‖² and ‖XWᵀ‖²
 };
 
 /// One expert's part of a stacked tensor's errors.
 struct ExpertErrors {
   ErrorSums weighted;
   std::optional<ErrorSums> output;
+
+  Measurements measurements() const { return {.weighted = weighted, .output = output}; }
 };
 
-struct TensorResult {
+struct TensorResult : Measurements {
   std::size_t tensor = 0;
   Assignment assignment;  ///< Final: a tensor in which NaN or Inf turned up is kept.
   double bitsPerWeight = 0;
   std::shared_ptr<const Profile> profile;  ///< Null unless the tensor is floating point.
-  Statistics statistics;                   ///< Of no weights if the tensor is kept.
   std::vector<std::string> warnings;       ///< Non-finite values and saturated scales, in words.
   std::optional<Fit> fit;                  ///< What its chunks share, if it is quantized here.
   std::shared_ptr<const PackedSource> packed = bytesInFile();  ///< Where it has an exportedLayout.
-
-  // A quantized tensor has these as far as it has a Calibration. Both are means over tokens, with
-  // each expert counted by its share, so the first is the second without the inputs' correlations.
-  std::optional<ErrorSums> weighted;  ///< Σ importance·(w − ŵ)² and Σ importance·w²
-  std::optional<ErrorSums> output;    ///< ‖X(W − Ŵ)ᵀ‖² and ‖XWᵀ‖²
   std::vector<ExpertErrors> experts;  ///< Empty unless the tensor stacks several.
 };
 
 using ResultPointer = std::shared_ptr<const TensorResult>;
 
-struct Totals {
+struct Totals : Measurements {
   std::int64_t originalBytes = 0;
   std::int64_t bytes = 0;  ///< Of all tensors, kept ones included.
   std::int64_t weights = 0;
@@ -76,10 +91,7 @@ struct Totals {
   /// those of a part, and no overall error is to be shown.
   std::size_t unmeasuredTensors = 0;
   std::size_t maxErrorTensor = 0;
-  Statistics statistics;              ///< Of the quantized tensors.
-  Histogram values;                   ///< Of the quantized tensors' weights.
-  std::optional<ErrorSums> weighted;  ///< Of the tensors that have it,
-  std::optional<ErrorSums> output;    ///< and likewise.
+  Histogram values;  ///< Of the quantized tensors' weights.
 };
 
 /// Part of one plane, exactly as an export stores it.

@@ -2,9 +2,9 @@
 #include <tbb/parallel_reduce.h>
 
 #include "engine/analysis/fixed_results.h"
+#include "engine/analysis/metrics.h"
 #include "engine/analysis/quantizer.h"
 #include "engine/analysis/ties.h"
-#include "engine/calibration/calibration.h"
 
 namespace quantscope {
 namespace {
@@ -23,10 +23,6 @@ void addQuantized(Totals& totals, std::size_t count, const Statistics& statistic
   }
   totals.values.merge(values);
   totals.quantizedTensors += count;
-}
-
-void add(std::optional<ErrorSums>& total, const std::optional<ErrorSums>& part) {
-  if (part) (total ? *total : total.emplace()).merge(*part);
 }
 
 }  // namespace
@@ -52,26 +48,21 @@ Totals totalsOf(const PreparedModel& model, std::span<const ResultPointer> resul
       });
 
   totals.originalBytes = model.originalBytes();
+  if (const auto& fixed = model.fixed) {
+    totals.bytes = fixed->remainder.bytes;
+    totals.weights = fixed->remainder.weights;
+    totals.unmeasuredTensors = fixed->remainder.weightTensors;
+  }
   for (const ResultPointer& result : results) {
     if (!result) continue;
-    const TensorInfo& tensor = model.tensors().at(result->tensor);
-
     if (!holderAmong(model, result->tensor, results)) {
       totals.bytes += result->assignment.bytes;
-      totals.weights += tensor.elements();
+      totals.weights += model.tensors().at(result->tensor).elements();
     }
-    const Calibration* calibration = model.calibrationOf(result->tensor);
-    if (!calibration || !calibration->estimated) add(totals.weighted, result->weighted);
-    add(totals.output, result->output);
+    if (totals.unmeasuredTensors == 0) addStored(totals, model, *result);
     if (result->assignment.fallbackFrom) ++totals.fallbackTensors;
     if (!result->warnings.empty()) ++totals.tensorsWithWarnings;
   }
-  if (const auto& fixed = model.fixed) {
-    totals.bytes += fixed->remainder.bytes;
-    totals.weights += fixed->remainder.weights;
-    totals.unmeasuredTensors = fixed->remainder.weightTensors;
-  }
-  if (totals.unmeasuredTensors > 0) totals.weighted = totals.output = std::nullopt;
   if (totals.weights > 0) {
     totals.bitsPerWeight =
         8 * static_cast<double>(totals.bytes) / static_cast<double>(totals.weights);

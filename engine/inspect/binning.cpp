@@ -41,6 +41,11 @@ double reachOf(const Histogram& histogram) {
   return reach;
 }
 
+double bulkReachOf(const Histogram& histogram) {
+  const double bulk = 1.15 * histogram.magnitudes().quantile(0.999);
+  return bulk > 0 ? std::min(bulk, reachOf(histogram)) : reachOf(histogram);
+}
+
 Bars linearBars(const Histogram& histogram, double reach) {
   if (!(reach > 0) || !std::isfinite(reach)) return {};
   const double step = std::exp2(std::ceil(std::log2(reach / kMostBarsPerSide)));

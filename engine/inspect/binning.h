@@ -18,6 +18,9 @@ struct Bars {
 /// The largest magnitude that the histogram's bins reach. Zero if it has only zeros.
 double reachOf(const Histogram& histogram);
 
+/// The reach of all but the rare tails, which would press the rest into a few bars.
+double bulkReachOf(const Histogram& histogram);
+
 /// Equal bars that cover -reach to reach. Their edges are edges of the histogram's own bins, so no
 /// bin is split and every bar is an exact count.
 Bars linearBars(const Histogram& histogram, double reach);

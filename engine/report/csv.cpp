@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/analysis/metrics.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -29,38 +30,27 @@ std::string csvNumber(std::optional<double> value) {
   return value && std::isfinite(*value) ? fmt::format("{}", *value) : "";
 }
 
-std::string relativeCell(const std::optional<ErrorSums>& sums) {
-  return csvNumber(sums ? sums->relative() : std::nullopt);
-}
-
 using Cells = std::vector<std::pair<std::string_view, std::string>>;
 
 Cells cellsOf(const TensorInfo& tensor, const TensorResult& result) {
   const Assignment& assignment = result.assignment;
-  const Statistics& statistics = result.statistics;
-  const auto measured = [&](std::optional<double> value) {
-    return assignment.scheme ? csvNumber(value) : "";
-  };
-  return {
-      {"name", textCell(tensor.name)},
-      {"dtype", textCell(tensor.typeName)},
-      {"shape", fmt::format("{}", fmt::join(tensor.sourceShape(), "x"))},
-      {"weights", std::to_string(tensor.elements())},
-      {"scheme", textCell(toString(assignment.scheme))},
-      {"original_bytes", std::to_string(tensor.storedBytes)},
-      {"bytes", std::to_string(assignment.bytes)},
-      {"bits_per_weight", csvNumber(result.bitsPerWeight)},
-      {"mse", measured(statistics.mse())},
-      {"sqnr_db", measured(statistics.sqnrDb())},
-      {"max_abs_error", measured(statistics.maxError)},
-      {"abs_error_p99", measured(statistics.errorPercentile(0.99))},
-      {"cosine_similarity", measured(statistics.cosineSimilarity())},
-      {"weighted_error", relativeCell(result.weighted)},
-      {"output_error", relativeCell(result.output)},
-      {"non_finite", std::to_string(result.profile ? result.profile->nonFinite : 0)},
-      {"fallback_from", assignment.fallbackFrom ? textCell(toString(assignment.fallbackFrom)) : ""},
-      {"reason", textCell(assignment.reason)},
-      {"warnings", textCell(fmt::format("{}", fmt::join(result.warnings, " ")))}};
+  Cells cells{{"name", textCell(tensor.name)},
+              {"dtype", textCell(tensor.typeName)},
+              {"shape", fmt::format("{}", fmt::join(tensor.sourceShape(), "x"))},
+              {"weights", std::to_string(tensor.elements())},
+              {"scheme", textCell(toString(assignment.scheme))},
+              {"original_bytes", std::to_string(tensor.storedBytes)},
+              {"bytes", std::to_string(assignment.bytes)},
+              {"bits_per_weight", csvNumber(result.bitsPerWeight)}};
+  for (const Metric* metric : metricsIn(Metric::kCsv)) {
+    cells.emplace_back(metric->key, csvNumber(metric->ofTensor(result)));
+  }
+  cells.emplace_back("non_finite", std::to_string(result.profile ? result.profile->nonFinite : 0));
+  cells.emplace_back("fallback_from",
+                     assignment.fallbackFrom ? textCell(toString(assignment.fallbackFrom)) : "");
+  cells.emplace_back("reason", textCell(assignment.reason));
+  cells.emplace_back("warnings", textCell(fmt::format("{}", fmt::join(result.warnings, " "))));
+  return cells;
 }
 
 }  // namespace

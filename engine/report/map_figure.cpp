@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "engine/inspect/color_scale.h"
 #include "engine/inspect/model_map.h"
 #include "engine/report/markup.h"
 #include "engine/report/plots.h"
@@ -18,20 +18,7 @@ constexpr double kWidestCell = 90;
 constexpr double kLetterWidth = 6.5;
 constexpr std::size_t kLongestLabel = 26;
 
-/// Viridis, from dark at 0 to bright at 1.
-std::string colourAt(double share) {
-  constexpr std::array<std::array<double, 3>, 5> kStops{
-      {{68, 1, 84}, {59, 82, 139}, {33, 145, 140}, {94, 201, 98}, {253, 231, 37}}};
-  const double place = std::clamp(share, 0.0, 1.0) * (kStops.size() - 1);
-  const auto stop = std::min(static_cast<std::size_t>(place), kStops.size() - 2);
-  std::string colour = "#";
-  for (std::size_t i = 0; i < 3; ++i) {
-    const double level =
-        std::lerp(kStops[stop][i], kStops[stop + 1][i], place - static_cast<double>(stop));
-    colour += fmt::format("{:02x}", std::lround(level));
-  }
-  return colour;
-}
+std::string cssColor(std::uint32_t color) { return fmt::format("#{:06x}", color & 0xffffff); }
 
 std::string labelOf(const std::string& name) {
   return name.size() > kLongestLabel ? std::string(shortened(name, kLongestLabel - 1)) + "…" : name;
@@ -76,10 +63,13 @@ std::string mapFigure(const Outcome& outcome) {
   if (tensors.size() < 2) return {};
   const ModelMap map = modelMapOf(outcome.model, tensors);
 
-  // One tensor of twice the bits would leave all others one colour.
-  std::ranges::sort(tensors, {}, sqnrOf);
-  const double worst = sqnrOf(tensors.front());
-  const double best = std::max(sqnrOf(tensors[tensors.size() * 19 / 20]), worst + 0.5);
+  std::vector<double> worstOfCells;
+  worstOfCells.reserve(map.cells.size());
+  for (const ModelMap::Cell& cell : map.cells) {
+    worstOfCells.push_back(sqnrOf(std::ranges::min(cell.tensors, {}, sqnrOf)));
+  }
+  SqnrColors colors;
+  colors.cover(worstOfCells);
 
   const double left = std::max(widestOf(map.columns), 0.8 * widestOf(map.rows)) + 12;
   const double width =
@@ -100,14 +90,14 @@ std::string mapFigure(const Outcome& outcome) {
         R"(<a href="#{}" tabindex="-1"><rect x="{:.1f}" y="{}" width="{:.1f}" height="{}" )"
         R"(rx="2" fill="{}"><title>{}</title></rect></a>)",
         anchorOf(tensor), left + cell.row * width, whole ? 0 : cell.column * kCellHeight, width - 1,
-        (whole ? bottom : kCellHeight) - 1, colourAt((best - sqnrOf(tensor)) / (best - worst)),
-        escaped(tip));
+        (whole ? bottom : kCellHeight) - 1, cssColor(colors.of(sqnrOf(tensor))), escaped(tip));
   }
-  out += fmt::format(
-      R"(</svg><p class="legend"><span>{:.1f} dB or more )"
-      R"~(<i class="ramp" style="background:linear-gradient(90deg,{},{},{},{},{})"></i> )~"
-      "{:.1f} dB</span></p>",
-      best, colourAt(0), colourAt(0.25), colourAt(0.5), colourAt(0.75), colourAt(1), worst);
+  std::string stops;
+  for (const int color : kViridis) stops += ',' + cssColor(color);
+  out += fmt::format(R"(</svg><p class="legend"><span>{:.1f} dB or more )"
+                     R"~(<i class="ramp" style="background:linear-gradient(90deg{})"></i> )~"
+                     "{:.1f} dB</span></p>",
+                     colors.bestDb, stops, colors.worstDb);
   return figure("Depth and role", "The brighter, the more error.", out);
 }
 

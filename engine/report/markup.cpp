@@ -7,27 +7,12 @@
 namespace quantscope::html {
 
 std::string escaped(std::string_view text) {
+  constexpr std::string_view kSpecial = "&<>\"'";
+  constexpr std::string_view kEntities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"};
   std::string safe;
-  for (const char c : printable(text, true)) {
-    switch (c) {
-      case '&':
-        safe += "&amp;";
-        break;
-      case '<':
-        safe += "&lt;";
-        break;
-      case '>':
-        safe += "&gt;";
-        break;
-      case '"':
-        safe += "&quot;";
-        break;
-      case '\'':
-        safe += "&#39;";
-        break;
-      default:
-        safe += c;
-    }
+  for (const char& c : printable(text, true)) {
+    const std::size_t special = kSpecial.find(c);
+    safe += special == std::string_view::npos ? std::string_view(&c, 1) : kEntities[special];
   }
   return safe;
 }

@@ -1,15 +1,42 @@
 #include "engine/report/outcome.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <set>
 
 #include "engine/analysis/fixed_results.h"
+#include "engine/analysis/metrics.h"
 #include "engine/platform/output_file.h"
+#include "engine/text.h"
 
 namespace quantscope {
 
 DeviceInfo deviceOf(const Outcome& outcome) {
   const auto& fixed = outcome.model.fixed;
   return fixed ? fixed->device.value_or(outcome.device) : outcome.device;
+}
+
+std::string detailOfTotal(const Metric& metric, const Outcome& outcome) {
+  const std::vector<TensorInfo>& tensors = outcome.model.tensors();
+  const Totals& totals = outcome.totals;
+  if (metric.ofOneWeight) {
+    return totals.statistics.maxError > 0 ? "in " + tensors[totals.maxErrorTensor].name : "";
+  }
+  if (!metric.needs) return "over the quantized tensors";
+  std::vector<std::pair<double, std::size_t>> values;
+  for (const ResultPointer& result : outcome.results) {
+    const std::optional<double> value = metric.ofTensor(*result);
+    if (value && countsInTotals(outcome.model, *result))
+      values.emplace_back(*value, result->tensor);
+  }
+  if (values.empty()) return {};
+  std::ranges::sort(values);
+  // The total follows the layers with the largest outputs, so the median tells more of the rest.
+  return fmt::format("over {}; median {}, at most {} in {}",
+                     formatCount(std::ssize(values), "tensor"),
+                     metric.format(values[values.size() / 2].first),
+                     metric.format(values.back().first), tensors[values.back().second].name);
 }
 
 void writeText(OutputFile& file, const std::function<void(const TextSink&)>& compose) {

@@ -9,6 +9,7 @@
 namespace quantscope {
 
 class OutputFile;
+struct Metric;
 
 /// A finished analysis, as it is printed, saved and reported.
 struct Outcome {
@@ -23,6 +24,9 @@ using TextSink = std::function<void(std::string_view)>;
 
 /// Where the results come from, which for a saved analysis is not the device at hand.
 DeviceInfo deviceOf(const Outcome& outcome);
+
+/// What follows a metric's total, as "over the quantized tensors" or "in lm_head.weight".
+std::string detailOfTotal(const Metric& metric, const Outcome& outcome);
 
 /// Writes what `compose` sends, and commits the file. Throws FileError.
 void writeText(OutputFile& file, const std::function<void(const TextSink&)>& compose);

@@ -81,8 +81,7 @@ std::string barFigure(std::string_view title, std::string_view note, const Bars&
 std::string centredFigure(std::string_view title, const Histogram& histogram, std::string label,
                           std::string_view look) {
   const double reach = reachOf(histogram);
-  const double bulk = 1.25 * histogram.magnitudes().quantile(0.999);
-  const Bars bars = linearBars(histogram, bulk > 0 ? std::min(bulk, reach) : reach);
+  const Bars bars = linearBars(histogram, bulkReachOf(histogram));
   double shown = 0;
   for (const double percent : bars.percents) shown += percent;
   const std::string note = bars.edges.empty() || bars.edges.back() >= reach

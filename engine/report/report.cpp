@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "engine/analysis/meters/measure.h"
+#include "engine/analysis/metrics.h"
 #include "engine/inspect/findings.h"
 #include "engine/report/markup.h"
 #include "engine/report/plots.h"
@@ -60,7 +61,6 @@ std::string headOf(const Outcome& outcome, const Recipe& recipe) {
 
 std::string figuresOf(const Outcome& outcome) {
   const Totals& totals = outcome.totals;
-  const Statistics& statistics = totals.statistics;
   std::string out = R"(<dl class="figures">)";
   const auto add = [&](std::string_view caption, std::string_view value, std::string_view detail) {
     out += fmt::format(R"(<div class="card"><dt>{}</dt><dd>{}<small>{}</small></dd></div>)",
@@ -76,14 +76,10 @@ std::string figuresOf(const Outcome& outcome) {
           ? "tensors"
           : "tensors, with " +
                 formatCount(static_cast<std::int64_t>(totals.fallbackTensors), "fall-back"));
-  if (totals.quantizedTensors == 0 || totals.unmeasuredTensors > 0) return out + "</dl>\n";
-
-  const std::optional<double> sqnr = statistics.sqnrDb();
-  add("SQNR", sqnr ? fmt::format("{:.2f} dB", *sqnr) : "exact", "over the quantized tensors");
-  add("Max error", number(statistics.maxError),
-      sqnr ? outcome.model.tensors()[totals.maxErrorTensor].name : "");
-  if (totals.weighted) add("Weighted error", relativeText(totals.weighted), "by importance");
-  if (totals.output) add("Output error", relativeText(totals.output), "on sample inputs");
+  for (const Metric* metric : metricsIn(Metric::kTables)) {
+    const std::optional<double> total = metric->ofTotal(totals);
+    if (total) add(metric->title, metric->format(total), detailOfTotal(*metric, outcome));
+  }
   return out + "</dl>\n";
 }
 
@@ -106,10 +102,9 @@ std::string findingsSection(const Outcome& outcome, Task& task) {
 
 std::string footerOf(const Totals& totals) {
   return fmt::format(
-      "<footer><p>SQNR is 10·log10(Σw² / Σ(w − ŵ)²), where ŵ is what the stored bytes decode to; "
-      "one more bit gives about 6 dB. Sizes count codes, scales and padding, but no file headers. "
-      "{}</p><p>Made with Quantscope.</p></footer>\n</body>\n</html>\n",
-      escaped(describe(measureOf(totals))));
+      "<footer><p>SQNR is {} Sizes count codes, scales and padding, but no file headers. {}</p>"
+      "<p>Made with Quantscope.</p></footer>\n</body>\n</html>\n",
+      sqnrMetric().help, escaped(describe(measureOf(totals))));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/meters/measure.h"
+#include "engine/analysis/metrics.h"
 #include "engine/model/turn.h"
 #include "engine/report/json_document.h"
 #include "engine/writers/absolute_paths.h"
@@ -21,30 +22,28 @@ Json histogramJson(const Histogram& histogram) {
   return bins;
 }
 
-/// `position` says where the largest error is. Statistics of no weights give those of no error.
-void addStatistics(Json& json, const Statistics& statistics, Json position) {
-  const bool measured = statistics.count > 0;
-  json["mse"] = measured ? statistics.mse() : 0.0;
-  json["sqnr_db"] = measured ? orNull(statistics.sqnrDb()) : Json();
-  json["max_abs_error"] = statistics.maxError;
-  json["max_error_at"] = statistics.maxError > 0 ? std::move(position) : Json();
-  json["cosine_similarity"] = measured ? statistics.cosineSimilarity() : 1.0;
-  Json& percentiles = json["abs_error_percentiles"];
-  for (const auto& [name, fraction] :
-       {std::pair{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}}) {
-    percentiles[name] = measured ? statistics.errorPercentile(fraction) : 0.0;
+/// The metrics that every tensor has; a kept one has those of no error. `position` says where the
+/// largest error is. All are null unless `known`.
+void addStatistics(Json& json, const Measurements& measured, const Json& position,
+                   bool known = true) {
+  const Statistics& statistics = measured.statistics;
+  for (const Metric* metric : metricsIn(Metric::kJson)) {
+    if (metric->needs) continue;
+    const bool grouped = !metric->group.empty();
+    Json& member = json[grouped ? metric->group : metric->key];
+    if (known) (grouped ? member[metric->key] : member) = orNull(metric->of(measured));
+    if (metric->ofOneWeight)
+      json["max_error_at"] = known && statistics.maxError > 0 ? position : Json();
   }
   json["zero_scales"] = statistics.zeroScales;
   json["scales_saturated_high"] = statistics.scalesSaturatedHigh;
   json["scales_saturated_low"] = statistics.scalesSaturatedLow;
 }
 
-void addCalibrated(Json& json, const std::optional<ErrorSums>& weighted,
-                   const std::optional<ErrorSums>& output) {
-  json["weighted_error"] = orNull(weighted.value_or(ErrorSums()).relative());
-  json["weighted_sqnr_db"] = orNull(weighted.value_or(ErrorSums()).sqnrDb());
-  json["output_error"] = orNull(output.value_or(ErrorSums()).relative());
-  json["output_sqnr_db"] = orNull(output.value_or(ErrorSums()).sqnrDb());
+void addOptionalMetrics(Json& json, const Measurements& measured) {
+  for (const Metric* metric : metricsIn(Metric::kJson)) {
+    if (metric->needs) json[metric->key] = orNull(metric->of(measured));
+  }
 }
 
 void addHistograms(Json& json, const Statistics& statistics, const Histogram& values) {
@@ -77,10 +76,10 @@ Json resultJson(const TensorInfo& tensor, const TensorResult& result, bool histo
   json["original_bytes"] = tensor.storedBytes;
   json["bytes"] = result.assignment.bytes;
   json["bits_per_weight"] = result.bitsPerWeight;
-  addStatistics(json, result.statistics, positionJson(tensor, result.statistics.maxErrorAt));
-  addCalibrated(json, result.weighted, result.output);
+  addStatistics(json, result, positionJson(tensor, result.statistics.maxErrorAt));
+  addOptionalMetrics(json, result);
   for (const ExpertErrors& expert : result.experts) {
-    addCalibrated(json["experts"].emplace_back(), expert.weighted, expert.output);
+    addOptionalMetrics(json["experts"].emplace_back(), expert.measurements());
   }
   json["non_finite"] = result.profile ? result.profile->nonFinite : 0;
   json["warnings"] = result.warnings;
@@ -102,19 +101,13 @@ Json totalJson(const Outcome& outcome, bool histograms) {
   json["original_bytes"] = totals.originalBytes;
   json["bytes"] = totals.bytes;
   json["bits_per_weight"] = totals.bitsPerWeight;
-  addStatistics(json, totals.statistics,
-                totals.quantizedTensors == 0
-                    ? Json()
-                    : positionJson(outcome.model.tensors()[totals.maxErrorTensor],
-                                   totals.statistics.maxErrorAt));
-  if (totals.unmeasuredTensors > 0) {
-    json["unmeasured_tensors"] = totals.unmeasuredTensors;
-    for (const char* key : {"mse", "sqnr_db", "max_abs_error", "max_error_at", "cosine_similarity",
-                            "abs_error_percentiles"}) {
-      json[key] = nullptr;
-    }
-  }
-  addCalibrated(json, totals.weighted, totals.output);
+  const Json position = totals.quantizedTensors == 0
+                            ? Json()
+                            : positionJson(outcome.model.tensors()[totals.maxErrorTensor],
+                                           totals.statistics.maxErrorAt);
+  addStatistics(json, totals, position, totals.unmeasuredTensors == 0);
+  if (totals.unmeasuredTensors > 0) json["unmeasured_tensors"] = totals.unmeasuredTensors;
+  addOptionalMetrics(json, totals);
   std::int64_t nonFinite = 0;
   for (const ResultPointer& result : outcome.results) {
     if (result->profile) nonFinite += result->profile->nonFinite;

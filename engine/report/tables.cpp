@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/analysis/metrics.h"
 #include "engine/report/markup.h"
 #include "engine/text.h"
 
@@ -22,12 +23,13 @@ std::string numberCell(std::string_view text) {
   return fmt::format(R"(<td class="n">{}</td>)", text);
 }
 
-std::string sqnrCell(const TensorResult& result, double highest) {
-  if (!result.assignment.scheme) return "<td></td>";
-  const std::optional<double> sqnr = result.statistics.sqnrDb();
-  if (!sqnr) return numberCell("exact");
-  return fmt::format(R"(<td class="n bar" style="--size:{:.0f}%">{:.2f}</td>)",
-                     100 * std::clamp(*sqnr / highest, 0.0, 1.0), *sqnr);
+/// The SQNR has a bar behind it, which is full at `highestDb`.
+std::string metricCell(const Metric& metric, const TensorResult& result, double highestDb) {
+  const std::optional<double> value = metric.ofTensor(result);
+  if (&metric != &sqnrMetric() || !value || !std::isfinite(*value))
+    return numberCell(metric.format(value));
+  return fmt::format(R"(<td class="n bar" style="--size:{:.0f}%">{}</td>)",
+                     100 * std::clamp(*value / highestDb, 0.0, 1.0), metric.format(value));
 }
 
 std::string noteCell(const TensorResult& result) {
@@ -44,22 +46,20 @@ std::string noteCell(const TensorResult& result) {
 
 }  // namespace
 
-std::string relativeText(const std::optional<ErrorSums>& sums) {
-  const std::optional<double> relative = sums ? sums->relative() : std::nullopt;
-  return relative ? number(100 * *relative) + "%" : "";
-}
-
 void writeTensorTable(const Outcome& outcome, const TextSink& sink) {
-  const Totals& totals = outcome.totals;
   double highest = 1;
   for (const ResultPointer& result : outcome.results) {
     highest = std::max(highest, result->statistics.sqnrDb().value_or(0));
   }
-  sink(start(fmt::format(
-      R"(<th>Tensor</th><th class="n">Shape</th><th>Scheme</th><th class="n">Bits</th>)"
-      R"(<th class="n">Size</th><th class="n">SQNR (dB)</th><th class="n">Max error</th>{}{}<th>Note</th>)",
-      totals.weighted ? R"(<th class="n">Weighted error</th>)" : "",
-      totals.output ? R"(<th class="n">Output error</th>)" : "")));
+  std::vector<const Metric*> metrics = metricsIn(Metric::kTables);
+  std::erase_if(metrics, [&](const Metric* metric) { return !metric->isAmong(outcome.results); });
+  std::string headings = R"(<th>Tensor</th><th class="n">Shape</th><th>Scheme</th>)"
+                         R"(<th class="n">Bits</th><th class="n">Size</th>)";
+  for (const Metric* metric : metrics) {
+    headings +=
+        fmt::format(R"(<th class="n" title="{}">{}</th>)", escaped(metric->help), metric->title);
+  }
+  sink(start(headings + "<th>Note</th>"));
   for (const ResultPointer& result : outcome.results) {
     const TensorInfo& tensor = outcome.model.tensors()[result->tensor];
     const OptionalScheme& scheme = result->assignment.scheme;
@@ -69,10 +69,7 @@ void writeTensorTable(const Outcome& outcome, const TextSink& sink) {
     row += fmt::format(R"(<td class="w">{}</td>)", escaped(shortName(scheme)));
     row += numberCell(fmt::format("{:.2f}", result->bitsPerWeight));
     row += numberCell(formatBytes(result->assignment.bytes));
-    row += sqnrCell(*result, highest);
-    row += numberCell(scheme ? number(result->statistics.maxError) : "");
-    if (totals.weighted) row += numberCell(relativeText(result->weighted));
-    if (totals.output) row += numberCell(relativeText(result->output));
+    for (const Metric* metric : metrics) row += metricCell(*metric, *result, highest);
     sink(row + noteCell(*result) + "</tr>\n");
   }
   sink(kEnd);

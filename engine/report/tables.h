@@ -10,7 +10,4 @@ void writeTensorTable(const Outcome& outcome, const TextSink& sink);
 void writeUnmatchedTable(std::span<const Unmatched> unmatched, const TextSink& sink);
 void writeRecipeTable(const Recipe& recipe, const TextSink& sink);
 
-/// In percent, or empty where there is no such error.
-std::string relativeText(const std::optional<ErrorSums>& sums);
-
 }  // namespace quantscope::html

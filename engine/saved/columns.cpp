@@ -21,6 +21,11 @@ std::uint32_t checksumOf(std::string_view header, const Columns& columns) {
   return static_cast<std::uint32_t>(sum);
 }
 
+bool Archive::lacks(const std::string& path) const {
+  const auto first = columns_.lower_bound(path + '/');
+  return reads_ && (first == columns_.end() || !first->first.starts_with(path + '/'));
+}
+
 void Archive::flag(std::string_view path, bool& value) {
   std::uint8_t byte = value ? 1 : 0;
   number(path, byte);

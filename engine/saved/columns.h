@@ -45,6 +45,9 @@ class Archive {
   bool reads() const { return reads_; }
   const Columns& columns() const { return columns_; }
 
+  /// Whether this reads a file that has no column in the group `path`.
+  bool lacks(const std::string& path) const;
+
   template <typename Number>
   void number(std::string_view path, Number& value) {
     static_assert(!std::is_same_v<Number, bool>, "a byte from a file may be neither 0 nor 1");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/analysis/metrics.h"
 #include "engine/compare/foreign_scheme.h"
 #include "engine/io/limits.h"
 #include "engine/model/natural_order.h"
@@ -68,9 +69,14 @@ void transferSums(Archive& archive, const std::string& path, ErrorSums& sums) {
   archive.number(path + "/signal", sums.signal);
 }
 
-void transferSums(Archive& archive, const std::string& path, std::optional<ErrorSums>& sums) {
+void transferSums(Archive& archive, const std::string& path, double& sum) {
+  archive.number(path + "/value", sum);
+}
+
+template <class Sums>
+void transferSums(Archive& archive, const std::string& path, std::optional<Sums>& sums) {
   bool known = sums.has_value();
-  ErrorSums values = sums.value_or(ErrorSums());
+  Sums values = sums.value_or(Sums());
   archive.flag(path + "/known", known);
   transferSums(archive, path, values);
   if (known) sums = values;
@@ -170,8 +176,10 @@ void transferResult(Archive& archive, const TensorInfo& tensor, TensorResult& re
   archive.magnitude("results/bits_per_weight", result.bitsPerWeight);
   transferProfile(archive, tensor, result);
   transferStatistics(archive, tensor.elements(), result.statistics);
-  transferSums(archive, "results/weighted", result.weighted);
-  transferSums(archive, "results/output", result.output);
+  forEachStored([&](const std::string& name, auto member) {
+    // A file from before a metric lacks its columns, so a new metric needs no new version.
+    if (!archive.lacks("results/" + name)) transferSums(archive, "results/" + name, result.*member);
+  });
 
   result.warnings.resize(
       archive.length("results/warnings", result.warnings.size(), "warnings/length", 8));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/analysis/metrics.h"
 #include "tests/cli/program.h"
 #include "tests/engine/calibration/calibration_files.h"
 
@@ -47,6 +48,41 @@ TEST_F(CalibrationOptions, ActivationsGiveTheOutputErrorOfEachExpert) {
   EXPECT_THAT(ending.out, testing::ContainsRegex("worst expert: 1 +0.0437% +0.0976%"));
   EXPECT_THAT(ending.out, HasSubstr("only a proxy"));
   EXPECT_THAT(ending.err, HasSubstr("samples.safetensors has no entry for 1 tensor: other"));
+}
+
+TEST_F(CalibrationOptions, EveryOutputOfASavedAnalysisHasEachOfItsMetrics) {
+  const std::string saved = folder_ / "saved.h5";
+  std::vector<std::string> arguments = analyze("--activations", samples_);
+  arguments.insert(arguments.end(), {"--no-sweep", "-o", saved});
+  const nlohmann::json live = cliJson(arguments);
+  const nlohmann::json opened = cliJson({"analyze", saved});
+  const std::string terminal = runCli({"analyze", saved}).out;
+  for (const char* name : {"page.html", "table.csv"}) {
+    ASSERT_EQ(runCli({"report", saved, "-o", folder_ / name}).status, 0);
+  }
+  const std::string page = readFile(folder_ / "page.html");
+  const std::string csv = readFile(folder_ / "table.csv");
+
+  const auto valueIn = [](const nlohmann::json& json, const Metric* metric) -> double {
+    return (metric->group.empty() ? json : json.at(metric->group)).at(metric->key);
+  };
+  for (const Metric* metric : metricsIn(Metric::kJson)) {
+    EXPECT_EQ(valueIn(opened["total"], metric), valueIn(live["total"], metric)) << metric->key;
+    EXPECT_EQ(valueIn(opened["tensors"][0], metric), valueIn(live["tensors"][0], metric));
+  }
+  for (const Metric* metric : metricsIn(Metric::kCsv)) {
+    EXPECT_THAT(csv, HasSubstr("," + metric->key + ","));
+  }
+  for (const Metric* metric : metricsIn(Metric::kTables)) {
+    const std::string cell = metric->format(valueIn(live["tensors"][0], metric));
+    const std::string total = metric->format(valueIn(live["total"], metric));
+    EXPECT_THAT(terminal, testing::ContainsRegex("Size [^\n]* " + metric->title +
+                                                 "[^\n]*\nexperts [^\n]* " + cell));
+    EXPECT_THAT(terminal, testing::ContainsRegex("\n" + metric->title + " +" + total));
+    EXPECT_THAT(page,
+                testing::AllOf(HasSubstr(metric->title + "</th>"), HasSubstr(">" + cell + "</td>"),
+                               HasSubstr(metric->title + "</dt><dd>" + total)));
+  }
 }
 
 TEST_F(CalibrationOptions, AnImatrixAddsOnlyTheWeightedError) {

@@ -41,9 +41,9 @@ TEST_F(Inspection, FiguresAndPlotsAreThoseOfTheSelectedLayer) {
   clickRow(kLayer2);
   const Statistics& layer = statistics(kLayer2);
   EXPECT_NEAR(figure("mse").toDouble() / layer.mse(), 1, 0.005);
-  EXPECT_NEAR(figure("cosine").toDouble(), layer.cosineSimilarity(), 1e-6);
+  EXPECT_NEAR(figure("cosine_similarity").toDouble(), layer.cosineSimilarity(), 1e-6);
   EXPECT_NEAR(figure("p99").toDouble() / layer.errorPercentile(0.99), 1, 0.005);
-  EXPECT_NEAR(figure("maxError").toDouble() / layer.maxError, 1, 0.005);
+  EXPECT_NEAR(figure("max_abs_error").toDouble() / layer.maxError, 1, 0.005);
 
   for (const char* name : {"errorPlot", "weightPlot", "codePlot", "scalePlot"}) {
     EXPECT_TRUE(plot(name).canvasWidget()->isVisible()) << name;
@@ -73,10 +73,10 @@ TEST_F(Inspection, LogarithmicHeightsReachTheLargestError) {
 TEST_F(Inspection, TheWholeModelOnRequest) {
   openFormula();
   choose(find("scope"), "Whole model");
-  EXPECT_EQ(figure("sqnr"), figure("totalSqnr"));
+  EXPECT_EQ(figure("sqnr_db"), figure("total/sqnr_db"));
   EXPECT_EQ(plot("errorPlot").bars().total, 64 * 256 + 512 * 512 + 32 * 128 + 37 * 45);
   setScheme("int6");
-  EXPECT_EQ(figure("sqnr"), figure("totalSqnr"));
+  EXPECT_EQ(figure("sqnr_db"), figure("total/sqnr_db"));
 }
 
 TEST_F(Inspection, TheLargestErrorLeadsToItsWeight) {
@@ -102,7 +102,7 @@ TEST_F(Inspection, AKeptTensorShowsItsReasonAndItsWeights) {
   EXPECT_THAT(plot("errorPlot").placeholder(),
               Says(toQString(results().assignment(kBias)->reason)));
   EXPECT_EQ(plot("weightPlot").bars().total, 64);
-  EXPECT_EQ(figure("sqnr"), "–");
+  EXPECT_EQ(figure("sqnr_db"), "–");
   EXPECT_TRUE(find("byteMessage").isVisible());
 }
 
@@ -110,7 +110,7 @@ TEST_F(Inspection, ZeroAndSaturatedScalesAreCalledOut) {
   open(dataPath("samples/awkward/zeros_and_constants.safetensors"));
   select("all_zero");
   EXPECT_EQ(plot("scalePlot").note(), "32 zero");
-  EXPECT_EQ(figure("sqnr"), "exact");
+  EXPECT_EQ(figure("sqnr_db"), "exact");
 
   setScheme("kbit4");
   open(dataPath("samples/awkward/huge_values.safetensors"));
@@ -122,7 +122,7 @@ TEST_F(Inspection, ThePinnedSettingIsOverlaidBetweenTheSameEdges) {
   openFormula();
   clickRow(kLayer2);
   const Bars errors = plot("errorPlot").bars();
-  const QString sqnr = figure("sqnr");
+  const QString sqnr = figure("sqnr_db");
   click(find("pin"));
   setScheme("int6:b64");
   waitUntil([&] { return plot("codePlot").pinnedBars().percents.size() == 16; });
@@ -133,7 +133,7 @@ TEST_F(Inspection, ThePinnedSettingIsOverlaidBetweenTheSameEdges) {
     EXPECT_EQ(plot(name).legend().at(0).text, "A int4");
     EXPECT_EQ(plot(name).legend().at(1).text, "B int6:b64");
   }
-  EXPECT_EQ(find<Figure>("sqnr").detail() + " dB", "A " + sqnr);
+  EXPECT_EQ(find<Figure>("sqnr_db").detail() + " dB", "A " + sqnr);
   EXPECT_EQ(find<SqnrPlot>().legend().front().text, kPinnedName);
   choose(find("scope"), "Whole model");
   EXPECT_EQ(plot("errorPlot").pinnedBars().total, plot("errorPlot").bars().total);
@@ -157,17 +157,17 @@ TEST_F(Inspection, CalibrationAddsItsErrorsAndThoseOfExperts) {
   settle();
 
   const TensorResult& result = *results().result(0);
-  EXPECT_EQ(figure("weightedError"),
-            numberText(100 * result.weighted.value().relative().value()) + '%');
-  EXPECT_EQ(figure("outputError"),
-            numberText(100 * result.output.value().relative().value()) + '%');
-  EXPECT_THAT(find("outputError").toolTip(), Says("proxy"));
+  EXPECT_EQ(figure("weighted_error"),
+            QString::asprintf("%#.3g%%", 100 * result.weighted.value().relative().value()));
+  EXPECT_EQ(figure("output_error"),
+            QString::asprintf("%#.3g%%", 100 * result.output.value().relative().value()));
+  EXPECT_THAT(find("output_error").toolTip(), Says("proxy"));
   ASSERT_EQ(plot("expertPlot").bars().percents.size(), 3);
   EXPECT_EQ(plot("expertPlot").bars().percents[2], 100 * *result.experts[2].output->relative());
   EXPECT_EQ(plot("expertPlot").note(), "output error, most in 1");
 
   clickRow(1);
-  for (const char* name : {"weightedError", "outputError", "expertPlot"}) {
+  for (const char* name : {"weighted_error", "output_error", "expertPlot"}) {
     EXPECT_FALSE(find(name).isVisible()) << name;
   }
 }

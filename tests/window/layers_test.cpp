@@ -9,6 +9,7 @@
 #include "tests/window/window_fixture.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/wording.h"
+#include "widgets/layers/group_model.h"
 #include "widgets/layers/layer_model.h"
 #include "widgets/plots/sqnr_plot.h"
 
@@ -38,28 +39,58 @@ TEST_F(Layers, ShowAndFindTheLabelsOfKeras) {
   open(dataPath("samples/keras/model.keras"));
   model().setFilter("GRU bias", false);
   ASSERT_EQ(model().rowCount(), 1);
-  EXPECT_EQ(cell(0, LayerModel::Name), "layers/gru/cell/vars/2 · GRU bias");
+  EXPECT_EQ(cell(0, columnOf("name")), "layers/gru/cell/vars/2 · GRU bias");
 }
 
 TEST_F(Layers, ShowEachTensorAndTheWholeModel) {
   openFormula();
-  EXPECT_EQ(cell(kLayer1, LayerModel::Name), "layers.1.weight");
-  EXPECT_EQ(cell(kLayer1, LayerModel::Shape), "64 × 256");
-  EXPECT_EQ(cell(kLayer1, LayerModel::Bits), "4.50");
-  EXPECT_EQ(cell(kLayer1, LayerModel::Size), "9.00 KiB");
+  EXPECT_EQ(cell(kLayer1, columnOf("name")), "layers.1.weight");
+  EXPECT_EQ(cell(kLayer1, columnOf("shape")), "64 × 256");
+  EXPECT_EQ(cell(kLayer1, columnOf("bits")), "4.50");
+  EXPECT_EQ(cell(kLayer1, columnOf("size")), "9.00 KiB");
   const double sqnr = *statistics(kLayer1).sqnrDb();
-  EXPECT_EQ(cell(kLayer1, LayerModel::Sqnr), QString::asprintf("%.2f dB", sqnr));
-  EXPECT_DOUBLE_EQ(model().index(kLayer1, LayerModel::Sqnr).data(LayerModel::BarRole).toDouble(),
+  EXPECT_EQ(cell(kLayer1, columnOf("sqnr_db")), QString::asprintf("%.2f dB", sqnr));
+  EXPECT_DOUBLE_EQ(model().index(kLayer1, columnOf("sqnr_db")).data(LayerModel::BarRole).toDouble(),
                    sqnr / 50);
-  EXPECT_NEAR(cell(kLayer1, LayerModel::MaxError).toDouble(), statistics(kLayer1).maxError, 1e-4);
-  EXPECT_EQ(cell(kBias, LayerModel::Sqnr),
+  EXPECT_NEAR(cell(kLayer1, columnOf("max_abs_error")).toDouble(), statistics(kLayer1).maxError,
+              1e-4);
+  EXPECT_EQ(cell(kBias, columnOf("sqnr_db")),
             "kept: " + toQString(results().assignment(kBias)->reason));
 
   const Totals& totals = *results().totals();
   EXPECT_EQ(figure("totalSize"), "1.08 MiB → " + bytesText(totals.bytes));
   EXPECT_NEAR(figure("totalBits").toDouble(), totals.bitsPerWeight, 0.005);
-  EXPECT_EQ(figure("totalSqnr"), QString::asprintf("%.2f dB", *totals.statistics.sqnrDb()));
+  EXPECT_EQ(figure("total/sqnr_db"), QString::asprintf("%.2f dB", *totals.statistics.sqnrDb()));
   EXPECT_EQ(figure("totalTensors"), "4");
+}
+
+TEST_F(Layers, EveryViewHasEachOfItsMetrics) {
+  open(dataPath("saved/version1_calibrated.h5"));
+  clickRow(1);
+  const TensorResult& result = *results().result(1);
+  const auto textOf = [](const Metric* metric, const Measurements& measured) {
+    return toQString(metric->format(metric->of(measured).value()));
+  };
+  for (const Metric* metric : metricsIn(Metric::kTables)) {
+    EXPECT_TRUE(model().applies(columnOf(metric->key))) << metric->key;
+    EXPECT_EQ(cell(1, columnOf(metric->key)), textOf(metric, result));
+  }
+  for (const Metric* metric : metricsIn(Metric::kInspector)) {
+    EXPECT_EQ(figure(toQString(metric->key)), textOf(metric, result));
+  }
+  const GroupModel groups(results());
+  for (const Metric* metric : metricsIn(Metric::kHeadline)) {
+    EXPECT_EQ(figure(toQString("total/" + metric->key)), textOf(metric, *results().totals()));
+    const auto& columns = GroupModel::columns();
+    const auto column = std::ranges::find(columns, metric, &GroupModel::Column::metric);
+    EXPECT_EQ(groups.indexOf(1)
+                  .siblingAtColumn(static_cast<int>(column - columns.begin()))
+                  .data()
+                  .toString(),
+              textOf(metric, result));
+  }
+  EXPECT_TRUE(find("total/sqnr_db").isVisible() && find("total/output_error").isVisible());
+  EXPECT_FALSE(find("total/weighted_error").isVisible());
 }
 
 TEST_F(Layers, SortByAnyColumnAndKeepTheSelection) {
@@ -67,14 +98,14 @@ TEST_F(Layers, SortByAnyColumnAndKeepTheSelection) {
                                         QAbstractItemModelTester::FailureReportingMode::Fatal);
   openFormula();
   clickRow(kLayer2);
-  clickHeader(LayerModel::Sqnr);
+  clickHeader(columnOf("sqnr_db"));
   EXPECT_THAT(order(), ElementsAre(kRagged, kLayer10, kLayer2, kLayer1, kBias));
-  clickHeader(LayerModel::Sqnr);
+  clickHeader(columnOf("sqnr_db"));
   EXPECT_THAT(order(), ElementsAre(kLayer1, kLayer2, kLayer10, kRagged, kBias));
   EXPECT_EQ(table().currentIndex().row(), 1);
-  clickHeader(LayerModel::Size);
+  clickHeader(columnOf("size"));
   EXPECT_THAT(order(), ElementsAre(kBias, kRagged, kLayer10, kLayer1, kLayer2));
-  clickHeader(LayerModel::Name);
+  clickHeader(columnOf("name"));
   EXPECT_THAT(order(), ElementsAre(kBias, kLayer1, kLayer2, kLayer10, kRagged));
   EXPECT_EQ(document_.selection().tensor(), kLayer2);
 
@@ -86,7 +117,7 @@ TEST_F(Layers, StayStillWhileResultsArrive) {
   openFormula();
   // With all tensors quantized, the bias no longer has the most bits.
   setScheme("int4:b8:scale=f32");
-  clickHeader(LayerModel::Bits);
+  clickHeader(columnOf("bits"));
   EXPECT_EQ(order().back(), kBias);
   QObject scope;
   QObject::connect(&results(), &ResultStore::changed, &scope,
@@ -146,25 +177,25 @@ TEST_F(Layers, CopyHidesNoFormulaBehindSpacesTabsOrSemicolons) {
 
 TEST_F(Layers, ShowTheDifferenceToThePinnedSetting) {
   openFormula();
-  EXPECT_TRUE(table().isColumnHidden(LayerModel::SqnrChange));
+  EXPECT_TRUE(table().isColumnHidden(columnOf("Δsqnr_db")));
   const double first = *statistics(kLayer1).sqnrDb();
   click(find("pin"));
-  EXPECT_FALSE(table().isColumnHidden(LayerModel::SqnrChange));
-  EXPECT_EQ(cell(kLayer1, LayerModel::SqnrChange), "=");
+  EXPECT_FALSE(table().isColumnHidden(columnOf("Δsqnr_db")));
+  EXPECT_EQ(cell(kLayer1, columnOf("Δsqnr_db")), "=");
 
   setScheme("int6");
-  EXPECT_EQ(cell(kLayer1, LayerModel::SizeChange), "+4.00 KiB");
-  EXPECT_EQ(cell(kLayer1, LayerModel::SqnrChange),
+  EXPECT_EQ(cell(kLayer1, columnOf("Δsize")), "+4.00 KiB");
+  EXPECT_EQ(cell(kLayer1, columnOf("Δsqnr_db")),
             QString::asprintf("+%.2f dB", *statistics(kLayer1).sqnrDb() - first));
-  EXPECT_EQ(cell(kBias, LayerModel::SqnrChange), "");
+  EXPECT_EQ(cell(kBias, columnOf("Δsqnr_db")), "");
   EXPECT_THAT(toolTip(kLayer1), Says("A: int4, 9.00 KiB"));
-  EXPECT_THAT(find<Figure>("totalSqnr").detail(), Says(" vs A"));
+  EXPECT_THAT(find<Figure>("total/sqnr_db").detail(), Says(" vs A"));
   EXPECT_EQ(find<QAbstractButton>("pin").text(), "Unpin A: int4");
 
-  clickHeader(LayerModel::SizeChange);
+  clickHeader(columnOf("Δsize"));
   EXPECT_THAT(order(), ElementsAre(kRagged, kLayer10, kLayer1, kLayer2, kBias));
   press("Ctrl+P");
-  EXPECT_TRUE(table().isColumnHidden(LayerModel::SizeChange));
+  EXPECT_TRUE(table().isColumnHidden(columnOf("Δsize")));
   EXPECT_THAT(order(), ElementsAre(kBias, kLayer1, kLayer2, kLayer10, kRagged));
 }
 
@@ -176,7 +207,7 @@ TEST_F(Layers, APinOfUnfinishedWorkIsFinishedAndGoesWithItsModel) {
   settle();
   waitUntil([this] { return document_.pinned().isComplete(); });
   EXPECT_EQ(toString(document_.pinned().assignment(kLayer1)->scheme), "int4");
-  EXPECT_EQ(cell(kLayer1, LayerModel::SizeChange), "−4.00 KiB");
+  EXPECT_EQ(cell(kLayer1, columnOf("Δsize")), "−4.00 KiB");
 
   openFormula();
   EXPECT_FALSE(document_.pinned().model());
@@ -217,7 +248,7 @@ TEST_F(Layers, HoldAHundredThousandRows) {
   settle();
   QTest::keyClick(&table(), Qt::Key_End, Qt::ControlModifier);
   EXPECT_EQ(document_.selection().tensor(), 99'999);
-  clickHeader(LayerModel::Sqnr);
+  clickHeader(columnOf("sqnr_db"));
   EXPECT_LE(*statistics(model().tensorAt(0)).sqnrDb(),
             *statistics(model().tensorAt(99'999)).sqnrDb());
   type(find("filter"), "9999.", false);

@@ -26,15 +26,15 @@ class RealModel : public WindowTest {
     settle();
     if (!results().isComplete()) throw std::runtime_error(find<Banner>().message().toStdString());
     std::cout << qPrintable(QString("%1: %2, %3, shown after %4 ms\n")
-                                .arg(scheme, figure("totalSize"), figure("totalSqnr"))
+                                .arg(scheme, figure("totalSize"), figure("total/sqnr_db"))
                                 .arg(timer.elapsed()));
 
     std::vector<double> errors;
     for (std::size_t tensor = 0; tensor < results().size(); ++tensor) {
       if (!results().isQuantized(tensor)) continue;
       const int row = static_cast<int>(tensor);
-      EXPECT_EQ(cell(row, LayerModel::SchemeText), scheme);
-      EXPECT_EQ(cell(row, LayerModel::Sqnr), sqnrText(statistics(tensor)));
+      EXPECT_EQ(cell(row, columnOf("scheme")), scheme);
+      EXPECT_EQ(cell(row, columnOf("sqnr_db")), sqnrText(statistics(tensor)));
       errors.push_back(statistics(tensor).errorSquares);
     }
     save(scheme);

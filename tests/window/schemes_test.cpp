@@ -57,7 +57,7 @@ TEST_F(Schemes, EveryRowOfTheTableWorksWithEachOfItsFlags) {
     SCOPED_TRACE(toString(wanted));
     ASSERT_TRUE(results().isComplete()) << qPrintable(find<Banner>().message());
     EXPECT_EQ(document_.recipe().defaultScheme, wanted);
-    EXPECT_EQ(cell(0, LayerModel::SchemeText), toQString(toString(layout().scheme())));
+    EXPECT_EQ(cell(0, columnOf("scheme")), toQString(toString(layout().scheme())));
     EXPECT_EQ(layout().scheme() == wanted, wanted.type->candidates.empty());
     EXPECT_EQ(std::ssize(find<HistogramPlot>("codePlot").bars().percents), layout().codeCount());
     EXPECT_EQ(find<HistogramPlot>("scalePlot").bars().percents.empty(),
@@ -83,15 +83,15 @@ TEST_F(Schemes, EveryRowOfTheTableWorksWithEachOfItsFlags) {
 TEST_F(Schemes, AFallbackIsMarkedExplainedAndCounted) {
   setScheme("q4_k");
   clickRow(1);
-  EXPECT_EQ(cell(0, LayerModel::SchemeText), "q4_k");
-  EXPECT_EQ(cell(1, LayerModel::SchemeText), "q5_0 (fall-back)");
+  EXPECT_EQ(cell(0, columnOf("scheme")), "q4_k");
+  EXPECT_EQ(cell(1, columnOf("scheme")), "q5_0 (fall-back)");
   EXPECT_THAT(table().model()->index(1, 0).data(Qt::ToolTipRole).toString(), Says("rows of 96"));
   EXPECT_THAT(text("remark"), Says("rows of 96"));
   EXPECT_EQ(results().totals()->fallbackTensors, 1);
 
   // The same bytes, but now as asked.
   setScheme("q5_0");
-  EXPECT_EQ(cell(1, LayerModel::SchemeText), "q5_0");
+  EXPECT_EQ(cell(1, columnOf("scheme")), "q5_0");
   EXPECT_FALSE(find("remark").isVisible());
 }
 
@@ -116,6 +116,8 @@ TEST_F(Schemes, ACodebookComesFromAFile) {
     auto& dialog = *window_.findChildren<QFileDialog*>().back();
     emit dialog.fileSelected(fromPath(folder / "levels.json"));
     dialog.reject();
+    EXPECT_THAT(text("schemeMessage"), Says("Reading")) << "it was read on the GUI thread";
+    waitUntil([&] { return !text("schemeMessage").contains("Reading"); });
     settle();
   };
   setScheme("kbit2:fit");
@@ -123,13 +125,17 @@ TEST_F(Schemes, ACodebookComesFromAFile) {
   EXPECT_THAT(text("schemeMessage"), Says("has 3 levels"));
   load("[-1, -0.25, 0.5, 1]");
   EXPECT_EQ(find<QLineEdit>("schemeText").text(), "kbit2:levels=-1,-0.25,0.5,1");
-  EXPECT_EQ(cell(0, LayerModel::SchemeText), "kbit2:levels=…");
+  EXPECT_EQ(cell(0, columnOf("scheme")), "kbit2:levels=…");
 
   const std::int64_t code = awaitWeight(0).reading.code;
   EXPECT_TRUE(find<BytePanel>().marks().isLit(2, 32 * code));
   EXPECT_FALSE(find<BytePanel>().marks().isLit(2, 32 * (code ^ 1)));
   click(find("clearCodebook"));
   EXPECT_EQ(toString(document_.recipe().defaultScheme), "kbit2");
+
+  type(find("schemeText"), "kbit2:codebook=" + fromPath(folder / "levels.json"));
+  EXPECT_THAT(text("schemeMessage"), Says("Reading"));
+  waitUntil([&] { return !document_.recipe().defaultScheme->codebook.empty(); });
 }
 
 TEST_F(Schemes, HoverExplainsSharedNumbers) {

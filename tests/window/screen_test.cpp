@@ -25,7 +25,7 @@ class SmallScreen : public WindowTest {
   void expectWholeNames() const {
     QApplication::processEvents();
     const QString longest = "model.layers.10.post_attention_layernorm.weight";
-    EXPECT_GE(table().columnWidth(LayerModel::Name),
+    EXPECT_GE(table().columnWidth(columnOf("name")),
               table().fontMetrics().horizontalAdvance(longest) + 12);
     EXPECT_LE(table().horizontalHeader()->length(), table().viewport()->width());
   }
@@ -49,7 +49,7 @@ TEST_F(SmallScreen, CutsOffNoFigureOfThePinnedSetting) {
   clickRow(static_cast<int>(results().model()->find(name).value()));
   click(find("pin"));
   setScheme("int8");
-  ASSERT_THAT(find<Figure>("weightedError").detail(), Says("A "));
+  ASSERT_THAT(find<Figure>("weighted_error").detail(), Says("A "));
   for (const Figure* shown : window_.findChildren<Figure*>()) {
     if (!shown->isVisible()) continue;
     EXPECT_GE(shown->width(), shown->sizeHint().width()) << qPrintable(shown->objectName());

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-#include "engine/analysis/results.h"
+#include "engine/analysis/metrics.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -44,14 +44,25 @@ QString sqnrText(const Statistics& statistics) {
   return statistics.count == 0 ? "–" : decibelText(statistics.sqnrDb());
 }
 
-QString percentText(double share) {
-  return QString::number(100 * share, 'f', share < 0.001 ? 3 : 2) + "%";
+QString headingOf(const Metric& metric) {
+  return toQString(metric.shortTitle.empty() ? metric.title : metric.shortTitle);
 }
 
-QString changeText(double change, const QString& unit) {
-  if (std::abs(change) < 1e-4) return "=";  // Back ends differ by less.
-  const QString amount = std::isinf(change) ? "∞" : QString::number(std::abs(change), 'f', 2);
-  return (change > 0 ? "+" : "−") + amount + unit;
+QString widestText(const Metric& metric) {
+  return toQString(metric.format(metric.unit == Metric::Unit::Decibels ? 88 : 8.88e-4));
+}
+
+QString withoutUnit(QString value) { return value.remove(" dB").remove('%'); }
+
+double changeBetween(double before, double after) {
+  // Equal infinities have no difference either.
+  return after == before || std::abs(after - before) < 1e-5 * std::abs(before) ? 0 : after - before;
+}
+
+QString changeText(const Metric& metric, double change) {
+  if (change == 0) return "=";
+  return (change > 0 ? "+" : "−") +
+         toQString(std::isinf(change) ? "∞" : metric.format(std::abs(change)));
 }
 
 QString bytesChangeText(std::int64_t change) {

@@ -13,6 +13,7 @@
 namespace quantscope {
 
 struct Assignment;
+struct Metric;
 
 /// Control characters and broken UTF-8, which a file may hold, become visible escapes.
 QString toQString(std::string_view text);
@@ -39,11 +40,18 @@ QString decibelText(std::optional<double> sqnrDb, int decimals = 2);
 /// The same, or a dash where nothing was quantized.
 QString sqnrText(const Statistics& statistics);
 
-/// A share as "3.21%".
-QString percentText(double share);
+/// The title of a metric's column, and a text as wide as its cells.
+QString headingOf(const Metric& metric);
+QString widestText(const Metric& metric);
+
+/// For a second value beside one that shows the unit.
+QString withoutUnit(QString value);
+
+/// after − before, or zero where back ends may differ by as much.
+double changeBetween(double before, double after);
 
 /// Differences, with their sign: "+1.20 dB", "−3.00 KiB". None is "=".
-QString changeText(double change, const QString& unit);
+QString changeText(const Metric& metric, double change);
 QString bytesChangeText(std::int64_t change);
 
 /// Why a tensor is kept, or has another scheme than was asked for. Empty if it has that one.
@@ -58,20 +66,10 @@ std::optional<std::int64_t> parsePosition(std::span<const std::int64_t> shape, c
 /// A tooltip that shows `lines` as they are, whatever markup a tensor's name may hold.
 QString plainToolTip(const QStringList& lines);
 
-/// What each metric means, for tooltips.
+/// Tooltips on sizes. Those on errors are in the table of metrics.
 namespace explain {
 inline constexpr auto kSize = "Every stored byte: codes, scales and padding. No file headers.";
 inline constexpr auto kBitsPerWeight = "Stored bits for each weight, scales and padding included.";
-inline constexpr auto kSqnr =
-    "Signal-to-quantization-noise ratio, 10·log10(Σw² / Σ(w − ŵ)²), where ŵ is what the stored "
-    "bytes decode to. Higher is better; one more bit gives about 6 dB.";
-inline constexpr auto kMse = "Mean squared error: the mean of (w − ŵ)².";
-inline constexpr auto kMaxError = "The largest |w − ŵ| of any one weight.";
-inline constexpr auto kPercentile =
-    "This share of the weights has a smaller |w − ŵ|. Read from the histogram, so within 1/16 of "
-    "its value.";
-inline constexpr auto kCosine =
-    "Cosine of the angle between the original and the decoded weights. 1 is the same direction.";
 }  // namespace explain
 
 }  // namespace quantscope

@@ -16,9 +16,7 @@ using Axis = HistogramPlot::Axis;
 
 /// A linear plot could not show the rare tails, so it spends its width on the rest.
 double shownReach(const Histogram& histogram, bool withTails) {
-  const double whole = reachOf(histogram);
-  const double body = 1.15 * histogram.magnitudes().quantile(kPercentiles.back().fraction);
-  return withTails || body <= 0 ? whole : std::min(body, whole);
+  return withTails ? reachOf(histogram) : bulkReachOf(histogram);
 }
 
 /// Each expert's relative error in percent. An expert that no token reached has none.
@@ -52,8 +50,7 @@ DistributionPanel::DistributionPanel()
           {"Scales",
            "Magnitudes of the stored scales. A block of equal weights has a scale of zero. A "
            "saturated scale is held at its type's largest value, which clips weights, or lies "
-           "below its "
-           "smallest.",
+           "below its smallest.",
            "|scale|", "% of scales", Axis::Logarithmic, okabe_ito::kOrange})),
       experts_(new HistogramPlot(
           "expertPlot",
@@ -78,10 +75,10 @@ DistributionPanel::DistributionPanel()
 }
 
 void DistributionPanel::setSubject(const Subject& subject, const Subject& pinned) {
-  pinned_ = pinned.statistics ? std::optional(*pinned.statistics) : std::nullopt;
+  pinned_ = pinned.measured ? std::optional(pinned.measured->statistics) : std::nullopt;
   pinnedName_ = pinned.scheme.isEmpty() ? kPinnedName : "A " + pinned.scheme;
   currentName_ = subject.scheme.isEmpty() ? kCurrentName : "B " + subject.scheme;
-  statistics_ = subject.statistics ? std::optional(*subject.statistics) : std::nullopt;
+  statistics_ = subject.measured ? std::optional(subject.measured->statistics) : std::nullopt;
   values_ = subject.weights ? *subject.weights : Histogram();
   whyEmpty_ = subject.whyEmpty;
   for (HistogramPlot* plot : {errors_, codes_, scales_, experts_}) plot->setStale(subject.stale);
@@ -118,9 +115,9 @@ void DistributionPanel::refresh() {
 
 void DistributionPanel::showErrors(bool logarithmic) {
   std::vector<HistogramPlot::Marker> markers;
-  for (const Percentile& percentile : kPercentiles) {
-    const double error = statistics_->errorPercentile(percentile.fraction);
-    markers.push_back({error, percentile.label});
+  for (const auto& [fraction, label] : {std::pair(0.5, "p50"), {0.99, "p99"}, {0.999, "p99.9"}}) {
+    const double error = statistics_->errorPercentile(fraction);
+    markers.push_back({error, label});
     markers.push_back({-error, {}});
   }
   errors_->setLogarithmicHeights(logarithmic);
@@ -190,7 +187,7 @@ void DistributionPanel::showScales() {
 void DistributionPanel::showExperts(const Subject& subject, const Subject& pinned) {
   experts_->setVisible(!subject.experts.empty());
   if (subject.experts.empty()) return;
-  const bool byOutput = subject.output.has_value();
+  const bool byOutput = subject.measured->output.has_value();
   Bars bars = expertBars(subject.experts, byOutput);
   const auto worst = std::ranges::max_element(bars.percents) - bars.percents.begin();
   experts_->setNote(

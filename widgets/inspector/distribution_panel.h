@@ -17,7 +17,7 @@ class DistributionPanel : public QWidget {
  public:
   DistributionPanel();
 
-  /// `pinned` is the same under the pinned setting, or has no statistics.
+  /// `pinned` is the same under the pinned setting, or is empty.
   void setSubject(const Subject& subject, const Subject& pinned);
 
   /// Marks a weight in each histogram.

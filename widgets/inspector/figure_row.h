@@ -3,6 +3,7 @@
 #include <QWidget>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "widgets/inspector/subject.h"
@@ -12,6 +13,7 @@ class QPushButton;
 namespace quantscope {
 
 class Figure;
+struct Metric;
 
 /// A subject's error in numbers.
 class FigureRow : public QWidget {
@@ -20,7 +22,7 @@ class FigureRow : public QWidget {
  public:
   explicit FigureRow(const ResultStore& store);
 
-  /// `pinned` is the same under the pinned setting, or has no statistics.
+  /// `pinned` is the same under the pinned setting, or is empty.
   void setSubject(const Subject& subject, const Subject& pinned);
 
  signals:
@@ -28,13 +30,7 @@ class FigureRow : public QWidget {
 
  private:
   const ResultStore& store_;
-  Figure* sqnr_;
-  Figure* weighted_;
-  Figure* output_;
-  Figure* mse_;
-  Figure* cosine_;
-  std::vector<Figure*> percentiles_;
-  Figure* maxError_;
+  std::vector<std::pair<const Metric*, Figure*>> figures_;
   QPushButton* position_;
   std::size_t maxErrorTensor_ = 0;
   std::int64_t maxErrorAt_ = 0;

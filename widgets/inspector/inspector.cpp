@@ -12,6 +12,11 @@
 #include "widgets/plots/pinned.h"
 
 namespace quantscope {
+namespace {
+
+enum InspectorTab { kOverviewTab, kPlotsTab, kBytesTab };
+
+}  // namespace
 
 Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages& pages)
     : store_(store),
@@ -24,8 +29,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
       figures_(new FigureRow(store)),
       warnings_(new ElidedLabel("warning")),
       distributions_(new DistributionPanel),
-      bytes_(new BytePanel(store, selection, pages)),
-      panels_(new QVBoxLayout) {
+      bytes_(new BytePanel(store, selection, pages)) {
   setLook(this, "card");
   tabs_->setObjectName("tabs");
   tabs_->setAccessibleName("Views of the selected tensor");
@@ -41,7 +45,6 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   heading->addWidget(title_, 1);
   heading->addWidget(tabs_);
   heading->addWidget(scope_);
-  panels_->setSpacing(6);
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(14, 6, 10, 8);
   column->setSpacing(6);
@@ -50,11 +53,11 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   column->addWidget(figures_);
   column->addWidget(warnings_);
   column->addSpacing(2);
-  column->addLayout(panels_, 1);
-
-  addTab("Overview", {distributions_, bytes_});
-  addTab("Plots", {distributions_});
-  addTab("Bytes", {bytes_});
+  column->addWidget(distributions_, 1);
+  column->addWidget(bytes_, 1);
+  tabs_->insertTab(kOverviewTab, "Overview");
+  tabs_->insertTab(kPlotsTab, "Plots");
+  tabs_->insertTab(kBytesTab, "Bytes");
 
   connect(tabs_, &QTabBar::currentChanged, this, &Inspector::showTab);
   connect(scope_, &SegmentedControl::chosen, this, &Inspector::refresh);
@@ -70,7 +73,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   connect(figures_, &FigureRow::weightRequested, this,
           [this](std::size_t tensor, std::int64_t weight) {
             selection_.selectTensor(tensor);
-            revealPanel(bytes_);
+            revealBytes();
             selection_.pickWeight(weight);
           });
   refresh();
@@ -83,15 +86,6 @@ void Inspector::setPinned(const ResultStore& pinned) {
   refresh();
 }
 
-void Inspector::addTab(const QString& title, const QList<QWidget*>& panels) {
-  for (QWidget* panel : panels) {
-    if (panels_->indexOf(panel) < 0) panels_->addWidget(panel, 1);
-  }
-  panelsOfTab_.push_back(panels);
-  tabs_->addTab(title);
-  showTab(tabs_->currentIndex());
-}
-
 QStringList Inspector::tabTitles() const {
   QStringList titles;
   for (int tab = 0; tab < tabs_->count(); ++tab) titles << tabs_->tabText(tab);
@@ -100,14 +94,12 @@ QStringList Inspector::tabTitles() const {
 
 void Inspector::showTab(int tab) {
   tabs_->setCurrentIndex(tab);
-  for (int item = 0; item < panels_->count(); ++item) {
-    QWidget* panel = panels_->itemAt(item)->widget();
-    panel->setVisible(panelsOfTab_[static_cast<std::size_t>(tab)].contains(panel));
-  }
+  distributions_->setVisible(tab != kBytesTab);
+  bytes_->setVisible(tab != kPlotsTab);
 }
 
 void Inspector::askForWeight() {
-  revealPanel(bytes_);
+  revealBytes();
   bytes_->focusGoTo();
 }
 
@@ -116,10 +108,8 @@ void Inspector::showEvent(QShowEvent* event) {
   markPicked();
 }
 
-void Inspector::revealPanel(QWidget* panel) {
-  for (std::size_t tab = 0; tab < panelsOfTab_.size() && panel->isHidden(); ++tab) {
-    if (panelsOfTab_[tab].contains(panel)) showTab(static_cast<int>(tab));
-  }
+void Inspector::revealBytes() {
+  if (tabs_->currentIndex() == kPlotsTab) showTab(kOverviewTab);
 }
 
 bool Inspector::showsModel() const { return scope_->current() == 1; }

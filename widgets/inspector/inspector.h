@@ -1,8 +1,7 @@
 #pragma once
 
 #include <QFrame>
-#include <QList>
-#include <vector>
+#include <QStringList>
 
 #include "widgets/bytes/packed_pages.h"
 #include "widgets/result_store.h"
@@ -10,7 +9,6 @@
 
 class QLabel;
 class QTabBar;
-class QVBoxLayout;
 
 namespace quantscope {
 
@@ -19,7 +17,7 @@ class DistributionPanel;
 class FigureRow;
 class SegmentedControl;
 
-/// The selected tensor, or the whole model, in detail. Each tab stacks some of the panels.
+/// The selected tensor, or the whole model, in detail. Its tabs show the plots, the bytes or both.
 class Inspector : public QFrame {
   Q_OBJECT
 
@@ -29,8 +27,6 @@ class Inspector : public QFrame {
   /// Its results are overlaid while it has a model.
   void setPinned(const ResultStore& pinned);
 
-  /// A panel may be on several tabs.
-  void addTab(const QString& title, const QList<QWidget*>& panels);
   QStringList tabTitles() const;
   void showTab(int tab);
 
@@ -41,7 +37,7 @@ class Inspector : public QFrame {
   void showEvent(QShowEvent* event) override;
 
  private:
-  void revealPanel(QWidget* panel);
+  void revealBytes();
   void refresh();
   void refreshIfChanged();
   void markPicked();
@@ -59,8 +55,6 @@ class Inspector : public QFrame {
   QLabel* warnings_;
   DistributionPanel* distributions_;
   BytePanel* bytes_;
-  QVBoxLayout* panels_;
-  std::vector<QList<QWidget*>> panelsOfTab_;
 
   ResultPointer shownResult_;
   bool shownStale_ = false;

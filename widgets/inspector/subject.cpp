@@ -7,7 +7,6 @@ namespace quantscope {
 Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> tensor) {
   if (!tensor) return {.whyEmpty = "No tensor is selected."};
   Subject subject{.title = toQString(store.info(*tensor).name),
-                  .statistics = store.statistics(*tensor),
                   .whyEmpty = "No result yet.",
                   .maxErrorTensor = *tensor,
                   .stale = store.isStale(*tensor)};
@@ -16,9 +15,8 @@ Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> ten
   }
   if (const ResultPointer& result = store.result(*tensor)) {
     if (result->profile) subject.weights = &result->profile->values;
-    if (subject.statistics) {
-      subject.weighted = result->weighted;
-      subject.output = result->output;
+    if (store.statistics(*tensor)) {
+      subject.measured = result.get();
       subject.experts = result->experts;
       subject.scheme = toQString(shortName(result->assignment.scheme));
     }
@@ -43,10 +41,8 @@ Subject subjectOfModel(const ResultStore& store) {
   }
   subject.whyEmpty = "No tensor is quantized.";
   if (totals->statistics.count == 0) return subject;
-  subject.statistics = &totals->statistics;
+  subject.measured = &*totals;
   subject.weights = &totals->values;
-  subject.weighted = totals->weighted;
-  subject.output = totals->output;
   subject.maxErrorTensor = totals->maxErrorTensor;
   return subject;
 }

@@ -2,7 +2,6 @@
 
 #include <QString>
 #include <QStringList>
-#include <array>
 #include <cstddef>
 #include <optional>
 #include <span>
@@ -11,23 +10,12 @@
 
 namespace quantscope {
 
-struct Percentile {
-  double fraction;
-  const char* label;
-};
-
-/// The percentiles of |w − ŵ| that are listed and marked.
-inline constexpr std::array<Percentile, 3> kPercentiles{
-    {{0.5, "p50"}, {0.99, "p99"}, {0.999, "p99.9"}}};
-
 /// What the inspector shows: one tensor, or all quantized tensors together. It points into the
 /// store, so it holds only until that changes.
 struct Subject {
   QString title;
-  const Statistics* statistics = nullptr;  ///< Null where nothing is quantized or measured yet.
+  const Measurements* measured = nullptr;  ///< Null where nothing is quantized or measured yet.
   const Histogram* weights = nullptr;
-  std::optional<ErrorSums> weighted;
-  std::optional<ErrorSums> output;
   std::span<const ExpertErrors> experts;
   QString scheme;  ///< Empty for the whole model.
   QString whyEmpty;

@@ -1,12 +1,11 @@
 #include "widgets/layers/group_model.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <string_view>
 #include <unordered_map>
-#include <utility>
 
+#include "engine/analysis/metrics.h"
 #include "engine/recipe/recipe_edits.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -17,14 +16,6 @@ namespace {
 /// Beyond this a name is not cut further, as a file may hold any.
 constexpr std::size_t kDeepest = 16;
 
-constexpr std::array<std::pair<const char*, const char*>, GroupModel::ColumnCount> kGroupHeadings{{
-    {"Group", "Select groups or tensors to give them a scheme."},
-    {"Tensors", "How many tensors the group holds."},
-    {"Scheme", "Of the group's quantized tensors."},
-    {"Size", explain::kSize},
-    {"SQNR", explain::kSqnr},
-}};
-
 /// The part of a name that starts at `from`, with its separator. Empty for the last.
 std::string_view partAt(std::string_view name, std::size_t from) {
   const std::size_t end = name.find_first_of("./", from);
@@ -33,13 +24,29 @@ std::string_view partAt(std::string_view name, std::size_t from) {
 
 }  // namespace
 
+const std::vector<GroupModel::Column>& GroupModel::columns() {
+  static const std::vector<Column> kColumns = [] {
+    std::vector<Column> all{
+        {"Group", "Select groups or tensors to give them a scheme.", "", Qt::AlignLeft},
+        {"Tensors", "How many tensors the group holds.", "Tensors   "},
+        {"Scheme", "Of the group's quantized tensors.", "q4_k:search", Qt::AlignLeft},
+        {"Size", explain::kSize, "0.00 MiB"}};
+    for (const Metric* metric : metricsIn(Metric::kHeadline)) {
+      all.push_back({headingOf(*metric), toQString(metric->help), widestText(*metric),
+                     Qt::AlignRight, metric});
+    }
+    return all;
+  }();
+  return kColumns;
+}
+
 GroupModel::GroupModel(const ResultStore& store, QObject* parent)
     : QAbstractItemModel(parent), store_(store) {
   connect(&store, &ResultStore::modelChanged, this, &GroupModel::rebuild);
   connect(&store, &ResultStore::changed, this, [this] {
     // A view repaints all that it shows when several rows change, those within groups too.
     summaries_.clear();
-    if (rowCount() > 0) emit dataChanged(index(0, 0), index(rowCount() - 1, ColumnCount - 1));
+    if (rowCount() > 0) emit dataChanged(index(0, 0), index(rowCount() - 1, columnCount() - 1));
   });
   rebuild();
 }
@@ -86,7 +93,7 @@ int GroupModel::rowCount(const QModelIndex& parent) const {
   return parent.column() > 0 ? 0 : static_cast<int>(childrenOf(parent.internalId()).size());
 }
 
-int GroupModel::columnCount(const QModelIndex&) const { return ColumnCount; }
+int GroupModel::columnCount(const QModelIndex&) const { return static_cast<int>(columns().size()); }
 
 QVariant GroupModel::data(const QModelIndex& index, int role) const {
   // A view may still ask for rows of the model before, while it learns of the next.
@@ -96,26 +103,18 @@ QVariant GroupModel::data(const QModelIndex& index, int role) const {
   if (role == Qt::ToolTipRole && node.tensors.size() == 1) {
     return plainToolTip({toQString(store_.info(node.tensors.front()).name)});
   }
-  if (role == Qt::ForegroundRole && index.column() == Sqnr && summaryAt(index).stale) {
+  if (role == Qt::ForegroundRole && columns()[index.column()].metric && summaryAt(index).stale) {
     return theme().faint;
   }
-  if (role != Qt::DisplayRole) return {};
-  if (index.column() == Name) return titleOf(node);
-  if (index.column() == Count)
-    return node.tensors.size() == 1 ? QString() : countText(std::ssize(node.tensors));
-  const Summary& summary = summaryAt(index);
-  if (index.column() == SchemeText) return summary.scheme;
-  return index.column() == Size ? summary.size : summary.sqnr;
+  return role == Qt::DisplayRole ? summaryAt(index).cells.value(index.column()) : QVariant();
 }
 
 QVariant GroupModel::headerData(int section, Qt::Orientation orientation, int role) const {
-  if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount) return {};
-  const auto& [title, explanation] = kGroupHeadings[static_cast<std::size_t>(section)];
-  if (role == Qt::DisplayRole) return title;
-  if (role == Qt::ToolTipRole) return plainToolTip({explanation});
-  if (role != Qt::TextAlignmentRole) return {};
-  const bool figure = section != Name && section != SchemeText;
-  return static_cast<int>((figure ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
+  if (orientation != Qt::Horizontal || section < 0 || section >= columnCount()) return {};
+  const Column& column = columns()[section];
+  if (role == Qt::DisplayRole) return column.title;
+  if (role == Qt::ToolTipRole) return plainToolTip({column.help});
+  return role == Qt::TextAlignmentRole ? (column.alignment | Qt::AlignVCenter).toInt() : QVariant();
 }
 
 void GroupModel::rebuild() {
@@ -185,12 +184,15 @@ const GroupModel::Summary& GroupModel::summaryAt(const QModelIndex& index) const
   const auto [entry, isNew] = summaries_.try_emplace(index.internalId());
   Summary& summary = entry->second;
   const std::vector<std::size_t>& tensors = nodeAt(index).tensors;
-  if (!isNew || !store_.assignment(tensors.front())) return summary;
+  if (!isNew) return summary;
+  summary.cells = {titleOf(nodeAt(index)),
+                   tensors.size() == 1 ? QString() : countText(std::ssize(tensors))};
+  if (!store_.assignment(tensors.front())) return summary;
 
   const Scheme* shared = nullptr;
   bool mixed = false;
   std::int64_t bytes = 0;
-  Statistics sums;
+  Measurements sums;
   for (const std::size_t tensor : tensors) {
     const Assignment& assignment = *store_.assignment(tensor);
     bytes += assignment.bytes;
@@ -199,14 +201,22 @@ const GroupModel::Summary& GroupModel::summaryAt(const QModelIndex& index) const
     shared = &*assignment.scheme;
     summary.stale = summary.stale || store_.isStale(tensor);
     if (const Statistics* statistics = store_.statistics(tensor)) {
-      sums.count += statistics->count;
-      sums.weightSquares += statistics->weightSquares;
-      sums.errorSquares += statistics->errorSquares;
+      // Merging the histograms too would be slow, and no headline reads them.
+      sums.statistics.merge({statistics->count, statistics->weightSquares, statistics->errorSquares,
+                             statistics->decodedSquares, statistics->products,
+                             statistics->maxError});
+      addStored(sums, *store_.model(), *store_.result(tensor));
     }
   }
-  summary.scheme = mixed ? "mixed" : shared ? toQString(shortName(*shared)) : "kept";
-  summary.size = bytesText(bytes);
-  summary.sqnr = shared ? sqnrText(sums) : "";
+  summary.cells << (mixed    ? "mixed"
+                    : shared ? toQString(shortName(*shared))
+                             : "kept")
+                << bytesText(bytes);
+  if (!shared) return summary;
+  for (const Metric* metric : metricsIn(Metric::kHeadline)) {
+    summary.cells << (sums.statistics.count == 0 ? "–"
+                                                 : toQString(metric->format(metric->of(sums))));
+  }
   return summary;
 }
 

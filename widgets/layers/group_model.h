@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QAbstractItemModel>
+#include <QStringList>
 #include <cstddef>
 #include <deque>
 #include <map>
@@ -14,13 +15,22 @@
 
 namespace quantscope {
 
-/// The tensors as a tree of groups, each with the scheme, size and SQNR of its members. A group
+struct Metric;
+
+/// The tensors as a tree of groups, each with the scheme, size and errors of its members. A group
 /// is divided only once a view looks into it.
 class GroupModel : public QAbstractItemModel {
   Q_OBJECT
 
  public:
-  enum Column { Name, Count, SchemeText, Size, Sqnr, ColumnCount };
+  struct Column {
+    QString title;
+    QString help;
+    QString widest;  ///< As wide as any cell. Empty for the column that takes what is left.
+    Qt::Alignment alignment = Qt::AlignRight;
+    const Metric* metric = nullptr;
+  };
+  static const std::vector<Column>& columns();
 
   /// Along the parts of the names, or with each tensor beside its counterparts at other depths.
   enum class Order { ByLayer, ByRole };
@@ -41,9 +51,7 @@ class GroupModel : public QAbstractItemModel {
 
  private:
   struct Summary {
-    QString scheme;
-    QString size;
-    QString sqnr;
+    QStringList cells;  ///< By column, as far as they are known.
     bool stale = false;
   };
 

@@ -6,12 +6,14 @@
 #include <QKeyEvent>
 #include <QPushButton>
 #include <QTreeView>
+#include <algorithm>
 #include <set>
 
 #include "widgets/common/controls.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
 #include "widgets/layers/group_model.h"
+#include "widgets/layers/layer_columns.h"
 
 namespace quantscope {
 namespace {
@@ -38,15 +40,21 @@ GroupTree::GroupTree(const ResultStore& store, Selection& selection, const QList
   view_->addActions(actions);
   view_->installEventFilter(this);
   setFocusProxy(view_);
-  QHeaderView& header = *view_->header();
-  header.setStretchLastSection(false);
-  header.setSectionResizeMode(GroupModel::Name, QHeaderView::Stretch);
-  for (const auto& [column, widest] : {std::pair(GroupModel::Count, "Tensors   "),
-                                       {GroupModel::SchemeText, "q4_k:search"},
-                                       {GroupModel::Size, "0.00 MiB"},
-                                       {GroupModel::Sqnr, "00.00 dB"}}) {
-    header.resizeSection(column, fontMetrics().horizontalAdvance(widest) + 18);
+  view_->header()->setStretchLastSection(false);
+  view_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
+  for (int column = 1; column < model_->columnCount(); ++column) {
+    const GroupModel::Column& shown = GroupModel::columns()[column];
+    const int width = fontMetrics().size(0, shown.title + '\n' + shown.widest).width();
+    view_->setColumnWidth(column, width + 18);
   }
+  const auto showColumns = [this, &store] {
+    const std::vector<const Metric*> shown = headlinesOf(store);
+    for (int column = 0; column < model_->columnCount(); ++column) {
+      const Metric* metric = GroupModel::columns()[column].metric;
+      view_->setColumnHidden(column, metric && std::ranges::count(shown, metric) == 0);
+    }
+  };
+  showColumns();
 
   auto* tools = new QHBoxLayout;
   tools->addWidget(order);
@@ -59,6 +67,8 @@ GroupTree::GroupTree(const ResultStore& store, Selection& selection, const QList
 
   connect(order, &SegmentedControl::chosen, this,
           [this](int index) { model_->setOrder(static_cast<GroupModel::Order>(index)); });
+  connect(&store, &ResultStore::completed, this, showColumns);
+  connect(model_, &GroupModel::modelReset, this, showColumns);
   connect(model_, &GroupModel::modelReset, this, &GroupTree::openTop);
   connect(model_, &GroupModel::dataChanged, view_->viewport(), qOverload<>(&QWidget::update));
   connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this, [this] {

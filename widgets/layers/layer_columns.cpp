@@ -1,8 +1,7 @@
 #include "widgets/layers/layer_columns.h"
 
-#include <array>
+#include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "widgets/common/wording.h"
 #include "widgets/plots/pinned.h"
@@ -10,150 +9,139 @@
 namespace quantscope {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+using CellValue = std::optional<double>;
 
-struct Heading {
-  const char* title;
-  const char* explanation;
-};
-
-constexpr std::array<Heading, LayerColumns::ColumnCount> kHeadings{{
-    {"Tensor", "Sorted by name, layer 2 comes before layer 10."},
-    {"Shape", "Sorts by the number of weights."},
-    {"Scheme",
-     "How the tensor is stored. A kept tensor shows its own type. A fall-back "
-     "replaces a scheme that does not fit the shape."},
-    {"Bits", explain::kBitsPerWeight},
-    {"Size", explain::kSize},
-    {"SQNR", explain::kSqnr},
-    {"Max error", explain::kMaxError},
-    {"Weighted", ""},
-    {"Output", ""},
-    {"Δ Size", "The size now, less that under the pinned setting A."},
-    {"Δ SQNR",
-     "The SQNR now, less that under A. Above zero is better. A kept tensor counts as exact."},
-    {"Δ Error", "now, less that under A, in percentage points. Below zero is better."},
-}};
-
-std::optional<double> errorOf(const ResultStore& store, std::size_t tensor, Measure measure) {
-  const auto sums =
-      store.statistics(tensor) ? errorBy(measure, *store.result(tensor)) : std::nullopt;
-  return sums ? sums->relative() : std::nullopt;
+/// A saved analysis may be older than the metric, so there the results decide.
+bool hasMetric(const ResultStore& store, const Metric& metric) {
+  if (!metric.needs) return true;
+  const ModelPointer& model = store.model();
+  return model && (model->hasWeights() ? metric.needs(*model) : metric.isAmong(store.results()));
 }
 
-bool isKept(const ResultStore& store, std::size_t tensor) {
-  return store.assignment(tensor) && !store.isQuantized(tensor);
+QString nameCellText(const LayerCell& cell) {
+  const TensorInfo& info = cell.info();
+  return toQString(info.label.part.empty() ? info.name : info.name + " · " + info.label.text());
 }
 
-std::optional<double> sqnrOf(const ResultStore& store, std::size_t tensor) {
-  const Statistics* statistics = store.statistics(tensor);
-  return statistics ? std::optional(statistics->sqnrDb().value_or(kInfinity)) : std::nullopt;
+QString schemeCellText(const LayerCell& cell) {
+  const Assignment* assignment = cell.assignment();
+  if (!assignment) return {};
+  const QString name =
+      toQString(assignment->scheme ? shortName(assignment->scheme) : cell.info().typeName);
+  if (assignment->fallbackFrom) return name + " (fall-back)";
+  return cell.info().tiedTo.empty() ? name : name + " (tied)";
+}
+
+CellValue sizeIn(const LayerCell& cell) {
+  return cell.assignment() ? CellValue(cell.assignment()->bytes) : std::nullopt;
+}
+
+QString sizeCellText(const LayerCell& cell) {
+  return cell.assignment() ? bytesText(cell.assignment()->bytes) : QString();
+}
+
+CellValue bitsIn(const LayerCell& cell) {
+  const auto weights = static_cast<double>(cell.info().elements());
+  return cell.assignment() && weights > 0 ? CellValue(8 * *sizeIn(cell) / weights) : std::nullopt;
+}
+
+QString bitsCellText(const LayerCell& cell) {
+  return bitsIn(cell) ? QString::number(*bitsIn(cell), 'f', 2) : QString();
+}
+
+CellValue metricIn(const LayerCell& cell) {
+  if (!cell.store.statistics(cell.tensor)) return std::nullopt;
+  return cell.metric->of(*cell.store.result(cell.tensor));
+}
+
+QString metricCellText(const LayerCell& cell) {
+  if (cell.metric == &sqnrMetric() && cell.store.isKept(cell.tensor)) {
+    return "kept: " + toQString(cell.assignment()->reason);
+  }
+  return toQString(cell.metric->format(metricIn(cell)));
+}
+
+/// The metric or, without one, the size. A kept tensor counts as exact.
+CellValue comparedIn(const LayerCell& cell) {
+  if (!cell.metric) return sizeIn(cell);
+  return cell.store.isKept(cell.tensor) ? cell.metric->of({}).value_or(0) : metricIn(cell);
+}
+
+CellValue changeIn(const LayerCell& cell) {
+  const auto& [store, pinned, tensor, metric] = cell;
+  if (!isPinned(store, &pinned) || (store.isKept(tensor) && pinned.isKept(tensor))) return {};
+  const CellValue now = comparedIn(cell);
+  const CellValue before = comparedIn({pinned, pinned, tensor, metric});
+  if (!now || !before) return std::nullopt;
+  return metric ? changeBetween(*before, *now) : *now - *before;
+}
+
+QString changeCellText(const LayerCell& cell) {
+  const CellValue change = changeIn(cell);
+  if (!change) return {};
+  return cell.metric ? changeText(*cell.metric, *change) : bytesChangeText(std::llround(*change));
+}
+
+std::vector<LayerColumn> makeLayerColumns() {
+  using enum LayerColumn::Source;
+  std::vector<LayerColumn> columns{
+      {"name", "Tensor", "Sorted by name, layer 2 comes before layer 10.", Model, nameCellText,
+       nullptr, "", Qt::AlignLeft},
+      {"shape", "Shape", "Sorts by the number of weights.", Model,
+       [](const LayerCell& cell) { return shapeText(cell.info().shape); },
+       [](const LayerCell& cell) { return CellValue(cell.info().elements()); }, "", Qt::AlignLeft},
+      {"scheme", "Scheme",
+       "How the tensor is stored. A kept tensor shows its own type. A fall-back replaces a scheme "
+       "that does not fit the shape.",
+       Plan, schemeCellText, nullptr, "", Qt::AlignLeft},
+      {"bits", "Bits", explain::kBitsPerWeight, Plan, bitsCellText, bitsIn, "00.00"},
+      {"size", "Size", explain::kSize, Plan, sizeCellText, sizeIn, "0.000 MiB"}};
+  for (const Metric* metric : metricsIn(Metric::kTables)) {
+    columns.push_back({metric->key, headingOf(*metric), toQString(metric->help), Results,
+                       metricCellText, metricIn, widestText(*metric),
+                       metric == &sqnrMetric() ? Qt::AlignLeft : Qt::AlignRight, metric});
+  }
+  columns.push_back({"Δsize", "Δ Size", "The size now, less that under the pinned setting A.", Plan,
+                     changeCellText, changeIn, "+0.00 MiB", Qt::AlignRight, nullptr, true});
+  for (const Metric* metric : metricsIn(Metric::kHeadline)) {
+    columns.push_back({"Δ" + metric->key,
+                       "Δ " + (metric->needs ? QString("Error") : headingOf(*metric)),
+                       toQString(metric->title) + " now, less that under A" +
+                           (metric->unit == Metric::Unit::Percent ? ", in percentage points" : "") +
+                           ". A kept tensor counts as exact.",
+                       Results, changeCellText, changeIn, '+' + widestText(*metric), Qt::AlignRight,
+                       metric, true});
+  }
+  return columns;
 }
 
 }  // namespace
 
-LayerColumns::LayerColumns(const ResultStore& store, const ResultStore& pinned)
-    : store_(store), pinned_(pinned) {}
-
-void LayerColumns::noteModel() {
-  measure_ = store_.model() ? measureOf(*store_.model()) : Measure::Weight;
+bool LayerColumn::appliesTo(const ResultStore& store, const ResultStore& pinned) const {
+  if (!isChange) return !metric || hasMetric(store, *metric);
+  return isPinned(store, &pinned) &&
+         (!metric || std::ranges::count(headlinesOf(store), metric) > 0);
 }
 
-bool LayerColumns::isPinned() const { return quantscope::isPinned(store_, &pinned_); }
-
-bool LayerColumns::applies(int column) const {
-  if (column == WeightedError) return measure_ >= Measure::Weighted;
-  if (column == OutputError) return measure_ == Measure::Output;
-  if (column == ErrorChange) return isPinned() && measure_ != Measure::Weight;
-  return column < SizeChange || isPinned();
+const std::vector<LayerColumn>& layerColumns() {
+  static const std::vector<LayerColumn> kColumns = makeLayerColumns();
+  return kColumns;
 }
 
-QString LayerColumns::titleOf(int column) const {
-  return kHeadings[static_cast<std::size_t>(column)].title;
+int columnOf(std::string_view key) {
+  const std::vector<LayerColumn>& columns = layerColumns();
+  return static_cast<int>(std::ranges::find(columns, key, &LayerColumn::key) - columns.begin());
 }
 
-QString LayerColumns::explanationOf(int column) const {
-  QString explanation = kHeadings[static_cast<std::size_t>(column)].explanation;
-  if (column == WeightedError) return toQString(describe(Measure::Weighted));
-  if (column == OutputError) return toQString(describe(Measure::Output));
-  if (column != ErrorChange) return explanation;
-  return "The " + toQString(quantscope::titleOf(measure_)) + " " + explanation;
+std::vector<const Metric*> headlinesOf(const ResultStore& store) {
+  return shownHeadlines([&](const Metric& metric) { return hasMetric(store, metric); });
 }
 
-std::optional<double> LayerColumns::valueOf(std::size_t tensor, int column) const {
-  const auto weights = static_cast<double>(store_.info(tensor).elements());
-  const Assignment* assignment = store_.assignment(tensor);
-  const Statistics* statistics = store_.statistics(tensor);
-  if (column == Shape) return weights;
-  if (assignment && column == Size) return static_cast<double>(assignment->bytes);
-  if (assignment && column == Bits && weights > 0) {
-    return 8 * static_cast<double>(assignment->bytes) / weights;
-  }
-  if (statistics && column == MaxError) return statistics->maxError;
-  if (column == Sqnr) return sqnrOf(store_, tensor);
-  if (column == WeightedError) return errorOf(store_, tensor, Measure::Weighted);
-  if (column == OutputError) return errorOf(store_, tensor, Measure::Output);
-  return column >= SizeChange ? changeOf(tensor, column) : std::nullopt;
-}
-
-std::optional<double> LayerColumns::changeOf(std::size_t tensor, int column) const {
-  if (!isPinned() || (isKept(store_, tensor) && isKept(pinned_, tensor))) return std::nullopt;
-  const auto figure = [&](const ResultStore& store) -> std::optional<double> {
-    if (!store.assignment(tensor)) return std::nullopt;
-    if (column == SizeChange) return static_cast<double>(store.assignment(tensor)->bytes);
-    if (isKept(store, tensor)) return column == SqnrChange ? kInfinity : 0;
-    return column == SqnrChange ? sqnrOf(store, tensor) : errorOf(store, tensor, measure_);
-  };
-  const auto now = figure(store_);
-  const auto before = figure(pinned_);
-  if (!now || !before) return std::nullopt;
-  return *now == *before ? 0 : *now - *before;  // Infinities have no difference.
-}
-
-QString LayerColumns::textOf(std::size_t tensor, int column) const {
-  const TensorInfo& info = store_.info(tensor);
-  if (column == Name) {
-    return toQString(info.label.part.empty() ? info.name : info.name + " · " + info.label.text());
-  }
-  if (column == Shape) return shapeText(info.shape);
-
-  const Assignment* assignment = store_.assignment(tensor);
-  if (!assignment) return {};
-  if (column == SchemeText) {
-    const QString name =
-        toQString(assignment->scheme ? shortName(assignment->scheme) : info.typeName);
-    if (assignment->fallbackFrom) return name + " (fall-back)";
-    return info.tiedTo.empty() ? name : name + " (tied)";
-  }
-  if (column == Sqnr && !assignment->scheme) return "kept: " + toQString(assignment->reason);
-
-  const auto value = valueOf(tensor, column);
-  if (!value) return {};
-  switch (column) {
-    case Bits:
-      return QString::number(*value, 'f', 2);
-    case Size:
-      return bytesText(assignment->bytes);
-    case Sqnr:
-      return sqnrText(*store_.statistics(tensor));
-    case WeightedError:
-    case OutputError:
-      return percentText(*value);
-    case SizeChange:
-      return bytesChangeText(std::llround(*value));
-    case SqnrChange:
-      return changeText(*value, " dB");
-    case ErrorChange:
-      return changeText(100 * *value, "%");
-    default:
-      return numberText(*value);
-  }
-}
-
-QString LayerColumns::toolTipOf(std::size_t tensor) const {
-  const TensorInfo& info = store_.info(tensor);
-  QStringList lines{textOf(tensor, Name), toQString(info.typeName) + ", " + shapeText(info.shape) +
-                                              ", " + bytesText(info.storedBytes) + " in the file"};
+QString toolTipOf(const LayerCell& cell) {
+  const auto& [store, pinned, tensor, ofColumn] = cell;
+  const TensorInfo& info = cell.info();
+  QStringList lines{nameCellText(cell), toQString(info.typeName) + ", " + shapeText(info.shape) +
+                                            ", " + bytesText(info.storedBytes) + " in the file"};
   if (!info.exportName.empty()) lines << "Exported as " + toQString(info.exportName);
   if (info.turned) {
     lines << "Shown transposed from " + shapeText(info.sourceShape()) +
@@ -162,20 +150,20 @@ QString LayerColumns::toolTipOf(std::size_t tensor) const {
     lines << "For the target: " + toQString(info.rearranged);
   }
   if (!info.tiedTo.empty()) lines << "Tied to " + toQString(info.tiedTo);
-  if (const Assignment* assignment = store_.assignment(tensor)) {
-    if (assignment->scheme) {
-      lines << "Scheme: " + textOf(tensor, SchemeText)
-            << "Bits per weight: " + textOf(tensor, Bits);
-    }
-    lines << reasonText(*assignment);
+  if (store.isQuantized(tensor)) {
+    lines << "Scheme: " + schemeCellText(cell) << "Bits per weight: " + bitsCellText(cell);
   }
-  if (store_.statistics(tensor)) lines << "Largest error: " + textOf(tensor, MaxError);
-  if (const Assignment* first = isPinned() ? pinned_.assignment(tensor) : nullptr) {
-    const Statistics* statistics = pinned_.statistics(tensor);
+  if (cell.assignment()) lines << reasonText(*cell.assignment());
+  for (const Metric* metric : metricsIn(Metric::kTables)) {
+    const CellValue value = metricIn({store, pinned, tensor, metric});
+    if (value) lines << toQString(metric->title + ": " + metric->format(value));
+  }
+  if (const Assignment* first = isPinned(store, &pinned) ? pinned.assignment(tensor) : nullptr) {
+    const Statistics* statistics = pinned.statistics(tensor);
     lines << "A: " + toQString(shortName(first->scheme)) + ", " + bytesText(first->bytes) +
                  (statistics ? ", " + sqnrText(*statistics) : "");
   }
-  if (const ResultPointer& result = store_.result(tensor)) {
+  if (const ResultPointer& result = store.result(tensor)) {
     for (const std::string& warning : result->warnings) lines << "Warning: " + toQString(warning);
   }
   return plainToolTip(lines);

@@ -30,11 +30,12 @@ void paintBar(QPainter& painter, const QRect& area, double length) {
 
 void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
                           const QModelIndex& index) const {
+  const bool isName = layerColumns()[index.column()].key == "name";
   painter->save();
   painter->setClipRect(option.rect);
   if (option.state & QStyle::State_Selected) painter->fillRect(option.rect, theme().selection);
   const auto* view = qobject_cast<const QAbstractItemView*>(option.widget);
-  if (view && view->hasFocus() && view->currentIndex().siblingAtColumn(LayerModel::Name) == index) {
+  if (isName && view && view->hasFocus() && view->currentIndex().row() == index.row()) {
     painter->fillRect(QRect(option.rect.topLeft(), QSize(2, option.rect.height())), theme().accent);
   }
   if (index.data(LayerModel::StaleRole).toBool()) painter->setOpacity(kStaleOpacity);
@@ -42,11 +43,13 @@ void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
   const bool kept = index.data(LayerModel::KeptRole).toBool();
   QModelIndex source = index;
   QRect area = option.rect;
-  if (kept && view && index.column() >= LayerModel::Sqnr &&
-      index.column() <= LayerModel::OutputError) {
-    source = index.siblingAtColumn(LayerModel::Sqnr);
-    for (int column = LayerModel::Sqnr; column <= LayerModel::OutputError; ++column) {
-      area |= view->visualRect(index.siblingAtColumn(column));
+  const auto showsMetric = [](int column) {
+    return layerColumns()[column].metric && !layerColumns()[column].isChange;
+  };
+  if (kept && view && showsMetric(index.column())) {
+    source = index.siblingAtColumn(columnOf(sqnrMetric().key));
+    for (int column = 0; column < index.model()->columnCount(); ++column) {
+      if (showsMetric(column)) area |= view->visualRect(index.siblingAtColumn(column));
     }
   }
   area.adjust(kPadding, 0, -kPadding, 0);
@@ -62,7 +65,7 @@ void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
   }
 
   // Names differ at both ends: in their layer's number and in their role.
-  const auto elision = index.column() == LayerModel::Name ? Qt::ElideMiddle : Qt::ElideRight;
+  const auto elision = isName ? Qt::ElideMiddle : Qt::ElideRight;
   painter->setPen(kept ? theme().muted : theme().text);
   if (index.data(LayerModel::FallbackRole).toBool()) painter->setPen(theme().warning);
   const QStaticText& text = laidOut(source.data().toString(), area.width(), elision, option.font);

@@ -11,37 +11,28 @@ namespace {
 /// Bars share one scale that holds 8 bits, so that they grow and shrink with the bit width.
 constexpr double kUsualFullBarDb = 50;
 
-int alignmentOf(int column) {
-  const bool figure = column >= LayerModel::Bits && column != LayerModel::Sqnr;
-  return static_cast<int>((figure ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter);
-}
+int alignmentOf(const LayerColumn& column) { return (column.alignment | Qt::AlignVCenter).toInt(); }
 
 }  // namespace
 
 LayerModel::LayerModel(const ResultStore& store, const ResultStore& pinned, QObject* parent)
-    : QAbstractTableModel(parent),
-      store_(store),
-      columns_(store, pinned),
-      fullBarDb_(kUsualFullBarDb) {
-  connect(&store, &ResultStore::modelChanged, this, [this] {
-    columns_.noteModel();
-    rebuild();
-  });
+    : QAbstractTableModel(parent), store_(store), pinned_(pinned), fullBarDb_(kUsualFullBarDb) {
+  connect(&store, &ResultStore::modelChanged, this, &LayerModel::rebuild);
   connect(&store, &ResultStore::planned, this, &LayerModel::refilterByPlan);
   connect(&store, &ResultStore::completed, this, [this] {
     fitBars();
     refilterByPlan();
-    if (sortColumn_ > Shape) sort(sortColumn_, sortOrder_);
+    if (layerColumns()[sortColumn_].source != LayerColumn::Source::Model)
+      sort(sortColumn_, sortOrder_);
   });
   connect(&pinned, &ResultStore::completed, this, [this] {
-    if (sortColumn_ >= SizeChange) sort(sortColumn_, sortOrder_);
+    if (layerColumns()[sortColumn_].isChange) sort(sortColumn_, sortOrder_);
   });
   for (const ResultStore* watched : {&store, &pinned}) {
     connect(watched, &ResultStore::changed, this, [this] {
-      if (!rows_.empty()) emit dataChanged(index(0, 0), index(rowCount() - 1, ColumnCount - 1));
+      if (!rows_.empty()) emit dataChanged(index(0, 0), index(rowCount() - 1, columnCount() - 1));
     });
   }
-  columns_.noteModel();
   rebuild();
 }
 
@@ -62,55 +53,55 @@ int LayerModel::rowCount(const QModelIndex& parent) const {
 }
 
 int LayerModel::columnCount(const QModelIndex& parent) const {
-  return parent.isValid() ? 0 : ColumnCount;
+  return parent.isValid() ? 0 : static_cast<int>(layerColumns().size());
 }
 
 QVariant LayerModel::data(const QModelIndex& index, int role) const {
   // A view may still ask for rows of the model before, while it learns of the next.
   if (!index.isValid() || tensorAt(index.row()) >= store_.size()) return {};
   const std::size_t tensor = tensorAt(index.row());
-  const bool kept = store_.assignment(tensor) && !store_.isQuantized(tensor);
+  const LayerColumn& column = layerColumns()[index.column()];
+  const LayerCell cell{store_, pinned_, tensor, column.metric};
   switch (role) {
     case Qt::DisplayRole:
-      return columns_.textOf(tensor, index.column());
+      return column.textOf(cell);
     case Qt::ToolTipRole:
-      return columns_.toolTipOf(tensor);
+      return toolTipOf(cell);
     case Qt::TextAlignmentRole:
-      return alignmentOf(index.column());
+      return alignmentOf(column);
     case Qt::DecorationRole: {
       const ResultPointer& result = store_.result(tensor);
-      const bool warned = index.column() == Name && result && !result->warnings.empty();
+      const bool warned = column.key == "name" && result && !result->warnings.empty();
       return warned ? QVariant(warningIcon_) : QVariant();
     }
     case BarRole: {
-      const auto sqnr = index.column() == Sqnr ? columns_.valueOf(tensor, Sqnr) : std::nullopt;
+      const auto sqnr = column.key == sqnrMetric().key ? column.valueOf(cell) : std::nullopt;
       return sqnr ? QVariant(std::clamp(*sqnr / fullBarDb_, 0.0, 1.0)) : QVariant();
     }
     case StaleRole:
-      // The plan gives schemes and sizes long before the errors come.
-      return !store_.isPlanned() ? index.column() >= SchemeText
-                                 : index.column() >= Sqnr && index.column() != SizeChange &&
-                                       !kept && store_.isStale(tensor);
+      if (!store_.isPlanned()) return column.source != LayerColumn::Source::Model;
+      return column.source == LayerColumn::Source::Results && !store_.isKept(tensor) &&
+             store_.isStale(tensor);
     case FallbackRole:
-      return index.column() == SchemeText && store_.assignment(tensor) &&
-             store_.assignment(tensor)->fallbackFrom;
+      return column.key == "scheme" && cell.assignment() && cell.assignment()->fallbackFrom;
     case KeptRole:
-      return kept;
+      return store_.isKept(tensor);
     default:
       return {};
   }
 }
 
 QVariant LayerModel::headerData(int section, Qt::Orientation orientation, int role) const {
-  if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount) return {};
-  if (role == Qt::DisplayRole) return columns_.titleOf(section);
-  if (role == Qt::ToolTipRole) return plainToolTip({columns_.explanationOf(section)});
-  if (role == Qt::TextAlignmentRole) return alignmentOf(section);
+  if (orientation != Qt::Horizontal || section < 0 || section >= columnCount()) return {};
+  const LayerColumn& column = layerColumns()[section];
+  if (role == Qt::DisplayRole) return column.title;
+  if (role == Qt::ToolTipRole) return plainToolTip({column.help});
+  if (role == Qt::TextAlignmentRole) return alignmentOf(column);
   return {};
 }
 
 void LayerModel::sort(int column, Qt::SortOrder order) {
-  sortColumn_ = std::max<int>(column, Name);
+  sortColumn_ = column < 0 ? columnOf("name") : column;
   sortOrder_ = order;
   emit layoutAboutToBeChanged({}, VerticalSortHint);
   const std::vector<std::size_t> before = rows_;
@@ -130,10 +121,11 @@ std::vector<std::size_t> LayerModel::matchingTensors() const {
     words.emplace_back(QRegularExpression::escape(word).replace("\\*", ".*"),
                        QRegularExpression::CaseInsensitiveOption);
   }
+  const LayerColumn& names = layerColumns()[columnOf("name")];
   std::vector<std::size_t> tensors;
   for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
     if (quantizedOnly_ && !store_.isQuantized(tensor)) continue;
-    const QString name = words.empty() ? QString() : columns_.textOf(tensor, Name);
+    const QString name = words.empty() ? QString() : textOf(tensor, names);
     const auto occurs = [&](const QRegularExpression& word) { return name.contains(word); };
     if (std::all_of(words.begin(), words.end(), occurs)) tensors.push_back(tensor);
   }
@@ -143,7 +135,8 @@ std::vector<std::size_t> LayerModel::matchingTensors() const {
 void LayerModel::arrange(std::vector<std::size_t>& tensors) const {
   const bool ascending = sortOrder_ == Qt::AscendingOrder;
   std::sort(tensors.begin(), tensors.end());  // The catalogue is in natural order.
-  if (sortColumn_ == Name) {
+  const LayerColumn& column = layerColumns()[sortColumn_];
+  if (column.key == "name") {
     if (!ascending) std::reverse(tensors.begin(), tensors.end());
     return;
   }
@@ -154,8 +147,8 @@ void LayerModel::arrange(std::vector<std::size_t>& tensors) const {
   };
   std::vector<Key> keys(store_.size());
   for (const std::size_t tensor : tensors) {
-    keys[tensor] = sortColumn_ == SchemeText ? Key{0.0, columns_.textOf(tensor, SchemeText)}
-                                             : Key{columns_.valueOf(tensor, sortColumn_), {}};
+    keys[tensor] = column.valueOf ? Key{column.valueOf({store_, pinned_, tensor, column.metric})}
+                                  : Key{0.0, textOf(tensor, column)};
   }
   std::stable_sort(tensors.begin(), tensors.end(), [&](std::size_t left, std::size_t right) {
     // Rows without the figure come last in both directions.

@@ -16,7 +16,6 @@ class LayerModel : public QAbstractTableModel {
   Q_OBJECT
 
  public:
-  using enum LayerColumns::Column;
   enum DataRole {
     BarRole = Qt::UserRole,  ///< The length of the SQNR bar, from 0 to 1.
     StaleRole,
@@ -26,7 +25,10 @@ class LayerModel : public QAbstractTableModel {
 
   LayerModel(const ResultStore& store, const ResultStore& pinned, QObject* parent = nullptr);
 
-  const LayerColumns& columns() const { return columns_; }
+  bool applies(int column) const { return layerColumns()[column].appliesTo(store_, pinned_); }
+  QString textOf(std::size_t tensor, const LayerColumn& column) const {
+    return column.textOf({store_, pinned_, tensor, column.metric});
+  }
 
   /// Shows the names that hold every word of `text`, in any case. `*` stands for any characters.
   void setFilter(const QString& text, bool quantizedOnly);
@@ -48,11 +50,11 @@ class LayerModel : public QAbstractTableModel {
   void fitBars();
 
   const ResultStore& store_;
-  LayerColumns columns_;
+  const ResultStore& pinned_;
   std::vector<std::size_t> rows_;
   QString filter_;
   bool quantizedOnly_ = false;
-  int sortColumn_ = Name;
+  int sortColumn_ = columnOf("name");
   Qt::SortOrder sortOrder_ = Qt::AscendingOrder;
   double fullBarDb_;
   QIcon warningIcon_{":/icons/warning.svg"};

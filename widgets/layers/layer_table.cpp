@@ -12,7 +12,6 @@
 #include <QSet>
 #include <QTableView>
 #include <algorithm>
-#include <array>
 #include <functional>
 #include <numeric>
 #include <utility>
@@ -65,7 +64,7 @@ LayerTable::LayerTable(const ResultStore& store, const ResultStore& pinned, Sele
   view_->setModel(model_);
   view_->setItemDelegate(new LayerDelegate(view_));
   makeCompact(*view_);
-  view_->horizontalHeader()->setSortIndicator(LayerModel::Name, Qt::AscendingOrder);
+  view_->horizontalHeader()->setSortIndicator(columnOf("name"), Qt::AscendingOrder);
   view_->setSortingEnabled(true);
   setFocusProxy(view_);
   view_->installEventFilter(this);
@@ -147,7 +146,7 @@ bool LayerTable::eventFilter(QObject* watched, QEvent* event) {
     // Qt would go to the end of the row, or with Ctrl leave the selection behind.
     const int row = key.key() == Qt::Key_Home ? 0 : model_->rowCount() - 1;
     view_->selectionModel()->setCurrentIndex(
-        model_->index(row, LayerModel::Name),
+        model_->index(row, columnOf("name")),
         QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
   } else {
     return false;
@@ -156,24 +155,26 @@ bool LayerTable::eventFilter(QObject* watched, QEvent* event) {
 }
 
 void LayerTable::copyRows() const {
-  const LayerColumns& columns = model_->columns();
+  std::vector<const LayerColumn*> columns;
+  for (int column = 0; column < model_->columnCount(); ++column) {
+    if (model_->applies(column)) columns.push_back(&layerColumns()[column]);
+  }
   QString text;
-  const auto addLine = [&](const std::function<QString(int)>& cellOf) {
-    for (int column = 0; column < LayerModel::ColumnCount; ++column) {
-      if (!columns.applies(column)) continue;
+  const auto addLine = [&](const std::function<QString(const LayerColumn&)>& cellOf) {
+    QStringList cells;
+    for (const LayerColumn* column : columns) {
       // The reason for keeping a tensor may quote its name. A figure's sign must stay a sign.
-      const QString cell = cellOf(column);
-      if (column > 0) text += '\t';
-      text += column == 0 || cell.startsWith("kept") ? asCell(cell) : cell;
+      const QString cell = cellOf(*column);
+      cells << (column->key == "name" || cell.startsWith("kept") ? asCell(cell) : cell);
     }
-    text += '\n';
+    text += cells.join('\t') + '\n';
   };
-  addLine([&](int column) { return columns.titleOf(column); });
+  addLine(&LayerColumn::title);
   const std::vector<std::size_t> selected = selectedTensors();
   for (int row = 0; row < model_->rowCount(); ++row) {
     const std::size_t tensor = model_->tensorAt(row);
     if (!std::ranges::binary_search(selected, tensor)) continue;
-    addLine([&](int column) { return columns.textOf(tensor, column); });
+    addLine([&](const LayerColumn& column) { return model_->textOf(tensor, column); });
   }
   QApplication::clipboard()->setText(text);
 }
@@ -193,11 +194,11 @@ void LayerTable::followRows() {
 
 void LayerTable::showColumns() {
   QHeaderView& header = *view_->horizontalHeader();
-  if (!model_->columns().applies(header.sortIndicatorSection())) {
-    header.setSortIndicator(LayerModel::Name, Qt::AscendingOrder);
+  if (!model_->applies(header.sortIndicatorSection())) {
+    header.setSortIndicator(columnOf("name"), Qt::AscendingOrder);
   }
-  nameWidth_ = std::max(widestOf(LayerModel::Name), widthOf(kLeastName));
-  shapeWidth_ = widestOf(LayerModel::Shape);
+  widths_.clear();
+  for (const LayerColumn& column : layerColumns()) widths_.push_back(widthOf(column));
   fitColumns();
 }
 
@@ -205,47 +206,41 @@ int LayerTable::widthOf(const QString& text) const {
   return fontMetrics().horizontalAdvance(text) + kCellPadding;
 }
 
-int LayerTable::widestOf(int column) const {
-  const LayerColumns& columns = model_->columns();
-  QSet<QString> texts{columns.titleOf(column) + "  "};  // Measuring costs, and most are alike.
-  for (std::size_t tensor = 0; tensor < std::min(store_.size(), kTensorsMeasured); ++tensor) {
-    texts << columns.textOf(tensor, column);
-  }
+int LayerTable::widthOf(const LayerColumn& column) const {
+  QSet<QString> texts{column.title + "  ", column.widest};  // Measuring costs, and most are alike.
+  const std::size_t measured =
+      column.widest.isEmpty() ? std::min(store_.size(), kTensorsMeasured) : 0;
+  for (std::size_t tensor = 0; tensor < measured; ++tensor) texts << model_->textOf(tensor, column);
   int width = 0;
   for (const QString& text : texts) width = std::max(width, widthOf(text));
   return width;
 }
 
 void LayerTable::fitColumns() {
-  const LayerColumns& columns = model_->columns();
-  std::array<int, LayerModel::ColumnCount> widths{};
-  for (int column = LayerModel::MaxError; column < LayerModel::ColumnCount; ++column) {
-    if (columns.applies(column)) widths[column] = widthOf(columns.titleOf(column) + "  ");
+  std::vector<int> widths = widths_;
+  widths[columnOf("scheme")] = widthOf(layerColumns()[columnOf("scheme")]);
+  for (int column = 0; column < model_->columnCount(); ++column) {
+    if (!model_->applies(column)) widths[column] = 0;
   }
-  if (widths[LayerModel::SizeChange] > 0) {
-    widths[LayerModel::SizeChange] = widthOf("+0.00 MiB");
-    widths[LayerModel::SqnrChange] = widthOf("+00.00 dB");
-  }
-  widths[LayerModel::Shape] = shapeWidth_;
-  widths[LayerModel::SchemeText] = widestOf(LayerModel::SchemeText);
-  widths[LayerModel::Bits] = widthOf("00.00");
-  widths[LayerModel::Size] = widthOf("0.000 MiB");
+  int& name = widths[columnOf("name")];
+  int& bar = widths[columnOf(sqnrMetric().key)];
+  const int wholeName = std::max(name, widthOf(kLeastName));
 
   // Where room is short, the name pushes out what the tooltip also tells.
   const int leastBar = widthOf("000.00 dB") + 28;
-  int room = view_->viewport()->width() - std::reduce(widths.begin(), widths.end());
-  for (const int column : {LayerModel::Shape, LayerModel::MaxError, LayerModel::Bits}) {
+  int room = view_->viewport()->width() - std::reduce(widths.begin(), widths.end()) + name + bar;
+  for (const auto& [column, wanted] :
+       {std::pair(columnOf("shape"), wholeName),
+        {columnOf("max_abs_error"), wholeName},
+        {columnOf("bits"), std::min(wholeName, widthOf(kLongName))}}) {
     const bool sorts = column == view_->horizontalHeader()->sortIndicatorSection();
-    const int wanted =
-        column == LayerModel::Bits ? std::min(nameWidth_, widthOf(kLongName)) : nameWidth_;
     if (!sorts && room - leastBar < wanted) room += std::exchange(widths[column], 0);
   }
 
   // The name takes what it needs, and the bar what is left.
-  const int bar = std::clamp(room - nameWidth_ - 20, leastBar, 2 * leastBar + 32);
-  widths[LayerModel::Sqnr] = bar;
-  widths[LayerModel::Name] = std::max(room - bar, widthOf(kLeastName));
-  for (int column = 0; column < LayerModel::ColumnCount; ++column) {
+  bar = std::clamp(room - wholeName - 20, leastBar, 2 * leastBar + 32);
+  name = std::max(room - bar, widthOf(kLeastName));
+  for (int column = 0; column < model_->columnCount(); ++column) {
     view_->setColumnHidden(column, widths[column] == 0);
     if (widths[column] > 0) view_->setColumnWidth(column, widths[column]);
   }
@@ -256,7 +251,7 @@ void LayerTable::showSelection() {
   if (!row) {
     view_->clearSelection();
   } else if (!view_->selectionModel()->isRowSelected(*row)) {
-    const QModelIndex index = model_->index(*row, LayerModel::Name);
+    const QModelIndex index = model_->index(*row, columnOf("name"));
     view_->selectionModel()->setCurrentIndex(
         index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
     view_->scrollTo(index);

@@ -14,6 +14,7 @@ class QTableView;
 namespace quantscope {
 
 class LayerModel;
+struct LayerColumn;
 
 /// The table of tensors with its filter. Its current row is the selected tensor.
 class LayerTable : public QFrame {
@@ -40,7 +41,7 @@ class LayerTable : public QFrame {
   void followRows();
   void showColumns();
   int widthOf(const QString& text) const;
-  int widestOf(int column) const;
+  int widthOf(const LayerColumn& column) const;
   void fitColumns();
   void showSelection();
   void showCount();
@@ -52,8 +53,7 @@ class LayerTable : public QFrame {
   QLabel* count_;
   QBoxLayout* tools_;
   QTableView* view_;
-  int nameWidth_ = 0;  ///< Measured once for each model, like that of the shapes.
-  int shapeWidth_ = 0;
+  std::vector<int> widths_;  ///< That the columns would like, measured once for each model.
 };
 
 }  // namespace quantscope

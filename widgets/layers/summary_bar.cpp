@@ -1,8 +1,9 @@
 #include "widgets/layers/summary_bar.h"
 
 #include <QBoxLayout>
+#include <algorithm>
 
-#include "engine/analysis/meters/measure.h"
+#include "engine/analysis/metrics.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/wording.h"
 
@@ -20,11 +21,6 @@ QString ratioText(ResultStore::Sizes sizes) {
 
 QString againstA(const QString& change) { return change == "=" ? "as A" : change + " vs A"; }
 
-Figure* figureOf(const QString& name, Measure measure) {
-  return new Figure(name, capitalized(toQString(titleOf(measure))), toQString(describe(measure)),
-                    kScale);
-}
-
 }  // namespace
 
 SummaryBar::SummaryBar(const ResultStore& store, const ResultStore& pinned)
@@ -33,18 +29,21 @@ SummaryBar::SummaryBar(const ResultStore& store, const ResultStore& pinned)
       size_(new Figure("totalSize", "Model size", explain::kSize, kScale)),
       bits_(new Figure("totalBits", "Bits per weight",
                        QString(explain::kBitsPerWeight) + " Kept tensors count too.", kScale)),
-      sqnr_(new Figure("totalSqnr", "Overall SQNR",
-                       QString(explain::kSqnr) + " Over all quantized tensors.", kScale)),
-      weighted_(figureOf("totalWeighted", Measure::Weighted)),
-      output_(figureOf("totalOutput", Measure::Output)),
       tensors_(new Figure("totalTensors", "Tensors quantized",
                           "The others are kept as they are; the table says why.", kScale)) {
   auto* row = new QHBoxLayout(this);
   row->setContentsMargins(8, 0, 0, 0);
   row->setSpacing(16);
-  for (Figure* figure : {size_, bits_, sqnr_, weighted_, output_, tensors_}) {
+  row->addWidget(size_);
+  row->addWidget(bits_);
+  for (const Metric* metric : metricsIn(Metric::kHeadline)) {
+    auto* figure = new Figure(toQString("total/" + metric->key),
+                              toQString((metric->needs ? "" : "Overall ") + metric->title),
+                              toQString(metric->help + " Over all quantized tensors."), kScale);
+    metrics_.emplace_back(metric, figure);
     row->addWidget(figure);
   }
+  row->addWidget(tensors_);
   connect(&store, &ResultStore::changed, this, &SummaryBar::refresh);
   connect(&pinned, &ResultStore::changed, this, &SummaryBar::refresh);
   refresh();
@@ -59,42 +58,36 @@ void SummaryBar::showSize() {
       first ? againstA(bytesChangeText(sizes->after - first->after)) : ratioText(*sizes));
 }
 
-void SummaryBar::showErrors(const Totals& totals, const Totals* first) {
-  const bool stale = !store_.isComplete();
-  const auto sqnr = totals.statistics.sqnrDb();
-  const auto firstSqnr = first ? first->statistics.sqnrDb() : std::nullopt;
-  sqnr_->setValue(sqnrText(totals.statistics), stale,
-                  sqnr && firstSqnr ? againstA(changeText(*sqnr - *firstSqnr, "")) : "");
-  if (totals.unmeasuredTensors > 0) sqnr_->setValue("–", stale, "Some weights are unmatched");
-
-  // Only the most telling measure gets a figure.
-  const Measure measure = totals.output ? Measure::Output : Measure::Weighted;
-  const auto errorOf = [measure](const Totals* of) {
-    const auto sums = of ? errorBy(measure, *of) : std::nullopt;
-    return sums ? sums->relative() : std::nullopt;
+void SummaryBar::showMetrics() {
+  const auto totalOf = [](const Metric& metric, const ResultStore& store) {
+    return store.totals() ? metric.ofTotal(*store.totals()) : std::nullopt;
   };
-  const auto error = errorOf(&totals);
-  const auto firstError = errorOf(first);
-  weighted_->setVisible(error && measure == Measure::Weighted);
-  output_->setVisible(error && measure == Measure::Output);
-  if (!error) return;
-  (measure == Measure::Output ? output_ : weighted_)
-      ->setValue(percentText(*error), stale,
-                 firstError ? againstA(changeText(100 * (*error - *firstError), "")) : "");
+  const std::vector<const Metric*> shown =
+      shownHeadlines([&](const Metric& metric) { return totalOf(metric, store_).has_value(); });
+  for (const auto& [metric, figure] : metrics_) {
+    const std::optional<double> now = totalOf(*metric, store_);
+    QString detail;
+    if (const auto before = totalOf(*metric, pinned_); now && before) {
+      detail = againstA(withoutUnit(changeText(*metric, changeBetween(*before, *now))));
+    } else if (store_.totals() && store_.totals()->unmeasuredTensors > 0) {
+      detail = "Some weights are unmatched";
+    }
+    figure->setValue(now ? toQString(metric->format(now)) : "–", !store_.isComplete(), detail);
+    figure->setVisible(std::ranges::count(shown, metric) > 0);
+  }
 }
 
 void SummaryBar::refresh() {
   showSize();
+  showMetrics();
   const auto& totals = store_.totals();
   const bool stale = !store_.isComplete();
   if (!totals) {
-    for (Figure* figure : {bits_, sqnr_, tensors_}) figure->setValue("–", stale);
-    for (Figure* figure : {weighted_, output_}) figure->hide();
+    for (Figure* figure : {bits_, tensors_}) figure->setValue("–", stale);
     return;
   }
   bits_->setValue(totals->weights > 0 ? QString::number(totals->bitsPerWeight, 'f', 2) : "–",
                   stale);
-  showErrors(*totals, pinned_.totals() ? &*pinned_.totals() : nullptr);
   QString detail = "of " + countText(static_cast<std::int64_t>(store_.size()));
   if (totals->fallbackTensors > 0) {
     detail += " · " + countText(static_cast<std::int64_t>(totals->fallbackTensors), "fall-back");

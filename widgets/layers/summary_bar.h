@@ -1,12 +1,15 @@
 #pragma once
 
 #include <QWidget>
+#include <utility>
+#include <vector>
 
 #include "widgets/result_store.h"
 
 namespace quantscope {
 
 class Figure;
+struct Metric;
 
 /// The whole model in a few figures, each against the pinned setting if there is one.
 class SummaryBar : public QWidget {
@@ -16,15 +19,13 @@ class SummaryBar : public QWidget {
  private:
   void refresh();
   void showSize();
-  void showErrors(const Totals& totals, const Totals* first);
+  void showMetrics();
 
   const ResultStore& store_;
   const ResultStore& pinned_;
   Figure* size_;
   Figure* bits_;
-  Figure* sqnr_;
-  Figure* weighted_;
-  Figure* output_;
+  std::vector<std::pair<const Metric*, Figure*>> metrics_;
   Figure* tensors_;
 };
 

@@ -1,20 +1,15 @@
 #include "widgets/share/deviation_table.h"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "engine/analysis/metrics.h"
 #include "engine/export/export.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
 namespace {
 
-QString costText(std::int64_t extraBytes) {
-  if (extraBytes == 0) return {};
-  return (extraBytes > 0 ? "+" : "−") + bytesText(std::abs(extraBytes));
-}
-
-QString fateText(const TensorInfo& tensor, const Assignment& assignment) {
+QString storedAsText(const TensorInfo& tensor, const Assignment& assignment) {
   QString actual = assignment.scheme ? toQString(shortName(assignment.scheme))
                                      : "kept as " + toQString(tensor.typeName);
   if (!assignment.fallbackFrom) return actual;
@@ -29,7 +24,7 @@ DeviationTable::DeviationTable()
                  {.heading = "Becomes", .width = 17},
                  {"Size", 9, true, explain::kSize},
                  {"Cost", 10, true, "Bytes beyond the size in the scheme that was asked for."},
-                 {"SQNR", 9, true, explain::kSqnr},
+                 {"SQNR", 9, true, toQString(sqnrMetric().help)},
                  {.heading = "Reason", .width = 20}}) {}
 
 void DeviationTable::showPlan(const ExportPlan& plan) {
@@ -42,12 +37,13 @@ void DeviationTable::showPlan(const ExportPlan& plan) {
             const Deviation& deviation = deviations[row];
             const TensorInfo& tensor = model->tensors()[deviation.tensor];
             const TensorResult& result = *results[deviation.tensor];
-            return QStringList{toQString(tensor.name),
-                               fateText(tensor, result.assignment),
-                               bytesText(result.assignment.bytes),
-                               costText(deviation.extraBytes),
-                               result.assignment.scheme ? sqnrText(result.statistics) : QString(),
-                               toQString(result.assignment.reason)};
+            return QStringList{
+                toQString(tensor.name),
+                storedAsText(tensor, result.assignment),
+                bytesText(result.assignment.bytes),
+                deviation.extraBytes == 0 ? QString() : bytesChangeText(deviation.extraBytes),
+                toQString(sqnrMetric().format(sqnrMetric().ofTensor(result))),
+                toQString(result.assignment.reason)};
           });
 }
 

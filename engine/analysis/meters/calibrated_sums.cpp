@@ -27,10 +27,10 @@ void CalibratedSums::writeTo(TensorResult& result) const {
   for (std::size_t i = 0; i < experts.size(); ++i) {
     const double share = calibration->shares[i];
     experts[i].weighted = {weighted[i].error * share, weighted[i].signal * share};
-    allWeighted.merge(experts[i].weighted);
+    allWeighted += experts[i].weighted;
     if (outputErrors.empty()) continue;
     experts[i].output = ErrorSums{outputErrors[i] / tokens, outputSignals[i] / tokens};
-    allOutput.merge(*experts[i].output);
+    allOutput += *experts[i].output;
   }
 
   if (!isFinite(allWeighted) || !isFinite(allOutput)) {

@@ -8,6 +8,7 @@ namespace quantscope {
 namespace {
 
 struct Wording {
+  Measure measure;
   std::string_view name;
   std::string_view title;
   std::string_view meaning;
@@ -15,37 +16,33 @@ struct Wording {
 
 const Wording& wordingOf(Measure measure) {
   static constexpr Wording kWordings[] = {
-      {"weight", "weight error",
+      {Measure::Weight, "weight", "weight error",
        "Weight error compares the weights before and after, and counts them all alike."},
-      {"weighted", "importance-weighted error",
+      {Measure::Weighted, "weighted", "importance-weighted error",
        "Importance-weighted error counts each weight by the mean square of its input."},
-      {"output", "output error",
+      {Measure::Output, "output", "output error",
        "Output error compares each layer's output on sample inputs, before and after."}};
-  return kWordings[static_cast<int>(measure)];
-}
-
-template <class Figures>
-std::optional<ErrorSums> pick(Measure measure, const Figures& figures) {
-  if (measure == Measure::Output) return figures.output;
-  if (measure == Measure::Weighted) return figures.weighted;
-  if (figures.statistics.count == 0) return std::nullopt;
-  return ErrorSums{figures.statistics.errorSquares, figures.statistics.weightSquares};
+  return *std::ranges::find(kWordings, measure, &Wording::measure);
 }
 
 }  // namespace
 
-Measure measureOf(const PreparedModel& model) {
+bool allows(const PreparedModel& model, Measure measure) {
+  if (measure == Measure::Weight) return true;
+  const bool needsSamples = measure == Measure::Output;
   // A saved analysis has the errors, but of the calibration only the names of its files.
   if (!model.hasWeights()) {
-    if (!model.preparation.activations.empty()) return Measure::Output;
-    return model.preparation.imatrix.empty() ? Measure::Weight : Measure::Weighted;
+    const Preparation& files = model.preparation;
+    return needsSamples ? !files.activations.empty() : files.hasCalibration();
   }
-  Measure best = Measure::Weight;
-  for (const auto& calibration : model.calibrations) {
-    if (!calibration) continue;
-    best = std::max(best, calibration->activations ? Measure::Output : Measure::Weighted);
-  }
-  return best;
+  return std::ranges::any_of(model.calibrations, [&](const auto& calibration) {
+    return calibration && (!needsSamples || calibration->activations);
+  });
+}
+
+Measure measureOf(const PreparedModel& model) {
+  if (allows(model, Measure::Output)) return Measure::Output;
+  return allows(model, Measure::Weighted) ? Measure::Weighted : Measure::Weight;
 }
 
 Measure measureOf(const Totals& totals) {
@@ -63,11 +60,10 @@ std::string describe(Measure measure) {
 }
 
 std::optional<ErrorSums> errorBy(Measure measure, const TensorResult& result) {
-  return pick(measure, result);
-}
-
-std::optional<ErrorSums> errorBy(Measure measure, const Totals& totals) {
-  return pick(measure, totals);
+  if (measure == Measure::Output) return result.output;
+  if (measure == Measure::Weighted) return result.weighted;
+  if (result.statistics.count == 0) return std::nullopt;
+  return ErrorSums{result.statistics.errorSquares, result.statistics.weightSquares};
 }
 
 }  // namespace quantscope

@@ -10,10 +10,13 @@ namespace quantscope {
 
 class PreparedModel;
 
-/// How error is judged, from the least to the most telling.
+/// The error that the planner, the findings and the map rank tensors by.
 enum class Measure { Weight, Weighted, Output };
 
-/// The most telling measure that any tensor of a prepared model has the calibration for.
+/// Whether any tensor has the calibration that the measure needs.
+bool allows(const PreparedModel& model, Measure measure);
+
+/// The most telling measure that a model allows.
 Measure measureOf(const PreparedModel& model);
 
 /// The most telling measure that an analysis has figures for.
@@ -30,8 +33,5 @@ std::string describe(Measure measure);
 
 /// Nothing for a kept tensor, or one without the calibration that the measure needs.
 std::optional<ErrorSums> errorBy(Measure measure, const TensorResult& result);
-
-/// Of the tensors that have it.
-std::optional<ErrorSums> errorBy(Measure measure, const Totals& totals);
 
 }  // namespace quantscope

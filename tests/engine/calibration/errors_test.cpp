@@ -72,9 +72,9 @@ std::vector<ExpertErrors> expectedErrors(const Layer& layer, std::span<const flo
           const double lost = whole - static_cast<double>(row[d]) * decoded[at];
           error += lost;
           signal += whole;
-          weighted.merge({lost * lost * perToken, whole * whole * perToken});
+          weighted += {lost * lost * perToken, whole * whole * perToken};
         }
-        output.merge({error * error * perToken, signal * signal * perToken});
+        output += {error * error * perToken, signal * signal * perToken};
       }
     }
     experts.push_back({weighted, output});
@@ -93,8 +93,8 @@ void expectErrors(const TensorResult& result, const std::vector<ExpertErrors>& e
   ErrorSums output;
   ASSERT_EQ(result.experts.size(), experts.size() > 1 ? experts.size() : 0);
   for (std::size_t i = 0; i < experts.size(); ++i) {
-    weighted.merge(experts[i].weighted);
-    output.merge(*experts[i].output);
+    weighted += experts[i].weighted;
+    output += *experts[i].output;
     if (result.experts.empty()) continue;
     expectNear(result.experts[i].weighted, experts[i].weighted, 1e-5);
     expectNear(result.experts[i].output.value(), *experts[i].output, outputTolerance);
@@ -225,7 +225,7 @@ TEST_P(CalibratedErrors, AddUpInTotalsAndFromStreamedValues) {
   const auto results = analyze(*roomy_, model_, "int4");
   ErrorSums output;
   for (std::size_t i = 0; i < layers().size(); ++i) {
-    output.merge(results[i]->output.value());
+    output += results[i]->output.value();
     const std::vector<float> weights = readWhole<float>(*plain_, layers()[i].name);
     const std::vector<float> values = decoded(*roomy_, model_, *results[i]);
     ErrorAccumulator accumulator(*model_->calibrationOf(i));

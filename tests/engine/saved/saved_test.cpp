@@ -177,6 +177,27 @@ TEST_F(SavedAnalysis, RecordsThatContradictEachOtherAreRefused) {
   }
 }
 
+TEST_F(SavedAnalysis, AMetricMayBeAbsentButNotInPart) {
+  analyze(openModel(dataPath("saved/version1_calibrated.h5")));
+  saved::Records records{.tensors = {model_->tensors()[1]}, .results = {*results_[1]}};
+  saved::Archive written;
+  transfer(written, records);
+  const auto readWithout = [&](const std::string& prefix) {
+    saved::Columns columns = written.columns();
+    std::erase_if(columns, [&](const auto& column) { return column.first.starts_with(prefix); });
+    saved::Archive archive(columns, "older.h5");
+    saved::Records read;
+    transfer(archive, read);
+    return read.results.at(0);
+  };
+  const TensorResult older = readWithout("results/output/");
+  EXPECT_TRUE(results_[1]->output && !older.output);
+  EXPECT_EQ(older.weighted.value().error, results_[1]->weighted.value().error);
+  for (const char* part : {"results/output/known", "results/output/signal", "results/count"}) {
+    EXPECT_THAT(fileErrorOf([&] { readWithout(part); }), HasSubstr("older.h5: is damaged"));
+  }
+}
+
 TEST_F(SavedAnalysis, AStopLeavesTheOldFile) {
   analyze(openModel(dataPath("samples/numpy/float32.npy")));
   writeFile(path_, "precious");
