@@ -40,14 +40,6 @@ std::vector<bool> turnsFor(const PreparedModel& model, const Recipe& recipe) {
   return turns;
 }
 
-std::shared_ptr<const Calibration> turnedCalibration(Calibration calibration,
-                                                     const TensorInfo& turned) {
-  const std::optional<Calibration> extents = extentsOf(turned);
-  if (!extents) return nullptr;
-  calibration.inputsFirst = extents->inputsFirst;
-  return std::make_shared<Calibration>(std::move(calibration));
-}
-
 }  // namespace
 
 ModelPointer alignedAs(std::shared_ptr<const Model> turned, const ModelPointer& base) {
@@ -58,7 +50,10 @@ ModelPointer alignedAs(std::shared_ptr<const Model> turned, const ModelPointer& 
     const TensorInfo& tensor = turned->tensors()[i];
     auto& calibration = context.calibrations[i];
     if (!calibration || tensor.turned == base->tensors()[i].turned) continue;
-    calibration = turnedCalibration(*calibration, tensor);
+    const std::optional<Calibration> extents = extentsOf(tensor);
+    const auto copy = extents ? std::make_shared<Calibration>(*calibration) : nullptr;
+    if (copy) copy->inputsFirst = extents->inputsFirst;
+    calibration = copy;
   }
   return withContext(std::move(turned), std::move(context));
 }
@@ -74,9 +69,7 @@ ModelPointer alignedFor(const ModelPointer& model, const Recipe& recipe) {
   }
 
   Contents contents = contentsOf(base);
-  for (std::size_t i = 0; i < turns.size(); ++i) {
-    if (contents.tensors[i].info.turned != turns[i]) setTurned(contents.tensors[i], turns[i]);
-  }
+  for (std::size_t i = 0; i < turns.size(); ++i) setTurned(contents.tensors[i], turns[i]);
   Catalogue heading = base->catalogue();
   heading.notices.clear();  // The context has them.
   return alignedAs(makeModel(std::move(heading), std::move(contents)), base);

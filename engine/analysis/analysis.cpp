@@ -19,30 +19,6 @@
 namespace quantscope {
 namespace {
 
-/// Adds up slices for as long as they fit one read and one call to the back end.
-class BatchMeter {
- public:
-  explicit BatchMeter(const DeviceContext& device) : device_(device) {}
-
-  /// The first slice always fits.
-  bool admit(const WeightRange& slice, std::int64_t cost) {
-    const bool first = weights_ == 0;
-    weights_ += slice.weights.size() * cost;
-    bytes_ += device_.store.bytesToRead(slice);
-    return first || (weights_ <= device_.limits.batchWeights &&
-                     bytes_ <= device_.limits.stagingBytes && ++jobs_ < kMostJobs);
-  }
-
- private:
-  /// A back end needs scratch memory for each job's histograms.
-  static constexpr int kMostJobs = 4096;
-
-  const DeviceContext& device_;
-  std::int64_t weights_ = 0;
-  std::int64_t bytes_ = 0;
-  int jobs_ = 0;
-};
-
 /// A tensor's first chunk is most often its only one, and then nothing needs merging.
 template <class Sum>
 void accumulate(Sum& sum, Sum part) {
@@ -85,10 +61,14 @@ Analysis::Analysis(const PreparedModel& model, std::vector<Request> requests,
 }
 
 std::vector<ResultPointer> Analysis::run(DeviceContext& device, const Quantizer::ResultSink& sink,
-                                         const Quantizer::FocusSource& focus) {
+                                         const Quantizer::FocusSource& focus, const Pause& pause) {
   device_ = &device;
   if (packed_) packed_->tidy();
-  const WeightStore::Scope scope(device.store, model_);
+  std::optional<WeightStore::Scope> scope(std::in_place, device.store, model_);
+  mayPause_ = [&] {
+    pause(scope);
+    if (!scope) scope.emplace(device.store, model_);
+  };
   const auto serveFocus = [&] {
     while (Item* item = undeliveredFocus(focus)) {
       if (!item->result) {
@@ -109,6 +89,7 @@ std::vector<ResultPointer> Analysis::run(DeviceContext& device, const Quantizer:
 
   // The next group is chosen early, so that it is read while the device works on this one.
   for (Group group = groupFrom(0); !group.empty();) {
+    mayPause_();
     Group next = groupFrom(static_cast<std::size_t>(group.back() - items_.data()) + 1);
     serveFocus();
     const auto isDelivered = [](const Item* item) { return item->delivered; };
@@ -145,13 +126,6 @@ ResultPointer Analysis::remembered(const Item& item) {
 
 bool Analysis::needsProfile(const Item& item) const {
   return isFloating(infoOf(item).type) && !facts_[item.tensor].profile;
-}
-
-/// A calibrated tensor is decoded too, and the memory for that limits its batches.
-std::int64_t Analysis::costOf(const Item& item) const {
-  if (!item.assignment.scheme || !model_.calibrationOf(item.tensor)) return item.cost;
-  const WorkLimits& limits = device_->limits;
-  return std::max(item.cost, ceilDiv(limits.batchWeights, ErrorMeter::batchWeights(limits)));
 }
 
 /// Completes an item that is kept or remembered.
@@ -214,29 +188,6 @@ void Analysis::deliver(const Group& group, const Quantizer::ResultSink& sink) {
   }
   if (sink && !results.empty()) sink(results);
   task_.advance(bytes);
-}
-
-Analysis::Group Analysis::groupFrom(std::size_t first) {
-  Group group;
-  BatchMeter meter(*device_);
-  for (Item& item : std::span(items_).subspan(first)) {
-    if (item.delivered) continue;
-    if (!meter.admit({item.tensor, {0, infoOf(item).elements()}}, costOf(item))) break;
-    if (item.assignment.scheme) device_->store.reserve(item.tensor);
-    group.push_back(&item);
-  }
-  return group;
-}
-
-std::vector<WeightRange> Analysis::firstSlices(const Group& group) const {
-  std::vector<WeightRange> slices;
-  for (const Item* item : group) {
-    if (item->delivered) continue;
-    const std::int64_t whole = infoOf(*item).elements();
-    const std::int64_t part = std::min(whole, device_->store.weightsPerRead(infoOf(*item)));
-    slices.push_back({item->tensor, {0, group.size() > 1 ? whole : part}});
-  }
-  return slices;
 }
 
 void Analysis::process(const Group& group, std::span<const WeightRange> next) {
@@ -372,24 +323,13 @@ void Analysis::measure(const Group& group, std::span<const WeightRange> next) {
     if (sums) {
       sums->writeTo(result);
       facts.outputSignals = std::move(sums->outputSignals);
+      facts.signalsCalibration = model_.calibrationId();
     }
     if (stored) packed_->publish(key, facts.stored = stored, result);
   }
   inParallel(device_->threads, group.size(),
              [&](std::size_t i) { complete(*group[i], std::move(measurements[i].result)); });
   for (const Item* item : group) cache_.insert(keyOf(*item), item->result);
-}
-
-std::vector<Chunk> Analysis::chunksOf(const Item& item, const Layout& layout) const {
-  const WeightStore& store = device_->store;
-  const WeightRange whole{item.tensor, {0, layout.matrix().size()}};
-  const std::int64_t atHand =
-      store.isResident(whole) ? device_->limits.jobWeights : store.weightsPerRead(infoOf(item));
-  const std::int64_t size = std::min(atHand, ceilDiv(device_->limits.batchWeights, costOf(item)));
-  const Calibration* calibration = model_.calibrationOf(item.tensor);
-  return calibration && calibration->activations
-             ? chunksByOutput(layout, *calibration, size)
-             : chunksByExpert(layout, calibration, whole.weights, size);
 }
 
 /// Uses the jobs up. Those with calibrated sums get their importance.
@@ -411,10 +351,7 @@ std::vector<Statistics> Analysis::analyze(std::span<QuantizeJob> jobs,
   return parts;
 }
 
-bool Analysis::storesDecoded() const {
-  const auto& target = model_.policy;
-  return target && target->storesDecoded();
-}
+bool Analysis::storesDecoded() const { return model_.policy && model_.policy->storesDecoded(); }
 
 /// Profiles all that a runtime fuses with the item, and keeps it if values rule out any of them.
 void Analysis::settleWithFused(Item& item) {
@@ -452,6 +389,7 @@ Fit Analysis::fit(const Item& item) {
       joint ? *joint : *facts_[item.tensor].profile,
       [&](const Chunk& chunk) {
         task_.advance(0);
+        mayPause_();
         const WeightRange slice{item.tensor, chunk.weights()};
         return device_->store.fetch({&slice, 1}).front();
       },
@@ -462,40 +400,6 @@ Fit Analysis::fit(const Item& item) {
     fitted.importance = normalizedImportance(target->presumedImportance(model_, item.tensor));
   }
   return fitted;
-}
-
-/// The last batch's progress is left to `deliver`, so that a stop never discards finished work.
-void Analysis::inBatches(Pass pass, std::span<const WeightRange> slices,
-                         std::span<const WeightRange> next, const BatchHandler& handle) {
-  const auto costIn = [&](const WeightRange& slice) {
-    return pass == Pass::Measure ? costOf(*itemOf(slice.tensor)) : 1;
-  };
-  const auto batchFrom = [&](std::size_t first) {
-    BatchMeter meter(*device_);
-    std::size_t end = first;
-    while (end < slices.size() && meter.admit(slices[end], costIn(slices[end]))) ++end;
-    return slices.subspan(first, end - first);
-  };
-
-  std::size_t first = 0;
-  for (std::span<const WeightRange> batch = batchFrom(0); !batch.empty();) {
-    const std::span<const WeightRange> following = batchFrom(first + batch.size());
-    handle(first, device_->store.fetch(batch, following.empty() ? next : following));
-    if (following.empty()) break;
-
-    std::int64_t done = 0;
-    for (const WeightRange& slice : batch) {
-      Item* item = itemOf(slice.tensor);
-      if (!item) continue;
-      const std::int64_t bytes =
-          std::min(item->bytesAhead, slice.weights.size() * bytesOf(infoOf(*item).type));
-      item->bytesAhead -= bytes;
-      done += bytes;
-    }
-    task_.advance(done);
-    first += batch.size();
-    batch = following;
-  }
 }
 
 }  // namespace quantscope

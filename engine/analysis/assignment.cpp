@@ -29,18 +29,13 @@ std::string reasonToKeepAlways(const TensorInfo& tensor) {
   return {};
 }
 
-void requireAccepted(const PreparedModel& model, const Recipe& recipe) {
-  if (const auto& policy = model.policy) policy->requireAccepted(model, recipe);
-}
-
-Assignment assign(const PreparedModel& model, const TensorInfo& tensor, OptionalScheme wanted,
-                  std::string whyKept) {
+Assignment assign(const PreparedModel& model, const TensorInfo& tensor,
+                  const OptionalScheme& wanted, std::string whyKept) {
   if (std::string reason = reasonToKeepAlways(tensor); !reason.empty()) {
-    wanted.reset();
-    whyKept = std::move(reason);
+    return keptAssignment(tensor, std::move(reason));
   }
-  if (const auto& policy = model.policy) return policy->assign(tensor, wanted, whyKept);
-  return wanted ? assignScheme(tensor, wanted) : keptAssignment(tensor, std::move(whyKept));
+  if (!wanted) return keptAssignment(tensor, std::move(whyKept));
+  return model.policy ? model.policy->assign(tensor, *wanted) : assignScheme(tensor, wanted);
 }
 
 Assignment assignByRecipe(const PreparedModel& model, const TensorInfo& tensor,
@@ -134,7 +129,7 @@ Assignment asFallback(Assignment actual, const Scheme& wanted, std::string reaso
 
 Assignment assignInTarget(const PreparedModel& model, std::size_t tensor,
                           const OptionalScheme& scheme) {
-  requireAccepted(model, {.defaultScheme = scheme});
+  if (model.policy) model.policy->requireAccepted(model, {.defaultScheme = scheme});
   return assign(model, model.tensors().at(tensor), scheme, scheme ? "" : kSchemeIsKeep);
 }
 
@@ -152,8 +147,8 @@ double usualBitsPerWeight(const Scheme& scheme) {
 std::vector<Assignment> assignSchemes(const PreparedModel& model, const Recipe& recipe) {
   if (const auto& fixed = model.fixed) return fixed->assignments;
   requireCountable(model.catalogue());
-  requireAccepted(model, recipe);
   const auto& policy = model.policy;
+  if (policy) policy->requireAccepted(model, recipe);
   const bool all = recipe.all || (policy && policy->givesAllOneScheme(model));
   const RuleIndex rules(recipe);
   const std::vector<TensorInfo>& tensors = model.tensors();

@@ -44,15 +44,14 @@ void addRangeWarnings(std::vector<std::string>& warnings, const Scheme& scheme,
   if (high == 0 && low == 0 && !underflows) return;
   const Layout layout(scheme, {});
   if (!layout.fieldWith(Role::Scale)) {
-    if (high == 0) {
-      warnings.push_back(
-          fmt::format("The weights are too small for {}, so they lose precision or become zero.{}",
-                      scheme.type->name, widerCastRemedy(layout)));
-      return;
-    }
-    warnings.push_back(fmt::format("{} {} clipped to the largest {} value.{}",
-                                   formatCount(high, "weight"), high == 1 ? "is" : "are",
-                                   scheme.type->name, widerCastRemedy(layout)));
+    const std::string& type = scheme.type->name;
+    const std::string problem =
+        high == 0
+            ? fmt::format(
+                  "The weights are too small for {}, so they lose precision or become zero.", type)
+            : fmt::format("{} {} clipped to the largest {} value.", formatCount(high, "weight"),
+                          high == 1 ? "is" : "are", type);
+    warnings.push_back(problem + widerCastRemedy(layout));
     return;
   }
 

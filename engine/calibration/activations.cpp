@@ -6,9 +6,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "engine/calibration/imatrix.h"
-#include "engine/calibration/tensor_file.h"
+#include "engine/errors.h"
 #include "engine/model/load_weights.h"
 #include "engine/readers/reader.h"
 #include "engine/text.h"
@@ -18,16 +19,6 @@ namespace {
 
 constexpr std::string_view kBatchSizes = ".batch_sizes";
 constexpr std::int64_t kMostSampledExperts = 1 << 20;
-
-std::vector<std::string> namesIn(std::string_view list) {
-  std::vector<std::string> names;
-  while (!list.empty()) {
-    const std::size_t end = std::min(list.find(','), list.size());
-    if (end > 0) names.emplace_back(list.substr(0, end));
-    list.remove_prefix(std::min(end + 1, list.size()));
-  }
-  return names;
-}
 
 template <typename Integer>
 std::vector<std::int64_t> readIntegers(const Model& file, std::size_t tensor) {
@@ -119,8 +110,9 @@ Activations openActivations(const std::filesystem::path& path) {
     if (const std::optional<std::size_t> sizes = file.find(info.name + std::string(kBatchSizes))) {
       entry.starts = readStarts(file, *sizes, entry.rows);
     }
-    for (std::string& name : namesIn(info.name)) {
-      activations.entries.emplace_back(entry).name = std::move(name);
+    for (const auto name : std::views::split(info.name, ',')) {
+      if (!name.empty())
+        activations.entries.emplace_back(entry).name.assign(name.begin(), name.end());
     }
   }
   if (activations.entries.empty()) {

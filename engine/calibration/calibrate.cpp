@@ -13,7 +13,9 @@
 #include "engine/calibration/coverage.h"
 #include "engine/calibration/head_inputs.h"
 #include "engine/calibration/imatrix.h"
+#include "engine/calibration/name_matcher.h"
 #include "engine/calibration/orientation.h"
+#include "engine/recipe/default_rule.h"
 #include "engine/text.h"
 
 namespace quantscope {
@@ -39,20 +41,26 @@ void match(const ModelSpec& spec, const std::filesystem::path& file,
   for (const Layer& layer : layers) tensors.push_back(layer.tensor);
   const NameMatcher matcher(spec, names, tensors);
 
-  Coverage coverage(file, std::move(names));
+  Coverage coverage;
+  std::vector<bool> used(names.size());
   for (auto& [tensor, calibration] : layers) {
     const auto sources = matcher.sourcesOf(*tensor, calibration ? calibration->experts : 1);
-    if (sources.empty()) {
-      coverage.addMissing(*tensor);
-    } else if (!calibration) {
-      coverage.addMisfit(*tensor, sources, "not a floating-point matrix");
-    } else if (const std::string problem = take(sources, *calibration); !problem.empty()) {
-      coverage.addMisfit(*tensor, sources, problem);
-    } else {
-      coverage.addMatch(sources);
+    for (const Source& source : sources) {
+      if (source.entry) used[*source.entry] = true;
+    }
+    if (!sources.empty()) {
+      const std::string problem =
+          calibration ? take(sources, *calibration) : "not a floating-point matrix";
+      coverage.anyMatch |= problem.empty();
+      if (!problem.empty()) coverage.misfits.emplace_back(tensor->name, problem);
+    } else if (isFloating(tensor->type) && reasonToKeepByDefault(*tensor).empty()) {
+      coverage.missing.emplace_back(tensor->name, "");
     }
   }
-  coverage.report(notices);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!used[i]) coverage.unused.emplace_back(names[i], "");
+  }
+  coverage.report(file, notices);
 }
 
 std::string describeInputs(std::int64_t experts, std::int64_t inputs) {

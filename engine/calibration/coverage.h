@@ -1,39 +1,24 @@
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
-#include <span>
 #include <string>
+#include <utility>
 #include <vector>
-
-#include "engine/calibration/name_matcher.h"
 
 namespace quantscope {
 
-/// Collects how well a calibration file fits a model, to tell the user.
-class Coverage {
- public:
-  Coverage(std::filesystem::path file, std::vector<std::string> entries);
+/// How well a calibration file fits a model, to tell the user.
+struct Coverage {
+  /// A name, and what is wrong with it if that needs saying, as "512 values for 576 inputs".
+  using Item = std::pair<std::string, std::string>;
 
-  void addMatch(std::span<const Source> sources);
-  void addMissing(const TensorInfo& tensor);
-
-  /// `problem` is as "512 values for 576 inputs".
-  void addMisfit(const TensorInfo& tensor, std::span<const Source> sources,
-                 const std::string& problem);
+  bool anyMatch = false;
+  std::vector<Item> missing;  ///< Tensors that have no entry.
+  std::vector<Item> misfits;  ///< Tensors whose entries do not fit them.
+  std::vector<Item> unused;   ///< Entries that have no tensor.
 
   /// Throws FileError if no tensor got anything from the file.
-  void report(std::vector<std::string>& notices) const;
-
- private:
-  void markUsed(std::span<const Source> sources);
-
-  std::filesystem::path file_;
-  std::vector<std::string> entries_;
-  std::vector<bool> used_;
-  bool anyMatch_ = false;
-  std::vector<std::string> missing_;
-  std::vector<std::pair<std::string, std::string>> misfits_;
+  void report(const std::filesystem::path& path, std::vector<std::string>& notices) const;
 };
 
 }  // namespace quantscope

@@ -7,8 +7,7 @@
 #include <numeric>
 
 #include "engine/architecture/model_spec.h"
-#include "engine/calibration/calibration.h"
-#include "engine/model/float_conversion.h"
+#include "engine/model/load_weights.h"
 
 namespace quantscope {
 namespace {
@@ -27,10 +26,7 @@ std::vector<double> squaredGains(const Model& model, std::string_view ggufName) 
            specOf(model.catalogue()).ggufNameOf(tensor.name) == ggufName;
   });
   if (norm == model.tensors().end()) return {};
-  std::vector<std::byte> stored(norm->readableBytes());
-  model.read(norm - model.tensors().begin(), 0, stored);
-  std::vector<double> gains(norm->elements());
-  convertFloats(norm->type, stored, DataType::F64, std::as_writable_bytes(std::span(gains)).data());
+  auto gains = floatsOf<double>(model, norm - model.tensors().begin(), {0, norm->elements()});
   for (double& gain : gains) gain *= gain;
   return gains;
 }
@@ -100,8 +96,11 @@ void estimateHeadInputs(const Model& model, Calibrations& calibrations,
                                                       .importance = std::move(importance),
                                                       .estimated = true,
                                                       .shares = {1}});
-  notices.push_back(fmt::format(
-      "the importance of the head, {}, is estimated from that of the last layer", head.name));
+  notices.push_back(estimateNotice(head.name));
+}
+
+std::string estimateNotice(const std::string& head) {
+  return "the importance of the head, " + head + ", is estimated from that of the last layer";
 }
 
 std::optional<double> guessHeadInputSquares(const Model& model) {

@@ -6,11 +6,10 @@
 #include <cmath>
 #include <set>
 
-#include "engine/calibration/tensor_file.h"
 #include "engine/errors.h"
 #include "engine/io/byte_reader.h"
 #include "engine/io/limits.h"
-#include "engine/model/float_conversion.h"
+#include "engine/model/load_weights.h"
 #include "engine/readers/diagnosis.h"
 #include "engine/readers/reader.h"
 #include "engine/text.h"
@@ -47,11 +46,7 @@ std::vector<float> readFloats(const Model& file, std::size_t tensor) {
   if (!isFloating(info.type)) {
     refuseEntry(file.catalogue().path, info.name, "is of type " + info.typeName);
   }
-  std::vector<std::byte> stored(info.readableBytes());
-  file.read(tensor, 0, stored);
-  std::vector<float> values(info.elements());
-  convertFloats(info.type, stored, DataType::F32, reinterpret_cast<std::byte*>(values.data()));
-  return values;
+  return floatsOf(file, tensor, {0, info.elements()});
 }
 
 std::vector<ImatrixEntry> readTensors(const fs::path& path) {
@@ -122,6 +117,16 @@ std::vector<ImatrixEntry> readLegacy(const std::shared_ptr<const InputFile>& fil
 }
 
 }  // namespace
+
+std::shared_ptr<const Model> openTensorFile(const fs::path& path, const std::string& versionKey) {
+  Contents contents = readWeightFile(path);
+  if (const auto version = contents.metadata.find(versionKey);
+      version != contents.metadata.end() && version->second != "1") {
+    throw FileError(path, "is of version " + inQuotes(version->second) +
+                              ", and this program reads version 1; use a newer Quantscope");
+  }
+  return makeModel({.path = path}, std::move(contents));
+}
 
 /// It has no magic number, but starts with two small numbers and a name.
 bool probeLegacyImatrix(std::string_view head) {

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace quantscope {
+
+class Model;
 
 /// importance[j] = mean over tokens of x[j]², the diagonal of XᵀX, as llama-imatrix records it.
 struct ImatrixEntry {
@@ -20,6 +23,11 @@ constexpr double kMostImportance = 1e30;
 
 /// How the name of a tensor of sums ends.
 constexpr std::string_view kImatrixSums = ".in_sum2";
+
+/// Opens a file of tensors that the capture script may have written. Throws FileError if the
+/// metadata under `versionKey` is of a version that this program does not know.
+std::shared_ptr<const Model> openTensorFile(const std::filesystem::path& path,
+                                            const std::string& versionKey);
 
 bool probeLegacyImatrix(std::string_view head);
 

@@ -79,17 +79,6 @@ ModelPointer asOpened(const ModelPointer& model) {
   return model;
 }
 
-[[noreturn]] void refuseStrangers(const PreparedModel& original, const PreparedModel& other,
-                                  const std::vector<Unmatched>& unmatched) {
-  std::string example;
-  if (!unmatched.empty()) {
-    example = fmt::format(" ({}: {})", inQuotes(unmatched.front().name), unmatched.front().reason);
-  }
-  throw FileError(pathOrTitleOf(other),
-                  fmt::format("has no tensor in common with {}{}; is it made from another model?",
-                              pathOrTitleOf(original).string(), example));
-}
-
 /// From here on, planes are the other file's.
 void dropPlanes(Contents& originals) {
   for (StoredTensor& tensor : originals.tensors) {
@@ -107,7 +96,14 @@ ModelPointer compareModels(const ModelPointer& original, const ModelPointer& oth
   const ModelPointer theirs = asOpened(other);
   requireCountable(ours->catalogue());
   Pairing pairing = pairTensors(ours, theirs, task);
-  if (pairing.others.empty()) refuseStrangers(*ours, *theirs, pairing.unmatched);
+  if (pairing.others.empty()) {
+    const std::vector<Unmatched>& left = pairing.unmatched;
+    const std::string example =
+        left.empty() ? "" : fmt::format(" ({}: {})", inQuotes(left[0].name), left[0].reason);
+    throw FileError(pathOrTitleOf(*theirs),
+                    fmt::format("has no tensor in common with {}{}; is it made from another model?",
+                                pathOrTitleOf(*ours).string(), example));
+  }
 
   const Catalogue& opened = ours->catalogue();
   Catalogue heading{.path = opened.path,

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "engine/analysis/prepared_model.h"
 #include "engine/task.h"
 

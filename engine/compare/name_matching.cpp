@@ -13,8 +13,9 @@ namespace {
 /// What a tensor is matched by. Empty if it cannot be in this way.
 using Key = std::function<std::string(const TensorInfo&)>;
 
+/// Marked, since a name may be empty.
 std::string exportedName(const TensorInfo& tensor) {
-  return tensor.exportName.empty() ? tensor.name : tensor.exportName;
+  return '=' + (tensor.exportName.empty() ? tensor.name : tensor.exportName);
 }
 
 Key ggufNameIn(const Model& model) {
@@ -42,48 +43,21 @@ Key withoutPrefix(int parts) {
   };
 }
 
-class Matcher {
- public:
-  Matcher(const Model& original, const Model& other)
-      : matches(original.tensors().size()),
-        original_{original, std::vector<bool>(original.tensors().size())},
-        other_{other, std::vector<bool>(other.tensors().size())} {}
-
-  void matchBy(const Key& ofOriginal, const Key& ofOther) {
-    const auto theirs = other_.uniqueKeys(ofOther);
-    for (const auto& [key, tensor] : original_.uniqueKeys(ofOriginal)) {
-      const auto found = theirs.find(key);
-      if (found == theirs.end()) continue;
-      matches[tensor] = found->second;
-      original_.taken[tensor] = true;
-      other_.taken[found->second] = true;
-    }
+/// The tensors that are not taken, by their keys, but for those that share one.
+std::unordered_map<std::string, std::size_t> uniqueKeys(const Model& model,
+                                                        const std::vector<bool>& taken,
+                                                        const Key& keyOf) {
+  constexpr std::size_t kRepeated = SIZE_MAX;
+  std::unordered_map<std::string, std::size_t> keys;
+  for (std::size_t tensor = 0; tensor < taken.size(); ++tensor) {
+    std::string key = taken[tensor] ? "" : keyOf(model.tensors()[tensor]);
+    if (key.empty()) continue;
+    const auto [entry, isNew] = keys.emplace(std::move(key), tensor);
+    if (!isNew) entry->second = kRepeated;
   }
-
-  std::vector<std::optional<std::size_t>> matches;
-
- private:
-  struct Side {
-    const Model& model;
-    std::vector<bool> taken;
-
-    std::unordered_map<std::string, std::size_t> uniqueKeys(const Key& keyOf) const {
-      constexpr std::size_t kRepeated = SIZE_MAX;
-      std::unordered_map<std::string, std::size_t> keys;
-      for (std::size_t tensor = 0; tensor < taken.size(); ++tensor) {
-        std::string key = taken[tensor] ? "" : keyOf(model.tensors()[tensor]);
-        if (key.empty()) continue;
-        const auto [entry, isNew] = keys.emplace(std::move(key), tensor);
-        if (!isNew) entry->second = kRepeated;
-      }
-      std::erase_if(keys, [](const auto& entry) { return entry.second == kRepeated; });
-      return keys;
-    }
-  };
-
-  Side original_;
-  Side other_;
-};
+  std::erase_if(keys, [](const auto& entry) { return entry.second == kRepeated; });
+  return keys;
+}
 
 }  // namespace
 
@@ -94,17 +68,28 @@ bool hasGgufNames(const Model& model) {
 }
 
 std::vector<std::optional<std::size_t>> matchNames(const Model& original, const Model& other) {
-  const Key marked = [](const TensorInfo& tensor) { return '=' + exportedName(tensor); };
-  Matcher matcher(original, other);
-  matcher.matchBy(marked, marked);  // Marked, since a name may be empty.
+  std::vector<std::optional<std::size_t>> matches(original.tensors().size());
+  std::vector<bool> oursTaken(matches.size());
+  std::vector<bool> theirsTaken(other.tensors().size());
+  const auto matchBy = [&](const Key& ofOriginal, const Key& ofOther) {
+    const auto theirs = uniqueKeys(other, theirsTaken, ofOther);
+    for (const auto& [key, tensor] : uniqueKeys(original, oursTaken, ofOriginal)) {
+      const auto found = theirs.find(key);
+      if (found == theirs.end()) continue;
+      matches[tensor] = found->second;
+      oursTaken[tensor] = true;
+      theirsTaken[found->second] = true;
+    }
+  };
+  matchBy(exportedName, exportedName);
   if (hasGgufNames(original) != hasGgufNames(other))
-    matcher.matchBy(ggufNameIn(original), ggufNameIn(other));
-  matcher.matchBy(kerasName, kerasName);
+    matchBy(ggufNameIn(original), ggufNameIn(other));
+  matchBy(kerasName, kerasName);
   for (const int parts : {1, 2}) {
-    matcher.matchBy(withoutPrefix(parts), withoutPrefix(0));
-    matcher.matchBy(withoutPrefix(0), withoutPrefix(parts));
+    matchBy(withoutPrefix(parts), withoutPrefix(0));
+    matchBy(withoutPrefix(0), withoutPrefix(parts));
   }
-  return std::move(matcher.matches);
+  return matches;
 }
 
 }  // namespace quantscope

@@ -39,13 +39,6 @@ struct Piece {
   std::vector<float> decoded;
 };
 
-void countPlanes(const StoredTensor& tensor, const Layout& layout, const Chunk& chunk,
-                 Statistics& statistics) {
-  std::vector<std::vector<std::byte>> bytes;
-  const DecodeJob job{layout.scheme(), chunk, readChunk(layout, tensor.planes, chunk, bytes)};
-  countStored(job, statistics);
-}
-
 /// The pieces are merged in order, so the sums do not depend on the threads.
 Difference differenceBetween(const TensorPair& pair, const Layout& layout,
                              ErrorAccumulator* calibrated, Task& task) {
@@ -58,8 +51,11 @@ Difference differenceBetween(const TensorPair& pair, const Layout& layout,
       Piece piece{
           {}, floatsOf(pair.original, chunk.weights()), floatsOf(pair.other, chunk.weights())};
       piece.difference = differenceOf(piece.originals, piece.decoded, chunk.firstWeight);
-      if (pair.other.info.packed)
-        countPlanes(pair.other, layout, chunk, piece.difference.statistics);
+      if (pair.other.info.packed) {
+        std::vector<std::vector<std::byte>> bytes;
+        countStored({layout.scheme(), chunk, readChunk(layout, pair.other.planes, chunk, bytes)},
+                    piece.difference.statistics);
+      }
       pieces[i] = calibrated ? std::move(piece) : Piece{std::move(piece.difference)};
     });
     for (const Piece& piece : pieces) {

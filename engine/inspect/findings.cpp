@@ -15,6 +15,7 @@ namespace quantscope {
 namespace {
 
 using Kind = Finding::Kind;
+using Severity = std::function<double(const TensorResult&)>;
 
 constexpr std::size_t kMostOfAKind = 3;
 
@@ -51,12 +52,11 @@ class Finder {
   }
 
  private:
-  /// The tensors of a severity above zero, the gravest first.
-  std::vector<Candidate> candidates(
-      const std::function<double(const TensorResult&)>& gravityOf) const {
+  /// The tensors of a severity above zero, the most severe first.
+  std::vector<Candidate> candidates(const Severity& severityOf) const {
     std::vector<Candidate> found;
     for (const ResultPointer& result : results_) {
-      const double severity = gravityOf(*result);
+      const double severity = severityOf(*result);
       if (severity > 0) found.push_back({severity, result->tensor});
     }
     std::ranges::stable_sort(found, std::greater(), &Candidate::severity);
@@ -64,11 +64,10 @@ class Finder {
   }
 
   /// Has the first few written out by `fill`. The last of them stands for the rest.
-  void list(Kind kind, const std::vector<Candidate>& ranked,
+  void list(Kind kind, const Severity& severityOf,
             const std::function<void(const TensorResult&, Finding&)>& fill) {
-    for (std::size_t rank = 0; rank < ranked.size(); ++rank) {
-      const std::size_t tensor = ranked[rank].tensor;
-      if (rank < kMostOfAKind) {
+    for (std::size_t rank = 0; const auto& [severity, tensor] : candidates(severityOf)) {
+      if (rank++ < kMostOfAKind) {
         fill(*results_[tensor], findings_.emplace_back(Finding{kind, tensor}));
       } else {
         findings_.back().alike.push_back(tensor);
@@ -80,7 +79,7 @@ class Finder {
     const auto count = [](const TensorResult& result) {
       return result.profile ? static_cast<double>(result.profile->nonFinite) : 0;
     };
-    list(Kind::NonFinite, candidates(count), [&](const TensorResult& result, Finding& finding) {
+    list(Kind::NonFinite, count, [&](const TensorResult& result, Finding& finding) {
       finding.title = formatCount(result.profile->nonFinite, "non-finite value");
       finding.explanation =
           "No scale can hold NaN or infinity, so the tensor is not quantized. In a weight, such "
@@ -97,13 +96,12 @@ class Finder {
     const auto count = [](const TensorResult& result) {
       return static_cast<double>(result.statistics.scalesSaturatedHigh);
     };
-    list(Kind::SaturatedScales, candidates(count),
-         [](const TensorResult& result, Finding& finding) {
-           finding.title = formatCount(result.statistics.scalesSaturatedHigh,
-                                       isCast(result) ? "clipped weight" : "saturated scale");
-           finding.explanation = joined(result.warnings);
-           finding.weight = result.statistics.maxErrorAt;
-         });
+    list(Kind::SaturatedScales, count, [](const TensorResult& result, Finding& finding) {
+      finding.title = formatCount(result.statistics.scalesSaturatedHigh,
+                                  isCast(result) ? "clipped weight" : "saturated scale");
+      finding.explanation = joined(result.warnings);
+      finding.weight = result.statistics.maxErrorAt;
+    });
   }
 
   void findErased() {
@@ -116,7 +114,7 @@ class Finder {
       return static_cast<double>(statistics.scalesSaturatedLow) /
              static_cast<double>(std::max<std::int64_t>(statistics.scales.total(), 1));
     };
-    list(Kind::ErasedScales, candidates(share), [&](const TensorResult& result, Finding& finding) {
+    list(Kind::ErasedScales, share, [&](const TensorResult& result, Finding& finding) {
       finding.title = isCast(result)
                           ? "Erased weights"
                           : formatCount(result.statistics.scalesSaturatedLow, "erased scale");
@@ -149,11 +147,10 @@ class Finder {
     const auto shortfall = [&](const TensorResult& result) {
       return behind[result.tensor] ? behind[result.tensor]->shortfallDb : 0;
     };
-    list(Kind::WorseThanPeers, candidates(shortfall),
-         [&](const TensorResult& result, Finding& finding) {
-           finding.title = fmt::format("{:.1f} dB worse than its peers", shortfall(result));
-           explain(*behind[result.tensor], finding);
-         });
+    list(Kind::WorseThanPeers, shortfall, [&](const TensorResult& result, Finding& finding) {
+      finding.title = fmt::format("{:.1f} dB worse than its peers", shortfall(result));
+      explain(*behind[result.tensor], finding);
+    });
   }
 
   void findWorstCalibrated() {
@@ -218,17 +215,15 @@ class Finder {
     for (const std::size_t tensor : columnsNamed_) ratios[tensor] = 0;
 
     const auto ratio = [&](const TensorResult& result) { return ratios[result.tensor]; };
-    list(Kind::OutlierColumns, candidates(ratio),
-         [&](const TensorResult& result, Finding& finding) {
-           const OutlierColumns& outliers = memory[result.tensor];
-           finding.title = formatCount(std::ssize(outliers.columns), "outlier column");
-           finding.explanation =
-               describe(outliers) +
-               ". The weights that share a scale with such a column get coarser "
-               "steps, which the SQNR hides if the column holds much of the signal. "
-               "Smaller blocks confine the harm.";
-           finding.weight = outliers.peakAt;
-         });
+    list(Kind::OutlierColumns, ratio, [&](const TensorResult& result, Finding& finding) {
+      const OutlierColumns& outliers = memory[result.tensor];
+      finding.title = formatCount(std::ssize(outliers.columns), "outlier column");
+      finding.explanation = describe(outliers) +
+                            ". The weights that share a scale with such a column get coarser "
+                            "steps, which the SQNR hides if the column holds much of the signal. "
+                            "Smaller blocks confine the harm.";
+      finding.weight = outliers.peakAt;
+    });
   }
 
   const PreparedModel& model_;

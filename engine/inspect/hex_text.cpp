@@ -9,7 +9,7 @@
 #include "engine/errors.h"
 #include "engine/io/input_file.h"
 #include "engine/io/memory_source.h"
-#include "engine/model/contents.h"
+#include "engine/model/packed_tensor.h"
 #include "engine/platform/encoding.h"
 #include "engine/text.h"
 
@@ -31,7 +31,7 @@ std::vector<std::byte> readHex(const fs::path& file) {
   bool half = false;
   for (std::size_t at = 0; at < text->size(); ++at) {
     const char letter = (*text)[at];
-    if (letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n') continue;
+    if (kWhiteSpace.find(letter) != std::string_view::npos) continue;
     const bool capital = letter >= 'A' && letter <= 'F';
     const std::size_t digit = kHexDigits.find(capital ? static_cast<char>(letter + 32) : letter);
     if (digit == std::string_view::npos) {
@@ -71,16 +71,13 @@ void checkLength(std::int64_t bytes, const Layout& layout, std::span<const std::
   throw FileError(file, cause);
 }
 
-/// Decodes a tensor whose planes lie one after another in memory.
+/// Reads weights from planes as its CodeReader does.
 struct Decoder {
   void operator()(std::int64_t first, std::span<float> values) const {
     const Range wanted{first, first + std::ssize(values)};
+    std::vector<std::vector<std::byte>> bytes;
     for (const Chunk& chunk : layout.chunks(wanted, kHexChunkWeights)) {
-      const std::vector<std::vector<std::byte>> planes = planesOf(chunk);
-      std::vector<const std::byte*> starts;
-      starts.reserve(planes.size());
-      for (const std::vector<std::byte>& plane : planes) starts.push_back(plane.data());
-
+      const std::vector<const std::byte*> starts = readChunk(layout, planes, chunk, bytes);
       std::int64_t weight = std::max(wanted.begin, chunk.firstWeight);
       const Range shared{weight, std::min(wanted.end, chunk.weights().end)};
       for (const Reading& reading : readWeights(layout.scheme(), chunk, starts, shared)) {
@@ -95,22 +92,10 @@ struct Decoder {
     }
   }
 
-  std::vector<std::vector<std::byte>> planesOf(const Chunk& chunk) const {
-    std::vector<std::vector<std::byte>> planes(layout.planes().size());
-    const std::byte* start = bytes.data();
-    for (int plane = 0; plane < std::ssize(planes); ++plane) {
-      for (const Range& piece : layout.piecesOf(plane, chunk)) {
-        planes[plane].insert(planes[plane].end(), start + piece.begin, start + piece.end);
-      }
-      start += layout.planes()[plane].bytes;
-    }
-    return planes;
-  }
-
   Layout layout;
   CodeReader reader;
   fs::path file;
-  std::vector<std::byte> bytes;
+  std::vector<Extent> planes;
 };
 
 }  // namespace
@@ -131,8 +116,13 @@ std::shared_ptr<const Model> openHexText(const fs::path& file, const Scheme& sch
                   .typeName = std::string(toString(DataType::F32)),
                   .shape = std::move(shape)};
   checkShape(info, file);
-  Decoder decoder{layoutFor(scheme, info.shape), CodeReader(scheme, mode), file, readHex(file)};
-  checkLength(std::ssize(decoder.bytes), decoder.layout, info.shape, file);
+  Decoder decoder{layoutFor(scheme, info.shape), CodeReader(scheme, mode), file};
+  const Extent bytes = inMemory(readHex(file));
+  checkLength(bytes.size, decoder.layout, info.shape, file);
+  for (std::int64_t start = 0; const Plane& plane : decoder.layout.planes()) {
+    decoder.planes.push_back({bytes.source, start, plane.bytes});
+    start += plane.bytes;
+  }
 
   info.storedBytes = info.readableBytes();
   Extent values = computed<float>(info.elements(), std::move(decoder));

@@ -141,7 +141,7 @@ std::vector<PeerComparison> compareWithPeers(const PreparedModel& model,
     byRole[{scheme, role}].push_back(&comparison);
   }
 
-  // From the widest circle to the closest, which so has the last word.
+  // From the widest group to the narrowest, whose comparison is the one that stays.
   compareWithin(all, "the " + formatCount(std::ssize(all), "quantized layer"));
   for (const auto& [scheme, group] : byScheme) {
     if (group.size() < kFewestPeers) continue;

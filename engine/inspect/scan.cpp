@@ -16,14 +16,11 @@ void scanWeights(const PreparedModel& model, std::size_t tensor, Range weights, 
                  const FloatSink& sink) {
   constexpr std::int64_t kStep = std::int64_t{1} << 18;
   const DataType type = model.tensors().at(tensor).type;
-  std::vector<std::byte> loaded;
   std::vector<float> values;
   for (std::int64_t first = weights.begin; first < weights.end; first += kStep) {
     const Range part{first, std::min(first + kStep, weights.end)};
-    loaded.resize(part.size() * bytesOf(loadedType(type)));
     values.resize(part.size());
-    loadWeights(model, tensor, part, loaded.data());
-    widen({loaded.data(), loadedType(type), part.size()}, values.data());
+    readAs(DataType::F32, model, tensor, part, reinterpret_cast<std::byte*>(values.data()));
     sink(part, values);
     task.advance(part.size() * bytesOf(type));
   }

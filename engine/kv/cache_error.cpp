@@ -83,21 +83,22 @@ void addErrors(const KvPages& pages, std::vector<KvError>& heads) {
   }
 }
 
-KvErrors measureWith(KvWriter& writer, DeviceInfo device, const KvCapture& capture,
+KvErrors measureWith(const Device& device, const std::string& whyCpu, const KvCapture& capture,
                      const KvSettings& settings, Task& task) {
+  const auto writer = device.makeKvWriter();
   const auto tokenBytes = [](const KvCapture::Layer& layer) {
     return 4 * (layer.keys.columns() + layer.values.columns());
   };
   for (const KvCapture::Layer& layer : capture.layers())
     task.expect(layer.tokens * tokenBytes(layer));
 
-  KvErrors errors{settings, std::move(device)};
+  KvErrors errors{settings, {device.name(), device.deviceName(), whyCpu}};
   for (const KvCapture::Layer& layer : capture.layers()) {
     ByPart<KvPartError>& result = errors.layers.emplace_back();
     for (const KvPart part : kKvParts)
       result[part].scale = scaleFor(capture, layer, part, settings, task);
     for (const Range& tokens : batchesOf(layer, settings.pageSlots)) {
-      const ByPart<KvPages> pages = writePages(writer, capture, layer, tokens, settings,
+      const ByPart<KvPages> pages = writePages(*writer, capture, layer, tokens, settings,
                                                {result.keys.scale, result.values.scale});
       tbb::parallel_for(0, 2,
                         [&](int i) { addErrors(pages[kKvParts[i]], result[kKvParts[i]].heads); });
@@ -148,20 +149,16 @@ std::vector<std::string> KvErrors::warnings() const {
 
 KvErrors measureKvErrors(const KvCapture& capture, const KvSettings& settings,
                          const DeviceOptions& device, Task& task) {
-  const auto measureOn = [&](const Device& own, const std::string& whyCpu) {
-    return measureWith(*own.makeKvWriter(), {own.name(), own.deviceName(), whyCpu}, capture,
-                       settings, task);
-  };
   std::string whyCpu = "The CPU was chosen.";
   if (device.choice != DeviceChoice::Cpu) {
     try {
-      return measureOn(*makeCudaDevice(), {});
+      return measureWith(*makeCudaDevice(), {}, capture, settings, task);
     } catch (const DeviceError& error) {
       if (device.choice == DeviceChoice::Cuda) throw;
       whyCpu = error.what();
     }
   }
-  return measureOn(*makeCpuDevice(device.threads), whyCpu);
+  return measureWith(*makeCpuDevice(device.threads), whyCpu, capture, settings, task);
 }
 
 std::string kvMismatch(const KvCapture& capture, const KvShape& shape) {

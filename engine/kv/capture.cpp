@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "engine/errors.h"
-#include "engine/model/float_conversion.h"
+#include "engine/model/load_weights.h"
 #include "engine/model/model.h"
 #include "engine/readers/open_weights.h"
 #include "engine/text.h"
@@ -83,13 +83,8 @@ KvCapture::KvCapture(std::shared_ptr<const Model> file) : file_(std::move(file))
 const std::filesystem::path& KvCapture::path() const { return file_->catalogue().path; }
 
 std::vector<float> KvCapture::read(const Part& part, Range tokens) const {
-  const DataType type = file_->tensors()[part.tensor].type;
-  const std::int64_t tokenBytes = part.columns() * bytesOf(type);
-  std::vector<std::byte> stored(tokens.size() * tokenBytes);
-  file_->read(part.tensor, tokens.begin * tokenBytes, stored);
-  std::vector<float> values(tokens.size() * part.columns());
-  convertFloats(type, stored, DataType::F32, reinterpret_cast<std::byte*>(values.data()));
-  return values;
+  return floatsOf(*file_, part.tensor,
+                  {tokens.begin * part.columns(), tokens.end * part.columns()});
 }
 
 }  // namespace quantscope

@@ -7,8 +7,6 @@
 #include <limits>
 #include <vector>
 
-#include "kernels/floats.h"
-
 namespace quantscope {
 namespace {
 
@@ -31,15 +29,10 @@ Float8Table float8Table(int mantissaBits, int bias, int firstSpecial, bool hasIn
   return table;
 }
 
-FloatType floatTypeOf(DataType type) {
-  if (type == DataType::F16) return FloatType::F16;
-  return type == DataType::BF16 ? FloatType::BF16 : FloatType::F32;
-}
-
 /// Exact for every floating type but F64.
 void widenAny(DataType type, std::span<const std::byte> in, float* out) {
   if (bytesOf(type) > 1) {
-    widen({in.data(), floatTypeOf(type), std::ssize(in) / bytesOf(type)}, out);
+    widen({in.data(), loadedType(type), std::ssize(in) / bytesOf(type)}, out);
     return;
   }
   static const Float8Table e4m3 = float8Table(3, 7, 0x7F, false);
@@ -61,7 +54,7 @@ std::int64_t narrowDoubles(std::span<const double> values, DataType to, std::byt
   if (to != DataType::F32) {
     std::vector<float> floats(values.size());
     std::ranges::transform(values, floats.begin(), roundToOdd);
-    return narrow(floats, floatTypeOf(to), out);
+    return narrow(floats, loadedType(to), out);
   }
   std::int64_t clipped = 0;
   std::ranges::transform(values, reinterpret_cast<float*>(out), [&](double value) {
@@ -74,6 +67,11 @@ std::int64_t narrowDoubles(std::span<const double> values, DataType to, std::byt
 }
 
 }  // namespace
+
+FloatType loadedType(DataType type) {
+  if (type == DataType::F16) return FloatType::F16;
+  return type == DataType::BF16 ? FloatType::BF16 : FloatType::F32;
+}
 
 std::int64_t convertFloats(DataType from, std::span<const std::byte> in, DataType to,
                            std::byte* out) {
@@ -91,7 +89,7 @@ std::int64_t convertFloats(DataType from, std::span<const std::byte> in, DataTyp
   }
   std::vector<float> floats(count);
   widenAny(from, in, floats.data());
-  if (to != DataType::F64) return narrow(floats, floatTypeOf(to), out);
+  if (to != DataType::F64) return narrow(floats, loadedType(to), out);
   std::ranges::copy(floats, reinterpret_cast<double*>(out));
   return 0;
 }

@@ -10,8 +10,7 @@ bool isDigit(char c) { return c >= '0' && c <= '9'; }
 
 /// Takes the leading digits off `text` and returns them without leading zeros.
 std::string_view takeDigits(std::string_view& text) {
-  std::size_t length = 0;
-  while (length < text.size() && isDigit(text[length])) ++length;
+  const std::size_t length = std::ranges::find_if_not(text, isDigit) - text.begin();
   std::string_view number = text.substr(0, length);
   text.remove_prefix(length);
   number.remove_prefix(std::min(number.find_first_not_of('0'), length));

@@ -2,22 +2,12 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 #include "engine/io/memory_source.h"
 #include "engine/io/views.h"
 #include "engine/model/float_conversion.h"
 
 namespace quantscope {
-namespace {
-
-void restride(StoredTensor& tensor, std::vector<std::int64_t> shape,
-              std::vector<std::int64_t> strides) {
-  const Strided view{bytesOf(tensor.info.type), 0, std::move(shape), std::move(strides)};
-  tensor.values = rowMajor(tensor.values, view).value();
-}
-
-}  // namespace
 
 std::vector<float> floatsOf(const StoredTensor& tensor, Range weights) {
   const DataType type = tensor.info.type;
@@ -48,11 +38,11 @@ bool haveSameValues(const StoredTensor& one, const StoredTensor& other, Task& ta
 void reorderRotaryRows(StoredTensor& tensor, std::int64_t heads, RotaryOrder order) {
   const std::int64_t row = tensor.info.elements() / tensor.info.shape[0];
   const std::int64_t half = tensor.info.shape[0] / heads / 2;
-  if (order == RotaryOrder::Neighbours) {
-    restride(tensor, {heads, half, 2, row}, {2 * half * row, row, half * row, 1});
-  } else {
-    restride(tensor, {heads, 2, half, row}, {2 * half * row, row, 2 * row, 1});
-  }
+  const int size = bytesOf(tensor.info.type);
+  const Strided neighbours{size, 0, {heads, half, 2, row}, {2 * half * row, row, half * row, 1}};
+  const Strided halves{size, 0, {heads, 2, half, row}, {2 * half * row, row, 2 * row, 1}};
+  tensor.values =
+      rowMajor(tensor.values, order == RotaryOrder::Halves ? halves : neighbours).value();
   tensor.info.rearranged = "rows permuted";
 }
 

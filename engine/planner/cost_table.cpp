@@ -57,7 +57,7 @@ CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
     }
     measure(quantizer, model, batch, sensitivities, task);
   }
-  // Tied tensors are bonded, so a copy gets the scheme of the tensor that holds its bytes.
+  // Tied tensors share a set, so a copy gets the scheme of the tensor that holds its bytes.
   for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
     for (Form& form : forms_[tensor]) {
       if (holderUnder(*model, tensor, form.outcome.scheme)) form.outcome.bytes = 0;

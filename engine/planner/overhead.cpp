@@ -1,6 +1,7 @@
 #include "engine/planner/overhead.h"
 
 #include <algorithm>
+#include <memory>
 #include <set>
 #include <string>
 

@@ -11,7 +11,6 @@
 #include "engine/planner/sensitivity.h"
 #include "engine/planner/shared_schemes.h"
 #include "engine/recipe/rule_index.h"
-#include "engine/targets/gguf/presets.h"
 
 namespace quantscope {
 namespace {
@@ -85,10 +84,9 @@ bool isCheckpoint(const PreparedModel& model) {
   return arrangement && arrangement->extension().empty() && !arrangement->storesDecoded();
 }
 
-bool takesPresets(const PreparedModel& model) {
-  const Target* gguf = targetNamed("gguf");
-  return model.preparation.target.empty() ? gguf->modelRefusal(model.catalogue()).empty()
-                                          : model.preparation.target == gguf->name;
+bool takesPresetsOf(const PreparedModel& model, const Target& target) {
+  if (!model.preparation.target.empty()) return model.preparation.target == target.name;
+  return !target.presets.empty() && target.modelRefusal(model.catalogue()).empty();
 }
 
 }  // namespace
@@ -106,7 +104,7 @@ Planner::Planner(Quantizer& quantizer, ModelPointer model, Constraints constrain
       knapsack_(optionsOfSets()),
       open_(model_->tensors().size()),
       overhead_(mostOverhead(model_, targets_, table_, task)) {
-  for (std::size_t i = 0; i < landmarks_.size(); ++i) landmarks_[i].cost = table_.costOf(i);
+  for (std::size_t i = 0; i < baselines_.size(); ++i) baselines_[i].cost = table_.costOf(i);
   for (std::size_t tensor = 0; tensor < open_.size(); ++tensor) {
     const CostTable::Form& first = table_.formOf(0, tensor);
     for (std::size_t candidate = 1; candidate < candidates_.size(); ++candidate) {
@@ -123,12 +121,14 @@ std::vector<Recipe> Planner::recipesToMeasure(Presets presets) {
   std::vector<Recipe> recipes;
   for (const OptionalScheme& candidate : candidates_) {
     recipes.emplace_back(pinned_).defaultScheme = candidate;
-    landmarks_.push_back({Baseline::Kind::Uniform, shortName(candidate)});
+    baselines_.push_back({Baseline::Kind::Uniform, shortName(candidate)});
   }
-  if (presets == Presets::Skip || !takesPresets(*model_)) return recipes;
-  for (const std::string_view name : presetNames()) {
-    recipes.push_back(presetRecipe(name, *model_));
-    landmarks_.push_back({Baseline::Kind::Preset, std::string(name)});
+  for (const Target& target : targetTable()) {
+    if (presets == Presets::Skip || !takesPresetsOf(*model_, target)) continue;
+    for (const std::string_view name : target.presets) {
+      recipes.push_back(target.presetRecipe(name, *model_));
+      baselines_.push_back({Baseline::Kind::Preset, std::string(name)});
+    }
   }
   return recipes;
 }
@@ -154,7 +154,7 @@ Plan Planner::plan(const Budget& budget) const { return planFor(tensorBytesWithi
 
 Plan Planner::planFor(std::int64_t tensorBytes) const {
   // A quantized checkpoint needs a quantized layer, so keeping all, the first candidate, is out.
-  const std::int64_t most = isCheckpoint(*model_) ? landmarks_.front().cost.bytes - 1 : INT64_MAX;
+  const std::int64_t most = isCheckpoint(*model_) ? baselines_.front().cost.bytes - 1 : INT64_MAX;
   const Knapsack::Solution solution = knapsack_.solve(std::min(tensorBytes, most));
   return {.recipe = recipeFor(solution.picks),
           .mixture = mixtureOf(solution.picks),
@@ -171,7 +171,8 @@ CheckedPlan Planner::planChecked(Quantizer& quantizer, const Budget& budget, Tas
        ;) {
     CheckedPlan checked{planFor(tensorBytes)};
     for (const Target* target : targets_) {
-      ExportPlan exported = planExport(quantizer, model_, checked.plan.recipe, target->name, task);
+      ExportPlan exported = planExport(quantizer, model_, checked.plan.recipe,
+                                       {.format = std::string(target->name)}, task);
       if (exported.fileBytes >= checked.exported.fileBytes) checked.exported = std::move(exported);
     }
     const std::int64_t excess = budget.bits
@@ -234,7 +235,7 @@ std::vector<Cost> Planner::frontier(int count, Task& task) const {
   std::int64_t most = least;
   for (std::size_t i = 0; i < candidates_.size(); ++i) {
     const OptionalScheme& scheme = candidates_[i];
-    if (scheme && scheme->type->bits < 16) most = std::max(most, landmarks_[i].cost.bytes);
+    if (scheme && scheme->type->bits < 16) most = std::max(most, baselines_[i].cost.bytes);
   }
   std::vector<Cost> costs = {knapsack_.solve(least).cost};
   for (int i = 1; i < count && least > 0; ++i) {
@@ -250,7 +251,7 @@ std::vector<Cost> Planner::frontier(int count, Task& task) const {
 
 const Baseline* Planner::bestUniformWithin(std::int64_t bytes) const {
   const Baseline* best = nullptr;
-  for (const Baseline& baseline : landmarks_) {
+  for (const Baseline& baseline : baselines_) {
     if (baseline.kind != Baseline::Kind::Uniform || baseline.cost.bytes > bytes) continue;
     if (!best || baseline.cost.loss < best->cost.loss) best = &baseline;
   }

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -86,7 +85,7 @@ class Planner {
   const Constraints& constraints() const { return constraints_; }
 
   /// Each candidate as the default beside the pins, then llama.cpp's presets as they are.
-  const std::vector<Baseline>& baselines() const { return landmarks_; }
+  const std::vector<Baseline>& baselines() const { return baselines_; }
 
   /// Of the uniform settings that take at most `bytes`, the one with the least loss, or null.
   const Baseline* bestUniformWithin(std::int64_t bytes) const;
@@ -113,12 +112,11 @@ class Planner {
   ModelPointer model_;
   Constraints constraints_;
   std::vector<const Target*> targets_;
-  std::vector<OptionalScheme>
-      candidates_;  ///< The table's first recipes have them as their default.
+  std::vector<OptionalScheme> candidates_;      ///< The defaults of the table's first recipes.
   std::vector<std::vector<std::size_t>> sets_;  ///< The knapsack's groups.
   Recipe pinned_;  ///< The pins, and rules that pass them on within a set.
   std::vector<Sensitivity> sensitivities_;
-  std::vector<Baseline> landmarks_;
+  std::vector<Baseline> baselines_;
   CostTable table_;
   Knapsack knapsack_;
   std::vector<bool> open_;  ///< For each tensor, whether the choice of candidate changes it.

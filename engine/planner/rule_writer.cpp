@@ -6,15 +6,6 @@
 #include "engine/model/name_pattern.h"
 
 namespace quantscope {
-namespace {
-
-std::size_t countMatches(const PreparedModel& model, const std::string& pattern) {
-  return std::ranges::count_if(model.tensors(), [&](const TensorInfo& tensor) {
-    return patternMatches(pattern, tensor.name);
-  });
-}
-
-}  // namespace
 
 RuleWriter::RuleWriter(const PreparedModel& model, const std::vector<bool>& open)
     : literals_(open.size()) {
@@ -27,8 +18,12 @@ RuleWriter::RuleWriter(const PreparedModel& model, const std::vector<bool>& open
     families_[place->second].members.push_back(tensor);
   }
   for (Family& family : families_) {
-    const std::size_t size = family.members.size();
-    if (size == 1 || countMatches(model, family.pattern) != size) family.pattern.clear();
+    const std::ptrdiff_t size = std::ssize(family.members);
+    const auto matches = [&](const TensorInfo& one) {
+      return patternMatches(family.pattern, one.name);
+    };
+    if (size == 1 || std::ranges::count_if(model.tensors(), matches) != size)
+      family.pattern.clear();
   }
 }
 

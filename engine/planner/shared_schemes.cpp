@@ -96,16 +96,16 @@ std::vector<std::vector<std::size_t>> setsSharingAScheme(const PreparedModel& mo
     return {all};
   }
   std::vector<std::vector<std::size_t>> sets = model.catalogue().fusedSets;
-  std::vector<bool> bonded(model.tensors().size());
+  std::vector<bool> inSet(model.tensors().size());
   for (const std::vector<std::size_t>& set : sets) {
-    for (const std::size_t tensor : set) bonded[tensor] = true;
+    for (const std::size_t tensor : set) inSet[tensor] = true;
   }
-  for (const std::vector<std::size_t>& set : tiedSets(model, bonded)) {
-    for (const std::size_t tensor : set) bonded[tensor] = true;
+  for (const std::vector<std::size_t>& set : tiedSets(model, inSet)) {
+    for (const std::size_t tensor : set) inSet[tensor] = true;
     sets.push_back(set);
   }
-  for (std::size_t tensor = 0; tensor < bonded.size(); ++tensor) {
-    if (!bonded[tensor]) sets.push_back({tensor});
+  for (std::size_t tensor = 0; tensor < inSet.size(); ++tensor) {
+    if (!inSet[tensor]) sets.push_back({tensor});
   }
   joinSets(model, sets);
   return sets;

@@ -1,20 +1,19 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
-#include "engine/analysis/results.h"
+#include "engine/analysis/meters/error_meter.h"
 
 namespace quantscope {
-
-struct Calibration;
 
 /// The calibrated errors of one tensor whose decoded values come from elsewhere, such as a file.
 /// It computes on the CPU.
 class ErrorAccumulator {
  public:
-  explicit ErrorAccumulator(const Calibration& calibration);
-  ~ErrorAccumulator();
+  explicit ErrorAccumulator(const Calibration& calibration) : sums_(calibration) {}
 
   /// The next weights of the tensor, in any number.
   void add(std::span<const float> originals, std::span<const float> decoded);
@@ -23,8 +22,15 @@ class ErrorAccumulator {
   void finish(TensorResult& result);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  /// Measures the waiting weights, as far as they make up whole outputs.
+  void measure();
+
+  std::unique_ptr<Device> device_ = makeCpuDevice();
+  ErrorMeter meter_{*device_, defaultLimits(*device_, 0)};
+  CalibratedSums sums_;
+  std::int64_t done_ = 0;
+  std::vector<float> originals_;
+  std::vector<float> decoded_;
 };
 
 }  // namespace quantscope

@@ -3,26 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/model/float_conversion.h"
+#include "engine/model/load_weights.h"
 
 namespace quantscope {
 namespace {
 
 /// Samples are loaded in runs of this many rows. Fewer would leave tensor cores waiting for memory.
 constexpr std::int64_t kTokensAtOnce = 1024;
-
-std::vector<std::byte> readAs(FloatType wanted, const Model& file, const Samples& samples,
-                              std::int64_t width) {
-  const DataType from = file.tensors()[samples.tensor].type;
-  const DataType to = wanted == FloatType::BF16 ? DataType::BF16 : DataType::F32;
-  const std::int64_t count = samples.rows.size() * width;
-  std::vector<std::byte> stored(count * bytesOf(from));
-  file.read(samples.tensor, samples.rows.begin * width * bytesOf(from), stored);
-  if (from == to) return stored;
-  std::vector<std::byte> converted(count * bytesOf(to));
-  convertFloats(from, stored, to, converted.data());
-  return converted;
-}
 
 }  // namespace
 
@@ -81,9 +68,12 @@ const std::byte* OutputMeter::inputsOf(const Calibration& calibration, const Sam
   for (const auto* place : {&kept_, &passing_}) {
     if (const auto found = place->find(key); found != place->end()) return found->second.get();
   }
-  const std::vector<std::byte> values =
-      readAs(type(), *calibration.activations, samples, calibration.inputs);
-  const std::int64_t bytes = std::ssize(values);
+  const DataType wanted = type() == FloatType::BF16 ? DataType::BF16 : DataType::F32;
+  const Range inputs{samples.rows.begin * calibration.inputs,
+                     samples.rows.end * calibration.inputs};
+  const std::int64_t bytes = inputs.size() * bytesOf(wanted);
+  std::vector<std::byte> values(bytes);
+  readAs(wanted, *calibration.activations, samples.tensor, inputs, values.data());
   const bool keeps = mayKeep(bytes);
   Buffer memory = allocateOn(backend_, bytes);
   backend_.copy(memory.get(), values.data(), bytes);
