@@ -4,11 +4,10 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
-#include "app/cli/progress_bar.h"
 #include "app/cli/sharing.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
-#include "engine/analysis/alignment.h"
+#include "engine/analysis/metrics.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -20,34 +19,34 @@ void addExperts(Table& table, const TensorResult& result) {
   const auto worst = std::ranges::max_element(result.experts, {}, [](const ExpertErrors& expert) {
     return expert.output.value_or(expert.weighted).relative();
   });
-  table.add({fmt::format("  worst expert: {}", worst - result.experts.begin()), "", "", "", "", "",
-             "", formatRelative(worst->weighted), formatRelative(worst->output)});
+  std::vector<std::string> cells{fmt::format("  worst expert: {}", worst - result.experts.begin()),
+                                 "", "", "", ""};
+  for (const Metric* metric : metricsIn(Metric::kTables)) {
+    cells.push_back(metric->needs ? metric->format(metric->of(worst->measurements())) : "");
+  }
+  table.add(std::move(cells));
 }
 
 void printTensors(const Outcome& outcome) {
   constexpr auto kRight = Table::Align::Right;
-  Table table({{"Tensor"},
-               {"Shape", kRight},
-               {"Scheme"},
-               {"Bits", kRight},
-               {"Size", kRight},
-               {"SQNR dB", kRight},
-               {"Max error", kRight},
-               {"Weighted error", kRight},
-               {"Output error", kRight},
-               {"Note"}});
+  const std::vector<const Metric*> metrics = metricsIn(Metric::kTables);
+  std::vector<Table::Column> columns{
+      {"Tensor"}, {"Shape", kRight}, {"Scheme"}, {"Bits", kRight}, {"Size", kRight}};
+  for (const Metric* metric : metrics) columns.push_back({metric->title, kRight});
+  columns.push_back({"Note"});
+  Table table(std::move(columns));
   for (const ResultPointer& result : outcome.results) {
     const TensorInfo& tensor = outcome.model.tensors()[result->tensor];
     const Assignment& assignment = result->assignment;
-    const bool quantized = assignment.scheme.has_value();
     std::string note = (assignment.fallbackFrom ? "fall-back: " : "") + assignment.reason;
     if (!tensor.tiedTo.empty()) note += (note.empty() ? "tied to " : "; tied to ") + tensor.tiedTo;
     if (!result->warnings.empty()) note += note.empty() ? "see warning" : "; see warning";
-    table.add({tensor.name, formatShape(tensor.sourceShape()), shortName(assignment.scheme),
-               fmt::format("{:.2f}", result->bitsPerWeight), formatBytes(assignment.bytes),
-               quantized ? formatSqnr(result->statistics.sqnrDb()) : "",
-               quantized ? fmt::format("{:.2e}", result->statistics.maxError) : "",
-               formatRelative(result->weighted), formatRelative(result->output), note});
+    std::vector<std::string> cells{
+        tensor.name, formatShape(tensor.sourceShape()), shortName(assignment.scheme),
+        fmt::format("{:.2f}", result->bitsPerWeight), formatBytes(assignment.bytes)};
+    for (const Metric* metric : metrics) cells.push_back(metric->format(metric->ofTensor(*result)));
+    cells.push_back(note);
+    table.add(std::move(cells));
     addExperts(table, *result);
   }
   table.print();
@@ -56,35 +55,29 @@ void printTensors(const Outcome& outcome) {
 
 }  // namespace
 
-void showAnalysis(const Options& options, const ModelPointer& prepared, bool sweeps) {
-  const Recipe recipe = recipeOf(options, *prepared);
-  const ModelPointer model = alignedFor(prepared, recipe);
-  protectRecipe(options.recipe, recipe, options.output.path, "analysis");
-  AnalysisFile saved(options, *model);
-  DeviceOptions device = options.device;
-  device.storesSearches = false;
-  Quantizer quantizer(device);
-  const std::vector<ResultPointer> results =
-      withProgress("Analysing", [&](Task& task) { return quantizer.analyze(model, recipe, task); });
-
-  const Totals totals = totalsOf(*model, results);
-  const Outcome outcome{*model, quantizer.device(), results, totals};
-  reportIdleRules(*model, recipe);
-  saved.write(quantizer, model, outcome, recipe, sweeps);
-  saveRecipeInUse(options, *model, recipe);
+void showAnalysis(const Options& options, const Prepared& prepared, bool sweeps) {
+  const std::string extension = lowerCased(options.output.path.extension().string());
+  if (!options.output.path.empty() && extension != ".h5" && extension != ".hdf5") {
+    throw UsageError(
+        "a saved analysis is HDF5; end its name in .h5, or use `report` for a web page, "
+        "CSV or JSON");
+  }
+  const AnalysisResult analysis =
+      analyzeAndSave(options, prepared, ReportRequest::Format::SavedAnalysis, sweeps);
+  const Outcome outcome = analysis.outcome();
   if (options.json) return printOutcomeJson(outcome, options);
   printTensors(outcome);
-  printUnmatched(*model);
+  printUnmatched(outcome.model);
   printSummary(outcome);
   if (!options.output.path.empty()) announceFile(options.output.path);
-  reportWarnings(*model, results);
+  reportWarnings(outcome.model, outcome.results);
 }
 
 void declareAnalyze(Declarer& declarer) {
   const auto sweeps = std::make_shared<bool>(true);
   declarer.begin(
       "analyze",
-      [sweeps](const Options& options) { showAnalysis(options, modelOf(options), *sweeps); },
+      [sweeps](const Options& options) { showAnalysis(options, settingOf(options), *sweeps); },
       "Show each tensor's error and size under a scheme",
       {"model.safetensors --scheme kbit4", "model-folder --recipe mix.json --json"});
   declarer.takeModel("MODEL");

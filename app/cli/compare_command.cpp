@@ -4,12 +4,12 @@
 namespace quantscope::cli {
 namespace {
 
-struct CompareRequest {
+struct CompareOptions {
   std::filesystem::path original;
   std::filesystem::path other;
 };
 
-void runCompare(const CompareRequest& request, Options options) {
+void runCompare(const CompareOptions& request, Options options) {
   options.model = request.original;
   options.device.choice = DeviceChoice::Cpu;  // Reading the two files is most of the work.
   showAnalysis(options, comparisonOf(options, request.other), /*sweeps=*/true);
@@ -18,7 +18,7 @@ void runCompare(const CompareRequest& request, Options options) {
 }  // namespace
 
 void declareCompare(Declarer& declarer) {
-  const auto request = std::make_shared<CompareRequest>();
+  const auto request = std::make_shared<CompareOptions>();
   declarer.begin("compare", [request](const Options& options) { runCompare(*request, options); },
                  "Show the error of a quantized file against its original",
                  {"model-folder model-Q4_K_M.gguf", "model-folder model-nf4-folder --json",

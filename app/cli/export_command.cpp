@@ -3,7 +3,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
-#include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/export/wording.h"
@@ -13,7 +12,7 @@
 namespace quantscope::cli {
 namespace {
 
-struct ExportRequest {
+struct ExportOptions {
   Destination output;  ///< Without what -o and --force say.
   bool dryRun = false;
 };
@@ -25,7 +24,7 @@ std::int64_t parseShardSize(const std::string& text) try {
 }
 
 /// The options with the whole destination, and the target that it means.
-Options settled(Options options, const ExportRequest& request) {
+Options withDestination(Options options, const ExportOptions& request) {
   Destination output = request.output;
   output.path = options.output.path;
   output.replace = options.output.replace;
@@ -45,6 +44,7 @@ Options settled(Options options, const ExportRequest& request) {
                        target->name));
   }
   options.output = output;
+  options.device.storesSearches = !request.dryRun;
   options.preparation.target = target->name;
   return options;
 }
@@ -107,18 +107,14 @@ void printExport(const Options& options, bool dryRun, const Outcome& outcome,
 }
 
 void runExport(const Options& options, bool dryRun) {
-  const ModelPointer model = modelOf(options);
-  const Recipe recipe = recipeOf(options, *model);
-  protectRecipe(options.recipe, recipe, options.output.path, "export");
-  reportIdleRules(*model, recipe);
-  if (dryRun && !options.output.path.empty()) checkOutput(*model, options.output);
+  const Prepared prepared = settingOf(options);
+  const ExportRequest request{inputsOf(options, prepared), options.output, dryRun};
+  reportIdleRules(*prepared.model, prepared.recipe);
+  if (dryRun && !options.output.path.empty()) request.checkDestination();
   Quantizer quantizer(options.device);
-  const ExportPlan plan = withProgress(dryRun ? "Measuring" : "Exporting", [&](Task& task) {
-    return dryRun ? planExport(quantizer, model, recipe, options.output, task)
-                  : exportModel(quantizer, model, recipe, options.output, task);
-  });
+  const ExportPlan plan = withProgress(dryRun ? "Measuring" : "Exporting", quantizer, request);
   const bool failsStrictness = options.output.strict && plan.totals.fallbackTensors > 0;
-  if (!failsStrictness) saveRecipeInUse(options, *model, recipe);
+  if (!failsStrictness) saveRecipeInUse(options, prepared);
 
   const Outcome outcome{*plan.model, quantizer.device(), plan.results, plan.totals};
   if (options.json) {
@@ -128,22 +124,23 @@ void runExport(const Options& options, bool dryRun) {
   }
   if (failsStrictness) {
     flushOutput();  // The list says what to change.
-    refuseFallbacks(plan, describeModel(*model));
+    refuseFallbacks(plan, describeModel(*prepared.model));
   }
 }
 
 }  // namespace
 
 void declareExport(Declarer& declarer) {
-  const auto request = std::make_shared<ExportRequest>();
-  declarer.begin(
-      "export",
-      [request](const Options& options) { runExport(settled(options, *request), request->dryRun); },
-      "Write the quantized model",
-      {"model-folder --recipe Q4_K_M -o model.gguf",
-       "model-folder --scheme nf4 --format bitsandbytes -o model-nf4",
-       "model-folder --scheme int4:b128 --format compressed-tensors --dry-run",
-       "model.safetensors --scheme int4:b64 -o model-int4.safetensors"});
+  const auto request = std::make_shared<ExportOptions>();
+  declarer.begin("export",
+                 [request](const Options& options) {
+                   runExport(withDestination(options, *request), request->dryRun);
+                 },
+                 "Write the quantized model",
+                 {"model-folder --recipe Q4_K_M -o model.gguf",
+                  "model-folder --scheme nf4 --format bitsandbytes -o model-nf4",
+                  "model-folder --scheme int4:b128 --format compressed-tensors --dry-run",
+                  "model.safetensors --scheme int4:b64 -o model-int4.safetensors"});
   declarer.takeModel("MODEL");
   declarer.takeOutput("The file or folder to write", false);
   declarer.takeOption("--format", "NAME", "Instead of going by the extension: " + listTargets(),

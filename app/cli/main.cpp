@@ -39,7 +39,7 @@ class OutputWatch {
 
 void run(int argc, const char* const* argv, OutputWatch& output) {
   if (std::optional<Options> options = parseCommandLine(argc, argv)) {
-    options->preparation = preparationWith(options->recipe, options->preparation);
+    loadRecipeInto(*options, options->recipe);
     std::optional<tbb::global_control> threadLimit;
     if (options->device.threads > 0) {
       threadLimit.emplace(tbb::global_control::max_allowed_parallelism, options->device.threads);

@@ -6,7 +6,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "engine/export/export.h"
+#include "app/cli/progress_bar.h"
+#include "engine/session/requests.h"
 
 namespace quantscope::cli {
 
@@ -28,34 +29,36 @@ struct Options {
 
   std::optional<OptionalScheme> scheme;  ///< Nothing without --scheme.
   std::filesystem::path recipe;          ///< A file, or the name of a preset.
+  Recipe loadedRecipe;                   ///< Of that file.
   std::filesystem::path savedRecipe;     ///< Where to write the recipe in use.
   Preparation preparation;
   bool all = false;
-  DeviceOptions device;
+  DeviceOptions device{.storesSearches = false};  ///< Only an export reads them.
 
   Destination output;
   bool json = false;
   bool histograms = false;
 };
 
-/// The model of MODEL or --sample, as its files hold it.
-ModelPointer openedModelOf(const Options& options);
+/// Runs a request that needs the device, under a progress bar.
+template <class Request>
+auto withProgress(const std::string& label, Quantizer& quantizer, const Request& request) {
+  return withProgress(label, [&](Task& task) { return request(quantizer, task); });
+}
 
-/// Opens the model and prepares it. Its notices go to standard error.
+/// Takes the recipe in `file`, and what that remembers where the command line says nothing.
+void loadRecipeInto(Options& options, const std::filesystem::path& file);
+
+// These open and prepare the model, and send the notices to standard error. They also refuse a
+// --save-recipe that cannot be written, so that it shows before the work.
+
 ModelPointer modelOf(const Options& options);
+Prepared settingOf(const Options& options);
+Prepared comparisonOf(const Options& options, const std::filesystem::path& other);
 
-/// `chosen`, with what the file `recipe` remembers where the command line says nothing.
-Preparation preparationWith(const std::filesystem::path& recipe, const Preparation& chosen);
-
-/// Also refuses a --save-recipe that cannot be written, so that it shows before the work.
-Recipe recipeOf(const Options& options, const PreparedModel& model);
+RequestInputs inputsOf(const Options& options, const Prepared& prepared);
 
 /// Does what --save-recipe asks for. It comes last, so that a command that fails leaves no file.
-void saveRecipeInUse(const Options& options, const PreparedModel& model, const Recipe& recipe);
-
-/// Throws FileError if `output` is the recipe's `file` or one of its codebooks, of which the
-/// engine's writers know nothing. `work` names what is written, as "export".
-void protectRecipe(const std::filesystem::path& file, const Recipe& recipe,
-                   const std::filesystem::path& output, const std::string& work);
+void saveRecipeInUse(const Options& options, const Prepared& prepared);
 
 }  // namespace quantscope::cli

@@ -36,9 +36,11 @@ std::size_t findTensor(const PreparedModel& model, const std::string& name) {
 }  // namespace
 
 PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
-    : model_(modelOf(options)), quantizer_(options.device) {
+    : quantizer_(options.device) {
+  const Prepared prepared = settingOf(options);
+  model_ = prepared.model;
   const std::size_t index = findTensor(*model_, options.tensor);
-  const Recipe recipe = recipeOf(options, *model_);
+  const Recipe& recipe = prepared.recipe;
   const Recipe::Rule* rule = recipe.ruleFor(options.tensor);
   const OptionalScheme& scheme = rule ? rule->scheme : recipe.defaultScheme;
   const bool asStored =
@@ -47,7 +49,8 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
   const TensorInfo& tensor = model_->tensors()[index];
 
   if (asStored) {
-    result_ = std::make_shared<TensorResult>(TensorResult{index, keptAssignment(tensor, {})});
+    result_ = std::make_shared<TensorResult>(
+        TensorResult{.tensor = index, .assignment = keptAssignment(tensor, {})});
   } else {
     result_ = withProgress("Analysing", [&](Task& task) {
       return quantizer_.analyzeTensor(model_, index, scheme, task);
@@ -66,7 +69,7 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
                               formatCount(layout_->blockCount(), "block"), blocks_.begin));
   }
   reportWarnings(*model_, {&result_, 1});
-  saveRecipeInUse(options, *model_, recipe);
+  saveRecipeInUse(options, prepared);
 }
 
 std::span<const std::byte> PackedTensor::bytesFrom(int plane, Range range) {

@@ -6,17 +6,13 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
-#include "app/cli/progress_bar.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/analysis/meters/measure.h"
-#include "engine/export/model_files.h"
 #include "engine/kv/cache_size.h"
 #include "engine/planner/wording.h"
-#include "engine/platform/output_file.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/report/results_json.h"
-#include "engine/saved/recipe_json.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/text.h"
 
@@ -27,7 +23,7 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 /// The options that only `plan` has.
-struct PlanRequest {
+struct PlanOptions {
   Budget budget;
   std::int64_t context = 0;
   const KvType* kvType = nullptr;
@@ -51,27 +47,24 @@ std::vector<Scheme> parseCandidates(std::string_view text) {
   return schemes;
 }
 
-void checkUsage(const PlanRequest& request) {
+void checkUsage(const PlanOptions& request) {
   if (request.budget.bits.has_value() == (request.budget.bytes > 0)) {
     throw UsageError("give one budget: --bits 4.5 or --size 4GiB");
   }
   if (request.kvType && request.context == 0) throw UsageError("--kv-type needs --context");
-  if (isPreset(request.pins.string())) {
+  if (targetOfPreset(request.pins.string())) {
     throw UsageError("plan takes as --recipe a file of rules to keep, not a preset");
   }
 }
 
-Constraints constraintsOf(const PlanRequest& request, const Options& options,
+Constraints constraintsOf(const PlanOptions& request, const Options& options,
                           const PreparedModel& model) {
-  const Recipe loaded = request.pins.empty() ? Recipe() : loadRecipe(request.pins);
+  const Recipe& loaded = options.loadedRecipe;
   const Recipe given = withoutPreset(withPresetMarked(loaded, model));
   if (const std::int64_t free = std::ssize(loaded.rules) - std::ssize(given.rules); free > 0) {
     report(fmt::format("note: the plan is not bound by the {} that {} wrote",
                        formatCount(free, "rule"), loaded.preset));
   }
-  Recipe used = given;
-  for (const Scheme& candidate : request.candidates) used.rules.push_back({"*", candidate});
-  protectRecipe(request.pins, used, options.output.path, "plan");
   reportIdleRules(model, given);
   return {.pins = given.rules,
           .all = given.all || request.all,
@@ -79,7 +72,7 @@ Constraints constraintsOf(const PlanRequest& request, const Options& options,
           .container = options.preparation.target};
 }
 
-Json planJson(const PlanRequest& request, const Options& options, const Planner& planner,
+Json planJson(const PlanOptions& request, const Options& options, const Planner& planner,
               const CheckedPlan& checked) {
   const Budget& budget = request.budget;
   const Plan& plan = checked.plan;
@@ -119,7 +112,7 @@ void printMixture(const Plan& plan) {
   table.print();
 }
 
-void printFigures(const PlanRequest& request, const Planner& planner, const CheckedPlan& checked) {
+void printFigures(const PlanOptions& request, const Planner& planner, const CheckedPlan& checked) {
   const Budget& budget = request.budget;
   const Plan& plan = checked.plan;
   const std::int64_t exported = checked.exported.fileBytes;
@@ -146,22 +139,20 @@ void printFigures(const PlanRequest& request, const Planner& planner, const Chec
   table.print();
 }
 
-void runPlan(PlanRequest request, Options options) {
+void runPlan(PlanOptions request, Options options) {
   checkUsage(request);
-  options.preparation = preparationWith(request.pins, options.preparation);
+  loadRecipeInto(options, request.pins);
   const ModelPointer model = modelOf(options);
   if (model->fixed) {
     throw FileError(options.model, "holds results but no weights; plan for the model itself");
   }
-  if (const Arrangement* arrangement = arrangementOf(*model);
-      arrangement && arrangement->storesDecoded() && !request.budget.bits) {
-    throw UsageError(options.preparation.target +
-                     " stores decoded values, so no scheme makes its export smaller; give --bits");
+  if (const std::string reason = budgetRefusal(*model, request.budget); !reason.empty()) {
+    throw UsageError(reason + "; give --bits");
   }
   const Constraints constraints = constraintsOf(request, options, *model);
-  const ProtectedFiles inputs = protectedFilesOf(*model);
-  // An output that cannot be written is refused before the work.
-  static_cast<void>(OutputFile(options.output.path, options.output.replace, inputs));
+  RequestInputs inputs{model, options.loadedRecipe, request.pins};
+  for (const Scheme& scheme : request.candidates) inputs.recipe.rules.push_back({"*", scheme});
+  createOutput(inputs, options.output, "plan");
   if (request.context > 0) {
     const KvShape shape = kvShapeOf(*model);
     for (const std::string& note : shape.notes) report("note: " + note);
@@ -174,14 +165,14 @@ void runPlan(PlanRequest request, Options options) {
       report("note: --bits is for the weights alone; --size counts the cache");
   }
 
-  options.device.storesSearches = false;
   Quantizer quantizer(options.device);
-  const Planner planner = withProgress(
-      "Measuring", [&](Task& task) { return Planner(quantizer, model, constraints, task); });
-  const CheckedPlan checked = withProgress(
-      "Planning", [&](Task& task) { return planner.planChecked(quantizer, request.budget, task); });
-  saveSetting({checked.plan.recipe, model->preparation}, options.output.path,
-              options.output.replace, inputs);
+  const auto measured =
+      withProgress("Measuring", quantizer, MeasureCandidatesRequest{model, constraints});
+  const Planner& planner = *measured;
+  const CheckedPlan checked =
+      withProgress("Planning", quantizer, PlanRequest{measured, request.budget});
+  withProgress("Saving", SaveRecipeRequest{
+                             {checked.plan.recipe, model->preparation}, inputs, options.output});
 
   const ExportPlan& exported = checked.exported;
   const Outcome outcome{*model, quantizer.device(), exported.results, exported.totals};
@@ -209,7 +200,7 @@ void runPlan(PlanRequest request, Options options) {
 }  // namespace
 
 void declarePlan(Declarer& declarer) {
-  const auto request = std::make_shared<PlanRequest>();
+  const auto request = std::make_shared<PlanOptions>();
   declarer.begin(
       "plan", [request](const Options& options) { runPlan(*request, options); },
       "Write the recipe with the least error within a budget",

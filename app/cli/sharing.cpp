@@ -3,45 +3,32 @@
 #include <fmt/core.h>
 
 #include "app/cli/console.h"
-#include "app/cli/progress_bar.h"
+#include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/compare/compare.h"
-#include "engine/export/model_files.h"
-#include "engine/saved/saved_analysis.h"
-#include "engine/session/open_model.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
 
-ModelPointer comparisonOf(const Options& options, const std::filesystem::path& other) {
-  const auto original = openedModelOf(options);
-  auto comparison = withProgress("Matching", [&](Task& task) {
-    return compareModels(original, openModel(other), options.preparation, task);
-  });
-  for (const std::string& notice : comparison->notices) report("note: " + notice);
-  return comparison;
-}
-
-AnalysisFile::AnalysisFile(const Options& options, const PreparedModel& model) : options_(options) {
-  const std::filesystem::path& path = options.output.path;
-  if (path.empty()) return;
-  const std::string extension = lowerCased(path.extension().string());
-  if (extension != ".h5" && extension != ".hdf5") {
-    throw UsageError(
-        "a saved analysis is HDF5; end its name in .h5, or use `report` for a web page, "
-        "CSV or JSON");
+AnalysisResult analyzeAndSave(const Options& options, const Prepared& prepared,
+                              ReportRequest::Format format, bool sweeps) {
+  const bool saves = !options.output.path.empty();
+  const bool isReport = format != ReportRequest::Format::SavedAnalysis;
+  if (saves)
+    createOutput(inputsOf(options, prepared), options.output, isReport ? "report" : "analysis");
+  reportIdleRules(*prepared.model, prepared.recipe);
+  Quantizer quantizer(options.device);
+  AnalysisResult analysis =
+      withProgress("Analysing", quantizer, AnalyzeRequest{prepared.model, prepared.recipe});
+  if (saves) {
+    withProgress(isReport ? "Reporting"
+                 : sweeps ? "Sweeping"
+                          : "Saving",
+                 quantizer,
+                 ReportRequest{analysis, options.recipe, options.output, format, sweeps});
   }
-  file_.emplace(path, options.output.replace, protectedFilesOf(model));
-}
-
-void AnalysisFile::write(Quantizer& quantizer, const ModelPointer& model, const Outcome& outcome,
-                         const Recipe& recipe, bool sweeps) {
-  if (!file_) return;
-  withProgress(sweeps ? "Sweeping" : "Saving", [&](Task& task) {
-    const auto sweep = sweeps ? sweepToSave(quantizer, model, recipe, task) : nullptr;
-    saveAnalysis(outcome, recipe, sweep.get(), *file_, options_.output.path, task);
-  });
+  saveRecipeInUse(options, prepared);
+  return analysis;
 }
 
 void printUnmatched(const PreparedModel& model) {

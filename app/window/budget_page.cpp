@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "app/window/document.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/meters/measure.h"
 #include "engine/planner/wording.h"
@@ -36,11 +35,7 @@ BudgetPage::BudgetPage(Document& document, QWidget* parent)
       plot_(new BudgetPlot),
       card_(new PlanCard),
       warning_(wrappingLabel("warning")),
-      progress_(new ProgressStrip),
-      measuring_(document.bridge()),
-      planning_(document.bridge()),
-      locating_(document.bridge()),
-      locatingPinned_(document.bridge()) {
+      progress_(new ProgressStrip) {
   setObjectName("budgetPage");
   layOut();
   watchControls();
@@ -54,8 +49,8 @@ BudgetPage::BudgetPage(Document& document, QWidget* parent)
   connect(&document.results(), &ResultStore::completed, this, &BudgetPage::locateSetting);
   connect(&document.pinned(), &ResultStore::modelChanged, this, &BudgetPage::locatePinned);
   connect(&document.pinned(), &ResultStore::completed, this, &BudgetPage::locatePinned);
-  connect(&measuring_, &Job::progressed, progress_, &ProgressStrip::setProgress);
-  connect(&measuring_, &Job::failed, this, [this](const QString& message) {
+  connect(&measuring_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
+  connect(&measuring_, &RequestTracker::failed, this, [this](const QString& message) {
     progress_->offerResume("Failed");
     plot_->showMessage(message);
   });
@@ -89,11 +84,13 @@ void BudgetPage::layOut() {
 void BudgetPage::watchControls() {
   connect(controls_, &BudgetControls::slid, this, [this](int step) {
     const Cost cost = measured_.frontier[static_cast<std::size_t>(step)];
+    isTyped_ = false;
     showCost(cost);
     planForTensors(cost.bytes);
   });
   connect(plot_, &BudgetPlot::picked, this, &BudgetPage::planForTensors);
-  connect(controls_, &BudgetControls::typed, this, &BudgetPage::planFor);
+  connect(controls_, &BudgetControls::typed, this, &BudgetPage::planForTyped);
+  connect(&planning_, &RequestTracker::failed, this, &BudgetPage::warn);
   connect(controls_, &BudgetControls::cacheChanged, this, &BudgetPage::countCache);
   connect(controls_, &BudgetControls::keepsRulesChanged, this, &BudgetPage::measure);
   connect(controls_, &BudgetControls::refused, this, &BudgetPage::warn);
@@ -148,12 +145,13 @@ void BudgetPage::measure() {
   requested_ = constraints();
   progress_->start("Measuring");
   measuring_.start(
-      [model, wanted = *requested_](Quantizer& quantizer, Task& task) {
-        Measured measured{
-            std::make_shared<Planner>(quantizer, model, wanted, task, Planner::Presets::Measure)};
+      Queue::Background,
+      [request = MeasureCandidatesRequest{model, *requested_, Planner::Presets::Measure}](
+          Quantizer& quantizer, Task& task) {
+        Measured measured{request(quantizer, task)};
         measured.frontier = measured.planner->frontier(kCurvePoints, task);
         try {
-          measured.cache = kvShapeOf(*model);
+          measured.cache = kvShapeOf(*request.model);
           measured.aboutCache =
               "Leaves room for the KV cache of so many tokens, as 32k: " + measured.cache->text() +
               ".";
@@ -167,7 +165,8 @@ void BudgetPage::measure() {
 }
 
 void BudgetPage::forget(const QString& why) {
-  for (Job* job : {&measuring_, &planning_, &locating_, &locatingPinned_}) job->drop();
+  for (RequestTracker* tracker : {&measuring_, &planning_, &locating_, &locatingPinned_})
+    tracker->drop();
   model_.reset();
   requested_.reset();
   measured_ = {};
@@ -229,28 +228,49 @@ void BudgetPage::countCache() {
 
 void BudgetPage::planForTensors(std::int64_t bytes) {
   const std::int64_t whole = bytes + measured_.planner->overhead() + cacheBytes();
+  isTyped_ = false;
   planFor({.bytes = whole});
   controls_->showSize(whole);
 }
 
-void BudgetPage::planFor(Budget budget) {
+void BudgetPage::planForTyped(const Budget& budget) {
   if (!measured_.planner) return;
+  if (const std::string reason = budgetRefusal(*model_, budget); !reason.empty()) {
+    return warn(toQString(reason) + ". Type the budget in bits.");
+  }
+  isTyped_ = true;
+  planFor(budget);
+}
+
+/// A point of the curve allows for the most overhead, so it fits without laying out its export.
+void BudgetPage::planFor(Budget budget) {
   budget.cacheBytes = cacheBytes();
   budget_ = budget;
   controls_->setStep(stepOf(measured_.planner->tensorBytesWithin(budget)));
   locating_.drop();
-  planning_.start([planner = measured_.planner, budget](Task&) { return planner->plan(budget); },
-                  [this](const Plan& plan) { apply(plan); });
+  const std::int64_t most = measured_.planner->overhead();
+  if (!isTyped_) {
+    return planning_.start(
+        Queue::Files,
+        [planner = measured_.planner, budget](Task&) { return planner->plan(budget); },
+        [this, most](const Plan& plan) { apply(plan, most); });
+  }
+  planning_.start(Queue::Views, PlanRequest{measured_.planner, budget},
+                  [this, most](const CheckedPlan& checked) {
+                    apply(checked.plan,
+                          std::min(most, checked.exported.fileBytes - checked.plan.cost.bytes));
+                  });
 }
 
-void BudgetPage::apply(const Plan& plan) {
+void BudgetPage::apply(const Plan& plan, std::int64_t overhead) {
   const Planner& planner = *measured_.planner;
+  plannedOverhead_ = overhead;
+  planned_ = plan.recipe;
   showCost(plan.cost);
   card_->showPlan(&plan);
-  const std::int64_t exported = plan.cost.bytes + planner.overhead();
+  const std::int64_t exported = plan.cost.bytes + overhead;
   warn(plan.fits ? QString()
                  : capitalized(toQString(explainExcess(planner, *budget_, plan, exported))) + ".");
-  planned_ = plan.recipe;
   ownRules_.notePlan(plan.recipe, planner.constraints().pins);
   document_.setRecipe(plan.recipe, "plan");
 }
@@ -259,7 +279,8 @@ void BudgetPage::apply(const Plan& plan) {
 void BudgetPage::locateSetting() {
   const ResultStore& store = document_.results();
   if (!isVisible() || !measured_.planner || budget_ || !store.isComplete()) return;
-  locating_.start(costing(measured_.planner, store), [this](const Cost& cost) { showCost(cost); });
+  locating_.start(Queue::Files, costing(measured_.planner, store),
+                  [this](const Cost& cost) { showCost(cost); });
 }
 
 void BudgetPage::locatePinned() {
@@ -268,14 +289,16 @@ void BudgetPage::locatePinned() {
   plot_->setPinned({});
   if (!isVisible() || !measured_.planner || pinned.model() != model_ || !pinned.isComplete())
     return;
-  locatingPinned_.start(costing(measured_.planner, pinned),
+  locatingPinned_.start(Queue::Files, costing(measured_.planner, pinned),
                         [this](const Cost& cost) { plot_->setPinned(cost); });
 }
 
 void BudgetPage::showCost(const Cost& cost) {
   cost_ = cost;
   plot_->setCurrent(cost);
-  card_->showCost(*measured_.planner, cost, cacheBytes());
+  const std::int64_t overhead =
+      planned_ && isTyped_ ? plannedOverhead_ : measured_.planner->overhead();
+  card_->showCost(*measured_.planner, cost, overhead, cacheBytes());
   if (budget_) return;
   controls_->setStep(stepOf(cost.bytes));
   controls_->showSize(cost.bytes + measured_.planner->overhead() + cacheBytes());

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "app/window/job.h"
+#include "app/window/document.h"
 #include "engine/kv/cache_size.h"
 #include "engine/planner/own_rules.h"
 #include "engine/planner/planner.h"
@@ -16,7 +16,6 @@ namespace quantscope {
 
 class BudgetControls;
 class BudgetPlot;
-class Document;
 class PlanCard;
 class ProgressStrip;
 
@@ -54,8 +53,9 @@ class BudgetPage : public QWidget {
   int stepOf(std::int64_t tensorBytes) const;
   void countCache();
   void planForTensors(std::int64_t bytes);
+  void planForTyped(const Budget& budget);
   void planFor(Budget budget);
-  void apply(const Plan& plan);
+  void apply(const Plan& plan, std::int64_t overhead);
   void locateSetting();
   void locatePinned();
   void showCost(const Cost& cost);
@@ -73,14 +73,16 @@ class BudgetPage : public QWidget {
   ModelPointer model_;                    ///< What is measured, or being measured,
   std::optional<Constraints> requested_;  ///< and under what.
   Measured measured_;
-  std::optional<Budget> budget_;  ///< The user's, until the recipe is changed elsewhere.
+  std::optional<Budget> budget_;      ///< The user's, until the recipe is changed elsewhere.
+  bool isTyped_ = false;              ///< Or else it is a point of the curve.
+  std::int64_t plannedOverhead_ = 0;  ///< What the plan's export takes beyond its tensors.
   std::optional<Recipe> planned_;
   std::optional<Cost> cost_;  ///< Of the current setting.
 
-  Job measuring_;
-  Job planning_;
-  Job locating_;
-  Job locatingPinned_;
+  RequestTracker measuring_{document_.scheduler()};
+  RequestTracker planning_{document_.scheduler()};
+  RequestTracker locating_{document_.scheduler()};
+  RequestTracker locatingPinned_{document_.scheduler()};
 };
 
 }  // namespace quantscope

@@ -1,84 +1,81 @@
 #include "app/window/document.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "engine/analysis/alignment.h"
+#include "engine/analysis/assignment.h"
+#include "engine/analysis/fixed_results.h"
+#include "engine/analysis/pages.h"
 #include "engine/recipe/recipe_edits.h"
-#include "engine/targets/prepare.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
 namespace {
 
-using Lane = Bridge::Lane;
+/// What the headers alone tell of a recipe.
+struct Assigned {
+  std::vector<Assignment> assignments;
+  ResultStore::Sizes sizes;
+};
 
-constexpr auto kFirstScheme = "int4";
+std::shared_ptr<Assigned> assignedBy(const AnalyzeRequest& request) {
+  auto all = std::make_shared<Assigned>(
+      Assigned{assignSchemes(*request.model, request.recipe), {request.model->originalBytes()}});
+  for (const Assignment& assignment : all->assignments) all->sizes.after += assignment.bytes;
+  return all;
+}
 
-/// Moves each scheme to the nearest that the target holds. Tells of the first that had to move.
-QString fitToTarget(Recipe& recipe, const Target* target) {
-  QString notice;
-  const auto fit = [&](OptionalScheme& scheme) {
-    const std::string reason = target && scheme ? target->refusal(*scheme) : "";
-    if (reason.empty()) return;
-    const Scheme nearest = nearestAccepted(*target, *scheme);
-    if (notice.isEmpty()) {
-      notice = QString("%1 cannot hold %2: %3. It became %4.")
-                   .arg(toQString(target->name), toQString(shortName(scheme)), toQString(reason),
-                        toQString(shortName(nearest)));
-    }
-    scheme = nearest;
-  };
-  fit(recipe.defaultScheme);
-  for (Recipe::Rule& rule : recipe.rules) fit(rule.scheme);
-  try {
-    if (target) requireAccepted(*target, recipe);
-  } catch (const SchemeError& error) {  // It takes one scheme for all tensors.
-    recipe.rules.clear();
-    notice = toQString(error.what()) + ". The rules are left out.";
-  }
-  return notice;
+QStringList asSentences(const std::vector<std::string>& notices) {
+  QStringList sentences;
+  for (const std::string& notice : notices) sentences << capitalized(toQString(notice));
+  return sentences;
 }
 
 }  // namespace
 
 Document::Document()
-    : setting_{.recipe{.defaultScheme = parseScheme(kFirstScheme)}},
+    : setting_{.recipe{.defaultScheme = usualSchemeOf(nullptr)}},
       history_([this](const Setting& setting) { restore(setting); }),
-      bridge_([this](const DeviceInfo& device) {
-        device_ = device;
-        emit deviceChanged();
+      scheduler_([this](const DeviceInfo& device) {
+        const auto announce = [this, device] {
+          device_ = device;
+          emit deviceChanged();
+        };
+        QMetaObject::invokeMethod(this, announce, Qt::QueuedConnection);
       }) {
-  connect(&selection_, &Selection::tensorChanged, this, [this] {
-    if (const auto tensor = selection_.tensor()) bridge_.scheduler().focus(*tensor);
+  connect(&selection_, &Selection::tensorChanged, this,
+          [this] { focus_ = selection_.tensor().value_or(kNoFocus); });
+  for (RequestTracker* tracker : {&opening_, &analyzing_}) {
+    connect(tracker, &RequestTracker::stopped, this, &Document::activityChanged);
+    connect(tracker, &RequestTracker::failed, this, &Document::activityChanged);
+  }
+  connect(&preparing_, &RequestTracker::failed, this, &Document::abandonPreparation);
+  connect(&pinning_, &RequestTracker::failed, this, &Document::unpin);
+  connect(&changingDevice_, &RequestTracker::failed, this, [this] {
+    deviceChoice_ = workingChoice_;
+    emit deviceChanged();
   });
-  connect(&preparing_, &Job::progressed, this, &Document::progressed);
-  connect(&preparing_, &Job::failed, this, [this](const QString& message) {
-    abandonPreparation();
-    emit failed(message);
-  });
-  connect(&pinning_, &Job::failed, this, [this](const QString& message) {
-    unpin();
-    emit failed(message);
-  });
+  for (RequestTracker* tracker :
+       {&opening_, &analyzing_, &preparing_, &pinning_, &changingDevice_}) {
+    connect(tracker, &RequestTracker::failed, this, &Document::failed);
+  }
+  connect(&preparing_, &RequestTracker::progressed, this, &Document::progressed);
+  connect(&analyzing_, &RequestTracker::progressed, this, &Document::progressed);
   servePages();
   useDevice(DeviceChoice::Auto);
 }
 
 void Document::open(const std::filesystem::path& path) {
-  bridge_.follow(Lane::Open, bridge_.scheduler().open(path),
-                 onEvents([this](event::Opened& opened) { setModel(std::move(opened.model)); },
-                          [this](event::Stopped&) { emit activityChanged(); },
-                          [this](event::Failed& failure) {
-                            emit activityChanged();
-                            emit failed(toQString(failure.message));
-                          }));
+  opening_.start(Queue::Files, OpenRequest{path},
+                 [this](ModelPointer model) { setModel(std::move(model)); });
   emit activityChanged();
 }
 
 void Document::setModel(ModelPointer model) {
   preparing_.drop();
-  parked_.reset();
+  beforeComparison_.reset();
   unpin();
   history_.clear();
   setting_.preparation = model->preparation;
@@ -89,32 +86,31 @@ void Document::setModel(ModelPointer model) {
   emit preparationChanged();
   if (!fixed()) takeRecipe(recipe());
   analyze();
-  QStringList notices;
-  for (const std::string& notice : results_.model()->notices) {
-    notices << capitalized(toQString(notice));
-  }
+  const QStringList notices = asSentences(results_.model()->notices);
   if (!notices.isEmpty()) emit noticed(notices.join('\n'));
 }
 
 void Document::beginComparison(ModelPointer comparison) {
-  Parked parked = parked_.value_or(Parked{results_.model(), pinnedRecipe_});
+  BeforeComparison before =
+      beforeComparison_.value_or(BeforeComparison{results_.model(), pinnedRecipe_});
   setModel(std::move(comparison));
-  parked_ = std::move(parked);
+  beforeComparison_ = std::move(before);
 }
 
 void Document::endComparison() {
-  const Parked parked = parked_.value_or(Parked{results_.model()->source});
-  setModel(parked.model);
-  pinnedRecipe_ = parked.pinned;
+  const BeforeComparison before =
+      beforeComparison_.value_or(BeforeComparison{results_.model()->source});
+  setModel(before.model);
+  pinnedRecipe_ = before.pinned;
   if (pinnedRecipe_) analyzePinned();
 }
 
 void Document::setRecipe(const Recipe& recipe, const QString& what, Edit edit) {
   if (recipe == setting_.recipe || fixed()) return;
-  wantedRecipe_ = {};
+  wantedRecipe_.reset();
   Setting before = setting_;
   setting_.recipe = recipe;
-  const QString notice = fitToTarget(setting_.recipe, target());
+  const QString notice = toQString(fitToTarget(setting_.recipe, target()));
   if (before != setting_) {
     analyze();  // First, so that the device works while the views are told.
     announceRecipe();
@@ -130,17 +126,14 @@ void Document::setDefaultScheme(const OptionalScheme& scheme) {
 }
 
 void Document::setPreparation(const Preparation& preparation, const QString& what,
-                              RecipeMaker makeRecipe) {
+                              std::optional<RecipeSource> source) {
   if (!isEditable()) return;
-  if (preparation == setting_.preparation && !makeRecipe && !preparing_.isBusy()) return;
-  prepare(preparation, std::move(makeRecipe), what);
+  if (preparation == setting_.preparation && !source && !preparing_.isBusy()) return;
+  prepare(preparation, std::move(source), what);
 }
 
 void Document::restore(const Setting& setting) {
-  if (setting.preparation != preparation()) {
-    return prepare(setting.preparation, [setting](const PreparedModel&) { return setting.recipe; },
-                   {});
-  }
+  if (setting.preparation != preparation()) return prepare(setting.preparation, setting.recipe, {});
   const bool wasPreparing = preparing_.isBusy();
   preparing_.drop();
   takeRecipe(setting.recipe);
@@ -149,20 +142,16 @@ void Document::restore(const Setting& setting) {
 }
 
 /// Without `what`, the history does not hear of it.
-void Document::prepare(const Preparation& preparation, RecipeMaker makeRecipe,
+void Document::prepare(const Preparation& preparation, std::optional<RecipeSource> source,
                        const QString& what) {
   wanted_ = preparation;
-  if (makeRecipe || !preparing_.isBusy()) wantedRecipe_ = std::move(makeRecipe);
-  bridge_.drop(Lane::Analysis);
-  preparing_.start(
-      [model = results_.model(), preparation, makeRecipe = wantedRecipe_](Task& task) {
-        Prepared prepared{quantscope::prepare(model, preparation, task)};
-        if (makeRecipe) prepared.recipe = makeRecipe(*prepared.model);
-        return prepared;
-      },
-      [this, preparation, what](Prepared prepared) {
-        adopt(std::move(prepared), preparation, what);
-      });
+  if (source || !preparing_.isBusy()) wantedRecipe_ = std::move(source);
+  assigning_.drop();
+  analyzing_.drop();
+  preparing_.start(Queue::Files, PrepareRequest{results_.model(), preparation, wantedRecipe_, true},
+                   [this, preparation, what](Prepared prepared) {
+                     adopt(std::move(prepared), preparation, what);
+                   });
   results_.markStale();
   emit activityChanged();
 }
@@ -170,19 +159,16 @@ void Document::prepare(const Preparation& preparation, RecipeMaker makeRecipe,
 void Document::adopt(Prepared prepared, const Preparation& preparation, const QString& what) {
   Setting before = setting_;
   setting_.preparation = preparation;
-  if (!std::exchange(wantedRecipe_, {})) prepared.recipe.reset();
-  QStringList notices{takeRecipe(prepared.recipe.value_or(recipe()))};
+  QStringList notices{takeRecipe(std::exchange(wantedRecipe_, {}) ? prepared.recipe : recipe())};
   if (prepared.model != results_.model()) {
-    for (const std::string& notice : prepared.model->notices) {
-      notices << capitalized(toQString(notice));
-    }
+    notices << asSentences(prepared.notices);
     showModel(std::move(prepared.model));
   }
   if (!what.isEmpty()) history_.record(std::move(before), setting_, what, Edit::Single);
   emit preparationChanged();
   analyze();
 
-  if (pinnedRecipe_ && fitToTarget(*pinnedRecipe_, target()).isEmpty()) {
+  if (pinnedRecipe_ && fitToTarget(*pinnedRecipe_, target()).empty()) {
     analyzePinned();
   } else if (pinnedRecipe_) {
     unpin();
@@ -211,7 +197,7 @@ void Document::showModel(ModelPointer model) {
 
 /// Returns what the user should hear of schemes that had to change.
 QString Document::takeRecipe(Recipe recipe) {
-  QString notice = fitToTarget(recipe, target());
+  QString notice = toQString(fitToTarget(recipe, target()));
   if (recipe == setting_.recipe) return notice;
   setting_.recipe = std::move(recipe);
   announceRecipe();
@@ -229,6 +215,10 @@ const FixedResults* Document::fixed() const {
 
 const Target* Document::target() const { return targetNamed(preparation().target); }
 
+RequestInputs Document::inputs() const {
+  return {results_.model(), fixed() ? fixed()->recipe.value_or(Recipe()) : recipe(), recipeFile_};
+}
+
 void Document::pin() {
   if (!isEditable()) return;
   pinnedRecipe_ = recipe();
@@ -243,36 +233,25 @@ void Document::unpin() {
 }
 
 void Document::analyzePinned() {
-  using Analysis = std::pair<std::vector<ResultPointer>, Totals>;
   pinned_.setModel(results_.model());
-  pinning_.start(
-      [model = results_.model(), recipe = *pinnedRecipe_](Quantizer& quantizer, Task& task) {
-        const std::vector<ResultPointer> results =
-            quantizer.analyze(alignedFor(model, recipe), recipe, task);
-        return Analysis(results, totalsOf(*model, results));
-      },
-      [this](Analysis analysis) {
-        pinned_.setAll(results_.model(), analysis.first, std::move(analysis.second));
-      });
+  pinning_.start(Queue::Background, AnalyzeRequest{results_.model(), *pinnedRecipe_},
+                 [this](AnalysisResult analysis) {
+                   pinned_.setAll(results_.model(), analysis.results, std::move(analysis.totals));
+                 });
 }
 
 void Document::useDevice(DeviceChoice choice) {
   deviceChoice_ = choice;
-  bridge_.follow(Lane::Device, bridge_.scheduler().useDevice({.choice = choice}),
-                 onEvents([this](event::DeviceReady&) { workingChoice_ = deviceChoice_; },
-                          [this](event::Failed& failure) {
-                            deviceChoice_ = workingChoice_;
-                            emit deviceChanged();
-                            emit failed(toQString(failure.message));
-                          }));
+  changingDevice_.start(Queue::Analysis, scheduler_.deviceRequest({.choice = choice}),
+                        [this](const DeviceInfo&) { workingChoice_ = deviceChoice_; });
   results_.markStale();
   analyze();
 }
 
 void Document::stop() {
-  if (bridge_.isBusy(Lane::Open)) return bridge_.stop(Lane::Open);
+  if (opening_.isBusy()) return opening_.stop();
   if (preparing_.isBusy()) return abandonPreparation();
-  bridge_.stop(Lane::Analysis);
+  analyzing_.stop();
 }
 
 void Document::analyze() {
@@ -281,60 +260,81 @@ void Document::analyze() {
     showModel(std::move(model));
     if (pinnedRecipe_) analyzePinned();
   }
-  bridge_.follow(Lane::Analysis,
-                 bridge_.scheduler().analyze(results_.model(), recipe(), selection_.tensor()),
-                 onEvents([this](event::Planned& plan) { adopt(plan); },
-                          [this](event::Results& event) { results_.addResults(event.results); },
-                          [this](event::Progressed& event) { emit progressed(event.progress); },
-                          [this](event::Analyzed& event) {
-                            results_.setTotals(std::move(event.totals));
-                            emit activityChanged();
-                          },
-                          [this](event::Stopped&) { emit activityChanged(); },
-                          [this](event::Failed& failure) {
-                            emit activityChanged();
-                            emit failed(toQString(failure.message));
-                          }));
+  const AnalyzeRequest request{results_.model(), recipe(), [&focus = focus_] {
+                                 const std::size_t tensor = focus;
+                                 return tensor == kNoFocus ? std::nullopt : std::optional(tensor);
+                               }};
+
+  // The assignments need no device, so whichever thread is free first makes them. They are shown
+  // before any result.
+  const auto assigned = std::async(std::launch::deferred, assignedBy, request).share();
+  const auto showOnce = [this, assigned] {
+    if (!assigning_.isStarted()) return;
+    assigning_.drop();
+    showAssignments(std::move(assigned.get()->assignments), assigned.get()->sizes);
+  };
+  assigning_.start(
+      Queue::Pages, [assigned](Task&) { return assigned.get(); },
+      [showOnce](const auto&) { showOnce(); });
+  using Results = std::vector<ResultPointer>;
+  analyzing_.startWithPartials<Results>(
+      Queue::Analysis,
+      [request, assigned](Quantizer& quantizer, Task& task, const auto& send) {
+        assigned.get();
+        const auto sink = [&](std::span<const ResultPointer> some) {
+          send({some.begin(), some.end()});
+        };
+        return request(quantizer, task, sink).totals;
+      },
+      [this, showOnce](Totals totals) {
+        showOnce();
+        results_.setTotals(std::move(totals));
+        emit activityChanged();
+      },
+      [this, showOnce](const Results& some) {
+        showOnce();
+        results_.addResults(some);
+      });
   emit activityChanged();
 }
 
 Document::Activity Document::activity() const {
-  if (bridge_.isBusy(Lane::Open)) return Activity::Opening;
+  if (opening_.isBusy()) return Activity::Opening;
   if (preparing_.isBusy()) return Activity::Preparing;
-  if (bridge_.isBusy(Lane::Analysis)) return Activity::Analyzing;
+  if (analyzing_.isBusy()) return Activity::Analyzing;
   return results_.model() && !results_.isComplete() ? Activity::Stopped : Activity::Idle;
 }
 
-void Document::adopt(event::Planned& plan) {
-  const std::vector<Assignment>& all = plan.assignments;
+void Document::showAssignments(std::vector<Assignment> all, ResultStore::Sizes sizes) {
   const auto quantized = std::find_if(all.begin(), all.end(),
                                       [](const Assignment& one) { return one.scheme.has_value(); });
   const auto first = static_cast<std::size_t>(quantized == all.end() ? 0 : quantized - all.begin());
-  results_.setPlan(std::move(plan.assignments), {plan.originalBytes, plan.bytes});
+  results_.setPlan(std::move(all), sizes);
   if (!selection_.tensor() && results_.size() > 0) selection_.selectTensor(first);
 }
 
 void Document::servePages() {
-  const Bridge::Handler deliver =
-      onEvents([this](event::Bytes& event) { pages_.add(std::move(event.page)); },
-               [this](event::Readings& event) { pages_.add(std::move(event.page)); },
-               [this](event::Failed& failure) { pages_.fail(toQString(failure.message)); });
-  connect(&pages_, &PackedPages::resultChanged, this, [this] { bridge_.drop(Lane::Pages); });
-  connect(&pages_, &PackedPages::bytesWanted, this, [this, deliver](int plane, Range bytes) {
-    bridge_.follow(Lane::Pages,
-                   bridge_.scheduler().bytes(results_.model(), pages_.result(), plane, bytes),
-                   deliver);
+  const auto bytesOf = [this](int plane, Range bytes) {
+    return
+        [&backend = *pageBackend_, model = results_.model(), result = pages_.result(), plane,
+         bytes](Task& task) { return readBytePage(backend, *model, *result, plane, bytes, task); };
+  };
+  const auto keep = [this](auto page) { pages_.add(std::move(page)); };
+  connect(&paging_, &RequestTracker::failed, &pages_, &PackedPages::fail);
+  connect(&pages_, &PackedPages::resultChanged, &paging_, &RequestTracker::drop);
+  connect(&pages_, &PackedPages::bytesWanted, this, [=, this](int plane, Range bytes) {
+    paging_.add(Queue::Pages, bytesOf(plane, bytes), keep);
   });
-  connect(&pages_, &PackedPages::runWanted, this, [this](int plane, Range bytes) {
-    bridge_.follow(
-        Lane::Pages, bridge_.scheduler().bytes(results_.model(), pages_.result(), plane, bytes),
-        onEvents([this](event::Bytes& event) { emit pages_.runArrived(event.page); },
-                 [this](event::Failed& failure) { pages_.fail(toQString(failure.message)); }));
+  connect(&pages_, &PackedPages::runWanted, this, [=, this](int plane, Range bytes) {
+    paging_.add(Queue::Pages, bytesOf(plane, bytes),
+                [this](const BytePage& page) { emit pages_.runArrived(page); });
   });
-  connect(&pages_, &PackedPages::weightsWanted, this, [this, deliver](Range weights) {
-    bridge_.follow(Lane::Pages,
-                   bridge_.scheduler().readings(results_.model(), pages_.result(), weights),
-                   deliver);
+  connect(&pages_, &PackedPages::weightsWanted, this, [=, this](Range weights) {
+    paging_.add(
+        Queue::Pages,
+        [&backend = *pageBackend_, model = results_.model(), result = pages_.result(),
+         weights](Task& task) { return readWeightPage(backend, *model, *result, weights, task); },
+        keep);
   });
 }
 

@@ -1,13 +1,15 @@
 #pragma once
 
 #include <QObject>
+#include <atomic>
 #include <filesystem>
-#include <functional>
+#include <memory>
 #include <optional>
 
-#include "app/window/bridge.h"
 #include "app/window/history.h"
-#include "app/window/job.h"
+#include "app/window/request_tracker.h"
+#include "engine/session/requests.h"
+#include "kernels/device.h"
 #include "widgets/bytes/packed_pages.h"
 #include "widgets/result_store.h"
 #include "widgets/selection.h"
@@ -24,9 +26,6 @@ class Document : public QObject {
 
  public:
   enum class Activity { Idle, Opening, Preparing, Analyzing, Stopped };
-
-  /// Runs off the GUI thread, on the prepared model.
-  using RecipeMaker = std::function<Recipe(const PreparedModel&)>;
 
   Document();
 
@@ -51,7 +50,7 @@ class Document : public QObject {
   /// Takes effect once the model is prepared. After a failure the setting before stays. A recipe
   /// that is still on its way holds until another is given, here or through `setRecipe`.
   void setPreparation(const Preparation& preparation, const QString& what = "change of target",
-                      RecipeMaker makeRecipe = {});
+                      std::optional<RecipeSource> source = {});
 
   /// After a failure the device before stays in use.
   void useDevice(DeviceChoice choice);
@@ -63,6 +62,13 @@ class Document : public QObject {
   /// Keeps the current recipe as A, for later ones to be compared with.
   void pin();
   void unpin();
+
+  /// The file that the recipe was last loaded from or saved to, if any.
+  const std::filesystem::path& recipeFile() const { return recipeFile_; }
+  void setRecipeFile(const std::filesystem::path& file) { recipeFile_ = file; }
+
+  /// With the recipe that the results were made with.
+  RequestInputs inputs() const;
 
   void showPage(Page page) { emit pageRequested(page); }
 
@@ -84,6 +90,7 @@ class Document : public QObject {
   DeviceChoice deviceChoice() const { return deviceChoice_; }
   const std::optional<DeviceInfo>& device() const { return device_; }
   Activity activity() const;
+  bool isReadingPages() const { return paging_.isBusy(); }
 
   const ResultStore& results() const { return results_; }
 
@@ -93,7 +100,7 @@ class Document : public QObject {
 
   Selection& selection() { return selection_; }
   PackedPages& pages() { return pages_; }
-  Bridge& bridge() { return bridge_; }
+  Scheduler& scheduler() { return scheduler_; }
   QUndoStack& history() { return history_; }
 
  signals:
@@ -115,30 +122,30 @@ class Document : public QObject {
   void noticed(const QString& message);
 
  private:
-  struct Parked {
+  /// What the end of a comparison returns to.
+  struct BeforeComparison {
     ModelPointer model;
     std::optional<Recipe> pinned;
   };
-  struct Prepared {
-    ModelPointer model;
-    std::optional<Recipe> recipe;
-  };
+  static constexpr std::size_t kNoFocus = SIZE_MAX;
 
   void restore(const Setting& setting);
-  void prepare(const Preparation& preparation, RecipeMaker makeRecipe, const QString& what);
+  void prepare(const Preparation& preparation, std::optional<RecipeSource> source,
+               const QString& what);
   void adopt(Prepared prepared, const Preparation& preparation, const QString& what);
   void abandonPreparation();
   void showModel(ModelPointer model);
   QString takeRecipe(Recipe recipe);
   void announceRecipe();
-  void adopt(event::Planned& plan);
+  void showAssignments(std::vector<Assignment> all, ResultStore::Sizes sizes);
   void analyzePinned();
   void servePages();
 
   Setting setting_;
   Preparation wanted_;
-  RecipeMaker wantedRecipe_;  ///< Counts only while `wanted_` is being prepared.
-  std::optional<Parked> parked_;
+  std::optional<RecipeSource> wantedRecipe_;  ///< Counts only while `wanted_` is being prepared.
+  std::filesystem::path recipeFile_;
+  std::optional<BeforeComparison> beforeComparison_;
   std::optional<Recipe> pinnedRecipe_;
   DeviceChoice deviceChoice_ = DeviceChoice::Auto;
   DeviceChoice workingChoice_ = DeviceChoice::Auto;  ///< The last that did not fail.
@@ -148,9 +155,19 @@ class Document : public QObject {
   Selection selection_;
   PackedPages pages_;
   History history_;
-  Bridge bridge_;
-  Job preparing_{bridge_};
-  Job pinning_{bridge_};
+
+  // Requests refer to these two, so they outlive the scheduler.
+  std::atomic<std::size_t> focus_ = kNoFocus;
+  std::unique_ptr<Backend> pageBackend_ = makeCpuDevice(1);  ///< Pages never wait for the device.
+
+  Scheduler scheduler_;
+  RequestTracker changingDevice_{scheduler_};
+  RequestTracker opening_{scheduler_};
+  RequestTracker preparing_{scheduler_};
+  RequestTracker assigning_{scheduler_};
+  RequestTracker analyzing_{scheduler_};
+  RequestTracker pinning_{scheduler_};
+  RequestTracker paging_{scheduler_};
 };
 
 }  // namespace quantscope

@@ -35,11 +35,7 @@ ExplorePage::ExplorePage(Document& document, QAction* setScheme, QWidget* parent
       worstBlocks_(new WorstBlockTable(document.selection())),
       block_(new BlockPlot(document.selection(), document.pages())),
       bits_(new StoredBitsCard(document.selection(), document.pages())),
-      feed_(document, *heatMap_),
-      mapping_(document.bridge()),
-      ranking_(document.bridge()),
-      judging_(document.bridge()),
-      decodingPinned_(document.bridge()) {
+      feed_(document, *heatMap_) {
   setObjectName("explorePage");
   layOut(setScheme);
   const ResultStore& store = document.results();
@@ -53,10 +49,10 @@ ExplorePage::ExplorePage(Document& document, QAction* setScheme, QWidget* parent
           Qt::QueuedConnection);
   connect(&document.pages(), &PackedPages::failed, this, &ExplorePage::refreshBlock);
   connect(block_, &BlockPlot::blockChanged, this, &ExplorePage::refreshPinnedBlock);
-  connect(&ranking_, &Job::failed, worstBlocks_, &WorstBlockTable::setMessage);
-  connect(&judging_, &Job::failed, verdict_, &QLabel::setText);
+  connect(&ranking_, &RequestTracker::failed, worstBlocks_, &WorstBlockTable::setMessage);
+  connect(&diagnosing_, &RequestTracker::failed, verdict_, &QLabel::setText);
   connect(measures_, &QComboBox::currentIndexChanged, this,
-          [this](int index) { map_->setMeasure(static_cast<Measure>(std::max(index, 0))); });
+          [this] { map_->setMeasure(measures_->currentData().value<Measure>()); });
   connect(bits_, &StoredBitsCard::bytesRequested, this,
           [this] { document_.showPage(Page::Bytes); });
   forgetModel();
@@ -120,8 +116,8 @@ void ExplorePage::hideEvent(QHideEvent* event) {
   QWidget::hideEvent(event);
   if (ranking_.isBusy()) ranked_.reset();
   ranking_.drop();
-  judged_.reset();  // The peers may change meanwhile.
-  judging_.drop();
+  diagnosed_.reset();  // The peers may change meanwhile.
+  diagnosing_.drop();
 }
 
 void ExplorePage::forgetModel() {
@@ -132,9 +128,9 @@ void ExplorePage::forgetModel() {
 }
 
 void ExplorePage::forgetTensor() {
-  for (Job* job : {&ranking_, &judging_}) job->drop();
+  for (RequestTracker* tracker : {&ranking_, &diagnosing_}) tracker->drop();
   ranked_.reset();
-  judged_.reset();
+  diagnosed_.reset();
   verdict_->clear();
   worstBlocks_->setMessage("…");
   block_->setMessage("…");
@@ -144,14 +140,14 @@ void ExplorePage::forgetTensor() {
 
 void ExplorePage::offerMeasures() {
   const auto& model = document_.results().model();
-  const int best = static_cast<int>(model ? measureOf(*model) : Measure::Weight);
   measures_->clear();
-  for (int index = 0; index <= best; ++index) {
-    const auto measure = static_cast<Measure>(index);
-    measures_->addItem(capitalized(toQString(titleOf(measure))));
-    measures_->setItemData(index, plainToolTip({toQString(describe(measure))}), Qt::ToolTipRole);
+  for (const Measure measure : {Measure::Weight, Measure::Weighted, Measure::Output}) {
+    if (!model || !allows(*model, measure)) continue;
+    measures_->addItem(capitalized(toQString(titleOf(measure))), QVariant::fromValue(measure));
+    measures_->setItemData(measures_->count() - 1, plainToolTip({toQString(describe(measure))}),
+                           Qt::ToolTipRole);
   }
-  measures_->setVisible(best > 0);
+  measures_->setVisible(measures_->count() > 1);
 }
 
 void ExplorePage::refresh() {
@@ -182,8 +178,9 @@ void ExplorePage::refreshMap() {
   }
   if (tensors == mapped_) return;
   mapped_ = tensors;
-  mapping_.start([model = store.model(), tensors](Task&) { return modelMapOf(*model, tensors); },
-                 [this](ModelMap map) { map_->setMap(std::move(map)); });
+  mapping_.start(
+      Queue::Files, [model = store.model(), tensors](Task&) { return modelMapOf(*model, tensors); },
+      [this](ModelMap map) { map_->setMap(std::move(map)); });
 }
 
 void ExplorePage::refreshWorstBlocks() {
@@ -197,6 +194,7 @@ void ExplorePage::refreshWorstBlocks() {
   if (ranked_ != store.result(tensor)) {
     ranked_ = store.result(tensor);
     ranking_.start(
+        Queue::Views,
         [model = store.model(), result = ranked_](Quantizer& quantizer, Task& task) {
           return worstBlocksOf(quantizer, model, *result, kListedBlocks, task);
         },
@@ -212,21 +210,21 @@ void ExplorePage::refreshVerdict() {
   const ResultStore& store = document_.results();
   const auto tensor = document_.selection().tensor();
   if (!tensor || !store.isComplete()) {
-    judging_.drop();
-    judged_.reset();
+    diagnosing_.drop();
+    diagnosed_.reset();
     return verdict_->setEnabled(false);
   }
-  if (judged_ == store.result(*tensor)) return;
-  judged_ = store.result(*tensor);
-  // On the device's lane, where it makes way for an analysis and holds up no file.
-  judging_.start(
-      [model = store.model(), results = store.results(), tensor](Quantizer&, Task& task) {
+  if (diagnosed_ == store.result(*tensor)) return;
+  diagnosed_ = store.result(*tensor);
+  diagnosing_.start(
+      Queue::Views,
+      [model = store.model(), results = store.results(), tensor](Task& task) {
         const std::vector<PeerComparison> standings = compareWithPeers(*model, results);
         const auto own = std::ranges::find(standings, *tensor, &PeerComparison::tensor);
         return own == standings.end() ? "" : diagnose(*model, results, *own, task).text;
       },
       [this](const std::string& text) {
-        const Assignment& assignment = judged_->assignment;
+        const Assignment& assignment = diagnosed_->assignment;
         verdict_->setEnabled(true);
         verdict_->setText(!assignment.scheme
                               ? reasonText(assignment)
@@ -263,6 +261,7 @@ void ExplorePage::refreshPinnedBlock() {
   block_->setPinned({}, {});
   if (!pinned) return;
   decodingPinned_.start(
+      Queue::Views,
       [model = store.model(), pinned, weights](Quantizer& quantizer, Task& task) {
         std::vector<float> values;
         quantizer.reconstruct(model, *pinned, weights, task,

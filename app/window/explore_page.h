@@ -54,17 +54,17 @@ class ExplorePage : public QWidget {
   BlockPlot* block_;
   StoredBitsCard* bits_;
 
-  // What each job was last started for.
+  // What each request was last started for.
   std::optional<std::vector<std::size_t>> mapped_;
   ResultPointer ranked_;
-  ResultPointer judged_;
+  ResultPointer diagnosed_;
   std::pair<ResultPointer, Range> pinnedBlock_;
 
   HeatMapFeed feed_;
-  Job mapping_;
-  Job ranking_;
-  Job judging_;
-  Job decodingPinned_;
+  RequestTracker mapping_{document_.scheduler()};
+  RequestTracker ranking_{document_.scheduler()};
+  RequestTracker diagnosing_{document_.scheduler()};
+  RequestTracker decodingPinned_{document_.scheduler()};
 };
 
 }  // namespace quantscope

@@ -28,7 +28,6 @@ namespace quantscope {
 namespace {
 
 using namespace export_wording;
-using Lane = Bridge::Lane;
 
 std::vector<OptionalScheme*> choicesOf(Recipe& recipe) {
   std::vector<OptionalScheme*> choices{&recipe.defaultScheme};
@@ -40,12 +39,9 @@ int indexOf(const Target& target) { return static_cast<int>(&target - targetTabl
 
 }  // namespace
 
-ExportDialog::ExportDialog(Bridge& bridge, ModelPointer model, Recipe recipe, const QString& folder,
-                           QWidget* parent, const std::string& target)
+ExportDialog::ExportDialog(Document& document, const QString& folder, QWidget* parent)
     : QDialog(parent),
-      bridge_(bridge),
-      model_(std::move(model)),
-      wanted_(std::move(recipe)),
+      inputs_(document.inputs()),
       folder_(folder),
       size_(new Figure("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
       runtimes_(plainLabel({}, "heading")),
@@ -62,13 +58,15 @@ ExportDialog::ExportDialog(Bridge& bridge, ModelPointer model, Recipe recipe, co
       progress_(new ProgressStrip),
       export_(new QPushButton("Export")),
       replace_(new QPushButton("Replace")),
-      nearest_(new QPushButton) {
+      nearest_(new QPushButton),
+      measuring_(document.scheduler()),
+      writing_(document.scheduler()) {
   setWindowTitle("Export");
   for (const Target& offered : targetTable()) format_->addItem(itemText(offered, opened()));
-  if (const Target* first = targetNamed(target.empty() ? model_->preparation.target : target)) {
+  if (const Target* first = document.target()) {
     proposals_ = {first};
   } else {
-    proposals_ = formatsToPropose(opened(), wanted_);
+    proposals_ = formatsToPropose(opened(), inputs_.recipe);
     proposals_.push_back(&targetTable().front());
   }
   nameControls();
@@ -83,22 +81,43 @@ ExportDialog::ExportDialog(Bridge& bridge, ModelPointer model, Recipe recipe, co
   connect(export_, &QPushButton::clicked, this, [this] { write(false); });
   connect(replace_, &QPushButton::clicked, this, [this] { write(true); });
   connect(nearest_, &QPushButton::clicked, this, &ExportDialog::adoptNearest);
-  connect(progress_, &ProgressStrip::stopRequested, this, [this] {
-    bridge_.stop(Lane::ExportSize);
-    bridge_.stop(Lane::Export);
-  });
+  watchRequests();
   connect(progress_, &ProgressStrip::resumeRequested, this, &ExportDialog::measure);
   proposeAnother();
 }
 
+void ExportDialog::watchRequests() {
+  for (RequestTracker* tracker : {&measuring_, &writing_}) {
+    connect(progress_, &ProgressStrip::stopRequested, tracker, &RequestTracker::stop);
+    connect(tracker, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
+  }
+  connect(&measuring_, &RequestTracker::stopped, this,
+          [this] { progress_->offerResume("Stopped"); });
+  connect(&measuring_, &RequestTracker::failed, this, [this](const QString& message) {
+    progress_->finish();
+    if (!prepared_ && proposeAnother()) return;
+    failedToMeasure_ = true;
+    showMessage(message);
+    if (prepared_ && toPath(path()) != measuredFor_) measure();
+  });
+  const auto end = [this](const QString& message) {
+    progress_->finish();
+    showMessage(message);
+    enableControls();
+  };
+  connect(&writing_, &RequestTracker::stopped, this,
+          [end] { end("Stopped. Nothing was written."); });
+  connect(&writing_, &RequestTracker::failed, this, end);
+}
+
 void ExportDialog::done(int result) {
-  bridge_.drop(Lane::ExportSize);
-  bridge_.drop(Lane::Export);
+  measuring_.drop();
+  writing_.drop();
   QDialog::done(result);
 }
 
 void ExportDialog::reject() {
-  if (!bridge_.isBusy(Lane::Export)) return QDialog::reject();
+  if (!writing_.isBusy()) return QDialog::reject();
   auto* question =
       new QMessageBox(QMessageBox::Warning, "Stop the export?",
                       "The export is still being written. Stopping leaves nothing of it.",
@@ -179,7 +198,7 @@ const Target& ExportDialog::format() const {
   return targetTable()[static_cast<std::size_t>(format_->currentIndex())];
 }
 
-const Catalogue& ExportDialog::opened() const { return model_->opened().catalogue(); }
+const Catalogue& ExportDialog::opened() const { return inputs_.model->opened().catalogue(); }
 
 bool ExportDialog::isFolder() const {
   const Arrangement* arrangement = prepared_ ? arrangementOf(*prepared_) : nullptr;
@@ -200,7 +219,7 @@ bool ExportDialog::proposeAnother() {
 }
 
 void ExportDialog::followFormat() {
-  recipe_ = withCounterparts(wanted_, format());
+  recipe_ = withCounterparts(inputs_.recipe, format());
   prepared_.reset();
   useExtension(toQString(format().extension));
   measure();
@@ -227,7 +246,8 @@ void ExportDialog::useExtension(const QString& extension) {
   QString text = path_->text();
   if (text == suggestion_) {
     const QString ending = format().extension.empty() ? '-' + toQString(format().name) : "";
-    suggestion_ = QDir(folder_).filePath(suggestedName(*model_, recipe_) + ending + extension);
+    suggestion_ =
+        QDir(folder_).filePath(suggestedName(*inputs_.model, recipe_) + ending + extension);
     path_->setText(suggestion_);
   } else if (before != extension && !text.isEmpty()) {
     if (text.endsWith(before, Qt::CaseInsensitive)) text.chop(before.size());
@@ -281,7 +301,7 @@ bool ExportDialog::showRefusal() {
 }
 
 void ExportDialog::measure() {
-  bridge_.drop(Lane::ExportSize);
+  measuring_.drop();
   progress_->finish();
   failedToMeasure_ = false;
   plan_.reset();
@@ -299,25 +319,10 @@ void ExportDialog::measure() {
   showMessage({});
   progress_->start("Measuring");
   measuredFor_ = prepared_ ? toPath(path()) : std::filesystem::path();
-  const auto work = [model = prepared_ ? prepared_ : model_, recipe = recipe_,
-                     to = Destination{measuredFor_, std::string(format().name)}](
-                        Quantizer& quantizer, Task& task) {
-    return planExport(quantizer, model, recipe, to, task);
-  };
-  bridge_.follow(
-      Lane::ExportSize, bridge_.scheduler().onDevice(work),
-      onEvents([this](event::Progressed& event) { progress_->setProgress(event.progress); },
-               [this](event::Done& event) {
-                 showPlan(std::any_cast<ExportPlan>(std::move(event.outcome)));
-               },
-               [this](event::Stopped&) { progress_->offerResume("Stopped"); },
-               [this](event::Failed& failure) {
-                 progress_->finish();
-                 if (!prepared_ && proposeAnother()) return;
-                 failedToMeasure_ = true;
-                 showMessage(toQString(failure.message));
-                 if (prepared_ && toPath(path()) != measuredFor_) measure();
-               }));
+  const ExportRequest request{{prepared_ ? prepared_ : inputs_.model, recipe_},
+                              {measuredFor_, std::string(format().name)},
+                              true};
+  measuring_.start(Queue::Outputs, request, [this](ExportPlan plan) { showPlan(std::move(plan)); });
 }
 
 void ExportDialog::showPlan(ExportPlan plan) {
@@ -352,21 +357,12 @@ void ExportDialog::write(bool replace) {
     return;
   }
 
-  const auto end = [this](const QString& message) {
-    progress_->finish();
-    showMessage(message);
-    enableControls();
-  };
-  const Destination target{toPath(path()), plan_->format, replace, strict_->isChecked()};
-  bridge_.follow(
-      Lane::Export, bridge_.scheduler().exportModel(plan_->model, recipe_, target),
-      onEvents([this](event::Progressed& event) { progress_->setProgress(event.progress); },
-               [this](event::Exported& event) {
-                 emit exported(QDir::cleanPath(fromPath(event.path)), event.bytes);
-                 accept();
-               },
-               [end](event::Stopped&) { end("Stopped. Nothing was written."); },
-               [end](event::Failed& failure) { end(toQString(failure.message)); }));
+  const ExportRequest request{{plan_->model, recipe_, inputs_.recipeFile},
+                              {toPath(path()), plan_->format, replace, strict_->isChecked()}};
+  writing_.start(Queue::Outputs, request, [this, written = path()](const ExportPlan& plan) {
+    emit exported(QDir::cleanPath(written), plan.fileBytes);
+    accept();
+  });
   showMessage({});
   progress_->start("Writing");
   enableControls();
@@ -391,7 +387,7 @@ void ExportDialog::showReadiness() {
 void ExportDialog::enableControls() {
   pathLabel_->setText(isFolder() ? "Folder" : "File");
   path_->setAccessibleName(pathLabel_->text());
-  const bool writing = bridge_.isBusy(Lane::Export);
+  const bool writing = writing_.isBusy();
   form_->setEnabled(!writing);
   export_->setEnabled(plan_ && !writing && !path().isEmpty() && !breaksStrictness());
 }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include <vector>
-#include "app/window/bridge.h"
+#include "app/window/document.h"
 
 class QCheckBox;
 class QComboBox;
@@ -26,10 +26,9 @@ class ExportDialog : public QDialog {
   Q_OBJECT
 
  public:
-  /// It starts with `target`, or else with the one that the model is prepared for. With neither
-  /// it proposes a format that a runtime loads, if it finds one.
-  ExportDialog(Bridge& bridge, ModelPointer model, Recipe recipe, const QString& folder,
-               QWidget* parent, const std::string& target = {});
+  /// It takes the document's setting as it is now. Without a target it proposes a format that a
+  /// runtime loads, if it finds one.
+  ExportDialog(Document& document, const QString& folder, QWidget* parent);
 
   void done(int result) override;
   void reject() override;
@@ -42,6 +41,7 @@ class ExportDialog : public QDialog {
 
   void nameControls();
   void layOut();
+  void watchRequests();
   const Target& format() const;
   const Catalogue& opened() const;
   bool isFolder() const;
@@ -68,10 +68,8 @@ class ExportDialog : public QDialog {
   void showReadiness();
   void enableControls();
 
-  Bridge& bridge_;
-  ModelPointer model_;
-  const Recipe wanted_;
-  Recipe recipe_;  ///< `wanted_`, or the nearest to it that the format holds.
+  const RequestInputs inputs_;
+  Recipe recipe_;  ///< That of `inputs_`, or the nearest to it that the format holds.
   std::vector<const Target*> proposals_;  ///< Those still to try. None once the user has chosen.
   std::optional<ExportPlan> plan_;
   /// For the format, once a plan has told its extension. The device remembers this one's results.
@@ -99,6 +97,8 @@ class ExportDialog : public QDialog {
   QPushButton* export_;
   QPushButton* replace_;
   QPushButton* nearest_;
+  RequestTracker measuring_;
+  RequestTracker writing_;
 };
 
 }  // namespace quantscope

@@ -19,13 +19,12 @@ FindingsPage::FindingsPage(Document& document, QAction* setScheme, QWidget* pare
       state_(new ElidedLabel("muted")),
       list_(new FindingList),
       heatMap_(new HeatMapPlot("findingMap", document.selection())),
-      feed_(document, *heatMap_),
-      job_(document.bridge()) {
+      feed_(document, *heatMap_) {
   setObjectName("findingsPage");
   layOut(setScheme);
   connect(&document.results(), &ResultStore::modelChanged, this, &FindingsPage::forgetModel);
   connect(&document.results(), &ResultStore::changed, this, &FindingsPage::refresh);
-  connect(&job_, &Job::failed, state_, &QLabel::setText);
+  connect(&finding_, &RequestTracker::failed, state_, &QLabel::setText);
   connect(list_, &FindingList::chosen, this, &FindingsPage::goTo);
   connect(list_, &FindingList::opened, this, [this] { document_.showPage(Page::Explore); });
   forgetModel();
@@ -69,30 +68,28 @@ void FindingsPage::showEvent(QShowEvent* event) {
 
 void FindingsPage::hideEvent(QHideEvent* event) {
   QWidget::hideEvent(event);
-  if (job_.isBusy()) asked_ = false;
-  job_.drop();
+  if (finding_.isBusy()) finding_.drop();
 }
 
 void FindingsPage::forgetModel() {
   list_->removeFindings();
   memory_ = std::make_shared<OutlierMemory>();
-  asked_ = false;
+  finding_.drop();
   refresh();
 }
 
 void FindingsPage::refresh() {
   const ResultStore& store = document_.results();
   if (!store.isComplete()) {
-    job_.drop();
-    asked_ = false;
+    finding_.drop();
     list_->setStale(true);
     return state_->setText(store.model() ? "Waiting for all results…" : "No model is open.");
   }
-  if (!isVisible() || std::exchange(asked_, true)) return;
+  if (!isVisible() || finding_.isStarted()) return;
   state_->setText("Reading the weights…");
-  // On the device's lane, where it makes way for an analysis and holds up no file.
-  job_.start(
-      [model = store.model(), results = store.results(), memory = memory_](Quantizer&, Task& task) {
+  finding_.start(
+      Queue::Views,
+      [model = store.model(), results = store.results(), memory = memory_](Task& task) {
         return findingsOf(*model, results, task, memory.get());
       },
       [this](std::vector<Finding> findings) { showFindings(std::move(findings)); });

@@ -36,10 +36,9 @@ class FindingsPage : public QWidget {
   QLabel* state_;
   FindingList* list_;
   HeatMapPlot* heatMap_;
-  bool asked_ = false;                     ///< For the findings of the present results.
-  std::shared_ptr<OutlierMemory> memory_;  ///< Only the device's lane looks into it.
+  std::shared_ptr<OutlierMemory> memory_;  ///< Only the thread of Queue::Views uses it.
   HeatMapFeed feed_;
-  Job job_;
+  RequestTracker finding_{document_.scheduler()};
 };
 
 }  // namespace quantscope

@@ -44,7 +44,7 @@ bool FramePacer::isSelectionFresh() const {
 }
 
 bool FramePacer::isMoreComing() const {
-  if (document_.bridge().isBusy(Bridge::Lane::Pages)) return true;
+  if (document_.isReadingPages()) return true;
   return document_.activity() == Document::Activity::Analyzing &&
          (selectionShown_ || !isSelectionFresh());
 }

@@ -29,8 +29,7 @@ QString whyNotQuantized(Document& document) {
   return store.isQuantized(tensor) ? "No result yet." : reasonText(*store.assignment(tensor));
 }
 
-HeatMapFeed::HeatMapFeed(Document& document, HeatMapPlot& plot)
-    : document_(document), plot_(plot), job_(document.bridge()) {
+HeatMapFeed::HeatMapFeed(Document& document, HeatMapPlot& plot) : document_(document), plot_(plot) {
   delay_.setSingleShot(true);
   connect(&delay_, &QTimer::timeout, this, &HeatMapFeed::refresh);
   connect(&document.selection(), &Selection::tensorChanged, this, &HeatMapFeed::showTensor);
@@ -41,14 +40,14 @@ HeatMapFeed::HeatMapFeed(Document& document, HeatMapPlot& plot)
     refreshSoon();
   });
   connect(&document.pinned(), &ResultStore::changed, this, &HeatMapFeed::refreshSoon);
-  connect(&plot, &HeatMapPlot::wishChanged, this, &HeatMapFeed::refreshSoon);
-  connect(&job_, &Job::failed, &plot, &HeatMapPlot::setMessage);
+  connect(&plot, &HeatMapPlot::queryChanged, this, &HeatMapFeed::refreshSoon);
+  connect(&mapping_, &RequestTracker::failed, &plot, &HeatMapPlot::setMessage);
   showTensor();
 }
 
 void HeatMapFeed::showTensor() {
   const auto tensor = document_.selection().tensor();
-  job_.drop();
+  mapping_.drop();
   asked_.reset();
   plot_.setTensor(tensor ? &document_.results().info(*tensor) : nullptr);
   refresh();
@@ -74,13 +73,13 @@ void HeatMapFeed::refresh() {
     }
   }
   if (!why.isEmpty() || !plot_.isVisible()) {
-    if (job_.isBusy() || !why.isEmpty()) asked_.reset();
-    job_.drop();
+    if (mapping_.isBusy() || !why.isEmpty()) asked_.reset();
+    mapping_.drop();
     if (!why.isEmpty()) plot_.setMessage(why);
     return;
   }
   if (query != asked_) start(query);
-  if (!job_.isBusy()) plot_.setStale(store.isStale(tensor));
+  if (!mapping_.isBusy()) plot_.setStale(store.isStale(tensor));
 }
 
 void HeatMapFeed::start(const Query& query) {
@@ -89,7 +88,8 @@ void HeatMapFeed::start(const Query& query) {
   }
   if (!plot_.picture()) plot_.setMessage("Reading the tensor…");
   asked_ = query;
-  job_.start(
+  mapping_.start(
+      Queue::Views,
       [query, model = document_.results().model()](Quantizer& quantizer, Task& task) {
         const auto mapOf = [&](const TensorResult& result, Quantity quantity) {
           return heatMapOf(quantizer, model, result, quantity, query.area, query.mostCells, task);

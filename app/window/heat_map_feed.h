@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "app/window/document.h"
-#include "app/window/job.h"
 #include "widgets/explore/heat_map_plot.h"
 
 namespace quantscope {
@@ -42,7 +41,7 @@ class HeatMapFeed : public QObject {
   HeatMapPlot& plot_;
   std::optional<Query> asked_;
   QTimer delay_;
-  Job job_;
+  RequestTracker mapping_{document_.scheduler()};
 };
 
 }  // namespace quantscope

@@ -11,7 +11,6 @@
 #include <climits>
 #include <utility>
 
-#include "app/window/document.h"
 #include "widgets/common/banner.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
@@ -63,11 +62,7 @@ KvPage::KvPage(Document& document, QWidget* parent)
       copy_(new QPushButton("Copy scales")),
       page_(new QSpinBox),
       table_(new KvErrorTable),
-      bytes_(new KvPageBytes),
-      shaping_(document.bridge()),
-      opening_(document.bridge()),
-      measuring_(document.bridge()),
-      paging_(document.bridge()) {
+      bytes_(new KvPageBytes) {
   setObjectName("kvPage");
   banner_->setObjectName("kvBanner");
   auto* column = new QVBoxLayout(this);
@@ -166,7 +161,7 @@ void KvPage::connectControls() {
     if (std::exchange(layer_, layer) != layer) showErrors();
   });
 
-  connect(&shaping_, &Job::failed, this, [this](QString why) {
+  connect(&shaping_, &RequestTracker::failed, this, [this](QString why) {
     // The folder is the open model's, and in a Hugging Face cache it would fill the card.
     const std::filesystem::path& path = document_.results().model()->catalogue().path;
     for (const std::filesystem::path& folder : {path, path.parent_path()}) {
@@ -175,33 +170,34 @@ void KvPage::connectControls() {
     }
     size_->clearShape(why);
   });
-  for (Job* job : {&opening_, &measuring_, &paging_}) {
-    connect(job, &Job::failed, banner_, &Banner::showMessage);
+  for (RequestTracker* tracker : {&opening_, &measuring_, &paging_}) {
+    connect(tracker, &RequestTracker::failed, banner_, &Banner::showMessage);
   }
-  connect(&paging_, &Job::failed, bytes_, &KvPageBytes::clear);
-  connect(&measuring_, &Job::progressed, progress_, &ProgressStrip::setProgress);
+  connect(&paging_, &RequestTracker::failed, bytes_, &KvPageBytes::clear);
+  connect(&measuring_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
   const auto stop = [this] {
     measuring_.drop();
     showPlaceholder("The error has not been measured.");
     progress_->offerResume("Stopped");
   };
-  connect(&measuring_, &Job::failed, this, stop);
+  connect(&measuring_, &RequestTracker::failed, this, stop);
   connect(progress_, &ProgressStrip::stopRequested, this, stop);
   connect(progress_, &ProgressStrip::resumeRequested, this, &KvPage::measure);
 }
 
 void KvPage::openCapture(const std::filesystem::path& path) {
-  opening_.start([path](Task&) { return KvCapture(path); },
-                 [this](KvCapture capture) {
-                   if (!capture_ && (!settings() || !isFp8(settings()->type))) {
-                     size_->setType(toString(KvSettings().type));
-                   }
-                   banner_->hide();
-                   showPlaceholder("Writing the cache…");
-                   capture_ = std::move(capture);
-                   layer_ = 0;
-                   measure();
-                 });
+  opening_.start(
+      Queue::Files, [path](Task&) { return KvCapture(path); },
+      [this](KvCapture capture) {
+        if (!capture_ && (!settings() || !isFp8(settings()->type))) {
+          size_->setType(toString(KvSettings().type));
+        }
+        banner_->hide();
+        showPlaceholder("Writing the cache…");
+        capture_ = std::move(capture);
+        layer_ = 0;
+        measure();
+      });
 }
 
 bool KvPage::isBusy() const {
@@ -232,9 +228,8 @@ void KvPage::askForCapture() {
 }
 
 void KvPage::forgetModel() {
-  for (Job* job : {&shaping_, &opening_, &measuring_}) job->drop();
+  for (RequestTracker* tracker : {&shaping_, &opening_, &measuring_}) tracker->drop();
   capture_.reset();
-  hasSoughtShape_ = false;
   size_->clearShape({});
   banner_->hide();
   progress_->finish();
@@ -244,12 +239,13 @@ void KvPage::forgetModel() {
 
 void KvPage::findShape() {
   const auto& model = document_.results().model();
-  if (!isVisible() || !model || std::exchange(hasSoughtShape_, true)) return;
-  shaping_.start([model](Task&) { return kvShapeOf(*model); },
-                 [this](KvShape shape) {
-                   size_->setShape(std::move(shape));
-                   showErrors();
-                 });
+  if (!isVisible() || !model || shaping_.isStarted()) return;
+  shaping_.start(
+      Queue::Files, [model](Task&) { return kvShapeOf(*model); },
+      [this](KvShape shape) {
+        size_->setShape(std::move(shape));
+        showErrors();
+      });
 }
 
 void KvPage::measure() {
@@ -263,6 +259,7 @@ void KvPage::measure() {
   }
   progress_->start("Writing the cache");
   measuring_.start(
+      Queue::Background,
       [capture = *capture_, wanted](Quantizer& quantizer, Task& task) {
         const bool onGpu = quantizer.device().whyCpu.empty();
         return measureKvErrors(capture, *wanted, {onGpu ? DeviceChoice::Auto : DeviceChoice::Cpu},
@@ -313,10 +310,13 @@ void KvPage::loadPage() {
   if (!errors_) return;
   KvSettings settings = errors_->settings;
   settings.layout = layout_->current() == 0 ? KvLayout::Flash : KvLayout::Split;
-  paging_.start([capture = *capture_, layer = layer_, page = page_->value(), settings,
-                 scales = errors_->scalesOf(layer_)](
-                    Task&) { return writePage(capture, layer, page, settings, scales); },
-                [this](ByPart<KvPages> pages) { bytes_->setPage(std::move(pages[part()])); });
+  paging_.start(
+      Queue::Files,
+      [capture = *capture_, layer = layer_, page = page_->value(), settings,
+       scales = errors_->scalesOf(layer_)](Task&) {
+        return writePage(capture, layer, page, settings, scales);
+      },
+      [this](ByPart<KvPages> pages) { bytes_->setPage(std::move(pages[part()])); });
 }
 
 void KvPage::copyScales() const {

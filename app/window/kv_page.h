@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "app/window/job.h"
+#include "app/window/document.h"
 #include "engine/kv/cache_error.h"
 
 class QLabel;
@@ -14,7 +14,6 @@ class QSpinBox;
 namespace quantscope {
 
 class Banner;
-class Document;
 class KvErrorTable;
 class KvPageBytes;
 class KvSizePanel;
@@ -72,14 +71,13 @@ class KvPage : public QWidget {
   KvErrorTable* table_;
   KvPageBytes* bytes_;
 
-  bool hasSoughtShape_ = false;
   std::optional<KvCapture> capture_;
   std::optional<KvErrors> errors_;
   std::size_t layer_ = 0;
-  Job shaping_;
-  Job opening_;
-  Job measuring_;
-  Job paging_;
+  RequestTracker shaping_{document_.scheduler()};
+  RequestTracker opening_{document_.scheduler()};
+  RequestTracker measuring_{document_.scheduler()};
+  RequestTracker paging_{document_.scheduler()};
 };
 
 }  // namespace quantscope

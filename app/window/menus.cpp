@@ -238,9 +238,7 @@ void Menus::browse(bool folder) {
 }
 
 void Menus::offerExport() {
-  auto* dialog =
-      new ExportDialog(document_.bridge(), document_.results().model(), document_.recipe(),
-                       exportFolder_, window(), document_.preparation().target);
+  auto* dialog = new ExportDialog(document_, exportFolder_, window());
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   connect(dialog, &ExportDialog::exported, this, [this](const QString& path, std::int64_t bytes) {
     const QFileInfo file(path);

@@ -6,8 +6,6 @@
 #include <QMessageBox>
 
 #include "app/window/equivalent_command.h"
-#include "engine/export/model_files.h"
-#include "engine/targets/gguf/presets.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/wording.h"
 
@@ -21,76 +19,50 @@ QStringList nameFilters() { return {"Recipes (*.json)", "All files (*)"}; }
 }  // namespace
 
 RecipeFile::RecipeFile(Document& document, QWidget* window)
-    : QObject(window), document_(document), window_(window), job_(document.bridge()) {
-  connect(&job_, &Job::failed, this, &RecipeFile::failed);
+    : QObject(window), document_(document), window_(window) {
+  connect(&access_, &RequestTracker::failed, this, &RecipeFile::failed);
   connect(&document, &Document::recipeChanged, this, &RecipeFile::changed);
   connect(&document, &Document::preparationChanged, this, &RecipeFile::changed);
 }
 
 bool RecipeFile::isModified() const {
-  if (path_.empty()) return !document_.recipe().rules.empty();
+  if (path().empty()) return !document_.recipe().rules.empty();
   return document_.recipe() != saved_.recipe ||
          (document_.isEditable() && document_.preparation() != saved_.preparation);
 }
 
 void RecipeFile::load() {
-  const auto read = [this](const fs::path& path) {
-    job_.start(
-        [path, model = document_.results().model()](Task&) {
-          Setting loaded = loadSetting(path);
-          if (model) loaded.recipe = withPresetMarked(std::move(loaded.recipe), *model);
-          return loaded;
-        },
-        [this, path](Setting loaded) { adopt(path, std::move(loaded)); });
+  const auto read = [this](const fs::path& file) {
+    access_.start(Queue::Files, LoadRecipeRequest{file, document_.wantedPreparation(), true},
+                  [this, file](const Setting& loaded) { adopt(file, loaded); });
   };
-  askForPath(*window_, "Load a recipe", fromPath(path_.parent_path()), QFileDialog::ExistingFile,
+  askForPath(*window_, "Load a recipe", fromPath(path().parent_path()), QFileDialog::ExistingFile,
              read)
       ->setNameFilters(nameFilters());
 }
 
-/// What the file does not name stays as it is. What it names must hold, or its figures would not.
-void RecipeFile::adopt(const fs::path& path, Setting loaded) {
-  if (document_.fixed()) return;
-  const Preparation& current = document_.wantedPreparation();
-  for (const auto file : {&Preparation::imatrix, &Preparation::activations}) {
-    fs::path& named = loaded.preparation.*file;
-    if (std::error_code ignored; named.empty() || exists(named, ignored)) continue;
-    if ((current.*file).empty()) {
-      emit failed(QString("%1 was made with %2, which is not there. Put that file back, or load it "
-                          "from where it is and then the recipe.")
-                      .arg(fromPath(path.filename()), fromPath(named)));
-      return;
-    }
-    named.clear();
-  }
-  loaded.preparation = filledFrom(loaded.preparation, current);
-  if (loaded.preparation == current) {
-    document_.setRecipe(loaded.recipe, "loading the recipe", Edit::Single);
-    return remember(path, std::move(loaded));
-  }
-
-  // Until the model is prepared, and if that fails, saving must not replace the file.
+void RecipeFile::adopt(const fs::path& file, const Setting& loaded) {
+  if (!document_.isEditable()) return;
   document_.setPreparation(loaded.preparation, "loading the recipe",
-                           [recipe = loaded.recipe](const PreparedModel& prepared) {
-                             return withPresetMarked(recipe, prepared);
-                           });
+                           LoadedRecipe{loaded.recipe, file});
+  // Until the model is prepared, and if that fails, saving must not replace the file.
   connect(
       &document_, &Document::preparationChanged, this,
-      [this, path, loaded] {
-        if (document_.preparation() == loaded.preparation) remember(path, loaded);
+      [this, file, loaded] {
+        if (document_.preparation() == loaded.preparation) remember(file, loaded);
       },
       Qt::SingleShotConnection);
 }
 
-void RecipeFile::remember(const fs::path& path, Setting saved) {
-  path_ = path;
+void RecipeFile::remember(const fs::path& file, Setting saved) {
+  document_.setRecipeFile(file);
   saved_ = std::move(saved);
   emit changed();
 }
 
 void RecipeFile::copyCommand() {
   const auto copy = [this] {
-    const QString command = QString::fromStdString(equivalentCommand(document_, path_));
+    const QString command = QString::fromStdString(equivalentCommand(document_, path()));
     QApplication::clipboard()->setText(command);
     emit noticed("Copied " + command);
   };
@@ -114,29 +86,28 @@ void RecipeFile::askBeforeLeaving(const std::function<void()>& leave) {
 }
 
 void RecipeFile::saveThen(const std::function<void()>& next) {
-  if (path_.empty()) return saveAsThen(next);
-  write(path_, next);
+  if (path().empty()) return saveAsThen(next);
+  write(path(), next);
 }
 
 void RecipeFile::saveAsThen(const std::function<void()>& next) {
   QFileDialog* dialog =
-      askForPath(*window_, "Save the recipe", path_.empty() ? "recipe.json" : fromPath(path_),
-                 QFileDialog::AnyFile, [this, next](const fs::path& path) { write(path, next); });
+      askForPath(*window_, "Save the recipe", path().empty() ? "recipe.json" : fromPath(path()),
+                 QFileDialog::AnyFile, [this, next](const fs::path& file) { write(file, next); });
   dialog->setNameFilters(nameFilters());
   dialog->setDefaultSuffix("json");
 }
 
-void RecipeFile::write(const fs::path& path, const std::function<void()>& next) {
-  job_.start(
-      [path, setting = document_.setting(), model = document_.results().model()](Task&) {
-        saveSetting(setting, path, true, model ? protectedFilesOf(*model) : ProtectedFiles());
-        return setting;
-      },
-      [this, path, next](Setting setting) {
-        remember(path, std::move(setting));
-        emit noticed("Saved " + toQString(path.filename().string()));
-        if (next) next();
-      });
+void RecipeFile::write(const fs::path& file, const std::function<void()>& next) {
+  // The recipe's own file is the one input that this may replace.
+  const RequestInputs inputs{document_.results().model(), document_.recipe()};
+  access_.start(Queue::Files,
+                SaveRecipeRequest{document_.setting(), inputs, {.path = file, .replace = true}},
+                [this, file, next](Setting setting) {
+                  remember(file, std::move(setting));
+                  emit noticed("Saved " + toQString(file.filename().string()));
+                  if (next) next();
+                });
 }
 
 }  // namespace quantscope

@@ -20,7 +20,7 @@ class RecipeFile : public QObject {
   RecipeFile(Document& document, QWidget* window);
 
   /// Empty until one is loaded or saved.
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return document_.recipeFile(); }
 
   /// One scheme that was never saved is no work to lose.
   bool isModified() const;
@@ -41,16 +41,15 @@ class RecipeFile : public QObject {
   void failed(const QString& message);
 
  private:
-  void adopt(const std::filesystem::path& path, Setting loaded);
-  void remember(const std::filesystem::path& path, Setting saved);
+  void adopt(const std::filesystem::path& file, const Setting& loaded);
+  void remember(const std::filesystem::path& file, Setting saved);
   void saveThen(const std::function<void()>& next);
   void saveAsThen(const std::function<void()>& next);
-  void write(const std::filesystem::path& path, const std::function<void()>& next);
+  void write(const std::filesystem::path& file, const std::function<void()>& next);
 
   Document& document_;
   QWidget* window_;
-  Job job_;
-  std::filesystem::path path_;
+  RequestTracker access_{document_.scheduler()};
   Setting saved_;
 };
 

@@ -5,30 +5,29 @@
 
 #include "engine/analysis/fixed_results.h"
 #include "engine/recipe/recipe_edits.h"
-#include "engine/targets/gguf/presets.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/scheme_dialog.h"
+#include "widgets/settings/scheme_editor.h"
 
 namespace quantscope {
 namespace {
 
-constexpr auto kPresetTarget = "gguf";
-
-struct Census {
+struct RuleCounts {
   std::vector<RuleUse> uses;
   std::string preset;
 };
 
 /// On a small model several presets are alike, so the one that it started from is tried first.
 std::string presetOf(const Recipe& recipe, const PreparedModel& model) {
-  if (model.preparation.target != kPresetTarget) return {};
+  const Target* target = targetNamed(model.preparation.target);
+  if (!target || target->presets.empty()) return {};
   const auto isAlike = [&](std::string_view name) {
-    Recipe written = presetRecipe(name, model);
+    Recipe written = target->presetRecipe(name, model);
     written.preset = recipe.preset;
     return written == recipe;
   };
   if (!recipe.preset.empty() && isAlike(recipe.preset)) return recipe.preset;
-  for (const std::string_view name : presetNames()) {
+  for (const std::string_view name : target->presets) {
     if (isAlike(name)) return std::string(name);
   }
   return {};
@@ -37,10 +36,10 @@ std::string presetOf(const Recipe& recipe, const PreparedModel& model) {
 }  // namespace
 
 RuleEditor::RuleEditor(Document& document, QWidget* window)
-    : QObject(window), document_(document), window_(window), counting_(document.bridge()) {
+    : QObject(window), document_(document), window_(window) {
   connect(&document, &Document::recipeChanged, this, &RuleEditor::count);
   connect(&document, &Document::preparationChanged, this, &RuleEditor::count);
-  connect(&counting_, &Job::failed, &document, &Document::failed);
+  connect(&counting_, &RequestTracker::failed, &document, &Document::failed);
 }
 
 const Recipe& RuleEditor::recipe() const {
@@ -51,18 +50,27 @@ const Recipe& RuleEditor::recipe() const {
 }
 
 bool RuleEditor::takesPresets() const {
-  const Target* target = targetNamed(kPresetTarget);
-  if (!target || !document_.isEditable()) return false;
-  return target->modelRefusal(document_.results().model()->opened().catalogue()).empty();
+  return document_.isEditable() && std::ranges::any_of(targetTable(), [this](const Target& target) {
+           return !target.presets.empty() &&
+                  target.modelRefusal(document_.results().model()->opened().catalogue()).empty();
+         });
 }
 
 void RuleEditor::usePreset(const QString& name) {
   Preparation preparation = document_.wantedPreparation();
-  preparation.target = kPresetTarget;
-  document_.setPreparation(preparation, "preset " + name,
-                           [preset = name.toStdString()](const PreparedModel& model) {
-                             return presetRecipe(preset, model);
-                           });
+  preparation.target = targetOfPreset(name.toStdString())->name;
+  document_.setPreparation(preparation, "preset " + name, PresetName{name.toStdString()});
+}
+
+void RuleEditor::readCodebooksFor(SchemeEditor& editor) {
+  auto* reading = new RequestTracker(document_.scheduler(), &editor);
+  connect(reading, &RequestTracker::failed, &editor, &SchemeEditor::failReading);
+  connect(&editor, &SchemeEditor::readingWanted, reading,
+          [reading, &editor](const SchemeEditor::Reader& reader) {
+            reading->start(
+                Queue::Files, [reader](Task&) { return reader(); },
+                [&editor](const OptionalScheme& scheme) { editor.finishReading(scheme); });
+          });
 }
 
 void RuleEditor::askSchemeOfTensors(const std::vector<std::size_t>& tensors) {
@@ -146,12 +154,13 @@ void RuleEditor::count() {
   uses_.clear();
   if (const auto& model = document_.results().model()) {
     counting_.start(
+        Queue::Files,
         [model, counted = recipe()](Task&) {
-          return Census{useOfRules(counted, *model), presetOf(counted, *model)};
+          return RuleCounts{useOfRules(counted, *model), presetOf(counted, *model)};
         },
-        [this](Census census) {
-          uses_ = std::move(census.uses);
-          preset_ = toQString(census.preset);
+        [this](RuleCounts counts) {
+          uses_ = std::move(counts.uses);
+          preset_ = toQString(counts.preset);
           emit changed();
         });
   }
@@ -162,6 +171,7 @@ void RuleEditor::count() {
 void RuleEditor::askScheme(const QString& subject, const OptionalScheme& current,
                            std::function<Recipe(const Recipe&, const OptionalScheme&)> edit) {
   auto* dialog = new SchemeDialog(subject, current, document_.target(), window_);
+  readCodebooksFor(*dialog->findChild<SchemeEditor*>());
   const auto apply = [this, before = recipe(),
                       what = "scheme of " + subject](const Recipe& edited) {
     document_.setRecipe(edited, what, recipe() == before ? Edit::Single : Edit::Continued);

@@ -11,6 +11,8 @@ class QWidget;
 
 namespace quantscope {
 
+class SchemeEditor;
+
 /// Changes the rules of a document's recipe in undoable steps, and counts what they match.
 class RuleEditor : public QObject {
   Q_OBJECT
@@ -29,6 +31,9 @@ class RuleEditor : public QObject {
   const QString& preset() const { return preset_; }
   bool takesPresets() const;
   void usePreset(const QString& name);
+
+  /// Does its reading of files, off the GUI thread.
+  void readCodebooksFor(SchemeEditor& editor);
 
   void askSchemeOfTensors(const std::vector<std::size_t>& tensors);
   void releaseTensors(const std::vector<std::size_t>& tensors);
@@ -52,7 +57,7 @@ class RuleEditor : public QObject {
 
   Document& document_;
   QWidget* window_;
-  Job counting_;
+  RequestTracker counting_{document_.scheduler()};
   std::vector<RuleUse> uses_;
   QString preset_;
 };

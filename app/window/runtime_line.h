@@ -2,11 +2,9 @@
 
 #include <QLabel>
 
-#include "app/window/job.h"
+#include "app/window/document.h"
 
 namespace quantscope {
-
-class Document;
 
 /// Says which runtimes load the export of the current setting, together with that export's size. It
 /// says nothing until the export has been laid out.
@@ -18,8 +16,7 @@ class RuntimeLine : public QLabel {
   void follow();
 
   Document& document_;
-  Job planning_;
-  bool planned_ = false;  ///< For the results that are shown, if only on its way.
+  RequestTracker planning_{document_.scheduler()};
 };
 
 }  // namespace quantscope

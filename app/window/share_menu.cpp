@@ -6,17 +6,8 @@
 #include <QContextMenuEvent>
 #include <QFileDialog>
 
-#include "app/window/document.h"
 #include "app/window/export_wording.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/compare/compare.h"
-#include "engine/export/model_files.h"
-#include "engine/platform/output_file.h"
-#include "engine/report/csv.h"
-#include "engine/report/report.h"
-#include "engine/report/results_json.h"
-#include "engine/saved/saved_analysis.h"
-#include "engine/session/open_model.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"
@@ -29,40 +20,16 @@ namespace fs = std::filesystem;
 
 constexpr int kProgressDelayMs = 400;
 
-/// What the window shows now, for another thread to write while the user goes on.
-struct Snapshot {
-  explicit Snapshot(const Document& document)
-      : model(document.results().model()),
-        recipe(document.recipe()),
-        device(document.device().value_or(DeviceInfo())),
-        totals(document.results().totals().value()),
-        results(document.results().results()) {
-    if (const auto& fixed = model->fixed) recipe = fixed->recipe.value_or(Recipe());
-  }
-
-  Outcome outcome() const { return {*model, device, results, totals}; }
-
-  ModelPointer model;
-  Recipe recipe;
-  DeviceInfo device;
-  Totals totals;
-  std::vector<ResultPointer> results;
-};
-
 }  // namespace
 
 ShareMenu::ShareMenu(Document& document, QWidget* window)
-    : QMenu("&Share", window),
-      document_(document),
-      window_(window),
-      job_(document.bridge()),
-      folder_(QDir::currentPath()) {
+    : QMenu("&Share", window), document_(document), window_(window), folder_(QDir::currentPath()) {
   setObjectName("share");
   addSavingActions();
   makeComparingActions();
   makeProgressDialog();
-  connect(&job_, &Job::failed, this, &ShareMenu::failed);
-  connect(&job_, &Job::busyChanged, this, &ShareMenu::enableActions);
+  connect(&sharing_, &RequestTracker::failed, this, &ShareMenu::failed);
+  connect(&sharing_, &RequestTracker::busyChanged, this, &ShareMenu::enableActions);
   connect(&document_.results(), &ResultStore::changed, this, &ShareMenu::enableActions);
   connect(this, &QMenu::aboutToShow, this, &ShareMenu::listPlots);
   enableActions();
@@ -70,10 +37,11 @@ ShareMenu::ShareMenu(Document& document, QWidget* window)
   qApp->installEventFilter(this);
 }
 
-template <typename Work>
-void ShareMenu::write(const fs::path& path, Work work) {
-  job_.start(std::move(work),
-             [this, path](bool) { emit notice("Saved " + toQString(path.filename().string())); });
+template <typename Request>
+void ShareMenu::write(Request request) {
+  sharing_.start(Queue::Outputs, std::move(request), [this](const fs::path& path) {
+    emit notice("Saved " + toQString(path.filename().string()));
+  });
   progress_->start("Saving");
 }
 
@@ -81,27 +49,21 @@ void ShareMenu::addSavingActions() {
   plots_ = addMenu("Save a &plot");
   addSeparator();
   const auto offer = [this](const QString& text, const QString& kind, const QString& suffix,
-                            const PathReceiver& save) {
+                            ReportRequest::Format format, bool sweeps = false) {
     QAction* action = addAction(text, this, [=, this] {
-      askWhereToSave(kind, suffix, [this, save](const fs::path& path) {
-        if (document_.results().isComplete()) return save(path);
-        emit failed("Nothing was saved, as the analysis is not finished.");
-      });
+      askWhereToSave(kind, suffix,
+                     [=, this](const fs::path& path) { saveReport(format, sweeps, path); });
     });
     needResults_ << action;
     return action;
   };
-  offer("Save the table as &CSV…", "CSV", ".csv", [this](auto& to) { saveText(Text::Csv, to); });
-  offer("Save the table as &JSON…", "JSON", ".json",
-        [this](auto& to) { saveText(Text::Json, to); });
-  offer("Save a &report…", "Web page", ".html", [this](auto& to) {
-    saveText(Text::Report, to);
-  })->setShortcut(QKeySequence("Ctrl+Shift+R"));
+  using enum ReportRequest::Format;
+  offer("Save the table as &CSV…", "CSV", ".csv", Csv);
+  offer("Save the table as &JSON…", "JSON", ".json", Json);
+  offer("Save a &report…", "Web page", ".html", Html)->setShortcut(QKeySequence("Ctrl+Shift+R"));
   addSeparator();
-  offer("Save the &analysis…", "Saved analysis", "-analysis.h5",
-        [this](auto& to) { saveAnalysis(true, to); });
-  offer("Save the analysis &without the sweep…", "Saved analysis", "-analysis.h5",
-        [this](auto& to) { saveAnalysis(false, to); });
+  offer("Save the &analysis…", "Saved analysis", "-analysis.h5", SavedAnalysis, true);
+  offer("Save the analysis &without the sweep…", "Saved analysis", "-analysis.h5", SavedAnalysis);
 }
 
 void ShareMenu::makeComparingActions() {
@@ -129,16 +91,16 @@ void ShareMenu::makeProgressDialog() {
   progressDelay_.setSingleShot(true);
   progressDelay_.setInterval(kProgressDelayMs);
   connect(&progressDelay_, &QTimer::timeout, dialog, &QWidget::show);
-  connect(&job_, &Job::progressed, progress_, &ProgressStrip::setProgress);
-  connect(&job_, &Job::busyChanged, dialog, [this, dialog] {
-    if (job_.isBusy()) return progressDelay_.start();
+  connect(&sharing_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
+  connect(&sharing_, &RequestTracker::busyChanged, dialog, [this, dialog] {
+    if (sharing_.isBusy()) return progressDelay_.start();
     progressDelay_.stop();
     progress_->finish();
     dialog->hide();
   });
   connect(progress_, &ProgressStrip::stopRequested, dialog, &QDialog::reject);
   connect(dialog, &QDialog::rejected, this, [this] {
-    job_.drop();
+    sharing_.drop();
     emit notice("Stopped");
   });
 }
@@ -146,7 +108,7 @@ void ShareMenu::makeProgressDialog() {
 void ShareMenu::enableActions() {
   const auto& model = document_.results().model();
   const FixedResults* fixed = model ? model->fixed.get() : nullptr;
-  const bool idle = !job_.isBusy();
+  const bool idle = !sharing_.isBusy();
   for (QAction* action : needResults_) action->setEnabled(idle && document_.results().isComplete());
   compareFile_->setEnabled(idle && model && (!fixed || fixed->hasWeights));
   compareFolder_->setEnabled(compareFile_->isEnabled());
@@ -166,7 +128,7 @@ void ShareMenu::addPlotActions(QMenu& menu, QWidget& plot) {
   for (const ImageFormat format : {ImageFormat::Png, ImageFormat::Svg, ImageFormat::Pdf}) {
     menu.addAction("Save as " + extensionOf(format).toUpper() + "…", &plot,
                    [this, &plot, format] { savePlot(plot, format); })
-        ->setEnabled(!job_.isBusy());
+        ->setEnabled(!sharing_.isBusy());
   }
   menu.addAction("Copy the picture", &plot, [this, &plot] {
     QApplication::clipboard()->setImage(pictureOf(plot));
@@ -215,10 +177,8 @@ void ShareMenu::askWhatToCompare(bool folder) {
 void ShareMenu::compareWith(const fs::path& other) {
   const ModelPointer original = document_.results().model();
   if (!original) return;
-  job_.start(
-      [original, other](Task& task) {
-        return compareModels(original, openModel(other), original->preparation, task);
-      },
+  sharing_.start(
+      Queue::Files, CompareRequest{original, other, original->preparation},
       [this, original](const ModelPointer& comparison) {
         if (document_.results().model() == original) return document_.beginComparison(comparison);
         emit notice(
@@ -232,41 +192,25 @@ void ShareMenu::savePlot(QWidget& plot, ImageFormat format) {
   const QString suffix = '-' + export_wording::asFileName(plot.accessibleName().toLower());
   // Drawn now, so that the file shows what was clicked on.
   const std::string bytes = encodePlot(plot, format).toStdString();
-  const ModelPointer model = document_.results().model();
-  askWhereToSave(extension.toUpper(), suffix + '.' + extension, [=, this](const fs::path& path) {
-    write(path, [bytes, model, path](Task&) {
-      OutputFile file(path, true, model ? protectedFilesOf(*model) : ProtectedFiles());
-      writeText(file, [&](const TextSink& sink) { sink(bytes); });
-      return true;
-    });
-  });
+  askWhereToSave(
+      extension.toUpper(), suffix + '.' + extension, [this, bytes](const fs::path& path) {
+        write([bytes, path, inputs = document_.inputs()](Task&) {
+          OutputFile file = createOutput(inputs, {.path = path, .replace = true}, "plot");
+          writeText(file, [&](const TextSink& sink) { sink(bytes); });
+          return path;
+        });
+      });
 }
 
-void ShareMenu::saveText(Text text, const fs::path& path) {
-  write(path, [shown = Snapshot(document_), text, path](Task& task) {
-    const auto& fixed = shown.model->fixed;
-    OutputFile file(path, true, protectedFilesOf(*shown.model));
-    writeText(file, [&](const TextSink& sink) {
-      if (text == Text::Csv) writeResultsCsv(shown.outcome(), sink);
-      if (text == Text::Json) writeSharedJson(shown.outcome(), sink);
-      if (text == Text::Report) {
-        writeReport(shown.outcome(), shown.recipe, fixed ? fixed->sweep.get() : nullptr, task,
-                    sink);
-      }
-      task.advance(0);
-    });
-    return true;
-  });
-}
-
-void ShareMenu::saveAnalysis(bool withSweep, const fs::path& path) {
-  write(path, [shown = Snapshot(document_), withSweep, path](Quantizer& quantizer, Task& task) {
-    OutputFile file(path, true, protectedFilesOf(*shown.model));
-    const auto sweep =
-        withSweep ? sweepToSave(quantizer, shown.model, shown.recipe, task) : nullptr;
-    quantscope::saveAnalysis(shown.outcome(), shown.recipe, sweep.get(), file, path, task);
-    return true;
-  });
+void ShareMenu::saveReport(ReportRequest::Format format, bool sweeps, const fs::path& path) {
+  const ResultStore& store = document_.results();
+  if (!store.isComplete())
+    return emit failed("Nothing was saved, as the analysis is not finished.");
+  const auto [model, recipe, recipeFile] = document_.inputs();
+  AnalysisResult shown{model, recipe, document_.device().value_or(DeviceInfo()), store.results(),
+                       store.totals().value()};
+  write(
+      ReportRequest{std::move(shown), recipeFile, {.path = path, .replace = true}, format, sweeps});
 }
 
 }  // namespace quantscope

@@ -5,12 +5,11 @@
 #include <filesystem>
 #include <functional>
 
-#include "app/window/job.h"
+#include "app/window/document.h"
 #include "widgets/share/plot_image.h"
 
 namespace quantscope {
 
-class Document;
 class ProgressStrip;
 
 /// Saves plots, the table, the report and the analysis, and starts comparisons. It also gives every
@@ -28,7 +27,7 @@ class ShareMenu : public QMenu {
   QAction* endComparisonAction() const { return endComparison_; }
 
   /// Whether a file is being written or compared.
-  bool isBusy() const { return job_.isBusy(); }
+  bool isBusy() const { return sharing_.isBusy(); }
 
   /// Measures the file or folder at `other` against the open model.
   void compareWith(const std::filesystem::path& other);
@@ -41,7 +40,6 @@ class ShareMenu : public QMenu {
   bool eventFilter(QObject* watched, QEvent* event) override;
 
  private:
-  enum class Text { Csv, Json, Report };
   using PathReceiver = std::function<void(const std::filesystem::path&)>;
 
   void addSavingActions();
@@ -56,16 +54,15 @@ class ShareMenu : public QMenu {
   void askWhatToCompare(bool folder);
 
   void savePlot(QWidget& plot, ImageFormat format);
-  void saveText(Text text, const std::filesystem::path& path);
-  void saveAnalysis(bool withSweep, const std::filesystem::path& path);
+  void saveReport(ReportRequest::Format format, bool sweeps, const std::filesystem::path& path);
 
-  /// Runs `work`, which writes `path` and returns nothing of use, and says when it is done.
-  template <typename Work>
-  void write(const std::filesystem::path& path, Work work);
+  /// Runs a request that gives the path which it has written, and says when it is done.
+  template <typename Request>
+  void write(Request request);
 
   Document& document_;
   QWidget* window_;
-  Job job_;
+  RequestTracker sharing_{document_.scheduler()};
   QString folder_;
   QMenu* plots_ = nullptr;
   QList<QAction*> needResults_;

@@ -112,6 +112,7 @@ void Sidebar::layOut() {
 void Sidebar::connectControls() {
   connect(scheme_, &SchemeEditor::edited, this,
           [this] { document_.setDefaultScheme(scheme_->choice()); });
+  rules_.readCodebooksFor(*scheme_);
   connect(all_, &QCheckBox::clicked, this, [this](bool all) {
     Recipe recipe = document_.recipe();
     recipe.all = all;
@@ -146,8 +147,7 @@ void Sidebar::chooseTarget(const std::string& name) {
   if (name == preparation.target) return;
   preparation.target = name;
   if (!series_) series_ = TargetSeries{document_.recipe(), document_.history().index()};
-  document_.setPreparation(preparation, kChangeOfTarget,
-                           [recipe = series_->recipe](const PreparedModel&) { return recipe; });
+  document_.setPreparation(preparation, kChangeOfTarget, series_->recipe);
 }
 
 void Sidebar::showModel() {

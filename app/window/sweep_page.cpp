@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "app/window/document.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/targets/target.h"
@@ -59,8 +58,7 @@ SweepPage::SweepPage(Document& document, QWidget* parent)
       family_(new QComboBox),
       note_(new ElidedLabel("muted")),
       progress_(new ProgressStrip),
-      view_(new SweepView),
-      job_(document.bridge()) {
+      view_(new SweepView) {
   setObjectName("sweepPage");
   setLook(this, "card");
   scope_->setAccessibleName("What to sweep");
@@ -83,7 +81,7 @@ SweepPage::SweepPage(Document& document, QWidget* parent)
   column->addWidget(view_, 1);
 
   connect(&document.results(), &ResultStore::modelChanged, this, [this] {
-    job_.drop();
+    sweeping_.drop();
     measured_.clear();
     restart();
   });
@@ -101,8 +99,8 @@ SweepPage::SweepPage(Document& document, QWidget* parent)
   connect(view_, &SweepView::adopted, this, &SweepPage::adopt);
   connect(progress_, &ProgressStrip::stopRequested, this, [this] { stop({}); });
   connect(progress_, &ProgressStrip::resumeRequested, this, &SweepPage::restart);
-  connect(&job_, &Job::failed, this, &SweepPage::stop);
-  connect(&job_, &Job::progressed, this, [this](Progress progress) {
+  connect(&sweeping_, &RequestTracker::failed, this, &SweepPage::stop);
+  connect(&sweeping_, &RequestTracker::progressed, this, [this](Progress progress) {
     if (progress.total == 0) return;
     showProgress(static_cast<double>(progress.done) / static_cast<double>(progress.total));
   });
@@ -110,7 +108,7 @@ SweepPage::SweepPage(Document& document, QWidget* parent)
 
 void SweepPage::showEvent(QShowEvent*) { refresh(); }
 
-void SweepPage::hideEvent(QHideEvent*) { job_.drop(); }
+void SweepPage::hideEvent(QHideEvent*) { sweeping_.drop(); }
 
 SweepPage::Subject SweepPage::subject() const {
   const Subject tensor = document_.selection().tensor();
@@ -170,7 +168,7 @@ void SweepPage::refresh() {
   const auto& model = document_.results().model();
   if (!isVisible() || !model) return;
   if (const bool all = document_.recipe().all; std::exchange(measuredAll_, all) != all) {
-    job_.drop();
+    sweeping_.drop();
     measured_.erase(std::nullopt);
   }
   const OptionalScheme current = currentScheme();
@@ -197,19 +195,23 @@ void SweepPage::measureNext() {
   schemesDone_.done = static_cast<std::int64_t>(
       std::erase_if(missing, [this](const Scheme& scheme) { return find(scheme) != nullptr; }));
   if (missing.empty() || lacksWeights(document_)) {
-    job_.drop();
+    sweeping_.drop();
     return progress_->finish();
   }
   if (stopped_) {
     return progress_->offerResume(
         QString("Stopped at %1 of %2 schemes").arg(schemesDone_.done).arg(schemesDone_.total));
   }
+  // A change of scheme may reorder the plan, which does not stop a scheme that is still missing.
+  if (sweeping_.isBusy() && running_.first == subject() &&
+      std::count(missing.begin(), missing.end(), running_.second) > 0)
+    return;
   const std::pair next(subject(), missing.front());
-  if (job_.isBusy() && running_ == next) return;
   running_ = next;
   progress_->start("Sweeping");
   showProgress(0);
-  job_.start(
+  sweeping_.start(
+      Queue::Background,
       [model = document_.results().model(), next, all = measuredAll_](Quantizer& quantizer,
                                                                       Task& task) {
         const auto tensors = next.first ? std::vector{*next.first} : sweptTensors(*model, all);
@@ -230,7 +232,7 @@ void SweepPage::showProgress(double shareOfScheme) {
 }
 
 void SweepPage::stop(const QString& why) {
-  job_.drop();
+  sweeping_.drop();
   stopped_ = true;
   failure_ = why;
   refresh();

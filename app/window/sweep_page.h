@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "app/window/job.h"
+#include "app/window/document.h"
 #include "engine/sweep/sweep.h"
 #include "engine/sweep/sweep_plan.h"
 
@@ -13,7 +13,6 @@ class QLabel;
 
 namespace quantscope {
 
-class Document;
 class ProgressStrip;
 class SegmentedControl;
 class SweepView;
@@ -25,7 +24,7 @@ class SweepPage : public QFrame {
  public:
   explicit SweepPage(Document& document, QWidget* parent = nullptr);
 
-  bool isBusy() const { return job_.isBusy(); }
+  bool isBusy() const { return sweeping_.isBusy(); }
 
  protected:
   void showEvent(QShowEvent* event) override;
@@ -59,11 +58,11 @@ class SweepPage : public QFrame {
   std::string_view currentFamily_;  ///< Of the scheme in use.
   std::map<Subject, Sweep> measured_;
   bool measuredAll_ = false;  ///< Recipe::all, as the model's sweep has it.
-  std::optional<std::pair<Subject, Scheme>> running_;
+  std::pair<Subject, OptionalScheme> running_;
   Progress schemesDone_;
   bool stopped_ = false;
   QString failure_;
-  Job job_;
+  RequestTracker sweeping_{document_.scheduler()};
 };
 
 }  // namespace quantscope

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -38,10 +39,13 @@ class Analysis {
   Analysis(const PreparedModel& model, std::vector<Request> requests, std::span<TensorFacts> facts,
            ResultCache& cache, PackedStore* packed, Task& task);
 
+  /// Called between batches. It may end the scope, and let another analysis use the device.
+  using Pause = std::function<void(std::optional<WeightStore::Scope>&)>;
+
   /// One result for each request. After a DeviceError it may be called again, and does what is
   /// left.
   std::vector<ResultPointer> run(DeviceContext& device, const Quantizer::ResultSink& sink,
-                                 const Quantizer::FocusSource& focus);
+                                 const Quantizer::FocusSource& focus, const Pause& pause);
 
  private:
   struct Item {
@@ -98,6 +102,7 @@ class Analysis {
   Task& task_;
   std::vector<Item> items_;
   DeviceContext* device_ = nullptr;
+  std::function<void()> mayPause_;  ///< Valid during `run`.
   std::int64_t modelBytes_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "engine/analysis/analysis.h"
 #include "engine/analysis/assignment.h"
@@ -12,6 +13,14 @@
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
+
+namespace {
+
+using HeldDevice = std::unique_lock<DeviceLock>;
+
+HeldDevice holdDevice(DeviceLock* lock) { return lock ? HeldDevice(*lock) : HeldDevice(); }
+
+}  // namespace
 
 struct Quantizer::State {
   struct KnownModel {
@@ -55,13 +64,24 @@ struct Quantizer::State {
   /// Runs `work`, and once more on the CPU if a GPU that nobody insisted on fails.
   template <class Work>
   auto onAnyDevice(const Work& work) {
+    const bool mayRetry = mayFallBack;
     try {
       return work();
     } catch (const DeviceError& error) {
-      if (!mayFallBack) throw;
-      useCpu(std::string("The GPU failed: ") + error.what());
+      if (!mayRetry) throw;
+      if (mayFallBack) useCpu(std::string("The GPU failed: ") + error.what());
     }
     return work();
+  }
+
+  /// Lets more urgent work use the device, if any waits. That ends `scope`.
+  void pause(HeldDevice& held, std::optional<WeightStore::Scope>& scope) const {
+    if (!held || !held.mutex()->isWanted()) return;
+    const bool couldFallBack = mayFallBack;
+    scope.reset();
+    held.unlock();
+    held.lock();
+    if (mayFallBack != couldFallBack) throw DeviceError("it failed during the pause");
   }
 
   void releaseClosedModels() {
@@ -82,11 +102,12 @@ struct Quantizer::State {
     return known;
   }
 
-  std::vector<ResultPointer> analyze(const ModelPointer& model,
+  std::vector<ResultPointer> analyze(HeldDevice& held, const ModelPointer& model,
                                      std::vector<Analysis::Request> requests, PackedStore* store,
                                      Task& task, const ResultSink& sink, const FocusSource& focus) {
     Analysis analysis(*model, std::move(requests), remember(model).facts, *cache, store, task);
-    return onAnyDevice([&] { return analysis.run(*device, sink, focus); });
+    const auto mayPause = [&](std::optional<WeightStore::Scope>& scope) { pause(held, scope); };
+    return onAnyDevice([&] { return analysis.run(*device, sink, focus, mayPause); });
   }
 
   /// Room for a chunk's planes, valid until the next call.
@@ -112,8 +133,8 @@ struct Quantizer::State {
   /// Reads the packed chunks that cover `weights` in order. `handle` gets each with its planes, and
   /// a function that gives its weights.
   template <class Handler>
-  void readChunks(const ModelPointer& model, const TensorResult& result, Range weights, Task& task,
-                  const Handler& handle) {
+  void readChunks(HeldDevice held, const ModelPointer& model, const TensorResult& result,
+                  Range weights, Task& task, const Handler& handle) {
     const std::shared_ptr<const Layout> layout = requireLayout(*model, result);
     remember(model);
 
@@ -130,6 +151,7 @@ struct Quantizer::State {
         chunks = chunksByExpert(*layout, model->calibrationOf(result.tensor), weights, size);
       }
       for (; done < chunks.size(); ++done) {
+        pause(held, scope);
         const Chunk& chunk = chunks[done];
         std::optional<Weights> fetched;
         const std::function<Weights()> fetch = [&] {
@@ -162,11 +184,17 @@ struct Quantizer::State {
 };
 
 Quantizer::Quantizer(DeviceOptions options, DeviceSetup setup)
-    : state_(std::make_unique<State>(options, std::move(setup))) {}
+    : state_(std::make_shared<State>(options, std::move(setup))) {}
+
+Quantizer::Quantizer(const Quantizer& shared, DeviceLock& lock)
+    : state_(shared.state_), lock_(&lock) {}
 
 Quantizer::~Quantizer() = default;
 
-DeviceInfo Quantizer::device() const { return state_->info; }
+DeviceInfo Quantizer::device() const {
+  const HeldDevice held = holdDevice(lock_);
+  return state_->info;
+}
 
 std::vector<ResultPointer> Quantizer::analyze(const ModelPointer& model, const Recipe& recipe,
                                               Task& task, const ResultSink& sink,
@@ -180,7 +208,17 @@ std::vector<ResultPointer> Quantizer::analyze(const ModelPointer& model, const R
     requests.push_back({requests.size(), std::move(assignment)});
   }
   PackedStore* store = state_->options.storesSearches ? &state_->packed : nullptr;
-  return state_->analyze(model, std::move(requests), store, task, sink, focus);
+  // Else another thread's analysis would drop them, and an export would search again.
+  const ResultSink holdingBytes = [&](std::span<const ResultPointer> results) {
+    const std::vector<TensorFacts>& facts = state_->models.at(model->id()).facts;
+    for (const ResultPointer& result : results) {
+      if (const auto& stored = facts[result->tensor].stored) heldBytes_.push_back(stored);
+    }
+    if (sink) sink(results);
+  };
+  HeldDevice held = holdDevice(lock_);
+  return state_->analyze(held, model, std::move(requests), store, task, lock_ ? holdingBytes : sink,
+                         focus);
 }
 
 std::vector<ResultPointer> Quantizer::analyzeTensors(const ModelPointer& model,
@@ -190,7 +228,8 @@ std::vector<ResultPointer> Quantizer::analyzeTensors(const ModelPointer& model,
   requests.reserve(tensors.size());
   for (const std::size_t tensor : tensors)
     requests.push_back({tensor, assignInTarget(*model, tensor, scheme)});
-  return state_->analyze(model, std::move(requests), nullptr, task, {}, {});
+  HeldDevice held = holdDevice(lock_);
+  return state_->analyze(held, model, std::move(requests), nullptr, task, {}, {});
 }
 
 ResultPointer Quantizer::analyzeTensor(const ModelPointer& model, std::size_t tensor,
@@ -218,7 +257,7 @@ void Quantizer::readPacked(const ModelPointer& model, const TensorResult& result
     previous = chunk;
     task.advance(chunk.matrix.size() * bytesOf(tensor.type));
   };
-  state_->readChunks(model, result, {0, tensor.elements()}, task, send);
+  state_->readChunks(holdDevice(lock_), model, result, {0, tensor.elements()}, task, send);
 }
 
 void Quantizer::reconstruct(const ModelPointer& model, const TensorResult& result, Range weights,
@@ -247,21 +286,26 @@ void Quantizer::reconstruct(const ModelPointer& model, const TensorResult& resul
     sink(wanted, originals, std::span(decoded).subspan(skipped, wanted.size()));
     task.advance(wanted.size() * bytesOf(tensor.type));
   };
-  state_->readChunks(model, result, weights, task, decode);
+  state_->readChunks(holdDevice(lock_), model, result, weights, task, decode);
 }
 
 BytePage Quantizer::bytes(const PreparedModel& model, const TensorResult& result, int plane,
                           Range range, Task& task) {
+  const HeldDevice held = holdDevice(lock_);
   return state_->onAnyDevice(
       [&] { return readBytePage(*state_->device->backend, model, result, plane, range, task); });
 }
 
 WeightPage Quantizer::readings(const PreparedModel& model, const TensorResult& result,
                                Range weights, Task& task) {
+  const HeldDevice held = holdDevice(lock_);
   return state_->onAnyDevice(
       [&] { return readWeightPage(*state_->device->backend, model, result, weights, task); });
 }
 
-void Quantizer::releaseClosedModels() { state_->releaseClosedModels(); }
+void Quantizer::releaseClosedModels() {
+  const HeldDevice held = holdDevice(lock_);
+  state_->releaseClosedModels();
+}
 
 }  // namespace quantscope

@@ -39,6 +39,15 @@ struct DeviceSetup {
   std::function<WorkLimits(const Backend&, int threads)> limitsFor = defaultLimits;
 };
 
+/// Gives the device to one thread at a time.
+class DeviceLock {
+ public:
+  virtual ~DeviceLock() = default;
+  virtual void lock() = 0;  ///< May throw Cancelled.
+  virtual void unlock() = 0;
+  virtual bool isWanted() const = 0;  ///< By more urgent work than the holder's.
+};
+
 /// Moves a model's weights through a back end, in bounded memory, and remembers the results.
 /// Calls block, come from one thread at a time, and throw FileError, DeviceError or Cancelled.
 class Quantizer {
@@ -51,6 +60,12 @@ class Quantizer {
 
   /// Throws DeviceError if CUDA is demanded and cannot be had.
   explicit Quantizer(DeviceOptions options = {}, DeviceSetup setup = {});
+
+  /// The device and results of `shared`, for another thread. Each call holds `lock`, but lends it
+  /// between two batches if it is wanted. The searched bytes of its analyses last as long as it
+  /// does.
+  Quantizer(const Quantizer& shared, DeviceLock& lock);
+  Quantizer(const Quantizer&) = delete;
   ~Quantizer();
 
   /// With DeviceChoice::Auto this becomes the CPU when the GPU fails, and the work goes on there.
@@ -91,7 +106,9 @@ class Quantizer {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
+  DeviceLock* lock_ = nullptr;
+  std::vector<std::shared_ptr<void>> heldBytes_;
 };
 
 Totals totalsOf(const PreparedModel& model, std::span<const ResultPointer> results);

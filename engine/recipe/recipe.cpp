@@ -39,6 +39,8 @@ OptionalScheme parseChoice(std::string_view text, const std::filesystem::path& f
   return withCodebook(scheme, folder / *file);
 }
 
+bool namesCodebookFile(std::string text) { return extractCodebook(text).has_value(); }
+
 std::string toString(const OptionalScheme& choice) { return choice ? toString(*choice) : "keep"; }
 
 std::string shortName(const OptionalScheme& choice) {

@@ -16,6 +16,10 @@ using OptionalScheme = std::optional<Scheme>;
 /// Reads `keep` or a scheme. Throws SchemeError. The option `codebook=FILE` becomes the levels in
 /// that file, which is looked for in `folder` and may give a FileError.
 OptionalScheme parseChoice(std::string_view text, const std::filesystem::path& folder = {});
+
+/// Whether parseChoice would read a file.
+bool namesCodebookFile(std::string text);
+
 std::string toString(const OptionalScheme& choice);
 
 /// As toString, but without a codebook's numbers, so that it fits a table.

@@ -10,7 +10,6 @@
 #include "engine/errors.h"
 #include "engine/io/json_file.h"
 #include "engine/platform/output_file.h"
-#include "engine/targets/gguf/presets.h"
 #include "engine/targets/target.h"
 #include "engine/text.h"
 
@@ -47,7 +46,7 @@ class RecipeParser {
       }
     }
     if (root.contains("preset")) recipe.preset = text(root, "the recipe", "preset");
-    if (!recipe.preset.empty() && !isPreset(recipe.preset)) {
+    if (!recipe.preset.empty() && !targetOfPreset(recipe.preset)) {
       fail("names the preset " + inQuotes(recipe.preset) + ", which does not exist");
     }
     return {recipe, {target(root), file(root, "imatrix"), file(root, "activations")}};

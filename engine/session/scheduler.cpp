@@ -1,321 +1,218 @@
 #include "engine/session/scheduler.h"
 
 #include <algorithm>
-#include <atomic>
+#include <array>
 #include <chrono>
-#include <map>
+#include <condition_variable>
+#include <list>
 #include <mutex>
 #include <new>
-
-#include "engine/analysis/assignment.h"
-#include "engine/analysis/pages.h"
-#include "engine/session/lane.h"
-#include "engine/session/open_model.h"
-#include "kernels/device.h"
+#include <thread>
 
 namespace quantscope {
-namespace {
 
-/// A newer request stops the older ones of its kind, except of the last two.
-enum class Kind { Open, Analysis, ExportSizing, Background, Other };
-
-/// Unwinds background work when other work waits behind it.
-struct Displaced {};
-
-constexpr std::size_t kNoFocus = SIZE_MAX;
-constexpr std::uint64_t kUntagged = 0;
-
-struct Request {
-  RequestId id = 0;
-  Kind kind = Kind::Other;
-  Lane* lane = nullptr;
-  std::stop_source stop;
-  bool ended = false;  ///< Guarded by the mutex of the listener.
-};
-
-event::Planned planOf(const PreparedModel& model, const Recipe& recipe) {
-  event::Planned plan{assignSchemes(model, recipe), model.originalBytes()};
-  for (const Assignment& assignment : plan.assignments) plan.bytes += assignment.bytes;
-  return plan;
-}
-
-}  // namespace
-
-/// Three lanes, so that nothing quick waits for something slow: one opens files, one owns the
-/// device, and one makes pages and plans. Pages are encoded on the CPU, which gives the same bytes.
 struct Scheduler::State {
-  /// Returns the request's final event.
-  using Work = std::function<Event(Request&, Task&)>;
+  struct Entry {
+    RequestId id = 0;
+    bool usesDevice = false;
+    bool claimsDevice =
+        false;  ///< A change of device has no use for the old one, but goes first too.
+    Run run;
+    Listener listener;
+    std::stop_source stop;
+    bool begun = false;
+  };
 
-  State(Listener givenListener, DeviceSetup givenSetup)
-      : listener(std::move(givenListener)), setup(std::move(givenSetup)) {}
+  struct Worker {
+    std::list<Entry> queue;  ///< A request stays in front until it has ended.
+    std::condition_variable changed;
+    std::thread thread;
+  };
 
-  std::shared_ptr<Request> submit(Kind kind, Lane& lane, Work work) {
-    const std::lock_guard lock(requestsMutex);
-    auto request = std::make_shared<Request>(Request{++lastId, kind, &lane});
-    if (closing) request->stop.request_stop();
-    for (const auto& [id, older] : requests) {
-      if (kind < Kind::Background && older->kind == kind) stop(*older);
+  /// One request's access to the device.
+  class Access final : public DeviceLock {
+   public:
+    Access(State& state, const Worker& worker, std::stop_token stop = {})
+        : state_(state), worker_(worker), stop_(std::move(stop)) {}
+
+    void lock() override {
+      std::unique_lock held(state_.mutex);
+      state_.deviceMayBeFree.wait(held, [this] {
+        return stop_.stop_requested() || (!state_.deviceInUse && !state_.isOutranked(worker_));
+      });
+      if (stop_.stop_requested()) throw Cancelled();
+      state_.deviceInUse = true;
     }
-    requests.emplace(request->id, request);
-    enqueue(request, std::move(work));
-    return request;
-  }
 
-  /// Needs `requestsMutex`.
-  void enqueue(const std::shared_ptr<Request>& request, Work work) {
-    Lane& runner = closing ? quickLane : *request->lane;
-    runner.push(request->id, [this, request, work = std::move(work)] { run(*request, work); });
-  }
+    void unlock() override {
+      state_.announceDevice();
+      const std::lock_guard held(state_.mutex);
+      state_.deviceInUse = false;
+      state_.deviceMayBeFree.notify_all();
+    }
 
-  bool foregroundWaits() {
-    const std::lock_guard lock(requestsMutex);
-    return std::ranges::any_of(requests, [this](const auto& entry) {
-      const Request& request = *entry.second;
-      return request.lane == &deviceLane && request.kind != Kind::Background &&
-             !request.stop.stop_requested();
+    bool isWanted() const override {
+      const std::lock_guard held(state_.mutex);
+      return state_.isOutranked(worker_);
+    }
+
+   private:
+    State& state_;
+    const Worker& worker_;
+    std::stop_token stop_;
+  };
+
+  Worker& workerOf(Queue queue) { return workers[static_cast<std::size_t>(queue)]; }
+
+  /// Needs `mutex`. It holds for the whole of a request, not only during its calls, so that one of
+  /// many short calls does not wait for a batch of other work after each.
+  bool isOutranked(const Worker& worker) const {
+    return std::any_of(workers.data(), &worker, [](const Worker& earlier) {
+      return std::ranges::any_of(earlier.queue, &Entry::claimsDevice);
     });
   }
 
-  /// Needs `requestsMutex`. A request that still waits ends at once, not when its turn comes.
-  void stop(Request& request) {
-    request.stop.request_stop();
-    if (Lane::Job job = request.lane->withdraw(request.id)) {
-      quickLane.push(kUntagged, std::move(job));
+  void work(Worker& worker) {
+    const auto isCalled = [&] { return closing || !worker.queue.empty(); };
+    while (true) {
+      std::list<Entry> ended;  // Destroyed without the lock, as it may close a model.
+      std::unique_lock held(mutex);
+      if (&worker != &workerOf(Queue::Analysis)) {
+        worker.changed.wait(held, isCalled);
+      } else if (!worker.changed.wait_for(held, std::chrono::seconds(1), isCalled)) {
+        held.unlock();
+        releaseClosedModels(worker);
+        continue;
+      }
+      if (worker.queue.empty()) return;
+      Entry& entry = worker.queue.front();
+      entry.begun = true;
+      held.unlock();
+      run(entry, worker);
+      held.lock();
+      ended.splice(ended.end(), worker.queue, worker.queue.begin());
+      deviceMayBeFree.notify_all();
     }
   }
 
-  void run(Request& request, const Work& work) {
+  void run(const Entry& entry, const Worker& worker) try {
     using Clock = std::chrono::steady_clock;
     constexpr auto kProgressInterval = std::chrono::milliseconds(33);
     auto reported = Clock::now();
-    Task task(request.stop.get_token(), [&](Progress progress) {
-      if (request.kind == Kind::Background && !request.stop.stop_requested() && foregroundWaits())
-        throw Displaced();
+    Task task(entry.stop.get_token(), [&](Progress progress) {
       if (progress.total == 0 || Clock::now() - reported < kProgressInterval) return;
       reported = Clock::now();
-      send(request, event::Progressed{progress});
+      if (entry.listener.progressed) entry.listener.progressed(progress);
     });
-
-    Event last = event::Stopped{};
-    try {
-      task.advance(0);
-      last = work(request, task);
-    } catch (const Displaced&) {
-      const std::lock_guard lock(requestsMutex);
-      return enqueue(requests.at(request.id), work);
-    } catch (const Cancelled&) {
-      last = event::Stopped{};
-    } catch (const std::bad_alloc&) {
-      last = event::Failed{"There is not enough memory."};
-    } catch (const std::exception& error) {
-      last = event::Failed{error.what()};
-    }
-    {
-      const std::lock_guard lock(requestsMutex);
-      requests.erase(request.id);
-    }
-    send(request, std::move(last), true);
+    task.advance(0);
+    if (!entry.usesDevice) return entry.run(nullptr, task);
+    Access access(*this, worker, entry.stop.get_token());
+    Quantizer shared = quantizerWith(access);
+    entry.run(&shared, task);
+  } catch (const Cancelled&) {
+    if (entry.listener.stopped) entry.listener.stopped();
+  } catch (const std::bad_alloc&) {
+    if (entry.listener.failed) entry.listener.failed("There is not enough memory.");
+  } catch (const std::exception& error) {
+    if (entry.listener.failed) entry.listener.failed(error.what());
   }
 
-  void send(Request& request, Event event, bool isLast = false) {
-    const std::lock_guard lock(listenerMutex);
-    if (request.ended) return;
-    request.ended = isLast;
-    listener(request.id, std::move(event));
-  }
-
-  /// Runs `work` with the quantizer, and tells of a device that starts or changes meanwhile.
-  template <class DeviceWork>
-  auto withQuantizer(Request& request, const DeviceWork& work) {
+  Quantizer quantizerWith(Access& access) {
+    const std::lock_guard held(access);
     if (!quantizer) quantizer = std::make_unique<Quantizer>(DeviceOptions(), setup);
-    announceDevice(request);
-    try {
-      auto outcome = work(*quantizer);
-      announceDevice(request);
-      return outcome;
-    } catch (...) {
-      announceDevice(request);
-      throw;
-    }
+    return {*quantizer, access};
   }
 
-  void announceDevice(Request& request) {
-    DeviceInfo device = quantizer->device();
-    if (device.backend == announcedBackend) return;
-    announcedBackend = device.backend;
-    send(request, event::DeviceReady{std::move(device)});
-  }
-
-  Backend& pageBackend() {
-    if (!cpu) cpu = makeCpuDevice(1);
-    return *cpu;
-  }
-
-  Listener listener;
-  std::mutex listenerMutex;
-  DeviceSetup setup;
-  std::atomic<std::size_t> focus = kNoFocus;
-
-  std::mutex requestsMutex;
-  std::map<RequestId, std::shared_ptr<Request>> requests;
-  RequestId lastId = 0;
-  bool closing = false;
-
-  std::unique_ptr<Quantizer> quantizer;  ///< Only for the device lane.
-  std::string announcedBackend;          ///< Only for the device lane.
-  std::unique_ptr<Device> cpu;           ///< Only for the quick lane.
-
-  Lane quickLane;
-  Lane fileLane;
-  Lane deviceLane{[this] {
+  void releaseClosedModels(const Worker& worker) {
+    Access access(*this, worker);
+    const std::lock_guard held(access);
     if (quantizer) quantizer->releaseClosedModels();
-  }};
+  }
+
+  void announceDevice() {
+    if (!quantizer) return;
+    const DeviceInfo device = quantizer->device();
+    if (std::exchange(announcedBackend, device.backend) != device.backend) deviceChanged(device);
+  }
+
+  std::function<void(const DeviceInfo&)> deviceChanged;
+  DeviceSetup setup;
+
+  // An Access guards these two, and the mutex those that follow.
+  std::unique_ptr<Quantizer> quantizer;
+  std::string announcedBackend;
+
+  std::mutex mutex;
+  std::condition_variable deviceMayBeFree;
+  bool deviceInUse = false;
+  bool closing = false;
+  RequestId lastId = 0;
+  std::array<Worker, static_cast<std::size_t>(Queue::Background) + 1> workers;
 };
 
-Scheduler::Scheduler(Listener listener, DeviceSetup setup)
-    : state_(std::make_unique<State>(std::move(listener), std::move(setup))) {}
+Scheduler::Scheduler(std::function<void(const DeviceInfo&)> deviceChanged, DeviceSetup setup)
+    : state_(std::make_unique<State>()) {
+  state_->deviceChanged = std::move(deviceChanged);
+  state_->setup = std::move(setup);
+  for (State::Worker& worker : state_->workers) {
+    worker.thread = std::thread(&State::work, state_.get(), std::ref(worker));
+  }
+}
 
 Scheduler::~Scheduler() {
   {
-    const std::lock_guard lock(state_->requestsMutex);
+    const std::lock_guard held(state_->mutex);
     state_->closing = true;
-    for (const auto& [id, request] : state_->requests) state_->stop(*request);
+    for (State::Worker& worker : state_->workers) {
+      for (State::Entry& entry : worker.queue) entry.stop.request_stop();
+      worker.changed.notify_one();
+    }
+    state_->deviceMayBeFree.notify_all();
   }
-  state_->deviceLane.finish();
-  state_->fileLane.finish();
-  state_->quickLane.finish();
+  for (State::Worker& worker : state_->workers) worker.thread.join();
 }
 
-RequestId Scheduler::useDevice(DeviceOptions options) {
-  State& state = *state_;
-  const auto work = [&state, options](Request&, Task& task) {
+RequestId Scheduler::enqueue(Queue queue, bool usesDevice, Run run, Listener listener) {
+  const std::lock_guard held(state_->mutex);
+  State::Worker& worker = state_->workerOf(queue);
+  worker.queue.push_back({++state_->lastId, usesDevice, usesDevice || queue == Queue::Analysis,
+                          std::move(run), std::move(listener)});
+  worker.changed.notify_one();
+  return state_->lastId;
+}
+
+std::function<DeviceInfo(Task&)> Scheduler::deviceRequest(DeviceOptions options) {
+  return [&state = *state_, options](Task& task) {
+    State::Access access(state, state.workerOf(Queue::Analysis));
+    const std::lock_guard held(access);
     auto quantizer = std::make_unique<Quantizer>(options, state.setup);
     task.advance(0);
     state.quantizer = std::move(quantizer);
-    state.announcedBackend = state.quantizer->device().backend;
-    return event::DeviceReady{state.quantizer->device()};
+    state.announcedBackend.clear();
+    return state.quantizer->device();
   };
-  return state.submit(Kind::Other, state.deviceLane, work)->id;
-}
-
-RequestId Scheduler::open(std::filesystem::path path) {
-  auto work = [path = std::move(path)](Request&, Task& task) {
-    event::Opened opened{path.empty() ? openSampleModel() : openModel(path)};
-    task.advance(0);
-    return opened;
-  };
-  return state_->submit(Kind::Open, state_->fileLane, std::move(work))->id;
-}
-
-RequestId Scheduler::analyze(ModelPointer model, Recipe recipe, std::optional<std::size_t> focus) {
-  State& state = *state_;
-  state.focus = focus.value_or(kNoFocus);
-
-  // The plan needs no device, so it is sent by whichever lane is free first.
-  struct Inputs {
-    ModelPointer model;
-    Recipe recipe;
-    std::mutex planning;
-    bool planned = false;
-  };
-  auto inputs = std::make_shared<Inputs>();
-  inputs->model = std::move(model);
-  inputs->recipe = std::move(recipe);
-  const auto sendPlan = [&state, inputs](Request& request) {
-    const std::lock_guard lock(inputs->planning);
-    if (inputs->planned) return;
-    state.send(request, planOf(*inputs->model, inputs->recipe));
-    inputs->planned = true;
-  };
-
-  const auto work = [&state, inputs, sendPlan](Request& request, Task& task) {
-    sendPlan(request);
-    const auto sink = [&](std::span<const ResultPointer> results) {
-      state.send(request, event::Results{{results.begin(), results.end()}});
-    };
-    const auto inFocus = [&] {
-      const std::size_t tensor = state.focus;
-      return tensor == kNoFocus ? std::nullopt : std::optional(tensor);
-    };
-    const auto results = state.withQuantizer(request, [&](Quantizer& quantizer) {
-      return quantizer.analyze(inputs->model, inputs->recipe, task, sink, inFocus);
-    });
-    return event::Analyzed{totalsOf(*inputs->model, results)};
-  };
-
-  const std::shared_ptr<Request> request = state.submit(Kind::Analysis, state.deviceLane, work);
-  state.quickLane.push(kUntagged, [request, sendPlan] {
-    try {
-      if (!request->stop.stop_requested()) sendPlan(*request);
-    } catch (const std::exception&) {
-      return;  // The device lane tries again, and reports the failure.
-    }
-  });
-  return request->id;
-}
-
-void Scheduler::focus(std::size_t tensor) { state_->focus = tensor; }
-
-RequestId Scheduler::bytes(ModelPointer model, ResultPointer result, int plane, Range range) {
-  State& state = *state_;
-  auto work = [&state, model = std::move(model), result = std::move(result), plane, range](
-                  Request&, Task& task) {
-    return event::Bytes{readBytePage(state.pageBackend(), *model, *result, plane, range, task)};
-  };
-  return state.submit(Kind::Other, state.quickLane, std::move(work))->id;
-}
-
-RequestId Scheduler::readings(ModelPointer model, ResultPointer result, Range weights) {
-  State& state = *state_;
-  auto work = [&state, model = std::move(model), result = std::move(result), weights](Request&,
-                                                                                      Task& task) {
-    return event::Readings{readWeightPage(state.pageBackend(), *model, *result, weights, task)};
-  };
-  return state.submit(Kind::Other, state.quickLane, std::move(work))->id;
-}
-
-RequestId Scheduler::sizeExport(ModelPointer model, Recipe recipe, std::string format) {
-  State& state = *state_;
-  auto work = [&state, model = std::move(model), recipe = std::move(recipe),
-               format = std::move(format)](Request& request, Task& task) {
-    return state.withQuantizer(request, [&](Quantizer& quantizer) {
-      return event::ExportSized{planExport(quantizer, model, recipe, format, task)};
-    });
-  };
-  return state.submit(Kind::ExportSizing, state.deviceLane, std::move(work))->id;
-}
-
-RequestId Scheduler::exportModel(ModelPointer model, Recipe recipe, Destination destination) {
-  State& state = *state_;
-  auto work = [&state, model = std::move(model), recipe = std::move(recipe),
-               destination = std::move(destination)](Request& request, Task& task) {
-    return state.withQuantizer(request, [&](Quantizer& quantizer) {
-      const ExportPlan plan = quantscope::exportModel(quantizer, model, recipe, destination, task);
-      return event::Exported{destination.path, plan.fileBytes};
-    });
-  };
-  return state.submit(Kind::Other, state.deviceLane, std::move(work))->id;
-}
-
-RequestId Scheduler::onDevice(std::function<std::any(Quantizer&, Task&)> work) {
-  State& state = *state_;
-  auto wrapped = [&state, work = std::move(work)](Request& request, Task& task) {
-    return state.withQuantizer(
-        request, [&](Quantizer& quantizer) { return event::Done{work(quantizer, task)}; });
-  };
-  return state.submit(Kind::Background, state.deviceLane, std::move(wrapped))->id;
-}
-
-RequestId Scheduler::onHost(std::function<std::any(Task&)> work) {
-  auto wrapped = [work = std::move(work)](Request&, Task& task) { return event::Done{work(task)}; };
-  return state_->submit(Kind::Other, state_->fileLane, std::move(wrapped))->id;
 }
 
 void Scheduler::stop(RequestId request) {
-  const std::lock_guard lock(state_->requestsMutex);
-  const auto found = state_->requests.find(request);
-  if (found != state_->requests.end()) state_->stop(*found->second);
+  std::list<State::Entry> withdrawn;
+  {
+    const std::lock_guard held(state_->mutex);
+    for (State::Worker& worker : state_->workers) {
+      const auto entry = std::ranges::find(worker.queue, request, &State::Entry::id);
+      if (entry == worker.queue.end()) continue;
+      entry->stop.request_stop();
+      if (!entry->begun) withdrawn.splice(withdrawn.end(), worker.queue, entry);
+    }
+    state_->deviceMayBeFree.notify_all();
+  }
+  if (!withdrawn.empty() && withdrawn.front().listener.stopped)
+    withdrawn.front().listener.stopped();
+}
+
+bool Scheduler::isIdle() const {
+  const std::lock_guard held(state_->mutex);
+  return std::ranges::all_of(state_->workers,
+                             [](const State::Worker& worker) { return worker.queue.empty(); });
 }
 
 }  // namespace quantscope

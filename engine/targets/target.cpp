@@ -58,7 +58,11 @@ bool Arrangement::givesAllOneScheme(const PreparedModel& model) const {
 }
 
 Scheme Arrangement::usualScheme(const PreparedModel& model) const {
-  return parseScheme(targetNamed(model.preparation.target)->candidates.front());
+  return usualSchemeOf(targetNamed(model.preparation.target));
+}
+
+std::vector<std::string> Arrangement::runtimes(const ExportInput& input) const {
+  return {std::string(targetNamed(input.model->preparation.target)->runtimes)};
 }
 
 const Arrangement* arrangementOf(const PreparedModel& prepared) {
@@ -67,6 +71,17 @@ const Arrangement* arrangementOf(const PreparedModel& prepared) {
 
 const Target* targetNamed(std::string_view name) {
   return findTarget(&Target::name, lowerCased(name));
+}
+
+const Target* targetOfPreset(std::string_view name) {
+  for (const Target& target : targetTable()) {
+    if (std::ranges::count(target.presets, lowerCased(name), lowerCased) > 0) return &target;
+  }
+  return nullptr;
+}
+
+Scheme usualSchemeOf(const Target* target) {
+  return parseScheme(target ? target->candidates.front() : "int4");
 }
 
 const Target* targetImpliedBy(const std::filesystem::path& path) {
@@ -84,14 +99,6 @@ std::string listTargets() {
     if (!target.extension.empty()) list += fmt::format(" ({})", target.extension);
   }
   return list;
-}
-
-std::vector<std::string> runtimesLoading(const PreparedModel& prepared,
-                                         std::span<const ResultPointer> results) {
-  if (!arrangementOf(prepared)) return {};
-  return arrangementOf(prepared)
-      ->runtimes(prepared, results)
-      .value_or(std::vector{std::string(targetNamed(prepared.preparation.target)->runtimes)});
 }
 
 Scheme nearestAccepted(const Target& target, const Scheme& wanted) {

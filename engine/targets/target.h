@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -71,11 +70,8 @@ class Arrangement : public AssignmentPolicy {
   /// Throws the FileError that no choice of schemes can avoid, so that it comes before the work.
   virtual void requireWritable(const std::filesystem::path& /*destination*/) const {}
 
-  /// The runtimes that load this model with these results. Nothing stands for all of the target's.
-  virtual std::optional<std::vector<std::string>> runtimes(
-      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const {
-    return std::nullopt;
-  }
+  /// The runtimes that load this export. By default they are those of the target's row.
+  virtual std::vector<std::string> runtimes(const ExportInput& input) const;
 
   /// At least the size of the export less that of its tensors, whichever schemes they get.
   virtual std::int64_t mostOverhead(const PreparedModel& model) const = 0;
@@ -119,6 +115,10 @@ struct Target {
 
   /// All tensors share one scheme, biases and norms too, so a recipe's rules cannot differ from it.
   bool oneScheme = false;
+
+  /// Its runtime's named mixtures, which imply this target, and the recipe of one for a model.
+  std::span<const std::string_view> presets;
+  Recipe (*presetRecipe)(std::string_view name, const PreparedModel& model) = nullptr;
 };
 
 std::span<const Target> targetTable();
@@ -126,16 +126,17 @@ std::span<const Target> targetTable();
 /// In any letter case. Null if there is none.
 const Target* targetNamed(std::string_view name);
 
+/// The target that has this preset, in any letter case, or null.
+const Target* targetOfPreset(std::string_view name);
+
+/// The scheme to start with. `target` may be null.
+Scheme usualSchemeOf(const Target* target);
+
 /// The target that a file name implies, or null.
 const Target* targetImpliedBy(const std::filesystem::path& path);
 
 /// As "safetensors (.safetensors), bitsandbytes".
 std::string listTargets();
-
-/// The runtimes that load the export of a prepared model with these results, one for each tensor.
-/// Empty for our own containers.
-std::vector<std::string> runtimesLoading(const PreparedModel& prepared,
-                                         std::span<const ResultPointer> results);
 
 /// `wanted` if the target accepts it, or else the most similar scheme that it does.
 Scheme nearestAccepted(const Target& target, const Scheme& wanted);

@@ -22,12 +22,12 @@ class RaceDeathTest : public testing::Test {
     std::exit(0);
   }
 
-  void raceBetweenLanes() {
-    std::latch ended(3);
-    Scheduler scheduler([&](RequestId, const Event&) { ended.count_down(); });
-    scheduler.useDevice({DeviceChoice::Cpu, 1});
-    scheduler.onDevice([this](Quantizer&, Task&) { return race(); });
-    scheduler.onHost([this](Task&) { return race(); });
+  void raceBetweenQueues() {
+    std::latch ended(2);
+    const auto done = [&](int) { ended.count_down(); };
+    Scheduler scheduler([](const DeviceInfo&) {});
+    scheduler.submit(Queue::Views, [this](Task&) { return race(); }, done);
+    scheduler.submit(Queue::Files, [this](Task&) { return race(); }, done);
     ended.wait();
   }
 
@@ -50,8 +50,8 @@ TEST_F(RaceDeathTest, InAParallelLoopIsReported) {
   EXPECT_DEATH(raceInALoop(), "ThreadSanitizer: data race");
 }
 
-TEST_F(RaceDeathTest, BetweenTheSchedulersLanesIsReported) {
-  EXPECT_DEATH((raceBetweenLanes(), std::exit(0)), "ThreadSanitizer: data race");
+TEST_F(RaceDeathTest, BetweenTheSchedulersQueuesIsReported) {
+  EXPECT_DEATH((raceBetweenQueues(), std::exit(0)), "ThreadSanitizer: data race");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "tests/window/window_fixture.h"
 #include "widgets/budget/budget_plot.h"
 #include "widgets/common/figure.h"
+#include "widgets/common/wording.h"
 #include "widgets/plots/label_placer.h"
 
 namespace quantscope::test {
@@ -88,6 +89,35 @@ TEST_F(BudgetTest, ATypedBudgetHoldsAndABadOneChangesNothing) {
   typeBudget("200 kB");
   EXPECT_FALSE(warning().isVisible());
   EXPECT_LE(bytes(), 200'000);
+}
+
+TEST_F(BudgetTest, ATypedSizeGivesThePlanOfTheCommandLine) {
+  openFormula();
+  showBudget();
+  typeBudget("200 kB");
+  Quantizer quantizer({DeviceChoice::Cpu, 1});
+  Task task;
+  const ModelPointer same = withContext(std::make_shared<FormulaModel>(formulaShapes()));
+  const Planner planner(quantizer, same, {}, task);
+  const Budget budget{.bytes = 200'000};
+  const CheckedPlan checked = planner.planChecked(quantizer, budget, task);
+  ASSERT_NE(checked.plan.recipe, planner.plan(budget).recipe);
+  EXPECT_EQ(document_.recipe(), checked.plan.recipe);
+  EXPECT_EQ(shown("planSize"), bytesText(checked.exported.fileBytes));
+}
+
+TEST_F(BudgetTest, ATargetOfDecodedValuesTakesBitsButNoSize) {
+  openFormula();
+  document_.setPreparation({.target = "simulated"});
+  settle();
+  showBudget();
+  const Recipe before = document_.recipe();
+  type(part("budgetSize"), "200 kB");
+  EXPECT_THAT(warning().text(), Says("stores decoded values"));
+  waitUntil([this] { return isQuiet(document_); });
+  EXPECT_EQ(document_.recipe(), before);
+  typeBudget("6 bits");
+  EXPECT_FALSE(warning().isVisible());
 }
 
 TEST_F(BudgetTest, ASchemeChosenElsewhereClearsThePlan) {

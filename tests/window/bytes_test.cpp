@@ -208,11 +208,13 @@ TEST(HugeTensor, ScrollsToItsEndAndReadsOnlyWhatIsInSight) {
   const std::int64_t readBefore = model->bytesRead();
 
   // Nobody could wait for this analysis, and the bytes of a block do not depend on it.
-  const ResultPointer result = std::make_shared<TensorResult>(
+  const auto made = std::make_shared<TensorResult>(
       TensorResult{.assignment = {parseScheme("int4"), kMatrix},
                    .profile = std::make_shared<Profile>(Profile{kMatrix.size(), 0, -1, 1}),
-                   .statistics = {.count = kMatrix.size()},
                    .fit = Fit{parseScheme("int4"), kMatrix}});
+  made->statistics.count = kMatrix.size();
+  made->packed = recomputedBytes();
+  const ResultPointer result = made;
   ResultStore store;
   Selection selection;
   BytePanel panel(store, selection, document.pages());

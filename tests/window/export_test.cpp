@@ -269,8 +269,10 @@ TEST(StopSignalsTest, EndAnExportThroughTheEventLoopAndLeaveNoPartialFolder) {
     std::jthread releasing;
     Document document;
     model->hold();
-    document.bridge().scheduler().exportModel(withContext(model), {parseChoice("int4")},
-                                              {folder / "out", "simulated"});
+    document.scheduler().submit(
+        Queue::Outputs,
+        ExportRequest{{withContext(model), {parseChoice("int4")}}, {folder / "out", "simulated"}},
+        [](const ExportPlan&) {});
     waitUntil([&] { return !is_empty(folder.path()); });
     std::raise(SIGTERM);
     waitUntil([&] { return received != 0; });

@@ -91,6 +91,30 @@ TEST_F(RecipeFiles, SavingNeverReplacesAFileOfTheModel) {
   EXPECT_TRUE(filesUnder(folder_ / "model") == before);
 }
 
+TEST_F(RecipeFiles, NoOutputReplacesTheRecipeOrItsCodebook) {
+  writeFile(folder_ / "levels.json", "[-1, -0.25, 0.25, 1]");
+  writeFile(folder_ / "mix.json", R"({"version": 1, "default": "kbit2:codebook=levels.json"})");
+  const auto before = filesUnder(folder_.path());
+  openFormula();
+  press("Ctrl+R");
+  giveFile(folder_ / "mix.json");
+  waitUntil([this] { return window_.windowTitle().contains("mix.json – "); });
+  settle();
+
+  const auto expectRefusal = [this](const char* name, const char* reason) {
+    dialogOf<QFileDialog>(window_).setOption(QFileDialog::DontConfirmOverwrite);
+    giveFile(folder_ / name);
+    waitUntil([this] { return isQuiet(document_); });
+    EXPECT_THAT(find<Banner>().message(), Says(reason));
+  };
+  openMenu("Share");
+  clickEntry("JSON");
+  expectRefusal("mix.json", "is the recipe of this report");
+  press("Ctrl+Shift+S");
+  expectRefusal("levels.json", "is a codebook of this recipe");
+  EXPECT_TRUE(filesUnder(folder_.path()) == before);
+}
+
 TEST_F(RecipeFiles, ClosingAsksOnlyAboutUnsavedWork) {
   openFormula();
   setScheme("int3");

@@ -64,10 +64,10 @@ class Sharing : public WindowTest {
 
   void visit(Page page) {
     document_.showPage(page);
-    // A page may start one job upon another, so it must stay quiet for a moment.
+    // A page may start one request upon another, so it must stay quiet for a moment.
     int quiet = 0;
     waitUntil([&] {
-      quiet = document_.bridge().isBusy(Bridge::Lane::Jobs) ? 0 : quiet + 1;
+      quiet = isQuiet(document_) ? quiet + 1 : 0;
       return quiet > 10;
     });
   }
@@ -162,13 +162,13 @@ TEST_F(Sharing, SavesTheTableAndTheReport) {
 TEST_F(Sharing, ASavedAnalysisShowsTheSameWithoutWeights) {
   start({{"layers.1.weight", {16, 256}}, {"layers.2.weight", {8, 256}}});
   setScheme("nf4");
-  const QString sqnr = figure("totalSqnr");
+  const QString sqnr = figure("total/sqnr_db");
   const Histogram errors = statistics(1).errors;
   save("Save the analysis…", "analysis.h5");
 
   setScheme("int8");
   open(folder_ / "analysis.h5");
-  EXPECT_EQ(figure("totalSqnr"), sqnr);
+  EXPECT_EQ(figure("total/sqnr_db"), sqnr);
   EXPECT_EQ(statistics(1).errors, errors);
   for (const Page page : kPages) {
     visit(page);
@@ -183,9 +183,9 @@ TEST_F(Sharing, ASavedAnalysisShowsTheSameWithoutWeights) {
 TEST_F(Sharing, ASavedAnalysisKeepsItsMeasure) {
   open(dataPath("saved/version1_calibrated.h5"));
   EXPECT_EQ(find<QLabel>("measure").text(), "Measure: output error");
-  EXPECT_FALSE(table().isColumnHidden(LayerModel::OutputError));
+  EXPECT_FALSE(table().isColumnHidden(columnOf("output_error")));
   clickRow(1);
-  EXPECT_EQ(cell(1, LayerModel::OutputError), figure("outputError"));
+  EXPECT_EQ(cell(1, columnOf("output_error")), figure("output_error"));
 }
 
 TEST_F(Sharing, AnAnalysisSavedWithoutTheSweepSaysSo) {
@@ -226,7 +226,7 @@ TEST_F(Sharing, StoppingASaveLeavesNoFile) {
   waitUntil([&] { return stop.isVisible(); });
   click(stop);
   formula_->release();
-  open(dataPath("samples/numpy/float32.npy"));  // It waits behind the report.
+  waitUntil([this] { return isQuiet(document_); });
   EXPECT_TRUE(is_empty(folder_.path()));
 }
 
@@ -255,7 +255,7 @@ TEST_F(Sharing, AGgufComparesWithItsHuggingFaceFolder) {
   setScheme("q4_0");
   const std::string query = "model.layers.0.self_attn.q_proj.weight";  // Its rows are reordered.
   const double promised = *statistics(*results().model()->find(query)).sqnrDb();
-  const QString overall = figure("totalSqnr");
+  const QString overall = figure("total/sqnr_db");
   press("Ctrl+E");
   type(find("path"), fromPath(folder_ / "model.gguf"), false);
   waitUntil([&] { return find("write").isEnabled(); });
@@ -267,12 +267,12 @@ TEST_F(Sharing, AGgufComparesWithItsHuggingFaceFolder) {
   giveFile(folder_ / "model.gguf");
   waitUntil([&] { return document_.fixed() && results().isComplete(); });
   EXPECT_THAT(document_.fixed()->unmatched, testing::IsEmpty());
-  EXPECT_EQ(figure("totalSqnr"), overall);
+  EXPECT_EQ(figure("total/sqnr_db"), overall);
   const std::size_t tensor = results().model()->find(query).value();
   clickRow(static_cast<int>(tensor));
-  EXPECT_EQ(cell(static_cast<int>(tensor), LayerModel::SchemeText), "q4_0");
+  EXPECT_EQ(cell(static_cast<int>(tensor), columnOf("scheme")), "q4_0");
   EXPECT_NEAR(*statistics(tensor).sqnrDb(), promised, 1e-4);
-  EXPECT_EQ(figure("sqnr"), decibelText(promised));
+  EXPECT_EQ(figure("sqnr_db"), decibelText(promised));
   waitUntil([&] { return document_.pages().byteAt(0, 0).has_value(); });
 }
 

@@ -71,10 +71,8 @@ class Soak : public testing::Test {
     for (int round = 0; round < 2; ++round) {  // The first may start from results that are fixed.
       document.setRecipe({parseScheme("int4")});
       document.open(models_.front());
-      waitUntil([&] {
-        return document.activity() == Document::Activity::Idle &&
-               !document.bridge().isBusy(Bridge::Lane::Jobs);
-      });
+      waitUntil(
+          [&] { return isQuiet(document) && document.activity() == Document::Activity::Idle; });
     }
     checkResults(document);
     checkViews(user);
@@ -119,14 +117,14 @@ class Soak : public testing::Test {
     };
     const auto selected = user.document().selection().tensor();
     const Statistics* whole = store.isComplete() ? &store.totals()->statistics : nullptr;
-    expectShown("totalSqnr", whole);
-    expectShown("sqnr", child<SegmentedControl>(window, "scope").current() == 1
-                            ? whole
-                            : freshOf(selected));
+    expectShown("total/sqnr_db", whole);
+    expectShown("sqnr_db", child<SegmentedControl>(window, "scope").current() == 1
+                               ? whole
+                               : freshOf(selected));
 
     const auto& rows = child<LayerModel>(window);
     for (int row = 0; row < rows.rowCount(); ++row) {
-      const QModelIndex cell = rows.index(row, LayerModel::Sqnr);
+      const QModelIndex cell = rows.index(row, columnOf("sqnr_db"));
       if (cell.data(LayerModel::StaleRole).toBool() || cell.data(LayerModel::KeptRole).toBool())
         continue;
       const Statistics* fresh = freshOf(rows.tensorAt(row));

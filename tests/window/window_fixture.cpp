@@ -23,6 +23,17 @@ void waitUntil(const std::function<bool()>& condition) {
   if (!QTest::qWaitFor(condition, 120'000)) throw std::runtime_error("the window never got there");
 }
 
+bool isQuiet(Document& document) {
+  if (!document.scheduler().isIdle()) return false;
+  QApplication::processEvents();
+  return document.scheduler().isIdle();
+}
+
+QString textAt(const QTableView& table, int row, int column) {
+  const QModelIndex cell = table.model()->index(row, column);
+  return (cell.data().toString() + ' ' + cell.data(Qt::UserRole).toString()).trimmed();
+}
+
 void click(QWidget& widget) {
   ASSERT_TRUE(widget.isVisible()) << qPrintable(widget.objectName());
   // Near the left, where a check box is too.

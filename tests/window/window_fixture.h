@@ -25,12 +25,18 @@ namespace quantscope::test {
 /// Runs the event loop until `condition` holds. Throws after two minutes.
 void waitUntil(const std::function<bool()>& condition);
 
+/// Whether no request is running, and none follows from the results that are due.
+bool isQuiet(Document& document);
+
 template <typename T = QWidget>
 T& child(const QWidget& parent, const QString& name = {}) {
   T* found = parent.findChild<T*>(name);
   if (!found) throw std::runtime_error("no widget named " + name.toStdString());
   return *found;
 }
+
+/// The text and the detail of a HeatTable's cell.
+QString textAt(const QTableView& table, int row, int column);
 
 void click(QWidget& widget);
 

@@ -1,11 +1,10 @@
 #include "widgets/budget/plan_card.h"
 
-#include <QBoxLayout>
 #include <QGridLayout>
 #include <algorithm>
 
 #include "engine/planner/wording.h"
-#include "widgets/budget/explanations.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/wording.h"
@@ -16,9 +15,11 @@ PlanCard::PlanCard()
     : size_(new Figure("planSize", "Export, at most",
                        "The tensors, and the most that headers and other files can take.")),
       cache_(new Figure("planCache", "KV cache", "The keys and values of one sequence.")),
-      loss_(new Figure("planLoss", "Loss", explain::kLoss)),
+      loss_(new Figure("planLoss", "Loss", kLossExplanation)),
       comparison_(wrappingLabel("muted")),
-      gap_(new Figure("planGap", "Gap to the bound", explain::kGap)),
+      gap_(new Figure("planGap", "Gap to the bound",
+                      "The bound is the loss if a tensor could be split between two schemes. No "
+                      "mixture within the budget has less.")),
       schemes_(plainLabel()),
       counts_(plainLabel()),
       sizes_(plainLabel()),
@@ -44,26 +45,18 @@ PlanCard::PlanCard()
       "file.");
   hint_->setAlignment(Qt::AlignTop);
 
-  auto* figures = new QVBoxLayout;
-  figures->setSpacing(8);
-  for (QWidget* part : std::initializer_list<QWidget*>{size_, cache_, loss_, comparison_, gap_}) {
-    figures->addWidget(part);
-  }
+  QBoxLayout* figures = inColumn({size_, cache_, loss_, comparison_, gap_}, 8);
   figures->addStretch();
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->setSpacing(12);
-  row->addLayout(figures, 4);
-  row->addWidget(mixture_, 5);
-  row->addWidget(hint_, 5);
+  setLayout(inRow({{figures, 4}, {mixture_, 5}, {hint_, 5}}, 12));
   setFixedWidth(54 * fontMetrics().horizontalAdvance('0'));
   // A long mixture must not make the window grow under the hand on the slider.
   setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Ignored);
   clear();
 }
 
-void PlanCard::showCost(const Planner& planner, const Cost& cost, std::int64_t cacheBytes) {
-  const std::int64_t exported = cost.bytes + planner.overhead();
+void PlanCard::showCost(const Planner& planner, const Cost& cost, std::int64_t overhead,
+                        std::int64_t cacheBytes) {
+  const std::int64_t exported = cost.bytes + overhead;
   const double bits = 8 * static_cast<double>(cost.bytes) /
                       static_cast<double>(std::max<std::int64_t>(planner.weights(), 1));
   size_->setValue(bytesText(exported), false, QString("%1 bits").arg(bits, 0, 'f', 2));

@@ -11,12 +11,18 @@ namespace quantscope {
 
 class Figure;
 
+inline constexpr auto kLossExplanation =
+    "Each tensor's relative squared error, weighted by how much such a layer moves a language "
+    "model's predictions, and summed. It ranks settings, and is only a proxy for quality.";
+
 /// The figures of one point of the curve, and a plan's mixture.
 class PlanCard : public QWidget {
  public:
   PlanCard();
 
-  void showCost(const Planner& planner, const Cost& cost, std::int64_t cacheBytes);
+  /// `overhead` is what the export takes beyond its tensors.
+  void showCost(const Planner& planner, const Cost& cost, std::int64_t overhead,
+                std::int64_t cacheBytes);
 
   /// Null while the setting is no plan.
   void showPlan(const Plan* plan);

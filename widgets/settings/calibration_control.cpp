@@ -5,6 +5,7 @@
 
 #include "engine/analysis/meters/measure.h"
 #include "engine/recipe/recipe_edits.h"
+#include "engine/session/setting.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/wording.h"
@@ -76,8 +77,7 @@ void CalibrationControl::setModel(const PreparedModel& model) {
 }
 
 void CalibrationControl::setRecipe(const PreparedModel& model, const Recipe& recipe) {
-  const bool calibrated = model.preparation.hasCalibration() && !model.fixed;
-  const QString note = calibrated ? toQString(idleCalibrationNote(recipe)) : QString();
+  const QString note = toQString(idleCalibrationNotice(model, recipe));
   idle_->setText(capitalized(note) + '.');
   idle_->setVisible(!note.isEmpty());
   search_->setVisible(!note.isEmpty() && withSearch(recipe).defaultScheme != recipe.defaultScheme);

@@ -4,6 +4,7 @@
 #include <QFileDialog>
 #include <QPushButton>
 
+#include "widgets/common/controls.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -26,14 +27,11 @@ CodebookControl::CodebookControl() : clear_(new QPushButton("Reset")) {
 void CodebookControl::setCustom(bool custom) { clear_->setEnabled(custom); }
 
 void CodebookControl::askForFile() {
-  auto* dialog = new QFileDialog(window(), "Open a codebook", folder_);
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setFileMode(QFileDialog::ExistingFile);
-  connect(dialog, &QFileDialog::fileSelected, this, [this](const QString& path) {
-    folder_ = fromPath(toPath(path).parent_path());
-    emit fileChosen(toPath(path));
-  });
-  dialog->open();
+  askForPath(*this, "Open a codebook", folder_, QFileDialog::ExistingFile,
+             [this](const std::filesystem::path& path) {
+               folder_ = fromPath(path.parent_path());
+               emit fileChosen(path);
+             });
 }
 
 }  // namespace quantscope

@@ -46,7 +46,7 @@ SchemeDialog::SchemeDialog(const QString& subject, const OptionalScheme& choice,
     accept();
   });
   connect(done, &QPushButton::clicked, this, [this, editor] {
-    if (editor->showsMistake()) return;
+    if (editor->showsMistake() || editor->isReading()) return;
     emit chosen(editor->choice());
     accept();
   });

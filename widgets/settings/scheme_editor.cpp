@@ -6,7 +6,6 @@
 #include <QLineEdit>
 #include <algorithm>
 
-#include "engine/errors.h"
 #include "engine/recipe/codebook_file.h"
 #include "engine/targets/target.h"
 #include "widgets/common/labels.h"
@@ -230,21 +229,31 @@ void SchemeEditor::chooseBlockSize(int size) {
 void SchemeEditor::loadCodebook(const std::filesystem::path& file) {
   Scheme wanted = scheme_;
   wanted.set(Flag::Fit, false);
+  startReading([wanted, file] { return withCodebook(wanted, file); });
+}
+
+void SchemeEditor::readText() {
+  const std::string text = text_->text().trimmed().toStdString();
+  if (namesCodebookFile(text)) return startReading([text] { return parseChoice(text); });
   try {
-    choose(withCodebook(wanted, file));
-  } catch (const FileError& error) {
+    choose(parseChoice(text));
+  } catch (const SchemeError& error) {
     showMessage(toQString(error.what()), true);
   }
 }
 
-void SchemeEditor::readText() {
-  try {
-    choose(parseChoice(text_->text().trimmed().toStdString()));
-  } catch (const SchemeError& error) {
-    showMessage(toQString(error.what()), true);
-  } catch (const FileError& error) {
-    showMessage(toQString(error.what()), true);
-  }
+void SchemeEditor::startReading(const Reader& reader) {
+  showMessage("Reading the codebook…", false);
+  reading_ = true;
+  emit readingWanted(reader);
+}
+
+void SchemeEditor::finishReading(const OptionalScheme& choice) {
+  if (reading_) choose(choice);
+}
+
+void SchemeEditor::failReading(const QString& message) {
+  if (reading_) showMessage(message, true);
 }
 
 void SchemeEditor::chooseNearest(const Scheme& wanted) { choose(offer_.settle(wanted, scheme_)); }
@@ -323,6 +332,7 @@ void SchemeEditor::showBlockSize(const std::vector<Scheme>& forms) {
 }
 
 void SchemeEditor::showMessage(const QString& message, bool invalid) {
+  reading_ = false;
   message_->setText(message);
   setLook(message_, invalid ? "warning" : "muted");
   setLook(text_, invalid ? "invalid" : "");

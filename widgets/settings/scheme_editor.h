@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QWidget>
+#include <functional>
 #include <map>
 #include <span>
 #include <vector>
@@ -25,6 +26,9 @@ class SchemeEditor : public QWidget {
   Q_OBJECT
 
  public:
+  /// Reads a codebook's file, and may throw.
+  using Reader = std::function<OptionalScheme()>;
+
   explicit SchemeEditor(std::span<const SchemeType> table = schemeTable());
 
   OptionalScheme choice() const { return keep_ ? OptionalScheme() : OptionalScheme(scheme_); }
@@ -39,8 +43,16 @@ class SchemeEditor : public QWidget {
   bool showsMistake() const;
   void focusText();
 
+  /// Whether `readingWanted` awaits one of these two answers. Another choice ends the wait.
+  bool isReading() const { return reading_; }
+  void finishReading(const OptionalScheme& choice);
+  void failReading(const QString& message);
+
  signals:
   void edited();
+
+  /// The receiver runs it off the GUI thread.
+  void readingWanted(const quantscope::SchemeEditor::Reader& reader);
 
  private:
   QWidget* addRow(const QString& caption, QWidget* control);
@@ -52,6 +64,7 @@ class SchemeEditor : public QWidget {
   void chooseBlockSize(int size);
   void loadCodebook(const std::filesystem::path& file);
   void readText();
+  void startReading(const Reader& reader);
   void chooseNearest(const Scheme& wanted);
   void choose(const OptionalScheme& choice);
 
@@ -66,6 +79,7 @@ class SchemeEditor : public QWidget {
   std::vector<ScaleType> scales_;
   Scheme scheme_;  ///< Stays while the choice is `keep`, for the controls to show.
   bool keep_ = false;
+  bool reading_ = false;
   int lastBlockSize_ = 0;  ///< To come back to from a grouping that has none.
 
   QVBoxLayout* column_;

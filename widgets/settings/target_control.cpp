@@ -5,8 +5,8 @@
 #include <QComboBox>
 #include <QStandardItemModel>
 #include <algorithm>
+#include <utility>
 
-#include "engine/targets/gguf/presets.h"
 #include "engine/targets/target.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/wording.h"
@@ -38,7 +38,7 @@ TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox
   presets_->setAccessibleName("Preset");
   presets_->setToolTip(plainToolTip({"llama.cpp's mixtures, as rules that you can edit."}));
   presets_->setPlaceholderText("Choose a preset…");
-  for (const std::string_view name : presetNames()) presets_->addItem(toQString(name));
+
   presets_->hide();
 
   auto* column = new QVBoxLayout(this);
@@ -73,7 +73,10 @@ void TargetControl::setModel(const PreparedModel& model) {
 void TargetControl::setTarget(const Target* target) {
   const auto row = std::ranges::find(rows_, target);
   targets_->setCurrentIndex(row == rows_.end() ? 0 : static_cast<int>(row - rows_.begin()) + 1);
-  presets_->setVisible(target && target == targetNamed("gguf"));
+  presets_->setVisible(target && !target->presets.empty());
+  if (!target || std::exchange(presetsOf_, target) == target) return;
+  presets_->clear();
+  for (const std::string_view name : target->presets) presets_->addItem(toQString(name));
 }
 
 void TargetControl::setPreset(const QString& name) {

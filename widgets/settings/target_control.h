@@ -33,6 +33,7 @@ class TargetControl : public QWidget {
 
  private:
   std::vector<const Target*> rows_;  ///< They follow "Any" in the box.
+  const Target* presetsOf_ = nullptr;
   QComboBox* targets_;
   QComboBox* presets_;
 };

@@ -4,6 +4,7 @@
 
 #include "engine/architecture/model_spec.h"
 #include "engine/targets/gguf/arrangement.h"
+#include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/settings.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/rows.h"
@@ -57,7 +58,9 @@ Target ggufTarget() {
                          "q5_k", "q5_0:search", "q5_1:search", "q6_k", "q8_0:search", "f16"},
           .refusal = refusalOf,
           .modelRefusal = modelRefusalOf,
-          .arrange = arrange};
+          .arrange = arrange,
+          .presets = presetNames(),
+          .presetRecipe = presetRecipe};
 }
 
 }  // namespace quantscope

@@ -13,6 +13,7 @@
 
 #include "engine/architecture/hyperparameters.h"
 #include "engine/architecture/model_spec.h"
+#include "engine/architecture/module_path.h"
 #include "engine/recipe/default_rule.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/target.h"
@@ -88,12 +89,6 @@ constexpr auto kPresets = std::to_array<Preset>({
     {"Q6_K", 18, "q6_k"},
     {"Q8_0", 7, "q8_0"},
 });
-
-const Preset* presetNamed(std::string_view name) {
-  const auto* const found = std::ranges::find(
-      kPresets, lowerCased(name), [](const Preset& preset) { return lowerCased(preset.name); });
-  return found == kPresets.end() ? nullptr : found;
-}
 
 Type typeFor(const Preset& preset, const LayerPosition& position, const Build& build) {
   if (position.role == Head) {
@@ -186,14 +181,14 @@ class LayerPositions {
                      architecture_)) {
         types.emplace_back("keep");
       } else {
-        types.push_back(typeFor(preset, siteOf(place), build_));
+        types.push_back(typeFor(preset, positionOf(place), build_));
       }
     }
     return types;
   }
 
  private:
-  LayerPosition siteOf(const Place& place) const {
+  LayerPosition positionOf(const Place& place) const {
     const int depth = place.depth.value_or(0);
     if (place.role == Value) return {Value, valueRanks_.at(depth), build_.valueLayers};
     if (place.role == Down) return {Down, layerRanks_.at(depth), build_.layers};
@@ -211,18 +206,12 @@ class LayerPositions {
 /// A glob for `name` in which only its first `literal` numbers count.
 std::string patternOf(std::string_view name, std::size_t literal) {
   std::string pattern;
+  std::size_t numbers = 0;
   for (std::size_t start = 0; start <= name.size();) {
     const std::string_view part = name.substr(start, name.find('.', start) - start);
     if (start > 0) pattern += '.';
     start += part.size() + 1;
-    if (!part.empty() && part.find_first_not_of("0123456789") == std::string_view::npos) {
-      if (literal == 0) {
-        pattern += '*';
-        continue;
-      }
-      --literal;
-    }
-    pattern += exactPattern(part);
+    pattern += isNumber(part) && ++numbers > literal ? "*" : exactPattern(part);
   }
   return pattern;
 }
@@ -274,11 +263,10 @@ std::span<const std::string_view> presetNames() {
   return kNames;
 }
 
-bool isPreset(std::string_view name) { return presetNamed(name) != nullptr; }
-
 Recipe presetRecipe(std::string_view name, const PreparedModel& model) {
-  const Preset* preset = presetNamed(name);
-  if (!preset) {
+  const auto* const preset = std::ranges::find(
+      kPresets, lowerCased(name), [](const Preset& any) { return lowerCased(any.name); });
+  if (preset == kPresets.end()) {
     throw SchemeError(fmt::format("there is no preset {}; the presets are {}", inQuotes(name),
                                   fmt::join(presetNames(), ", ")));
   }

@@ -152,7 +152,7 @@ class WindowBench {
       document_.setRecipe({parseScheme(first ? "int5:b64" : "int3:b64")});
     };
     auto* table = window_.findChild<QTableView*>("layers");
-    time("sorting by SQNR", [&] { table->sortByColumn(LayerColumns::Sqnr, Qt::AscendingOrder); });
+    time("sorting by SQNR", [&] { table->sortByColumn(columnOf("sqnr_db"), Qt::AscendingOrder); });
     time("pinning", [&] { document_.pin(); });
     time("a change, sorted and pinned", change);
     for (const auto& [page, title] : {std::pair(Page::Explore, "Explore"),
@@ -178,7 +178,9 @@ class WindowBench {
   void follow(const std::function<void()>& act) {
     application_.stall.include(act);
     application_.settle([this] {
-      return document_.results().isComplete() && !document_.bridge().isBusy(Bridge::Lane::Jobs);
+      if (!document_.scheduler().isIdle()) return false;
+      QCoreApplication::sendPostedEvents();  // A result may lead to another request.
+      return document_.results().isComplete() && document_.scheduler().isIdle();
     });
   }
 

@@ -38,7 +38,7 @@ class PretendGpu : public Device {
   std::unique_ptr<Comparer> makeComparer() const override { throw DeviceError("no comparer"); }
   std::unique_ptr<KvWriter> makeKvWriter() const override { throw DeviceError("no KV writer"); }
 
-  bool hasOwnMemory() const override { return true; }
+  bool hasOwnMemory() const override { return state_.capacity > 0; }
   std::int64_t freeDeviceMemory() const override { return state_.capacity - state_.allocated; }
 
   Buffer allocateStaging(std::int64_t bytes) override {

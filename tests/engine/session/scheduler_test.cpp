@@ -2,161 +2,193 @@
 
 #include <gmock/gmock.h>
 
-#include <atomic>
-#include <condition_variable>
+#include <algorithm>
 #include <future>
-#include <mutex>
+#include <optional>
 #include <thread>
 
+#include "engine/session/open_model.h"
+#include "engine/session/requests.h"
+#include "tests/engine/analysis/pretend_gpu.h"
 #include "tests/support/files.h"
 
-namespace quantscope {
+namespace quantscope::test {
 namespace {
 
-/// Its GPU starts, and then fails, only once `startDevice` is called. Until then work must wait.
+/// The future throws Cancelled for a stop, and std::runtime_error for a failure.
+template <class Result, class Request>
+std::future<Result> submitTo(Scheduler& scheduler, Queue queue, Request request,
+                             RequestId* id = nullptr) {
+  const auto promise = std::make_shared<std::promise<Result>>();
+  const RequestId submitted = scheduler.submit(
+      queue, std::move(request),
+      [promise](Result result) { promise->set_value(std::move(result)); },
+      {.stopped = [promise] { promise->set_exception(std::make_exception_ptr(Cancelled())); },
+       .failed =
+           [promise](const std::string& why) {
+             promise->set_exception(std::make_exception_ptr(std::runtime_error(why)));
+           }});
+  if (id) *id = submitted;
+  return promise->get_future();
+}
+
 class SchedulerTest : public testing::Test {
  protected:
-  ~SchedulerTest() override { startDevice(); }
+  static constexpr WorkLimits kSmallBatches{1 << 20, 0,       1 << 20, 1 << 12,
+                                            1 << 10, 1 << 10, 1 << 24};
 
-  void startDevice() {
-    if (!std::exchange(started_, true)) gate_.set_value();
-  }
+  /// Of a long request, and of the live analyses that came meanwhile.
+  struct Trial {
+    std::string output;
+    std::vector<double> progress;
+    int kernelCalls = 0;
+    int interruptions = 0;
+  };
+  using LongRequest = std::function<std::string(Quantizer&, Task&)>;
 
-  template <class Wanted>
-  Wanted await(RequestId request) {
-    std::unique_lock lock(mutex_);
-    const Wanted* found = nullptr;
-    arrived_.wait_for(lock, std::chrono::minutes(1), [&] {
-      for (const Event& event : events_[request]) {
-        if (!found) found = std::get_if<Wanted>(&event);
+  /// Submits an analysis at every report of progress, and expects it to end before the request
+  /// does.
+  Trial runInterrupted(const LongRequest& request, const ModelPointer& other,
+                       const std::vector<Recipe>& recipes, int callsUntilFailure = -1) {
+    Trial run;
+    GpuState gpu{.capacity = capacity_};
+    Scheduler scheduler([](const DeviceInfo&) {}, pretendSetup(gpu, kSmallBatches));
+    int callsOfAnalyses = 0;
+    std::vector<std::future<double>> analyses;
+    const auto interrupt = [&](Progress now) {
+      if (now.total == 0) return;
+      run.progress.push_back(static_cast<double>(now.done));
+      if (recipes.empty()) return;
+      const Recipe& recipe = recipes[analyses.size() % recipes.size()];
+      analyses.push_back(submitTo<double>(
+          scheduler, Queue::Analysis,
+          [&, first = analyses.empty()](Quantizer& quantizer, Task& task) {
+            if (first) gpu.callsUntilFailure = callsUntilFailure;
+            const int before = gpu.kernelCalls;
+            const Totals totals = AnalyzeRequest{other, recipe}(quantizer, task).totals;
+            callsOfAnalyses += gpu.kernelCalls - before;
+            return totals.statistics.errorSquares;
+          }));
+      // The one before has had a batch's time to get the device.
+      if (analyses.size() > 2 && analyses[analyses.size() - 3].wait_for(std::chrono::seconds(0)) ==
+                                     std::future_status::ready) {
+        ++run.interruptions;
       }
-      return found != nullptr;
-    });
-    if (!found) throw std::runtime_error("the event never came");
-    return *found;
+    };
+    run.output = submitTo<std::string>(scheduler, Queue::Outputs, [&](Quantizer& quantizer, Task&) {
+                   Task task({}, interrupt);
+                   return request(quantizer, task);
+                 }).get();
+    Quantizer plain({DeviceChoice::Cpu, 1});
+    for (std::size_t i = 0; i < analyses.size(); ++i) {
+      const AnalyzeRequest same{other, recipes[i % recipes.size()]};
+      const double expected = same(plain, task_).totals.statistics.errorSquares;
+      EXPECT_NEAR(analyses[i].get(), expected, 1e-6 * expected);
+    }
+    run.kernelCalls = gpu.kernelCalls - callsOfAnalyses;
+    return run;
   }
 
-  ModelPointer open() {
-    const auto path = test::dataPath("samples/safetensors/transformer_f32.safetensors");
-    return await<event::Opened>(scheduler_->open(path)).model;
+  LongRequest exporting(const char* scheme, const char* format = "") {
+    return [this, scheme, format](Quantizer& quantizer, Task& task) {
+      const Destination destination{folder_ / "out.safetensors", format, true};
+      ExportRequest{{model_, {parseChoice(scheme)}}, destination}(quantizer, task);
+      return readFile(destination.path);
+    };
   }
 
+  const std::filesystem::path path_ = dataPath("samples/safetensors/transformer_f32.safetensors");
+  const ModelPointer model_ = openModel(path_);
   const Recipe recipe_{parseChoice("int4")};
-  std::mutex mutex_;
-  std::condition_variable arrived_;
-  std::map<RequestId, std::vector<Event>> events_;
-  bool started_ = false;
-  std::promise<void> gate_;
-  std::shared_future<void> opened_ = gate_.get_future();
-  std::unique_ptr<Scheduler> scheduler_ = std::make_unique<Scheduler>(
-      [this](RequestId request, Event event) {
-        const std::lock_guard lock(mutex_);
-        events_[request].push_back(std::move(event));
-        arrived_.notify_all();
-      },
-      DeviceSetup{[this]() -> std::unique_ptr<Device> {
-        opened_.wait();
-        throw DeviceError("no GPU here");
-      }});
+  const TemporaryFolder folder_;
+  std::int64_t capacity_ = 0;
+  Task task_;
 };
 
-TEST_F(SchedulerTest, OpensPlansPagesAndStopsWhileTheDeviceIsBusy) {
-  const RequestId device = scheduler_->useDevice({DeviceChoice::Auto, 1});
-  const auto model = open();
-  const RequestId older = scheduler_->analyze(model, recipe_, {});
-  const RequestId newer = scheduler_->analyze(model, recipe_, {});
-  await<event::Stopped>(older);
-  const auto plan = await<event::Planned>(newer);
+TEST_F(SchedulerTest, OpensAndStopsWhileTheDeviceStartsAndThenRunsOnIt) {
+  std::promise<void> start;
+  std::vector<std::string> announced;
+  Scheduler scheduler([&](const DeviceInfo& device) { announced.push_back(device.whyCpu); },
+                      {[&]() -> std::unique_ptr<Device> {
+                        start.get_future().wait();
+                        throw DeviceError("no GPU here");
+                      }});
+  auto device = submitTo<DeviceInfo>(scheduler, Queue::Analysis,
+                                     scheduler.deviceRequest({DeviceChoice::Auto, 1}));
+  const AnalyzeRequest request{model_, recipe_};
+  for (const Queue queue : {Queue::Analysis, Queue::Views}) {
+    RequestId id = 0;
+    auto stopped = submitTo<AnalysisResult>(scheduler, queue, request, &id);
+    scheduler.stop(id);
+    EXPECT_THROW(stopped.get(), Cancelled);
+  }
+  auto analysis = submitTo<AnalysisResult>(scheduler, Queue::Views, request);
+  EXPECT_TRUE(submitTo<ModelPointer>(scheduler, Queue::Files, OpenRequest{path_}).get());
+  EXPECT_THROW(submitTo<ModelPointer>(scheduler, Queue::Files, OpenRequest{folder_ / "gone"}).get(),
+               std::runtime_error);
 
-  Task task;
-  const ResultPointer result =
-      Quantizer({DeviceChoice::Cpu, 1}).analyzeTensor(model, 0, recipe_.defaultScheme, task);
-  EXPECT_EQ(await<event::Bytes>(scheduler_->bytes(model, result, 0, {3, 40})).page.bytes.size(),
-            37);
-  EXPECT_EQ(await<event::Readings>(scheduler_->readings(model, result, {5, 9})).page.range.end, 9);
-  await<event::Failed>(scheduler_->bytes(model, result, 99, {0, 1}));
-
-  startDevice();
-  EXPECT_EQ(await<event::DeviceReady>(device).device.whyCpu, "no GPU here");
-  EXPECT_EQ(await<event::Analyzed>(newer).totals.bytes, plan.bytes);
+  start.set_value();
+  EXPECT_EQ(device.get().whyCpu, "no GPU here");
+  EXPECT_EQ(analysis.get().device.backend, "cpu");
+  EXPECT_THAT(announced, testing::ElementsAre("no GPU here"));
 }
 
 TEST_F(SchedulerTest, StartsTheDeviceLazilyAndServesTheFocusFirstAndAlone) {
-  const RequestId request = scheduler_->analyze(open(), recipe_, 0);
-  scheduler_->focus(4);
-  startDevice();
-  await<event::Analyzed>(request);
-  EXPECT_EQ(await<event::DeviceReady>(request).device.backend, "cpu");
-  const auto first = await<event::Results>(request).results;
+  Scheduler scheduler([](const DeviceInfo&) {});
+  std::vector<ResultPointer> first;
+  submitTo<AnalysisResult>(scheduler, Queue::Analysis, [&](Quantizer& quantizer, Task& task) {
+    const AnalyzeRequest request{model_, recipe_, [] { return std::optional<std::size_t>(4); }};
+    return request(quantizer, task, [&](std::span<const ResultPointer> some) {
+      if (first.empty()) first.assign(some.begin(), some.end());
+    });
+  }).get();
   ASSERT_EQ(first.size(), 1);
   EXPECT_EQ(first[0]->tensor, 4);
 }
 
 TEST_F(SchedulerTest, ExportsOnTheDeviceBeforeOneThatFailed) {
-  startDevice();
-  const test::TemporaryFolder folder;
-  const auto model = open();
-  scheduler_->useDevice({DeviceChoice::Cpu, 1});
-  await<event::Failed>(scheduler_->useDevice({DeviceChoice::Cuda, 1}));
-  const auto sized = await<event::ExportSized>(scheduler_->sizeExport(model, recipe_, "hdf5"));
-  await<event::Exported>(scheduler_->exportModel(model, recipe_, {folder / "out.h5"}));
-  EXPECT_EQ(std::filesystem::file_size(folder / "out.h5"), sized.plan.fileBytes);
-}
-
-TEST_F(SchedulerTest, HostWorkNeedsNoDeviceAndEndsInItsOutcomeOrItsFailure) {
-  scheduler_->useDevice({DeviceChoice::Auto, 1});
-  const RequestId done = scheduler_->onHost([](Task&) { return 42; });
-  EXPECT_EQ(std::any_cast<int>(await<event::Done>(done).outcome), 42);
-  const RequestId failed =
-      scheduler_->onHost([](Task&) -> std::any { throw FileError("a.bin", "is gone"); });
-  EXPECT_EQ(await<event::Failed>(failed).message, "a.bin: is gone");
-
-  const RequestId waiting = scheduler_->onDevice([](Quantizer&, Task&) { return 0; });
-  scheduler_->stop(waiting);
-  await<event::Stopped>(waiting);
-}
-
-TEST_F(SchedulerTest, DeviceWorkMakesWayForAnalysesAndExportsAndThenStartsAnew) {
-  startDevice();
-  const auto model = open();
-  const auto starts = std::make_shared<std::atomic<int>>(0);
-  const RequestId background = scheduler_->onDevice([starts](Quantizer&, Task& task) {
-    const int start = ++*starts;
-    starts->notify_all();
-    if (start == 3) return start;
-    for (;; std::this_thread::yield()) task.advance(0);
-  });
-  starts->wait(0);
-  await<event::Analyzed>(scheduler_->analyze(model, recipe_, {}));
-  starts->wait(1);
-  await<event::ExportSized>(scheduler_->sizeExport(model, recipe_, "hdf5"));
-  EXPECT_EQ(std::any_cast<int>(await<event::Done>(background).outcome), 3);
-}
-
-TEST_F(SchedulerTest, EndsEveryRequestExactlyOnce) {
-  startDevice();
-  scheduler_->useDevice({DeviceChoice::Cpu, 1});
-  const auto model = open();
-  RequestId last = 0;
-  for (int i = 1; i <= 100; ++i) {
-    last = scheduler_->analyze(model, {parseChoice("int4:b" + std::to_string(8 * i))}, i % 12);
-    if (i % 3 == 0) scheduler_->stop(last);
-    if (i % 10 == 1)
-      await<event::Analyzed>(i % 3 == 0 ? scheduler_->analyze(model, recipe_, 0) : last);
-  }
-  scheduler_.reset();
-
-  const auto ends = [](const Event& event) {
-    return std::holds_alternative<event::Analyzed>(event) ||
-           std::holds_alternative<event::Stopped>(event);
+  Scheduler scheduler([](const DeviceInfo&) {},
+                      {[]() -> std::unique_ptr<Device> { throw DeviceError("no GPU here"); }});
+  const auto use = [&](DeviceChoice choice) {
+    return submitTo<DeviceInfo>(scheduler, Queue::Analysis, scheduler.deviceRequest({choice, 1}));
   };
-  for (RequestId request = 3; request <= last; ++request) {
-    const std::vector<Event>& events = events_[request];
-    ASSERT_EQ(std::count_if(events.begin(), events.end(), ends), 1);
-    EXPECT_TRUE(ends(events.back()));
-    EXPECT_TRUE(events.size() == 1 || std::holds_alternative<event::Planned>(events.front()));
+  use(DeviceChoice::Cpu);
+  EXPECT_THROW(use(DeviceChoice::Cuda).get(), std::runtime_error);
+  const ExportRequest request{{model_, recipe_}, {folder_ / "out.h5"}};
+  const ExportPlan plan = submitTo<ExportPlan>(scheduler, Queue::Outputs, request).get();
+  EXPECT_EQ(std::filesystem::file_size(folder_ / "out.h5"), plan.fileBytes);
+}
+
+TEST_F(SchedulerTest, ALongRequestPausesForAnalysesAndRepeatsNothing) {
+  const LongRequest planning = [this](Quantizer& quantizer, Task& task) {
+    const Constraints constraints{.candidates = {parseScheme("int3"), parseScheme("kbit2:fit")}};
+    const auto planner = MeasureCandidatesRequest{model_, constraints}(quantizer, task);
+    return std::to_string(planner->plan({.bits = 8}).cost.loss);
+  };
+  // Another search would drop the export's stored bytes, and another model its weights.
+  const std::vector<Recipe> recipes{{parseChoice("int5:search")}, recipe_};
+  for (const LongRequest& request : {exporting("int3:search"), planning}) {
+    const Trial alone = runInterrupted(request, model_, {});
+    for (const ModelPointer& other : {model_, openModel(path_)}) {
+      const Trial run = runInterrupted(request, other, recipes);
+      EXPECT_GT(run.interruptions, 5);
+      EXPECT_TRUE(run.output == alone.output);
+      EXPECT_TRUE(std::ranges::is_sorted(run.progress));
+      EXPECT_LE(run.kernelCalls, alone.kernelCalls);
+    }
+  }
+}
+
+TEST_F(SchedulerTest, APausedExportGoesOnWhereAnAnalysisHasLeftAFailingGpu) {
+  capacity_ = 1 << 24;
+  // A container would state the errors, whose last digits depend on the device.
+  const LongRequest request = exporting("int3", "simulated");
+  const Trial alone = runInterrupted(request, model_, {});
+  for (const int callsUntilFailure : {-1, 3}) {
+    const Trial run = runInterrupted(request, openModel(path_), {recipe_}, callsUntilFailure);
+    EXPECT_TRUE(run.output == alone.output) << callsUntilFailure;
   }
 }
 
 }  // namespace
-}  // namespace quantscope
+}  // namespace quantscope::test
