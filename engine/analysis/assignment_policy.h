@@ -30,9 +30,8 @@ class AssignmentPolicy {
   virtual Scheme usualScheme(const PreparedModel& model) const = 0;
 
   /// What becomes of a tensor for which the recipe and the default rule ask for `wanted`, which the
-  /// target accepts. `whyKept` is their reason where they keep it. See assignment.h for the parts.
-  virtual Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
-                            const std::string& whyKept) const = 0;
+  /// target accepts. See assignment.h for the parts.
+  virtual Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const = 0;
 
   virtual std::span<const UniformSet> uniformSets() const { return {}; }
 

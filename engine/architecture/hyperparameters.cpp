@@ -3,8 +3,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <span>
-#include <sstream>
 #include <string>
+
+#include "engine/architecture/module_path.h"
 
 namespace quantscope {
 namespace {
@@ -67,36 +68,29 @@ constexpr FamilyDefaults kGgufDefaults[] = {
     {"falcon-h1", R"({"full_attention_interval": 1})"},
 };
 
-class DefaultsTable {
- public:
-  explicit DefaultsTable(std::span<const FamilyDefaults> rows) {
-    for (const FamilyDefaults& row : rows) {
-      const nlohmann::json settings = nlohmann::json::parse(row.settings);
-      std::istringstream types(row.modelTypes);
-      for (std::string type; types >> type;) byType_[type].update(settings);
-    }
-  }
+/// By model type. The empty one stands for all that are unknown.
+using DefaultsTable = std::map<std::string_view, nlohmann::json>;
 
-  const nlohmann::json& of(std::string_view type) const {
-    const auto found = byType_.find(type);
-    return found != byType_.end() ? found->second : none_;
+DefaultsTable defaultsTableOf(std::span<const FamilyDefaults> rows) {
+  DefaultsTable table;
+  table[""] = nlohmann::json::object();
+  for (const FamilyDefaults& row : rows) {
+    const nlohmann::json settings = nlohmann::json::parse(row.settings);
+    for (const std::string_view type : partsOf(row.modelTypes, ' ')) table[type].update(settings);
   }
-
- private:
-  std::map<std::string, nlohmann::json, std::less<>> byType_;
-  nlohmann::json none_ = nlohmann::json::object();
-};
+  return table;
+}
 
 }  // namespace
 
 const nlohmann::json& defaultsOf(std::string_view modelType) {
-  static const DefaultsTable table(kFamilyDefaults);
-  return table.of(modelType);
+  static const DefaultsTable table = defaultsTableOf(kFamilyDefaults);
+  return table.at(table.contains(modelType) ? modelType : "");
 }
 
 const nlohmann::json& ggufDefaultsOf(std::string_view architecture) {
-  static const DefaultsTable table(kGgufDefaults);
-  return table.of(architecture);
+  static const DefaultsTable table = defaultsTableOf(kGgufDefaults);
+  return table.at(table.contains(architecture) ? architecture : "");
 }
 
 nlohmann::json withDefaults(nlohmann::json config) {

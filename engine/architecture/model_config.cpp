@@ -87,7 +87,7 @@ void ModelConfig::requireNoRotations() const {
 
 std::string ModelConfig::with(const Changes& changes) const {
   if (changes.empty()) return text;
-  Json config = parseConfig(text, path);
+  Json config = *values;
   for (const auto& [key, value] : changes) {
     const Json::json_pointer member("/" + key);
     config[member.parent_pointer()].erase(member.back());

@@ -50,8 +50,7 @@ class ModelSpec {
   /// Null if there is none. Throws the FileError of a damaged one, which only some work needs.
   const ModelConfig* config() const;
 
-  /// A row without facts if the family is unknown. The tensors' roles are then guessed.
-  const Family& family() const { return *family_; }
+  /// Whether its family is unknown, so that the tensors' roles are guessed.
   bool isGuessed() const;
 
   TensorSpec of(std::string_view tensor) const;

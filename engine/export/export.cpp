@@ -112,7 +112,7 @@ class LaidOutExport {
     plan.files = exportLayout.files;
     for (const ExportLayout::File& file : plan.files) plan.fileBytes += file.bytes;
     plan.totals = totalsOf(*model, plan.results);
-    plan.runtimes = runtimesLoading(*model, plan.results);
+    if (arrangement) plan.runtimes = arrangement->runtimes(input_);
     plan.deviations = deviationsOf(plan, recipe);
   }
 
@@ -124,11 +124,6 @@ class LaidOutExport {
 };
 
 }  // namespace
-
-ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
-                      std::string_view format, Task& task) {
-  return planExport(quantizer, model, recipe, Destination{.format = std::string(format)}, task);
-}
 
 ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
                       const Destination& destination, Task& task) {

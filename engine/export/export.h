@@ -3,10 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <optional>
-#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "engine/analysis/quantizer.h"
@@ -32,12 +29,8 @@ struct ExportPlan {
   std::vector<Deviation> deviations;  ///< The costliest first.
 };
 
-/// Throws what exportModel does, but for faults of the destination.
-ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
-                      std::string_view format, Task& task);
-
-/// The same where the name matters: XGBoost, for one, tells JSON from UBJSON by it. The path may be
-/// empty if the format is not. Neither it nor `strict` is checked.
+/// Throws what exportModel does, but checks neither `strict` nor whether the path can be written.
+/// That may be empty if the format is not, though XGBoost, for one, tells JSON from UBJSON by it.
 ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
                       const Destination& destination, Task& task);
 

@@ -20,13 +20,6 @@
 namespace quantscope {
 namespace {
 
-/// How one form of the container makes keys: STEM for a kept tensor, STEM SEPARATOR PLANE for a
-/// plane.
-struct Naming {
-  std::string (*stemFor)(std::string_view tensor);
-  char separator;
-};
-
 /// The arrays of a tensor, keyed only by what follows the stem.
 std::vector<ArraySpec> arraysOf(const TensorInfo& tensor, char separator) {
   if (!tensor.packed) return {{"", tensor.typeName, tensor.shape, tensor.storedBytes}};
@@ -94,7 +87,9 @@ struct Description {
   std::string manifest;
 };
 
-Description describe(const ExportInput& input, const Naming& naming) {
+/// The keys are STEM for a kept tensor, and STEM SEPARATOR PLANE for a plane.
+Description describe(const ExportInput& input, std::string (*stemFor)(std::string_view tensor),
+                     char separator) {
   const Catalogue& model = input.model->catalogue();
   Description result;
   Manifest manifest{.metadata = withoutAbsolutePaths(model.metadata)};
@@ -103,7 +98,7 @@ Description describe(const ExportInput& input, const Naming& naming) {
     Manifest::Entry& entry =
         manifest.entries.emplace_back(Manifest::Entry{storedForm(input, *analysis)});
     if (!entry.tensor.tiedTo.empty()) continue;
-    for (ArraySpec& array : arraysOf(entry.tensor, naming.separator)) {
+    for (ArraySpec& array : arraysOf(entry.tensor, separator)) {
       result.arrays.push_back(std::move(array));
       entry.arrays.emplace_back();
     }
@@ -117,7 +112,7 @@ Description describe(const ExportInput& input, const Naming& naming) {
       Manifest::Entry& entry = manifest.entries[i];
       if (entry.tensor.packed.has_value() != packed || entry.arrays.empty()) continue;
       const auto own = std::span(result.arrays).subspan(result.firstArray[i], entry.arrays.size());
-      keys.assign(naming.stemFor(entry.tensor.name), own);
+      keys.assign(stemFor(entry.tensor.name), own);
       std::ranges::transform(own, entry.arrays.begin(), &ArraySpec::key);
     }
   }
@@ -150,8 +145,8 @@ ExportLayout exportLayoutOf(const ExportInput& input, Frame frame,
 }
 
 ExportLayout layOutSafetensors(const ExportInput& input, Task& /*task*/) {
-  const Naming naming{[](std::string_view tensor) { return std::string(tensor); }, ':'};
-  Description container = describe(input, naming);
+  Description container =
+      describe(input, [](std::string_view tensor) { return std::string(tensor); }, ':');
   return exportLayoutOf(
       input,
       frameSafetensors(container.arrays, {{kManifestKey, container.manifest}}, input.subject),
@@ -159,7 +154,7 @@ ExportLayout layOutSafetensors(const ExportInput& input, Task& /*task*/) {
 }
 
 ExportLayout layOutHdf5(const ExportInput& input, Task& task) {
-  Description container = describe(input, {hdf5PathFor, '/'});
+  Description container = describe(input, hdf5PathFor, '/');
   return exportLayoutOf(input, frameHdf5(container.arrays, container.manifest, input.subject, task),
                         std::move(container.firstArray));
 }

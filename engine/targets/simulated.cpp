@@ -11,7 +11,8 @@
 namespace quantscope {
 namespace {
 
-std::vector<FolderArray> decodedArrays(const TensorInfo& tensor, const TensorResult& /*result*/) {
+std::vector<FolderArray> decodedArrays(const TensorInfo& tensor, const Fit& /*fit*/,
+                                       DataType /*modelType*/) {
   return {{{tensor.name, std::string(toString(tensor.type)), tensor.sourceShape(),
             tensor.readableBytes()},
            FolderArray::Origin::Decoded}};
@@ -21,9 +22,8 @@ class SimulatedFolder : public Arrangement {
  public:
   explicit SimulatedFolder(SourceFolder source) : source_(std::move(source)) {}
 
-  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
-                    const std::string& whyKept) const override {
-    return wanted ? assignScheme(tensor, wanted) : keptAssignment(tensor, whyKept);
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
+    return assignScheme(tensor, wanted);
   }
 
   std::string extension() const override { return {}; }
@@ -33,14 +33,12 @@ class SimulatedFolder : public Arrangement {
     return lowerCased(destination.extension().string()) != ".safetensors";
   }
 
-  std::optional<std::vector<std::string>> runtimes(
-      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const override {
+  std::vector<std::string> runtimes(const ExportInput& /*input*/) const override {
     // Plain floats load wherever the source did, if they are still in the source's kind of file.
     const std::string& format = source_.model->catalogue().format;
-    if (source_.config && !source_.config->modelType.empty())
-      return std::vector<std::string>{"transformers"};
-    if (format == "safetensors" || format == "PyTorch") return std::vector<std::string>{"PyTorch"};
-    return std::vector<std::string>();
+    if (source_.config && !source_.config->modelType.empty()) return {"transformers"};
+    if (format == "safetensors" || format == "PyTorch") return {"PyTorch"};
+    return {};
   }
 
   std::int64_t mostOverhead(const PreparedModel& model) const override {

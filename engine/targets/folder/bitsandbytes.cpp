@@ -105,26 +105,23 @@ class Bitsandbytes : public QuantizedFolder {
  public:
   using QuantizedFolder::QuantizedFolder;
 
-  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
-                    const std::string& whyKept) const override {
-    if (!wanted) return keptAssignment(tensor, whyKept);
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (const std::string_view reason = whyNotFourBit(tensor); !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
-    const std::string misfit = cpuMisfitOf(*wanted, tensor);
+    const std::string misfit = cpuMisfitOf(wanted, tensor);
     if (misfit.empty()) return assignScheme(tensor, wanted);
     constexpr int kSmallestBlock = 32;
-    for (Scheme other = *wanted; (other.blockSize /= 2) >= kSmallestBlock;) {
+    for (Scheme other = wanted; (other.blockSize /= 2) >= kSmallestBlock;) {
       if (cpuMisfitOf(other, tensor).empty())
-        return asFallback(assignScheme(tensor, other), *wanted, misfit);
+        return asFallback(assignScheme(tensor, other), wanted, misfit);
     }
-    return asFallback(keptAssignment(tensor, {}), *wanted, misfit);
+    return asFallback(keptAssignment(tensor, {}), wanted, misfit);
   }
 
-  std::optional<std::vector<std::string>> runtimes(
-      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const override {
-    return spec().isGuessed() ? std::vector<std::string>()
-                              : std::vector<std::string>{"transformers"};
+  std::vector<std::string> runtimes(const ExportInput& /*input*/) const override {
+    if (spec().isGuessed()) return {};
+    return {"transformers"};
   }
 
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
@@ -144,10 +141,7 @@ class Bitsandbytes : public QuantizedFolder {
              "llm_int8_has_fp16_weight": false}})",
         usual.type->name, usual.has(Flag::Nested), toString(source().type),
         jsonTextOf(skipListOf(spec(), modulesOf(input, [](const Scheme&) { return 1; }))));
-    const auto arrays = [&](const TensorInfo& tensor, const TensorResult& result) {
-      return bitsandbytesArrays(tensor, *result.fit, source().type);
-    };
-    return layOutFolder(input, source(), declaring(config), arrays, task);
+    return layOutFolder(input, source(), declaring(config), bitsandbytesArrays, task);
   }
 
  private:

@@ -103,12 +103,6 @@ bool isModuleFolder(const fs::path& parent, const std::string& name) {
          configTextOf(parent / "router_config.json").find('"' + name + '"') != std::string::npos;
 }
 
-/// A processor keeps its further tokenizers in folders such as "qformer_tokenizer".
-bool isTokenizerFolder(const fs::path& folder, const std::string& name) {
-  std::error_code ignored;
-  return name.ends_with("_tokenizer") && exists(folder / name / "tokenizer_config.json", ignored);
-}
-
 std::set<std::string> namesWithin(const fs::path& folder, const std::string& within) {
   const fs::path here = folder / within;
   const bool isModule = !within.empty() && isModuleFolder(here.parent_path(), here.filename());
@@ -190,7 +184,10 @@ bool isCompanionName(const std::string& fileName) {
 }
 
 bool isCompanionFolder(const fs::path& folder, const std::string& name) {
-  return name == kTemplateFolder || isModuleFolder(folder, name) || isTokenizerFolder(folder, name);
+  std::error_code ignored;
+  // A processor keeps its further tokenizers in folders such as "qformer_tokenizer".
+  return name == kTemplateFolder || isModuleFolder(folder, name) ||
+         (name.ends_with("_tokenizer") && exists(folder / name / "tokenizer_config.json", ignored));
 }
 
 Companion companionAt(const fs::path& folder, const std::string& name) {

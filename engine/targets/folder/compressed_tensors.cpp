@@ -125,11 +125,11 @@ class SchemeGroups {
 
 /// What transformers has to load. It treats routed experts apart from the other layers.
 struct Mixture {
-  Mixture(const Model& model, std::span<const ResultPointer> results) {
-    for (const ResultPointer& result : results) {
-      const TensorInfo& tensor = model.tensors()[result->tensor];
+  explicit Mixture(const ExportInput& input) {
+    for (const ResultPointer& result : input.results) {
+      const TensorInfo& tensor = input.model->tensors()[result->tensor];
       const OptionalScheme& scheme = result->assignment.scheme;
-      const TensorSpec own = specOf(model.catalogue()).of(tensor.name);
+      const TensorSpec own = specOf(input.model->catalogue()).of(tensor.name);
       if (scheme) (own.place.expert ? experts : dense).add(*scheme);
       keepsExperts |= !scheme && own.place.expert && own.kind == ModuleKind::Linear;
     }
@@ -165,26 +165,23 @@ class CompressedTensors : public QuantizedFolder {
     return !hasRoutedExperts_ || (suitsStacking(scheme) && (!inVllm_ || suitsVllmExperts(scheme)));
   }
 
-  std::optional<std::vector<std::string>> runtimes(
-      const PreparedModel& model, std::span<const ResultPointer> results) const override {
+  std::vector<std::string> runtimes(const ExportInput& input) const override {
     std::vector<std::string> names;
-    if (whyNotInVllm(model, results).empty()) names.emplace_back("vLLM");
-    if (!spec().isGuessed() && whyNotInTransformers({model, results}).empty())
+    if (whyNotInVllm(*input.model, input.results).empty()) names.emplace_back("vLLM");
+    if (!spec().isGuessed() && whyNotInTransformers(Mixture(input)).empty())
       names.emplace_back("transformers");
     return names;
   }
 
-  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
-                    const std::string& whyKept) const override {
-    if (!wanted) return keptAssignment(tensor, whyKept);
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (const std::string_view reason = spec().of(tensor.name).whyFloat; !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
-    const Scheme scheme = asStored(*wanted);
+    const Scheme scheme = asStored(wanted);
     std::string misfit = misfitOf(scheme, tensor);
     if (misfit.empty()) {
       Assignment assignment = assignScheme(tensor, scheme);
-      if (assignment.scheme && scheme.scale != wanted->scale) {
+      if (assignment.scheme && scheme.scale != wanted.scale) {
         assignment.reason = "the loader holds scales in the model's type";
       }
       return assignment;
@@ -197,7 +194,7 @@ class CompressedTensors : public QuantizedFolder {
         others, [&](const Scheme& other) { return misfitOf(other, tensor).empty(); });
     return asFallback(
         fitting != others.end() ? assignScheme(tensor, *fitting) : keptAssignment(tensor, {}),
-        *wanted, std::move(misfit));
+        wanted, std::move(misfit));
   }
 
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
@@ -208,19 +205,16 @@ class CompressedTensors : public QuantizedFolder {
 
   ExportLayout layOut(const ExportInput& input, Task& task) const override {
     requireQuantized(input);
-    const Mixture mixture(*input.model, input.results);
+    const Mixture mixture(input);
     requireRuntime(input, mixture);
     SchemeGroups groups;
     const std::vector<NamedModule> modules =
         modulesOf(input, [&](const Scheme& scheme) { return groups.add(scheme); });
-    const auto arrays = [&](const TensorInfo& tensor, const TensorResult& result) {
-      return arraysOf(tensor, *result.fit, source().type);
-    };
     const bool dequantize =
         mixture.dense.all.size() <= 1 && (needsDequantize(mixture) || prefersDequantize());
     return layOutFolder(input, source(),
                         declaring(compressedConfig(spec(), modules, groups.all, dequantize)),
-                        arrays, task);
+                        arraysOf, task);
   }
 
  private:

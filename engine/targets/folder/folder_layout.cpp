@@ -39,17 +39,17 @@ FolderArray keptArray(const TensorInfo& tensor) {
   return {{tensor.name, type, tensor.shape, tensor.readableBytes()}};
 }
 
-std::vector<Shard> shardsOf(const ExportInput& input, const SourceFolder& source,
-                            const ArraysOf& arraysOf, std::int64_t shardBytes, Task& task) {
+std::vector<Shard> shardsOf(const ExportInput& input, const SourceFolder& source, ArraysOf arraysOf,
+                            std::int64_t shardBytes, Task& task) {
   std::vector<Shard> shards(1);
   std::unordered_set<std::string> keys;
   for (const ResultPointer& result : input.results) {
     task.advance(0);
-    Shard::Entry entry{result.get(),
-                       result->assignment.scheme
-                           ? arraysOf(input.model->tensors()[result->tensor], *result)
-                           : std::vector{keptArray(source.model->tensors()[result->tensor])}};
     const TensorInfo& tensor = source.model->tensors()[result->tensor];
+    Shard::Entry entry{result.get(), result->assignment.scheme
+                                         ? arraysOf(input.model->tensors()[result->tensor],
+                                                    *result->fit, source.type)
+                                         : std::vector{keptArray(tensor)}};
     std::int64_t bytes = 0;
     for (FolderArray& array : entry.arrays) {
       if (!tensor.exportName.empty())
@@ -170,7 +170,7 @@ FolderArray constantArray(std::string key, DataType type, std::span<const std::b
 }
 
 ExportLayout layOutFolder(const ExportInput& input, const SourceFolder& source,
-                          ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task) {
+                          ModelConfig::Changes changes, ArraysOf arraysOf, Task& task) {
   std::vector<Shard> shards = shardsOf(input, source, arraysOf, input.destination.shardBytes, task);
   std::vector<Companion> others;
   for (std::size_t i = 0; i < shards.size(); ++i) {
@@ -190,7 +190,7 @@ ExportLayout layOutFolder(const ExportInput& input, const SourceFolder& source,
 }
 
 ExportLayout layOutWeightFile(const ExportInput& input, const SourceFolder& source,
-                              const ArraysOf& arraysOf, Task& task) {
+                              ArraysOf arraysOf, Task& task) {
   return exportLayoutOf(input, source, shardsOf(input, source, arraysOf, INT64_MAX, task), {});
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -25,16 +24,17 @@ FolderArray planeArray(std::string key, DataType type, std::vector<std::int64_t>
                        const Layout& layout, std::string_view plane);
 FolderArray constantArray(std::string key, DataType type, std::span<const std::byte> bytes);
 
-using ArraysOf = std::function<std::vector<FolderArray>(const TensorInfo&, const TensorResult&)>;
+/// The arrays of a quantized tensor, in a model that a runtime loads as `modelType`.
+using ArraysOf = std::vector<FolderArray> (*)(const TensorInfo&, const Fit&, DataType modelType);
 
 /// Safetensors files, with an index if there are several, beside the source's companions and its
 /// config with `changes`. Kept tensors are as in `source`, which must outlive the result.
 ExportLayout layOutFolder(const ExportInput& input, const SourceFolder& source,
-                          ModelConfig::Changes changes, const ArraysOf& arraysOf, Task& task);
+                          ModelConfig::Changes changes, ArraysOf arraysOf, Task& task);
 
 /// The tensors alone, as one safetensors file.
 ExportLayout layOutWeightFile(const ExportInput& input, const SourceFolder& source,
-                              const ArraysOf& arraysOf, Task& task);
+                              ArraysOf arraysOf, Task& task);
 
 /// At least what such a folder holds beyond its tensors' bytes, if a matrix becomes at most
 /// `arrays` arrays, of which the constants have `constantBytes`.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "engine/architecture/model_spec.h"
@@ -49,7 +50,10 @@ bool namesAmong(std::string_view words, std::string_view word) {
 /// The same for all members of a set. Empty for a layer that stands alone.
 std::string setKeyOf(const ModelSpec& spec, const TensorInfo& tensor, std::string_view modelType) {
   if (!spec.of(tensor.name).whyFloat.empty()) return {};
-  if (std::string experts = expertsOf(tensor.name); !experts.empty()) return experts;
+  if (const std::size_t start = tensor.name.find(".experts.");
+      start != std::string::npos && placeOf(tensor.name).expert) {
+    return tensor.name.substr(0, start) + ".experts.";
+  }
   const std::string module(moduleOf(tensor.name));
   const std::size_t leaf = module.rfind('.') + 1;
   const auto* const row = std::ranges::find_if(kSiblings, [&](const Siblings& siblings) {
@@ -61,12 +65,6 @@ std::string setKeyOf(const ModelSpec& spec, const TensorInfo& tensor, std::strin
 }
 
 }  // namespace
-
-std::string expertsOf(const std::string& name) {
-  constexpr std::string_view kExperts = ".experts.";
-  const std::size_t start = name.find(kExperts);
-  return start != name.npos && placeOf(name).expert ? name.substr(0, start + kExperts.size()) : "";
-}
 
 void markFusedSets(Contents& contents) {
   std::map<std::string, std::vector<TensorInfo*>> sets;

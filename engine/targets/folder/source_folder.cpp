@@ -83,7 +83,6 @@ DataType loadedTypeOf(const Catalogue& model, const std::optional<ModelConfig>& 
 
 /// A PyTorch file lists a tied weight under each of its names. Only a config can restore them.
 void dropTiedCopies(SourceFolder& folder, Contents& contents, Task& task) {
-  if (!folder.config || !folder.config->tiesEmbeddings.value_or(true)) return;
   const auto hasRole = [&](const StoredTensor& tensor, LayerRole role) {
     return isFloating(tensor.info.type) && specOf(contents).of(tensor.info.name).place.role == role;
   };
@@ -118,7 +117,6 @@ void untieOwnHead(SourceFolder& folder, const Contents& contents) {
   const auto isHead = [&](const StoredTensor& tensor) {
     return specOf(contents).of(tensor.info.name).place.role == LayerRole::Head;
   };
-  if (!folder.config || !folder.config->tiesEmbeddings.value_or(true)) return;
   if (folder.config->isCausalLm() && std::ranges::any_of(contents.files, isAdapter) &&
       std::ranges::any_of(contents.tensors, isHead)) {
     folder.configChanges["tie_word_embeddings"] = "false";
@@ -182,8 +180,10 @@ SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& 
     }
     for (const std::string& key : folder.config->quantizationKeys()) folder.configChanges[key] = "";
   }
-  dropTiedCopies(folder, contents, task);
-  untieOwnHead(folder, contents);
+  if (folder.config && folder.config->tiesEmbeddings.value_or(true)) {
+    dropTiedCopies(folder, contents, task);
+    untieOwnHead(folder, contents);
+  }
   folder.model = makeModel({.path = opened.path, .title = opened.title}, std::move(contents));
   return folder;
 }

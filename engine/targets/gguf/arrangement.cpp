@@ -1,11 +1,12 @@
 #include "engine/targets/gguf/arrangement.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/targets/gguf/head_importance.h"
+#include "engine/model/float_conversion.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/tensor_copy.h"
@@ -67,20 +68,32 @@ std::string headerOf(const Model& model, const Metadata& metadata, std::span<con
   return bytes;
 }
 
+/// Empty unless there is such a vector of `length` numbers.
+std::vector<float> vectorNamed(const PreparedModel& model, std::string_view name,
+                               std::int64_t length) {
+  const auto info = std::ranges::find(model.tensors(), name, storedName);
+  if (info == model.tensors().end() || !isFloating(info->type) || info->elements() != length)
+    return {};
+  std::vector<std::byte> stored(info->readableBytes());
+  model.read(info - model.tensors().begin(), 0, stored);
+  std::vector<float> values(length);
+  convertFloats(info->type, stored, DataType::F32,
+                std::as_writable_bytes(std::span(values)).data());
+  return values;
+}
+
 class GgufArrangement : public Arrangement {
  public:
   explicit GgufArrangement(Outline outline) : outline_(std::move(outline)) {}
 
-  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
-                    const std::string& whyKept) const override {
-    if (!wanted) return keptAssignment(tensor, whyKept);
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (const std::string_view reason = reasonToLeaveAlone(tensor, outline_.architecture);
         !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
     Assignment assignment = assignScheme(tensor, wanted);
     // What stands in for a scheme that searches must search too, or it would ignore an imatrix.
-    if (assignment.fallbackFrom && searches(*wanted) && !searches(*assignment.scheme)) {
+    if (assignment.fallbackFrom && searches(wanted) && !searches(*assignment.scheme)) {
       assignment.scheme->set(Flag::Search, true);
       assignment.scheme = nearestScheme(*assignment.scheme);
     }
@@ -93,9 +106,27 @@ class GgufArrangement : public Arrangement {
 
   std::string extension() const override { return ".gguf"; }
 
+  /// max(γ² + β², their median) for each of the head's inputs, from the final norm's gains and
+  /// biases. A few can be hundreds of times the rest, and their errors go straight into the logits.
+  /// Empty for any other tensor.
   std::vector<float> presumedImportance(const PreparedModel& model,
                                         std::size_t tensor) const override {
-    return importanceFromFinalNorm(model, tensor);
+    const TensorInfo& info = model.tensors()[tensor];
+    if (info.shape.empty() || headOf(model) != tensor) return {};
+    std::vector<float> squares = vectorNamed(model, "output_norm.weight", info.shape.back());
+    if (squares.empty()) return {};
+    std::vector<float> biases = vectorNamed(model, "output_norm.bias", info.shape.back());
+    biases.resize(squares.size());
+    for (std::size_t i = 0; i < squares.size(); ++i) {
+      squares[i] = squares[i] * squares[i] + biases[i] * biases[i];
+      if (!std::isfinite(squares[i])) return {};
+    }
+    // A small gain often tames a channel that is huge, so it is no sign of a small input.
+    std::vector<float> sorted = squares;
+    const auto median = sorted.begin() + std::ssize(sorted) / 2;
+    std::ranges::nth_element(sorted, median);
+    for (float& square : squares) square = std::max(square, *median);
+    return squares;
   }
 
   std::int64_t mostOverhead(const PreparedModel& model) const override {

@@ -8,9 +8,11 @@
 #include "engine/io/memory_source.h"
 #include "engine/model/stored_values.h"
 #include "engine/readers/quantized/bare_codes.h"
+#include "engine/readers/quantized/quantized_checkpoint.h"
+#include "engine/targets/folder/side_weights.h"
 #include "engine/targets/gguf/architecture.h"
 #include "engine/targets/gguf/arrangement.h"
-#include "engine/targets/gguf/surroundings.h"
+#include "engine/targets/gguf/pooling.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/gguf/tokenizer.h"
 #include "engine/targets/plain_values.h"
@@ -105,6 +107,24 @@ StoredTensor ropeTensor(std::vector<float> divisors) {
            .storedBytes = values.size,
            .rearranged = "added for the rope scaling"},
           std::move(values)};
+}
+
+/// Refuses a `quant_method` whose floating-point weights may not be those that its layers apply, as
+/// with BitNet's, which are rounded as the model runs.
+void requireKnownMethod(const Settings& config) {
+  const std::string method =
+      lowerCased(config.part("quantization_config").text("quant_method", ""));
+  if (method.empty() || isDecodedMethod(method)) return;
+  config.refuse("its quant_method is " + inQuotes(method));
+}
+
+/// Tells of the weights outside the index, such as a draft head.
+void noteSideWeights(const Catalogue& model, Folder& folder) {
+  for (const SideWeights& side : sideWeightsOf(model)) {
+    folder.notices.push_back(fmt::format(
+        "the GGUF leaves out {}, which transformers does not load with the model either",
+        side.file.filename().string()));
+  }
 }
 
 }  // namespace

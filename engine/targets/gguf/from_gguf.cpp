@@ -8,13 +8,12 @@
 #include "engine/targets/gguf/tensor_rules.h"
 
 namespace quantscope::gguf {
-namespace {
 
 /// A catalogue has its metadata only as text, so the headers are read once more.
-Outline outlineOf(const Model& source) {
-  Outline outline{.architecture = architectureOf(source.catalogue()), .describesKept = true};
+Arranged arrangeGguf(const std::shared_ptr<const Model>& source) {
+  Outline outline{.architecture = architectureOf(source->catalogue()), .describesKept = true};
   std::set<std::string> seen(std::begin(kGgufSplitKeys), std::end(kGgufSplitKeys));
-  for (const std::filesystem::path& path : source.catalogue().files) {
+  for (const std::filesystem::path& path : source->catalogue().files) {
     const auto file = std::make_shared<const InputFile>(path);
     if (!probeGguf(file->peek(0, kProbeBytes))) {
       throw FileError(path, "is not a GGUF file; open the model's GGUF file by itself");
@@ -31,19 +30,13 @@ Outline outlineOf(const Model& source) {
   }
   outline.metadata.cutAbsolutePaths();
   const auto isKnown = [&](const Outline::Record& record) {
-    return source.find(record.tensor).has_value();
+    return source->find(record.tensor).has_value();
   };
-  if (outline.records.size() != source.tensors().size() ||
+  if (outline.records.size() != source->tensors().size() ||
       !std::ranges::all_of(outline.records, isKnown)) {
-    throw FileError(source.catalogue().path, "has changed since it was opened; open it again");
+    throw FileError(source->catalogue().path, "has changed since it was opened; open it again");
   }
-  return outline;
-}
-
-}  // namespace
-
-Arranged arrangeGguf(const std::shared_ptr<const Model>& source) {
-  return {contentsOf(source), makeArrangement(outlineOf(*source))};
+  return {contentsOf(source), makeArrangement(std::move(outline))};
 }
 
 }  // namespace quantscope::gguf

@@ -19,24 +19,13 @@ namespace quantscope::gguf {
 
 using Json = nlohmann::json;
 
-Settings::Settings(std::filesystem::path file, std::shared_ptr<const Json> object)
-    : file_(std::move(file)), object_(std::move(object)) {
+Settings::Settings(std::filesystem::path file, std::shared_ptr<const Json> object, std::string name)
+    : file_(std::move(file)), object_(std::move(object)), name_(std::move(name)) {
   if (!object_->is_object()) damaged("is not a JSON object");
 }
 
-Settings Settings::none() {
-  Settings settings;
-  settings.object_ = std::make_shared<const Json>(Json::object());
-  return settings;
-}
-
 Settings Settings::within(const Json& object, std::string_view name) const {
-  Settings inner;
-  inner.file_ = file_;
-  inner.object_ = {object_, &object};
-  inner.name_ = inQuotes(name);
-  if (!object.is_object()) inner.damaged("is not a JSON object");
-  return inner;
+  return {file_, std::shared_ptr<const Json>(object_, &object), inQuotes(name)};
 }
 
 const Json* Settings::find(const char* key) const {
@@ -119,7 +108,7 @@ Settings Folder::required(const char* name) {
 }
 
 Settings Folder::optional(const char* name) {
-  if (!has(name)) return Settings::none();
+  if (!has(name)) return {{}, std::make_shared<const Json>(Json::object())};
   // Python writes these as it does config.json, with NaN and Infinity.
   const std::filesystem::path& file = filesRead.emplace_back(path_ / name);
   return {file, loadModelConfig(file).values};

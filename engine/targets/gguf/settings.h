@@ -20,13 +20,12 @@ constexpr std::string_view kWorkaround =
 /// the wrong kind throws FileError.
 class Settings {
  public:
-  Settings(std::filesystem::path file, std::shared_ptr<const nlohmann::json> object);
+  /// `name` is what messages call the object.
+  Settings(std::filesystem::path file, std::shared_ptr<const nlohmann::json> object,
+           std::string name = "it");
 
   /// `object` lies within this one.
   Settings within(const nlohmann::json& object, std::string_view name) const;
-
-  /// With no members, in place of a file that may be absent.
-  static Settings none();
 
   const std::filesystem::path& file() const { return file_; }
   const nlohmann::json& members() const { return *object_; }
@@ -51,11 +50,9 @@ class Settings {
   [[noreturn]] void refuse(const std::string& what) const;
 
  private:
-  Settings() = default;
-
   std::filesystem::path file_;
   std::shared_ptr<const nlohmann::json> object_;
-  std::string name_ = "it";
+  std::string name_;
 };
 
 /// The files beside a model's weights, and what converting them has to tell.
@@ -70,7 +67,7 @@ class Folder {
   Settings config(const ModelSpec& spec);
 
   Settings required(const char* name);
-  Settings optional(const char* name);
+  Settings optional(const char* name);  ///< With no members if the file is absent.
 
   /// The objects of a file that is a list, and may be absent.
   std::vector<Settings> optionalList(const char* name);

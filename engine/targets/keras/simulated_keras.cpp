@@ -40,11 +40,9 @@ class SimulatedKeras : public Arrangement {
   SimulatedKeras(KerasFile file, Offsets offsets, std::string extension)
       : file_(std::move(file)), offsets_(std::move(offsets)), extension_(std::move(extension)) {}
 
-  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
-                    const std::string& whyKept) const override {
-    if (!wanted) return keptAssignment(tensor, whyKept);
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (offsets_.contains(tensor.name)) return assignScheme(tensor, wanted);
-    return asFallback(keptAssignment(tensor, {}), *wanted,
+    return asFallback(keptAssignment(tensor, {}), wanted,
                       "it is stored in chunks or big-endian; save the model again with Keras");
   }
 
@@ -58,9 +56,8 @@ class SimulatedKeras : public Arrangement {
                                              extension_));
   }
 
-  std::optional<std::vector<std::string>> runtimes(
-      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const override {
-    return std::vector<std::string>{"Keras"};
+  std::vector<std::string> runtimes(const ExportInput& /*input*/) const override {
+    return {"Keras"};
   }
 
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override { return fileBytes(); }

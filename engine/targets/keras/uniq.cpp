@@ -45,12 +45,10 @@ class Uniq : public Arrangement {
   Uniq(std::string config, std::vector<Weight> weights)
       : config_(std::move(config)), weights_(std::move(weights)) {}
 
-  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
-                    const std::string& whyKept) const override {
-    if (!wanted) return keptAssignment(tensor, whyKept);
-    if (tensor.shape.back() >= wanted->blockSize) return assignScheme(tensor, wanted);
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
+    if (tensor.shape.back() >= wanted.blockSize) return assignScheme(tensor, wanted);
     return keptAssignment(
-        tensor, fmt::format("Uni-Quant keeps rows shorter than a block of {}", wanted->blockSize));
+        tensor, fmt::format("Uni-Quant keeps rows shorter than a block of {}", wanted.blockSize));
   }
 
   std::string extension() const override { return ".uniq"; }
@@ -62,7 +60,7 @@ class Uniq : public Arrangement {
 
   ExportLayout layOut(const ExportInput& input, Task& layingOut) const override {
     const std::string settings = settingsOf(input);
-    requireLivingVariances(input, layingOut);
+    requirePositiveVariances(input, layingOut);
     std::int64_t bytes = 0;
     for (const ResultPointer& result : input.results) bytes += result->assignment.bytes;
     const ZipFrame archive({{"model.json", std::ssize(config_)},

@@ -165,7 +165,7 @@ std::string withoutTraining(const std::string& config, const std::filesystem::pa
   return model.erase("compile_config") > 0 ? dumpJson(model, path) : config;
 }
 
-void requireLivingVariances(const ExportInput& input, Task& task) {
+void requirePositiveVariances(const ExportInput& input, Task& task) {
   std::vector<std::size_t> variances;
   for (const ResultPointer& result : input.results) {
     const TensorInfo& tensor = input.model->tensors()[result->tensor];

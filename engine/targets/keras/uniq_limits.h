@@ -21,6 +21,6 @@ void requireReadableByUniQuant(const std::string& config, const std::filesystem:
 std::string withoutTraining(const std::string& config, const std::filesystem::path& path);
 
 /// Refuses results under which a positive moving variance decodes to zero.
-void requireLivingVariances(const ExportInput& input, Task& task);
+void requirePositiveVariances(const ExportInput& input, Task& task);
 
 }  // namespace quantscope

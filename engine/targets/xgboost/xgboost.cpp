@@ -6,6 +6,7 @@
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/quantizer.h"
 #include "engine/readers/formats.h"
+#include "engine/readers/xgboost/xgboost_document.h"
 #include "engine/targets/rows.h"
 #include "engine/targets/xgboost/document_writer.h"
 #include "engine/text.h"
@@ -19,9 +20,7 @@ class Xgboost : public Arrangement {
   explicit Xgboost(std::shared_ptr<const InputFile> file)
       : file_(std::move(file)), binary_(isUbjson(file_->peek(0, 2))) {}
 
-  Assignment assign(const TensorInfo& tensor, const OptionalScheme& wanted,
-                    const std::string& whyKept) const override {
-    if (!wanted) return keptAssignment(tensor, whyKept);
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (tensor.purpose != Purpose::Thresholds) return assignScheme(tensor, wanted);
     return keptAssignment(tensor, "rounding a threshold changes decisions");
   }
@@ -29,9 +28,8 @@ class Xgboost : public Arrangement {
   std::string extension() const override { return binary_ ? ".ubj" : ".json"; }
   bool storesDecoded() const override { return true; }
 
-  std::optional<std::vector<std::string>> runtimes(
-      const PreparedModel& /*model*/, std::span<const ResultPointer> /*results*/) const override {
-    return std::vector<std::string>{"XGBoost"};  // Also where it serves as `simulated`.
+  std::vector<std::string> runtimes(const ExportInput& /*input*/) const override {
+    return {"XGBoost"};  // Also where it serves as `simulated`.
   }
 
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
@@ -52,8 +50,8 @@ class Xgboost : public Arrangement {
     }
 
     std::int64_t bytes = 0;
-    transcribe(binary, places, std::vector<float>(std::ranges::count(places, true)), task,
-               [&](std::span<const std::byte> piece) { bytes += std::ssize(piece); });
+    transcribeXgboost(file_, binary, places, std::vector<float>(std::ranges::count(places, true)),
+                      task, [&](std::span<const std::byte> piece) { bytes += std::ssize(piece); });
     const auto write = [=, this, &input](Quantizer& quantizer, Output& output, Task& writing) {
       OutputFile& file = output.file();
       file.reserve(bytes);
@@ -69,22 +67,12 @@ class Xgboost : public Arrangement {
                                 weights.insert(weights.end(), decoded.begin(), decoded.end());
                               });
       }
-      transcribe(binary, places, weights, writing, file.writerAt(0));
+      transcribeXgboost(file_, binary, places, weights, writing, file.writerAt(0));
     };
     return {{{"", bytes}}, write};
   }
 
  private:
-  void transcribe(bool binary, const std::vector<bool>& places, std::span<const float> weights,
-                  Task& task, const ByteSink& sink) const {
-    DocumentWriter writer(binary, places, weights, [&](std::span<const std::byte> piece) {
-      task.advance(0);
-      sink(piece);
-    });
-    parseXgboost(file_, writer);
-    writer.flush();
-  }
-
   std::shared_ptr<const InputFile> file_;
   bool binary_;
 };

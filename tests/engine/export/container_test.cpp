@@ -43,8 +43,8 @@ class Container : public testing::TestWithParam<const char*> {
     Progress last;
     Task task({}, [&](Progress progress) { last = progress; });
     const fs::path path = pathOf(stem);
-    const ExportPlan planned =
-        planExport(quantizer_, model, recipe, targetImpliedBy(path)->name, task);
+    const ExportPlan planned = planExport(
+        quantizer_, model, recipe, {.format = std::string(targetImpliedBy(path)->name)}, task);
     const ExportPlan written = exportModel(quantizer_, model, recipe, {path, "", true}, task);
     EXPECT_EQ(planned.fileBytes, fs::file_size(path));
     EXPECT_EQ(written.fileBytes, planned.fileBytes);

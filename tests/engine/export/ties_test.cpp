@@ -68,7 +68,8 @@ TEST_F(Ties, CostAPlanOnce) {
   for (const Cost& point : planner.frontier(4, task)) {
     const Budget budget{.bytes = point.bytes + planner.overhead()};
     const Plan plan = planner.plan(budget);
-    const ExportPlan exported = planExport(quantizer_, model_, plan.recipe, "hdf5", task);
+    const ExportPlan exported =
+        planExport(quantizer_, model_, plan.recipe, {.format = "hdf5"}, task);
     EXPECT_EQ(exported.totals.bytes, plan.cost.bytes);
     EXPECT_LE(exported.fileBytes, budget.bytes);
   }

@@ -154,7 +154,8 @@ TEST_F(Planning, EachTargetTakesItsPlansWithinTheBudget) {
     for (const Cost& point : frontier) {
       const Budget budget{.bytes = point.bytes + planner.overhead()};
       const Plan plan = planner.plan(budget);
-      const ExportPlan exported = planExport(quantizer_, model, plan.recipe, target, task_);
+      const ExportPlan exported =
+          planExport(quantizer_, model, plan.recipe, {.format = std::string(target)}, task_);
       EXPECT_EQ(exported.totals.bytes, plan.cost.bytes) << target;
       EXPECT_LE(exported.fileBytes, budget.bytes) << target;
     }

@@ -122,7 +122,7 @@ ModelPointer GgufExport::roundTrip(const ModelPointer& model, const Recipe& reci
                                    const std::string& name) {
   Progress last;
   Task watched({}, [&](Progress progress) { last = progress; });
-  const ExportPlan plan = planExport(quantizer, model, recipe, "gguf", task);
+  const ExportPlan plan = planExport(quantizer, model, recipe, {.format = "gguf"}, task);
   exportModel(quantizer, model, recipe, {folder / name, "", true}, watched);
   EXPECT_EQ(plan.fileBytes, std::filesystem::file_size(folder / name));
   EXPECT_EQ(last.done, last.total);

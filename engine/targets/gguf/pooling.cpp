@@ -1,4 +1,4 @@
-#include "engine/targets/gguf/surroundings.h"
+#include "engine/targets/gguf/pooling.h"
 
 #include <fmt/format.h>
 
@@ -7,9 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/errors.h"
-#include "engine/readers/quantized/quantized_checkpoint.h"
 #include "engine/readers/shards.h"
-#include "engine/targets/folder/side_weights.h"
 #include "engine/text.h"
 
 namespace quantscope::gguf {
@@ -75,31 +73,15 @@ bool readPooling(std::string_view architecture, Folder& folder, Metadata& metada
                       poolingTypeOf(folder.required(name.c_str())));
     pools = true;
   }
-  const Settings settings =
-      pools ? folder.optional("config_sentence_transformers.json") : Settings::none();
-  if (const std::string name = settings.text("default_prompt_name", ""); !name.empty()) {
-    if (const std::string prompt = settings.part("prompts").text(name.c_str(), "");
-        !prompt.empty()) {
-      folder.notices.push_back(
-          fmt::format("a GGUF holds no default prompt; put {} before each text", inQuotes(prompt)));
-    }
+  if (!pools) return false;
+  const Settings settings = folder.optional("config_sentence_transformers.json");
+  const std::string name = settings.text("default_prompt_name", "");
+  const std::string prompt = name.empty() ? "" : settings.part("prompts").text(name.c_str(), "");
+  if (!prompt.empty()) {
+    folder.notices.push_back(
+        fmt::format("a GGUF holds no default prompt; put {} before each text", inQuotes(prompt)));
   }
-  return pools;
-}
-
-void requireKnownMethod(const Settings& config) {
-  const std::string method =
-      lowerCased(config.part("quantization_config").text("quant_method", ""));
-  if (method.empty() || isDecodedMethod(method)) return;
-  config.refuse("its quant_method is " + inQuotes(method));
-}
-
-void noteSideWeights(const Catalogue& model, Folder& folder) {
-  for (const SideWeights& side : sideWeightsOf(model)) {
-    folder.notices.push_back(fmt::format(
-        "the GGUF leaves out {}, which transformers does not load with the model either",
-        side.file.filename().string()));
-  }
+  return true;
 }
 
 }  // namespace quantscope::gguf
