@@ -49,8 +49,7 @@ WorkArea::WorkArea(Document& document, RuleEditor& rules, Actions actions)
       table_(new LayerTable(document.results(), document.pinned(), document.selection())),
       inspector_(new Inspector(document.results(), document.selection(), document.pages())),
       pages_(new QWidget) {
-  auto* plot = new SqnrPlot(document.results(), document.selection());
-  plot->setPinned(document.pinned());
+  auto* plot = new SqnrPlot(document.results(), document.pinned(), document.selection());
   inspector_->setPinned(document.pinned());
   table_->offerActions(actions_.onTensors);
   (new QVBoxLayout(pages_))->setContentsMargins(0, 0, 0, 0);

@@ -87,7 +87,7 @@ TEST_F(KvCachePage, LeadsFromAHeadToItsBytes) {
   auto& errors = child<HeatTable>(page_, "kvErrors");
   Task task;
   const KvErrors expected = measureKvErrors(KvCapture(capture_), {}, {DeviceChoice::Cpu}, task);
-  EXPECT_EQ(errors.textAt(1, 4),
+  EXPECT_EQ(textAt(errors, 1, 4),
             QString::number(*expected.layers[1].keys.heads[2].sqnrDb(), 'f', 1));
 
   QTest::mouseClick(errors.viewport(), Qt::LeftButton, {},

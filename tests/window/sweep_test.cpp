@@ -52,7 +52,7 @@ class Sweeping : public WindowTest {
 TEST_F(Sweeping, AClickGivesTheLayerWhatItsCellPromised) {
   openSmall();
   const Recipe before = document_.recipe();
-  const QString promised = grid().textAt(1, 2);
+  const QString promised = textAt(grid(), 1, 2);
   clickCell(1, 2);
   EXPECT_EQ(toString(results().assignment(2)->scheme), "int3:b64");
   EXPECT_EQ(results().assignment(1)->scheme, before.defaultScheme);
@@ -75,7 +75,7 @@ TEST_F(Sweeping, TheModelsCellsAreItsTotals) {
   choose(child(page_, "sweepScope"), "Model");
   pickItem(child(page_, "sweepFamily"), "k-bit");
   finish();
-  const QString promised = grid().textAt(3, 1);
+  const QString promised = textAt(grid(), 3, 1);
   clickCell(3, 1);
   EXPECT_EQ(document_.recipe(), Recipe{parseScheme("kbit5:b64")});
   EXPECT_EQ(promised, cellText(results().totals()->statistics, results().totals()->bytes));
@@ -142,7 +142,7 @@ TEST_F(Sweeping, OffersOnlyWhatTheTargetAccepts) {
   EXPECT_EQ(document_.recipe(), Recipe{parseScheme("uniquant8:b16")});
   choose(child(page_, "sweepScope"), "Model");
   finish();
-  EXPECT_EQ(grid().textAt(1, 0).remove('*'),
+  EXPECT_EQ(textAt(grid(), 1, 0).remove('*'),
             cellText(results().totals()->statistics, results().totals()->bytes));
 }
 
@@ -151,7 +151,7 @@ TEST_F(Sweeping, ShowsTheSweepOfASavedAnalysisAndAdoptsNothing) {
   showSweep();
   EXPECT_FALSE(page_.isBusy());
   const QString saved = cellText(statistics(0), results().assignment(0)->bytes);
-  EXPECT_EQ(grid().textAt(2, 0), "q4_0: " + saved);
+  EXPECT_EQ(textAt(grid(), 2, 0), "q4_0: " + saved);
   EXPECT_FALSE(child<SweepPlot>(page_).dots().empty());
   const Recipe before = document_.recipe();
   clickCell(2, 1);
@@ -166,10 +166,10 @@ TEST_F(Sweeping, StopsAndResumes) {
   click(stop);
   formula_->release();
   finish();
-  EXPECT_EQ(grid().textAt(0, 0), "…");
+  EXPECT_EQ(textAt(grid(), 0, 0), "…");
   click(child(page_, "resume"));
   finish();
-  EXPECT_THAT(grid().textAt(0, 0), Says(" dB "));
+  EXPECT_THAT(textAt(grid(), 0, 0), Says(" dB "));
   EXPECT_FALSE(stop.isVisible());
 }
 

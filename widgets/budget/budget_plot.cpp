@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "widgets/budget/explanations.h"
+#include "widgets/budget/plan_card.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/label_placer.h"
@@ -32,7 +32,7 @@ std::optional<Cost> drawable(const std::optional<Cost>& cost) {
 
 BudgetPlot::BudgetPlot()
     : Plot("budgetPlot", "Size against error",
-           QString(explain::kLoss) + " Click or drag to plan for a size.") {
+           QString(kLossExplanation) + " Click or drag to plan for a size.") {
   // Between two plans there is none better than the smaller.
   canvas().addGraph()->setLineStyle(QCPGraph::lsStepLeft);
   canvas().yAxis->setLabel("Loss");
@@ -50,21 +50,21 @@ BudgetPlot::BudgetPlot()
 
 void BudgetPlot::setCurve(std::vector<Cost> frontier, std::vector<Baseline> baselines) {
   frontier_ = std::move(frontier);
-  landmarks_ = std::move(baselines);
+  baselines_ = std::move(baselines);
   // A logarithmic axis has no place for no loss, and plain casts would squeeze the rest.
   const std::int64_t most = frontier_.back().bytes + frontier_.back().bytes / 8;
   std::erase_if(frontier_, [](const Cost& cost) { return cost.loss <= 0; });
-  std::erase_if(landmarks_, [&](const Baseline& baseline) {
+  std::erase_if(baselines_, [&](const Baseline& baseline) {
     return baseline.cost.loss <= 0 || baseline.cost.bytes > most;
   });
-  message_ = frontier_.empty() ? "No choice of scheme changes the error of this model." : "";
+  setPlaceholder(frontier_.empty() ? "No choice of scheme changes the error of this model." : "");
   redraw();
 }
 
 void BudgetPlot::showMessage(const QString& message) {
   frontier_.clear();
-  landmarks_.clear();
-  message_ = message;
+  baselines_.clear();
+  setPlaceholder(message);
   redraw();
 }
 
@@ -95,7 +95,7 @@ QPointF BudgetPlot::pointOf(const Cost& cost) const {
 
 void BudgetPlot::fitAxes() {
   std::vector<Cost> costs = frontier_;
-  for (const Baseline& baseline : landmarks_) costs.push_back(baseline.cost);
+  for (const Baseline& baseline : baselines_) costs.push_back(baseline.cost);
   if (current_) costs.push_back(*current_);
   if (pinned_) costs.push_back(*pinned_);
   const auto [smallest, largest] = std::ranges::minmax(costs, {}, &Cost::bytes);
@@ -119,7 +119,6 @@ void BudgetPlot::fitAxes() {
 }
 
 void BudgetPlot::draw() {
-  setPlaceholder(message_);
   if (frontier_.empty()) return;
   fitAxes();
 
@@ -129,7 +128,7 @@ void BudgetPlot::draw() {
   canvas().graph()->setPen(QPen(theme().accent, 2));
 
   Legend key{{"Planned", Mark::Line, theme().accent}};
-  for (const Baseline& baseline : landmarks_) {
+  for (const Baseline& baseline : baselines_) {
     const LegendEntry look = lookOf(baseline.kind);
     if (std::ranges::count(key, look) == 0) key.push_back(look);
   }
@@ -141,7 +140,7 @@ void BudgetPlot::draw() {
 
 void BudgetPlot::paint(QPainter& painter) const {
   paintNames(painter);
-  for (const Baseline& baseline : landmarks_) {
+  for (const Baseline& baseline : baselines_) {
     const LegendEntry look = lookOf(baseline.kind);
     paintMark(painter, pointOf(baseline.cost), look.mark, look.color, kMarkRadius);
   }
@@ -152,7 +151,7 @@ void BudgetPlot::paint(QPainter& painter) const {
 /// The tooltip has those that find no room.
 void BudgetPlot::paintNames(QPainter& painter) const {
   LabelPlacer placer(plotArea());
-  for (const Baseline& baseline : landmarks_)
+  for (const Baseline& baseline : baselines_)
     placer.keepClear(pointOf(baseline.cost), kMarkRadius + 3);
   for (const auto& setting : {current_, pinned_}) {
     if (setting) placer.keepClear(pointOf(*setting), kNearPixels);
@@ -164,7 +163,7 @@ void BudgetPlot::paintNames(QPainter& painter) const {
   }
   painter.setRenderHint(QPainter::Antialiasing);
   // Presets are what people compare with, so they choose first.
-  std::vector<Baseline> named = landmarks_;
+  std::vector<Baseline> named = baselines_;
   std::ranges::stable_partition(
       named, [](const Baseline& one) { return one.kind == Baseline::Kind::Preset; });
   for (const Baseline& baseline : named) {
@@ -178,22 +177,18 @@ void BudgetPlot::paintNames(QPainter& painter) const {
   }
 }
 
-const Baseline* BudgetPlot::landmarkNear(QPointF point) const {
-  const Baseline* nearest = nullptr;
-  double least = kNearPixels;
-  for (const Baseline& baseline : landmarks_) {
-    if (const double distance = QLineF(pointOf(baseline.cost), point).length(); distance < least) {
-      least = distance;
-      nearest = &baseline;
-    }
-  }
-  return nearest;
+const Baseline* BudgetPlot::baselineNear(QPointF point) const {
+  const auto distance = [&](const Baseline& to) {
+    return QLineF(pointOf(to.cost), point).length();
+  };
+  const auto nearest = std::ranges::min_element(baselines_, {}, distance);
+  return nearest != baselines_.end() && distance(*nearest) < kNearPixels ? &*nearest : nullptr;
 }
 
 /// On a mark, it asks for the best plan of just that size.
 void BudgetPlot::pick(QPointF point) {
   if (frontier_.empty()) return;
-  const Baseline* baseline = landmarkNear(point);
+  const Baseline* baseline = baselineNear(point);
   const std::int64_t bytes =
       baseline
           ? baseline->cost.bytes
@@ -209,7 +204,7 @@ QString BudgetPlot::describe(QPointF point) const {
     lines << QString("%1: %2, loss %3")
                  .arg(name, bytesText(cost.bytes + extraBytes_), numberText(cost.loss));
   };
-  for (const Baseline& baseline : landmarks_) addIfNear(toQString(baseline.name), baseline.cost);
+  for (const Baseline& baseline : baselines_) addIfNear(toQString(baseline.name), baseline.cost);
   if (pinned_) addIfNear(kPinnedName, *pinned_);
   if (current_) addIfNear("Current setting", *current_);
   return plainToolTip(lines);

@@ -28,7 +28,7 @@ class BudgetPlot : public Plot {
   const std::optional<Cost>& current() const { return current_; }
   const std::optional<Cost>& pinned() const { return pinned_; }
 
-  const std::vector<Baseline>& baselines() const { return landmarks_; }
+  const std::vector<Baseline>& baselines() const { return baselines_; }
 
   /// Where a cost lies on the canvas.
   QPointF pointOf(const Cost& cost) const;
@@ -44,16 +44,15 @@ class BudgetPlot : public Plot {
 
  private:
   QPointF coordinatesOf(const Cost& cost) const;
-  const Baseline* landmarkNear(QPointF point) const;
+  const Baseline* baselineNear(QPointF point) const;
   void pick(QPointF point);
   void fitAxes();
   void paintNames(QPainter& painter) const;
 
   std::vector<Cost> frontier_;
-  std::vector<Baseline> landmarks_;
+  std::vector<Baseline> baselines_;
   std::optional<Cost> current_;
   std::optional<Cost> pinned_;
-  QString message_;
   std::int64_t extraBytes_ = 0;
   bool withCache_ = false;
   double bytesPerUnit_ = 1;  ///< Of the size axis.

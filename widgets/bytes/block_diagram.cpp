@@ -81,7 +81,7 @@ void BlockDiagram::paintEvent(QPaintEvent*) {
   if (marks_.stale) painter.setOpacity(kStaleOpacity);
   painter.setPen(theme().muted);
   painter.drawText(rect(), Qt::AlignVCenter, caption());
-  painter.setFont(scaledFont(0.85));
+  painter.setFont(smallFont());
   for (const Band& band : bands()) paintBand(painter, band);
 }
 

@@ -1,6 +1,5 @@
 #include "widgets/bytes/byte_panel.h"
 
-#include <QBoxLayout>
 #include <QGridLayout>
 #include <QLineEdit>
 #include <QToolTip>
@@ -14,6 +13,7 @@
 #include "widgets/bytes/plane_strip.h"
 #include "widgets/bytes/reading_line.h"
 #include "widgets/bytes/weight_card.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
@@ -31,8 +31,8 @@ QString whyNoBytes(const ResultStore& store, std::optional<std::size_t> tensor) 
   const TensorInfo& info = store.info(*tensor);
   const bool packed = store.result(*tensor) && (store.statistics(*tensor) || info.packed);
   if (packed && info.elements() > 0) return {};
-  const bool kept = store.assignment(*tensor) && !store.isQuantized(*tensor);
-  return kept ? "No packed bytes: an export copies this tensor as it is." : "No packed bytes yet.";
+  return store.isKept(*tensor) ? "No packed bytes: an export copies this tensor as it is."
+                               : "No packed bytes yet.";
 }
 
 }  // namespace
@@ -61,27 +61,10 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   QLabel* title = plainLabel("Packed bytes", "heading");
   title->setToolTip("Exactly what an export stores. Each byte has its highest bit on the left.");
 
-  auto* heading = new QHBoxLayout;
-  heading->setSpacing(12);
-  heading->addWidget(title);
-  heading->addWidget(legend_, 1);
-  heading->addWidget(copy_);
-  heading->addWidget(digits);
-  auto* left = new QVBoxLayout;
-  left->setSpacing(5);
-  left->addLayout(heading);
-  left->addWidget(diagram_);
-  left->addWidget(planes_, 1);
-  left->addWidget(readings_);
-  auto* right = new QVBoxLayout;
-  right->setSpacing(5);
-  right->addWidget(goTo_);
-  right->addWidget(card_, 1);
-  auto* row = new QHBoxLayout(content_);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->setSpacing(12);
-  row->addLayout(left, 1);
-  row->addLayout(right);
+  QLayout* heading = inRow({title, {legend_, 1}, copy_, digits}, 12);
+  QLayout* left = inColumn({heading, diagram_, {planes_, 1}, readings_}, 5);
+  QLayout* right = inColumn({goTo_, {card_, 1}}, 5);
+  content_->setLayout(inRow({{left, 1}, right}, 12));
 
   // The message takes the content's place without moving anything else.
   QSizePolicy policy = content_->sizePolicy();
@@ -130,12 +113,10 @@ void BytePanel::followSelection() {
 }
 
 void BytePanel::markStale(bool stale) {
-  planes_->setStale(stale);  // Also if nothing changes, as a plane's view may be new.
   if (std::exchange(marks_.stale, stale) == stale) return;
   copy_->setEnabled(!stale);
   readings_->refresh();
-  diagram_->update();
-  card_->update();
+  repaintMarks();
 }
 
 void BytePanel::showResult() {
@@ -173,11 +154,15 @@ void BytePanel::markLevel() {
   if (marks_.isLit(level.plane, level.firstBit)) return;
   marks_.lit.push_back(level);
   planes_->revealLevel(level.plane);
-  hover(marks_.hovered);
+  repaintMarks();
 }
 
 void BytePanel::hover(const std::optional<StoredBit>& owner) {
   marks_.hovered = owner;
+  repaintMarks();
+}
+
+void BytePanel::repaintMarks() {
   planes_->repaintMarks();
   diagram_->update();
   card_->update();

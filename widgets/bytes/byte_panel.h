@@ -40,6 +40,7 @@ class BytePanel : public QWidget {
   void markPicked();
   void markLevel();
   void hover(const std::optional<StoredBit>& owner);
+  void repaintMarks();
   void goTo();
 
   const ResultStore& store_;

@@ -74,10 +74,6 @@ void PlaneStrip::setBinary(bool binary) {
   arrange();
 }
 
-void PlaneStrip::setStale(bool stale) {
-  for (PlaneView* view : views_) view->setStale(stale);
-}
-
 void PlaneStrip::revealPicked() {
   scrolledTo_.reset();
   for (PlaneView* view : views_) view->revealPicked();
@@ -157,15 +153,12 @@ int PlaneStrip::widthFor(const std::vector<int>& columns) const {
 
 std::vector<int> PlaneStrip::fittingColumns() const {
   const std::vector<Plane>& planes = pages_.layout()->planes();
-  const auto fits = [this](const std::vector<int>& columns) {
-    return widthFor(columns) <= width();
-  };
 
   // Start from one record to a line, then narrow the widest plane or double them all.
   std::vector<int> columns;
   columns.reserve(planes.size());
   for (const Plane& plane : planes) columns.push_back(firstColumns(plane));
-  while (!fits(columns)) {
+  while (widthFor(columns) > width()) {
     const auto widest = std::max_element(columns.begin(), columns.end());
     if (*widest == 1) return columns;
     *widest =
@@ -179,7 +172,7 @@ std::vector<int> PlaneStrip::fittingColumns() const {
           !where.tensorWide && where.blocksPerRecord * where.rowsPerRecord == 1;
       if (followsBlocks && columns[plane] < where.bytes) doubled[plane] *= 2;
     }
-    if (doubled == columns || !fits(doubled)) return columns;
+    if (doubled == columns || widthFor(doubled) > width()) return columns;
     columns = doubled;
   }
 }

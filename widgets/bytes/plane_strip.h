@@ -26,7 +26,6 @@ class PlaneStrip : public QWidget {
   /// Takes up the pages' new result. Within one tensor it stays at the same weights.
   void showResult(bool sameTensor);
   void setBinary(bool binary);
-  void setStale(bool stale);
 
   /// Scrolls the picked weight's bits into sight in every plane.
   void revealPicked();
@@ -55,8 +54,7 @@ class PlaneStrip : public QWidget {
   QGridLayout* grid_;
   std::vector<QLabel*> titles_;
   std::vector<PlaneView*> views_;
-  std::optional<std::int64_t>
-      scrolledTo_;  ///< The top weight, if the user has left the picked one.
+  std::optional<std::int64_t> scrolledTo_;  ///< The top weight, if the user has left the pick.
   bool binary_ = false;
 };
 

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <utility>
 
 #include "widgets/common/theme.h"
 
@@ -50,10 +49,6 @@ void PlaneView::setColumns(int columns, int slack) {
   const std::int64_t topByte = topLine_ * columns_;
   columns_ = columns;
   setTopLine(topByte / columns);
-}
-
-void PlaneView::setStale(bool stale) {
-  if (std::exchange(stale_, stale) != stale) viewport()->update();
 }
 
 int PlaneView::widthFor(int columns) const {
@@ -196,30 +191,19 @@ void PlaneView::wheelEvent(QWheelEvent* event) {
 void PlaneView::keyPressEvent(QKeyEvent* event) {
   if (planeBytes() == 0) return;
   const std::int64_t last = pages_.layout()->matrix().size() - 1;
-  const auto target = [&]() -> std::optional<std::int64_t> {
-    switch (event->key()) {
-      case Qt::Key_Left:
-        return marks_.weight - 1;
-      case Qt::Key_Right:
-        return marks_.weight + 1;
-      case Qt::Key_Up:
-        return weightLinesAway(-1);
-      case Qt::Key_Down:
-        return weightLinesAway(1);
-      case Qt::Key_PageUp:
-        return weightLinesAway(-fullLines());
-      case Qt::Key_PageDown:
-        return weightLinesAway(fullLines());
-      case Qt::Key_Home:
-        return 0;
-      case Qt::Key_End:
-        return last;
-      default:
-        return std::nullopt;
-    }
-  }();
-  event->setAccepted(target.has_value());
-  if (target) emit picked(std::clamp<std::int64_t>(*target, 0, last));
+  const auto pick = [&](std::int64_t weight) {
+    emit picked(std::clamp<std::int64_t>(weight, 0, last));
+  };
+  const int key = event->key();
+  if (key == Qt::Key_Left) return pick(marks_.weight - 1);
+  if (key == Qt::Key_Right) return pick(marks_.weight + 1);
+  if (key == Qt::Key_Up) return pick(weightLinesAway(-1));
+  if (key == Qt::Key_Down) return pick(weightLinesAway(1));
+  if (key == Qt::Key_PageUp) return pick(weightLinesAway(-fullLines()));
+  if (key == Qt::Key_PageDown) return pick(weightLinesAway(fullLines()));
+  if (key == Qt::Key_Home) return pick(0);
+  if (key == Qt::Key_End) return pick(last);
+  event->ignore();
 }
 
 void PlaneView::mousePressEvent(QMouseEvent* event) {
@@ -246,7 +230,7 @@ void PlaneView::paintEvent(QPaintEvent*) {
   if (!holding_) paintPicture();
   QPainter painter(viewport());
   painter.fillRect(viewport()->rect(), theme().surface);
-  if (stale_ || holding_) painter.setOpacity(kStaleOpacity);
+  if (marks_.stale || holding_) painter.setOpacity(kStaleOpacity);
   painter.drawPixmap(0, 0, picture_);
 }
 

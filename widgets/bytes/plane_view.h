@@ -24,7 +24,6 @@ class PlaneView : public QAbstractScrollArea {
 
   /// `slack` is the pixels by which each byte is wider than it must be.
   void setColumns(int columns, int slack);
-  void setStale(bool stale);
 
   /// Keeps the last picture, dimmed, until the bytes of a new result have come.
   void holdPicture() { holding_ = true; }
@@ -93,7 +92,6 @@ class PlaneView : public QAbstractScrollArea {
   int digitWidth_;
   int lineHeight_;
   bool binary_ = false;
-  bool stale_ = false;
   bool holding_ = false;
   int columns_ = 16;
   int slack_ = 0;

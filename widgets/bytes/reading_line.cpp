@@ -1,9 +1,9 @@
 #include "widgets/bytes/reading_line.h"
 
-#include <QBoxLayout>
 #include <QCheckBox>
 #include <algorithm>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/wording.h"
 
@@ -29,13 +29,8 @@ ReadingLine::ReadingLine(PackedPages& pages, const BitMarks& marks)
   values_->setObjectName("readings");
   values_->setAccessibleName("The picked weight and the rest of its block");
   values_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+  setLayout(inRow({balanced_, literal_, {values_, 1}}, 12));
 
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->setSpacing(12);
-  row->addWidget(balanced_);
-  row->addWidget(literal_);
-  row->addWidget(values_, 1);
   connect(balanced_, &QCheckBox::toggled, this, &ReadingLine::refresh);
   connect(literal_, &QCheckBox::toggled, this, &ReadingLine::refresh);
   connect(&pages, &PackedPages::arrived, this, &ReadingLine::refresh);

@@ -145,25 +145,21 @@ void WeightCard::paintList(QPainter& painter, QRect line,
 void WeightCard::paintTable(QPainter& painter, QRect line,
                             const std::vector<QStringList>& rows) const {
   painter.setFont(scaledFont(0.92));
-  std::vector<int> widths(static_cast<std::size_t>(rows.front().size()));
+  QList<int> widths(rows.front().size(), 0);
   for (const QStringList& row : rows) {
-    auto width = widths.begin();
-    for (const QString& cell : row) {
-      *width = std::max(*width, painter.fontMetrics().horizontalAdvance(cell));
-      ++width;
+    for (qsizetype at = 0; at < row.size(); ++at) {
+      widths[at] = std::max(widths[at], painter.fontMetrics().horizontalAdvance(row[at]));
     }
   }
   const int gap = (line.width() - std::accumulate(widths.begin(), widths.end(), 0)) /
                   static_cast<int>(widths.size() - 1);
   for (const QStringList& row : rows) {
     int left = line.left();
-    auto width = widths.begin();
-    for (const QString& cell : row) {
-      const bool heading = &row == &rows.front() || width == widths.begin();
-      painter.setPen(heading ? theme().muted : theme().text);
-      painter.drawText(QRect(left, line.top(), *width, line.height()),
-                       Qt::AlignVCenter | Qt::AlignRight | Qt::TextDontClip, cell);
-      left += *width++ + gap;
+    for (qsizetype at = 0; at < row.size(); ++at) {
+      painter.setPen(&row == &rows.front() || at == 0 ? theme().muted : theme().text);
+      painter.drawText(QRect(left, line.top(), widths[at], line.height()),
+                       Qt::AlignVCenter | Qt::AlignRight | Qt::TextDontClip, row[at]);
+      left += widths[at] + gap;
     }
     line.translate(0, lineHeight());
   }

@@ -1,9 +1,10 @@
 #include "widgets/common/banner.h"
 
-#include <QBoxLayout>
 #include <QIcon>
 #include <QPushButton>
 
+#include "widgets/common/cards.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -19,16 +20,10 @@ constexpr int kMostCharacters = 600;
 Banner::Banner() : icon_(new QLabel), message_(wrappingLabel()) {
   setObjectName("banner");
   icon_->setPixmap(QIcon(":/icons/warning.svg").pixmap(16));
-  auto* dismiss = new QPushButton("Dismiss");
-  dismiss->setObjectName("dismiss");
-  setLook(dismiss, "small");
+  QPushButton* dismiss = makeButton("dismiss", "Dismiss", {}, "small");
   connect(dismiss, &QPushButton::clicked, this, &QWidget::hide);
-
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(12, 5, 8, 5);
-  row->addWidget(icon_);
-  row->addWidget(message_, 1);
-  row->addWidget(dismiss);
+  setLayout(inRow({icon_, {message_, 1}, dismiss}));
+  layout()->setContentsMargins(12, 5, 8, 5);
   hide();
 }
 

@@ -1,11 +1,31 @@
 #include "widgets/common/cards.h"
 
-#include <QBoxLayout>
 #include <QSplitter>
 
 #include "widgets/common/theme.h"
 
 namespace quantscope {
+namespace {
+
+QBoxLayout* filledWith(QBoxLayout* box, std::initializer_list<LayoutPart> parts, int spacing) {
+  box->setContentsMargins(0, 0, 0, 0);
+  box->setSpacing(spacing);
+  for (const LayoutPart& part : parts) {
+    if (part.widget) box->addWidget(part.widget, part.stretch);
+    if (part.layout) box->addLayout(part.layout, part.stretch);
+  }
+  return box;
+}
+
+}  // namespace
+
+QBoxLayout* inRow(std::initializer_list<LayoutPart> parts, int spacing) {
+  return filledWith(new QHBoxLayout, parts, spacing);
+}
+
+QBoxLayout* inColumn(std::initializer_list<LayoutPart> parts, int spacing) {
+  return filledWith(new QVBoxLayout, parts, spacing);
+}
 
 QWidget* cardOf(QLayout* content, QWidget* parent) {
   auto* card = new QFrame(parent);
@@ -15,11 +35,7 @@ QWidget* cardOf(QLayout* content, QWidget* parent) {
   return card;
 }
 
-QWidget* inCard(std::initializer_list<QWidget*> parts) {
-  auto* column = new QVBoxLayout;
-  for (QWidget* part : parts) column->addWidget(part);
-  return cardOf(column);
-}
+QWidget* inCard(std::initializer_list<LayoutPart> parts) { return cardOf(inColumn(parts)); }
 
 QSplitter* emptySplitter(const char* name, Qt::Orientation orientation, QWidget* parent) {
   auto* splitter = new QSplitter(orientation, parent);

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <utility>
 
-#include "widgets/common/color_scale.h"
+#include "engine/inspect/color_scale.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -22,8 +22,6 @@ enum CellRole { Detail = Qt::UserRole, Heat, Marked };
 /// Differences of a fraction of a decibel do not deserve the whole scale.
 constexpr double kLeastSpanDb = 3;
 constexpr int kHeatPadding = 10;
-
-QFont detailFont() { return scaledFont(0.85); }
 
 class HeatDelegate : public QStyledItemDelegate {
  public:
@@ -64,7 +62,7 @@ class HeatDelegate : public QStyledItemDelegate {
     painter.setFont(font);
     if (detail.isEmpty()) return painter.drawText(box, Qt::AlignCenter, text);
     const int width = QFontMetrics(font).horizontalAdvance(text);
-    const int both = width + kHeatPadding + QFontMetrics(detailFont()).horizontalAdvance(detail);
+    const int both = width + kHeatPadding + QFontMetrics(smallFont()).horizontalAdvance(detail);
     QRectF first = box;
     QRectF second = box;
     if (both + 2 * kHeatPadding < box.width()) {
@@ -73,11 +71,11 @@ class HeatDelegate : public QStyledItemDelegate {
       second.setLeft(first.right() + kHeatPadding);
       second.setRight(first.left() + both);
     } else {
-      first.translate(0, -0.42 * QFontMetrics(detailFont()).height());
+      first.translate(0, -0.42 * QFontMetrics(smallFont()).height());
       second.translate(0, 0.45 * QFontMetrics(font).height());
     }
     painter.drawText(first, Qt::AlignCenter | Qt::TextDontClip, text);
-    painter.setFont(detailFont());
+    painter.setFont(smallFont());
     painter.drawText(second, Qt::AlignCenter | Qt::TextDontClip, detail);
   }
 };
@@ -123,7 +121,7 @@ HeatTable::HeatTable(const QString& name, const QString& title)
 
 void HeatTable::setCells(const QStringList& columns, const std::vector<Row>& rows) {
   const auto [lowest, highest] = sqnrRange(rows);
-  const QFontMetrics detailMetrics(detailFont());
+  const QFontMetrics detailMetrics(smallFont());
   cells_->setRowCount(static_cast<int>(rows.size()));
   cells_->setColumnCount(static_cast<int>(columns.size()));
   cells_->setHorizontalHeaderLabels(columns);
@@ -157,11 +155,6 @@ void HeatTable::setCells(const QStringList& columns, const std::vector<Row>& row
   fitSections();
 }
 
-QString HeatTable::textAt(int row, int column) const {
-  const QModelIndex index = cells_->index(row, column);
-  return (index.data().toString() + ' ' + index.data(Detail).toString()).trimmed();
-}
-
 void HeatTable::keyPressEvent(QKeyEvent* event) {
   const int key = event->key();
   if (key != Qt::Key_Return && key != Qt::Key_Enter && key != Qt::Key_Space) {
@@ -175,11 +168,6 @@ void HeatTable::keyPressEvent(QKeyEvent* event) {
 void HeatTable::resizeEvent(QResizeEvent* event) {
   QTableView::resizeEvent(event);
   fitSections();
-}
-
-void HeatTable::currentChanged(const QModelIndex& current, const QModelIndex& previous) {
-  QTableView::currentChanged(current, previous);
-  if (current.isValid()) emit currentMoved(current.row(), current.column());
 }
 
 void HeatTable::fitSections() {

@@ -31,18 +31,13 @@ class HeatTable : public QTableView {
   /// The current cell and the scrolling stay, as far as they can.
   void setCells(const QStringList& columns, const std::vector<Row>& rows);
 
-  /// Its text and its detail.
-  QString textAt(int row, int column) const;
-
  signals:
   /// By a click, Enter or the space bar.
   void chosen(int row, int column);
-  void currentMoved(int row, int column);
 
  protected:
   void keyPressEvent(QKeyEvent* event) override;
   void resizeEvent(QResizeEvent* event) override;
-  void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
 
  private:
   void fitSections();

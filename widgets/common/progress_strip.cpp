@@ -1,11 +1,11 @@
 #include "widgets/common/progress_strip.h"
 
-#include <QBoxLayout>
 #include <QProgressBar>
 #include <QPushButton>
 
+#include "widgets/common/cards.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
-#include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -19,23 +19,11 @@ constexpr int kSteps = 1000;
 ProgressStrip::ProgressStrip()
     : label_(plainLabel({}, "muted")),
       bar_(new QProgressBar),
-      stop_(new QPushButton("Stop")),
-      resume_(new QPushButton("Resume")) {
+      stop_(makeButton("stop", "Stop", {}, "small")),
+      resume_(makeButton("resume", "Resume", {}, "small")) {
   bar_->setTextVisible(false);
   bar_->setMinimumWidth(160);
-  stop_->setObjectName("stop");
-  resume_->setObjectName("resume");
-
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->setSpacing(10);
-  row->addWidget(label_);
-  row->addWidget(bar_, 1);
-  for (QPushButton* button : {stop_, resume_}) {
-    setLook(button, "small");
-    button->setAutoDefault(false);
-    row->addWidget(button);
-  }
+  setLayout(inRow({label_, {bar_, 1}, stop_, resume_}, 10));
   connect(stop_, &QPushButton::clicked, this, &ProgressStrip::stopRequested);
   connect(resume_, &QPushButton::clicked, this, &ProgressStrip::resumeRequested);
 

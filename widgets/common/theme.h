@@ -46,6 +46,7 @@ QColor fieldColor(int field);
 
 QColor withOpacity(QColor color, float opacity);
 QFont scaledFont(double factor, bool bold = false);
+inline QFont smallFont() { return scaledFont(0.85); }
 QFont monospaceFont();
 
 /// Gives a widget one of the looks that style.qss defines.

@@ -52,10 +52,6 @@ void BlockPlot::setMessage(const QString& message) {
   redraw();
 }
 
-void BlockPlot::setStale(bool stale) {
-  if (std::exchange(stale_, stale) != stale) redraw();
-}
-
 void BlockPlot::setPinned(Range weights, std::vector<float> decoded) {
   pinnedWeights_ = weights;
   pinned_ = std::move(decoded);
@@ -113,10 +109,7 @@ void BlockPlot::draw() {
   if (showsPinned())
     legend.push_back({QString("decoded under ") + kPinnedName, Mark::Cross, okabe_ito::kPurple});
   setLegend(std::move(legend));
-  if (content_.values.empty()) {
-    setNote({});
-    return;
-  }
+  if (content_.values.empty()) return setNote({});
 
   QCPRange heights(0, 0);
   for (const auto& [original, reading] : content_.values) {
@@ -211,14 +204,10 @@ void BlockPlot::keyPressEvent(QKeyEvent* event) {
   announce(toPixel(static_cast<double>(selection_.weight() - content_.weights.begin), 0));
 }
 
-bool BlockPlot::eventFilter(QObject* watched, QEvent* event) {
-  const auto* mouse = dynamic_cast<QMouseEvent*>(event);
-  if (event->type() == QEvent::MouseButtonPress && mouse->button() == Qt::LeftButton) {
-    const auto position = positionAt(mouse->position());
-    if (position && result_ == pages_.result())
-      selection_.pickWeight(content_.weights.begin + *position);
-  }
-  return Plot::eventFilter(watched, event);
+void BlockPlot::press(QPointF point) {
+  const auto position = positionAt(point);
+  if (!position || result_ != pages_.result()) return;
+  selection_.pickWeight(content_.weights.begin + *position);
 }
 
 }  // namespace quantscope

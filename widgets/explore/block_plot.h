@@ -31,10 +31,8 @@ class BlockPlot : public Plot {
   /// Stands in for the block unless it is empty. Then the pages must be of the selected tensor.
   void setMessage(const QString& message);
 
-  void setStale(bool stale);
-
   /// Also while the block of the result before stands in for pages that are on their way.
-  bool isStale() const { return stale_ || result_ != pages_.result(); }
+  bool isStale() const override { return Plot::isStale() || result_ != pages_.result(); }
 
   /// What `weights` decode to under the pinned setting. Empty for nothing.
   void setPinned(Range weights, std::vector<float> decoded);
@@ -51,7 +49,7 @@ class BlockPlot : public Plot {
   void paintOverlay(QPainter& painter) const override;
   QString describe(QPointF point) const override;
   void keyPressEvent(QKeyEvent* event) override;
-  bool eventFilter(QObject* watched, QEvent* event) override;
+  void press(QPointF point) override;
 
  private:
   void follow();
@@ -66,7 +64,6 @@ class BlockPlot : public Plot {
   ResultPointer result_;  ///< That the content is of.
   Range pinnedWeights_;
   std::vector<float> pinned_;
-  bool stale_ = false;
 };
 
 }  // namespace quantscope

@@ -61,7 +61,7 @@ HeatMapPlot::HeatMapPlot(const QString& name, Selection& selection)
   canvas().yAxis->grid()->setVisible(false);
   for (QCPAxis* axis : {canvas().xAxis, canvas().yAxis}) tickIndices(*axis);
 
-  connect(quantities_, &SegmentedControl::chosen, this, &HeatMapPlot::wishChanged);
+  connect(quantities_, &SegmentedControl::chosen, this, &HeatMapPlot::queryChanged);
   connect(&selection, &Selection::weightPicked, this, [this] {
     const Area before = area();
     view_.reveal(selection_.weight());
@@ -93,7 +93,7 @@ void HeatMapPlot::setTensor(const TensorInfo* tensor) {
 
 void HeatMapPlot::setQuantity(Quantity quantity) {
   quantities_->setCurrent(static_cast<int>(quantity));
-  emit wishChanged();
+  emit queryChanged();
 }
 
 Quantity HeatMapPlot::quantity() const { return static_cast<Quantity>(quantities_->current()); }
@@ -112,10 +112,6 @@ void HeatMapPlot::setMessage(const QString& message) {
   backdrop_.reset();
   setPlaceholder(message);
   redraw();
-}
-
-void HeatMapPlot::setStale(bool stale) {
-  if (std::exchange(stale_, stale) != stale) redraw();
 }
 
 Matrix HeatMapPlot::mostCells() const {
@@ -152,7 +148,7 @@ void HeatMapPlot::paint(QPainter& painter) const {
     painter.setOpacity(kStaleOpacity);
     backdrop_->paintCells(painter, *this);
   }
-  painter.setOpacity(stale_ ? kStaleOpacity : 1);
+  painter.setOpacity(isStale() ? kStaleOpacity : 1);
   picture_->paintCells(painter, *this);
   picture_->paintMargins(painter, *this);
 }
@@ -226,7 +222,7 @@ void HeatMapPlot::zoom(double factor, QPointF anchor) {
 
 void HeatMapPlot::viewChanged() {
   redraw();
-  emit wishChanged();
+  emit queryChanged();
 }
 
 void HeatMapPlot::dragTo(QPointF point) {
@@ -260,7 +256,7 @@ void HeatMapPlot::pickAt(QPointF point) {
 bool HeatMapPlot::event(QEvent* event) {
   const bool handled = Plot::event(event);
   const QEvent::Type type = event->type();
-  if (type == QEvent::Show || type == QEvent::Hide || type == QEvent::Resize) emit wishChanged();
+  if (type == QEvent::Show || type == QEvent::Hide || type == QEvent::Resize) emit queryChanged();
   return handled;
 }
 
@@ -294,26 +290,18 @@ bool HeatMapPlot::eventFilter(QObject* watched, QEvent* event) {
   if (!pointer || !picture_) return Plot::eventFilter(watched, event);
   const QPointF point = pointer->position();
   const bool left = pointer->button() == Qt::LeftButton;
-  switch (event->type()) {
-    case QEvent::Wheel:
-      zoom(std::pow(kZoomPerNotch, static_cast<QWheelEvent*>(event)->angleDelta().y() / 120.0),
-           toCoordinates(point));
-      return true;
-    case QEvent::MouseButtonDblClick:
-      if (left) zoom(kZoomStep * kZoomStep, pickedCoordinates());
-      break;
-    case QEvent::MouseButtonPress:
-      if (left) drag_ = {point, area()};
-      break;
-    case QEvent::MouseMove:
-      if (drag_) dragTo(point);
-      break;
-    case QEvent::MouseButtonRelease:
-      if (drag_ && !drag_->moved) pickAt(point);
-      drag_.reset();
-      break;
-    default:
-      break;
+  const QEvent::Type type = event->type();
+  if (type == QEvent::Wheel) {
+    const double notches = static_cast<QWheelEvent*>(event)->angleDelta().y() / 120.0;
+    zoom(std::pow(kZoomPerNotch, notches), toCoordinates(point));
+    return true;
+  }
+  if (type == QEvent::MouseButtonDblClick && left) zoom(kZoomStep * kZoomStep, pickedCoordinates());
+  if (type == QEvent::MouseButtonPress && left) drag_ = {point, area()};
+  if (type == QEvent::MouseMove && drag_) dragTo(point);
+  if (type == QEvent::MouseButtonRelease) {
+    if (drag_ && !drag_->moved) pickAt(point);
+    drag_.reset();
   }
   return false;
 }

@@ -29,10 +29,6 @@ class HeatMapPlot : public Plot {
   /// Drops the picture.
   void setMessage(const QString& message);
 
-  /// Dims the picture, which is of an earlier setting or another quantity.
-  void setStale(bool stale);
-
-  bool isStale() const { return stale_; }
   Quantity quantity() const;
   const Area& area() const { return view_.area(); }
   const std::optional<HeatPicture>& picture() const { return picture_; }
@@ -42,7 +38,7 @@ class HeatMapPlot : public Plot {
 
  signals:
   /// The quantity, the area, the size or the visibility has changed.
-  void wishChanged();
+  void queryChanged();
 
  protected:
   void draw() override;
@@ -75,7 +71,6 @@ class HeatMapPlot : public Plot {
   std::optional<HeatPicture> picture_;
   std::optional<HeatPicture> backdrop_;  ///< Of the whole tensor, for what the picture lacks.
   std::optional<Drag> drag_;
-  bool stale_ = false;
 };
 
 }  // namespace quantscope

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "widgets/common/color_scale.h"
+#include "engine/inspect/color_scale.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/plot.h"
@@ -19,7 +19,7 @@ constexpr std::int64_t kFewCells = 4096;
 constexpr int kGap = 3;
 constexpr int kBarWidth = 8;
 
-QFontMetrics labelMetrics() { return QFontMetrics(scaledFont(0.85)); }
+QFontMetrics labelMetrics() { return QFontMetrics(smallFont()); }
 int stripSize() { return 5 * labelMetrics().height() / 2; }
 int labelWidth() { return labelMetrics().horizontalAdvance("0.000123"); }
 

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <limits>
 
-#include "widgets/common/color_scale.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/pinned.h"
@@ -19,10 +18,7 @@ constexpr int kMapThrottleMs = 60;
 constexpr double kTallestCell = 44;
 constexpr int kColorBarHeight = 8;
 
-/// So that differences of no consequence do not fill the whole scale of colours.
-constexpr double kLeastRangeDb = 1;
-
-QFontMetrics mapLabelMetrics() { return QFontMetrics(scaledFont(0.85)); }
+QFontMetrics mapLabelMetrics() { return QFontMetrics(smallFont()); }
 
 int widestOf(const std::vector<std::string>& labels) {
   const QFontMetrics metrics = mapLabelMetrics();
@@ -88,28 +84,15 @@ std::vector<ModelMapPlot::Shade> ModelMapPlot::shadesOf(const ResultStore& store
   return shades;
 }
 
-/// A few layers with many more bits must not press all others into one colour.
-void ModelMapPlot::chooseRange() {
-  worstDb_ = kNoError;
-  bestDb_ = -kNoError;
-  for (const std::vector<Shade>* shades : {&shades_, &pinnedShades_}) {
-    std::vector<double> all;
-    for (const Shade& shade : *shades) {
-      if (std::isfinite(shade.sqnrDb)) all.push_back(shade.sqnrDb);
-    }
-    if (all.empty()) continue;
-    std::ranges::sort(all);
-    const double median = all[all.size() / 2];
-    worstDb_ = std::min(worstDb_, all.front());
-    bestDb_ = std::max(bestDb_, std::min(all.back(), 2 * median - all.front()));
-  }
-  bestDb_ = std::max(bestDb_, worstDb_ + kLeastRangeDb);
-}
-
 void ModelMapPlot::draw() {
   shades_ = shadesOf(store_);
   pinnedShades_ = isPinned(store_, &pinned_) ? shadesOf(pinned_) : std::vector<Shade>();
-  chooseRange();
+  colors_ = {};
+  for (const std::vector<Shade>* shades : {&shades_, &pinnedShades_}) {
+    std::vector<double> sqnrs(shades->size());
+    std::ranges::transform(*shades, sqnrs.begin(), &Shade::sqnrDb);
+    colors_.cover(std::move(sqnrs));
+  }
   const auto worst = std::ranges::min_element(shades_, {}, &Shade::sqnrDb);
   worstCell_.reset();
   if (worst != shades_.end() && std::isfinite(worst->sqnrDb)) worstCell_ = worst - shades_.begin();
@@ -122,8 +105,7 @@ void ModelMapPlot::draw() {
 }
 
 QColor ModelMapPlot::colorOf(double sqnrDb) const {
-  if (!std::isfinite(sqnrDb)) return theme().line;
-  return magnitudeColor((bestDb_ - sqnrDb) / (bestDb_ - worstDb_));
+  return std::isfinite(sqnrDb) ? QColor(colors_.of(sqnrDb)) : theme().line;
 }
 
 int ModelMapPlot::rowLabelWidth() const {
@@ -176,15 +158,15 @@ void ModelMapPlot::paint(QPainter& painter) const {
     if (cell != worstCell_) continue;
     paintMark(painter, box.center(), Mark::Dot, QColor(Qt::gray).darker(400), 3);
   }
-  if (!std::isfinite(worstDb_)) return;
+  if (!std::isfinite(colors_.worstDb)) return;
 
   const QRect bar(2, qRound(area.bottom()) + 7, canvas().viewport().width() - 4, kColorBarHeight);
   const QRect below(bar.left(), bar.bottom() + 2, bar.width(), mapLabelMetrics().height());
   paintColorBar(painter, bar);
   painter.setPen(theme().muted);
-  painter.drawText(below, Qt::AlignLeft, "≥ " + decibelText(bestDb_, 1));
+  painter.drawText(below, Qt::AlignLeft, "≥ " + decibelText(colors_.bestDb, 1));
   painter.drawText(below, Qt::AlignHCenter, "SQNR");
-  painter.drawText(below, Qt::AlignRight, decibelText(worstDb_, 1));
+  painter.drawText(below, Qt::AlignRight, decibelText(colors_.worstDb, 1));
 }
 
 void ModelMapPlot::paintLabels(QPainter& painter, const QRectF& grid) const {
@@ -298,12 +280,8 @@ void ModelMapPlot::showEvent(QShowEvent* event) {
   redraw();
 }
 
-bool ModelMapPlot::eventFilter(QObject* watched, QEvent* event) {
-  const auto* mouse = dynamic_cast<QMouseEvent*>(event);
-  if (event->type() == QEvent::MouseButtonPress && mouse->button() == Qt::LeftButton) {
-    if (const auto cell = cellAt(mouse->position())) select(*cell);
-  }
-  return Plot::eventFilter(watched, event);
+void ModelMapPlot::press(QPointF point) {
+  if (const auto cell = cellAt(point)) select(*cell);
 }
 
 }  // namespace quantscope

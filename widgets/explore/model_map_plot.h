@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/analysis/meters/measure.h"
+#include "engine/inspect/color_scale.h"
 #include "engine/inspect/model_map.h"
 #include "widgets/plots/plot.h"
 #include "widgets/result_store.h"
@@ -37,7 +38,7 @@ class ModelMapPlot : public Plot {
   QString describe(QPointF point) const override;
   void keyPressEvent(QKeyEvent* event) override;
   void showEvent(QShowEvent* event) override;
-  bool eventFilter(QObject* watched, QEvent* event) override;
+  void press(QPointF point) override;
 
  private:
   /// A cell's worst tensor. The SQNR is infinite where there is no error, or no figure yet.
@@ -47,7 +48,6 @@ class ModelMapPlot : public Plot {
   };
 
   std::vector<Shade> shadesOf(const ResultStore& store) const;
-  void chooseRange();
   QColor colorOf(double sqnrDb) const;
 
   bool turnsColumnLabels() const;
@@ -68,8 +68,7 @@ class ModelMapPlot : public Plot {
   std::vector<Shade> shades_;        ///< By cell.
   std::vector<Shade> pinnedShades_;  ///< Empty while nothing is pinned.
   std::optional<std::size_t> worstCell_;
-  double worstDb_ = 0;
-  double bestDb_ = 0;
+  SqnrColors colors_;
   QTimer throttle_;
 };
 

@@ -1,10 +1,10 @@
 #include "widgets/explore/stored_bits_card.h"
 
-#include <QBoxLayout>
 #include <QPushButton>
 
 #include "engine/inspect/blocks.h"
 #include "engine/inspect/scan.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -44,16 +44,7 @@ StoredBitsCard::StoredBitsCard(Selection& selection, PackedPages& pages)
   link_->setToolTip("Show these bits among the packed bytes.");
   link_->setCursor(Qt::PointingHandCursor);
   setLook(link_, "link");
-
-  auto* heading = new QHBoxLayout;
-  heading->addWidget(title_, 1);
-  heading->addWidget(link_);
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(4);
-  column->addLayout(heading);
-  column->addWidget(values_);
-  column->addWidget(fields_, 1);
+  setLayout(inColumn({inRow({{title_, 1}, link_}), values_, {fields_, 1}}, 4));
 
   connect(link_, &QPushButton::clicked, this, &StoredBitsCard::bytesRequested);
   connect(&selection, &Selection::weightPicked, this, &StoredBitsCard::follow);

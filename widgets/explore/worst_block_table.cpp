@@ -1,6 +1,5 @@
 #include "widgets/explore/worst_block_table.h"
 
-#include <QBoxLayout>
 #include <QHeaderView>
 #include <QScopedValueRollback>
 #include <QTableWidget>
@@ -9,6 +8,7 @@
 #include <cmath>
 #include <utility>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
@@ -60,13 +60,7 @@ WorstBlockTable::WorstBlockTable(Selection& selection)
     heading->setTextAlignment(blockAlignmentOf(column));
     table_->setHorizontalHeaderItem(column, heading);
   }
-
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(2);
-  column->addWidget(title);
-  column->addWidget(table_, 1);
-  column->addWidget(message_, 1);
+  setLayout(inColumn({title, {table_, 1}, {message_, 1}}, 2));
 
   connect(table_, &QTableWidget::itemSelectionChanged, this, [this] {
     const QList<QTableWidgetItem*> chosen = table_->selectedItems();

@@ -9,7 +9,7 @@ namespace {
 
 HeatTable::Cell cellOf(const QString& title, const KvError& error) {
   const std::optional<double> sqnr = error.sqnrDb();
-  QStringList tip{title, "SQNR: " + (sqnr ? QString("%1 dB").arg(*sqnr, 0, 'f', 2) : "exact"),
+  QStringList tip{title, "SQNR: " + decibelText(sqnr),
                   "Largest error: " + numberText(error.maxError),
                   "Largest magnitude: " + numberText(error.peak)};
   if (error.clipped > 0) tip << "Clipped: " + countText(error.clipped);
@@ -24,7 +24,10 @@ KvErrorTable::KvErrorTable() : HeatTable("kvErrors", "SQNR of the KV cache by la
   const auto pick = [this](int row, int column) {
     emit picked(row, std::max(column - firstHeadColumn_, 0));
   };
-  connect(this, &HeatTable::currentMoved, this, pick);
+  connect(selectionModel(), &QItemSelectionModel::currentChanged, this,
+          [pick](const QModelIndex& cell) {
+            if (cell.isValid()) pick(cell.row(), cell.column());
+          });
   connect(this, &HeatTable::chosen, this, pick);
 }
 

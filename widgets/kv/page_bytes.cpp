@@ -1,9 +1,9 @@
 #include "widgets/kv/page_bytes.h"
 
-#include <QBoxLayout>
 #include <algorithm>
 
 #include "widgets/bytes/plane_view.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/wording.h"
 
@@ -34,12 +34,7 @@ KvPageBytes::KvPageBytes()
   view_->setAccessibleName("Bytes of the page");
   place_->setObjectName("kvPlace");
   reading_->setObjectName("kvReading");
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(3);
-  column->addWidget(view_, 1);
-  column->addWidget(place_);
-  column->addWidget(reading_);
+  setLayout(inColumn({{view_, 1}, place_, reading_}, 3));
 
   connect(&pages_, &PackedPages::bytesWanted, this, [this](int plane, Range range) {
     const auto first = page_->bytes.begin();

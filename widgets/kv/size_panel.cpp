@@ -1,10 +1,10 @@
 #include "widgets/kv/size_panel.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <stdexcept>
 #include <utility>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
@@ -47,20 +47,17 @@ KvSizePanel::KvSizePanel()
   }
   description_->setObjectName("kvDescription");
 
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(10, 8, 10, 8);
-  row->setSpacing(16);
-  for (const auto& [caption, control] : {std::pair("Context", context_), {"Type", type_}}) {
-    auto* column = new QVBoxLayout;
-    column->setSpacing(2);
+  const auto captioned = [](const char* caption, QWidget* control) {
+    QBoxLayout* column = inColumn({plainLabel(caption, "muted"), control}, 2);
+    column->insertStretch(0);
     column->addStretch();
-    column->addWidget(plainLabel(caption, "muted"));
-    column->addWidget(control);
-    column->addStretch();
-    row->addLayout(column);
-  }
+    return column;
+  };
+  QBoxLayout* row = inRow({captioned("Context", context_), captioned("Type", type_)}, 16);
   for (Figure* figure : {size_, perToken_, total_}) row->addWidget(figure);
   row->addWidget(description_, 1);
+  row->setContentsMargins(10, 8, 10, 8);
+  setLayout(row);
 
   connect(context_, &QComboBox::currentTextChanged, this, &KvSizePanel::refresh);
   connect(type_, &QComboBox::currentIndexChanged, this, &KvSizePanel::refresh);

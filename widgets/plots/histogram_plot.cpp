@@ -96,15 +96,8 @@ void HistogramPlot::setLogarithmicHeights(bool on) {
   if (std::exchange(logarithmicHeights_, on) != on) redraw();
 }
 
-void HistogramPlot::setStale(bool stale) {
-  if (std::exchange(stale_, stale) != stale) redraw();
-}
-
 void HistogramPlot::draw() {
-  if (!bars_.edges.empty()) scaleAxes();
-}
-
-void HistogramPlot::scaleAxes() {
+  if (bars_.edges.empty()) return;
   QCPRange across(bars_.edges.front(), bars_.edges.back());
   if (!pinned_.edges.empty()) across.expand(QCPRange(pinned_.edges.front(), pinned_.edges.back()));
   if (look_.axis == Axis::Logarithmic) {
@@ -147,7 +140,7 @@ QRect HistogramPlot::boxOf(const Bars& bars, std::size_t bar, double gap) const 
 
 void HistogramPlot::paintBars(QPainter& painter) const {
   const bool separate = look_.axis == Axis::Indexed && bars_.percents.size() <= kMostSeparateBars;
-  const QColor color = onSurface(look_.color, stale_ ? kStaleOpacity : 0.85F);
+  const QColor color = onSurface(look_.color, isStale() ? kStaleOpacity : 0.85F);
   // Rectangles are much quicker than a path, but in a scalable picture seams would show.
   const bool raster = painter.paintEngine()->type() == QPaintEngine::Raster;
   QPainterPath all;
@@ -177,7 +170,7 @@ void HistogramPlot::paintPinnedOutline(QPainter& painter) const {
 }
 
 void HistogramPlot::paintMarkers(QPainter& painter) const {
-  const QColor color = withOpacity(theme().text, stale_ ? kStaleOpacity : 0.8F);
+  const QColor color = withOpacity(theme().text, isStale() ? kStaleOpacity : 0.8F);
   const QRect area = plotArea();
   const QFontMetrics metrics = painter.fontMetrics();
   int baseline = area.top() + metrics.ascent();
@@ -200,7 +193,7 @@ void HistogramPlot::paintOverlay(QPainter& painter) const {
   const QCPRange across = canvas().xAxis->range();
   const double x = canvas().xAxis->coordToPixel(std::clamp(*picked_, across.lower, across.upper));
   const QPointF centre(x, plotArea().bottom());
-  if (stale_) painter.setOpacity(kStaleOpacity);
+  if (isStale()) painter.setOpacity(kStaleOpacity);
   paintPick(painter, centre);
   if (across.contains(*picked_)) return;
   const bool beyond = *picked_ > across.upper;

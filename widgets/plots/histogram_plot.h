@@ -41,14 +41,12 @@ class HistogramPlot : public Plot {
   /// Marks where the picked weight lies.
   void setPicked(std::optional<double> at);
   void setLogarithmicHeights(bool on);
-  void setStale(bool stale);
 
   const Bars& bars() const { return bars_; }
   const Bars& pinnedBars() const { return pinned_; }
   std::optional<double> picked() const { return picked_; }
   const std::vector<Marker>& markers() const { return markers_; }
   bool hasLogarithmicHeights() const { return logarithmicHeights_; }
-  bool isStale() const { return stale_; }
 
  protected:
   void draw() override;
@@ -58,7 +56,6 @@ class HistogramPlot : public Plot {
   void keyPressEvent(QKeyEvent* event) override;
 
  private:
-  void scaleAxes();
   QRect boxOf(const Bars& bars, std::size_t bar, double gap) const;
   void paintBars(QPainter& painter) const;
   void paintPinnedOutline(QPainter& painter) const;
@@ -71,7 +68,6 @@ class HistogramPlot : public Plot {
   std::ptrdiff_t announcedBar_ = -1;
   std::vector<Marker> markers_;
   bool logarithmicHeights_ = false;
-  bool stale_ = false;
 };
 
 }  // namespace quantscope

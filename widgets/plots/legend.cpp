@@ -3,11 +3,12 @@
 #include <QPainter>
 #include <algorithm>
 
+#include "engine/inspect/color_scale.h"
 #include "widgets/common/theme.h"
 
 namespace quantscope {
 
-int legendHeight() { return QFontMetrics(scaledFont(0.85)).height() + 2; }
+int legendHeight() { return QFontMetrics(smallFont()).height() + 2; }
 
 void paintLegend(QPainter& painter, const QRect& area, const Legend& legend) {
   constexpr int kMarkWidth = 15;
@@ -26,6 +27,16 @@ void paintLegend(QPainter& painter, const QRect& area, const Legend& legend) {
                      metrics.elidedText(entry.text, Qt::ElideRight, width));
     left += kMarkWidth + width + kGap;
   }
+}
+
+void paintColorBar(QPainter& painter, const QRect& bar) {
+  QLinearGradient gradient(bar.bottomLeft(),
+                           bar.height() > bar.width() ? bar.topLeft() : bar.bottomRight());
+  for (std::size_t stop = 0; stop < kViridis.size(); ++stop) {
+    gradient.setColorAt(static_cast<double>(stop) / (kViridis.size() - 1),
+                        QColor::fromRgb(kViridis[stop]));
+  }
+  painter.fillRect(bar, gradient);
 }
 
 void paintMark(QPainter& painter, QPointF centre, Mark mark, const QColor& color, double radius) {

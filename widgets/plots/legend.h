@@ -38,6 +38,9 @@ int legendHeight();
 
 /// Paints one line at the top of `area`, and shortens the texts that do not fit.
 void paintLegend(QPainter& painter, const QRect& area, const Legend& legend);
+
+/// Fills `bar` with the colours of magnitudeColor, upwards if it is tall, and else to the right.
+void paintColorBar(QPainter& painter, const QRect& bar);
 void paintMark(QPainter& painter, QPointF centre, Mark mark, const QColor& color, double radius);
 
 /// The mark of the picked weight, which is the same in every plot.

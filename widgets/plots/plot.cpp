@@ -2,13 +2,13 @@
 
 #include <qcustomplot.h>
 
-#include <QBoxLayout>
 #include <QTextDocumentFragment>
 #include <QToolTip>
 #include <cmath>
 #include <functional>
 #include <utility>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -27,7 +27,7 @@ class Painting : public QCPLayerable {
   void applyDefaultAntialiasingHint(QCPPainter*) const override {}
 
   void draw(QCPPainter* painter) override {
-    painter->setFont(scaledFont(0.85));
+    painter->setFont(smallFont());
     paint_(*painter);
   }
 
@@ -45,23 +45,17 @@ class IndexTicker : public QCPAxisTickerFixed {
 }  // namespace
 
 Plot::Plot(const QString& name, const QString& title, const QString& explanation)
-    : heading_(new QHBoxLayout),
-      note_(new ElidedLabel("muted")),
-      message_(wrappingLabel("muted")),
-      canvas_(new QCustomPlot) {
+    : note_(new ElidedLabel("muted")), message_(wrappingLabel("inset")), canvas_(new QCustomPlot) {
   setObjectName(name);
   setAccessibleName(title);
   setAccessibleDescription(explanation);
   QLabel* titleLabel = plainLabel(title, "heading");
   titleLabel->setToolTip(plainToolTip({explanation}));
   titleLabel->setFixedHeight(fontMetrics().height() + 8);
-  heading_->setSpacing(8);
-  heading_->addWidget(titleLabel);
-  heading_->addWidget(note_, 1);
+  heading_ = inRow({titleLabel, {note_, 1}}, 8);
   note_->setFont(scaledFont(0.92));
   message_->setAlignment(Qt::AlignCenter);
   message_->setMargin(8);
-  setLook(message_, "inset");
   message_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
   message_->hide();
 
@@ -75,12 +69,8 @@ Plot::Plot(const QString& name, const QString& title, const QString& explanation
   });
   canvas_->installEventFilter(this);
 
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(1, 0, 1, 1);  // For the ring of the keyboard's focus.
-  column->setSpacing(2);
-  column->addLayout(heading_);
-  column->addWidget(canvas_, 1);
-  column->addWidget(message_, 1);
+  setLayout(inColumn({heading_, {canvas_, 1}, {message_, 1}}, 2));
+  layout()->setContentsMargins(1, 0, 1, 1);  // For the ring of the keyboard's focus.
 }
 
 void Plot::addControl(QWidget* control) { heading_->addWidget(control); }
@@ -97,6 +87,12 @@ void Plot::setLegend(Legend legend) {
   legend_ = std::move(legend);
   setMargins(margins_);
   replotWhenPainted();
+}
+
+QString Plot::placeholder() const { return message_->text(); }
+
+void Plot::setStale(bool stale) {
+  if (std::exchange(stale_, stale) != stale) redraw();
 }
 
 QWidget* Plot::canvasWidget() const { return canvas_; }
@@ -131,7 +127,6 @@ void Plot::announce(QPointF point) {
 }
 
 void Plot::setPlaceholder(const QString& text) {
-  placeholder_ = text;
   message_->setText(text);
   message_->setVisible(!text.isEmpty());
   canvas_->setVisible(text.isEmpty());
@@ -199,6 +194,10 @@ void Plot::changeEvent(QEvent* event) {
 
 bool Plot::eventFilter(QObject* watched, QEvent* event) {
   if (event->type() == QEvent::Paint) catchUp();
+  if (event->type() == QEvent::MouseButtonPress) {
+    const auto* mouse = static_cast<QMouseEvent*>(event);
+    if (mouse->button() == Qt::LeftButton) press(mouse->position());
+  }
   if (event->type() == QEvent::Resize) {
     fitCanvas();
     return true;
@@ -219,9 +218,9 @@ void Plot::styleAxes() {
     axis->setTickLength(0, 3);
     axis->setSubTicks(false);
     axis->setTickLabelPadding(2);
-    axis->setTickLabelFont(scaledFont(0.85));
+    axis->setTickLabelFont(smallFont());
     axis->setTickLabelColor(colors.muted);
-    axis->setLabelFont(scaledFont(0.85));
+    axis->setLabelFont(smallFont());
     axis->setLabelColor(colors.muted);
     axis->setLabelPadding(2);
     axis->setPadding(1);

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <QWidget>
-#include <vector>
 
 #include "widgets/plots/legend.h"
 
+class QBoxLayout;
 class QCPAxis;
 class QCustomPlot;
-class QHBoxLayout;
 class QLabel;
 
 namespace quantscope {
@@ -29,7 +28,11 @@ class Plot : public QWidget {
   const Legend& legend() const { return legend_; }
 
   /// What stands in place of the plot. Empty while there is something to draw.
-  const QString& placeholder() const { return placeholder_; }
+  QString placeholder() const;
+
+  /// Asks for what is drawn to be dimmed, as the settings have left it behind.
+  void setStale(bool stale);
+  virtual bool isStale() const { return stale_; }
 
   QCustomPlot& canvas() const { return *canvas_; }
 
@@ -64,6 +67,9 @@ class Plot : public QWidget {
   /// The tooltip for a point of the canvas.
   virtual QString describe(QPointF point) const = 0;
 
+  /// The left button was pressed at a point of the canvas.
+  virtual void press(QPointF) {}
+
   /// Tells a user of the keyboard, and a screen reader, what the mouse would show at `point`.
   void announce(QPointF point);
 
@@ -79,13 +85,13 @@ class Plot : public QWidget {
   void fitCanvas();
   void catchUp();
 
-  QHBoxLayout* heading_;
+  QBoxLayout* heading_;
   QLabel* note_;
   QLabel* message_;
   QCustomPlot* canvas_;
-  QString placeholder_;
   Legend legend_;
   QMargins margins_{0, 5, 8, 0};
+  bool stale_ = false;
   bool styled_ = false;
   bool outdated_ = true;  ///< Whether the canvas' buffers lag behind its graphs.
   bool overlayOutdated_ = false;

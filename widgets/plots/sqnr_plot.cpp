@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "engine/analysis/metrics.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/pinned.h"
@@ -25,9 +26,11 @@ constexpr std::size_t kManyTensors = 3000;
 
 }  // namespace
 
-SqnrPlot::SqnrPlot(const ResultStore& store, Selection& selection)
-    : Plot("sqnrPlot", "SQNR by layer", QString(explain::kSqnr) + " Click a dot to select it."),
+SqnrPlot::SqnrPlot(const ResultStore& store, const ResultStore& pinned, Selection& selection)
+    : Plot("sqnrPlot", "SQNR by layer",
+           toQString(sqnrMetric().help) + " Click a dot to select it."),
       store_(store),
+      pinned_(pinned),
       selection_(selection) {
   for (int graph = 0; graph < GraphCount; ++graph) {
     canvas().addGraph()->setLineStyle(graph == Overall ? QCPGraph::lsLine : QCPGraph::lsNone);
@@ -53,13 +56,8 @@ SqnrPlot::SqnrPlot(const ResultStore& store, Selection& selection)
   connect(&canvas(), &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
     if (const auto tensor = nearest(event->position())) selection_.selectTensor(tensor);
   });
-  redraw();
-}
-
-void SqnrPlot::setPinned(const ResultStore& pinned) {
-  pinned_ = &pinned;
   connect(&pinned, &ResultStore::changed, this, [this] {
-    if (pinned_->isComplete() || !pinned_->model()) redraw();
+    if (pinned_.isComplete() || !pinned_.model()) redraw();
   });
   redraw();
 }
@@ -90,7 +88,7 @@ void SqnrPlot::draw() {
   if (empty) return;
 
   for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
-    const ResultPointer pinned = pinnedResult(store_, pinned_, tensor);
+    const ResultPointer pinned = pinnedResult(store_, &pinned_, tensor);
     const auto sqnr = pinned ? pinned->statistics.sqnrDb() : std::nullopt;
     if (!sqnr) continue;
     points[Pinned] << QCPGraphData(static_cast<double>(tensor), *sqnr);
@@ -138,7 +136,7 @@ void SqnrPlot::draw() {
 QString SqnrPlot::describe(QPointF point) const {
   const auto tensor = nearest(point);
   if (!tensor) return {};
-  const ResultPointer pinned = pinnedResult(store_, pinned_, *tensor);
+  const ResultPointer pinned = pinnedResult(store_, &pinned_, *tensor);
   return plainToolTip({toQString(store_.info(*tensor).name), sqnrText(*store_.statistics(*tensor)),
                        pinned ? QString(kPinnedName) + ": " + sqnrText(pinned->statistics) : ""});
 }

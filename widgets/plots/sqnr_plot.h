@@ -16,10 +16,8 @@ class SqnrPlot : public Plot {
   Q_OBJECT
 
  public:
-  SqnrPlot(const ResultStore& store, Selection& selection);
-
-  /// Its tensors are drawn as crosses while it has a model.
-  void setPinned(const ResultStore& pinned);
+  /// The tensors of `pinned` are drawn as crosses while it has a model.
+  SqnrPlot(const ResultStore& store, const ResultStore& pinned, Selection& selection);
 
   /// Where a tensor's dot lies on the canvas, if it has one.
   std::optional<QPointF> pointOf(std::size_t tensor) const;
@@ -35,7 +33,7 @@ class SqnrPlot : public Plot {
   QString whyEmpty() const;
 
   const ResultStore& store_;
-  const ResultStore* pinned_ = nullptr;
+  const ResultStore& pinned_;
   Selection& selection_;
   QTimer throttle_;
 };

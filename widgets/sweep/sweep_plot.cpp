@@ -48,17 +48,13 @@ SweepPlot::SweepPlot()
   measure->setToolTip("Gap is the SQNR less the Gaussian bound, which sets close schemes apart.");
   addControl(measure);
   setFocusPolicy(Qt::TabFocus);
-  setMargins({0, 5, 26 + QFontMetrics(scaledFont(0.85)).averageCharWidth() * 12, 0});
+  setMargins({0, 5, 26 + QFontMetrics(smallFont()).averageCharWidth() * 12, 0});
   canvas().addGraph();
   canvas().xAxis->setLabel("Bits per quantized weight");
 
   connect(measure, &SegmentedControl::chosen, this, [this](int index) {
     showsGap_ = index == 1;
     redraw();
-  });
-  connect(&canvas(), &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
-    const Dot* dot = event->button() == Qt::LeftButton ? dotAt(event->position()) : nullptr;
-    if (dot != nullptr) emit chosen(Scheme(dot->scheme));
   });
   redraw();
 }
@@ -120,7 +116,6 @@ void SweepPlot::paintKey(QPainter& painter) const {
   for (const Dot& dot : dots_) looks.push_back(&lookOf(dot.scheme));
   std::ranges::sort(looks);
   looks.erase(std::unique(looks.begin(), looks.end()), looks.end());
-  painter.setFont(scaledFont(0.85));
   const QFontMetrics metrics = painter.fontMetrics();
   QPointF at(plotArea().right() + 12, plotArea().top() + metrics.height() / 2.0);
   for (const LegendEntry* look : looks) {
@@ -167,6 +162,10 @@ void SweepPlot::keyPressEvent(QKeyEvent* event) {
   announce(pointOf(next));
 }
 
+void SweepPlot::press(QPointF point) {
+  if (const Dot* dot = dotAt(point)) emit chosen(Scheme(dot->scheme));
+}
+
 void SweepPlot::focusOutEvent(QFocusEvent* event) {
   focused_.reset();
   redrawOverlay();
@@ -181,17 +180,10 @@ const SweepPlot::Dot* SweepPlot::focusedDot() const {
 
 const SweepPlot::Dot* SweepPlot::dotAt(QPointF point) const {
   // Schemes may coincide, and then the keyboard's goes first.
-  const Dot* nearest = focusedDot();
-  if (nearest != nullptr && pointOf(*nearest) == point) return nearest;
-  nearest = nullptr;
-  double least = kReachPixels;
-  for (const Dot& dot : dots_) {
-    if (const double distance = QLineF(point, pointOf(dot)).length(); distance < least) {
-      least = distance;
-      nearest = &dot;
-    }
-  }
-  return nearest;
+  if (const Dot* dot = focusedDot(); dot != nullptr && pointOf(*dot) == point) return dot;
+  const auto distance = [&](const Dot& dot) { return QLineF(point, pointOf(dot)).length(); };
+  const auto nearest = std::ranges::min_element(dots_, {}, distance);
+  return nearest != dots_.end() && distance(*nearest) < kReachPixels ? &*nearest : nullptr;
 }
 
 }  // namespace quantscope

@@ -44,6 +44,7 @@ class SweepPlot : public Plot {
   void paintOverlay(QPainter& painter) const override;
   QString describe(QPointF point) const override;
   void keyPressEvent(QKeyEvent* event) override;
+  void press(QPointF point) override;
   void focusOutEvent(QFocusEvent* event) override;
 
  private:

@@ -1,8 +1,8 @@
 #include "widgets/sweep/sweep_view.h"
 
-#include <QBoxLayout>
 #include <algorithm>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/heat_table.h"
 #include "widgets/common/wording.h"
 #include "widgets/sweep/sweep_plot.h"
@@ -78,11 +78,7 @@ std::optional<SweepPlot::Marker> spotOf(const std::optional<SweepPoint>& pinned)
 SweepView::SweepView()
     : table_(new HeatTable("sweepGrid", "SQNR and size by bit width and block size")),
       plot_(new SweepPlot) {
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->setSpacing(14);
-  row->addWidget(table_, 4);
-  row->addWidget(plot_, 3);
+  setLayout(inRow({{table_, 4}, {plot_, 3}}, 14));
 
   const auto adopt = [this](const Scheme& scheme) {
     if (adoptable_) emit adopted(scheme);
