@@ -20,6 +20,9 @@ std::optional<std::size_t> headOf(const Model& model, const Calibrations& calibr
 void estimateHeadInputs(const Model& model, Calibrations& calibrations,
                         std::vector<std::string>& notices);
 
+/// A saved analysis knows such a head only by this notice, so its words are part of that format.
+std::string estimateNotice(const std::string& head);
+
 /// The sum of the inputs' mean squares, from the final norm alone. Nothing if there is no such
 /// norm. Throws FileError.
 std::optional<double> guessHeadInputSquares(const Model& model);

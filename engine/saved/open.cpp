@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
+#include "engine/calibration/head_inputs.h"
 #include "engine/io/json_fields.h"
 #include "engine/io/json_file.h"
 #include "engine/io/limits.h"
@@ -136,6 +138,12 @@ ModelPointer modelOf(const JsonFields& header, Records records, fs::path found,
   for (const nlohmann::json& notice : header.list("notices")) {
     if (!notice.is_string()) header.fail("has a notice that is no text");
     catalogue.notices.push_back(notice.get<std::string>());
+  }
+  const std::set<std::string> notices(catalogue.notices.begin(), catalogue.notices.end());
+  for (const TensorInfo& tensor : catalogue.tensors) {  // Totals leave an estimate out.
+    const bool estimated = notices.contains(estimateNotice(tensor.name));
+    context.calibrations.push_back(
+        estimated ? std::make_shared<Calibration>(Calibration{.estimated = true}) : nullptr);
   }
   return withContext(std::make_shared<WeightlessModel>(std::move(catalogue)), std::move(context));
 }

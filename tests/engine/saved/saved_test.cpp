@@ -5,6 +5,7 @@
 #include "engine/saved/records.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/calibration/calibration_files.h"
 #include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
@@ -69,6 +70,22 @@ TEST_F(SavedAnalysis, KeepsEveryFigureOfAnyModel) {
     EXPECT_EQ(saved.device.value().name, "A big GPU");
     EXPECT_FALSE(saved.sweep);
   }
+}
+
+TEST_F(SavedAnalysis, LeavesAnEstimatedHeadOutOfTheTotalsToo) {
+  constexpr auto kUp = "model.layers.0.mlp.up_proj.weight";
+  const std::vector<float> ones(256, 1);
+  const Calibrator calibrated;
+  expectRoundTrip(calibrated(
+      makeMemoryModel({floats("lm_head.weight", {8, 256}, normalFloats({8, 256}, 1)),
+                       floats(kUp, {8, 256}, normalFloats({8, 256}, 2)),
+                       floats("model.layers.0.post_attention_layernorm.weight", {256}, ones),
+                       floats("model.norm.weight", {256}, ones)}),
+      asImatrix({{kUp, ones}})));
+  ASSERT_THAT(model_->notices, testing::Contains("the importance of the head, lm_head.weight, is "
+                                                 "estimated from that of the last layer"));
+  ASSERT_TRUE(results_[0]->weighted);
+  EXPECT_EQ(totals_.weighted.value().error, results_[1]->weighted.value().error);
 }
 
 TEST_F(SavedAnalysis, KeepsAComparisonWithItsUnmatchedTensors) {
