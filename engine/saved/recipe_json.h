@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/model/model.h"
+#include "engine/analysis/prepared_model.h"
 #include "engine/platform/output_file.h"
 #include "engine/recipe/recipe.h"
 

@@ -62,7 +62,7 @@ class WindowDefaults : public WindowTest {
 
 TEST_F(WindowDefaults, OpenAndExportGiveAFileForARuntimeWithTheValuesThatWereShown) {
   EXPECT_THAT(text("runtimes"), testing::Not(Says("Loads in")));
-  const QString shown = figure("totalSqnr");
+  const QString shown = figure("total/sqnr_db");
   EXPECT_EQ(proposedFormat(), "gguf");
   EXPECT_EQ(text("exportRuntimes"), "Loads in llama.cpp");
   EXPECT_THAT(text("exportFacts"), testing::AllOf(Says("q4_0 ·"), Says("SQNR " + shown)));
@@ -113,12 +113,12 @@ TEST_F(WindowDefaults, RuntimesAreNamedOnlyWithTheSizeOfThatExport) {
 }
 
 TEST_F(WindowDefaults, GgufTakesInt4AsTheSameValues) {
-  const QString shown = figure("totalSqnr");
+  const QString shown = figure("total/sqnr_db");
   pickItem(find("target"), "gguf");
   settle();
   EXPECT_EQ(toString(document_.recipe().defaultScheme), "q4_0");
   EXPECT_EQ(results().totals()->fallbackTensors, 0);
-  EXPECT_EQ(figure("totalSqnr"), shown);
+  EXPECT_EQ(figure("total/sqnr_db"), shown);
 }
 
 TEST_F(WindowDefaults, APresetsRulesDoNotOutliveTheNextSchemeButTheUsersDo) {

@@ -65,7 +65,7 @@ TEST_F(Finish, WithoutAModelTheSampleShowsUnderTheWelcomePage) {
   EXPECT_TRUE(find("dropHint").isVisible());
   EXPECT_TRUE(find("openFile").hasFocus());
   EXPECT_TRUE(find("errorPlot").isVisible());
-  EXPECT_THAT(figure("totalSqnr"), Says(" dB"));
+  EXPECT_THAT(figure("total/sqnr_db"), Says(" dB"));
   EXPECT_LE(window_.minimumSizeHint().height(), 730);
   click(find("closeWelcome"));
   EXPECT_FALSE(find("welcome").isVisible());

@@ -33,7 +33,7 @@ class Opening : public WindowTest {
 TEST_F(Opening, TheSampleIsLabelledSynthetic) {
   open({});
   EXPECT_TRUE(find("synthetic").isVisible());
-  EXPECT_THAT(figure("totalSqnr"), Says(" dB"));
+  EXPECT_THAT(figure("total/sqnr_db"), Says(" dB"));
 
   open(dataPath("samples/safetensors/transformer_bf16.safetensors"));
   EXPECT_FALSE(find("synthetic").isVisible());
@@ -117,7 +117,8 @@ TEST_F(Opening, EveryTensorOfTheAwkwardSamplesDrawsFiniteFigures) {
       clickRow(row);
       EXPECT_EQ(document_.selection().tensor(), row);
       window_.repaint();
-      for (const char* name : {"totalBits", "totalSqnr", "sqnr", "mse", "cosine", "p99"}) {
+      for (const char* name :
+           {"totalBits", "total/sqnr_db", "sqnr_db", "mse", "cosine_similarity", "p99"}) {
         EXPECT_THAT(figure(name), testing::Not(testing::AnyOf(Says("nan"), Says("inf")))) << name;
       }
     }

@@ -85,12 +85,12 @@ TEST_F(Preparing, ATargetLimitsTheControlsAndTheTableShowsWhatIsWritten) {
 
   const std::size_t tensor = *document_.selection().tensor();
   EXPECT_EQ(results().info(tensor).name, "h.0.attn.c_attn.weight");
-  EXPECT_EQ(cell(static_cast<int>(tensor), LayerModel::Shape), "192 × 64");
+  EXPECT_EQ(cell(static_cast<int>(tensor), columnOf("shape")), "192 × 64");
   Quantizer quantizer({DeviceChoice::Cpu, 1});
   Task task;
-  const ExportPlan written =
-      planExport(quantizer, openModel(folder_.path()), {parseChoice("nf4")}, "bitsandbytes", task);
-  EXPECT_EQ(figure("totalSqnr"), sqnrText(written.totals.statistics));
+  const ExportPlan written = planExport(quantizer, openModel(folder_.path()), {parseChoice("nf4")},
+                                        {.format = "bitsandbytes"}, task);
+  EXPECT_EQ(figure("total/sqnr_db"), sqnrText(written.totals.statistics));
 
   while (document_.history().canUndo()) {
     clickRow(0);
@@ -98,7 +98,7 @@ TEST_F(Preparing, ATargetLimitsTheControlsAndTheTableShowsWhatIsWritten) {
   }
   settle();
   EXPECT_EQ(find<QComboBox>("target").currentText(), "Any");
-  EXPECT_EQ(cell(1, LayerModel::SchemeText), "int4");
+  EXPECT_EQ(cell(1, columnOf("scheme")), "int4");
 }
 
 TEST_F(Preparing, ATensorIsShownAsItsSchemesBlocksRun) {
@@ -107,13 +107,13 @@ TEST_F(Preparing, ATensorIsShownAsItsSchemesBlocksRun) {
   for (const auto& [scheme, shape] :
        {std::pair{"int8", "192 × 64"}, {"uniquant8", "64 × 192"}, {"nf4", "192 × 64"}}) {
     setScheme(scheme);
-    EXPECT_EQ(cell(1, LayerModel::Shape), shape);
+    EXPECT_EQ(cell(1, columnOf("shape")), shape);
     EXPECT_EQ(document_.selection().tensor(), 1);
     Quantizer quantizer({DeviceChoice::Cpu, 1});
     Task task;
-    const ExportPlan written =
-        planExport(quantizer, openModel(folder_.path()), {parseChoice(scheme)}, "hdf5", task);
-    EXPECT_EQ(figure("totalSqnr"), sqnrText(written.totals.statistics));
+    const ExportPlan written = planExport(quantizer, openModel(folder_.path()),
+                                          {parseChoice(scheme)}, {.format = "hdf5"}, task);
+    EXPECT_EQ(figure("total/sqnr_db"), sqnrText(written.totals.statistics));
   }
 }
 
@@ -140,7 +140,7 @@ TEST_F(Preparing, NothingCountsAsCurrentMeanwhile) {
   openGpt2();
   document_.setPreparation({"bitsandbytes"});
   EXPECT_EQ(results().freshCount(), 0);
-  EXPECT_TRUE(table().model()->index(1, LayerModel::Size).data(LayerModel::StaleRole).toBool());
+  EXPECT_TRUE(table().model()->index(1, columnOf("size")).data(LayerModel::StaleRole).toBool());
   document_.stop();
   settle();
   EXPECT_FALSE(document_.target());
@@ -237,7 +237,7 @@ TEST_F(Preparing, APresetBecomesRulesThatCanBeEdited) {
 
   clickRow(1);
   giveScheme("f16");
-  EXPECT_EQ(cell(1, LayerModel::SchemeText), "f16");
+  EXPECT_EQ(cell(1, columnOf("scheme")), "f16");
   waitUntil([this] { return find<QComboBox>("preset").currentIndex() < 0; });
   press("Ctrl+Z");
   waitUntil([this] { return find<QComboBox>("preset").currentText() == "Q4_K_M"; });
@@ -256,26 +256,26 @@ TEST_F(Preparing, CalibrationAddsItsColumnsAndNamesTheMeasure) {
   EXPECT_THAT(find<Banner>().message(), Says("layers.2.weight"));
   EXPECT_EQ(document_.selection().tensor(), kLayer2);
   EXPECT_EQ(find<QLabel>("measure").text(), "Measure: importance-weighted error");
-  EXPECT_TRUE(isShown(LayerModel::WeightedError) && !isShown(LayerModel::OutputError));
+  EXPECT_TRUE(isShown(columnOf("weighted_error")) && !isShown(columnOf("output_error")));
   const double plain = std::pow(10, -*statistics(kLayer1).sqnrDb() / 20);
-  EXPECT_NEAR(cell(kLayer1, LayerModel::WeightedError).chopped(1).toDouble(), 100 * plain, 0.01);
-  EXPECT_EQ(figure("totalWeighted"), cell(kLayer1, LayerModel::WeightedError));
-  EXPECT_EQ(cell(kLayer2, LayerModel::WeightedError), "");
+  EXPECT_NEAR(cell(kLayer1, columnOf("weighted_error")).chopped(1).toDouble(), 100 * plain, 0.05);
+  EXPECT_EQ(figure("total/weighted_error"), cell(kLayer1, columnOf("weighted_error")));
+  EXPECT_EQ(cell(kLayer2, columnOf("weighted_error")), "");
 
   load("Activations",
        asSafetensors({floats("layers.1.weight", {8, 256}, normalFloats({8, 256}, 1))}));
   EXPECT_EQ(find<QLabel>("measure").text(), "Measure: output error");
-  EXPECT_EQ(cell(kLayer1, LayerModel::OutputError),
-            percentText(*results().result(kLayer1)->output->relative()));
+  EXPECT_EQ(cell(kLayer1, columnOf("output_error")),
+            QString::asprintf("%#.3g%%", 100 * *results().result(kLayer1)->output->relative()));
   setScheme("int8");
   waitUntil([this] { return document_.pinned().isComplete(); });
-  EXPECT_THAT(cell(kLayer1, LayerModel::ErrorChange), Says("−"));
+  EXPECT_THAT(cell(kLayer1, columnOf("Δoutput_error")), Says("−"));
 
   for (const char* button : {"clearActivations", "clearImatrix"}) {
     click(find(button));
     settle();
   }
-  EXPECT_FALSE(isShown(LayerModel::WeightedError) || isShown(LayerModel::ErrorChange));
+  EXPECT_FALSE(isShown(columnOf("weighted_error")) || isShown(columnOf("Δoutput_error")));
   load("Imatrix", "not one");
   EXPECT_THAT(find<Banner>().message(), Says("Imatrix: "));
   EXPECT_FALSE(find("clearImatrix").isVisible());

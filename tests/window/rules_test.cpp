@@ -72,8 +72,8 @@ TEST_F(Rules, SelectedRowsGetASchemeWhichUndoTakesBack) {
   EXPECT_EQ(document_.selection().tensor(), kRagged);
   giveScheme("int8");
   EXPECT_THAT(rules(), ElementsAre("layers.1.weight int8", "ragged <b>.weight int8"));
-  EXPECT_EQ(cell(kLayer1, LayerModel::SchemeText), "int8");
-  EXPECT_EQ(cell(kLayer2, LayerModel::SchemeText), "int4");
+  EXPECT_EQ(cell(kLayer1, columnOf("scheme")), "int8");
+  EXPECT_EQ(cell(kLayer2, columnOf("scheme")), "int4");
   EXPECT_EQ(find<QAbstractButton>("ruleCount").text(), "Overridden by 2 rules");
 
   clickRow(kRagged);
@@ -82,10 +82,10 @@ TEST_F(Rules, SelectedRowsGetASchemeWhichUndoTakesBack) {
   press("Ctrl+Z");
   press("Ctrl+Z");
   settle();
-  EXPECT_EQ(cell(kLayer1, LayerModel::SchemeText), "int4");
+  EXPECT_EQ(cell(kLayer1, columnOf("scheme")), "int4");
   press("Ctrl+Shift+Z");
   settle();
-  EXPECT_EQ(cell(kRagged, LayerModel::SchemeText), "int8");
+  EXPECT_EQ(cell(kRagged, columnOf("scheme")), "int8");
 }
 
 TEST_F(Rules, TheDialogActsAtOnceAsOneStepAndCancelLeavesNone) {
@@ -97,10 +97,10 @@ TEST_F(Rules, TheDialogActsAtOnceAsOneStepAndCancelLeavesNone) {
     choose(child(dialog, "bits"), "6");
     choose(child(dialog, "bits"), "7");
     settle();
-    EXPECT_EQ(cell(kLayer2, LayerModel::SchemeText), "int7");
+    EXPECT_EQ(cell(kLayer2, columnOf("scheme")), "int7");
     click(child(dialog, cancel ? "cancel" : "keep"));
     settle();
-    EXPECT_EQ(cell(kLayer2, LayerModel::SchemeText), cancel ? "int4" : "float32");
+    EXPECT_EQ(cell(kLayer2, columnOf("scheme")), cancel ? "int4" : "float32");
     EXPECT_EQ(document_.history().count(), cancel ? 0 : 1);
   }
 }

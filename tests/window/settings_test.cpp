@@ -21,12 +21,12 @@ class Settings : public WindowTest {
   /// The scheme that the text field and the table agree on.
   QString scheme() {
     settle();
-    EXPECT_EQ(cell(kLayer1, LayerModel::SchemeText), find<QLineEdit>("schemeText").text());
-    return cell(kLayer1, LayerModel::SchemeText);
+    EXPECT_EQ(cell(kLayer1, columnOf("scheme")), find<QLineEdit>("schemeText").text());
+    return cell(kLayer1, columnOf("scheme"));
   }
 
   bool isDimmed(int row) const {
-    return table().model()->index(row, LayerModel::Sqnr).data(LayerModel::StaleRole).toBool();
+    return table().model()->index(row, columnOf("sqnr_db")).data(LayerModel::StaleRole).toBool();
   }
 };
 
@@ -39,7 +39,7 @@ TEST_F(Settings, EveryControlRecomputesAtOnce) {
 
   QTest::keyClick(&find("blockSlider"), Qt::Key_Right);
   EXPECT_EQ(scheme(), "int6:b64");
-  EXPECT_EQ(cell(kLayer1, LayerModel::Bits), "6.25");
+  EXPECT_EQ(cell(kLayer1, columnOf("bits")), "6.25");
   type(find("blockSize"), "40");
   EXPECT_EQ(scheme(), "int6:b40");
   click(find("asym"));
@@ -77,7 +77,7 @@ TEST_F(Settings, TheTextDrivesTheControls) {
 
   setScheme("int99");
   EXPECT_THAT(find<QLabel>("schemeMessage").text(), Says("int99"));
-  EXPECT_EQ(cell(kLayer1, LayerModel::SchemeText), "kbit3:b64");
+  EXPECT_EQ(cell(kLayer1, columnOf("scheme")), "kbit3:b64");
 
   setScheme("keep");
   EXPECT_EQ(figure("totalTensors"), "0");
@@ -85,16 +85,16 @@ TEST_F(Settings, TheTextDrivesTheControls) {
 
 TEST_F(Settings, StaleResultsAreDimmedUntilNewOnesCome) {
   openFormula();
-  const QString before = cell(kLayer1, LayerModel::Sqnr);
+  const QString before = cell(kLayer1, columnOf("sqnr_db"));
   choose(find("bits"), "2");
   EXPECT_TRUE(isDimmed(kLayer1));
-  EXPECT_TRUE(find<Figure>("totalSqnr").isStale());
-  EXPECT_TRUE(find<Figure>("sqnr").isStale());
-  EXPECT_EQ(cell(kLayer1, LayerModel::Sqnr), before);
+  EXPECT_TRUE(find<Figure>("total/sqnr_db").isStale());
+  EXPECT_TRUE(find<Figure>("sqnr_db").isStale());
+  EXPECT_EQ(cell(kLayer1, columnOf("sqnr_db")), before);
   settle();
   EXPECT_FALSE(isDimmed(kLayer1));
-  EXPECT_FALSE(find<Figure>("sqnr").isStale());
-  EXPECT_NE(cell(kLayer1, LayerModel::Sqnr), before);
+  EXPECT_FALSE(find<Figure>("sqnr_db").isStale());
+  EXPECT_NE(cell(kLayer1, columnOf("sqnr_db")), before);
 }
 
 TEST_F(Settings, OnlyTheLastOfManyQuickChangesShows) {
@@ -134,7 +134,7 @@ TEST_F(Settings, TheSelectedLayerComesFirstAndStopKeepsIt) {
   settle();
   EXPECT_FALSE(results().isComplete());
   EXPECT_FALSE(isDimmed(2));
-  EXPECT_THAT(cell(2, LayerModel::Sqnr), Says(" dB"));
+  EXPECT_THAT(cell(2, columnOf("sqnr_db")), Says(" dB"));
 
   click(child(*window_.statusBar(), "resume"));
   settle();
