@@ -6,12 +6,12 @@
 #include <span>
 #include <vector>
 
+#include "engine/analysis/prepared_model.h"
 #include "engine/task.h"
 #include "kernels/schemes/scheme.h"
 
 namespace quantscope {
 
-class PreparedModel;
 class Quantizer;
 
 /// What one scheme does to a tensor, or to a model.
