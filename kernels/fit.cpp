@@ -39,9 +39,8 @@ std::vector<double> TensorPasses::sum(std::span<const Fit> fits, Measures what) 
     const std::vector<ExactSum> sums = backend.sum(jobs, what);
     for (std::size_t i = 0; i < sums.size(); ++i) totals[i].add(sums[i]);
   }
-  std::vector<double> values;
-  values.reserve(totals.size());
-  for (const ExactSum& total : totals) values.push_back(total.value());
+  std::vector<double> values(totals.size());
+  std::ranges::transform(totals, values.begin(), &ExactSum::value);
   return values;
 }
 
@@ -55,11 +54,10 @@ std::vector<float> fetchFloats(Backend& backend, Weights weights) {
 
 std::shared_ptr<const std::vector<float>> normalizedImportance(std::span<const float> importance) {
   if (importance.empty()) return nullptr;
-  if (!std::all_of(importance.begin(), importance.end(),
-                   [](float value) { return value >= 0 && isFinite(value); })) {
+  if (!std::ranges::all_of(importance, [](float value) { return value >= 0 && isFinite(value); })) {
     throw std::invalid_argument("an importance weight is negative, NaN or infinite");
   }
-  const float largest = *std::max_element(importance.begin(), importance.end());
+  const float largest = std::ranges::max(importance);
   if (largest == 0) return nullptr;
   // A column that the calibration never used still counts a little, or it could be clipped at will.
   constexpr float kLeast = 0x1p-20F;

@@ -68,8 +68,7 @@ struct Runner {
     const bool writes = measures == Measures::Nothing;
     const bool analyzes = measures == Measures::Statistics;
     const Output output = writes ? Output::Nothing : (analyzes ? Output::Errors : Output::Sum);
-    const auto wanted = [&](const QuantizeJob& job) { return !writes || !job.planes.empty(); };
-    inBatches(jobs, wanted, writes, [&](const JobBuilder& builder, Indices indices) {
+    inBatches(jobs, writes, [&](const JobBuilder& builder, Indices indices) {
       const auto reports = batch.run(output, multiprocessors, [&](const Launch& launch) {
         builder.path().quantize(measures, builder.constants(), launch, batch.stream());
       });
@@ -90,20 +89,19 @@ struct Runner {
   }
 
   void decode(std::span<const DecodeJob> jobs) const {
-    const auto all = [](const DecodeJob&) { return true; };
-    inBatches(jobs, all, false, [&](const JobBuilder& builder, Indices /*indices*/) {
+    inBatches(jobs, false, [&](const JobBuilder& builder, Indices /*indices*/) {
       batch.run(Output::Nothing, multiprocessors, [&](const Launch& launch) {
         builder.path().decode(builder.constants(), launch, batch.stream());
       });
     });
   }
 
-  /// A launch serves one scheme. Jobs that are not `wanted` are passed over.
-  template <typename AnyJob, typename Wanted, typename Finish>
-  void inBatches(std::span<const AnyJob> jobs, Wanted wanted, bool writes, Finish finish) const {
+  /// A launch serves one scheme. One that `writes` passes over the jobs that have no planes.
+  template <typename AnyJob, typename Finish>
+  void inBatches(std::span<const AnyJob> jobs, bool writes, Finish finish) const {
     std::vector<std::size_t> waiting(jobs.size());
     std::iota(waiting.begin(), waiting.end(), 0);
-    std::erase_if(waiting, [&](std::size_t i) { return !wanted(jobs[i]); });
+    std::erase_if(waiting, [&](std::size_t i) { return writes && jobs[i].planes.empty(); });
     for (auto next = waiting.begin(); next != waiting.end();) {
       const Scheme& scheme = schemeOf(jobs[*next]);
       const auto others = std::stable_partition(

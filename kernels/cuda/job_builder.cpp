@@ -112,8 +112,7 @@ std::vector<const std::byte*> JobBuilder::outputsFor(const Layout& layout,
     if (content.empty()) {
       check(cudaMemsetAsync(out, 0, bytes, stream_));
     } else {
-      const auto filling = std::as_bytes(std::span(content)).first(bytes);
-      staging_.fillLater(out, {filling.begin(), filling.end()});
+      staging_.fillLater(out, {content.data(), content.data() + bytes});
     }
   }
   return planes;

@@ -119,8 +119,8 @@ SchemeType fixed(std::string name, int bits, int block, ScaleType scale, Format 
           .fallback = fallback};
 }
 
-SchemeType inFamily(std::string_view family, SchemeType type) {
-  type.family = family;
+SchemeType asSmallFloat(SchemeType type) {
+  type.family = "Small float";
   return type;
 }
 
@@ -201,7 +201,6 @@ std::vector<SchemeType> makeTable() {
   constexpr Format kE3M2{.coding = Coding::SmallFloat, .mantissaBits = 2};
   constexpr Format kNvfp4{
       .coding = Coding::SmallFloat, .rule = TwoLevel, .mantissaBits = 1, .divides = true};
-  constexpr std::string_view kFloats = "Small float";
 
   return {
       integer(2),
@@ -234,13 +233,13 @@ std::vector<SchemeType> makeTable() {
       bitsandbytes("nf4", 4, Levels::NormalFloat,
                    "NormalFloat: normal quantiles and an exact zero"),
       bitsandbytes("fp4", 4, Levels::Fp4, "The four-bit float of bitsandbytes"),
-      inFamily(kFloats, mxfp4()),
-      inFamily(kFloats, fixed("nvfp4", 4, 16, E4M3, kNvfp4, "f16",
-                              "E2M1 floats with an FP8 scale for each 16, and a tensor scale")),
+      asSmallFloat(mxfp4()),
+      asSmallFloat(fixed("nvfp4", 4, 16, E4M3, kNvfp4, "f16",
+                         "E2M1 floats with an FP8 scale for each 16, and a tensor scale")),
       fp6("fp6_e3m2", 2, "Six-bit floats with more range"),
       fp6("fp6_e2m3", 3, "Six-bit floats with more precision"),
-      inFamily(kFloats, superBlock("fp6_k", 6, kE3M2, Q6K, "fp6_e3m2",
-                                   "E3M2 floats in the records of q6_k")),
+      asSmallFloat(
+          superBlock("fp6_k", 6, kE3M2, Q6K, "fp6_e3m2", "E3M2 floats in the records of q6_k")),
       fp8("fp8_e4m3", 3, "Eight-bit floats with more precision"),
       fp8("fp8_e5m2", 2, "Eight-bit floats with more range"),
       uniquant(4),

@@ -23,9 +23,7 @@ std::optional<std::pair<std::int64_t, int>> itemAt(const Part& part, std::int64_
     if (stride.bits < 0) bit -= (stride.count - 1) * stride.bits;
   }
   if (bit < 0) return std::nullopt;
-  std::sort(digits.begin(), digits.end(), [](const Digit& a, const Digit& b) {
-    return std::abs(a.stride.bits) > std::abs(b.stride.bits);
-  });
+  std::ranges::sort(digits, {}, [](const Digit& digit) { return -std::abs(digit.stride.bits); });
   std::int64_t item = 0;
   for (const auto& [stride, digitWorth] : digits) {
     const std::int64_t steps = std::min(bit / std::abs(stride.bits), stride.count - 1);

@@ -73,9 +73,8 @@ Scheme schemeNamed(std::string_view name) {
     if (alias.name == name) return parseScheme(alias.scheme);
     names.push_back(alias.name);
   }
-  const auto nearest = std::min_element(names.begin(), names.end(), [&](auto a, auto b) {
-    return std::pair(!a.starts_with(name), distance(name, a)) <
-           std::pair(!b.starts_with(name), distance(name, b));
+  const auto nearest = std::ranges::min_element(names, {}, [&](std::string_view other) {
+    return std::pair(!other.starts_with(name), distance(name, other));
   });
   throw SchemeError(fmt::format("there is no scheme '{}'; the nearest is {}", name, *nearest));
 }
@@ -100,90 +99,70 @@ std::string optionsOf(const SchemeType& type) {
   return type.scales.front() == ScaleType::None ? "none" : list + "scale=TYPE";
 }
 
+/// The one of `choices` that is spelt `word`, or null.
+template <typename T, std::size_t kCount>
+const T* choiceSpelt(std::string_view word, const T (&choices)[kCount]) {
+  const T* found = std::ranges::find(choices, word, [](T choice) { return toString(choice); });
+  return found == std::end(choices) ? nullptr : found;
+}
+
+std::vector<float> parseLevels(std::string_view list) {
+  std::vector<float> levels;
+  for (const std::string_view word : split(list, ',')) {
+    const auto read =
+        std::from_chars(word.data(), word.data() + word.size(), levels.emplace_back());
+    if (read.ec != std::errc() || read.ptr != word.data() + word.size()) {
+      throw SchemeError(fmt::format("the level '{}' is not a number", word));
+    }
+  }
+  return levels;
+}
+
 /// Applies options one by one, and refuses two that contradict each other.
-class OptionReader {
- public:
-  explicit OptionReader(Scheme scheme) : scheme_(std::move(scheme)) {}
-
-  const Scheme& scheme() const { return scheme_; }
-
-  void read(std::string_view option) {
-    if (readGrouping(option) || readScale(option) || readLevels(option) || readFlag(option)) return;
-    throw SchemeError(fmt::format("{} has no option '{}'; it takes {}", scheme_.type->name, option,
-                                  optionsOf(*scheme_.type)));
-  }
-
- private:
-  static void claim(std::string_view& earlier, std::string_view option) {
-    if (!earlier.empty() && earlier != option) {
-      throw SchemeError(fmt::format("'{}' contradicts '{}'; give one of them", option, earlier));
-    }
-    earlier = option;
-  }
-
-  bool readGrouping(std::string_view option) {
-    for (const Grouping grouping : kNamedGroupings) {
-      if (option != toString(grouping)) continue;
-      claim(grouping_, option);
-      scheme_.grouping = grouping;
-      scheme_.blockSize = 0;
-      return true;
-    }
-    if (option.size() < 2 || option[0] != 'b' ||
-        !std::all_of(option.begin() + 1, option.end(), isDigit)) {
-      return false;
-    }
-    claim(grouping_, option);
-    int size = INT_MAX;  // Stays if the number is too long.
-    std::from_chars(option.data() + 1, option.data() + option.size(), size);
-    scheme_.grouping = Grouping::Block;
-    scheme_.blockSize = std::max(size, 1);
-    return true;
-  }
-
-  bool readScale(std::string_view option) {
-    constexpr std::string_view kPrefix = "scale=";
-    if (!option.starts_with(kPrefix)) return false;
-    claim(scale_, option);
-    for (const ScaleType scale : kScaleTypes) {
-      if (option.substr(kPrefix.size()) != toString(scale)) continue;
-      scheme_.scale = scale;
-      return true;
-    }
-    throw SchemeError(fmt::format("there is no scale type '{}'; {} takes {}",
-                                  option.substr(kPrefix.size()), scheme_.type->name,
-                                  listed(scheme_.type->scales)));
-  }
-
-  bool readLevels(std::string_view option) {
-    constexpr std::string_view kPrefix = "levels=";
-    if (!option.starts_with(kPrefix)) return false;
-    claim(levels_, option);
-    scheme_.codebook.clear();
-    for (const std::string_view word : split(option.substr(kPrefix.size()), ',')) {
-      const auto read =
-          std::from_chars(word.data(), word.data() + word.size(), scheme_.codebook.emplace_back());
-      if (read.ec != std::errc() || read.ptr != word.data() + word.size()) {
-        throw SchemeError(fmt::format("the level '{}' is not a number", word));
+Scheme withOptions(Scheme scheme, std::span<const std::string_view> options) {
+  const SchemeType& type = *scheme.type;
+  std::string_view groupingOption;
+  std::string_view scaleOption;
+  std::string_view levelsOption;
+  for (const std::string_view option : options) {
+    const auto claim = [&](std::string_view& earlier) {
+      if (!earlier.empty() && earlier != option) {
+        throw SchemeError(fmt::format("'{}' contradicts '{}'; give one of them", option, earlier));
       }
+      earlier = option;
+    };
+    const std::string_view value = option.substr(option.find('=') + 1);
+    if (const Flag* flag = choiceSpelt(option, kFlags)) {
+      scheme.set(*flag, true);
+    } else if (const Grouping* grouping = choiceSpelt(option, kNamedGroupings)) {
+      claim(groupingOption);
+      scheme.grouping = *grouping;
+      scheme.blockSize = 0;
+    } else if (option.size() > 1 && option[0] == 'b' &&
+               std::ranges::all_of(option.substr(1), isDigit)) {
+      claim(groupingOption);
+      int size = INT_MAX;  // Stays if the number is too long.
+      std::from_chars(option.data() + 1, option.data() + option.size(), size);
+      scheme.grouping = Grouping::Block;
+      scheme.blockSize = std::max(size, 1);
+    } else if (option.starts_with("scale=")) {
+      claim(scaleOption);
+      const ScaleType* scale = choiceSpelt(value, kScaleTypes);
+      if (scale == nullptr) {
+        throw SchemeError(fmt::format("there is no scale type '{}'; {} takes {}", value, type.name,
+                                      listed(type.scales)));
+      }
+      scheme.scale = *scale;
+    } else if (option.starts_with("levels=")) {
+      claim(levelsOption);
+      scheme.codebook = parseLevels(value);
+    } else {
+      throw SchemeError(
+          fmt::format("{} has no option '{}'; it takes {}", type.name, option, optionsOf(type)));
     }
-    return true;
   }
-
-  bool readFlag(std::string_view option) {
-    for (const Flag flag : kFlags) {
-      if (option != toString(flag)) continue;
-      scheme_.set(flag, true);
-      return true;
-    }
-    return false;
-  }
-
-  Scheme scheme_;
-  std::string_view grouping_;
-  std::string_view scale_;
-  std::string_view levels_;
-};
+  return scheme;
+}
 
 std::string whyNot(const Scheme& wanted, const Scheme& nearest) {
   const SchemeType& type = *wanted.type;
@@ -224,13 +203,11 @@ std::string whyNot(const Scheme& wanted, const Scheme& nearest) {
 Scheme parseScheme(std::string_view text) {
   const std::string tidy = tidied(text);
   const std::vector<std::string_view> words = split(tidy, ':');
-  OptionReader reader(schemeNamed(words.front()));
-  for (std::size_t i = 1; i < words.size(); ++i) reader.read(words[i]);
-
-  Scheme nearest = nearestScheme(reader.scheme());
-  if (nearest == reader.scheme()) return nearest;
+  const Scheme wanted = withOptions(schemeNamed(words.front()), std::span(words).subspan(1));
+  Scheme nearest = nearestScheme(wanted);
+  if (nearest == wanted) return nearest;
   throw SchemeError(fmt::format("'{}' cannot exist: {}; the nearest is {}", tidy,
-                                whyNot(reader.scheme(), nearest), toString(nearest)));
+                                whyNot(wanted, nearest), toString(nearest)));
 }
 
 }  // namespace quantscope

@@ -9,10 +9,9 @@ build=$root/build-lint
 venv=$build/venv
 failed=()
 
+# Usage: check NAME COMMAND...
 check() {
-  local name=$1
-  shift
-  "$@" || failed+=("$name")
+  "${@:2}" || failed+=("$1")
 }
 
 # Precompiled headers are off because clang cannot read GCC's.

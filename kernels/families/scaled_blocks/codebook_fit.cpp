@@ -79,8 +79,7 @@ bool moveLevels(Backend& backend, const Sample& sample, Fit& fit) {
       const double moved = levels[i] + overshoot * (pulls[i] / masses[i] - levels[i]);
       levels[i] = static_cast<float>(std::clamp(moved, -1.0, 1.0));
     }
-    if (std::adjacent_find(levels.begin(), levels.end(), std::greater_equal<>()) != levels.end())
-      continue;
+    if (std::ranges::adjacent_find(levels, std::greater_equal<>()) != levels.end()) continue;
     fit.levels = levels;
     return true;
   }

@@ -89,7 +89,7 @@ BlockRecords recordsOfKind(SuperBlock kind) {
 
 SuperFormat makeSuperFormat(SuperBlock kind) {
   const BlockRecords records = recordsOfKind(kind);
-  SuperFormat format;
+  SuperFormat format{.recordBytes = static_cast<int>(records.planes.front().recordBytes)};
   const auto locate = [](const Field& field, std::int64_t item, BitField* bitFields) {
     for (const Part& part : field.parts) {
       if (!part.items.contains(item)) continue;
@@ -98,7 +98,6 @@ SuperFormat makeSuperFormat(SuperBlock kind) {
     }
   };
   for (const Field& field : records.fields) {
-    format.recordBytes = static_cast<int>(records.planes.front().recordBytes);
     if (field.role == Role::Scale) locate(field, 0, &format.scale);
     if (field.role == Role::Offset) locate(field, 0, &format.offset);
     if (field.role == Role::SubScale) {
