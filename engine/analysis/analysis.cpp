@@ -231,7 +231,14 @@ void Analysis::profile(const Group& group, std::span<const WeightRange> next) {
     for (std::size_t i = 0; i < weights.size(); ++i) {
       const std::size_t owner = owners[slice + i];
       if (!stores(*group[owner])) continue;
-      keys[owner] = device_->threads.execute([&] { return keyOfWeights(keys[owner], weights[i]); });
+      Weights onHost = weights[i];
+      std::vector<std::byte> copy;
+      if (device_->backend->hasOwnMemory()) {
+        copy.resize(onHost.count * bytesOf(onHost.type));
+        device_->backend->copy(copy.data(), std::exchange(onHost.data, copy.data()),
+                               std::ssize(copy));
+      }
+      keys[owner] = device_->threads.execute([&] { return keyOfWeights(keys[owner], onHost); });
     }
     for (Profile& part : device_->backend->profile(weights)) {
       accumulate(profiles[owners[slice++]], std::move(part));
@@ -246,10 +253,12 @@ void Analysis::profile(const Group& group, std::span<const WeightRange> next) {
   }
 }
 
-/// A GPU searches again sooner than a disk reads.
+/// A GPU's own kernels search again sooner than a disk reads.
 bool Analysis::stores(const Item& item) const {
-  return packed_ && !device_->store.isOnDevice() && item.assignment.scheme &&
-         searches(*item.assignment.scheme);
+  const OptionalScheme& scheme = item.assignment.scheme;
+  const Device& device = *device_->backend;
+  return packed_ && scheme && searches(*scheme) &&
+         !(device.hasOwnMemory() && device.supports(*scheme));
 }
 
 /// Gives a fitted item its sums and its room in the store. False if the store has its result.
@@ -260,8 +269,10 @@ bool Analysis::begin(const Item& item, const Layout& layout, Measurement& measur
   if (stores(item)) {
     measurement.key = keyOfResult(facts.key.value(), measurement.result.fit.value(), calibration,
                                   storesDecoded());
-    facts.stored = packed_->find(measurement.key, measurement.result);
-    if (facts.stored) return false;
+    if (const PackedStore::Holder found = packed_->find(measurement.key, measurement.result)) {
+      facts.hold(found);
+      return false;
+    }
     // An export to the same disk must still find room.
     if (modelBytes_ == 0) modelBytes_ = model_.originalBytes();
     measurement.stored = packed_->reserve(layout, modelBytes_ + kSpareBytes);
@@ -325,7 +336,10 @@ void Analysis::measure(const Group& group, std::span<const WeightRange> next) {
       facts.outputSignals = std::move(sums->outputSignals);
       facts.signalsCalibration = model_.calibrationId();
     }
-    if (stored) packed_->publish(key, facts.stored = stored, result);
+    if (stored) {
+      facts.hold(stored);
+      packed_->publish(key, stored, result);
+    }
   }
   inParallel(device_->threads, group.size(),
              [&](std::size_t i) { complete(*group[i], std::move(measurements[i].result)); });

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/analysis/device_context.h"
@@ -22,7 +25,13 @@ struct TensorFacts {
   std::vector<double> outputSignals;     ///< As in CalibratedSums, once they are measured.
   std::uint64_t signalsCalibration = 0;  ///< The PreparedModel::calibrationId of those.
   std::optional<ContentKey> key;         ///< Of its weights, once its bytes were to be stored.
-  PackedStore::Holder stored;            ///< Its latest searched bytes. Earlier ones are dropped.
+  /// Its latest searched bytes: enough for the current setting, a pinned one and a step back.
+  std::array<PackedStore::Holder, 3> stored;
+
+  void hold(PackedStore::Holder latest) {
+    std::shift_right(stored.begin(), stored.end(), 1);
+    stored.front() = std::move(latest);
+  }
 };
 
 /// Takes some tensors of a model through profile, fit and measurement, a group at a time. A group

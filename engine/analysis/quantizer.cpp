@@ -212,7 +212,8 @@ std::vector<ResultPointer> Quantizer::analyze(const ModelPointer& model, const R
   const ResultSink holdingBytes = [&](std::span<const ResultPointer> results) {
     const std::vector<TensorFacts>& facts = state_->models.at(model->id()).facts;
     for (const ResultPointer& result : results) {
-      if (const auto& stored = facts[result->tensor].stored) heldBytes_.push_back(stored);
+      std::ranges::copy_if(facts[result->tensor].stored, std::back_inserter(heldBytes_),
+                           [](const auto& held) { return held != nullptr; });
     }
     if (sink) sink(results);
   };

@@ -40,9 +40,6 @@ class WeightStore {
 
   WeightStore(Backend& backend, const WorkLimits& limits, tbb::task_arena& threads);
 
-  /// Whether the weights that it gives lie outside host memory.
-  bool isOnDevice() const { return onDevice_; }
-
   /// Frees the weights if they are this model's.
   void forget(std::uint64_t model);
 

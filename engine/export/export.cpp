@@ -97,6 +97,19 @@ fs::path subjectOf(const PreparedModel& model, const Destination& destination) {
   return fmt::format("the export of {}", model.catalogue().title);
 }
 
+void refuseFallbacks(const Model& model, std::span<const Assignment> all, const fs::path& subject) {
+  const auto fallsBack = [](const Assignment& one) { return one.fallbackFrom.has_value(); };
+  const auto first = std::ranges::find_if(all, fallsBack);
+  if (first == all.end()) return;
+  throw FileError(
+      subject,
+      fmt::format("a strict export allows no fall-back, and there would be {}; {} gets "
+                  "{} instead of {}: {}",
+                  formatCount(std::ranges::count_if(all, fallsBack)),
+                  inQuotes(model.tensors()[first - all.begin()].name), shortName(first->scheme),
+                  shortName(first->fallbackFrom), first->reason));
+}
+
 /// An export between its analysis and its writing.
 class LaidOutExport {
  public:
@@ -144,18 +157,10 @@ void checkOutput(const PreparedModel& prepared, const Destination& destination) 
 }
 
 void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
-  const auto first = std::ranges::find_if(plan.results, [](const ResultPointer& result) {
-    return result->assignment.fallbackFrom.has_value();
-  });
-  if (first == plan.results.end()) return;
-  const Assignment& assignment = (*first)->assignment;
-  throw FileError(subject,
-                  fmt::format("a strict export allows no fall-back, and there would be {}; {} gets "
-                              "{} instead of {}: {}",
-                              formatCount(static_cast<std::int64_t>(plan.totals.fallbackTensors)),
-                              inQuotes(plan.model->tensors()[(*first)->tensor].name),
-                              shortName(assignment.scheme), shortName(assignment.fallbackFrom),
-                              assignment.reason));
+  std::vector<Assignment> assignments;
+  assignments.reserve(plan.results.size());
+  for (const ResultPointer& result : plan.results) assignments.push_back(result->assignment);
+  refuseFallbacks(*plan.model, assignments, subject);
 }
 
 ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
@@ -163,6 +168,13 @@ ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Re
   const Target& target = chooseTarget(destination.format, destination.path);
   const ModelPointer prepared = alignedFor(preparedFor(target, model, task), recipe);
   Output output = openOutput(*prepared, target, destination);
+
+  // What the headers tell is refused before a long search, and what the values add after it.
+  const std::vector<Assignment> assignments = assignSchemes(*prepared, recipe);
+  if (destination.strict) refuseFallbacks(*prepared, assignments, destination.path);
+  std::int64_t leastBytes = 0;
+  for (const Assignment& assignment : assignments) leastBytes += assignment.bytes;
+  output.requireRoom(leastBytes);
 
   // Announced before the analysis, so that progress does not jump back after it.
   for (const TensorInfo& tensor : prepared->tensors()) task.expect(tensor.readableBytes());

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
-#include <cstdlib>
+#include "engine/platform/environment.h"
 
 namespace quantscope {
 
@@ -13,8 +13,9 @@ ScratchFile::ScratchFile() {
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) {
     return;
   }
-  const char* folder = std::getenv("TMPDIR");
-  file_ = Descriptor(::open(folder ? folder : "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+  const std::string folder = environment("TMPDIR");
+  file_ = Descriptor(
+      ::open(folder.empty() ? "/var/tmp" : folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
 }
 
 std::int64_t ScratchFile::freeBytes() const {

@@ -15,8 +15,7 @@ struct Scheduler::State {
   struct Entry {
     RequestId id = 0;
     bool usesDevice = false;
-    bool claimsDevice =
-        false;  ///< A change of device has no use for the old one, but goes first too.
+    bool claimsDevice = false;  ///< A change of device does too, without using the old one.
     Run run;
     Listener listener;
     std::stop_source stop;
@@ -68,7 +67,7 @@ struct Scheduler::State {
   /// many short calls does not wait for a batch of other work after each.
   bool isOutranked(const Worker& worker) const {
     return std::any_of(workers.data(), &worker, [](const Worker& earlier) {
-      return std::ranges::any_of(earlier.queue, &Entry::claimsDevice);
+      return !earlier.queue.empty() && earlier.queue.front().claimsDevice;
     });
   }
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "engine/export/export.h"
 #include "engine/model/turn.h"
 #include "kernels/device.h"
 #include "tests/engine/analysis/pretend_gpu.h"
@@ -93,12 +94,33 @@ TEST_F(PackedSources, AnotherWeightShapeSchemeOrImportanceHasAnotherKey) {
   }
 }
 
-TEST_F(PackedSources, DroppedBytesAreRecomputed) {
+TEST_F(PackedSources, OnlyTheFourthLatestSearchIsRecomputed) {
   const ResultPointer earlier = analyze(counted_, model_, "q4_k");
-  analyze(counted_, model_, "q5_k");
-  host_.kernelCalls = 0;
-  EXPECT_TRUE(packedBytes(counted_, model_, *earlier) == recomputed(model_, "q4_k"));
-  EXPECT_GT(host_.kernelCalls, 0);
+  for (const char* scheme : {"q5_k", "q6_k", "q3_k"}) {
+    analyze(counted_, model_, scheme);
+    host_.kernelCalls = 0;
+    EXPECT_TRUE(packedBytes(counted_, model_, *earlier) == recomputed(model_, "q4_k"));
+    EXPECT_EQ(host_.kernelCalls > 0, std::string_view(scheme) == "q3_k") << scheme;
+  }
+}
+
+TEST_F(PackedSources, AGpuStoresOnlyWhatItHasNoKernelsFor) {
+  for (const bool fast : {false, true}) {
+    GpuState gpu{.capacity = 1 << 24, .hasFastPaths = fast};
+    Quantizer quantizer({}, pretendSetup(gpu, kSmallChunks));
+    const ResultPointer result = analyze(quantizer, model_, "q4_k");
+    gpu.kernelCalls = 0;
+    EXPECT_TRUE(packedBytes(quantizer, model_, *result) == recomputed(model_, "q4_k"));
+    EXPECT_EQ(gpu.kernelCalls > 0, fast);
+  }
+}
+
+TEST_F(PackedSources, AStrictExportIsRefusedBeforeAnySearch) {
+  const TemporaryFolder folder;
+  EXPECT_THROW(exportModel(counted_, modelWith({{"a.weight", {64, 96}}}), {parseChoice("q4_k")},
+                           {.path = folder / "out.h5", .strict = true}, task_),
+               FileError);
+  EXPECT_EQ(host_.kernelCalls, 0);
 }
 
 TEST_F(PackedSources, BytesAreRecomputedWithoutAScratchFolder) {

@@ -22,6 +22,7 @@ struct GpuState {
   std::int64_t copiedBytes = 0;
   std::int64_t hostWeights = 0;  ///< Given to a kernel in host memory.
   int kernelCalls = 0;
+  bool hasFastPaths = true;
 };
 
 /// The reference back end behind limited memory. Its addresses are mapped without any access, so
@@ -33,7 +34,7 @@ class PretendGpu : public Device {
 
   std::string name() const override { return "cuda"; }
   std::string deviceName() const override { return "Pretend GPU"; }
-  bool supports(const Scheme& scheme) const override { return host_->supports(scheme); }
+  bool supports(const Scheme& /*scheme*/) const override { return state_.hasFastPaths; }
   std::unique_ptr<Multiplier> makeMultiplier() const override { throw DeviceError("no BLAS"); }
   std::unique_ptr<Comparer> makeComparer() const override { throw DeviceError("no comparer"); }
   std::unique_ptr<KvWriter> makeKvWriter() const override { throw DeviceError("no KV writer"); }
