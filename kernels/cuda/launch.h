@@ -69,7 +69,7 @@ struct Sums {
   std::uint64_t worst = 0;  ///< See rankOfError.
 };
 
-/// JobBuilder errors by size, and equal ones earliest first.
+/// Orders errors by size, and equal ones earliest first.
 QS_INLINE std::uint64_t rankOfError(float magnitude, std::uint32_t position) {
   return std::uint64_t{bitsOf(magnitude)} << 32 | ~position;
 }

@@ -154,8 +154,8 @@ struct CodebookCoder {
 };
 
 /// Calls `work` with the coder of `codec`, whose ties must go to even.
-template <typename PreparedJob>
-HWY_INLINE void withCoder(const Codec& codec, const SearchTree& tree, const PreparedJob& work) {
+template <typename Work>
+HWY_INLINE void withCoder(const Codec& codec, const SearchTree& tree, const Work& work) {
   if (codec.coding == Coding::Affine) return work(AffineCoder<Ties::ToEven>::of(codec, tree));
   if (codec.coding == Coding::SmallFloat) return work(SmallFloatCoder::of(codec, tree));
   if (codec.bits == 2) return work(CodebookCoder<2>::of(codec, tree));
