@@ -7,6 +7,7 @@
 #include "app/cli/sharing.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
+#include "engine/analysis/fixed_results.h"
 #include "engine/analysis/metrics.h"
 #include "engine/text.h"
 
@@ -28,7 +29,6 @@ void addExperts(Table& table, const TensorResult& result) {
 }
 
 void printTensors(const Outcome& outcome) {
-  constexpr auto kRight = Table::Align::Right;
   const std::vector<const Metric*> metrics = metricsIn(Metric::kTables);
   std::vector<Table::Column> columns{
       {"Tensor"}, {"Shape", kRight}, {"Scheme"}, {"Bits", kRight}, {"Size", kRight}};
@@ -51,6 +51,18 @@ void printTensors(const Outcome& outcome) {
   }
   table.print();
   if (!outcome.results.empty()) print("\n");
+}
+
+void printUnmatched(const PreparedModel& model) {
+  const auto& fixed = model.fixed;
+  if (!fixed || fixed->unmatched.empty()) return;
+  Table table({{"Unmatched tensor"}, {"File"}, {"Shape", kRight}, {"Reason"}});
+  for (const Unmatched& tensor : fixed->unmatched) {
+    table.add({tensor.name, tensor.inOriginal ? "original" : "other", formatShape(tensor.shape),
+               tensor.reason});
+  }
+  table.print();
+  print("\n");
 }
 
 }  // namespace

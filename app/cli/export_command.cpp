@@ -55,7 +55,6 @@ std::string formatCost(std::int64_t bytes) {
 
 void printDeviations(const ExportPlan& plan) {
   if (plan.deviations.empty()) return;
-  constexpr auto kRight = Table::Align::Right;
   Table table({{"Kept or falling back"},
                {"Asked"},
                {"Gets"},
@@ -78,7 +77,7 @@ void printDeviations(const ExportPlan& plan) {
 
 void printFiles(const ExportPlan& plan) {
   if (plan.files.size() == 1) return;
-  Table table({{"File"}, {"Bytes", Table::Align::Right}});
+  Table table({{"File"}, {"Bytes", kRight}});
   for (const ExportLayout::File& file : plan.files) table.add({file.name, formatCount(file.bytes)});
   table.print();
   print("\n");

@@ -14,7 +14,6 @@ void runInfo(const Options& options) {
   const ModelPointer model = unaligned(modelOf(options));
   if (options.json) return printInfoJson(*model);
 
-  constexpr auto kRight = Table::Align::Right;
   Table tensors({{"Tensor"},
                  {"Layer"},
                  {"Type"},

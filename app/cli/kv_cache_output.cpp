@@ -17,7 +17,6 @@ namespace {
 using json_document::Json;
 using Texts = std::vector<std::string>;
 
-constexpr auto kRight = Table::Align::Right;
 constexpr std::int64_t kLineBytes = 16;
 
 Texts warningsOf(const KvOutcome& outcome) {

@@ -104,7 +104,6 @@ Json planJson(const PlanOptions& request, const Options& options, const Planner&
 }
 
 void printMixture(const Plan& plan) {
-  constexpr auto kRight = Table::Align::Right;
   Table table({{"Scheme"}, {"Tensors", kRight}, {"Size", kRight}});
   for (const Plan::Part& part : plan.mixture) {
     table.add({part.scheme, formatCount(part.tensors), formatBytes(part.bytes)});

@@ -43,12 +43,8 @@ std::string listOf(const std::vector<Option>& options) {
 void runSchemes(const Options& options) {
   if (options.json) return printSchemesJson();
 
-  Table schemes({{"Name"},
-                 {"Bits", Table::Align::Right},
-                 {"Blocks"},
-                 {"Scale"},
-                 {"Options"},
-                 {"Falls back to"}});
+  Table schemes(
+      {{"Name"}, {"Bits", kRight}, {"Blocks"}, {"Scale"}, {"Options"}, {"Falls back to"}});
   Table summaries({{}, {}});
   std::vector<Flag> flags;
   const std::span<const SchemeType> table = schemeTable();

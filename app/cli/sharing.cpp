@@ -4,8 +4,6 @@
 
 #include "app/cli/console.h"
 #include "app/cli/summary.h"
-#include "app/cli/table.h"
-#include "engine/analysis/fixed_results.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -29,18 +27,6 @@ AnalysisResult analyzeAndSave(const Options& options, const Prepared& prepared,
   }
   saveRecipeInUse(options, prepared);
   return analysis;
-}
-
-void printUnmatched(const PreparedModel& model) {
-  const auto& fixed = model.fixed;
-  if (!fixed || fixed->unmatched.empty()) return;
-  Table table({{"Unmatched tensor"}, {"File"}, {"Shape", Table::Align::Right}, {"Reason"}});
-  for (const Unmatched& tensor : fixed->unmatched) {
-    table.add({tensor.name, tensor.inOriginal ? "original" : "other", formatShape(tensor.shape),
-               tensor.reason});
-  }
-  table.print();
-  print("\n");
 }
 
 void announceFile(const std::filesystem::path& path) {

@@ -16,9 +16,6 @@ AnalysisResult analyzeAndSave(const Options& options, const Prepared& prepared,
 /// `sweeps` says whether the file of -o gets a sweep.
 void showAnalysis(const Options& options, const Prepared& prepared, bool sweeps);
 
-/// Lists the tensors that a comparison leaves out, if `model` is one and there are any.
-void printUnmatched(const PreparedModel& model);
-
 /// Says that a file is written, and its size.
 void announceFile(const std::filesystem::path& path);
 

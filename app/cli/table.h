@@ -25,4 +25,6 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+inline constexpr auto kRight = Table::Align::Right;
+
 }  // namespace quantscope::cli

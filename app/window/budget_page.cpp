@@ -71,14 +71,8 @@ void BudgetPage::layOut() {
   warning_->setObjectName("budgetWarning");
   warning_->hide();
   plot_->addControl(progress_);
-  auto* row = new QHBoxLayout;
-  row->addWidget(inCard({plot_}), 1);
-  row->addWidget(inCard({card_}));
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(8);
-  column->addWidget(inCard({controls_, warning_}));
-  column->addLayout(row, 1);
+  QBoxLayout* plans = inRow({{inCard({plot_}), 1}, inCard({card_})});
+  setLayout(inColumn({inCard({controls_, warning_}), {plans, 1}}, 8));
 }
 
 void BudgetPage::watchControls() {

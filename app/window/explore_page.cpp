@@ -70,38 +70,20 @@ void ExplorePage::layOut(QAction* setScheme) {
     side->setFixedWidth(40 * fontMetrics().horizontalAdvance('0'));
   }
 
-  auto* left = new QVBoxLayout;
-  left->addWidget(map_, 1);
-  left->addWidget(measures_);
-  auto* tensorViews = new QHBoxLayout;
-  tensorViews->setSpacing(8);
-  tensorViews->addWidget(heatMap_, 1);
-  tensorViews->addWidget(worstBlocks_);
-  auto* heading = new QHBoxLayout;
-  heading->addWidget(title, 1);
+  QBoxLayout* left = inColumn({{map_, 1}, measures_});
+  QBoxLayout* heading = inRow({{title, 1}});
   if (setScheme) heading->addWidget(buttonFor(*setScheme));
-  auto* top = new QVBoxLayout;
-  top->setSpacing(2);
-  top->addLayout(heading);
-  top->addWidget(verdict_);
-  top->addLayout(tensorViews, 1);
-  auto* bottom = new QHBoxLayout;
-  bottom->setSpacing(8);
-  bottom->addWidget(block_, 1);
-  bottom->addWidget(bits_);
+  QBoxLayout* top = inColumn({heading, verdict_, {inRow({{heatMap_, 1}, worstBlocks_}, 8), 1}}, 2);
+  QBoxLayout* bottom = inRow({{block_, 1}, bits_}, 8);
 
   QSplitter* columns = emptySplitter("exploreColumns", Qt::Horizontal, this);
   columns->addWidget(cardOf(left, columns));
   QSplitter* rows = emptySplitter("exploreRows", Qt::Vertical, columns);
   columns->addWidget(rows);
-  for (QLayout* content : std::initializer_list<QLayout*>{top, bottom}) {
-    rows->addWidget(cardOf(content, rows));
-  }
+  for (QLayout* content : {top, bottom}) rows->addWidget(cardOf(content, rows));
   shareRoom(*rows, 65);
   shareRoom(*columns, 23);
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->addWidget(columns);
+  setLayout(inRow({columns}));
   setFocusProxy(map_);
 }
 

@@ -6,12 +6,12 @@
 #include <QDir>
 #include <QFileDialog>
 #include <QGridLayout>
+#include <QIcon>
 #include <QLineEdit>
+#include <QMessageBox>
 #include <QPushButton>
 #include <utility>
 
-#include <QIcon>
-#include <QMessageBox>
 #include "app/window/export_wording.h"
 #include "engine/export/proposal.h"
 #include "engine/export/wording.h"
@@ -21,7 +21,7 @@
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
-#include "widgets/settings/target_wording.h"
+#include "widgets/settings/target_control.h"
 #include "widgets/share/deviation_table.h"
 
 namespace quantscope {
@@ -168,18 +168,11 @@ void ExportDialog::layOut() {
   fields->addWidget(strict_, 3, 1, 1, 2);
   fields->setColumnStretch(1, 1);
 
-  auto* plan = new QVBoxLayout;
-  plan->addWidget(size_);
-  plan->addWidget(runtimes_);
-  plan->addWidget(facts_);
-  plan->addSpacing(6);
-  plan->addWidget(deviationsLabel_);
-  plan->addWidget(deviations_, 1);
+  QBoxLayout* plan = inColumn({size_, runtimes_, facts_, deviationsLabel_, {deviations_, 1}});
+  plan->insertSpacing(3, 6);
 
-  auto* buttons = new QHBoxLayout;
-  buttons->addWidget(progress_);
-  buttons->addStretch();
-  for (QPushButton* button : {cancel, export_, replace_, nearest_}) buttons->addWidget(button);
+  QBoxLayout* buttons = inRow({progress_, cancel, export_, replace_, nearest_});
+  buttons->insertStretch(1);
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(20, 16, 20, 16);
   column->addWidget(form_);

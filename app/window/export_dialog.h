@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 #include <string>
-
 #include <vector>
+
 #include "app/window/document.h"
 
 class QCheckBox;

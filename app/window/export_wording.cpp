@@ -5,7 +5,7 @@
 #include "engine/analysis/fixed_results.h"
 #include "engine/export/wording.h"
 #include "widgets/common/wording.h"
-#include "widgets/settings/target_wording.h"
+#include "widgets/settings/target_control.h"
 
 namespace quantscope::export_wording {
 

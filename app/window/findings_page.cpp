@@ -32,16 +32,9 @@ FindingsPage::FindingsPage(Document& document, QAction* setScheme, QWidget* pare
 
 void FindingsPage::layOut(QAction* setScheme) {
   state_->setObjectName("findingsState");
-  auto* heading = new QHBoxLayout;
-  heading->setSpacing(8);
-  heading->addWidget(plainLabel("Findings", "heading"));
-  heading->addWidget(state_, 1);
-  auto* left = new QVBoxLayout;
-  left->addLayout(heading);
-  left->addWidget(list_, 1);
-
-  auto* place = new QHBoxLayout;
-  place->addWidget(new TensorTitle(document_.results(), document_.selection()), 1);
+  QBoxLayout* left =
+      inColumn({inRow({plainLabel("Findings", "heading"), {state_, 1}}, 8), {list_, 1}});
+  QBoxLayout* place = inRow({{new TensorTitle(document_.results(), document_.selection()), 1}});
   const auto addLink = [&](const char* name, const QString& text, Page page) {
     QPushButton* link = makeButton(name, text, {}, "link");
     link->setCursor(Qt::PointingHandCursor);
@@ -51,13 +44,9 @@ void FindingsPage::layOut(QAction* setScheme) {
   addLink("exploreFinding", "Explore", Page::Explore);
   addLink("findingInTable", "Show in table", Page::Layers);
   if (setScheme) place->addWidget(buttonFor(*setScheme));
-  auto* right = new QVBoxLayout;
-  right->addLayout(place);
-  right->addWidget(heatMap_, 1);
-
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->addWidget(sideBySide("findingsColumns", Qt::Horizontal, cardOf(left), cardOf(right), 48));
+  QBoxLayout* right = inColumn({place, {heatMap_, 1}});
+  setLayout(
+      inRow({sideBySide("findingsColumns", Qt::Horizontal, cardOf(left), cardOf(right), 48)}));
   setFocusProxy(list_);
 }
 

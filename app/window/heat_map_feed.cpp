@@ -10,8 +10,6 @@ namespace {
 /// A turning wheel or a drag asks once, not for every step.
 constexpr int kDelayMs = 40;
 
-}  // namespace
-
 QString whyNoWeights(Document& document) {
   const ResultStore& store = document.results();
   const auto tensor = document.selection().tensor();
@@ -20,6 +18,8 @@ QString whyNoWeights(Document& document) {
     return "A saved analysis holds no weights. Open the model itself to look inside.";
   return store.result(*tensor) ? "" : "No result yet.";
 }
+
+}  // namespace
 
 QString whyNotQuantized(Document& document) {
   if (QString why = whyNoWeights(document); !why.isEmpty()) return why;

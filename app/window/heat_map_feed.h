@@ -9,10 +9,7 @@
 
 namespace quantscope {
 
-/// Why no view can show the weights of the selected tensor. Empty if there is no such reason.
-QString whyNoWeights(Document& document);
-
-/// The same for views of what it is quantized to.
+/// Why no view can show what the selected tensor is quantized to. Empty if there is no such reason.
 QString whyNotQuantized(Document& document);
 
 /// Computes what a HeatMapPlot wants of the selected tensor, while the plot is visible.

@@ -65,12 +65,7 @@ KvPage::KvPage(Document& document, QWidget* parent)
       bytes_(new KvPageBytes) {
   setObjectName("kvPage");
   banner_->setObjectName("kvBanner");
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(8);
-  column->addWidget(size_);
-  column->addWidget(banner_);
-  column->addWidget(makeCaptureCard(), 1);
+  setLayout(inColumn({size_, banner_, {makeCaptureCard(), 1}}, 8));
   connectControls();
   forgetModel();
 }
@@ -86,16 +81,9 @@ QWidget* KvPage::makeCaptureCard() {
   placeholder_->setMargin(40);
   placeholder_->setTextInteractionFlags(Qt::TextSelectableByMouse);
 
-  auto* heading = new QHBoxLayout;
-  heading->setSpacing(10);
-  heading->addWidget(open);
-  heading->addWidget(summary_, 1);
-  heading->addWidget(progress_);
-  auto* column = new QVBoxLayout;
+  QBoxLayout* column =
+      inColumn({inRow({open, {summary_, 1}, progress_}, 10), warnings_, {placeholder_, 1}});
   QWidget* card = cardOf(column, this);
-  column->addLayout(heading);
-  column->addWidget(warnings_);
-  column->addWidget(placeholder_, 1);
   results_ = makeResults(card);
   column->addWidget(results_, 1);
   return card;
@@ -114,18 +102,9 @@ QWidget* KvPage::makeResults(QWidget* parent) {
        "Higher is better, and bright cells are the worst. It is a proxy for the model's "
        "quality."}));
 
-  auto* left = new QHBoxLayout;
-  left->setSpacing(8);
-  left->addWidget(title);
-  left->addStretch();
-  for (QWidget* control : std::initializer_list<QWidget*>{part_, scales_, copy_})
-    left->addWidget(control);
-  auto* right = new QHBoxLayout;
-  right->setSpacing(8);
-  right->addWidget(page_);
-  right->addStretch();
-  right->addWidget(layout_);
-  right->addWidget(digits_);
+  QBoxLayout* left = inRow({title, part_, scales_, copy_}, 8);
+  QBoxLayout* right = inRow({page_, layout_, digits_}, 8);
+  for (QBoxLayout* tools : {left, right}) tools->insertStretch(1);
   auto* results = new QWidget(parent);
   auto* grid = new QGridLayout(results);
   grid->setContentsMargins(0, 0, 0, 0);

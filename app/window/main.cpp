@@ -1,12 +1,12 @@
 #include <QApplication>
 #include <QPalette>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <string>
 
-#include <csignal>
 #include "app/window/document.h"
 #include "app/window/main_window.h"
 #include "app/window/preferences.h"

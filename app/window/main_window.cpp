@@ -16,6 +16,7 @@
 #include "app/window/welcome_page.h"
 #include "engine/analysis/fixed_results.h"
 #include "widgets/common/banner.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/wording.h"
 
@@ -60,21 +61,14 @@ void MainWindow::start(const std::optional<std::filesystem::path>& model) {
 }
 
 void MainWindow::layOut() {
-  auto* column = new QVBoxLayout;
+  // The banner is last, so that it moves no tab or button from under the mouse.
+  QBoxLayout* column = inColumn({welcome_, {workArea_, 1}, banner_}, 6);
   column->setContentsMargins(0, 0, 10, 0);
-  column->setSpacing(6);
-  column->addWidget(welcome_);
-  column->addWidget(workArea_, 1);
-  column->addWidget(banner_);  // Last, so that it moves no tab or button from under the mouse.
 
   setMenuBar(menus_);
   setStatusBar(status_);
   setCentralWidget(new QWidget);
-  auto* row = new QHBoxLayout(centralWidget());
-  row->setContentsMargins(0, 0, 0, 0);
-  row->setSpacing(0);
-  row->addWidget(new Sidebar(document_, *rules_));
-  row->addLayout(column, 1);
+  centralWidget()->setLayout(inRow({new Sidebar(document_, *rules_), {column, 1}}, 0));
 }
 
 void MainWindow::watchDocument() {

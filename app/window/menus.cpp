@@ -4,6 +4,7 @@
 #include <QDir>
 #include <QFileInfo>
 #include <QMessageBox>
+#include <QTabBar>
 
 #include "app/window/export_dialog.h"
 #include "app/window/preferences.h"
@@ -15,7 +16,7 @@
 #include "widgets/common/wording.h"
 #include "widgets/inspector/inspector.h"
 #include "widgets/layers/layer_table.h"
-#include "widgets/settings/target_wording.h"
+#include "widgets/settings/target_control.h"
 
 namespace quantscope {
 namespace {
@@ -143,24 +144,26 @@ void Menus::addRecipeMenu() {
 
 void Menus::addViewMenu() {
   QMenu* menu = addMenu("&View");
-  const QStringList pages = workArea_->tabTitles();
-  for (int page = 0; page < pages.size(); ++page) {
-    menu->addAction(pages[page], QKeySequence(QString("Alt+%1").arg(page + 1)), this, [this, page] {
-      workArea_->showPage(workArea_->pageAt(page));
-      workArea_->focusPage();
-    });
+  const QTabBar& pages = workArea_->tabBar();
+  for (int page = 0; page < pages.count(); ++page) {
+    menu->addAction(pages.tabText(page), QKeySequence(QString("Alt+%1").arg(page + 1)), this,
+                    [this, page] {
+                      workArea_->showPage(workArea_->pageAt(page));
+                      workArea_->focusPage();
+                    });
   }
   add(menu, "nextPage", "&Next page", "Ctrl+PgDown; Ctrl+Tab",
       [this] { workArea_->showNextPage(1); });
   add(menu, "previousPage", "&Previous page", "Ctrl+PgUp; Ctrl+Shift+Tab",
       [this] { workArea_->showNextPage(-1); });
   menu->addSeparator();
-  const QStringList tabs = workArea_->inspector().tabTitles();
-  for (int tab = 0; tab < tabs.size(); ++tab) {
-    menu->addAction(tabs[tab], QKeySequence(QString("Ctrl+%1").arg(tab + 1)), this, [this, tab] {
-      workArea_->showPage(Page::Layers);
-      workArea_->inspector().showTab(tab);
-    });
+  const QTabBar& tabs = workArea_->inspector().tabBar();
+  for (int tab = 0; tab < tabs.count(); ++tab) {
+    menu->addAction(tabs.tabText(tab), QKeySequence(QString("Ctrl+%1").arg(tab + 1)), this,
+                    [this, tab] {
+                      workArea_->showPage(Page::Layers);
+                      workArea_->inspector().showTab(tab);
+                    });
   }
   menu->addSeparator();
   add(menu, "filterTensors", "&Filter tensors", "Ctrl+F", [this] {

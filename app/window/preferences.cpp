@@ -47,6 +47,4 @@ void setLayoutOf(const QString& part, const QByteArray& state) {
   Store().setValue("layout/" + part, state);
 }
 
-void clear() { Store().remove(""); }
-
 }  // namespace quantscope::preferences

@@ -26,7 +26,4 @@ void setDarkTheme(bool dark);
 QByteArray layoutOf(const QString& part);
 void setLayoutOf(const QString& part, const QByteArray& state);
 
-/// Forgets all of it.
-void clear();
-
 }  // namespace quantscope::preferences

@@ -7,6 +7,7 @@
 #include <QTableView>
 #include <algorithm>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
@@ -64,21 +65,13 @@ RuleList::RuleList(Document& document, RuleEditor& rules, const QList<QAction*>&
 
 void RuleList::layOut(const QList<QAction*>& fileActions) {
   setLook(this, "card");
-  auto* tools = new QHBoxLayout;
-  tools->addWidget(plainLabel("Rules", "heading"), 1);
-  for (QPushButton* button : {add_, scheme_, up_, down_, remove_}) tools->addWidget(button);
-  auto* rest = new QHBoxLayout;
-  rest->addWidget(rest_, 1);
-  rest->addWidget(removeIdle_);
+  QBoxLayout* tools =
+      inRow({{plainLabel("Rules", "heading"), 1}, add_, scheme_, up_, down_, remove_});
   auto* files = new QHBoxLayout;
   for (QAction* action : fileActions) files->addWidget(buttonFor(*action));
   files->addStretch();
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(12, 8, 8, 8);
-  column->addLayout(tools);
-  column->addWidget(view_, 1);
-  column->addLayout(rest);
-  column->addLayout(files);
+  setLayout(inColumn({tools, {view_, 1}, inRow({{rest_, 1}, removeIdle_}), files}));
+  layout()->setContentsMargins(12, 8, 8, 8);
 }
 
 bool RuleList::eventFilter(QObject* watched, QEvent* event) {

@@ -10,6 +10,7 @@
 #include "engine/analysis/fixed_results.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/text.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
@@ -70,17 +71,8 @@ Sidebar::Sidebar(Document& document, RuleEditor& rules)
 }
 
 void Sidebar::layOut() {
-  auto* setting = new QVBoxLayout(editable_);
-  setting->setContentsMargins(0, 0, 0, 0);
-  setting->setSpacing(7);
-  for (QWidget* part : std::initializer_list<QWidget*>{target_, scheme_, all_, ruleCount_,
-                                                       new RuntimeLine(document_)}) {
-    setting->addWidget(part);
-  }
-  auto* device = new QHBoxLayout;
-  device->setSpacing(8);
-  device->addWidget(plainLabel("Device", "muted"));
-  device->addWidget(device_, 1);
+  editable_->setLayout(
+      inColumn({target_, scheme_, all_, ruleCount_, new RuntimeLine(document_)}, 7));
 
   auto* content = new QWidget;
   content->setObjectName("settings");
@@ -97,7 +89,7 @@ void Sidebar::layOut() {
   column->addSpacing(6);
   column->addWidget(calibration_);
   column->addSpacing(6);
-  column->addLayout(device);
+  column->addLayout(inRow({plainLabel("Device", "muted"), {device_, 1}}, 8));
   synthetic_->hide();
   fixed_->hide();
 

@@ -47,25 +47,21 @@ void StatusLine::showDevice() {
 
 void StatusLine::showActivity() {
   const ResultStore& results = document_.results();
+  using enum Document::Activity;
   switch (document_.activity()) {
-    case Document::Activity::Idle:
-      progress_->finish();
-      break;
-    case Document::Activity::Opening:
-      progress_->start("Opening");
-      break;
-    case Document::Activity::Preparing:
-      progress_->start("Preparing");
-      break;
-    case Document::Activity::Analyzing:
+    case Idle:
+      return progress_->finish();
+    case Opening:
+      return progress_->start("Opening");
+    case Preparing:
+      return progress_->start("Preparing");
+    case Analyzing:
       notice_->clear();
-      progress_->start("Quantizing");
-      break;
-    case Document::Activity::Stopped:
-      progress_->offerResume("Stopped after " +
-                             countText(static_cast<std::int64_t>(results.freshCount())) + " of " +
-                             countText(static_cast<std::int64_t>(results.size()), "tensor"));
-      break;
+      return progress_->start("Quantizing");
+    case Stopped:
+      return progress_->offerResume(
+          "Stopped after " + countText(static_cast<std::int64_t>(results.freshCount())) + " of " +
+          countText(static_cast<std::int64_t>(results.size()), "tensor"));
   }
 }
 

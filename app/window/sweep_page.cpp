@@ -1,6 +1,5 @@
 #include "app/window/sweep_page.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <algorithm>
 #include <utility>
@@ -8,6 +7,7 @@
 #include "engine/analysis/fixed_results.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/targets/target.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/segmented_control.h"
@@ -69,16 +69,8 @@ SweepPage::SweepPage(Document& document, QWidget* parent)
   family_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   note_->setObjectName("sweepNote");
 
-  auto* heading = new QHBoxLayout;
-  heading->setSpacing(10);
-  heading->addWidget(scope_);
-  heading->addWidget(family_);
-  heading->addWidget(note_, 1);
-  heading->addWidget(progress_);
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(10, 8, 10, 8);
-  column->addLayout(heading);
-  column->addWidget(view_, 1);
+  setLayout(inColumn({inRow({scope_, family_, {note_, 1}, progress_}, 10), {view_, 1}}));
+  layout()->setContentsMargins(10, 8, 10, 8);
 
   connect(&document.results(), &ResultStore::modelChanged, this, [this] {
     sweeping_.drop();

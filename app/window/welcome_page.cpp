@@ -6,6 +6,7 @@
 #include <QPushButton>
 
 #include "app/window/preferences.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
@@ -20,7 +21,6 @@ constexpr int kRecentInBand = 4;
 
 WelcomePage::WelcomePage(const QList<QAction*>& actions)
     : parts_(new QBoxLayout(QBoxLayout::LeftToRight)),
-
       icon_(new QLabel),
       recent_(new QGridLayout),
       dismiss_(makeButton("closeWelcome", "×", "Close. Help ▸ Welcome brings it back.", "small")) {
@@ -35,10 +35,6 @@ WelcomePage::WelcomePage(const QList<QAction*>& actions)
   hint->setObjectName("dropHint");
   hint->setText("Drop a model's file or folder anywhere on this window.");
   hint->setToolTip("safetensors, GGUF, PyTorch, ONNX, Keras, HDF5, NumPy or XGBoost");
-  auto* greeting = new QVBoxLayout;
-  greeting->setSpacing(2);
-  greeting->addWidget(title);
-  greeting->addWidget(hint);
   auto* buttons = new QHBoxLayout;
   buttons->setSpacing(6);
   for (QAction* action : actions) {
@@ -53,7 +49,7 @@ WelcomePage::WelcomePage(const QList<QAction*>& actions)
   recent_->setSpacing(0);
   parts_->setSpacing(16);
   parts_->addWidget(icon_);
-  parts_->addLayout(greeting);
+  parts_->addLayout(inColumn({title, hint}, 2));
   parts_->addLayout(buttons);
   parts_->addLayout(recent_);
   auto* row = new QHBoxLayout(this);
@@ -74,7 +70,6 @@ void WelcomePage::setFilling(bool filling) {
   for (const int margin : {0, 2}) row.setStretch(margin, filling ? 1 : 0);
   setSizePolicy(QSizePolicy::Preferred, filling ? QSizePolicy::Expanding : QSizePolicy::Fixed);
   icon_->setPixmap(QIcon(":/icons/quantscope.svg").pixmap(filling ? 64 : 32));
-
   dismiss_->setVisible(!filling);
   listRecent();
 }

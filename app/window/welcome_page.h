@@ -31,7 +31,6 @@ class WelcomePage : public QFrame {
   void listRecent();
 
   QBoxLayout* parts_;
-
   QLabel* icon_;
   QGridLayout* recent_;
   QPushButton* dismiss_;

@@ -62,11 +62,7 @@ WorkArea::WorkArea(Document& document, RuleEditor& rules, Actions actions)
   tabBar_->setDrawBase(false);
   tabBar_->setExpanding(false);
   addTabs();
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(4);
-  column->addLayout(makeHeading());
-  column->addWidget(above_, 1);
+  setLayout(inColumn({makeHeading(), {above_, 1}}, 4));
 
   connect(tabBar_, &QTabBar::currentChanged, this, &WorkArea::showTab);
   connect(&document, &Document::pageRequested, this, &WorkArea::showPage);
@@ -115,11 +111,8 @@ QLayout* WorkArea::makeHeading() {
   QPushButton* exportButton = buttonFor(*actions_.exportModel);
   setLook(exportButton, "primary");
 
-  auto* summary = new QHBoxLayout;
-  summary->addWidget(new SummaryBar(document_.results(), document_.pinned()), 1);
-  summary->addWidget(exportButton);
-  auto* tabs = new QHBoxLayout;
-  tabs->addWidget(tabBar_, 1);
+  auto* summary = new SummaryBar(document_.results(), document_.pinned());
+  QBoxLayout* tabs = inRow({{tabBar_, 1}});
   for (QAction* action : actions_.onComparison) {
     QPushButton* button = buttonFor(*action);
     if (!action->isEnabled()) button->hide();
@@ -130,17 +123,7 @@ QLayout* WorkArea::makeHeading() {
     tabs->addWidget(button);
   }
   tabs->addWidget(pin_);
-  auto* heading = new QVBoxLayout;
-  heading->setSpacing(2);
-  heading->addLayout(summary);
-  heading->addLayout(tabs);
-  return heading;
-}
-
-QStringList WorkArea::tabTitles() const {
-  QStringList titles;
-  for (int tab = 0; tab < tabBar_->count(); ++tab) titles << tabBar_->tabText(tab);
-  return titles;
+  return inColumn({inRow({{summary, 1}, exportButton}), tabs}, 2);
 }
 
 void WorkArea::showPage(Page page) {

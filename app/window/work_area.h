@@ -30,7 +30,7 @@ class WorkArea : public QWidget {
 
   WorkArea(Document& document, RuleEditor& rules, Actions actions);
 
-  QStringList tabTitles() const;
+  const QTabBar& tabBar() const { return *tabBar_; }
   Page pageAt(int tab) const { return tabs_[static_cast<std::size_t>(tab)].page; }
   void showPage(Page page);
   void showNextPage(int step);

@@ -10,7 +10,6 @@
 #include "engine/report/style.h"
 #include "engine/report/tables.h"
 #include "engine/text.h"
-#include "engine/writers/absolute_paths.h"
 
 namespace quantscope {
 namespace {

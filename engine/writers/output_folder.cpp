@@ -57,7 +57,7 @@ void OutputFolder::fail(int error) const {
   throw FileError(shownAs_, "cannot be written: " + systemMessage(error));
 }
 
-OutputFolder::Existing OutputFolder::checkTarget() const {
+bool OutputFolder::checkTarget() const {
   if (!statusOf(path_.parent_path())) {
     if (errno != ENOENT) fail(errno);
     throw FileError(shownAs_,
@@ -68,7 +68,7 @@ OutputFolder::Existing OutputFolder::checkTarget() const {
   if (error) {
     if (error != std::errc::no_such_file_or_directory) fail(error.value());
     requireUnprotected(path_, inputs_);
-    return Existing::Nothing;
+    return false;
   }
   if (!is_directory(own)) {
     throw FileError(shownAs_, "is not a folder, as this format needs; choose another name");
@@ -82,11 +82,11 @@ OutputFolder::Existing OutputFolder::checkTarget() const {
                     "is the working folder or a mount point, which cannot be replaced whole; name "
                     "a new folder within it");
   }
-  if (is_empty(path_, error)) return Existing::EmptyFolder;
+  if (is_empty(path_, error)) return false;
   requireOnlyExported(path_, shownAs_);
   if (!replace_) throw FileError(shownAs_, kOutputExists);
   requireUnchanged(path_, shownAs_, inputs_.files);
-  return Existing::Export;
+  return true;
 }
 
 void OutputFolder::create() {
@@ -155,7 +155,7 @@ void OutputFolder::replaceExport() {
 
 void OutputFolder::commit() {
   finishFile();
-  if (checkTarget() == Existing::Export) {  // The work may have taken hours.
+  if (checkTarget()) {  // The work may have taken hours.
     replaceExport();
   } else if (std::rename(partial_.c_str(), path_.c_str()) == 0) {
     partial_.clear();

@@ -33,9 +33,8 @@ class OutputFolder {
   void commit();
 
  private:
-  enum class Existing { Nothing, EmptyFolder, Export };
-
-  Existing checkTarget() const;
+  /// Returns whether an earlier export is there to be replaced.
+  bool checkTarget() const;
   void create();
   void finishFile();
   void replaceExport();

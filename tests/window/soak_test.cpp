@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <QLabel>
+#include <QSettings>
 #include <algorithm>
 #include <cstdio>
 #include <fstream>
 #include <random>
 
-#include "app/window/preferences.h"
 #include "app/window/share_menu.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 #include "tests/window/random_user.h"
@@ -56,7 +56,7 @@ class Soak : public testing::Test {
     models_.push_back(dataPath("saved/version1.h5"));
     models_.push_back(dataPath("saved/version1_comparison.h5"));
   }
-  ~Soak() override { preferences::clear(); }
+  ~Soak() override { QSettings("quantscope", "quantscope").clear(); }
 
   void step(RandomUser& user) {
     SCOPED_TRACE(user.act());

@@ -9,10 +9,10 @@
 #include <QLineEdit>
 #include <QMenuBar>
 #include <QMimeData>
+#include <QSettings>
 #include <QTabBar>
 #include <QTableView>
 
-#include "app/window/preferences.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/scheme_dialog.h"
@@ -113,7 +113,7 @@ WindowTest::WindowTest() {
 }
 
 WindowTest::~WindowTest() {
-  preferences::clear();
+  QSettings("quantscope", "quantscope").clear();
   if (!formula_) return;
   formula_->release();
   EXPECT_FALSE(formula_->wasReadOnItsOwnThread()) << "the GUI thread read weights";

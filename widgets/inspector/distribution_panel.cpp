@@ -1,9 +1,9 @@
 #include "widgets/inspector/distribution_panel.h"
 
-#include <QBoxLayout>
 #include <algorithm>
 #include <cmath>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -63,13 +63,9 @@ DistributionPanel::DistributionPanel()
   errors_->addControl(heights_);
   connect(heights_, &SegmentedControl::chosen, this, &DistributionPanel::refresh);
 
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->setSpacing(12);
-  for (const auto& [plot, share] :
-       {std::pair(errors_, 12), {weights_, 10}, {codes_, 8}, {scales_, 11}, {experts_, 11}}) {
+  setLayout(inRow({{errors_, 12}, {weights_, 10}, {codes_, 8}, {scales_, 11}, {experts_, 11}}, 12));
+  for (HistogramPlot* plot : {errors_, weights_, codes_, scales_, experts_}) {
     plot->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
-    row->addWidget(plot, share);
   }
   setMinimumHeight(8 * fontMetrics().height());
 }

@@ -4,6 +4,7 @@
 #include <QTabBar>
 
 #include "widgets/bytes/byte_panel.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
@@ -40,21 +41,12 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   remark_->setObjectName("remark");
   warnings_->setObjectName("warnings");
 
-  auto* heading = new QHBoxLayout;
-  heading->setSpacing(16);
-  heading->addWidget(title_, 1);
-  heading->addWidget(tabs_);
-  heading->addWidget(scope_);
-  auto* column = new QVBoxLayout(this);
+  QBoxLayout* heading = inRow({{title_, 1}, tabs_, scope_}, 16);
+  QBoxLayout* column =
+      inColumn({heading, remark_, figures_, warnings_, {distributions_, 1}, {bytes_, 1}}, 6);
+  column->insertSpacing(column->indexOf(distributions_), 2);
   column->setContentsMargins(14, 6, 10, 8);
-  column->setSpacing(6);
-  column->addLayout(heading);
-  column->addWidget(remark_);
-  column->addWidget(figures_);
-  column->addWidget(warnings_);
-  column->addSpacing(2);
-  column->addWidget(distributions_, 1);
-  column->addWidget(bytes_, 1);
+  setLayout(column);
   tabs_->insertTab(kOverviewTab, "Overview");
   tabs_->insertTab(kPlotsTab, "Plots");
   tabs_->insertTab(kBytesTab, "Bytes");
@@ -84,12 +76,6 @@ void Inspector::setPinned(const ResultStore& pinned) {
   connect(&pinned, &ResultStore::modelChanged, this, &Inspector::refresh);
   connect(&pinned, &ResultStore::completed, this, &Inspector::refresh);
   refresh();
-}
-
-QStringList Inspector::tabTitles() const {
-  QStringList titles;
-  for (int tab = 0; tab < tabs_->count(); ++tab) titles << tabs_->tabText(tab);
-  return titles;
 }
 
 void Inspector::showTab(int tab) {

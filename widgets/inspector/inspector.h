@@ -1,7 +1,6 @@
 #pragma once
 
 #include <QFrame>
-#include <QStringList>
 
 #include "widgets/bytes/packed_pages.h"
 #include "widgets/result_store.h"
@@ -27,7 +26,7 @@ class Inspector : public QFrame {
   /// Its results are overlaid while it has a model.
   void setPinned(const ResultStore& pinned);
 
-  QStringList tabTitles() const;
+  const QTabBar& tabBar() const { return *tabs_; }
   void showTab(int tab);
 
   /// Shows the bytes, with the cursor in their "go to" field.

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <set>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
@@ -56,14 +57,11 @@ GroupTree::GroupTree(const ResultStore& store, Selection& selection, const QList
   };
   showColumns();
 
-  auto* tools = new QHBoxLayout;
-  tools->addWidget(order);
+  QBoxLayout* tools = inRow({order});
   tools->addStretch();
   for (QAction* action : actions) tools->addWidget(buttonFor(*action));
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(8, 8, 8, 4);
-  column->addLayout(tools);
-  column->addWidget(view_);
+  setLayout(inColumn({tools, view_}));
+  layout()->setContentsMargins(8, 8, 8, 4);
 
   connect(order, &SegmentedControl::chosen, this,
           [this](int index) { model_->setOrder(static_cast<GroupModel::Order>(index)); });

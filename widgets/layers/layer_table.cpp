@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "engine/report/csv.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
@@ -46,7 +47,6 @@ LayerTable::LayerTable(const ResultStore& store, const ResultStore& pinned, Sele
       model_(new LayerModel(store, pinned, this)),
       filter_(new QLineEdit),
       count_(plainLabel({}, "muted")),
-      tools_(new QHBoxLayout),
       view_(new QTableView) {
   setLook(this, "card");
   filter_->setObjectName("filter");
@@ -70,15 +70,9 @@ LayerTable::LayerTable(const ResultStore& store, const ResultStore& pinned, Sele
   view_->installEventFilter(this);
   view_->viewport()->installEventFilter(this);
 
-  tools_->setSpacing(12);
-  tools_->addWidget(filter_, 1);
-  tools_->addWidget(quantizedOnly);
-  tools_->addWidget(count_);
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(8, 8, 8, 4);
-  column->setSpacing(4);
-  column->addLayout(tools_);
-  column->addWidget(view_);
+  tools_ = inRow({{filter_, 1}, quantizedOnly, count_}, 12);
+  setLayout(inColumn({tools_, view_}, 4));
+  layout()->setContentsMargins(8, 8, 8, 4);
 
   const auto refilter = [this, quantizedOnly] {
     model_->setFilter(filter_->text(), quantizedOnly->isChecked());

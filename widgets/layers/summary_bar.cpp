@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "engine/analysis/metrics.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/figure.h"
 #include "widgets/common/wording.h"
 
@@ -31,11 +32,9 @@ SummaryBar::SummaryBar(const ResultStore& store, const ResultStore& pinned)
                        QString(explain::kBitsPerWeight) + " Kept tensors count too.", kScale)),
       tensors_(new Figure("totalTensors", "Tensors quantized",
                           "The others are kept as they are; the table says why.", kScale)) {
-  auto* row = new QHBoxLayout(this);
+  QBoxLayout* row = inRow({size_, bits_}, 16);
   row->setContentsMargins(8, 0, 0, 0);
-  row->setSpacing(16);
-  row->addWidget(size_);
-  row->addWidget(bits_);
+  setLayout(row);
   for (const Metric* metric : metricsIn(Metric::kHeadline)) {
     auto* figure = new Figure(toQString("total/" + metric->key),
                               toQString((metric->needs ? "" : "Overall ") + metric->title),

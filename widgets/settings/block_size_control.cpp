@@ -1,11 +1,12 @@
 #include "widgets/settings/block_size_control.h"
 
-#include <QBoxLayout>
 #include <QSlider>
 #include <QSpinBox>
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+
+#include "widgets/common/cards.h"
 
 namespace quantscope {
 
@@ -30,11 +31,7 @@ BlockSizeControl::BlockSizeControl() : slider_(new QSlider(Qt::Horizontal)), box
   box_->setCorrectionMode(QAbstractSpinBox::CorrectToNearestValue);
   box_->setFixedWidth(fontMetrics().horizontalAdvance("00000") + 30);
   setFocusProxy(slider_);
-
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->addWidget(slider_, 1);
-  row->addWidget(box_);
+  setLayout(inRow({{slider_, 1}, box_}));
 
   connect(box_, &QSpinBox::valueChanged, this, &BlockSizeControl::sizeChosen);
   connect(slider_, &QSlider::valueChanged, this,

@@ -6,6 +6,7 @@
 #include "engine/analysis/meters/measure.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/session/setting.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/wording.h"
@@ -20,10 +21,8 @@ CalibrationControl::CalibrationControl()
                          "link")) {
   idle_->setObjectName("idleCalibration");
   measure_->setObjectName("measure");
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(3);
-  column->addWidget(measure_);
+  QBoxLayout* column = inColumn({measure_}, 3);
+  setLayout(column);
   addSlot(&Preparation::imatrix, "Imatrix", "importance matrix",
           "A file from llama-imatrix. It weights the error by how much each input is used, and "
           "guides every search for a scale.");
@@ -44,10 +43,7 @@ void CalibrationControl::addSlot(File file, const QString& name, const QString& 
   load->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   QPushButton* clear = makeButton("clear" + name, "×", "Do without the " + title + ".", "small");
   clear->setAccessibleName("Clear " + title);
-  auto* row = new QHBoxLayout;
-  row->addWidget(load, 1);
-  row->addWidget(clear);
-  static_cast<QBoxLayout*>(layout())->addLayout(row);
+  static_cast<QBoxLayout*>(layout())->addLayout(inRow({{load, 1}, clear}));
   clear->hide();
   slots_.push_back({file, title, load, clear});
 

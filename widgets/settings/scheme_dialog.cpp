@@ -3,6 +3,7 @@
 #include <QBoxLayout>
 #include <QPushButton>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/settings/scheme_editor.h"
@@ -27,11 +28,8 @@ SchemeDialog::SchemeDialog(const QString& subject, const OptionalScheme& choice,
   for (QPushButton* button : {keep, cancel, done}) button->setAutoDefault(true);
   done->setDefault(true);
 
-  auto* buttons = new QHBoxLayout;
-  buttons->addWidget(keep);
-  buttons->addStretch();
-  buttons->addWidget(cancel);
-  buttons->addWidget(done);
+  QBoxLayout* buttons = inRow({keep, cancel, done});
+  buttons->insertStretch(1);
   auto* column = new QVBoxLayout(this);
   column->setSpacing(12);
   column->addWidget(title);

@@ -4,16 +4,18 @@
 #include <QCheckBox>
 #include <QComboBox>
 #include <QLineEdit>
+#include <QPushButton>
 #include <algorithm>
 
 #include "engine/recipe/codebook_file.h"
 #include "engine/targets/target.h"
+#include "widgets/common/cards.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/block_size_control.h"
-#include "widgets/settings/codebook_control.h"
 
 namespace quantscope {
 namespace {
@@ -22,11 +24,6 @@ template <typename T>
 int indexOf(const std::vector<T>& items, const T& item) {
   const auto found = std::find(items.begin(), items.end(), item);
   return found == items.end() ? -1 : static_cast<int>(found - items.begin());
-}
-
-template <typename T>
-T itemAt(const std::vector<T>& items, int index) {
-  return items.at(static_cast<std::size_t>(index));
 }
 
 template <typename T, typename Name>
@@ -81,14 +78,15 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
     : table_(table),
       offer_(table),
       scheme_(defaultScheme(table.front())),
-      column_(new QVBoxLayout(this)),
+      column_(inColumn({}, 7)),
       family_(comboBox("family")),
       bits_(new SegmentedControl("bits")),
       variant_(comboBox("variant")),
       grouping_(new SegmentedControl("grouping")),
       blockSize_(new BlockSizeControl),
       scale_(comboBox("scale")),
-      codebook_(new CodebookControl),
+      codebook_(new QWidget),
+      clearCodebook_(new QPushButton("Reset")),
       text_(new QLineEdit),
       message_(wrappingLabel("muted")) {
   family_->setToolTip("The kind of levels that weights are rounded to.");
@@ -100,8 +98,7 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
   message_->setObjectName("schemeMessage");
   message_->setFont(scaledFont(0.92));
 
-  column_->setContentsMargins(0, 0, 0, 0);
-  column_->setSpacing(7);
+  setLayout(column_);
   addRow("Family", family_);
   addRow("Bit width", bits_);
   addRow("Variant", variant_);
@@ -109,7 +106,7 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
   addRow("Block size", blockSize_);
   addRow("Scale type", scale_);
   addFlags();
-  addRow("Codebook", codebook_);
+  addCodebook();
   addRow("Scheme", text_)->layout()->addWidget(message_);
   connectControls();
   setChoice(scheme_);
@@ -143,11 +140,7 @@ void SchemeEditor::focusText() {
 QWidget* SchemeEditor::addRow(const QString& caption, QWidget* control) {
   control->setAccessibleName(caption);
   auto* row = new QWidget;
-  auto* column = new QVBoxLayout(row);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(2);
-  column->addWidget(plainLabel(caption, "muted"));
-  column->addWidget(control);
+  row->setLayout(inColumn({plainLabel(caption, "muted"), control}, 2));
   column_->addWidget(row);
   return row;
 }
@@ -167,42 +160,53 @@ void SchemeEditor::addFlags() {
       QLabel* spelling = plainLabel(box->objectName(), "muted");
       spelling->setFont(scaledFont(0.92));
       auto* row = new QWidget;
-      auto* line = new QHBoxLayout(row);
-      line->setContentsMargins(0, 0, 0, 0);
-      line->addWidget(box, 1);
-      line->addWidget(spelling);
+      row->setLayout(inRow({{box, 1}, spelling}));
       column_->addWidget(row);
       flags_[flag] = box;
     }
   }
 }
 
+void SchemeEditor::addCodebook() {
+  auto* load = new QPushButton("From a file…");
+  load->setObjectName("loadCodebook");
+  load->setToolTip("One level from -1 to 1 for each code: JSON, plain numbers or .npy.");
+  clearCodebook_->setObjectName("clearCodebook");
+  clearCodebook_->setToolTip("Go back to the scheme's own levels.");
+  codebook_->setObjectName("codebook");
+  codebook_->setLayout(inRow({{load, 1}, clearCodebook_}));
+  addRow("Codebook", codebook_);
+  connect(load, &QPushButton::clicked, this, [this] {
+    askForPath(*this, "Open a codebook", codebookFolder_, QFileDialog::ExistingFile,
+               [this](const std::filesystem::path& file) { loadCodebook(file); });
+  });
+  connect(clearCodebook_, &QPushButton::clicked, this, [this] {
+    Scheme wanted = scheme_;
+    wanted.codebook.clear();
+    choose(wanted);
+  });
+}
+
 void SchemeEditor::connectControls() {
   connect(family_, &QComboBox::activated, this,
-          [this](int index) { chooseWidth(itemAt(offer_.families(), index), scheme_.type->bits); });
+          [this](int index) { chooseWidth(offer_.families().at(index), scheme_.type->bits); });
   connect(bits_, &SegmentedControl::chosen, this, [this](int index) {
-    chooseWidth(scheme_.type->family, itemAt(offer_.widthsOf(scheme_.type->family), index));
+    chooseWidth(scheme_.type->family, offer_.widthsOf(scheme_.type->family).at(index));
   });
   connect(variant_, &QComboBox::activated, this, [this](int index) {
-    chooseType(*itemAt(offer_.rowsOf(scheme_.type->family, scheme_.type->bits), index));
+    chooseType(*offer_.rowsOf(scheme_.type->family, scheme_.type->bits).at(index));
   });
   connect(grouping_, &SegmentedControl::chosen, this, [this](int index) {
     Scheme wanted = scheme_;
-    wanted.grouping = itemAt(groupings_, index);
+    wanted.grouping = groupings_.at(index);
     wanted.blockSize = lastBlockSize_ > 0 ? lastBlockSize_ : scheme_.type->block.preferred;
     chooseNearest(wanted);
   });
   connect(blockSize_, &BlockSizeControl::sizeChosen, this, &SchemeEditor::chooseBlockSize);
   connect(scale_, &QComboBox::activated, this, [this](int index) {
     Scheme wanted = scheme_;
-    wanted.scale = itemAt(scales_, index);
+    wanted.scale = scales_.at(index);
     chooseNearest(wanted);
-  });
-  connect(codebook_, &CodebookControl::fileChosen, this, &SchemeEditor::loadCodebook);
-  connect(codebook_, &CodebookControl::cleared, this, [this] {
-    Scheme wanted = scheme_;
-    wanted.codebook.clear();
-    choose(wanted);
   });
   connect(text_, &QLineEdit::editingFinished, this, &SchemeEditor::readText);
 }
@@ -227,6 +231,7 @@ void SchemeEditor::chooseBlockSize(int size) {
 }
 
 void SchemeEditor::loadCodebook(const std::filesystem::path& file) {
+  codebookFolder_ = fromPath(file.parent_path());
   Scheme wanted = scheme_;
   wanted.set(Flag::Fit, false);
   startReading([wanted, file] { return withCodebook(wanted, file); });
@@ -300,7 +305,7 @@ void SchemeEditor::showOptions() {
 
   Scheme custom = scheme_;
   custom.codebook.assign(type.takesCodebook ? std::size_t{1} << type.bits : 0, 1.0F);
-  codebook_->setCustom(!scheme_.codebook.empty());
+  clearCodebook_->setEnabled(!scheme_.codebook.empty());
   offer(codebook_, type.takesCodebook && offer_.refusal(custom).empty());
 
   for (const auto& [flag, box] : flags_) {

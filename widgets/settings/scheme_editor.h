@@ -9,16 +9,16 @@
 #include "engine/recipe/recipe.h"
 #include "widgets/settings/scheme_offer.h"
 
+class QBoxLayout;
 class QCheckBox;
 class QComboBox;
 class QLabel;
 class QLineEdit;
-class QVBoxLayout;
+class QPushButton;
 
 namespace quantscope {
 
 class BlockSizeControl;
-class CodebookControl;
 class SegmentedControl;
 
 /// Controls for one scheme, generated from the scheme table, and the same scheme as text.
@@ -57,6 +57,7 @@ class SchemeEditor : public QWidget {
  private:
   QWidget* addRow(const QString& caption, QWidget* control);
   void addFlags();
+  void addCodebook();
   void connectControls();
 
   void chooseWidth(std::string_view family, int bits);
@@ -80,9 +81,10 @@ class SchemeEditor : public QWidget {
   Scheme scheme_;  ///< Stays while the choice is `keep`, for the controls to show.
   bool keep_ = false;
   bool reading_ = false;
-  int lastBlockSize_ = 0;  ///< To come back to from a grouping that has none.
+  int lastBlockSize_ = 0;   ///< To come back to from a grouping that has none.
+  QString codebookFolder_;  ///< Of the last file.
 
-  QVBoxLayout* column_;
+  QBoxLayout* column_;
   QComboBox* family_;
   SegmentedControl* bits_;
   QComboBox* variant_;
@@ -90,7 +92,8 @@ class SchemeEditor : public QWidget {
   BlockSizeControl* blockSize_;
   QComboBox* scale_;
   std::map<Flag, QCheckBox*> flags_;
-  CodebookControl* codebook_;
+  QWidget* codebook_;
+  QPushButton* clearCodebook_;
   QLineEdit* text_;
   QLabel* message_;
 };

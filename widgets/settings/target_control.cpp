@@ -1,16 +1,15 @@
 #include "widgets/settings/target_control.h"
 
 #include <QAbstractItemView>
-#include <QBoxLayout>
 #include <QComboBox>
 #include <QStandardItemModel>
 #include <algorithm>
 #include <utility>
 
 #include "engine/targets/target.h"
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/wording.h"
-#include "widgets/settings/target_wording.h"
 
 namespace quantscope {
 namespace {
@@ -20,6 +19,15 @@ QString itemTextOf(const Target& target) {
 }
 
 }  // namespace
+
+QString modelRefusalText(const Target& target, const Catalogue& model) {
+  const QString reason = toQString(target.modelRefusal(model));
+  if (reason.isEmpty()) return {};
+  // Most are worded to follow the name of the file.
+  const bool lacksSubject = reason.startsWith("is ") || reason.startsWith("has ");
+  return toQString(target.name) + " cannot hold this model. " + (lacksSubject ? "It " : "") +
+         reason + '.';
+}
 
 TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox) {
   targets_->setObjectName("target");
@@ -38,17 +46,11 @@ TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox
   presets_->setAccessibleName("Preset");
   presets_->setToolTip(plainToolTip({"llama.cpp's mixtures, as rules that you can edit."}));
   presets_->setPlaceholderText("Choose a preset…");
-
   presets_->hide();
-
-  auto* column = new QVBoxLayout(this);
-  column->setContentsMargins(0, 0, 0, 0);
-  column->setSpacing(2);
-  column->addWidget(plainLabel("Target", "muted"));
   for (QComboBox* box : {targets_, presets_}) {
     box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-    column->addWidget(box);
   }
+  setLayout(inColumn({plainLabel("Target", "muted"), targets_, presets_}, 2));
 
   connect(targets_, &QComboBox::activated, this, [this](int item) {
     emit targetChosen(
