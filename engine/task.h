@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <stop_token>
@@ -30,6 +31,18 @@ class Task {
     progress_.done += bytes;
     if (report_) report_(progress_);
     if (stop_.stop_requested()) throw Cancelled();
+  }
+
+  /// A task whose whole work counts as `bytes` of this one, which expects them already.
+  Task part(std::int64_t bytes) {
+    return {{}, [this, bytes, counted = std::int64_t{0}](Progress own) mutable {
+              const double share =
+                  own.total > 0 ? static_cast<double>(own.done) / static_cast<double>(own.total)
+                                : 1;
+              const auto reached = std::clamp(
+                  static_cast<std::int64_t>(share * static_cast<double>(bytes)), counted, bytes);
+              advance(reached - std::exchange(counted, reached));
+            }};
   }
 
  private:

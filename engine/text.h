@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace quantscope {
 
@@ -43,6 +44,9 @@ std::string lowerCased(std::string_view text);
 std::string_view shortened(std::string_view text, std::size_t bytes);
 
 std::string_view trimmed(std::string_view text);
+
+/// What lies between any of the `separators`, without the empty parts.
+std::vector<std::string_view> partsOf(std::string_view text, std::string_view separators);
 
 /// Removes the decimal number with which `text` starts, if it starts with one that the type holds.
 template <typename Number>

@@ -34,14 +34,8 @@ struct PlanOptions {
 
 std::vector<Scheme> parseCandidates(std::string_view text) {
   std::vector<Scheme> schemes;
-  for (std::size_t begin = 0; begin < text.size();) {
-    const std::size_t end = std::min(text.find_first_of(", ", begin), text.size());
-    if (end > begin) {
-      if (const OptionalScheme scheme = parseChoice(text.substr(begin, end - begin))) {
-        schemes.push_back(*scheme);
-      }
-    }
-    begin = end + 1;
+  for (const std::string_view name : partsOf(text, ", ")) {
+    if (const OptionalScheme scheme = parseChoice(name)) schemes.push_back(*scheme);
   }
   if (schemes.empty()) reject("--candidates", std::string(text), "schemes, as q4_k,q6_k");
   return schemes;

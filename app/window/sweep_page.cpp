@@ -22,8 +22,7 @@ namespace {
 constexpr std::int64_t kStepsPerScheme = 100;
 
 bool lacksWeights(const Document& document) {
-  const FixedResults* fixed = document.fixed();
-  return fixed != nullptr && !fixed->hasWeights;
+  return document.fixed() && !document.fixed()->hasWeights;
 }
 
 /// That which a saved analysis was made with, or else the document's.

@@ -58,8 +58,6 @@ ModelPointer alignedAs(std::shared_ptr<const Model> turned, const ModelPointer& 
   return withContext(std::move(turned), std::move(context));
 }
 
-ModelPointer aligned(const ModelPointer& model) { return alignedFor(model, Recipe()); }
-
 ModelPointer alignedFor(const ModelPointer& model, const Recipe& recipe) {
   const ModelPointer base = unaligned(model);
   if (model->fixed || std::ranges::none_of(base->tensors(), isTurnable)) return model;

@@ -9,11 +9,8 @@
 /// indices, and a model that needs no change is returned itself, so that its results stay cached.
 namespace quantscope {
 
-/// As most schemes need it, which is how `prepare` leaves it. Packed tensors stay as they are.
-ModelPointer aligned(const ModelPointer& model);
-
-/// As the recipe's schemes need it: one that keeps its origin's axis gets the source's order, and a
-/// packed tensor is turned if it is quantized anew.
+/// As the recipe's schemes need it: Uni-Quant's get the source's order, and a packed tensor is
+/// turned only if it is quantized anew.
 ModelPointer alignedFor(const ModelPointer& model, const Recipe& recipe);
 
 /// For one scheme on any of its tensors.

@@ -28,7 +28,9 @@ class StoredBytes final : public PackedSource {
   void readPlane(const Access& access, int plane, std::int64_t offset,
                  std::span<std::byte> out) const override {
     const PackedStore::Holder entry = intactEntry();
-    if (entry && entry->file->read(entry->starts[plane] + offset, out)) return;
+    if (entry &&
+        readAt(entry->file->descriptor(), entry->starts[plane] + offset, out) == out.size())
+      return;
     recomputedBytes()->readPlane(access, plane, offset, out);
   }
 
@@ -80,7 +82,8 @@ void PackedStore::writeStaged() {
         std::span<const std::byte> rest = planes[plane];
         for (const Range& piece : entry->layout.piecesOf(plane, chunk)) {
           const std::int64_t offset = entry->starts[plane] + piece.begin;
-          if (!entry->file->write(offset, rest.first(piece.size()))) entry->lost = true;
+          if (!writeAt(entry->file->descriptor(), offset, rest.first(piece.size())))
+            entry->lost = true;
           rest = rest.subspan(piece.size());
         }
       }

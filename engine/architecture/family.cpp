@@ -3,7 +3,7 @@
 #include <map>
 
 #include "engine/architecture/families/rows.h"
-#include "engine/architecture/module_path.h"
+#include "engine/text.h"
 
 namespace quantscope {
 
@@ -15,7 +15,7 @@ const Family& familyOf(std::string_view modelType) {
                             expertsFamilies, gpt2Families, multimodalFamilies, recurrentFamilies,
                             t5Families, visionFamilies, vitFamilies, wav2vec2Families}) {
       for (const Family& family : rows()) {
-        for (const std::string_view type : partsOf(family.modelTypes, ' ')) all[type] = family;
+        for (const std::string_view type : partsOf(family.modelTypes, " ")) all[type] = family;
       }
     }
     return all;

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "engine/architecture/module_path.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -76,7 +76,7 @@ DefaultsTable defaultsTableOf(std::span<const FamilyDefaults> rows) {
   table[""] = nlohmann::json::object();
   for (const FamilyDefaults& row : rows) {
     const nlohmann::json settings = nlohmann::json::parse(row.settings);
-    for (const std::string_view type : partsOf(row.modelTypes, ' ')) table[type].update(settings);
+    for (const std::string_view type : partsOf(row.modelTypes, " ")) table[type].update(settings);
   }
   return table;
 }

@@ -10,6 +10,7 @@
 #include "engine/architecture/module_path.h"
 #include "engine/errors.h"
 #include "engine/model/turn.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -190,7 +191,7 @@ std::optional<std::size_t> ModelSpec::headAmong(std::span<const TensorInfo* cons
 std::vector<std::string_view> ModelSpec::headModules() const {
   std::vector<std::string_view> modules{"lm_head"};
   const auto add = [&](const Family& family) {
-    for (std::string_view head : partsOf(family.head, ' ')) {
+    for (std::string_view head : partsOf(family.head, " ")) {
       modules.push_back(head.substr(head.starts_with('^') ? 1 : 0));
     }
   };

@@ -1,4 +1,5 @@
 #include "engine/architecture/module_path.h"
+#include "engine/text.h"
 
 #include <fmt/format.h>
 
@@ -15,7 +16,7 @@ using PathParts = std::vector<std::string_view>;
 class PathPattern {
  public:
   explicit PathPattern(std::string_view text)
-      : anchored_(text.starts_with('^')), parts_(partsOf(text.substr(anchored_ ? 1 : 0), '.')) {}
+      : anchored_(text.starts_with('^')), parts_(partsOf(text.substr(anchored_ ? 1 : 0), ".")) {}
 
   std::size_t size() const { return parts_.size(); }
 
@@ -45,7 +46,7 @@ std::string spliced(const PathParts& path, std::size_t start, std::size_t count,
   const std::span old = std::span(path).subspan(start, count);
   PathParts parts(path.begin(), path.begin() + static_cast<std::ptrdiff_t>(start));
   auto number = old.begin();
-  for (const std::string_view part : partsOf(replacement, '.')) {
+  for (const std::string_view part : partsOf(replacement, ".")) {
     if (part == "#") number = std::find_if(number, old.end(), isNumber);
     parts.push_back(part == "#" && number != old.end() ? *number++ : part);
   }
@@ -54,16 +55,6 @@ std::string spliced(const PathParts& path, std::size_t start, std::size_t count,
 }
 
 }  // namespace
-
-std::vector<std::string_view> partsOf(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  while (!text.empty()) {
-    const std::string_view part = text.substr(0, text.find(separator));
-    if (!part.empty()) parts.push_back(part);
-    text.remove_prefix(std::min(text.size(), part.size() + 1));
-  }
-  return parts;
-}
 
 bool isNumber(std::string_view part) {
   return !part.empty() && part.find_first_not_of("0123456789") == std::string_view::npos;
@@ -76,8 +67,8 @@ std::string_view moduleOf(std::string_view tensor) {
 
 bool endsInAny(std::string_view path, std::string_view patterns) {
   if (patterns.empty()) return false;
-  const PathParts parts = partsOf(path, '.');
-  return std::ranges::any_of(partsOf(patterns, ' '), [&](std::string_view text) {
+  const PathParts parts = partsOf(path, ".");
+  return std::ranges::any_of(partsOf(patterns, " "), [&](std::string_view text) {
     const PathPattern pattern(text);
     return pattern.size() <= parts.size() &&
            pattern.matchesAt(parts, parts.size() - pattern.size());
@@ -85,24 +76,24 @@ bool endsInAny(std::string_view path, std::string_view patterns) {
 }
 
 bool holdsAny(std::string_view path, std::string_view patterns) {
-  const PathParts parts = partsOf(path, '.');
-  return std::ranges::any_of(partsOf(patterns, ' '), [&](std::string_view text) {
+  const PathParts parts = partsOf(path, ".");
+  return std::ranges::any_of(partsOf(patterns, " "), [&](std::string_view text) {
     return PathPattern(text).findIn(parts).has_value();
   });
 }
 
 std::vector<std::string> renamed(std::string_view path, std::string_view rules) {
   std::vector paths{std::string(path)};
-  for (const std::string_view rule : partsOf(rules, ' ')) {
+  for (const std::string_view rule : partsOf(rules, " ")) {
     const PathPattern pattern(rule.substr(0, rule.find('>')));
     for (std::string& old : std::exchange(paths, {})) {
-      const PathParts parts = partsOf(old, '.');
+      const PathParts parts = partsOf(old, ".");
       const std::optional<std::size_t> start = pattern.findIn(parts);
       if (!start) {
         paths.push_back(std::move(old));
         continue;
       }
-      for (const std::string_view replacement : partsOf(rule.substr(rule.find('>') + 1), ',')) {
+      for (const std::string_view replacement : partsOf(rule.substr(rule.find('>') + 1), ",")) {
         paths.push_back(spliced(parts, *start, pattern.size(), replacement));
       }
     }

@@ -8,9 +8,6 @@
 /// whole parts, in which "#" stands for any number and a leading "^" for the start of the path.
 namespace quantscope {
 
-/// Without the empty ones.
-std::vector<std::string_view> partsOf(std::string_view text, char separator);
-
 bool isNumber(std::string_view part);
 
 /// "h.0.mlp.c_fc" for "h.0.mlp.c_fc.weight". Any other name gives itself.

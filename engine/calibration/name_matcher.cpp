@@ -50,7 +50,7 @@ std::vector<std::string> alternativesOf(const std::string& ggufName) {
   return names;
 }
 
-std::vector<Source> partsOf(std::size_t entry, std::int64_t experts) {
+std::vector<Source> expertsIn(std::size_t entry, std::int64_t experts) {
   std::vector<Source> sources(experts);
   for (std::int64_t i = 0; i < experts; ++i) sources[i] = {entry, i, experts};
   return sources;
@@ -91,8 +91,8 @@ NameMatcher::NameMatcher(const ModelSpec& spec, std::span<const std::string> ent
 std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_t experts) const {
   for (const std::string& name : {tensor.name, tensor.exportName}) {
     if (name.empty()) continue;
-    if (const auto entry = byName_.find(name)) return partsOf(*entry, experts);
-    if (const auto entry = byModule_.find(bareModuleOf(name))) return partsOf(*entry, experts);
+    if (const auto entry = byName_.find(name)) return expertsIn(*entry, experts);
+    if (const auto entry = byModule_.find(bareModuleOf(name))) return expertsIn(*entry, experts);
   }
 
   const Place place = spec_.of(tensor.name).place;
@@ -114,7 +114,7 @@ std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_
 std::vector<Source> NameMatcher::sourcesUnder(const std::string& ggufName,
                                               std::optional<int> expert, std::int64_t experts,
                                               std::int64_t layerExperts) const {
-  if (const auto own = byGgufName_.find(keyOf(ggufName, expert))) return partsOf(*own, experts);
+  if (const auto own = byGgufName_.find(keyOf(ggufName, expert))) return expertsIn(*own, experts);
   if (expert) {
     const std::optional<std::size_t> stack = byGgufName_.find(ggufName);
     if (!stack || experts > 1) return {};

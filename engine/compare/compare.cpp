@@ -65,15 +65,10 @@ class Comparison final : public FixedResults {
   mutable std::vector<ResultPointer> results_;  ///< Those that are finished outlast a stop.
 };
 
-std::filesystem::path pathOrTitleOf(const PreparedModel& model) {
-  const Catalogue& catalogue = model.catalogue();
-  return catalogue.path.empty() ? std::filesystem::path(catalogue.title) : catalogue.path;
-}
-
 ModelPointer asOpened(const ModelPointer& model) {
   if (model->source) return model->source;
   if (model->fixed) {
-    throw FileError(pathOrTitleOf(*model),
+    throw FileError(model->catalogue().subject(),
                     "is a saved analysis, which holds no weights to compare");
   }
   return model;
@@ -100,9 +95,9 @@ ModelPointer compareModels(const ModelPointer& original, const ModelPointer& oth
     const std::vector<Unmatched>& left = pairing.unmatched;
     const std::string example =
         left.empty() ? "" : fmt::format(" ({}: {})", inQuotes(left[0].name), left[0].reason);
-    throw FileError(pathOrTitleOf(*theirs),
+    throw FileError(theirs->catalogue().subject(),
                     fmt::format("has no tensor in common with {}{}; is it made from another model?",
-                                pathOrTitleOf(*ours).string(), example));
+                                ours->catalogue().subject().string(), example));
   }
 
   const Catalogue& opened = ours->catalogue();
@@ -148,7 +143,7 @@ ModelPointer compareModels(const ModelPointer& original, const ModelPointer& oth
       opened.title, formatCount(std::ssize(contents.tensors), "tensor"),
       formatCount(std::ssize(pairing.unmatched)));
   comparison->device = {"cpu", "CPU", "Files are compared on the CPU."};
-  comparison->other = pathOrTitleOf(*theirs);
+  comparison->other = theirs->catalogue().subject();
   comparison->unmatched = std::move(pairing.unmatched);
   comparison->remainder = pairing.remainder;
   context.fixed = comparison;

@@ -245,7 +245,7 @@ KvShape kvShapeOf(const PreparedModel& prepared) {
   if (const auto config = model.files.empty() ? std::nullopt : configBeside(model.files.front())) {
     return shapeOfConfig(*config);
   }
-  throw FileError(model.path.empty() ? std::filesystem::path(model.title) : model.path,
+  throw FileError(model.subject(),
                   "has neither a config.json beside it nor GGUF metadata, so the size of its KV "
                   "cache is not known");
 }

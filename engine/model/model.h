@@ -112,6 +112,11 @@ struct Catalogue {
   /// Tensors that a runtime joins into one, so that they share a scheme and a tensor scale.
   std::vector<std::vector<std::size_t>> fusedSets;
   std::vector<std::string> notices;  ///< What the user should know about these tensors.
+
+  /// What an error about the model names.
+  std::filesystem::path subject() const {
+    return path.empty() ? std::filesystem::path(title) : path;
+  }
 };
 
 /// Tensors and their bytes. Tensors are identified by their index. Any thread may call any member.

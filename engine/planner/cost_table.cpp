@@ -23,17 +23,6 @@ bool canBeAskedFor(const PreparedModel& model, std::size_t tensor, const Optiona
                      assignInTarget(model, tensor, scheme).scheme == scheme);
 }
 
-/// A task whose whole work counts as `bytes` of `whole`, which expects them already.
-Task partOf(Task& whole, std::int64_t bytes) {
-  return {{}, [&whole, bytes, counted = std::int64_t{0}](Progress part) mutable {
-            const double share = static_cast<double>(part.done) /
-                                 static_cast<double>(std::max<std::int64_t>(part.total, 1));
-            const std::int64_t reached = std::clamp(
-                static_cast<std::int64_t>(share * static_cast<double>(bytes)), counted, bytes);
-            whole.advance(reached - std::exchange(counted, reached));
-          }};
-}
-
 }  // namespace
 
 CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
@@ -101,7 +90,7 @@ void CostTable::measure(Quantizer& quantizer, const ModelPointer& model, Range b
     }
   }
   for (const auto& [name, order] : orders) {
-    Task part = partOf(task, order.bytes);
+    Task part = task.part(order.bytes);
     const OptionalScheme& scheme = order.forms.front()->asked;
     const std::vector<ResultPointer> results =
         quantizer.analyzeTensors(alignedFor(model, scheme), order.tensors, scheme, part);

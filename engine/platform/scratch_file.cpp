@@ -24,14 +24,6 @@ std::int64_t ScratchFile::freeBytes() const {
   return static_cast<std::int64_t>(disk.f_bavail * disk.f_frsize);
 }
 
-bool ScratchFile::write(std::int64_t offset, std::span<const std::byte> bytes) const {
-  return writeAt(file_, offset, bytes);
-}
-
-bool ScratchFile::read(std::int64_t offset, std::span<std::byte> out) const {
-  return readAt(file_, offset, out) == out.size();
-}
-
 void ScratchFile::discard(std::int64_t offset, std::int64_t size) const {
   ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
 }

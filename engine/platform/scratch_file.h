@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "engine/platform/file.h"
 
@@ -13,13 +11,10 @@ namespace quantscope {
 class ScratchFile {
  public:
   ScratchFile();
+  const Descriptor& descriptor() const { return file_; }
 
   /// Of its disk. Zero if the file could not be made.
   std::int64_t freeBytes() const;
-
-  /// These two say whether all of the bytes were moved.
-  bool write(std::int64_t offset, std::span<const std::byte> bytes) const;
-  bool read(std::int64_t offset, std::span<std::byte> out) const;
 
   /// Gives a range back to the disk.
   void discard(std::int64_t offset, std::int64_t size) const;

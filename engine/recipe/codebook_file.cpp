@@ -7,8 +7,7 @@
 
 #include "engine/errors.h"
 #include "engine/io/input_file.h"
-#include "engine/model/float_conversion.h"
-#include "engine/model/model.h"
+#include "engine/model/load_weights.h"
 #include "engine/platform/encoding.h"
 #include "engine/readers/formats.h"
 #include "engine/readers/open_weights.h"
@@ -28,12 +27,7 @@ std::vector<float> readArray(const fs::path& file) {
   if (!isFloating(array.type)) {
     throw FileError(file, fmt::format("holds {}, and levels are floating point", array.typeName));
   }
-  std::vector<std::byte> stored(array.readableBytes());
-  model->read(0, 0, stored);
-  std::vector<float> levels(array.elements());
-  convertFloats(array.type, stored, DataType::F32,
-                std::as_writable_bytes(std::span(levels)).data());
-  return levels;
+  return floatsOf(*model, 0, {0, array.elements()});
 }
 
 float parseLevel(std::string_view word, const fs::path& file) {
@@ -55,11 +49,7 @@ std::vector<float> parseList(std::string_view text, const fs::path& file) {
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
 
   std::vector<float> levels;
-  while (!text.empty()) {
-    const std::string_view word = text.substr(0, text.find_first_of(kLevelSeparators));
-    if (!word.empty()) levels.push_back(parseLevel(word, file));
-    text.remove_prefix(std::min(text.size(), word.size() + 1));
-  }
+  for (const auto word : partsOf(text, kLevelSeparators)) levels.push_back(parseLevel(word, file));
   return levels;
 }
 

@@ -13,19 +13,9 @@ namespace {
 using Words = std::vector<std::string_view>;
 constexpr std::string_view kDigits = "0123456789";
 
-Words split(std::string_view text, std::string_view separators) {
-  Words parts;
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find_first_of(separators), text.size());
-    if (end > 0) parts.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return parts;
-}
-
 /// Numbers tell layers apart but say nothing of their kind: "norm1" is "norm", "ln_2" is "ln".
 Words wordsOf(std::string_view part) {
-  Words words = split(part, "_-");
+  Words words = partsOf(part, "_-");
   for (std::string_view& word : words) word = word.substr(0, word.find_last_not_of(kDigits) + 1);
   std::erase(words, std::string_view());
   return words;
@@ -85,7 +75,7 @@ std::string_view reasonFromName(const TensorInfo& tensor) {
   const Label& label = tensor.label;
   std::string name = label.part.empty() ? tensor.name : label.layerClass + "." + label.part;
   name = lowerCased(name);
-  Words parts = split(name, "./:");
+  Words parts = partsOf(name, "./:");
   while (!parts.empty() && parts.back().find_first_not_of(kDigits) == std::string_view::npos) {
     parts.pop_back();
   }

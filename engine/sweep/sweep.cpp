@@ -38,20 +38,6 @@ SweepPoint othersKept(const PreparedModel& model, std::span<const std::size_t> t
   return {.bytes = bytes, .keptBytes = bytes};
 }
 
-/// Analyses as `bytes` of a task that knows its whole length from the start.
-std::vector<ResultPointer> analyzeAsPart(Quantizer& quantizer, const ModelPointer& model,
-                                         std::span<const std::size_t> tensors, const Scheme& scheme,
-                                         std::int64_t bytes, Task& task) {
-  std::int64_t reported = 0;
-  Task part({}, [&](Progress progress) {
-    const std::int64_t done = std::clamp(progress.done, reported, bytes);
-    task.advance(done - std::exchange(reported, done));
-  });
-  std::vector<ResultPointer> results = quantizer.analyzeTensors(model, tensors, scheme, part);
-  task.advance(bytes - reported);
-  return results;
-}
-
 }  // namespace
 
 double SweepPoint::bitsPerWeight() const {
@@ -116,8 +102,9 @@ Sweep runSweep(Quantizer& quantizer, const ModelPointer& model,
     while (count < tensors.size() && bytes < kBatchBytes) bytes += bytesOf(tensors[count++]);
     for (std::size_t i = 0; i < models.size(); ++i) {
       Sweep::Entry& entry = sweep.entries[i];
+      Task part = task.part(bytes);
       for (const ResultPointer& result :
-           analyzeAsPart(quantizer, models[i], tensors.first(count), entry.scheme, bytes, task)) {
+           quantizer.analyzeTensors(models[i], tensors.first(count), entry.scheme, part)) {
         entry.tensors.push_back(pointOf(*result));
         if (holderUnder(*model, result->tensor, result->assignment.scheme)) continue;
         entry.model.merge(entry.tensors.back());

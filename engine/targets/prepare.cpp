@@ -15,20 +15,18 @@ ModelPointer prepare(const ModelPointer& model, const Preparation& preparation, 
   if (model->fixed) return model;
   const ModelPointer& source = model->source ? model->source : model;
   const Catalogue& opened = source->catalogue();
-  const std::filesystem::path subject =
-      opened.path.empty() ? std::filesystem::path(opened.title) : opened.path;
   const Target* target = targetNamed(preparation.target);
   if (!target && !preparation.target.empty()) {
-    throw FileError(subject, "there is no format " + inQuotes(preparation.target) +
-                                 "; the formats are " + listTargets());
+    throw FileError(opened.subject(), "there is no format " + inQuotes(preparation.target) +
+                                          "; the formats are " + listTargets());
   }
   if (target && !target->arrange) target = nullptr;
 
   Preparation wanted = preparation;
   wanted.target = target ? target->name : "";
-  if (wanted == model->preparation) return model->unaligned ? model : aligned(model);
+  if (wanted == model->preparation) return model->unaligned ? model : alignedFor(model, Recipe());
   if (const std::string reason = target ? target->modelRefusal(opened) : ""; !reason.empty()) {
-    throw FileError(subject, reason);
+    throw FileError(opened.subject(), reason);
   }
 
   // With the same target the weights stay the same model, and so on the device.
@@ -51,7 +49,8 @@ ModelPointer prepare(const ModelPointer& model, const Preparation& preparation, 
   context.calibrations =
       calibrate(*weights, wanted.imatrix, wanted.activations, context.notices, task);
   const ModelPointer prepared = withContext(std::move(weights), std::move(context));
-  return aligned(sameTarget && model != before ? alignedAs(model->weights(), prepared) : prepared);
+  const bool wasTurned = sameTarget && model != before;
+  return alignedFor(wasTurned ? alignedAs(model->weights(), prepared) : prepared, Recipe());
 }
 
 }  // namespace quantscope

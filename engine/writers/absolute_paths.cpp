@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <functional>
 #include <initializer_list>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "engine/io/json_file.h"
 #include "engine/readers/hub_cache.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <string_view>
-#include <utility>
 
 #include "engine/errors.h"
 #include "engine/readers/keras/keras_axes.h"
@@ -34,7 +33,7 @@ Layers layersByName(const std::optional<std::string>& config) try {
   return {};
 }
 
-Parts partsOf(const KerasLayer& layer) {
+Parts partNamesOf(const KerasLayer& layer) {
   Parts parts;
   for (const KerasWeight& weight : weightsOf(layer)) parts.push_back(weight.part);
   return parts;
@@ -42,7 +41,7 @@ Parts partsOf(const KerasLayer& layer) {
 
 /// The parts of a layer that has `count` weights, where no config says which it lacks.
 Parts likelyParts(const KerasClass& known, std::size_t count) {
-  Parts parts = partsOf({.known = &known});
+  Parts parts = partNamesOf({.known = &known});
   if (count >= parts.size()) return parts;
   if (parts.back() == "bias") {
     parts.pop_back();
@@ -139,7 +138,7 @@ void labelNumbered(std::string_view path, const Group& group, const KerasHints& 
   Parts parts;
   if (configured != layers.end() && (known == nullptr || known == configured->second.known)) {
     label.layerClass = configured->second.className;
-    parts = partsOf(configured->second);
+    parts = partNamesOf(configured->second);
   } else if (known != nullptr) {
     label.layerClass = known->name;
     parts = likelyParts(*known, weights.size());

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <protozero/varint.hpp>
-#include <utility>
 
 #include "engine/errors.h"
 #include "engine/io/limits.h"

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <iterator>
 #include <map>
-#include <utility>
 
 #include "engine/analysis/assignment.h"
 #include "engine/io/json_file.h"

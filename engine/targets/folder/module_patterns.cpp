@@ -8,6 +8,7 @@
 
 #include "engine/architecture/module_path.h"
 #include "engine/model/natural_order.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -79,7 +80,7 @@ ModulePatterns::ModulePatterns(const ModelSpec& spec, std::span<const NamedModul
     }
     for (const std::string& path : paths) {
       spellings_.push_back({path, module.group, module.isExperts});
-      const std::vector<std::string_view> parts = partsOf(path, '.');
+      const std::vector<std::string_view> parts = partsOf(path, ".");
       for (std::size_t start = 0; start < parts.size(); ++start) {
         const auto [end, isNew] =
             groupByEnd_.emplace(joined(Parts(parts).subspan(start)), module.group);
@@ -106,7 +107,7 @@ std::vector<std::string> ModulePatterns::patternsWhere(
     const std::function<bool(const NamedModule&)>& wanted) const {
   PatternList list;
   for (const NamedModule& module : spellings_) {
-    const std::vector<std::string_view> all = partsOf(module.path, '.');
+    const std::vector<std::string_view> all = partsOf(module.path, ".");
     if (!wanted(module) || all.empty()) continue;
     const Parts parts(all);
     // From the name of the stack of layers on, or else the last part. Every head has a "dense".

@@ -62,7 +62,7 @@ std::string transformersRefusal(const Catalogue& model) {
 void QuantizedFolder::requireWritable(const std::filesystem::path& /*destination*/) const {
   const Catalogue& model = source_.model->catalogue();
   if (!source_.config) {
-    throw FileError(model.path.empty() ? model.title : model.path.string(), kNeedsConfig);
+    throw FileError(model.subject(), kNeedsConfig);
   }
 }
 

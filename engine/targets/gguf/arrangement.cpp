@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "engine/analysis/assignment.h"
-#include "engine/model/float_conversion.h"
+#include "engine/model/load_weights.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/tensor_copy.h"
@@ -74,12 +74,7 @@ std::vector<float> vectorNamed(const PreparedModel& model, std::string_view name
   const auto info = std::ranges::find(model.tensors(), name, storedName);
   if (info == model.tensors().end() || !isFloating(info->type) || info->elements() != length)
     return {};
-  std::vector<std::byte> stored(info->readableBytes());
-  model.read(info - model.tensors().begin(), 0, stored);
-  std::vector<float> values(length);
-  convertFloats(info->type, stored, DataType::F32,
-                std::as_writable_bytes(std::span(values)).data());
-  return values;
+  return floatsOf(model, info - model.tensors().begin(), {0, length});
 }
 
 class GgufArrangement : public Arrangement {
