@@ -11,6 +11,8 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 quantscope_sources(sources .)
 add_library(quantscope_engine STATIC ${sources})
+include(EmbedRunner)
+quantscope_embed_runner(runner/embedded.cpp)
 quantscope_batch(quantscope_engine)
 set_target_properties(quantscope_engine PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(quantscope_engine

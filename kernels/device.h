@@ -22,6 +22,16 @@ class Device : public Backend {
   /// Whether it has a fast path for the scheme. Without one, the host runs the family's code.
   virtual bool supports(const Scheme& scheme) const = 0;
 
+  /// Rounds as `narrow` does. Either side may lie in host memory or the device's.
+  virtual void convert(const Weights& from, FloatType type, void* to) = 0;
+
+  /// Decodes straight to F16 in the device's own memory, at `to` instead of the job's `values`.
+  /// False, with nothing done, where it has no kernel for that.
+  virtual bool decodeToHalves(const DecodeJob& /*job*/, void* /*to*/) { return false; }
+
+  /// With this another process can open memory from `tryAllocate`. Empty where none can.
+  virtual std::vector<std::uint8_t> handleOf(const Buffer& /*memory*/) const { return {}; }
+
   /// Loads a BLAS library, which a program that multiplies nothing never needs. Throws DeviceError.
   virtual std::unique_ptr<Multiplier> makeMultiplier() const = 0;
   virtual std::unique_ptr<Comparer> makeComparer() const = 0;

@@ -11,6 +11,7 @@ namespace quantscope::cli {
 void declareInfo(Declarer& declarer);
 void declareSchemes(Declarer& declarer);
 void declareAnalyze(Declarer& declarer);
+void declareEvaluate(Declarer& declarer);
 void declareBytes(Declarer& declarer);
 void declareExport(Declarer& declarer);
 void declareDecode(Declarer& declarer);
@@ -18,10 +19,11 @@ void declareCompare(Declarer& declarer);
 void declarePlan(Declarer& declarer);
 void declareKvCache(Declarer& declarer);
 void declareReport(Declarer& declarer);
+void declareRunner(Declarer& declarer);
 
 /// In the order of the help.
-inline constexpr std::array kCommands{declareInfo,    declareSchemes, declareAnalyze, declareBytes,
-                                      declareExport,  declareDecode,  declareCompare, declarePlan,
-                                      declareKvCache, declareReport};
+inline constexpr std::array kCommands{declareInfo,  declareSchemes, declareAnalyze, declareEvaluate,
+                                      declareBytes, declareExport,  declareDecode,  declareCompare,
+                                      declarePlan,  declareKvCache, declareReport,  declareRunner};
 
 }  // namespace quantscope::cli

@@ -42,7 +42,7 @@ std::string formatSqnr(std::optional<double> decibels) {
   return decibels ? fmt::format("{:.2f}", *decibels) : "exact";
 }
 
-void printSummary(const Outcome& outcome) {
+void printSummary(const Outcome& outcome, const std::vector<std::vector<std::string>>& more) {
   const Totals& totals = outcome.totals;
   Table table({{}, {}});
   table.add({"Model", describeModel(outcome.model)});
@@ -72,6 +72,7 @@ void printSummary(const Outcome& outcome) {
   if (const Measure measure = measureOf(totals); measure != Measure::Weight) {
     table.add({"Measure", describe(measure)});
   }
+  for (const std::vector<std::string>& line : more) table.add(line);
   table.print();
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "app/cli/json_output.h"
 
@@ -13,8 +14,8 @@ std::string describeModel(const PreparedModel& model);
 /// With two decimals, or "exact" where there is no error.
 std::string formatSqnr(std::optional<double> decibels);
 
-/// A few lines on the whole model.
-void printSummary(const Outcome& outcome);
+/// A few lines on the whole model, and then `more`, each a label and its text.
+void printSummary(const Outcome& outcome, const std::vector<std::vector<std::string>>& more = {});
 
 /// Sends the tensors' warnings to standard error.
 void reportWarnings(const PreparedModel& model, std::span<const ResultPointer> results);

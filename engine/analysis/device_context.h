@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "engine/analysis/meters/error_meter.h"
+#include "engine/analysis/value_writer.h"
 #include "engine/analysis/weight_store.h"
 #include "engine/analysis/work_limits.h"
 
@@ -24,6 +25,7 @@ struct DeviceContext {
   WorkLimits limits;
   tbb::task_arena& threads;
   WeightStore store;
+  ValueWriter values{*backend};
   std::optional<ErrorMeter> meter;  ///< Made for the first calibrated tensor.
 };
 

@@ -6,9 +6,11 @@
 
 #include "engine/analysis/analysis.h"
 #include "engine/analysis/assignment.h"
+#include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/pages.h"
 #include "engine/calibration/importance.h"
+#include "engine/model/float_conversion.h"
 #include "kernels/device.h"
 #include "kernels/schemes/traits.h"
 
@@ -111,22 +113,23 @@ struct Quantizer::State {
   }
 
   /// Room for a chunk's planes, valid until the next call.
-  std::vector<std::byte*> planesFor(const Layout& layout, const Chunk& chunk) {
+  std::vector<std::byte*> planesFor(const Layout& layout, const Chunk& chunk, bool onDevice) {
     std::vector<std::int64_t> offsets;
     std::int64_t bytes = 0;
     for (int plane = 0; plane < std::ssize(layout.planes()); ++plane) {
       offsets.push_back(bytes);
       bytes += roundUp(layout.bytesOf(plane, chunk), SlabPool::kAlignment);
     }
-    if (bytes > outputBytes) {
+    if (!onDevice && bytes > outputBytes) {
       outputBytes = 0;
       output.reset();
       output = device->backend->allocateStaging(bytes);
       outputBytes = bytes;
     }
+    std::byte* const start = onDevice ? device->values.planes(bytes) : output.get();
     std::vector<std::byte*> planes;
     planes.reserve(offsets.size());
-    for (const std::int64_t offset : offsets) planes.push_back(output.get() + offset);
+    for (const std::int64_t offset : offsets) planes.push_back(start + offset);
     return planes;
   }
 
@@ -134,7 +137,7 @@ struct Quantizer::State {
   /// a function that gives its weights.
   template <class Handler>
   void readChunks(HeldDevice held, const ModelPointer& model, const TensorResult& result,
-                  Range weights, Task& task, const Handler& handle) {
+                  Range weights, Task& task, const Handler& handle, bool staysOnDevice = false) {
     const std::shared_ptr<const Layout> layout = requireLayout(*model, result);
     remember(model);
 
@@ -162,10 +165,35 @@ struct Quantizer::State {
           if (!fetched) fetched = store.fetch({&own, 1}, {&next, 1}).front();
           return *fetched;
         };
-        const std::vector<std::byte*> planes = planesFor(*layout, chunk);
+        const std::vector<std::byte*> planes = planesFor(*layout, chunk, staysOnDevice);
         result.packed->readChunk({*model, result, *layout, *device->backend, task}, chunk, fetch,
                                  planes);
         handle(*layout, chunk, planes, fetch);
+      }
+    });
+  }
+
+  /// `write` gets each piece of each tensor, while the next is read.
+  template <class Writer>
+  void readOriginals(const HeldDevice& /*held*/, const ModelPointer& model,
+                     std::span<const ValueJob> jobs, const Writer& write) {
+    remember(model);
+    onAnyDevice([&] {
+      WeightStore& store = device->store;
+      const WeightStore::Scope scope(store, *model);
+      std::vector<std::pair<const ValueJob*, WeightRange>> pieces;
+      for (const ValueJob& job : jobs) {
+        const TensorInfo& tensor = model->tensors()[job.tensor];
+        store.reserve(job.tensor);
+        const std::int64_t size = store.weightsPerRead(tensor);
+        for (std::int64_t at = 0; at < tensor.elements(); at += size) {
+          pieces.push_back({&job, {job.tensor, {at, std::min(tensor.elements(), at + size)}}});
+        }
+      }
+      for (std::size_t i = 0; i < pieces.size(); ++i) {
+        const auto& [job, piece] = pieces[i];
+        const WeightRange& next = pieces[std::min(i + 1, pieces.size() - 1)].second;
+        write(*job, piece.weights.begin, store.fetch({&piece, 1}, {&next, 1}).front());
       }
     });
   }
@@ -195,6 +223,8 @@ DeviceInfo Quantizer::device() const {
   const HeldDevice held = holdDevice(lock_);
   return state_->info;
 }
+
+const DeviceOptions& Quantizer::options() const { return state_->options; }
 
 std::vector<ResultPointer> Quantizer::analyze(const ModelPointer& model, const Recipe& recipe,
                                               Task& task, const ResultSink& sink,
@@ -288,6 +318,63 @@ void Quantizer::reconstruct(const ModelPointer& model, const TensorResult& resul
     task.advance(wanted.size() * bytesOf(tensor.type));
   };
   state_->readChunks(holdDevice(lock_), model, result, weights, task, decode);
+}
+
+void Quantizer::writeValues(const ModelPointer& model, std::span<const ValueJob> jobs, bool toSlot,
+                            Task& task) {
+  const auto writer = [&]() -> ValueWriter& {
+    task.advance(0);
+    if (toSlot && !state_->device->backend->hasOwnMemory()) throw DeviceError(state_->info.whyCpu);
+    return state_->device->values;
+  };
+  const auto placeOf = [&](const ValueJob& job, std::int64_t weight) {
+    return ValueWriter::Place{job.out + weight * bytesOf(job.type), job.type, toSlot};
+  };
+  std::vector<ValueJob> originals;
+  for (const ValueJob& job : jobs) {
+    const TensorInfo& tensor = model->tensors().at(job.tensor);
+    const Range whole{0, tensor.elements()};
+    if (!isFloating(tensor.type)) {
+      std::vector<std::byte> bytes(tensor.readableBytes());
+      model->read(job.tensor, 0, bytes);
+      const HeldDevice held = holdDevice(lock_);
+      writer().copy(bytes, job.out);
+    } else if (job.result == nullptr || !job.result->assignment.scheme) {
+      originals.push_back(job);
+    } else if (model->fixed && !job.result->fit) {
+      Task uncounted = task.part(0);
+      model->fixed->reconstruct(job.tensor, whole, uncounted, [&](Range at, auto, auto decoded) {
+        const HeldDevice held = holdDevice(lock_);
+        writer().write({decoded.data(), FloatType::F32, at.size()}, placeOf(job, at.begin));
+      });
+    } else {
+      const bool rounds = model->policy && model->policy->storesDecoded();
+      const auto decode = [&](const Layout& layout, const Chunk& chunk, const auto& planes, auto&) {
+        writer().decode({layout.scheme(), chunk, {planes.begin(), planes.end()}},
+                        rounds ? loadedType(tensor.type) : FloatType::F32,
+                        placeOf(job, chunk.firstWeight));
+      };
+      state_->readChunks(holdDevice(lock_), model, *job.result, whole, task, decode,
+                         job.result->packed == recomputedBytes());
+    }
+  }
+  state_->readOriginals(holdDevice(lock_), model, originals,
+                        [&](const ValueJob& job, std::int64_t first, const Weights& weights) {
+                          writer().write(weights, placeOf(job, first));
+                        });
+}
+
+std::optional<DeviceLoan> Quantizer::lend(const Model& model, std::int64_t slotBytes) {
+  const HeldDevice held = holdDevice(lock_);
+  DeviceContext& device = *state_->device;
+  if (!device.backend->hasOwnMemory()) return std::nullopt;
+  std::int64_t weightBytes = 0;
+  for (const TensorInfo& tensor : model.tensors()) weightBytes += tensor.readableBytes();
+  const std::int64_t bytes = bytesToLend(device.store.capacity(), weightBytes, slotBytes);
+  DeviceLoan loan{.bytes = bytes - slotBytes, .term = device.store.lend(bytes)};
+  loan.slot = device.backend->tryAllocate(slotBytes);
+  if (loan.slot) loan.handle = device.backend->handleOf(loan.slot);
+  return loan;
 }
 
 BytePage Quantizer::bytes(const PreparedModel& model, const TensorResult& result, int plane,

@@ -39,6 +39,22 @@ struct DeviceSetup {
   std::function<WorkLimits(const Backend&, int threads)> limitsFor = defaultLimits;
 };
 
+/// Where one tensor's values are wanted.
+struct ValueJob {
+  std::size_t tensor = 0;
+  const TensorResult* result = nullptr;  ///< Null, or a kept one, for the original values.
+  FloatType type = FloatType::F32;       ///< Integers stay as they are.
+  std::byte* out = nullptr;
+};
+
+/// GPU memory that resident weights leave to another process, for as long as this lives.
+struct DeviceLoan {
+  std::int64_t bytes = 0;            ///< For that process to allocate.
+  Buffer slot;                       ///< Beside those. It may be null.
+  std::vector<std::uint8_t> handle;  ///< See Device::handleOf.
+  std::shared_ptr<const void> term;
+};
+
 /// Gives the device to one thread at a time.
 class DeviceLock {
  public:
@@ -70,6 +86,7 @@ class Quantizer {
 
   /// With DeviceChoice::Auto this becomes the CPU when the GPU fails, and the work goes on there.
   DeviceInfo device() const;
+  const DeviceOptions& options() const;
 
   /// One result for each tensor of the model. `sink` sees them as they finish. `focus` is asked
   /// between batches which tensor should come next.
@@ -94,6 +111,14 @@ class Quantizer {
   /// readable bytes.
   void reconstruct(const ModelPointer& model, const TensorResult& result, Range weights, Task& task,
                    const ValueSink& sink);
+
+  /// Writes whole tensors as a network computes with them, to host memory or else to the slot of a
+  /// loan. It advances `task` by nothing.
+  void writeValues(const ModelPointer& model, std::span<const ValueJob> jobs, bool toSlot,
+                   Task& task);
+
+  /// What `model` can spare, or must, with a slot of `slotBytes`. Nothing on a CPU.
+  std::optional<DeviceLoan> lend(const Model& model, std::int64_t slotBytes);
 
   /// The functions of pages.h, on this device.
   BytePage bytes(const PreparedModel& model, const TensorResult& result, int plane, Range range,

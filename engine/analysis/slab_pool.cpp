@@ -22,9 +22,26 @@ void SlabPool::clear() {
   smallestRefused_ = INT64_MAX;
 }
 
+std::int64_t SlabPool::capacity() const {
+  return std::clamp<std::int64_t>(allocated_ + backend_.freeDeviceMemory() - limits_.headroomBytes,
+                                  0, limits_.residentBytes);
+}
+
+std::shared_ptr<const std::int64_t> SlabPool::lend(std::int64_t bytes) {
+  std::shared_ptr<const std::int64_t> limit = limitWhileLent_.lock();
+  if (!limit) limit = std::make_shared<std::int64_t>(capacity() - bytes);
+  limitWhileLent_ = limit;
+  return limit;
+}
+
+std::int64_t SlabPool::limit() const {
+  const std::shared_ptr<const std::int64_t> lowered = limitWhileLent_.lock();
+  return lowered ? *lowered : limits_.residentBytes;
+}
+
 bool SlabPool::addSlab(std::int64_t least, std::int64_t outlook) {
   if (least >= smallestRefused_) return false;
-  std::int64_t available = limits_.residentBytes - allocated_;
+  std::int64_t available = limit() - allocated_;
   const bool onDevice = backend_.hasOwnMemory();
   if (onDevice) {
     available = std::min(available, backend_.freeDeviceMemory() - limits_.headroomBytes);

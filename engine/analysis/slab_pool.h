@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "engine/analysis/work_limits.h"
@@ -25,6 +26,13 @@ class SlabPool {
   Room take(std::int64_t bytes, std::int64_t outlook);
   void clear();
 
+  /// The most that it could hold if nothing were lent.
+  std::int64_t capacity() const;
+
+  /// Leaves `bytes` of that unused for as long as the result lives.
+  std::shared_ptr<const std::int64_t> lend(std::int64_t bytes);
+  bool holdsTooMuch() const { return allocated_ > limit(); }
+
  private:
   struct Slab {
     Buffer memory;
@@ -32,12 +40,14 @@ class SlabPool {
     std::int64_t used = 0;
   };
 
+  std::int64_t limit() const;
   bool addSlab(std::int64_t least, std::int64_t outlook);
 
   Backend& backend_;
   WorkLimits limits_;
   std::vector<Slab> slabs_;
   std::int64_t allocated_ = 0;
+  std::weak_ptr<const std::int64_t> limitWhileLent_;
   std::int64_t smallestRefused_ = INT64_MAX;  ///< Asking the device again would cost time.
 };
 

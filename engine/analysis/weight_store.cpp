@@ -66,6 +66,12 @@ void WeightStore::forget(std::uint64_t model) {
   pool_.clear();
 }
 
+std::shared_ptr<const void> WeightStore::lend(std::int64_t bytes) {
+  std::shared_ptr<const void> loan = pool_.lend(bytes);
+  if (pool_.holdsTooMuch()) forget(modelId_);
+  return loan;
+}
+
 void WeightStore::reserve(std::size_t tensor) {
   if (hasSlot(tensor)) return;
   const std::int64_t bytes = sizeOf(tensor, model_->tensors()[tensor].elements());

@@ -43,6 +43,12 @@ class WeightStore {
   /// Frees the weights if they are this model's.
   void forget(std::uint64_t model);
 
+  /// The most bytes that it could keep on the device.
+  std::int64_t capacity() const { return pool_.capacity(); }
+
+  /// Leaves `bytes` of those unused for as long as the result lives, and frees weights if it must.
+  std::shared_ptr<const void> lend(std::int64_t bytes);
+
   /// How many of a tensor's weights fill a staging buffer.
   std::int64_t weightsPerRead(const TensorInfo& tensor) const;
 

@@ -43,4 +43,12 @@ WorkLimits withinDeviceMemory(WorkLimits limits, std::int64_t bytes) {
   return limits;
 }
 
+std::int64_t bytesToLend(std::int64_t capacity, std::int64_t weightBytes, std::int64_t slotBytes) {
+  constexpr std::int64_t kLeast = std::int64_t{256} << 20;
+  constexpr std::int64_t kComfortable = std::int64_t{4} << 30;
+  constexpr std::int64_t kSlabWaste = std::int64_t{1} << 30;
+  const std::int64_t needed = std::min(slotBytes + kComfortable, capacity / 8 * 7);
+  return std::max({capacity - weightBytes - kSlabWaste, needed, slotBytes + kLeast});
+}
+
 }  // namespace quantscope

@@ -23,4 +23,8 @@ WorkLimits defaultLimits(const Backend& backend, int threads);
 /// `limits` for a GPU of which only `bytes` may be used, beside what CUDA itself takes.
 WorkLimits withinDeviceMemory(WorkLimits limits, std::int64_t bytes);
 
+/// The part of a GPU's `capacity` that a network gets, its slot included: what the weights leave,
+/// but enough to compute in even if they must then be streamed.
+std::int64_t bytesToLend(std::int64_t capacity, std::int64_t weightBytes, std::int64_t slotBytes);
+
 }  // namespace quantscope

@@ -8,6 +8,7 @@ namespace quantscope::limits {
 
 /// Of a header, an index or any other JSON text. The safetensors library has the same limit.
 constexpr std::int64_t kHeaderBytes = 100'000'000;
+constexpr std::int64_t kTextBytes = std::int64_t{1} << 28;  ///< Of a text to run a model on.
 constexpr int kNesting = 64;
 constexpr int kRank = 32;  ///< As many as HDF5 can store.
 constexpr std::int64_t kTensors = 1'000'000;

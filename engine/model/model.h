@@ -84,6 +84,7 @@ struct TensorInfo {
   // These are set where a target has arranged the tensors.
   std::string exportName;               ///< What the target calls it, if not `name`.
   std::string rearranged;               ///< For people: how it differs from the source's tensor.
+  std::int64_t rotaryHeads = 0;         ///< Unless zero, its rows are in RotaryOrder::Neighbours.
   std::optional<std::size_t> fusedSet;  ///< Its place in Catalogue::fusedSets.
 
   std::int64_t elements() const;

@@ -43,6 +43,7 @@ void reorderRotaryRows(StoredTensor& tensor, std::int64_t heads, RotaryOrder ord
   const Strided halves{size, 0, {heads, 2, half, row}, {2 * half * row, row, 2 * row, 1}};
   tensor.values =
       rowMajor(tensor.values, order == RotaryOrder::Halves ? halves : neighbours).value();
+  tensor.info.rotaryHeads = order == RotaryOrder::Neighbours ? heads : 0;
   tensor.info.rearranged = "rows permuted";
 }
 

@@ -1,6 +1,7 @@
 #include "engine/platform/environment.h"
 
 #include <pwd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +15,8 @@ std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
+
+std::int64_t physicalMemory() { return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE); }
 
 std::string withHomeExpanded(const std::string& path) {
   if (!path.starts_with('~')) return path;

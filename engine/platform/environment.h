@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace quantscope {
 
 /// Empty if the variable is not set.
 std::string environment(const char* name);
+
+/// The bytes of the machine's RAM.
+std::int64_t physicalMemory();
 
 /// As Python's expanduser, which leaves an unknown user's name as it is.
 std::string withHomeExpanded(const std::string& path);

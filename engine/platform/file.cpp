@@ -1,6 +1,7 @@
 #include "engine/platform/file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,6 +47,8 @@ bool isMountPoint(const std::filesystem::path& folder) {
 Descriptor openForReading(const std::filesystem::path& path) {
   return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }
+
+bool tryLock(const Descriptor& file) { return ::flock(file.get(), LOCK_EX | LOCK_NB) == 0; }
 
 std::optional<std::size_t> readAt(const Descriptor& file, std::int64_t offset,
                                   std::span<std::byte> out) {

@@ -59,6 +59,9 @@ bool isMountPoint(const std::filesystem::path& folder);
 /// A file or a folder. A named pipe does not block the call.
 Descriptor openForReading(const std::filesystem::path& path);
 
+/// Whether it got the advisory lock, which lasts as long as the descriptor.
+bool tryLock(const Descriptor& file);
+
 /// The bytes read, which are fewer than `out` holds only at the end of the file.
 std::optional<std::size_t> readAt(const Descriptor& file, std::int64_t offset,
                                   std::span<std::byte> out);

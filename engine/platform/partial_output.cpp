@@ -50,7 +50,7 @@ void removeStalePartials(const fs::path& folder) {
     struct stat status{};
     if (!partial || ::fstat(partial.get(), &status) != 0 || status.st_uid != ::geteuid()) continue;
     std::error_code ignored;
-    if (::flock(partial.get(), LOCK_EX | LOCK_NB) == 0) remove_all(path, ignored);
+    if (tryLock(partial)) remove_all(path, ignored);
   }
 }
 

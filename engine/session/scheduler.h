@@ -21,6 +21,7 @@ enum class Queue {
   Analysis,    ///< The live analysis, and a change of device.
   Views,       ///< What a visible view waits for.
   Outputs,     ///< Exports and reports.
+  Network,     ///< All that uses the window's Runner, which serves one request at a time.
   Background,  ///< Long measurements, such as a sweep.
 };
 

@@ -88,10 +88,10 @@ struct Runner {
     });
   }
 
-  void decode(std::span<const DecodeJob> jobs) const {
+  void decode(std::span<const DecodeJob> jobs, decltype(FastPath::decode) instead = nullptr) const {
     inBatches(jobs, false, [&](const JobBuilder& builder, Indices /*indices*/) {
       batch.run(Output::Nothing, multiprocessors, [&](const Launch& launch) {
-        builder.path().decode(builder.constants(), launch, batch.stream());
+        (instead ? instead : builder.path().decode)(builder.constants(), launch, batch.stream());
       });
     });
   }
@@ -141,6 +141,36 @@ class CudaDevice final : public ScalarDevice {
     cudaStream_t stream = batches_.front().stream();
     check(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream));
     check(cudaStreamSynchronize(stream));
+  }
+
+  void convert(const Weights& from, FloatType type, void* to) override {
+    if (type == from.type) return copy(to, from.data, from.count * bytesOf(type));
+    if (from.count == 0) return;
+    Batch& batch = batches_.front();
+    batch.clear();
+    const Weights staged{stagedWeights(batch.staging(), from), from.type, from.count};
+    launchConversion(staged, type, batch.staging().output(to, from.count * bytesOf(type)),
+                     batch.stream());
+    check(cudaGetLastError());
+    batch.staging().fetch();
+    check(cudaStreamSynchronize(batch.stream()));
+  }
+
+  bool decodeToHalves(const DecodeJob& job, void* to) override {
+    const FastPath* path = fastPathOf(job.scheme);
+    if (path == nullptr || path->decode != launchDecode) return false;
+    const DecodeJob redirected{job.scheme, job.chunk, job.planes, static_cast<float*>(to)};
+    alone().decode({&redirected, 1}, launchDecodeToHalves);
+    return true;
+  }
+
+  std::vector<std::uint8_t> handleOf(const Buffer& memory) const override {
+    cudaIpcMemHandle_t handle{};
+    if (cudaIpcGetMemHandle(&handle, memory.get()) == cudaSuccess) {
+      return {std::begin(handle.reserved), std::end(handle.reserved)};
+    }
+    cudaGetLastError();
+    return {};
   }
 
   std::vector<Profile> profile(std::span<const Weights> jobs) override {

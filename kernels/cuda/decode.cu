@@ -1,3 +1,5 @@
+#include "kernels/cuda/narrowing.cuh"
+#include "kernels/cuda/services.h"
 #include "kernels/cuda/thread_block.cuh"
 #include "kernels/cuda/unit_io.cuh"
 
@@ -154,7 +156,22 @@ __device__ float levelOf(const Codec& codec, const DeviceJob& job, std::uint32_t
                                     : job.book.levels[code];
 }
 
-template <typename Reader>
+__device__ __forceinline__ void storeQuad(std::uint16_t* out, const float (&values)[kQuad],
+                                          int count) {
+  if (count >= static_cast<int>(kQuad) && isAligned(out, 8)) {
+    __stwb(reinterpret_cast<ushort4*>(out),
+           {halfOf(values[0]), halfOf(values[1]), halfOf(values[2]), halfOf(values[3])});
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < static_cast<int>(kQuad); ++i) {
+    if (i < count) out[i] = halfOf(values[i]);
+  }
+}
+
+using cuda::storeQuad;
+
+template <typename Reader, typename Value>
 __global__ __launch_bounds__(kThreads,
                              4) void decode(const __grid_constant__ SchemeConstants constants,
                                             const __grid_constant__ Launch launch) {
@@ -178,7 +195,7 @@ __global__ __launch_bounds__(kThreads,
   const std::uint32_t warpEnd = threadIdx.x - lane + kWarp;
   const std::uint32_t firstOwner = threadIdx.x - lane + lane / quads;
   const std::uint32_t ownersAtOnce = kWarp / quads;
-  float* const out = static_cast<float*>(job.weights) + quad * kQuad;
+  Value* const out = static_cast<Value*>(job.weights) + quad * kQuad;
 
   for (std::uint32_t own = threadIdx.x; own - lane < count; own += kThreads) {
     stretches[threadIdx.x] =
@@ -203,15 +220,25 @@ __global__ __launch_bounds__(kThreads,
   }
 }
 
+template <typename Value>
+void launchAs(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream) {
+  const Codec& codec = constants.codec;
+  auto* kernel = decode<StreamReader, Value>;
+  if (codec.packing == Packing::BitPlanes) kernel = decode<PlaneReader, Value>;
+  if (codec.packing == Packing::SplitNibbles) kernel = decode<NibbleReader, Value>;
+  if (codec.packing == Packing::Runs) kernel = decode<SuperReader, Value>;
+  kernel<<<launch.sliceCount, kThreads, 0, stream>>>(constants, launch);
+}
+
 }  // namespace
 
 void launchDecode(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream) {
-  const Codec& codec = constants.codec;
-  auto* kernel = decode<StreamReader>;
-  if (codec.packing == Packing::BitPlanes) kernel = decode<PlaneReader>;
-  if (codec.packing == Packing::SplitNibbles) kernel = decode<NibbleReader>;
-  if (codec.packing == Packing::Runs) kernel = decode<SuperReader>;
-  kernel<<<launch.sliceCount, kThreads, 0, stream>>>(constants, launch);
+  launchAs<float>(constants, launch, stream);
+}
+
+void launchDecodeToHalves(const SchemeConstants& constants, const Launch& launch,
+                          cudaStream_t stream) {
+  launchAs<std::uint16_t>(constants, launch, stream);
 }
 
 }  // namespace quantscope::cuda

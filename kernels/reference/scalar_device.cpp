@@ -94,6 +94,17 @@ Buffer ScalarDevice::allocateStaging(std::int64_t bytes) {
           [](std::byte* memory) { ::operator delete(memory, kLine); }};
 }
 
+void ScalarDevice::convert(const Weights& from, FloatType type, void* to) {
+  inParallel(ceilDiv(from.count, kScalarChunkWeights), [&](std::size_t i) {
+    const std::int64_t first = static_cast<std::int64_t>(i) * kScalarChunkWeights;
+    const Weights part = from.slice(first, std::min(kScalarChunkWeights, from.count - first));
+    void* out = static_cast<std::byte*>(to) + first * bytesOf(type);
+    if (type == from.type) return copy(out, part.data, part.count * bytesOf(type));
+    if (type == FloatType::F32) return widen(part, static_cast<float*>(out));
+    narrow(fetchFloats(*this, part), type, out);
+  });
+}
+
 std::vector<Profile> ScalarDevice::profile(std::span<const Weights> jobs) {
   std::vector<Profile> profiles(jobs.size());
   std::ranges::transform(jobs, profiles.begin(), profileOf);

@@ -27,6 +27,8 @@ class ScalarDevice : public Device {
     if (bytes > 0) std::memcpy(to, from, static_cast<std::size_t>(bytes));
   }
 
+  void convert(const Weights& from, FloatType type, void* to) override;
+
   std::vector<Profile> profile(std::span<const Weights> jobs) override;
   std::vector<Statistics> analyze(std::span<const QuantizeJob> jobs) final;
   void encode(std::span<const QuantizeJob> jobs) final { route(jobs, Measures::Nothing); }

@@ -20,6 +20,7 @@ endif()
 # plugins. Those for X11 and SVG come with libraries that are linked.
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS libopenblas0)
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SUGGESTS python3-venv)
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SUGGESTS "bash-completion, python3")
 set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION
     "Shows each layer's error, scales and packed bytes under many quantization

@@ -29,6 +29,8 @@ LAYERS = """
     engine/writers engine/recipe
     engine/calibration
     engine/analysis
+    engine/runner
+    engine/quality
     engine/targets engine/inspect engine/kv
     engine/export engine/sweep engine/compare
     engine/planner engine/report

@@ -77,11 +77,11 @@ class Xgboost : public Arrangement {
   bool binary_;
 };
 
-std::string modelRefusal(const Catalogue& model) {
+std::string boosterRefusal(const Catalogue& model) {
   return model.format == "XGBoost" ? "" : "is not an XGBoost model; choose another format";
 }
 
-Arranged arrange(const std::shared_ptr<const Model>& source, Task& /*task*/) {
+Arranged arrangeBooster(const std::shared_ptr<const Model>& source, Task& /*task*/) {
   const auto file = std::make_shared<const InputFile>(source->catalogue().files.front());
   return {contentsOf(source),
           std::make_shared<Xgboost>(file),
@@ -98,8 +98,8 @@ Target xgboostTarget() {
           .runtimes = "XGBoost",
           .candidates = {"int8", "int2:search", "int3:search", "int4:search", "int5:search",
                          "int6:search", "int7:search"},
-          .modelRefusal = modelRefusal,
-          .arrange = arrange};
+          .modelRefusal = boosterRefusal,
+          .arrange = arrangeBooster};
 }
 
 }  // namespace quantscope

@@ -66,6 +66,12 @@ class PretendGpu : public Device {
     std::memcpy(const_cast<void*>(resolve(to, bytes)), resolve(from, bytes), bytes);
   }
 
+  void convert(const Weights& from, FloatType type, void* to) override {
+    Weights resolved = from;
+    resolve(resolved);
+    host_->convert(resolved, type, const_cast<void*>(resolve(to, from.count * bytesOf(type))));
+  }
+
   std::vector<Profile> profile(std::span<const Weights> jobs) override {
     launch();
     std::vector<Weights> resolved(jobs.begin(), jobs.end());

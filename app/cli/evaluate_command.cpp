@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/console.h"
+#include "app/cli/scoring.h"
+#include "app/cli/summary.h"
+#include "engine/report/quality_json.h"
+#include "engine/report/results_json.h"
+#include "engine/session/evaluate_request.h"
+
+namespace quantscope::cli {
+namespace {
+
+struct EvaluateOptions {
+  std::shared_ptr<ScoredInput> input;
+  std::filesystem::path other;
+};
+
+void runEvaluate(const EvaluateOptions& request, Options options) {
+  const ScoredInput input = settled(*request.input, options);
+  const Prepared prepared =
+      request.other.empty() ? settingOf(options) : comparisonOf(options, request.other);
+  options.device.storesSearches = true;  // Each pass reads the packed bytes.
+  Quantizer quantizer(options.device);
+  const auto [analysis, evaluation] = withProgress(
+      "Running", quantizer,
+      EvaluateRequest{std::make_shared<Runner>(), prepared.model, prepared.recipe, input});
+
+  if (evaluation.run + (input.context > 0 ? input.context : 512) <= request.input->tokens) {
+    report(fmt::format("note: {} ends before {}, so {} were run", input.name().string(),
+                       formatCount(input.tokens, "token"), formatCount(evaluation.run)));
+  }
+  if (options.json) {
+    writeResultsJson(analysis.outcome(), false, {{"quality", qualityJson(evaluation)}}, print);
+  } else {
+    printSummary(analysis.outcome(), qualityLines(evaluation, input));
+    reportWarnings(*analysis.model, analysis.results);
+  }
+  saveRecipeInUse(options, prepared);
+}
+
+}  // namespace
+
+void declareEvaluate(Declarer& declarer) {
+  const auto request = std::make_shared<EvaluateOptions>();
+  declarer.begin("evaluate", [request](const Options& options) { runEvaluate(*request, options); },
+                 "Run the model, and show how far quantizing moves its outputs",
+                 {"model-folder --scheme int4:search",
+                  "model-folder --recipe Q4_K_M --text book.txt --tokens 8192",
+                  "model-folder --other model-Q4_K_M.gguf --json"});
+  declarer.takeModel("MODEL");
+  declarer.takeRecipe();
+  declarer.takeTarget();
+  declarer.takeCalibration();
+  declarer.takeOption("--other", "FILE", "Take the quantized weights from this file or folder",
+                      [request](const std::string& path) { request->other = path; });
+  for (const char* option : {"--scheme", "--recipe", "--save-recipe", "--target", "--all"}) {
+    declarer.excludes("--other", option);
+  }
+  request->input = takeScoredInput(declarer);
+  declarer.takeDevice();
+}
+
+}  // namespace quantscope::cli

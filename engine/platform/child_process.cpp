@@ -1,0 +1,132 @@
+#include "engine/platform/child_process.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "engine/platform/shared_memory.h"
+#include "engine/text.h"
+
+namespace quantscope {
+namespace {
+
+std::vector<char*> pointersTo(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+void addOurs(std::vector<std::string>& variables) {
+  const std::vector<std::string> overriding = variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
+    const auto isSame = [&](const std::string& other) { return other.starts_with(name); };
+    if (std::ranges::none_of(overriding, isSame)) variables.emplace_back(*entry);
+  }
+}
+
+int waitFor(int child) {
+  int status = 0;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
+}  // namespace
+
+ChildProcess::ChildProcess(std::vector<std::string> command, std::vector<std::string> variables,
+                           const std::vector<const Descriptor*>& inherited)
+    : errors_(memoryFile()) {
+  const auto fail = [&](int error) {
+    throw FileError(command.front(), "cannot be started: " + systemMessage(error));
+  };
+  // Unlike a pipe, a socket can be written to without the risk of SIGPIPE.
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail(errno);
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+
+  std::vector<const Descriptor*> given{&theirs, &theirs, &errors_};
+  given.insert(given.end(), inherited.begin(), inherited.end());
+  std::vector<Descriptor> copies;  // Above the numbers that they get, so that none is overwritten.
+  for (const Descriptor* one : given) {
+    if (!copies.emplace_back(::fcntl(one->get(), F_DUPFD_CLOEXEC, given.size()))) fail(errno);
+  }
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  for (int i = 0; i < std::ssize(copies); ++i) {
+    ::posix_spawn_file_actions_adddup2(&actions, copies[i].get(), i);
+  }
+  // In a group of its own, Ctrl-C reaches only us.
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  addOurs(variables);
+  const int error = ::posix_spawnp(&id_, command.front().c_str(), &actions, &attributes,
+                                   pointersTo(command).data(), pointersTo(variables).data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) fail(error);
+}
+
+ChildProcess::~ChildProcess() {
+  if (id_ == 0) return;
+  ::kill(-id_, SIGKILL);
+  waitFor(id_);
+}
+
+void ChildProcess::writeLine(std::string line) {
+  line += '\n';
+  for (std::string_view rest = line; !rest.empty();) {
+    const ssize_t sent = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return;
+    rest.remove_prefix(std::max<ssize_t>(sent, 0));
+  }
+}
+
+std::optional<std::string> ChildProcess::readLine(Task& task) {
+  constexpr int kPatienceMilliseconds = 100;
+  std::size_t end = 0;
+  while ((end = pending_.find('\n')) == std::string::npos) {
+    task.advance(0);
+    pollfd waiting{socket_.get(), POLLIN, 0};
+    if (::poll(&waiting, 1, kPatienceMilliseconds) <= 0) continue;
+    std::array<char, 1 << 14> piece{};
+    const ssize_t count = ::read(socket_.get(), piece.data(), piece.size());
+    if (count <= 0) return std::nullopt;
+    pending_.append(piece.data(), count);
+  }
+  std::string line = pending_.substr(0, end);
+  pending_.erase(0, end + 1);
+  return line;
+}
+
+std::string ChildProcess::failure() {
+  const int status = id_ == 0 ? 0 : waitFor(std::exchange(id_, 0));
+  if (WIFSIGNALED(status)) {
+    return WTERMSIG(status) == SIGKILL ? "was killed, as happens when memory runs out"
+                                       : fmt::format("crashed with signal {}", WTERMSIG(status));
+  }
+  if (WEXITSTATUS(status) == 0) return {};
+  std::string tail(500, '\0');
+  const std::int64_t size = statusOf(errors_).value_or(FileStatus()).size;
+  tail.resize(readAt(errors_, std::max<std::int64_t>(size - std::ssize(tail), 0),
+                     std::as_writable_bytes(std::span(tail)))
+                  .value_or(0));
+  const std::string_view words = trimmed(tail);
+  if (words.empty()) return fmt::format("failed with the status {}", WEXITSTATUS(status));
+  return "failed: " + printable(words.substr(words.rfind('\n') + 1));
+}
+
+}  // namespace quantscope

@@ -1,0 +1,191 @@
+#include "engine/runner/runner.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "engine/analysis/fixed_results.h"
+#include "engine/platform/environment.h"
+#include "engine/runner/connection.h"
+#include "engine/runner/network_weights.h"
+#include "engine/runner/runnable.h"
+#include "engine/text.h"
+
+namespace quantscope {
+namespace {
+
+/// What the runner may take of the host's memory, and as much again for its slot.
+std::int64_t hostShare() { return physicalMemory() / 3; }
+
+/// A CPU's slot holds a whole model that fits, so that it is decoded once for many passes. A GPU
+/// decodes about as fast as it reads, and should not hold the weights twice.
+std::int64_t slotBytesFor(const Model& model, bool onGpu) {
+  constexpr std::int64_t kAlignment = 256;
+  constexpr std::int64_t kWindow = std::int64_t{2} << 30;
+  std::int64_t largest = 0;
+  std::int64_t whole = 0;
+  for (const TensorInfo& tensor : model.tensors()) {
+    const std::int64_t each = isFloating(tensor.type) ? 4 : 8;
+    const std::int64_t bytes = roundUp(tensor.elements() * each, kAlignment);
+    largest = std::max(largest, bytes);
+    whole += bytes;
+  }
+  whole += largest + kAlignment;  // A target may add a head.
+  if (!onGpu && whole <= hostShare()) return whole;
+  return std::max(largest, std::min(whole, kWindow));
+}
+
+FloatType floatTypeNamed(const std::string& name) {
+  if (name == "float32") return FloatType::F32;
+  return name == "float16" ? FloatType::F16 : FloatType::BF16;
+}
+
+}  // namespace
+
+struct Runner::Process {
+  Process(const Model& opened, Quantizer& quantizer)
+      : modelId(opened.id()),
+        deviceOptions(quantizer.options()),
+        onGpu(quantizer.device().whyCpu.empty()),
+        slotBytes(slotBytesFor(opened, onGpu)),
+        loan(quantizer.lend(opened, slotBytes)),
+        connection(slotBytes) {}
+
+  bool serves(const Model& opened, const Quantizer& quantizer) const {
+    return connection.isUsable() && modelId == opened.id() &&
+           deviceOptions == quantizer.options() && onGpu == quantizer.device().whyCpu.empty();
+  }
+
+  void start(const Work& work, Quantizer& quantizer, Task& task) {
+    nlohmann::json request{{"request", "start"},
+                           {"threads", deviceOptions.threads},
+                           {"memory", hostShare()},
+                           {"gpu", nullptr}};
+    if (loan) {
+      request["gpu"] = {{"memory", loan->bytes}, {"handle", loan->handle}, {"bytes", slotBytes}};
+    }
+    ask(std::move(request), work, quantizer, task, [&](const nlohmann::json& reply) {
+      info.device = reply.at("device");
+      if (loan && !reply.at("shares_gpu").get<bool>()) loan->slot.reset();
+    });
+    started = true;
+  }
+
+  void open(const Work& work, const std::filesystem::path& folder, Quantizer& quantizer,
+            Task& task) {
+    nlohmann::json list = nlohmann::json::array();
+    for (const NetworkTensor& tensor : tensors) {
+      list.push_back(
+          {{"name", tensor.name}, {"shape", tensor.shape}, {"type", toString(tensor.type)}});
+    }
+    if (list == listed) return;
+    listed = nullptr;
+    ask({{"request", "open"}, {"folder", folder.string()}, {"tensors", list}}, work, quantizer,
+        task, [&](const nlohmann::json& reply) {
+          info.kind = reply.at("kind");
+          info.unit = reply.at("unit");
+          info.reads = reply.at("reads");
+          info.figure = reply.at("figure") == "cosine" ? Figure::Cosine : Figure::Kl;
+          info.answers = reply.at("answers");
+        });
+    listed = std::move(list);
+  }
+
+  void ask(nlohmann::json request, const Work& work, Quantizer& quantizer, Task& task,
+           const ReplySink& sink) {
+    constexpr std::int64_t kParts = 1'000'000;
+    std::int64_t done = -1;
+    connection.ask(std::move(request), task, [&](const nlohmann::json& message) {
+      if (message.contains("error")) throw errorFor(message, work);
+      if (message.contains("need")) return serve(message, work, quantizer, task);
+      if (!message.contains("progress")) return sink(message);
+      if (done < 0) task.expect(kParts);
+      done = std::max<std::int64_t>(done, 0);
+      const auto reached = static_cast<std::int64_t>(message.at("progress").get<double>() * kParts);
+      task.advance(reached - std::exchange(done, reached));
+    });
+  }
+
+  static FileError errorFor(const nlohmann::json& message, const Work& work) {
+    const PreparedModel& model = *work.model;
+    const std::string subject = message.value("subject", "");
+    std::filesystem::path file = model.opened().catalogue().subject();
+    if (subject == "text") file = work.input;
+    if (subject == "weights" && model.fixed) file = model.fixed->other;
+    return {file, printable(message.value("error", ""))};
+  }
+
+  void serve(const nlohmann::json& message, const Work& work, Quantizer& quantizer, Task& task) {
+    const bool toSlot = loan && loan->slot;
+    const bool quantized = message.at("quantized").get<bool>() && !work.results.empty();
+    const FloatType type = floatTypeNamed(message.at("type"));
+    std::vector<ValueJob> jobs;
+    nlohmann::json steps = nlohmann::json::array();
+    for (const nlohmann::json& need : message.at("need")) {
+      const NetworkTensor& tensor = tensors.at(need.at(0));
+      const std::int64_t offset = need.at(1);
+      const bool floating = isFloating(tensor.type);
+      const std::int64_t bytes = work.model->tensors()[tensor.prepared].elements() *
+                                 (floating ? bytesOf(type) : bytesOf(tensor.type));
+      if (offset < 0 || offset > slotBytes - bytes) {
+        throw FileError(connection.python(), "the runner asks for a tensor beyond its slot");
+      }
+      nlohmann::json& own = steps.emplace_back(nlohmann::json::array());
+      for (const auto& [shape, axes] : tensor.steps)
+        own.push_back(nlohmann::json::array({shape, axes}));
+      std::byte* out = (toSlot ? loan->slot.get() : connection.slot().data()) + offset;
+      jobs.push_back(
+          {tensor.prepared, quantized ? work.results[tensor.prepared].get() : nullptr, type, out});
+    }
+    quantizer.writeValues(work.model, jobs, toSlot, task);
+    connection.send({{"steps", std::move(steps)}});
+  }
+
+  std::uint64_t modelId;
+  DeviceOptions deviceOptions;
+  bool onGpu;
+  std::int64_t slotBytes;
+  std::optional<DeviceLoan> loan;
+  Connection connection;  ///< After the loan, whose slot must outlive the process.
+  bool started = false;
+
+  std::uint64_t preparedId = 0;  ///< Of the model that `tensors` describe.
+  std::vector<NetworkTensor> tensors;
+  nlohmann::json listed;  ///< What the network was built from.
+  NetworkInfo info;
+};
+
+RunnerVersions runnerVersions(Task& task) {
+  RunnerVersions versions;
+  Connection(1).ask({{"request", "versions"}}, task, [&](const nlohmann::json& reply) {
+    versions = {reply.value("python", ""), reply.value("torch", ""),
+                reply.value("transformers", ""), reply.value("gpu", "")};
+  });
+  return versions;
+}
+
+Runner::Runner(RunnerOptions options) : options_(options) {}
+
+Runner::~Runner() = default;
+
+const NetworkInfo& Runner::open(const ModelPointer& model, Quantizer& quantizer, Task& task) {
+  const std::filesystem::path folder = folderToRun(*model);
+  if (process_ && !process_->serves(model->opened(), quantizer)) process_.reset();
+  if (process_ && process_->preparedId == model->id()) return process_->info;
+
+  std::vector<NetworkTensor> tensors = networkTensorsOf(*model);
+  if (!process_) process_ = std::make_unique<Process>(model->opened(), quantizer);
+  process_->preparedId = 0;
+  process_->tensors = std::move(tensors);
+  if (!process_->started) process_->start({model}, quantizer, task);
+  process_->open({model}, folder, quantizer, task);
+  process_->preparedId = model->id();
+  return process_->info;
+}
+
+void Runner::ask(nlohmann::json request, const Work& work, Quantizer& quantizer, Task& task,
+                 const ReplySink& sink) {
+  open(work.model, quantizer, task);
+  process_->ask(std::move(request), work, quantizer, task, sink);
+}
+
+}  // namespace quantscope

@@ -1,0 +1,34 @@
+"""Runs networks for Quantscope's engine, which starts it and gives it every weight."""
+
+import platform
+import sys
+
+from channel import Cancelled, Channel, Refusal
+
+VERSION = 1
+
+
+def main() -> None:
+    channel = Channel()
+    request = channel.next_request()
+    try:
+        import server
+    except ImportError as error:
+        cause = f"cannot run models, which needs torch and transformers 5: {error}"
+        channel.send(subject="python", error=f"Python {platform.python_version()} {cause}")
+        return
+
+    state = server.Server(channel, descriptor=int(sys.argv[1]))
+    while request.pop("version") == VERSION:
+        try:
+            state.serve(request.pop("request"), request)
+            channel.send(done=True)
+        except Cancelled:
+            channel.send(done=True)
+        except Refusal as refusal:
+            channel.send(subject=refusal.subject, error=str(refusal), fatal=refusal.fatal)
+        request = channel.next_request()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Causal language models. Their text is cut and scored as llama.cpp's llama-perplexity does it."""
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import torch
+import transformers
+from channel import Message, Refusal
+from kind import Batch, Kind, Passage
+from tokens import AnswerStreamer, first_tokens, load_tokenizer, name_of_token, pieces_of
+
+TOKENS_IN_A_PASS = 2048  # Each pass fetches every weight, and holds its tokens' logits.
+TOKENS_BY_DEPTH = 128
+
+
+def known_options(module: Any, **options: Any) -> dict[str, Any]:
+    known = inspect.signature(module.forward).parameters
+    return {name: value for name, value in options.items() if name in known}
+
+
+class LanguageModel(Kind):
+    name = "language model"
+    answers = True
+
+    @staticmethod
+    def class_for(config: Any) -> Any:
+        """The checkpoint must come from such a class, since BERT has a causal one too."""
+        generating = transformers.GenerationMixin
+        declared = [getattr(transformers, name, generating) for name in config.architectures or []]
+        if config.is_encoder_decoder or not all(issubclass(one, generating) for one in declared):
+            return None
+        return transformers.MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None)
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return load_tokenizer(self.folder)
+
+    @cached_property
+    def start(self) -> list[int]:
+        """The token with which the tokenizer starts a text, if any."""
+        first = self.tokenizer.encode("a")[:1]
+        return [token for token in first if token == self.tokenizer.bos_token_id]
+
+    @property
+    def longest_context(self) -> int | None:
+        longest = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        return longest if longest and longest > 0 else None
+
+    def chunks_of(self, tokens: list[int], context: int) -> torch.Tensor:
+        """As [chunks, context], without the rest. Each starts as a text does."""
+        if context > (longest := self.longest_context or context):
+            raise Refusal(
+                "model", f"takes a context of at most {longest:,} tokens, not {context:,}"
+            )
+        if len(tokens) < context:
+            raise Refusal(
+                "text",
+                f"has only {len(tokens):,} of the {context:,} tokens that make one chunk; "
+                "give a longer text or a shorter context",
+            )
+        if max(tokens) >= getattr(self.config.get_text_config(), "vocab_size", len(self.tokenizer)):
+            raise Refusal("model", "has a tokenizer with more tokens than its embedding")
+        chunks = torch.tensor(tokens[: len(tokens) // context * context]).view(-1, context)
+        if self.start:
+            chunks[:, 0] = self.start[0]
+        return chunks
+
+    def scored_batches(self, source: Message, original: Any) -> list[Batch]:
+        count = source["tokens"]
+        context = source["context"] or min(512, self.longest_context or 512, count)
+        tokens = (self.start + first_tokens(self.tokenizer, source["text"], count))[:count]
+        chunks = self.chunks_of(tokens, context).to(original.device)
+        quick = 0 if chunks.is_cuda else 1
+        parts = [chunks[:quick], *chunks[quick:].split(max(1, TOKENS_IN_A_PASS // context))]
+        return [
+            Batch(
+                {"input_ids": part},
+                part.numel(),
+                partial(self._passages_of, part),
+                labels=part[:, context // 2 + 1 :].flatten(),
+            )
+            for part in parts
+            if len(part)
+        ]
+
+    def run(self, module: Any, batch: Batch, depths: bool) -> tuple[torch.Tensor, list[Any]]:
+        """Scores the second half of each chunk, but for its last token, which predicts nothing."""
+        context = batch.inputs["input_ids"].shape[1]
+        half = context - context // 2
+        options = known_options(module, use_cache=False, logits_to_keep=half)
+        output = module(**batch.inputs, **options, output_hidden_states=depths)
+        states = getattr(output, "hidden_states", None) or []
+        kept = [state[0, -min(half, TOKENS_BY_DEPTH) :].clone() for state in states]
+        return output.logits[:, -half:-1].flatten(0, 1), kept
+
+    def class_name(self, index: int) -> str:
+        return name_of_token(self.tokenizer, index)
+
+    def answer(self, module: Any, prompt: str, tokens: int, show: Callable[[str], None]) -> None:
+        tokenizer = self.tokenizer
+        if tokenizer.chat_template:
+            turn = [{"role": "user", "content": prompt}]
+            start = tokenizer.apply_chat_template(
+                turn, add_generation_prompt=True, return_dict=True
+            )["input_ids"]
+        else:
+            start = tokenizer.encode(prompt)
+        room = (self.longest_context or len(start) + tokens) - len(start)
+        if room < 1 or not start:
+            raise Refusal("model", f"cannot answer a prompt of {len(start):,} tokens")
+        ends = {tokenizer.eos_token_id, *listed(module.generation_config.eos_token_id)} - {None}
+        inputs = torch.tensor([start], device=module.device)
+        module.generate(
+            inputs,
+            attention_mask=torch.ones_like(inputs),
+            max_new_tokens=min(tokens, room),
+            do_sample=False,
+            eos_token_id=sorted(ends) or None,
+            streamer=AnswerStreamer(tokenizer, show),
+        )
+
+    def _passages_of(self, chunks: torch.Tensor) -> list[Passage]:
+        first = chunks.shape[1] // 2 + 1
+        return [Passage(pieces_of(self.tokenizer, chunk), first) for chunk in chunks.tolist()]
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

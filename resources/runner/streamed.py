@@ -1,0 +1,118 @@
+"""Tensors that hold no values, and get them from the engine for one operation at a time.
+
+transformers loads these like any checkpoint. What it does to them on the way, such as renaming,
+splitting and stacking, is recorded, and replayed on the values. So no architecture needs a map.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from feed import Feed
+
+
+@dataclass(eq=False)
+class Operation:
+    function: Any
+    args: Any
+    kwargs: dict[str, Any]
+    aliases: bool = False  # Whether it gives views of its argument.
+
+    def operands(self) -> list[torch.Tensor]:
+        return list(tensors_in([*self.args, *self.kwargs.values()]))
+
+    def apply(self, convert: Callable[["Streamed"], Any], **changes: Any) -> Any:
+        """Calls the function with `convert` of each streamed tensor in its place."""
+        options = {name: converted(value, convert) for name, value in self.kwargs.items()}
+        return self.function(*converted(self.args, convert), **(options | changes))
+
+    def run(self) -> Any:
+        streamed = [tensor for tensor in self.operands() if isinstance(tensor, Streamed)]
+        # Fetching one may overwrite another, so all but the largest are copied out of the slot.
+        *others, largest = sorted(streamed, key=lambda tensor: tensor.like.numel())
+        values = {id(tensor): tensor.values().clone() for tensor in others}
+        values[id(largest)] = largest.values()
+        largest.feed.channel.check()
+        return self.apply(lambda tensor: values[id(tensor)])
+
+
+def tensors_in(value: Any) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from tensors_in(part)
+
+
+def converted(value: Any, convert: Callable[["Streamed"], Any]) -> Any:
+    if isinstance(value, list | tuple):
+        return [converted(part, convert) for part in value]
+    return convert(value) if isinstance(value, Streamed) else value
+
+
+class Streamed(torch.Tensor):  # type: ignore[misc, unused-ignore]
+    feed: Feed
+    like: torch.Tensor  # On the meta device.
+    origin: int | Operation  # A tensor of the checkpoint, or what makes this one of others.
+    part: int | None  # Which of the operation's results, if it has several.
+
+    def __new__(
+        cls, feed: Feed, like: torch.Tensor, origin: int | Operation, part: int | None = None
+    ) -> "Streamed":
+        tensor: Streamed = torch.Tensor._make_wrapper_subclass(
+            cls,
+            like.shape,
+            like.stride(),
+            like.storage_offset(),
+            dtype=like.dtype,
+            device=feed.device,
+        )
+        tensor.feed, tensor.like, tensor.origin, tensor.part = feed, like, origin, part
+        return tensor
+
+    def values(self) -> torch.Tensor:
+        origin = self.origin
+        if isinstance(origin, int):
+            return self.feed.fetch(origin)
+        if origin.aliases:
+            results = origin.run()
+        else:
+            results = self.feed.derived(origin, self.like.nbytes, origin.run)
+        values: torch.Tensor = results if self.part is None else results[self.part]
+        return values
+
+    @classmethod
+    def __torch_function__(cls, func: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        # A shortcut for the commonest use. Autograd must not get it: it would save the slot's view.
+        if func is torch.nn.functional.linear and not torch.is_grad_enabled():
+            return Operation(func, args, kwargs or {}).run()
+        with torch._C.DisableTorchFunctionSubclass():
+            return func(*args, **(kwargs or {}))
+
+    @classmethod
+    def __torch_dispatch__(cls, func: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        aliases = func.is_view or func is torch.ops.aten._unsafe_view.default
+        operation = Operation(func, args, kwargs or {}, aliases)
+        tensors = operation.operands()
+        feed = next(tensor.feed for tensor in tensors if isinstance(tensor, Streamed))
+
+        if func._schema.is_mutable and isinstance(args[0], Streamed):
+            raise NotImplementedError(f"it changes a weight in place, with {func}")
+        if feed.loading and func is torch.ops.aten.equal.default:
+            return False  # Two copies of a tied weight may be quantized differently.
+        converts = (
+            feed.loading
+            and all(isinstance(tensor, Streamed) for tensor in tensors)
+            and all("Tensor" in str(result.type) for result in func._schema.returns)
+        )
+        if not (aliases or converts):
+            return operation.run()
+
+        if "device" in operation.kwargs:  # transformers loads to the CPU unless it has accelerate.
+            operation.kwargs = operation.kwargs | {"device": feed.device}
+        placement = {"device": "meta"} if "device" in operation.kwargs else {}
+        likes = operation.apply(lambda tensor: tensor.like, **placement)
+        if isinstance(likes, torch.Tensor):
+            return Streamed(feed, likes, operation)
+        return [Streamed(feed, like, operation, part) for part, like in enumerate(likes)]
