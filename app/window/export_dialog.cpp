@@ -16,9 +16,9 @@
 #include "engine/export/proposal.h"
 #include "engine/export/wording.h"
 #include "widgets/common/cards.h"
-#include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/target_control.h"
@@ -43,7 +43,7 @@ ExportDialog::ExportDialog(Document& document, const QString& folder, QWidget* p
     : QDialog(parent),
       inputs_(document.inputs()),
       folder_(folder),
-      size_(new Figure("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
+      size_(new Readout("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
       runtimes_(plainLabel({}, "heading")),
       facts_(wrappingLabel("muted")),
       form_(new QWidget),

@@ -17,7 +17,7 @@ class QPushButton;
 namespace quantscope {
 
 class DeviationTable;
-class Figure;
+class Readout;
 class ProgressStrip;
 
 /// Shows exactly what an export would write, then writes it. Closing it stops the writing, after a
@@ -80,7 +80,7 @@ class ExportDialog : public QDialog {
   QString extension_;  ///< The format's usual one. Empty for a folder.
   QString suggestion_;
 
-  Figure* size_;
+  Readout* size_;
   QLabel* runtimes_;
   QLabel* facts_;
   QWidget* form_;

@@ -7,7 +7,7 @@
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/budget/budget_plot.h"
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/label_placer.h"
 
@@ -21,7 +21,7 @@ class BudgetTest : public WindowTest {
     return child<T>(page_, name);
   }
 
-  QString shown(const QString& name) const { return part<Figure>(name).value(); }
+  QString shown(const QString& name) const { return part<Readout>(name).value(); }
 
   void showBudget() {
     page_.resize(1110, 390);

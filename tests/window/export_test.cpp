@@ -12,8 +12,8 @@
 #include "engine/session/open_model.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
-#include "widgets/common/figure.h"
 #include "widgets/common/progress_strip.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 #include "widgets/share/deviation_table.h"
 
@@ -53,7 +53,7 @@ class Exporting : public WindowTest {
 
   /// Exports, and expects the size that the dialog showed. Returns what was written.
   std::filesystem::path writeAsPromised() {
-    const QString promised = find<Figure>("fileSize").detail();
+    const QString promised = find<Readout>("fileSize").detail();
     std::filesystem::path path = toPath(find<QLineEdit>("path").text());
     click(find("write"));
     EXPECT_EQ(outcome(), "");

@@ -12,7 +12,7 @@
 #include "tests/window/window_fixture.h"
 #include "widgets/common/banner.h"
 #include "widgets/common/command_palette.h"
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/plots/sqnr_plot.h"
 
 namespace quantscope::test {
@@ -206,7 +206,7 @@ TEST_F(Finish, EveryControlHasANameAndEveryMetricAToolTip) {
       EXPECT_FALSE(control->accessibleName().isEmpty() && (!button || button->text().isEmpty()))
           << describe(*control);
     }
-    for (const Figure* metric : window_.findChildren<Figure*>()) {
+    for (const Readout* metric : window_.findChildren<Readout*>()) {
       EXPECT_FALSE(metric->toolTip().isEmpty()) << describe(*metric);
     }
   });

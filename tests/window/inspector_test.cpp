@@ -9,7 +9,7 @@
 #include "tests/engine/inspect/planted_model.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/histogram_plot.h"
 #include "widgets/plots/sqnr_plot.h"
@@ -133,7 +133,7 @@ TEST_F(Inspection, ThePinnedSettingIsOverlaidBetweenTheSameEdges) {
     EXPECT_EQ(plot(name).legend().at(0).text, "A int4");
     EXPECT_EQ(plot(name).legend().at(1).text, "B int6:b64");
   }
-  EXPECT_EQ(find<Figure>("sqnr_db").detail() + " dB", "A " + sqnr);
+  EXPECT_EQ(find<Readout>("sqnr_db").detail() + " dB", "A " + sqnr);
   EXPECT_EQ(find<SqnrPlot>().legend().front().text, kPinnedName);
   choose(find("scope"), "Whole model");
   EXPECT_EQ(plot("errorPlot").pinnedBars().total, plot("errorPlot").bars().total);

@@ -11,8 +11,8 @@
 #include "tests/window/window_fixture.h"
 #include "widgets/bytes/plane_view.h"
 #include "widgets/common/banner.h"
-#include "widgets/common/figure.h"
 #include "widgets/common/heat_table.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope::test {
@@ -32,7 +32,7 @@ class KvCachePage : public WindowTest {
     finish();
   }
 
-  QString figureOnPage(const QString& name) const { return child<Figure>(page_, name).value(); }
+  QString figureOnPage(const QString& name) const { return child<Readout>(page_, name).value(); }
   QString text(const QString& name) const { return child<QLabel>(page_, name).text(); }
 
   void finish() {

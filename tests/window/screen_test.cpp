@@ -8,7 +8,7 @@
 #include "tests/engine/targets/gguf/decoder_folder.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/bytes/plane_view.h"
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/layers/layer_model.h"
 #include "widgets/plots/plot.h"
 
@@ -49,8 +49,8 @@ TEST_F(SmallScreen, CutsOffNoFigureOfThePinnedSetting) {
   clickRow(static_cast<int>(results().model()->find(name).value()));
   click(find("pin"));
   setScheme("int8");
-  ASSERT_THAT(find<Figure>("weighted_error").detail(), Says("A "));
-  for (const Figure* shown : window_.findChildren<Figure*>()) {
+  ASSERT_THAT(find<Readout>("weighted_error").detail(), Says("A "));
+  for (const Readout* shown : window_.findChildren<Readout*>()) {
     if (!shown->isVisible()) continue;
     EXPECT_GE(shown->width(), shown->sizeHint().width()) << qPrintable(shown->objectName());
   }

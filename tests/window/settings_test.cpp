@@ -7,7 +7,7 @@
 #include <QTableView>
 
 #include "tests/window/window_fixture.h"
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/wording.h"
 #include "widgets/layers/layer_model.h"
@@ -88,12 +88,12 @@ TEST_F(Settings, StaleResultsAreDimmedUntilNewOnesCome) {
   const QString before = cell(kLayer1, columnOf("sqnr_db"));
   choose(find("bits"), "2");
   EXPECT_TRUE(isDimmed(kLayer1));
-  EXPECT_TRUE(find<Figure>("total/sqnr_db").isStale());
-  EXPECT_TRUE(find<Figure>("sqnr_db").isStale());
+  EXPECT_TRUE(find<Readout>("total/sqnr_db").isStale());
+  EXPECT_TRUE(find<Readout>("sqnr_db").isStale());
   EXPECT_EQ(cell(kLayer1, columnOf("sqnr_db")), before);
   settle();
   EXPECT_FALSE(isDimmed(kLayer1));
-  EXPECT_FALSE(find<Figure>("sqnr_db").isStale());
+  EXPECT_FALSE(find<Readout>("sqnr_db").isStale());
   EXPECT_NE(cell(kLayer1, columnOf("sqnr_db")), before);
 }
 

@@ -17,7 +17,7 @@
 #include "tests/window/random_user.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/bytes/byte_panel.h"
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/wording.h"
 #include "widgets/explore/block_plot.h"
@@ -107,7 +107,7 @@ class Soak : public testing::Test {
     const ResultStore& store = user.document().results();
     const QWidget& window = user.window();
     const auto expectShown = [&](const char* name, const Statistics* fresh) {
-      const auto& figure = child<Figure>(window, name);
+      const auto& figure = child<Readout>(window, name);
       if (figure.isStale()) return;
       ASSERT_TRUE(fresh) << name;
       EXPECT_EQ(figure.value(), sqnrText(*fresh)) << name;

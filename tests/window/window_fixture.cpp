@@ -13,7 +13,7 @@
 #include <QTabBar>
 #include <QTableView>
 
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/scheme_dialog.h"
 
@@ -207,7 +207,7 @@ void WindowTest::clickRow(int row, Qt::KeyboardModifiers modifiers) {
   QApplication::processEvents();
 }
 
-QString WindowTest::figure(const QString& name) const { return find<Figure>(name).value(); }
+QString WindowTest::figure(const QString& name) const { return find<Readout>(name).value(); }
 
 const Statistics& WindowTest::statistics(std::size_t tensor) const {
   return results().result(tensor)->statistics;

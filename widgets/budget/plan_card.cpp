@@ -5,21 +5,21 @@
 
 #include "engine/planner/wording.h"
 #include "widgets/common/cards.h"
-#include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
 
 PlanCard::PlanCard()
-    : size_(new Figure("planSize", "Export, at most",
-                       "The tensors, and the most that headers and other files can take.")),
-      cache_(new Figure("planCache", "KV cache", "The keys and values of one sequence.")),
-      loss_(new Figure("planLoss", "Loss", kLossExplanation)),
+    : size_(new Readout("planSize", "Export, at most",
+                        "The tensors, and the most that headers and other files can take.")),
+      cache_(new Readout("planCache", "KV cache", "The keys and values of one sequence.")),
+      loss_(new Readout("planLoss", "Loss", kLossExplanation)),
       comparison_(wrappingLabel("muted")),
-      gap_(new Figure("planGap", "Gap to the bound",
-                      "The bound is the loss if a tensor could be split between two schemes. No "
-                      "mixture within the budget has less.")),
+      gap_(new Readout("planGap", "Gap to the bound",
+                       "The bound is the loss if a tensor could be split between two schemes. No "
+                       "mixture within the budget has less.")),
       schemes_(plainLabel()),
       counts_(plainLabel()),
       sizes_(plainLabel()),
@@ -88,7 +88,7 @@ void PlanCard::showPlan(const Plan* plan) {
 }
 
 void PlanCard::clear() {
-  for (Figure* figure : {size_, loss_}) figure->setValue("–", true);
+  for (Readout* figure : {size_, loss_}) figure->setValue("–", true);
   cache_->hide();
   comparison_->hide();
   showPlan(nullptr);

@@ -9,7 +9,7 @@ class QLabel;
 
 namespace quantscope {
 
-class Figure;
+class Readout;
 
 inline constexpr auto kLossExplanation =
     "Each tensor's relative squared error, weighted by how much such a layer moves a language "
@@ -29,11 +29,11 @@ class PlanCard : public QWidget {
   void clear();
 
  private:
-  Figure* size_;
-  Figure* cache_;
-  Figure* loss_;
+  Readout* size_;
+  Readout* cache_;
+  Readout* loss_;
   QLabel* comparison_;
-  Figure* gap_;
+  Readout* gap_;
   QLabel* schemes_;
   QLabel* counts_;
   QLabel* sizes_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "engine/analysis/metrics.h"
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -32,7 +32,7 @@ FigureRow::FigureRow(const ResultStore& store) : store_(store), position_(new QP
   std::ranges::stable_partition(metrics, isHeadline);
   for (const Metric* metric : metrics) {
     auto* figure =
-        new Figure(toQString(metric->key), toQString(metric->title), toQString(metric->help));
+        new Readout(toQString(metric->key), toQString(metric->title), toQString(metric->help));
     figures_.emplace_back(metric, figure);
     (metric->ofOneWeight ? located : row)->addWidget(figure);
   }

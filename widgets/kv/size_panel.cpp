@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "widgets/common/cards.h"
-#include "widgets/common/figure.h"
 #include "widgets/common/labels.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -15,14 +15,14 @@ namespace quantscope {
 KvSizePanel::KvSizePanel()
     : context_(new QComboBox),
       type_(new QComboBox),
-      size_(new Figure("kvSize", "KV cache",
-                       "The keys and values of one sequence that fills the context.", 1.3)),
-      perToken_(new Figure("kvPerToken", "Per token",
-                           "What each token adds, until a sliding window is full.", 1.3)),
-      total_(new Figure("kvTotal", "With the weights",
-                        "The cache, and the model under the current setting. A runtime needs "
-                        "working memory on top.",
-                        1.3)),
+      size_(new Readout("kvSize", "KV cache",
+                        "The keys and values of one sequence that fills the context.", 1.3)),
+      perToken_(new Readout("kvPerToken", "Per token",
+                            "What each token adds, until a sliding window is full.", 1.3)),
+      total_(new Readout("kvTotal", "With the weights",
+                         "The cache, and the model under the current setting. A runtime needs "
+                         "working memory on top.",
+                         1.3)),
       description_(wrappingLabel("muted")) {
   setLook(this, "card");
   context_->setObjectName("kvContext");
@@ -54,7 +54,7 @@ KvSizePanel::KvSizePanel()
     return column;
   };
   QBoxLayout* row = inRow({captioned("Context", context_), captioned("Type", type_)}, 16);
-  for (Figure* figure : {size_, perToken_, total_}) row->addWidget(figure);
+  for (Readout* figure : {size_, perToken_, total_}) row->addWidget(figure);
   row->addWidget(description_, 1);
   row->setContentsMargins(10, 8, 10, 8);
   setLayout(row);
@@ -88,7 +88,7 @@ const KvType& KvSizePanel::type() const { return kvTypes()[type_->currentIndex()
 void KvSizePanel::setType(std::string_view name) { type_->setCurrentText(toQString(name)); }
 
 void KvSizePanel::refresh() {
-  for (Figure* figure : {size_, perToken_, total_}) figure->setValue("–", false);
+  for (Readout* figure : {size_, perToken_, total_}) figure->setValue("–", false);
   context_->setEnabled(shape_.has_value());
   setLook(description_, "muted");
   if (!shape_) return description_->setText(whyNone_);

@@ -10,7 +10,7 @@ class QLabel;
 
 namespace quantscope {
 
-class Figure;
+class Readout;
 
 /// The size of a model's KV cache, for a context length and a type that the user chooses.
 class KvSizePanel : public QFrame {
@@ -38,9 +38,9 @@ class KvSizePanel : public QFrame {
 
   QComboBox* context_;
   QComboBox* type_;
-  Figure* size_;
-  Figure* perToken_;
-  Figure* total_;
+  Readout* size_;
+  Readout* perToken_;
+  Readout* total_;
   QLabel* description_;
   std::optional<KvShape> shape_;
   QString whyNone_;

@@ -5,7 +5,7 @@
 
 #include "engine/analysis/metrics.h"
 #include "widgets/common/cards.h"
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -27,18 +27,18 @@ QString againstA(const QString& change) { return change == "=" ? "as A" : change
 SummaryBar::SummaryBar(const ResultStore& store, const ResultStore& pinned)
     : store_(store),
       pinned_(pinned),
-      size_(new Figure("totalSize", "Model size", explain::kSize, kScale)),
-      bits_(new Figure("totalBits", "Bits per weight",
-                       QString(explain::kBitsPerWeight) + " Kept tensors count too.", kScale)),
-      tensors_(new Figure("totalTensors", "Tensors quantized",
-                          "The others are kept as they are; the table says why.", kScale)) {
+      size_(new Readout("totalSize", "Model size", explain::kSize, kScale)),
+      bits_(new Readout("totalBits", "Bits per weight",
+                        QString(explain::kBitsPerWeight) + " Kept tensors count too.", kScale)),
+      tensors_(new Readout("totalTensors", "Tensors quantized",
+                           "The others are kept as they are; the table says why.", kScale)) {
   QBoxLayout* row = inRow({size_, bits_}, 16);
   row->setContentsMargins(8, 0, 0, 0);
   setLayout(row);
   for (const Metric* metric : metricsIn(Metric::kHeadline)) {
-    auto* figure = new Figure(toQString("total/" + metric->key),
-                              toQString((metric->needs ? "" : "Overall ") + metric->title),
-                              toQString(metric->help + " Over all quantized tensors."), kScale);
+    auto* figure = new Readout(toQString("total/" + metric->key),
+                               toQString((metric->needs ? "" : "Overall ") + metric->title),
+                               toQString(metric->help + " Over all quantized tensors."), kScale);
     metrics_.emplace_back(metric, figure);
     row->addWidget(figure);
   }
@@ -82,7 +82,7 @@ void SummaryBar::refresh() {
   const auto& totals = store_.totals();
   const bool stale = !store_.isComplete();
   if (!totals) {
-    for (Figure* figure : {bits_, tensors_}) figure->setValue("–", stale);
+    for (Readout* figure : {bits_, tensors_}) figure->setValue("–", stale);
     return;
   }
   bits_->setValue(totals->weights > 0 ? QString::number(totals->bitsPerWeight, 'f', 2) : "–",

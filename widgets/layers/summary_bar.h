@@ -8,7 +8,7 @@
 
 namespace quantscope {
 
-class Figure;
+class Readout;
 struct Metric;
 
 /// The whole model in a few figures, each against the pinned setting if there is one.
@@ -23,10 +23,10 @@ class SummaryBar : public QWidget {
 
   const ResultStore& store_;
   const ResultStore& pinned_;
-  Figure* size_;
-  Figure* bits_;
-  std::vector<std::pair<const Metric*, Figure*>> metrics_;
-  Figure* tensors_;
+  Readout* size_;
+  Readout* bits_;
+  std::vector<std::pair<const Metric*, Readout*>> metrics_;
+  Readout* tensors_;
 };
 
 }  // namespace quantscope

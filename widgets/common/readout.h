@@ -5,12 +5,12 @@
 namespace quantscope {
 
 /// A number under its caption, with a tooltip that explains it.
-class Figure : public QWidget {
+class Readout : public QWidget {
   Q_OBJECT
 
  public:
   /// `scale` is the size of the value's font, against the application's.
-  Figure(const QString& name, QString caption, const QString& explanation, double scale = 1.1);
+  Readout(const QString& name, QString caption, const QString& explanation, double scale = 1.1);
 
   /// `detail` follows the value in small type.
   void setValue(const QString& value, bool stale, const QString& detail = {});

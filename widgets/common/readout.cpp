@@ -1,4 +1,4 @@
-#include "widgets/common/figure.h"
+#include "widgets/common/readout.h"
 
 #include <QPainter>
 #include <algorithm>
@@ -14,7 +14,7 @@ constexpr int kDetailGap = 8;
 
 }  // namespace
 
-Figure::Figure(const QString& name, QString caption, const QString& explanation, double scale)
+Readout::Readout(const QString& name, QString caption, const QString& explanation, double scale)
     : caption_(std::move(caption)), value_("–"), valueFont_(scaledFont(scale, scale > 1.2)) {
   setObjectName(name);
   setAccessibleName(caption_);
@@ -22,7 +22,7 @@ Figure::Figure(const QString& name, QString caption, const QString& explanation,
   setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
 }
 
-void Figure::setValue(const QString& value, bool stale, const QString& detail) {
+void Readout::setValue(const QString& value, bool stale, const QString& detail) {
   if (std::exchange(stale_, stale) != stale) update();
   if (value == value_ && detail == detail_) return;
   value_ = value;
@@ -32,7 +32,7 @@ void Figure::setValue(const QString& value, bool stale, const QString& detail) {
   update();
 }
 
-QSize Figure::sizeHint() const {
+QSize Readout::sizeHint() const {
   const QFontMetrics large(valueFont_);
   int width = large.horizontalAdvance(value_);
   if (!detail_.isEmpty()) width += kDetailGap + fontMetrics().horizontalAdvance(detail_);
@@ -40,11 +40,11 @@ QSize Figure::sizeHint() const {
           fontMetrics().height() + large.height() + 1};
 }
 
-QSize Figure::minimumSizeHint() const {
+QSize Readout::minimumSizeHint() const {
   return {QFontMetrics(valueFont_).horizontalAdvance(value_), sizeHint().height()};
 }
 
-void Figure::paintEvent(QPaintEvent*) {
+void Readout::paintEvent(QPaintEvent*) {
   QPainter painter(this);
   const QFontMetrics small = fontMetrics();
   const QFontMetrics large(valueFont_);
