@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "engine/runner/runner.h"
+#include "engine/session/requests.h"
+
+namespace quantscope {
+
+/// What a model is calibrated on.
+struct CalibrationInput {
+  static constexpr std::int64_t kGpuTokens = 131'072;
+  static constexpr std::int64_t kCpuTokens = 4096;
+
+  /// Text, Markdown or JSON Lines, or a folder of pictures or of sound. Empty for text that the
+  /// model writes itself.
+  std::filesystem::path path;
+  std::int64_t tokens = 0;   ///< Zero for one of the above, by the device that runs the model.
+  std::int64_t context = 0;  ///< The tokens in a chunk. Zero for 512, or less if the model needs it.
+
+  // For an encoder-decoder.
+  std::filesystem::path answers;  ///< What it should write for each line of the text.
+  std::string sourceLanguage;
+  std::string targetLanguage;
+};
+
+/// What can be saved beside a calibration. An empty path saves nothing.
+struct CalibrationExtras {
+  std::filesystem::path imatrix;  ///< In llama.cpp's GGUF form.
+  std::filesystem::path activations;
+  std::filesystem::path keysValues;
+  std::int64_t sampleTokens = 1024;  ///< Of the last two.
+};
+
+struct CalibrationResult {
+  std::filesystem::path path;
+  NetworkInfo network;
+  std::int64_t tokens = 0;   ///< Or pictures or recordings: what has run.
+  std::int64_t tensors = 0;  ///< That have an entry.
+  std::vector<std::string> notices;
+};
+
+/// Runs the model forward and backward with its own weights, and writes a calibration file.
+struct CalibrateRequest {
+  RequestInputs inputs;  ///< The model may have any target and calibration.
+  CalibrationInput input;
+  Destination destination;  ///< Its `replace` holds for the extras too.
+  RunnerOptions runner;
+  CalibrationExtras extras;
+
+  CalibrationResult operator()(Quantizer& quantizer, Task& task) const;
+};
+
+/// Saves the importance in a calibration file for llama-quantize. It needs no runner. Gives what
+/// the user should know.
+struct SaveImatrixRequest {
+  RequestInputs inputs;
+  std::filesystem::path calibration;
+  Destination destination;
+
+  std::vector<std::string> operator()(Task& task) const;
+};
+
+}  // namespace quantscope
