@@ -7,6 +7,7 @@
 #include <iterator>
 #include <map>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include "engine/calibration/activations.h"
@@ -94,6 +95,35 @@ std::string takeImportance(std::span<const ImatrixEntry> entries, std::span<cons
   calibration.importance = std::move(importance);
   calibration.shares = std::move(tokens);
   return {};
+}
+
+/// Takes the importance too.
+std::string takeFisher(std::span<const ImatrixEntry> entries, std::span<const Source> sources,
+                       Calibration& calibration) {
+  if (std::string problem = takeImportance(entries, sources, calibration); !problem.empty()) {
+    return problem;
+  }
+  const std::int64_t inputs = calibration.inputs;
+  calibration.fisher.assign(calibration.importance.size(), 0);
+  for (std::int64_t expert = 0; expert < std::ssize(sources); ++expert) {
+    if (const Source& source = sources[expert]; source.entry) {
+      std::copy_n(entries[*source.entry].fisher.begin() + source.index * inputs, inputs,
+                  calibration.fisher.begin() + expert * inputs);
+    }
+  }
+  return {};
+}
+
+/// A shape does not tell a convolution from a stack of experts, but an entry with one count does.
+void flattenConvolutions(std::span<const ImatrixEntry> entries, std::span<Layer> layers) {
+  std::set<std::string_view> single;
+  for (const ImatrixEntry& entry : entries) {
+    if (entry.tokens.size() == 1) single.insert(entry.name);
+  }
+  for (auto& [tensor, calibration] : layers) {
+    if (!single.contains(tensor->name)) continue;
+    if (auto flat = convolutionExtentsOf(*tensor)) calibration = std::move(flat);
+  }
 }
 
 std::string takeSamples(const Activations& activations, std::span<const Source> sources,
@@ -201,16 +231,22 @@ Calibrations calibrationsOf(const Model& model, std::span<Layer> layers) {
 
 }  // namespace
 
-Calibrations calibrate(const Model& model, const std::filesystem::path& imatrix,
-                       const std::filesystem::path& activations, std::vector<std::string>& notices,
-                       Task& task) {
-  if (imatrix.empty() && activations.empty()) return {};
+Calibrations calibrate(const Model& model, const CalibrationFiles& files,
+                       std::vector<std::string>& notices, Task& task) {
+  const auto& [calibration, imatrix, activations] = files;
+  if (calibration.empty() && imatrix.empty() && activations.empty()) return {};
   const ModelSpec& spec = specOf(model.catalogue());
   std::vector<Layer> layers;
   for (const TensorInfo& tensor : model.tensors()) {
     if (tensor.shape.size() >= 2) layers.push_back({&tensor, extentsOf(tensor)});
   }
 
+  if (!calibration.empty()) {
+    const std::vector<ImatrixEntry> entries = readCalibration(calibration);
+    flattenConvolutions(entries, layers);
+    match(spec, calibration, entries, layers, notices,
+          std::bind_front(takeFisher, std::span(entries)));
+  }
   if (!imatrix.empty()) {
     const std::vector<ImatrixEntry> entries = readImatrix(imatrix);
     match(spec, imatrix, entries, layers, notices,

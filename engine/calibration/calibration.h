@@ -29,6 +29,11 @@ struct Calibration {
   std::vector<float> importance;
   bool estimated = false;  ///< From other layers', and so left out of a model's totals.
 
+  /// Laid out as `importance`, and empty unless a calibration file has the tensor. An error Δ in
+  /// the weights is predicted to add Σ fisher[input] · Δ² to the model's divergence, which is the
+  /// KL or 1 − cosine. An expert's `shares` are in it already.
+  std::vector<float> fisher;
+
   /// For each expert, its part of the tokens that the layer's experts got. One for a dense layer.
   std::vector<double> shares;
 
@@ -43,6 +48,12 @@ struct Calibration {
 
   std::span<const float> importanceOf(std::int64_t expert) const {
     return std::span(importance).subspan(expert * inputs, inputs);
+  }
+
+  /// Empty if `fisher` is.
+  std::span<const float> fisherOf(std::int64_t expert) const {
+    return std::span(fisher).subspan(fisher.empty() ? 0 : expert * inputs,
+                                     fisher.empty() ? 0 : inputs);
   }
 
   /// The input that a weight of the tensor multiplies.

@@ -20,6 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kCounts = ".counts";
+constexpr std::string_view kFisher = ".fisher";
+constexpr const char* kCalibrationKey = "quantscope.calibration";
 constexpr std::int32_t kLongestName = 4096;
 
 /// Far more than any model has. A compressed file may claim any number.
@@ -49,8 +51,19 @@ std::vector<float> readFloats(const Model& file, std::size_t tensor) {
   return floatsOf(file, tensor, {0, info.elements()});
 }
 
-std::vector<ImatrixEntry> readTensors(const fs::path& path) {
-  const auto file = openTensorFile(path, "quantscope.imatrix");
+std::vector<float> readFisher(const Model& file, const ImatrixEntry& entry) {
+  const fs::path& path = file.catalogue().path;
+  const std::optional<std::size_t> tensor = file.find(entry.name + std::string(kFisher));
+  if (!tensor || file.tensors()[*tensor].elements() != std::ssize(entry.importance)) {
+    refuseEntry(path, entry.name, "has no Fisher diagonal as long as its sums");
+  }
+  std::vector<float> fisher = readFloats(file, *tensor);
+  divide(fisher, 1, entry, path);
+  return fisher;
+}
+
+std::vector<ImatrixEntry> readTensors(const std::shared_ptr<const Model>& file) {
+  const fs::path& path = file->catalogue().path;
   std::vector<ImatrixEntry> entries;
   std::int64_t values = 0;
   for (std::size_t tensor = 0; tensor < file->tensors().size(); ++tensor) {
@@ -146,7 +159,22 @@ std::vector<ImatrixEntry> readImatrix(const fs::path& path) {
                                        : "is not an importance matrix in either of llama.cpp's "
                                          "forms; llama-imatrix makes one");
   }
-  return readTensors(path);
+  return readTensors(openTensorFile(path, "quantscope.imatrix"));
+}
+
+std::vector<ImatrixEntry> readCalibration(const fs::path& path) {
+  const std::string head = InputFile(path).peek(0, kProbeBytes);
+  const auto file = readerFor(head) != nullptr ? openTensorFile(path, kCalibrationKey) : nullptr;
+  if (!file || !file->catalogue().metadata.contains(kCalibrationKey)) {
+    const auto hasSums = [](const TensorInfo& info) { return info.name.ends_with(kImatrixSums); };
+    const bool isImatrix =
+        file ? std::ranges::any_of(file->tensors(), hasSums) : probeLegacyImatrix(head);
+    throw FileError(path, isImatrix ? "is an importance matrix, not a calibration; give it as one"
+                                    : "is not a calibration; `quantscope-cli calibrate` makes one");
+  }
+  std::vector<ImatrixEntry> entries = readTensors(file);
+  for (ImatrixEntry& entry : entries) entry.fisher = readFisher(*file, entry);
+  return entries;
 }
 
 }  // namespace quantscope

@@ -16,6 +16,7 @@ struct ImatrixEntry {
   /// The mean square of each input, expert after expert. It is 1 for an expert that was not used.
   std::vector<float> importance;
   std::vector<double> tokens;  ///< For each expert. Empty in the legacy form.
+  std::vector<float> fisher;   ///< As long as `importance` in a calibration file, and else empty.
 };
 
 /// Beyond this, sums of squared errors would overflow a float.
@@ -24,7 +25,7 @@ constexpr double kMostImportance = 1e30;
 /// How the name of a tensor of sums ends.
 constexpr std::string_view kImatrixSums = ".in_sum2";
 
-/// Opens a file of tensors that the capture script may have written. Throws FileError if the
+/// Opens a file of tensors that `calibrate` may have written. Throws FileError if the
 /// metadata under `versionKey` is of a version that this program does not know.
 std::shared_ptr<const Model> openTensorFile(const std::filesystem::path& path,
                                             const std::string& versionKey);
@@ -34,5 +35,8 @@ bool probeLegacyImatrix(std::string_view head);
 /// Reads llama.cpp's legacy form, or the tensors of its GGUF form from any container.
 /// Throws FileError.
 std::vector<ImatrixEntry> readImatrix(const std::filesystem::path& path);
+
+/// Reads the entries of a calibration file, each of which has a Fisher diagonal. Throws FileError.
+std::vector<ImatrixEntry> readCalibration(const std::filesystem::path& path);
 
 }  // namespace quantscope

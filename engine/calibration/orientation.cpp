@@ -48,4 +48,12 @@ std::optional<Calibration> extentsOf(const TensorInfo& tensor) {
   return extents;
 }
 
+std::optional<Calibration> convolutionExtentsOf(const TensorInfo& tensor) {
+  if (!isFloating(tensor.type) || tensor.turn || tensor.shape.size() < 3 || tensor.shape[0] < 2 ||
+      tensor.elements() == 0 || tensor.elements() > kLongest) {
+    return std::nullopt;
+  }
+  return Calibration{.outputs = tensor.shape[0], .inputs = tensor.elements() / tensor.shape[0]};
+}
+
 }  // namespace quantscope

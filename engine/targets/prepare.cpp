@@ -47,7 +47,7 @@ ModelPointer prepare(const ModelPointer& model, const Preparation& preparation, 
     context.policy = std::move(arranged.arrangement);
   }
   context.calibrations =
-      calibrate(*weights, wanted.imatrix, wanted.activations, context.notices, task);
+      calibrate(*weights, {{}, wanted.imatrix, wanted.activations}, context.notices, task);
   const ModelPointer prepared = withContext(std::move(weights), std::move(context));
   const bool wasTurned = sameTarget && model != before;
   return alignedFor(wasTurned ? alignedAs(model->weights(), prepared) : prepared, Recipe());
