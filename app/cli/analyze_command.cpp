@@ -18,7 +18,8 @@ namespace {
 void addExperts(Table& table, const TensorResult& result) {
   if (result.experts.empty()) return;
   const auto worst = std::ranges::max_element(result.experts, {}, [](const ExpertErrors& expert) {
-    return expert.output.value_or(expert.weighted).relative();
+    return expert.predictedKl ? expert.predictedKl
+                              : expert.output.value_or(expert.weighted).relative();
   });
   std::vector<std::string> cells{fmt::format("  worst expert: {}", worst - result.experts.begin()),
                                  "", "", "", ""};
@@ -44,7 +45,9 @@ void printTensors(const Outcome& outcome) {
     std::vector<std::string> cells{
         tensor.name, formatShape(tensor.sourceShape()), shortName(assignment.scheme),
         fmt::format("{:.2f}", result->bitsPerWeight), formatBytes(assignment.bytes)};
-    for (const Metric* metric : metrics) cells.push_back(metric->format(metric->ofTensor(*result)));
+    for (const Metric* metric : metrics) {
+      cells.push_back(assignment.scheme ? metric->formatWithShare(*result, outcome.totals) : "");
+    }
     cells.push_back(note);
     table.add(std::move(cells));
     addExperts(table, *result);

@@ -43,7 +43,8 @@ ContentKey keyOfResult(ContentKey key, const Fit& fit, const Calibration* calibr
   if (fit.importance) key = chained(key, *fit.importance);
   if (!calibration) return key;
   const Calibration& known = *calibration;
-  return chained(key, known.importance, known.shares, known.samples, std::array{known.inputsFirst},
+  return chained(key, known.importance, known.fisher, known.shares, known.samples,
+                 std::array{known.inputsFirst},
                  std::array{known.outputs, known.inputs, known.sampleTokens},
                  std::array{known.activations ? known.activations->id() : 0});
 }

@@ -92,6 +92,14 @@ const std::vector<Metric>& metricTable() {
        .views = kJson,
        .of = [](Of of) { return of.output.value_or(ErrorSums()).sqnrDb(); },
        .needs = hasSamples},
+      {.key = "predicted_kl",
+       .title = "Predicted KL",
+       .help = "Σ fisher·(w − ŵ)², in nats; lower is better. " + describe(Measure::Divergence),
+       .addsUp = true,
+       .of = [](Of of) { return of.predictedKl; },
+       .needs = [](const PreparedModel& model) { return allows(model, Measure::Divergence); },
+       .storedAs = "predicted_kl",
+       .sums = &Measurements::predictedKl},
   };
   return kMetrics;
 }
@@ -105,6 +113,12 @@ std::vector<const Metric*> metricsIn(Metric::View view) {
 }
 
 const Metric& sqnrMetric() { return *std::ranges::find(metricTable(), "sqnr_db", &Metric::key); }
+
+const Metric& predictedKlMetric() {
+  return *std::ranges::find(metricTable(), "predicted_kl", &Metric::key);
+}
+
+std::string formatShare(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 std::vector<const Metric*> shownHeadlines(const std::function<bool(const Metric&)>& isKnown) {
   std::vector<const Metric*> shown;
@@ -124,6 +138,12 @@ std::optional<double> Metric::ofTotal(const Totals& totals) const {
   return totals.quantizedTensors > 0 && totals.unmeasuredTensors == 0 ? of(totals) : std::nullopt;
 }
 
+std::optional<double> Metric::shareOf(const Measurements& part, const Totals& totals) const {
+  const std::optional<double> value = addsUp ? of(part) : std::nullopt;
+  const double total = value ? ofTotal(totals).value_or(0) : 0;
+  return total > 0 ? std::optional(*value / total) : std::nullopt;
+}
+
 bool Metric::isAmong(std::span<const ResultPointer> results) const {
   const auto hasIt = [this](const ResultPointer& result) { return result && ofTensor(*result); };
   return !needs || std::ranges::any_of(results, hasIt);
@@ -137,6 +157,11 @@ std::string Metric::format(std::optional<double> value) const {
     return *value == kExactSqnr ? "exact" : fmt::format("{:.2f} dB", *value);
   const double percent = 100 * *value;
   return percent < 99.95 ? fmt::format("{:#.3g}%", percent) : fmt::format("{:.0f}%", percent);
+}
+
+std::string Metric::formatWithShare(const Measurements& part, const Totals& totals) const {
+  const std::optional<double> share = shareOf(part, totals);
+  return format(of(part)) + (share ? " (" + formatShare(*share) + ")" : "");
 }
 
 bool countsInTotals(const PreparedModel& model, const TensorResult& result) {

@@ -31,6 +31,7 @@ struct Metric {
   Unit unit = Unit::Number;
   unsigned views = kJson | kCsv | kInspector | kTables | kHeadline;
   bool ofOneWeight = false;  ///< The value is that of the weight at Statistics::maxErrorAt.
+  bool addsUp = false;       ///< The total is the sum over the tensors, so that each has a share.
   std::function<std::optional<double>(const Measurements&)> of;
 
   /// Whether a model can have it. Null for a metric that every quantized tensor has.
@@ -47,11 +48,17 @@ struct Metric {
   /// Nothing if no tensor is quantized, or a comparison could not measure them all.
   std::optional<double> ofTotal(const Totals& totals) const;
 
+  /// From 0 to 1. Nothing unless the metric adds up, and to more than zero.
+  std::optional<double> shareOf(const Measurements& part, const Totals& totals) const;
+
   /// Whether a table of these results, which may be null, has a column for it.
   bool isAmong(std::span<const ResultPointer> results) const;
 
   /// With its unit, or empty for nothing.
   std::string format(std::optional<double> value) const;
+
+  /// A tensor's or a group's value, and its share if it has one, as "0.00123 (4.2%)".
+  std::string formatWithShare(const Measurements& part, const Totals& totals) const;
 };
 
 /// Those with `needs` come last, from the least to the most telling.
@@ -60,6 +67,11 @@ std::vector<const Metric*> metricsIn(Metric::View view);
 
 /// The main figure. It is infinite where there is no error.
 const Metric& sqnrMetric();
+
+const Metric& predictedKlMetric();
+
+/// A part of one, as "4.2%".
+std::string formatShare(double share);
 
 /// The headlines that there is room for: of those with `needs`, only the last that `isKnown`.
 std::vector<const Metric*> shownHeadlines(const std::function<bool(const Metric&)>& isKnown);

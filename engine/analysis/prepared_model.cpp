@@ -6,6 +6,12 @@
 
 namespace quantscope {
 
+std::vector<std::filesystem::path> Preparation::files() const {
+  std::vector named{calibration, imatrix, activations};
+  std::erase(named, std::filesystem::path());
+  return named;
+}
+
 PreparedModel::PreparedModel(std::shared_ptr<const Model> weights, ModelContext context)
     : Model(*weights),
       ModelContext(std::move(context)),

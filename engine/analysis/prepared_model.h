@@ -24,8 +24,12 @@ struct Preparation {
   std::string target;  ///< A name from the target table, or empty for none.
   std::filesystem::path imatrix;
   std::filesystem::path activations;
+  std::filesystem::path calibration;  ///< As a CalibrateRequest writes it.
 
-  bool hasCalibration() const { return !imatrix.empty() || !activations.empty(); }
+  /// Those of them that are named.
+  std::vector<std::filesystem::path> files() const;
+
+  bool hasCalibration() const { return !files().empty(); }
   bool operator==(const Preparation&) const = default;
 };
 

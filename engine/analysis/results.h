@@ -56,14 +56,20 @@ struct Measurements {
   // counted by its share, so the first is the second without the inputs' correlations.
   std::optional<ErrorSums> weighted;  ///< Σ importance·(w − ŵ)² and Σ importance·w²
   std::optional<ErrorSums> output;    ///< ‖X(W − Ŵ)ᵀ‖² and ‖XWᵀ‖²
+
+  /// Σ fisher·(w − ŵ)², what the errors add to the model's divergence. See Calibration::fisher.
+  std::optional<double> predictedKl;
 };
 
 /// One expert's part of a stacked tensor's errors.
 struct ExpertErrors {
   ErrorSums weighted;
   std::optional<ErrorSums> output;
+  std::optional<double> predictedKl;
 
-  Measurements measurements() const { return {.weighted = weighted, .output = output}; }
+  Measurements measurements() const {
+    return {.weighted = weighted, .output = output, .predictedKl = predictedKl};
+  }
 };
 
 struct TensorResult : Measurements {

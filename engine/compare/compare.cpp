@@ -121,8 +121,9 @@ ModelPointer compareModels(const ModelPointer& original, const ModelPointer& oth
   ModelContext context{
       .source = ours, .preparation = calibration, .notices = originals->catalogue().notices};
   context.preparation.target.clear();
-  context.calibrations = calibrate(*originals, {{}, calibration.imatrix, calibration.activations},
-                                   context.notices, task);
+  context.calibrations =
+      calibrate(*originals, {calibration.calibration, calibration.imatrix, calibration.activations},
+                context.notices, task);
   Contents contents = contentsOf(originals);
   std::ranges::copy(theirs->catalogue().files, std::back_inserter(contents.files));
 

@@ -165,8 +165,7 @@ ProtectedFiles protectedFilesOf(const PreparedModel& model) {
   }
   for (const SideWeights& side : sideWeightsBeside(model.opened().catalogue()))
     files.push_back(side.file);
-  files.push_back(model.preparation.imatrix);
-  files.push_back(model.preparation.activations);
+  for (const fs::path& file : model.preparation.files()) files.push_back(file);
   std::erase(files, fs::path());
   return {std::move(files), [homes = std::move(homes)](const fs::path& path) {
             for (const ModelFolder& home : homes) {

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <ranges>
 
 #include "engine/analysis/meters/measure.h"
+#include "engine/analysis/metrics.h"
 #include "engine/inspect/peers.h"
 #include "engine/inspect/scan.h"
 #include "engine/text.h"
@@ -45,6 +47,7 @@ class Finder {
     findNonFinite();
     findSaturated();
     findErased();
+    findLargestShares();
     findWorst();
     findFallbacks();
     if (readable_) findOutlierColumns(memory);
@@ -123,6 +126,38 @@ class Finder {
     });
   }
 
+  /// The first, and those that follow it with a share that is large and far above their size.
+  void findLargestShares() {
+    constexpr double kLargeShare = 0.05;
+    constexpr double kFarAbove = 2;
+    const std::vector<Candidate> ranked =
+        candidates([](const TensorResult& result) { return result.predictedKl.value_or(0); });
+    if (ranked.size() < 2) return;
+    const auto weightsOf = [&](std::size_t tensor) {
+      return static_cast<double>(model_.tensors()[tensor].elements());
+    };
+    double total = 0;
+    double weights = 0;
+    for (const auto& [divergence, tensor] : ranked) {
+      total += divergence;
+      weights += weightsOf(tensor);
+    }
+    for (const auto& [divergence, tensor] : ranked | std::views::take(kMostOfAKind)) {
+      const double share = divergence / total;
+      const double size = weightsOf(tensor) / weights;
+      const bool isCheap = share > kFarAbove * size;
+      if (tensor != ranked.front().tensor && (share < kLargeShare || !isCheap)) continue;
+      findings_.push_back(
+          {Kind::LargestShare, tensor, results_[tensor]->statistics.maxErrorAt,
+           formatShare(share) + " of the predicted KL",
+           fmt::format(
+               "It adds {:.3g} of {:.3g}, and has {:.2g}% of the weights. {}", divergence, total,
+               100 * size,
+               isCheap ? "More bits for this layer would gain much for their bytes."
+                       : "Its share comes from its size, so more bits may gain more elsewhere.")});
+    }
+  }
+
   void explain(const PeerComparison& comparison, Finding& finding) {
     const Diagnosis diagnosis = diagnose(model_, results_, comparison, task_);
     finding.explanation = joined({diagnosis.text, diagnosis.remedy});
@@ -155,7 +190,7 @@ class Finder {
 
   void findWorstCalibrated() {
     const Measure measure = measureOf(model_);
-    if (measure == Measure::Weight) return;
+    if (measure == Measure::Weight || measure == Measure::Divergence) return;
     const std::vector<Candidate> ranked = candidates([&](const TensorResult& result) {
       return errorBy(measure, result).value_or(ErrorSums()).relative().value_or(0);
     });

@@ -22,6 +22,7 @@ struct Finding {
     NonFinite,
     SaturatedScales,
     ErasedScales,
+    LargestShare,  ///< Of the predicted divergence.
     WorstLayer,
     WorstCalibrated,
     WorseThanPeers,

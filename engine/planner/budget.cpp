@@ -47,6 +47,8 @@ Quantity quantityOf(std::string_view text, std::string_view example) {
 
 bool isBits(std::string_view unit) { return unit == "bit" || unit == "bits" || unit == "bpw"; }
 
+bool isDivergence(std::string_view unit) { return unit == "kl" || unit == "nat" || unit == "nats"; }
+
 double bytesPerUnit(std::string_view text, const Quantity& quantity) {
   const std::string& unit = quantity.unit;
   if (unit.empty() || unit == "b" || unit == "byte" || unit == "bytes") {
@@ -89,8 +91,18 @@ double parseBits(std::string_view text) {
   return quantity.value;
 }
 
+double parseDivergence(std::string_view text) {
+  const Quantity quantity = quantityOf(text, "0.05");
+  if (!quantity.unit.empty() && !isDivergence(quantity.unit)) {
+    refuse(text, "is not a divergence in nats, as 0.05");
+  }
+  return quantity.value;
+}
+
 Budget parseBudget(std::string_view text) {
-  if (isBits(quantityOf(text, "4.5 GiB").unit)) return {.bits = parseBits(text)};
+  const std::string unit = quantityOf(text, "4.5 GiB").unit;
+  if (isBits(unit)) return {.bits = parseBits(text)};
+  if (isDivergence(unit)) return {.divergence = parseDivergence(text)};
   return {.bytes = parseSize(text)};
 }
 

@@ -15,6 +15,10 @@ struct Budget {
 
   std::int64_t bytes = 0;       ///< For the whole export and the cache together.
   std::int64_t cacheBytes = 0;  ///< Of the keys and values at the wanted context length.
+
+  /// The most that the measured KL divergence, or 1 − cosine, may be. If given, the plan is the
+  /// smallest within it, and the rest is not used.
+  std::optional<double> divergence;
 };
 
 /// Text that is no budget. The message says what to write instead.
@@ -29,7 +33,10 @@ std::int64_t parseSize(std::string_view text);
 /// Reads "4.5" or "4.5 bits". Throws BudgetError.
 double parseBits(std::string_view text);
 
-/// Reads a size, or bits that are named as such. Throws BudgetError.
+/// Reads "0.05" or "0.05 KL". Throws BudgetError.
+double parseDivergence(std::string_view text);
+
+/// Reads a size, or bits or a divergence that are named as such. Throws BudgetError.
 Budget parseBudget(std::string_view text);
 
 }  // namespace quantscope

@@ -1,6 +1,7 @@
 #include "engine/planner/cost_table.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <string>
 #include <utility>
@@ -97,6 +98,9 @@ void CostTable::measure(Quantizer& quantizer, const ModelPointer& model, Range b
     for (std::size_t i = 0; i < results.size(); ++i) {
       order.forms[i]->outcome = results[i]->assignment;
       order.forms[i]->loss = lossOf(*results[i], sensitivities);
+      const Statistics& sums = results[i]->statistics;
+      order.forms[i]->noise =
+          sums.weightSquares > 0 ? std::fmin(sums.errorSquares / sums.weightSquares, 1) : 0;
     }
   }
 }

@@ -20,8 +20,10 @@ class CostTable {
     OptionalScheme asked;     ///< What a rule must say to get it: the same, wherever that works.
     Assignment outcome;
     double loss = 0;
+    double noise = 0;  ///< Σ(w − ŵ)² / Σw², at most 1.
 
-    Cost cost() const { return {outcome.bytes, loss}; }
+    /// See Planner::planFor.
+    Cost cost(double caution = 0) const { return {outcome.bytes, loss * (1 + caution * noise)}; }
   };
 
   /// Throws what a Quantizer does, or SchemeError.

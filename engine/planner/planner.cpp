@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <iterator>
+#include <numeric>
 #include <set>
 #include <stdexcept>
 
@@ -121,24 +122,24 @@ std::vector<Recipe> Planner::recipesToMeasure(Presets presets) {
   std::vector<Recipe> recipes;
   for (const OptionalScheme& candidate : candidates_) {
     recipes.emplace_back(pinned_).defaultScheme = candidate;
-    baselines_.push_back({Baseline::Kind::Uniform, shortName(candidate)});
+    baselines_.push_back({Baseline::Kind::Uniform, shortName(candidate), {}, recipes.back()});
   }
   for (const Target& target : targetTable()) {
     if (presets == Presets::Skip || !takesPresetsOf(*model_, target)) continue;
     for (const std::string_view name : target.presets) {
       recipes.push_back(target.presetRecipe(name, *model_));
-      baselines_.push_back({Baseline::Kind::Preset, std::string(name)});
+      baselines_.push_back({Baseline::Kind::Preset, std::string(name), {}, recipes.back()});
     }
   }
   return recipes;
 }
 
-std::vector<std::vector<Cost>> Planner::optionsOfSets() const {
+std::vector<std::vector<Cost>> Planner::optionsOfSets(double caution) const {
   std::vector<std::vector<Cost>> options(sets_.size(), std::vector<Cost>(candidates_.size()));
   for (std::size_t set = 0; set < sets_.size(); ++set) {
     for (std::size_t candidate = 0; candidate < candidates_.size(); ++candidate) {
       for (const std::size_t tensor : sets_[set]) {
-        options[set][candidate] += table_.formOf(candidate, tensor).cost();
+        options[set][candidate] += table_.formOf(candidate, tensor).cost(caution);
       }
     }
   }
@@ -146,42 +147,92 @@ std::vector<std::vector<Cost>> Planner::optionsOfSets() const {
 }
 
 std::int64_t Planner::tensorBytesWithin(const Budget& budget) const {
+  if (budget.divergence) return leastBytesFor(*budget.divergence);
   if (!budget.bits) return budget.bytes - budget.cacheBytes - overhead_;
   return static_cast<std::int64_t>(*budget.bits * static_cast<double>(weights_) / 8);
 }
 
-Plan Planner::plan(const Budget& budget) const { return planFor(tensorBytesWithin(budget)); }
-
-Plan Planner::planFor(std::int64_t tensorBytes) const {
-  // A quantized checkpoint needs a quantized layer, so keeping all, the first candidate, is out.
-  const std::int64_t most = isCheckpoint(*model_) ? baselines_.front().cost.bytes - 1 : INT64_MAX;
-  const Knapsack::Solution solution = knapsack_.solve(std::min(tensorBytes, most));
-  return {.recipe = recipeFor(solution.picks),
-          .mixture = mixtureOf(solution.picks),
-          .cost = solution.cost,
-          .bound = solution.bound,
-          .optimal = solution.optimal,
-          .fits = solution.cost.bytes <= tensorBytes};
+/// A quantized checkpoint needs a quantized layer, so keeping all, the first candidate, is out.
+std::int64_t Planner::mostBytes() const {
+  return isCheckpoint(*model_) ? baselines_.front().cost.bytes - 1 : INT64_MAX;
 }
 
-CheckedPlan Planner::planChecked(Quantizer& quantizer, const Budget& budget, Task& task) const {
-  // The headers are smaller than their bound, so start too high and step down by the true excess.
-  for (std::int64_t tensorBytes = budget.bits ? tensorBytesWithin(budget)
-                                              : budget.bytes - budget.cacheBytes;
-       ;) {
-    CheckedPlan checked{planFor(tensorBytes)};
-    for (const Target* target : targets_) {
-      ExportPlan exported = planExport(quantizer, model_, checked.plan.recipe,
-                                       {.format = std::string(target->name)}, task);
-      if (exported.fileBytes >= checked.exported.fileBytes) checked.exported = std::move(exported);
+/// Those of the most exact plan, if none has so little loss.
+std::int64_t Planner::leastBytesFor(double loss) const {
+  std::int64_t low = knapsack_.leastBytes();
+  std::int64_t high = knapsack_.solve(mostBytes(), kFrontierEffort).cost.bytes;
+  while (low < high) {
+    const std::int64_t middle = std::midpoint(low, high);
+    if (const Cost cost = knapsack_.solve(middle, kFrontierEffort).cost; cost.loss <= loss) {
+      high = cost.bytes;
+    } else {
+      low = middle + 1;
     }
-    const std::int64_t excess = budget.bits
-                                    ? checked.exported.totals.bytes - tensorBytesWithin(budget)
-                                    : checked.exported.fileBytes + budget.cacheBytes - budget.bytes;
-    checked.plan.fits = excess <= 0;
-    if (checked.plan.fits || checked.plan.cost.bytes == knapsack_.leastBytes()) return checked;
-    tensorBytes = checked.plan.cost.bytes - excess;
   }
+  return high;
+}
+
+Plan Planner::plan(const Budget& budget) const { return planFor(tensorBytesWithin(budget)); }
+
+Plan Planner::planFor(std::int64_t tensorBytes, double caution) const {
+  const std::int64_t bytes = std::min(tensorBytes, mostBytes());
+  const Knapsack::Solution best = knapsack_.solve(bytes);
+  const std::vector<std::size_t> picks =
+      caution > 0 ? Knapsack(optionsOfSets(caution)).solve(bytes).picks : best.picks;
+  const Cost cost = picks == best.picks ? best.cost : costOf(picks);
+  return {.recipe = recipeFor(picks),
+          .mixture = mixtureOf(picks),
+          .cost = cost,
+          .bound = best.bound,
+          .optimal = best.optimal && picks == best.picks,
+          .fits = cost.bytes <= tensorBytes};
+}
+
+Plan Planner::planOf(const Baseline& baseline) const {
+  const std::vector<std::size_t> picks(sets_.size(), &baseline - baselines_.data());
+  return {.recipe = baseline.kind == Baseline::Kind::Preset ? baseline.recipe : recipeFor(picks),
+          .mixture = mixtureOf(picks),
+          .cost = baseline.cost,
+          .bound = std::min(knapsack_.solve(baseline.cost.bytes, kFrontierEffort).bound,
+                            baseline.cost.loss),
+          .optimal = false};
+}
+
+CheckedPlan Planner::planChecked(Quantizer& quantizer, const Budget& budget, Task& task,
+                                 double caution) const {
+  // The headers are smaller than their bound, so start too high and step down by the true excess.
+  const bool hasHeaders = !budget.bits && !budget.divergence;
+  for (std::int64_t tensorBytes = tensorBytesWithin(budget) + (hasHeaders ? overhead_ : 0);;) {
+    CheckedPlan checked = check(quantizer, planFor(tensorBytes, caution), budget, task);
+    if (checked.plan.fits || checked.plan.cost.bytes == knapsack_.leastBytes()) return checked;
+    tensorBytes = checked.plan.cost.bytes - excessOf(checked.exported, budget);
+  }
+}
+
+CheckedPlan Planner::check(Quantizer& quantizer, Plan plan, const Budget& budget,
+                           Task& task) const {
+  CheckedPlan checked{std::move(plan)};
+  for (const Target* target : targets_) {
+    ExportPlan exported = planExport(quantizer, model_, checked.plan.recipe,
+                                     {.format = std::string(target->name)}, task);
+    if (exported.fileBytes >= checked.exported.fileBytes) checked.exported = std::move(exported);
+  }
+  checked.plan.fits = excessOf(checked.exported, budget) <= 0;
+  return checked;
+}
+
+std::int64_t Planner::excessOf(const ExportPlan& exported, const Budget& budget) const {
+  if (budget.divergence) return 0;
+  return budget.bits ? exported.totals.bytes - tensorBytesWithin(budget)
+                     : exported.fileBytes + budget.cacheBytes - budget.bytes;
+}
+
+Cost Planner::costOf(std::span<const std::size_t> picks) const {
+  Cost sum;
+  for (std::size_t set = 0; set < sets_.size(); ++set) {
+    for (const std::size_t tensor : sets_[set]) sum += table_.formOf(picks[set], tensor).cost();
+  }
+  return sum;
 }
 
 bool Planner::serves(std::size_t candidate, std::size_t set, std::size_t pick) const {
@@ -256,6 +307,18 @@ const Baseline* Planner::bestUniformWithin(std::int64_t bytes) const {
     if (!best || baseline.cost.loss < best->cost.loss) best = &baseline;
   }
   return best;
+}
+
+std::vector<const Baseline*> Planner::rivalsWithin(std::int64_t bytes, Baseline::Kind kind) const {
+  const bool isFree = constraints_.pins.empty() && constraints_.candidates.empty();
+  if (kind == Baseline::Kind::Preset && !isFree) return {};
+  std::vector<const Baseline*> rivals;
+  for (const Baseline& baseline : baselines_) {
+    if (baseline.kind == kind && baseline.cost.bytes <= std::min(bytes, mostBytes()))
+      rivals.push_back(&baseline);
+  }
+  std::ranges::stable_sort(rivals, {}, [](const Baseline* rival) { return rival->cost.loss; });
+  return rivals;
 }
 
 double Planner::lossOf(std::span<const ResultPointer> results) const {

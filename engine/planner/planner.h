@@ -29,6 +29,7 @@ struct Baseline {
   Kind kind = Kind::Uniform;
   std::string name;
   Cost cost;
+  Recipe recipe;
 };
 
 struct Plan {
@@ -68,14 +69,27 @@ class Planner {
 
   Plan plan(const Budget& budget) const;
 
+  /// The loss is quadratic in the errors, but coarse schemes also shrink the weights, which harms
+  /// with the fourth power. So each loss counts 1 + `caution` · Σ(w − ŵ)² / Σw² times in the
+  /// choice. The plan's cost and bound are those without caution.
+  Plan planFor(std::int64_t tensorBytes, double caution = 0) const;
+
+  /// One of baselines() as a plan, with the bound of its size.
+  Plan planOf(const Baseline& baseline) const;
+
   /// As `plan`, but it lays the export out, so that `fits` rests on the exact size.
-  CheckedPlan planChecked(Quantizer& quantizer, const Budget& budget, Task& task) const;
+  CheckedPlan planChecked(Quantizer& quantizer, const Budget& budget, Task& task,
+                          double caution = 0) const;
+
+  /// Lays out the export of any plan, and finds whether it fits a budget of bytes or bits.
+  CheckedPlan check(Quantizer& quantizer, Plan plan, const Budget& budget, Task& task) const;
 
   /// The costs of up to `count` plans, spread evenly over the logarithm of the size: from the
   /// smallest to that of the widest candidate below 16 bits. Sizes rise and losses fall.
   std::vector<Cost> frontier(int count, Task& task) const;
 
-  /// What a budget leaves for the tensors. It may be negative.
+  /// What a budget leaves for the tensors. It may be negative. For a divergence it is the least at
+  /// which the loss is within it.
   std::int64_t tensorBytesWithin(const Budget& budget) const;
 
   /// The loss of one result for each tensor, from any recipe.
@@ -90,6 +104,10 @@ class Planner {
   /// Of the uniform settings that take at most `bytes`, the one with the least loss, or null.
   const Baseline* bestUniformWithin(std::int64_t bytes) const;
 
+  /// The baselines of a kind that could stand in for a plan of `bytes`, the least loss first. A
+  /// preset cannot where there are pins or chosen candidates.
+  std::vector<const Baseline*> rivalsWithin(std::int64_t bytes, Baseline::Kind kind) const;
+
   std::int64_t weights() const { return weights_; }
 
   /// At least what an export takes beyond its tensors.
@@ -100,8 +118,11 @@ class Planner {
 
  private:
   std::vector<Recipe> recipesToMeasure(Presets presets);
-  std::vector<std::vector<Cost>> optionsOfSets() const;
-  Plan planFor(std::int64_t tensorBytes) const;
+  std::vector<std::vector<Cost>> optionsOfSets(double caution = 0) const;
+  std::int64_t mostBytes() const;
+  std::int64_t leastBytesFor(double loss) const;
+  std::int64_t excessOf(const ExportPlan& exported, const Budget& budget) const;
+  Cost costOf(std::span<const std::size_t> picks) const;
   Recipe recipeFor(std::span<const std::size_t> picks) const;
   std::vector<Plan::Part> mixtureOf(std::span<const std::size_t> picks) const;
 

@@ -57,6 +57,16 @@ constexpr double kConcentration = 0.6;
 /// that it passes over still serve the other tokens.
 constexpr double kPlainFloor = 0.25;
 
+/// An expert that the calibration text seldom reached still serves other texts, so it counts at
+/// least this much of its layer's mean.
+constexpr double kIdleExpert = 0.25;
+
+double meanFisherOf(const Calibration* calibration) {
+  if (!calibration || calibration->fisher.empty()) return 0;
+  const std::vector<float>& fisher = calibration->fisher;
+  return std::accumulate(fisher.begin(), fisher.end(), 0.0) / static_cast<double>(fisher.size());
+}
+
 /// Σ importance over all inputs, divided by the same sum without the top hundredth.
 double concentrationOf(const Calibration& calibration) {
   std::vector<float> sorted = calibration.importance;
@@ -75,14 +85,18 @@ std::string_view stackOf(std::string_view name) {
 class LayerCounts {
  public:
   explicit LayerCounts(const PreparedModel& model) : spec_(specOf(model.catalogue())) {
-    for (const TensorInfo& tensor : model.tensors()) {
+    for (std::size_t i = 0; i < model.tensors().size(); ++i) {
+      const TensorInfo& tensor = model.tensors()[i];
       if (tensor.shape.size() < 2) continue;
       ++matrices_;
       const Place place = spec_.of(tensor.name).place;
       if (!place.depth || place.role == Other) continue;
       int& last = lastLayers_[stackOf(tensor.name)];
       last = std::max(last, *place.depth);
-      if (place.expert) ++experts_[keyOf(tensor, place)];
+      if (!place.expert) continue;
+      Experts& experts = experts_[keyOf(tensor, place)];
+      ++experts.count;
+      experts.fisher += meanFisherOf(model.calibrationOf(i));
     }
   }
 
@@ -106,11 +120,19 @@ class LayerCounts {
     if (calibration && (place.role == Down || place.role == AttentionOutput)) {
       sensitivity.calibrated *= std::pow(concentrationOf(*calibration), kConcentration);
     }
+    if (place.expert) {
+      const Experts& experts = experts_.at(keyOf(tensor, place));
+      sensitivity.leastFisher = kIdleExpert * experts.fisher / experts.count;
+    }
     return sensitivity;
   }
 
  private:
   using Layer = std::tuple<std::string_view, int, LayerRole>;
+  struct Experts {
+    double count = 0;
+    double fisher = 0;  ///< The sum of their means.
+  };
 
   static Layer keyOf(const TensorInfo& tensor, const Place& place) {
     return {stackOf(tensor.name), *place.depth, place.role};
@@ -120,13 +142,13 @@ class LayerCounts {
   double shareOf(const TensorInfo& tensor, const Place& place,
                  const Calibration* calibration) const {
     if (!place.expert) return 1;
-    const double even = 1 / experts_.at(keyOf(tensor, place));
+    const double even = 1 / experts_.at(keyOf(tensor, place)).count;
     return calibration ? std::midpoint(even, calibration->shares.front()) : even;
   }
 
   const ModelSpec& spec_;
   std::map<std::string_view, int> lastLayers_;
-  std::map<Layer, double> experts_;
+  std::map<Layer, Experts> experts_;
   double matrices_ = 0;
 };
 
@@ -158,6 +180,8 @@ double lossOf(const TensorResult& result, std::span<const Sensitivity> sensitivi
   if (statistics.count == 0) return 0;
   const auto ratio = [](double error, double signal) { return signal > 0 ? error / signal : 0; };
   const Sensitivity& own = sensitivities[result.tensor];
+  if (result.predictedKl)
+    return std::max(*result.predictedKl, own.leastFisher * statistics.errorSquares);
   double loss = own.plain * ratio(statistics.errorSquares, statistics.weightSquares);
   double logitNoise = own.inputSquares * statistics.mse();
   if (const std::optional<ErrorSums>& sums = result.output ? result.output : result.weighted;

@@ -4,9 +4,15 @@
 
 #include <cmath>
 
+#include "engine/analysis/meters/measure.h"
 #include "engine/text.h"
 
 namespace quantscope {
+namespace {
+
+constexpr int kHarmfulBand = 3;
+
+}  // namespace
 
 std::string compareWithUniform(const Planner& planner, const Cost& cost, std::int64_t tensorBytes) {
   const Baseline* uniform = planner.bestUniformWithin(tensorBytes);
@@ -17,9 +23,56 @@ std::string compareWithUniform(const Planner& planner, const Cost& cost, std::in
                      uniform->name);
 }
 
+std::string compareWithRivals(const MeasuredPlan& measured) {
+  const Contestant& winner = measured.winner();
+  if (winner.kind)
+    return winner.name + " measured better than the planner's mixtures, so it is the plan";
+  std::string text;
+  for (const Baseline::Kind kind : {Baseline::Kind::Preset, Baseline::Kind::Uniform}) {
+    const Contestant* rival = measured.rival(kind);
+    if (!rival || rival->divergence() <= 0) continue;
+    const double saved = std::floor(100 * (1 - winner.divergence() / rival->divergence()));
+    text += text.empty() ? "measured " : " and ";
+    text += (saved < 1 ? "the same as " : fmt::format("{:.0f}% less than ", saved)) + rival->name;
+  }
+  return text;
+}
+
+std::string damageWarning(const Quality& measured) {
+  const Verdict verdict = verdictOf(measured);
+  if (verdict.band < kHarmfulBand) return {};
+  return fmt::format("under this plan the model is {}, with a {} of {}; give it more room",
+                     lowerCased(verdict.title),
+                     measured.figure == Figure::Kl ? "KL divergence" : "cosine similarity",
+                     formatDivergence(measured.figure, measured.divergence));
+}
+
+std::string damageWarning(const Cost& cost) {
+  const Verdict verdict = verdictOf({.divergence = cost.loss});
+  if (verdict.band < kHarmfulBand) return {};
+  return fmt::format(
+      "the plan was not run, and its loss of {:.3g} suggests that the model is {}; try it before "
+      "you rely on it",
+      cost.loss, lowerCased(verdict.title));
+}
+
+std::string describeLoss(const PreparedModel& model) {
+  const Measure measure = measureOf(model);
+  return std::string(titleOf(measure)) +
+         (measure == Measure::Divergence
+              ? ", from the calibration's gradients"
+              : ", weighted by constants from another model; a proxy for the model's quality");
+}
+
+std::string explainExcess(const Budget& budget, const Quality& closest) {
+  return fmt::format(
+      "no plan stays within a divergence of {}; the least that was measured is {:.3g}",
+      budget.divergence.value(), closest.divergence);
+}
+
 std::string describeGap(const Plan& plan) {
-  return fmt::format("{}the bound is {:.3f}% lower", plan.optimal ? "optimal; " : "",
-                     100 * plan.gap());
+  return fmt::format("{}the bound is {:.3f}% lower",
+                     plan.optimal ? "the least loss of this size; " : "", 100 * plan.gap());
 }
 
 std::string explainExcess(const Planner& planner, const Budget& budget, const Plan& smallest,

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/planner/planner.h"
+#include "engine/planner/contest.h"
 
 /// What the window and the command line both say of a plan.
 namespace quantscope {
@@ -10,7 +10,23 @@ namespace quantscope {
 /// As "40% less than q5_0, the best single scheme that fits". Empty if there is none to beat.
 std::string compareWithUniform(const Planner& planner, const Cost& cost, std::int64_t tensorBytes);
 
-/// As "optimal; the bound is 0.02% lower".
+/// As "measured 31% less than Q4_K_M and 52% less than q4_k", or that one of them has won. Empty if
+/// neither kind fits.
+std::string compareWithRivals(const MeasuredPlan& measured);
+
+/// That the plan harms the model, or nothing.
+std::string damageWarning(const Quality& measured);
+
+/// The same for a plan that was not run, by its loss.
+std::string damageWarning(const Cost& cost);
+
+/// What the loss rests on, as "predicted KL divergence, from the calibration's gradients".
+std::string describeLoss(const PreparedModel& model);
+
+/// Why a plan misses its budget of divergence.
+std::string explainExcess(const Budget& budget, const Quality& closest);
+
+/// As "the least loss of this size; the bound is 0.02% lower". It says nothing of the quality.
 std::string describeGap(const Plan& plan);
 
 /// Why nothing fits, and what would. `smallest` is the plan that the budget got, and `exportBytes`

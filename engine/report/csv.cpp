@@ -30,9 +30,9 @@ std::string csvNumber(std::optional<double> value) {
   return value && std::isfinite(*value) ? fmt::format("{}", *value) : "";
 }
 
-using Cells = std::vector<std::pair<std::string_view, std::string>>;
+using Cells = std::vector<std::pair<std::string, std::string>>;
 
-Cells cellsOf(const TensorInfo& tensor, const TensorResult& result) {
+Cells cellsOf(const TensorInfo& tensor, const TensorResult& result, const Totals& totals) {
   const Assignment& assignment = result.assignment;
   Cells cells{{"name", textCell(tensor.name)},
               {"dtype", textCell(tensor.typeName)},
@@ -43,13 +43,18 @@ Cells cellsOf(const TensorInfo& tensor, const TensorResult& result) {
               {"bytes", std::to_string(assignment.bytes)},
               {"bits_per_weight", csvNumber(result.bitsPerWeight)}};
   for (const Metric* metric : metricsIn(Metric::kCsv)) {
-    cells.emplace_back(metric->key, csvNumber(metric->ofTensor(result)));
+    if (!metric->addsUp) cells.emplace_back(metric->key, csvNumber(metric->ofTensor(result)));
   }
   cells.emplace_back("non_finite", std::to_string(result.profile ? result.profile->nonFinite : 0));
   cells.emplace_back("fallback_from",
                      assignment.fallbackFrom ? textCell(toString(assignment.fallbackFrom)) : "");
   cells.emplace_back("reason", textCell(assignment.reason));
   cells.emplace_back("warnings", textCell(fmt::format("{}", fmt::join(result.warnings, " "))));
+  for (const Metric* metric : metricsIn(Metric::kCsv)) {
+    if (!metric->addsUp) continue;
+    cells.emplace_back(metric->key, csvNumber(metric->ofTensor(result)));
+    cells.emplace_back(metric->key + "_share", csvNumber(metric->shareOf(result, totals)));
+  }
   return cells;
 }
 
@@ -74,9 +79,9 @@ void writeResultsCsv(const Outcome& outcome, const TextSink& sink) {
     line.back() = '\n';
     sink(line);
   };
-  writeLine(cellsOf({}, {}), true);
+  writeLine(cellsOf({}, {}, {}), true);
   for (const ResultPointer& result : outcome.results) {
-    writeLine(cellsOf(outcome.model.tensors()[result->tensor], *result), false);
+    writeLine(cellsOf(outcome.model.tensors()[result->tensor], *result, outcome.totals), false);
   }
 }
 

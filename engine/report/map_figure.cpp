@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/analysis/meters/measure.h"
+#include "engine/analysis/metrics.h"
 #include "engine/inspect/color_scale.h"
 #include "engine/inspect/model_map.h"
 #include "engine/report/markup.h"
@@ -53,8 +55,16 @@ std::string labelsOf(const ModelMap& map, double left, double cellWidth, double 
 }  // namespace
 
 std::string mapFigure(const Outcome& outcome) {
+  const bool byKl = outcome.totals.predictedKl.value_or(0) > 0;
   const auto sqnrOf = [&](std::size_t tensor) {
-    return outcome.results[tensor]->statistics.sqnrDb().value_or(NAN);
+    const auto sums =
+        errorBy(byKl ? Measure::Divergence : Measure::Weight, *outcome.results[tensor]);
+    return sums.value_or(ErrorSums()).sqnrDb().value_or(NAN);
+  };
+  const auto textOf = [&](double decibels) {
+    if (!byKl) return fmt::format("{:.2f} dB", decibels);
+    return predictedKlMetric().formatWithShare({.predictedKl = std::pow(10, -decibels / 10)},
+                                               outcome.totals);
   };
   std::vector<std::size_t> tensors;
   for (std::size_t tensor = 0; tensor < outcome.results.size(); ++tensor) {
@@ -83,8 +93,7 @@ std::string mapFigure(const Outcome& outcome) {
   for (const ModelMap::Cell& cell : map.cells) {
     const std::size_t tensor = std::ranges::min(cell.tensors, {}, sqnrOf);
     const bool whole = cell.column == ModelMap::kWholeRow;
-    std::string tip =
-        fmt::format("{}\n{:.2f} dB", outcome.model.tensors()[tensor].name, sqnrOf(tensor));
+    std::string tip = outcome.model.tensors()[tensor].name + '\n' + textOf(sqnrOf(tensor));
     if (cell.tensors.size() > 1) tip += fmt::format(", the worst of {}", cell.tensors.size());
     out += fmt::format(
         R"(<a href="#{}" tabindex="-1"><rect x="{:.1f}" y="{}" width="{:.1f}" height="{}" )"
@@ -94,11 +103,14 @@ std::string mapFigure(const Outcome& outcome) {
   }
   std::string stops;
   for (const int color : kViridis) stops += ',' + cssColor(color);
-  out += fmt::format(R"(</svg><p class="legend"><span>{:.1f} dB or more )"
+  out += fmt::format(R"(</svg><p class="legend"><span>{} or {} )"
                      R"~(<i class="ramp" style="background:linear-gradient(90deg{})"></i> )~"
-                     "{:.1f} dB</span></p>",
-                     colors.bestDb, stops, colors.worstDb);
-  return figure("Depth and role", "The brighter, the more error.", out);
+                     "{}</span></p>",
+                     textOf(colors.bestDb), byKl ? "less" : "more", stops, textOf(colors.worstDb));
+  return figure("Depth and role",
+                byKl ? "The brighter, the more of the predicted KL divergence."
+                     : "The brighter, the more error.",
+                out);
 }
 
 }  // namespace quantscope::html

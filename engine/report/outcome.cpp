@@ -32,6 +32,12 @@ std::string detailOfTotal(const Metric& metric, const Outcome& outcome) {
   }
   if (values.empty()) return {};
   std::ranges::sort(values);
+  if (metric.addsUp) {
+    const std::size_t largest = values.back().second;
+    return fmt::format("over {}; {} of it from {}", formatCount(std::ssize(values), "tensor"),
+                       formatShare(metric.shareOf(*outcome.results[largest], totals).value_or(0)),
+                       tensors[largest].name);
+  }
   // The total follows the layers with the largest outputs, so the median tells more of the rest.
   return fmt::format("over {}; median {}, at most {} in {}",
                      formatCount(std::ssize(values), "tensor"),
@@ -59,8 +65,8 @@ void writeText(OutputFile& file, const std::function<void(const TextSink&)>& com
 
 std::vector<std::string> sharedNotices(const PreparedModel& model) {
   std::vector<std::filesystem::path> paths = model.catalogue().files;
-  paths.insert(paths.end(),
-               {model.catalogue().path, model.preparation.imatrix, model.preparation.activations});
+  paths.push_back(model.catalogue().path);
+  for (const std::filesystem::path& file : model.preparation.files()) paths.push_back(file);
   if (model.fixed) paths.push_back(model.fixed->other);
   std::set<std::string, std::greater<>> folders;  // Each comes before those that hold it.
   for (const std::filesystem::path& path : paths) {

@@ -28,8 +28,8 @@ std::string subtitleOf(const Outcome& outcome, const Recipe& recipe) {
     if (!recipe.rules.empty()) text += " and " + formatCount(std::ssize(recipe.rules), "rule");
   }
   if (!preparation.target.empty()) text += " · as " + preparation.target + " stores it";
-  for (const std::filesystem::path& file : {preparation.imatrix, preparation.activations}) {
-    if (!file.empty()) text += " · calibrated with " + file.filename().string();
+  for (const std::filesystem::path& file : preparation.files()) {
+    text += " · calibrated with " + file.filename().string();
   }
   if (catalogue.synthetic) text += " · synthetic random weights, not a trained model";
   return text + " · computed on " + deviceOf(outcome).name;

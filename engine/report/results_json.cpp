@@ -67,7 +67,8 @@ Json positionJson(const TensorInfo& tensor, std::int64_t weight) {
   return json;
 }
 
-Json resultJson(const TensorInfo& tensor, const TensorResult& result, bool histograms) {
+Json resultJson(const TensorInfo& tensor, const TensorResult& result, const Totals& totals,
+                bool histograms) {
   Json json = tensorJson(tensor);
   json["scheme"] = toString(result.assignment.scheme);
   const OptionalScheme& wanted = result.assignment.fallbackFrom;
@@ -78,6 +79,9 @@ Json resultJson(const TensorInfo& tensor, const TensorResult& result, bool histo
   json["bits_per_weight"] = result.bitsPerWeight;
   addStatistics(json, result, positionJson(tensor, result.statistics.maxErrorAt));
   addOptionalMetrics(json, result);
+  for (const Metric* metric : metricsIn(Metric::kJson)) {
+    if (metric->addsUp) json[metric->key + "_share"] = orNull(metric->shareOf(result, totals));
+  }
   for (const ExpertErrors& expert : result.experts) {
     addOptionalMetrics(json["experts"].emplace_back(), expert.measurements());
   }
@@ -148,7 +152,7 @@ void writeResults(const Outcome& outcome, bool histograms, const Json& members,
                   const TextSink& sink) {
   const auto itemAt = [&](std::size_t i) {
     const TensorResult& result = *outcome.results[i];
-    return resultJson(outcome.model.tensors()[result.tensor], result, histograms);
+    return resultJson(outcome.model.tensors()[result.tensor], result, outcome.totals, histograms);
   };
   writeDocument(members, "tensors", outcome.results.size(), itemAt, sink);
 }

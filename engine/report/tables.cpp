@@ -23,13 +23,21 @@ std::string numberCell(std::string_view text) {
   return fmt::format(R"(<td class="n">{}</td>)", text);
 }
 
-/// The SQNR has a bar behind it, which is full at `highestDb`.
-std::string metricCell(const Metric& metric, const TensorResult& result, double highestDb) {
+std::string barCell(std::string_view text, double fill) {
+  return fmt::format(R"(<td class="n bar" style="--size:{:.0f}%">{}</td>)",
+                     100 * std::clamp(fill, 0.0, 1.0), text);
+}
+
+/// A share has a bar behind it, and so has the SQNR, which is full at `highestDb`.
+std::string metricCell(const Metric& metric, const TensorResult& result, const Totals& totals,
+                       double highestDb) {
+  if (const std::optional<double> share = metric.shareOf(result, totals)) {
+    return barCell(metric.formatWithShare(result, totals), *share);
+  }
   const std::optional<double> value = metric.ofTensor(result);
   if (&metric != &sqnrMetric() || !value || !std::isfinite(*value))
     return numberCell(metric.format(value));
-  return fmt::format(R"(<td class="n bar" style="--size:{:.0f}%">{}</td>)",
-                     100 * std::clamp(*value / highestDb, 0.0, 1.0), metric.format(value));
+  return barCell(metric.format(value), *value / highestDb);
 }
 
 std::string noteCell(const TensorResult& result) {
@@ -69,7 +77,8 @@ void writeTensorTable(const Outcome& outcome, const TextSink& sink) {
     row += fmt::format(R"(<td class="w">{}</td>)", escaped(shortName(scheme)));
     row += numberCell(fmt::format("{:.2f}", result->bitsPerWeight));
     row += numberCell(formatBytes(result->assignment.bytes));
-    for (const Metric* metric : metrics) row += metricCell(*metric, *result, highest);
+    for (const Metric* metric : metrics)
+      row += metricCell(*metric, *result, outcome.totals, highest);
     sink(row + noteCell(*result) + "</tr>\n");
   }
   sink(kEnd);

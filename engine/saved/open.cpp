@@ -132,6 +132,7 @@ ModelPointer modelOf(const JsonFields& header, Records records, fs::path found,
                       .tensors = std::move(records.tensors)};
   ModelContext context{.fixed = saved};
   context.preparation.target = header.text("target");
+  if (header.has("calibration")) context.preparation.calibration = header.text("calibration");
   context.preparation.imatrix = header.text("imatrix");
   context.preparation.activations = header.text("activations");
   saved->originalBytes = header.count("original_bytes");

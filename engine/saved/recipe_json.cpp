@@ -31,7 +31,8 @@ class RecipeParser {
     }
     checkRecipeVersion(root["version"]);
     allowOnly(root, "the recipe",
-              {"version", "default", "rules", "all", "preset", "target", "imatrix", "activations"});
+              {"version", "default", "rules", "all", "preset", "target", "calibration", "imatrix",
+               "activations"});
 
     Recipe recipe;
     recipe.defaultScheme = choice(root, "the recipe", "default");
@@ -49,7 +50,9 @@ class RecipeParser {
     if (!recipe.preset.empty() && !targetOfPreset(recipe.preset)) {
       fail("names the preset " + inQuotes(recipe.preset) + ", which does not exist");
     }
-    return {recipe, {target(root), file(root, "imatrix"), file(root, "activations")}};
+    return {recipe,
+            {target(root), file(root, "imatrix"), file(root, "activations"),
+             file(root, "calibration")}};
   }
 
  private:
@@ -133,6 +136,7 @@ std::string settingText(const Setting& setting, const std::filesystem::path& pat
     if (!value.empty()) text += fmt::format(",\n  \"{}\": {}", key, dumpJson(value, path));
   };
   add("target", preparation.target);
+  add("calibration", seenFrom(path, preparation.calibration));
   add("imatrix", seenFrom(path, preparation.imatrix));
   add("activations", seenFrom(path, preparation.activations));
   add("preset", recipe.preset);
@@ -178,6 +182,7 @@ std::string recipeText(const Recipe& recipe, const std::filesystem::path& path) 
 
 Preparation filledFrom(Preparation chosen, const Preparation& remembered) {
   if (chosen.target.empty()) chosen.target = remembered.target;
+  if (chosen.calibration.empty()) chosen.calibration = remembered.calibration;
   if (chosen.imatrix.empty()) chosen.imatrix = remembered.imatrix;
   if (chosen.activations.empty()) chosen.activations = remembered.activations;
   return chosen;

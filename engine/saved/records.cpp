@@ -70,11 +70,13 @@ void transferSums(Archive& archive, const std::string& path, ErrorSums& sums) {
 }
 
 void transferSums(Archive& archive, const std::string& path, double& sum) {
-  archive.number(path + "/value", sum);
+  archive.magnitude(path + "/value", sum);
 }
 
 template <class Sums>
 void transferSums(Archive& archive, const std::string& path, std::optional<Sums>& sums) {
+  // A file from before a metric lacks its columns, so a new metric needs no new version.
+  if (archive.lacks(path)) return;
   bool known = sums.has_value();
   Sums values = sums.value_or(Sums());
   archive.flag(path + "/known", known);
@@ -177,8 +179,7 @@ void transferResult(Archive& archive, const TensorInfo& tensor, TensorResult& re
   transferProfile(archive, tensor, result);
   transferStatistics(archive, tensor.elements(), result.statistics);
   forEachStored([&](const std::string& name, auto member) {
-    // A file from before a metric lacks its columns, so a new metric needs no new version.
-    if (!archive.lacks("results/" + name)) transferSums(archive, "results/" + name, result.*member);
+    transferSums(archive, "results/" + name, result.*member);
   });
 
   result.warnings.resize(
@@ -189,6 +190,7 @@ void transferResult(Archive& archive, const TensorInfo& tensor, TensorResult& re
   for (ExpertErrors& expert : result.experts) {
     transferSums(archive, "experts/weighted", expert.weighted);
     transferSums(archive, "experts/output", expert.output);
+    transferSums(archive, "experts/predicted_kl", expert.predictedKl);
   }
 }
 
@@ -200,6 +202,7 @@ void transferPoint(Archive& archive, const std::string& path, SweepPoint& point)
   archive.magnitude(path + "/weight_squares", point.weightSquares);
   archive.magnitude(path + "/error_squares", point.errorSquares);
   archive.number(path + "/max_error", point.maxError);
+  transferSums(archive, path + "/predicted_kl", point.predictedKl);
 }
 
 void transferSweep(Archive& archive, std::size_t tensors, Sweep& sweep) {

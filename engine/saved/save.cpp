@@ -24,6 +24,7 @@ std::string headerOf(const Outcome& outcome, const Recipe& recipe) {
   header["synthetic"] = catalogue.synthetic;
   header["original_bytes"] = outcome.model.originalBytes();
   header["target"] = outcome.model.preparation.target;
+  header["calibration"] = sharedName(outcome.model.preparation.calibration);
   header["imatrix"] = sharedName(outcome.model.preparation.imatrix);
   header["activations"] = sharedName(outcome.model.preparation.activations);
   header["notices"] = sharedNotices(outcome.model);

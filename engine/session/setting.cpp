@@ -59,7 +59,8 @@ ModelPointer CompareRequest::operator()(Task& task) const {
 Setting LoadRecipeRequest::operator()(Task& /*task*/) const {
   Setting loaded = loadSetting(file);
   Preparation& remembered = loaded.preparation;
-  for (const auto& [member, key] : {std::pair(&Preparation::imatrix, "imatrix"),
+  for (const auto& [member, key] : {std::pair(&Preparation::calibration, "calibration"),
+                                    std::pair(&Preparation::imatrix, "imatrix"),
                                     std::pair(&Preparation::activations, "activations")}) {
     std::filesystem::path& named = remembered.*member;
     if (std::error_code ignored; named.empty() || exists(named, ignored)) continue;

@@ -25,7 +25,8 @@ SweepPoint pointOf(const TensorResult& result) {
           .fallbacks = assignment.fallbackFrom ? 1 : 0,
           .weightSquares = result.statistics.weightSquares,
           .errorSquares = result.statistics.errorSquares,
-          .maxError = result.statistics.maxError};
+          .maxError = result.statistics.maxError,
+          .predictedKl = result.predictedKl};
 }
 
 SweepPoint othersKept(const PreparedModel& model, std::span<const std::size_t> tensors) {
@@ -58,6 +59,7 @@ void SweepPoint::merge(const SweepPoint& other) {
   weightSquares += other.weightSquares;
   errorSquares += other.errorSquares;
   maxError = std::max(maxError, other.maxError);
+  if (other.predictedKl) predictedKl = predictedKl.value_or(0) + *other.predictedKl;
 }
 
 const SweepPoint* Sweep::find(const Scheme& scheme, std::optional<std::size_t> tensor) const {
@@ -106,8 +108,11 @@ Sweep runSweep(Quantizer& quantizer, const ModelPointer& model,
       for (const ResultPointer& result :
            quantizer.analyzeTensors(models[i], tensors.first(count), entry.scheme, part)) {
         entry.tensors.push_back(pointOf(*result));
-        if (holderUnder(*model, result->tensor, result->assignment.scheme)) continue;
-        entry.model.merge(entry.tensors.back());
+        // A tied copy takes no bytes, but the model uses its errors once more.
+        const bool isCopy =
+            holderUnder(*model, result->tensor, result->assignment.scheme).has_value();
+        entry.model.merge(isCopy ? SweepPoint{.predictedKl = result->predictedKl}
+                                 : entry.tensors.back());
       }
     }
     tensors = tensors.subspan(count);

@@ -23,6 +23,7 @@ struct SweepPoint {
   double weightSquares = 0;
   double errorSquares = 0;
   double maxError = 0;
+  std::optional<double> predictedKl;  ///< As in Measurements.
 
   double bitsPerWeight() const;
 

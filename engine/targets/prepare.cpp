@@ -46,8 +46,8 @@ ModelPointer prepare(const ModelPointer& model, const Preparation& preparation, 
     weights = makeModel(std::move(heading), std::move(arranged.contents));
     context.policy = std::move(arranged.arrangement);
   }
-  context.calibrations =
-      calibrate(*weights, {{}, wanted.imatrix, wanted.activations}, context.notices, task);
+  context.calibrations = calibrate(
+      *weights, {wanted.calibration, wanted.imatrix, wanted.activations}, context.notices, task);
   const ModelPointer prepared = withContext(std::move(weights), std::move(context));
   const bool wasTurned = sameTarget && model != before;
   return alignedFor(wasTurned ? alignedAs(model->weights(), prepared) : prepared, Recipe());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace quantscope {
 namespace {
@@ -13,6 +14,7 @@ bool isFinite(const ErrorSums& sums) { return std::isfinite(sums.error + sums.si
 CalibratedSums::CalibratedSums(const Calibration& ofTensor, const std::vector<double>& knownSignals)
     : calibration(&ofTensor),
       weighted(ofTensor.experts),
+      divergences(ofTensor.fisher.empty() ? 0 : ofTensor.experts),
       outputErrors(ofTensor.samples.size()),
       outputSignals(knownSignals),
       needsSignals(knownSignals.empty()) {
@@ -28,18 +30,21 @@ void CalibratedSums::writeTo(TensorResult& result) const {
     const double share = calibration->shares[i];
     experts[i].weighted = {weighted[i].error * share, weighted[i].signal * share};
     allWeighted += experts[i].weighted;
+    if (!divergences.empty()) experts[i].predictedKl = divergences[i];
     if (outputErrors.empty()) continue;
     experts[i].output = ErrorSums{outputErrors[i] / tokens, outputSignals[i] / tokens};
     allOutput += *experts[i].output;
   }
 
-  if (!isFinite(allWeighted) || !isFinite(allOutput)) {
+  const double divergence = std::accumulate(divergences.begin(), divergences.end(), 0.0);
+  if (!isFinite(allWeighted) || !isFinite(allOutput) || !std::isfinite(divergence)) {
     result.warnings.emplace_back(
         "The layer's outputs overflow float32, so it has no weighted error and no output error.");
     return;
   }
   result.weighted = allWeighted;
   if (!outputErrors.empty()) result.output = allOutput;
+  if (!divergences.empty()) result.predictedKl = divergence;
   if (experts.size() > 1) result.experts = std::move(experts);
 }
 

@@ -19,6 +19,7 @@ struct CalibratedSums {
 
   const Calibration* calibration;
   std::vector<ErrorSums> weighted;
+  std::vector<double> divergences;   ///< Empty without a Fisher diagonal.
   std::vector<double> outputErrors;  ///< These two are empty without samples.
   std::vector<double> outputSignals;
   bool needsSignals;

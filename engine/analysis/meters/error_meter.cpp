@@ -122,7 +122,22 @@ void ErrorMeter::measure(std::span<const Piece> pieces, Task& task) {
          .weights = operandsOf(part) > 1 ? operand(sums.outputSignals) : nullptr});
   }
 
+  // The Fisher diagonal is one more weighting of the same errors.
+  std::vector<double*> divergences;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    CalibratedSums& sums = *parts[i].sums;
+    if (sums.divergences.empty()) continue;
+    CompareJob job = comparisons[i];
+    job.importance = sums.calibration->fisherOf(expertOf(parts[i]));
+    job.errors = job.weights = nullptr;
+    comparisons.push_back(job);
+    divergences.push_back(&sums.divergences[expertOf(parts[i])]);
+  }
+
   const std::vector<WeightedSquares> squares = comparer_->compare(comparisons, type);
+  for (std::size_t i = 0; i < divergences.size(); ++i) {
+    *divergences[i] += squares[parts.size() + i].error;
+  }
   for (std::size_t i = 0; i < parts.size(); ++i) {
     parts[i].sums->weighted[expertOf(parts[i])] += {squares[i].error, squares[i].signal};
   }

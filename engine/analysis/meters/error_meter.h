@@ -12,7 +12,7 @@
 
 namespace quantscope {
 
-/// Measures weighted error and output error on a device, from which only sums return.
+/// Measures weighted error, output error and predicted KL on a device, from which only sums return.
 /// On the CPU it uses the threads of the caller's task arena.
 class ErrorMeter {
  public:

@@ -42,7 +42,8 @@ void describeQuantization(const PreparedModel& model, std::uint32_t fileType, Me
   metadata.setCount("general.quantization_version", kQuantizationVersion);
   metadata.setCount("general.file_type", fileType);
   metadata.eraseStartingWith("quantize.imatrix.");
-  const std::filesystem::path& imatrix = model.preparation.imatrix;
+  const Preparation& files = model.preparation;
+  const std::filesystem::path& imatrix = files.imatrix.empty() ? files.calibration : files.imatrix;
   if (imatrix.empty()) return;
   metadata.setText("quantize.imatrix.file", imatrix.filename().string());
   metadata.setCount(

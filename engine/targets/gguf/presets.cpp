@@ -140,7 +140,8 @@ HeadCounts declaredHeadsOf(const Catalogue& model) {
 class LayerPositions {
  public:
   explicit LayerPositions(const PreparedModel& model) : model_(model) {
-    build_.hasImatrix = !model.preparation.imatrix.empty();
+    build_.hasImatrix =
+        !model.preparation.imatrix.empty() || !model.preparation.calibration.empty();
     std::int64_t queryWeights = 0;
     std::int64_t valueWeights = 0;
     const std::optional<std::size_t> head = gguf::headOf(model);

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/planner/contest.h"
+#include "engine/session/requests.h"
+
+/// Plans for a model that can be run. PlanRequest in requests.h is for the others.
+namespace quantscope {
+
+/// Why plans cannot be measured on `input`, as "the model has no tokenizer", or nothing. It starts
+/// no process, so running may still fail.
+std::string whyPlansAreNotRun(const PreparedModel& model, const ScoredInput& input);
+
+/// Gives what measures best within the budget: a mixture, a single scheme, or a preset if the
+/// planner has measured those. It takes a budget of divergence too. It goes on Queue::Network.
+struct MeasuredPlanRequest {
+  std::shared_ptr<Runner> runner;
+  std::shared_ptr<const Planner> planner;
+  Budget budget;
+  ScoredInput input;
+
+  MeasuredPlan operator()(Quantizer& quantizer, Task& task) const;
+};
+
+}  // namespace quantscope
