@@ -12,6 +12,7 @@ void declareInfo(Declarer& declarer);
 void declareSchemes(Declarer& declarer);
 void declareAnalyze(Declarer& declarer);
 void declareEvaluate(Declarer& declarer);
+void declareCalibrate(Declarer& declarer);
 void declareBytes(Declarer& declarer);
 void declareExport(Declarer& declarer);
 void declareDecode(Declarer& declarer);
@@ -22,8 +23,9 @@ void declareReport(Declarer& declarer);
 void declareRunner(Declarer& declarer);
 
 /// In the order of the help.
-inline constexpr std::array kCommands{declareInfo,  declareSchemes, declareAnalyze, declareEvaluate,
-                                      declareBytes, declareExport,  declareDecode,  declareCompare,
-                                      declarePlan,  declareKvCache, declareReport,  declareRunner};
+inline constexpr std::array kCommands{
+    declareInfo,    declareSchemes, declareAnalyze, declareEvaluate, declareCalibrate,
+    declareBytes,   declareExport,  declareDecode,  declareCompare,  declarePlan,
+    declareKvCache, declareReport,  declareRunner};
 
 }  // namespace quantscope::cli

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
@@ -24,16 +23,6 @@ struct DecodeRequest {
   std::vector<std::int64_t> shape;
   std::optional<ReadingMode> reading;
 };
-
-DataType parseDecodedType(const std::string& text) {
-  const std::map<std::string, DataType> types = {
-      {"f32", DataType::F32}, {"f16", DataType::F16}, {"bf16", DataType::BF16}};
-  const std::string wanted = lowerCased(text);
-  for (const auto& [name, type] : types) {
-    if (wanted == name || wanted == toString(type)) return type;
-  }
-  reject("--dtype", text, "f32, f16 or bf16");
-}
 
 std::vector<std::int64_t> parseShape(const std::string& text) {
   std::vector<std::int64_t> shape;
@@ -96,9 +85,9 @@ void declareDecode(Declarer& declarer) {
                   "kernel.hex --hex --scheme uniquant4:b32 --shape 64x768 -o kernel.safetensors"});
   declarer.takeModel("MODEL");
   declarer.takeOutput("The file to write", true);
-  declarer.takeOption(
-      "--dtype", "TYPE", "Of floating and quantized tensors: f32 (default), f16 or bf16",
-      [request](const std::string& text) { request->type = parseDecodedType(text); });
+  declarer.takeOption("--dtype", "TYPE",
+                      "Of floating and quantized tensors: f32 (default), f16 or bf16",
+                      [request](const std::string& text) { request->type = parseFloatType(text); });
   declarer.suggest("--dtype", {"f32", "f16", "bf16"});
   takeHexText(declarer, request);
   declarer.takeDeviceWith("Accepted as in the other commands; decoding runs on the CPU");

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/data_type.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -22,6 +23,9 @@ std::optional<Number> numberOf(std::string_view text) {
 
 /// The target's own spelling of its name. Throws UsageError.
 std::string parseTarget(const std::string& option, const std::string& text);
+
+/// The value of --dtype. Throws UsageError.
+DataType parseFloatType(const std::string& text);
 
 /// The names of a table's rows, for Declarer::suggest.
 template <typename Rows>

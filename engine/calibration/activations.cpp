@@ -79,7 +79,7 @@ std::vector<float> meanSquares(const Model& file, const Samples& samples) {
       throw FileError(
           file.catalogue().path,
           fmt::format(
-              "input {} of {} has {}; capture it again in float32", i, inQuotes(info.name),
+              "input {} of {} has {}; save it again in float32", i, inQuotes(info.name),
               std::isfinite(mean) ? "values too large to square" : "NaN or infinite values"));
     }
     row[i] = static_cast<float>(mean);

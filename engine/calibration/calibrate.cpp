@@ -115,15 +115,38 @@ std::string takeFisher(std::span<const ImatrixEntry> entries, std::span<const So
 }
 
 /// A shape does not tell a convolution from a stack of experts, but an entry with one count does.
-void flattenConvolutions(std::span<const ImatrixEntry> entries, std::span<Layer> layers) {
+void flattenConvolutions(const ModelSpec& spec, std::span<const ImatrixEntry> entries,
+                         std::span<Layer> layers) {
   std::set<std::string_view> single;
   for (const ImatrixEntry& entry : entries) {
     if (entry.tokens.size() == 1) single.insert(entry.name);
   }
   for (auto& [tensor, calibration] : layers) {
-    if (!single.contains(tensor->name)) continue;
+    if (!single.contains(spec.unwrapped(tensor->name))) continue;
     if (auto flat = convolutionExtentsOf(*tensor)) calibration = std::move(flat);
   }
+}
+
+/// A checkpoint may hold a tied weight twice. Where the model has only the embedding, that does the
+/// work of both.
+void joinDroppedHead(const Model& model, std::vector<ImatrixEntry>& entries) {
+  const ModelSpec& spec = specOf(model.catalogue());
+  const std::optional<std::size_t> served = headOf(model, {});
+  if (!served || spec.of(model.tensors()[*served].name).place.role == LayerRole::Head) return;
+  const auto entryFor = [&](std::string_view ggufName) {
+    return std::ranges::find_if(entries, [&](const ImatrixEntry& entry) {
+      return decoderNameOf(spec, entry.name) == ggufName;
+    });
+  };
+  const auto head = entryFor("output.weight");
+  const auto embedding = entryFor("token_embd.weight");
+  if (head == entries.end() || embedding == entries.end() ||
+      head->fisher.size() != embedding->fisher.size()) {
+    return;
+  }
+  std::ranges::transform(head->fisher, embedding->fisher, embedding->fisher.begin(), std::plus());
+  embedding->importance = std::move(head->importance);
+  entries.erase(head);
 }
 
 std::string takeSamples(const Activations& activations, std::span<const Source> sources,
@@ -242,8 +265,9 @@ Calibrations calibrate(const Model& model, const CalibrationFiles& files,
   }
 
   if (!calibration.empty()) {
-    const std::vector<ImatrixEntry> entries = readCalibration(calibration);
-    flattenConvolutions(entries, layers);
+    std::vector<ImatrixEntry> entries = readCalibration(calibration);
+    joinDroppedHead(model, entries);
+    flattenConvolutions(spec, entries, layers);
     match(spec, calibration, entries, layers, notices,
           std::bind_front(takeFisher, std::span(entries)));
   }

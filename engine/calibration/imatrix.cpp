@@ -19,9 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kCounts = ".counts";
 constexpr std::string_view kFisher = ".fisher";
-constexpr const char* kCalibrationKey = "quantscope.calibration";
 constexpr std::int32_t kLongestName = 4096;
 
 /// Far more than any model has. A compressed file may claim any number.
@@ -70,7 +68,7 @@ std::vector<ImatrixEntry> readTensors(const std::shared_ptr<const Model>& file) 
     const TensorInfo& sums = file->tensors()[tensor];
     if (!sums.name.ends_with(kImatrixSums)) continue;
     ImatrixEntry entry{sums.name.substr(0, sums.name.size() - kImatrixSums.size())};
-    const std::optional<std::size_t> counts = file->find(entry.name + std::string(kCounts));
+    const std::optional<std::size_t> counts = file->find(entry.name + std::string(kImatrixCounts));
     if (!counts) refuseEntry(path, entry.name, "has sums but no counts");
     const std::int64_t experts = file->tensors()[*counts].elements();
     if (experts == 0 || sums.elements() == 0 || sums.elements() % experts != 0) {

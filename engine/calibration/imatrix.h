@@ -22,8 +22,12 @@ struct ImatrixEntry {
 /// Beyond this, sums of squared errors would overflow a float.
 constexpr double kMostImportance = 1e30;
 
-/// How the name of a tensor of sums ends.
+/// How the names of an entry's tensors end.
 constexpr std::string_view kImatrixSums = ".in_sum2";
+constexpr std::string_view kImatrixCounts = ".counts";
+
+/// The metadata that holds a calibration file's version.
+constexpr const char* kCalibrationKey = "quantscope.calibration";
 
 /// Opens a file of tensors that `calibrate` may have written. Throws FileError if the
 /// metadata under `versionKey` is of a version that this program does not know.

@@ -16,15 +16,7 @@ std::string bareModuleOf(std::string_view name) {
   return std::string(name);
 }
 
-/// A calibration file's entries need not be tensors of the model, and are then told by their names.
-std::optional<std::string> decoderNameOf(const ModelSpec& spec, std::string_view name) {
-  const TensorSpec own = spec.of(name);
-  if (own.besideDecoder) return std::nullopt;
-  return own.place.role == LayerRole::Head ? spec.ggufNameOf(name)
-                                           : spec.ggufNameOf(bareModuleOf(spec.unwrapped(name)));
-}
-
-std::optional<std::string> decoderNameOf(const ModelSpec& spec, const TensorInfo& tensor) {
+std::optional<std::string> exportedNameOf(const ModelSpec& spec, const TensorInfo& tensor) {
   const std::optional<std::string> exported = decoderNameOf(spec, tensor.exportName);
   return exported ? exported : decoderNameOf(spec, tensor.name);
 }
@@ -33,7 +25,21 @@ std::string keyOf(const std::string& ggufName, std::optional<std::int64_t> exper
   return expert ? ggufName + "#" + std::to_string(*expert) : ggufName;
 }
 
-/// `ggufName`, and then what it is called where layers with the same input are fused, or are not.
+std::vector<Source> expertsIn(std::size_t entry, std::int64_t experts) {
+  std::vector<Source> sources(experts);
+  for (std::int64_t i = 0; i < experts; ++i) sources[i] = {entry, i, experts};
+  return sources;
+}
+
+}  // namespace
+
+std::optional<std::string> decoderNameOf(const ModelSpec& spec, std::string_view name) {
+  const TensorSpec own = spec.of(name);
+  if (own.besideDecoder) return std::nullopt;
+  return own.place.role == LayerRole::Head ? spec.ggufNameOf(name)
+                                           : spec.ggufNameOf(bareModuleOf(spec.unwrapped(name)));
+}
+
 std::vector<std::string> alternativesOf(const std::string& ggufName) {
   constexpr std::pair<std::string_view, std::string_view> kSameInput[] = {
       {"attn_q", "attn_qkv"},    {"attn_k", "attn_qkv"},      {"attn_v", "attn_qkv"},
@@ -49,14 +55,6 @@ std::vector<std::string> alternativesOf(const std::string& ggufName) {
   }
   return names;
 }
-
-std::vector<Source> expertsIn(std::size_t entry, std::int64_t experts) {
-  std::vector<Source> sources(experts);
-  for (std::int64_t i = 0; i < experts; ++i) sources[i] = {entry, i, experts};
-  return sources;
-}
-
-}  // namespace
 
 void NameMatcher::Index::add(const std::string& name, std::size_t number) {
   if (const auto [place, isNew] = numbers_.emplace(name, number); !isNew) place->second.reset();
@@ -79,7 +77,7 @@ NameMatcher::NameMatcher(const ModelSpec& spec, std::span<const std::string> ent
   }
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Place place = spec.of(tensors[i]->name).place;
-    const std::optional<std::string> name = decoderNameOf(spec, *tensors[i]);
+    const std::optional<std::string> name = exportedNameOf(spec, *tensors[i]);
     if (!name) continue;
     tensorsByGgufName_.add(keyOf(*name, place.expert), i);
     std::int64_t& experts = expertsByGgufName_[*name];
@@ -89,14 +87,14 @@ NameMatcher::NameMatcher(const ModelSpec& spec, std::span<const std::string> ent
 }
 
 std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_t experts) const {
-  for (const std::string& name : {tensor.name, tensor.exportName}) {
+  for (const std::string& name : {tensor.name, spec_.unwrapped(tensor.name), tensor.exportName}) {
     if (name.empty()) continue;
     if (const auto entry = byName_.find(name)) return expertsIn(*entry, experts);
     if (const auto entry = byModule_.find(bareModuleOf(name))) return expertsIn(*entry, experts);
   }
 
   const Place place = spec_.of(tensor.name).place;
-  const std::optional<std::string> ggufName = decoderNameOf(spec_, tensor);
+  const std::optional<std::string> ggufName = exportedNameOf(spec_, tensor);
   if (!ggufName) return {};
   std::vector<std::string> names;
   if (tensorsByGgufName_.find(keyOf(*ggufName, place.expert))) names = alternativesOf(*ggufName);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/architecture/model_spec.h"
@@ -18,6 +19,12 @@ struct Source {
   std::int64_t index = 0;
   std::int64_t parts = 1;
 };
+
+/// What llama.cpp calls a weight or a module of the decoder. The model need not have that tensor.
+std::optional<std::string> decoderNameOf(const ModelSpec& spec, std::string_view name);
+
+/// `ggufName`, and then what it is called where layers with the same input are fused, or are not.
+std::vector<std::string> alternativesOf(const std::string& ggufName);
 
 /// Finds the entries of a calibration file for a model's tensors, whether either side has the names
 /// of transformers or of GGUF, and whether it stacks its experts or not.

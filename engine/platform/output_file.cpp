@@ -134,6 +134,11 @@ ByteSink OutputFile::writerAt(std::int64_t offset) {
   };
 }
 
+fs::path OutputFile::pathForChild() const {
+  if (!temporary_.empty()) return absolute(temporary_);
+  return fmt::format("/proc/{}/fd/{}", ::getpid(), file_.get());
+}
+
 void OutputFile::takeName() {
   if (!replace_) {
     if (::renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0) {

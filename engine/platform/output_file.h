@@ -51,6 +51,9 @@ class OutputFile {
   /// Writes what it is given one piece after another, from `offset` on.
   ByteSink writerAt(std::int64_t offset);
 
+  /// Where a child process can open the file to write it, until `commit`.
+  std::filesystem::path pathForChild() const;
+
   /// Syncs the file and gives it its name.
   void commit();
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,13 @@ struct CalibrationInput {
   /// Text, Markdown or JSON Lines, or a folder of pictures or of sound. Empty for text that the
   /// model writes itself.
   std::filesystem::path path;
-  std::int64_t tokens = 0;   ///< Zero for one of the above, by the device that runs the model.
-  std::int64_t context = 0;  ///< The tokens in a chunk. Zero for 512, or less if the model needs it.
+  std::int64_t tokens = 0;  ///< Zero for one of the above, by the device. Of a folder, the files.
+  std::int64_t context =
+      0;  ///< The tokens in a chunk. Zero for 512, or less if the model needs it.
+
+  std::uint32_t seed = 0;  ///< Of the model's own text, and of the labels that are drawn.
+  /// Nothing for bfloat16 on a GPU that has it, and else float32.
+  std::optional<DataType> arithmetic;
 
   // For an encoder-decoder.
   std::filesystem::path answers;  ///< What it should write for each line of the text.
@@ -40,7 +46,11 @@ struct CalibrationResult {
   NetworkInfo network;
   std::int64_t tokens = 0;   ///< Or pictures or recordings: what has run.
   std::int64_t tensors = 0;  ///< That have an entry.
+  std::string arithmetic;    ///< As "bfloat16".
   std::vector<std::string> notices;
+
+  /// As "4,096 tokens" or "32 pictures".
+  std::string amount() const;
 };
 
 /// Runs the model forward and backward with its own weights, and writes a calibration file.

@@ -1,0 +1,73 @@
+"""One batch forward and backward, within the memory that there is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+import torch
+from recorder import Recorder
+from torch.utils.checkpoint import checkpoint
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+ELEMENTS_AT_ONCE = 1 << 25
+
+
+def back_from(outputs: torch.Tensor, figure: str, draws: torch.Generator) -> None:
+    """Sends back a random gradient whose covariance is the divergence's second derivative."""
+    if figure == "cosine":  # 1 - cosine is half the squared distance of unit vectors.
+        outputs = torch.nn.functional.normalize(outputs.float(), dim=-1)
+        gradient = (torch.randint(2, outputs.shape, generator=draws) * 2 - 1).to(outputs)
+    else:  # That of the cross-entropy, for a label that the model itself draws.
+        gradient = torch.empty_like(outputs)
+        quantiles = torch.rand(len(outputs), 1, generator=draws).to(outputs.device)
+        rows = max(1, ELEMENTS_AT_ONCE // outputs.shape[1])
+        columns = (one.split(rows) for one in (outputs.detach(), quantiles, gradient))
+        for logits, quantile, part in zip(*columns, strict=True):
+            shares = logits.softmax(-1, dtype=torch.float32)
+            totals = shares.cumsum(-1)
+            labels = torch.searchsorted(totals, quantile * totals[:, -1:])
+            labels.clamp_(max=logits.shape[1] - 1)
+            part.copy_(shares.scatter_(1, labels, shares.gather(1, labels) - 1))
+    with torch.autograd.set_multithreading_enabled(False):  # It talks to the engine.
+        outputs.backward(gradient)
+
+
+def layers_of(module: Any) -> list[Any]:
+    return [one for one in module.modules() if isinstance(one, GradientCheckpointingLayer)]
+
+
+@contextmanager
+def checkpointed(module: Any, recorder: Recorder) -> Iterator[None]:
+    """Keeps only each layer's inputs, and runs it again in the backward pass."""
+    layers = layers_of(module)
+    for layer in layers:
+        layer.forward = partial(
+            checkpoint,
+            layer.forward,
+            use_reentrant=False,
+            preserve_rng_state=False,
+            context_fn=lambda: (nullcontext(), recorder),
+        )
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del layer.forward
+
+
+def bytes_of_a_token(module: Any, checkpoints: bool) -> int:
+    """An estimate of what a pass holds: half as much again as each product's inputs and outputs."""
+    config = module.config.get_text_config()
+    chosen = getattr(config, "num_experts_per_tok", None) or 1
+
+    def values_in(part: Any) -> int:
+        weights = (weight for _, weight in part.named_parameters(remove_duplicate=False))
+        return sum(
+            sum(one.shape[-2:]) * chosen ** (one.ndim == 3) for one in weights if one.ndim > 1
+        )
+
+    values = values_in(module)
+    if checkpoints and (layers := [*map(values_in, layers_of(module))]):
+        values += 2 * max(layers) - sum(layers) + len(layers) * getattr(config, "hidden_size", 0)
+    return int(1.5 * values * module.dtype.itemsize)

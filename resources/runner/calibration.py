@@ -1,0 +1,269 @@
+"""Runs a model forward and backward with its own weights, and writes what that tells of them."""
+
+import json
+import math
+from collections import defaultdict, deque
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+import transformers
+from backward import back_from, bytes_of_a_token, checkpointed
+from calibration_file import write_tensors
+from calibration_text import plain_text, tokens_of_documents, write_text
+from channel import Message, Refusal
+from encoder_decoder import EncoderDecoder
+from feed import type_name
+from kind import Batch
+from language import LanguageModel, known_options
+from network import Network
+from overlap import fingerprints_of
+from pairs import batches_of_pairs, set_languages
+from prompts import OPENINGS, REQUESTS
+from recorder import Recorder
+from sums import Tensors, activations_of, fill_in_experts
+from uses import Product, Tally
+
+# The tokens in a batch. Fewer than the least would leave a GPU waiting for weights.
+GPU_TOKENS = range(2048, 16385)
+CPU_TOKENS = range(512, 513)
+USABLE_MEMORY = 0.8
+WRITING_SHARE = 0.4  # Of the progress, where the model writes its own text.
+
+
+def batch_of(chunks: torch.Tensor) -> Batch:
+    return Batch({"input_ids": chunks}, chunks.numel(), list)
+
+
+class Calibration:
+    def __init__(self, network: Network, source: Message, seed: int, dtype: str) -> None:
+        self._network = network
+        self._kind = network.kind
+        self._channel = network.feed.channel
+        self._source = source
+        device = network.feed.device
+        self._on_gpu = device.type == "cuda"
+        halves = self._on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._dtype = getattr(torch, dtype or ("bfloat16" if halves else "float32"))
+        self._module = network.module(quantized=False, dtype=self._dtype)
+        self._recorder = Recorder(network.feed)
+
+        torch.manual_seed(seed)
+        self._draws = torch.Generator().manual_seed(seed)  # The same labels on any device.
+        self._probes = torch.Generator(device).manual_seed(seed + 1)
+
+        self._chunks: torch.Tensor | None = None  # Of a language model.
+        self._checkpoints = True
+        self._started = 0.0  # The progress before the first batch.
+        self._size = 0
+        self._scored = 0
+        self._token_weights: dict[Product, list[torch.Tensor]] = defaultdict(list)
+
+    def run(self, outputs: dict[str, str], sample_size: int) -> None:
+        """`outputs` has a path for the "calibration", and perhaps for the other two files."""
+        if len(outputs) == 1:
+            sample_size = 0
+        samples, others = self._batches(sample_size)
+        files: dict[str, tuple[Tensors, dict[str, str]]] = {}
+        if "keys_values" in outputs:
+            files["keys_values"] = self._keys_and_values(samples), {}
+        self._record(samples, others, keeps_samples="activations" in outputs)
+        if "activations" in outputs:
+            layers = {self._name(tensor): sums for tensor, sums in self._recorder.sums.items()}
+            files["activations"] = activations_of(layers), {}
+        files["calibration"] = self._contents(samples + others)
+
+        for name, (tensors, metadata) in files.items():
+            if not tensors:
+                raise Refusal("model", f"has no {name.replace('_', ' and ')} to save")
+            try:
+                write_tensors(outputs[name], tensors, {f"quantscope.{name}": "1", **metadata})
+            except OSError as error:
+                return self._channel.send(unwritten=name, cause=error.strerror)
+        count = sum(name.endswith(".fisher") for name in files["calibration"][0])
+        self._channel.send(size=self._size, tensors=count, arithmetic=type_name(self._dtype))
+
+    def _name(self, tensor: int) -> str:
+        return str(self._network.feed.tensors[tensor]["name"])
+
+    def _batches(self, sample_size: int) -> tuple[list[Batch], list[Batch]]:
+        """Those whose activations, keys and values may be saved, and the rest."""
+        if self._source["has_answers"] and not isinstance(self._kind, EncoderDecoder):
+            raise Refusal("model", "takes no answers, as it is no encoder-decoder for text")
+        set_languages(self._kind, self._source)
+        if not isinstance(self._kind, LanguageModel):
+            batches = self._batches_of_other_kind()
+            count = 0
+            while count < len(batches) and sum(one.size for one in batches[:count]) < sample_size:
+                count += 1
+            return batches[:count], batches[count:]
+
+        self._chunks = self._chunks_of(self._kind)
+        context = self._chunks.shape[1]
+        chunks = self._chunks.to(self._network.feed.device)
+        step = self._choose_batch(context)
+        first = math.ceil(sample_size / context)
+        samples, others = (
+            [batch_of(one) for one in part.split(step) if len(one)]
+            for part in (chunks[:first], chunks[first:])
+        )
+        return samples, others
+
+    def _chunks_of(self, kind: LanguageModel) -> torch.Tensor:
+        kind.text_in(self._source | {"text": ""})  # Refuses a folder.
+        count, documents = self._source["tokens"], self._source["documents"]
+        context = self._source["context"] or min(512, kind.longest_context or 512, count)
+        count = max(count // context, 1) * context
+        if documents:
+            if any("messages" in one for one in documents) and not kind.tokenizer.chat_template:
+                self._channel.send(notice="the model has no chat template, so chats run as text")
+            return kind.chunks_of(tokens_of_documents(kind, documents, count), context)
+
+        def progress(share: float) -> None:
+            self._channel.progress(share * WRITING_SHARE)
+
+        kind.chunks_of([0] * context, context)  # Refuses too long a context before the work.
+        self._started = WRITING_SHARE
+        written = write_text(kind, self._module, count, self._network.memory, progress)
+        return kind.chunks_of(written, context)
+
+    def _batches_of_other_kind(self) -> list[Batch]:
+        kind, source, documents = self._kind, self._source, self._source["documents"]
+        if isinstance(kind, EncoderDecoder) and source["has_answers"]:
+            batches = batches_of_pairs(kind, source, self._module)
+        else:
+            if kind.reads == "text" and not documents and not source["folder"]:
+                self._channel.send(notice="the model writes no text, so a short built-in one ran")
+            texts = [*map(plain_text, documents)] or [*REQUESTS, *OPENINGS]
+            batches = kind.scored_batches(source | {"text": "\n".join(texts)}, self._module)
+        for notice in batches[0].notices:
+            self._channel.send(notice=notice)
+        return batches
+
+    def _choose_batch(self, context: int) -> int:
+        """The chunks in a batch. It settles whether layers are checkpointed too."""
+        wanted = GPU_TOKENS if self._on_gpu else CPU_TOKENS
+        memory = int(USABLE_MEMORY * self._network.memory)
+        least = max(wanted[0], context) * bytes_of_a_token(self._module, checkpoints=False)
+        self._checkpoints = least > memory
+        fitting = memory // bytes_of_a_token(self._module, self._checkpoints)
+        return max(1, min(fitting, wanted[-1]) // context)
+
+    def _record(self, samples: list[Batch], others: list[Batch], keeps_samples: bool) -> None:
+        waiting = deque(
+            [(one, keeps_samples) for one in samples] + [(one, False) for one in others]
+        )
+        total = sum(batch.size for batch, _ in waiting)
+        if hasattr(self._module, "set_experts_implementation"):
+            self._module.set_experts_implementation("eager")  # The others hide each product.
+        most = math.inf  # The chunks that are known to fit.
+        while waiting:
+            batch, keeps = waiting.popleft()
+            chunks = batch.inputs["input_ids"] if self._chunks is not None else None
+            if chunks is not None and len(chunks) > most:
+                waiting.extendleft((batch_of(one), keeps) for one in chunks.split(most)[::-1])
+            elif self._try(batch, keeps):
+                self._size += batch.size
+                self._channel.progress(self._started + (1 - self._started) * self._size / total)
+            else:
+                if chunks is not None and len(chunks) > 1:
+                    most = len(chunks) * 2 // 3
+                elif self._checkpoints:
+                    raise MemoryError
+                else:
+                    self._checkpoints = True
+                waiting.appendleft((batch, keeps))
+
+    def _try(self, batch: Batch, keeps_samples: bool) -> bool:
+        """False, with nothing recorded, where the GPU's memory runs out."""
+        examples = len(next(iter(batch.inputs.values())))
+        tally = Tally(examples, self._probes, self._chunks is None, keeps_samples)
+        self._recorder.tally = tally
+        draws = self._draws.get_state()
+        layers = checkpointed(self._module, self._recorder) if self._checkpoints else nullcontext()
+        try:
+            with torch.enable_grad(), layers:
+                with self._recorder:
+                    outputs = self._forward(batch)
+                back_from(outputs, self._kind.figure, self._draws)
+        except torch.OutOfMemoryError:
+            self._draws.set_state(draws)
+            return False
+        tally.commit()
+        self._scored += len(outputs)
+        if self._chunks is not None:
+            self._add_token_weights(tally, batch.size)
+        return True
+
+    def _forward(self, batch: Batch) -> torch.Tensor:
+        if self._chunks is None:
+            return self._kind.run(self._module, batch, depths=False)[0]
+        options = known_options(self._module, use_cache=False)
+        return self._module(**batch.inputs, **options).logits.flatten(0, 1)
+
+    def _add_token_weights(self, tally: Tally, tokens: int) -> None:
+        groups: dict[Product, Any] = defaultdict(int)
+        for product, weights in tally.token_weights:
+            if len(weights) == tokens:
+                groups[product.leader] = groups[product.leader] + weights
+        for leader, weights in groups.items():
+            self._token_weights[leader].append(weights.bfloat16())
+
+    def _keys_and_values(self, batches: list[Batch]) -> Tensors:
+        """As [tokens, heads, head size], without those of cross-attention."""
+        kept: dict[str, list[torch.Tensor]] = defaultdict(list)
+
+        def keep(_module: Any, _args: Any, output: Any) -> None:
+            cache = next((v for v in output.values() if isinstance(v, transformers.Cache)), None)
+            mask = batch.scored if hasattr(cache, "self_attention_cache") else None
+            cache = getattr(cache, "self_attention_cache", cache)
+            for depth, layer in enumerate(getattr(cache, "layers", [])):
+                for part in ("keys", "values"):
+                    if (held := getattr(layer, part, None)) is not None and held.ndim == 4:
+                        held = held.transpose(1, 2)
+                        held = held.flatten(0, 1) if mask is None else held[mask]
+                        kept[f"layers.{depth}.{part}"].append(held.cpu())
+
+        caching = known_options(self._module, use_cache=True)
+        with (
+            self._module.register_forward_pre_hook(
+                lambda _, args, inputs: (args, inputs | caching), with_kwargs=True
+            ),
+            self._module.register_forward_hook(keep),
+        ):
+            for batch in batches:
+                self._forward(batch)
+        return {name: torch.cat(parts) for name, parts in kept.items()}
+
+    def _contents(self, batches: list[Batch]) -> tuple[Tensors, dict[str, str]]:
+        sums = self._recorder.sums
+        entries = {self._name(tensor): sums[tensor].entry(self._scored) for tensor in sorted(sums)}
+        if idle := fill_in_experts(entries, [one["name"] for one in self._network.feed.tensors]):
+            self._channel.send(notice=f"no token reached {idle:,} of the experts' matrices")
+        tensors: Tensors = {}
+        for name, entry in entries.items():
+            if not all(values.isfinite().all() for values in entry.values()):
+                cause = f"gives NaN or infinite values at {name}, in {type_name(self._dtype)}"
+                raise Refusal("model", cause)
+            tensors |= {f"{name}.{key}": values for key, values in entry.items()}
+        metadata = {"figure": self._kind.figure, "tokens": str(self._size)}
+        if self._kind.reads == "text":
+            tensors["fingerprints"] = fingerprints_of(batches)
+        if self._chunks is not None:
+            groups = self._groups()
+            metadata["groups"] = json.dumps([*groups.values()])
+            weights = [torch.cat(self._token_weights[leader]).cpu() for leader in groups]
+            tensors["tokens"] = self._chunks.int()
+            tensors["token_weights"] = torch.stack(weights).view(-1, *self._chunks.shape)
+        return tensors, metadata
+
+    def _groups(self) -> dict[Product, list[str]]:
+        """The names of the weights that share their inputs, where those are every token."""
+        groups: dict[Product, list[str]] = defaultdict(list)
+        for product in self._recorder.products():
+            weights = self._token_weights.get(product.leader, [])
+            names = [self._name(part.tensor) for part, _ in product.parts]
+            if sum(map(len, weights)) == self._size and not any(".experts." in n for n in names):
+                group = groups[product.leader]
+                group += [name for name in names if name not in group]
+        return groups

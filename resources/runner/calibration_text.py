@@ -1,0 +1,115 @@
+"""The tokens that a language model is calibrated on: a user's documents, or its own writing."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from channel import Message, Refusal, first_line
+from language import LanguageModel
+from prompts import OPENINGS, REQUESTS
+from tokens import first_tokens
+
+# Writing takes a pass for each token, so many short passages are written side by side.
+PASSAGE_TOKENS = 128
+LIKELIEST = 100
+
+
+def chat_tokens(tokenizer: Any, messages: list[Message], **options: Any) -> list[int]:
+    chat = tokenizer.apply_chat_template(messages, return_dict=True, **options)
+    return list(chat["input_ids"])
+
+
+def plain_text(document: Message) -> str:
+    """For a model without a chat template."""
+    if "text" in document:
+        return str(document["text"])
+    return "\n\n".join(message["content"] for message in document["messages"])
+
+
+def tokens_of_documents(kind: LanguageModel, documents: list[Message], count: int) -> list[int]:
+    """The first `count`. A document has `text` or `messages`, and in JSON Lines its `line`."""
+    tokenizer = kind.tokenizer
+    tokens: list[int] = []
+    for document in documents:
+        if len(tokens) >= count:
+            break
+        if "messages" in document and tokenizer.chat_template:
+            try:
+                tools = document.get("tools")
+                tokens += chat_tokens(tokenizer, document["messages"], tools=tools)
+            except Exception as error:  # A template can raise anything.
+                cause = f"the model's chat template refuses it: {first_line(error)}"
+                raise Refusal("text", f"line {document['line']}: {cause}") from error
+            continue
+        if tokens and tokenizer.eos_token_id not in (None, *kind.start):
+            tokens.append(tokenizer.eos_token_id)
+        tokens += kind.start + first_tokens(tokenizer, plain_text(document), count - len(tokens))
+    return tokens[:count]
+
+
+def prompts_for(kind: LanguageModel) -> Iterator[list[int]]:
+    """Without end. A chat model gets a request and the start of a document in turn."""
+    tokenizer = kind.tokenizer
+    openings = [kind.start + tokenizer.encode(one, add_special_tokens=False) for one in OPENINGS]
+    if not tokenizer.chat_template:
+        return itertools.cycle(openings)
+    turns = ([{"role": "user", "content": request}] for request in REQUESTS)
+    chats = [chat_tokens(tokenizer, turn, add_generation_prompt=True) for turn in turns]
+    pairs = zip(itertools.cycle(chats), itertools.cycle(openings))
+    return itertools.chain.from_iterable(pairs)
+
+
+class StepCounter:
+    """What `generate` gives its tokens to."""
+
+    def __init__(self, step: Callable[[], None]) -> None:
+        self.put = lambda _tokens: step()
+        self.end = lambda: None
+
+
+def passages_at_once(kind: LanguageModel, module: Any, length: int, memory: int) -> int:
+    """As many as leave half the memory beside their cache and their logits."""
+    config = kind.config.get_text_config()
+    width = getattr(config, "hidden_size", 4096)
+    if heads := getattr(config, "num_key_value_heads", None):
+        width = heads * (getattr(config, "head_dim", None) or width // config.num_attention_heads)
+    cache = 2 * getattr(config, "num_hidden_layers", 32) * width * length * module.dtype.itemsize
+    return max(1, int(memory // 2 // (cache + 32 * len(kind.tokenizer))))
+
+
+def write_text(
+    kind: LanguageModel, module: Any, count: int, memory: int, progress: Callable[[float], None]
+) -> list[int]:
+    """`count` tokens of prompts, each with what the model draws after it."""
+    room = kind.longest_context or 4 * PASSAGE_TOKENS
+    steps = min(PASSAGE_TOKENS, room // 2, count)
+    prompts: list[list[int]] = []
+    total = 0
+    for prompt in prompts_for(kind):
+        prompts.append(prompt[-steps:] or [0])
+        if (total := total + len(prompts[-1]) + steps) >= count:
+            break
+
+    rounds = math.ceil(len(prompts) / passages_at_once(kind, module, 2 * steps, memory))
+    done = itertools.count(1)
+    counter = StepCounter(lambda: progress(next(done) / (rounds * (steps + 1))))
+    tokens: list[int] = []
+    for first in range(rounds):
+        part = prompts[first::rounds]
+        longest = max(map(len, part))
+        padded = torch.tensor([[-1] * (longest - len(one)) + one for one in part])
+        written = module.generate(
+            padded.clamp(min=0).to(module.device),
+            attention_mask=(padded >= 0).long().to(module.device),
+            max_new_tokens=steps,
+            do_sample=True,
+            top_k=LIKELIEST,
+            eos_token_id=-1,  # After the end of one text it begins another.
+            pad_token_id=0,
+            streamer=counter,
+        )
+        for prompt, rest in zip(part, written[:, longest:].tolist(), strict=True):
+            tokens += prompt + rest
+    return tokens[:count]
