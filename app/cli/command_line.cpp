@@ -168,6 +168,9 @@ class Parser final : public Declarer {
   }
 
   void takeCalibration() override {
+    takeValue("--calibration", "FILE",
+              "From `calibrate`, to guide searches and predict each tensor's divergence",
+              [this](const std::string& text) { options_.preparation.calibration = text; });
     takeValue("--imatrix", "FILE",
               "llama.cpp's importance matrix, to weigh errors and guide searches",
               [this](const std::string& text) { options_.preparation.imatrix = text; });
@@ -213,6 +216,11 @@ class Parser final : public Declarer {
     takeValue("--threads", "N", "Threads on the CPU (default: one for each core)",
               [this](const std::string& text) { options_.device.threads = parseThreads(text); });
     suggest("--backend", {"auto", "cuda", "cpu"});
+  }
+
+  void takeTrust() override {
+    command_->add_flag("--trust-code", options_.runner.trustsCode,
+                       "Let the Python code in the model's folder run");
   }
 
   void takeHistograms() override {

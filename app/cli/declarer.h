@@ -28,6 +28,7 @@ class Declarer {
   virtual void takeCalibration() = 0;
   void takeDevice() { takeDeviceWith("auto (default), cuda or cpu"); }
   virtual void takeDeviceWith(const std::string& backendHelp) = 0;
+  virtual void takeTrust() = 0;
   virtual void takeHistograms() = 0;
   virtual void takeOutput(const std::string& help, bool required) = 0;
 

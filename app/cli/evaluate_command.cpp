@@ -24,11 +24,14 @@ void runEvaluate(const EvaluateOptions& request, Options options) {
       request.other.empty() ? settingOf(options) : comparisonOf(options, request.other);
   options.device.storesSearches = true;  // Each pass reads the packed bytes.
   Quantizer quantizer(options.device);
-  const auto [analysis, evaluation] = withProgress(
-      "Running", quantizer,
-      EvaluateRequest{std::make_shared<Runner>(), prepared.model, prepared.recipe, input});
+  const auto [analysis, evaluation] =
+      withProgress("Running", quantizer,
+                   EvaluateRequest{std::make_shared<Runner>(options.runner), prepared.model,
+                                   prepared.recipe, input});
 
-  if (evaluation.run + (input.context > 0 ? input.context : 512) <= request.input->tokens) {
+  for (const std::string& notice : evaluation.notices) report("note: " + notice);
+  const std::int64_t chunk = input.context > 0 ? input.context : 512;
+  if (evaluation.network.reads == "text" && evaluation.run + chunk <= request.input->tokens) {
     report(fmt::format("note: {} ends before {}, so {} were run", input.name().string(),
                        formatCount(input.tokens, "token"), formatCount(evaluation.run)));
   }
@@ -49,7 +52,8 @@ void declareEvaluate(Declarer& declarer) {
                  "Run the model, and show how far quantizing moves its outputs",
                  {"model-folder --scheme int4:search",
                   "model-folder --recipe Q4_K_M --text book.txt --tokens 8192",
-                  "model-folder --other model-Q4_K_M.gguf --json"});
+                  "model-folder --other model-Q4_K_M.gguf --json",
+                  "classifier-folder --scheme int4 --inputs photos"});
   declarer.takeModel("MODEL");
   declarer.takeRecipe();
   declarer.takeTarget();
@@ -60,6 +64,7 @@ void declareEvaluate(Declarer& declarer) {
     declarer.excludes("--other", option);
   }
   request->input = takeScoredInput(declarer);
+  declarer.takeTrust();
   declarer.takeDevice();
 }
 

@@ -15,6 +15,7 @@ namespace {
 struct ExportOptions {
   Destination output;  ///< Without what -o and --force say.
   bool dryRun = false;
+  bool tries = true;
 };
 
 std::int64_t parseShardSize(const std::string& text) try {
@@ -99,15 +100,17 @@ void printExport(const Options& options, bool dryRun, const Outcome& outcome,
     print(fmt::format("\nWrote {} ({}, {})\n", path, plan.format, size));
   }
   print(describeRuntimes(plan) + "\n");
+  if (plan.trial) print(describeTrial(plan) + "\n");
   if (const std::string copied = describeCopies(plan); !dryRun && !copied.empty()) {
     print(printable(copied) + "\n");
   }
   reportWarnings(outcome.model, plan.results);
 }
 
-void runExport(const Options& options, bool dryRun) {
+void runExport(const Options& options, bool dryRun, bool tries) {
   const Prepared prepared = settingOf(options);
-  const ExportRequest request{inputsOf(options, prepared), options.output, dryRun};
+  const ExportRequest request{inputsOf(options, prepared), options.output, dryRun,
+                              tries ? std::optional(options.runner) : std::nullopt};
   reportIdleRules(*prepared.model, prepared.recipe);
   if (dryRun && !options.output.path.empty()) request.checkDestination();
   Quantizer quantizer(options.device);
@@ -133,7 +136,7 @@ void declareExport(Declarer& declarer) {
   const auto request = std::make_shared<ExportOptions>();
   declarer.begin("export",
                  [request](const Options& options) {
-                   runExport(withDestination(options, *request), request->dryRun);
+                   runExport(withDestination(options, *request), request->dryRun, request->tries);
                  },
                  "Write the quantized model",
                  {"model-folder --recipe Q4_K_M -o model.gguf",
@@ -155,6 +158,9 @@ void declareExport(Declarer& declarer) {
       [request](const std::string& text) { request->output.shardBytes = parseShardSize(text); });
   declarer.takeFlag("--strict", "Refuse if a tensor would fall back to another scheme",
                     [request] { request->output.strict = true; });
+  declarer.takeFlag("--no-trial", "Do not load a finished folder in transformers to check it",
+                    [request] { request->tries = false; });
+  declarer.takeTrust();
   declarer.takeRecipe();
   declarer.takeCalibration();
   declarer.takeDevice();

@@ -81,11 +81,22 @@ Json outputJson(const Options& options, std::string_view format, std::int64_t by
   return json;
 }
 
+Json trialJson(const Trial& trial) {
+  const auto ifTried = [&](const auto& value) { return trial.passed() ? Json(value) : Json(); };
+  return {{"tried", trial.passed()},
+          {"reason", orNull(trial.whyNot)},
+          {"loader", ifTried(trial.loader)},
+          {"figure", ifTried(trial.figure == Figure::Kl ? "kl" : "cosine")},
+          {"divergence", ifTried(trial.divergence)},
+          {"limit", ifTried(trial.limit)}};
+}
+
 Json exportJson(const Options& options, const ExportPlan& plan, bool dryRun) {
   Json json = outputJson(options, plan.format, plan.fileBytes);
   if (options.output.path.empty()) json["path"] = nullptr;
   json["dry_run"] = dryRun;
   json["runtimes"] = plan.runtimes;
+  json["trial"] = plan.trial ? trialJson(*plan.trial) : Json();
   Json& files = json["files"] = Json::array();
   for (const ExportLayout::File& file : plan.files) {
     files.push_back({{"name", file.name.empty() ? Json() : Json(file.name)},

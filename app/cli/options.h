@@ -34,6 +34,7 @@ struct Options {
   Preparation preparation;
   bool all = false;
   DeviceOptions device{.storesSearches = false};  ///< Only an export reads them.
+  RunnerOptions runner;
 
   Destination output;
   bool json = false;

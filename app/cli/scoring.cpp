@@ -20,8 +20,11 @@ std::shared_ptr<ScoredInput> takeScoredInput(Declarer& declarer) {
   auto input = std::make_shared<ScoredInput>(ScoredInput{.tokens = 0});
   declarer.takeOption("--text", "FILE", "The text to score (default: a built-in one)",
                       [input](const std::string& path) { input->path = path; });
+  declarer.takeOption("--inputs", "FOLDER", "The pictures or sound, for a model that reads those",
+                      [input](const std::string& path) { input->path = path; });
+  declarer.excludes("--inputs", "--text");
   declarer.takeOption(
-      "--tokens", "N", "How many of its first tokens to run (default 4096)",
+      "--tokens", "N", "How many of its first tokens, or files, to run (default 4096)",
       [input](const std::string& text) { input->tokens = parseTokens("--tokens", text); });
   declarer.takeOption(
       "--context", "N", "Tokens in a chunk, whose second half is scored (default 512)",

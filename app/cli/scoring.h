@@ -13,7 +13,8 @@ namespace quantscope::cli {
 /// Throws UsageError unless it is a number of tokens that a model can run.
 std::int64_t parseTokens(const std::string& option, const std::string& text);
 
-/// Declares --text, --tokens and --context. The result's `tokens` are zero until `settled`.
+/// Declares --text, --inputs, --tokens and --context. The result's `tokens` are zero until
+/// `settled`.
 std::shared_ptr<ScoredInput> takeScoredInput(Declarer& declarer);
 
 /// With the defaults. Throws UsageError or FileError.

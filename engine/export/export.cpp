@@ -110,6 +110,16 @@ void refuseFallbacks(const Model& model, std::span<const Assignment> all, const 
                   shortName(first->fallbackFrom), first->reason));
 }
 
+Trial trialOf(const ExportPlan& plan, Output& output, const fs::path& shownAs,
+              const RunnerOptions& options, Quantizer& quantizer, Task& task) {
+  if (std::ranges::count(plan.runtimes, "transformers") == 0) {
+    return {"transformers is not known to load it"};
+  }
+  Task trying = task.part(0);
+  return tryFolder(output.finishedFolder(), shownAs, plan.model, plan.results, options, quantizer,
+                   trying);
+}
+
 /// An export between its analysis and its writing.
 class LaidOutExport {
  public:
@@ -164,7 +174,8 @@ void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
 }
 
 ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
-                       const Destination& destination, Task& task) {
+                       const Destination& destination, Task& task,
+                       const std::optional<RunnerOptions>& trial) {
   const Target& target = chooseTarget(destination.format, destination.path);
   const ModelPointer prepared = alignedFor(preparedFor(target, model, task), recipe);
   Output output = openOutput(*prepared, target, destination);
@@ -183,6 +194,9 @@ ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Re
   if (destination.strict) refuseFallbacks(planned.plan, destination.path);
   output.requireRoom(planned.plan.fileBytes);
   planned.exportLayout.write(quantizer, output, task);
+  if (trial && output.isFolder()) {
+    planned.plan.trial = trialOf(planned.plan, output, destination.path, *trial, quantizer, task);
+  }
   task.advance(0);  // The last chance to cancel.
   output.commit();
   return std::move(planned.plan);

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/analysis/quantizer.h"
+#include "engine/quality/trial.h"
 #include "engine/targets/target.h"
 
 namespace quantscope {
@@ -27,6 +29,7 @@ struct ExportPlan {
   Totals totals;
   std::vector<ResultPointer> results;
   std::vector<Deviation> deviations;  ///< The costliest first.
+  std::optional<Trial> trial;         ///< Of a folder that is written, if one was asked for.
 };
 
 /// Throws what exportModel does, but checks neither `strict` nor whether the path can be written.
@@ -41,9 +44,11 @@ void checkOutput(const PreparedModel& prepared, const Destination& destination);
 /// Throws FileError, naming `subject`, if a tensor falls back.
 void refuseFallbacks(const ExportPlan& plan, const std::filesystem::path& subject);
 
-/// Writes the export whole or not at all. Throws FileError, SchemeError, DeviceError or Cancelled.
+/// Writes the export whole or not at all. With `trial`, a folder gets its name only if it does not
+/// fail that. Throws FileError, SchemeError, DeviceError or Cancelled.
 ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
-                       const Destination& destination, Task& task);
+                       const Destination& destination, Task& task,
+                       const std::optional<RunnerOptions>& trial = {});
 
 /// Writes a model's values as plain safetensors, floating and quantized tensors as `type`.
 /// Returns warnings, such as of values that were clipped to the type's range.

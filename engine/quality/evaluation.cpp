@@ -4,9 +4,15 @@
 
 #include "engine/quality/text_file.h"
 #include "engine/runner/embedded.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
+
+bool isFolder(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return is_directory(path, ignored);
+}
 
 void addScores(Scores& scores, const nlohmann::json& batch) {
   const auto append = [&](const char* key, std::vector<double>& column) {
@@ -38,10 +44,9 @@ Damage withBatch(Damage damage, const nlohmann::json& batch,
   std::size_t row = 0;
   for (const nlohmann::json& passage : batch.at("passages")) {
     std::vector<Piece>& pieces = damage.passages.emplace_back();
-    const std::size_t firstScored = passage.at(1);
-    for (const nlohmann::json& text : passage.at(0)) {
-      Piece& piece = pieces.emplace_back(Piece{text});
-      if (pieces.size() <= firstScored) continue;
+    for (const nlohmann::json& text : passage.at(0)) pieces.push_back({text});
+    for (const std::size_t scored : passage.at(1)) {
+      Piece& piece = pieces.at(scored);
       piece.divergence = divergences.at(row);
       piece.originalTop = predictionsIn(batch, "original_top", row);
       piece.top = predictionsIn(batch, "top", row++);
@@ -56,8 +61,10 @@ Evaluator::Evaluator(Runner& runner, ScoredInput input, bool findsDamage)
     : runner_(runner),
       input_(std::move(input)),
       findsDamage_(findsDamage),
-      text_(input_.path.empty() ? std::string(embedded::evaluationText())
-                                : readTextStart(input_.path, input_.tokens)) {}
+      isFolder_(isFolder(input_.path)),
+      text_(input_.path.empty() ? embedded::evaluationText() : "") {
+  if (!input_.path.empty() && !isFolder_) text_ = readTextStart(input_.path, input_.tokens);
+}
 
 Evaluation Evaluator::operator()(const ModelPointer& model, std::span<const ResultPointer> results,
                                  Quantizer& quantizer, Task& task, const Sink& partial) const {
@@ -72,6 +79,10 @@ Evaluation Evaluator::operator()(const ModelPointer& model, std::span<const Resu
       if (reply.at("first").get<bool>()) {  // It starts again where float16 has overflowed.
         scores = {};
         evaluation.damage.reset();
+        evaluation.notices.clear();
+        for (const std::string& notice : reply.value("notices", std::vector<std::string>())) {
+          evaluation.notices.push_back(printable(notice));
+        }
       }
       addScores(scores, reply);
       reply.at("divergences").get_to(latest);
@@ -84,9 +95,14 @@ Evaluation Evaluator::operator()(const ModelPointer& model, std::span<const Resu
     }
     if (partial) partial(evaluation);
   };
-  const nlohmann::json source{
-      {"text", text_}, {"tokens", input_.tokens}, {"context", input_.context}};
-  runner_.ask({{"request", "evaluate"}, {"source", source}, {"details", findsDamage_}},
+  const nlohmann::json source{{"text", text_},
+                              {"folder", isFolder_ ? input_.path.string() : ""},
+                              {"tokens", input_.tokens},
+                              {"context", input_.context}};
+  runner_.ask({{"request", "evaluate"},
+               {"source", source},
+               {"details", findsDamage_},
+               {"calibration", model->preparation.calibration.string()}},
               {model, results, input_.name()}, quantizer, task, take);
   return evaluation;
 }

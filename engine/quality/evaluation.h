@@ -17,7 +17,7 @@ struct ScoredInput {
   static constexpr std::int64_t kMostTokens = 1'000'000;
 
   std::filesystem::path path;  ///< Empty for the built-in text.
-  std::int64_t tokens = 4096;
+  std::int64_t tokens = 4096;  ///< Of a folder, the most files.
   std::int64_t context =
       0;  ///< The tokens in a chunk. Zero for 512, or less if the model needs it.
 
@@ -53,6 +53,7 @@ struct Evaluation {
   std::int64_t total = 0;  ///< and in all: fewer than asked for if the input ends.
   std::string arithmetic;  ///< "float32" or "float16".
   std::shared_ptr<const Damage> damage;  ///< Null unless it was asked for and has come.
+  std::vector<std::string> notices;      ///< About the input, such as files that are left out.
 
   bool isComplete() const { return run == total; }
 };
@@ -74,6 +75,7 @@ class Evaluator {
   Runner& runner_;
   ScoredInput input_;
   bool findsDamage_;
+  bool isFolder_;
   std::string text_;
 };
 

@@ -55,10 +55,11 @@ struct Runner::Process {
            deviceOptions == quantizer.options() && onGpu == quantizer.device().whyCpu.empty();
   }
 
-  void start(const Work& work, Quantizer& quantizer, Task& task) {
+  void start(const RunnerOptions& options, const Work& work, Quantizer& quantizer, Task& task) {
     nlohmann::json request{{"request", "start"},
                            {"threads", deviceOptions.threads},
                            {"memory", hostShare()},
+                           {"trusts_code", options.trustsCode},
                            {"gpu", nullptr}};
     if (loan) {
       request["gpu"] = {{"memory", loan->bytes}, {"handle", loan->handle}, {"bytes", slotBytes}};
@@ -70,8 +71,7 @@ struct Runner::Process {
     started = true;
   }
 
-  void open(const Work& work, const std::filesystem::path& folder, Quantizer& quantizer,
-            Task& task) {
+  void open(const Work& work, const std::filesystem::path& path, Quantizer& quantizer, Task& task) {
     nlohmann::json list = nlohmann::json::array();
     for (const NetworkTensor& tensor : tensors) {
       list.push_back(
@@ -79,8 +79,8 @@ struct Runner::Process {
     }
     if (list == listed) return;
     listed = nullptr;
-    ask({{"request", "open"}, {"folder", folder.string()}, {"tensors", list}}, work, quantizer,
-        task, [&](const nlohmann::json& reply) {
+    ask({{"request", "open"}, {"path", path.string()}, {"tensors", list}}, work, quantizer, task,
+        [&](const nlohmann::json& reply) {
           info.kind = reply.at("kind");
           info.unit = reply.at("unit");
           info.reads = reply.at("reads");
@@ -168,7 +168,7 @@ Runner::Runner(RunnerOptions options) : options_(options) {}
 Runner::~Runner() = default;
 
 const NetworkInfo& Runner::open(const ModelPointer& model, Quantizer& quantizer, Task& task) {
-  const std::filesystem::path folder = folderToRun(*model);
+  const std::filesystem::path path = pathToRun(*model);
   if (process_ && !process_->serves(model->opened(), quantizer)) process_.reset();
   if (process_ && process_->preparedId == model->id()) return process_->info;
 
@@ -176,8 +176,8 @@ const NetworkInfo& Runner::open(const ModelPointer& model, Quantizer& quantizer,
   if (!process_) process_ = std::make_unique<Process>(model->opened(), quantizer);
   process_->preparedId = 0;
   process_->tensors = std::move(tensors);
-  if (!process_->started) process_->start({model}, quantizer, task);
-  process_->open({model}, folder, quantizer, task);
+  if (!process_->started) process_->start(options_, {model}, quantizer, task);
+  process_->open({model}, path, quantizer, task);
   process_->preparedId = model->id();
   return process_->info;
 }

@@ -35,6 +35,8 @@ struct NetworkInfo {
 };
 
 struct RunnerOptions {
+  bool trustsCode = false;  ///< Whether the user lets the code in the model's folder run.
+
   bool operator==(const RunnerOptions&) const = default;
 };
 

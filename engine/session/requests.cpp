@@ -44,7 +44,8 @@ std::shared_ptr<const Planner> MeasureCandidatesRequest::operator()(Quantizer& q
 }
 
 std::string budgetRefusal(const PreparedModel& model, const Budget& budget) {
-  if (budget.bits || !model.policy || !model.policy->storesDecoded()) return {};
+  if (budget.bits || budget.divergence || !model.policy || !model.policy->storesDecoded())
+    return {};
   return model.preparation.target + " stores decoded values, so no scheme makes its export smaller";
 }
 
@@ -52,6 +53,7 @@ CheckedPlan PlanRequest::operator()(Quantizer& quantizer, Task& task) const {
   if (const std::string reason = budgetRefusal(*planner->model(), budget); !reason.empty()) {
     throw BudgetError(reason + "; give the budget in bits");
   }
+  if (budget.divergence) throw BudgetError("only a model that is run can be held to a divergence");
   return planner->planChecked(quantizer, budget, task);
 }
 
@@ -76,7 +78,7 @@ OutputFile createOutput(const RequestInputs& inputs, const Destination& destinat
 ExportPlan ExportRequest::operator()(Quantizer& quantizer, Task& task) const {
   if (dryRun) return planExport(quantizer, inputs.model, inputs.recipe, destination, task);
   requireUnprotected(destination.path, protectedFilesOf(inputs, "export"));
-  return exportModel(quantizer, inputs.model, inputs.recipe, destination, task);
+  return exportModel(quantizer, inputs.model, inputs.recipe, destination, task, trial);
 }
 
 void ExportRequest::checkDestination() const {

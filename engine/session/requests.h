@@ -69,6 +69,7 @@ struct ExportRequest {
   RequestInputs inputs;
   Destination destination;
   bool dryRun = false;  ///< It then needs no path, and does not look at what lies there.
+  std::optional<RunnerOptions> trial = RunnerOptions();  ///< Nothing to write a folder untried.
   ExportPlan operator()(Quantizer& quantizer, Task& task) const;
 
   /// Throws the FileError with which writing would refuse the destination.

@@ -34,6 +34,11 @@ class Output {
     return folder_->checksumOf(name, task);
   }
 
+  bool isFolder() const { return folder_.has_value(); }
+
+  /// Where the folder can be read before it is committed.
+  const std::filesystem::path& finishedFolder() { return folder_->finished(); }
+
   void commit() { folder_ ? folder_->commit() : file_->commit(); }
 
  private:

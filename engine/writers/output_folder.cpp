@@ -131,6 +131,11 @@ std::uint32_t OutputFolder::checksumOf(const std::string& name, Task& task) {
   return crc32Of(partial_ / name, task);
 }
 
+const fs::path& OutputFolder::finished() {
+  finishFile();
+  return partial_;
+}
+
 void OutputFolder::finishFile() {
   if (file_) file_->commit();
   file_.reset();

@@ -30,6 +30,9 @@ class OutputFolder {
   /// Finishes the file before, and reads one that is written. Also throws Cancelled.
   std::uint32_t checksumOf(const std::string& name, Task& task);
 
+  /// Finishes the last file, and gives the hidden name.
+  const std::filesystem::path& finished();
+
   void commit();
 
  private:

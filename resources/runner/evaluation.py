@@ -8,6 +8,7 @@ from channel import Message, Refusal
 from divergence import divergences_of, normalized, relative_errors
 from feed import type_name
 from network import Network
+from overlap import refuse_overlap
 
 MOST_KEPT_BYTES = 2 << 30  # Of the original's outputs, and at most a quarter of the memory.
 MOST_DETAILED_ROWS = 2048
@@ -35,6 +36,9 @@ class Evaluation:
         self._floor: float | None = None
         self._passages: dict[int, list[Any]] = {}
         self._names: dict[int, str] = {}
+
+    def require_unseen(self, calibration: str) -> None:
+        refuse_overlap(self._batches, calibration)
 
     def score(self, details: bool) -> None:
         if not (self._may_use_halves() and self._score_in(torch.float16, details)):
@@ -68,6 +72,7 @@ class Evaluation:
             self._channel.send(
                 divergences=divergences.tolist(),
                 **self._predictions(before.rows, after.rows, batch.labels),
+                notices=batch.notices,
                 first=index == 0,
                 size=done,
                 total=total,
@@ -114,7 +119,7 @@ class Evaluation:
     def _send_details(self, index: int, before: Outputs, after: Outputs) -> None:
         if index not in self._passages:
             passages = self._batches[index].passages()
-            self._passages[index] = [[one.pieces, one.first_scored] for one in passages]
+            self._passages[index] = [[one.pieces, list(one.scored)] for one in passages]
         details: Message = {"passages": self._passages[index]}
         if after.states:
             details["state_errors"] = relative_errors(before.states, after.states)

@@ -1,20 +1,26 @@
 """What differs between kinds of model: their inputs, their outputs, and how those compare."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
 from channel import Message, Refusal
+from model_files import ModelFiles
+from tokens import load_tokenizer, name_of_token
+
+TOKENS_IN_A_PASS = 2048  # Each pass fetches every weight, and holds its tokens' logits.
+TRIAL_TOKENS = 160
 
 
 @dataclass
 class Passage:
-    """One input as the user sees it. Each piece from `first_scored` on has a row of outputs."""
+    """One input as the user sees it."""
 
     pieces: list[str]
-    first_scored: int = 0
+    scored: Sequence[int]  # The piece of each row of outputs.
 
 
 @dataclass
@@ -23,6 +29,8 @@ class Batch:
     size: int  # The tokens, pictures or recordings that run, whether scored or not.
     passages: Callable[[], list[Passage]]
     labels: torch.Tensor | None = None  # The right class of each row of outputs, for a perplexity.
+    scored: torch.Tensor | None = None  # Whether each position gives a row, where only some do.
+    notices: list[str] = field(default_factory=list)  # What the user should know of the input.
 
 
 class Kind(ABC):
@@ -31,20 +39,36 @@ class Kind(ABC):
     reads: ClassVar[str] = "text"  # Or "pictures" or "sound".
     figure: ClassVar[str] = "kl"  # The outputs are logits; or "cosine", for vectors.
     answers: ClassVar[bool] = False
+    unused: ClassVar[tuple[str, ...]] = ()  # How the names end of weights that only training needs.
 
-    def __init__(self, folder: str, config: Any, module_class: Any) -> None:
-        self.folder = folder
-        self.config = config
+    def __init__(self, files: ModelFiles, module_class: Any) -> None:
+        self.files = files
+        self.config = files.config
         self.module_class = module_class
 
     @staticmethod
     @abstractmethod
-    def class_for(config: Any) -> Any:
-        """The class of transformers that runs the checkpoint, or None if it is of another kind."""
+    def class_for(files: ModelFiles) -> Any:
+        """The class that runs the checkpoint, or None if it is of another kind."""
+
+    @property
+    def build_options(self) -> Message:
+        return {}
+
+    def needed_among(self, weights: Iterable[str]) -> list[str]:
+        return sorted(name for name in weights if not name.endswith(self.unused))
 
     @abstractmethod
     def scored_batches(self, source: Message, original: Any) -> list[Batch]:
-        """On the original's device. On a CPU the first is small, for a quick figure."""
+        """On the original's device. On a CPU the first is small, for a quick figure.
+
+        `source` has a `text` or a `folder`, and the most `tokens` and their `context`, which may
+        be zero. Of a folder, `tokens` counts the files.
+        """
+
+    def trial_batches(self, text: str, original: Any) -> list[Batch]:
+        """A few inputs that need nothing from the user."""
+        return self.scored_batches({"text": text, "tokens": TRIAL_TOKENS, "context": 0}, original)
 
     @abstractmethod
     def run(self, module: Any, batch: Batch, depths: bool) -> tuple[torch.Tensor, list[Any]]:
@@ -55,4 +79,37 @@ class Kind(ABC):
 
     def answer(self, module: Any, prompt: str, tokens: int, show: Callable[[str], None]) -> None:
         """Calls `show` with the whole answer so far."""
-        raise Refusal("model", f"is a {self.name}, which answers no prompts")
+        raise Refusal("model", f"answers no prompts, as no {self.name} does")
+
+
+class TextKind(Kind):
+    @cached_property
+    def tokenizer(self) -> Any:
+        return load_tokenizer(self.files)
+
+    def class_name(self, index: int) -> str:
+        return name_of_token(self.tokenizer, index)
+
+    def text_in(self, source: Message) -> str:
+        if source.get("folder"):
+            raise Refusal("text", f"is a folder, but this {self.name} reads a text file")
+        return str(source["text"])
+
+    def require_known(self, tokens: list[int]) -> None:
+        if max(tokens) >= getattr(self.config.get_text_config(), "vocab_size", len(self.tokenizer)):
+            raise Refusal("model", "has a tokenizer with more tokens than its embedding")
+
+
+def whole_passages(names: Sequence[str]) -> Callable[[], list[Passage]]:
+    """For inputs that give one row each."""
+    return lambda: [Passage([name], [0]) for name in names]
+
+
+def class_logits(logits: torch.Tensor, config: Any) -> torch.Tensor:
+    """Scores that do not compete get a rival of zero, or a softmax would hide their shift."""
+    competing = config.problem_type in (None, "single_label_classification")
+    return logits if competing and logits.shape[1] > 1 else torch.nn.functional.pad(logits, (0, 1))
+
+
+def label_of(index: int, config: Any) -> str:
+    return str(config.id2label.get(index, "none"))

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 import transformers
 from channel import Message, Refusal
-from kind import Batch, Kind, Passage
-from tokens import AnswerStreamer, first_tokens, load_tokenizer, name_of_token, pieces_of
+from kind import TOKENS_IN_A_PASS, Batch, Passage, TextKind
+from model_files import ModelFiles
+from tokens import AnswerStreamer, first_tokens, listed, pieces_of
 
-TOKENS_IN_A_PASS = 2048  # Each pass fetches every weight, and holds its tokens' logits.
 TOKENS_BY_DEPTH = 128
 
 
@@ -20,22 +20,17 @@ def known_options(module: Any, **options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in known}
 
 
-class LanguageModel(Kind):
+class LanguageModel(TextKind):
     name = "language model"
     answers = True
 
     @staticmethod
-    def class_for(config: Any) -> Any:
+    def class_for(files: ModelFiles) -> Any:
         """The checkpoint must come from such a class, since BERT has a causal one too."""
-        generating = transformers.GenerationMixin
-        declared = [getattr(transformers, name, generating) for name in config.architectures or []]
-        if config.is_encoder_decoder or not all(issubclass(one, generating) for one in declared):
+        generates = all(issubclass(one, transformers.GenerationMixin) for one in files.saved_from)
+        if files.config.is_encoder_decoder or not generates:
             return None
-        return transformers.MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None)
-
-    @cached_property
-    def tokenizer(self) -> Any:
-        return load_tokenizer(self.folder)
+        return files.class_of("AutoModelForCausalLM", declared=not files.saved_from)
 
     @cached_property
     def start(self) -> list[int]:
@@ -60,8 +55,7 @@ class LanguageModel(Kind):
                 f"has only {len(tokens):,} of the {context:,} tokens that make one chunk; "
                 "give a longer text or a shorter context",
             )
-        if max(tokens) >= getattr(self.config.get_text_config(), "vocab_size", len(self.tokenizer)):
-            raise Refusal("model", "has a tokenizer with more tokens than its embedding")
+        self.require_known(tokens)
         chunks = torch.tensor(tokens[: len(tokens) // context * context]).view(-1, context)
         if self.start:
             chunks[:, 0] = self.start[0]
@@ -70,7 +64,7 @@ class LanguageModel(Kind):
     def scored_batches(self, source: Message, original: Any) -> list[Batch]:
         count = source["tokens"]
         context = source["context"] or min(512, self.longest_context or 512, count)
-        tokens = (self.start + first_tokens(self.tokenizer, source["text"], count))[:count]
+        tokens = (self.start + first_tokens(self.tokenizer, self.text_in(source), count))[:count]
         chunks = self.chunks_of(tokens, context).to(original.device)
         quick = 0 if chunks.is_cuda else 1
         parts = [chunks[:quick], *chunks[quick:].split(max(1, TOKENS_IN_A_PASS // context))]
@@ -94,9 +88,6 @@ class LanguageModel(Kind):
         states = getattr(output, "hidden_states", None) or []
         kept = [state[0, -min(half, TOKENS_BY_DEPTH) :].clone() for state in states]
         return output.logits[:, -half:-1].flatten(0, 1), kept
-
-    def class_name(self, index: int) -> str:
-        return name_of_token(self.tokenizer, index)
 
     def answer(self, module: Any, prompt: str, tokens: int, show: Callable[[str], None]) -> None:
         tokenizer = self.tokenizer
@@ -122,9 +113,5 @@ class LanguageModel(Kind):
         )
 
     def _passages_of(self, chunks: torch.Tensor) -> list[Passage]:
-        first = chunks.shape[1] // 2 + 1
-        return [Passage(pieces_of(self.tokenizer, chunk), first) for chunk in chunks.tolist()]
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+        scored = range(chunks.shape[1] // 2 + 1, chunks.shape[1])
+        return [Passage(pieces_of(self.tokenizer, chunk), scored) for chunk in chunks.tolist()]

@@ -3,25 +3,12 @@
 from typing import Any
 
 import torch
-import transformers
-from channel import Refusal
+from channel import Message, Refusal
 from feed import Feed
+from gguf_names import as_in_transformers
 from kinds import kind_of
+from model_files import ModelFiles, gguf_refusal
 from streamed import Streamed
-
-
-def config_in(folder: str) -> Any:
-    values, _ = transformers.PretrainedConfig.get_config_dict(folder, local_files_only=True)
-    model_type = values.get("model_type")
-    if model_type not in transformers.CONFIG_MAPPING:
-        own_code = ", and code in a model's folder is never run" if "auto_map" in values else ""
-        raise Refusal(
-            "model",
-            f"cannot be run: transformers {transformers.__version__} does not know the "
-            f"architecture {model_type!r}{own_code}",
-        )
-    values.pop("quantization_config", None)  # The engine gives decoded values.
-    return transformers.CONFIG_MAPPING[model_type].from_dict(values)
 
 
 def checkpoint_of(feed: Feed) -> dict[str, torch.Tensor]:
@@ -38,10 +25,10 @@ def checkpoint_of(feed: Feed) -> dict[str, torch.Tensor]:
 
 
 class Network:
-    def __init__(self, folder: str, feed: Feed, memory: int) -> None:
+    def __init__(self, files: ModelFiles, feed: Feed, memory: int) -> None:
         self.feed = feed
         self.memory = memory  # The bytes that PyTorch may take on the device.
-        self.kind = kind_of(folder, config_in(folder))
+        self.kind = kind_of(files)
         self._modules: dict[torch.dtype, Any] = {}
 
     def module(self, quantized: bool, dtype: torch.dtype = torch.float32) -> Any:
@@ -61,23 +48,33 @@ class Network:
         self.module(quantized=False)
 
     def _build(self, dtype: torch.dtype) -> Any:
-        module, report = self.kind.module_class.from_pretrained(
+        kind, checkpoint = self.kind, checkpoint_of(self.feed)
+        if kind.files.is_gguf:
+            checkpoint = as_in_transformers(checkpoint, kind.config, kind.module_class)
+        module, report = kind.module_class.from_pretrained(
             None,
-            config=self.kind.config,
-            state_dict=checkpoint_of(self.feed),
+            config=kind.config,
+            state_dict=checkpoint,
             dtype=dtype,
             output_loading_info=True,
             ignore_mismatched_sizes=True,
+            **kind.build_options,
         )
-        # transformers would fill these with random values.
-        for name, stored, expected in sorted(report["mismatched_keys"]):
-            cause = f"{name} is {list(stored)}, where config.json makes it {list(expected)}"
-            raise Refusal("model", f"cannot be run: {cause}")
-        for name in sorted(report["missing_keys"]):
-            raise Refusal("weights", f"cannot be run: it lacks the tensor {name}")
+        self._require_whole(report)
 
         for part in module.modules():
             for name, buffer in part.named_buffers(recurse=False):
                 setattr(part, name, buffer.to(self.feed.device))
         module.register_forward_pre_hook(lambda *_: self.feed.begin_pass())
         return module.requires_grad_(False).eval()
+
+    def _require_whole(self, report: Message) -> None:
+        """transformers fills what it lacks with random values."""
+        is_gguf = self.kind.files.is_gguf
+        for name, stored, expected in sorted(report["mismatched_keys"]):
+            config = "its header" if is_gguf else "config.json"
+            cause = f"{name} is {list(stored)}, where {config} makes it {list(expected)}"
+            raise gguf_refusal(cause) if is_gguf else Refusal("model", f"cannot be run: {cause}")
+        for name in self.kind.needed_among(report["missing_keys"]):
+            cause = f"it lacks the tensor {name}"
+            raise gguf_refusal(cause) if is_gguf else Refusal("weights", f"cannot be run: {cause}")

@@ -5,11 +5,14 @@ from functools import partial
 
 import torch
 import transformers
+from calibration import Calibration
 from channel import Channel, Message, Refusal, first_line
 from evaluation import Evaluation
 from feed import Feed
+from model_files import ModelFiles
 from network import Network
 from slot import gpu_slot, host_slot
+from trial import try_export
 
 if int(transformers.__version__.partition(".")[0]) < 5:
     raise ImportError(f"it has transformers {transformers.__version__}")
@@ -55,8 +58,9 @@ class Server:
             gpu=torch.cuda.get_device_name() if torch.cuda.is_available() else "",
         )
 
-    def start(self, threads: int, memory: int, gpu: Message | None) -> None:
+    def start(self, threads: int, memory: int, trusts_code: bool, gpu: Message | None) -> None:
         """`gpu` has the `memory` to be had there, and the `handle` and `bytes` of a slot."""
+        self._trusts_code = trusts_code
         if threads:
             torch.set_num_threads(threads)
         if not torch.cuda.is_available():
@@ -77,11 +81,12 @@ class Server:
         device = torch.cuda.get_device_name() if gpu else "CPU"
         self._channel.send(device=device, shares_gpu=self._shares_gpu)
 
-    def open(self, folder: str, tensors: list[Message]) -> None:
+    def open(self, path: str, tensors: list[Message]) -> None:
         """It comes again where a target changes the list of tensors."""
         assert self._feed
         self._feed.list_tensors(tensors)
-        self._opened = self._opened or Network(folder, self._feed, self._memory)
+        files = ModelFiles(path, self._trusts_code)
+        self._opened = self._opened or Network(files, self._feed, self._memory)
         self._network.rebuild()
         kind = self._network.kind
         self._channel.send(
@@ -92,11 +97,21 @@ class Server:
             answers=kind.answers,
         )
 
-    def evaluate(self, source: Message, details: bool) -> None:
+    def evaluate(self, source: Message, details: bool, calibration: str) -> None:
         if self._evaluation is None or self._evaluation.source != source:
             self._evaluation = None  # Its memory is needed.
             self._evaluation = Evaluation(self._network, source)
+        if calibration:
+            self._evaluation.require_unseen(calibration)
         self._evaluation.score(details)
+
+    def calibrate(
+        self, source: Message, seed: int, dtype: str, outputs: dict[str, str], sample_size: int
+    ) -> None:
+        Calibration(self._network, source, seed, dtype).run(outputs, sample_size)
+
+    def trial(self, folder: str, text: str, memory: int) -> None:
+        self._channel.send(**try_export(self._network, folder, text, memory))
 
     def answer(self, prompt: str, tokens: int) -> None:
         def write(quantized: bool) -> str:

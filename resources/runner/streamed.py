@@ -98,6 +98,8 @@ class Streamed(torch.Tensor):  # type: ignore[misc, unused-ignore]
         feed = next(tensor.feed for tensor in tensors if isinstance(tensor, Streamed))
 
         if func._schema.is_mutable and isinstance(args[0], Streamed):
+            if feed.loading and torch.Tag.nondeterministic_seeded in func.tags:
+                return args[0]  # transformers initializes what weight_norm makes of two weights.
             raise NotImplementedError(f"it changes a weight in place, with {func}")
         if feed.loading and func is torch.ops.aten.equal.default:
             return False  # Two copies of a tied weight may be quantized differently.

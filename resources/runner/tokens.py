@@ -5,16 +5,12 @@ from typing import Any
 
 import torch
 import transformers
-from channel import Refusal, first_line
+from channel import Refusal
+from model_files import ModelFiles
 
 
-def load_tokenizer(folder: str) -> Any:
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            folder, local_files_only=True, trust_remote_code=False
-        )
-    except Exception as error:  # Its parsers raise all kinds.
-        raise Refusal("model", f"has no tokenizer that can be used: {first_line(error)}") from error
+def load_tokenizer(files: ModelFiles) -> Any:
+    tokenizer = files.load(transformers.AutoTokenizer, "tokenizer")
     # Without files, transformers makes a tokenizer of nothing but special tokens.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
         raise Refusal("model", "has no tokenizer; put its tokenizer.json beside its config.json")
@@ -58,6 +54,11 @@ def name_of_token(tokenizer: Any, token: int) -> str:
         for tokens in ([*before, token], before)
     )
     return str(whole[len(start) :])
+
+
+def listed(tokens: Any) -> list[Any]:
+    """A config names one token or several."""
+    return tokens if isinstance(tokens, list) else [tokens]
 
 
 class AnswerStreamer:
