@@ -1,18 +1,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
+#include "app/cli/plan_output.h"
+#include "app/cli/scoring.h"
 #include "app/cli/summary.h"
-#include "app/cli/table.h"
-#include "engine/analysis/meters/measure.h"
-#include "engine/kv/cache_size.h"
 #include "engine/planner/wording.h"
 #include "engine/recipe/recipe_edits.h"
-#include "engine/report/results_json.h"
+#include "engine/session/calibrate_request.h"
+#include "engine/session/plan_request.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/text.h"
 
@@ -20,7 +19,6 @@ namespace quantscope::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
 /// The options that only `plan` has.
 struct PlanOptions {
@@ -30,6 +28,11 @@ struct PlanOptions {
   fs::path pins;
   bool all = false;
   std::vector<Scheme> candidates;
+  ScoredInput input;
+  bool runs = true;
+
+  /// Otherwise a model that cannot be run gets a plan all the same.
+  bool mustRun() const { return budget.divergence || !input.path.empty(); }
 };
 
 std::vector<Scheme> parseCandidates(std::string_view text) {
@@ -42,8 +45,9 @@ std::vector<Scheme> parseCandidates(std::string_view text) {
 }
 
 void checkUsage(const PlanOptions& request) {
-  if (request.budget.bits.has_value() == (request.budget.bytes > 0)) {
-    throw UsageError("give one budget: --bits 4.5 or --size 4GiB");
+  const Budget& budget = request.budget;
+  if (budget.bits.has_value() + (budget.bytes > 0) + budget.divergence.has_value() != 1) {
+    throw UsageError("give one budget: --bits 4.5, --size 4GiB or --max-kl 0.05");
   }
   if (request.kvType && request.context == 0) throw UsageError("--kv-type needs --context");
   if (targetOfPreset(request.pins.string())) {
@@ -66,139 +70,147 @@ Constraints constraintsOf(const PlanOptions& request, const Options& options,
           .container = options.preparation.target};
 }
 
-Json planJson(const PlanOptions& request, const Options& options, const Planner& planner,
-              const CheckedPlan& checked) {
-  const Budget& budget = request.budget;
-  const Plan& plan = checked.plan;
-  Json json;
-  json["recipe"] = options.output.path.string();
-  json["budget_bits"] = budget.bits ? Json(*budget.bits) : Json();
-  json["budget_bytes"] = budget.bits ? Json() : Json(budget.bytes);
-  json["fits"] = plan.fits;
-  json["format"] = checked.exported.format;
-  json["export_bytes"] = checked.exported.fileBytes;
-  json["context"] = request.context > 0 ? Json(request.context) : Json();
-  json["kv_type"] = request.kvType ? Json(request.kvType->name) : Json();
-  json["kv_cache_bytes"] = budget.cacheBytes;
-  json["measure"] = toString(measureOf(*planner.model()));
-  json["loss"] = plan.cost.loss;
-  json["bound"] = plan.bound;
-  json["gap"] = plan.gap();
-  json["optimal"] = plan.optimal;
-  Json& uniform = json["uniform"] = Json::array();
-  for (const Baseline& baseline : planner.baselines()) {
-    uniform.push_back(
-        {{"scheme", baseline.name}, {"bytes", baseline.cost.bytes}, {"loss", baseline.cost.loss}});
+void countCache(PlanOptions& request, const PreparedModel& model) {
+  if (request.context == 0) return;
+  const KvShape shape = kvShapeOf(model);
+  for (const std::string& note : shape.notes) report("note: " + note);
+  if (const std::string warning = shape.contextWarning(request.context); !warning.empty()) {
+    report("warning: " + warning);
   }
-  Json& losses = json["losses"] = Json::array();
-  for (const ResultPointer& result : checked.exported.results) {
-    losses.push_back(planner.lossOf({&result, 1}));
-  }
-  return {{"plan", std::move(json)}};
+  if (!request.kvType) request.kvType = &kvTypes().front();
+  request.budget.cacheBytes = kvCacheBytes(shape, request.context, *request.kvType);
+  if (request.budget.bytes == 0)
+    report("note: only --size counts the cache; this budget is for the weights alone");
 }
 
-void printMixture(const Plan& plan) {
-  Table table({{"Scheme"}, {"Tensors", kRight}, {"Size", kRight}});
-  for (const Plan::Part& part : plan.mixture) {
-    table.add({part.scheme, formatCount(part.tensors), formatBytes(part.bytes)});
+/// The recipe names its calibration, so that is kept beside it.
+ModelPointer calibrated(const RequestInputs& inputs, const Options& options,
+                        const Destination& destination, Quantizer& quantizer) {
+  report("note: calibrating the model on text that it writes itself, into " +
+         destination.path.string() +
+         "; --calibration takes a finished one, and --no-run plans without running the model");
+  const CalibrationResult result = withProgress(
+      "Calibrating", quantizer, CalibrateRequest{inputs, {}, destination, options.runner});
+  for (const std::string& notice : result.notices) report("note: " + notice);
+  PrepareRequest request{inputs.model, inputs.model->preparation};
+  request.preparation.calibration = result.path;
+  const Prepared prepared = withProgress("Preparing", request);
+  for (const std::string& notice : prepared.notices) {
+    if (std::ranges::count(inputs.model->notices, notice) == 0) report("note: " + notice);
   }
-  table.print();
+  return prepared.model;
 }
 
-void printFigures(const PlanOptions& request, const Planner& planner, const CheckedPlan& checked) {
-  const Budget& budget = request.budget;
-  const Plan& plan = checked.plan;
-  const std::int64_t exported = checked.exported.fileBytes;
-  Table table({{}, {}});
-  table.add({"Budget", budget.bits ? fmt::format("{} bits per weight", *budget.bits)
-                                   : fmt::format("{} ({})", formatBytes(budget.bytes),
-                                                 formatCount(budget.bytes, "byte"))});
-  table.add({"Export", fmt::format("{} ({}) as {}", formatBytes(exported),
-                                   formatCount(exported, "byte"), checked.exported.format)});
-  if (request.kvType) {
-    table.add(
-        {"KV cache", fmt::format("{} for {} tokens in {}; {} with the export",
-                                 formatBytes(budget.cacheBytes), formatContext(request.context),
-                                 request.kvType->name, formatBytes(exported + budget.cacheBytes))});
+/// Gives `inputs` a calibration if the model can be run and has none. Says why it cannot, if so.
+std::string getReadyToRun(const PlanOptions& request, const Options& options, RequestInputs& inputs,
+                          Quantizer& quantizer) {
+  if (!request.runs) return "--no-run was given";
+  if (std::string reason = whyPlansAreNotRun(*inputs.model, request.input); !reason.empty()) {
+    if (request.mustRun())
+      throw FileError(inputs.model->catalogue().subject(),
+                      "its plans cannot be measured: " + reason);
+    return reason;
   }
-  const std::string gain = compareWithUniform(
-      planner, plan.cost,
-      budget.bits ? planner.tensorBytesWithin(budget)
-                  : budget.bytes - budget.cacheBytes - (exported - plan.cost.bytes));
-  table.add({"Loss", fmt::format("{:.4g}{}{}", plan.cost.loss, gain.empty() ? "" : ", ", gain)});
-  table.add({"Gap", describeGap(plan)});
-  table.add({"Based on", fmt::format("{}, weighted by layer; a proxy for the model's quality",
-                                     titleOf(measureOf(*planner.model())))});
-  table.print();
+  if (!inputs.model->preparation.calibration.empty()) return {};
+  std::error_code ignored;
+  if (is_directory(request.input.path, ignored)) {
+    report(
+        "note: for a better plan, give as --calibration what `calibrate` makes of another folder");
+    return {};
+  }
+
+  Destination destination = options.output;
+  destination.path = calibrationBeside(destination.path);
+  if (!destination.replace && exists(destination.path, ignored)) {
+    throw FileError(destination.path,
+                    "exists; give it as --calibration, or replace it with --force");
+  }
+  createOutput(inputs, destination, "plan");
+  try {
+    inputs.model = calibrated(inputs, options, destination, quantizer);
+  } catch (const FileError& error) {
+    if (request.mustRun()) throw;
+    return error.what();
+  }
+  return {};
+}
+
+void findPlan(const PlanOptions& request, const Options& options, PlanAnswer& answer,
+              Quantizer& quantizer) {
+  if (answer.whyNotRun.empty()) {
+    try {
+      answer.measured =
+          withProgress("Running", quantizer,
+                       MeasuredPlanRequest{std::make_shared<Runner>(options.runner), answer.planner,
+                                           request.budget, request.input});
+      answer.checked = answer.measured->checked;
+      return;
+    } catch (const FileError& error) {
+      if (request.mustRun()) throw;
+      answer.whyNotRun = error.what();
+    }
+  }
+  if (request.runs) report("note: the plan is not measured: " + answer.whyNotRun);
+  answer.checked = withProgress("Planning", quantizer, PlanRequest{answer.planner, request.budget});
+}
+
+/// It fails, so that a script does not go on to export what misses its budget.
+void requireFit(const PlanAnswer& answer, const fs::path& recipe) {
+  const auto& [plan, exported] = answer.checked;
+  if (plan.fits) return;
+  if (answer.budget.divergence) {
+    throw FileError(recipe,
+                    "is the most exact plan, and over the budget: " +
+                        explainExcess(answer.budget, answer.measured->winner().evaluation.quality));
+  }
+  throw FileError(recipe,
+                  "is the smallest plan, and over the budget: " +
+                      explainExcess(*answer.planner, answer.budget, plan, exported.fileBytes));
 }
 
 void runPlan(PlanOptions request, Options options) {
   checkUsage(request);
+  request.input = settled(request.input, options);
   loadRecipeInto(options, request.pins);
-  const ModelPointer model = modelOf(options);
-  if (model->fixed) {
+  RequestInputs inputs{modelOf(options), options.loadedRecipe, request.pins};
+  if (inputs.model->fixed) {
     throw FileError(options.model, "holds results but no weights; plan for the model itself");
   }
-  if (const std::string reason = budgetRefusal(*model, request.budget); !reason.empty()) {
+  if (const std::string reason = budgetRefusal(*inputs.model, request.budget); !reason.empty()) {
     throw UsageError(reason + "; give --bits");
   }
-  const Constraints constraints = constraintsOf(request, options, *model);
-  RequestInputs inputs{model, options.loadedRecipe, request.pins};
+  const Constraints constraints = constraintsOf(request, options, *inputs.model);
   for (const Scheme& scheme : request.candidates) inputs.recipe.rules.push_back({"*", scheme});
   createOutput(inputs, options.output, "plan");
-  if (request.context > 0) {
-    const KvShape shape = kvShapeOf(*model);
-    for (const std::string& note : shape.notes) report("note: " + note);
-    if (const std::string warning = shape.contextWarning(request.context); !warning.empty()) {
-      report("warning: " + warning);
-    }
-    if (!request.kvType) request.kvType = &kvTypes().front();
-    request.budget.cacheBytes = kvCacheBytes(shape, request.context, *request.kvType);
-    if (request.budget.bits)
-      report("note: --bits is for the weights alone; --size counts the cache");
-  }
+  countCache(request, *inputs.model);
+  checkScoredInput(request.input);
 
+  options.device.storesSearches = request.runs;  // Each pass reads the packed bytes.
   Quantizer quantizer(options.device);
-  const auto measured =
-      withProgress("Measuring", quantizer, MeasureCandidatesRequest{model, constraints});
-  const Planner& planner = *measured;
-  const CheckedPlan checked =
-      withProgress("Planning", quantizer, PlanRequest{measured, request.budget});
-  withProgress("Saving", SaveRecipeRequest{
-                             {checked.plan.recipe, model->preparation}, inputs, options.output});
+  PlanAnswer answer{request.budget, request.context, request.kvType, request.input};
+  answer.whyNotRun = getReadyToRun(request, options, inputs, quantizer);
+  const auto presets = answer.whyNotRun.empty() && constraints.allowPresets()
+                           ? Planner::Presets::Measure
+                           : Planner::Presets::Skip;
+  answer.planner = withProgress("Measuring", quantizer,
+                                MeasureCandidatesRequest{inputs.model, constraints, presets});
+  findPlan(request, options, answer, quantizer);
 
-  const ExportPlan& exported = checked.exported;
-  const Outcome outcome{*model, quantizer.device(), exported.results, exported.totals};
-  if (options.json) {
-    writeResultsJson(outcome, options.histograms, planJson(request, options, planner, checked),
-                     print);
-  } else {
-    printMixture(checked.plan);
-    print("\n");
-    printSummary(outcome);
-    print("\n");
-    printFigures(request, planner, checked);
-    print(fmt::format("\nWrote {} ({})\n", printable(options.output.path.string()),
-                      formatCount(std::ssize(checked.plan.recipe.rules), "rule")));
-    reportWarnings(*model, exported.results);
-  }
-  if (checked.plan.fits) return;
-  // It fails, so that a script does not go on to export more than its budget.
-  flushOutput();
-  throw FileError(options.output.path,
-                  "is the smallest plan, and over the budget: " +
-                      explainExcess(planner, request.budget, checked.plan, exported.fileBytes));
+  const Setting setting{answer.checked.plan.recipe, inputs.model->preparation};
+  withProgress("Saving", SaveRecipeRequest{setting, inputs, options.output});
+  printPlan(answer, options, quantizer.device());
+  requireFit(answer, options.output.path);
 }
 
 }  // namespace
 
 void declarePlan(Declarer& declarer) {
   const auto request = std::make_shared<PlanOptions>();
-  declarer.begin(
-      "plan", [request](const Options& options) { runPlan(*request, options); },
-      "Write the recipe with the least error within a budget",
-      {"model-folder --bits 4.5 -o mix.json",
-       "model-folder --size 6GiB --context 32k --target gguf --imatrix imatrix.gguf -o mix.json"});
+  declarer.begin("plan", [request](const Options& options) { runPlan(*request, options); },
+                 "Write the best recipe for a size, or the smallest for a divergence",
+                 {"model-folder --bits 4.5 -o mix.json",
+                  "model-folder --size 6GiB --context 32k --target gguf -o mix.json",
+                  "model-folder --max-kl 0.05 --target gguf --text book.txt -o mix.json"});
   declarer.takeModel("MODEL");
   declarer.takeOutput("The recipe to write", true);
   declarer.takeOption(
@@ -207,6 +219,9 @@ void declarePlan(Declarer& declarer) {
   declarer.takeOption(
       "--size", "SIZE", "The budget for the whole export, as 4GiB, 750MB or bytes",
       [request](const std::string& text) { request->budget.bytes = parseSize(text); });
+  declarer.takeOption(
+      "--max-kl", "X", "The budget as the most measured KL divergence, or 1 − cosine",
+      [request](const std::string& text) { request->budget.divergence = parseDivergence(text); });
   declarer.takeOption(
       "--context", "TOKENS", "Leave room in --size for the KV cache of so many tokens, as 32k",
       [request](const std::string& text) { request->context = parseContext(text); });
@@ -221,6 +236,21 @@ void declarePlan(Declarer& declarer) {
   declarer.suggest("--kv-type", namesOfRows(kvTypes()));
   declarer.takeFlag("--all", "Quantize biases, norms and small tensors too",
                     [request] { request->all = true; });
+  declarer.takeOption("--text", "FILE", "The text to measure plans on (default: a built-in one)",
+                      [request](const std::string& path) { request->input.path = path; });
+  declarer.takeOption("--inputs", "FOLDER", "The pictures or sound, for a model that reads those",
+                      [request](const std::string& path) { request->input.path = path; });
+  declarer.excludes("--inputs", "--text");
+  declarer.takeOption("--tokens", "N",
+                      "How many of its first tokens, or files, to run (default 4096)",
+                      [request](const std::string& text) {
+                        request->input.tokens = parseTokens("--tokens", text);
+                      });
+  declarer.takeFlag("--no-run", "Neither calibrate the model nor measure the plan",
+                    [request] { request->runs = false; });
+  for (const char* option : {"--max-kl", "--text", "--inputs", "--tokens"})
+    declarer.excludes("--no-run", option);
+  declarer.takeTrust();
   declarer.takeTarget();
   declarer.takeCalibration();
   declarer.takeDevice();

@@ -148,6 +148,7 @@ class Contest {
       --runsAhead_;
       Task running = task_.part(kRunShare);
       entrant.evaluation = judge_(entrant.plan.recipe, running);
+      running.advance(0);
     }
     return field_.emplace_back(std::move(entrant));
   }

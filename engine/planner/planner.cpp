@@ -310,8 +310,7 @@ const Baseline* Planner::bestUniformWithin(std::int64_t bytes) const {
 }
 
 std::vector<const Baseline*> Planner::rivalsWithin(std::int64_t bytes, Baseline::Kind kind) const {
-  const bool isFree = constraints_.pins.empty() && constraints_.candidates.empty();
-  if (kind == Baseline::Kind::Preset && !isFree) return {};
+  if (kind == Baseline::Kind::Preset && !constraints_.allowPresets()) return {};
   std::vector<const Baseline*> rivals;
   for (const Baseline& baseline : baselines_) {
     if (baseline.kind == kind && baseline.cost.bytes <= std::min(bytes, mostBytes()))

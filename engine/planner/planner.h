@@ -20,6 +20,10 @@ struct Constraints {
   bool all = false;                ///< As Recipe::all.
   std::vector<Scheme> candidates;  ///< Empty for the target's. `keep` is always among them.
   std::string container;  ///< For a model without a target. Empty to fit any of our containers.
+
+  /// Whether a preset may stand in for a plan.
+  bool allowPresets() const { return pins.empty() && candidates.empty(); }
+
   bool operator==(const Constraints&) const = default;
 };
 
@@ -104,8 +108,7 @@ class Planner {
   /// Of the uniform settings that take at most `bytes`, the one with the least loss, or null.
   const Baseline* bestUniformWithin(std::int64_t bytes) const;
 
-  /// The baselines of a kind that could stand in for a plan of `bytes`, the least loss first. A
-  /// preset cannot where there are pins or chosen candidates.
+  /// The baselines of a kind that could stand in for a plan of `bytes`, the least loss first.
   std::vector<const Baseline*> rivalsWithin(std::int64_t bytes, Baseline::Kind kind) const;
 
   std::int64_t weights() const { return weights_; }

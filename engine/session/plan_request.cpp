@@ -1,36 +1,33 @@
 #include "engine/session/plan_request.h"
 
 #include <algorithm>
-#include <array>
 
 #include "engine/runner/installation.h"
 #include "engine/runner/runnable.h"
 #include "engine/session/evaluate_request.h"
 
 namespace quantscope {
-namespace {
-
-bool holdsTokenizer(const std::filesystem::path& folder) {
-  constexpr std::array kFiles{"tokenizer.json",  "tokenizer_config.json",
-                              "tokenizer.model", "spiece.model",
-                              "vocab.json",      "vocab.txt"};
-  std::error_code ignored;
-  return std::ranges::any_of(kFiles,
-                             [&](const char* name) { return exists(folder / name, ignored); });
-}
-
-}  // namespace
 
 std::string whyPlansAreNotRun(const PreparedModel& model, const ScoredInput& input) {
   if (const std::string reason = whyNotRunnable(model); !reason.empty())
     return "the model " + reason;
-  if (input.path.empty() && !holdsTokenizer(folderToRun(model))) {
+  if (input.path.empty() && !hasTokenizer(model)) {
     return "the model has no tokenizer, so it needs a folder of pictures or of sound to run on";
   }
   using enum Installation::State;
   const Installation::State state = findInstallation().state;
   if (state == Installed || state == Named) return {};
   return "the runner is not installed; `quantscope-cli runner install` installs it";
+}
+
+std::filesystem::path calibrationBeside(std::filesystem::path recipe) {
+  if (recipe.extension() == ".json") recipe.replace_extension();
+  return recipe += ".calibration";
+}
+
+void checkScoredInput(const ScoredInput& input) {
+  Runner idle;
+  const Evaluator reading(idle, input);
 }
 
 MeasuredPlan MeasuredPlanRequest::operator()(Quantizer& quantizer, Task& task) const {

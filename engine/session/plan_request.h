@@ -13,6 +13,12 @@ namespace quantscope {
 /// no process, so running may still fail.
 std::string whyPlansAreNotRun(const PreparedModel& model, const ScoredInput& input);
 
+/// Where a plan keeps the calibration that it makes itself: beside its recipe.
+std::filesystem::path calibrationBeside(std::filesystem::path recipe);
+
+/// Throws the FileError that a bad input would cause only after the candidates are measured.
+void checkScoredInput(const ScoredInput& input);
+
 /// Gives what measures best within the budget: a mixture, a single scheme, or a preset if the
 /// planner has measured those. It takes a budget of divergence too. It goes on Queue::Network.
 struct MeasuredPlanRequest {

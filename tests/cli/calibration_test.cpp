@@ -22,6 +22,8 @@ class CalibrationOptions : public testing::Test {
     writeFile(samples_, asSafetensors({floats("experts", {2, 2}, {1, 0, 1, -1}),
                                        batchSizes("experts", {1, 1})}));
     writeFile(imatrix_, asImatrix({{"other", {1, 0}}, {"experts", {1, 2}}}));
+    writeFile(calibration_, asCalibration({floats("experts", {2, 2}, {0.125, 9, 0.25, 9}),
+                                           floats("other", {1, 2}, {0.0625, 9})}));
   }
 
   std::vector<std::string> analyze(const char* option, const std::string& file) const {
@@ -32,6 +34,7 @@ class CalibrationOptions : public testing::Test {
   std::string model_ = folder_ / "model.safetensors";
   std::string samples_ = folder_ / "samples.safetensors";
   std::string imatrix_ = folder_ / "imatrix.dat";
+  std::string calibration_ = folder_ / "model.calibration";
 };
 
 TEST_F(CalibrationOptions, ActivationsGiveTheOutputErrorOfEachExpert) {
@@ -50,10 +53,37 @@ TEST_F(CalibrationOptions, ActivationsGiveTheOutputErrorOfEachExpert) {
   EXPECT_THAT(ending.err, HasSubstr("samples.safetensors has no entry for 1 tensor: other"));
 }
 
+TEST_F(CalibrationOptions, ACalibrationGivesEachTensorsShareOfThePredictedKl) {
+  std::vector<std::string> arguments = analyze("--calibration", calibration_);
+  EXPECT_THAT(runCli(arguments).out,
+              testing::AllOf(HasSubstr("96 (75.0%)"), HasSubstr("worst expert: 1")));
+  const std::string recipe = folder_ / "recipe.json";
+  arguments.insert(arguments.end(), {"--save-recipe", recipe});
+  const nlohmann::json report = cliJson(arguments);
+  EXPECT_EQ(report["measure"], "divergence");
+  EXPECT_EQ(report["total"]["predicted_kl"], 128);
+  EXPECT_EQ(report["tensors"][0]["experts"][1]["predicted_kl"], 64);
+  EXPECT_EQ(report["tensors"][1]["predicted_kl"], 32);
+  EXPECT_EQ(report["tensors"][1]["predicted_kl_share"], 0.25);
+
+  // The recipe remembers the calibration, and a compared file gets the same figures.
+  const std::string exported = folder_ / "f16.h5";
+  EXPECT_EQ(
+      cliJson({"export", model_, "--recipe", recipe, "-o", exported})["total"]["predicted_kl"],
+      128);
+  EXPECT_EQ(cliJson({"compare", model_, exported, "--calibration",
+                     calibration_})["total"]["predicted_kl"],
+            128);
+  EXPECT_THAT(runCli({"export", model_, "--recipe", recipe, "--format", "hdf5", "--force", "-o",
+                      calibration_})
+                  .err,
+              HasSubstr("choose another name"));
+}
+
 TEST_F(CalibrationOptions, EveryOutputOfASavedAnalysisHasEachOfItsMetrics) {
   const std::string saved = folder_ / "saved.h5";
   std::vector<std::string> arguments = analyze("--activations", samples_);
-  arguments.insert(arguments.end(), {"--no-sweep", "-o", saved});
+  arguments.insert(arguments.end(), {"--calibration", calibration_, "--no-sweep", "-o", saved});
   const nlohmann::json live = cliJson(arguments);
   const nlohmann::json opened = cliJson({"analyze", saved});
   const std::string terminal = runCli({"analyze", saved}).out;
@@ -79,9 +109,9 @@ TEST_F(CalibrationOptions, EveryOutputOfASavedAnalysisHasEachOfItsMetrics) {
     EXPECT_THAT(terminal, testing::ContainsRegex("Size [^\n]* " + metric->title +
                                                  "[^\n]*\nexperts [^\n]* " + cell));
     EXPECT_THAT(terminal, testing::ContainsRegex("\n" + metric->title + " +" + total));
-    EXPECT_THAT(page,
-                testing::AllOf(HasSubstr(metric->title + "</th>"), HasSubstr(">" + cell + "</td>"),
-                               HasSubstr(metric->title + "</dt><dd>" + total)));
+    EXPECT_THAT(page, testing::AllOf(HasSubstr(metric->title + "</th>"),
+                                     HasSubstr(">" + cell + (metric->addsUp ? " (" : "</td>")),
+                                     HasSubstr(metric->title + "</dt><dd>" + total)));
   }
 }
 
@@ -98,8 +128,9 @@ TEST_F(CalibrationOptions, AnImatrixAddsOnlyTheWeightedError) {
 }
 
 TEST_F(CalibrationOptions, AFileOfTheWrongKindStopsTheCommand) {
-  for (const auto& [option, file] :
-       {std::pair("--imatrix", samples_), {"--activations", imatrix_}}) {
+  for (const auto& [option, file] : {std::pair("--imatrix", samples_),
+                                     {"--activations", imatrix_},
+                                     {"--calibration", imatrix_}}) {
     const Ending ending = runCli(analyze(option, file));
     EXPECT_EQ(ending.status, 1);
     EXPECT_EQ(ending.out, "");

@@ -41,8 +41,8 @@ TEST_F(Defaults, AnExportNamesItsRuntimesAndWhatItCopied) {
 }
 
 TEST_F(Defaults, APlanRemembersItsTargetAndCalibrationWhereverTheyMoveTogether) {
-  auto planned = cliJson(
-      {"plan", model_, "--bits", "5", "--target", "gguf", "--imatrix", imatrix_, "-o", recipe_});
+  auto planned = cliJson({"plan", model_, "--no-run", "--bits", "5", "--target", "gguf",
+                          "--imatrix", imatrix_, "-o", recipe_});
   cliJson({"export", model_, "--recipe", recipe_, "--imatrix", imatrix_, "-o", folder_ / "a.gguf"});
   rename(folder_ / "work", folder_ / "moved");
   const fs::path moved = folder_ / "moved/recipes/mix.json";
@@ -67,8 +67,8 @@ TEST_F(Defaults, APlanRemembersItsTargetAndCalibrationWhereverTheyMoveTogether) 
 TEST_F(Defaults, OfASavedPresetOnlyTheEditedRulesBindAPlan) {
   cliJson({"analyze", model_, "--recipe", "Q3_K_M", "--save-recipe", recipe_});
   const auto planWith = [&](const std::string& option, const std::string& value) {
-    return cliJson(
-        {"plan", model_, "--bits", "7", option, value, "--force", "-o", folder_ / "p.json"});
+    return cliJson({"plan", model_, "--no-run", "--bits", "7", option, value, "--force", "-o",
+                    folder_ / "p.json"});
   };
   EXPECT_EQ(planWith("--recipe", recipe_), planWith("--target", "gguf"));
 

@@ -96,10 +96,25 @@ TEST_F(PlanCommand, PinnedRulesComeFirstAndNoInputIsReplaced) {
   }
 }
 
+TEST_F(PlanCommand, WhatCannotBeRunIsPlannedForASizeButNotCalledGood) {
+  const Ending held = runCli(plan({"--max-kl", "0.1"}));
+  EXPECT_EQ(held.status, 1);
+  EXPECT_THAT(held.err, HasSubstr("cannot be measured: the model has no config.json"));
+  EXPECT_FALSE(std::filesystem::exists(recipe_));
+
+  const Ending ending = runCli(plan({"--bits", "2.5", "--candidates", "int2"}));
+  EXPECT_EQ(ending.status, 0);
+  EXPECT_THAT(ending.out, HasSubstr("not measured: the model has no config.json"));
+  EXPECT_THAT(ending.err, HasSubstr("suggests that the model is badly damaged"));
+}
+
 TEST_F(PlanCommand, BadUsageWritesNothing) {
   const std::pair<Words, const char*> cases[] = {
       {{}, "give one budget"},
       {{"--bits", "4", "--size", "1MB"}, "give one budget"},
+      {{"--bits", "4", "--max-kl", "0.1"}, "give one budget"},
+      {{"--max-kl", "0"}, "not above zero"},
+      {{"--max-kl", "0.1", "--no-run"}, "excludes"},
       {{"--bits", "4,5"}, "has a comma"},
       {{"--size", "4G"}, "ambiguous"},
       {{"--size", "1MB", "--kv-type", "f16"}, "needs --context"},

@@ -149,7 +149,8 @@ TEST_F(Protection, NothingMadeForSharingHoldsAnAbsolutePath) {
            {"report", model_, "--compare", out / "a.gguf", "-o", out / "j.json"},
            {"report", model_, "--imatrix", imatrix, "-o", out / "k.html"},
            {"report", out / "i.h5", "-o", out / "l.json"},
-           {"plan", model_, "--bits", "8", "--imatrix", imatrix, "-o", out / "m.json"}}) {
+           {"plan", model_, "--no-run", "--bits", "8", "--imatrix", imatrix, "-o",
+            out / "m.json"}}) {
     const Ending ending = runCli(command);
     EXPECT_EQ(ending.status, 0) << ending.err;
   }

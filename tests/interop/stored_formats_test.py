@@ -91,7 +91,8 @@ class StoredFormatsTest(unittest.TestCase):
                 expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
                 self.assert_holds(shown, expected, "")
                 # This reaches what the JSON lacks, such as the sweep.
-                self.assertEqual(contents_of(datasets_of(again)), contents_of(datasets_of(path)))
+                before, after = (contents_of(datasets_of(one)) for one in (path, again))
+                self.assertEqual({key: after[key] for key in before}, before)
 
     def test_recipes_keep_their_meaning(self):
         for name, expected in {
@@ -124,6 +125,11 @@ class StoredFormatsTest(unittest.TestCase):
                 "calibration/activations.safetensors",
                 b'activations":"1',
                 ["analyze", MODEL, "--activations"],
+            ),
+            (
+                "calibration/version1.safetensors",
+                b'calibration":"1',
+                ["analyze", MODEL, "--calibration"],
             ),
             ("kv/keys_values_v1.safetensors", b'values":"1', ["kv-cache", MODEL, "--keys-values"]),
         ):

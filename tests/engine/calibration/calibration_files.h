@@ -73,6 +73,20 @@ inline std::string asImatrix(const std::map<std::string, std::vector<float>>& en
   return bytes;
 }
 
+/// A calibration file with these Fisher diagonals, each [experts, inputs], and an even importance.
+inline std::string asCalibration(const std::vector<MemoryTensor>& diagonals) {
+  std::vector<MemoryTensor> tensors;
+  for (const MemoryTensor& diagonal : diagonals) {
+    const Shape& shape = diagonal.shape;
+    tensors.push_back(
+        floats(diagonal.name + ".in_sum2", shape, std::vector(shape[0] * shape[1], 1.0F)));
+    tensors.push_back(
+        floats(diagonal.name + ".counts", {shape[0], 1}, std::vector(shape[0], 1.0F)));
+    tensors.emplace_back(diagonal).name += ".fisher";
+  }
+  return asSafetensors(tensors, R"("quantscope.calibration":"1","figure":"kl","tokens":"1")");
+}
+
 /// Prepares models with files of given contents.
 class Calibrator {
  public:
@@ -80,6 +94,12 @@ class Calibrator {
                           const std::string& activations = "") const {
     Task task;
     return prepare(model, {"", save("imatrix", imatrix), save("samples", activations)}, task);
+  }
+
+  ModelPointer withFisher(const ModelPointer& model,
+                          const std::vector<MemoryTensor>& diagonals) const {
+    Task task;
+    return prepare(model, {.calibration = save("calibration", asCalibration(diagonals))}, task);
   }
 
  private:

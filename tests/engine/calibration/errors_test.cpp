@@ -242,6 +242,53 @@ TEST_P(CalibratedErrors, AddUpInTotalsAndFromStreamedValues) {
   EXPECT_EQ(measureOf(*plain_), Measure::Weight);
 }
 
+TEST_P(CalibratedErrors, PredictedKlAgreesWithDoublePrecisionForEachExpert) {
+  const auto fisherAt = [](std::int64_t index) {
+    return 1e-6F * static_cast<float>(1 + index % 7);
+  };
+  std::vector<MemoryTensor> diagonals;
+  for (const Layer& layer : layers()) {
+    std::vector<float> fisher(layer.tokens.size() * layer.inputs());
+    for (std::int64_t i = 0; i < std::ssize(fisher); ++i) fisher[i] = fisherAt(i);
+    diagonals.push_back(floats(layer.name, {std::ssize(layer.tokens), layer.inputs()}, fisher));
+  }
+  const ModelPointer turned = calibrate_.withFisher(plain_, diagonals);
+  for (const auto& [quantizer, model] :
+       {std::pair(&*roomy_, turned), {&*cramped_, unaligned(turned)}}) {
+    const auto results = analyze(*quantizer, model, "int3:b8");
+    double total = 0;
+    for (std::size_t i = 0; i < layers().size(); ++i) {
+      const Layer& layer = layers()[i];
+      const std::vector<float> weights = readWhole<float>(*model, layer.name);
+      const std::vector<float> values = decoded(*quantizer, model, *results[i]);
+      const std::int64_t run = layer.inputsFirst && model != turned ? layer.outputs() : 1;
+      std::vector<double> experts(layer.tokens.size());
+      for (std::int64_t at = 0; at < std::ssize(weights); ++at) {
+        const std::int64_t expert = at / (layer.inputs() * layer.outputs());
+        experts[expert] += fisherAt(expert * layer.inputs() + at / run % layer.inputs()) *
+                           std::pow(weights[at] - values[at], 2);
+      }
+      const double sum = std::reduce(experts.begin(), experts.end());
+      EXPECT_NEAR(results[i]->predictedKl.value(), sum, 1e-5 * sum) << layer.name;
+      for (std::size_t expert = 0; expert < results[i]->experts.size(); ++expert) {
+        EXPECT_NEAR(results[i]->experts[expert].predictedKl.value(), experts[expert], 1e-5 * sum);
+      }
+      total += sum;
+    }
+    EXPECT_FALSE(results.back()->predictedKl);
+    EXPECT_NEAR(totalsOf(*model, results).predictedKl.value(), total, 1e-5 * total);
+  }
+  EXPECT_EQ(measureOf(*turned), Measure::Divergence);
+  EXPECT_FALSE(analyze(*roomy_, model_, "int4").front()->predictedKl);
+}
+
+TEST_P(CalibratedErrors, ACalibrationLeavesTheWeightsWhereTheyAre) {
+  const ModelPointer before = prepare(plain_, {}, task_);
+  EXPECT_EQ(
+      calibrate_.withFisher(before, {floats("a.weight", {1, 256}, std::vector(256, 1.0F))})->id(),
+      before->id());
+}
+
 TEST_P(CalibratedErrors, OutputsBeyondFloatsGiveAWarningAndNoFigure) {
   std::vector<float> weights = normalFloats({8, 32}, 1);
   for (float& weight : weights) weight *= 1e30F;

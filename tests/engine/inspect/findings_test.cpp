@@ -138,6 +138,24 @@ TEST_F(Findings, CalibrationNamesAWorstLayerOfItsOwn) {
   EXPECT_EQ(findings[1].title, "Most importance-weighted error of all layers");
 }
 
+TEST_F(Findings, TheLargestSharesOfThePredictedDivergenceComeFirst) {
+  Calibrations calibrations;
+  for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+    Calibration calibration{.outputs = kRows, .inputs = kColumns, .shares = {1}};
+    calibration.importance.assign(kColumns, 1);
+    calibration.fisher.assign(kColumns, layer == 5 ? 600.0F : layer == 1 ? 400.0F : 1e-3F);
+    calibrations.push_back(std::make_shared<Calibration>(calibration));
+  }
+  model_ = withContext(modelOf(layers_), {.calibrations = calibrations});
+  results_ = quantizer_.analyze(model_, {parseChoice("int4")}, task_);
+  const std::vector<Finding> findings = findingsOf(*model_, results_, task_);
+  ASSERT_THAT(kindsOf(findings),
+              ElementsAre(Kind::LargestShare, Kind::LargestShare, Kind::WorstLayer));
+  EXPECT_EQ(findings[0].tensor, 5);
+  EXPECT_NEAR(std::stod(findings[0].title), 60, 2);
+  EXPECT_EQ(findings[1].tensor, 1);
+}
+
 TEST_F(Findings, RememberedColumnsAreNotReadAgain) {
   find();
   OutlierMemory memory;

@@ -48,6 +48,8 @@ TEST(Budget, BitsMustBeNamedWhereASizeMayStand) {
   EXPECT_EQ(parseBudget("4.5 Bits").bits, 4.5);
   EXPECT_EQ(parseBudget("4").bits, std::nullopt);
   EXPECT_EQ(parseBudget("4").bytes, 4);
+  EXPECT_EQ(parseBudget("0.05 KL").divergence, 0.05);
+  EXPECT_THROW(parseDivergence("5%"), BudgetError);
 }
 
 }  // namespace

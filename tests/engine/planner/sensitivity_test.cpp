@@ -45,6 +45,25 @@ TEST(Sensitivity, ALayersExpertsTogetherCountAsOneDenseLayer) {
   EXPECT_DOUBLE_EQ(sensitivitiesOf(*mixture)[1].plain, whole / 2);
 }
 
+TEST(Sensitivity, ThePredictedKlIsTheLossButNoExpertOrUncalibratedTensorIsFree) {
+  const Shape shape = {32, 32};
+  const std::string layer = "model.layers.0.";
+  const auto diagonal = [&](const char* name, float value) {
+    return floats(layer + name, {1, 32}, column(value, value));
+  };
+  const ModelPointer model = Calibrator().withFisher(
+      modelWith({{layer + "mlp.experts.0.up_proj.weight", shape},
+                 {layer + "mlp.experts.1.up_proj.weight", shape},
+                 {layer + "self_attn.v_proj.weight", shape}}),
+      {diagonal("mlp.experts.0.up_proj.weight", 8), diagonal("mlp.experts.1.up_proj.weight", 0)});
+  Task task;
+  const auto results = Quantizer({DeviceChoice::Cpu}).analyze(model, {parseChoice("int4")}, task);
+  const std::vector<Sensitivity> sensitivities = sensitivitiesOf(*model);
+  EXPECT_EQ(lossOf(*results[0], sensitivities), results[0]->predictedKl.value());
+  EXPECT_DOUBLE_EQ(lossOf(*results[1], sensitivities), results[1]->statistics.errorSquares);
+  EXPECT_GT(lossOf(*results[2], sensitivities), 0);
+}
+
 TEST(Sensitivity, OnlyADecodersEmbeddingServesAsItsHead) {
   const Sensitivity tied = sensitivityOf(*tiedDecoder(), kEmbedding);
   EXPECT_EQ(tied.logits, 64);

@@ -138,7 +138,7 @@ TEST_F(Reporting, TheCsvHasTheFiguresOfAWorkedExample) {
       ElementsAre(testing::StartsWith("name,dtype,shape,weights,scheme,original_bytes,bytes,"
                                       "bits_per_weight,mse,sqnr_db,max_abs_error,"),
                   testing::StartsWith("w,float32,1x2,2,bf16,8,4,16,0.5,48.1989"),
-                  "x,int8,1,1,keep,1,1,8,,,,,,,,0,,not floating point,"));
+                  "x,int8,1,1,keep,1,1,8,,,,,,,,0,,not floating point,,,"));
 }
 
 TEST(ReportAxis, TicksAreRoundAndWithinTheRange) {

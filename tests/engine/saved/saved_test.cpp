@@ -121,6 +121,22 @@ TEST_F(SavedAnalysis, KeepsTheSweepAndTheCalibratedErrors) {
   EXPECT_FALSE(read.experts.at(1).output);
 }
 
+TEST_F(SavedAnalysis, KeepsThePredictedKlOfTensorsExpertsAndTheSweep) {
+  const Calibrator calibrate;
+  const ModelPointer model = calibrate.withFisher(modelWith({{"a", {8, 256}}, {"b", {2, 4, 256}}}),
+                                                  {floats("a", {1, 256}, std::vector(256, 0.5F)),
+                                                   floats("b", {2, 256}, std::vector(512, 2.0F))});
+  expectRoundTrip(model);
+  EXPECT_TRUE(results_[1]->experts.at(1).predictedKl);
+
+  analyze(model);
+  const Sweep sweep =
+      runSweep(quantizer_, model, sweptTensors(*model, false), {&*recipe_.defaultScheme, 1}, task_);
+  EXPECT_EQ(sweep.entries.at(0).model.predictedKl, totals_.predictedKl.value());
+  save(&sweep);
+  EXPECT_TRUE(*openModel(path_)->fixed->sweep == sweep);
+}
+
 TEST_F(SavedAnalysis, VersionOneStillOpens) {
   analyze(openModel(dataPath("saved/version1.h5")));
   const auto saved = model_->fixed;

@@ -4,13 +4,15 @@ import json
 import os
 import shlex
 import subprocess
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 HOME = ROOT / "build-interop"
 CLI = Path(os.environ.get("QUANTSCOPE_CLI", ROOT / "build/bin/quantscope-cli"))
 PEERS = Path(os.environ.get("QUANTSCOPE_PEERS", HOME))
+MODELS = os.environ.get("QUANTSCOPE_MODELS")  # Folders named as "gpt2", in place of the cache.
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
@@ -67,13 +69,29 @@ class Bench:
         threads = ["--threads", self.threads] if computes else []
         return json.loads(execute(CLI, command, *arguments, *threads, "--json").stdout)
 
+    def in_parallel(self, work, items, most):
+        """Gives work(bench, item) for each item, with the threads shared among `most` at once."""
+        workers = min(most, self.threads)
+        share = replace(self, threads=self.threads // workers)
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(lambda item: work(share, item), items))
+
     def export(self, model, name, *options):
         """Exports under `name` in the scratch folder, and gives the path."""
         self.cli("export", model, "-o", self.scratch / name, "--force", *options)
         return self.scratch / name
 
+    def calibrate(self, model, text, *options):
+        """Calibrates in float32 into the scratch folder, and gives the path."""
+        path = self.scratch / "calibration.safetensors"
+        words = ["--text", text, "-o", path, "--dtype", "f32", "--force", *options]
+        self.cli("calibrate", model, *words)
+        return path
+
     def model(self, repository):
         """The folder of a model in the Hugging Face cache. What it lacks is downloaded."""
+        if MODELS:
+            return Path(MODELS, repository.split("/")[1])
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         for name in ("model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"):

@@ -1,4 +1,4 @@
-"""Measures how far each tensor's error moves a model's predictions, and scores the planner's guess.
+"""Measures how far each tensor's error moves the predictions, and scores the planner's constants.
 
 To second order, errors d in the weights add the KL divergence sum(F * d²) / 2, where F is the
 diagonal of the Fisher information: the mean squared gradient for tokens drawn from the model's own
@@ -127,7 +127,7 @@ def planner_losses(bench, folder, *options):
     """The planner's loss for each tensor that it quantizes, with all of them at q4_0."""
     options = ["--target", "gguf", *options]
     bits = bench.cli("analyze", folder, "--scheme", "q4_0", *options)["total"]["bits_per_weight"]
-    budget = ["--candidates", "q4_0", "--bits", bits + 1e-6]
+    budget = ["--no-run", "--candidates", "q4_0", "--bits", bits + 1e-6]
     plan = bench.cli(
         "plan", folder, "-o", bench.scratch / "plan.json", "--force", *budget, *options
     )
