@@ -1,0 +1,245 @@
+"""Each kind of model beside transformers' own figures; GGUFs, own code, and trials of exports."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+CLI = os.environ["QUANTSCOPE_CLI"]
+HERE = Path(__file__).resolve().parent
+PYTHON = os.environ.get("QUANTSCOPE_PYTHON")
+TEXT = HERE.parents[1] / "resources/runner/evaluation.txt"
+FAMILIES = "bert gpt2 llama resnet roberta t5 vit wav2vec2 whisper"
+LINES = [f"Sentence {n} is about {'a very ' * (n % 4)}small boat on the lake." for n in range(11)]
+
+OWN_CODE = """
+import pathlib, transformers
+pathlib.Path({mark!r}).touch()
+
+class OwnConfig(transformers.LlamaConfig):
+    model_type = "own"
+
+class OwnModel(transformers.LlamaForCausalLM):
+    config_class = OwnConfig
+"""
+
+
+def setUpModule():
+    if not PYTHON:
+        raise unittest.SkipTest("QUANTSCOPE_PYTHON is not set, as ./run test sets it")
+    folder = Path(unittest.enterModuleContext(tempfile.TemporaryDirectory()))
+    os.chdir(folder)
+    unittest.addModuleCleanup(os.chdir, HERE)
+    os.environ |= {
+        "HF_HOME": str(folder / "hub"),
+        "HF_HUB_OFFLINE": "1",
+        "OMP_NUM_THREADS": "1",
+        "TQDM_DISABLE": "1",
+    }
+    modules = [f"transformers.models.{name}.modeling_{name}" for name in FAMILIES.split()]
+    modules += [f"transformers.models.auto.{part}_auto" for part in ("modeling", "tokenization")]
+    command = [PYTHON, "-B", HERE / "warm_python.py", "serve", folder / "socket", *modules]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    unittest.enterModuleContext(subprocess.Popen(command, **pipes)).stdout.readline()
+    client = f'exec {sys.executable} -S -B {HERE}/warm_python.py run {folder}/socket "$@"'
+    os.environ["QUANTSCOPE_PYTHON"] = script("python", client)
+    Path("lines.txt").write_text("\n".join(LINES))
+    reference("make", TEXT)
+
+
+def script(name, body):
+    path = Path(name).absolute()
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def reference(*words):
+    command = ["./python", HERE / "kinds_reference.py", *map(str, words)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout or "0")
+
+
+class Case(unittest.TestCase):
+    def start(self, *words, status=0, **variables):
+        command = [CLI, *map(str, words), "--threads", "1"]
+        done = subprocess.run(command, env=os.environ | variables, text=True, capture_output=True)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def cli(self, *words, **variables):
+        return json.loads(self.start(*words, "--json", **variables).stdout)
+
+    def refusal(self, *words, **variables):
+        return self.start(*words, status=1, **variables).stderr
+
+    def assert_figures(self, quality, expected, tolerance=2e-3):
+        quality["distance"] = 1 - quality.get("cosine", 1)
+        self.assertGreater(quality["kl"] or quality["distance"], 0)
+        for key, value in expected.items():
+            self.assertAlmostEqual(quality[key], value, delta=tolerance * value, msg=key)
+
+
+class Kinds(Case):
+    def test_against_transformers(self):
+        text, pictures, sound = (
+            ("--text", "lines.txt"),
+            ("--inputs", "pictures"),
+            ("--inputs", "sound"),
+        )
+        cases = {
+            "t5": ("answers", "encoder-decoder", text),
+            "bare": ("mean", "embedding model", text),
+            "pooled": ("cls", "embedding model", text),
+            "masked": ("masked", "masked language model", text),
+            "classifier": ("classes", "text classifier", text),
+            "ranker": ("classes", "text classifier", text),
+            "vit": ("pictures", "image classifier", pictures),
+            "resnet": ("pictures", "image classifier", pictures),
+            "whisper": ("transcripts", "speech model", sound),
+            "ctc": ("frames", "speech model", sound),
+        }
+        scheme = "--scheme", "int4"
+        for name in cases:
+            with self.subTest(name):
+                output = self.cli(
+                    "export", name, *scheme, "--format", "simulated", "-o", f"{name}.q"
+                )
+                self.assertTrue(output["output"]["trial"]["tried"], output["output"]["trial"])
+        expected = reference("score", "lines.txt", *(f"{c[0]}={name}" for name, c in cases.items()))
+        for name, (_, kind, inputs) in cases.items():
+            with self.subTest(name):
+                quality = self.cli("evaluate", name, *scheme, *inputs)["quality"]
+                self.assertEqual(quality["kind"], kind)
+                self.assert_figures(quality, expected[name])
+
+        resampled = self.cli("evaluate", "ctc", *scheme, "--inputs", "stereo")["quality"]
+        self.assert_figures(resampled, expected["ctc"], tolerance=0.01)
+
+    def test_folders_that_do_not_fit(self):
+        Path("empty").mkdir()
+        shutil.copytree("pictures", "mixed")
+        shutil.copy("sound/0.wav", "mixed")
+        Path("mixed/._0.jpg").write_text("What macOS leaves.")
+        done = self.start("evaluate", "vit", "--inputs", "mixed", "--tokens", 4)
+        self.assertIn("not pictures are left out: 1, such as '0.wav'", done.stderr)
+        self.assertIn("4 of the 6 files are run", done.stderr)
+        self.assertIn("4 pictures of mixed", done.stdout)
+
+        Path("mixed/page.jpg").write_text("<html>Not found</html>")
+        Path("mixed/page.wav").write_text("<html>Not found</html>")
+        for model, folder, cause in (
+            ("vit", "empty", "empty: holds no files, and the model reads pictures"),
+            ("vit", "sound", "sound: holds only other files, such as '0.wav'"),
+            ("vit", "mixed", "mixed: has the file 'page.jpg', which cannot be used"),
+            ("ctc", "mixed", "mixed: has the file 'page.wav', which cannot be used"),
+            ("bare", "sound", "sound: is a folder, but this embedding model reads a text file"),
+            ("vit", "absent", "absent: "),
+        ):
+            self.assertIn(cause, self.refusal("evaluate", model, "--inputs", folder))
+        self.assertIn("whisper: reads sound; give a folder", self.refusal("evaluate", "whisper"))
+
+
+class Gguf(Case):
+    def test_against_transformers(self):
+        names = "llama", "gpt2", "qwen3moe", "bloom", "mamba"
+        chunk = "--tokens", 64, "--context", 64
+        for name in names[:2]:
+            self.cli("export", name, "--scheme", "q8_0", "-o", f"{name}.gguf")
+        for name in names:
+            self.cli("export", f"{name}.gguf", "--scheme", "q4_0", "-o", f"{name}.q.gguf")
+        expected = reference("score-gguf", TEXT, 64, *names)
+        for name in names:
+            with self.subTest(name):
+                options = "--scheme", "q4_0", "--target", "gguf"
+                quality = self.cli("evaluate", f"{name}.gguf", *options, *chunk)["quality"]
+                self.assert_figures(quality, expected[name])
+        unchanged = self.cli("evaluate", "llama.gguf", "--scheme", "f32", *chunk)["quality"]
+        self.assertEqual(unchanged["kl"], 0)
+
+        Path("new.gguf").write_bytes(Path("llama.gguf").read_bytes().replace(b"llama", b"alpac"))
+        self.assertIn("give the folder that it was made from", self.refusal("evaluate", "new.gguf"))
+
+
+class OwnCode(Case):
+    def test_it_runs_only_with_consent(self):
+        mark, chunk = Path("ran").absolute(), ("--tokens", 64)
+        shutil.copytree("llama", "own")
+        Path("own/own.py").write_text(OWN_CODE.format(mark=str(mark)))
+        config = json.loads(Path("own/config.json").read_text())
+        config["auto_map"] = {"AutoConfig": "own.OwnConfig", "AutoModelForCausalLM": "own.OwnModel"}
+        Path("own/config.json").write_text(json.dumps(config))
+        plain = self.cli("evaluate", "own", *chunk)["quality"]  # With transformers' own Llama.
+
+        config |= {"model_type": "own", "architectures": ["OwnModel"]}
+        Path("own/config.json").write_text(json.dumps(config))
+        self.assertIn("--trust-code", self.refusal("evaluate", "own", *chunk))
+        export = "export", "own", "--format", "simulated", "-o", "own.q", "--force"
+        self.assertIn("--trust-code", self.cli(*export)["output"]["trial"]["reason"])
+        self.assertFalse(mark.exists())
+
+        self.assertEqual(self.cli("evaluate", "own", *chunk, "--trust-code")["quality"], plain)
+        self.assertTrue(mark.exists())
+        self.assertTrue(self.cli(*export, "--trust-code")["output"]["trial"]["tried"])
+
+    def test_nor_does_a_tokenizer_or_a_preprocessor(self):
+        mark = Path("ran too").absolute()
+        for model, file, changes, options in (
+            ("llama", "tokenizer", {"AutoTokenizer": ["own.Own", None]}, ()),
+            ("vit", "preprocessor", {"AutoImageProcessor": "own.Own"}, ("--inputs", "pictures")),
+        ):
+            folder = Path(shutil.copytree(model, f"own {file}"))
+            (folder / "own.py").write_text(OWN_CODE.format(mark=str(mark)))
+            names = {"tokenizer_class": "Own", "image_processor_type": "Own", "auto_map": changes}
+            (folder / f"{file}_config.json").write_text(json.dumps(names))
+            command = [CLI, "evaluate", folder, "--tokens", "64", *options]
+            done = subprocess.run(command, text=True, capture_output=True)
+            self.assertTrue(done.returncode == 0 or "--trust-code" in done.stderr, done.stderr)
+            self.assertFalse(mark.exists())
+
+
+class Trials(Case):
+    def export(self, path, scheme="int4", form="simulated"):
+        return "export", "llama", "--scheme", scheme, "--format", form, "-o", path, "--force"
+
+    def test_quantized_folders_load(self):
+        for scheme, form in (("nf4", "bitsandbytes"), ("int4:b32", "compressed-tensors")):
+            with self.subTest(form):
+                trial = self.cli(*self.export(form, scheme, form))["output"]["trial"]
+                self.assertTrue(trial["tried"], trial)
+                self.assertLess(trial["divergence"], 1e-3)
+
+    def test_a_failure_keeps_what_was_there(self):
+        self.assertIsNone(self.cli(*self.export("kept", "int8"), "--no-trial")["output"]["trial"])
+        before = {file.name: file.read_bytes() for file in Path("kept").iterdir()}
+        # The runner starts when the hidden folder is whole, so its script can play a faulty writer.
+        for damage, cause in {
+            "dd if=/dev/zero of=model.safetensors bs=8k seek=12 count=4 conv=notrunc": "diverge by",
+            "sed -i s/1.mlp.up_proj/1.mlp.up_prof/ model.safetensors": "finds no model.layers.1",
+            "truncate -s 100000 model.safetensors": "transformers cannot run it",
+        }.items():
+            python = script("faulty", f'(cd .*partial* && {damage}) && exec ./python "$@"')
+            message = self.refusal(*self.export("kept"), QUANTSCOPE_PYTHON=python)
+            self.assertIn("kept: was not written, since it failed its trial", message)
+            self.assertIn(cause, message)
+            self.assertEqual({f.name: f.read_bytes() for f in Path("kept").iterdir()}, before)
+            self.assertEqual(list(Path().glob(".*")), [])
+
+    def test_what_cannot_be_tried_is_written_and_says_why(self):
+        scarce = r"""sed -u 's/"memory":[0-9]*\(,"request":"trial"\)/"memory":1000\1/'"""
+        for variables, reason in (
+            ({"QUANTSCOPE_PYTHON": "", "XDG_DATA_HOME": os.getcwd()}, "runner is not installed"),
+            ({"MISSING_MODULES": "bitsandbytes"}, "its loader needs bitsandbytes"),
+            ({"QUANTSCOPE_PYTHON": script("killed", "kill -9 $$")}, "was killed"),
+            ({"QUANTSCOPE_PYTHON": script("small", f'{scarce} | ./python "$@"')}, "GiB of memory"),
+        ):
+            export = *self.export("untried", "nf4", "bitsandbytes"), "--backend", "cpu"
+            self.assertRegex(self.start(*export, **variables).stdout, f"Not tried: .*{reason}")
+            shutil.rmtree("untried")
+
+
+if __name__ == "__main__":
+    unittest.main()
