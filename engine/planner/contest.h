@@ -31,7 +31,7 @@ struct MeasuredPlan {
 
   const Contestant& winner() const { return contestants[winnerIndex]; }
 
-  /// The best of a kind that is no larger than the winner or the budget, or null.
+  /// The best of a kind that measured no better than the winner, which it may be. Null if none did.
   const Contestant* rival(Baseline::Kind kind) const;
 };
 

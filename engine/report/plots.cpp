@@ -18,6 +18,9 @@ namespace {
 constexpr int kWide = 1040;
 constexpr int kHalf = 500;
 
+/// Casts would take half the width for three points.
+constexpr double kMostSweptBits = 10;
+
 /// Gives names the colours c0 to c6 of the style in turn, and lists them.
 class Legend {
  public:
@@ -150,19 +153,18 @@ std::string sqnrFigure(const Outcome& outcome) {
 }
 
 std::string sweepFigure(const Outcome& outcome, const Sweep& sweep) {
-  // Casts would take half the width for three points.
-  constexpr double kMostBits = 10;
   std::vector<const Sweep::Entry*> entries;
   double highest = 1;
   for (const Sweep::Entry& entry : sweep.entries) {
     const double sqnr = entry.model.sqnrDb().value_or(NAN);
-    if (!std::isfinite(sqnr) || entry.model.bitsPerWeight() > kMostBits) continue;
+    if (!std::isfinite(sqnr) || entry.model.bitsPerWeight() > kMostSweptBits) continue;
     entries.push_back(&entry);
     highest = std::max(highest, sqnr);
   }
   if (entries.empty()) return {};
-  const Axis x{1, kMostBits, "bits per quantized weight", false, true};
-  Chart chart(kWide, 340, x, {0, std::max(highest, gaussianBoundDb(kMostBits)) + 1, "SQNR (dB)"});
+  const Axis x{1, kMostSweptBits, "bits per quantized weight", false, true};
+  Chart chart(kWide, 340, x,
+              {0, std::max(highest, gaussianBoundDb(kMostSweptBits)) + 1, "SQNR (dB)"});
   chart.addLine({{x.low, gaussianBoundDb(x.low)}, {x.high, gaussianBoundDb(x.high)}}, "guide");
   Legend legend;
   for (const Sweep::Entry* entry : entries) {
@@ -180,7 +182,7 @@ std::string sweepFigure(const Outcome& outcome, const Sweep& sweep) {
   const Statistics& whole = outcome.totals.statistics;
   const double bits = 8 * bytes / static_cast<double>(whole.count);
   if (const auto sqnr = whole.sqnrDb();
-      sqnr && bits <= kMostBits && outcome.totals.unmeasuredTensors == 0) {
+      sqnr && bits <= kMostSweptBits && outcome.totals.unmeasuredTensors == 0) {
     chart.addDot(bits, *sqnr, "chosen",
                  fmt::format("This analysis\n{:.2f} bits · {:.2f} dB", bits, *sqnr));
   }
@@ -188,6 +190,40 @@ std::string sweepFigure(const Outcome& outcome, const Sweep& sweep) {
                 "One dot for each scheme; the ring is this analysis. The dashed line is the bound "
                 "for normal values of one variance.",
                 chart.svg("SQNR against bits per weight") + legend.markup());
+}
+
+std::string divergenceSweepFigure(const Outcome& outcome, const Sweep& sweep) {
+  struct Dot {
+    double bits = 0;
+    double divergence = 0;
+    std::string look;
+    std::string name;
+  };
+  const auto weights = static_cast<double>(outcome.totals.weights);
+  Legend legend;
+  std::vector<Dot> dots;
+  for (const Sweep::Entry& entry : sweep.entries) {
+    const SweepPoint& point = entry.model;
+    if (point.predictedKl.value_or(0) <= 0 || point.bitsPerWeight() > kMostSweptBits) continue;
+    dots.push_back({8 * static_cast<double>(point.bytes) / weights, *point.predictedKl,
+                    legend.lookOf(std::string(entry.scheme.type->family)),
+                    shortName(entry.scheme)});
+  }
+  if (dots.empty()) return {};
+  if (const double own = outcome.totals.predictedKl.value_or(0); own > 0) {
+    dots.push_back({outcome.totals.bitsPerWeight, own, "chosen", "This analysis"});
+  }
+  const auto [least, most] = std::ranges::minmax(dots, {}, &Dot::divergence);
+  const auto [smallest, largest] = std::ranges::minmax(dots, {}, &Dot::bits);
+  Chart chart(kWide, 340, {smallest.bits - 0.5, largest.bits + 0.5, "bits per weight", false, true},
+              {least.divergence / 2, most.divergence * 2, "predicted KL", true});
+  for (const auto& [bits, divergence, look, name] : dots) {
+    chart.addDot(bits, divergence, look,
+                 fmt::format("{}\n{:.2f} bits · {:.3g}", name, bits, divergence));
+  }
+  return figure("Predicted KL against size",
+                "Lower is better. One dot for each scheme; the ring is this analysis.",
+                chart.svg("Predicted KL against bits per weight") + legend.markup());
 }
 
 std::string histogramFigures(const Outcome& outcome) {

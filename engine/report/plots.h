@@ -14,6 +14,7 @@ namespace quantscope::html {
 std::string sqnrFigure(const Outcome& outcome);
 std::string mapFigure(const Outcome& outcome);
 std::string sweepFigure(const Outcome& outcome, const Sweep& sweep);
+std::string divergenceSweepFigure(const Outcome& outcome, const Sweep& sweep);
 
 /// Weights, errors, scales and the use of codes.
 std::string histogramFigures(const Outcome& outcome);

@@ -114,8 +114,9 @@ void writeReport(const Outcome& outcome, const Recipe& recipe, const Sweep* swee
   sink(figuresOf(outcome));
   sink(findingsSection(outcome, task));
 
-  const std::string plots = sqnrFigure(outcome) + mapFigure(outcome) + histogramFigures(outcome) +
-                            (sweep ? sweepFigure(outcome, *sweep) : "");
+  const std::string plots =
+      sqnrFigure(outcome) + mapFigure(outcome) + histogramFigures(outcome) +
+      (sweep ? divergenceSweepFigure(outcome, *sweep) + sweepFigure(outcome, *sweep) : "");
   if (!plots.empty()) sink("<h2>Plots</h2>\n<div class=\"plots\">\n" + plots + "</div>\n");
   if (outcome.model.fixed && !outcome.model.fixed->unmatched.empty()) {
     sink("<h2>Unmatched tensors</h2>\n");

@@ -80,6 +80,17 @@ TEST_F(CalibrationOptions, ACalibrationGivesEachTensorsShareOfThePredictedKl) {
               HasSubstr("choose another name"));
 }
 
+TEST_F(CalibrationOptions, TheReportsMapFindingsAndSweepGoByThePredictedKl) {
+  const std::string page = folder_ / "page.html";
+  ASSERT_EQ(runCli({"report", model_, "--scheme", "f16", "--calibration", calibration_, "--sweep",
+                    "-o", page})
+                .status,
+            0);
+  EXPECT_THAT(readFile(page), testing::AllOf(HasSubstr("<title>other\n32 (25.0%)</title>"),
+                                             HasSubstr("75.0% of the predicted KL"),
+                                             HasSubstr("Predicted KL against size")));
+}
+
 TEST_F(CalibrationOptions, EveryOutputOfASavedAnalysisHasEachOfItsMetrics) {
   const std::string saved = folder_ / "saved.h5";
   std::vector<std::string> arguments = analyze("--activations", samples_);

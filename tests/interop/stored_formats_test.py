@@ -84,8 +84,8 @@ class StoredFormatsTest(unittest.TestCase):
                         self.assertEqual(new_arrays[key][...].tobytes(), arrays[key][...].tobytes())
 
     def test_saved_analyses_give_the_figures_of_then(self):
-        for name in ("version1", "version1_calibrated", "version1_comparison", "version1_turned"):
-            with self.subTest(name):
+        for kind in ("", "_calibrated", "_comparison", "_predicted", "_turned"):
+            with self.subTest(name := f"version1{kind}"):
                 path, again = DATA / f"saved/{name}.h5", self.folder / f"{name}.h5"
                 shown = json.loads(cli("analyze", path, "--json", "-o", again))
                 expected = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
