@@ -36,7 +36,7 @@ std::string readTextStart(const std::filesystem::path& path, std::int64_t tokens
   if (!whole || text.find('\0') != std::string::npos || !isUtf8(text)) {
     throw FileError(path, "is not text in UTF-8 or UTF-16; save it as UTF-8");
   }
-  if (trimmed(text).empty()) throw FileError(path, "is empty, so there is nothing to score");
+  if (trimmed(text).empty()) throw FileError(path, "is empty, so there is no text to run");
   return text;
 }
 

@@ -27,12 +27,30 @@ from uses import Product, Tally
 # The tokens in a batch. Fewer than the least would leave a GPU waiting for weights.
 GPU_TOKENS = range(2048, 16385)
 CPU_TOKENS = range(512, 513)
+KEPT_INPUT_BYTES = 64 << 20
 USABLE_MEMORY = 0.8
 WRITING_SHARE = 0.4  # Of the progress, where the model writes its own text.
 
 
 def batch_of(chunks: torch.Tensor) -> Batch:
     return Batch({"input_ids": chunks}, chunks.numel(), list)
+
+
+def masks_of(batch: Batch) -> list[torch.Tensor]:
+    written = batch.scored if "decoder_input_ids" in batch.inputs else None
+    return [mask for mask in (batch.inputs.get("attention_mask"), written) if mask is not None]
+
+
+def inputs_of(batches: list[Batch]) -> Tensors:
+    """Of the first batches, for error feedback to run again."""
+    kept: Tensors = {}
+    for index, batch in enumerate(batches):
+        if sum(values.nbytes for values in kept.values()) >= KEPT_INPUT_BYTES:
+            break
+        for name, values in batch.inputs.items():
+            dtype = torch.bfloat16 if values.is_floating_point() else torch.int32
+            kept[f"inputs/{index}/{name}"] = values.to("cpu", dtype)
+    return kept
 
 
 class Calibration:
@@ -177,7 +195,7 @@ class Calibration:
     def _try(self, batch: Batch, keeps_samples: bool) -> bool:
         """False, with nothing recorded, where the GPU's memory runs out."""
         examples = len(next(iter(batch.inputs.values())))
-        tally = Tally(examples, self._probes, self._chunks is None, keeps_samples)
+        tally = Tally(examples, self._probes, masks_of(batch), keeps_samples)
         self._recorder.tally = tally
         draws = self._draws.get_state()
         layers = checkpointed(self._module, self._recorder) if self._checkpoints else nullcontext()
@@ -255,6 +273,8 @@ class Calibration:
             weights = [torch.cat(self._token_weights[leader]).cpu() for leader in groups]
             tensors["tokens"] = self._chunks.int()
             tensors["token_weights"] = torch.stack(weights).view(-1, *self._chunks.shape)
+        else:
+            tensors |= inputs_of(batches)
         return tensors, metadata
 
     def _groups(self) -> dict[Product, list[str]]:

@@ -92,7 +92,8 @@ def write_text(
         if (total := total + len(prompts[-1]) + steps) >= count:
             break
 
-    rounds = math.ceil(len(prompts) / passages_at_once(kind, module, 2 * steps, memory))
+    length = max(map(len, prompts)) + steps
+    rounds = math.ceil(len(prompts) / passages_at_once(kind, module, length, memory))
     done = itertools.count(1)
     counter = StepCounter(lambda: progress(next(done) / (rounds * (steps + 1))))
     tokens: list[int] = []

@@ -32,7 +32,7 @@ def base_of(tensor: Streamed) -> Streamed:
 def trace(tensor: Streamed, index: list[torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
     """For elements with an `index` on each axis: the checkpoint's tensor, and the place in it."""
     like, base = tensor.like, base_of(tensor)
-    places = like.storage_offset() + torch.stack([*map(torch.mul, index, like.stride())]).sum(0)
+    places = torch.stack([*map(torch.mul, index, like.stride())]).sum(0) + like.storage_offset()
     if isinstance(origin := base.origin, int):
         return torch.full_like(places, origin), places
 
@@ -41,15 +41,18 @@ def trace(tensor: Streamed, index: list[torch.Tensor]) -> tuple[torch.Tensor, to
         return trace(origin.args[0], index)
     tensors = torch.full_like(places, UNKNOWN)
     if origin.function in JOINS:
-        operands, axis = (*origin.args, 0)[:2]
+        operands, axis = origin.args[0], origin.args[1] if len(origin.args) > 1 else 0
         stacks = origin.function is aten.stack.default
-        along, axis = index[axis], axis % len(index)
-        for operand in operands:
-            length = 1 if stacks else operand.shape[axis]
-            if (within := (along >= 0) & (along < length)).any():
-                own = [*index[:axis], *([] if stacks else [along]), *index[axis + 1 :]]
-                tensors[within], places[within] = trace(operand, [one[within] for one in own])
-            along = along - length
+        lengths = torch.tensor([1 if stacks else one.shape[axis] for one in operands])
+        ends, along = lengths.cumsum(0), index[axis]
+        owners = torch.bucketize(along, ends, right=True)
+        if stacks:
+            del index[axis]
+        else:
+            index[axis] = along - (ends - lengths)[owners]
+        for owner in owners.unique().tolist():
+            own = owners == owner
+            tensors[own], places[own] = trace(operands[owner], [one[own] for one in index])
     return tensors, places
 
 

@@ -85,6 +85,9 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-
         return None if factors else self._linear(None, inputs, weight.mT, bias)
 
     def _matmul(self, _call: Any, inputs: Any, weight: Any, **out: Any) -> Any:
+        if not out and is_weight(inputs, 2) and not isinstance(weight, Streamed):
+            turned = self._linear(None, weight.mT, inputs) if weight.ndim > 1 else None
+            return None if turned is None else turned.mT
         if out or not is_weight(weight, 2, 3) or isinstance(inputs, Streamed):
             return None
         if weight.ndim == 2:
@@ -127,7 +130,8 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-
             if tensor == UNKNOWN or shape != list(weight.shape):
                 return None
             sums = self.sums.setdefault(tensor, Sums(1, math.prod(shape[1:]), self._feed.device))
-            self._uses[key] = Convolution(weight, [*steps[:3], False, steps[3], groups], sums)
+            geometry = [*steps[:3], False, steps[3], groups]
+            self._uses[key] = Convolution(weight, tensor, geometry, sums)
         return self._record(self._uses[key], inputs, call)
 
     def _matrix_use(self, kind: type[MatrixUse], matrix: Streamed) -> Any:

@@ -27,7 +27,7 @@ class Tally:
 
     examples: int
     generator: torch.Generator
-    padded: bool  # Tokens without a gradient then do not count.
+    masks: list[torch.Tensor]  # Whether each token is not padding, for each stack that has some.
     keeps_samples: bool
     additions: list[tuple[torch.Tensor, torch.Tensor | int]] = field(default_factory=list)
     samples: list[tuple[list[torch.Tensor], torch.Tensor]] = field(default_factory=list)
@@ -41,6 +41,11 @@ class Tally:
             total += amount
         for kept, rows in reversed(self.samples):
             kept.append(rows)
+
+    def without_padding(self, rows: torch.Tensor, norms: torch.Tensor) -> torch.Tensor:
+        """Where two stacks are as long, the gradient's `norms` tell whose padding it is."""
+        masks = [mask.flatten().bool() for mask in self.masks if mask.numel() == len(rows)]
+        return rows[torch.stack(masks).all(0) | (norms > 0)] if masks else rows
 
     def chunks_in(self, rows: int) -> int:
         """An expert gets some tokens of each. Their gradients are unrelated, so one sum will do."""
@@ -83,7 +88,7 @@ class Product(MatrixUse):
         gradient = gradient.reshape(-1, gradient.shape[-1])
         norms = torch.linalg.vector_norm(gradient, dim=1, dtype=torch.float32)
         tally.token_weights.append((self, norms.square() * self._mean_rho))
-        self._record_inputs(rows[norms > 0] if tally.padded else rows, tally)
+        self._record_inputs(tally.without_padding(rows, norms), tally)
 
         probes = torch.empty(len(self.rho), PROBES, dtype=rows.dtype, device=rows.device)
         probes.bernoulli_(generator=tally.generator).sub_(0.5).mul_(self._probe_scales)
@@ -128,21 +133,22 @@ class Lookup(MatrixUse):
 class Convolution(Use):
     """Its inputs are all that the kernel covers. `geometry` is as aten's convolution takes it."""
 
-    def __init__(self, kernel: Streamed, geometry: list[Any], sums: Sums) -> None:
-        self._kernel = kernel
-        self._geometry = geometry
+    def __init__(self, kernel: Streamed, tensor: int, geometry: list[Any], sums: Sums) -> None:
+        self.tensor = tensor
+        self.kernel = kernel
+        self.geometry = geometry
         self._rho = mean_squares_of_rows(kernel)
         self._sums = sums
         sums.rho[0][0] = self._rho.sum()
 
     def backward(self, inputs: torch.Tensor, gradient: torch.Tensor, tally: Tally) -> torch.Tensor:
-        of_inputs, of_kernel = self._gradients(gradient, inputs, self._kernel.values(), True)
+        of_inputs, of_kernel = self._gradients(gradient, inputs, self.kernel.values(), True)
         tally.add(self._sums.fisher[0], self._rho @ of_kernel.flatten(1).float().square())
 
         # With a gradient of ones, a kernel's gradient is the sum of the inputs that it meets.
-        groups = self._geometry[-1]
+        groups = self.geometry[-1]
         ones = torch.ones(len(inputs), groups, *gradient.shape[2:], device=inputs.device)
-        kernel = ones.new_zeros(groups, *self._kernel.shape[1:])
+        kernel = ones.new_zeros(groups, *self.kernel.shape[1:])
         _, squares = self._gradients(ones, inputs.float().square(), kernel, False)
         tally.add(self._sums.squares[0], squares.flatten(1).sum(0))
         tally.add(self._sums.counts[0], ones.numel())
@@ -155,5 +161,5 @@ class Convolution(Use):
         self, gradient: torch.Tensor, inputs: torch.Tensor, kernel: torch.Tensor, of_inputs: bool
     ) -> Any:
         return torch.ops.aten.convolution_backward(
-            gradient, inputs, kernel, None, *self._geometry, [of_inputs, True, False]
+            gradient, inputs, kernel, None, *self.geometry, [of_inputs, True, False]
         )[:2]

@@ -7,6 +7,7 @@ function(quantscope_add_script name script)
 endfunction()
 
 quantscope_add_script(Adapters adapter_test.py)
+quantscope_add_script(Calibration calibration_test.py)
 quantscope_add_script(Containers container_test.py)
 quantscope_add_script(Hdf5AndKeras hdf5_test.py)
 quantscope_add_script(Plans plan_test.py)

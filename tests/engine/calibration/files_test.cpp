@@ -56,6 +56,66 @@ TEST(Calibration, ReadsVersion1OfWhatTheCaptureScriptWrites) {
   EXPECT_EQ(sampled->calibrationOf(1)->samples[0].rows, Range({4, 7}));
 }
 
+TEST(Calibration, ReadsVersion1OfWhatCalibrateWrites) {
+  // The values are as the safetensors package reads them.
+  const auto model = mixtureWith({.calibration = dataPath("calibration/version1.safetensors")});
+  const Calibration& keys = *calibrationOf(*model, "model.layers.0.self_attn.k_proj.weight");
+  EXPECT_FLOAT_EQ(keys.importance[1], 6.759578F / 8);
+  EXPECT_FLOAT_EQ(keys.fisher[1], 0.0008247141F);
+  EXPECT_FLOAT_EQ(model->calibrationOf(2)->fisher[0], 0.00062231236F);
+  EXPECT_FLOAT_EQ(model->calibrationOf(0)->fisher[0], 0.00020545642F);  // No token reached it.
+}
+
+TEST(Calibration, GivesEachExpertOfAGgufItsFisherDiagonal) {
+  const std::string experts = "model.layers.0.mlp.experts.";
+  const auto model = Calibrator().withFisher(modelWith({{"blk.0.ffn_down_exps.weight", {2, 4, 2}}}),
+                                             {floats(experts + "0.w2.weight", {1, 2}, {6, 9}),
+                                              floats(experts + "1.w2.weight", {1, 2}, {5, 7})});
+  EXPECT_THAT(model->calibrationOf(0)->fisher, ElementsAre(6, 9, 5, 7));
+}
+
+TEST(Calibration, AnEmbeddingTakesOverFromAHeadThatIsDropped) {
+  const std::vector diagonals{floats("model.embed_tokens.weight", {1, 2}, {1, 2}),
+                              floats("lm_head.weight", {1, 2}, {10, 20})};
+  std::map<std::string, Shape> shapes{{"model.embed_tokens.weight", {5, 2}}};
+  const auto embedding = [&] {
+    const auto model = Calibrator().withFisher(modelWith(shapes), diagonals);
+    return calibrationOf(*model, "model.embed_tokens.weight")->fisher;
+  };
+  EXPECT_EQ(embedding(), Floats({11, 22}));
+  shapes["lm_head.weight"] = {5, 2};
+  EXPECT_EQ(embedding(), Floats({1, 2}));
+}
+
+TEST(Calibration, TellsAConvolutionFromAStackByItsEntry) {
+  const auto model =
+      Calibrator().withFisher(modelWith({{"a", {2, 2, 3}}, {"b", {2, 2, 3}}, {"c", {4, 1, 3, 3}}}),
+                              {floats("a", {1, 6}, Floats(6, 1)), floats("b", {2, 3}, Floats(6, 1)),
+                               floats("c", {1, 9}, Floats(9, 1))});
+  EXPECT_EQ(model->calibrationOf(0)->inputs, 6);
+  EXPECT_EQ(model->calibrationOf(1)->experts, 2);
+  EXPECT_EQ(model->calibrationOf(2)->outputs, 4);
+}
+
+TEST(Calibration, RefusesBadCalibrations) {
+  const MemoryTensor sums = floats("w.in_sum2", {2}, {1, 2});
+  const MemoryTensor counts = floats("w.counts", {1}, {1});
+  const std::string version = R"("quantscope.calibration":"1")";
+  const std::pair<std::string, const char*> cases[] = {
+      {"Some text to calibrate on.", "is not a calibration"},
+      {asImatrix({{"w", {1, 2}}}), "is an importance matrix, not a calibration"},
+      {asSafetensors({sums, counts}), "is an importance matrix, not a calibration"},
+      {asSafetensors({sums, counts}, version), "has no Fisher diagonal"},
+      {asSafetensors({sums, counts, floats("w.fisher", {1}, {1})}, version), "as long as its sums"},
+      {asCalibration({floats("w", {1, 2}, {1, NAN})}), "holds nan"},
+      {asCalibration({floats("w", {1, 2}, {1, -1})}), "holds -1"}};
+  const TemporaryFolder folder;
+  for (const auto& [bytes, cause] : cases) {
+    writeFile(folder / "file", bytes);
+    EXPECT_THAT(fileErrorOf([&] { readCalibration(folder / "file"); }), HasSubstr(cause));
+  }
+}
+
 TEST(Calibration, MatchesGgufNamesWithThoseOfTransformers) {
   const auto model =
       Calibrator()(modelWith({{"model.embed_tokens.weight", {5, 2}},
