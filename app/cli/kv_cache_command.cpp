@@ -132,7 +132,7 @@ void declareKvCache(Declarer& declarer) {
                       "As f16 (default), fp8_e4m3 (default with --keys-values) or q8_0",
                       [request](const std::string& text) { request->type = &kvTypeNamed(text); });
   declarer.suggest("--kv-type", namesOfRows(kvTypes()));
-  declarer.takeOption("--keys-values", "FILE", "From capture.py, to write into a paged cache",
+  declarer.takeOption("--keys-values", "FILE", "From `calibrate`, to write into a paged cache",
                       [request](const std::string& text) { request->capture = text; });
   takeCacheOptions(declarer, request);
   declarer.takeDevice();

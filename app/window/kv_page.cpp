@@ -29,7 +29,8 @@ namespace {
 constexpr auto kInvitation =
     "To see what a cache of FP8 loses in each layer and head, and the scales to use, open keys and "
     "values of this model.\nCapture them on your own text with\n\n"
-    "capture.py MODEL TEXT --keys-values kv.safetensors";
+    "quantscope-cli calibrate MODEL --text TEXT -o calibration.safetensors "
+    "--save-keys-values kv.safetensors";
 
 SegmentedControl* segments(const QString& name, const QStringList& choices, const QString& title,
                            const QString& tip) {

@@ -76,7 +76,7 @@ KvCapture::KvCapture(std::shared_ptr<const Model> file) : file_(std::move(file))
   if (layers_.empty()) {
     throw FileError(path(),
                     "holds no tensors named layers.N.keys and layers.N.values; make such a "
-                    "file with capture.py --keys-values");
+                    "file with `calibrate --save-keys-values`");
   }
 }
 

@@ -20,7 +20,6 @@ endfunction()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 quantscope_install_program(quantscope-cli)
-install(PROGRAMS ${resources}/scripts/capture.py DESTINATION ${data}/quantscope)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

@@ -95,9 +95,6 @@ class InstallTest(unittest.TestCase):
         shown = re.search(r"```cpp\n(.*?)```", manual, re.DOTALL)[1]
         self.assertIn(textwrap.indent(shown, "  "), source)
 
-    def test_the_capture_script_is_there(self):
-        self.assertTrue(os.access(self.share / "quantscope/capture.py", os.X_OK))
-
     def test_manual_pages_hold_all_of_the_help(self):
         self.check_manual_page("quantscope-cli")
         for command in self.commands:

@@ -7,7 +7,6 @@ import kv_families
 import llama_cpp
 import torch
 from bench import GPT2, SMOLLM2, Table
-from capture_script import capture
 from safetensors.torch import load_file
 from texts import calibration_text
 
@@ -26,7 +25,7 @@ def check_pages(bench):
         ["Type", "Bytes compared", "Differing", "SQNR of all keys", "PyTorch's"],
     )
     model, path = bench.model(GPT2), bench.scratch / "kv.safetensors"
-    capture(model, calibration_text(bench), "--keys-values", path, "--sample-chunks", 1)
+    bench.calibrate(model, calibration_text(bench), "--save-keys-values", path, "--tokens", 512)
     held = load_file(path)
     for name, dtype in FP8.items():
         scales = {key: rows.abs().max() / torch.finfo(dtype).max for key, rows in held.items()}

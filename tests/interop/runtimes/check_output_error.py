@@ -1,7 +1,6 @@
-"""Output error and weighted error against NumPy in float64, on what the capture script and
+"""Output error and weighted error against NumPy in float64, on what `calibrate` and
 llama-imatrix record."""
 
-import capture_script
 import gguf
 import llama_cpp
 import numpy as np
@@ -19,13 +18,14 @@ from safetensors.numpy import load_file
 from texts import calibration_text
 
 
-def capture(bench, model, *options):
-    capture_script.capture(model, calibration_text(bench), *options)
+def save_activations(bench, model, path, context):
+    chunks = ["--context", context, "--tokens", 2 * context]
+    bench.calibrate(model, calibration_text(bench), "--save-activations", path, *chunks)
 
 
 def check_gpt2(bench, table):
     model, path = bench.model(GPT2), bench.scratch / "activations.safetensors"
-    capture(bench, model, "--activations", path, "--context", 128)
+    save_activations(bench, model, path, 128)
     check_files(bench, table, "GPT-2", model / "model.safetensors", path, matrices=49)
 
 
@@ -42,25 +42,24 @@ def check_captured_experts(bench, table, kind):
     model, path = bench.scratch / kind, bench.scratch / "activations.safetensors"
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(model)
     transformers.AutoTokenizer.from_pretrained(bench.model(GPT2)).save_pretrained(model)
-    capture(bench, model, "--activations", path, "--context", 64)
+    save_activations(bench, model, path, 64)
 
-    samples, weights = load_file(path), load_file(model / "model.safetensors")
+    stored, weights = load_file(path), load_file(model / "model.safetensors")
+    samples = {name: rows for names, rows in stored.items() for name in names.split(",")}
     report, decoded = quantize(bench, model, "--scheme", "int4", "--activations", path)
     pairs = []
     for tensor in report["tensors"]:
         name = tensor["name"]
         if ".experts." not in name or name.endswith("bias"):
             continue
-        part = "down_proj" if "down" in name or ".w2." in name else "gate_up_proj"
-        stack = f"model.layers.0.mlp.experts.{part}"
-        groups = np.split(samples[stack], np.cumsum(samples[stack + ".batch_sizes"])[:-1])
         if "experts" in tensor:
+            groups = np.split(samples[name], np.cumsum(samples[name + ".batch_sizes"])[:-1])
             for i, rows in enumerate(groups):
                 error = output_error(rows, weights[name][i].T, decoded[name][i].T)
                 pairs.append((tensor["experts"][i]["output_error"], error))
         else:
-            rows = groups[int(name.split(".")[-3])]
-            pairs.append((tensor["output_error"], output_error(rows, weights[name], decoded[name])))
+            error = output_error(samples[name], weights[name], decoded[name])
+            pairs.append((tensor["output_error"], error))
     add_row(table, f"random {kind}", "int4", report, pairs, 8 if kind == "gpt_oss" else 12)
 
 
@@ -74,9 +73,8 @@ def check_importance(bench, repository, matrices):
         "legacy form": llama_cpp.imatrix(
             bench, f16, "imatrix.dat", text, "--output-format", "dat", chunks=1
         ),
-        "capture script": bench.scratch / "imatrix.safetensors",
+        "calibration": bench.calibrate(model, text, "--tokens", 512),
     }
-    capture(bench, model, "--imatrix", files["capture script"], "--chunks", 1)
 
     stored = {tensor.name: tensor.data for tensor in gguf.GGUFReader(files["GGUF form"]).tensors}
     weights = decode(bench, f16)

@@ -103,7 +103,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("weights", type=Path, help="a safetensors file of matrices in f32 or f16")
-    add("activations", type=Path, help="their inputs from the capture script, in f32 or f16")
+    add("activations", type=Path, help="their inputs from `calibrate`, in f32 or f16")
     add("--backend", default="auto", help="as quantscope-cli takes it")
     given = parser.parse_args()
     for path in (given.weights, given.activations):
