@@ -1,16 +1,16 @@
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(TBB REQUIRED)
-# OpenBLAS and cuBLAS are loaded on first use, so the build needs only their headers.
+# OpenBLAS, cuBLAS and cuSOLVER are loaded on first use, so the build needs only their headers.
 find_path(CBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
 
-quantscope_sources(sources codec families kv numbers platform products reference schemes simd
-                   statistics)
+quantscope_sources(sources codec families feedback kv numbers platform products reference schemes
+                   simd statistics)
 file(GLOB interface CONFIGURE_DEPENDS *.cpp *.h)
 add_library(quantscope_kernels STATIC ${sources} ${interface})
 quantscope_batch(quantscope_kernels)
 # The inner loops stay out of batches, where their neighbours would change what is inlined.
-file(GLOB_RECURSE loops simd/*.cpp kv/*.cpp products/*.cpp)
+file(GLOB_RECURSE loops feedback/*.cpp simd/*.cpp kv/*.cpp products/*.cpp)
 set_source_files_properties(${loops} comparison.cpp floats.cpp codec/packing.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(quantscope_kernels PRIVATE fmt::fmt hwy::hwy TBB::tbb ${CMAKE_DL_LIBS})
@@ -29,7 +29,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cuh cuda/*.cpp cuda
 list(FILTER sources EXCLUDE REGEX "absent\\.cpp$")
 target_sources(quantscope_kernels PRIVATE ${sources})
 target_link_libraries(quantscope_kernels PRIVATE CUDA::cudart_static)
-set_source_files_properties(cuda/cuda_multiplier.cpp PROPERTIES
+set_source_files_properties(cuda/cuda_multiplier.cpp cuda/cuda_solver.cu PROPERTIES
   COMPILE_DEFINITIONS QUANTSCOPE_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 target_compile_options(quantscope_kernels PRIVATE
                        "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-Wall,-Wextra>")

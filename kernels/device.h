@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/backend.h"
+#include "kernels/feedback_solver.h"
 #include "kernels/kv/paged_cache.h"
 #include "kernels/products/comparer.h"
 #include "kernels/products/multiplier.h"
@@ -32,8 +33,10 @@ class Device : public Backend {
   /// With this another process can open memory from `tryAllocate`. Empty where none can.
   virtual std::vector<std::uint8_t> handleOf(const Buffer& /*memory*/) const { return {}; }
 
-  /// Loads a BLAS library, which a program that multiplies nothing never needs. Throws DeviceError.
+  /// These two load libraries that most work never needs. They throw DeviceError.
   virtual std::unique_ptr<Multiplier> makeMultiplier() const = 0;
+  virtual std::unique_ptr<FeedbackSolver> makeSolver() const = 0;
+
   virtual std::unique_ptr<Comparer> makeComparer() const = 0;
   virtual std::unique_ptr<KvWriter> makeKvWriter() const = 0;
 };

@@ -123,6 +123,7 @@ class CudaDevice final : public ScalarDevice {
   std::string deviceName() const override { return device_.name; }
   bool supports(const Scheme& scheme) const override { return fastPathOf(scheme) != nullptr; }
   std::unique_ptr<Multiplier> makeMultiplier() const override { return makeCudaMultiplier(); }
+  std::unique_ptr<FeedbackSolver> makeSolver() const override { return makeCudaSolver(); }
   std::unique_ptr<Comparer> makeComparer() const override { return makeCudaComparer(); }
   std::unique_ptr<KvWriter> makeKvWriter() const override { return makeCudaKvWriter(); }
   bool hasOwnMemory() const override { return true; }

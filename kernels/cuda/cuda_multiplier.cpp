@@ -1,50 +1,11 @@
-#include <cublas_v2.h>
-
 #include <algorithm>
 
+#include "kernels/cuda/cublas.h"
 #include "kernels/cuda/memory.h"
 #include "kernels/cuda/services.h"
-#include "kernels/platform/shared_library.h"
 
 namespace quantscope::cuda {
 namespace {
-
-// The header overloads the first, and has the second only from CUDA 12.5 on.
-using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
-                            const void*, const void*, cudaDataType, int, const void*, cudaDataType,
-                            int, const void*, void*, cudaDataType, int, cublasComputeType_t,
-                            cublasGemmAlgo_t);
-using GemmInGroups = cublasStatus_t(cublasHandle_t, const cublasOperation_t*,
-                                    const cublasOperation_t*, const int*, const int*, const int*,
-                                    const void*, const void* const*, cudaDataType, const int*,
-                                    const void* const*, cudaDataType, const int*, const void*,
-                                    void* const*, cudaDataType, const int*, int, const int*,
-                                    cublasComputeType_t);
-#if CUBLAS_VERSION >= 120500
-static_assert(std::is_same_v<GemmInGroups, decltype(cublasGemmGroupedBatchedEx)>);
-#endif
-
-struct Cublas {
-  std::string file = "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
-  SharedLibrary library{{file, QUANTSCOPE_CUDA_LIBRARIES "/" + file},
-                        "output error on the GPU needs cuBLAS, which cannot be loaded"};
-  decltype(&cublasCreate) create = library.require<decltype(cublasCreate)>("cublasCreate_v2");
-  decltype(&cublasDestroy) destroy = library.require<decltype(cublasDestroy)>("cublasDestroy_v2");
-  decltype(&cublasSetStream) setStream =
-      library.require<decltype(cublasSetStream)>("cublasSetStream_v2");
-  decltype(&cublasSetMathMode) setMathMode =
-      library.require<decltype(cublasSetMathMode)>("cublasSetMathMode");
-  decltype(&cublasGetStatusString) describe =
-      library.require<decltype(cublasGetStatusString)>("cublasGetStatusString");
-  Gemm* gemm = library.require<Gemm>("cublasGemmEx");
-  GemmInGroups* groupedGemm = library.find<GemmInGroups>("cublasGemmGroupedBatchedEx");
-
-  void check(cublasStatus_t status) const {
-    if (status != CUBLAS_STATUS_SUCCESS) {
-      throw DeviceError(std::string("cuBLAS reports: ") + describe(status));
-    }
-  }
-};
 
 /// A product in cuBLAS's column-major terms, in which it is cᵀ = bᵀ · aᵀ.
 struct Call {
@@ -95,14 +56,6 @@ FloatType operandType() {
 
 class CudaMultiplier final : public Multiplier {
  public:
-  CudaMultiplier() {
-    cublasHandle_t handle = nullptr;
-    cublas_.check(cublas_.create(&handle));
-    handle_.reset(handle);
-    cublas_.check(cublas_.setStream(handle, stream_.get()));
-    cublas_.check(cublas_.setMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
-  }
-
   FloatType type() const override { return type_; }
 
   void multiply(std::span<const Product> products) override {
@@ -136,10 +89,10 @@ class CudaMultiplier final : public Multiplier {
     const float one = 1;
     const float zero = 0;
     for (const Call& call : calls) {
-      cublas_.check(cublas_.gemm(handle_.get(), call.leftOperation, CUBLAS_OP_N, call.m, call.n,
-                                 call.k, &one, call.left, dataType(), call.leftStride, call.right,
-                                 dataType(), call.k, &zero, call.result, dataType(), call.m,
-                                 CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+      cublas_.check(cublas_.gemm(cublas_.handle.get(), call.leftOperation, CUBLAS_OP_N, call.m,
+                                 call.n, call.k, &one, call.left, dataType(), call.leftStride,
+                                 call.right, dataType(), call.k, &zero, call.result, dataType(),
+                                 call.m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     }
   }
 
@@ -160,7 +113,7 @@ class CudaMultiplier final : public Multiplier {
 
     const std::vector<int> m = gather(calls, &Call::m);
     const cublasStatus_t status = cublas_.groupedGemm(
-        handle_.get(), gather(calls, &Call::leftOperation).data(),
+        cublas_.handle.get(), gather(calls, &Call::leftOperation).data(),
         std::vector(count, CUBLAS_OP_N).data(), m.data(), gather(calls, &Call::n).data(),
         gather(calls, &Call::k).data(), std::vector(count, 1.0F).data(), sent, dataType(),
         gather(calls, &Call::leftStride).data(), sent + count, dataType(),
@@ -173,9 +126,8 @@ class CudaMultiplier final : public Multiplier {
   }
 
   FloatType type_ = operandType();
-  Cublas cublas_;
   Stream stream_ = makeStream();
-  std::unique_ptr<cublasContext, decltype(&cublasDestroy)> handle_{nullptr, cublas_.destroy};
+  Cublas cublas_{stream_.get()};
   Scratch hostAddresses_{allocatePinned};
   Scratch deviceAddresses_{allocateOnDevice};
 };

@@ -7,6 +7,7 @@
 namespace quantscope::cuda {
 
 std::unique_ptr<Multiplier> makeCudaMultiplier();
+std::unique_ptr<FeedbackSolver> makeCudaSolver();
 std::unique_ptr<Comparer> makeCudaComparer();
 std::unique_ptr<KvWriter> makeCudaKvWriter();
 

@@ -4,25 +4,14 @@
 #include <algorithm>
 #include <vector>
 
-#include "kernels/platform/shared_library.h"
 #include "kernels/products/multiplier.h"
+#include "kernels/products/open_blas.h"
 #include "kernels/range.h"
 
 namespace quantscope {
 namespace {
 
 using Gemm = decltype(cblas_sgemm);
-
-Gemm* loadGemm() {
-  static Gemm* const gemm = [] {
-    const SharedLibrary blas({"libopenblas.so.0", "libblas.so.3"},
-                             "output error needs OpenBLAS, which cannot be loaded");
-    // Our own threads share out the tiles, and its threads would only compete with them.
-    if (auto* setThreads = blas.find<void(int)>("openblas_set_num_threads")) setThreads(1);
-    return blas.require<Gemm>("cblas_sgemm");
-  }();
-  return gemm;
-}
 
 /// Part of a result. Its size does not depend on the threads, so neither does any sum.
 struct Tile {
@@ -68,7 +57,7 @@ class CpuMultiplier final : public Multiplier {
           c + tile.rows.begin * whole.columns + tile.columns.begin, stride(whole.columns));
   }
 
-  Gemm* gemm_ = loadGemm();
+  Gemm* gemm_ = openBlas().require<Gemm>("cblas_sgemm");
 };
 
 }  // namespace

@@ -16,6 +16,7 @@ class ScalarDevice : public Device {
   std::string deviceName() const override { return "CPU (scalar reference)"; }
   bool supports(const Scheme& /*scheme*/) const override { return false; }
   std::unique_ptr<Multiplier> makeMultiplier() const override { return makeCpuMultiplier(); }
+  std::unique_ptr<FeedbackSolver> makeSolver() const override { return makeCpuSolver(); }
   std::unique_ptr<Comparer> makeComparer() const override { return makeCpuComparer(); }
   std::unique_ptr<KvWriter> makeKvWriter() const override { return makeCpuKvWriter(1); }
 

@@ -15,8 +15,10 @@ LAYERS = """
     kernels/
     kernels/schemes kernels/statistics
     kernels/backend kernels/codec kernels/kv kernels/products kernels/reading
+    kernels/feedback_solver
     kernels/device kernels/fit
     kernels/families
+    kernels/feedback
     kernels/reference
     kernels/simd kernels/cuda
     kernels/comparison
@@ -30,7 +32,7 @@ LAYERS = """
     engine/calibration
     engine/analysis
     engine/runner
-    engine/quality
+    engine/quality engine/refine
     engine/targets engine/inspect engine/kv
     engine/export engine/sweep engine/compare
     engine/planner engine/report
@@ -41,7 +43,7 @@ LAYERS = """
     widgets/common
     widgets/plots widgets/bytes widgets/settings
     widgets/budget widgets/layers widgets/share widgets/sweep
-    widgets/explore widgets/inspector widgets/kv
+    widgets/explore widgets/inspector widgets/kv widgets/quality
     app/cli app/window
 """
 HEIGHTS = {
@@ -51,7 +53,7 @@ HEIGHTS = {
 # The C++ standard's headers and Qt's have no ".h". Any that has one and is not of these libraries
 # counts as the system's, and is for the platform layers alone.
 LIBRARIES = re.compile(
-    r"(fmt|hwy|tbb)/.+|cu(da|blas)_.+|cblas|hdf5|H5.+|qcustomplot|utf8proc|xxhash|zip|zlib"
+    r"(fmt|hwy|tbb)/.+|cu(da_|blas_|solver).+|cblas|hdf5|H5.+|qcustomplot|utf8proc|xxhash|zip|zlib"
 )
 
 

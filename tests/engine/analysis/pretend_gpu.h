@@ -36,6 +36,7 @@ class PretendGpu : public Device {
   std::string deviceName() const override { return "Pretend GPU"; }
   bool supports(const Scheme& /*scheme*/) const override { return state_.hasFastPaths; }
   std::unique_ptr<Multiplier> makeMultiplier() const override { throw DeviceError("no BLAS"); }
+  std::unique_ptr<FeedbackSolver> makeSolver() const override { throw DeviceError("no BLAS"); }
   std::unique_ptr<Comparer> makeComparer() const override { throw DeviceError("no comparer"); }
   std::unique_ptr<KvWriter> makeKvWriter() const override { throw DeviceError("no KV writer"); }
 

@@ -105,6 +105,60 @@ TEST(Quantizer, MovesWeightsOnceAndRemembersResultsUntilTheModelCloses) {
   EXPECT_EQ(gpu.allocated, 0);
 }
 
+TEST(Quantizer, WritesOriginalAndDecodedValuesInAnyType) {
+  const ModelPointer model = smallModel();
+  for (const WorkLimits& limits : {kRoomyLimits, kTinyBudgets}) {
+    GpuState gpu;
+    Quantizer quantizer(kAuto, pretendSetup(gpu, limits));
+    Task task;
+    for (const ResultPointer& result : quantizer.analyze(model, everything("int3"), task)) {
+      const std::int64_t count = model->tensors()[result->tensor].elements();
+      std::vector<float> original;
+      std::vector<float> decoded;
+      quantizer.reconstruct(model, *result, {0, count}, task, [&](Range, auto before, auto after) {
+        original.insert(original.end(), before.begin(), before.end());
+        decoded.insert(decoded.end(), after.begin(), after.end());
+      });
+      for (const FloatType type : {FloatType::F32, FloatType::F16, FloatType::BF16}) {
+        const std::int64_t bytes = count * bytesOf(type);
+        std::vector<std::byte> expected(2 * bytes);
+        narrow(original, type, expected.data());
+        narrow(decoded, type, expected.data() + bytes);
+        std::vector<std::byte> written(2 * bytes);
+        const ValueJob jobs[] = {{result->tensor, nullptr, type, written.data()},
+                                 {result->tensor, result.get(), type, written.data() + bytes}};
+        quantizer.writeValues(model, jobs, false, task);
+        EXPECT_TRUE(written == expected) << result->tensor;
+      }
+    }
+  }
+}
+
+TEST(Quantizer, KeepsWeightsResidentBesideALoanOnlyWhereBothFit) {
+  constexpr std::int64_t kSlot = 1 << 16;
+  const ModelPointer model = smallModel();
+  Task task;
+  for (const bool roomy : {true, false}) {
+    GpuState gpu{roomy ? std::int64_t{80} << 30 : 1 << 26};
+    WorkLimits limits = kRoomyLimits;
+    limits.residentBytes = gpu.capacity;
+    Quantizer quantizer(kAuto, pretendSetup(gpu, limits));
+    quantizer.analyze(model, everything("int4"), task);
+    const std::int64_t resident = gpu.allocated;
+
+    std::optional<DeviceLoan> loan = quantizer.lend(model->opened(), kSlot);
+    ASSERT_TRUE(loan);
+    EXPECT_EQ(gpu.allocated, kSlot + (roomy ? resident : 0));
+    expectUsualOutcome(quantizer, model, "kbit4");
+    EXPECT_EQ(gpu.hostWeights == 0, roomy);
+
+    loan.reset();
+    quantizer.analyze(model, everything("int5"), task);
+    EXPECT_EQ(gpu.allocated, resident);
+  }
+  EXPECT_FALSE(Quantizer({DeviceChoice::Cpu, 1}).lend(model->opened(), kSlot));
+}
+
 TEST(Quantizer, ForgetsResultsBeyondItsBudget) {
   GpuState gpu{1 << 26};
   WorkLimits limits = kRoomyLimits;

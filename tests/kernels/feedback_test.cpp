@@ -1,0 +1,254 @@
+// Error feedback on every back end, beside a plain loop in double precision.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/feedback_solver.h"
+#include "kernels/fit.h"
+#include "kernels/reading.h"
+#include "kernels/schemes/traits.h"
+#include "tests/kernels/cases.h"
+
+namespace quantscope::test {
+namespace {
+
+constexpr Damping kDamping{0.02F, 0.01F};
+
+/// Of inputs that are correlated with their neighbours, and differ in size.
+std::vector<float> hessianOf(int size) {
+  const std::vector<float> gains = normalValues(size, 0.7F, 3);
+  std::vector<float> hessian;
+  for (int i = 0; i < size; ++i) {
+    for (int j = 0; j < size; ++j) {
+      hessian.push_back(std::exp(gains[i] + gains[j] - 0.2F * static_cast<float>(std::abs(i - j))));
+    }
+  }
+  return hessian;
+}
+
+std::vector<double> damped(const std::vector<float>& hessian, std::int64_t size) {
+  std::vector<double> matrix(hessian.begin(), hessian.end());
+  double trace = 0;
+  for (std::int64_t j = 0; j < size; ++j) trace += matrix[j * size + j];
+  for (std::int64_t j = 0; j < size; ++j) {
+    matrix[j * size + j] *= 1 + kDamping.own;
+    matrix[j * size + j] += kDamping.mean * trace / static_cast<double>(size);
+  }
+  return matrix;
+}
+
+/// Σ e·H·eᵀ over the rows.
+double lossOf(const Tensor& tensor, const std::vector<float>& decoded,
+              const std::vector<double>& hessian) {
+  const std::int64_t size = tensor.shape.back();
+  double loss = 0;
+  std::vector<double> errors(size);
+  for (std::int64_t row = 0; row < std::ssize(decoded); row += size) {
+    for (std::int64_t j = 0; j < size; ++j) errors[j] = tensor.values[row + j] - decoded[row + j];
+    for (std::int64_t i = 0; i < size; ++i) {
+      loss += std::inner_product(errors.begin(), errors.end(), &hessian[i * size], 0.0) * errors[i];
+    }
+  }
+  return loss;
+}
+
+/// GPTQ as its paper starts: round one weight, move the others by the inverse of H, and take that
+/// weight out of the inverse. It shares no step with the solver's factorization.
+std::vector<float> byTextbook(const Tensor& tensor, const Outcome& rounded,
+                              std::vector<double> inverse) {
+  const std::int64_t size = tensor.shape.back();
+  const auto at = [&](std::int64_t i, std::int64_t j) -> double& { return inverse[i * size + j]; };
+  std::vector<std::int64_t> order(size);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::int64_t j) { return -at(j, j); });
+  const auto pivotOn = [&](std::int64_t k) {  // Doing so for each k inverts a matrix.
+    const double pivot = std::exchange(at(k, k), 1);
+    for (std::int64_t j = 0; j < size; ++j) at(k, j) /= pivot;
+    for (std::int64_t i = 0; i < size; ++i) {
+      if (i == k) continue;
+      const double share = std::exchange(at(i, k), 0);
+      for (std::int64_t j = 0; j < size; ++j) at(i, j) -= share * at(k, j);
+    }
+  };
+  for (const std::int64_t k : order) pivotOn(k);
+
+  std::vector<const std::byte*> planes;
+  for (const Bytes& plane : rounded.planes) {
+    planes.push_back(reinterpret_cast<const std::byte*>(plane.data()));
+  }
+  const std::vector<Reading> readings =
+      readWeights(rounded.scheme, {0, rounded.matrix}, planes, {0, rounded.matrix.size()});
+  const std::vector<float> levels = levelsByCode(rounded.scheme);
+  std::vector<double> weights(tensor.values.begin(), tensor.values.end());
+  std::vector<float> decoded(weights.size());
+  for (const std::int64_t k : order) {
+    for (std::int64_t row = 0; row < std::ssize(weights); row += size) {
+      const Reading& reading = readings[row + k];
+      const auto valueOf = [&](float level) {
+        return level * reading.scale + reading.offset.value_or(0);
+      };
+      const auto distanceOf = [&](float level) {
+        return std::abs(valueOf(level) - weights[row + k]);
+      };
+      decoded[row + k] = valueOf(std::ranges::min(levels, {}, distanceOf));
+      const double error = (weights[row + k] - decoded[row + k]) / at(k, k);
+      for (std::int64_t j = 0; j < size; ++j) weights[row + j] -= error * at(k, j);
+    }
+    pivotOn(k);
+  }
+  return decoded;
+}
+
+class Feedback : public OnBackend {
+ protected:
+  struct Refined {
+    Outcome rounded;
+    std::vector<Bytes> planes;
+    std::vector<float> decoded;  ///< By the back end's own decoder.
+    Losses losses;
+  };
+
+  void SetUp() override {
+    OnBackend::SetUp();
+    if (!IsSkipped() && !HasFailure()) solver_ = backend().makeSolver();
+  }
+  void TearDown() override {
+    solver_.reset();
+    OnBackend::TearDown();
+  }
+
+  Buffer resident(const void* data, std::int64_t bytes) {
+    Buffer memory = backend().tryAllocate(roundUp(bytes, 4));
+    backend().copy(memory.get(), data, bytes);
+    return memory;
+  }
+
+  /// It sweeps the first row apart from the rest, and checks what the solver then reads.
+  Refined refine(const Scheme& scheme, const Tensor& tensor) {
+    Refined refined{quantize(backend(), scheme, tensor)};
+    const Weights host = tensor.weights();
+    const Fit fit = fitTensor(
+        backend(), refined.rounded.scheme, refined.rounded.matrix, backend().profile({&host, 1})[0],
+        [&](const Chunk& chunk) { return host.slice(chunk.firstWeight, chunk.matrix.size()); });
+    refined.planes = refined.rounded.planes;
+    std::vector<Buffer> memory;
+    std::vector<std::byte*> planes;
+    for (const Bytes& plane : refined.planes) {
+      planes.push_back(memory.emplace_back(resident(plane.data(), std::ssize(plane))).get());
+    }
+    const Buffer stored = resident(host.data, host.count * bytesOf(host.type));
+    const Weights weights{stored.get(), host.type, host.count};
+    const std::int64_t size = tensor.shape.back();
+    refined.losses = solver_->sweep({fit, planes, 0, weights.slice(0, size)});
+    refined.losses += solver_->sweep({fit, planes, size, weights.slice(size, host.count - size)});
+    for (std::size_t i = 0; i < planes.size(); ++i) {
+      backend().copy(refined.planes[i].data(), planes[i], std::ssize(refined.planes[i]));
+    }
+    refined.decoded = decode(backend(), fit.scheme, fit.matrix, refined.planes);
+    expectRead({fit, planes, 0, weights}, tensor, refined.decoded);
+    return refined;
+  }
+
+  void expectRead(const CodedWeights& coded, const Tensor& tensor,
+                  const std::vector<float>& values) {
+    const std::int64_t count = coded.weights.count;
+    const Buffer memory = backend().tryAllocate(8 * count);
+    auto* floats = reinterpret_cast<float*>(memory.get());
+    const CodeCensus census = solver_->read(coded, FloatType::F32, floats, floats + count);
+    std::vector<float> read(2 * count);
+    backend().copy(read.data(), floats, 8 * count);
+
+    std::vector<float> expected = values;
+    for (std::int64_t i = 0; i < count; ++i) expected.push_back(tensor.values[i] - values[i]);
+    EXPECT_TRUE(read == expected);
+    const auto errors = std::span(expected).subspan(count);
+    const auto worst = std::ranges::max_element(errors, {}, [](float e) { return std::abs(e); });
+    EXPECT_EQ(census.maxError, std::abs(*worst));
+    EXPECT_EQ(census.maxErrorAt, worst - errors.begin());
+    EXPECT_EQ(std::reduce(census.codeUse.begin(), census.codeUse.end()), count);
+  }
+
+  std::unique_ptr<FeedbackSolver> solver_;
+};
+
+// A CPU's solver is the same on every instruction set.
+INSTANTIATE_TEST_SUITE_P(, Feedback, testing::Values("reference", "cuda"),
+                         [](const auto& backend) { return backend.param; });
+
+TEST_P(Feedback, ChoosesTheCodesOfTheTextbook) {
+  for (const auto& [scheme, size] : {std::pair("int4", 161), {"nf4", 37}, {"q4_k", 256}}) {
+    SCOPED_TRACE(scheme);
+    const Tensor tensor("rows", {70, size}, normalValues(70L * size, 0.02F, 1), FloatType::BF16);
+    const std::vector<float> hessian = hessianOf(size);
+    ASSERT_TRUE(solver_->factor(hessian.data(), size, kDamping, 0));
+    const Refined refined = refine(parseScheme(scheme), tensor);
+    const std::vector<float> expected = byTextbook(tensor, refined.rounded, damped(hessian, size));
+
+    // One target that lies between two levels can change the rest of its row.
+    int equalRows = 0;
+    for (std::int64_t at = 0; at < std::ssize(expected); at += size) {
+      const auto row = std::span(expected).subspan(at, size);
+      equalRows += std::equal(row.begin(), row.end(), &refined.decoded[at]) ? 1 : 0;
+    }
+    EXPECT_GE(equalRows, 68);
+    EXPECT_EQ(refine(parseScheme(scheme), tensor).planes, refined.planes);
+  }
+}
+
+TEST_P(Feedback, ThePivotsGiveTheLossInEveryScheme) {
+  int turn = 0;
+  for (const int size : {256, 75}) {
+    const std::vector<float> hessian = hessianOf(size);
+    const std::vector<double> exact = damped(hessian, size);
+    ASSERT_TRUE(solver_->factor(hessian.data(), size, kDamping, 0));
+    for (const Scheme& scheme : schemeCases()) {
+      if (!takesFeedback(scheme) || scheme.has(Flag::Search)) continue;
+      SCOPED_TRACE(toString(scheme));
+      const std::int64_t rows = scheme.has(Flag::Tiled) ? 128 : 3;
+      const Tensor tensor("rows", {rows, size}, normalValues(rows * size, 0.02F, 2),
+                          static_cast<FloatType>(++turn % 3));
+      const Refined refined = refine(scheme, tensor);
+      const double loss = lossOf(tensor, refined.decoded, exact);
+      EXPECT_NEAR(refined.losses.after, loss, 1e-3 * loss);
+      EXPECT_LT(loss, lossOf(tensor, refined.rounded.decoded, exact));
+      if (HasFailure()) return;
+    }
+  }
+}
+
+TEST_P(Feedback, EachDescentLowersTheLoss) {
+  constexpr int kSize = 200;
+  const Tensor tensor("rows", {20, kSize}, normalValues(20L * kSize, 0.02F, 4));
+  const std::vector<float> hessian = hessianOf(kSize);
+  double previous = INFINITY;
+  for (int descents = 0; descents < 3; ++descents) {
+    ASSERT_TRUE(solver_->factor(hessian.data(), kSize, kDamping, descents));
+    const Refined refined = refine(parseScheme("int2"), tensor);
+    const double loss = lossOf(tensor, refined.decoded, damped(hessian, kSize));
+    EXPECT_NEAR(refined.losses.after, loss, 1e-3 * loss);
+    EXPECT_LT(loss, previous);
+    previous = loss;
+  }
+}
+
+TEST_P(Feedback, RoundsPlainlyWhereInputsAreUnrelatedOrDead) {
+  constexpr std::int64_t kSize = 64;
+  std::vector<float> hessian(kSize * kSize);
+  for (std::int64_t j = 0; j < kSize; ++j) hessian[j * kSize + j] = static_cast<float>(j % 3);
+  ASSERT_TRUE(solver_->factor(hessian.data(), kSize, kDamping, 1));
+  const Tensor tensor("rows", {4, kSize}, normalValues(4 * kSize, 0.02F, 5));
+  const Refined refined = refine(parseScheme("int4:search"), tensor);
+  EXPECT_EQ(refined.planes, refined.rounded.planes);
+  EXPECT_NEAR(refined.losses.after, refined.losses.before, 1e-5 * refined.losses.before);
+}
+
+TEST_P(Feedback, RefusesWhatIsNoHessian) {
+  for (const std::vector<float>& matrix : std::vector<std::vector<float>>{
+           {0, 0, 0, 0}, {1, 2, 2, 1}, {1, NAN, NAN, 1}, {INFINITY, 0, 0, 1}}) {
+    EXPECT_FALSE(solver_->factor(matrix.data(), 2, kDamping, 0));
+  }
+}
+
+}  // namespace
+}  // namespace quantscope::test
