@@ -99,6 +99,8 @@ void declareAnalyze(Declarer& declarer) {
   declarer.takeRecipe();
   declarer.takeTarget();
   declarer.takeCalibration();
+  declarer.takeRounding();
+  declarer.takeTrust();
   declarer.takeDevice();
   declarer.takeHistograms();
   declarer.takeOutput("Also save the analysis, as FILE.h5, for the window to open anywhere", false);

@@ -175,6 +175,8 @@ void declareBytes(Declarer& declarer) {
   declarer.takeRecipe();
   declarer.takeTarget();
   declarer.takeCalibration();
+  declarer.takeRounding();
+  declarer.takeTrust();
   declarer.takeDevice();
 }
 

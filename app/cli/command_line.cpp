@@ -178,6 +178,20 @@ class Parser final : public Declarer {
               [this](const std::string& text) { options_.preparation.activations = text; });
   }
 
+  void takeRounding() override {
+    takeValue("--rounding", "METHOD", "feedback (the default with a --calibration) or nearest",
+              [this](const std::string& text) {
+                options_.feedback = parseEither("--rounding", text, "nearest", "feedback");
+              });
+    takeValue("--effort", "LEVEL", "Of error feedback: normal (default) or high",
+              [this](const std::string& text) {
+                const bool high = parseEither("--effort", text, "normal", "high");
+                options_.effort = high ? Effort::High : Effort::Normal;
+              });
+    suggest("--rounding", {"feedback", "nearest"});
+    suggest("--effort", {"normal", "high"});
+  }
+
   void takeModel(const std::string& name) override {
     command_
         ->add_option(name, firstOperand_,

@@ -26,6 +26,7 @@ class Declarer {
   virtual void takeRecipe() = 0;
   virtual void takeTarget() = 0;
   virtual void takeCalibration() = 0;
+  virtual void takeRounding() = 0;
   void takeDevice() { takeDeviceWith("auto (default), cuda or cpu"); }
   virtual void takeDeviceWith(const std::string& backendHelp) = 0;
   virtual void takeTrust() = 0;

@@ -4,6 +4,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/rounding.h"
 #include "app/cli/scoring.h"
 #include "app/cli/summary.h"
 #include "engine/report/quality_json.h"
@@ -24,10 +25,13 @@ void runEvaluate(const EvaluateOptions& request, Options options) {
       request.other.empty() ? settingOf(options) : comparisonOf(options, request.other);
   options.device.storesSearches = true;  // Each pass reads the packed bytes.
   Quantizer quantizer(options.device);
+  const auto runner = std::make_shared<Runner>(options.runner);
+  const auto refined = refineIfAsked(options, prepared, quantizer, input, runner);
   const auto [analysis, evaluation] =
-      withProgress("Running", quantizer,
-                   EvaluateRequest{std::make_shared<Runner>(options.runner), prepared.model,
-                                   prepared.recipe, input});
+      refined && refined->evaluation()
+          ? EvaluationResult{refined->analysis, *refined->evaluation()}
+          : withProgress("Running", quantizer,
+                         EvaluateRequest{runner, prepared.model, prepared.recipe, input});
 
   for (const std::string& notice : evaluation.notices) report("note: " + notice);
   const std::int64_t chunk = input.context > 0 ? input.context : 512;
@@ -58,6 +62,7 @@ void declareEvaluate(Declarer& declarer) {
   declarer.takeRecipe();
   declarer.takeTarget();
   declarer.takeCalibration();
+  declarer.takeRounding();
   declarer.takeOption("--other", "FILE", "Take the quantized weights from this file or folder",
                       [request](const std::string& path) { request->other = path; });
   for (const char* option : {"--scheme", "--recipe", "--save-recipe", "--target", "--all"}) {

@@ -3,6 +3,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
+#include "app/cli/rounding.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/export/wording.h"
@@ -109,11 +110,15 @@ void printExport(const Options& options, bool dryRun, const Outcome& outcome,
 
 void runExport(const Options& options, bool dryRun, bool tries) {
   const Prepared prepared = settingOf(options);
-  const ExportRequest request{inputsOf(options, prepared), options.output, dryRun,
-                              tries ? std::optional(options.runner) : std::nullopt};
+  ExportRequest request{inputsOf(options, prepared), options.output, dryRun,
+                        tries ? std::optional(options.runner) : std::nullopt};
   reportIdleRules(*prepared.model, prepared.recipe);
-  if (dryRun && !options.output.path.empty()) request.checkDestination();
+  const bool calibrated = !prepared.model->preparation.calibration.empty();
+  if ((dryRun || calibrated) && !options.output.path.empty()) request.checkDestination();
   Quantizer quantizer(options.device);
+  if (const auto refined = dryRun ? std::nullopt : refineIfAsked(options, prepared, quantizer)) {
+    request.inputs.model = refined->analysis.model;
+  }
   const ExportPlan plan = withProgress(dryRun ? "Measuring" : "Exporting", quantizer, request);
   const bool failsStrictness = options.output.strict && plan.totals.fallbackTensors > 0;
   if (!failsStrictness) saveRecipeInUse(options, prepared);
@@ -163,6 +168,7 @@ void declareExport(Declarer& declarer) {
   declarer.takeTrust();
   declarer.takeRecipe();
   declarer.takeCalibration();
+  declarer.takeRounding();
   declarer.takeDevice();
   declarer.takeHistograms();
 }

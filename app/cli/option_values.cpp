@@ -11,6 +11,13 @@ void reject(const std::string& option, const std::string& value, const std::stri
   throw UsageError(option + " takes " + wanted + ", not '" + value + "'");
 }
 
+bool parseEither(const std::string& option, const std::string& text, const std::string& first,
+                 const std::string& second) {
+  const std::string word = lowerCased(text);
+  if (word != first && word != second) reject(option, text, first + " or " + second);
+  return word == second;
+}
+
 std::string parseTarget(const std::string& option, const std::string& text) {
   const Target* target = targetNamed(trimmed(text));
   if (!target) reject(option, text, "one of " + listTargets());

@@ -21,6 +21,10 @@ std::optional<Number> numberOf(std::string_view text) {
   return number >= 0 ? number : std::nullopt;
 }
 
+/// Whether it is the second of two words. Throws UsageError.
+bool parseEither(const std::string& option, const std::string& text, const std::string& first,
+                 const std::string& second);
+
 /// The target's own spelling of its name. Throws UsageError.
 std::string parseTarget(const std::string& option, const std::string& text);
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "app/cli/progress_bar.h"
+#include "engine/refine/tensor_refiner.h"
 #include "engine/session/requests.h"
 
 namespace quantscope::cli {
@@ -35,6 +36,8 @@ struct Options {
   bool all = false;
   DeviceOptions device{.storesSearches = false};  ///< Only an export reads them.
   RunnerOptions runner;
+  std::optional<bool> feedback;  ///< Nothing without --rounding.
+  Effort effort = Effort::Normal;
 
   Destination output;
   bool json = false;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "app/cli/progress_bar.h"
+#include "app/cli/rounding.h"
 #include "app/cli/summary.h"
 #include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
@@ -51,6 +52,9 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
   if (asStored) {
     result_ = std::make_shared<TensorResult>(
         TensorResult{.tensor = index, .assignment = keptAssignment(tensor, {})});
+  } else if (const auto refined = refineIfAsked(options, prepared, quantizer_);
+             refined && refined->analysis.results[index]->plain) {
+    result_ = refined->analysis.results[index];
   } else {
     result_ = withProgress("Analysing", [&](Task& task) {
       return quantizer_.analyzeTensor(model_, index, scheme, task);

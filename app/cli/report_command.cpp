@@ -61,6 +61,8 @@ void declareReport(Declarer& declarer) {
   declarer.takeRecipe();
   declarer.takeTarget();
   declarer.takeCalibration();
+  declarer.takeRounding();
+  declarer.takeTrust();
   declarer.takeDevice();
 }
 

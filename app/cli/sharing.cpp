@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "app/cli/console.h"
+#include "app/cli/rounding.h"
 #include "app/cli/summary.h"
 #include "engine/text.h"
 
@@ -16,8 +17,10 @@ AnalysisResult analyzeAndSave(const Options& options, const Prepared& prepared,
     createOutput(inputsOf(options, prepared), options.output, isReport ? "report" : "analysis");
   reportIdleRules(*prepared.model, prepared.recipe);
   Quantizer quantizer(options.device);
-  AnalysisResult analysis =
-      withProgress("Analysing", quantizer, AnalyzeRequest{prepared.model, prepared.recipe});
+  const std::optional<RefineResult> refined = refineIfAsked(options, prepared, quantizer);
+  AnalysisResult analysis = refined ? refined->analysis
+                                    : withProgress("Analysing", quantizer,
+                                                   AnalyzeRequest{prepared.model, prepared.recipe});
   if (saves) {
     withProgress(isReport ? "Reporting"
                  : sweeps ? "Sweeping"

@@ -35,6 +35,10 @@ ContentKey keyOfWeights(ContentKey key, const Weights& weights) {
   return chained(key, std::array{weights.type}, pieces);
 }
 
+ContentKey keyOfBytes(ContentKey key, std::span<const std::byte> bytes) {
+  return chained(key, bytes);
+}
+
 ContentKey keyOfResult(ContentKey key, const Fit& fit, const Calibration* calibration,
                        bool storesDecoded) {
   key = chained(key, toString(fit.scheme), fit.scheme.codebook, fit.levels,

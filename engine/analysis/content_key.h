@@ -16,6 +16,8 @@ using ContentKey = std::array<std::uint64_t, 2>;
 /// threads of the caller's task arena.
 ContentKey keyOfWeights(ContentKey key, const Weights& weights);
 
+ContentKey keyOfBytes(ContentKey key, std::span<const std::byte> bytes);
+
 /// Continues the key of a tensor's weights with all else that decides its bytes and errors.
 ContentKey keyOfResult(ContentKey key, const Fit& fit, const Calibration* calibration,
                        bool storesDecoded);

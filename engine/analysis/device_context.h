@@ -26,7 +26,8 @@ struct DeviceContext {
   tbb::task_arena& threads;
   WeightStore store;
   ValueWriter values{*backend};
-  std::optional<ErrorMeter> meter;  ///< Made for the first calibrated tensor.
+  std::optional<ErrorMeter> meter;         ///< Made for the first calibrated tensor.
+  std::unique_ptr<FeedbackSolver> solver;  ///< Only while tensors are refined.
 };
 
 }  // namespace quantscope

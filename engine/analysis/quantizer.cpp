@@ -9,6 +9,7 @@
 #include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/pages.h"
+#include "engine/analysis/refined_results.h"
 #include "engine/calibration/importance.h"
 #include "engine/model/float_conversion.h"
 #include "kernels/device.h"
@@ -28,6 +29,7 @@ struct Quantizer::State {
   struct KnownModel {
     std::weak_ptr<const Model> model;
     std::vector<TensorFacts> facts;
+    RefinedResults refined;
   };
 
   State(DeviceOptions chosenOptions, DeviceSetup chosenSetup)
@@ -239,17 +241,22 @@ std::vector<ResultPointer> Quantizer::analyze(const ModelPointer& model, const R
   }
   PackedStore* store = state_->options.storesSearches ? &state_->packed : nullptr;
   // Else another thread's analysis would drop them, and an export would search again.
-  const ResultSink holdingBytes = [&](std::span<const ResultPointer> results) {
+  const auto holdBytes = [&](std::span<const ResultPointer> results) {
     const std::vector<TensorFacts>& facts = state_->models.at(model->id()).facts;
     for (const ResultPointer& result : results) {
       std::ranges::copy_if(facts[result->tensor].stored, std::back_inserter(heldBytes_),
                            [](const auto& held) { return held != nullptr; });
     }
-    if (sink) sink(results);
+  };
+  const auto preferred = [&](std::span<const ResultPointer> results) {
+    return state_->models.at(model->id()).refined.inPlaceOf(*model, results);
+  };
+  const ResultSink deliver = [&](std::span<const ResultPointer> results) {
+    if (lock_) holdBytes(results);
+    if (sink) sink(preferred(results));
   };
   HeldDevice held = holdDevice(lock_);
-  return state_->analyze(held, model, std::move(requests), store, task, lock_ ? holdingBytes : sink,
-                         focus);
+  return preferred(state_->analyze(held, model, std::move(requests), store, task, deliver, focus));
 }
 
 std::vector<ResultPointer> Quantizer::analyzeTensors(const ModelPointer& model,
@@ -375,6 +382,18 @@ std::optional<DeviceLoan> Quantizer::lend(const Model& model, std::int64_t slotB
   loan.slot = device.backend->tryAllocate(slotBytes);
   if (loan.slot) loan.handle = device.backend->handleOf(loan.slot);
   return loan;
+}
+
+void Quantizer::prefer(const ModelPointer& model, std::span<const ResultPointer> results) {
+  const HeldDevice held = holdDevice(lock_);
+  state_->remember(model).refined.prefer(*model, results);
+}
+
+void Quantizer::useDevice(const ModelPointer& model,
+                          const std::function<void(DeviceContext&)>& work) {
+  const HeldDevice held = holdDevice(lock_);
+  state_->remember(model);
+  state_->threads.execute([&] { work(*state_->device); });
 }
 
 BytePage Quantizer::bytes(const PreparedModel& model, const TensorResult& result, int plane,

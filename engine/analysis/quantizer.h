@@ -39,6 +39,8 @@ struct DeviceSetup {
   std::function<WorkLimits(const Backend&, int threads)> limitsFor = defaultLimits;
 };
 
+struct DeviceContext;
+
 /// Where one tensor's values are wanted.
 struct ValueJob {
   std::size_t tensor = 0;
@@ -119,6 +121,13 @@ class Quantizer {
 
   /// What `model` can spare, or must, with a slot of `slotBytes`. Nothing on a CPU.
   std::optional<DeviceLoan> lend(const Model& model, std::int64_t slotBytes);
+
+  /// From now on `analyze` gives each of these wherever it would give one of the same scheme. That
+  /// is how refined results come to be seen and exported, and how plain ones return.
+  void prefer(const ModelPointer& model, std::span<const ResultPointer> results);
+
+  /// Lets a higher layer work on the device, with the quantizer's threads.
+  void useDevice(const ModelPointer& model, const std::function<void(DeviceContext&)>& work);
 
   /// The functions of pages.h, on this device.
   BytePage bytes(const PreparedModel& model, const TensorResult& result, int plane, Range range,

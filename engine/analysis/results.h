@@ -81,6 +81,8 @@ struct TensorResult : Measurements {
   std::optional<Fit> fit;                  ///< What its chunks share, if it is quantized here.
   std::shared_ptr<const PackedSource> packed = bytesInFile();  ///< Where it has an exportedLayout.
   std::vector<ExpertErrors> experts;  ///< Empty unless the tensor stacks several.
+  /// Null unless error feedback chose its codes. Then this is what plain rounding gives.
+  std::shared_ptr<const TensorResult> plain;
 };
 
 using ResultPointer = std::shared_ptr<const TensorResult>;

@@ -34,9 +34,17 @@ std::shared_ptr<const std::int64_t> SlabPool::lend(std::int64_t bytes) {
   return limit;
 }
 
+std::shared_ptr<const std::int64_t> SlabPool::setAside(std::int64_t bytes) {
+  auto amount = std::make_shared<const std::int64_t>(bytes);
+  setAside_ = amount;
+  return amount;
+}
+
 std::int64_t SlabPool::limit() const {
   const std::shared_ptr<const std::int64_t> lowered = limitWhileLent_.lock();
-  return lowered ? *lowered : limits_.residentBytes;
+  const std::shared_ptr<const std::int64_t> aside = setAside_.lock();
+  const std::int64_t bytes = (lowered ? *lowered : limits_.residentBytes) - (aside ? *aside : 0);
+  return std::max<std::int64_t>(bytes, 0);
 }
 
 bool SlabPool::addSlab(std::int64_t least, std::int64_t outlook) {

@@ -31,6 +31,9 @@ class SlabPool {
 
   /// Leaves `bytes` of that unused for as long as the result lives.
   std::shared_ptr<const std::int64_t> lend(std::int64_t bytes);
+
+  /// The same, beside what is lent.
+  std::shared_ptr<const std::int64_t> setAside(std::int64_t bytes);
   bool holdsTooMuch() const { return allocated_ > limit(); }
 
  private:
@@ -48,6 +51,7 @@ class SlabPool {
   std::vector<Slab> slabs_;
   std::int64_t allocated_ = 0;
   std::weak_ptr<const std::int64_t> limitWhileLent_;
+  std::weak_ptr<const std::int64_t> setAside_;
   std::int64_t smallestRefused_ = INT64_MAX;  ///< Asking the device again would cost time.
 };
 

@@ -72,6 +72,12 @@ std::shared_ptr<const void> WeightStore::lend(std::int64_t bytes) {
   return loan;
 }
 
+std::shared_ptr<const void> WeightStore::setAside(std::int64_t bytes) {
+  std::shared_ptr<const void> room = pool_.setAside(bytes);
+  if (pool_.holdsTooMuch()) forget(modelId_);
+  return room;
+}
+
 void WeightStore::reserve(std::size_t tensor) {
   if (hasSlot(tensor)) return;
   const std::int64_t bytes = sizeOf(tensor, model_->tensors()[tensor].elements());

@@ -49,6 +49,9 @@ class WeightStore {
   /// Leaves `bytes` of those unused for as long as the result lives, and frees weights if it must.
   std::shared_ptr<const void> lend(std::int64_t bytes);
 
+  /// The same, beside what is lent.
+  std::shared_ptr<const void> setAside(std::int64_t bytes);
+
   /// How many of a tensor's weights fill a staging buffer.
   std::int64_t weightsPerRead(const TensorInfo& tensor) const;
 

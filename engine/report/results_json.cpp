@@ -74,6 +74,7 @@ Json resultJson(const TensorInfo& tensor, const TensorResult& result, const Tota
   const OptionalScheme& wanted = result.assignment.fallbackFrom;
   json["fallback_from"] = wanted ? Json(toString(wanted)) : Json();
   json["reason"] = orNull(result.assignment.reason);
+  json["refined"] = result.plain != nullptr;
   json["original_bytes"] = tensor.storedBytes;
   json["bytes"] = result.assignment.bytes;
   json["bits_per_weight"] = result.bitsPerWeight;

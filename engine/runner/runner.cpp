@@ -21,7 +21,7 @@ std::int64_t hostShare() { return physicalMemory() / 3; }
 std::int64_t slotBytesFor(const Model& model, bool onGpu) {
   constexpr std::int64_t kAlignment = 256;
   constexpr std::int64_t kWindow = std::int64_t{2} << 30;
-  std::int64_t largest = 0;
+  std::int64_t largest = std::int64_t{256} << 20;  // It also carries Hessians.
   std::int64_t whole = 0;
   for (const TensorInfo& tensor : model.tensors()) {
     const std::int64_t each = isFloating(tensor.type) ? 4 : 8;
@@ -97,6 +97,10 @@ struct Runner::Process {
     connection.ask(std::move(request), task, [&](const nlohmann::json& message) {
       if (message.contains("error")) throw errorFor(message, work);
       if (message.contains("need")) return serve(message, work, quantizer, task);
+      if (message.contains("lends")) {
+        sink(message);
+        return connection.send(nlohmann::json::object());
+      }
       if (!message.contains("progress")) return sink(message);
       if (done < 0) task.expect(kParts);
       done = std::max<std::int64_t>(done, 0);
@@ -186,6 +190,17 @@ void Runner::ask(nlohmann::json request, const Work& work, Quantizer& quantizer,
                  const ReplySink& sink) {
   open(work.model, quantizer, task);
   process_->ask(std::move(request), work, quantizer, task, sink);
+}
+
+const std::vector<NetworkTensor>& Runner::tensors() const { return process_->tensors; }
+
+Runner::Slot Runner::slot(std::int64_t bytes) const {
+  if (bytes < 0 || bytes > process_->slotBytes) {
+    throw FileError(process_->connection.python(), "the runner gives more than its slot holds");
+  }
+  const std::optional<DeviceLoan>& loan = process_->loan;
+  if (loan && loan->slot) return {loan->slot.get(), true};
+  return {process_->connection.slot().data(), false};
 }
 
 }  // namespace quantscope

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "engine/analysis/quantizer.h"
+#include "engine/runner/network_weights.h"
 
 namespace quantscope {
 
@@ -66,6 +67,18 @@ class Runner {
   /// weights. `task` must expect nothing else.
   void ask(nlohmann::json request, const Work& work, Quantizer& quantizer, Task& task,
            const ReplySink& sink);
+
+  /// Of the open model, in the order by which messages number them.
+  const std::vector<NetworkTensor>& tensors() const;
+
+  struct Slot {
+    const std::byte* data = nullptr;
+    bool onDevice = false;
+  };
+
+  /// The first `bytes` of the shared memory. They are the sink's while it handles a reply that
+  /// `lends` them.
+  Slot slot(std::int64_t bytes) const;
 
  private:
   struct Process;

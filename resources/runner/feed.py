@@ -37,8 +37,11 @@ class Feed:
 
     def list_tensors(self, tensors: list[Message]) -> None:
         self.tensors = tensors
-        self._order, self._expected = [], []
+        self.stop_predicting()
         self.forget()
+
+    def stop_predicting(self) -> None:
+        self._order, self._expected = [], []
 
     def select(self, quantized: bool, dtype: torch.dtype) -> None:
         if (quantized, dtype) != (self._quantized, self._dtype):
@@ -74,6 +77,16 @@ class Feed:
                 del self._derived[next(iter(self._derived))]
             self._derived[key] = compute(), size
         return self._derived[key][0]
+
+    def lend(self, values: torch.Tensor, about: Message) -> None:
+        """Shows values to the engine through the slot, unless they are too many for it."""
+        if values.nbytes > len(self._slot):
+            return
+        self.forget()
+        self._slot[: values.nbytes].view(values.dtype).copy_(values.flatten())
+        if self._slot.is_cuda:
+            torch.cuda.synchronize()
+        self.channel.ask(lends=True, **about)
 
     def _derived_bytes(self) -> int:
         return sum(size for _, size in self._derived.values())

@@ -9,6 +9,7 @@ from calibration import Calibration
 from channel import Channel, Message, Refusal, first_line
 from evaluation import Evaluation
 from feed import Feed
+from hessians import Hessians
 from model_files import ModelFiles
 from network import Network
 from slot import gpu_slot, host_slot
@@ -109,6 +110,9 @@ class Server:
         self, source: Message, seed: int, dtype: str, outputs: dict[str, str], sample_size: int
     ) -> None:
         Calibration(self._network, source, seed, dtype).run(outputs, sample_size)
+
+    def hessians(self, calibration: str, wanted: list[int]) -> None:
+        Hessians(self._network, calibration, wanted).send()
 
     def trial(self, folder: str, text: str, memory: int) -> None:
         self._channel.send(**try_export(self._network, folder, text, memory))

@@ -52,6 +52,10 @@ def write_weights(path, shapes):
                 range(0, end, len(piece)),
             )
         )
+        for name, entry in header.items():
+            if "norm" in name:  # With small ones, the network's outputs would hardly vary.
+                ones = np.full(entry["shape"], 0x3F80, "<u2").tobytes()
+                os.pwrite(file.fileno(), ones, start + entry["data_offsets"][0])
 
 
 def write_description(folder, depth):
@@ -60,10 +64,19 @@ def write_description(folder, depth):
     config |= {"num_attention_heads": 32, "num_key_value_heads": 8, "rms_norm_eps": 1e-5}
     config |= {"max_position_embeddings": 8192, "rope_theta": 500000, "tie_word_embeddings": False}
     (folder / "config.json").write_text(json.dumps(config))
-    tokenizer = {"model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"]}}
-    tokenizer["pre_tokenizer"] = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
-    tokenizer["decoder"] = {"type": "ByteLevel"}
+    # A token for each byte, under the characters that GPT-2 gave them.
+    tokens = [*map(chr, [*range(33, 127), *range(161, 173), *range(174, 324)]), "ab"]
+    vocabulary = {token: index for index, token in enumerate(tokens)}
+    level = {
+        "type": "ByteLevel",
+        "add_prefix_space": False,
+        "trim_offsets": True,
+        "use_regex": True,
+    }
+    tokenizer = {"added_tokens": [], "pre_tokenizer": level, "decoder": level}
+    tokenizer["model"] = {"type": "BPE", "vocab": vocabulary, "merges": ["a b"]}
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "PreTrainedTokenizerFast"}')
 
 
 def main():

@@ -21,6 +21,7 @@ class Case(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.environment = dict(os.environ, XDG_DATA_HOME=str(self.folder / "data"))
+        self.environment["XDG_CACHE_HOME"] = str(self.folder / "cache")
 
     def start(self, *words):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -110,7 +111,8 @@ class Faults(Case):
         self.assertIn("has no config.json", self.refusal("evaluate", "--sample"))
         self.cli("analyze", self.model, "-o", "saved.h5")
         self.assertIn("is a saved analysis", self.refusal("evaluate", "saved.h5"))
-        self.assertIn("at least", self.refusal("evaluate", self.model, "--tokens", 9, status=2))
+        too_few = ["--tokens", 9, "--context", 512]
+        self.assertIn("at least", self.refusal("evaluate", self.model, *too_few, status=2))
 
     def test_an_installation_is_whole_or_gone(self):
         if os.statvfs(self.folder).f_bavail * os.statvfs(self.folder).f_frsize < 10 << 30:
@@ -121,7 +123,8 @@ class Faults(Case):
         self.assertIn("pip failed: ERROR: no network", self.refusal("runner", "install"))
         self.assertEqual(list((self.folder / "data/quantscope").iterdir()), [])
 
-        self.script("pip", """[ "$3" != pip ] || echo "$@" >> calls; echo '{"torch": "2"}'""")
+        replies = """echo '{"torch": "2"}'; echo '{"done": true}'"""
+        self.script("pip", f"""[ "$3" != pip ] || echo "$@" >> calls; {replies}""")
         for action in ("install", "install", "status"):
             self.assertEqual(self.cli("runner", action)["torch"], "2")
         (call,) = (self.folder / "calls").read_text().splitlines()
@@ -146,7 +149,8 @@ class Figures(Case):
         families = ("llama", "gpt2", "mixtral")
         self.reference("make", TEXT, *families)
         for name in families:
-            self.cli("export", name, "--scheme", "q4_0", "--format", "simulated", "-o", f"{name}.q")
+            simulated = "--format", "simulated", "--no-trial"
+            self.cli("export", name, "--scheme", "q4_0", *simulated, "-o", f"{name}.q")
         expected = json.loads(self.reference("score", TEXT, 330, 64, *families))
 
         def check(name, *options):

@@ -133,6 +133,7 @@ def check_t5(bench, table):
 
     weights = load_file(folder / "model.safetensors")
     calibration = ["--imatrix", files["calibration"], "--activations", files["activations"]]
+    calibration += ["--rounding", "nearest"]
     report, decoded = quantize(bench, folder, "--scheme", "int4", *calibration)
     outputs, weighted = [], []
     for tensor in report["tensors"]:

@@ -34,7 +34,8 @@ def run(bench):
     def plan_and_score(own, options):
         recipe = own.scratch / f"{options[1]}{options[2]}.json"
         planned = own.cli("plan", model, "-o", recipe, *options, *common)
-        return planned, own.cli("evaluate", model, "--recipe", recipe, *scoring)["quality"]
+        plainly = ["--recipe", recipe, "--rounding", "nearest"]
+        return planned, own.cli("evaluate", model, *plainly, *scoring)["quality"]
 
     plans = [["--max-kl", MOST_KL, *measured]]
     for bits in sizes:

@@ -66,7 +66,13 @@ def trials_of(bench, repository):
     for name, recipe in recipes_for(names).items():
         path = bench.scratch / f"{title} {name}.json"
         path.write_text(json.dumps({"version": 1} | recipe))
-        trials.append((title, name, [model, "--recipe", path, "--calibration", calibration]))
+        trials.append(
+            (
+                title,
+                name,
+                [model, "--recipe", path, "--calibration", calibration, "--rounding", "nearest"],
+            )
+        )
     return trials
 
 

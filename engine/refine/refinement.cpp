@@ -1,0 +1,251 @@
+#include "engine/refine/refinement.h"
+
+#include <fmt/core.h>
+#include <tbb/parallel_for_each.h>
+
+#include <algorithm>
+#include <mutex>
+#include <nlohmann/json.hpp>
+
+#include "engine/io/input_file.h"
+#include "engine/refine/refined_store.h"
+#include "engine/text.h"
+
+namespace quantscope {
+namespace {
+
+/// Part of each key. Raise it with any change that would give other codes.
+constexpr std::int64_t kMethodVersion = 1;
+
+ContentKey keyOfStream(std::int64_t size,
+                       const std::function<void(std::int64_t, std::span<std::byte>)>& read) {
+  constexpr std::int64_t kPiece = std::int64_t{1} << 20;
+  ContentKey key{};
+  std::vector<std::byte> piece;
+  for (std::int64_t at = 0; at < size; at += kPiece) {
+    piece.resize(std::min(kPiece, size - at));
+    read(at, piece);
+    key = keyOfBytes(key, piece);
+  }
+  return key;
+}
+
+/// Takes the tensors of one model from their Hessians to their results.
+class ModelRefiner {
+ public:
+  ModelRefiner(const ModelPointer& model, std::span<const ResultPointer> rounded, Effort effort,
+               Quantizer& quantizer, Task& task, const Quantizer::ResultSink& sink)
+      : model_(model),
+        quantizer_(quantizer),
+        task_(task),
+        sink_(sink),
+        refiner_(model, quantizer, effort),
+        refinement_{{rounded.begin(), rounded.end()}} {
+    for (const ResultPointer& result : rounded) {
+      if (!isRefinable(*model, *result)) continue;
+      open_[result->tensor].rounded = result;
+      task.expect(weightsOf(result->tensor));
+    }
+    findKeys(effort);
+  }
+
+  Refinement run(Runner& runner) {
+    for (const std::size_t tensor : openTensors()) {
+      Open& open = open_.at(tensor);
+      const Assignment& assignment = open.rounded->assignment;
+      if (auto stored = store_.load(open.key, {assignment.scheme.value(), assignment.matrix})) {
+        open.refined = std::move(*stored);
+        publish(tensor);
+      }
+    }
+    if (open_.empty()) return std::move(refinement_);
+    store_.trim();
+
+    runner.open(model_, quantizer_, uncounted_);
+    const std::vector<NetworkTensor> network = runner.tensors();
+    nlohmann::json wanted = nlohmann::json::array();
+    for (std::size_t i = 0; i < network.size(); ++i) {
+      if (open_.contains(network[i].prepared)) wanted.push_back(i);
+    }
+    const std::filesystem::path& calibration = model_->preparation.calibration;
+    runner.ask({{"request", "hessians"}, {"calibration", calibration.string()}, {"wanted", wanted}},
+               {model_, {}, calibration}, quantizer_, uncounted_, [&](const nlohmann::json& reply) {
+                 if (reply.contains("matrices")) return apply(reply, runner, network);
+                 for (const std::size_t i : reply.at("finished")) finish(network.at(i).prepared);
+               });
+    for (const std::size_t tensor : openTensors()) finish(tensor);
+    return std::move(refinement_);
+  }
+
+ private:
+  struct Open {
+    ResultPointer rounded;
+    ContentKey key{};
+    ResultPointer start;
+    RefinedTensor refined;
+    std::int64_t experts = 0;  ///< That have had their Hessian.
+  };
+
+  std::int64_t weightsOf(std::size_t tensor) const { return model_->tensors()[tensor].elements(); }
+
+  std::vector<std::size_t> openTensors() const {
+    std::vector<std::size_t> tensors;
+    tensors.reserve(open_.size());
+    for (const auto& [tensor, open] : open_) tensors.push_back(tensor);
+    return tensors;
+  }
+
+  void findKeys(Effort effort) {
+    const InputFile file(model_->preparation.calibration);
+    const ContentKey calibration =
+        keyOfStream(file.size(), std::bind_front(&InputFile::read, &file));
+    const std::uint64_t method[] = {kMethodVersion, static_cast<std::uint64_t>(effort),
+                                    calibration[0], calibration[1]};
+    std::mutex reporting;
+    tbb::parallel_for_each(open_, [&](auto& entry) {
+      const std::size_t tensor = entry.first;
+      const TensorInfo& info = model_->tensors()[tensor];
+      ContentKey key =
+          keyOfStream(info.readableBytes(), std::bind_front(&Model::read, model_.get(), tensor));
+      key = keyOfBytes(keyOfBytes(key, std::as_bytes(std::span(info.name))),
+                       std::as_bytes(std::span(method)));
+      entry.second.key =
+          keyOfResult(key, entry.second.rounded->fit.value(), model_->calibrationOf(tensor), false);
+      const std::scoped_lock lock(reporting);
+      task_.advance(0);
+    });
+  }
+
+  /// The matrices of a reply all have its Hessian.
+  void apply(const nlohmann::json& reply, const Runner& runner,
+             std::span<const NetworkTensor> network) {
+    const std::int64_t size = reply.at("size");
+    const Runner::Slot slot = runner.slot(4 * size * size);
+    const FeedbackOutcome factored = refiner_.factor(
+        {reinterpret_cast<const float*>(slot.data), slot.onDevice, size, reply.at("tokens")});
+    for (const nlohmann::json& matrix : reply.at("matrices")) {
+      const auto found = open_.find(network[matrix.at(0)].prepared);
+      if (found == open_.end()) continue;
+      const Calibration& calibration = *model_->calibrationOf(found->first);
+      const std::int64_t expert = matrix.at(1);
+      if (calibration.inputs != size || expert >= calibration.experts) continue;
+
+      Open& open = found->second;
+      RefinedTensor& refined = open.refined;
+      ++open.experts;
+      refined.outcome = std::max(refined.outcome, factored);
+      if (factored == FeedbackOutcome::NoFactor) continue;
+      if (!open.start) {
+        open.start = refiner_.startOf(open.rounded, uncounted_);
+        refined.planes = refiner_.planesOf(*open.start, uncounted_);
+      }
+      const Losses losses = refiner_.sweep(*open.start, expert, refined.planes, uncounted_);
+      if (!(losses.after < losses.before)) {
+        refined.outcome = std::max(refined.outcome, FeedbackOutcome::NoGain);
+      }
+      if (std::isfinite(losses.before)) refined.losses += losses;
+    }
+  }
+
+  void finish(std::size_t tensor) {
+    const auto found = open_.find(tensor);
+    if (found == open_.end()) return;
+    Open& open = found->second;
+    if (open.experts < model_->calibrationOf(tensor)->experts) {
+      open.refined.outcome = FeedbackOutcome::NoInputs;
+    }
+    if (!(open.refined.losses.after < open.refined.losses.before)) open.refined.planes.clear();
+    store_.save(open.key, open.refined);
+    publish(tensor);
+  }
+
+  void publish(std::size_t tensor) {
+    const Open open = std::move(open_.extract(tensor).mapped());
+    const auto& [outcome, losses, planes] = open.refined;
+    refinement_.outcomes[tensor] = outcome;
+    if (!planes.empty()) {
+      const ResultPointer start =
+          open.start ? open.start : refiner_.startOf(open.rounded, uncounted_);
+      TensorResult result = refiner_.measure(*start, planes, uncounted_);
+      result.assignment = open.rounded->assignment;
+      result.fit = open.rounded->fit;
+      result.packed = store_.sourceOf(open.key);
+      result.plain = open.rounded;
+      predictFrom(*start, losses.after / losses.before, result);
+      refinement_.results[tensor] = std::make_shared<const TensorResult>(std::move(result));
+      if (sink_) sink_({&refinement_.results[tensor], 1});
+    }
+    task_.advance(weightsOf(tensor));
+  }
+
+  /// Feedback makes errors that cancel, which a diagonal cannot see.
+  static void predictFrom(const TensorResult& start, double share, TensorResult& result) {
+    const auto lowered = [&](const std::optional<double>& divergence) {
+      return divergence ? std::optional(*divergence * share) : std::nullopt;
+    };
+    result.predictedKl = lowered(start.predictedKl);
+    for (std::size_t i = 0; i < std::min(result.experts.size(), start.experts.size()); ++i) {
+      result.experts[i].predictedKl = lowered(start.experts[i].predictedKl);
+    }
+  }
+
+  ModelPointer model_;
+  Quantizer& quantizer_;
+  Task& task_;
+  Task uncounted_ = task_.part(0);
+  const Quantizer::ResultSink& sink_;
+  TensorRefiner refiner_;
+  RefinedStore store_;
+  std::map<std::size_t, Open> open_;
+  Refinement refinement_;
+};
+
+const char* causeOf(FeedbackOutcome outcome) {
+  switch (outcome) {
+    case FeedbackOutcome::FewTokens:
+      return "damped further, for want of calibration tokens";
+    case FeedbackOutcome::FailedFactor:
+      return "damped further, as the Hessian had no Cholesky factor";
+    case FeedbackOutcome::NoGain:
+      return "rounded plainly where error feedback won nothing";
+    case FeedbackOutcome::NoFactor:
+      return "rounded plainly where the inputs were all zero or not finite";
+    default:
+      return "rounded plainly where the calibration gave no inputs, as for an embedding";
+  }
+}
+
+}  // namespace
+
+std::int64_t Refinement::refinedTensors() const {
+  return std::ranges::count_if(results,
+                               [](const ResultPointer& one) { return one->plain != nullptr; });
+}
+
+std::vector<std::string> Refinement::notices(const PreparedModel& model) const {
+  std::map<FeedbackOutcome, std::vector<std::size_t>> tensors;
+  for (const auto& [tensor, outcome] : outcomes) tensors[outcome].push_back(tensor);
+  tensors.erase(FeedbackOutcome::Refined);
+  std::vector<std::string> sentences;
+  for (const auto& [outcome, all] : tensors) {
+    const std::string others =
+        all.size() == 1 ? " is" : " and " + formatCount(std::ssize(all) - 1, "other") + " are";
+    sentences.push_back(fmt::format("{}{} {}", printable(model.tensors()[all.front()].name), others,
+                                    causeOf(outcome)));
+  }
+  return sentences;
+}
+
+bool isRefinable(const PreparedModel& model, const TensorResult& rounded) {
+  const Calibration* calibration = model.calibrationOf(rounded.tensor);
+  return rounded.fit && takesFeedback(rounded.fit->scheme) && calibration &&
+         !calibration->fisher.empty() && !calibration->inputsFirst;
+}
+
+Refinement refine(Runner& runner, const ModelPointer& model, std::span<const ResultPointer> rounded,
+                  Effort effort, Quantizer& quantizer, Task& task,
+                  const Quantizer::ResultSink& sink) {
+  return ModelRefiner(model, rounded, effort, quantizer, task, sink).run(runner);
+}
+
+}  // namespace quantscope

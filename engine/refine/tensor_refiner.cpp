@@ -1,0 +1,240 @@
+#include "engine/refine/tensor_refiner.h"
+
+#include <algorithm>
+
+#include "engine/analysis/assignment_policy.h"
+#include "engine/analysis/device_context.h"
+#include "engine/model/float_conversion.h"
+#include "kernels/schemes/traits.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::int64_t kMostPieceWeights = std::int64_t{1} << 25;
+constexpr int kDescents = 3;
+constexpr int kFactorAttempts = 4;
+
+/// Few tokens make H's off-diagonal entries noisy, and damping by its own diagonal shrinks them.
+/// The mean's share keeps errors from piling up on inputs that were nearly dead. The numbers were
+/// chosen on SmolLM2-135M and -360M, by the divergence on other text.
+Damping dampingFor(const Hessian& hessian) {
+  const auto knob = [](const char* name, double usual) {
+    const char* text = std::getenv(name);
+    return text ? std::atof(text) : usual;
+  };
+  const double scarcity = static_cast<double>(hessian.size) / std::max(hessian.tokens, 1.0);
+  return {static_cast<float>(knob("EF_OWN", 0.01) + knob("EF_SCARCE", 0.2) * scarcity),
+          static_cast<float>(knob("EF_MEAN", 0.003))};
+}
+
+FeedbackSolver& solverOf(DeviceContext& device) {
+  if (!device.solver) device.solver = device.backend->makeSolver();
+  return *device.solver;
+}
+
+/// Some whole rows of a tensor on the device, with the packed bytes that cover them.
+class ResidentRows {
+ public:
+  ResidentRows(DeviceContext& device, const PreparedModel& model, const TensorResult& start,
+               Range rows, const Planes& planes)
+      : backend_(*device.backend),
+        scope_(device.store, model),
+        fit_(start.fit.value()),
+        layout_(fit_.scheme, fit_.matrix),
+        chunk_(layout_.chunks(rows, fit_.matrix.size()).front()),
+        first_(rows.begin - chunk_.firstWeight) {
+    const WeightRange wanted{start.tensor, rows};
+    weights_ = device.store.fetch({&wanted, 1}).front();
+    fit_.matrix = chunk_.matrix;
+    for (int plane = 0; plane < std::ssize(planes); ++plane) {
+      memory_.push_back(allocateOn(backend_, layout_.bytesOf(plane, chunk_)));
+      planes_.push_back(memory_.back().get());
+    }
+    forEachPiece([&](int plane, Range piece, std::byte* resident) {
+      backend_.copy(resident, &planes[plane][piece.begin], piece.size());
+    });
+  }
+
+  CodedWeights coded() const { return {fit_, planes_, first_, weights_}; }
+  std::int64_t firstOfChunk() const { return chunk_.firstWeight; }
+
+  void writeTo(Planes& planes) const {
+    forEachPiece([&](int plane, Range piece, const std::byte* resident) {
+      backend_.copy(&planes[plane][piece.begin], resident, piece.size());
+    });
+  }
+
+ private:
+  void forEachPiece(const std::function<void(int, Range, std::byte*)>& visit) const {
+    for (int plane = 0; plane < std::ssize(planes_); ++plane) {
+      std::byte* resident = planes_[plane];
+      for (const Range& piece : layout_.piecesOf(plane, chunk_)) {
+        visit(plane, piece, std::exchange(resident, resident + piece.size()));
+      }
+    }
+  }
+
+  Backend& backend_;
+  WeightStore::Scope scope_;
+  Fit fit_;
+  Layout layout_;
+  Chunk chunk_;
+  std::int64_t first_;
+  Weights weights_;
+  std::vector<Buffer> memory_;
+  std::vector<std::byte*> planes_;
+};
+
+/// Of the rows whose decoded values are followed by their errors in `floats`.
+Statistics statisticsOf(Backend& backend, const Weights& originals, const float* floats,
+                        CodeCensus census) {
+  const std::int64_t count = originals.count;
+  const Weights all[] = {
+      originals, {floats, FloatType::F32, count}, {floats + count, FloatType::F32, count}};
+  std::vector<Profile> profiles = backend.profile(all);
+  const double weights = profiles[0].sumSquares;
+  const double decoded = profiles[1].sumSquares;
+  const double errors = profiles[2].sumSquares;
+  return {.count = count,
+          .errorSquares = errors,
+          .decodedSquares = decoded,
+          .products = (weights + decoded - errors) / 2,
+          .maxError = census.maxError,
+          .maxErrorAt = census.maxErrorAt,
+          .errors = std::move(profiles[2].values),
+          .codeUse = std::move(census.codeUse)};
+}
+
+}  // namespace
+
+TensorRefiner::TensorRefiner(ModelPointer model, Quantizer& quantizer, Effort effort)
+    : model_(std::move(model)), quantizer_(quantizer), effort_(effort) {}
+
+TensorRefiner::~TensorRefiner() {
+  try {
+    quantizer_.useDevice(model_, [](DeviceContext& device) { device.solver.reset(); });
+  } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the next refinement frees it.
+  }
+}
+
+ResultPointer TensorRefiner::startOf(const ResultPointer& rounded, Task& task) {
+  Scheme searched = rounded->assignment.scheme.value();
+  if (searches(searched)) return rounded;
+  searched.set(Flag::Search, true);
+  if (nearestScheme(searched) != searched) return rounded;
+  const ResultPointer found = quantizer_.analyzeTensor(model_, rounded->tensor, searched, task);
+  return found->assignment.scheme == searched ? found : rounded;
+}
+
+Planes TensorRefiner::planesOf(const TensorResult& start, Task& task) {
+  Planes planes;
+  const Layout layout(start.assignment.scheme.value(), start.assignment.matrix);
+  for (const Plane& plane : layout.planes()) planes.emplace_back(plane.bytes);
+  quantizer_.readPacked(model_, start, task, [&](int plane, std::int64_t offset, auto bytes) {
+    std::ranges::copy(bytes, planes[plane].begin() + offset);
+  });
+  return planes;
+}
+
+FeedbackOutcome TensorRefiner::factor(const Hessian& hessian) {
+  const int descents = effort_ == Effort::High ? kDescents : 0;
+  FeedbackOutcome outcome = FeedbackOutcome::NoFactor;
+  quantizer_.useDevice(model_, [&](DeviceContext& device) {
+    if (hessian.onDevice && !device.backend->hasOwnMemory())
+      throw DeviceError("the GPU has failed");
+    const std::int64_t bytes =
+        4 * (hessian.size * hessian.size * (descents > 0 ? 2 : 1) + 3 * kMostPieceWeights);
+    if (device.backend->hasOwnMemory() && bytes > roomBytes_) {
+      room_ = device.store.setAside(roomBytes_ = bytes);
+    }
+    Damping damping = dampingFor(hessian);
+    for (int attempt = 0; attempt < kFactorAttempts; ++attempt) {
+      if (solverOf(device).factor(hessian.values, hessian.size, damping, descents)) {
+        const bool few = hessian.tokens < static_cast<double>(hessian.size);
+        outcome = few ? FeedbackOutcome::FewTokens : FeedbackOutcome::Refined;
+        if (attempt > 0) outcome = FeedbackOutcome::FailedFactor;
+        return;
+      }
+      damping = {10 * damping.own, 10 * damping.mean};
+    }
+  });
+  return outcome;
+}
+
+Losses TensorRefiner::sweep(const TensorResult& start, std::int64_t expert, Planes& planes,
+                            Task& task) {
+  Losses all;
+  for (const Range rows : piecesOf(start, expert)) {
+    task.advance(0);
+    quantizer_.useDevice(model_, [&](DeviceContext& device) {
+      if (!device.solver) throw DeviceError("the GPU has failed");
+      const ResidentRows resident(device, *model_, start, rows, planes);
+      const Losses losses = device.solver->sweep(resident.coded());
+      const bool gains = losses.after < losses.before;
+      if (gains) resident.writeTo(planes);
+      all += {losses.before, gains ? losses.after : losses.before};
+    });
+  }
+  return all;
+}
+
+TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& planes, Task& task) {
+  const Calibration& calibration = *model_->calibrationOf(start.tensor);
+  const bool rounds = model_->policy && model_->policy->storesDecoded();
+  const FloatType stored =
+      rounds ? loadedType(model_->tensors()[start.tensor].type) : FloatType::F32;
+  CalibratedSums sums(calibration);
+  Statistics errors;
+  for (std::int64_t expert = 0; expert < calibration.experts; ++expert) {
+    for (const Range rows : piecesOf(start, expert)) {
+      task.advance(0);
+      quantizer_.useDevice(model_, [&](DeviceContext& device) {
+        const ResidentRows resident(device, *model_, start, rows, planes);
+        const CodedWeights coded = resident.coded();
+        const Buffer memory = allocateOn(*device.backend, 8 * rows.size());
+        auto* floats = reinterpret_cast<float*>(memory.get());
+        CodeCensus census = solverOf(device).read(coded, stored, floats, floats + rows.size());
+        census.maxErrorAt += resident.firstOfChunk();
+        errors.merge(statisticsOf(*device.backend, coded.weights, floats, std::move(census)));
+
+        if (!device.meter) device.meter.emplace(*device.backend, device.limits);
+        const ErrorMeter::Piece piece{&sums, rows.begin, coded.weights, floats, coded.fit.perUnit};
+        device.meter->measure({&piece, 1}, task);
+      });
+    }
+  }
+
+  TensorResult result = start;
+  Statistics& statistics = result.statistics;  // What it says of the scales still holds.
+  statistics.errorSquares = errors.errorSquares;
+  statistics.decodedSquares = errors.decodedSquares;
+  statistics.products = errors.products;
+  statistics.maxError = errors.maxError;
+  statistics.maxErrorAt = errors.maxErrorAt;
+  statistics.errors = std::move(errors.errors);
+  statistics.codeUse = std::move(errors.codeUse);
+  sums.writeTo(result);
+  return result;
+}
+
+/// Runs of whole rows, of equal length.
+std::vector<Range> TensorRefiner::piecesOf(const TensorResult& start, std::int64_t expert) {
+  const Calibration& calibration = *model_->calibrationOf(start.tensor);
+  std::int64_t most = kMostPieceWeights;
+  quantizer_.useDevice(model_, [&](DeviceContext& device) {
+    most = std::min({most, device.limits.batchWeights,
+                     device.store.weightsPerRead(model_->tensors()[start.tensor])});
+  });
+  const std::int64_t count =
+      ceilDiv(calibration.outputs, std::max<std::int64_t>(1, most / calibration.inputs));
+  const auto startOfPiece = [&](std::int64_t piece) {
+    return (expert * calibration.outputs + calibration.outputs * piece / count) *
+           calibration.inputs;
+  };
+  std::vector<Range> pieces;
+  pieces.reserve(count);
+  for (std::int64_t i = 0; i < count; ++i) pieces.push_back({startOfPiece(i), startOfPiece(i + 1)});
+  return pieces;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,107 @@
+"""Error feedback from the command line, on tiny random models of each kind."""
+
+import json
+import os
+import tempfile
+import unittest
+from pathlib import Path
+
+from kinds_test import TEXT, Case, reference, setUpModule  # noqa: F401
+
+CHUNKS = ["--tokens", 1024, "--context", 64]
+
+
+def divergence_of(report):
+    return report["quality"]["kl"] or 1 - report["quality"]["cosine"]
+
+
+class Refinement(Case):
+    def setUp(self):
+        self.cache = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        os.environ["XDG_CACHE_HOME"] = str(self.cache)
+
+    def calibrated(self, model, *inputs):
+        """The end of the built-in text is far from the start, which is scored."""
+        Path("end.txt").write_text(TEXT.read_text()[-8000:])
+        inputs = inputs or ["--text", "end.txt", "--tokens", 4096]
+        self.cli("calibrate", model, *inputs, "-o", f"{model}.st", "--force")
+        return [model, "--calibration", f"{model}.st"]
+
+    def stored(self):
+        return {path: path.stat().st_ino for path in self.cache.glob("**/*.refined")}
+
+    def test_every_kind_of_model_gains(self):
+        lines, pictures = ["--text", "lines.txt"], ["--inputs", "pictures"]
+        for model, inputs in {"pooled": lines, "t5": lines, "resnet": pictures}.items():
+            with self.subTest(model):
+                words = self.calibrated(model, *(inputs if inputs is pictures else []))
+                words = ["evaluate", *words, *inputs, "--scheme", "int3:search"]
+                refined, plain = self.cli(*words), self.cli(*words, "--rounding", "nearest")
+                self.assertEqual(refined["total"]["bytes"], plain["total"]["bytes"])
+                self.assertGreater(sum(one["refined"] for one in refined["tensors"]), 3)
+                self.assertLess(divergence_of(refined), 0.8 * divergence_of(plain))
+
+    def test_each_layer_gets_the_hessian_of_its_own_inputs(self):
+        """Another's would raise the error of its outputs, which the engine measures by itself."""
+        for model in ("llama", "gpt2", "qwen3moe.gguf"):
+            samples = ["--save-activations", "inputs.st", "--sample-tokens", 4096]
+            Path("end.txt").write_text(TEXT.read_text()[-8000:])
+            words = self.calibrated(model, "--text", "end.txt", "--tokens", 4096, *samples)
+            words = ["analyze", *words, "--activations", "inputs.st", "--scheme", "int3:search"]
+            refined, plain = self.cli(*words), self.cli(*words, "--rounding", "nearest")
+            pairs = zip(refined["tensors"], plain["tensors"], strict=True)
+            pairs = [pair for pair in pairs if pair[1].get("output_error")]
+            self.assertGreaterEqual(len(pairs), 8)
+            for one, other in pairs:
+                with self.subTest(model=model, tensor=one["name"]):
+                    self.assertLess(one["output_error"], other["output_error"])
+                    self.assertLess(one["predicted_kl"], other["predicted_kl"])
+
+    def test_an_export_holds_what_was_measured(self):
+        for model, output in {"llama": "llama.gguf", "gpt2": "gpt2.safetensors"}.items():
+            setting = [*self.calibrated(model), "--scheme", "q4_0"]
+            exported = self.cli("export", *setting, "-o", output, "--histograms")
+            compared = self.cli("compare", model, output, "--histograms")
+            tensors = {one["name"]: one for one in compared["tensors"]}
+            refined = [one for one in exported["tensors"] if one["refined"]]
+            self.assertGreaterEqual(len(refined), 8)
+            for one in refined:
+                other = tensors[one["name"]]
+                self.assertAlmostEqual(one["sqnr_db"], other["sqnr_db"], places=3)
+                for key in ("max_abs_error", "code_use", "histograms"):
+                    self.assertEqual(one[key], other[key], key)
+
+        self.cli("export", *setting, "--format", "simulated", "-o", "gpt2.q")
+        ours = self.cli("evaluate", *setting, *CHUNKS)["quality"]["kl"]
+        theirs = self.cli("evaluate", "gpt2", "--other", "gpt2.q", *CHUNKS)["quality"]["kl"]
+        self.assertAlmostEqual(ours / theirs, 1, delta=1e-3)
+
+    def test_only_what_is_new_or_damaged_is_refined_again(self):
+        words = ["export", *self.calibrated("llama"), "--force", "-o"]
+        self.cli(*words, "first.safetensors", "--scheme", "int4")
+        first = self.stored()
+        cut, flipped = sorted(first, key=lambda path: path.stat().st_size)[-2:]
+        os.truncate(cut, 100)
+        flipped.write_bytes(flipped.read_bytes()[:-1] + bytes([flipped.read_bytes()[-1] ^ 1]))
+        self.cli(*words, "again.safetensors", "--scheme", "int4")
+        self.assertEqual(*(Path(f"{n}.safetensors").read_bytes() for n in ("first", "again")))
+        again = self.stored()
+        self.assertEqual({path for path in again if again[path] != first[path]}, {cut, flipped})
+
+        rule = {"match": "model.layers.1.mlp.up_proj.weight", "scheme": "nf4"}
+        Path("one.json").write_text(json.dumps({"version": 1, "default": "int4", "rules": [rule]}))
+        self.cli(*words, "again.safetensors", "--recipe", "one.json")
+        self.assertEqual(len(self.stored().items() - again.items()), 1)
+
+    def test_what_cannot_be_refined_says_so(self):
+        words = ["analyze", *self.calibrated("llama", "--tokens", 32, "--context", 32)]
+        notes = self.start(*words).stderr
+        self.assertRegex(notes, "for want of calibration tokens|so all is rounded plainly")
+        without = {"QUANTSCOPE_PYTHON": "", "XDG_DATA_HOME": str(self.cache)}
+        self.assertIn("as the runner is not installed", self.start(*words, **without).stderr)
+        refusal = self.start("analyze", "llama", "--rounding", "feedback", status=2).stderr
+        self.assertIn("the model has no calibration", refusal)
+
+
+if __name__ == "__main__":
+    unittest.main()
