@@ -1,9 +1,11 @@
 #include "app/window/budget_page.h"
 
 #include <QBoxLayout>
+#include <QPushButton>
 #include <algorithm>
 #include <utility>
 
+#include "app/window/plan_contest.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/meters/measure.h"
 #include "engine/planner/wording.h"
@@ -11,6 +13,7 @@
 #include "widgets/budget/budget_plot.h"
 #include "widgets/budget/plan_card.h"
 #include "widgets/common/cards.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"
@@ -28,12 +31,15 @@ auto costing(std::shared_ptr<const Planner> planner, const ResultStore& store) {
 
 }  // namespace
 
-BudgetPage::BudgetPage(Document& document, QWidget* parent)
+BudgetPage::BudgetPage(Document& document, QualityMeter& meter, QAction& calibrate, QWidget* parent)
     : QWidget(parent),
       document_(document),
+      meter_(meter),
       controls_(new BudgetControls),
       plot_(new BudgetPlot),
       card_(new PlanCard),
+      contest_(new PlanContest(document, meter)),
+      calibrate_(buttonFor(calibrate)),
       warning_(wrappingLabel("warning")),
       progress_(new ProgressStrip) {
   setObjectName("budgetPage");
@@ -49,6 +55,8 @@ BudgetPage::BudgetPage(Document& document, QWidget* parent)
   connect(&document.results(), &ResultStore::completed, this, &BudgetPage::locateSetting);
   connect(&document.pinned(), &ResultStore::modelChanged, this, &BudgetPage::locatePinned);
   connect(&document.pinned(), &ResultStore::completed, this, &BudgetPage::locatePinned);
+  connect(&meter, &QualityMeter::changed, this, &BudgetPage::offerCalibration);
+  connect(contest_, &PlanContest::won, this, &BudgetPage::applyWinner);
   connect(&measuring_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
   connect(&measuring_, &RequestTracker::failed, this, [this](const QString& message) {
     progress_->offerResume("Failed");
@@ -70,7 +78,11 @@ BudgetPage::BudgetPage(Document& document, QWidget* parent)
 void BudgetPage::layOut() {
   warning_->setObjectName("budgetWarning");
   warning_->hide();
+  calibrate_->setObjectName("calibrateForPlans");
   plot_->addControl(progress_);
+  plot_->addControl(calibrate_);
+  card_->addBelow(contest_);
+  offerCalibration();
   QBoxLayout* plans = inRow({{inCard({plot_}), 1}, inCard({card_})});
   setLayout(inColumn({inCard({controls_, warning_}), {plans, 1}}, 8));
 }
@@ -112,6 +124,7 @@ void BudgetPage::followDocument() {
     planning_.drop();
     locating_.drop();
     cost_.reset();
+    contest_->clear();
     card_->clear();
     plot_->setCurrent({});
     warn({});
@@ -167,6 +180,7 @@ void BudgetPage::forget(const QString& why) {
   cost_.reset();
   progress_->finish();
   controls_->setSteps(0);
+  contest_->clear();
   card_->clear();
   plot_->setNote({});
   plot_->setCurrent({});
@@ -186,9 +200,9 @@ void BudgetPage::adopt(Measured measured) {
   plot_->setNote(
       (notional ? "This target stores decoded values: sizes are the schemes', not its file's. "
                 : "") +
-          QString("By %1, weighted by layer: a proxy for the model's quality")
-              .arg(toQString(titleOf(measureOf(*model_)))),
+          ("By " + toQString(describeLoss(*model_))),
       notional);
+  plot_->setLossTitle(allows(*model_, Measure::Divergence) ? "Predicted KL" : "Loss");
   countCache();
   locateSetting();
   locatePinned();
@@ -232,18 +246,24 @@ void BudgetPage::planForTyped(const Budget& budget) {
   if (const std::string reason = budgetRefusal(*model_, budget); !reason.empty()) {
     return warn(toQString(reason) + ". Type the budget in bits.");
   }
+  if (budget.divergence && !meter_.mayMeasure()) {
+    return warn(
+        "A budget of divergence needs a model that runs. The Quality tab says what is missing.");
+  }
   isTyped_ = true;
   planFor(budget);
 }
 
-/// A point of the curve allows for the most overhead, so it fits without laying out its export.
+/// A point of the curve allows for the most overhead, so it fits without laying out its export. A
+/// budget of divergence gets the predicted plan first, and the contest then holds it to the budget.
 void BudgetPage::planFor(Budget budget) {
   budget.cacheBytes = cacheBytes();
   budget_ = budget;
   controls_->setStep(stepOf(measured_.planner->tensorBytesWithin(budget)));
   locating_.drop();
+  contest_->clear();
   const std::int64_t most = measured_.planner->overhead();
-  if (!isTyped_) {
+  if (!isTyped_ || budget.divergence) {
     return planning_.start(
         Queue::Files,
         [planner = measured_.planner, budget](Task&) { return planner->plan(budget); },
@@ -257,16 +277,36 @@ void BudgetPage::planFor(Budget budget) {
 }
 
 void BudgetPage::apply(const Plan& plan, std::int64_t overhead) {
-  const Planner& planner = *measured_.planner;
+  showPlan(plan, overhead);
+  const bool fits = plan.fits || budget_->divergence;  // Only running tells that.
+  const std::int64_t exported = plan.cost.bytes + overhead;
+  warn(fits ? QString()
+            : capitalized(toQString(explainExcess(*measured_.planner, *budget_, plan, exported))) +
+                  ".");
+  document_.setRecipe(plan.recipe, "plan");
+  if (fits) contest_->enter(measured_.planner, *budget_, plan.cost);
+}
+
+/// It joins the plan's step in the history, since the user has done nothing more.
+void BudgetPage::applyWinner(const CheckedPlan& winner) {
+  const Cost& cost = winner.plan.cost;
+  showPlan(winner.plan,
+           std::min(measured_.planner->overhead(), winner.exported.fileBytes - cost.bytes));
+  if (budget_->divergence) controls_->setStep(stepOf(cost.bytes));
+  document_.setRecipe(winner.plan.recipe, "plan", Edit::Continued);
+}
+
+void BudgetPage::showPlan(const Plan& plan, std::int64_t overhead) {
   plannedOverhead_ = overhead;
   planned_ = plan.recipe;
   showCost(plan.cost);
   card_->showPlan(&plan);
-  const std::int64_t exported = plan.cost.bytes + overhead;
-  warn(plan.fits ? QString()
-                 : capitalized(toQString(explainExcess(planner, *budget_, plan, exported))) + ".");
-  ownRules_.notePlan(plan.recipe, planner.constraints().pins);
-  document_.setRecipe(plan.recipe, "plan");
+  ownRules_.notePlan(plan.recipe, measured_.planner->constraints().pins);
+}
+
+void BudgetPage::offerCalibration() {
+  calibrate_->setVisible(document_.isEditable() && document_.preparation().calibration.empty() &&
+                         meter_.state() != QualityMeter::State::NotRunnable);
 }
 
 /// Puts a setting that was made elsewhere among the plans.
@@ -290,8 +330,9 @@ void BudgetPage::locatePinned() {
 void BudgetPage::showCost(const Cost& cost) {
   cost_ = cost;
   plot_->setCurrent(cost);
-  const std::int64_t overhead =
-      planned_ && isTyped_ ? plannedOverhead_ : measured_.planner->overhead();
+  const std::int64_t overhead = planned_ && (isTyped_ || contest_->isDecided())
+                                    ? plannedOverhead_
+                                    : measured_.planner->overhead();
   card_->showCost(*measured_.planner, cost, overhead, cacheBytes());
   if (budget_) return;
   controls_->setStep(stepOf(cost.bytes));

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "app/window/document.h"
+#include "app/window/quality_meter.h"
 #include "engine/kv/cache_size.h"
 #include "engine/planner/own_rules.h"
 #include "engine/planner/planner.h"
@@ -17,14 +17,17 @@ namespace quantscope {
 class BudgetControls;
 class BudgetPlot;
 class PlanCard;
+class PlanContest;
 class ProgressStrip;
 
 /// Measures the candidates once it is shown. From then on a budget becomes the recipe at once.
+/// Where the model can be run, that plan is then measured beside its rivals, and the best stays.
 class BudgetPage : public QWidget {
   Q_OBJECT
 
  public:
-  explicit BudgetPage(Document& document, QWidget* parent = nullptr);
+  BudgetPage(Document& document, QualityMeter& meter, QAction& calibrate,
+             QWidget* parent = nullptr);
 
  protected:
   void showEvent(QShowEvent* event) override;
@@ -56,15 +59,21 @@ class BudgetPage : public QWidget {
   void planForTyped(const Budget& budget);
   void planFor(Budget budget);
   void apply(const Plan& plan, std::int64_t overhead);
+  void applyWinner(const CheckedPlan& winner);
+  void showPlan(const Plan& plan, std::int64_t overhead);
+  void offerCalibration();
   void locateSetting();
   void locatePinned();
   void showCost(const Cost& cost);
   void warn(const QString& message);
 
   Document& document_;
+  QualityMeter& meter_;
   BudgetControls* controls_;
   BudgetPlot* plot_;
   PlanCard* card_;
+  PlanContest* contest_;
+  QWidget* calibrate_;
   QLabel* warning_;
   ProgressStrip* progress_;
 

@@ -27,12 +27,6 @@ std::shared_ptr<Assigned> assignedBy(const AnalyzeRequest& request) {
   return all;
 }
 
-QStringList asSentences(const std::vector<std::string>& notices) {
-  QStringList sentences;
-  for (const std::string& notice : notices) sentences << capitalized(toQString(notice));
-  return sentences;
-}
-
 }  // namespace
 
 Document::Document()

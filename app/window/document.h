@@ -17,7 +17,7 @@
 namespace quantscope {
 
 /// The tabs of the window. Bytes is Layers with the packed bytes in sight.
-enum class Page { Layers, Explore, Findings, Sweep, Rules, Budget, KvCache, Bytes };
+enum class Page { Layers, Quality, Explore, Findings, Sweep, Rules, Budget, KvCache, Bytes };
 
 /// The open model with its setting and device. It keeps the results that the views watch up to
 /// date. Their model is the prepared one, so it changes with the preparation too.

@@ -54,6 +54,7 @@ std::string equivalentCommand(const Document& document, const std::filesystem::p
     add(" --recipe ", anchored(recipeFile));
   }
   if (!fixed) add(" --target ", document.preparation().target);
+  add(" --calibration ", anchored(document.preparation().calibration));
   add(" --imatrix ", anchored(document.preparation().imatrix));
   add(" --activations ", anchored(document.preparation().activations));
   if (document.deviceChoice() != DeviceChoice::Auto) {

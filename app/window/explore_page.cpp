@@ -123,12 +123,15 @@ void ExplorePage::forgetTensor() {
 void ExplorePage::offerMeasures() {
   const auto& model = document_.results().model();
   measures_->clear();
-  for (const Measure measure : {Measure::Weight, Measure::Weighted, Measure::Output}) {
+  for (const Measure measure :
+       {Measure::Weight, Measure::Weighted, Measure::Output, Measure::Divergence}) {
     if (!model || !allows(*model, measure)) continue;
     measures_->addItem(capitalized(toQString(titleOf(measure))), QVariant::fromValue(measure));
     measures_->setItemData(measures_->count() - 1, plainToolTip({toQString(describe(measure))}),
                            Qt::ToolTipRole);
   }
+  if (model && allows(*model, Measure::Divergence))
+    measures_->setCurrentIndex(measures_->count() - 1);
   measures_->setVisible(measures_->count() > 1);
 }
 

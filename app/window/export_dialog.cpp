@@ -39,9 +39,11 @@ int indexOf(const Target& target) { return static_cast<int>(&target - targetTabl
 
 }  // namespace
 
-ExportDialog::ExportDialog(Document& document, const QString& folder, QWidget* parent)
+ExportDialog::ExportDialog(Document& document, RunnerOptions runner, const QString& folder,
+                           QWidget* parent)
     : QDialog(parent),
       inputs_(document.inputs()),
+      runner_(runner),
       folder_(folder),
       size_(new Readout("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
       runtimes_(plainLabel({}, "heading")),
@@ -52,10 +54,12 @@ ExportDialog::ExportDialog(Document& document, const QString& folder, QWidget* p
       pathLabel_(plainLabel()),
       path_(new QLineEdit),
       strict_(new QCheckBox("&Strict: refuse if any tensor falls back to another scheme")),
+      trial_(new QCheckBox("&Trial: load the folder in transformers, and compare its outputs")),
       deviationsLabel_(plainLabel({}, "heading")),
       deviations_(new DeviationTable),
       message_(wrappingLabel("warning")),
       progress_(new ProgressStrip),
+      cancel_(new QPushButton("Cancel")),
       export_(new QPushButton("Export")),
       replace_(new QPushButton("Replace")),
       nearest_(new QPushButton),
@@ -105,6 +109,10 @@ void ExportDialog::watchRequests() {
     showMessage(message);
     enableControls();
   };
+  connect(&writing_, &RequestTracker::progressed, this, [this](Progress progress) {
+    if (progress.done == progress.total && isFolder() && trial_->isChecked())
+      progress_->start("Trying the export");
+  });
   connect(&writing_, &RequestTracker::stopped, this,
           [end] { end("Stopped. Nothing was written."); });
   connect(&writing_, &RequestTracker::failed, this, end);
@@ -137,8 +145,13 @@ void ExportDialog::nameControls() {
   format_->setAccessibleName("Format");
   path_->setObjectName("path");
   strict_->setObjectName("strict");
+  trial_->setObjectName("trial");
+  trial_->setToolTip(plainToolTip(
+      {"It needs the runner. Turn it off to write the folder untried, as --no-trial does."}));
+  trial_->setChecked(true);
   facts_->setObjectName("exportFacts");
   message_->setObjectName("exportMessage");
+  cancel_->setObjectName("cancel");
   export_->setObjectName("write");
   replace_->setObjectName("replace");
   nearest_->setObjectName("nearest");
@@ -150,12 +163,11 @@ void ExportDialog::nameControls() {
 
 void ExportDialog::layOut() {
   auto* choose = new QPushButton("Browse…");
-  auto* cancel = new QPushButton("Cancel");
   choose->setAutoDefault(false);
-  cancel->setAutoDefault(false);
-  cancel->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
+  cancel_->setAutoDefault(false);
+  cancel_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
   connect(choose, &QPushButton::clicked, this, &ExportDialog::browse);
-  connect(cancel, &QPushButton::clicked, this, &QDialog::reject);
+  connect(cancel_, &QPushButton::clicked, this, &QDialog::reject);
 
   auto* fields = new QGridLayout(form_);
   fields->setContentsMargins(0, 0, 0, 6);
@@ -166,12 +178,13 @@ void ExportDialog::layOut() {
   fields->addWidget(path_, 2, 1);
   fields->addWidget(choose, 2, 2);
   fields->addWidget(strict_, 3, 1, 1, 2);
+  fields->addWidget(trial_, 4, 1, 1, 2);
   fields->setColumnStretch(1, 1);
 
   QBoxLayout* plan = inColumn({size_, runtimes_, facts_, deviationsLabel_, {deviations_, 1}});
   plan->insertSpacing(3, 6);
 
-  QBoxLayout* buttons = inRow({progress_, cancel, export_, replace_, nearest_});
+  QBoxLayout* buttons = inRow({progress_, cancel_, export_, replace_, nearest_});
   buttons->insertStretch(1);
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(20, 16, 20, 16);
@@ -351,14 +364,31 @@ void ExportDialog::write(bool replace) {
   }
 
   const ExportRequest request{{plan_->model, recipe_, inputs_.recipeFile},
-                              {toPath(path()), plan_->format, replace, strict_->isChecked()}};
-  writing_.start(Queue::Outputs, request, [this, written = path()](const ExportPlan& plan) {
-    emit exported(QDir::cleanPath(written), plan.fileBytes);
-    accept();
-  });
+                              {toPath(path()), plan_->format, replace, strict_->isChecked()},
+                              false,
+                              trial_->isChecked() ? std::optional(runner_) : std::nullopt};
+  writing_.start(Queue::Outputs, request,
+                 [this, written = QDir::cleanPath(path())](const ExportPlan& plan) {
+                   finishWriting(written, plan);
+                 });
   showMessage({});
   progress_->start("Writing");
   enableControls();
+}
+
+/// The dialog stays open only to show a trial's result.
+void ExportDialog::finishWriting(const QString& path, const ExportPlan& plan) {
+  const QString trial = toQString(describeTrial(plan));
+  const bool tried = plan.trial && plan.trial->passed();
+  emit exported(path, plan.fileBytes, tried ? QString() : trial);
+  if (!tried) return accept();
+  progress_->finish();
+  setLook(message_, "heading");
+  message_->setText("The export is written. " + trial + '.');
+  export_->hide();
+  cancel_->setText("Close");
+  cancel_->setDefault(true);
+  cancel_->setFocus();
 }
 
 void ExportDialog::showMessage(const QString& message, Offer offer) {
@@ -380,6 +410,7 @@ void ExportDialog::showReadiness() {
 void ExportDialog::enableControls() {
   pathLabel_->setText(isFolder() ? "Folder" : "File");
   path_->setAccessibleName(pathLabel_->text());
+  trial_->setVisible(isFolder());
   const bool writing = writing_.isBusy();
   form_->setEnabled(!writing);
   export_->setEnabled(plan_ && !writing && !path().isEmpty() && !breaksStrictness());

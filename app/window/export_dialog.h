@@ -27,14 +27,14 @@ class ExportDialog : public QDialog {
 
  public:
   /// It takes the document's setting as it is now. Without a target it proposes a format that a
-  /// runtime loads, if it finds one.
-  ExportDialog(Document& document, const QString& folder, QWidget* parent);
+  /// runtime loads, if it finds one. A folder is tried in a runner with these options.
+  ExportDialog(Document& document, RunnerOptions runner, const QString& folder, QWidget* parent);
 
   void done(int result) override;
   void reject() override;
 
  signals:
-  void exported(const QString& path, std::int64_t bytes);
+  void exported(const QString& path, std::int64_t bytes, const QString& trial);
 
  private:
   enum class Offer { None, Replace, NearestScheme };
@@ -64,11 +64,13 @@ class ExportDialog : public QDialog {
   void showPlan(ExportPlan plan);
   bool breaksStrictness() const;
   void write(bool replace);
+  void finishWriting(const QString& path, const ExportPlan& plan);
   void showMessage(const QString& message, Offer offer = Offer::None);
   void showReadiness();
   void enableControls();
 
   const RequestInputs inputs_;
+  const RunnerOptions runner_;
   Recipe recipe_;  ///< That of `inputs_`, or the nearest to it that the format holds.
   std::vector<const Target*> proposals_;  ///< Those still to try. None once the user has chosen.
   std::optional<ExportPlan> plan_;
@@ -89,11 +91,13 @@ class ExportDialog : public QDialog {
   QLabel* pathLabel_;
   QLineEdit* path_;
   QCheckBox* strict_;
+  QCheckBox* trial_;
   QLabel* deviationsLabel_;
   DeviationTable* deviations_;
   QWidget* planCard_ = nullptr;
   QLabel* message_;
   ProgressStrip* progress_;
+  QPushButton* cancel_;
   QPushButton* export_;
   QPushButton* replace_;
   QPushButton* nearest_;

@@ -6,6 +6,7 @@
 #include <QMimeData>
 #include <QScreen>
 
+#include "app/window/calibration_actions.h"
 #include "app/window/equivalent_command.h"
 #include "app/window/frame_pacer.h"
 #include "app/window/menus.h"
@@ -37,11 +38,13 @@ MainWindow::MainWindow(Document& document)
     : document_(document),
       rules_(new RuleEditor(document, this)),
       recipeFile_(new RecipeFile(document, this)),
-      menus_(new Menus(document, *rules_, *recipeFile_, this)),
+      meter_(new QualityMeter(document, this)),
+      calibration_(new CalibrationActions(document, *meter_, this)),
+      menus_(new Menus(document, *rules_, *recipeFile_, *meter_, *calibration_, this)),
       banner_(new Banner),
       welcome_(new WelcomePage(menus_->openingActions())),
-      workArea_(new WorkArea(document, *rules_, menus_->workAreaActions())),
-      status_(new StatusLine(document)) {
+      workArea_(new WorkArea(document, *rules_, *meter_, menus_->workAreaActions())),
+      status_(new StatusLine(document, *calibration_)) {
   new FramePacer(document, *this);
   menus_->serve(*workArea_);
   layOut();
@@ -68,7 +71,8 @@ void MainWindow::layOut() {
   setMenuBar(menus_);
   setStatusBar(status_);
   setCentralWidget(new QWidget);
-  centralWidget()->setLayout(inRow({new Sidebar(document_, *rules_), {column, 1}}, 0));
+  centralWidget()->setLayout(
+      inRow({new Sidebar(document_, *rules_, calibration_->actions()), {column, 1}}, 0));
 }
 
 void MainWindow::watchDocument() {
@@ -82,6 +86,10 @@ void MainWindow::watchDocument() {
   connect(recipeFile_, &RecipeFile::changed, this, &MainWindow::showTitle);
   connect(recipeFile_, &RecipeFile::failed, banner_, &Banner::showMessage);
   connect(recipeFile_, &RecipeFile::noticed, this, showNotice);
+  connect(meter_, &QualityMeter::failed, banner_, &Banner::showMessage);
+  connect(meter_, &QualityMeter::recovered, banner_, &Banner::withdraw);
+  connect(calibration_, &CalibrationActions::failed, banner_, &Banner::showMessage);
+  connect(calibration_, &CalibrationActions::noticed, this, showNotice);
   connect(menus_, &Menus::failed, banner_, &Banner::showMessage);
   connect(menus_, &Menus::noticed, status_, &StatusLine::showNotice);
   connect(menus_, &Menus::welcomeRequested, this, [this] { setGreeting(true); });

@@ -7,7 +7,9 @@
 namespace quantscope {
 
 class Banner;
+class CalibrationActions;
 class Menus;
+class QualityMeter;
 class RecipeFile;
 class RuleEditor;
 class StatusLine;
@@ -42,6 +44,8 @@ class MainWindow : public QMainWindow {
   Document& document_;
   RuleEditor* rules_;
   RecipeFile* recipeFile_;
+  QualityMeter* meter_;
+  CalibrationActions* calibration_;
   Menus* menus_;
   Banner* banner_;
   WelcomePage* welcome_;

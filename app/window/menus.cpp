@@ -6,6 +6,7 @@
 #include <QMessageBox>
 #include <QTabBar>
 
+#include "app/window/calibration_actions.h"
 #include "app/window/export_dialog.h"
 #include "app/window/preferences.h"
 #include "app/window/share_menu.h"
@@ -25,16 +26,19 @@ constexpr auto kPresetsTitle = "llama.cpp &presets";
 
 }  // namespace
 
-Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QWidget* window)
+Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QualityMeter& meter,
+             const CalibrationActions& calibration, QWidget* window)
     : QMenuBar(window),
       document_(document),
       rules_(rules),
       recipeFile_(recipeFile),
+      meter_(meter),
       share_(new ShareMenu(document, window)),
       exportFolder_(QDir::currentPath()) {
   addFileMenu();
   addEditMenu();
   addRecipeMenu();
+  addQualityMenu(calibration);
   // After the window has noted the model among the recent ones.
   connect(&document, &Document::opened, this, &Menus::listRecent, Qt::QueuedConnection);
   connect(&document, &Document::opened, this, &Menus::enableActions);
@@ -142,6 +146,23 @@ void Menus::addRecipeMenu() {
   shared_.onRecipe = {load, save, copyCommand_};
 }
 
+void Menus::addQualityMenu(const CalibrationActions& calibration) {
+  QMenu* menu = addMenu("&Quality");
+  QAction* live =
+      add(menu, "measureLive", "Measure &live", "", [this] { meter_.setLive(!meter_.isLive()); });
+  live->setCheckable(true);
+  live->setChecked(meter_.isLive());
+  connect(&meter_, &QualityMeter::changed, live,
+          [this, live] { live->setChecked(meter_.isLive()); });
+  add(menu, "measureNow", "&Measure now", "F5", [this] {
+    meter_.measure();
+    if (!meter_.isBusy()) document_.showPage(Page::Quality);  // It has the figure, or says why not.
+  });
+  menu->addSeparator();
+  menu->addActions(calibration.actions());
+  shared_.calibrate = calibration.actions().front();
+}
+
 void Menus::addViewMenu() {
   QMenu* menu = addMenu("&View");
   const QTabBar& pages = workArea_->tabBar();
@@ -241,13 +262,16 @@ void Menus::browse(bool folder) {
 }
 
 void Menus::offerExport() {
-  auto* dialog = new ExportDialog(document_, exportFolder_, window());
+  auto* dialog = new ExportDialog(document_, meter_.host().options(), exportFolder_, window());
   dialog->setAttribute(Qt::WA_DeleteOnClose);
-  connect(dialog, &ExportDialog::exported, this, [this](const QString& path, std::int64_t bytes) {
-    const QFileInfo file(path);
-    exportFolder_ = file.absolutePath();
-    emit noticed("Exported " + file.fileName() + ", " + bytesText(bytes), file.absoluteFilePath());
-  });
+  connect(dialog, &ExportDialog::exported, this,
+          [this](const QString& path, std::int64_t bytes, const QString& trial) {
+            const QFileInfo file(path);
+            exportFolder_ = file.absolutePath();
+            emit noticed("Exported " + file.fileName() + ", " + bytesText(bytes) +
+                             (trial.isEmpty() ? "" : " · " + trial),
+                         file.absoluteFilePath());
+          });
   dialog->open();
 }
 

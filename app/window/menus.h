@@ -8,6 +8,7 @@
 
 namespace quantscope {
 
+class CalibrationActions;
 class ShareMenu;
 
 /// Every command of the window, with its shortcut.
@@ -15,7 +16,8 @@ class Menus : public QMenuBar {
   Q_OBJECT
 
  public:
-  Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QWidget* window);
+  Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QualityMeter& meter,
+        const CalibrationActions& calibration, QWidget* window);
 
   /// For the buttons that other parts give them.
   const QList<QAction*>& openingActions() const { return opening_; }
@@ -37,6 +39,7 @@ class Menus : public QMenuBar {
   void addFileMenu();
   void addEditMenu();
   void addRecipeMenu();
+  void addQualityMenu(const CalibrationActions& calibration);
   void addViewMenu();
   void addHelpMenu();
   void listRecent();
@@ -48,6 +51,7 @@ class Menus : public QMenuBar {
   Document& document_;
   RuleEditor& rules_;
   RecipeFile& recipeFile_;
+  QualityMeter& meter_;
   WorkArea* workArea_ = nullptr;
   QList<QAction*> opening_;
   WorkArea::Actions shared_;

@@ -41,6 +41,10 @@ std::optional<bool> darkTheme() {
 
 void setDarkTheme(bool dark) { Store().setValue("dark", dark); }
 
+bool measuresLive() { return Store().value("live", true).toBool(); }
+
+void setMeasuresLive(bool live) { Store().setValue("live", live); }
+
 QByteArray layoutOf(const QString& part) { return Store().value("layout/" + part).toByteArray(); }
 
 void setLayoutOf(const QString& part, const QByteArray& state) {

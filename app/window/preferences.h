@@ -22,6 +22,9 @@ void clearRecent();
 std::optional<bool> darkTheme();
 void setDarkTheme(bool dark);
 
+bool measuresLive();
+void setMeasuresLive(bool live);
+
 /// Empty where none is stored.
 QByteArray layoutOf(const QString& part);
 void setLayoutOf(const QString& part, const QByteArray& state);

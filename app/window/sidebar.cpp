@@ -27,7 +27,7 @@ constexpr auto kChangeOfTarget = "change of target";
 
 }  // namespace
 
-Sidebar::Sidebar(Document& document, RuleEditor& rules)
+Sidebar::Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& calibrating)
     : document_(document),
       rules_(rules),
       title_(new ElidedLabel("", Qt::ElideMiddle)),
@@ -41,7 +41,7 @@ Sidebar::Sidebar(Document& document, RuleEditor& rules)
       ruleCount_(makeButton(
           "ruleCount", {},
           "The tensors that they match do not get the scheme above. Click to see them.", "link")),
-      calibration_(new CalibrationControl),
+      calibration_(new CalibrationControl(calibrating)),
       device_(new SegmentedControl("device", {"Auto", "GPU", "CPU"})) {  // As DeviceChoice.
   title_->setObjectName("modelTitle");
   title_->setFont(scaledFont(1.15, true));

@@ -20,7 +20,8 @@ class TargetControl;
 /// Which model is open, its setting, and the device. There is no Apply button.
 class Sidebar : public QScrollArea {
  public:
-  Sidebar(Document& document, RuleEditor& rules);
+  /// The first of `calibrating` gets a button, and the others a menu beside it.
+  Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& calibrating);
 
  private:
   /// Changes of target with no other step between them. Each starts from the recipe before the

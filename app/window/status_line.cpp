@@ -1,5 +1,6 @@
 #include "app/window/status_line.h"
 
+#include "app/window/calibration_actions.h"
 #include "engine/analysis/fixed_results.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
@@ -7,7 +8,7 @@
 
 namespace quantscope {
 
-StatusLine::StatusLine(Document& document)
+StatusLine::StatusLine(Document& document, CalibrationActions& calibration)
     : document_(document),
       device_(new ElidedLabel("muted")),
       notice_(new ElidedLabel("", Qt::ElideMiddle)),
@@ -27,7 +28,19 @@ StatusLine::StatusLine(Document& document)
   connect(&document, &Document::activityChanged, this, &StatusLine::showActivity);
   connect(&document, &Document::deviceChanged, this, &StatusLine::showDevice);
   connect(&document, &Document::opened, this, &StatusLine::showDevice);
+  watch(calibration);
   showDevice();
+}
+
+void StatusLine::watch(CalibrationActions& calibration) {
+  auto* strip = new ProgressStrip;
+  strip->setObjectName("calibrating");
+  addPermanentWidget(strip);
+  connect(strip, &ProgressStrip::stopRequested, &calibration, &CalibrationActions::stop);
+  connect(&calibration, &CalibrationActions::progressed, strip, &ProgressStrip::setProgress);
+  connect(&calibration, &CalibrationActions::busyChanged, strip, [strip, &calibration] {
+    calibration.isBusy() ? strip->start("Calibrating") : strip->finish();
+  });
 }
 
 void StatusLine::showNotice(const QString& notice, const QString& toolTip) {

@@ -8,17 +8,19 @@ class QLabel;
 
 namespace quantscope {
 
+class CalibrationActions;
 class ProgressStrip;
 
 /// Which device computes, what has just been done, and the progress of long work.
 class StatusLine : public QStatusBar {
  public:
-  explicit StatusLine(Document& document);
+  StatusLine(Document& document, CalibrationActions& calibration);
 
   /// It stands until the next analysis.
   void showNotice(const QString& notice, const QString& toolTip = {});
 
  private:
+  void watch(CalibrationActions& calibration);
   void showDevice();
   void showActivity();
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/analysis/fixed_results.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/targets/target.h"
 #include "widgets/common/cards.h"
@@ -48,6 +49,13 @@ std::optional<SweepPoint> pinnedPointOf(const Document& document, std::optional<
   return point;
 }
 
+std::optional<double> predictedKlWithout(const ResultStore& store,
+                                         std::optional<std::size_t> tensor) {
+  if (!tensor || !store.isComplete() || !store.totals()->predictedKl) return std::nullopt;
+  return std::max(*store.totals()->predictedKl - store.result(*tensor)->predictedKl.value_or(0),
+                  0.0);
+}
+
 }  // namespace
 
 SweepPage::SweepPage(Document& document, QWidget* parent)
@@ -77,6 +85,7 @@ SweepPage::SweepPage(Document& document, QWidget* parent)
     restart();
   });
   connect(&document, &Document::recipeChanged, this, &SweepPage::refresh);
+  connect(&document.results(), &ResultStore::completed, this, &SweepPage::refresh);
   connect(&document.pinned(), &ResultStore::modelChanged, this, &SweepPage::refresh);
   connect(&document.pinned(), &ResultStore::completed, this, &SweepPage::refresh);
   connect(&document.selection(), &Selection::tensorChanged, this, [this] {
@@ -140,6 +149,10 @@ QString SweepPage::explanation() const {
   }
   const Subject tensor = subject();
   QString text = tensor ? toQString(document_.results().info(*tensor).name) : "The whole model";
+  if (allows(*document_.results().model(), Measure::Divergence)) {
+    const bool shares = predictedKlWithout(document_.results(), tensor).has_value();
+    text += shares ? ": its share of the predicted KL" : ": its predicted KL";
+  }
   text += ", by bit width and block size";
   const std::string& target = document_.results().model()->preparation.target;
   if (!target.empty()) text += ", as far as " + toQString(target) + " allows";
@@ -176,7 +189,8 @@ void SweepPage::refresh() {
   setLook(note_, failure_.isEmpty() ? "muted" : "warning");
   view_->setContent({plan_, [this](const Scheme& scheme) { return find(scheme); }, current,
                      document_.fixed() == nullptr, lacksWeights(document_),
-                     pinnedPointOf(document_, subject())});
+                     pinnedPointOf(document_, subject()),
+                     predictedKlWithout(document_.results(), subject())});
   measureNext();
 }
 

@@ -13,6 +13,8 @@
 #include "app/window/findings_page.h"
 #include "app/window/kv_page.h"
 #include "app/window/preferences.h"
+#include "app/window/quality_line.h"
+#include "app/window/quality_page.h"
 #include "app/window/rule_list.h"
 #include "app/window/sweep_page.h"
 #include "widgets/common/cards.h"
@@ -24,6 +26,7 @@
 #include "widgets/layers/layer_table.h"
 #include "widgets/layers/summary_bar.h"
 #include "widgets/plots/sqnr_plot.h"
+#include "widgets/quality/quality_readout.h"
 
 namespace quantscope {
 namespace {
@@ -41,9 +44,10 @@ void restoreSplitters(QWidget& within) {
 
 }  // namespace
 
-WorkArea::WorkArea(Document& document, RuleEditor& rules, Actions actions)
+WorkArea::WorkArea(Document& document, RuleEditor& rules, QualityMeter& meter, Actions actions)
     : document_(document),
       rules_(rules),
+      meter_(meter),
       actions_(std::move(actions)),
       tabBar_(new QTabBar),
       table_(new LayerTable(document.results(), document.pinned(), document.selection())),
@@ -76,6 +80,8 @@ WorkArea::WorkArea(Document& document, RuleEditor& rules, Actions actions)
 void WorkArea::addTabs() {
   addTab("Layers", "Each tensor's error, scales and bytes",
          {Page::Layers, true, [this] { return inspector_; }});
+  addTab("Quality", "What the setting does to the model's predictions and answers",
+         {Page::Quality, false, [this] { return new QualityPage(document_, meter_, pages_); }});
   addTab("Explore", "Where the error lies, from the model down to a block",
          {Page::Explore, false,
           [this] { return new ExplorePage(document_, actions_.onTensors.front(), pages_); }});
@@ -87,7 +93,8 @@ void WorkArea::addTabs() {
   addTab("Rules", "Give groups of layers schemes of their own",
          {Page::Rules, false, [this] { return makeRulesPage(); }});
   addTab("Budget", "The best mixture of schemes for a size",
-         {Page::Budget, true, [this] { return new BudgetPage(document_, pages_); }});
+         {Page::Budget, true,
+          [this] { return new BudgetPage(document_, meter_, *actions_.calibrate, pages_); }});
   addTab("KV cache", "The cache's size, and what FP8 loses in it",
          {Page::KvCache, false, [this] { return new KvPage(document_, pages_); }});
 }
@@ -105,14 +112,32 @@ QWidget* WorkArea::makeRulesPage() {
   return page;
 }
 
+/// The measured figure comes first, wherever there is one or one is on its way.
+QLayout* WorkArea::makeFigures() {
+  auto* quality = new QualityReadout;
+  auto* summary = new SummaryBar(document_.results(), document_.pinned());
+  quality->hide();
+  connect(&meter_, &QualityMeter::changed, this, [this, quality, summary] {
+    using enum QualityMeter::State;
+    const QualityReadings readings = meter_.readings();
+    const bool shows =
+        readings.current || meter_.state() == Starting || meter_.state() == Measuring;
+    quality->setReadings(readings);
+    quality->setVisible(shows);
+    summary->setBrief(shows);
+  });
+  QBoxLayout* row = inRow({quality, {summary, 1}}, 16);
+  row->setContentsMargins(8, 0, 0, 0);
+  return row;
+}
+
 QLayout* WorkArea::makeHeading() {
   pin_ = buttonFor(*actions_.pin);
   pin_->setCheckable(true);
   QPushButton* exportButton = buttonFor(*actions_.exportModel);
   setLook(exportButton, "primary");
 
-  auto* summary = new SummaryBar(document_.results(), document_.pinned());
-  QBoxLayout* tabs = inRow({{tabBar_, 1}});
+  QBoxLayout* tabs = inRow({tabBar_, {new QualityLine(document_, meter_), 1}}, 6);
   for (QAction* action : actions_.onComparison) {
     QPushButton* button = buttonFor(*action);
     if (!action->isEnabled()) button->hide();
@@ -123,7 +148,7 @@ QLayout* WorkArea::makeHeading() {
     tabs->addWidget(button);
   }
   tabs->addWidget(pin_);
-  return inColumn({inRow({{summary, 1}, exportButton}), tabs}, 2);
+  return inColumn({inRow({{makeFigures(), 1}, exportButton}), tabs}, 2);
 }
 
 void WorkArea::showPage(Page page) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "app/window/quality_meter.h"
 #include "app/window/rule_editor.h"
 
 class QPushButton;
@@ -23,12 +24,13 @@ class WorkArea : public QWidget {
   struct Actions {
     QAction* pin = nullptr;
     QAction* exportModel = nullptr;
+    QAction* calibrate = nullptr;
     QList<QAction*> onTensors;
     QList<QAction*> onRecipe;
     QList<QAction*> onComparison;  ///< Their buttons show only while they are enabled.
   };
 
-  WorkArea(Document& document, RuleEditor& rules, Actions actions);
+  WorkArea(Document& document, RuleEditor& rules, QualityMeter& meter, Actions actions);
 
   const QTabBar& tabBar() const { return *tabBar_; }
   Page pageAt(int tab) const { return tabs_[static_cast<std::size_t>(tab)].page; }
@@ -58,12 +60,14 @@ class WorkArea : public QWidget {
   void addTabs();
   void addTab(const QString& title, const QString& toolTip, Tab tab);
   QWidget* makeRulesPage();
+  QLayout* makeFigures();
   QLayout* makeHeading();
   void showTab(int index);
   void showPin();
 
   Document& document_;
   RuleEditor& rules_;
+  QualityMeter& meter_;
   Actions actions_;
   std::vector<Tab> tabs_;
   QTabBar* tabBar_;

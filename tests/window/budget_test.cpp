@@ -1,3 +1,4 @@
+#include <QAction>
 #include <QCheckBox>
 #include <QLabel>
 #include <QSlider>
@@ -46,7 +47,7 @@ class BudgetTest : public WindowTest {
   QLabel& warning() const { return part<QLabel>("budgetWarning"); }
   std::int64_t bytes() const { return results().totals()->bytes; }
 
-  BudgetPage page_{document_};
+  BudgetPage page_{document_, find<QualityMeter>(), find<QAction>("calibrate")};
 };
 
 TEST_F(BudgetTest, LookingChangesNothingAndTheSliderFillsTheTable) {

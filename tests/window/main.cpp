@@ -3,6 +3,7 @@
 #include <QApplication>
 #include <QTemporaryDir>
 
+#include "tests/window/window_fixture.h"
 #include "widgets/common/theme.h"
 
 int main(int argc, char** argv) {
@@ -11,6 +12,9 @@ int main(int argc, char** argv) {
   const QTemporaryDir settings;  // The user's own stay untouched.
   if (!settings.isValid()) return 1;
   qputenv("XDG_CONFIG_HOME", settings.path().toLocal8Bit());
+  qputenv("XDG_DATA_HOME", settings.path().toLocal8Bit());
+  quantscope::test::realPython();
+  qunsetenv("QUANTSCOPE_PYTHON");  // So a window finds no runner, unless its test names one.
   const QApplication application(argc, argv);
   QApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
   quantscope::applyTheme(false);

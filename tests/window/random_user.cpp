@@ -134,7 +134,7 @@ void RandomUser::pressShortcut() {
                                     "Ctrl+1", "Ctrl+2", "Ctrl+3"}));
 }
 
-void RandomUser::showPage() { pressIn(window_, qPrintable(QString("Alt+%1").arg(1 + below(7)))); }
+void RandomUser::showPage() { pressIn(window_, qPrintable(QString("Alt+%1").arg(1 + below(8)))); }
 
 void RandomUser::giveScheme() {
   pressIn(window_, "Ctrl+L");

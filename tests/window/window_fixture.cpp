@@ -19,6 +19,12 @@
 
 namespace quantscope::test {
 
+const std::optional<std::string>& realPython() {
+  static const std::string kNamed = qgetenv("QUANTSCOPE_PYTHON").toStdString();
+  static const auto kPython = kNamed.empty() ? std::nullopt : std::optional(kNamed);
+  return kPython;
+}
+
 void waitUntil(const std::function<bool()>& condition) {
   if (!QTest::qWaitFor(condition, 120'000)) throw std::runtime_error("the window never got there");
 }

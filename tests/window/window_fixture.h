@@ -22,6 +22,9 @@ inline void PrintTo(const QString& text, std::ostream* out) {
 
 namespace quantscope::test {
 
+/// What QUANTSCOPE_PYTHON was at the first call, which is before the tests remove it.
+const std::optional<std::string>& realPython();
+
 /// Runs the event loop until `condition` holds. Throws after two minutes.
 void waitUntil(const std::function<bool()>& condition);
 

@@ -39,7 +39,8 @@ BudgetControls::BudgetControls()
   const int digit = fontMetrics().horizontalAdvance('0');
   size_->setFixedWidth(14 * digit);
   size_->setToolTip(plainToolTip({"For the export and the KV cache together, as 4 GiB or 750 MB.",
-                                  "Or for the weights alone, as 4.5 bits."}));
+                                  "Or for the weights alone, as 4.5 bits.",
+                                  "Or the most divergence to allow, as 0.05 KL."}));
   slider_->setObjectName("budgetSlider");
   slider_->setAccessibleName("Budget");
   slider_->setMinimumWidth(12 * digit);

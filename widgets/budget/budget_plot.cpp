@@ -74,6 +74,8 @@ void BudgetPlot::setExtraBytes(std::int64_t bytes, bool withCache) {
   redraw();
 }
 
+void BudgetPlot::setLossTitle(const QString& title) { canvas().yAxis->setLabel(title); }
+
 void BudgetPlot::setCurrent(std::optional<Cost> current) {
   current_ = drawable(current);
   redraw();

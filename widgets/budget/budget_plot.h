@@ -23,6 +23,7 @@ class BudgetPlot : public Plot {
 
   /// What is added to the tensors' bytes to give the size that is shown.
   void setExtraBytes(std::int64_t bytes, bool withCache);
+  void setLossTitle(const QString& title);
   void setCurrent(std::optional<Cost> current);
   void setPinned(std::optional<Cost> pinned);
   const std::optional<Cost>& current() const { return current_; }

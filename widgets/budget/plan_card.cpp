@@ -3,6 +3,7 @@
 #include <QGridLayout>
 #include <algorithm>
 
+#include "engine/analysis/meters/measure.h"
 #include "engine/planner/wording.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
@@ -47,12 +48,14 @@ PlanCard::PlanCard()
 
   QBoxLayout* figures = inColumn({size_, cache_, loss_, comparison_, gap_}, 8);
   figures->addStretch();
-  setLayout(inRow({{figures, 4}, {mixture_, 5}, {hint_, 5}}, 12));
+  setLayout(inColumn({{inRow({{figures, 4}, {mixture_, 5}, {hint_, 5}}, 12), 1}}, 6));
   setFixedWidth(54 * fontMetrics().horizontalAdvance('0'));
   // A long mixture must not make the window grow under the hand on the slider.
   setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Ignored);
   clear();
 }
+
+void PlanCard::addBelow(QWidget* widget) { layout()->addWidget(widget); }
 
 void PlanCard::showCost(const Planner& planner, const Cost& cost, std::int64_t overhead,
                         std::int64_t cacheBytes) {
@@ -62,6 +65,7 @@ void PlanCard::showCost(const Planner& planner, const Cost& cost, std::int64_t o
   size_->setValue(bytesText(exported), false, QString("%1 bits").arg(bits, 0, 'f', 2));
   cache_->setValue(bytesText(cacheBytes), false, bytesText(exported + cacheBytes) + " in all");
   cache_->setVisible(cacheBytes > 0);
+  loss_->setCaption(allows(*planner.model(), Measure::Divergence) ? "Predicted KL" : "Loss");
   loss_->setValue(numberText(cost.loss), false);
   comparison_->setText(toQString(compareWithUniform(planner, cost, cost.bytes)));
   comparison_->setVisible(!comparison_->text().isEmpty());
@@ -73,7 +77,7 @@ void PlanCard::showPlan(const Plan* plan) {
   hint_->setVisible(!plan);
   if (!plan) return;
   gap_->setValue(QString("%1%").arg(100 * plan->gap(), 0, 'f', 3), false,
-                 plan->optimal ? "no mixture is better" : "");
+                 plan->optimal ? "least loss" : "");
   QStringList schemes;
   QStringList counts;
   QStringList sizes;

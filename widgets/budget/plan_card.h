@@ -12,8 +12,9 @@ namespace quantscope {
 class Readout;
 
 inline constexpr auto kLossExplanation =
-    "Each tensor's relative squared error, weighted by how much such a layer moves a language "
-    "model's predictions, and summed. It ranks settings, and is only a proxy for quality.";
+    "The divergence that each tensor's error is predicted to add, summed. With a calibration the "
+    "prediction rests on this model's gradients, and otherwise on constants from another model. It "
+    "ranks settings; only running the model gives its quality.";
 
 /// The figures of one point of the curve, and a plan's mixture.
 class PlanCard : public QWidget {
@@ -26,6 +27,9 @@ class PlanCard : public QWidget {
 
   /// Null while the setting is no plan.
   void showPlan(const Plan* plan);
+
+  /// Puts a widget under the figures.
+  void addBelow(QWidget* widget);
   void clear();
 
  private:

@@ -35,6 +35,10 @@ void Banner::hideNotice() {
   if (icon_->isHidden()) hide();
 }
 
+void Banner::withdraw(const QString& message) {
+  if (message_->text().startsWith(message.left(kMostCharacters))) hide();
+}
+
 void Banner::showText(const QString& message, bool failure) {
   const bool tooLong = message.size() > kMostCharacters;
   message_->setText(tooLong ? message.left(kMostCharacters) + "…" : message);

@@ -18,6 +18,9 @@ class Banner : public QFrame {
   /// A notice is quieter, and `hideNotice` leaves a failure standing.
   void showNotice(const QString& message);
   void hideNotice();
+
+  /// Hides the banner if this is what it shows.
+  void withdraw(const QString& message);
   QString message() const;
 
  private:

@@ -22,6 +22,13 @@ Readout::Readout(const QString& name, QString caption, const QString& explanatio
   setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
 }
 
+void Readout::setCaption(const QString& caption) {
+  if (std::exchange(caption_, caption) == caption) return;
+  setAccessibleName(caption);
+  updateGeometry();
+  update();
+}
+
 void Readout::setValue(const QString& value, bool stale, const QString& detail) {
   if (std::exchange(stale_, stale) != stale) update();
   if (value == value_ && detail == detail_) return;

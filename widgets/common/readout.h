@@ -12,6 +12,9 @@ class Readout : public QWidget {
   /// `scale` is the size of the value's font, against the application's.
   Readout(const QString& name, QString caption, const QString& explanation, double scale = 1.1);
 
+  void setCaption(const QString& caption);
+  const QString& caption() const { return caption_; }
+
   /// `detail` follows the value in small type.
   void setValue(const QString& value, bool stale, const QString& detail = {});
   const QString& value() const { return value_; }

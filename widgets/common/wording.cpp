@@ -22,6 +22,12 @@ QString capitalized(QString text) {
   return text;
 }
 
+QStringList asSentences(std::span<const std::string> notices) {
+  QStringList sentences;
+  for (const std::string& notice : notices) sentences << capitalized(toQString(notice));
+  return sentences;
+}
+
 QString withoutMnemonic(QString text) { return text.replace('&', "&&"); }
 
 QString bytesText(std::int64_t bytes) { return toQString(formatBytes(bytes)); }

@@ -20,6 +20,7 @@ QString toQString(std::string_view text);
 QString fromPath(const std::filesystem::path& path);
 std::filesystem::path toPath(const QString& text);
 QString capitalized(QString text);
+QStringList asSentences(std::span<const std::string> notices);
 
 /// For a button or a menu, which would take an ampersand as the mark of a shortcut.
 QString withoutMnemonic(QString text);

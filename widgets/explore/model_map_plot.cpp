@@ -34,8 +34,8 @@ int widestOf(const std::vector<std::string>& labels) {
 ModelMapPlot::ModelMapPlot(const ResultStore& store, const ResultStore& pinned,
                            Selection& selection)
     : Plot("modelMap", "Model",
-           "The quantized tensors by depth and role. Brighter is a lower SQNR, and a dot marks the "
-           "lowest. Click a cell, or use the arrow keys; Home goes to the worst."),
+           "The quantized tensors by depth and role. Brighter is worse, and a dot marks the "
+           "worst. Click a cell, or use the arrow keys; Home goes to the worst."),
       store_(store),
       pinned_(pinned),
       selection_(selection) {
@@ -96,7 +96,7 @@ void ModelMapPlot::draw() {
   const auto worst = std::ranges::min_element(shades_, {}, &Shade::sqnrDb);
   worstCell_.reset();
   if (worst != shades_.end() && std::isfinite(worst->sqnrDb)) worstCell_ = worst - shades_.begin();
-  setNote(worstCell_ ? "worst " + decibelText(worst->sqnrDb) : QString());
+  setNote(worstCell_ ? "worst " + textOf(worst->sqnrDb, store_) : QString());
   setLegend(pinnedShades_.empty()
                 ? Legend()
                 : Legend{{kPinnedName, Mark::LeftPart}, {kCurrentName, Mark::RightPart}});
@@ -106,6 +106,13 @@ void ModelMapPlot::draw() {
 
 QColor ModelMapPlot::colorOf(double sqnrDb) const {
   return std::isfinite(sqnrDb) ? QColor(colors_.of(sqnrDb)) : theme().line;
+}
+
+/// The decibels of a divergence are only a scale, so it is given as a share of the store's.
+QString ModelMapPlot::textOf(double sqnrDb, const ResultStore& store, int decimals) const {
+  if (measure_ != Measure::Divergence) return decibelText(sqnrDb, decimals);
+  const double total = store.totals() ? store.totals()->predictedKl.value_or(0) : 0;
+  return total > 0 ? numberText(100 * std::pow(10, -sqnrDb / 10) / total, decimals + 1) + '%' : "…";
 }
 
 int ModelMapPlot::rowLabelWidth() const {
@@ -164,9 +171,11 @@ void ModelMapPlot::paint(QPainter& painter) const {
   const QRect below(bar.left(), bar.bottom() + 2, bar.width(), mapLabelMetrics().height());
   paintColorBar(painter, bar);
   painter.setPen(theme().muted);
-  painter.drawText(below, Qt::AlignLeft, "≥ " + decibelText(colors_.bestDb, 1));
-  painter.drawText(below, Qt::AlignHCenter, "SQNR");
-  painter.drawText(below, Qt::AlignRight, decibelText(colors_.worstDb, 1));
+  const bool shares = measure_ == Measure::Divergence;
+  painter.drawText(below, Qt::AlignLeft,
+                   (shares ? "≤ " : "≥ ") + textOf(colors_.bestDb, store_, 1));
+  painter.drawText(below, Qt::AlignHCenter, shares ? "Share of KL" : "SQNR");
+  painter.drawText(below, Qt::AlignRight, textOf(colors_.worstDb, store_, 1));
 }
 
 void ModelMapPlot::paintLabels(QPainter& painter, const QRectF& grid) const {
@@ -217,8 +226,9 @@ QString ModelMapPlot::describe(QPointF point) const {
   const auto figureOf = [this](const ResultStore& store, const Shade& shade) -> QString {
     if (!store.statistics(shade.tensor)) return "no result";
     const TensorResult& result = *store.result(shade.tensor);
+    const QString unit = measure_ == Measure::Divergence ? " of the predicted KL" : "";
     return toQString(shortName(result.assignment.scheme)) + ", " +
-           (std::isfinite(shade.sqnrDb) ? decibelText(shade.sqnrDb)
+           (std::isfinite(shade.sqnrDb) ? textOf(shade.sqnrDb, store) + unit
             : errorBy(measure_, result) ? "exact"
                                         : "not calibrated");
   };

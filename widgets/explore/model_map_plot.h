@@ -49,6 +49,7 @@ class ModelMapPlot : public Plot {
 
   std::vector<Shade> shadesOf(const ResultStore& store) const;
   QColor colorOf(double sqnrDb) const;
+  QString textOf(double sqnrDb, const ResultStore& store, int decimals = 2) const;
 
   bool turnsColumnLabels() const;
   int rowLabelWidth() const;

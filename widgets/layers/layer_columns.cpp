@@ -61,6 +61,13 @@ QString metricCellText(const LayerCell& cell) {
   return toQString(cell.metric->format(metricIn(cell)));
 }
 
+QString shareCellText(const LayerCell& cell) {
+  const auto& totals = cell.store.totals();
+  if (!totals || !metricIn(cell)) return {};
+  const CellValue share = cell.metric->shareOf(*cell.store.result(cell.tensor), *totals);
+  return share ? toQString(formatShare(*share)) : QString();
+}
+
 /// The metric or, without one, the size. A kept tensor counts as exact.
 CellValue comparedIn(const LayerCell& cell) {
   if (!cell.metric) return sizeIn(cell);
@@ -82,6 +89,11 @@ QString changeCellText(const LayerCell& cell) {
   return cell.metric ? changeText(*cell.metric, *change) : bytesChangeText(std::llround(*change));
 }
 
+QString changeHeadingOf(const Metric& metric) {
+  if (&metric == &predictedKlMetric()) return "Δ KL";
+  return "Δ " + (metric.needs ? QString("Error") : headingOf(metric));
+}
+
 std::vector<LayerColumn> makeLayerColumns() {
   using enum LayerColumn::Source;
   std::vector<LayerColumn> columns{
@@ -97,6 +109,13 @@ std::vector<LayerColumn> makeLayerColumns() {
       {"bits", "Bits", explain::kBitsPerWeight, Plan, bitsCellText, bitsIn, "00.00"},
       {"size", "Size", explain::kSize, Plan, sizeCellText, sizeIn, "0.000 MiB"}};
   for (const Metric* metric : metricsIn(Metric::kTables)) {
+    if (metric == &predictedKlMetric()) {
+      columns.push_back({metric->key, "Share of KL",
+                         "The tensor's share of the predicted KL. " + toQString(metric->help),
+                         Results, shareCellText, metricIn, "00.0% and a bar", Qt::AlignLeft,
+                         metric});
+      continue;
+    }
     columns.push_back({metric->key, headingOf(*metric), toQString(metric->help), Results,
                        metricCellText, metricIn, widestText(*metric),
                        metric == &sqnrMetric() ? Qt::AlignLeft : Qt::AlignRight, metric});
@@ -104,8 +123,7 @@ std::vector<LayerColumn> makeLayerColumns() {
   columns.push_back({"Δsize", "Δ Size", "The size now, less that under the pinned setting A.", Plan,
                      changeCellText, changeIn, "+0.00 MiB", Qt::AlignRight, nullptr, true});
   for (const Metric* metric : metricsIn(Metric::kHeadline)) {
-    columns.push_back({"Δ" + metric->key,
-                       "Δ " + (metric->needs ? QString("Error") : headingOf(*metric)),
+    columns.push_back({"Δ" + metric->key, changeHeadingOf(*metric),
                        toQString(metric->title) + " now, less that under A" +
                            (metric->unit == Metric::Unit::Percent ? ", in percentage points" : "") +
                            ". A kept tensor counts as exact.",

@@ -14,7 +14,7 @@ constexpr int kIconSize = 14;
 constexpr double kBarHeight = 6;
 constexpr qsizetype kMostTexts = 2000;
 
-void paintBar(QPainter& painter, const QRect& area, double length) {
+void paintBar(QPainter& painter, const QRect& area, double length, const QColor& color) {
   if (area.width() <= 0) return;
   QRectF bar(area.left(), QRectF(area).center().y() - kBarHeight / 2, area.width(), kBarHeight);
   painter.setRenderHint(QPainter::Antialiasing);
@@ -22,7 +22,7 @@ void paintBar(QPainter& painter, const QRect& area, double length) {
   painter.setBrush(withOpacity(theme().faint, 0.25F));
   painter.drawRoundedRect(bar, 3, 3);
   bar.setWidth(bar.width() * length);
-  painter.setBrush(theme().accent);
+  painter.setBrush(color);
   painter.drawRoundedRect(bar, 3, 3);
 }
 
@@ -59,9 +59,11 @@ void LayerDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
     area.setLeft(area.left() + kIconSize + 4);
   }
   if (const QVariant bar = source.data(LayerModel::BarRole); bar.isValid()) {
-    const int textWidth =
-        qRound(laidOut("000.00 dB ", QWIDGETSIZE_MAX, Qt::ElideNone, option.font).size().width());
-    paintBar(*painter, area.adjusted(textWidth, 0, 0, 0), bar.toDouble());
+    const bool isSqnr = layerColumns()[source.column()].metric == &sqnrMetric();
+    const QStaticText& widest =
+        laidOut(isSqnr ? "000.00 dB " : "000.0% ", QWIDGETSIZE_MAX, Qt::ElideNone, option.font);
+    paintBar(*painter, area.adjusted(qRound(widest.size().width()), 0, 0, 0), bar.toDouble(),
+             isSqnr ? theme().accent : okabe_ito::kOrange);
   }
 
   // Names differ at both ends: in their layer's number and in their role.

@@ -75,11 +75,17 @@ QVariant LayerModel::data(const QModelIndex& index, int role) const {
       return warned ? QVariant(warningIcon_) : QVariant();
     }
     case BarRole: {
-      const auto sqnr = column.key == sqnrMetric().key ? column.valueOf(cell) : std::nullopt;
-      return sqnr ? QVariant(std::clamp(*sqnr / fullBarDb_, 0.0, 1.0)) : QVariant();
+      const double full = column.key == sqnrMetric().key          ? fullBarDb_
+                          : column.key == predictedKlMetric().key ? fullBarKl_
+                                                                  : 0;
+      const auto value = full > 0 ? column.valueOf(cell) : std::nullopt;
+      return value ? QVariant(std::clamp(*value / full, 0.0, 1.0)) : QVariant();
     }
     case StaleRole:
       if (!store_.isPlanned()) return column.source != LayerColumn::Source::Model;
+      // A share is of the total, which comes last.
+      if (column.key == predictedKlMetric().key && !store_.isKept(tensor))
+        return !store_.isComplete();
       return column.source == LayerColumn::Source::Results && !store_.isKept(tensor) &&
              store_.isStale(tensor);
     case FallbackRole:
@@ -176,6 +182,10 @@ void LayerModel::refilterByPlan() {
 void LayerModel::fitBars() {
   const auto overall = store_.totals()->statistics.sqnrDb();
   fullBarDb_ = std::max(kUsualFullBarDb, 1.05 * overall.value_or(0));
+  fullBarKl_ = 0;
+  for (const ResultPointer& result : store_.results()) {
+    if (result) fullBarKl_ = std::max(fullBarKl_, result->predictedKl.value_or(0));
+  }
 }
 
 }  // namespace quantscope

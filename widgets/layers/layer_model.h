@@ -57,6 +57,7 @@ class LayerModel : public QAbstractTableModel {
   int sortColumn_ = columnOf("name");
   Qt::SortOrder sortOrder_ = Qt::AscendingOrder;
   double fullBarDb_;
+  double fullBarKl_ = 0;  ///< The largest of any tensor.
   QIcon warningIcon_{":/icons/warning.svg"};
 };
 

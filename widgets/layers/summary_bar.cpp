@@ -33,7 +33,6 @@ SummaryBar::SummaryBar(const ResultStore& store, const ResultStore& pinned)
       tensors_(new Readout("totalTensors", "Tensors quantized",
                            "The others are kept as they are; the table says why.", kScale)) {
   QBoxLayout* row = inRow({size_, bits_}, 16);
-  row->setContentsMargins(8, 0, 0, 0);
   setLayout(row);
   for (const Metric* metric : metricsIn(Metric::kHeadline)) {
     auto* figure = new Readout(toQString("total/" + metric->key),
@@ -46,6 +45,10 @@ SummaryBar::SummaryBar(const ResultStore& store, const ResultStore& pinned)
   connect(&store, &ResultStore::changed, this, &SummaryBar::refresh);
   connect(&pinned, &ResultStore::changed, this, &SummaryBar::refresh);
   refresh();
+}
+
+void SummaryBar::setBrief(bool brief) {
+  if (std::exchange(brief_, brief) != brief) refresh();
 }
 
 void SummaryBar::showSize() {
@@ -62,7 +65,7 @@ void SummaryBar::showMetrics() {
     return store.totals() ? metric.ofTotal(*store.totals()) : std::nullopt;
   };
   const std::vector<const Metric*> shown =
-      shownHeadlines([&](const Metric& metric) { return totalOf(metric, store_).has_value(); });
+      shownHeadlines([&](const Metric& metric) { return !brief_ && totalOf(metric, store_); });
   for (const auto& [metric, figure] : metrics_) {
     const std::optional<double> now = totalOf(*metric, store_);
     QString detail;

@@ -16,6 +16,9 @@ class SummaryBar : public QWidget {
  public:
   SummaryBar(const ResultStore& store, const ResultStore& pinned);
 
+  /// Leaves the room of the calibrated figure to a measured one.
+  void setBrief(bool brief);
+
  private:
   void refresh();
   void showSize();
@@ -27,6 +30,7 @@ class SummaryBar : public QWidget {
   Readout* bits_;
   std::vector<std::pair<const Metric*, Readout*>> metrics_;
   Readout* tensors_;
+  bool brief_ = false;
 };
 
 }  // namespace quantscope

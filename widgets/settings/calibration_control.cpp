@@ -1,6 +1,7 @@
 #include "widgets/settings/calibration_control.h"
 
 #include <QBoxLayout>
+#include <QMenu>
 #include <QPushButton>
 
 #include "engine/analysis/meters/measure.h"
@@ -13,7 +14,7 @@
 
 namespace quantscope {
 
-CalibrationControl::CalibrationControl()
+CalibrationControl::CalibrationControl(const QList<QAction*>& calibrating)
     : measure_(wrappingLabel("muted")),
       idle_(wrappingLabel("warning")),
       search_(makeButton("searchScales", "Search for the best scales",
@@ -23,6 +24,11 @@ CalibrationControl::CalibrationControl()
   measure_->setObjectName("measure");
   QBoxLayout* column = inColumn({measure_}, 3);
   setLayout(column);
+  addActionRow(calibrating);
+  addSlot(&Preparation::calibration, "Calibration", "calibration",
+          "It predicts each tensor's share of the divergence, and guides every search for a scale. "
+          "Click to open another.");
+  slots_.back().load->hide();
   addSlot(&Preparation::imatrix, "Imatrix", "importance matrix",
           "A file from llama-imatrix. It weights the error by how much each input is used, and "
           "guides every search for a scale.");
@@ -34,6 +40,15 @@ CalibrationControl::CalibrationControl()
     part->hide();
   }
   connect(search_, &QPushButton::clicked, this, &CalibrationControl::searchRequested);
+}
+
+void CalibrationControl::addActionRow(const QList<QAction*>& actions) {
+  QPushButton* more =
+      makeButton("moreCalibration", {}, "Calibrate on a file, open or save", "small");
+  more->setAccessibleName("More on calibration");
+  more->setMenu(new QMenu(more));
+  more->menu()->addActions(actions.mid(1));
+  static_cast<QBoxLayout*>(layout())->addLayout(inRow({{buttonFor(*actions.front()), 1}, more}));
 }
 
 void CalibrationControl::addSlot(File file, const QString& name, const QString& title,
@@ -68,6 +83,7 @@ void CalibrationControl::setModel(const PreparedModel& model) {
     const QString name =
         fontMetrics().elidedText(toQString(path.filename().string()), Qt::ElideMiddle, room);
     slot.load->setText(path.empty() ? capitalized(slot.title) + "…" : withoutMnemonic(name));
+    slot.load->setVisible(!path.empty() || slot.file != &Preparation::calibration);
     slot.clear->setVisible(!path.empty());
   }
 }

@@ -11,14 +11,15 @@ class QPushButton;
 
 namespace quantscope {
 
-/// Loads and clears an importance matrix and activations, and names the measure that they give.
+/// Loads and clears the files of a calibration, and names the measure that they give.
 class CalibrationControl : public QWidget {
   Q_OBJECT
 
  public:
   using File = std::filesystem::path Preparation::*;
 
-  CalibrationControl();
+  /// The first of `calibrating` gets a button, and the others a menu beside it.
+  explicit CalibrationControl(const QList<QAction*>& calibrating);
 
   /// Of a prepared model.
   void setModel(const PreparedModel& model);
@@ -40,6 +41,7 @@ class CalibrationControl : public QWidget {
     QPushButton* clear;
   };
 
+  void addActionRow(const QList<QAction*>& actions);
   void addSlot(File file, const QString& name, const QString& title, const QString& explanation);
 
   QLabel* measure_;

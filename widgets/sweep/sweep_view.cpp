@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/analysis/metrics.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/heat_table.h"
 #include "widgets/common/wording.h"
@@ -14,6 +15,12 @@ QString decibelsText(const SweepPoint& point, int decimals) {
   return point.weights == 0 ? "kept" : decibelText(point.sqnrDb(), decimals);
 }
 
+/// The tensor's share of the model's predicted KL, if it took this scheme.
+QString sweptShareText(const SweepView::Content& content, const SweepPoint& point) {
+  if (!content.othersKl || point.predictedKl.value_or(0) <= 0) return {};
+  return toQString(formatShare(*point.predictedKl / (*point.predictedKl + *content.othersKl)));
+}
+
 QStringList tipOf(const SweepView::Content& content, const Scheme& scheme,
                   const SweepPoint* point) {
   QStringList lines{toQString(shortName(scheme))};
@@ -22,6 +29,11 @@ QStringList tipOf(const SweepView::Content& content, const Scheme& scheme,
   } else if (point->weights == 0) {
     lines << "Nothing would be quantized";
   } else {
+    if (point->predictedKl) {
+      const QString share = sweptShareText(content, *point);
+      lines << "Predicted KL: " + numberText(*point->predictedKl) +
+                   (share.isEmpty() ? "" : ", " + share + " of the model's");
+    }
     lines << "SQNR: " + decibelsText(*point, 2) << "Size: " + bytesText(point->bytes)
           << QString("%1 bits per quantized weight").arg(point->bitsPerWeight(), 0, 'f', 2)
           << "Largest error: " + numberText(point->maxError);
@@ -44,9 +56,15 @@ HeatTable::Cell cellOf(const SweepView::Content& content, const OptionalScheme& 
   HeatTable::Cell cell{
       .text = "…", .tip = tipOf(content, *scheme, point), .marked = scheme == content.current};
   if (point != nullptr) {
-    cell.text = decibelsText(*point, 1) + (point->fallbacks > 0 ? "*" : "");
+    cell.text = decibelsText(*point, 1);
     cell.detail = bytesText(point->bytes);
     cell.sqnrDb = point->sqnrDb();
+    if (point->predictedKl) {
+      const QString share = sweptShareText(content, *point);
+      cell.text = share.isEmpty() ? numberText(*point->predictedKl, 2) : share;
+      cell.sqnrDb = ErrorSums{*point->predictedKl, 1}.sqnrDb();
+    }
+    if (point->fallbacks > 0) cell.text += '*';
   }
   if (named) cell.text.prepend(toQString(scheme->type->name) + ": ");
   return cell;

@@ -24,6 +24,7 @@ class SweepView : public QWidget {
     bool adoptable = true;
     bool final = false;  ///< What is not measured now never will be.
     std::optional<SweepPoint> pinned;
+    std::optional<double> othersKl;  ///< In one tensor's sweep, the predicted KL of all others.
   };
 
   SweepView();

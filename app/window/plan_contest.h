@@ -1,0 +1,50 @@
+#pragma once
+
+#include <QWidget>
+#include <memory>
+#include <optional>
+
+#include "app/window/quality_meter.h"
+#include "engine/session/plan_request.h"
+
+class QLabel;
+
+namespace quantscope {
+
+class ProgressStrip;
+
+/// Runs a plan beside the best single scheme and preset of its size, and lists what each measured.
+/// It begins once the header has the plan's own figure, so it never holds the slider back.
+class PlanContest : public QWidget {
+  Q_OBJECT
+
+ public:
+  PlanContest(Document& document, QualityMeter& meter);
+
+  /// The document's recipe must be the plan for `budget`, whose cost is `cost`.
+  void enter(std::shared_ptr<const Planner> planner, const Budget& budget, const Cost& cost);
+  void clear();
+  bool isDecided() const { return !table_->isHidden(); }
+
+ signals:
+  void won(const quantscope::CheckedPlan& winner);
+
+ private:
+  void followMeter();
+  void begin();
+  void showField(const MeasuredPlan& measured);
+  void showVerdict(const std::string& text, bool warning);
+
+  QualityMeter& meter_;
+  QWidget* table_;
+  QLabel* names_;
+  QLabel* sizes_;
+  QLabel* figureTitle_;
+  QLabel* figures_;
+  QLabel* verdict_;
+  ProgressStrip* progress_;
+  std::optional<MeasuredPlanRequest> request_;
+  RequestTracker running_;
+};
+
+}  // namespace quantscope

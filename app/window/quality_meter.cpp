@@ -1,0 +1,231 @@
+#include "app/window/quality_meter.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "app/window/preferences.h"
+#include "engine/analysis/alignment.h"
+#include "engine/runner/runnable.h"
+#include "engine/session/evaluate_request.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+namespace {
+
+constexpr std::int64_t kLiveTokens = 2048;
+constexpr std::size_t kMostRemembered = 32;  // Each takes about a megabyte.
+
+}  // namespace
+
+QualityMeter::QualityMeter(Document& document, QObject* parent)
+    : QObject(parent),
+      document_(document),
+      host_(document.scheduler()),
+      input_{.tokens = kLiveTokens},
+      live_(preferences::measuresLive()),
+      unfit_("No model is open.") {
+  // At once, so that the request waits behind the analysis and not behind the window's painting.
+  connect(&document, &Document::activityChanged, this, &QualityMeter::followDocument);
+  // Later, as the document is in the middle of a change.
+  connect(&document.pinned(), &ResultStore::modelChanged, this, &QualityMeter::followDocument,
+          Qt::QueuedConnection);
+  connect(&host_, &RunnerHost::changed, this, &QualityMeter::advance);
+  connect(&host_, &RunnerHost::released, &running_, &RequestTracker::drop);
+  connect(&running_, &RequestTracker::failed, this, &QualityMeter::fail);
+  followDocument();
+}
+
+QualityMeter::State QualityMeter::state() const {
+  using enum State;
+  if (!unfit_.isEmpty()) return NotRunnable;
+  if (!host_.isInstalled()) return NeedsRunner;
+  if (!failure_.isEmpty()) {
+    return !network_ && !host_.options().trustsCode && hasOwnCode(*model_) ? NeedsTrust : Failed;
+  }
+  if (lacksInput()) return NeedsInput;
+  if (remembered(recipe_) && !readings().stale) return Measured;
+  if (paused_) return Paused;
+  const bool isDue = live_ && document_.activity() == Document::Activity::Preparing;
+  if (!running_.isBusy() && !isDue) return Waiting;
+  return network_ ? Measuring : Starting;
+}
+
+QualityReadings QualityMeter::readings() const {
+  const std::optional<Recipe>& pinned = document_.pinnedRecipe();
+  return {
+      .current = shown_ ? &*shown_ : nullptr,
+      .pinned = pinned ? remembered(*pinned) : nullptr,
+      .stale = shownRecipe_ != recipe_ || document_.activity() == Document::Activity::Preparing};
+}
+
+void QualityMeter::setLive(bool live) {
+  if (std::exchange(live_, live) == live) return;
+  preferences::setMeasuresLive(live);
+  isAsked_ = false;
+  if (!live) host_.release();
+  advance();
+}
+
+void QualityMeter::setInput(const ScoredInput& input) {
+  if (std::exchange(input_, input) != input) forgetFigures();
+  measure();
+}
+
+void QualityMeter::measure() {
+  host_.lookForInstallation();
+  forgetFailure();
+  isAsked_ = true;
+  if (document_.activity() == Document::Activity::Stopped) document_.analyze();
+  advance();
+}
+
+void QualityMeter::trustCode() {
+  host_.setTrust(true);
+  measure();
+}
+
+void QualityMeter::setPaused(bool paused) {
+  paused_ = paused;
+  if (paused) host_.release();
+  advance();
+}
+
+void QualityMeter::followDocument() {
+  const ModelPointer& model = document_.results().model();
+  if (!model) return;
+  if (unaligned(model) != model_) followModel(unaligned(model));
+  if (std::exchange(device_, document_.deviceChoice()) != device_) {
+    host_.release();
+    network_.reset();
+    forgetFigures();
+  }
+  if (Recipe recipe = document_.inputs().recipe; recipe != recipe_) {
+    recipe_ = std::move(recipe);
+    isAsked_ = false;
+    // Until one setting has been measured, the fault is unlikely to be the setting's.
+    if (!remembered_.empty()) forgetFailure();
+  }
+  advance();
+}
+
+void QualityMeter::followModel(const ModelPointer& model) {
+  if (!model_ || model_->opened().id() != model->opened().id()) {
+    host_.setTrust(false);
+    host_.release();
+    host_.lookForInstallation();
+    network_.reset();
+    shown_.reset();
+    input_.path.clear();
+  }
+  model_ = model;
+  isAsked_ = false;
+  const std::string reason = whyNotRunnable(*model);
+  const QString subject = model->fixed && model->hasWeights() ? "This comparison " : "This model ";
+  unfit_ = reason.empty() ? QString() : subject + toQString(reason) + '.';
+  if (!reason.empty()) shown_.reset();
+  forgetFigures();
+}
+
+void QualityMeter::forgetFigures() {
+  running_.drop();
+  remembered_.clear();
+  shownRecipe_.reset();
+  forgetFailure();
+}
+
+void QualityMeter::forgetFailure() {
+  if (!failure_.isEmpty()) emit recovered(std::exchange(failure_, {}));
+}
+
+void QualityMeter::fail(const QString& message) {
+  failure_ = message;
+  host_.lookForInstallation();
+  emit changed();
+  if (state() == State::Failed) emit failed(message);
+}
+
+bool QualityMeter::lacksInput() const {
+  return network_ && network_->reads != "text" && input_.path.empty();
+}
+
+bool QualityMeter::mayMeasure() const {
+  return host_.isInstalled() && obstacle().isEmpty() && !lacksInput();
+}
+
+bool QualityMeter::mayRun() const {
+  using enum Document::Activity;
+  const Document::Activity activity = document_.activity();
+  return (live_ || isAsked_) && !paused_ && mayMeasure() && activity != Preparing &&
+         activity != Stopped;
+}
+
+const Evaluation* QualityMeter::remembered(const Recipe& recipe) const {
+  const auto found = std::ranges::find(remembered_, recipe, &Remembered::recipe);
+  return found == remembered_.end() ? nullptr : &found->evaluation;
+}
+
+std::optional<Recipe> QualityMeter::nextRecipe() const {
+  if (!mayRun()) return std::nullopt;
+  if (!remembered(recipe_)) return recipe_;
+  const std::optional<Recipe>& pinned = document_.pinnedRecipe();
+  return pinned && !remembered(*pinned) ? pinned : std::nullopt;
+}
+
+/// Makes the running request the one that is most wanted now.
+void QualityMeter::advance() {
+  if (const Evaluation* known = remembered(recipe_)) show(recipe_, *known);
+  if (const std::optional<Recipe> next = nextRecipe(); !next) {
+    running_.drop();
+  } else if (!network_) {
+    if (!running_.isBusy()) openNetwork();
+  } else if (!running_.isBusy() || runningRecipe_ != next) {
+    evaluate(*next);
+  }
+  emit changed();
+}
+
+void QualityMeter::openNetwork() {
+  runningRecipe_.reset();
+  running_.start(
+      Queue::Network,
+      [runner = host_.runner(), model = document_.results().model()](
+          Quantizer& quantizer, Task& task) { return runner->open(model, quantizer, task); },
+      [this](NetworkInfo network) {
+        network_ = std::move(network);
+        advance();
+      });
+}
+
+void QualityMeter::evaluate(const Recipe& recipe) {
+  runningRecipe_ = recipe;
+  const EvaluateRequest request{host_.runner(), document_.results().model(), recipe, input_, true};
+  running_.startWithPartials<Evaluation>(
+      Queue::Network,
+      [request](Quantizer& quantizer, Task& task, const auto& send) {
+        return request(quantizer, task, send).evaluation;
+      },
+      [this, recipe](Evaluation evaluation) {
+        remember(recipe, std::move(evaluation));
+        advance();
+      },
+      [this, recipe](const Evaluation& evaluation) {
+        if (recipe != recipe_) return;
+        show(recipe, evaluation);
+        emit changed();
+      });
+}
+
+void QualityMeter::show(const Recipe& recipe, const Evaluation& evaluation) {
+  shown_ = evaluation;
+  shownRecipe_ = recipe;
+}
+
+void QualityMeter::remember(const Recipe& recipe, Evaluation evaluation) {
+  remembered_.push_front({recipe, std::move(evaluation)});
+  if (remembered_.size() <= kMostRemembered) return;
+  const bool oldestIsA = remembered_.back().recipe == document_.pinnedRecipe();
+  remembered_.erase(std::prev(remembered_.end(), oldestIsA ? 2 : 1));
+}
+
+}  // namespace quantscope

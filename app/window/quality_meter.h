@@ -1,0 +1,112 @@
+#pragma once
+
+#include <QObject>
+#include <list>
+#include <optional>
+
+#include "app/window/document.h"
+#include "app/window/runner_host.h"
+#include "widgets/quality/readings.h"
+
+namespace quantscope {
+
+/// Runs the document's model after each change of setting: the current one first, and then A. It
+/// remembers the latest figures, so that going back to a setting costs nothing.
+class QualityMeter : public QObject {
+  Q_OBJECT
+
+ public:
+  enum class State {
+    NotRunnable,
+    NeedsRunner,
+    NeedsTrust,  ///< Running failed, and the model's folder has code that has not been allowed.
+    NeedsInput,  ///< The model reads pictures or sound, of which none are built in.
+    Failed,
+    Paused,
+    Waiting,  ///< For the analysis to go on or, where measuring is not live, for the user.
+    Starting,
+    Measuring,
+    Measured  ///< The current setting is. A may still be running.
+  };
+
+  QualityMeter(Document& document, QObject* parent);
+
+  State state() const;
+
+  /// Whether nothing but time, or a call of `measure`, stands between the setting and its figure.
+  bool mayMeasure() const;
+
+  /// The message of NotRunnable, NeedsTrust and Failed.
+  const QString& obstacle() const { return unfit_.isEmpty() ? failure_ : unfit_; }
+  QualityReadings readings() const;
+  bool isBusy() const { return running_.isBusy(); }
+
+  /// Known once the runner has opened the model.
+  const std::optional<NetworkInfo>& network() const { return network_; }
+  RunnerHost& host() { return host_; }
+  const RunnerHost& host() const { return host_; }
+
+  bool isLive() const { return live_; }
+  void setLive(bool live);
+
+  const ScoredInput& input() const { return input_; }
+  void setInput(const ScoredInput& input);
+
+  /// Measures the current setting, even after a failure or where measuring is not live.
+  void measure();
+  void trustCode();
+
+  /// Leaves the queue and the runner's memory to other work.
+  void setPaused(bool paused);
+
+ signals:
+  void changed();
+  void failed(const QString& message);
+
+  /// That message holds no longer.
+  void recovered(const QString& message);
+
+ private:
+  struct Remembered {
+    Recipe recipe;
+    Evaluation evaluation;
+  };
+
+  void followDocument();
+  void followModel(const ModelPointer& model);
+  void forgetFigures();
+  void forgetFailure();
+  void fail(const QString& message);
+
+  bool lacksInput() const;
+  bool mayRun() const;
+  const Evaluation* remembered(const Recipe& recipe) const;
+  std::optional<Recipe> nextRecipe() const;
+  void advance();
+  void openNetwork();
+  void evaluate(const Recipe& recipe);
+  void show(const Recipe& recipe, const Evaluation& evaluation);
+  void remember(const Recipe& recipe, Evaluation evaluation);
+
+  Document& document_;
+  RunnerHost host_;
+  ScoredInput input_;
+  bool live_;
+  bool paused_ = false;
+
+  ModelPointer model_;  ///< Unaligned, and so the same for every recipe.
+  Recipe recipe_;
+  DeviceChoice device_ = DeviceChoice::Auto;
+  bool isAsked_ = false;  ///< Whether the user has asked for this setting's figure.
+  std::optional<NetworkInfo> network_;
+  QString unfit_;
+  QString failure_;
+
+  std::list<Remembered> remembered_;  ///< The latest first.
+  std::optional<Evaluation> shown_;
+  std::optional<Recipe> shownRecipe_;    ///< Nothing if `shown_` is of another model or input.
+  std::optional<Recipe> runningRecipe_;  ///< Nothing while the network is being opened.
+  RequestTracker running_{document_.scheduler()};
+};
+
+}  // namespace quantscope

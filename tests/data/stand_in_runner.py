@@ -1,0 +1,145 @@
+#!/usr/bin/env python3
+"""Stands in for the runner in the window's tests. It runs no network, and so starts at once.
+
+Its divergence is the relative squared error of one weight matrix, which it asks the engine for.
+Files in the folder $STAND_IN_FOLDER steer it:
+  hold      while it exists, work waits after its first reply
+  fault     "kill", or the JSON of a refusal, for the next request that runs the model
+  pictures  the model is a classifier of pictures
+It notes each request there, in `log`.
+"""
+
+import json
+import math
+import mmap
+import os
+import select
+import signal
+import sys
+from pathlib import Path
+
+FOLDER = Path(os.environ["STAND_IN_FOLDER"])
+MATRIX = "model.layers.0.mlp.up_proj.weight"
+WORDS = ["Once", " upon", " a", " <b>time", "\n", "there", " was", " a", " model"]
+WEIGHTS = [0.25, 0.5, 3, 0.25, 1.5, 0.5]  # Of the scored words. Their mean is 1.
+
+requests = sys.stdin.buffer.raw  # Unbuffered, so that `select` sees all that is unread.
+slot = memoryview(mmap.mmap(int(sys.argv[-1]), 0))
+known = {}
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Refusal(Exception):
+    pass
+
+
+def send(**message):
+    print(json.dumps(message), flush=True)
+
+
+def receive():
+    return json.loads(requests.readline() or os._exit(0))
+
+
+def hold():
+    while (FOLDER / "hold").exists():
+        if select.select([requests], [], [], 0.005)[0]:
+            receive()
+            raise Cancelled
+
+
+def values(quantized):
+    index = [tensor["name"] for tensor in known["tensors"]].index(MATRIX)
+    send(need=[[index, 0]], quantized=quantized, type="float32")
+    if "cancel" in receive():
+        raise Cancelled
+    return slot[: 4 * math.prod(known["tensors"][index]["shape"])].cast("f").tolist()
+
+
+def divergence():
+    if (fault := FOLDER / "fault").exists():
+        text = fault.read_text()
+        fault.unlink()
+        if text == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        raise Refusal(json.loads(text))
+    before, after = values(False), values(True)
+    return math.dist(before, after) ** 2 / math.hypot(*before) ** 2
+
+
+def start(trusts_code, **_):
+    known["trusts_code"] = trusts_code
+    send(device="Stand-in", shares_gpu=False)
+
+
+def open_model(path, tensors, **_):
+    if "auto_map" in Path(path, "config.json").read_text() and not known["trusts_code"]:
+        raise Refusal({"subject": "model", "error": "needs the code in its folder"})
+    known["tensors"] = tensors
+    if (FOLDER / "pictures").exists():
+        send(kind="image classifier", unit="picture", reads="pictures", figure="kl", answers=False)
+    else:
+        send(kind="language model", unit="token", reads="text", figure="kl", answers=True)
+
+
+def evaluate(source, details, **_):
+    mean, total = divergence(), source["tokens"]
+    for batch in (1, 2):
+        send(
+            divergences=[mean * weight for weight in WEIGHTS],
+            agreements=[weight < 3 for weight in WEIGHTS],
+            original_likelihoods=[-2] * len(WEIGHTS),
+            likelihoods=[-2 - mean] * len(WEIGHTS),
+            first=batch == 1,
+            size=total * batch // 2,
+            total=total,
+            arithmetic="float32",
+            notices=["one file is left out"] if source["folder"] else [],
+        )
+        if details:
+            scored = WORDS[-len(WEIGHTS) :]
+            send(
+                passages=[[WORDS, list(range(len(WORDS) - len(scored), len(WORDS)))]],
+                state_errors=[0, mean, 2 * mean],
+                original_top=[[[word, 0.75], [" rival", 0.125]] for word in scored],
+                top=[[[" rival", 0.5], [word, 0.25]] for word in scored],
+            )
+        hold()
+
+
+def answer(prompt, **_):
+    error = divergence()
+    send(quantized=False, text=f"{prompt} is 0")
+    hold()
+    send(quantized=True, text=f"{prompt} is {error:.4f}")
+
+
+def trial(**_):
+    if divergence() > 0.05:
+        send(fault="its outputs differ")
+    else:
+        send(loader="a stand-in", divergence=1e-6, limit=1e-3)
+
+
+def calibrate(**_):
+    send(progress=0.5)
+    hold()
+    raise Refusal({"subject": "model", "error": "has no gradients in a stand-in"})
+
+
+while True:
+    request = receive()
+    if "cancel" in request:
+        continue
+    with open(FOLDER / "log", "a") as log:
+        print(name := request["request"], file=log)
+    try:
+        globals()["open_model" if name == "open" else name](**request)
+        send(done=True)
+    except Cancelled:
+        send(done=True)
+    except Refusal as refusal:
+        send(**refusal.args[0])

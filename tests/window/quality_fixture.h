@@ -1,0 +1,89 @@
+#pragma once
+
+#include <QLabel>
+#include <algorithm>
+
+#include "app/window/quality_meter.h"
+#include "engine/text.h"
+#include "tests/engine/targets/gguf/decoder_folder.h"
+#include "tests/support/files.h"
+#include "tests/support/variable.h"
+#include "tests/window/explore_fixture.h"
+#include "widgets/quality/quality_readout.h"
+#include "widgets/quality/token_view.h"
+
+namespace quantscope::test {
+
+/// Drives what needs a runner. Its Python is given by a test, or by the class below.
+class MeasuringTest : public ExploreTest {
+ protected:
+  using State = QualityMeter::State;
+
+  void waitFor(State state) {
+    waitUntil([&] {
+      if (meter().state() == State::Failed && state != State::Failed) {
+        throw std::runtime_error(meter().obstacle().toStdString());
+      }
+      return meter().state() == state;
+    });
+    QApplication::processEvents();
+  }
+
+  /// Waits for the whole figure of the current setting, and for A's.
+  double measured() {
+    waitFor(State::Measured);
+    waitUntil([&] { return !meter().isBusy(); });
+    settle();
+    return header().value().toDouble();
+  }
+
+  TokenView& shownTokens() {
+    showPage("Quality");
+    auto& tokens = find<TokenView>();
+    waitUntil([&] { return tokens.isVisible() && !tokens.isStale() && tokens.tokenCount() > 0; });
+    return tokens;
+  }
+
+  void chooseInMenu(const QString& entry) {
+    openMenu("Quality");
+    clickEntry(entry);
+  }
+
+  QualityMeter& meter() const { return find<QualityMeter>(); }
+  QualityReadout& header() const { return find<QualityReadout>(); }
+};
+
+/// With tests/data/stand_in_runner.py, whose figure is the relative squared error of kMatrix.
+class StandInTest : public MeasuringTest {
+ protected:
+  static constexpr auto kMatrix = "model.layers.0.mlp.up_proj.weight";
+
+  void openDecoder(const DecoderFolder& decoder = DecoderFolder::llama(2)) {
+    create_directory(model());
+    decoder.save(model());
+    open(model());
+  }
+
+  double errorOfMatrix() const {
+    const Statistics& matrix = statistics(results().model()->find(kMatrix).value());
+    return matrix.errorSquares / matrix.weightSquares;
+  }
+
+  void steer(const char* file, const std::string& content = {}) const {
+    writeFile(folder_ / file, content);
+  }
+  void letGo() const { remove(folder_ / "hold"); }
+
+  std::ptrdiff_t countOf(std::string_view request) const {
+    const std::string log = exists(folder_ / "log") ? readFile(folder_ / "log") : "";
+    return std::ranges::count(partsOf(log, "\n"), request);
+  }
+
+  std::filesystem::path model() const { return folder_ / "model"; }
+
+  const TemporaryFolder folder_;
+  const Variable steering_{"STAND_IN_FOLDER", folder_.path()};
+  const Variable python_{"QUANTSCOPE_PYTHON", dataPath("stand_in_runner.py")};
+};
+
+}  // namespace quantscope::test
