@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <tuple>
 #include <utility>
 
 namespace quantscope {
@@ -13,7 +12,10 @@ namespace {
 /// Tried in turn while each helps. The first doubles the loss of two bits, and leaves that of four.
 constexpr std::array kCautions{10.0, 40.0, 160.0};
 
-/// How far a prediction may be off before it is doubted.
+/// A cautious mixture with less than this times the loss of the best is too like it to be run.
+constexpr double kDistinct = 1.02;
+
+/// How far a prediction may be off, so that a setting with this times the loss still has a chance.
 constexpr double kDoubt = 1.15;
 
 /// A search for a divergence ends this near to it, which is about half a percent of the size,
@@ -52,7 +54,7 @@ class Contest {
     const auto mixtureWith = [&](double caution) {
       return planner_.planChecked(quantizer_, budget_, layingOut_, caution).plan;
     };
-    bestCaution(mixtureWith);
+    tryCautions(mixtureWith);
     enterRivals(planner_.tensorBytesWithin(budget_) + (budget_.bits ? 0 : planner_.overhead()));
   }
 
@@ -60,7 +62,7 @@ class Contest {
     search(0, 1);
     const Cost found = field_[leader()].plan.cost;
     const double caution =
-        bestCaution([&](double one) { return planner_.planFor(found.bytes, one); });
+        tryCautions([&](double one) { return planner_.planFor(found.bytes, one); });
     if (caution > 0 && found.loss > 0) search(caution, field_[leader()].divergence() / found.loss);
     // A rival that wins is smaller, and so has rivals of its own.
     for (std::size_t before = field_.size(); before != leader();) {
@@ -99,17 +101,19 @@ class Contest {
     if (!isWithin(field_[leader()])) enterMixture(planner_.planFor(INT64_MAX), 0);
   }
 
-  double bestCaution(const std::function<Plan(double)>& mixtureWith) {
-    const Contestant first = enterMixture(mixtureWith(0), 0);
-    if (first.divergence() <= kDoubt * first.plan.cost.loss) return 0;
-    double best = 0;
-    double least = first.divergence();
+  /// Gives the caution that measured best.
+  double tryCautions(const std::function<Plan(double)>& mixtureWith) {
+    double bestCaution = 0;
+    Contestant best = enterMixture(mixtureWith(0), 0);
     for (const double caution : kCautions) {
-      const double divergence = enterMixture(mixtureWith(caution), caution).divergence();
-      if (divergence > least) break;
-      if (divergence < least) std::tie(best, least) = std::pair(caution, divergence);
+      Plan plan = mixtureWith(caution);
+      if (plan.cost.loss <= kDistinct * best.plan.cost.loss) continue;
+      const Contestant& tried = enterMixture(std::move(plan), caution);
+      if (tried.divergence() >= best.divergence()) break;
+      best = tried;
+      bestCaution = caution;
     }
-    return best;
+    return bestCaution;
   }
 
   /// The best of each kind by its loss, and any other whose loss leaves it a chance.
@@ -173,7 +177,7 @@ class Contest {
   Task& task_;
   Task layingOut_ = task_.part(0);
   std::int64_t runsAhead_ =
-      budget_.divergence ? 7 : 4;  ///< That the task expects, and one to end on.
+      budget_.divergence ? 7 : 5;  ///< That the task expects, and one to end on.
   std::vector<Contestant> field_;
 };
 

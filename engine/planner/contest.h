@@ -39,7 +39,7 @@ struct MeasuredPlan {
 using Judge = std::function<Evaluation(const Recipe&, Task&)>;
 
 /// Runs the planner's mixture beside the best single scheme and preset of its size, and beside more
-/// cautious mixtures where it does worse than predicted. Throws what the judge or a Quantizer does.
+/// cautious mixtures. Throws what the judge or a Quantizer does.
 MeasuredPlan holdContest(const Planner& planner, const Budget& budget, const Judge& judge,
                          Quantizer& quantizer, Task& task);
 
