@@ -65,7 +65,7 @@ TEST_F(Layers, ShowEachTensorAndTheWholeModel) {
 }
 
 TEST_F(Layers, EveryViewHasEachOfItsMetrics) {
-  open(dataPath("saved/version1_calibrated.h5"));
+  open(dataPath("saved/version1_predicted.h5"));
   clickRow(1);
   const TensorResult& result = *results().result(1);
   const auto textOf = [](const Metric* metric, const Measurements& measured) {
@@ -73,7 +73,9 @@ TEST_F(Layers, EveryViewHasEachOfItsMetrics) {
   };
   for (const Metric* metric : metricsIn(Metric::kTables)) {
     EXPECT_TRUE(model().applies(columnOf(metric->key))) << metric->key;
-    EXPECT_EQ(cell(1, columnOf(metric->key)), textOf(metric, result));
+    const std::optional<double> share = metric->shareOf(result, *results().totals());
+    EXPECT_EQ(cell(1, columnOf(metric->key)),
+              share ? toQString(formatShare(*share)) : textOf(metric, result));
   }
   for (const Metric* metric : metricsIn(Metric::kInspector)) {
     EXPECT_EQ(figure(toQString(metric->key)), textOf(metric, result));
@@ -89,8 +91,8 @@ TEST_F(Layers, EveryViewHasEachOfItsMetrics) {
                   .toString(),
               textOf(metric, result));
   }
-  EXPECT_TRUE(find("total/sqnr_db").isVisible() && find("total/output_error").isVisible());
-  EXPECT_FALSE(find("total/weighted_error").isVisible());
+  EXPECT_TRUE(find("total/sqnr_db").isVisible() && find("total/predicted_kl").isVisible());
+  EXPECT_FALSE(find("total/weighted_error").isVisible() || find("total/output_error").isVisible());
 }
 
 TEST_F(Layers, SortByAnyColumnAndKeepTheSelection) {
