@@ -1,6 +1,7 @@
 """Encoder-decoders. The original writes an answer, and both models then predict its tokens."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -24,29 +25,42 @@ class Writer:
         self._start = next((token for token in starts if token is not None), 0)
         self._ends = {tokenizer.eos_token_id, *listed(settings.get("eos_token_id"))} - {None}
         self._forced = forced_tokens(settings)
+        self._never = settings.get("suppress_tokens") or []
+        self._not_first = settings.get("begin_suppress_tokens") or []
         self._tokenizer = tokenizer
         positions = settings.get("max_target_positions") or settings.get("max_position_embeddings")
         self._longest = min(longest, positions or longest)
 
-    def steps(self, module: Any, inputs: dict[str, torch.Tensor]) -> Any:
+    def steps(self, module: Any, inputs: dict[str, torch.Tensor]) -> Iterator[tuple[Any, Any]]:
         """After each token, gives all answers so far, and which of their tokens are not padding."""
         count, device = len(next(iter(inputs.values()))), module.device
         tokens = torch.full((count, 1), self._start, device=device)
         written = torch.ones_like(tokens, dtype=torch.bool)
         ends = torch.tensor(sorted(self._ends), dtype=tokens.dtype, device=device)
         known: Message = {}
+        cache = (
+            "cache"
+            if "cache" in inspect.signature(module.forward).parameters
+            else "past_key_values"
+        )
         while tokens.shape[1] <= self._longest and written[:, -1].any():
             output = module(**inputs, **known, decoder_input_ids=tokens[:, -1:], use_cache=True)
             known = {
                 "encoder_outputs": (output.encoder_last_hidden_state,),
-                "past_key_values": output.past_key_values,
+                cache: getattr(output, cache),
             }
-            following = output.logits[:, -1:].argmax(-1)
-            if (forced := self._forced.get(tokens.shape[1])) is not None:
-                following.fill_(forced)
+            following = self._chosen(output.logits[:, -1:], tokens.shape[1])
             tokens = torch.cat([tokens, following], 1)
             yield tokens, written
             written = torch.cat([written, written[:, -1:] & ~torch.isin(following, ends)], 1)
+
+    def _chosen(self, logits: torch.Tensor, position: int) -> torch.Tensor:
+        if position in self._forced:
+            return logits.new_full(logits.shape[:2], self._forced[position], dtype=torch.long)
+        is_first = position == max(self._forced, default=0) + 1
+        barred = self._never + self._not_first * is_first
+        logits[..., [token for token in barred if token < logits.shape[-1]]] = -torch.inf
+        return logits.argmax(-1)
 
     def batch_of(
         self, original: Any, inputs: dict[str, torch.Tensor], size: int, titles: list[str]

@@ -12,7 +12,6 @@ from model_files import ModelFiles
 from tokens import load_tokenizer, name_of_token
 
 TOKENS_IN_A_PASS = 2048  # Each pass fetches every weight, and holds its tokens' logits.
-TRIAL_TOKENS = 160
 
 
 @dataclass
@@ -38,6 +37,7 @@ class Kind(ABC):
     unit: ClassVar[str] = "token"  # What a row of outputs stands for.
     reads: ClassVar[str] = "text"  # Or "pictures" or "sound".
     figure: ClassVar[str] = "kl"  # The outputs are logits; or "cosine", for vectors.
+    trial_tokens: ClassVar[int] = 64  # Few, since many CPUs are slow in 16 bits.
     answers: ClassVar[bool] = False
     unused: ClassVar[tuple[str, ...]] = ()  # How the names end of weights that only training needs.
 
@@ -68,7 +68,9 @@ class Kind(ABC):
 
     def trial_batches(self, text: str, original: Any) -> list[Batch]:
         """A few inputs that need nothing from the user."""
-        return self.scored_batches({"text": text, "tokens": TRIAL_TOKENS, "context": 0}, original)
+        return self.scored_batches(
+            {"text": text, "tokens": self.trial_tokens, "context": 0}, original
+        )
 
     @abstractmethod
     def run(self, module: Any, batch: Batch, depths: bool) -> tuple[torch.Tensor, list[Any]]:

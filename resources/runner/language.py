@@ -30,7 +30,8 @@ class LanguageModel(TextKind):
         generates = all(issubclass(one, transformers.GenerationMixin) for one in files.saved_from)
         if files.config.is_encoder_decoder or not generates:
             return None
-        return files.class_of("AutoModelForCausalLM", declared=not files.saved_from)
+        causal = files.class_of("AutoModelForCausalLM", declared=not files.saved_from)
+        return causal or files.class_of("AutoModelForImageTextToText")  # It runs on text alone.
 
     @cached_property
     def start(self) -> list[int]:

@@ -65,6 +65,9 @@ class Network:
         for part in module.modules():
             for name, buffer in part.named_buffers(recurse=False):
                 setattr(part, name, buffer.to(self.feed.device))
+            for weight in part.parameters(recurse=False):
+                if not isinstance(weight, Streamed):  # Even an unused one may give `module.device`.
+                    weight.data = weight.to(self.feed.device)
         module.register_forward_pre_hook(lambda *_: self.feed.begin_pass())
         return module.requires_grad_(False).eval()
 

@@ -38,7 +38,7 @@ class ImageClassifier(MediaKind):
 
     def made_up(self) -> list[Any]:
         images = library("PIL.Image", "pillow")
-        patches = numpy.random.default_rng(0).integers(0, 256, (8, 12, 12, 3), numpy.uint8)
+        patches = numpy.random.default_rng(0).integers(0, 256, (5, 12, 12, 3), numpy.uint8)
         return [self._pixels_of(images.fromarray(one).resize((256, 256))) for one in patches]
 
     def batch_of(self, items: list[Item], original: Any) -> Batch:

@@ -35,6 +35,7 @@ def sentences_in(text: str) -> Iterator[str]:
 
 class SentenceKind(TextKind):
     unit = "sentence"
+    trial_tokens = 160
 
     @abstractmethod
     def batch_of(self, sentences: list[Sentence], original: Any) -> Batch: ...

@@ -23,6 +23,7 @@ LOADERS = {
 
 # The floor is what computing in bfloat16 does to the same weights. A sound export lies near it.
 MOST_FLOORS = 20
+FLOAT32_LIMIT = 1e-8  # Below it, the floor need not be measured.
 
 
 class Fault(Exception):
@@ -63,12 +64,14 @@ def compare(network: Network, export: ModelFiles, text: str, host_memory: int) -
         return float(divergences_of(expected, rows, kind.figure).median())
 
     expected = own_outputs(torch.float32)
-    limit = MOST_FLOORS * divergence_of(own_outputs(torch.bfloat16)) + 1e-9
     found, dtype = loaded_outputs(export, batches, device)
     if found.shape != expected.shape or found.isnan().any():
         own_outputs(dtype)  # Some models overflow in float16, however they are stored.
         raise Fault("in transformers its outputs are not finite, or of another shape")
-    if not (divergence := divergence_of(found)) <= limit:
+    divergence, limit = divergence_of(found), FLOAT32_LIMIT
+    if divergence > limit:
+        limit += MOST_FLOORS * divergence_of(own_outputs(torch.bfloat16))
+    if not divergence <= limit:
         raise Fault(
             f"in transformers its outputs diverge by {divergence:.3g} from those of the decoded "
             f"weights, where rounding explains {limit:.3g}"

@@ -7,10 +7,14 @@
 #include <unistd.h>
 
 #include "tests/support/files.h"
+#include "tests/support/variable.h"
 
 namespace quantscope::test {
 
 Ending runCli(std::vector<std::string> arguments, int output) {
+  // Each export would wait for a runner that it found. tests/interop has the tests with one.
+  static const Variable python("QUANTSCOPE_PYTHON", std::nullopt);
+  static const Variable data("XDG_DATA_HOME", "/dev/null");
   std::string program =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("quantscope-cli");
   std::vector<char*> argv{program.data()};

@@ -18,6 +18,7 @@ import tokenizers
 import torch
 import transformers
 from PIL import Image, ImageDraw
+from safetensors.torch import load_file, save_file
 
 RATE = 16_000
 SIZES = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4}
@@ -131,11 +132,15 @@ def make(text):
     save("ranker", "BertForSequenceClassification", tokenizer, **words, num_labels=1)
     save("bare", "BertModel", tokenizer, **words)
     save("pooled", "BertForMaskedLM", tokenizer, **words)
-    modules = [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Normalize", "Normalize")]
+    modules = [("", "Transformer"), ("1_Pooling", "Pooling"), ("2_Dense", "Dense")]
     listed = [{"path": path, "type": f"sentence_transformers.models.{n}"} for path, n in modules]
     Path("pooled/modules.json").write_text(json.dumps(listed))
     Path("pooled/1_Pooling").mkdir()
     Path("pooled/1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    Path("pooled/2_Dense").mkdir()
+    Path("pooled/2_Dense/config.json").write_text('{"activation_function": "torch.nn.Tanh"}')
+    dense = {"linear.weight": torch.randn(32, 64) / 8, "linear.bias": torch.randn(32)}
+    save_file(dense, "pooled/2_Dense/model.safetensors")
     t5 = {"d_model": 64, "d_ff": 128, "d_kv": 16, "num_layers": 2, "num_heads": 4}
     save("t5", "T5ForConditionalGeneration", tokenizer, **TOKENS, **t5, decoder_start_token_id=0)
     save("vit", "ViTForImageClassification", pictures, **SIZES, image_size=32, num_labels=7)
@@ -170,9 +175,16 @@ def recordings(folder):
 
 def outputs_of(kind, folder, text):
     """The Auto class, the inputs, and what gives the rows of a model for one input."""
-    if kind in ("mean", "cls"):
-        pool = (lambda states: states.mean(1)) if kind == "mean" else lambda states: states[:, 0]
-        return "", sentences(folder, text), lambda model, one: pool(model(**one)[0])
+    if kind == "mean":
+        return "", sentences(folder, text), lambda model, one: model(**one)[0].mean(1)
+    if kind == "cls":
+        dense = load_file(f"{folder}/2_Dense/model.safetensors")
+        weight, bias = dense["linear.weight"], dense["linear.bias"]
+        return (
+            "",
+            sentences(folder, text),
+            lambda model, one: (model(**one)[0][:, 0] @ weight.T + bias).tanh(),
+        )
     if kind == "classes":
         return "ForSequenceClassification", sentences(folder, text), logits_of
     if kind == "masked":
@@ -194,24 +206,12 @@ def outputs_of(kind, folder, text):
 
 
 def with_answer(original, inputs, longest):
-    config = original.config
-    plain = transformers.GenerationConfig(
-        max_new_tokens=longest,
-        decoder_start_token_id=config.decoder_start_token_id,
-        eos_token_id=config.eos_token_id,
-    )
-    stored, original.generation_config = original.generation_config, plain
-    start = {}
-    if getattr(stored, "is_multilingual", False):
-        language = original.detect_language(**inputs, generation_config=stored).item()
-        task = [stored.task_to_id["transcribe"], stored.no_timestamps_token_id]
-        start["decoder_input_ids"] = torch.tensor(
-            [[config.decoder_start_token_id, language, *task]]
-        )
-        plain.max_new_tokens -= 3
-    answer = transformers.GenerationMixin.generate(original, **inputs, **start)
-    original.generation_config = stored
-    return {**inputs, "decoder_input_ids": answer[:, :-1]}
+    """Whisper's own `generate` starts with the language and the task, if the model has those."""
+    knows_tasks = getattr(original.generation_config, "is_multilingual", False)
+    generate = type(original).generate if knows_tasks else transformers.GenerationMixin.generate
+    most = longest - 3 * knows_tasks
+    answer = generate(original, **inputs, max_new_tokens=most, return_dict_in_generate=True)
+    return {**inputs, "decoder_input_ids": answer.sequences[:, :-1]}
 
 
 def logits_of(model, inputs):
@@ -254,23 +254,24 @@ def score(text, *cases):
 
 
 @torch.no_grad()
+def gguf_figures_of(name, text, context):
+    """Of one chunk, for NAME.q.gguf against NAME.gguf, each loaded by transformers."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(".", gguf_file=f"{name}.gguf")
+    tokens = tokenizer.encode(Path(text).read_text(), add_special_tokens=False)
+    start = [one for one in tokenizer.encode("a")[:1] if one == tokenizer.bos_token_id]
+    chunk = torch.tensor((start + tokens)[:context])
+    load = transformers.AutoModelForCausalLM.from_pretrained
+    before, after = (
+        load(".", gguf_file=file)(chunk[None]).logits[0, context // 2 : -1].log_softmax(-1)
+        for file in (f"{name}.gguf", f"{name}.q.gguf")
+    )
+    loss = torch.nn.functional.nll_loss(before, chunk[context // 2 + 1 :])
+    kl = (before.exp() * (before - after)).sum(-1).mean()
+    return {"kl": kl.item(), "original_perplexity": loss.exp().item()}
+
+
 def score_gguf(text, context, *names):
-    """NAME.q.gguf against NAME.gguf, each loaded by transformers."""
-    figures, context = {}, int(context)
-    for name in names:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(".", gguf_file=f"{name}.gguf")
-        tokens = tokenizer.encode(Path(text).read_text(), add_special_tokens=False)
-        start = [one for one in tokenizer.encode("a")[:1] if one == tokenizer.bos_token_id]
-        chunk = torch.tensor((start + tokens)[:context])
-        load = transformers.AutoModelForCausalLM.from_pretrained
-        before, after = (
-            load(".", gguf_file=file)(chunk[None]).logits[0, context // 2 : -1].log_softmax(-1)
-            for file in (f"{name}.gguf", f"{name}.q.gguf")
-        )
-        loss = torch.nn.functional.nll_loss(before, chunk[context // 2 + 1 :])
-        kl = (before.exp() * (before - after)).sum(-1).mean()
-        figures[name] = {"kl": kl.item(), "original_perplexity": loss.exp().item()}
-    print(json.dumps(figures))
+    print(json.dumps({name: gguf_figures_of(name, text, int(context)) for name in names}))
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ def setUpModule():
         "HF_HUB_OFFLINE": "1",
         "OMP_NUM_THREADS": "1",
         "TQDM_DISABLE": "1",
+        "TRANSFORMERS_VERBOSITY": "error",
     }
     modules = [f"transformers.models.{name}.modeling_{name}" for name in FAMILIES.split()]
     modules += [f"transformers.models.auto.{part}_auto" for part in ("modeling", "tokenization")]
@@ -58,8 +59,8 @@ def script(name, body):
     return str(path)
 
 
-def reference(*words):
-    command = ["./python", HERE / "kinds_reference.py", *map(str, words)]
+def reference(*words, program="kinds_reference.py"):
+    command = ["./python", HERE / program, *map(str, words)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout or "0")
 
 
@@ -118,6 +119,20 @@ class Kinds(Case):
 
         resampled = self.cli("evaluate", "ctc", *scheme, "--inputs", "stereo")["quality"]
         self.assert_figures(resampled, expected["ctc"], tolerance=0.01)
+
+    def test_each_score_has_its_piece_and_each_weight_a_gradient(self):
+        cases = [f"{name}=lines.txt" for name in ("t5", "pooled", "masked", "classifier")]
+        cases += "vit=pictures", "resnet=pictures", "whisper=sound", "ctc=sound"
+        found = reference(*cases, program="kinds_details.py")
+        for name, details in found.items():
+            with self.subTest(name):
+                self.assertEqual(len(details["pieces"]), details["rows"])
+                self.assertEqual(details["depths"], 6 if name in ("t5", "whisper") else 3)
+                self.assertEqual(details["without_gradient"], 0)
+        self.assertEqual(found["pooled"]["pieces"][:2], LINES[:2])
+        self.assertEqual(found["vit"]["pieces"][0], "class0/0.JPG")
+        self.assertRegex(found["classifier"]["likeliest"], "LABEL_[0-4]")
+        self.assertEqual(found["t5"]["answer_steps"], 5)
 
     def test_folders_that_do_not_fit(self):
         Path("empty").mkdir()

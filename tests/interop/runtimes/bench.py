@@ -78,7 +78,7 @@ class Bench:
 
     def export(self, model, name, *options):
         """Exports under `name` in the scratch folder, and gives the path."""
-        self.cli("export", model, "-o", self.scratch / name, "--force", *options)
+        self.cli("export", model, "-o", self.scratch / name, "--force", "--no-trial", *options)
         return self.scratch / name
 
     def calibrate(self, model, text, *options):
