@@ -31,7 +31,7 @@ PlanContest::PlanContest(Document& document, QualityMeter& meter)
   grid->setVerticalSpacing(3);
   int column = 0;
   for (const auto& [caption, lines] : {std::pair{plainLabel("Measured", "heading"), names_},
-                                       {plainLabel("Tensors", "muted"), sizes_},
+                                       {plainLabel("Size", "muted"), sizes_},
                                        {figureTitle_, figures_}}) {
     const Qt::Alignment side = column == 0 ? Qt::AlignLeft : Qt::AlignRight;
     lines->setAlignment(side | Qt::AlignTop);

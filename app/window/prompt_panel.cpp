@@ -57,9 +57,9 @@ PromptPanel::PromptPanel(Document& document, QualityMeter& meter)
   prompt_->setPlaceholderText("Type a prompt, and compare what the two models answer");
   note_->setObjectName("answerNote");
   note_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-  QBoxLayout* left = inColumn({plainLabel("Original", "muted"), {original_, 1}}, 2);
+  QBoxLayout* left = inColumn({plainLabel("Original"), {original_, 1}}, 2);
   QBoxLayout* right =
-      inColumn({inRow({plainLabel("Quantized", "muted"), {note_, 1}}, 8), {quantized_, 1}}, 2);
+      inColumn({inRow({plainLabel("Quantized"), {note_, 1}}, 8), {quantized_, 1}}, 2);
   setLayout(inColumn({inRow({plainLabel("Prompt", "heading"), {prompt_, 1}, ask_}, 8),
                       {inRow({{left, 1}, {right, 1}}, 10), 1}},
                      5));
@@ -127,7 +127,7 @@ void PromptPanel::showAnswers(const Answers& answers, bool complete) {
   showAnswer(*quantized_, quantized, shared);
   quantized_->setEnabled(true);
   if (!complete) return;
-  showNote(original == quantized ? "The same answer" : "It differs from where it is tinted");
+  showNote(original == quantized ? "The same answer" : "Tinted from where it differs");
 }
 
 void PromptPanel::showNote(const QString& note, bool warning) {

@@ -30,8 +30,7 @@ QualityAdvice installationAdvice(const RunnerHost& host) {
 }
 
 QString progressText(const QualityReadings& readings) {
-  if (!readings.current || readings.stale) return "Measuring…";
-  return quality_wording::briefText(readings.current->quality);
+  return readings.current ? quality_wording::briefText(readings.current->quality) : "Measuring…";
 }
 
 }  // namespace
@@ -45,10 +44,10 @@ QualityAdvice adviceOf(const QualityMeter& meter) {
     case NeedsRunner:
       return installationAdvice(meter.host());
     case NeedsTrust:
-      return {"It needs its own code to run.", "Decide…", "Run the code in this model's folder?",
+      return {"It may need its own code.", "Decide…", "Run the code in this model's folder?",
               obstacle +
                   "\n\nThat code can do all that you can on this computer, so allow it only if you "
-                  "trust its source. Your answer holds for this model, until you open another.",
+                  "trust its source. Your answer holds for this model, until you open one again.",
               "Run this model's code"};
     case NeedsInput: {
       const QString reads = toQString(meter.network()->reads);

@@ -41,7 +41,7 @@ QualityMeter::State QualityMeter::state() const {
   if (!unfit_.isEmpty()) return NotRunnable;
   if (!host_.isInstalled()) return NeedsRunner;
   if (!failure_.isEmpty()) {
-    return !network_ && !host_.options().trustsCode && hasOwnCode(*model_) ? NeedsTrust : Failed;
+    return !shown_ && !host_.options().trustsCode && hasOwnCode(*model_) ? NeedsTrust : Failed;
   }
   if (lacksInput()) return NeedsInput;
   if (remembered(recipe_) && !readings().stale) return Measured;
@@ -53,10 +53,10 @@ QualityMeter::State QualityMeter::state() const {
 
 QualityReadings QualityMeter::readings() const {
   const std::optional<Recipe>& pinned = document_.pinnedRecipe();
-  return {
-      .current = shown_ ? &*shown_ : nullptr,
-      .pinned = pinned ? remembered(*pinned) : nullptr,
-      .stale = shownRecipe_ != recipe_ || document_.activity() == Document::Activity::Preparing};
+  return {.current = shown_ ? &*shown_ : nullptr,
+          .pinned = pinned ? remembered(*pinned) : nullptr,
+          .stale = shownRecipe_ != recipe_ || document_.activity() == Document::Activity::Preparing,
+          .running = running_.isBusy()};
 }
 
 void QualityMeter::setLive(bool live) {

@@ -19,7 +19,7 @@ class QualityMeter : public QObject {
   enum class State {
     NotRunnable,
     NeedsRunner,
-    NeedsTrust,  ///< Running failed, and the model's folder has code that has not been allowed.
+    NeedsTrust,  ///< It has never run, and its folder has code that is not allowed yet.
     NeedsInput,  ///< The model reads pictures or sound, of which none are built in.
     Failed,
     Paused,

@@ -211,7 +211,7 @@ void QualityPage::showInput() {
 
 /// The damage comes a moment after its figure. Until then the one before stays, dimmed.
 void QualityPage::showDamage() {
-  const auto [current, pinned, isOld] = meter_.readings();
+  const auto [current, pinned, isOld, running] = meter_.readings();
   const bool hasDamage = current && current->damage;
   const bool stale = isOld || !hasDamage;
   tokens_->setStale(stale);

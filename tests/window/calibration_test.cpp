@@ -97,6 +97,14 @@ TEST_F(Calibrating, EveryViewShowsTheShares) {
   EXPECT_EQ(cell(static_cast<int>(matrix), columnOf("predicted_kl")), text);
   EXPECT_LE(table().horizontalHeader()->length(), table().viewport()->width());
 
+  clickHeader(columnOf("predicted_kl"));
+  clickRow(0);
+  document_.setPreparation({.target = "gguf", .calibration = document_.preparation().calibration});
+  settle();
+  EXPECT_TRUE(table().viewport()->rect().intersects(table().visualRect(table().currentIndex())));
+  press("Ctrl+Z");
+  settle();
+
   showPage("Findings");
   EXPECT_EQ(showFindings().front().tensor, matrix);
   EXPECT_THAT(findings().item(0)->text(), Says(text));

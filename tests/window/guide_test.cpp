@@ -1,6 +1,7 @@
 // Walks through docs/guide.md. resources/scripts/make_pictures.sh runs it with:
 //   QUANTSCOPE_GUIDE_MODEL     the model; a small GGUF when unset
 //   QUANTSCOPE_GUIDE_PICTURES  a folder for the guide's pictures
+//   QUANTSCOPE_PYTHON          with a model, for the steps that run it
 
 #include <QDir>
 #include <QLineEdit>
@@ -9,20 +10,34 @@
 #include "app/window/export_dialog.h"
 #include "engine/session/open_model.h"
 #include "tests/support/files.h"
-#include "tests/window/explore_fixture.h"
+#include "tests/window/quality_fixture.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/scheme_dialog.h"
 
 namespace quantscope::test {
 namespace {
 
-class Guide : public ExploreTest {
+class Guide : public MeasuringTest {
  protected:
-  static void save(QWidget& widget, const QString& name) {
+  void save(QWidget& widget, const QString& name) {
     const QString folder = qEnvironmentVariable("QUANTSCOPE_GUIDE_PICTURES");
     if (folder.isEmpty()) return;
+    rest();
     QTest::qWait(1000);  // For the pages that the first painting asks for.
     EXPECT_TRUE(widget.grab().save(QDir(folder).filePath(name + ".png")));
+  }
+
+  void seeTheDamage() {
+    rest();
+    EXPECT_GT(shownTokens().tokenCount(), 0);
+    type(find("prompt"), "Why is the sky blue? Answer in two sentences.");
+    save(window_, "guide-quality");
+  }
+
+  void calibrate() {
+    click(find("calibrate"));
+    runUntil([&] { return !document_.preparation().calibration.empty(); });
+    click(find("dismiss"));
   }
 
   std::size_t findTheWorstLayer() {
@@ -63,13 +78,13 @@ class Guide : public ExploreTest {
     pickItem(find("target"), "gguf");
     settle();
     showPage("Budget");
-    waitUntil([&] { return find("budgetSlider").isEnabled() && figure("planLoss") != "–"; });
+    runUntil([&] { return find("budgetSlider").isEnabled() && figure("planLoss") != "–"; });
     const std::int64_t unit = results().totals()->bytes > (10 << 20) ? 10 << 20 : 10 << 10;
     const std::int64_t budget = roundUp(results().totals()->bytes, unit);
     const Recipe before = document_.recipe();
     type(find("budgetSize"), bytesText(budget));
     waitUntil([&] { return document_.recipe() != before; });
-    settle();
+    rest();
     save(window_, "guide-budget");
     return budget;
   }
@@ -89,13 +104,16 @@ class Guide : public ExploreTest {
 
 TEST_F(Guide, LeadsFromTheWorstLayerToAFileWithinBudget) {
   const QString model = qEnvironmentVariable("QUANTSCOPE_GUIDE_MODEL");
+  const Variable python("QUANTSCOPE_PYTHON", model.isEmpty() ? std::nullopt : realPython());
   open(model.isEmpty() ? dataPath("samples/gguf/f16.gguf") : toPath(model));
   click(find("maxErrorAt"));
   save(window_, "window");
 
+  if (meter().mayMeasure()) seeTheDamage();
   const std::size_t worst = findTheWorstLayer();
   const std::string name = results().info(worst).name;
   raiseOnly(worst);
+  if (meter().mayMeasure()) calibrate();
   const std::int64_t budget = fitASize();
   const OptionalScheme& raised =
       results().assignment(results().model()->find(name).value())->scheme;

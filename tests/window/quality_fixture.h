@@ -1,6 +1,8 @@
 #pragma once
 
+#include <QElapsedTimer>
 #include <QLabel>
+#include <QTimer>
 #include <algorithm>
 
 #include "app/window/quality_meter.h"
@@ -9,6 +11,7 @@
 #include "tests/support/files.h"
 #include "tests/support/variable.h"
 #include "tests/window/explore_fixture.h"
+#include "widgets/common/banner.h"
 #include "widgets/quality/quality_readout.h"
 #include "widgets/quality/token_view.h"
 
@@ -35,6 +38,30 @@ class MeasuringTest : public ExploreTest {
     waitUntil([&] { return !meter().isBusy(); });
     settle();
     return header().value().toDouble();
+  }
+
+  /// For a real model. It sleeps in the event loop as the program does, where QTest would poll
+  /// every 10 ms, and throws at a failure.
+  void runUntil(const std::function<bool()>& condition) {
+    QElapsedTimer patience;
+    patience.start();
+    QTimer heartbeat;
+    heartbeat.start(100);
+    const auto& banner = find<Banner>();
+    while (!condition()) {
+      if (banner.isVisible() && banner.property("look") == "banner") {
+        throw std::runtime_error(banner.message().toStdString());
+      }
+      if (patience.hasExpired(1'800'000)) throw std::runtime_error("the window never got there");
+      QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    }
+  }
+
+  /// Quick requests that follow each other can pass for a quiet moment, but not for a long one.
+  void rest() {
+    do {
+      runUntil([&] { return document_.scheduler().isIdle(); });
+    } while (QTest::qWaitFor([&] { return !document_.scheduler().isIdle(); }, 100));
   }
 
   TokenView& shownTokens() {

@@ -4,11 +4,9 @@
 #include <QPlainTextEdit>
 #include <QPushButton>
 #include <QSpinBox>
-#include <QStatusBar>
 
 #include "app/window/export_dialog.h"
 #include "app/window/preferences.h"
-#include "app/window/share_menu.h"
 #include "tests/window/quality_fixture.h"
 #include "widgets/common/banner.h"
 #include "widgets/common/wording.h"

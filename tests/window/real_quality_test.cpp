@@ -7,7 +7,9 @@
 
 #include <QDir>
 #include <QElapsedTimer>
+#include <QPlainTextEdit>
 #include <QSlider>
+#include <algorithm>
 #include <iostream>
 
 #include "tests/window/quality_fixture.h"
@@ -50,28 +52,6 @@ class PaintClock : public QObject {
 class RealQuality : public MeasuringTest {
  protected:
   static void say(const QString& line) { std::cout << qPrintable(line) << std::endl; }
-
-  /// Sleeps in the event loop as the program does, where QTest would poll every 10 ms.
-  void runUntil(const std::function<bool()>& condition) {
-    QElapsedTimer patience;
-    patience.start();
-    QTimer heartbeat;
-    heartbeat.start(100);
-    while (!condition()) {
-      if (find<Banner>().isVisible() && find<Banner>().property("look") == "banner") {
-        throw std::runtime_error(find<Banner>().message().toStdString());
-      }
-      if (patience.hasExpired(1'800'000)) throw std::runtime_error("the window never got there");
-      QApplication::processEvents(QEventLoop::WaitForMoreEvents);
-    }
-  }
-
-  /// Quick requests that follow each other can pass for a quiet moment, but not for a long one.
-  void rest() {
-    do {
-      runUntil([&] { return document_.scheduler().isIdle(); });
-    } while (QTest::qWaitFor([&] { return !document_.scheduler().isIdle(); }, 100));
-  }
 
   double timed(const std::function<void()>& change) {
     PaintClock clock(header(), meter());
@@ -127,15 +107,13 @@ class RealQuality : public MeasuringTest {
     save("header");
 
     TokenView& tokens = shownTokens();
-    QTest::mouseClick(tokens.viewport(), Qt::LeftButton, {}, tokens.pointOf(0));
-    for (int token = 0; token < 100 && *tokens.shownPiece()->divergence < 0.5; ++token) {
-      QTest::keyClick(&tokens, Qt::Key_Right);
-    }
-    say(find("predictions").accessibleDescription());
     type(find("prompt"), "Why is the sky blue? Answer in two sentences.");
     rest();
     EXPECT_FALSE(find<QPlainTextEdit>("quantizedAnswer").toPlainText().isEmpty());
     save("quality");
+    QTest::keyClick(&tokens, Qt::Key_N);
+    say("The worst token, " + find("predictions").accessibleDescription());
+    save("quality-worst");
     click(find("pin"));
   }
 

@@ -97,6 +97,7 @@ LayerTable::LayerTable(const ResultStore& store, const ResultStore& pinned, Sele
   connect(&store, &ResultStore::planned, this, &LayerTable::fitColumns);
   // A mixed scheme's choices are known only at the end.
   connect(&store, &ResultStore::completed, this, &LayerTable::fitColumns);
+  connect(&store, &ResultStore::completed, this, &LayerTable::followNewOrder);
   showColumns();
 }
 
@@ -191,6 +192,7 @@ void LayerTable::showColumns() {
   if (!model_->applies(header.sortIndicatorSection())) {
     header.setSortIndicator(columnOf("name"), Qt::AscendingOrder);
   }
+  awaitsOrder_ = !store_.totals() && header.sortIndicatorSection() != columnOf("name");
   widths_.clear();
   for (const LayerColumn& column : layerColumns()) widths_.push_back(widthOf(column));
   fitColumns();
@@ -252,6 +254,10 @@ void LayerTable::showSelection() {
         index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
     view_->scrollTo(index);
   }
+}
+
+void LayerTable::followNewOrder() {
+  if (std::exchange(awaitsOrder_, false)) view_->scrollTo(view_->currentIndex());
 }
 
 void LayerTable::showCount() {

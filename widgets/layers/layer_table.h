@@ -44,6 +44,7 @@ class LayerTable : public QFrame {
   int widthOf(const LayerColumn& column) const;
   void fitColumns();
   void showSelection();
+  void followNewOrder();
   void showCount();
 
   const ResultStore& store_;
@@ -53,7 +54,8 @@ class LayerTable : public QFrame {
   QLabel* count_;
   QBoxLayout* tools_;
   QTableView* view_;
-  std::vector<int> widths_;  ///< That the columns would like, measured once for each model.
+  bool awaitsOrder_ = false;  ///< A new model's rows are in name order until its results come.
+  std::vector<int> widths_;   ///< That the columns would like, measured once for each model.
 };
 
 }  // namespace quantscope

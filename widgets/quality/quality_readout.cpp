@@ -32,7 +32,7 @@ QualityReadout::QualityReadout() : Readout("quality", {}, {}, 1.5) { setReadings
 
 void QualityReadout::setReadings(const QualityReadings& readings) {
   using namespace quality_wording;
-  const auto& [current, pinned, stale] = readings;
+  const auto& [current, pinned, stale, running] = readings;
   const Figure figure = current ? current->quality.figure : Figure::Kl;
   setCaption(toQString(titleOf(figure)));
   QStringList lines{explanationOf(figure)};
@@ -44,7 +44,8 @@ void QualityReadout::setReadings(const QualityReadings& readings) {
     details.removeAll({});
     setValue(text.section(' ', 0, 0), stale, details.join(" · "));
     verdict_ = verdictOf(current->quality);
-    if (!stale) done_ = static_cast<double>(current->run) / static_cast<double>(current->total);
+    const double share = static_cast<double>(current->run) / static_cast<double>(current->total);
+    if (running) done_ = stale ? 0 : share;
     lines << fullText(*current);
     if (pinned)
       lines << "A: " + toQString(formatQuality(pinned->quality)) + " · " +
@@ -76,15 +77,16 @@ void QualityReadout::paintEvent(QPaintEvent* event) {
   const QRect pill(fontMetrics().horizontalAdvance(caption()) + kVerdictGap, 0,
                    verdictWidth(verdict()), fontMetrics().height() + 1);
   painter.setPen(Qt::NoPen);
-  painter.setBrush(withOpacity(colorOf(*verdict_), theme().dark ? 0.35F : 0.45F));
+  painter.setBrush(withOpacity(colorOf(*verdict_), theme().dark ? 0.45F : 0.6F));
   painter.drawRoundedRect(pill, pill.height() / 2.0, pill.height() / 2.0);
   painter.setPen(theme().text);
   painter.setFont(verdictFont());
   painter.drawText(pill, Qt::AlignCenter, verdict());
 
   if (done_ >= 1) return;
+  painter.setOpacity(1);
   QRect bar(0, height() - 2, sizeHint().width(), 2);
-  painter.fillRect(bar, theme().line);
+  painter.fillRect(bar, theme().border);
   bar.setWidth(qRound(done_ * bar.width()));
   painter.fillRect(bar, theme().accent);
 }

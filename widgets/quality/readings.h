@@ -9,6 +9,7 @@ struct QualityReadings {
   const Evaluation* current = nullptr;  ///< It may be incomplete.
   const Evaluation* pinned = nullptr;
   bool stale = false;  ///< Whether `current` is of a setting that has been left behind.
+  bool running = false;
 };
 
 }  // namespace quantscope

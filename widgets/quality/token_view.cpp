@@ -18,6 +18,9 @@ namespace {
 /// Of the tokens that are only context, the last few lead into the scored ones.
 constexpr std::ptrdiff_t kLeadingTokens = 10;
 
+/// Until the user picks one, the worst of so many is shown.
+constexpr std::size_t kTokensInSight = 50;
+
 /// A token must have some width to show its colour.
 QString flowingText(const Piece& piece) {
   const QString text = QString::fromStdString(piece.text).replace('\t', "    ");
@@ -149,7 +152,10 @@ std::optional<std::size_t> TokenView::tokenAt(QPoint point) const {
 }
 
 std::size_t TokenView::pickedToken() const {
-  return picked_ && *picked_ < tokens_.size() ? *picked_ : ranking_.front();
+  return picked_ && *picked_ < tokens_.size()
+             ? *picked_
+             : *std::ranges::find_if(
+                   ranking_, [](std::size_t token) { return token < kTokensInSight; });
 }
 
 std::size_t TokenView::rankedBeside(std::size_t token, int step) const {
@@ -181,7 +187,7 @@ std::optional<std::size_t> TokenView::tokenFor(const QKeyEvent& event) const {
     case Qt::Key_End:
       return tokens_.size() - 1;
     case Qt::Key_N:
-      return rankedBeside(token, picked_ ? 1 : 0);
+      return picked_ ? rankedBeside(token, 1) : ranking_.front();
     case Qt::Key_P:
       return rankedBeside(token, -1);
     default:

@@ -10,7 +10,8 @@
 namespace quantscope {
 
 /// The scored text, with each token on the colour of its divergence. One token is picked, at first
-/// the worst. The arrow keys pick a neighbour, and N and P go through the tokens from the worst.
+/// a bad one near the start. The arrow keys pick a neighbour, N the next worst, and P the one
+/// before.
 class TokenView : public QPlainTextEdit {
   Q_OBJECT
 

@@ -10,6 +10,7 @@
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -44,7 +45,7 @@ CalibrationControl::CalibrationControl(const QList<QAction*>& calibrating)
 
 void CalibrationControl::addActionRow(const QList<QAction*>& actions) {
   QPushButton* more =
-      makeButton("moreCalibration", {}, "Calibrate on a file, open or save", "small");
+      makeButton("moreCalibration", "More", "Calibrate on a file, open or save", "small");
   more->setAccessibleName("More on calibration");
   more->setMenu(new QMenu(more));
   more->menu()->addActions(actions.mid(1));
@@ -80,10 +81,11 @@ void CalibrationControl::setModel(const PreparedModel& model) {
   for (const Slot& slot : slots_) {
     const std::filesystem::path& path = model.preparation.*slot.file;
     const int room = fontMetrics().horizontalAdvance('0') * 18;
-    const QString name =
-        fontMetrics().elidedText(toQString(path.filename().string()), Qt::ElideMiddle, room);
+    const bool isCalibration = slot.file == &Preparation::calibration;
+    const std::filesystem::path shown = isCalibration ? path.stem() : path.filename();
+    const QString name = fontMetrics().elidedText(toQString(shown.string()), Qt::ElideMiddle, room);
     slot.load->setText(path.empty() ? capitalized(slot.title) + "…" : withoutMnemonic(name));
-    slot.load->setVisible(!path.empty() || slot.file != &Preparation::calibration);
+    slot.load->setVisible(!path.empty() || !isCalibration);
     slot.clear->setVisible(!path.empty());
   }
 }
@@ -91,6 +93,8 @@ void CalibrationControl::setModel(const PreparedModel& model) {
 void CalibrationControl::setRecipe(const PreparedModel& model, const Recipe& recipe) {
   const QString note = toQString(idleCalibrationNotice(model, recipe));
   idle_->setText(capitalized(note) + '.');
+  // A calibration file is of use even then, as it predicts the shares.
+  setLook(idle_, model.preparation.calibration.empty() ? "warning" : "muted");
   idle_->setVisible(!note.isEmpty());
   search_->setVisible(!note.isEmpty() && withSearch(recipe).defaultScheme != recipe.defaultScheme);
 }
