@@ -15,11 +15,11 @@ namespace {
 using CalibratePointer = std::shared_ptr<CalibrateRequest>;
 
 void printCalibration(const CalibrationResult& result, const CalibrateRequest& request) {
-  print(fmt::format(
-      "Calibrated {} on {} of {}, in {} on the {}\n", formatCount(result.tensors, "tensor"),
-      result.amount(),
-      request.input.path.empty() ? "its own text" : printable(request.input.path.string()),
-      result.arithmetic, result.network.device));
+  const std::string source = request.input.path.string();
+  print(fmt::format("Calibrated {} on {}{}, in {} on the {}\n",
+                    formatCount(result.tensors, "tensor"), result.amount(),
+                    source.empty() ? "" : " of " + printable(source), result.arithmetic,
+                    result.network.device));
   const CalibrationExtras& extras = request.extras;
   for (const auto& path : {result.path, extras.imatrix, extras.activations, extras.keysValues}) {
     if (path.empty()) continue;

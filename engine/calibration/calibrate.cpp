@@ -7,7 +7,6 @@
 #include <iterator>
 #include <map>
 #include <numeric>
-#include <set>
 #include <tuple>
 
 #include "engine/calibration/activations.h"
@@ -117,13 +116,15 @@ std::string takeFisher(std::span<const ImatrixEntry> entries, std::span<const So
 /// A shape does not tell a convolution from a stack of experts, but an entry with one count does.
 void flattenConvolutions(const ModelSpec& spec, std::span<const ImatrixEntry> entries,
                          std::span<Layer> layers) {
-  std::set<std::string_view> single;
+  std::map<std::string, std::int64_t> lengths;
   for (const ImatrixEntry& entry : entries) {
-    if (entry.tokens.size() == 1) single.insert(entry.name);
+    if (entry.tokens.size() == 1) lengths[entry.name] = std::ssize(entry.importance);
   }
   for (auto& [tensor, calibration] : layers) {
-    if (!single.contains(spec.unwrapped(tensor->name))) continue;
-    if (auto flat = convolutionExtentsOf(*tensor)) calibration = std::move(flat);
+    if (calibration && !calibration->importance.empty()) continue;
+    std::optional<Calibration> flat = convolutionExtentsOf(*tensor);
+    if (flat && lengths[spec.unwrapped(tensor->name)] == flat->inputs)
+      calibration = std::move(flat);
   }
 }
 
@@ -273,6 +274,7 @@ Calibrations calibrate(const Model& model, const CalibrationFiles& files,
   }
   if (!imatrix.empty()) {
     const std::vector<ImatrixEntry> entries = readImatrix(imatrix);
+    flattenConvolutions(spec, entries, layers);
     match(spec, imatrix, entries, layers, notices,
           std::bind_front(takeImportance, std::span(entries)));
   }

@@ -7,13 +7,13 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-import transformers
 from backward import back_from, bytes_of_a_token, checkpointed
 from calibration_file import write_tensors
 from calibration_text import plain_text, tokens_of_documents, write_text
 from channel import Message, Refusal
 from encoder_decoder import EncoderDecoder
 from feed import type_name
+from keys_values import keys_and_values_of
 from kind import Batch
 from language import LanguageModel, known_options
 from network import Network
@@ -84,7 +84,7 @@ class Calibration:
         samples, others = self._batches(sample_size)
         files: dict[str, tuple[Tensors, dict[str, str]]] = {}
         if "keys_values" in outputs:
-            files["keys_values"] = self._keys_and_values(samples), {}
+            files["keys_values"] = keys_and_values_of(self._module, samples, self._forward), {}
         self._record(samples, others, keeps_samples="activations" in outputs)
         if "activations" in outputs:
             layers = {self._name(tensor): sums for tensor, sums in self._recorder.sums.items()}
@@ -226,32 +226,6 @@ class Calibration:
                 groups[product.leader] = groups[product.leader] + weights
         for leader, weights in groups.items():
             self._token_weights[leader].append(weights.bfloat16())
-
-    def _keys_and_values(self, batches: list[Batch]) -> Tensors:
-        """As [tokens, heads, head size], without those of cross-attention."""
-        kept: dict[str, list[torch.Tensor]] = defaultdict(list)
-
-        def keep(_module: Any, _args: Any, output: Any) -> None:
-            cache = next((v for v in output.values() if isinstance(v, transformers.Cache)), None)
-            mask = batch.scored if hasattr(cache, "self_attention_cache") else None
-            cache = getattr(cache, "self_attention_cache", cache)
-            for depth, layer in enumerate(getattr(cache, "layers", [])):
-                for part in ("keys", "values"):
-                    if (held := getattr(layer, part, None)) is not None and held.ndim == 4:
-                        held = held.transpose(1, 2)
-                        held = held.flatten(0, 1) if mask is None else held[mask]
-                        kept[f"layers.{depth}.{part}"].append(held.cpu())
-
-        caching = known_options(self._module, use_cache=True)
-        with (
-            self._module.register_forward_pre_hook(
-                lambda _, args, inputs: (args, inputs | caching), with_kwargs=True
-            ),
-            self._module.register_forward_hook(keep),
-        ):
-            for batch in batches:
-                self._forward(batch)
-        return {name: torch.cat(parts) for name, parts in kept.items()}
 
     def _contents(self, batches: list[Batch]) -> tuple[Tensors, dict[str, str]]:
         sums = self._recorder.sums

@@ -43,7 +43,7 @@ def tokens_of_documents(kind: LanguageModel, documents: list[Message], count: in
                 cause = f"the model's chat template refuses it: {first_line(error)}"
                 raise Refusal("text", f"line {document['line']}: {cause}") from error
             continue
-        if tokens and tokenizer.eos_token_id not in (None, *kind.start):
+        if tokens and tokenizer.eos_token_id not in (None, tokens[-1], *kind.start):
             tokens.append(tokenizer.eos_token_id)
         tokens += kind.start + first_tokens(tokenizer, plain_text(document), count - len(tokens))
     return tokens[:count]
