@@ -115,7 +115,8 @@ class Hessians:
         if "tokens" in stored:
             width = getattr(self._module.config.get_text_config(), "hidden_size", 0)
             states = stored["tokens"].numel() * width * self._module.dtype.itemsize
-            self._offloads = on_gpu and STATES_HELD * states > network.memory
+            room = network.memory - (torch.cuda.memory_allocated() if on_gpu else 0)
+            self._offloads = on_gpu and STATES_HELD * states > room
             tokens = GPU_TOKENS // (1 + self._offloads) if on_gpu else CPU_TOKENS
             self._batches = self._batches_of_text(stored, groups, tokens)
         else:

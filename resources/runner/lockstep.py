@@ -35,6 +35,8 @@ class Stepper(threading.Thread):
         """Runs the batch up to its next pause."""
         self._resumed.release()
         self._paused.acquire()
+        if torch.cuda.is_initialized():
+            torch._C._cuda_clearCublasWorkspaces()  # Each thread would keep 32 MiB.
         if self._failure:
             raise self._failure
 

@@ -58,7 +58,7 @@ void timeCalibration(Quantizer& quantizer, const ModelPointer& model) {
   const std::filesystem::path folder = std::filesystem::temp_directory_path();
   CalibrateRequest request{.inputs = {model}};
   request.input.path = folder / "quality-bench.txt";
-  request.destination = {folder / "quality-bench.safetensors", true};
+  request.destination = {.path = folder / "quality-bench.safetensors", .replace = true};
   std::mt19937 random(1);
   std::string text(4 * CalibrationInput::kGpuTokens, ' ');
   for (char& letter : text) letter = static_cast<char>(' ' + random() % 95);
