@@ -4,14 +4,14 @@ import contextlib
 import sys
 from pathlib import Path
 
-from bench import ROOT, SMOLLM2, T5, Table
+from bench import MODELS, ROOT, SMOLLM2, T5, Table
 from huggingface_hub import snapshot_download
 
 sys.path.append(str(ROOT / "tests/interop"))
 from kinds_reference import draw_pictures, figures_of, gguf_figures_of, record_sound
 
 TEXT = ROOT / "resources/runner/evaluation.txt"
-MODELS = {
+CASES = {
     "sentence-transformers/all-MiniLM-L6-v2": ("mean", "--text", "lines.txt"),
     "google/vit-base-patch16-224": ("pictures", "--inputs", "pictures"),
     "openai/whisper-tiny": ("transcripts", "--inputs", "sound"),
@@ -21,6 +21,9 @@ TOLERANCE = 0.02
 
 
 def folder_of(repository):
+    """With its preprocessor and pooling, which `Bench.model` does not fetch."""
+    if MODELS:
+        return Path(MODELS, repository.split("/")[1])
     wanted = ["*.json", "*.txt", "*.model", "model.safetensors"]
     return snapshot_download(repository, allow_patterns=wanted, ignore_patterns=["onnx/*"])
 
@@ -41,7 +44,7 @@ def run(bench):
         lines = [f"translate English to German: {one.rstrip('.')}." for one in prose]
         Path("lines.txt").write_text("\n".join(lines))
 
-        for repository, (kind, *inputs) in MODELS.items():
+        for repository, (kind, *inputs) in CASES.items():
             model, scheme = folder_of(repository), ("--scheme", "int4")
             export = bench.cli("export", model, *scheme, "--format", "simulated", "-o", kind + ".q")
             trial = export["output"]["trial"]
