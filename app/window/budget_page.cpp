@@ -284,7 +284,8 @@ void BudgetPage::apply(const Plan& plan, std::int64_t overhead) {
             : capitalized(toQString(explainExcess(*measured_.planner, *budget_, plan, exported))) +
                   ".");
   document_.setRecipe(plan.recipe, "plan");
-  if (fits) contest_->enter(measured_.planner, *budget_, plan.cost);
+  // A recipe that turns tensors gives another model, and with that the budget has gone.
+  if (fits && budget_) contest_->enter(measured_.planner, *budget_, plan.cost);
 }
 
 /// It joins the plan's step in the history, since the user has done nothing more.

@@ -10,11 +10,12 @@ namespace {
 
 QualityAdvice installationAdvice(const RunnerHost& host) {
   const QString& failure = host.installationFailure();
+  const QString size = bytesText(kRunnerBytes).remove(".00");
   const QString offer =
       "Quantscope can run the model, to show what each setting does to its answers and to "
       "calibrate it. For that it needs its runner: PyTorch and transformers.\n\n"
       "They are downloaded once, with pip, and take about " +
-      bytesText(kRunnerBytes) +
+      size +
       " in your data folder. If you have a Python with both, name it in QUANTSCOPE_PYTHON instead. "
       "Everything else works without them.";
   if (host.isInstalling())
@@ -26,7 +27,7 @@ QualityAdvice installationAdvice(const RunnerHost& host) {
           "Measure the real quality…",
           "Measure the real quality",
           offer,
-          "Install the runner (" + bytesText(kRunnerBytes) + ')'};
+          "Install the runner (" + size + ')'};
 }
 
 QString progressText(const QualityReadings& readings) {

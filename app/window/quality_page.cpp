@@ -223,8 +223,9 @@ void QualityPage::showDamage() {
   }
   if (!hasDamage) return;
   const Figure figure = current->quality.figure;
-  hint_->setText(QString(figure == Figure::Kl ? "Underlined: another first choice. " : "") +
-                 "N goes to the next worst.");
+  hint_->setText(
+      QString(figure == Figure::Kl ? "Underlined: another first choice. " : "By 1 − cosine. ") +
+      "N goes to the next worst.");
   scale_->setFigure(figure);
   tokens_->setDamage(current->damage, figure);
   depths_->setErrors(stateErrorsOf(current), stateErrorsOf(pinned));

@@ -37,7 +37,7 @@ PredictionCard::PredictionCard() {
 
 void PredictionCard::setPiece(const Piece* piece, Figure figure) {
   piece_ = piece ? std::optional(*piece) : std::nullopt;
-  figure_ = figure;
+  if (std::exchange(figure_, figure) != figure) updateGeometry();
   setAccessibleDescription(piece ? QString("%1: %2. Original: %3. Quantized: %4.")
                                        .arg(quality_wording::visibleToken(piece->text).trimmed(),
                                             divergenceText(), spokenList(piece->originalTop),
@@ -51,7 +51,8 @@ void PredictionCard::setStale(bool stale) {
 }
 
 QSize PredictionCard::minimumSizeHint() const {
-  return {32 * fontMetrics().horizontalAdvance('0'), (kPredictionRows + 2) * rowHeight()};
+  const int rows = figure_ == Figure::Kl ? kPredictionRows + 2 : 1;
+  return {32 * fontMetrics().horizontalAdvance('0'), rows * rowHeight()};
 }
 
 QString PredictionCard::divergenceText() const {

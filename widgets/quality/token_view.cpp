@@ -73,7 +73,7 @@ const Piece* TokenView::shownPiece() const {
   return tokens_.empty() ? nullptr : tokens_[hovered_.value_or(pickedToken())].piece;
 }
 
-QPoint TokenView::pointOf(std::size_t token) const { return rectOf(token).center(); }
+QPoint TokenView::pointOf(std::size_t token) const { return linesOf(token).front().center(); }
 
 void TokenView::fill() {
   const int scrolled = verticalScrollBar()->value();
@@ -124,16 +124,16 @@ QTextCursor TokenView::cursorAt(int position) const {
   return cursor;
 }
 
-/// Of a token that spans lines, the widest part.
-QRect TokenView::rectOf(std::size_t token) const {
-  QRect widest;
-  QRect line = cursorRect(cursorAt(tokens_[token].begin));
+/// Where it lies in each line that it spans.
+std::vector<QRect> TokenView::linesOf(std::size_t token) const {
+  std::vector<QRect> lines{cursorRect(cursorAt(tokens_[token].begin))};
   for (int position = tokens_[token].begin + 1; position <= tokens_[token].end; ++position) {
     const QRect next = cursorRect(cursorAt(position));
-    line = next.top() == line.top() ? line.united(next) : next;
-    if (line.width() > widest.width()) widest = line;
+    if (next.top() != lines.back().top()) lines.push_back(next);
+    lines.back() |= next;
   }
-  return widest;
+  if (lines.size() > 1 && lines.back().width() <= cursorWidth()) lines.pop_back();
+  return lines;
 }
 
 std::size_t TokenView::tokenNear(int position) const {
@@ -146,7 +146,8 @@ std::optional<std::size_t> TokenView::tokenAt(QPoint point) const {
   // The nearest gap between two characters may lie on either side of the token.
   const int gap = cursorForPosition(point).position();
   for (const std::size_t token : {tokenNear(gap - 1), tokenNear(gap)}) {
-    if (rectOf(token).contains(point)) return token;
+    const auto holdsPoint = [&](const QRect& line) { return line.contains(point); };
+    if (std::ranges::any_of(linesOf(token), holdsPoint)) return token;
   }
   return std::nullopt;
 }
@@ -249,7 +250,7 @@ void TokenView::paintEvent(QPaintEvent* event) {
   QPainter painter(viewport());
   const auto outline = [&](std::size_t token, const QPen& pen) {
     painter.setPen(pen);
-    painter.drawRect(rectOf(token).adjusted(0, 0, -1, -1));
+    for (const QRect& line : linesOf(token)) painter.drawRect(line.adjusted(0, 0, -1, -1));
   };
   outline(pickedToken(), QPen(theme().accent, 2));
   if (hovered_) outline(*hovered_, theme().text);

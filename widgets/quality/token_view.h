@@ -53,7 +53,7 @@ class TokenView : public QPlainTextEdit {
   void fill();
   void addPassage(QTextCursor& cursor, const std::vector<Piece>& pieces);
   QTextCursor cursorAt(int position) const;
-  QRect rectOf(std::size_t token) const;
+  std::vector<QRect> linesOf(std::size_t token) const;
   std::size_t tokenNear(int position) const;
   std::optional<std::size_t> tokenAt(QPoint point) const;
   std::size_t pickedToken() const;
