@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Usage: make_pictures.sh
 # Makes the pictures of docs/images anew: the window's by walking through the guide, and the
-# report's in a browser. It needs the tests built (./run test) and SmolLM2-135M-Instruct in the
-# Hugging Face cache, and installs the packages that it lacks.
+# report's in a browser. It needs the tests built and the runner installed (./run test), and
+# SmolLM2-135M-Instruct in the Hugging Face cache. It installs the packages that it lacks.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/../.."
 resources/scripts/install_packages.sh pictures
 
+export QUANTSCOPE_PYTHON=${QUANTSCOPE_PYTHON:-$PWD/build/data/quantscope/runner/bin/python}
 model=HuggingFaceTB/SmolLM2-135M-Instruct
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
