@@ -64,12 +64,17 @@ void timeCalibration(Quantizer& quantizer, const ModelPointer& model) {
   for (char& letter : text) letter = static_cast<char>(' ' + random() % 95);
   std::ofstream(request.input.path) << text;
 
+  const double starting = secondsFor([&] {
+    Task task;
+    Runner().open(model, quantizer, task);
+  });
   std::int64_t tokens = 0;
   const double seconds = secondsFor([&] {
     Task task;
     tokens = request(quantizer, task).tokens;
   });
-  fmt::print("calibration on {} tokens: {:.1f} s\n", tokens, seconds);
+  fmt::print("calibration on {} tokens: {:.1f} s, of which starting the runner takes {:.1f}\n",
+             tokens, seconds, starting);
   std::filesystem::remove(request.input.path);
   std::filesystem::remove(request.destination.path);
 }
