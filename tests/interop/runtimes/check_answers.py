@@ -73,7 +73,9 @@ def exports_of(bench, source):
     )
     plan = bench.scratch / "plan.json"
     size = round(large - TOWARDS_FOUR_BITS * (large - small))
-    bench.cli("plan", source, "--target", packed[1], "--size", size, "-o", plan, "--force")
+    bench.cli(
+        "plan", source, "--target", packed[1], "--size", size, "-o", plan, "--force", "--no-run"
+    )
     return {
         "`compressed-tensors`, `int8:row`": (*packed, "--scheme", "int8:row"),
         "`compressed-tensors`, planned": (*packed, "--recipe", plan),

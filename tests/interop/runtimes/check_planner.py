@@ -16,7 +16,7 @@ def compare(bench, repository, least_gain, table):
     for preset in PRESETS:
         theirs = llama_cpp.quantize(bench, base, "theirs.gguf", preset, "--imatrix", imatrix)
         budget = theirs.stat().st_size
-        options = ["--size", budget, "--target", "gguf", "--imatrix", imatrix]
+        options = ["--size", budget, "--target", "gguf", "--imatrix", imatrix, "--no-run"]
         plan = bench.cli("plan", base, "-o", recipe, "--force", *options)["plan"]
         planned = bench.export(base, "planned.gguf", "--recipe", recipe, "--imatrix", imatrix)
         # Their mixture from our encoders tells how much of the gain is the planner's.

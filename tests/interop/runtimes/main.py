@@ -62,7 +62,8 @@ def main():
 
     HOME.mkdir(exist_ok=True)
     # These download gigabytes, so they run only when named.
-    usual = [name for name in known if name not in ("planner_large", "planner_measured", "vllm")]
+    large = "planner_large", "planner_measured", "refine", "vllm"
+    usual = [name for name in known if name not in large]
     failed = [name for name in arguments.checks or usual if not passes(name, arguments)]
     if failed:
         sys.exit(f"interop: failed: {', '.join(failed)}")
