@@ -16,6 +16,18 @@ bool ResultStore::isQuantized(std::size_t tensor) const {
   return planned && planned->scheme;
 }
 
+bool ResultStore::isRefined(std::size_t tensor) const {
+  const ResultPointer& latest = result(tensor);
+  const Assignment* planned = assignment(tensor);
+  return latest && latest->plain && planned && planned->scheme == latest->assignment.scheme;
+}
+
+std::int64_t ResultStore::refinedCount() const {
+  std::int64_t count = 0;
+  for (std::size_t tensor = 0; tensor < size(); ++tensor) count += isRefined(tensor) ? 1 : 0;
+  return count;
+}
+
 const Statistics* ResultStore::statistics(std::size_t tensor) const {
   const ResultPointer& latest = result(tensor);
   return latest && latest->assignment.scheme && isQuantized(tensor) ? &latest->statistics : nullptr;

@@ -33,6 +33,10 @@ class ResultStore : public QObject {
   bool isQuantized(std::size_t tensor) const;
   bool isKept(std::size_t tensor) const { return assignment(tensor) && !isQuantized(tensor); }
 
+  /// Whether error feedback chose the codes that the tensor has under its planned scheme.
+  bool isRefined(std::size_t tensor) const;
+  std::int64_t refinedCount() const;
+
   /// Null until the tensor's first result has come.
   const ResultPointer& result(std::size_t tensor) const { return entries_[tensor].result; }
 

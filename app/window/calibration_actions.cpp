@@ -75,6 +75,7 @@ CalibrationActions::CalibrationActions(Document& document, QualityMeter& meter, 
   });
   connect(&calibrating_, &RequestTracker::stopped, this, [this] {
     meter_.setPaused(false);
+    emit stopped();
     emit noticed("The calibration is stopped");
   });
   connect(&saving_, &RequestTracker::failed, this, &CalibrationActions::failed);

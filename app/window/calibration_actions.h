@@ -26,8 +26,12 @@ class CalibrationActions : public QObject {
   bool isBusy() const { return calibrating_.isBusy(); }
   void stop() { calibrating_.stop(); }
 
+  /// Shows what the runner needs first, if it needs anything.
+  bool isRunnerReady();
+
  signals:
   void busyChanged();
+  void stopped();
   void progressed(quantscope::Progress progress);
   void noticed(const QString& message);
   void failed(const QString& message);
@@ -40,8 +44,6 @@ class CalibrationActions : public QObject {
   void enableActions();
   bool readsText() const;
 
-  /// Shows what the runner needs first, if it needs anything.
-  bool isRunnerReady();
   void chooseInput();
   void calibrate(const std::filesystem::path& input);
   void adopt(const CalibrationResult& result);

@@ -213,9 +213,16 @@ RequestInputs Document::inputs() const {
   return {results_.model(), fixed() ? fixed()->recipe.value_or(Recipe()) : recipe(), recipeFile_};
 }
 
+void Document::setRefined(RefinedPointer refined) {
+  refined_ = std::move(refined);
+  results_.markStale();
+  analyze();
+}
+
 void Document::pin() {
   if (!isEditable()) return;
   pinnedRecipe_ = recipe();
+  pinnedRefined_ = refined_;
   if (!results_.isComplete()) return analyzePinned();
   pinning_.drop();
   pinned_.setAll(results_.model(), results_.results(), *results_.totals());
@@ -228,10 +235,15 @@ void Document::unpin() {
 
 void Document::analyzePinned() {
   pinned_.setModel(results_.model());
-  pinning_.start(Queue::Background, AnalyzeRequest{results_.model(), *pinnedRecipe_},
-                 [this](AnalysisResult analysis) {
-                   pinned_.setAll(results_.model(), analysis.results, std::move(analysis.totals));
-                 });
+  pinning_.start(
+      Queue::Background,
+      [request = AnalyzeRequest{results_.model(), *pinnedRecipe_}, refined = pinnedRefined_](
+          Quantizer& quantizer, Task& task) {
+        return analyzeWith(refined, request, quantizer, task);
+      },
+      [this](AnalysisResult analysis) {
+        pinned_.setAll(results_.model(), analysis.results, std::move(analysis.totals));
+      });
 }
 
 void Document::useDevice(DeviceChoice choice) {
@@ -273,12 +285,12 @@ void Document::analyze() {
   using Results = std::vector<ResultPointer>;
   analyzing_.startWithPartials<Results>(
       Queue::Analysis,
-      [request, assigned](Quantizer& quantizer, Task& task, const auto& send) {
+      [request, assigned, refined = refined_](Quantizer& quantizer, Task& task, const auto& send) {
         assigned.get();
         const auto sink = [&](std::span<const ResultPointer> some) {
           send({some.begin(), some.end()});
         };
-        return request(quantizer, task, sink).totals;
+        return analyzeWith(refined, request, quantizer, task, sink).totals;
       },
       [this, showOnce](Totals totals) {
         showOnce();

@@ -8,7 +8,7 @@
 
 #include "app/window/history.h"
 #include "app/window/request_tracker.h"
-#include "engine/session/requests.h"
+#include "engine/session/refined_analysis.h"
 #include "kernels/device.h"
 #include "widgets/bytes/packed_pages.h"
 #include "widgets/result_store.h"
@@ -59,7 +59,13 @@ class Document : public QObject {
   void stop();
   void analyze();
 
-  /// Keeps the current recipe as A, for later ones to be compared with.
+  /// Each of these is shown wherever the recipe gives its tensor the scheme that it was refined
+  /// for.
+  void setRefined(RefinedPointer refined);
+  void roundPlainly() { setRefined(noneRefined_); }
+  const RefinedPointer& refined() const { return refined_; }
+
+  /// Keeps the current recipe and its refined tensors as A, for later ones to be compared with.
   void pin();
   void unpin();
 
@@ -97,6 +103,7 @@ class Document : public QObject {
   /// Has no model while nothing is pinned, and otherwise that of `results()`.
   const ResultStore& pinned() const { return pinned_; }
   const std::optional<Recipe>& pinnedRecipe() const { return pinnedRecipe_; }
+  const RefinedPointer& pinnedRefined() const { return pinnedRefined_; }
 
   Selection& selection() { return selection_; }
   PackedPages& pages() { return pages_; }
@@ -147,6 +154,9 @@ class Document : public QObject {
   std::filesystem::path recipeFile_;
   std::optional<BeforeComparison> beforeComparison_;
   std::optional<Recipe> pinnedRecipe_;
+  const RefinedPointer noneRefined_ = std::make_shared<RefinedResults>();
+  RefinedPointer refined_ = noneRefined_;
+  RefinedPointer pinnedRefined_ = noneRefined_;
   DeviceChoice deviceChoice_ = DeviceChoice::Auto;
   DeviceChoice workingChoice_ = DeviceChoice::Auto;  ///< The last that did not fail.
   std::optional<DeviceInfo> device_;

@@ -55,6 +55,10 @@ std::string equivalentCommand(const Document& document, const std::filesystem::p
   }
   if (!fixed) add(" --target ", document.preparation().target);
   add(" --calibration ", anchored(document.preparation().calibration));
+  if (!fixed && !document.preparation().calibration.empty() &&
+      document.results().refinedCount() == 0) {
+    command += " --rounding nearest";
+  }
   add(" --imatrix ", anchored(document.preparation().imatrix));
   add(" --activations ", anchored(document.preparation().activations));
   if (document.deviceChoice() != DeviceChoice::Auto) {

@@ -11,10 +11,13 @@
 #include <QMessageBox>
 #include <QPushButton>
 #include <utility>
+#include <variant>
 
 #include "app/window/export_wording.h"
+#include "app/window/refine_actions.h"
 #include "engine/export/proposal.h"
 #include "engine/export/wording.h"
+#include "engine/session/refine_request.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
@@ -39,9 +42,11 @@ int indexOf(const Target& target) { return static_cast<int>(&target - targetTabl
 
 }  // namespace
 
-ExportDialog::ExportDialog(Document& document, RunnerOptions runner, const QString& folder,
-                           QWidget* parent)
+ExportDialog::ExportDialog(Document& document, RefineActions& refinement, RunnerOptions runner,
+                           const QString& folder, QWidget* parent)
     : QDialog(parent),
+      document_(document),
+      refinement_(refinement),
       inputs_(document.inputs()),
       runner_(runner),
       folder_(folder),
@@ -53,6 +58,8 @@ ExportDialog::ExportDialog(Document& document, RunnerOptions runner, const QStri
       about_(wrappingLabel("muted")),
       pathLabel_(plainLabel()),
       path_(new QLineEdit),
+      refine_(
+          new QCheckBox("&Refine: choose the codes by error feedback, where that is not done yet")),
       strict_(new QCheckBox("&Strict: refuse if any tensor falls back to another scheme")),
       trial_(new QCheckBox("&Trial: load the folder in transformers, and compare its outputs")),
       deviationsLabel_(plainLabel({}, "heading")),
@@ -75,6 +82,7 @@ ExportDialog::ExportDialog(Document& document, RunnerOptions runner, const QStri
   }
   nameControls();
   layOut();
+  offerRefining();
 
   connect(format_, &QComboBox::activated, this, [this] {
     proposals_.clear();
@@ -110,7 +118,7 @@ void ExportDialog::watchRequests() {
     enableControls();
   };
   connect(&writing_, &RequestTracker::progressed, this, [this](Progress progress) {
-    if (progress.done == progress.total && isFolder() && trial_->isChecked())
+    if (progress.done == progress.total && !refining_ && isFolder() && trial_->isChecked())
       progress_->start("Trying the export");
   });
   connect(&writing_, &RequestTracker::stopped, this,
@@ -144,6 +152,7 @@ void ExportDialog::nameControls() {
   format_->setObjectName("format");
   format_->setAccessibleName("Format");
   path_->setObjectName("path");
+  refine_->setObjectName("refineFirst");
   strict_->setObjectName("strict");
   trial_->setObjectName("trial");
   trial_->setToolTip(plainToolTip(
@@ -177,8 +186,9 @@ void ExportDialog::layOut() {
   fields->addWidget(pathLabel_, 2, 0);
   fields->addWidget(path_, 2, 1);
   fields->addWidget(choose, 2, 2);
-  fields->addWidget(strict_, 3, 1, 1, 2);
-  fields->addWidget(trial_, 4, 1, 1, 2);
+  fields->addWidget(refine_, 3, 1, 1, 2);
+  fields->addWidget(strict_, 4, 1, 1, 2);
+  fields->addWidget(trial_, 5, 1, 1, 2);
   fields->setColumnStretch(1, 1);
 
   QBoxLayout* plan = inColumn({size_, runtimes_, facts_, deviationsLabel_, {deviations_, 1}});
@@ -356,6 +366,17 @@ bool ExportDialog::breaksStrictness() const {
   return strict_->isChecked() && plan_ && plan_->totals.fallbackTensors > 0;
 }
 
+void ExportDialog::offerRefining() {
+  const bool calibrated = !inputs_.model->preparation.calibration.empty();
+  const std::string obstacle = calibrated ? whyNotRefinable(*inputs_.model) : "";
+  refine_->setVisible(calibrated);
+  refine_->setEnabled(obstacle.empty());
+  refine_->setChecked(calibrated && obstacle.empty() && !refinement_.isDeclined());
+  refine_->setToolTip(plainToolTip(
+      {obstacle.empty() ? "Turn it off to round every tensor plainly, as --rounding nearest does."
+                        : capitalized(toQString(obstacle)) + '.'}));
+}
+
 void ExportDialog::write(bool replace) {
   const QFileInfo file(QDir::cleanPath(path()));
   if (!replace && (isFolder() ? file.isDir() && !QDir(path()).isEmpty() : file.isFile())) {
@@ -367,11 +388,50 @@ void ExportDialog::write(bool replace) {
                               {toPath(path()), plan_->format, replace, strict_->isChecked()},
                               false,
                               trial_->isChecked() ? std::optional(runner_) : std::nullopt};
-  writing_.start(Queue::Outputs, request,
-                 [this, written = QDir::cleanPath(path())](const ExportPlan& plan) {
-                   finishWriting(written, plan);
-                 });
   showMessage({});
+  if (!refine_->isChecked()) return writeWith(request, plan_->results);
+  if (!refinement_.covers(plan_->model, recipe_)) return refineAndWrite(request);
+  writeWith(request, document_.refined()->inPlaceOf(*plan_->model, plan_->results));
+}
+
+void ExportDialog::refineAndWrite(const ExportRequest& request) {
+  refinement_.stop();  // This one goes on from its tensors.
+  refining_ = true;
+  writing_.start(
+      Queue::Network,
+      [request, refine = refinement_.requestFor(plan_->model, recipe_)](Quantizer& quantizer,
+                                                                        Task& task) {
+        request.checkDestination();
+        return refine(quantizer, task);
+      },
+      [this, request](const RefineResult& result) {
+        refinement_.adopt(result);
+        writeWith(request, result.analysis.results);
+      });
+  progress_->start("Refining");
+  enableControls();
+}
+
+/// The quantizer prefers refined tensors only while it writes them, however that ends.
+void ExportDialog::writeWith(const ExportRequest& request,
+                             const std::vector<ResultPointer>& results) {
+  refining_ = false;
+  writing_.start(
+      Queue::Outputs,
+      [request, results](Quantizer& quantizer, Task& task) {
+        quantizer.prefer(request.inputs.model, results);
+        return request(quantizer, task);
+      },
+      [this, written = QDir::cleanPath(path())](const ExportPlan& plan) {
+        finishWriting(written, plan);
+      });
+  document_.scheduler().submit(
+      Queue::Outputs,
+      [model = request.inputs.model, plain = plan_->results](Quantizer& quantizer, Task&) {
+        quantizer.prefer(model, plain);
+        return std::monostate();
+      },
+      [](std::monostate) {});
   progress_->start("Writing");
   enableControls();
 }

@@ -19,6 +19,7 @@ namespace quantscope {
 class DeviationTable;
 class Readout;
 class ProgressStrip;
+class RefineActions;
 
 /// Shows exactly what an export would write, then writes it. Closing it stops the writing, after a
 /// question.
@@ -28,7 +29,8 @@ class ExportDialog : public QDialog {
  public:
   /// It takes the document's setting as it is now. Without a target it proposes a format that a
   /// runtime loads, if it finds one. A folder is tried in a runner with these options.
-  ExportDialog(Document& document, RunnerOptions runner, const QString& folder, QWidget* parent);
+  ExportDialog(Document& document, RefineActions& refinement, RunnerOptions runner,
+               const QString& folder, QWidget* parent);
 
   void done(int result) override;
   void reject() override;
@@ -63,12 +65,17 @@ class ExportDialog : public QDialog {
   bool isPlanOutdated() const;
   void showPlan(ExportPlan plan);
   bool breaksStrictness() const;
+  void offerRefining();
   void write(bool replace);
+  void refineAndWrite(const ExportRequest& request);
+  void writeWith(const ExportRequest& request, const std::vector<ResultPointer>& results);
   void finishWriting(const QString& path, const ExportPlan& plan);
   void showMessage(const QString& message, Offer offer = Offer::None);
   void showReadiness();
   void enableControls();
 
+  Document& document_;
+  RefineActions& refinement_;
   const RequestInputs inputs_;
   const RunnerOptions runner_;
   Recipe recipe_;  ///< That of `inputs_`, or the nearest to it that the format holds.
@@ -78,6 +85,7 @@ class ExportDialog : public QDialog {
   ModelPointer prepared_;
   std::filesystem::path measuredFor_;
   bool failedToMeasure_ = false;  ///< Which may be the name's fault.
+  bool refining_ = false;         ///< Whether that is what `writing_` does.
   QString folder_;
   QString extension_;  ///< The format's usual one. Empty for a folder.
   QString suggestion_;
@@ -90,6 +98,7 @@ class ExportDialog : public QDialog {
   QLabel* about_;
   QLabel* pathLabel_;
   QLineEdit* path_;
+  QCheckBox* refine_;
   QCheckBox* strict_;
   QCheckBox* trial_;
   QLabel* deviationsLabel_;

@@ -11,6 +11,7 @@
 #include "app/window/frame_pacer.h"
 #include "app/window/menus.h"
 #include "app/window/preferences.h"
+#include "app/window/refine_actions.h"
 #include "app/window/share_menu.h"
 #include "app/window/sidebar.h"
 #include "app/window/status_line.h"
@@ -40,11 +41,13 @@ MainWindow::MainWindow(Document& document)
       recipeFile_(new RecipeFile(document, this)),
       meter_(new QualityMeter(document, this)),
       calibration_(new CalibrationActions(document, *meter_, this)),
-      menus_(new Menus(document, *rules_, *recipeFile_, *meter_, *calibration_, this)),
+      refinement_(new RefineActions(document, *meter_, *calibration_, this)),
+      menus_(
+          new Menus(document, *rules_, *recipeFile_, *meter_, *calibration_, *refinement_, this)),
       banner_(new Banner),
       welcome_(new WelcomePage(menus_->openingActions())),
       workArea_(new WorkArea(document, *rules_, *meter_, menus_->workAreaActions())),
-      status_(new StatusLine(document, *calibration_)) {
+      status_(new StatusLine(document, *calibration_, *refinement_)) {
   new FramePacer(document, *this);
   menus_->serve(*workArea_);
   layOut();
@@ -90,6 +93,7 @@ void MainWindow::watchDocument() {
   connect(meter_, &QualityMeter::recovered, banner_, &Banner::withdraw);
   connect(calibration_, &CalibrationActions::failed, banner_, &Banner::showMessage);
   connect(calibration_, &CalibrationActions::noticed, this, showNotice);
+  connect(refinement_, &RefineActions::failed, banner_, &Banner::showMessage);
   connect(menus_, &Menus::failed, banner_, &Banner::showMessage);
   connect(menus_, &Menus::noticed, status_, &StatusLine::showNotice);
   connect(menus_, &Menus::welcomeRequested, this, [this] { setGreeting(true); });

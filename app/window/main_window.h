@@ -11,6 +11,7 @@ class CalibrationActions;
 class Menus;
 class QualityMeter;
 class RecipeFile;
+class RefineActions;
 class RuleEditor;
 class StatusLine;
 class WelcomePage;
@@ -46,6 +47,7 @@ class MainWindow : public QMainWindow {
   RecipeFile* recipeFile_;
   QualityMeter* meter_;
   CalibrationActions* calibration_;
+  RefineActions* refinement_;
   Menus* menus_;
   Banner* banner_;
   WelcomePage* welcome_;

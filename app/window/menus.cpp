@@ -9,6 +9,7 @@
 #include "app/window/calibration_actions.h"
 #include "app/window/export_dialog.h"
 #include "app/window/preferences.h"
+#include "app/window/refine_actions.h"
 #include "app/window/share_menu.h"
 #include "engine/targets/gguf/presets.h"
 #include "widgets/common/command_palette.h"
@@ -27,12 +28,13 @@ constexpr auto kPresetsTitle = "llama.cpp &presets";
 }  // namespace
 
 Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QualityMeter& meter,
-             const CalibrationActions& calibration, QWidget* window)
+             const CalibrationActions& calibration, RefineActions& refinement, QWidget* window)
     : QMenuBar(window),
       document_(document),
       rules_(rules),
       recipeFile_(recipeFile),
       meter_(meter),
+      refinement_(refinement),
       share_(new ShareMenu(document, window)),
       exportFolder_(QDir::currentPath()) {
   addFileMenu();
@@ -161,6 +163,9 @@ void Menus::addQualityMenu(const CalibrationActions& calibration) {
   menu->addSeparator();
   menu->addActions(calibration.actions());
   shared_.calibrate = calibration.actions().front();
+  menu->addSeparator();
+  shared_.refine = &refinement_.refineAction();
+  menu->addActions({shared_.refine, &refinement_.plainAction()});
 }
 
 void Menus::addViewMenu() {
@@ -262,7 +267,8 @@ void Menus::browse(bool folder) {
 }
 
 void Menus::offerExport() {
-  auto* dialog = new ExportDialog(document_, meter_.host().options(), exportFolder_, window());
+  auto* dialog =
+      new ExportDialog(document_, refinement_, meter_.host().options(), exportFolder_, window());
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   connect(dialog, &ExportDialog::exported, this,
           [this](const QString& path, std::int64_t bytes, const QString& trial) {

@@ -9,6 +9,7 @@
 namespace quantscope {
 
 class CalibrationActions;
+class RefineActions;
 class ShareMenu;
 
 /// Every command of the window, with its shortcut.
@@ -17,7 +18,7 @@ class Menus : public QMenuBar {
 
  public:
   Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QualityMeter& meter,
-        const CalibrationActions& calibration, QWidget* window);
+        const CalibrationActions& calibration, RefineActions& refinement, QWidget* window);
 
   /// For the buttons that other parts give them.
   const QList<QAction*>& openingActions() const { return opening_; }
@@ -52,6 +53,7 @@ class Menus : public QMenuBar {
   RuleEditor& rules_;
   RecipeFile& recipeFile_;
   QualityMeter& meter_;
+  RefineActions& refinement_;
   WorkArea* workArea_ = nullptr;
   QList<QAction*> opening_;
   WorkArea::Actions shared_;

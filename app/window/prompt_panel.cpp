@@ -91,8 +91,12 @@ void PromptPanel::ask() {
 
 void PromptPanel::answer() {
   answered_ = document_.inputs();
-  const AnswerRequest request{meter_.host().runner(), answered_.model, answered_.recipe,
-                              asked_.toStdString()};
+  answeredWith_ = document_.refined();
+  const AnswerRequest request{.runner = meter_.host().runner(),
+                              .model = answered_.model,
+                              .recipe = answered_.recipe,
+                              .prompt = asked_.toStdString(),
+                              .refined = answeredWith_};
   answering_.startWithPartials<Answers>(
       Queue::Network, request, [this](const Answers& answers) { showAnswers(answers, true); },
       [this](const Answers& answers) { showAnswers(answers, false); });
@@ -102,7 +106,8 @@ void PromptPanel::answer() {
 void PromptPanel::followSetting() {
   if (!answered_.model) return;
   const RequestInputs now = document_.inputs();
-  if (unaligned(now.model) != unaligned(answered_.model) || now.recipe != answered_.recipe) {
+  if (unaligned(now.model) != unaligned(answered_.model) || now.recipe != answered_.recipe ||
+      document_.refined() != answeredWith_) {
     answering_.drop();
     quantized_->setEnabled(false);
     showNote({});

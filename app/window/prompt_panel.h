@@ -40,6 +40,7 @@ class PromptPanel : public QWidget {
 
   QString asked_;
   RequestInputs answered_;  ///< The setting of the last request.
+  RefinedPointer answeredWith_;
   RequestTracker answering_{document_.scheduler()};
 };
 

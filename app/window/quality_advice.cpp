@@ -62,8 +62,11 @@ QualityAdvice adviceOf(const QualityMeter& meter) {
     }
     case Failed:
       return {"Measuring failed.", "Try again", "Measuring failed", obstacle, "Try again"};
-    case Paused:
-      return {"Waiting for the calibration…", {}, "Waiting for the calibration…"};
+    case Paused: {
+      const QString text =
+          meter.isRefining() ? "Waiting for the refinement…" : "Waiting for the calibration…";
+      return {text, {}, text};
+    }
     case Waiting:
       return {{},
               "Measure",

@@ -44,19 +44,20 @@ QualityMeter::State QualityMeter::state() const {
     return !shown_ && !host_.options().trustsCode && hasOwnCode(*model_) ? NeedsTrust : Failed;
   }
   if (lacksInput()) return NeedsInput;
-  if (remembered(recipe_) && !readings().stale) return Measured;
-  if (paused_) return Paused;
+  if (remembered(variant_) && !readings().stale) return Measured;
+  if (paused_ || refining_) return Paused;
   const bool isDue = live_ && document_.activity() == Document::Activity::Preparing;
   if (!running_.isBusy() && !isDue) return Waiting;
   return network_ ? Measuring : Starting;
 }
 
 QualityReadings QualityMeter::readings() const {
-  const std::optional<Recipe>& pinned = document_.pinnedRecipe();
-  return {.current = shown_ ? &*shown_ : nullptr,
-          .pinned = pinned ? remembered(*pinned) : nullptr,
-          .stale = shownRecipe_ != recipe_ || document_.activity() == Document::Activity::Preparing,
-          .running = running_.isBusy()};
+  const std::optional<Variant> pinned = pinnedVariant();
+  return {
+      .current = shown_ ? &*shown_ : nullptr,
+      .pinned = pinned ? remembered(*pinned) : nullptr,
+      .stale = shownVariant_ != variant_ || document_.activity() == Document::Activity::Preparing,
+      .running = running_.isBusy()};
 }
 
 void QualityMeter::setLive(bool live) {
@@ -91,6 +92,11 @@ void QualityMeter::setPaused(bool paused) {
   advance();
 }
 
+void QualityMeter::setRefining(bool refining) {
+  refining_ = refining;
+  advance();
+}
+
 void QualityMeter::followDocument() {
   const ModelPointer& model = document_.results().model();
   if (!model) return;
@@ -100,8 +106,8 @@ void QualityMeter::followDocument() {
     network_.reset();
     forgetFigures();
   }
-  if (Recipe recipe = document_.inputs().recipe; recipe != recipe_) {
-    recipe_ = std::move(recipe);
+  if (Variant variant{document_.inputs().recipe, document_.refined()}; variant != variant_) {
+    variant_ = std::move(variant);
     isAsked_ = false;
     // Until one setting has been measured, the fault is unlikely to be the setting's.
     if (!remembered_.empty()) forgetFailure();
@@ -130,7 +136,7 @@ void QualityMeter::followModel(const ModelPointer& model) {
 void QualityMeter::forgetFigures() {
   running_.drop();
   remembered_.clear();
-  shownRecipe_.reset();
+  shownVariant_.reset();
   forgetFailure();
 }
 
@@ -156,37 +162,43 @@ bool QualityMeter::mayMeasure() const {
 bool QualityMeter::mayRun() const {
   using enum Document::Activity;
   const Document::Activity activity = document_.activity();
-  return (live_ || isAsked_) && !paused_ && mayMeasure() && activity != Preparing &&
+  return (live_ || isAsked_) && !paused_ && !refining_ && mayMeasure() && activity != Preparing &&
          activity != Stopped;
 }
 
-const Evaluation* QualityMeter::remembered(const Recipe& recipe) const {
-  const auto found = std::ranges::find(remembered_, recipe, &Remembered::recipe);
+std::optional<QualityMeter::Variant> QualityMeter::pinnedVariant() const {
+  const std::optional<Recipe>& recipe = document_.pinnedRecipe();
+  if (!recipe) return std::nullopt;
+  return Variant{*recipe, document_.pinnedRefined()};
+}
+
+const Evaluation* QualityMeter::remembered(const Variant& variant) const {
+  const auto found = std::ranges::find(remembered_, variant, &Remembered::variant);
   return found == remembered_.end() ? nullptr : &found->evaluation;
 }
 
-std::optional<Recipe> QualityMeter::nextRecipe() const {
+std::optional<QualityMeter::Variant> QualityMeter::nextVariant() const {
   if (!mayRun()) return std::nullopt;
-  if (!remembered(recipe_)) return recipe_;
-  const std::optional<Recipe>& pinned = document_.pinnedRecipe();
+  if (!remembered(variant_)) return variant_;
+  const std::optional<Variant> pinned = pinnedVariant();
   return pinned && !remembered(*pinned) ? pinned : std::nullopt;
 }
 
 /// Makes the running request the one that is most wanted now.
 void QualityMeter::advance() {
-  if (const Evaluation* known = remembered(recipe_)) show(recipe_, *known);
-  if (const std::optional<Recipe> next = nextRecipe(); !next) {
+  if (const Evaluation* known = remembered(variant_)) show(variant_, *known);
+  if (const std::optional<Variant> next = nextVariant(); !next) {
     running_.drop();
   } else if (!network_) {
     if (!running_.isBusy()) openNetwork();
-  } else if (!running_.isBusy() || runningRecipe_ != next) {
+  } else if (!running_.isBusy() || runningVariant_ != next) {
     evaluate(*next);
   }
   emit changed();
 }
 
 void QualityMeter::openNetwork() {
-  runningRecipe_.reset();
+  runningVariant_.reset();
   running_.start(
       Queue::Network,
       [runner = host_.runner(), model = document_.results().model()](
@@ -197,34 +209,35 @@ void QualityMeter::openNetwork() {
       });
 }
 
-void QualityMeter::evaluate(const Recipe& recipe) {
-  runningRecipe_ = recipe;
-  const EvaluateRequest request{host_.runner(), document_.results().model(), recipe, input_, true};
+void QualityMeter::evaluate(const Variant& variant) {
+  runningVariant_ = variant;
+  const EvaluateRequest request{
+      host_.runner(), document_.results().model(), variant.recipe, input_, true, variant.refined};
   running_.startWithPartials<Evaluation>(
       Queue::Network,
       [request](Quantizer& quantizer, Task& task, const auto& send) {
         return request(quantizer, task, send).evaluation;
       },
-      [this, recipe](Evaluation evaluation) {
-        remember(recipe, std::move(evaluation));
+      [this, variant](Evaluation evaluation) {
+        remember(variant, std::move(evaluation));
         advance();
       },
-      [this, recipe](const Evaluation& evaluation) {
-        if (recipe != recipe_) return;
-        show(recipe, evaluation);
+      [this, variant](const Evaluation& evaluation) {
+        if (variant != variant_) return;
+        show(variant, evaluation);
         emit changed();
       });
 }
 
-void QualityMeter::show(const Recipe& recipe, const Evaluation& evaluation) {
+void QualityMeter::show(const Variant& variant, const Evaluation& evaluation) {
   shown_ = evaluation;
-  shownRecipe_ = recipe;
+  shownVariant_ = variant;
 }
 
-void QualityMeter::remember(const Recipe& recipe, Evaluation evaluation) {
-  remembered_.push_front({recipe, std::move(evaluation)});
+void QualityMeter::remember(const Variant& variant, Evaluation evaluation) {
+  remembered_.push_front({variant, std::move(evaluation)});
   if (remembered_.size() <= kMostRemembered) return;
-  const bool oldestIsA = remembered_.back().recipe == document_.pinnedRecipe();
+  const bool oldestIsA = remembered_.back().variant == pinnedVariant();
   remembered_.erase(std::prev(remembered_.end(), oldestIsA ? 2 : 1));
 }
 

@@ -59,6 +59,10 @@ class QualityMeter : public QObject {
   /// Leaves the queue and the runner's memory to other work.
   void setPaused(bool paused);
 
+  /// Leaves the queue to a refinement, which shares the runner.
+  void setRefining(bool refining);
+  bool isRefining() const { return refining_; }
+
  signals:
   void changed();
   void failed(const QString& message);
@@ -67,8 +71,14 @@ class QualityMeter : public QObject {
   void recovered(const QString& message);
 
  private:
-  struct Remembered {
+  /// What decides the weights of one model.
+  struct Variant {
     Recipe recipe;
+    RefinedPointer refined;
+    bool operator==(const Variant&) const = default;
+  };
+  struct Remembered {
+    Variant variant;
     Evaluation evaluation;
   };
 
@@ -80,22 +90,24 @@ class QualityMeter : public QObject {
 
   bool lacksInput() const;
   bool mayRun() const;
-  const Evaluation* remembered(const Recipe& recipe) const;
-  std::optional<Recipe> nextRecipe() const;
+  std::optional<Variant> pinnedVariant() const;
+  const Evaluation* remembered(const Variant& variant) const;
+  std::optional<Variant> nextVariant() const;
   void advance();
   void openNetwork();
-  void evaluate(const Recipe& recipe);
-  void show(const Recipe& recipe, const Evaluation& evaluation);
-  void remember(const Recipe& recipe, Evaluation evaluation);
+  void evaluate(const Variant& variant);
+  void show(const Variant& variant, const Evaluation& evaluation);
+  void remember(const Variant& variant, Evaluation evaluation);
 
   Document& document_;
   RunnerHost host_;
   ScoredInput input_;
   bool live_;
   bool paused_ = false;
+  bool refining_ = false;
 
   ModelPointer model_;  ///< Unaligned, and so the same for every recipe.
-  Recipe recipe_;
+  Variant variant_;
   DeviceChoice device_ = DeviceChoice::Auto;
   bool isAsked_ = false;  ///< Whether the user has asked for this setting's figure.
   std::optional<NetworkInfo> network_;
@@ -104,8 +116,8 @@ class QualityMeter : public QObject {
 
   std::list<Remembered> remembered_;  ///< The latest first.
   std::optional<Evaluation> shown_;
-  std::optional<Recipe> shownRecipe_;    ///< Nothing if `shown_` is of another model or input.
-  std::optional<Recipe> runningRecipe_;  ///< Nothing while the network is being opened.
+  std::optional<Variant> shownVariant_;    ///< Nothing if `shown_` is of another model or input.
+  std::optional<Variant> runningVariant_;  ///< Nothing while the network is being opened.
   RequestTracker running_{document_.scheduler()};
 };
 

@@ -1,14 +1,20 @@
 #include "app/window/status_line.h"
 
+#include <QAction>
+#include <QPushButton>
+
 #include "app/window/calibration_actions.h"
+#include "app/window/refine_actions.h"
 #include "engine/analysis/fixed_results.h"
+#include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
 
-StatusLine::StatusLine(Document& document, CalibrationActions& calibration)
+StatusLine::StatusLine(Document& document, CalibrationActions& calibration,
+                       RefineActions& refinement)
     : document_(document),
       device_(new ElidedLabel("muted")),
       notice_(new ElidedLabel("", Qt::ElideMiddle)),
@@ -29,6 +35,7 @@ StatusLine::StatusLine(Document& document, CalibrationActions& calibration)
   connect(&document, &Document::deviceChanged, this, &StatusLine::showDevice);
   connect(&document, &Document::opened, this, &StatusLine::showDevice);
   watch(calibration);
+  watch(refinement);
   showDevice();
 }
 
@@ -40,6 +47,32 @@ void StatusLine::watch(CalibrationActions& calibration) {
   connect(&calibration, &CalibrationActions::progressed, strip, &ProgressStrip::setProgress);
   connect(&calibration, &CalibrationActions::busyChanged, strip, [strip, &calibration] {
     calibration.isBusy() ? strip->start("Calibrating") : strip->finish();
+  });
+}
+
+void StatusLine::watch(RefineActions& refinement) {
+  auto* strip = new ProgressStrip;
+  strip->setObjectName("refining");
+  QLabel* summary = plainLabel();
+  summary->setObjectName("refinedSummary");
+  QPushButton* plain = buttonFor(refinement.plainAction());
+  for (QWidget* part : std::initializer_list<QWidget*>{strip, summary, plain}) {
+    addPermanentWidget(part);
+    part->hide();
+  }
+  connect(strip, &ProgressStrip::stopRequested, &refinement, &RefineActions::stop);
+  connect(strip, &ProgressStrip::resumeRequested, &refinement.refineAction(), &QAction::trigger);
+  connect(&refinement, &RefineActions::progressed, strip, &ProgressStrip::setProgress);
+  connect(&refinement, &RefineActions::busyChanged, strip, [strip, &refinement] {
+    if (refinement.isBusy()) return strip->start("Refining");
+    const QString& interruption = refinement.interruption();
+    interruption.isEmpty() ? strip->finish() : strip->offerResume(interruption);
+  });
+  connect(&refinement, &RefineActions::changed, summary, [summary, plain, &refinement] {
+    summary->setText(refinement.isBusy() ? QString() : refinement.summary());
+    summary->setToolTip(plainToolTip(refinement.notices()));
+    summary->setVisible(!summary->text().isEmpty());
+    plain->setVisible(!summary->text().isEmpty());
   });
 }
 

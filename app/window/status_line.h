@@ -10,17 +10,19 @@ namespace quantscope {
 
 class CalibrationActions;
 class ProgressStrip;
+class RefineActions;
 
 /// Which device computes, what has just been done, and the progress of long work.
 class StatusLine : public QStatusBar {
  public:
-  StatusLine(Document& document, CalibrationActions& calibration);
+  StatusLine(Document& document, CalibrationActions& calibration, RefineActions& refinement);
 
   /// It stands until the next analysis.
   void showNotice(const QString& notice, const QString& toolTip = {});
 
  private:
   void watch(CalibrationActions& calibration);
+  void watch(RefineActions& refinement);
   void showDevice();
   void showActivity();
 

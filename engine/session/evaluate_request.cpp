@@ -17,7 +17,7 @@ EvaluationResult EvaluateRequest::operator()(Quantizer& quantizer, Task& task,
   constexpr std::int64_t kRunningShare = 900;
   task.expect(kAnalysisShare + kRunningShare);
   Task analyzing = task.part(kAnalysisShare);
-  EvaluationResult result{AnalyzeRequest{aligned, recipe}(quantizer, analyzing)};
+  EvaluationResult result{analyzeWith(refined, {aligned, recipe}, quantizer, analyzing)};
   Task running = task.part(kRunningShare);
   result.evaluation = evaluate(aligned, result.analysis.results, quantizer, running, partial);
   return result;
@@ -26,7 +26,7 @@ EvaluationResult EvaluateRequest::operator()(Quantizer& quantizer, Task& task,
 Answers AnswerRequest::operator()(Quantizer& quantizer, Task& task,
                                   const std::function<void(const Answers&)>& partial) const {
   Task analyzing = task.part(0);
-  const AnalysisResult analysis = AnalyzeRequest{model, recipe}(quantizer, analyzing);
+  const AnalysisResult analysis = analyzeWith(refined, {model, recipe}, quantizer, analyzing);
   Answers answers;
   runner->ask({{"request", "answer"}, {"prompt", prompt}, {"tokens", tokens}},
               {analysis.model, analysis.results}, quantizer, task,

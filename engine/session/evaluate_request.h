@@ -4,7 +4,7 @@
 #include <string>
 
 #include "engine/quality/evaluation.h"
-#include "engine/session/requests.h"
+#include "engine/session/refined_analysis.h"
 
 /// The requests that run a model. Those that share a Runner go on Queue::Network.
 namespace quantscope {
@@ -21,6 +21,7 @@ struct EvaluateRequest {
   Recipe recipe;
   ScoredInput input;
   bool findsDamage = false;
+  RefinedPointer refined;
 
   EvaluationResult operator()(Quantizer& quantizer, Task& task,
                               const Evaluator::Sink& partial = {}) const;
@@ -38,6 +39,7 @@ struct AnswerRequest {
   Recipe recipe;
   std::string prompt;
   std::int64_t tokens = 128;  ///< The most in an answer.
+  RefinedPointer refined;
 
   Answers operator()(Quantizer& quantizer, Task& task,
                      const std::function<void(const Answers&)>& partial = {}) const;

@@ -22,7 +22,8 @@ std::string whyNotRefinable(const PreparedModel& model) {
   return runs ? "" : "the runner is not installed";
 }
 
-RefineResult RefineRequest::operator()(Quantizer& quantizer, Task& task) const {
+RefineResult RefineRequest::operator()(Quantizer& quantizer, Task& task,
+                                       const Quantizer::ResultSink& partial) const {
   constexpr std::int64_t kAnalysisShare = 40;
   constexpr std::int64_t kScoringShare = 80;
   constexpr std::int64_t kRefiningShare = 800;
@@ -45,7 +46,8 @@ RefineResult RefineRequest::operator()(Quantizer& quantizer, Task& task) const {
   };
   result.rounded = score(analysis.results);
   Task refining = task.part(kRefiningShare);
-  Refinement refinement = refine(*runner, aligned, analysis.results, effort, quantizer, refining);
+  Refinement refinement =
+      refine(*runner, aligned, analysis.results, effort, quantizer, refining, partial);
   result.notices = refinement.notices(*aligned);
   result.refined = score(refinement.results);
 
@@ -57,10 +59,10 @@ RefineResult RefineRequest::operator()(Quantizer& quantizer, Task& task) const {
         "error feedback gave {} on {}, and plain rounding {}, so all is rounded plainly",
         formatQuality(result.refined->quality), input.name().string(),
         formatQuality(result.rounded->quality))};
-    quantizer.prefer(aligned, analysis.results);
+    if (prefers) quantizer.prefer(aligned, analysis.results);
     return result;
   }
-  quantizer.prefer(aligned, refinement.results);
+  if (prefers) quantizer.prefer(aligned, refinement.results);
   result.tensors = refinement.refinedTensors();
   analysis.results = std::move(refinement.results);
   analysis.totals = totalsOf(*aligned, analysis.results);

@@ -36,8 +36,11 @@ struct RefineRequest {
   Recipe recipe;
   Effort effort = Effort::Normal;
   ScoredInput input;
+  bool prefers = true;  ///< Off to leave the quantizer as it is. See refined_analysis.h.
 
-  RefineResult operator()(Quantizer& quantizer, Task& task) const;
+  /// `partial` sees each refined tensor as it is done, and so before the measurement.
+  RefineResult operator()(Quantizer& quantizer, Task& task,
+                          const Quantizer::ResultSink& partial = {}) const;
 };
 
 }  // namespace quantscope

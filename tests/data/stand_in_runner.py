@@ -4,11 +4,14 @@
 Its divergence is the relative squared error of one weight matrix, which it asks the engine for.
 Files in the folder $STAND_IN_FOLDER steer it:
   hold      while it exists, work waits after its first reply
+  hold_hessians  the same for that request alone
   fault     "kill", or the JSON of a refusal, for the next request that runs the model
   pictures  the model is a classifier of pictures
-It notes each request there, in `log`.
+  alike     neighbouring inputs are alike, as its Hessians say, and the error is that of the outputs
+It notes each request, and each Hessian that it lends, there, in `log`.
 """
 
+import array
 import json
 import math
 import mmap
@@ -22,6 +25,7 @@ FOLDER = Path(os.environ["STAND_IN_FOLDER"])
 MATRIX = "model.layers.0.mlp.up_proj.weight"
 WORDS = ["Once", " upon", " a", " <b>time", "\n", "there", " was", " a", " model"]
 WEIGHTS = [0.25, 0.5, 3, 0.25, 1.5, 0.5]  # Of the scored words. Their mean is 1.
+CORRELATION = 0.9  # Of neighbouring inputs.
 
 requests = sys.stdin.buffer.raw  # Unbuffered, so that `select` sees all that is unread.
 slot = memoryview(mmap.mmap(int(sys.argv[-1]), 0))
@@ -44,8 +48,13 @@ def receive():
     return json.loads(requests.readline() or os._exit(0))
 
 
-def hold():
-    while (FOLDER / "hold").exists():
+def note(line):
+    with open(FOLDER / "log", "a") as log:
+        print(line, file=log)
+
+
+def hold(file="hold"):
+    while (FOLDER / file).exists():
         if select.select([requests], [], [], 0.005)[0]:
             receive()
             raise Cancelled
@@ -59,6 +68,16 @@ def values(quantized):
     return slot[: 4 * math.prod(known["tensors"][index]["shape"])].cast("f").tolist()
 
 
+def output_energy(weights):
+    """Σ wᵀHw over the rows of MATRIX, for the H of `hessians`."""
+    size = next(tensor["shape"][1] for tensor in known["tensors"] if tensor["name"] == MATRIX)
+    energy = recent = 0
+    for index, weight in enumerate(weights):
+        recent = CORRELATION * recent + weight if index % size else weight
+        energy += weight * (2 * recent - weight)
+    return energy
+
+
 def divergence():
     if (fault := FOLDER / "fault").exists():
         text = fault.read_text()
@@ -67,6 +86,9 @@ def divergence():
             os.kill(os.getpid(), signal.SIGKILL)
         raise Refusal(json.loads(text))
     before, after = values(False), values(True)
+    if (FOLDER / "alike").exists():
+        errors = [a - b for a, b in zip(before, after, strict=True)]
+        return output_energy(errors) / output_energy(before)
     return math.dist(before, after) ** 2 / math.hypot(*before) ** 2
 
 
@@ -130,12 +152,26 @@ def calibrate(**_):
     raise Refusal({"subject": "model", "error": "has no gradients in a stand-in"})
 
 
+def hessians(wanted, **_):
+    for index in wanted:
+        name, size = known["tensors"][index]["name"], known["tensors"][index]["shape"][1]
+        if "embed" in name:
+            continue
+        entries = [CORRELATION ** abs(i - j) for i in range(size) for j in range(size)]
+        slot[: 4 * size * size] = array.array("f", entries).tobytes()
+        send(lends=True, matrices=[[index, 0]], size=size, tokens=1e6)
+        if "cancel" in receive():
+            raise Cancelled
+        note("hessian")
+        send(finished=[index])
+        hold("hold_hessians")
+
+
 while True:
     request = receive()
     if "cancel" in request:
         continue
-    with open(FOLDER / "log", "a") as log:
-        print(name := request["request"], file=log)
+    note(name := request["request"])
     try:
         globals()["open_model" if name == "open" else name](**request)
         send(done=True)

@@ -1,11 +1,11 @@
 // Calibrating, the shares that it predicts, and plans that are measured.
 
 #include <QHeaderView>
+#include <QMessageBox>
 #include <QPlainTextEdit>
 #include <QSlider>
 
 #include "engine/calibration/imatrix.h"
-#include "tests/engine/calibration/calibration_files.h"
 #include "tests/window/quality_fixture.h"
 #include "widgets/common/banner.h"
 #include "widgets/common/wording.h"
@@ -16,25 +16,6 @@ namespace {
 
 class Calibrating : public StandInTest {
  protected:
-  /// In it kMatrix matters a hundred times as much as any other.
-  void openCalibration() {
-    std::vector<MemoryTensor> entries;
-    for (const auto& [name, shape] : DecoderFolder::llama(2).shapes) {
-      if (shape.size() != 2) continue;
-      const std::int64_t inputs = shape.back();
-      entries.push_back(floats(name + ".in_sum2", {1, inputs}, std::vector(inputs, 1.0F)));
-      entries.push_back(floats(name + ".counts", {1, 1}, {1}));
-      entries.push_back(floats(name + ".fisher", {1, inputs},
-                               std::vector(inputs, name == kMatrix ? 1e-2F : 1e-4F)));
-    }
-    writeFile(folder_ / "calibration.safetensors",
-              asSafetensors(entries, R"("quantscope.calibration":"1","figure":"kl","tokens":"1")"));
-    chooseInMenu("Open a calibration");
-    giveFile(folder_ / "calibration.safetensors");
-    settle();
-    ASSERT_TRUE(results().totals()->predictedKl) << qPrintable(find<Banner>().message());
-  }
-
   void showBudget() {
     showPage("Budget");
     waitUntil([&] { return find("budgetSlider").isEnabled() && figure("planLoss") != "–"; });
@@ -184,7 +165,7 @@ TEST_F(Calibrating, ABudgetOfDivergenceHoldsWhenItIsMeasured) {
 
 using RealRunner = MeasuringTest;
 
-TEST_F(RealRunner, MeasuresAnswersAndCalibratesATinyModel) {
+TEST_F(RealRunner, MeasuresAnswersCalibratesAndRefinesATinyModel) {
   if (!realPython()) GTEST_SKIP() << "QUANTSCOPE_PYTHON is not set, as ./run test sets it";
   const Variable python("QUANTSCOPE_PYTHON", realPython());
   const TemporaryFolder folder;
@@ -205,10 +186,14 @@ TEST_F(RealRunner, MeasuresAnswersAndCalibratesATinyModel) {
   waitUntil([&] { return label("answerNote") != "Answering…"; });
   EXPECT_THAT(label("answerNote"), testing::AnyOf("The same answer", Says("differs")));
 
-  click(find("live"));  // So that no third runner starts.
-  click(find("calibrate"));
+  click(find("live"));  // So that no runner starts only to measure.
+  click(find("refine"));
+  click(child(dialogOf<QMessageBox>(window_), "calibrateAndRefine"));
   waitUntil([&] { return find<Banner>().isVisible(); });
   EXPECT_THAT(find<Banner>().message(), Says("Calibrated "));
+  waitUntil([&] { return !find<Banner>().message().startsWith("Calibrated "); });
+  EXPECT_THAT(find<Banner>().message(),
+              testing::AnyOf(Says("Refined "), Says("all is rounded plainly")));
   settle();
   EXPECT_GT(results().totals()->predictedKl.value_or(0), 0);
   EXPECT_TRUE(exists(document_.preparation().calibration));

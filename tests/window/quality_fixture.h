@@ -7,6 +7,7 @@
 
 #include "app/window/quality_meter.h"
 #include "engine/text.h"
+#include "tests/engine/calibration/calibration_files.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 #include "tests/support/files.h"
 #include "tests/support/variable.h"
@@ -89,6 +90,25 @@ class StandInTest : public MeasuringTest {
     create_directory(model());
     decoder.save(model());
     open(model());
+  }
+
+  /// In it kMatrix matters a hundred times as much as any other.
+  void openCalibration() {
+    std::vector<MemoryTensor> entries;
+    for (const auto& [name, shape] : DecoderFolder::llama(2).shapes) {
+      if (shape.size() != 2) continue;
+      const std::int64_t inputs = shape.back();
+      entries.push_back(floats(name + ".in_sum2", {1, inputs}, std::vector(inputs, 1.0F)));
+      entries.push_back(floats(name + ".counts", {1, 1}, {1}));
+      entries.push_back(floats(name + ".fisher", {1, inputs},
+                               std::vector(inputs, name == kMatrix ? 1e-2F : 1e-4F)));
+    }
+    writeFile(folder_ / "calibration.safetensors",
+              asSafetensors(entries, R"("quantscope.calibration":"1","figure":"kl","tokens":"1")"));
+    chooseInMenu("Open a calibration");
+    giveFile(folder_ / "calibration.safetensors");
+    settle();
+    ASSERT_TRUE(results().totals()->predictedKl) << qPrintable(find<Banner>().message());
   }
 
   double errorOfMatrix() const {

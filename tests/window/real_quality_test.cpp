@@ -1,9 +1,11 @@
-// Measures, calibrates and plans a real language model in the window, as on a machine with a GPU:
+// Measures, calibrates, plans and refines a real language model in the window, as on a machine with
+// a GPU:
 //   QUANTSCOPE_QUALITY_MODEL  the model; without it the test is skipped
 //   QUANTSCOPE_PYTHON         as for the program
 //   QUANTSCOPE_REQUIRE_GPU    fail unless the engine and the runner compute on a GPU
 //   QUANTSCOPE_SCREENSHOTS    a folder for a picture of each step
 //   QUANTSCOPE_QUALITY_TOKENS how many to score, if not the usual 2,048
+//   QUANTSCOPE_QUALITY_CALIBRATION  one of the model; for the test that only refines
 
 #include <QDir>
 #include <QElapsedTimer>
@@ -52,6 +54,11 @@ class PaintClock : public QObject {
 class RealQuality : public MeasuringTest {
  protected:
   static void say(const QString& line) { std::cout << qPrintable(line) << std::endl; }
+
+  void followTokenCount() {
+    const int tokens = qEnvironmentVariableIntValue("QUANTSCOPE_QUALITY_TOKENS");
+    if (tokens > 0) meter().setInput({.tokens = tokens});
+  }
 
   double timed(const std::function<void()>& change) {
     PaintClock clock(header(), meter());
@@ -159,6 +166,24 @@ class RealQuality : public MeasuringTest {
     save("budget");
   }
 
+  void refine() {
+    showPage("Layers");
+    const double plain = measured();
+    QElapsedTimer clock;
+    clock.start();
+    click(find("refine"));
+    save("refining");
+    runUntil([&] { return find("refine").isEnabled(); });
+    say(find<Banner>().message() + QString(" It took %1 ms.").arg(clock.elapsed()));
+    rest();
+    EXPECT_LT(measured(), plain);
+    EXPECT_THAT(label("refinedSummary"), Says(header().value()));
+    click(find("dismiss"));
+    clickRow(3);
+    rest();
+    save("refined");
+  }
+
   std::vector<qint64> times_;
 };
 
@@ -167,9 +192,7 @@ TEST_F(RealQuality, FollowsTheSliderCalibratesAndPlans) {
   if (model.isEmpty()) GTEST_SKIP() << "QUANTSCOPE_QUALITY_MODEL is not set";
   ASSERT_TRUE(realPython()) << "QUANTSCOPE_PYTHON is not set";
   const Variable python("QUANTSCOPE_PYTHON", realPython());
-  if (const int tokens = qEnvironmentVariableIntValue("QUANTSCOPE_QUALITY_TOKENS"); tokens > 0) {
-    meter().setInput({.tokens = tokens});
-  }
+  followTokenCount();
   const double fourBits = timed([&] { document_.open(toPath(model)); });
   say(label("deviceLabel") + "; the runner on " + toQString(meter().network()->device));
   if (qEnvironmentVariableIsSet("QUANTSCOPE_REQUIRE_GPU")) {
@@ -180,6 +203,22 @@ TEST_F(RealQuality, FollowsTheSliderCalibratesAndPlans) {
   compareAndAsk();
   calibrateAndShowShares();
   plan();
+  refine();
+}
+
+TEST_F(RealQuality, RefinesWithAGivenCalibration) {
+  const QString model = qEnvironmentVariable("QUANTSCOPE_QUALITY_MODEL");
+  const QString calibration = qEnvironmentVariable("QUANTSCOPE_QUALITY_CALIBRATION");
+  if (model.isEmpty() || calibration.isEmpty() || !realPython()) {
+    GTEST_SKIP() << "it needs a model, its calibration and QUANTSCOPE_PYTHON";
+  }
+  const Variable python("QUANTSCOPE_PYTHON", realPython());
+  followTokenCount();
+  open(toPath(model));
+  chooseInMenu("Open a calibration");
+  giveFile(toPath(calibration));
+  rest();
+  refine();
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
       tabs_(new QTabBar),
       title_(new ElidedLabel("", Qt::ElideMiddle)),
       remark_(new ElidedLabel("muted")),
+      feedback_(new ElidedLabel("muted")),
       scope_(new SegmentedControl("scope", {"Layer", "Whole model"})),
       figures_(new FigureRow(store)),
       warnings_(new ElidedLabel("warning")),
@@ -39,11 +40,12 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   title_->setFont(scaledFont(1.1, true));
   scope_->setAccessibleName("What the figures and plots cover");
   remark_->setObjectName("remark");
+  feedback_->setObjectName("feedback");
   warnings_->setObjectName("warnings");
 
   QBoxLayout* heading = inRow({{title_, 1}, tabs_, scope_}, 16);
-  QBoxLayout* column =
-      inColumn({heading, remark_, figures_, warnings_, {distributions_, 1}, {bytes_, 1}}, 6);
+  QBoxLayout* column = inColumn(
+      {heading, remark_, feedback_, figures_, warnings_, {distributions_, 1}, {bytes_, 1}}, 6);
   column->insertSpacing(column->indexOf(distributions_), 2);
   column->setContentsMargins(14, 6, 10, 8);
   setLayout(column);
@@ -112,6 +114,8 @@ void Inspector::refresh() {
   title_->setText(subject.title);
   remark_->setText(subject.remark);
   remark_->setVisible(!subject.remark.isEmpty());
+  feedback_->setText(subject.feedback);
+  feedback_->setVisible(!subject.feedback.isEmpty());
   warnings_->setText(subject.warnings.join(" · "));
   warnings_->setVisible(!subject.warnings.isEmpty());
   figures_->setSubject(subject, pinned);

@@ -49,6 +49,7 @@ class Inspector : public QFrame {
   QTabBar* tabs_;
   QLabel* title_;
   QLabel* remark_;
+  QLabel* feedback_;
   SegmentedControl* scope_;
   FigureRow* figures_;
   QLabel* warnings_;

@@ -3,6 +3,19 @@
 #include "widgets/common/wording.h"
 
 namespace quantscope {
+namespace {
+
+QString feedbackRemark(const TensorResult& refined) {
+  const QString plain = sqnrText(refined.plain->statistics);
+  if (refined.statistics.errorSquares <= refined.plain->statistics.errorSquares) {
+    return "Refined, so that its errors cancel in the layer's output. Plain rounding has " + plain +
+           '.';
+  }
+  return "Refined: the weights err more than with plain rounding (" + plain +
+         "), but their errors cancel in the layer's output, which is what the model depends on.";
+}
+
+}  // namespace
 
 Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> tensor) {
   if (!tensor) return {.whyEmpty = "No tensor is selected."};
@@ -17,6 +30,7 @@ Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> ten
     if (result->profile) subject.weights = &result->profile->values;
     if (store.statistics(*tensor)) {
       subject.measured = result.get();
+      if (store.isRefined(*tensor)) subject.feedback = feedbackRemark(*result);
       subject.experts = result->experts;
       subject.scheme = toQString(shortName(result->assignment.scheme));
     }
@@ -33,6 +47,11 @@ Subject subjectOfModel(const ResultStore& store) {
   if (totals->fallbackTensors > 0) {
     subject.remark = countText(static_cast<std::int64_t>(totals->fallbackTensors), "fall-back") +
                      " marked in the table";
+  }
+  if (const std::int64_t refined = store.refinedCount(); refined > 0) {
+    subject.feedback =
+        countText(refined, "refined tensor") +
+        ": refining accepts larger errors in the weights, where they cancel in a layer's output.";
   }
   if (totals->tensorsWithWarnings > 0) {
     subject.warnings << countText(static_cast<std::int64_t>(totals->tensorsWithWarnings),

@@ -20,7 +20,8 @@ struct Subject {
   QString scheme;  ///< Empty for the whole model.
   QString whyEmpty;
   std::size_t maxErrorTensor = 0;
-  QString remark;  ///< On a scheme that is not the one asked for.
+  QString remark;    ///< On a scheme that is not the one asked for.
+  QString feedback;  ///< On what error feedback does to the figures.
   QStringList warnings;
   bool stale = false;
 };

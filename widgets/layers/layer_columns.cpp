@@ -27,7 +27,8 @@ QString schemeCellText(const LayerCell& cell) {
   const Assignment* assignment = cell.assignment();
   if (!assignment) return {};
   const QString name =
-      toQString(assignment->scheme ? shortName(assignment->scheme) : cell.info().typeName);
+      toQString(assignment->scheme ? shortName(assignment->scheme) : cell.info().typeName) +
+      (cell.store.isRefined(cell.tensor) ? " ✓" : "");
   if (assignment->fallbackFrom) return name + " (fall-back)";
   return cell.info().tiedTo.empty() ? name : name + " (tied)";
 }
@@ -104,7 +105,7 @@ std::vector<LayerColumn> makeLayerColumns() {
        [](const LayerCell& cell) { return CellValue(cell.info().elements()); }, "", Qt::AlignLeft},
       {"scheme", "Scheme",
        "How the tensor is stored. A kept tensor shows its own type. A fall-back replaces a scheme "
-       "that does not fit the shape.",
+       "that does not fit the shape. A tick marks a refined tensor.",
        Plan, schemeCellText, nullptr, "", Qt::AlignLeft},
       {"bits", "Bits", explain::kBitsPerWeight, Plan, bitsCellText, bitsIn, "00.00"},
       {"size", "Size", explain::kSize, Plan, sizeCellText, sizeIn, "0.000 MiB"}};
@@ -171,6 +172,7 @@ QString toolTipOf(const LayerCell& cell) {
   if (store.isQuantized(tensor)) {
     lines << "Scheme: " + schemeCellText(cell) << "Bits per weight: " + bitsCellText(cell);
   }
+  if (store.isRefined(tensor)) lines << "Refined: error feedback chose its codes";
   if (cell.assignment()) lines << reasonText(*cell.assignment());
   for (const Metric* metric : metricsIn(Metric::kTables)) {
     const CellValue value = metricIn({store, pinned, tensor, metric});

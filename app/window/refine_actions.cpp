@@ -1,0 +1,187 @@
+#include "app/window/refine_actions.h"
+
+#include <QAction>
+#include <QMessageBox>
+#include <QPushButton>
+#include <utility>
+
+#include "app/window/calibration_actions.h"
+#include "engine/session/refine_request.h"
+#include "widgets/common/wording.h"
+#include "widgets/quality/wording.h"
+
+namespace quantscope {
+namespace {
+
+QString gainOf(const RefineResult& result) {
+  if (result.tensors == 0 || !result.refined || !result.rounded) return {};
+  const Quality& quality = result.refined->quality;
+  return toQString(titleOf(quality.figure)) + ' ' + quality_wording::meanText(quality) +
+         ", plain rounding " + quality_wording::meanText(result.rounded->quality);
+}
+
+}  // namespace
+
+RefineActions::RefineActions(Document& document, QualityMeter& meter,
+                             CalibrationActions& calibration, QWidget* window)
+    : QObject(window),
+      document_(document),
+      meter_(meter),
+      calibration_(calibration),
+      window_(window),
+      refine_(new QAction("&Refine", this)),
+      plain_(new QAction("Round &plainly", this)) {
+  refine_->setObjectName("refine");
+  refine_->setShortcut(QKeySequence("F6"));
+  refine_->setToolTip("Choose the codes by error feedback, for a better model of the same size");
+  plain_->setObjectName("roundPlainly");
+  plain_->setToolTip("Round every weight to its nearest level again. Refine brings the codes back");
+  connect(refine_, &QAction::triggered, this, &RefineActions::begin);
+  connect(plain_, &QAction::triggered, this, &RefineActions::roundPlainly);
+
+  connect(&refining_, &RequestTracker::progressed, this, &RefineActions::progressed);
+  connect(&refining_, &RequestTracker::failed, this, &RefineActions::failed);
+  connect(&refining_, &RequestTracker::busyChanged, this, &RefineActions::busyChanged);
+  connect(&refining_, &RequestTracker::busyChanged, this, &RefineActions::refresh);
+  connect(&refining_, &RequestTracker::stopped, this, [this] {
+    interruption_ = "Refining stopped after " + countText(finishedTensors_, "tensor");
+    emit busyChanged();
+  });
+  // Later, so that the meter goes on with the refined tensors and not with those before.
+  connect(
+      &refining_, &RequestTracker::busyChanged, this, [this] { meter_.setRefining(isBusy()); },
+      Qt::QueuedConnection);
+
+  const auto giveUp = [this] { awaitsCalibration_ = false; };
+  connect(&calibration, &CalibrationActions::failed, this, giveUp);
+  connect(&calibration, &CalibrationActions::stopped, this, giveUp);
+  connect(&document, &Document::failed, this, giveUp);
+  connect(&document, &Document::opened, this, giveUp);
+  connect(&calibration, &CalibrationActions::busyChanged, this, [this] {
+    if (calibration_.isBusy()) stop();  // Its calibration is about to be replaced.
+  });
+  connect(
+      &document, &Document::preparationChanged, this,
+      [this] {
+        if (document_.preparation().calibration.empty()) return;
+        if (std::exchange(awaitsCalibration_, false)) refine();
+      },
+      Qt::QueuedConnection);
+  connect(&document.results(), &ResultStore::modelChanged, this, &RefineActions::followModel);
+  connect(&meter, &QualityMeter::changed, this, &RefineActions::refresh);
+  refresh();
+}
+
+/// What a dropped request has finished is on disk.
+void RefineActions::followModel() {
+  refining_.drop();
+  record_.reset();
+  interruption_.clear();
+  declined_ = false;
+  emit busyChanged();
+}
+
+void RefineActions::refresh() {
+  using enum Document::Activity;
+  const Document::Activity now = document_.activity();
+  const bool isFree = document_.isEditable() && now != Preparing && now != Opening && !isBusy();
+  refine_->setEnabled(isFree && !calibration_.isBusy() &&
+                      meter_.state() != QualityMeter::State::NotRunnable);
+  plain_->setEnabled(isFree && document_.results().refinedCount() > 0);
+  emit changed();
+}
+
+const RefineActions::Record* RefineActions::currentRecord() const {
+  const bool holds =
+      record_ && record_->recipe == document_.recipe() && record_->refined == document_.refined();
+  return holds ? &*record_ : nullptr;
+}
+
+QString RefineActions::summary() const {
+  const ResultStore& store = document_.results();
+  const std::int64_t refined = store.refinedCount();
+  if (refined == 0 || !store.totals()) return {};
+  const auto quantized = static_cast<std::int64_t>(store.totals()->quantizedTensors);
+  const QString count = countText(refined) + " of " + countText(quantized, "tensor") + " refined";
+  const Record* record = currentRecord();
+  return record && !record->gain.isEmpty() ? count + " · " + record->gain : count;
+}
+
+QStringList RefineActions::notices() const {
+  return currentRecord() ? currentRecord()->notices : QStringList();
+}
+
+bool RefineActions::covers(const ModelPointer& model, const Recipe& recipe) const {
+  return currentRecord() && model == document_.results().model() && recipe == document_.recipe() &&
+         document_.results().refinedCount() > 0;
+}
+
+RefineRequest RefineActions::requestFor(const ModelPointer& model, const Recipe& recipe) const {
+  return {.runner = meter_.host().runner(), .model = model, .recipe = recipe, .prefers = false};
+}
+
+void RefineActions::begin() {
+  if (!calibration_.isRunnerReady()) return;
+  if (document_.preparation().calibration.empty()) return offerCalibration();
+  refine();
+}
+
+void RefineActions::offerCalibration() {
+  auto* question = new QMessageBox(QMessageBox::NoIcon, "Calibrate first?",
+                                   "Refining needs a calibration, which tells what each layer "
+                                   "reads. That takes seconds on a GPU, and minutes on a CPU.",
+                                   QMessageBox::Cancel, window_);
+  question->setAttribute(Qt::WA_DeleteOnClose);
+  QPushButton* agree = question->addButton("Calibrate and refine", QMessageBox::AcceptRole);
+  agree->setObjectName("calibrateAndRefine");
+  question->setDefaultButton(agree);
+  const auto calibrate = [this] {
+    calibration_.actions().front()->trigger();
+    awaitsCalibration_ = calibration_.isBusy();
+  };
+  connect(agree, &QPushButton::clicked, this, calibrate, Qt::QueuedConnection);
+  question->open();
+}
+
+void RefineActions::refine() {
+  RefineRequest request = requestFor(document_.results().model(), document_.recipe());
+  request.input = meter_.input();
+  finishedTensors_ = 0;
+  interruption_.clear();
+  refining_.startWithPartials<std::int64_t>(
+      Queue::Network,
+      [request](Quantizer& quantizer, Task& task, const auto& send) {
+        return request(quantizer, task,
+                       [&](std::span<const ResultPointer> some) { send(std::ssize(some)); });
+      },
+      [this](const RefineResult& result) { adopt(result); },
+      [this](std::int64_t tensors) { finishedTensors_ += tensors; });
+}
+
+void RefineActions::adopt(const RefineResult& result) {
+  const AnalysisResult& analysis = result.analysis;
+  if (analysis.model != document_.results().model()) return;
+  auto refined = std::make_shared<RefinedResults>(*document_.refined());
+  refined->prefer(*analysis.model, analysis.results);
+  record_ = Record{analysis.recipe, refined, gainOf(result), asSentences(result.notices)};
+  interruption_.clear();
+  declined_ = false;
+  emit busyChanged();
+  document_.setRefined(std::move(refined));
+
+  QStringList lines = record_->notices;
+  if (result.tensors > 0) {
+    const QString gain = record_->gain.isEmpty() ? "" : ": " + record_->gain;
+    lines.prepend("Refined " + countText(result.tensors, "tensor") + gain + '.');
+  } else if (lines.isEmpty()) {
+    lines << "No tensor can be refined: that needs a scheme with scales, and a calibrated layer.";
+  }
+  emit document_.noticed(lines.join('\n'));
+}
+
+void RefineActions::roundPlainly() {
+  declined_ = true;
+  document_.roundPlainly();
+}
+
+}  // namespace quantscope
