@@ -75,7 +75,9 @@ void MainWindow::layOut() {
   setStatusBar(status_);
   setCentralWidget(new QWidget);
   centralWidget()->setLayout(
-      inRow({new Sidebar(document_, *rules_, calibration_->actions()), {column, 1}}, 0));
+      inRow({new Sidebar(document_, *rules_, calibration_->actions(), refinement_->refineAction()),
+             {column, 1}},
+            0));
 }
 
 void MainWindow::watchDocument() {

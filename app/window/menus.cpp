@@ -164,8 +164,7 @@ void Menus::addQualityMenu(const CalibrationActions& calibration) {
   menu->addActions(calibration.actions());
   shared_.calibrate = calibration.actions().front();
   menu->addSeparator();
-  shared_.refine = &refinement_.refineAction();
-  menu->addActions({shared_.refine, &refinement_.plainAction()});
+  menu->addActions({&refinement_.refineAction(), &refinement_.plainAction()});
 }
 
 void Menus::addViewMenu() {

@@ -27,7 +27,8 @@ constexpr auto kChangeOfTarget = "change of target";
 
 }  // namespace
 
-Sidebar::Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& calibrating)
+Sidebar::Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& calibrating,
+                 QAction& refine)
     : document_(document),
       rules_(rules),
       title_(new ElidedLabel("", Qt::ElideMiddle)),
@@ -41,7 +42,7 @@ Sidebar::Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& c
       ruleCount_(makeButton(
           "ruleCount", {},
           "The tensors that they match do not get the scheme above. Click to see them.", "link")),
-      calibration_(new CalibrationControl(calibrating)),
+      calibration_(new CalibrationControl(calibrating, refine)),
       device_(new SegmentedControl("device", {"Auto", "GPU", "CPU"})) {  // As DeviceChoice.
   title_->setObjectName("modelTitle");
   title_->setFont(scaledFont(1.15, true));

@@ -21,7 +21,8 @@ class TargetControl;
 class Sidebar : public QScrollArea {
  public:
   /// The first of `calibrating` gets a button, and the others a menu beside it.
-  Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& calibrating);
+  Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& calibrating,
+          QAction& refine);
 
  private:
   /// Changes of target with no other step between them. Each starts from the recipe before the

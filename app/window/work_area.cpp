@@ -134,8 +134,6 @@ QLayout* WorkArea::makeFigures() {
 QLayout* WorkArea::makeHeading() {
   pin_ = buttonFor(*actions_.pin);
   pin_->setCheckable(true);
-  QPushButton* refineButton = buttonFor(*actions_.refine);
-  setLook(refineButton, "");
   QPushButton* exportButton = buttonFor(*actions_.exportModel);
   setLook(exportButton, "primary");
 
@@ -150,7 +148,7 @@ QLayout* WorkArea::makeHeading() {
     tabs->addWidget(button);
   }
   tabs->addWidget(pin_);
-  return inColumn({inRow({{makeFigures(), 1}, refineButton, exportButton}), tabs}, 2);
+  return inColumn({inRow({{makeFigures(), 1}, exportButton}), tabs}, 2);
 }
 
 void WorkArea::showPage(Page page) {

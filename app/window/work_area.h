@@ -25,7 +25,6 @@ class WorkArea : public QWidget {
     QAction* pin = nullptr;
     QAction* exportModel = nullptr;
     QAction* calibrate = nullptr;
-    QAction* refine = nullptr;
     QList<QAction*> onTensors;
     QList<QAction*> onRecipe;
     QList<QAction*> onComparison;  ///< Their buttons show only while they are enabled.

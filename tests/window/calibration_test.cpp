@@ -169,6 +169,7 @@ TEST_F(RealRunner, MeasuresAnswersCalibratesAndRefinesATinyModel) {
   if (!realPython()) GTEST_SKIP() << "QUANTSCOPE_PYTHON is not set, as ./run test sets it";
   const Variable python("QUANTSCOPE_PYTHON", realPython());
   const TemporaryFolder folder;
+  const Variable cache("XDG_CACHE_HOME", folder / "cache");
   DecoderFolder decoder = DecoderFolder::llama(2);
   decoder.config["max_position_embeddings"] = "64";
   decoder.bpe["vocab"] = R"({"a": 0, "e": 1, "t": 2, "o": 3, "n": 4, "i": 5, "s": 6, "</s>": 7})";

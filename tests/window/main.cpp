@@ -13,7 +13,6 @@ int main(int argc, char** argv) {
   if (!settings.isValid()) return 1;
   qputenv("XDG_CONFIG_HOME", settings.path().toLocal8Bit());
   qputenv("XDG_DATA_HOME", settings.path().toLocal8Bit());
-  qputenv("XDG_CACHE_HOME", settings.path().toLocal8Bit());
   quantscope::test::realPython();
   qunsetenv("QUANTSCOPE_PYTHON");  // So a window finds no runner, unless its test names one.
   const QApplication application(argc, argv);

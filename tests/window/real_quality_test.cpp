@@ -167,6 +167,8 @@ class RealQuality : public MeasuringTest {
   }
 
   void refine() {
+    const TemporaryFolder folder;
+    const Variable cache("XDG_CACHE_HOME", folder.path());  // Only now, as models are found there.
     showPage("Layers");
     const double plain = measured();
     QElapsedTimer clock;

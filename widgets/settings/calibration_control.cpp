@@ -15,7 +15,7 @@
 
 namespace quantscope {
 
-CalibrationControl::CalibrationControl(const QList<QAction*>& calibrating)
+CalibrationControl::CalibrationControl(const QList<QAction*>& calibrating, QAction& refine)
     : measure_(wrappingLabel("muted")),
       idle_(wrappingLabel("warning")),
       search_(makeButton("searchScales", "Search for the best scales",
@@ -25,7 +25,7 @@ CalibrationControl::CalibrationControl(const QList<QAction*>& calibrating)
   measure_->setObjectName("measure");
   QBoxLayout* column = inColumn({measure_}, 3);
   setLayout(column);
-  addActionRow(calibrating);
+  addActionRow(calibrating, refine);
   addSlot(&Preparation::calibration, "Calibration", "calibration",
           "It predicts each tensor's share of the divergence, and guides every search for a scale. "
           "Click to open another.");
@@ -43,13 +43,14 @@ CalibrationControl::CalibrationControl(const QList<QAction*>& calibrating)
   connect(search_, &QPushButton::clicked, this, &CalibrationControl::searchRequested);
 }
 
-void CalibrationControl::addActionRow(const QList<QAction*>& actions) {
+void CalibrationControl::addActionRow(const QList<QAction*>& actions, QAction& refine) {
   QPushButton* more =
       makeButton("moreCalibration", "More", "Calibrate on a file, open or save", "small");
   more->setAccessibleName("More on calibration");
   more->setMenu(new QMenu(more));
   more->menu()->addActions(actions.mid(1));
-  static_cast<QBoxLayout*>(layout())->addLayout(inRow({{buttonFor(*actions.front()), 1}, more}));
+  static_cast<QBoxLayout*>(layout())->addLayout(
+      inRow({{buttonFor(*actions.front()), 1}, {buttonFor(refine), 1}, more}, 4));
 }
 
 void CalibrationControl::addSlot(File file, const QString& name, const QString& title,

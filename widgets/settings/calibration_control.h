@@ -18,8 +18,8 @@ class CalibrationControl : public QWidget {
  public:
   using File = std::filesystem::path Preparation::*;
 
-  /// The first of `calibrating` gets a button, and the others a menu beside it.
-  explicit CalibrationControl(const QList<QAction*>& calibrating);
+  /// The first of `calibrating` and `refine` get a button each, and the others a menu.
+  CalibrationControl(const QList<QAction*>& calibrating, QAction& refine);
 
   /// Of a prepared model.
   void setModel(const PreparedModel& model);
@@ -41,7 +41,7 @@ class CalibrationControl : public QWidget {
     QPushButton* clear;
   };
 
-  void addActionRow(const QList<QAction*>& actions);
+  void addActionRow(const QList<QAction*>& actions, QAction& refine);
   void addSlot(File file, const QString& name, const QString& title, const QString& explanation);
 
   QLabel* measure_;
