@@ -43,46 +43,74 @@ int waitFor(int child) {
   return status;
 }
 
-}  // namespace
+[[noreturn]] void failToStart(const std::string& program, int error) {
+  throw FileError(program, "cannot be started: " + systemMessage(error));
+}
 
-ChildProcess::ChildProcess(std::vector<std::string> command, std::vector<std::string> variables,
-                           const std::vector<const Descriptor*>& inherited)
-    : errors_(memoryFile()) {
-  const auto fail = [&](int error) {
-    throw FileError(command.front(), "cannot be started: " + systemMessage(error));
-  };
-  // Unlike a pipe, a socket can be written to without the risk of SIGPIPE.
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail(errno);
-  socket_ = Descriptor(ends[0]);
-  const Descriptor theirs(ends[1]);
-
-  std::vector<const Descriptor*> given{&theirs, &theirs, &errors_};
-  given.insert(given.end(), inherited.begin(), inherited.end());
+/// The child finds `given` at the descriptors from 0 on. A `group` of zero starts a new one.
+int spawn(std::vector<std::string> command, std::vector<std::string> variables,
+          const std::vector<const Descriptor*>& given, int group) {
   std::vector<Descriptor> copies;  // Above the numbers that they get, so that none is overwritten.
   for (const Descriptor* one : given) {
-    if (!copies.emplace_back(::fcntl(one->get(), F_DUPFD_CLOEXEC, given.size()))) fail(errno);
+    if (!copies.emplace_back(::fcntl(one->get(), F_DUPFD_CLOEXEC, given.size()))) {
+      failToStart(command.front(), errno);
+    }
   }
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   for (int i = 0; i < std::ssize(copies); ++i) {
     ::posix_spawn_file_actions_adddup2(&actions, copies[i].get(), i);
   }
-  // In a group of its own, Ctrl-C reaches only us.
+  // Outside our group, Ctrl-C reaches only us.
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  addOurs(variables);
-  const int error = ::posix_spawnp(&id_, command.front().c_str(), &actions, &attributes,
+  ::posix_spawnattr_setpgroup(&attributes, group);
+  int child = 0;
+  const int error = ::posix_spawnp(&child, command.front().c_str(), &actions, &attributes,
                                    pointersTo(command).data(), pointersTo(variables).data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) fail(error);
+  if (error != 0) failToStart(command.front(), error);
+  return child;
+}
+
+/// Gives the child's end. Unlike a pipe, a socket can be written to without the risk of SIGPIPE.
+Descriptor connectTo(const std::string& program, Descriptor& ours) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    failToStart(program, errno);
+  }
+  ours = Descriptor(ends[0]);
+  return Descriptor(ends[1]);
+}
+
+}  // namespace
+
+ChildProcess::Group::Group() {
+  const std::string shell = "/bin/sh";
+  const Descriptor theirs = connectTo(shell, lifeline_);
+  leader_ = spawn({shell, "-c", "read line; kill -s KILL 0"}, {}, {&theirs, &theirs, &theirs}, 0);
+}
+
+ChildProcess::Group::~Group() {
+  ::kill(-leader_, SIGKILL);
+  waitFor(leader_);
+}
+
+ChildProcess::ChildProcess(std::vector<std::string> command, std::vector<std::string> variables,
+                           const std::vector<const Descriptor*>& inherited)
+    : errors_(memoryFile()) {
+  const Descriptor theirs = connectTo(command.front(), socket_);
+  std::vector<const Descriptor*> given{&theirs, &theirs, &errors_};
+  given.insert(given.end(), inherited.begin(), inherited.end());
+  addOurs(variables);
+  id_ = spawn(std::move(command), std::move(variables), given, group_.id());
 }
 
 ChildProcess::~ChildProcess() {
   if (id_ == 0) return;
-  ::kill(-id_, SIGKILL);
+  ::kill(id_, SIGKILL);
   waitFor(id_);
 }
 

@@ -12,7 +12,7 @@
 namespace quantscope {
 
 /// Another program, with a line-based conversation on its standard input and output. It is killed,
-/// with all that it has started, when this ends.
+/// with all that it has started, when this ends, and when our process does, however that ends.
 class ChildProcess {
  public:
   /// `command` is looked up on the PATH. `variables` are NAME=VALUE, and override ours. The child
@@ -35,6 +35,23 @@ class ChildProcess {
   std::string failure();
 
  private:
+  /// A process group, led by a shell that kills it when a pipe from us hangs up. A parent-death
+  /// signal would come when the spawning thread ends, and would spare grandchildren.
+  class Group {
+   public:
+    Group();
+    ~Group();
+    Group(const Group&) = delete;
+    Group& operator=(const Group&) = delete;
+
+    int id() const { return leader_; }
+
+   private:
+    int leader_ = 0;
+    Descriptor lifeline_;
+  };
+
+  Group group_;
   int id_ = 0;  ///< Zero once it is waited for.
   Descriptor socket_;
   Descriptor errors_;

@@ -96,6 +96,34 @@ class Faults(Case):
         self.assertIn("stopped", process.communicate()[1])
         self.assertFalse(Path("/proc", (self.folder / "started").read_text().strip()).exists())
 
+    def test_nothing_outlives_a_killed_parent(self):
+        """Not even the child of a child that never reads."""
+        python = self.script("bin/python3", "sleep 60 & echo $$ $! > part; mv part started; wait")
+        self.environment["PATH"] = f"{python.parent}:{os.environ['PATH']}"
+        started, room = self.folder / "started", os.statvfs(self.folder)
+
+        def lives(process):
+            try:
+                return ") Z " not in Path("/proc", process, "stat").read_text()
+            except OSError:
+                return False
+
+        cases = {str(python): ["evaluate", self.model]}
+        if room.f_bavail * room.f_frsize > 10 << 30:
+            cases[""] = ["runner", "install"]
+        for self.environment["QUANTSCOPE_PYTHON"], words in cases.items():
+            with self.start(*words) as parent:
+                while not started.exists() and parent.poll() is None:
+                    time.sleep(0.01)
+                children = started.read_text().split()
+                self.assertTrue(all(map(lives, children)))
+                parent.kill()
+            deadline = time.monotonic() + 10
+            while any(map(lives, children)) and time.monotonic() < deadline:
+                time.sleep(0.01)
+            self.assertFalse(any(map(lives, children)), words)
+            started.unlink()
+
     def test_what_cannot_be_run_is_refused_before_python_starts(self):
         text = self.folder / "text.txt"
         for content, cause in {
