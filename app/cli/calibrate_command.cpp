@@ -55,7 +55,7 @@ void runCalibrate(CalibrateRequest request, const Options& options) {
 void takeCalibrationInput(Declarer& declarer, const CalibratePointer& request) {
   const auto takePath = [request](const std::string& path) { request->input.path = path; };
   declarer.takeOption("--text", "FILE",
-                      "Text, Markdown or JSON Lines (default: the model writes its own)", takePath);
+                      "Text, Markdown or JSON chats (default: the model writes its own)", takePath);
   declarer.takeOption("--inputs", "FOLDER", "Pictures or sound, for a model that reads those",
                       takePath);
   declarer.excludes("--text", "--inputs");

@@ -115,6 +115,13 @@ void runExport(const Options& options, bool dryRun, bool tries) {
   reportIdleRules(*prepared.model, prepared.recipe);
   const bool calibrated = !prepared.model->preparation.calibration.empty();
   if ((dryRun || calibrated) && !options.output.path.empty()) request.checkDestination();
+  if (asksForFeedback(options, *prepared.model)) {
+    if (dryRun) {
+      report("note: a dry run shows the errors of plain rounding; error feedback keeps the size");
+    } else if (options.output.strict) {
+      refuseFallbacks(prepared.model, prepared.recipe, options.output.path);
+    }
+  }
   Quantizer quantizer(options.device);
   if (const auto refined = dryRun ? std::nullopt : refineIfAsked(options, prepared, quantizer)) {
     request.inputs.model = refined->analysis.model;

@@ -38,6 +38,7 @@ struct Options {
   RunnerOptions runner;
   std::optional<bool> feedback;  ///< Nothing without --rounding.
   Effort effort = Effort::Normal;
+  std::filesystem::path scored;  ///< --text or --inputs, where the model is scored on that.
 
   Destination output;
   bool json = false;

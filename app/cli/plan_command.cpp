@@ -83,17 +83,26 @@ void countCache(PlanOptions& request, const PreparedModel& model) {
     report("note: only --size counts the cache; this budget is for the weights alone");
 }
 
-/// The recipe names its calibration, so that is kept beside it.
-ModelPointer calibrated(const RequestInputs& inputs, const Options& options,
-                        const Destination& destination, Quantizer& quantizer) {
-  report("note: calibrating the model on text that it writes itself, into " +
-         destination.path.string() +
+/// A bad text is refused first, since calibrating takes long.
+void calibrateInto(const fs::path& path, const RequestInputs& inputs, const ScoredInput& scored,
+                   const Options& options, Quantizer& quantizer) {
+  if (!scored.path.empty()) {
+    Runner runner(options.runner);
+    withProgress("Reading", [&](Task& task) {
+      Evaluator(runner, scored).check(inputs.model, quantizer, task);
+      return true;
+    });
+  }
+  report("note: calibrating the model on text that it writes itself, into " + path.string() +
          "; --calibration takes a finished one, and --no-run plans without running the model");
   const CalibrationResult result = withProgress(
-      "Calibrating", quantizer, CalibrateRequest{inputs, {}, destination, options.runner});
+      "Calibrating", quantizer, CalibrateRequest{inputs, {}, {.path = path}, options.runner});
   for (const std::string& notice : result.notices) report("note: " + notice);
+}
+
+ModelPointer calibratedBy(const fs::path& path, const RequestInputs& inputs) {
   PrepareRequest request{inputs.model, inputs.model->preparation};
-  request.preparation.calibration = result.path;
+  request.preparation.calibration = path;
   const Prepared prepared = withProgress("Preparing", request);
   for (const std::string& notice : prepared.notices) {
     if (std::ranges::count(inputs.model->notices, notice) == 0) report("note: " + notice);
@@ -119,15 +128,17 @@ std::string getReadyToRun(const PlanOptions& request, const Options& options, Re
     return {};
   }
 
-  Destination destination = options.output;
-  destination.path = calibrationBeside(destination.path);
-  if (!destination.replace && exists(destination.path, ignored)) {
-    throw FileError(destination.path,
-                    "exists; give it as --calibration, or replace it with --force");
+  // The recipe names its calibration, so that is kept beside it.
+  const fs::path path = calibrationBeside(options.output.path, *inputs.model);
+  const bool isThere = exists(path, ignored);
+  if (isThere) {
+    report("note: using the calibration " + path.string() + ", which was made of this model");
+  } else {
+    createOutput(inputs, {.path = path}, "plan");
   }
-  createOutput(inputs, destination, "plan");
   try {
-    inputs.model = calibrated(inputs, options, destination, quantizer);
+    if (!isThere) calibrateInto(path, inputs, request.input, options, quantizer);
+    inputs.model = calibratedBy(path, inputs);
   } catch (const FileError& error) {
     if (request.mustRun()) throw;
     return error.what();
@@ -236,16 +247,8 @@ void declarePlan(Declarer& declarer) {
   declarer.suggest("--kv-type", namesOfRows(kvTypes()));
   declarer.takeFlag("--all", "Quantize biases, norms and small tensors too",
                     [request] { request->all = true; });
-  declarer.takeOption("--text", "FILE", "The text to measure plans on (default: a built-in one)",
-                      [request](const std::string& path) { request->input.path = path; });
-  declarer.takeOption("--inputs", "FOLDER", "The pictures or sound, for a model that reads those",
-                      [request](const std::string& path) { request->input.path = path; });
-  declarer.excludes("--inputs", "--text");
-  declarer.takeOption("--tokens", "N",
-                      "How many of its first tokens, or files, to run (default 4096)",
-                      [request](const std::string& text) {
-                        request->input.tokens = parseTokens("--tokens", text);
-                      });
+  declarer.takeScored();
+  takeScoredTokens(declarer, {request, &request->input});
   declarer.takeFlag("--no-run", "Neither calibrate the model nor measure the plan",
                     [request] { request->runs = false; });
   for (const char* option : {"--max-kl", "--text", "--inputs", "--tokens"})

@@ -8,9 +8,14 @@
 
 namespace quantscope::cli {
 
-/// Refines the recipe where the options ask for that, and says what came of it.
+/// Whether the options ask for error feedback, if only by a calibration.
+bool asksForFeedback(const Options& options, const PreparedModel& model);
+
+/// Refines the recipe where the options ask for that, and says what came of it. Unless they insist,
+/// a model that cannot be refined gets a note. `scored` is for a command that shows the score.
 std::optional<RefineResult> refineIfAsked(const Options& options, const Prepared& prepared,
-                                          Quantizer& quantizer, const ScoredInput& input = {},
+                                          Quantizer& quantizer,
+                                          const std::optional<ScoredInput>& scored = {},
                                           std::shared_ptr<Runner> runner = nullptr);
 
 }  // namespace quantscope::cli

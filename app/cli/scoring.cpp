@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "app/cli/option_values.h"
+#include "engine/quality/text_file.h"
 
 namespace quantscope::cli {
 
@@ -16,16 +17,15 @@ std::int64_t parseTokens(const std::string& option, const std::string& text) {
   return count;
 }
 
-std::shared_ptr<ScoredInput> takeScoredInput(Declarer& declarer) {
-  auto input = std::make_shared<ScoredInput>(ScoredInput{.tokens = 0});
-  declarer.takeOption("--text", "FILE", "The text to score (default: a built-in one)",
-                      [input](const std::string& path) { input->path = path; });
-  declarer.takeOption("--inputs", "FOLDER", "The pictures or sound, for a model that reads those",
-                      [input](const std::string& path) { input->path = path; });
-  declarer.excludes("--inputs", "--text");
+void takeScoredTokens(Declarer& declarer, const std::shared_ptr<ScoredInput>& input) {
   declarer.takeOption(
       "--tokens", "N", "How many of its first tokens, or files, to run (default 4096)",
       [input](const std::string& text) { input->tokens = parseTokens("--tokens", text); });
+}
+
+std::shared_ptr<ScoredInput> takeScoredInput(Declarer& declarer) {
+  auto input = std::make_shared<ScoredInput>(ScoredInput{.tokens = 0});
+  takeScoredTokens(declarer, input);
   declarer.takeOption(
       "--context", "N", "Tokens in a chunk, whose second half is scored (default 512)",
       [input](const std::string& text) { input->context = parseTokens("--context", text); });
@@ -33,12 +33,15 @@ std::shared_ptr<ScoredInput> takeScoredInput(Declarer& declarer) {
 }
 
 ScoredInput settled(ScoredInput input, const Options& options) {
+  input.path = options.scored;
   if (input.tokens == 0) input.tokens = std::max(ScoredInput().tokens, input.context);
   if (input.tokens < input.context) {
     throw UsageError(fmt::format("--tokens must be at least the --context of {}", input.context));
   }
   for (const std::filesystem::path& output : {options.savedRecipe, options.output.path}) {
-    if (!input.path.empty() && !output.empty()) requireUnprotected(output, {{input.path}});
+    if (wouldReplace(output, input.path)) {
+      throw FileError(output, "is an input of this command; choose another name");
+    }
   }
   return input;
 }

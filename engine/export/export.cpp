@@ -173,6 +173,11 @@ void refuseFallbacks(const ExportPlan& plan, const fs::path& subject) {
   refuseFallbacks(*plan.model, assignments, subject);
 }
 
+void refuseFallbacks(const ModelPointer& prepared, const Recipe& recipe, const fs::path& subject) {
+  const ModelPointer aligned = alignedFor(prepared, recipe);
+  refuseFallbacks(*aligned, assignSchemes(*aligned, recipe), subject);
+}
+
 ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,
                        const Destination& destination, Task& task,
                        const std::optional<RunnerOptions>& trial) {

@@ -44,6 +44,10 @@ void checkOutput(const PreparedModel& prepared, const Destination& destination);
 /// Throws FileError, naming `subject`, if a tensor falls back.
 void refuseFallbacks(const ExportPlan& plan, const std::filesystem::path& subject);
 
+/// Likewise, but only for what the headers of the prepared model tell.
+void refuseFallbacks(const ModelPointer& prepared, const Recipe& recipe,
+                     const std::filesystem::path& subject);
+
 /// Writes the export whole or not at all. With `trial`, a folder gets its name only if it does not
 /// fail that. Throws FileError, SchemeError, DeviceError or Cancelled.
 ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Recipe& recipe,

@@ -14,9 +14,6 @@
 namespace quantscope {
 namespace {
 
-/// No tokenizer comes near this on average.
-constexpr std::int64_t kBytesForAToken = 32;
-
 /// Removes the first line of `text`, and gives it without its end.
 std::string_view takeLine(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find('\n'));
@@ -24,13 +21,17 @@ std::string_view takeLine(std::string_view& text) {
   return line;
 }
 
-bool isJsonLines(const std::filesystem::path& path, std::string_view text) {
-  const std::string extension = lowerCased(path.extension().string());
-  if (extension == ".jsonl" || extension == ".ndjson") return true;
+bool isJsonLines(std::string_view text) {
   text = trimmed(text);
   const std::string_view first = trimmed(takeLine(text));
   return first.starts_with("{\"") && first.ends_with('}') &&
          (first.find("\"messages\"") != first.npos || first.find("\"text\"") != first.npos);
+}
+
+bool isJsonArray(std::string_view text) {
+  text = trimmed(text);
+  if (!text.starts_with('[') || !trimmed(text.substr(1)).starts_with('{')) return false;
+  return text.find("\"messages\"") != text.npos && nlohmann::json::accept(text);
 }
 
 /// A message's content is a string, a list of parts of which only text counts, or null.
@@ -50,11 +51,12 @@ std::optional<std::string> contentOf(const nlohmann::json& message) {
 }
 
 /// Adds the bytes of its text to `bytes`.
-nlohmann::json documentIn(std::string_view line, std::int64_t number,
+nlohmann::json documentIn(nlohmann::json object, const std::string& place,
                           const std::filesystem::path& path, std::int64_t& bytes) {
-  const std::string place = fmt::format("line {}", number);
-  nlohmann::json object = parseJson(line, path, place);
-  nlohmann::json document{{"line", number}};
+  if (object.is_array() && !object.empty() && object[0].is_object()) {
+    object = nlohmann::json::object({{"messages", object}});
+  }
+  nlohmann::json document{{"place", place}};
   if (object.contains("messages") && object["messages"].is_array() && !object["messages"].empty()) {
     for (nlohmann::json& message : object["messages"]) {
       const std::optional<std::string> content = contentOf(message);
@@ -75,6 +77,19 @@ nlohmann::json documentIn(std::string_view line, std::int64_t number,
   return document;
 }
 
+/// `whole` is an array of documents, or one document.
+nlohmann::json documentsIn(nlohmann::json whole, const std::filesystem::path& path,
+                           std::int64_t enough) {
+  const bool isList = whole.is_array() && !whole.empty() && !whole[0].contains("role");
+  if (!isList) whole = nlohmann::json::array({whole});
+  nlohmann::json documents = nlohmann::json::array();
+  for (std::int64_t i = 0, bytes = 0; i < std::ssize(whole) && bytes < enough; ++i) {
+    const std::string place = isList ? fmt::format("item {}", i + 1) : "its content";
+    documents.push_back(documentIn(std::move(whole[i]), place, path, bytes));
+  }
+  return documents;
+}
+
 std::int64_t linesIn(std::string_view text) {
   return std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
 }
@@ -86,17 +101,26 @@ std::string_view withoutBlankEnd(std::string_view text) {
 }  // namespace
 
 nlohmann::json readDocuments(const std::filesystem::path& path, std::int64_t tokens) {
-  const std::string text = readTextStart(path, limits::kTextBytes);
-  const std::int64_t enough = tokens * kBytesForAToken;
+  const std::string start = readTextStart(path, tokens);
+  const std::string extension = lowerCased(path.extension().string());
+  const bool namesLines = extension == ".jsonl" || extension == ".ndjson";
+  const bool mayBeJson = namesLines || trimmed(start).find_first_of("[{") == 0;
+  const std::string text = mayBeJson ? readTextStart(path, limits::kTextBytes) : "";
+  const std::int64_t enough = tokens * kMostBytesInAToken;
   nlohmann::json documents = nlohmann::json::array();
-  if (!isJsonLines(path, text)) {
-    documents.push_back({{"text", shortened(text, enough)}});
+  if (!namesLines && !isJsonLines(text)) {
+    if ((mayBeJson && extension == ".json") || isJsonArray(text)) {
+      return documentsIn(parseJson(text, path, "its content"), path, enough);
+    }
+    documents.push_back({{"text", start}});
     return documents;
   }
   std::string_view rest = text;
   for (std::int64_t number = 1, bytes = 0; !rest.empty() && bytes < enough; ++number) {
     const std::string_view line = trimmed(takeLine(rest));
-    if (!line.empty()) documents.push_back(documentIn(line, number, path, bytes));
+    if (line.empty()) continue;
+    const std::string place = fmt::format("line {}", number);
+    documents.push_back(documentIn(parseJson(line, path, place), place, path, bytes));
   }
   return documents;
 }
@@ -113,7 +137,7 @@ nlohmann::json readPairs(const std::filesystem::path& text, const std::filesyste
                                          formatCount(linesIn(replies))));
   }
   nlohmann::json pairs = nlohmann::json::array();
-  for (std::int64_t bytes = 0; !lines.empty() && bytes < tokens * kBytesForAToken;) {
+  for (std::int64_t bytes = 0; !lines.empty() && bytes < tokens * kMostBytesInAToken;) {
     const std::string_view line = trimmed(takeLine(lines));
     const std::string_view reply = trimmed(takeLine(replies));
     if (line.empty() || reply.empty()) continue;

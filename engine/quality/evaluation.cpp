@@ -1,17 +1,45 @@
 #include "engine/quality/evaluation.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "engine/quality/text_file.h"
+#include "engine/quality/documents.h"
 #include "engine/runner/embedded.h"
 #include "engine/text.h"
 
 namespace quantscope {
 namespace {
 
-bool isFolder(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return is_directory(path, ignored);
+nlohmann::json scoredSourceOf(const ScoredInput& input) {
+  nlohmann::json source{
+      {"text", ""}, {"folder", ""}, {"tokens", input.tokens}, {"context", input.context}};
+  if (input.path.empty()) {
+    source["text"] = embedded::evaluationText();
+  } else if (std::error_code ignored; is_directory(input.path, ignored)) {
+    source["folder"] = input.path.string();
+  } else {
+    source["documents"] = readDocuments(input.path, input.tokens);
+  }
+  return source;
+}
+
+std::vector<std::string> noticesOfNetwork(const NetworkInfo& network,
+                                          std::span<const NetworkTensor> tensors,
+                                          std::span<const ResultPointer> results) {
+  std::vector<std::string> notices = network.notices;
+  const auto isLeftOut = [&](const NetworkTensor& tensor) {
+    return !results.empty() && results[tensor.prepared]->assignment.scheme &&
+           std::ranges::count(network.ignored, tensor.name) > 0;
+  };
+  if (const auto first = std::ranges::find_if(tensors, isLeftOut); first != tensors.end()) {
+    notices.push_back(
+        fmt::format("the figures leave out {} that the network does not use, such as {}",
+                    formatCount(std::ranges::count_if(tensors, isLeftOut), "quantized tensor"),
+                    inQuotes(first->name)));
+  }
+  return notices;
 }
 
 void addScores(Scores& scores, const nlohmann::json& batch) {
@@ -61,17 +89,25 @@ Evaluator::Evaluator(Runner& runner, ScoredInput input, bool findsDamage)
     : runner_(runner),
       input_(std::move(input)),
       findsDamage_(findsDamage),
-      isFolder_(isFolder(input_.path)),
-      text_(input_.path.empty() ? embedded::evaluationText() : "") {
-  if (!input_.path.empty() && !isFolder_) text_ = readTextStart(input_.path, input_.tokens);
+      source_(std::make_shared<nlohmann::json>(scoredSourceOf(input_))) {}
+
+void Evaluator::check(const ModelPointer& model, Quantizer& quantizer, Task& task) const {
+  runner_.ask({{"request", "check"}, {"source", *source_}}, {model, {}, input_.name()}, quantizer,
+              task, [](const nlohmann::json&) {});
 }
 
 Evaluation Evaluator::operator()(const ModelPointer& model, std::span<const ResultPointer> results,
                                  Quantizer& quantizer, Task& task, const Sink& partial) const {
   Evaluation evaluation{runner_.open(model, quantizer, task)};
+  std::vector<std::string> notices =
+      noticesOfNetwork(evaluation.network, runner_.tensors(), results);
   Scores scores;
   std::vector<double> latest;
   const auto take = [&](const nlohmann::json& reply) {
+    if (reply.contains("overlap")) {
+      notices.push_back(input_.name().string() + ' ' + printable(reply.value("overlap", "")));
+      return;
+    }
     if (reply.contains("passages")) {
       evaluation.damage = std::make_shared<Damage>(
           withBatch(evaluation.damage ? *evaluation.damage : Damage(), reply, latest));
@@ -79,7 +115,7 @@ Evaluation Evaluator::operator()(const ModelPointer& model, std::span<const Resu
       if (reply.at("first").get<bool>()) {  // It starts again where float16 has overflowed.
         scores = {};
         evaluation.damage.reset();
-        evaluation.notices.clear();
+        evaluation.notices = notices;
         for (const std::string& notice : reply.value("notices", std::vector<std::string>())) {
           evaluation.notices.push_back(printable(notice));
         }
@@ -95,12 +131,9 @@ Evaluation Evaluator::operator()(const ModelPointer& model, std::span<const Resu
     }
     if (partial) partial(evaluation);
   };
-  const nlohmann::json source{{"text", text_},
-                              {"folder", isFolder_ ? input_.path.string() : ""},
-                              {"tokens", input_.tokens},
-                              {"context", input_.context}};
   runner_.ask({{"request", "evaluate"},
-               {"source", source},
+               {"source", *source_},
+               {"may_overlap", input_.mayOverlap},
                {"details", findsDamage_},
                {"calibration", model->preparation.calibration.string()}},
               {model, results, input_.name()}, quantizer, task, take);

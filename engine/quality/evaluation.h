@@ -20,6 +20,9 @@ struct ScoredInput {
   std::int64_t tokens = 4096;  ///< Of a folder, the most files.
   std::int64_t context =
       0;  ///< The tokens in a chunk. Zero for 512, or less if the model needs it.
+  /// Whether input that the calibration has seen gives a notice instead of an error. It is for a
+  /// check that the user has not asked for.
+  bool mayOverlap = false;
 
   std::filesystem::path name() const { return path.empty() ? "the built-in text" : path; }
   bool operator==(const ScoredInput&) const = default;
@@ -53,7 +56,7 @@ struct Evaluation {
   std::int64_t total = 0;  ///< and in all: fewer than asked for if the input ends.
   std::string arithmetic;  ///< "float32" or "float16".
   std::shared_ptr<const Damage> damage;  ///< Null unless it was asked for and has come.
-  std::vector<std::string> notices;      ///< About the input, such as files that are left out.
+  std::vector<std::string> notices;      ///< Such as files or tensors that are left out.
 
   bool isComplete() const { return run == total; }
 };
@@ -71,12 +74,14 @@ class Evaluator {
   Evaluation operator()(const ModelPointer& model, std::span<const ResultPointer> results,
                         Quantizer& quantizer, Task& task, const Sink& partial = {}) const;
 
+  /// Throws what the runner has against the input, and scores nothing.
+  void check(const ModelPointer& model, Quantizer& quantizer, Task& task) const;
+
  private:
   Runner& runner_;
   ScoredInput input_;
   bool findsDamage_;
-  bool isFolder_;
-  std::string text_;
+  std::shared_ptr<const nlohmann::json> source_;
 };
 
 }  // namespace quantscope

@@ -20,8 +20,6 @@ bool isUtf8(const std::string& text) try {
 }  // namespace
 
 std::string readTextStart(const std::filesystem::path& path, std::int64_t tokens) {
-  // No tokenizer comes near this on average.
-  constexpr std::int64_t kMostBytesInAToken = 64;
   const InputFile file(path);
   if (file.size() > limits::kTextBytes) {
     throw FileError(path, "is larger than the limit of " + formatBytes(limits::kTextBytes) +
@@ -38,6 +36,21 @@ std::string readTextStart(const std::filesystem::path& path, std::int64_t tokens
   }
   if (trimmed(text).empty()) throw FileError(path, "is empty, so there is no text to run");
   return text;
+}
+
+bool wouldReplace(const std::filesystem::path& output, const std::filesystem::path& input) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (input.empty() || !exists(output, error)) return false;
+  for (fs::path at = canonical(input, error); at.has_relative_path(); at = at.parent_path()) {
+    if (equivalent(at, output, error)) return true;
+  }
+  fs::recursive_directory_iterator entry(input, fs::directory_options::skip_permission_denied,
+                                         error);
+  for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
+    if (equivalent(entry->path(), output, error)) return true;
+  }
+  return false;
 }
 
 }  // namespace quantscope

@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "engine/platform/environment.h"
 #include "engine/runner/embedded.h"
 #include "engine/runner/installation.h"
 #include "engine/runner/runnable.h"
@@ -14,9 +13,9 @@ namespace quantscope {
 Trial tryFolder(const std::filesystem::path& folder, const std::filesystem::path& shownAs,
                 const ModelPointer& model, std::span<const ResultPointer> results,
                 const RunnerOptions& options, Quantizer& quantizer, Task& task) {
-  using enum Installation::State;
-  if (const auto state = findInstallation().state; state == Missing || state == Outdated) {
-    return {state == Missing ? "the runner is not installed" : "the runner is outdated"};
+  if (const Installation found = findInstallation(); !found.isUsable()) {
+    const bool isMissing = found.state == Installation::State::Missing;
+    return {isMissing ? "the runner is not installed" : "the runner is outdated"};
   }
   if (const std::string reason = whyNotRunnable(*model); !reason.empty()) {
     return {"the model " + reason};
@@ -32,7 +31,7 @@ Trial tryFolder(const std::filesystem::path& folder, const std::filesystem::path
     runner.ask({{"request", "trial"},
                 {"folder", folder.string()},
                 {"text", embedded::evaluationText()},
-                {"memory", physicalMemory() / 3}},
+                {"memory", runnerHostMemory()}},
                {model, results}, quantizer, task, [&](const nlohmann::json& reply) {
                  fault = printable(reply.value("fault", ""));
                  trial.whyNot = printable(reply.value("why_not", ""));

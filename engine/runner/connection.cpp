@@ -9,6 +9,22 @@
 #include "engine/text.h"
 
 namespace quantscope {
+namespace {
+
+/// Neither JSON nor the libraries that read tokenizers and safetensors take other names.
+void requireUtf8Paths(const nlohmann::json& request) {
+  for (const char* key : {"path", "folder", "calibration"}) {
+    const auto path = request.find(key);
+    try {
+      if (path != request.end()) path->dump();
+    } catch (const nlohmann::json::type_error&) {
+      throw FileError(path->get<std::string>(),
+                      "has a path that is not UTF-8, which the runner cannot open; rename it");
+    }
+  }
+}
+
+}  // namespace
 
 // With -E and a script, neither the working folder nor PYTHONPATH can bring in other code.
 Connection::Connection(std::int64_t slotBytes)
@@ -20,6 +36,8 @@ Connection::Connection(std::int64_t slotBytes)
                {"HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1"}, {&archive_, &slot_.file()}) {}
 
 void Connection::ask(nlohmann::json request, Task& task, const Handler& handle) {
+  requireUtf8Paths(request);
+  if (request.contains("source")) requireUtf8Paths(request["source"]);
   while (busy_) receive(task);
   send(std::move(request));
   busy_ = true;

@@ -90,32 +90,27 @@ Installation findInstallation() {
 }
 
 fs::path requireInstallation() {
-  using enum Installation::State;
-  const auto [state, python] = findInstallation();
-  if (state == Installed || state == Named) return python;
+  const Installation found = findInstallation();
+  if (found.isUsable()) return found.python;
   throw FileError(
       runnerFolder(),
       fmt::format("running a model needs PyTorch and transformers, which are {}; "
                   "`quantscope-cli runner install` downloads them and takes {}, or "
                   "QUANTSCOPE_PYTHON can name a Python that has them",
-                  state == Missing ? "not installed here" : "incomplete or outdated here",
+                  found.state == Installation::State::Missing ? "not installed here"
+                                                              : "incomplete or outdated here",
                   formatBytes(kRunnerBytes)));
 }
 
 void installRunner(Task& task) {
-  using enum Installation::State;
-  const auto isThere = [] {
-    const Installation::State state = findInstallation().state;
-    return state == Installed || state == Named;
-  };
-  if (isThere()) return;
+  if (findInstallation().isUsable()) return;
   const fs::path folder = runnerFolder();
   std::error_code error;
   fs::create_directories(folder.parent_path(), error);
   if (error) throw FileError(folder.parent_path(), "cannot be made: " + error.message());
   const Descriptor parent = openForReading(folder.parent_path());
   if (!tryLock(parent)) throw FileError(folder, "is being installed by another Quantscope");
-  if (isThere()) return;
+  if (findInstallation().isUsable()) return;
 
   fs::remove_all(folder, error);
   if (!fs::create_directory(folder, error)) {

@@ -21,6 +21,8 @@ struct Installation {
 
   State state = State::Missing;
   std::filesystem::path python;
+
+  bool isUsable() const { return state == State::Installed || state == State::Named; }
 };
 
 /// Looks at files only.

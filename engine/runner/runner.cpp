@@ -13,9 +13,6 @@
 namespace quantscope {
 namespace {
 
-/// What the runner may take of the host's memory, and as much again for its slot.
-std::int64_t hostShare() { return physicalMemory() / 3; }
-
 /// A CPU's slot holds a whole model that fits, so that it is decoded once for many passes. A GPU
 /// decodes about as fast as it reads, and should not hold the weights twice.
 std::int64_t slotBytesFor(const Model& model, bool onGpu) {
@@ -30,7 +27,7 @@ std::int64_t slotBytesFor(const Model& model, bool onGpu) {
     whole += bytes;
   }
   whole += largest + kAlignment;  // A target may add a head.
-  if (!onGpu && whole <= hostShare()) return whole;
+  if (!onGpu && whole <= runnerHostMemory()) return whole;
   return std::max(largest, std::min(whole, kWindow));
 }
 
@@ -40,6 +37,8 @@ FloatType floatTypeNamed(const std::string& name) {
 }
 
 }  // namespace
+
+std::int64_t runnerHostMemory() { return physicalMemory() / 3; }
 
 struct Runner::Process {
   Process(const Model& opened, Quantizer& quantizer)
@@ -58,7 +57,7 @@ struct Runner::Process {
   void start(const RunnerOptions& options, const Work& work, Quantizer& quantizer, Task& task) {
     nlohmann::json request{{"request", "start"},
                            {"threads", deviceOptions.threads},
-                           {"memory", hostShare()},
+                           {"memory", runnerHostMemory()},
                            {"trusts_code", options.trustsCode},
                            {"gpu", nullptr}};
     if (loan) {
@@ -86,6 +85,8 @@ struct Runner::Process {
           info.reads = reply.at("reads");
           info.figure = reply.at("figure") == "cosine" ? Figure::Cosine : Figure::Kl;
           info.answers = reply.at("answers");
+          info.ignored = reply.value("ignored", std::vector<std::string>());
+          info.notices = reply.value("notices", std::vector<std::string>());
         });
     listed = std::move(list);
   }
@@ -95,7 +96,7 @@ struct Runner::Process {
     constexpr std::int64_t kParts = 1'000'000;
     std::int64_t done = -1;
     connection.ask(std::move(request), task, [&](const nlohmann::json& message) {
-      if (message.contains("error")) throw errorFor(message, work);
+      if (message.contains("error")) refuse(message, work);
       if (message.contains("need")) return serve(message, work, quantizer, task);
       if (message.contains("lends")) {
         sink(message);
@@ -109,13 +110,15 @@ struct Runner::Process {
     });
   }
 
-  static FileError errorFor(const nlohmann::json& message, const Work& work) {
+  [[noreturn]] static void refuse(const nlohmann::json& message, const Work& work) {
     const PreparedModel& model = *work.model;
     const std::string subject = message.value("subject", "");
-    std::filesystem::path file = model.opened().catalogue().subject();
-    if (subject == "text") file = work.input;
-    if (subject == "weights" && model.fixed) file = model.fixed->other;
-    return {file, printable(message.value("error", ""))};
+    const std::string cause = printable(message.value("error", ""));
+    if (subject == "text") throw InputRefused(work.input, cause);
+    if (subject == "weights" && model.fixed) throw FileError(model.fixed->other, cause);
+    const std::filesystem::path file = model.opened().catalogue().subject();
+    if (message.value("needs_trust", false)) throw TrustNeeded(file, cause);
+    throw FileError(file, cause);
   }
 
   void serve(const nlohmann::json& message, const Work& work, Quantizer& quantizer, Task& task) {

@@ -6,11 +6,27 @@
 #include <nlohmann/json_fwd.hpp>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "engine/analysis/quantizer.h"
 #include "engine/runner/network_weights.h"
 
 namespace quantscope {
+
+/// The model would run if the user let the code in its folder run.
+class TrustNeeded : public FileError {
+ public:
+  using FileError::FileError;
+};
+
+/// The runner refuses the text or the folder of a request, and not the model.
+class InputRefused : public FileError {
+ public:
+  using FileError::FileError;
+};
+
+/// What the runner may take of the host's memory, and as much again for its slot.
+std::int64_t runnerHostMemory();
 
 /// What the runner's Python has.
 struct RunnerVersions {
@@ -32,7 +48,9 @@ struct NetworkInfo {
   std::string unit;    ///< What is scored, as "token" or "picture".
   std::string reads;   ///< "text", "pictures" or "sound".
   Figure figure = Figure::Kl;
-  bool answers = false;  ///< Whether it takes a prompt.
+  bool answers = false;              ///< Whether it takes a prompt.
+  std::vector<std::string> ignored;  ///< The tensors for which the network has no place.
+  std::vector<std::string> notices;
 };
 
 struct RunnerOptions {

@@ -1,11 +1,16 @@
 #include "engine/session/calibrate_request.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "engine/analysis/content_key.h"
+#include "engine/calibration/imatrix.h"
 #include "engine/quality/documents.h"
+#include "engine/quality/text_file.h"
 #include "engine/targets/gguf/imatrix_file.h"
 #include "engine/text.h"
 
@@ -26,10 +31,8 @@ ProtectedFiles protectedFilesFor(const CalibrateRequest& request) {
   ProtectedFiles files = protectedFilesOf(inputs, "calibration");
   files.objection = [input = request.input,
                      ofModel = std::move(files.objection)](const std::filesystem::path& path) {
-    std::error_code ignored;
-    const bool isText =
-        equivalent(input.path, path, ignored) || equivalent(input.answers, path, ignored);
-    return isText ? "is the text of this calibration; choose another name" : ofModel(path);
+    const bool isInput = wouldReplace(path, input.path) || wouldReplace(path, input.answers);
+    return isInput ? "is an input of this calibration; choose another name" : ofModel(path);
   };
   return files;
 }
@@ -72,6 +75,24 @@ nlohmann::json sourceFor(const CalibrationInput& input) {
   return source;
 }
 
+/// Of each tensor's start, middle and end, which tells a model from its fine-tunes.
+std::string digestOfWeights(const Model& model) {
+  constexpr std::int64_t kSampleBytes = 1024;
+  ContentKey key{};
+  for (std::size_t i = 0; i < model.tensors().size(); ++i) {
+    const std::int64_t bytes = model.tensors()[i].readableBytes();
+    if (!isFloating(model.tensors()[i].type) || bytes == 0) continue;
+    std::vector<std::byte> sample(std::min(bytes, kSampleBytes));
+    const std::int64_t last = bytes - std::ssize(sample);
+    for (const std::int64_t offset :
+         {std::int64_t{0}, last / 2 / kSampleBytes * kSampleBytes, last}) {
+      model.read(i, offset, sample);
+      key = keyOfBytes(key, sample);
+    }
+  }
+  return fmt::format("{:016x}", fmt::join(key, ""));
+}
+
 std::int64_t usualAmountFor(const NetworkInfo& network) {
   const std::int64_t tokens =
       network.device == "CPU" ? CalibrationInput::kCpuTokens : CalibrationInput::kGpuTokens;
@@ -79,6 +100,14 @@ std::int64_t usualAmountFor(const NetworkInfo& network) {
 }
 
 }  // namespace
+
+bool isCalibrationOf(const PreparedModel& model, const std::filesystem::path& calibration) try {
+  const auto file = openTensorFile(calibration, kCalibrationKey);
+  const auto& metadata = file->catalogue().metadata;
+  return metadata.contains("model") && metadata.at("model") == digestOfWeights(model.opened());
+} catch (const FileError&) {
+  return false;
+}
 
 std::string CalibrationResult::amount() const {
   if (network.reads == "text") return formatCount(tokens, "token");
@@ -107,6 +136,8 @@ CalibrationResult CalibrateRequest::operator()(Quantizer& quantizer, Task& task)
   CalibrationResult result{destination.path};
   Runner process(runner);
   result.network = process.open(model, quantizer, task);
+  result.notices = result.network.notices;
+  request["model"] = digestOfWeights(model->opened());
   request["source"]["tokens"] = input.tokens > 0 ? input.tokens : usualAmountFor(result.network);
   process.ask(std::move(request), {model, {}, input.path}, quantizer, task,
               [&](const nlohmann::json& reply) {
@@ -122,6 +153,11 @@ CalibrationResult CalibrateRequest::operator()(Quantizer& quantizer, Task& task)
                 }
               });
 
+  if (!input.path.empty()) {
+    result.notices.push_back(
+        fmt::format("whoever gets the calibration can recover what it was made from, which is {}",
+                    printable(input.path.string())));
+  }
   for (const auto& [name, path] : outputs.items()) files.at(name).commit();
   if (!extras.imatrix.empty()) {
     std::ranges::move(gguf::writeImatrix(*model, destination.path, files.at("imatrix")),

@@ -16,8 +16,8 @@ struct CalibrationInput {
   static constexpr std::int64_t kGpuTokens = 131'072;
   static constexpr std::int64_t kCpuTokens = 4096;
 
-  /// Text, Markdown or JSON Lines, or a folder of pictures or of sound. Empty for text that the
-  /// model writes itself.
+  /// Text, Markdown, JSON or JSON Lines, or a folder of pictures or of sound. Empty for text that
+  /// the model writes itself.
   std::filesystem::path path;
   std::int64_t tokens = 0;  ///< Zero for one of the above, by the device. Of a folder, the files.
   std::int64_t context =
@@ -52,6 +52,10 @@ struct CalibrationResult {
   /// As "4,096 tokens" or "32 pictures".
   std::string amount() const;
 };
+
+/// Whether `calibration` is a calibration that was made with these very weights, as far as samples
+/// of each tensor tell.
+bool isCalibrationOf(const PreparedModel& model, const std::filesystem::path& calibration);
 
 /// Runs the model forward and backward with its own weights, and writes a calibration file.
 struct CalibrateRequest {

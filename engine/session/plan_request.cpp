@@ -4,6 +4,7 @@
 
 #include "engine/runner/installation.h"
 #include "engine/runner/runnable.h"
+#include "engine/session/calibrate_request.h"
 #include "engine/session/evaluate_request.h"
 
 namespace quantscope {
@@ -14,15 +15,18 @@ std::string whyPlansAreNotRun(const PreparedModel& model, const ScoredInput& inp
   if (input.path.empty() && !hasTokenizer(model)) {
     return "the model has no tokenizer, so it needs a folder of pictures or of sound to run on";
   }
-  using enum Installation::State;
-  const Installation::State state = findInstallation().state;
-  if (state == Installed || state == Named) return {};
+  if (findInstallation().isUsable()) return {};
   return "the runner is not installed; `quantscope-cli runner install` installs it";
 }
 
-std::filesystem::path calibrationBeside(std::filesystem::path recipe) {
+std::filesystem::path calibrationBeside(std::filesystem::path recipe, const PreparedModel& model) {
   if (recipe.extension() == ".json") recipe.replace_extension();
-  return recipe += ".calibration";
+  std::error_code ignored;
+  for (int number = 1;; ++number) {
+    std::filesystem::path path = recipe;
+    path += number == 1 ? ".calibration" : '.' + std::to_string(number) + ".calibration";
+    if (!exists(symlink_status(path, ignored)) || isCalibrationOf(model, path)) return path;
+  }
 }
 
 void checkScoredInput(const ScoredInput& input) {

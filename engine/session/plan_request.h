@@ -13,8 +13,9 @@ namespace quantscope {
 /// no process, so running may still fail.
 std::string whyPlansAreNotRun(const PreparedModel& model, const ScoredInput& input);
 
-/// Where a plan keeps the calibration that it makes itself: beside its recipe.
-std::filesystem::path calibrationBeside(std::filesystem::path recipe);
+/// Where a plan keeps the calibration that it makes itself: beside its recipe, under the first name
+/// that is free or holds a calibration of this model already.
+std::filesystem::path calibrationBeside(std::filesystem::path recipe, const PreparedModel& model);
 
 /// Throws the FileError that a bad input would cause only after the candidates are measured.
 void checkScoredInput(const ScoredInput& input);

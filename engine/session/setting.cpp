@@ -101,7 +101,8 @@ Prepared PrepareRequest::operator()(Task& task) const {
 
   prepared.recipe = recipeFrom(*source, *prepared.model, forEditing);
   const std::string idle = idleCalibrationNotice(*prepared.model, prepared.recipe);
-  if (!idle.empty() && !forEditing) prepared.notices.push_back(idle);
+  const bool mayBeRefined = !preparation.calibration.empty();  // Whoever decides that says it.
+  if (!idle.empty() && !forEditing && !mayBeRefined) prepared.notices.push_back(idle);
   return prepared;
 }
 
@@ -130,7 +131,10 @@ std::string fitToTarget(Recipe& recipe, const Target* target) {
 }
 
 std::string idleCalibrationNotice(const PreparedModel& model, const Recipe& recipe) {
-  return model.preparation.hasCalibration() && !model.fixed ? idleCalibrationNote(recipe) : "";
+  if (!model.preparation.hasCalibration() || model.fixed) return {};
+  const std::string note = idleCalibrationNote(recipe);
+  const bool mayBeRefined = !model.preparation.calibration.empty();
+  return mayBeRefined && !note.empty() ? "without error feedback, " + note : note;
 }
 
 }  // namespace quantscope

@@ -3,7 +3,7 @@
 import platform
 import sys
 
-from channel import Cancelled, Channel, Refusal
+from channel import Cancelled, Channel, Refusal, TrustNeeded
 
 VERSION = 1
 
@@ -26,7 +26,12 @@ def main() -> None:
         except Cancelled:
             channel.send(done=True)
         except Refusal as refusal:
-            channel.send(subject=refusal.subject, error=str(refusal), fatal=refusal.fatal)
+            channel.send(
+                subject=refusal.subject,
+                error=str(refusal),
+                fatal=refusal.fatal,
+                needs_trust=isinstance(refusal, TrustNeeded),
+            )
         request = channel.next_request()
 
 

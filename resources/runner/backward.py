@@ -6,11 +6,10 @@ from functools import partial
 from typing import Any
 
 import torch
+from divergence import ELEMENTS_AT_ONCE
 from recorder import Recorder
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
-
-ELEMENTS_AT_ONCE = 1 << 25
 
 
 def back_from(outputs: torch.Tensor, figure: str, draws: torch.Generator) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from backward import back_from, bytes_of_a_token, checkpointed
 from calibration_file import write_tensors
-from calibration_text import plain_text, tokens_of_documents, write_text
+from calibration_text import write_text
 from channel import Message, Refusal
 from encoder_decoder import EncoderDecoder
 from feed import type_name
@@ -17,7 +17,7 @@ from keys_values import keys_and_values_of
 from kind import Batch
 from language import LanguageModel, known_options
 from network import Network
-from overlap import fingerprints_of
+from overlap import distinct, fingerprints_of_tokens
 from pairs import batches_of_pairs, set_languages
 from prompts import OPENINGS, REQUESTS
 from recorder import Recorder
@@ -61,8 +61,7 @@ class Calibration:
         self._source = source
         device = network.feed.device
         self._on_gpu = device.type == "cuda"
-        halves = self._on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        self._dtype = getattr(torch, dtype or ("bfloat16" if halves else "float32"))
+        self._dtype = getattr(torch, dtype) if dtype else network.fast_type
         self._module = network.module(quantized=False, dtype=self._dtype)
         self._recorder = Recorder(network.feed)
 
@@ -71,14 +70,18 @@ class Calibration:
         self._probes = torch.Generator(device).manual_seed(seed + 1)
 
         self._chunks: torch.Tensor | None = None  # Of a language model.
+        self._fingerprints: list[int] = []
         self._checkpoints = True
         self._started = 0.0  # The progress before the first batch.
         self._size = 0
         self._scored = 0
         self._token_weights: dict[Product, list[torch.Tensor]] = defaultdict(list)
 
-    def run(self, outputs: dict[str, str], sample_size: int) -> None:
-        """`outputs` has a path for the "calibration", and perhaps for the other two files."""
+    def run(self, outputs: dict[str, str], sample_size: int, model: str) -> None:
+        """`outputs` has a path for the "calibration", and perhaps for the other two files.
+
+        `model` is the engine's digest of the weights.
+        """
         if len(outputs) == 1:
             sample_size = 0
         samples, others = self._batches(sample_size)
@@ -89,7 +92,7 @@ class Calibration:
         if "activations" in outputs:
             layers = {self._name(tensor): sums for tensor, sums in self._recorder.sums.items()}
             files["activations"] = activations_of(layers), {}
-        files["calibration"] = self._contents(samples + others)
+        files["calibration"] = self._contents(samples + others, model)
 
         for name, (tensors, metadata) in files.items():
             if not tensors:
@@ -111,6 +114,7 @@ class Calibration:
         set_languages(self._kind, self._source)
         if not isinstance(self._kind, LanguageModel):
             batches = self._batches_of_other_kind()
+            self._fingerprints = [one for batch in batches for one in batch.fingerprints]
             count = 0
             while count < len(batches) and sum(one.size for one in batches[:count]) < sample_size:
                 count += 1
@@ -128,22 +132,28 @@ class Calibration:
         return samples, others
 
     def _chunks_of(self, kind: LanguageModel) -> torch.Tensor:
-        kind.text_in(self._source | {"text": ""})  # Refuses a folder.
-        count, documents = self._source["tokens"], self._source["documents"]
-        context = self._source["context"] or min(512, kind.longest_context or 512, count)
-        count = max(count // context, 1) * context
-        if documents:
+        source = self._source
+        kind.text_in(source | {"text": ""})  # Refuses a folder.
+        count = max(source["tokens"], source["context"])
+        if documents := source["documents"]:
             if any("messages" in one for one in documents) and not kind.tokenizer.chat_template:
                 self._channel.send(notice="the model has no chat template, so chats run as text")
-            return kind.chunks_of(tokens_of_documents(kind, documents, count), context)
+            tokens = kind.tokens_in(source, count)
+            context = kind.context_for(source, len(tokens))
+        else:
+            context = kind.context_for(source, count)
+            tokens = self._written(kind, count // context * context, context)
+        chunks = kind.chunks_of(tokens, context)
+        self._fingerprints = fingerprints_of_tokens(tokens[: chunks.numel()])
+        return chunks
 
+    def _written(self, kind: LanguageModel, count: int, context: int) -> list[int]:
         def progress(share: float) -> None:
             self._channel.progress(share * WRITING_SHARE)
 
         kind.chunks_of([0] * context, context)  # Refuses too long a context before the work.
         self._started = WRITING_SHARE
-        written = write_text(kind, self._module, count, self._network.memory, progress)
-        return kind.chunks_of(written, context)
+        return write_text(kind, self._module, count, self._network.memory, progress)
 
     def _batches_of_other_kind(self) -> list[Batch]:
         kind, source, documents = self._kind, self._source, self._source["documents"]
@@ -152,8 +162,8 @@ class Calibration:
         else:
             if kind.reads == "text" and not documents and not source["folder"]:
                 self._channel.send(notice="the model writes no text, so a short built-in one ran")
-            texts = [*map(plain_text, documents)] or [*REQUESTS, *OPENINGS]
-            batches = kind.scored_batches(source | {"text": "\n".join(texts)}, self._module)
+            built_in = "\n".join([*REQUESTS, *OPENINGS])
+            batches = kind.scored_batches(source | {"text": built_in}, self._module)
         for notice in batches[0].notices:
             self._channel.send(notice=notice)
         return batches
@@ -227,7 +237,7 @@ class Calibration:
         for leader, weights in groups.items():
             self._token_weights[leader].append(weights.bfloat16())
 
-    def _contents(self, batches: list[Batch]) -> tuple[Tensors, dict[str, str]]:
+    def _contents(self, batches: list[Batch], model: str) -> tuple[Tensors, dict[str, str]]:
         sums = self._recorder.sums
         entries = {self._name(tensor): sums[tensor].entry(self._scored) for tensor in sorted(sums)}
         if idle := fill_in_experts(entries, [one["name"] for one in self._network.feed.tensors]):
@@ -238,9 +248,8 @@ class Calibration:
                 cause = f"gives NaN or infinite values at {name}, in {type_name(self._dtype)}"
                 raise Refusal("model", cause)
             tensors |= {f"{name}.{key}": values for key, values in entry.items()}
-        metadata = {"figure": self._kind.figure, "tokens": str(self._size)}
-        if self._kind.reads == "text":
-            tensors["fingerprints"] = fingerprints_of(batches)
+        metadata = {"figure": self._kind.figure, "tokens": str(self._size), "model": model}
+        tensors["fingerprints"] = distinct(self._fingerprints)
         if self._chunks is not None:
             groups = self._groups()
             metadata["groups"] = json.dumps([*groups.values()])

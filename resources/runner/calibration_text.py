@@ -1,4 +1,4 @@
-"""The tokens that a language model is calibrated on: a user's documents, or its own writing."""
+"""The text that a language model writes to be calibrated on."""
 
 import itertools
 import math
@@ -6,47 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from channel import Message, Refusal, first_line
+from documents import chat_tokens
 from language import LanguageModel
 from prompts import OPENINGS, REQUESTS
-from tokens import first_tokens
 
 # Writing takes a pass for each token, so many short passages are written side by side.
 PASSAGE_TOKENS = 128
 LIKELIEST = 100
-
-
-def chat_tokens(tokenizer: Any, messages: list[Message], **options: Any) -> list[int]:
-    chat = tokenizer.apply_chat_template(messages, return_dict=True, **options)
-    return list(chat["input_ids"])
-
-
-def plain_text(document: Message) -> str:
-    """For a model without a chat template."""
-    if "text" in document:
-        return str(document["text"])
-    return "\n\n".join(message["content"] for message in document["messages"])
-
-
-def tokens_of_documents(kind: LanguageModel, documents: list[Message], count: int) -> list[int]:
-    """The first `count`. A document has `text` or `messages`, and in JSON Lines its `line`."""
-    tokenizer = kind.tokenizer
-    tokens: list[int] = []
-    for document in documents:
-        if len(tokens) >= count:
-            break
-        if "messages" in document and tokenizer.chat_template:
-            try:
-                tools = document.get("tools")
-                tokens += chat_tokens(tokenizer, document["messages"], tools=tools)
-            except Exception as error:  # A template can raise anything.
-                cause = f"the model's chat template refuses it: {first_line(error)}"
-                raise Refusal("text", f"line {document['line']}: {cause}") from error
-            continue
-        if tokens and tokenizer.eos_token_id not in (None, tokens[-1], *kind.start):
-            tokens.append(tokenizer.eos_token_id)
-        tokens += kind.start + first_tokens(tokenizer, plain_text(document), count - len(tokens))
-    return tokens[:count]
 
 
 def prompts_for(kind: LanguageModel) -> Iterator[list[int]]:

@@ -17,6 +17,14 @@ class Refusal(Exception):
         self.fatal = fatal  # Whether the engine should start another process.
 
 
+class TrustNeeded(Refusal):
+    """What the user's consent to the code in the model's folder may mend."""
+
+    def __init__(self, cause: str) -> None:
+        consent = "the code in its folder runs only if you allow it, as with --trust-code"
+        super().__init__("model", f"{cause}; {consent}")
+
+
 class Cancelled(BaseException):
     """Not an Exception, so that no library takes it for a failure to recover from."""
 

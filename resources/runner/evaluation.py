@@ -8,7 +8,7 @@ from channel import Message, Refusal
 from divergence import divergences_of, normalized, relative_errors
 from feed import type_name
 from network import Network
-from overlap import refuse_overlap
+from overlap import describe_overlap
 
 MOST_KEPT_BYTES = 2 << 30  # Of the original's outputs, and at most a quarter of the memory.
 MOST_DETAILED_ROWS = 2048
@@ -37,8 +37,10 @@ class Evaluation:
         self._passages: dict[int, list[Any]] = {}
         self._names: dict[int, str] = {}
 
-    def require_unseen(self, calibration: str) -> None:
-        refuse_overlap(self._batches, calibration)
+    def overlap_with(self, calibration: str) -> str:
+        scored = [one for batch in self._batches for one in batch.fingerprints]
+        unit = {"text": "tokens", "sound": "recordings"}.get(self._kind.reads, self._kind.reads)
+        return describe_overlap(scored, calibration, unit)
 
     def score(self, details: bool) -> None:
         if not (self._may_use_halves() and self._score_in(torch.float16, details)):

@@ -99,8 +99,7 @@ class Hessians:
     def __init__(self, network: Network, calibration: str, wanted: list[int]) -> None:
         self._feed = network.feed
         on_gpu = self._feed.device.type == "cuda"
-        halves = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        self._module = network.module(False, torch.bfloat16 if halves else torch.float32)
+        self._module = network.module(False, network.fast_type)
         if hasattr(self._module, "set_experts_implementation"):
             self._module.set_experts_implementation("eager")  # The others hide each product.
         head = getattr(self._module.get_output_embeddings(), "weight", None)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import torch
 from channel import Message, Refusal
+from documents import plain_text
 from model_files import ModelFiles
 from tokens import load_tokenizer, name_of_token
 
@@ -30,6 +31,7 @@ class Batch:
     labels: torch.Tensor | None = None  # The right class of each row of outputs, for a perplexity.
     scored: torch.Tensor | None = None  # Whether each position gives a row, where only some do.
     notices: list[str] = field(default_factory=list)  # What the user should know of the input.
+    fingerprints: list[int] = field(default_factory=list)  # Of the input, however it is cut.
 
 
 class Kind(ABC):
@@ -62,8 +64,8 @@ class Kind(ABC):
     def scored_batches(self, source: Message, original: Any) -> list[Batch]:
         """On the original's device. On a CPU the first is small, for a quick figure.
 
-        `source` has a `text` or a `folder`, and the most `tokens` and their `context`, which may
-        be zero. Of a folder, `tokens` counts the files.
+        `source` has a `text`, `documents` or a `folder`, and the most `tokens` and their `context`,
+        which may be zero. Of a folder, `tokens` counts the files.
         """
 
     def trial_batches(self, text: str, original: Any) -> list[Batch]:
@@ -95,7 +97,7 @@ class TextKind(Kind):
     def text_in(self, source: Message) -> str:
         if source.get("folder"):
             raise Refusal("text", f"is a folder, but this {self.name} reads a text file")
-        return str(source["text"])
+        return "\n".join(map(plain_text, source.get("documents", []))) or str(source["text"])
 
     def require_known(self, tokens: list[int]) -> None:
         if max(tokens) >= getattr(self.config.get_text_config(), "vocab_size", len(self.tokenizer)):

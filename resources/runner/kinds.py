@@ -1,6 +1,5 @@
 """The kinds of model that can be run."""
 
-from channel import Refusal
 from embedding import BareEncoder, EmbeddingModel
 from encoder_decoder import EncoderDecoder
 from encoders import MaskedLanguageModel, TextClassifier
@@ -29,4 +28,4 @@ def kind_of(files: ModelFiles) -> Kind:
         if module_class := kind.class_for(files):
             return kind(files, module_class)
     name = (files.config.architectures or [files.config.model_type])[0]
-    raise Refusal("model", f"is a {name}, and no figure is known for that kind of model")
+    raise files.misfit("model", f"is a {name}, and no figure is known for that kind of model")

@@ -8,11 +8,15 @@ from typing import Any
 import torch
 import transformers
 from channel import Message, Refusal
+from documents import tokens_of_documents
 from kind import TOKENS_IN_A_PASS, Batch, Passage, TextKind
 from model_files import ModelFiles
-from tokens import AnswerStreamer, first_tokens, listed, pieces_of
+from overlap import RUN_TOKENS, fingerprints_of_tokens
+from tokens import AnswerStreamer, listed, pieces_of
 
 TOKENS_BY_DEPTH = 128
+USUAL_CONTEXT = 512
+LEAST_USUAL_CONTEXT = 32  # For a short text.
 
 
 def known_options(module: Any, **options: Any) -> dict[str, Any]:
@@ -44,6 +48,20 @@ class LanguageModel(TextKind):
         longest = getattr(self.config.get_text_config(), "max_position_embeddings", None)
         return longest if longest and longest > 0 else None
 
+    def context_for(self, source: Message, available: int) -> int:
+        """The source's, or else as much as the model takes and `available` tokens fill."""
+        usual = min(USUAL_CONTEXT, self.longest_context or USUAL_CONTEXT, source["tokens"])
+        if not source["context"] and available < (least := min(usual, LEAST_USUAL_CONTEXT)):
+            cause = (
+                f"has only {available} of the {least} tokens that are needed; give a longer text"
+            )
+            raise Refusal("text", cause)
+        return int(source["context"] or min(usual, available))
+
+    def tokens_in(self, source: Message, count: int) -> list[int]:
+        documents = source.get("documents") or [{"text": self.text_in(source)}]
+        return tokens_of_documents(self.tokenizer, self.start, documents, count)
+
     def chunks_of(self, tokens: list[int], context: int) -> torch.Tensor:
         """As [chunks, context], without the rest. Each starts as a text does."""
         if context > (longest := self.longest_context or context):
@@ -64,12 +82,13 @@ class LanguageModel(TextKind):
 
     def scored_batches(self, source: Message, original: Any) -> list[Batch]:
         count = source["tokens"]
-        context = source["context"] or min(512, self.longest_context or 512, count)
-        tokens = (self.start + first_tokens(self.tokenizer, self.text_in(source), count))[:count]
+        stream = self.tokens_in(source, max(count, RUN_TOKENS))
+        tokens = stream[:count]
+        context = self.context_for(source, len(tokens))
         chunks = self.chunks_of(tokens, context).to(original.device)
         quick = 0 if chunks.is_cuda else 1
         parts = [chunks[:quick], *chunks[quick:].split(max(1, TOKENS_IN_A_PASS // context))]
-        return [
+        batches = [
             Batch(
                 {"input_ids": part},
                 part.numel(),
@@ -79,6 +98,8 @@ class LanguageModel(TextKind):
             for part in parts
             if len(part)
         ]
+        batches[0].fingerprints = fingerprints_of_tokens(stream[: max(chunks.numel(), RUN_TOKENS)])
+        return batches
 
     def run(self, module: Any, batch: Batch, depths: bool) -> tuple[torch.Tensor, list[Any]]:
         """Scores the second half of each chunk, but for its last token, which predicts nothing."""

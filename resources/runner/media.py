@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import torch
 from channel import Message, Refusal, first_line
 from kind import Batch, Kind
+from overlap import fingerprint_of_values
 
 SUFFIXES = {
     "pictures": (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
@@ -70,10 +71,11 @@ class MediaKind(Kind):
         step = self.files_in_a_pass
         quick = max(1, step // 4) if original.device.type == "cpu" else step
         groups = [files[:quick], *(files[at : at + step] for at in range(quick, len(files), step))]
-        batches = [
-            self.batch_of([self._item(folder, file) for file in group], original)
-            for group in groups
-        ]
+        batches = []
+        for group in groups:
+            items = [self._item(folder, file) for file in group]
+            batches.append(self.batch_of(items, original))
+            batches[-1].fingerprints = [fingerprint_of_values(values) for _, values in items]
         batches[0].notices = notices
         return batches
 

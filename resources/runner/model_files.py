@@ -2,15 +2,16 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import transformers
-from channel import Message, Refusal, first_line
+from channel import Message, Refusal, TrustNeeded, first_line
 from transformers.dynamic_module_utils import get_class_from_dynamic_module
 
-NEEDS_TRUST = "the code in its folder runs only if you allow it, as with --trust-code"
 BESIDE_SOURCE = "give the folder that it was made from as the model, and this file as the other"
 
 MAPPINGS = {
@@ -24,6 +25,27 @@ MAPPINGS = {
     "AutoModelForSequenceClassification": "MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING",
     "AutoModelForSpeechSeq2Seq": "MODEL_FOR_SPEECH_SEQ_2_SEQ_MAPPING",
 }
+
+
+def encoding_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return json.detect_encoding(stream.read(4))
+
+
+@contextmanager
+def in_plain_utf8(folder: Path) -> Iterator[Path]:
+    """The folder, or links to its files, since transformers takes no byte-order mark or UTF-16."""
+    encodings = {file: encoding_of(file) for file in folder.glob("*.json") if file.is_file()}
+    if set(encodings.values()) <= {"utf-8"}:
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as links:
+        for file in folder.iterdir():
+            if (encoding := encodings.get(file, "utf-8")) == "utf-8":
+                Path(links, file.name).symlink_to(file.absolute())
+            else:
+                Path(links, file.name).write_text(file.read_text(encoding, "replace"), "utf-8")
+        yield Path(links)
 
 
 class ModelFiles:
@@ -48,19 +70,30 @@ class ModelFiles:
             return self._own_class(code["AutoConfig"]).from_dict(values)
         if model_type in transformers.CONFIG_MAPPING:
             return transformers.CONFIG_MAPPING[model_type].from_dict(values)
-        raise Refusal(
-            "model",
+        cause = (
             f"cannot be run: transformers {transformers.__version__} does not know the "
-            f"architecture {model_type!r}" + (f", and {NEEDS_TRUST}" if code else ""),
+            f"architecture {model_type!r}"
         )
+        raise TrustNeeded(cause) if code and not self.trusts_code else Refusal("model", cause)
+
+    @property
+    def has_barred_code(self) -> bool:
+        """Whether its config names code of its own, which may not run."""
+        return bool(getattr(self.config, "auto_map", None)) and not self.trusts_code
+
+    def misfit(self, subject: str, cause: str) -> Refusal:
+        """For a checkpoint that transformers' own classes do not fit."""
+        return TrustNeeded(cause) if self.has_barred_code else Refusal(subject, cause)
 
     def load(self, auto: Any, what: str) -> Any:
         """The tokenizer or preprocessor that the class `auto` of transformers finds."""
         try:
             return self._read(auto.from_pretrained, trust_remote_code=self.trusts_code)
         except Exception as error:  # Their parsers raise all kinds.
-            cause = NEEDS_TRUST if "trust_remote_code" in str(error) else first_line(error)
-            raise Refusal("model", f"has no {what} that can be used: {cause}") from error
+            cause = f"has no {what} that can be used"
+            if "trust_remote_code" in str(error) and not self.trusts_code:
+                raise TrustNeeded(cause) from error
+            raise Refusal("model", f"{cause}: {first_line(error)}") from error
 
     def settings(self, name: str) -> Any:
         """One of the folder's JSON files. It is empty if there is none."""
@@ -96,7 +129,8 @@ class ModelFiles:
 
     def _read(self, reader: Any, **options: Any) -> Any:
         if not self.is_gguf:
-            return reader(self.path, local_files_only=True, **options)
+            with in_plain_utf8(self.path) as folder:
+                return reader(folder, local_files_only=True, **options)
         with tempfile.TemporaryDirectory() as empty:  # Its neighbours may be another model's.
             return reader(empty, gguf_file=str(self.path), local_files_only=True, **options)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from channel import Message, Refusal
+from channel import Message
 from feed import Feed
 from gguf_names import as_in_transformers
 from kinds import kind_of
@@ -29,6 +29,7 @@ class Network:
         self.feed = feed
         self.memory = memory  # The bytes that PyTorch may take on the device.
         self.kind = kind_of(files)
+        self.ignored: list[str] = []  # The tensors for which the network has no place.
         self._modules: dict[torch.dtype, Any] = {}
 
     def module(self, quantized: bool, dtype: torch.dtype = torch.float32) -> Any:
@@ -41,6 +42,22 @@ class Network:
             finally:
                 self.feed.loading = False
         return self._modules[dtype]
+
+    @property
+    def fast_type(self) -> torch.dtype:
+        """For work that bears rounding but needs float32's range."""
+        on_gpu = self.feed.device.type == "cuda"
+        halves = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if halves else torch.float32
+
+    @property
+    def notices(self) -> list[str]:
+        if not self.kind.files.has_barred_code:
+            return []
+        return [
+            f"the model runs on transformers' {self.kind.module_class.__name__}, and not on the "
+            "code in its folder, which may compute otherwise; --trust-code runs that"
+        ]
 
     def rebuild(self) -> None:
         """After the feed has got another list of tensors."""
@@ -61,6 +78,8 @@ class Network:
             **kind.build_options,
         )
         self._require_whole(report)
+        ends = tuple(f".{name}" for name in report["unexpected_keys"])  # They may lose a prefix.
+        self.ignored = [name for name in checkpoint if f".{name}".endswith(ends)]
 
         for part in module.modules():
             for name, buffer in part.named_buffers(recurse=False):
@@ -73,11 +92,16 @@ class Network:
 
     def _require_whole(self, report: Message) -> None:
         """transformers fills what it lacks with random values."""
-        is_gguf = self.kind.files.is_gguf
+        files = self.kind.files
+
+        def refusal(subject: str, cause: str) -> Exception:
+            if files.is_gguf:
+                return gguf_refusal(cause)
+            return files.misfit(subject, f"cannot be run: {cause}")
+
         for name, stored, expected in sorted(report["mismatched_keys"]):
-            config = "its header" if is_gguf else "config.json"
+            config = "its header" if files.is_gguf else "config.json"
             cause = f"{name} is {list(stored)}, where {config} makes it {list(expected)}"
-            raise gguf_refusal(cause) if is_gguf else Refusal("model", f"cannot be run: {cause}")
+            raise refusal("model", cause)
         for name in self.kind.needed_among(report["missing_keys"]):
-            cause = f"it lacks the tensor {name}"
-            raise gguf_refusal(cause) if is_gguf else Refusal("weights", f"cannot be run: {cause}")
+            raise refusal("weights", f"it lacks the tensor {name}")

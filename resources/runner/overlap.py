@@ -1,8 +1,10 @@
-"""Keeps a model from being scored on the text that it was calibrated on."""
+"""Keeps a model from being scored on what it was calibrated on."""
 
+import hashlib
+from typing import Any
+
+import numpy
 import torch
-from channel import Refusal
-from kind import Batch
 from safetensors import safe_open
 
 RUN_TOKENS = 16
@@ -11,32 +13,34 @@ FACTOR = 1_000_003
 MOST_SHARED = 0.1  # Unrelated texts still share licences, templates and set phrases.
 
 
-def fingerprints_of(batches: list[Batch]) -> torch.Tensor:
-    """A hash of each run of tokens, sorted and without repeats."""
-    hashes = [torch.zeros(0, dtype=torch.int64)]
-    for batch in batches:
-        tokens = batch.inputs["input_ids"].cpu()
-        if tokens.shape[1] < RUN_TOKENS:
-            continue
-        runs = torch.zeros_like(tokens[:, RUN_TOKENS - 1 :])
-        for column in tokens.unfold(1, RUN_TOKENS, 1).unbind(-1):
-            runs = (runs * FACTOR + column) % MODULUS
-        mask = batch.inputs.get("attention_mask", torch.ones_like(tokens))
-        hashes.append(runs[mask[:, RUN_TOKENS - 1 :].cpu().bool()])
-    return torch.cat(hashes).unique()
+def fingerprints_of_tokens(tokens: list[int]) -> list[int]:
+    """A rolling hash of each run of tokens, or one of them all if they are fewer than a run."""
+    leaving = pow(FACTOR, RUN_TOKENS, MODULUS)
+    hashes, value = [], 0
+    for token, gone in zip(tokens, [0] * RUN_TOKENS + tokens, strict=False):
+        hashes.append(value := (value * FACTOR + token - gone * leaving) % MODULUS)
+    return hashes[RUN_TOKENS - 1 :] or hashes[-1:]
 
 
-def refuse_overlap(scored: list[Batch], calibration: str) -> None:
+def fingerprint_of_values(values: Any) -> int:
+    """Of one picture or recording, before it is padded or rounded for a batch."""
+    digest = hashlib.blake2b(numpy.asarray(values).astype("<f4").tobytes(), digest_size=7)
+    return int.from_bytes(digest.digest(), "little")
+
+
+def distinct(fingerprints: list[int]) -> torch.Tensor:
+    """Sorted."""
+    return torch.tensor(fingerprints, dtype=torch.int64).unique()
+
+
+def describe_overlap(scored: list[int], calibration: str, unit: str) -> str:
+    """Empty where it is too small to matter."""
     with safe_open(calibration, "pt") as file:
         names = file.keys()
-        if "fingerprints" not in names or "input_ids" not in scored[0].inputs:
-            return
+        if "fingerprints" not in names:
+            return ""
         known = file.get_tensor("fingerprints")
-    runs = fingerprints_of(scored)
-    found = torch.searchsorted(known, runs, right=True) > torch.searchsorted(known, runs)
-    if (share := found.float().mean()) > MOST_SHARED:
-        raise Refusal(
-            "text",
-            f"shares {share:.0%} of its tokens with the text of the calibration, which would "
-            "flatter the figures; score another text",
-        )
+    share = torch.isin(distinct(scored), known).float().mean()
+    if not share > MOST_SHARED:
+        return ""
+    return f"shares {share:.0%} of its {unit} with the calibration, which flatters the figures"

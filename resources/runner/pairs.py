@@ -6,7 +6,7 @@ import torch
 from channel import Message, Refusal, first_line
 from encoder_decoder import EncoderDecoder
 from kind import Batch, Kind
-from sentences import Sentence
+from sentences import Sentence, sentences_in
 
 PAIRS_IN_A_PASS = 16
 
@@ -48,7 +48,7 @@ def batches_of_pairs(kind: EncoderDecoder, source: Message, module: Any) -> list
     tokenizer = kind.tokenizer
     lacks_language = hasattr(tokenizer, "src_lang") and not getattr(tokenizer, "tgt_lang", None)
     longest = min(source["context"] or 512, kind.longest_sentence)
-    pairs, left = [], source["tokens"]
+    pairs, lines, left = [], [], source["tokens"]
     for document in source["documents"]:
         try:
             pair = tokenizer(
@@ -62,6 +62,7 @@ def batches_of_pairs(kind: EncoderDecoder, source: Message, module: Any) -> list
             raise Refusal("model", f"has a tokenizer that {cause}") from error
         if pair.input_ids and pair.labels:
             kind.require_known(pair.input_ids)
+            lines.append(document["text"])
             pairs.append((pair.input_ids, pair.labels))
             if (left := left - max(map(len, pairs[-1]))) <= 0:
                 break
@@ -70,6 +71,7 @@ def batches_of_pairs(kind: EncoderDecoder, source: Message, module: Any) -> list
 
     starts = range(0, len(pairs), PAIRS_IN_A_PASS)
     batches = [batch_of(kind, pairs[at : at + PAIRS_IN_A_PASS], module) for at in starts]
+    batches[0].fingerprints = kind.fingerprints_of([*sentences_in("\n".join(lines))])
     if lacks_language:
         notice = f"without --target-language, the answers count as {tokenizer.src_lang}"
         batches[0].notices = [notice]

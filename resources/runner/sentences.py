@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from channel import Message, Refusal
 from kind import TOKENS_IN_A_PASS, Batch, TextKind
+from overlap import fingerprints_of_tokens
 
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n")
 LEAST_CHARACTERS = 24  # A heading or an abbreviation is joined with what follows.
@@ -62,7 +63,14 @@ class SentenceKind(TextKind):
             groups[-1].append(sentence)
         if not groups[0]:
             raise Refusal("text", "has no words that the model's tokenizer knows")
-        return [self.batch_of(group, original) for group in groups]
+        batches = [self.batch_of(group, original) for group in groups]
+        batches[0].fingerprints = self.fingerprints_of([one.text for of in groups for one in of])
+        return batches
+
+    def fingerprints_of(self, sentences: list[str]) -> list[int]:
+        """Of whole sentences, so that neither a context nor a mask changes them."""
+        rows = self.tokenizer(sentences, split_special_tokens=True, verbose=False)["input_ids"]
+        return [one for tokens in rows for one in fingerprints_of_tokens(tokens)]
 
     def inputs_of(self, sentences: list[Sentence], device: torch.device) -> dict[str, torch.Tensor]:
         """Padded on the right, where it moves no token's position."""

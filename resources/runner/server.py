@@ -46,7 +46,7 @@ class Server:
         except Exception as error:  # A network's code can raise anything.
             lacks_memory = isinstance(error, MemoryError | torch.OutOfMemoryError)
             if lacks_memory or "can't allocate memory" in str(error):
-                cause = "there is not enough memory to run it; a shorter context needs less"
+                cause = "there is not enough memory to run it; fewer tokens at once need less"
             else:
                 cause = f"cannot be run: {type(error).__name__}: {first_line(error)}"
             raise Refusal("python" if name == "versions" else "model", cause, True) from error
@@ -96,20 +96,33 @@ class Server:
             reads=kind.reads,
             figure=kind.figure,
             answers=kind.answers,
+            ignored=self._network.ignored,
+            notices=self._network.notices,
         )
 
-    def evaluate(self, source: Message, details: bool, calibration: str) -> None:
+    def check(self, source: Message) -> None:
+        self._network.kind.scored_batches(source, self._network.module(quantized=False))
+
+    def evaluate(self, source: Message, details: bool, calibration: str, may_overlap: bool) -> None:
         if self._evaluation is None or self._evaluation.source != source:
             self._evaluation = None  # Its memory is needed.
             self._evaluation = Evaluation(self._network, source)
-        if calibration:
-            self._evaluation.require_unseen(calibration)
+        if calibration and (overlap := self._evaluation.overlap_with(calibration)):
+            if not may_overlap:
+                raise Refusal("text", f"{overlap}; score something else")
+            self._channel.send(overlap=overlap)
         self._evaluation.score(details)
 
     def calibrate(
-        self, source: Message, seed: int, dtype: str, outputs: dict[str, str], sample_size: int
+        self,
+        source: Message,
+        seed: int,
+        dtype: str,
+        outputs: dict[str, str],
+        sample_size: int,
+        model: str,
     ) -> None:
-        Calibration(self._network, source, seed, dtype).run(outputs, sample_size)
+        Calibration(self._network, source, seed, dtype).run(outputs, sample_size, model)
 
     def hessians(self, calibration: str, wanted: list[int]) -> None:
         Hessians(self._network, calibration, wanted).send()

@@ -89,9 +89,25 @@ class Refusals(Case):
         self.refuses("already exists", "-o", "text.txt")
         for option in ("--save-imatrix", "--save-activations", "--save-keys-values"):
             words = ["--text", "text.txt", "--force", "-o", "out.st", option]
-            self.refuses("is the text of this calibration", *words, "link.txt")
+            self.refuses("is an input of this calibration", *words, "link.txt")
             self.refuses("is one of the model's own files", *words, "model/config.json")
             self.refuses("is given for two outputs", *words, "./out.st")
+
+    def test_no_output_replaces_a_file_in_a_folder_of_inputs(self):
+        (self.folder / "pictures/cats").mkdir(parents=True)
+        for name in ("pictures/cats/0.jpg", "outside.jpg"):
+            (self.folder / name).write_text("A picture.")
+        (self.folder / "pictures/link.jpg").symlink_to("../outside.jpg")
+        for output in ("pictures/cats/0.jpg", "outside.jpg"):
+            words = "--inputs", "pictures", "--force"
+            self.refuses("is an input of this calibration", *words, "-o", output)
+            for command in (["evaluate", "--save-recipe"], ["plan", "--bits", 5, "-o"]):
+                message = self.refusal(command[0], "model", *words, *command[1:], output)
+                self.assertIn("is an input of this command", message)
+
+    def test_a_bad_item_of_an_array_is_named(self):
+        (self.folder / "chats.json").write_text('[{"text": "good"}, {"messages": [1]}]')
+        self.refuses("chats.json: item 2 has a message", "--text", "chats.json", "-o", "out.st")
 
 
 @unittest.skipUnless(PYTHON, "QUANTSCOPE_PYTHON is not set, as ./run test sets it")

@@ -158,6 +158,83 @@ class Kinds(Case):
         self.assertIn("whisper: reads sound; give a folder", self.refusal("evaluate", "whisper"))
 
 
+class Inputs(Case):
+    def test_what_was_calibrated_on_is_not_scored(self):
+        Path("brief.txt").write_text("\n".join(f"The small boat is on lake {n}" for n in range(9)))
+        for model, inputs, calibrating, scoring in (
+            ("vit", ["--inputs", "pictures"], ["--dtype", "bf16"], ["--tokens", 4]),
+            ("whisper", ["--inputs", "sound"], ["--dtype", "bf16"], []),
+            ("bare", ["--text", "brief.txt"], [], []),
+            ("masked", ["--text", "lines.txt"], [], ["--context", 6]),
+            ("llama", ["--text", TEXT, "--tokens", 256], ["--context", 12], ["--context", 10]),
+        ):
+            with self.subTest(model):
+                done = self.start(
+                    "calibrate", model, *inputs, *calibrating, "-o", "seen", "--force"
+                )
+                self.assertIn("whoever gets the calibration can recover", done.stderr)
+                message = self.refusal(
+                    "evaluate", model, *inputs, *scoring, "--calibration", "seen"
+                )
+                self.assertRegex(message, r"shares (100|9\d)% of its")
+
+    def test_chats_are_scored_as_documents(self):
+        shutil.copytree("llama", "chatty")
+        Path("chatty/chat_template.jinja").write_text(
+            "{% for one in messages %}{{ one.role }} says {{ one.content }} {% endfor %}"
+        )
+        chats = [{"messages": [{"role": "user", "content": line}]} for line in LINES]
+        Path("chats.jsonl").write_text("\n".join(map(json.dumps, chats)))
+        Path("chats.json").write_text(json.dumps(chats, indent=2), "utf-8-sig")
+        Path("lists.json").write_text(json.dumps([chat["messages"] for chat in chats]))
+        Path("compact.json").write_text(json.dumps(chats))
+        names = "chats.jsonl", "chats.json", "lists.json", "compact.json"
+        first, *others = (self.cli("evaluate", "chatty", "--text", n)["quality"] for n in names)
+        self.assertEqual(others, [first] * 3)
+        self.assertNotEqual(self.cli("evaluate", "llama", "--text", names[0])["quality"], first)
+        self.cli("calibrate", "chatty", "--text", "chats.json", "-o", "chats.st")
+        scoring = "evaluate", "chatty", "--text", "chats.jsonl", "--calibration", "chats.st"
+        self.assertIn("shares 100%", self.refusal(*scoring))
+
+    def test_a_plan_checks_its_text_first_and_keeps_every_calibration(self):
+        plan = "--bits", 7, "--candidates", "int4,int8", "-o", "mix.json", "--force", "--text"
+        Path("tiny.txt").write_text("Too short.")
+        message = self.refusal("plan", "llama", *plan, "tiny.txt")
+        self.assertRegex(message, r"tiny.txt: has only \d+ of the 32 tokens .*longer text\n")
+        self.assertFalse(Path("mix.calibration").exists())
+
+        Path("short.txt").write_text(TEXT.read_text()[:130])
+        self.cli("calibrate", "llama", "--text", "lines.txt", "-o", "mix.calibration")
+        mine = Path("mix.calibration").read_bytes()
+        planned = self.cli("plan", "llama", *plan, "short.txt")
+        self.assertEqual(planned["plan"]["calibration"], "mix.calibration")
+        self.assertGreaterEqual(planned["quality"]["tokens"], 32)
+
+        self.cli("export", "llama", "--format", "simulated", "--no-trial", "-o", "tuned")
+        self.cli("calibrate", "tuned", "--text", "lines.txt", "-o", "mix.2.calibration")
+        planned = self.cli("plan", "tuned", *plan, "short.txt")
+        self.assertEqual(planned["plan"]["calibration"], "mix.2.calibration")
+        self.assertEqual(Path("mix.calibration").read_bytes(), mine)
+
+    def test_folders_as_users_have_them(self):
+        chunk = "--tokens", 64
+        folder = Path(shutil.copytree("llama", "windows"))
+        for name, encoding in {"config": "utf-8-sig", "tokenizer_config": "utf-16"}.items():
+            (file := folder / f"{name}.json").write_text(file.read_text(), encoding)
+        ours, plain = (self.cli("evaluate", one, *chunk)["quality"] for one in (folder, "llama"))
+        self.assertEqual(ours, plain)
+
+        folder = Path(shutil.copytree("llama", "shallow"))
+        config = json.loads((folder / "config.json").read_text()) | {"num_hidden_layers": 1}
+        (folder / "config.json").write_text(json.dumps(config))
+        notes = self.start("evaluate", folder, *chunk).stderr
+        self.assertRegex(notes, "leave out 7 quantized tensors .* such as 'model.layers.1")
+
+        folder = folder.rename(os.fsdecode(b"caf\xe9"))
+        done = subprocess.run([CLI, "evaluate", folder], capture_output=True)
+        self.assertIn(b"has a path that is not UTF-8", done.stderr)
+
+
 class Gguf(Case):
     def test_against_transformers(self):
         names = "llama", "gpt2", "qwen3moe", "bloom", "mamba"
@@ -187,11 +264,17 @@ class OwnCode(Case):
         config = json.loads(Path("own/config.json").read_text())
         config["auto_map"] = {"AutoConfig": "own.OwnConfig", "AutoModelForCausalLM": "own.OwnModel"}
         Path("own/config.json").write_text(json.dumps(config))
-        plain = self.cli("evaluate", "own", *chunk)["quality"]  # With transformers' own Llama.
+        plain = self.cli("evaluate", "own", *chunk)["quality"]
+        self.assertIn(
+            "transformers' LlamaForCausalLM", self.start("evaluate", "own", *chunk).stderr
+        )
 
         config |= {"model_type": "own", "architectures": ["OwnModel"]}
         Path("own/config.json").write_text(json.dumps(config))
-        self.assertIn("--trust-code", self.refusal("evaluate", "own", *chunk))
+        heard = script("heard", './python "$@" | sed -u "w replies"')
+        message = self.refusal("evaluate", "own", *chunk, QUANTSCOPE_PYTHON=heard)
+        self.assertIn("--trust-code", message)
+        self.assertIn('"needs_trust": true', Path("replies").read_text())
         export = "export", "own", "--format", "simulated", "-o", "own.q", "--force"
         self.assertIn("--trust-code", self.cli(*export)["output"]["trial"]["reason"])
         self.assertFalse(mark.exists())

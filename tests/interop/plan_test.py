@@ -23,14 +23,11 @@ class WithoutARunner(Case):
             self.assertEqual((planned["plan"]["measure"], "quality" in planned), ("weight", False))
             self.assertEqual(list(self.folder.glob("*calibration*")), [])
 
-    def test_an_empty_text_and_an_earlier_calibration_stop_it_before_python_starts(self):
+    def test_an_empty_text_stops_it_before_python_starts(self):
         self.environment["QUANTSCOPE_PYTHON"] = str(self.script("python", "touch started"))
         (self.folder / "empty.txt").touch()
         message = self.refusal(*self.plan("--bits", 7, "--text", "empty.txt"))
         self.assertIn("empty.txt: is empty", message)
-        (self.folder / "mix.calibration").write_text("mine")
-        message = self.refusal("plan", MODEL, "--bits", 7, "-o", "mix.json")
-        self.assertIn("mix.calibration: exists", message)
         self.assertFalse((self.folder / "started").exists())
 
 
@@ -52,9 +49,13 @@ class WithARunner(Case):
         self.assertEqual(planned["total"]["bytes"], min(one["bytes"] for one in within))
         self.assertIn("uniform", [one["kind"] for one in planned["plan"]["measured"]])
 
-        self.cli("export", "llama", "--recipe", "mix.json", "--no-trial", "-o", "llama.q")
-        theirs = json.loads(reference("score", TEXT, 640, 64, "llama"))["llama"]["kl"]
-        self.assertAlmostEqual(kl / theirs, 1, delta=1e-3)
+        def exported_kl(*rounding):
+            export = "export", "llama", "--recipe", "mix.json", "--no-trial", "--force"
+            self.cli(*export, *rounding, "-o", "llama.q")
+            return json.loads(reference("score", TEXT, 640, 64, "llama"))["llama"]["kl"]
+
+        self.assertAlmostEqual(kl / exported_kl("--rounding", "nearest"), 1, delta=1e-3)
+        self.assertLessEqual(exported_kl(), kl * 1.001)
 
 
 if __name__ == "__main__":

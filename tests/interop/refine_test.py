@@ -2,17 +2,32 @@
 
 import json
 import os
+import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
-from kinds_test import TEXT, Case, reference, setUpModule  # noqa: F401
+from kinds_test import TEXT, Case, reference, script, setUpModule  # noqa: F401
 
 CHUNKS = ["--tokens", 1024, "--context", 64]
+
+MIRROR = """
+import pathlib, PIL.Image, PIL.ImageOps
+for n, file in enumerate(sorted(pathlib.Path("pictures").glob("**/*.*"))):
+    PIL.ImageOps.mirror(PIL.Image.open(file).convert("RGB")).save(f"mirrored/{n}.png")
+"""
 
 
 def divergence_of(report):
     return report["quality"]["kl"] or 1 - report["quality"]["cosine"]
+
+
+def mirrored():
+    """Pictures that a calibration on the others has not seen."""
+    Path("mirrored").mkdir(exist_ok=True)
+    Path("mirror.py").write_text(MIRROR)
+    subprocess.run(["./python", "mirror.py"], check=True)
+    return "mirrored"
 
 
 class Refinement(Case):
@@ -31,10 +46,10 @@ class Refinement(Case):
         return {path: path.stat().st_ino for path in self.cache.glob("**/*.refined")}
 
     def test_every_kind_of_model_gains(self):
-        lines, pictures = ["--text", "lines.txt"], ["--inputs", "pictures"]
+        lines, pictures = ["--text", "lines.txt"], ["--inputs", mirrored()]
         for model, inputs in {"pooled": lines, "t5": lines, "resnet": pictures}.items():
             with self.subTest(model):
-                words = self.calibrated(model, *(inputs if inputs is pictures else []))
+                words = self.calibrated(model, *(["--inputs", "pictures"] * (inputs is pictures)))
                 words = ["evaluate", *words, *inputs, "--scheme", "int3:search"]
                 refined, plain = self.cli(*words), self.cli(*words, "--rounding", "nearest")
                 self.assertEqual(refined["total"]["bytes"], plain["total"]["bytes"])
@@ -101,6 +116,42 @@ class Refinement(Case):
         self.assertIn("as the runner is not installed", self.start(*words, **without).stderr)
         refusal = self.start("analyze", "llama", "--rounding", "feedback", status=2).stderr
         self.assertIn("the model has no calibration", refusal)
+
+    def test_a_failure_rounds_plainly_unless_feedback_was_asked_for(self):
+        export = ["export", *self.calibrated("llama"), "--force", "-o"]
+        self.assertIn(
+            "without error feedback, the calibration changes no weight",
+            self.start(*export, "plain.safetensors", "--rounding", "nearest").stderr,
+        )
+        for variables, cause in (
+            ({"QUANTSCOPE_PYTHON": script("killed", "kill -9 $$")}, "was killed"),
+            ({"XDG_CACHE_HOME": str(Path("lines.txt").absolute())}, "lines.txt"),
+        ):
+            notes = self.start(*export, "fallen.safetensors", **variables).stderr
+            self.assertRegex(notes, f"rounded without error feedback, as .*{cause}")
+            self.assertEqual(*(Path(f"{n}.safetensors").read_bytes() for n in ("plain", "fallen")))
+            for insisting in (["--rounding", "feedback"], ["--effort", "high"]):
+                self.assertIn(
+                    cause, self.refusal(*export, "no.safetensors", *insisting, **variables)
+                )
+        self.assertIn("shares 100%", self.refusal(*export, "no.safetensors", "--text", "end.txt"))
+
+        self.assertIn("plain rounding", self.start(*export, "no.safetensors", "--dry-run").stderr)
+        stored = self.stored()
+        self.assertIn(
+            "no fall-back", self.refusal(*export, "no.gguf", "--strict", "--scheme", "q4_k")
+        )
+        self.assertEqual(self.stored(), stored)
+
+    def test_the_check_takes_pictures_and_bears_an_overlap_of_the_built_in_text(self):
+        words = ["export", *self.calibrated("llama", "--text", TEXT), "--rounding", "feedback"]
+        notes = self.start(*words, "-o", "seen.safetensors").stderr
+        self.assertIn("note: the built-in text shares 100% of its tokens", notes)
+        self.assertNotIn("changes no weight", notes)
+
+        words = ["export", *self.calibrated("resnet", "--inputs", "pictures"), "--scheme", "int3"]
+        notes = self.start(*words, "--inputs", mirrored(), "-o", "resnet.safetensors").stderr
+        self.assertRegex(notes, "error feedback on .* with plain rounding")
 
 
 if __name__ == "__main__":
