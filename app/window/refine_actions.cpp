@@ -20,6 +20,13 @@ QString gainOf(const RefineResult& result) {
          ", plain rounding " + quality_wording::meanText(result.rounded->quality);
 }
 
+/// They are not capitalized, as most begin with a tensor's name.
+QStringList notesOf(const RefineResult& result) {
+  QStringList notes;
+  for (const std::string& notice : result.notices) notes << "Note: " + toQString(notice) + '.';
+  return notes;
+}
+
 }  // namespace
 
 RefineActions::RefineActions(Document& document, QualityMeter& meter,
@@ -163,7 +170,7 @@ void RefineActions::adopt(const RefineResult& result) {
   if (analysis.model != document_.results().model()) return;
   auto refined = std::make_shared<RefinedResults>(*document_.refined());
   refined->prefer(*analysis.model, analysis.results);
-  record_ = Record{analysis.recipe, refined, gainOf(result), asSentences(result.notices)};
+  record_ = Record{analysis.recipe, refined, gainOf(result), notesOf(result)};
   interruption_.clear();
   declined_ = false;
   emit busyChanged();

@@ -93,10 +93,9 @@ void CalibrationControl::setModel(const PreparedModel& model) {
 
 void CalibrationControl::setRecipe(const PreparedModel& model, const Recipe& recipe) {
   const QString note = toQString(idleCalibrationNotice(model, recipe));
+  idle_->setText(capitalized(note) + '.');
   // A calibration file is of use even then, as it predicts the shares and allows refining.
-  const bool refines = !model.preparation.calibration.empty();
-  idle_->setText((refines ? "Without Refine, " + note : capitalized(note)) + '.');
-  setLook(idle_, refines ? "muted" : "warning");
+  setLook(idle_, model.preparation.calibration.empty() ? "warning" : "muted");
   idle_->setVisible(!note.isEmpty());
   search_->setVisible(!note.isEmpty() && withSearch(recipe).defaultScheme != recipe.defaultScheme);
 }
