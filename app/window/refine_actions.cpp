@@ -124,7 +124,11 @@ bool RefineActions::covers(const ModelPointer& model, const Recipe& recipe) cons
 }
 
 RefineRequest RefineActions::requestFor(const ModelPointer& model, const Recipe& recipe) const {
-  return {.runner = meter_.host().runner(), .model = model, .recipe = recipe, .prefers = false};
+  return {.runner = meter_.host().runner(),
+          .model = model,
+          .recipe = recipe,
+          .input = {.mayOverlap = true},
+          .prefers = false};
 }
 
 void RefineActions::begin() {
