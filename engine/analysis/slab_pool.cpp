@@ -48,8 +48,8 @@ std::int64_t SlabPool::limit() const {
 }
 
 bool SlabPool::addSlab(std::int64_t least, std::int64_t outlook) {
-  if (least >= smallestRefused_) return false;
   std::int64_t available = limit() - allocated_;
+  if (least > available || least >= smallestRefused_) return false;
   const bool onDevice = backend_.hasOwnMemory();
   if (onDevice) {
     available = std::min(available, backend_.freeDeviceMemory() - limits_.headroomBytes);
@@ -66,7 +66,7 @@ bool SlabPool::addSlab(std::int64_t least, std::int64_t outlook) {
     if (size == least) break;
     size = std::max(least, size / 2);
   }
-  smallestRefused_ = least;
+  if (limitWhileLent_.expired()) smallestRefused_ = least;  // What is lent will come back.
   return false;
 }
 

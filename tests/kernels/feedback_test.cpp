@@ -1,6 +1,7 @@
 // Error feedback on every back end, beside a plain loop in double precision.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -202,10 +203,12 @@ TEST_P(Feedback, ThePivotsGiveTheLossInEveryScheme) {
     const std::vector<float> hessian = hessianOf(size);
     const std::vector<double> exact = damped(hessian, size);
     ASSERT_TRUE(solver_->factor(hessian.data(), size, kDamping, 0));
-    for (const Scheme& scheme : schemeCases()) {
+    for (const Scheme& wanted : schemeCases()) {
+      const std::int64_t rows = wanted.has(Flag::Tiled) && size == 256 ? 128 : 3;
+      const Scheme scheme =
+          adaptToShape(wanted, std::array<std::int64_t, 2>{rows, size}, true).scheme;
       if (!takesFeedback(scheme) || scheme.has(Flag::Search)) continue;
       SCOPED_TRACE(toString(scheme));
-      const std::int64_t rows = scheme.has(Flag::Tiled) ? 128 : 3;
       const Tensor tensor("rows", {rows, size}, normalValues(rows * size, 0.02F, 2),
                           static_cast<FloatType>(++turn % 3));
       const Refined refined = refine(scheme, tensor);

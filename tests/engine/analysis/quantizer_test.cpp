@@ -149,12 +149,17 @@ TEST(Quantizer, KeepsWeightsResidentBesideALoanOnlyWhereBothFit) {
     std::optional<DeviceLoan> loan = quantizer.lend(model->opened(), kSlot);
     ASSERT_TRUE(loan);
     EXPECT_EQ(gpu.allocated, kSlot + (roomy ? resident : 0));
+    const auto readsAgain = [&](const char* scheme) {
+      const std::int64_t copied = gpu.copiedBytes;
+      quantizer.analyze(model, everything(scheme), task);
+      return gpu.copiedBytes > copied;
+    };
+    EXPECT_EQ(readsAgain("int3"), !roomy);
     expectUsualOutcome(quantizer, model, "kbit4");
-    EXPECT_EQ(gpu.hostWeights == 0, roomy);
 
     loan.reset();
-    quantizer.analyze(model, everything("int5"), task);
-    EXPECT_EQ(gpu.allocated, resident);
+    readsAgain("int5");
+    EXPECT_FALSE(readsAgain("int6"));
   }
   EXPECT_FALSE(Quantizer({DeviceChoice::Cpu, 1}).lend(model->opened(), kSlot));
 }
