@@ -11,6 +11,19 @@ from recorder import Recorder
 from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+RUN = 256
+
+
+def classes_at(quantiles: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
+    """It finds a run of classes first, since a GPU is slow at one long running sum."""
+    runs = torch.nn.functional.pad(shares, (0, -shares.shape[1] % RUN)).unflatten(1, (-1, RUN))
+    ends = runs.sum(-1).cumsum(-1)
+    wanted = quantiles * ends[:, -1:]
+    run = torch.searchsorted(ends, wanted).clamp_(max=runs.shape[1] - 1)
+    within = runs.take_along_dim(run[..., None], 1)[:, 0].cumsum(-1)
+    place = torch.searchsorted(within, wanted - ends.gather(1, run) + within[:, -1:])
+    return (run * RUN + place.clamp_(max=RUN - 1)).clamp_(max=shares.shape[1] - 1)
+
 
 def back_from(outputs: torch.Tensor, figure: str, draws: torch.Generator) -> None:
     """Sends back a random gradient whose covariance is the divergence's second derivative."""
@@ -24,9 +37,7 @@ def back_from(outputs: torch.Tensor, figure: str, draws: torch.Generator) -> Non
         columns = (one.split(rows) for one in (outputs.detach(), quantiles, gradient))
         for logits, quantile, part in zip(*columns, strict=True):
             shares = logits.softmax(-1, dtype=torch.float32)
-            totals = shares.cumsum(-1)
-            labels = torch.searchsorted(totals, quantile * totals[:, -1:])
-            labels.clamp_(max=logits.shape[1] - 1)
+            labels = classes_at(quantile, shares)
             part.copy_(shares.scatter_(1, labels, shares.gather(1, labels) - 1))
     with torch.autograd.set_multithreading_enabled(False):  # It talks to the engine.
         outputs.backward(gradient)

@@ -7,11 +7,13 @@ import torch
 from channel import Message, Refusal
 from divergence import divergences_of, normalized, relative_errors
 from feed import type_name
+from kind import TOKENS_IN_A_PASS
 from network import Network
 from overlap import describe_overlap
 
 MOST_KEPT_BYTES = 2 << 30  # Of the original's outputs, and at most a quarter of the memory.
 MOST_DETAILED_ROWS = 2048
+LEAST_AT_ONCE = 256
 TOP = 5
 
 # Float16 adds its own divergence, the floor. It serves where that stays below half a percent.
@@ -30,12 +32,17 @@ class Evaluation:
         self._network = network
         self._kind = network.kind
         self._channel = network.feed.channel
-        self._batches = self._kind.scored_batches(source, network.module(quantized=False))
+        self._names: dict[int, str] = {}
+        self._cut(TOKENS_IN_A_PASS)
+
+    def _cut(self, at_once: int) -> None:
+        self._at_once = at_once
         self._kept: dict[int, Outputs] = {}
-        self._room = min(MOST_KEPT_BYTES, network.memory // 4)
+        self._room = min(MOST_KEPT_BYTES, self._network.memory // 4)
         self._floor: float | None = None
         self._passages: dict[int, list[Any]] = {}
-        self._names: dict[int, str] = {}
+        original = self._network.module(quantized=False)
+        self._batches = self._kind.scored_batches(self.source | {"at_once": at_once}, original)
 
     def overlap_with(self, calibration: str) -> str:
         scored = [one for batch in self._batches for one in batch.fingerprints]
@@ -43,8 +50,16 @@ class Evaluation:
         return describe_overlap(scored, calibration, unit)
 
     def score(self, details: bool) -> None:
-        if not (self._may_use_halves() and self._score_in(torch.float16, details)):
-            self._score_in(torch.float32, details)
+        """Where a GPU's memory runs out, it starts again with smaller batches."""
+        while True:
+            try:
+                if not (self._may_use_halves() and self._score_in(torch.float16, details)):
+                    self._score_in(torch.float32, details)
+                return
+            except torch.OutOfMemoryError:
+                if self._at_once <= LEAST_AT_ONCE:
+                    raise
+            self._cut(self._at_once // 2)
 
     def _may_use_halves(self) -> bool:
         if self._network.feed.device.type != "cuda":

@@ -29,6 +29,7 @@ class Feed:
         self._dtype = torch.float32
         self._used = 0
         self._held: dict[int, torch.Tensor] = {}
+        self._views: dict[int, tuple[object, torch.Tensor]] = {}
         self._derived: dict[object, tuple[Any, int]] = {}
         # The order in which this pass and the last used the tensors. It predicts the next ones.
         self._order: list[int] = []
@@ -37,6 +38,7 @@ class Feed:
 
     def list_tensors(self, tensors: list[Message]) -> None:
         self.tensors = tensors
+        self._views.clear()
         self.stop_predicting()
         self.forget()
 
@@ -103,17 +105,18 @@ class Feed:
 
     def _fill(self, index: int) -> None:
         """Two processes take turns on a GPU, so each turn brings as many tensors as fit."""
-        if self._used + self._bytes_of(index) > len(self._slot):
+        room = len(self._slot)
+        if self._used + self._bytes_of(index) > room:
             self._held.clear()
             self._used = 0
         offsets: dict[int, int] = {}
         for wanted in self._upcoming(index):
             if wanted in self._held or wanted in offsets:
                 continue
-            if self._used + self._bytes_of(wanted) > len(self._slot):
+            if self._used + (size := self._bytes_of(wanted)) > room:
                 break
             offsets[wanted] = self._used
-            self._used += -(-self._bytes_of(wanted) // ALIGNMENT) * ALIGNMENT
+            self._used += -(-size // ALIGNMENT) * ALIGNMENT
 
         if self._slot.is_cuda:
             torch.cuda.synchronize()  # Queued kernels may still read the slot.
@@ -121,8 +124,17 @@ class Feed:
             need=list(offsets.items()), quantized=self._quantized, type=type_name(self._dtype)
         )
         for (wanted, offset), steps in zip(offsets.items(), reply["steps"], strict=True):
-            stored = self._slot[offset : offset + self._bytes_of(wanted)]
-            values = stored.view(self.type_of(wanted)).to(self.device)
+            values = view = self._view(wanted, offset)
+            if view.device != self.device:
+                values = view.to(self.device)
             for shape, axes in steps:  # They undo what a target has rearranged.
-                values = values.view(shape).permute(axes).contiguous()
-            self._held[wanted] = values.view(self.tensors[wanted]["shape"])
+                values = values.view(shape).permute(axes).contiguous().view(view.shape)
+            self._held[wanted] = values
+
+    def _view(self, index: int, offset: int) -> torch.Tensor:
+        """It is kept, since the next pass will most often find the tensor in the same place."""
+        place = offset, self._dtype
+        if index not in self._views or self._views[index][0] != place:
+            stored = self._slot[offset : offset + self._bytes_of(index)].view(self.type_of(index))
+            self._views[index] = place, stored.view(self.tensors[index]["shape"])
+        return self._views[index][1]

@@ -86,8 +86,9 @@ class LanguageModel(TextKind):
         tokens = stream[:count]
         context = self.context_for(source, len(tokens))
         chunks = self.chunks_of(tokens, context).to(original.device)
+        at_once = source.get("at_once", TOKENS_IN_A_PASS)
         quick = 0 if chunks.is_cuda else 1
-        parts = [chunks[:quick], *chunks[quick:].split(max(1, TOKENS_IN_A_PASS // context))]
+        parts = [chunks[:quick], *chunks[quick:].split(max(1, at_once // context))]
         batches = [
             Batch(
                 {"input_ids": part},
@@ -109,7 +110,9 @@ class LanguageModel(TextKind):
         output = module(**batch.inputs, **options, output_hidden_states=depths)
         states = getattr(output, "hidden_states", None) or []
         kept = [state[0, -min(half, TOKENS_BY_DEPTH) :].clone() for state in states]
-        return output.logits[:, -half:-1].flatten(0, 1), kept
+        logits = output.logits[:, -half:-1]
+        del output, states  # The next line copies, and all hidden states may take as much again.
+        return logits.flatten(0, 1), kept
 
     def answer(self, module: Any, prompt: str, tokens: int, show: Callable[[str], None]) -> None:
         tokenizer = self.tokenizer

@@ -52,13 +52,14 @@ class SentenceKind(TextKind):
         return SENTENCES_IN_A_PASS
 
     def scored_batches(self, source: Message, original: Any) -> list[Batch]:
+        at_once = source.get("at_once", TOKENS_IN_A_PASS)
         quick = QUICK_SENTENCES if original.device.type == "cpu" else SENTENCES_IN_A_PASS
         groups: list[list[Sentence]] = [[]]
         for sentence in self._first_sentences(source):
             group = [*groups[-1], sentence]
             padded = len(group) * max(len(one.tokens) for one in group)
             most = min(self.most_in_a_pass, quick) if len(groups) == 1 else self.most_in_a_pass
-            if groups[-1] and (len(group) > most or padded > TOKENS_IN_A_PASS):
+            if groups[-1] and (len(group) > most or padded > at_once):
                 groups.append([])
             groups[-1].append(sentence)
         if not groups[0]:

@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from feed import Feed
 
+COMMONEST_USES = (torch.nn.functional.linear, torch.Tensor.mul, torch.Tensor.__mul__)
+
 
 @dataclass(eq=False)
 class Operation:
@@ -56,6 +58,7 @@ class Streamed(torch.Tensor):  # type: ignore[misc, unused-ignore]
     like: torch.Tensor  # On the meta device.
     origin: int | Operation  # A tensor of the checkpoint, or what makes this one of others.
     part: int | None  # Which of the operation's results, if it has several.
+    unchanged: int | None  # The tensor of the checkpoint that it equals, as most weights do.
 
     def __new__(
         cls, feed: Feed, like: torch.Tensor, origin: int | Operation, part: int | None = None
@@ -69,12 +72,18 @@ class Streamed(torch.Tensor):  # type: ignore[misc, unused-ignore]
             device=feed.device,
         )
         tensor.feed, tensor.like, tensor.origin, tensor.part = feed, like, origin, part
+        if isinstance(origin, int):
+            tensor.unchanged = origin
+        else:
+            same = origin.function in (torch.ops.aten.detach.default, torch.ops.aten.alias.default)
+            tensor.unchanged = origin.args[0].unchanged if same else None
         return tensor
 
     def values(self) -> torch.Tensor:
+        if self.unchanged is not None:
+            return self.feed.fetch(self.unchanged)
         origin = self.origin
-        if isinstance(origin, int):
-            return self.feed.fetch(origin)
+        assert isinstance(origin, Operation)
         if origin.aliases:
             results = origin.run()
         else:
@@ -84,9 +93,14 @@ class Streamed(torch.Tensor):  # type: ignore[misc, unused-ignore]
 
     @classmethod
     def __torch_function__(cls, func: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # A shortcut for the commonest use. Autograd must not get it: it would save the slot's view.
-        if func is torch.nn.functional.linear and not torch.is_grad_enabled():
-            return Operation(func, args, kwargs or {}).run()
+        # A shortcut, since Python sets a GPU's pace. Autograd would save the slot's view.
+        if func in COMMONEST_USES and not (kwargs or torch.is_grad_enabled()):
+            weight, *more = (one for one in args if isinstance(one, Streamed))
+            if not weight.feed.loading:
+                if more:
+                    return Operation(func, args, {}).run()
+                weight.feed.channel.check()
+                return func(*[weight.values() if one is weight else one for one in args])
         with torch._C.DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))
 

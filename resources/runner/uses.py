@@ -99,8 +99,7 @@ class Product(MatrixUse):
         return torch.nn.functional.linear(gradient, self.matrix.mT).view(inputs.shape)
 
     def _record_inputs(self, rows: torch.Tensor, tally: Tally) -> None:
-        wide = rows.float() if rows.dtype == torch.float16 else rows
-        squares = wide.square().sum(0, dtype=torch.float32)
+        squares = torch.linalg.vector_norm(rows, dim=0, dtype=torch.float32).square()
         for part, sums in self.parts:
             if part.start == 0:  # The other parts of a fused matrix get the same inputs.
                 tally.add(sums.squares[part.expert], squares)

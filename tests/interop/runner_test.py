@@ -9,12 +9,28 @@ import tempfile
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 CLI = os.environ["QUANTSCOPE_CLI"]
 HERE = Path(__file__).resolve().parent
 PYTHON = os.environ.get("QUANTSCOPE_PYTHON")
 TEXT = HERE.parents[1] / "resources/runner/evaluation.txt"
 CHUNKS = ["--tokens", 330, "--context", 64]
+
+# Runs the runner as if the memory had run out three times, after the first batch.
+SCARCE_MEMORY = """
+import pathlib, runpy, sys, torch
+attend, failures = torch.nn.functional.scaled_dot_product_attention, []
+
+def attend_or_fail(queries, *args, **options):
+    if len(queries) > 1 and len(failures) < 3:
+        failures.append(pathlib.Path("ran-out").touch())
+        raise torch.OutOfMemoryError
+    return attend(queries, *args, **options)
+
+torch.nn.functional.scaled_dot_product_attention = attend_or_fail
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
 
 
 class Case(unittest.TestCase):
@@ -87,6 +103,7 @@ class Faults(Case):
         self.assertFalse((self.folder / "ran").exists())
 
     def test_ctrl_c_ends_the_runner(self):
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         python = self.script("python", "echo $$ > part; mv part started; exec sleep 60")
         self.environment["QUANTSCOPE_PYTHON"] = str(python)
         process = self.start("evaluate", self.model)
@@ -189,6 +206,12 @@ class Figures(Case):
 
         for name in families:
             check(name, "--scheme", "q4_0")
+
+        scarce = self.script("scarce.py", SCARCE_MEMORY)
+        python = self.script("python", f'exec {PYTHON} -B {scarce} "$3" "$4"')
+        with mock.patch.dict(self.environment, QUANTSCOPE_PYTHON=str(python)):
+            check("llama", "--scheme", "q4_0")
+        self.assertTrue((self.folder / "ran-out").exists())
 
         # A GGUF permutes Llama's rows. The text is as Windows saves it.
         self.cli("export", "llama", "--scheme", "q4_0", "-o", "llama.gguf")
