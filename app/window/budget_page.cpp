@@ -56,6 +56,7 @@ BudgetPage::BudgetPage(Document& document, QualityMeter& meter, QAction& calibra
   connect(&document.pinned(), &ResultStore::modelChanged, this, &BudgetPage::locatePinned);
   connect(&document.pinned(), &ResultStore::completed, this, &BudgetPage::locatePinned);
   connect(&meter, &QualityMeter::changed, this, &BudgetPage::offerCalibration);
+  meter.giveWayTo(measuring_, QualityMeter::Work::View);
   connect(contest_, &PlanContest::won, this, &BudgetPage::applyWinner);
   connect(&measuring_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
   connect(&measuring_, &RequestTracker::failed, this, [this](const QString& message) {

@@ -4,9 +4,11 @@
 #include <QDateTime>
 #include <QDir>
 #include <QStandardPaths>
+#include <utility>
 
 #include "app/window/export_wording.h"
 #include "engine/io/input_file.h"
+#include "engine/runner/runnable.h"
 #include "engine/session/calibrate_request.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/wording.h"
@@ -42,15 +44,13 @@ CalibrationActions::CalibrationActions(Document& document, QualityMeter& meter, 
       document_(document),
       meter_(meter),
       window_(window),
-      calibrate_(add("calibrate", "&Calibrate",
-                     "Run the model on text that it writes itself, to learn which weights matter",
-                     [this] {
-                       if (!readsText()) return chooseInput();
-                       if (isRunnerReady()) calibrate({});
-                     })),
+      calibrate_(add(
+          "calibrate", "&Calibrate",
+          "Run the model on text that it writes itself, to learn which weights matter",
+          [this] { whenInputIsKnown([this] { readsText() ? calibrate({}) : chooseInput(); }); })),
       calibrateOn_(add("calibrateOn", "Calibrate on a &file…",
                        "Text, Markdown, or JSON Lines with chat messages",
-                       [this] { chooseInput(); })),
+                       [this] { whenInputIsKnown([this] { chooseInput(); }); })),
       open_(add("openCalibration", "&Open a calibration…", "One that was made earlier",
                 [this] {
                   askForPath(*window_, "Open a calibration", calibrationFolder().path(),
@@ -70,17 +70,20 @@ CalibrationActions::CalibrationActions(Document& document, QualityMeter& meter, 
   connect(&calibrating_, &RequestTracker::progressed, this, &CalibrationActions::progressed);
   connect(&calibrating_, &RequestTracker::busyChanged, this, &CalibrationActions::busyChanged);
   connect(&calibrating_, &RequestTracker::failed, this, [this](const QString& message) {
-    meter_.setPaused(false);
+    meter_.resumeAfter(QualityMeter::Work::Calibration);
     emit failed(message);
   });
   connect(&calibrating_, &RequestTracker::stopped, this, [this] {
-    meter_.setPaused(false);
+    meter_.resumeAfter(QualityMeter::Work::Calibration);
     emit stopped();
     emit noticed("The calibration is stopped");
   });
   connect(&saving_, &RequestTracker::failed, this, &CalibrationActions::failed);
   connect(&document, &Document::opened, this, &CalibrationActions::stop);
   connect(&meter, &QualityMeter::changed, this, &CalibrationActions::enableActions);
+  connect(&meter, &QualityMeter::changed, this, &CalibrationActions::followMeter,
+          Qt::QueuedConnection);
+  connect(&document, &Document::opened, this, [this] { next_ = {}; });
   enableActions();
 }
 
@@ -116,13 +119,34 @@ bool CalibrationActions::isRunnerReady() {
   return ready;
 }
 
+/// A preprocessor does not tell: Whisper has one, and so do language models that also see. Opening
+/// also shows whether the user must allow the folder's code.
+void CalibrationActions::whenInputIsKnown(std::function<void()> next) {
+  if (!isRunnerReady()) return emit stopped();
+  const PreparedModel& model = *document_.results().model();
+  if (meter_.network() || (!hasPreprocessor(model) && !hasOwnCode(model))) return next();
+  next_ = std::move(next);
+  meter_.measure();
+}
+
+void CalibrationActions::followMeter() {
+  using enum QualityMeter::State;
+  if (!next_) return;
+  if (meter_.network()) return std::exchange(next_, {})();
+  if (meter_.state() == Starting || meter_.state() == Paused) return;
+  next_ = {};
+  if (meter_.state() == NeedsTrust) document_.showPage(Page::Quality);
+  emit stopped();
+}
+
 void CalibrationActions::chooseInput() {
-  if (!isRunnerReady()) return;
-  askForPath(*window_,
-             readsText() ? "Calibrate on a text"
-                         : "Calibrate on a folder of " + toQString(meter_.network()->reads),
-             {}, readsText() ? QFileDialog::ExistingFile : QFileDialog::Directory,
-             [this](const std::filesystem::path& input) { calibrate(input); });
+  const QFileDialog* dialog =
+      askForPath(*window_,
+                 readsText() ? "Calibrate on a text"
+                             : "Calibrate on a folder of " + toQString(meter_.network()->reads),
+                 {}, readsText() ? QFileDialog::ExistingFile : QFileDialog::Directory,
+                 [this](const std::filesystem::path& input) { calibrate(input); });
+  connect(dialog, &QDialog::rejected, this, &CalibrationActions::stopped);
 }
 
 void CalibrationActions::calibrate(const std::filesystem::path& input) {
@@ -133,8 +157,7 @@ void CalibrationActions::calibrate(const std::filesystem::path& input) {
   }
   const RequestInputs inputs = document_.inputs();
   calibrationFolder().mkpath(".");  // The request tells of a folder that cannot be written.
-  // The request has a runner of its own, which needs the memory.
-  meter_.setPaused(true);
+  meter_.pauseFor(QualityMeter::Work::Calibration);
   calibrating_.start(Queue::Network,
                      CalibrateRequest{inputs,
                                       {.path = input},
@@ -142,7 +165,7 @@ void CalibrationActions::calibrate(const std::filesystem::path& input) {
                                       meter_.host().options()},
                      [this, id = inputs.model->opened().id()](const CalibrationResult& result) {
                        if (document_.results().model()->opened().id() == id) adopt(result);
-                       meter_.setPaused(false);
+                       meter_.resumeAfter(QualityMeter::Work::Calibration);
                      });
   enableActions();
 }

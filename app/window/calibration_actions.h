@@ -31,6 +31,8 @@ class CalibrationActions : public QObject {
 
  signals:
   void busyChanged();
+
+  /// Also if the user chooses no input, or the model cannot be started.
   void stopped();
   void progressed(quantscope::Progress progress);
   void noticed(const QString& message);
@@ -44,6 +46,9 @@ class CalibrationActions : public QObject {
   void enableActions();
   bool readsText() const;
 
+  /// Calls `next` once it is known what the model reads, for which the runner may have to open it.
+  void whenInputIsKnown(std::function<void()> next);
+  void followMeter();
   void chooseInput();
   void calibrate(const std::filesystem::path& input);
   void adopt(const CalibrationResult& result);
@@ -62,6 +67,7 @@ class CalibrationActions : public QObject {
   QAction* open_;
   QAction* save_;
   QAction* saveImportance_;
+  std::function<void()> next_;
   RequestTracker calibrating_{document_.scheduler()};
   RequestTracker saving_{document_.scheduler()};
 };

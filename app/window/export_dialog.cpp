@@ -10,6 +10,7 @@
 #include <QLineEdit>
 #include <QMessageBox>
 #include <QPushButton>
+#include <algorithm>
 #include <utility>
 #include <variant>
 
@@ -42,13 +43,13 @@ int indexOf(const Target& target) { return static_cast<int>(&target - targetTabl
 
 }  // namespace
 
-ExportDialog::ExportDialog(Document& document, RefineActions& refinement, RunnerOptions runner,
+ExportDialog::ExportDialog(Document& document, RefineActions& refinement, QualityMeter& meter,
                            const QString& folder, QWidget* parent)
     : QDialog(parent),
       document_(document),
       refinement_(refinement),
+      meter_(meter),
       inputs_(document.inputs()),
-      runner_(runner),
       folder_(folder),
       size_(new Readout("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
       runtimes_(plainLabel({}, "heading")),
@@ -114,6 +115,7 @@ void ExportDialog::watchRequests() {
   });
   const auto end = [this](const QString& message) {
     progress_->finish();
+    meter_.resumeAfter(QualityMeter::Work::Trial);
     showMessage(message);
     enableControls();
   };
@@ -129,6 +131,7 @@ void ExportDialog::watchRequests() {
 void ExportDialog::done(int result) {
   measuring_.drop();
   writing_.drop();
+  meter_.resumeAfter(QualityMeter::Work::Trial);
   QDialog::done(result);
 }
 
@@ -384,14 +387,15 @@ void ExportDialog::write(bool replace) {
     return;
   }
 
-  const ExportRequest request{{plan_->model, recipe_, inputs_.recipeFile},
-                              {toPath(path()), plan_->format, replace, strict_->isChecked()},
-                              false,
-                              trial_->isChecked() ? std::optional(runner_) : std::nullopt};
+  const ExportRequest request{
+      {plan_->model, recipe_, inputs_.recipeFile},
+      {toPath(path()), plan_->format, replace, strict_->isChecked()},
+      false,
+      trial_->isChecked() ? std::optional(meter_.host().options()) : std::nullopt};
   showMessage({});
-  if (!refine_->isChecked()) return writeWith(request, plan_->results);
+  if (!refine_->isChecked()) return makeRoomAndWrite(request, plan_->results);
   if (!refinement_.covers(plan_->model, recipe_)) return refineAndWrite(request);
-  writeWith(request, document_.refined()->inPlaceOf(*plan_->model, plan_->results));
+  makeRoomAndWrite(request, document_.refined()->inPlaceOf(*plan_->model, plan_->results));
 }
 
 void ExportDialog::refineAndWrite(const ExportRequest& request) {
@@ -406,9 +410,23 @@ void ExportDialog::refineAndWrite(const ExportRequest& request) {
       },
       [this, request](const RefineResult& result) {
         refinement_.adopt(result);
-        writeWith(request, result.analysis.results);
+        makeRoomAndWrite(request, result.analysis.results);
       });
   progress_->start("Refining");
+  enableControls();
+}
+
+/// A trial has a runner of its own. An empty request tells when the window's has ended.
+void ExportDialog::makeRoomAndWrite(const ExportRequest& request,
+                                    const std::vector<ResultPointer>& results) {
+  const bool isTried = trial_->isChecked() && isFolder() && meter_.host().isInstalled() &&
+                       std::ranges::count(plan_->runtimes, "transformers") > 0;
+  if (!isTried) return writeWith(request, results);
+  meter_.pauseFor(QualityMeter::Work::Trial);
+  writing_.start(
+      Queue::Network, [](Task&) { return std::monostate(); },
+      [this, request, results](std::monostate) { writeWith(request, results); });
+  progress_->start("Waiting for the runner");
   enableControls();
 }
 
@@ -438,6 +456,7 @@ void ExportDialog::writeWith(const ExportRequest& request,
 
 /// The dialog stays open only to show a trial's result.
 void ExportDialog::finishWriting(const QString& path, const ExportPlan& plan) {
+  meter_.resumeAfter(QualityMeter::Work::Trial);
   const QString trial = toQString(describeTrial(plan));
   const bool tried = plan.trial && plan.trial->passed();
   emit exported(path, plan.fileBytes, tried ? QString() : trial);

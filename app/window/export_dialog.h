@@ -19,6 +19,7 @@ namespace quantscope {
 class DeviationTable;
 class Readout;
 class ProgressStrip;
+class QualityMeter;
 class RefineActions;
 
 /// Shows exactly what an export would write, then writes it. Closing it stops the writing, after a
@@ -28,8 +29,8 @@ class ExportDialog : public QDialog {
 
  public:
   /// It takes the document's setting as it is now. Without a target it proposes a format that a
-  /// runtime loads, if it finds one. A folder is tried in a runner with these options.
-  ExportDialog(Document& document, RefineActions& refinement, RunnerOptions runner,
+  /// runtime loads, if it finds one. The meter pauses while a folder is tried.
+  ExportDialog(Document& document, RefineActions& refinement, QualityMeter& meter,
                const QString& folder, QWidget* parent);
 
   void done(int result) override;
@@ -68,6 +69,7 @@ class ExportDialog : public QDialog {
   void offerRefining();
   void write(bool replace);
   void refineAndWrite(const ExportRequest& request);
+  void makeRoomAndWrite(const ExportRequest& request, const std::vector<ResultPointer>& results);
   void writeWith(const ExportRequest& request, const std::vector<ResultPointer>& results);
   void finishWriting(const QString& path, const ExportPlan& plan);
   void showMessage(const QString& message, Offer offer = Offer::None);
@@ -76,8 +78,8 @@ class ExportDialog : public QDialog {
 
   Document& document_;
   RefineActions& refinement_;
+  QualityMeter& meter_;
   const RequestInputs inputs_;
-  const RunnerOptions runner_;
   Recipe recipe_;  ///< That of `inputs_`, or the nearest to it that the format holds.
   std::vector<const Target*> proposals_;  ///< Those still to try. None once the user has chosen.
   std::optional<ExportPlan> plan_;

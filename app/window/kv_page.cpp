@@ -42,7 +42,7 @@ SegmentedControl* segments(const QString& name, const QStringList& choices, cons
 
 }  // namespace
 
-KvPage::KvPage(Document& document, QWidget* parent)
+KvPage::KvPage(Document& document, QualityMeter& meter, QWidget* parent)
     : QWidget(parent),
       document_(document),
       size_(new KvSizePanel),
@@ -65,6 +65,7 @@ KvPage::KvPage(Document& document, QWidget* parent)
       table_(new KvErrorTable),
       bytes_(new KvPageBytes) {
   setObjectName("kvPage");
+  meter.giveWayTo(measuring_, QualityMeter::Work::View);
   banner_->setObjectName("kvBanner");
   setLayout(inColumn({size_, banner_, {makeCaptureCard(), 1}}, 8));
   connectControls();

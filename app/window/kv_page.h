@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "app/window/document.h"
+#include "app/window/quality_meter.h"
 #include "engine/kv/cache_error.h"
 
 class QLabel;
@@ -25,7 +26,7 @@ class KvPage : public QWidget {
   Q_OBJECT
 
  public:
-  explicit KvPage(Document& document, QWidget* parent = nullptr);
+  KvPage(Document& document, QualityMeter& meter, QWidget* parent = nullptr);
 
   /// After a failure the capture before stays.
   void openCapture(const std::filesystem::path& path);

@@ -266,8 +266,7 @@ void Menus::browse(bool folder) {
 }
 
 void Menus::offerExport() {
-  auto* dialog =
-      new ExportDialog(document_, refinement_, meter_.host().options(), exportFolder_, window());
+  auto* dialog = new ExportDialog(document_, refinement_, meter_, exportFolder_, window());
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   connect(dialog, &ExportDialog::exported, this,
           [this](const QString& path, std::int64_t bytes, const QString& trial) {

@@ -50,8 +50,8 @@ PlanContest::PlanContest(Document& document, QualityMeter& meter)
           [this] { progress_->offerResume("The rivals are not measured"); });
   connect(&running_, &RequestTracker::failed, this, [this](const QString& message) {
     progress_->offerResume("Measuring the rivals failed");
-    verdict_->setText(message);
-    setLook(verdict_, "warning");
+    showVerdict(predictedDamage_, true);
+    verdict_->setText((message + '\n' + verdict_->text()).trimmed());
   });
 }
 
@@ -59,7 +59,9 @@ void PlanContest::enter(std::shared_ptr<const Planner> planner, const Budget& bu
                         const Cost& cost) {
   clear();
   request_ = MeasuredPlanRequest{.planner = std::move(planner), .budget = budget};
-  if (!meter_.mayMeasure()) return showVerdict(damageWarning(cost), true);
+  predictedDamage_ = damageWarning(cost);
+  showVerdict(predictedDamage_, true);
+  if (!meter_.mayMeasure()) return;
   budget.divergence ? meter_.measure() : followMeter();
 }
 
@@ -77,10 +79,9 @@ void PlanContest::followMeter() {
     running_.drop();
     progress_->finish();
     table_->hide();
-    verdict_->clear();
+    showVerdict(predictedDamage_, true);
   }
-  const bool isFree = meter_.state() == QualityMeter::State::Measured && !meter_.isBusy();
-  if (isFree && !running_.isStarted()) begin();
+  if (meter_.isAtRest() && !running_.isStarted()) begin();
 }
 
 void PlanContest::begin() {
@@ -88,7 +89,7 @@ void PlanContest::begin() {
   request_->input = meter_.input();
   MeasuredPlanRequest request = *request_;
   request.runner = meter_.host().runner();  // Not kept, so that the host can release it.
-  verdict_->clear();
+  showVerdict(predictedDamage_, true);
   progress_->start("Running rivals");
   running_.start(Queue::Network, std::move(request), [this](const MeasuredPlan& measured) {
     progress_->finish();

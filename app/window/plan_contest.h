@@ -44,6 +44,7 @@ class PlanContest : public QWidget {
   QLabel* verdict_;
   ProgressStrip* progress_;
   std::optional<MeasuredPlanRequest> request_;
+  std::string predictedDamage_;  ///< The warning that stands until the plan is measured.
   RequestTracker running_;
 };
 

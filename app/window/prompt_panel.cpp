@@ -118,7 +118,7 @@ void PromptPanel::followSetting() {
     return quantized_->clear();
   }
   // The figures come first.
-  const bool isFree = meter_.state() == QualityMeter::State::Measured && !meter_.isBusy();
+  const bool isFree = meter_.isAtRest();
   if (isVisible() && isFree && meter_.isLive() && !asked_.isEmpty() && !answering_.isStarted()) {
     answer();
   }

@@ -30,6 +30,26 @@ QualityAdvice installationAdvice(const RunnerHost& host) {
           "Install the runner (" + size + ')'};
 }
 
+QString nameOf(QualityMeter::Work work) {
+  using enum QualityMeter::Work;
+  switch (work) {
+    case Calibration:
+      return "the calibration";
+    case Trial:
+      return "the export";
+    case Refinement:
+      return "the refinement";
+    case View:
+      break;
+  }
+  return "this tab";
+}
+
+QString notesLink(const QualityReadings& readings) {
+  const bool hasNotes = readings.current && !readings.current->notices.empty();
+  return hasNotes ? countText(std::ssize(readings.current->notices), "note") : QString();
+}
+
 QString progressText(const QualityReadings& readings) {
   return readings.current ? quality_wording::briefText(readings.current->quality) : "Measuring…";
 }
@@ -45,7 +65,7 @@ QualityAdvice adviceOf(const QualityMeter& meter) {
     case NeedsRunner:
       return installationAdvice(meter.host());
     case NeedsTrust:
-      return {"It may need its own code.", "Decide…", "Run the code in this model's folder?",
+      return {"It needs its own code.", "Decide…", "Run the code in this model's folder?",
               obstacle +
                   "\n\nThat code can do all that you can on this computer, so allow it only if you "
                   "trust its source. Your answer holds for this model, until you open one again.",
@@ -64,7 +84,7 @@ QualityAdvice adviceOf(const QualityMeter& meter) {
       return {"Measuring failed.", "Try again", "Measuring failed", obstacle, "Try again"};
     case Paused: {
       const QString text =
-          meter.isRefining() ? "Waiting for the refinement…" : "Waiting for the calibration…";
+          "Waiting for " + nameOf(meter.awaited().value_or(QualityMeter::Work::View)) + "…";
       return {text, {}, text};
     }
     case Waiting:
@@ -79,9 +99,7 @@ QualityAdvice adviceOf(const QualityMeter& meter) {
     case Measured:
       break;
   }
-  return {progressText(meter.readings()),
-          {},
-          "Measuring…",
+  return {progressText(meter.readings()), notesLink(meter.readings()), "Measuring…",
           "The original model runs once. Later settings are compared with what it gave."};
 }
 

@@ -16,13 +16,27 @@ namespace {
 constexpr std::int64_t kLiveTokens = 2048;
 constexpr std::size_t kMostRemembered = 32;  // Each takes about a megabyte.
 
+/// The user has not chosen the built-in text, so it is scored even if a calibration has seen it.
+ScoredInput withOverlapRule(ScoredInput input) {
+  input.mayOverlap = input.path.empty();
+  return input;
+}
+
+template <class Run>
+auto notingLackOfTrust(std::atomic_bool& lacksTrust, const Run& run) try {
+  return run();
+} catch (const TrustNeeded&) {
+  lacksTrust = true;
+  throw;
+}
+
 }  // namespace
 
 QualityMeter::QualityMeter(Document& document, QObject* parent)
     : QObject(parent),
       document_(document),
       host_(document.scheduler()),
-      input_{.tokens = kLiveTokens},
+      input_(withOverlapRule({.tokens = kLiveTokens})),
       live_(preferences::measuresLive()),
       unfit_("No model is open.") {
   // At once, so that the request waits behind the analysis and not behind the window's painting.
@@ -40,12 +54,10 @@ QualityMeter::State QualityMeter::state() const {
   using enum State;
   if (!unfit_.isEmpty()) return NotRunnable;
   if (!host_.isInstalled()) return NeedsRunner;
-  if (!failure_.isEmpty()) {
-    return !shown_ && !host_.options().trustsCode && hasOwnCode(*model_) ? NeedsTrust : Failed;
-  }
+  if (!failure_.isEmpty()) return *lacksTrust_ ? NeedsTrust : Failed;
   if (lacksInput()) return NeedsInput;
   if (remembered(variant_) && !readings().stale) return Measured;
-  if (paused_ || refining_) return Paused;
+  if (awaited()) return Paused;
   const bool isDue = live_ && document_.activity() == Document::Activity::Preparing;
   if (!running_.isBusy() && !isDue) return Waiting;
   return network_ ? Measuring : Starting;
@@ -69,7 +81,7 @@ void QualityMeter::setLive(bool live) {
 }
 
 void QualityMeter::setInput(const ScoredInput& input) {
-  if (std::exchange(input_, input) != input) forgetFigures();
+  if (std::exchange(input_, withOverlapRule(input)) != withOverlapRule(input)) forgetFigures();
   measure();
 }
 
@@ -86,15 +98,26 @@ void QualityMeter::trustCode() {
   measure();
 }
 
-void QualityMeter::setPaused(bool paused) {
-  paused_ = paused;
-  if (paused) host_.release();
+void QualityMeter::pauseFor(Work work) {
+  if (!awaited_.insert(work).second) return;
+  if (work == Work::Calibration || work == Work::Trial) host_.release();
   advance();
 }
 
-void QualityMeter::setRefining(bool refining) {
-  refining_ = refining;
-  advance();
+void QualityMeter::resumeAfter(Work work) {
+  if (awaited_.erase(work) > 0) advance();
+}
+
+/// Later, so that the result of a request is in place, and the one that follows it has begun.
+void QualityMeter::giveWayTo(const RequestTracker& tracker, Work work) {
+  connect(
+      &tracker, &RequestTracker::busyChanged, &tracker,
+      [this, &tracker, work] { tracker.isBusy() ? pauseFor(work) : resumeAfter(work); },
+      Qt::QueuedConnection);
+}
+
+std::optional<QualityMeter::Work> QualityMeter::awaited() const {
+  return awaited_.empty() ? std::nullopt : std::optional(*awaited_.begin());
 }
 
 void QualityMeter::followDocument() {
@@ -122,7 +145,7 @@ void QualityMeter::followModel(const ModelPointer& model) {
     host_.lookForInstallation();
     network_.reset();
     shown_.reset();
-    input_.path.clear();
+    input_ = withOverlapRule({.tokens = input_.tokens});
   }
   model_ = model;
   isAsked_ = false;
@@ -162,7 +185,7 @@ bool QualityMeter::mayMeasure() const {
 bool QualityMeter::mayRun() const {
   using enum Document::Activity;
   const Document::Activity activity = document_.activity();
-  return (live_ || isAsked_) && !paused_ && !refining_ && mayMeasure() && activity != Preparing &&
+  return (live_ || isAsked_) && !awaited() && mayMeasure() && activity != Preparing &&
          activity != Stopped;
 }
 
@@ -199,10 +222,13 @@ void QualityMeter::advance() {
 
 void QualityMeter::openNetwork() {
   runningVariant_.reset();
+  lacksTrust_ = std::make_shared<std::atomic_bool>();
   running_.start(
       Queue::Network,
-      [runner = host_.runner(), model = document_.results().model()](
-          Quantizer& quantizer, Task& task) { return runner->open(model, quantizer, task); },
+      [runner = host_.runner(), model = document_.results().model(), lacksTrust = lacksTrust_](
+          Quantizer& quantizer, Task& task) {
+        return notingLackOfTrust(*lacksTrust, [&] { return runner->open(model, quantizer, task); });
+      },
       [this](NetworkInfo network) {
         network_ = std::move(network);
         advance();
@@ -211,12 +237,14 @@ void QualityMeter::openNetwork() {
 
 void QualityMeter::evaluate(const Variant& variant) {
   runningVariant_ = variant;
+  lacksTrust_ = std::make_shared<std::atomic_bool>();
   const EvaluateRequest request{
       host_.runner(), document_.results().model(), variant.recipe, input_, true, variant.refined};
   running_.startWithPartials<Evaluation>(
       Queue::Network,
-      [request](Quantizer& quantizer, Task& task, const auto& send) {
-        return request(quantizer, task, send).evaluation;
+      [request, lacksTrust = lacksTrust_](Quantizer& quantizer, Task& task, const auto& send) {
+        return notingLackOfTrust(*lacksTrust,
+                                 [&] { return request(quantizer, task, send).evaluation; });
       },
       [this, variant](Evaluation evaluation) {
         remember(variant, std::move(evaluation));

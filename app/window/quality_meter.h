@@ -1,8 +1,11 @@
 #pragma once
 
 #include <QObject>
+#include <atomic>
 #include <list>
+#include <memory>
 #include <optional>
+#include <set>
 
 #include "app/window/document.h"
 #include "app/window/runner_host.h"
@@ -19,7 +22,7 @@ class QualityMeter : public QObject {
   enum class State {
     NotRunnable,
     NeedsRunner,
-    NeedsTrust,  ///< It has never run, and its folder has code that is not allowed yet.
+    NeedsTrust,  ///< It needs the code in its folder, which is not allowed yet.
     NeedsInput,  ///< The model reads pictures or sound, of which none are built in.
     Failed,
     Paused,
@@ -28,6 +31,9 @@ class QualityMeter : public QObject {
     Measuring,
     Measured  ///< The current setting is. A may still be running.
   };
+
+  /// Work that goes first. Calibration and Trial have runners of their own, which need the memory.
+  enum class Work { Calibration, Trial, Refinement, View };
 
   QualityMeter(Document& document, QObject* parent);
 
@@ -40,6 +46,9 @@ class QualityMeter : public QObject {
   const QString& obstacle() const { return unfit_.isEmpty() ? failure_ : unfit_; }
   QualityReadings readings() const;
   bool isBusy() const { return running_.isBusy(); }
+
+  /// Whether the figures are complete and nothing is awaited, so that others may use the runner.
+  bool isAtRest() const { return state() == State::Measured && !isBusy() && !awaited(); }
 
   /// Known once the runner has opened the model.
   const std::optional<NetworkInfo>& network() const { return network_; }
@@ -56,12 +65,14 @@ class QualityMeter : public QObject {
   void measure();
   void trustCode();
 
-  /// Leaves the queue and the runner's memory to other work.
-  void setPaused(bool paused);
+  void pauseFor(Work work);
+  void resumeAfter(Work work);
 
-  /// Leaves the queue to a refinement, which shares the runner.
-  void setRefining(bool refining);
-  bool isRefining() const { return refining_; }
+  /// Pauses whenever the tracker is busy.
+  void giveWayTo(const RequestTracker& tracker, Work work);
+
+  /// What it is paused for, if it is.
+  std::optional<Work> awaited() const;
 
  signals:
   void changed();
@@ -103,8 +114,7 @@ class QualityMeter : public QObject {
   RunnerHost host_;
   ScoredInput input_;
   bool live_;
-  bool paused_ = false;
-  bool refining_ = false;
+  std::set<Work> awaited_;
 
   ModelPointer model_;  ///< Unaligned, and so the same for every recipe.
   Variant variant_;
@@ -113,6 +123,8 @@ class QualityMeter : public QObject {
   std::optional<NetworkInfo> network_;
   QString unfit_;
   QString failure_;
+  /// The latest request sets it, since the scheduler passes on only a failure's message.
+  std::shared_ptr<std::atomic_bool> lacksTrust_;
 
   std::list<Remembered> remembered_;  ///< The latest first.
   std::optional<Evaluation> shown_;

@@ -23,7 +23,11 @@ QString gainOf(const RefineResult& result) {
 /// They are not capitalized, as most begin with a tensor's name.
 QStringList notesOf(const RefineResult& result) {
   QStringList notes;
-  for (const std::string& notice : result.notices) notes << "Note: " + toQString(notice) + '.';
+  const auto add = [&](const std::vector<std::string>& notices) {
+    for (const std::string& notice : notices) notes << "Note: " + toQString(notice) + '.';
+  };
+  add(result.notices);
+  if (result.refined) add(result.refined->notices);
   return notes;
 }
 
@@ -54,10 +58,7 @@ RefineActions::RefineActions(Document& document, QualityMeter& meter,
     interruption_ = "Refining stopped after " + countText(finishedTensors_, "tensor");
     emit busyChanged();
   });
-  // Later, so that the meter goes on with the refined tensors and not with those before.
-  connect(
-      &refining_, &RequestTracker::busyChanged, this, [this] { meter_.setRefining(isBusy()); },
-      Qt::QueuedConnection);
+  meter.giveWayTo(refining_, QualityMeter::Work::Refinement);
 
   const auto giveUp = [this] { awaitsCalibration_ = false; };
   connect(&calibration, &CalibrationActions::failed, this, giveUp);
@@ -147,8 +148,8 @@ void RefineActions::offerCalibration() {
   agree->setObjectName("calibrateAndRefine");
   question->setDefaultButton(agree);
   const auto calibrate = [this] {
+    awaitsCalibration_ = true;
     calibration_.actions().front()->trigger();
-    awaitsCalibration_ = calibration_.isBusy();
   };
   connect(agree, &QPushButton::clicked, this, calibrate, Qt::QueuedConnection);
   question->open();

@@ -37,10 +37,8 @@ void RunnerHost::setTrust(bool trustsCode) {
 }
 
 void RunnerHost::lookForInstallation() {
-  using enum Installation::State;
   try {
-    const Installation::State state = findInstallation().state;
-    installed_ = state == Installed || state == Named;
+    installed_ = findInstallation().isUsable();
   } catch (const FileError& error) {
     installed_ = false;
     failure_ = QString::fromUtf8(error.what());

@@ -64,6 +64,7 @@ Sidebar::Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& c
   connect(&document, &Document::opened, this, &Sidebar::showModel);
   connect(&document, &Document::preparationChanged, this, &Sidebar::showPreparation);
   connect(&document, &Document::recipeChanged, this, &Sidebar::showRecipe);
+  connect(&document.results(), &ResultStore::completed, this, &Sidebar::showCalibrationsEffect);
   connect(&document, &Document::deviceChanged, this,
           [this] { device_->setCurrent(static_cast<int>(document_.deviceChoice())); });
   connect(&rules, &RuleEditor::changed, this, &Sidebar::showRules);
@@ -181,7 +182,13 @@ void Sidebar::showRecipe() {
   scheme_->setChoice(recipe.defaultScheme);
   all_->setChecked(recipe.all);
   target_->setTarget(document_.target());
-  if (const auto& model = document_.results().model()) calibration_->setRecipe(*model, recipe);
+  showCalibrationsEffect();
+}
+
+void Sidebar::showCalibrationsEffect() {
+  const ResultStore& store = document_.results();
+  if (!store.model()) return;
+  calibration_->setRecipe(*store.model(), document_.recipe(), store.refinedCount() > 0);
 }
 
 void Sidebar::showRules() {

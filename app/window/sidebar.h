@@ -38,6 +38,7 @@ class Sidebar : public QScrollArea {
   void showModel();
   void showPreparation();
   void showRecipe();
+  void showCalibrationsEffect();
   void showRules();
 
   Document& document_;

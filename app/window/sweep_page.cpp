@@ -58,7 +58,7 @@ std::optional<double> predictedKlWithout(const ResultStore& store,
 
 }  // namespace
 
-SweepPage::SweepPage(Document& document, QWidget* parent)
+SweepPage::SweepPage(Document& document, QualityMeter& meter, QWidget* parent)
     : QFrame(parent),
       document_(document),
       scope_(new SegmentedControl("sweepScope", {"Layer", "Model"})),
@@ -67,6 +67,7 @@ SweepPage::SweepPage(Document& document, QWidget* parent)
       progress_(new ProgressStrip),
       view_(new SweepView) {
   setObjectName("sweepPage");
+  meter.giveWayTo(sweeping_, QualityMeter::Work::View);
   setLook(this, "card");
   scope_->setAccessibleName("What to sweep");
   scope_->setToolTip("Sweep the selected layer, or the whole model.");

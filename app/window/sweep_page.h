@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "app/window/document.h"
+#include "app/window/quality_meter.h"
 #include "engine/sweep/sweep.h"
 #include "engine/sweep/sweep_plan.h"
 
@@ -22,7 +23,7 @@ class SweepPage : public QFrame {
   Q_OBJECT
 
  public:
-  explicit SweepPage(Document& document, QWidget* parent = nullptr);
+  SweepPage(Document& document, QualityMeter& meter, QWidget* parent = nullptr);
 
   bool isBusy() const { return sweeping_.isBusy(); }
 

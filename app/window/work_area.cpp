@@ -89,14 +89,14 @@ void WorkArea::addTabs() {
          {Page::Findings, false,
           [this] { return new FindingsPage(document_, actions_.onTensors.front(), pages_); }});
   addTab("Sweep", "Try many bit widths and block sizes at once",
-         {Page::Sweep, true, [this] { return new SweepPage(document_, pages_); }});
+         {Page::Sweep, true, [this] { return new SweepPage(document_, meter_, pages_); }});
   addTab("Rules", "Give groups of layers schemes of their own",
          {Page::Rules, false, [this] { return makeRulesPage(); }});
   addTab("Budget", "The best mixture of schemes for a size",
          {Page::Budget, true,
           [this] { return new BudgetPage(document_, meter_, *actions_.calibrate, pages_); }});
   addTab("KV cache", "The cache's size, and what FP8 loses in it",
-         {Page::KvCache, false, [this] { return new KvPage(document_, pages_); }});
+         {Page::KvCache, false, [this] { return new KvPage(document_, meter_, pages_); }});
 }
 
 void WorkArea::addTab(const QString& title, const QString& toolTip, Tab tab) {

@@ -17,9 +17,7 @@ std::string whyNotRefinable(const PreparedModel& model) {
   if (const std::string reason = whyNotRunnable(model); !reason.empty()) {
     return "the model " + reason;
   }
-  const Installation::State state = findInstallation().state;
-  const bool runs = state == Installation::State::Installed || state == Installation::State::Named;
-  return runs ? "" : "the runner is not installed";
+  return findInstallation().isUsable() ? "" : "the runner is not installed";
 }
 
 RefineResult RefineRequest::operator()(Quantizer& quantizer, Task& task,

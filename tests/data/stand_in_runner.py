@@ -7,11 +7,13 @@ Files in the folder $STAND_IN_FOLDER steer it:
   hold_hessians  the same for that request alone
   fault     "kill", or the JSON of a refusal, for the next request that runs the model
   pictures  the model is a classifier of pictures
+  overlap   the calibration has seen the scored text
   alike     neighbouring inputs are alike, as its Hessians say, and the error is that of the outputs
 It notes each request, and each Hessian that it lends, there, in `log`.
 """
 
 import array
+import fcntl
 import json
 import math
 import mmap
@@ -30,6 +32,8 @@ CORRELATION = 0.9  # Of neighbouring inputs.
 requests = sys.stdin.buffer.raw  # Unbuffered, so that `select` sees all that is unread.
 slot = memoryview(mmap.mmap(int(sys.argv[-1]), 0))
 known = {}
+presence = os.open(FOLDER, os.O_RDONLY)  # Each runner that lives holds a shared lock on it.
+fcntl.flock(presence, fcntl.LOCK_SH)
 
 
 class Cancelled(Exception):
@@ -98,8 +102,8 @@ def start(trusts_code, **_):
 
 
 def open_model(path, tensors, **_):
-    if "auto_map" in Path(path, "config.json").read_text() and not known["trusts_code"]:
-        raise Refusal({"subject": "model", "error": "needs the code in its folder"})
+    if "own.Model" in Path(path, "config.json").read_text() and not known["trusts_code"]:
+        raise Refusal({"subject": "model", "error": "needs its own code", "needs_trust": True})
     known["tensors"] = tensors
     if (FOLDER / "pictures").exists():
         send(kind="image classifier", unit="picture", reads="pictures", figure="kl", answers=False)
@@ -107,7 +111,11 @@ def open_model(path, tensors, **_):
         send(kind="language model", unit="token", reads="text", figure="kl", answers=True)
 
 
-def evaluate(source, details, **_):
+def evaluate(source, details, may_overlap, **_):
+    if (FOLDER / "overlap").exists():
+        if not may_overlap:
+            raise Refusal({"subject": "text", "error": "was calibrated on; score something else"})
+        send(overlap="was calibrated on")
     mean, total = divergence(), source["tokens"]
     for batch in (1, 2):
         send(
@@ -140,6 +148,11 @@ def answer(prompt, **_):
 
 
 def trial(**_):
+    try:
+        fcntl.flock(presence, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(presence, fcntl.LOCK_SH)
+    except BlockingIOError:
+        note("crowded")
     if divergence() > 0.05:
         send(fault="its outputs differ")
     else:

@@ -1,5 +1,6 @@
 // Calibrating, the shares that it predicts, and plans that are measured.
 
+#include <QFileDialog>
 #include <QHeaderView>
 #include <QMessageBox>
 #include <QPlainTextEdit>
@@ -23,7 +24,7 @@ class Calibrating : public StandInTest {
 
   void waitForContest() {
     waitUntil([&] {
-      return find("contestants").isVisible() || !label("contestVerdict").isEmpty() ||
+      return find("contestants").isVisible() || child(find("planContest"), "resume").isVisible() ||
              find("budgetWarning").isVisible();
     });
     ASSERT_TRUE(find("contestants").isVisible())
@@ -66,6 +67,33 @@ TEST_F(Calibrating, RefusesTheScoredText) {
   giveFile(folder_ / "book.txt");
   EXPECT_THAT(find<Banner>().message(), Says("book.txt: is what the quality is measured on"));
   EXPECT_EQ(countOf("calibrate"), 0);
+}
+
+TEST_F(Calibrating, WithoutLiveMeasuringAModelOfPicturesStillAsksForAFolder) {
+  openDecoder();
+  click(find("live"));
+  steer("pictures");
+  steer("model/preprocessor_config.json", "{}");
+  open(model());
+  ASSERT_FALSE(meter().network());
+  click(find("calibrate"));
+  waitUntil([&] { return window_.findChild<QFileDialog*>() != nullptr; });
+  EXPECT_EQ(dialogOf<QFileDialog>(window_).windowTitle(), "Calibrate on a folder of pictures");
+  create_directory(folder_ / "photos");
+  giveFile(folder_ / "photos");
+  waitUntil([&] { return countOf("calibrate") == 1; });
+}
+
+TEST_F(Calibrating, WithoutLiveMeasuringARuinousPlanIsWarnedOfUntilItIsMeasured) {
+  openDecoder();
+  click(find("live"));
+  showBudget();
+  QTest::keyClick(&find("budgetSlider"), Qt::Key_Home);
+  rest();
+  ASSERT_THAT(label("contestVerdict"), Says("was not run")) << qPrintable(figure("planLoss"));
+  press("F5");
+  waitUntil([&] { return find("contestants").isVisible(); });
+  EXPECT_THAT(label("contestVerdict"), testing::Not(Says("was not run")));
 }
 
 TEST_F(Calibrating, EveryViewShowsTheShares) {

@@ -59,7 +59,8 @@ class KvCachePage : public WindowTest {
               std::to_integer<int>(code));
   }
 
-  KvPage page_{document_};
+  QualityMeter meter_{document_, nullptr};
+  KvPage page_{document_, meter_};
   TemporaryFolder folder_;
   std::filesystem::path capture_ = dataPath("kv/keys_values_v1.safetensors");
 };

@@ -117,6 +117,22 @@ TEST_F(QualityHeader, WithoutLiveMeasuringOnlyTheUserAsksForAFigure) {
   EXPECT_GT(measured(), threeBits);
 }
 
+TEST_F(QualityHeader, SweepAndBudgetDoNotWaitForIt) {
+  steer("hold");
+  openDecoder();
+  waitUntil([&] { return countOf("evaluate") == 1; });
+  showPage("Budget");
+  waitUntil([&] { return find("budgetSlider").isEnabled() && countOf("evaluate") == 2; });
+  showPage("Sweep");
+  const QAbstractItemModel& grid = *find<QTableView>("sweepGrid").model();
+  waitUntil([&] { return countOf("evaluate") == 3; });
+  for (int row = 0; row < grid.rowCount(); ++row) {
+    EXPECT_NE(grid.index(row, 0).data().toString(), "…");
+  }
+  letGo();
+  EXPECT_GT(measured(), 0);
+}
+
 TEST_F(QualityHeader, AModelThatCannotRunSaysWhyAndKeepsTheOtherFigures) {
   openDecoder();
   measured();
@@ -196,6 +212,33 @@ TEST_F(QualityFaults, AFoldersCodeRunsOnlyOnceItIsAllowedForThatModel) {
 
   open(model());
   waitFor(State::NeedsTrust);
+}
+
+TEST_F(QualityFaults, AnotherFaultOfAModelWithCodeAsksForNoConsent) {
+  DecoderFolder decoder = DecoderFolder::llama(2);
+  decoder.config["auto_map"] = R"({"AutoModel": "needless.Model"})";
+  steer("fault", "kill");
+  openDecoder(decoder);
+  waitUntil([&] { return !meter().obstacle().isEmpty(); });
+  ASSERT_EQ(find<QPushButton>("qualityLink").text(), "Try again");
+  click(find("qualityLink"));
+  EXPECT_GT(measured(), 0);
+  EXPECT_FALSE(meter().host().options().trustsCode);
+}
+
+TEST_F(QualityFaults, CalibratedTextGetsANoteIfItIsBuiltInAndIsRefusedIfItIsChosen) {
+  steer("overlap");
+  openDecoder();
+  measured();
+  EXPECT_EQ(find<QPushButton>("qualityLink").text(), "1 note");
+  click(find("qualityLink"));
+  EXPECT_EQ(label("inputNotices"), "The built-in text was calibrated on");
+
+  writeFile(folder_ / "book.txt", "Some text.");
+  click(find("scoredInput"));
+  giveFile(folder_ / "book.txt");
+  waitFor(State::Failed);
+  EXPECT_THAT(label("offerText"), Says("book.txt: was calibrated on"));
 }
 
 TEST_F(QualityFaults, AModelOfPicturesAsksForAFolder) {
@@ -342,12 +385,15 @@ TEST_F(ExportTrial, TheDialogShowsItAndAFailureWritesNothing) {
     waitUntil([&] { return !label("exportMessage").isEmpty(); });
   };
   openDecoder();
+  measured();
   exportTo(folder_ / "good");
+  EXPECT_EQ(countOf("crowded"), 0) << "the window's runner lived during the trial";
   EXPECT_THAT(label("exportMessage"), Says("Tried in a stand-in"));
   EXPECT_TRUE(exists(folder_ / "good/config.json"));
   click(find("cancel"));
 
   setScheme("int2");
+  measured();
   exportTo(folder_ / "bad");
   EXPECT_THAT(label("exportMessage"), Says("its outputs differ"));
   EXPECT_FALSE(exists(folder_ / "bad"));

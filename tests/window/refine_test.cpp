@@ -159,6 +159,16 @@ TEST_F(Refining, NoFinishedWorkIsLost) {
   EXPECT_EQ(countOf("hessian"), 15);
 }
 
+TEST_F(Refining, TheNoteOnAnIdleCalibrationGoesWhileTensorsAreRefined) {
+  openCalibration();
+  EXPECT_THAT(label("idleCalibration"), Says("Without error feedback"));
+  refine();
+  EXPECT_FALSE(find("idleCalibration").isVisible());
+  click(find("roundPlainly"));
+  settle();
+  EXPECT_TRUE(find("idleCalibration").isVisible());
+}
+
 TEST_F(Refining, WhatMeasuresWorseIsNotTaken) {
   remove(folder_ / "alike");
   setScheme("int4:search");

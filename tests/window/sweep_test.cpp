@@ -46,7 +46,8 @@ class Sweeping : public WindowTest {
     return QString("%1 dB %2").arg(*statistics.sqnrDb(), 0, 'f', 1).arg(bytesText(bytes));
   }
 
-  SweepPage page_{document_};
+  QualityMeter meter_{document_, nullptr};
+  SweepPage page_{document_, meter_};
 };
 
 TEST_F(Sweeping, AClickGivesTheLayerWhatItsCellPromised) {

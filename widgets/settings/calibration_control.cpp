@@ -91,8 +91,9 @@ void CalibrationControl::setModel(const PreparedModel& model) {
   }
 }
 
-void CalibrationControl::setRecipe(const PreparedModel& model, const Recipe& recipe) {
-  const QString note = toQString(idleCalibrationNotice(model, recipe));
+void CalibrationControl::setRecipe(const PreparedModel& model, const Recipe& recipe,
+                                   bool isRefined) {
+  const QString note = isRefined ? QString() : toQString(idleCalibrationNotice(model, recipe));
   idle_->setText(capitalized(note) + '.');
   // A calibration file is of use even then, as it predicts the shares and allows refining.
   setLook(idle_, model.preparation.calibration.empty() ? "warning" : "muted");

@@ -24,8 +24,8 @@ class CalibrationControl : public QWidget {
   /// Of a prepared model.
   void setModel(const PreparedModel& model);
 
-  /// Says so if the calibration changes no weight under this recipe.
-  void setRecipe(const PreparedModel& model, const Recipe& recipe);
+  /// Says so if the calibration changes no weight under this recipe, and none is refined.
+  void setRecipe(const PreparedModel& model, const Recipe& recipe, bool isRefined);
 
  signals:
   /// An empty path clears it.
