@@ -98,7 +98,7 @@ class Guide : public MeasuringTest {
     type(find("path"), fromPath(path), false);
     waitUntil([&] { return find("write").isEnabled(); });
     click(find("write"));
-    waitUntil([&] { return window_.findChild<ExportDialog*>() == nullptr; });
+    runUntil([&] { return window_.findChild<ExportDialog*>() == nullptr; });  // It refines first.
   }
 };
 
