@@ -102,7 +102,7 @@ std::string describeBudget(const Budget& budget) {
 std::string describePlansLoss(const PlanAnswer& answer) {
   const Budget& budget = answer.budget;
   const Cost& cost = answer.checked.plan.cost;
-  const std::string loss = fmt::format("{:.4g}", cost.loss);
+  std::string loss = fmt::format("{:.4g}", cost.loss);
   if (answer.measured) return loss;
   const std::int64_t headers = answer.checked.exported.fileBytes - cost.bytes;
   const std::string gain =

@@ -38,7 +38,8 @@ class RequestTracker : public QObject {
   void startWithPartials(Queue queue, Request request, Done done, Receiver receiver) {
     forget();
     const Ticket ticket = std::make_shared<RequestId>();
-    const auto send = [receiver, weak = std::weak_ptr(ticket)](Partial partial) {
+    const auto send = [receiver = std::move(receiver),
+                       weak = std::weak_ptr(ticket)](Partial partial) {
       post(weak, [receiver, partial = std::move(partial)] { receiver(partial); });
     };
     submit(
@@ -73,7 +74,7 @@ class RequestTracker : public QObject {
 
   template <class Request, class Done>
   void submit(const Ticket& ticket, Queue queue, Request request, Done done) {
-    const auto send = [this, done, weak = WeakTicket(ticket)](auto result) {
+    const auto send = [this, done = std::move(done), weak = WeakTicket(ticket)](auto result) {
       post(weak, [this, done, weak, result = std::move(result)]() mutable {
         finish(weak);
         done(std::move(result));

@@ -281,6 +281,9 @@ bool Analysis::begin(const Item& item, const Layout& layout, Measurement& measur
     const std::uint64_t id = model_.calibrationId();
     if (std::exchange(facts.signalsCalibration, id) != id) facts.outputSignals.clear();
     measurement.sums.emplace(*calibration, facts.outputSignals).roundsDecoded = storesDecoded();
+    if (givesLogits(model_, model_.calibrations, item.tensor)) {
+      measurement.sums->head.emplace(*calibration);
+    }
   }
   return true;
 }

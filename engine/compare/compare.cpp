@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "engine/analysis/meters/head_errors.h"
 #include "engine/calibration/calibrate.h"
 #include "engine/compare/pairing.h"
 #include "engine/compare/tensor_pair.h"
@@ -132,6 +133,7 @@ ModelPointer compareModels(const ModelPointer& original, const ModelPointer& oth
     TensorPair& pair =
         pairs.emplace_back(TensorPair{tensor, std::move(pairing.others[pairs.size()])});
     if (calibration.hasCalibration()) pair.calibration = context.calibrations[pairs.size() - 1];
+    pair.isHead = givesLogits(*originals, context.calibrations, pairs.size() - 1);
     tensor.planes = pair.planes();
     // A tie counts once only where both files have it.
     if (pair.other.info.tiedTo != tensor.info.tiedTo) tensor.info.tiedTo.clear();

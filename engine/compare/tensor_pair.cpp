@@ -130,7 +130,7 @@ TensorResult TensorPair::measure(Task& task) const {
   }
 
   std::optional<ErrorAccumulator> calibrated;
-  if (calibration) calibrated.emplace(*calibration);
+  if (calibration) calibrated.emplace(*calibration, isHead);
   Difference difference =
       differenceBetween(*this, Layout(*result.assignment.scheme, result.assignment.matrix),
                         calibrated ? &*calibrated : nullptr, task);

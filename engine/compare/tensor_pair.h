@@ -15,6 +15,7 @@ struct TensorPair {
   StoredTensor original;
   StoredTensor other;
   std::shared_ptr<const Calibration> calibration;  ///< Null if the original has none.
+  bool isHead = false;                             ///< See givesLogits.
 
   /// How the other file stores it. `measure` keeps it instead if it is plain and has no error.
   Assignment assignment() const;

@@ -18,13 +18,10 @@ constexpr int kFactorAttempts = 4;
 /// The mean's share keeps errors from piling up on inputs that were nearly dead. The numbers were
 /// chosen on SmolLM2-135M and -360M, by the divergence on other text.
 Damping dampingFor(const Hessian& hessian) {
-  const auto knob = [](const char* name, double usual) {
-    const char* text = std::getenv(name);
-    return text ? std::atof(text) : usual;
-  };
+  constexpr float kLeast = 0.02F;
+  constexpr double kPerScarcity = 0.2;
   const double scarcity = static_cast<double>(hessian.size) / std::max(hessian.tokens, 1.0);
-  return {static_cast<float>(knob("EF_OWN", 0.01) + knob("EF_SCARCE", 0.2) * scarcity),
-          static_cast<float>(knob("EF_MEAN", 0.003))};
+  return {kLeast + static_cast<float>(kPerScarcity * scarcity), kLeast};
 }
 
 FeedbackSolver& solverOf(DeviceContext& device) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "engine/analysis/device_context.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/platform/environment.h"
 #include "engine/runner/connection.h"
@@ -15,12 +16,12 @@ namespace {
 
 /// A CPU's slot holds a whole model that fits, so that it is decoded once for many passes. A GPU
 /// decodes about as fast as it reads, and should not hold the weights twice.
-std::int64_t slotBytesFor(const Model& model, bool onGpu) {
+std::int64_t slotBytesFor(const ModelPointer& model, Quantizer& quantizer, bool onGpu) {
   constexpr std::int64_t kAlignment = 256;
   constexpr std::int64_t kWindow = std::int64_t{2} << 30;
   std::int64_t largest = std::int64_t{256} << 20;  // It also carries Hessians.
   std::int64_t whole = 0;
-  for (const TensorInfo& tensor : model.tensors()) {
+  for (const TensorInfo& tensor : model->opened().tensors()) {
     const std::int64_t each = isFloating(tensor.type) ? 4 : 8;
     const std::int64_t bytes = roundUp(tensor.elements() * each, kAlignment);
     largest = std::max(largest, bytes);
@@ -28,7 +29,13 @@ std::int64_t slotBytesFor(const Model& model, bool onGpu) {
   }
   whole += largest + kAlignment;  // A target may add a head.
   if (!onGpu && whole <= runnerHostMemory()) return whole;
-  return std::max(largest, std::min(whole, kWindow));
+  std::int64_t window = kWindow;
+  if (onGpu) {  // A small card needs most of its memory to compute in.
+    quantizer.useDevice(model, [&](const DeviceContext& device) {
+      window = std::min(window, device.store.capacity() / 3 / kAlignment * kAlignment);
+    });
+  }
+  return std::max(largest, std::min(whole, window));
 }
 
 FloatType floatTypeNamed(const std::string& name) {
@@ -41,12 +48,12 @@ FloatType floatTypeNamed(const std::string& name) {
 std::int64_t runnerHostMemory() { return physicalMemory() / 3; }
 
 struct Runner::Process {
-  Process(const Model& opened, Quantizer& quantizer)
-      : modelId(opened.id()),
+  Process(const ModelPointer& model, Quantizer& quantizer)
+      : modelId(model->opened().id()),
         deviceOptions(quantizer.options()),
         onGpu(quantizer.device().whyCpu.empty()),
-        slotBytes(slotBytesFor(opened, onGpu)),
-        loan(quantizer.lend(opened, slotBytes)),
+        slotBytes(slotBytesFor(model, quantizer, onGpu)),
+        loan(quantizer.lend(model->opened(), slotBytes)),
         connection(slotBytes) {}
 
   bool serves(const Model& opened, const Quantizer& quantizer) const {
@@ -180,7 +187,7 @@ const NetworkInfo& Runner::open(const ModelPointer& model, Quantizer& quantizer,
   if (process_ && process_->preparedId == model->id()) return process_->info;
 
   std::vector<NetworkTensor> tensors = networkTensorsOf(*model);
-  if (!process_) process_ = std::make_unique<Process>(model->opened(), quantizer);
+  if (!process_) process_ = std::make_unique<Process>(model, quantizer);
   process_->preparedId = 0;
   process_->tensors = std::move(tensors);
   if (!process_->started) process_->start(options_, {model}, quantizer, task);

@@ -20,7 +20,7 @@ namespace {
 /// By default a folder gives one file for so many of a text's tokens.
 constexpr std::int64_t kTokensForAFile = 128;
 
-const ModelPointer& withoutPreparation(const ModelPointer& model) {
+ModelPointer withoutPreparation(const ModelPointer& model) {
   return model->source ? model->source : model;
 }
 
@@ -115,7 +115,7 @@ std::string CalibrationResult::amount() const {
 }
 
 CalibrationResult CalibrateRequest::operator()(Quantizer& quantizer, Task& task) const {
-  const ModelPointer& model = withoutPreparation(inputs.model);
+  const ModelPointer model = withoutPreparation(inputs.model);
   const std::map<std::string, std::filesystem::path> paths = outputPathsOf(*this);
   std::map<std::string, OutputFile> files;
   nlohmann::json outputs;

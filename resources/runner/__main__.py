@@ -1,5 +1,6 @@
 """Runs networks for Quantscope's engine, which starts it and gives it every weight."""
 
+import gc
 import platform
 import sys
 
@@ -11,6 +12,7 @@ VERSION = 1
 def main() -> None:
     channel = Channel()
     request = channel.next_request()
+    gc.disable()  # The libraries' objects are many and stay, so looking through them is wasted.
     try:
         import server
     except ImportError as error:
@@ -18,6 +20,8 @@ def main() -> None:
         channel.send(subject="python", error=f"Python {platform.python_version()} {cause}")
         return
 
+    gc.freeze()
+    gc.enable()
     state = server.Server(channel, descriptor=int(sys.argv[1]))
     while request.pop("version") == VERSION:
         try:

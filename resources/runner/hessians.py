@@ -1,7 +1,6 @@
 """Makes H = Σ ω·xᵀx over the inputs x of each matrix, from what a calibration file holds."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -160,9 +159,8 @@ class Hessians:
         device = self._feed.device
         indices = {tensor["name"]: index for index, tensor in enumerate(self._feed.tensors)}
         rows = {indices[n]: row for row, names in enumerate(groups) for n in names if n in indices}
-        weights = stored["token_weights"].to(device).float() ** float(os.environ.get("EF_POWER", 1))
+        weights = stored["token_weights"].to(device).float()
         weights /= weights.mean((1, 2), keepdim=True).clamp(min=1e-30)
-        weights += float(os.environ.get("EF_FLOOR", 0))
         chunks = max(1, tokens // stored["tokens"].shape[1])
         parts = stored["tokens"].to(device).long().split(chunks), weights.split(chunks, 1)
         return [

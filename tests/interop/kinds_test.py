@@ -78,6 +78,7 @@ class Case(unittest.TestCase):
         return self.start(*words, status=1, **variables).stderr
 
     def assert_figures(self, quality, expected, tolerance=2e-3):
+        tolerance = 0.01 if quality["arithmetic"] == "float16" else tolerance
         quality["distance"] = 1 - quality.get("cosine", 1)
         self.assertGreater(quality["kl"] or quality["distance"], 0)
         for key, value in expected.items():

@@ -47,6 +47,7 @@ TEST_P(Conversion, DecodesToHalvesAsItDecodesToFloats) {
     for (const Scheme& scheme : schemeCases()) {
       const Outcome outcome = quantize(backend(), scheme, tensor);
       DecodeJob job{outcome.scheme, {0, outcome.matrix}};
+      job.planes.reserve(outcome.planes.size());
       for (const Bytes& plane : outcome.planes) {
         job.planes.push_back(reinterpret_cast<const std::byte*>(plane.data()));
       }

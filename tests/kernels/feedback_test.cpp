@@ -75,6 +75,7 @@ std::vector<float> byTextbook(const Tensor& tensor, const Outcome& rounded,
   for (const std::int64_t k : order) pivotOn(k);
 
   std::vector<const std::byte*> planes;
+  planes.reserve(rounded.planes.size());
   for (const Bytes& plane : rounded.planes) {
     planes.push_back(reinterpret_cast<const std::byte*>(plane.data()));
   }
@@ -135,6 +136,7 @@ class Feedback : public OnBackend {
     refined.planes = refined.rounded.planes;
     std::vector<Buffer> memory;
     std::vector<std::byte*> planes;
+    planes.reserve(refined.planes.size());
     for (const Bytes& plane : refined.planes) {
       planes.push_back(memory.emplace_back(resident(plane.data(), std::ssize(plane))).get());
     }

@@ -69,7 +69,7 @@ TEST_F(Layers, EveryViewHasEachOfItsMetrics) {
   clickRow(1);
   const TensorResult& result = *results().result(1);
   const auto textOf = [](const Metric* metric, const Measurements& measured) {
-    return toQString(metric->format(metric->of(measured).value()));
+    return toQString(metric->format(metric->of(measured)));
   };
   for (const Metric* metric : metricsIn(Metric::kTables)) {
     EXPECT_TRUE(model().applies(columnOf(metric->key))) << metric->key;

@@ -53,7 +53,7 @@ class PaintClock : public QObject {
 
 class RealQuality : public MeasuringTest {
  protected:
-  static void say(const QString& line) { std::cout << qPrintable(line) << std::endl; }
+  static void say(const QString& line) { std::cout << qPrintable(line) << '\n' << std::flush; }
 
   void followTokenCount() {
     const int tokens = qEnvironmentVariableIntValue("QUANTSCOPE_QUALITY_TOKENS");

@@ -11,7 +11,9 @@ namespace {
 /// Bars share one scale that holds 8 bits, so that they grow and shrink with the bit width.
 constexpr double kUsualFullBarDb = 50;
 
-int alignmentOf(const LayerColumn& column) { return (column.alignment | Qt::AlignVCenter).toInt(); }
+int alignmentOf(const LayerColumn& column) {
+  return static_cast<int>((column.alignment | Qt::AlignVCenter).toInt());
+}
 
 }  // namespace
 

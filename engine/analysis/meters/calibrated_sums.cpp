@@ -36,7 +36,8 @@ void CalibratedSums::writeTo(TensorResult& result) const {
     allOutput += *experts[i].output;
   }
 
-  const double divergence = std::accumulate(divergences.begin(), divergences.end(), 0.0);
+  const double divergence = std::accumulate(divergences.begin(), divergences.end(), 0.0) *
+                            (head ? head->shareThatCounts() : 1);
   if (!isFinite(allWeighted) || !isFinite(allOutput) || !std::isfinite(divergence)) {
     result.warnings.emplace_back(
         "The layer's outputs overflow float32, so it has no weighted error and no output error.");

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/analysis/meters/head_errors.h"
 #include "engine/analysis/results.h"
 #include "engine/calibration/calibration.h"
 
@@ -22,6 +23,7 @@ struct CalibratedSums {
   std::vector<double> divergences;   ///< Empty without a Fisher diagonal.
   std::vector<double> outputErrors;  ///< These two are empty without samples.
   std::vector<double> outputSignals;
+  std::optional<HeadErrors> head;  ///< Set it for a tensor that givesLogits.
   bool needsSignals;
   bool roundsDecoded = false;  ///< As in CompareJob.
 };

@@ -13,7 +13,9 @@ namespace quantscope {
 /// It computes on the CPU.
 class ErrorAccumulator {
  public:
-  explicit ErrorAccumulator(const Calibration& calibration) : sums_(calibration) {}
+  ErrorAccumulator(const Calibration& calibration, bool ofLogits) : sums_(calibration) {
+    if (ofLogits) sums_.head.emplace(calibration);
+  }
 
   /// The next weights of the tensor, in any number.
   void add(std::span<const float> originals, std::span<const float> decoded);

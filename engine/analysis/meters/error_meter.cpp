@@ -127,6 +127,8 @@ void ErrorMeter::measure(std::span<const Piece> pieces, Task& task) {
   for (std::size_t i = 0; i < parts.size(); ++i) {
     CalibratedSums& sums = *parts[i].sums;
     if (sums.divergences.empty()) continue;
+    if (sums.head)
+      sums.head->add(device_, parts[i].firstWeight, parts[i].originals, parts[i].decoded);
     CompareJob job = comparisons[i];
     job.importance = sums.calibration->fisherOf(expertOf(parts[i]));
     job.errors = job.weights = nullptr;

@@ -289,6 +289,29 @@ TEST_P(CalibratedErrors, ACalibrationLeavesTheWeightsWhereTheyAre) {
       before->id());
 }
 
+TEST_P(CalibratedErrors, AnErrorThatMovesAllLogitsAlikePredictsNothing) {
+  // Beside the peak of each row, int2 rounds the other two weights to zero.
+  constexpr std::int64_t kRows = 1024;
+  std::vector<float> weights(kRows * 32);
+  for (std::int64_t row = 0; row < kRows; ++row) {
+    weights[row * 32] = -8;
+    weights[row * 32 + 1] = 1;
+    weights[row * 32 + 2] = row % 2 == 0 ? 0.5F : -0.5F;
+  }
+  std::vector<MemoryTensor> tensors;
+  std::vector<MemoryTensor> diagonals;
+  for (const char* name : {"lm_head.weight", "model.layers.0.mlp.up_proj.weight"}) {
+    tensors.push_back(floats(name, {kRows, 32}, weights));
+    diagonals.push_back(floats(name, {1, 32}, std::vector(32, 1.0F)));
+  }
+  const ModelPointer model = calibrate_.withFisher(makeMemoryModel(tensors), diagonals);
+  for (Quantizer* quantizer : {&*roomy_, &*cramped_}) {
+    const auto results = analyze(*quantizer, model, "int2");
+    EXPECT_NEAR(results[0]->predictedKl.value(), kRows * 0.25, 1e-2);
+    EXPECT_NEAR(results[1]->predictedKl.value(), kRows * 1.25, 1e-2);
+  }
+}
+
 TEST_P(CalibratedErrors, OutputsBeyondFloatsGiveAWarningAndNoFigure) {
   std::vector<float> weights = normalFloats({8, 32}, 1);
   for (float& weight : weights) weight *= 1e30F;

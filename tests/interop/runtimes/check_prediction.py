@@ -16,7 +16,7 @@ MODELS = (SMOLLM2, "HuggingFaceTB/SmolLM2-360M-Instruct", GPT2)
 UNIFORM = ["int4", "nf4", "kbit4:search", "mxfp4", "q5_0"]
 MIXED = ["int3:search", "int4", "int4:b64:asym", "nf4", "iq4_nl", "q5_1", "kbit5", "int6", "q8_0"]
 LEAST_CORRELATION = 0.95
-MEMORY = ["--gpu-memory", "3GiB"]  # So that a dozen fit on one card.
+MEMORY = ["--gpu-memory", "6GiB"]  # So that a dozen fit on one card.
 
 
 def role_of(name):
