@@ -228,7 +228,7 @@ TEST_P(CalibratedErrors, AddUpInTotalsAndFromStreamedValues) {
     output += results[i]->output.value();
     const std::vector<float> weights = readWhole<float>(*plain_, layers()[i].name);
     const std::vector<float> values = decoded(*roomy_, model_, *results[i]);
-    ErrorAccumulator accumulator(*model_->calibrationOf(i));
+    ErrorAccumulator accumulator(*model_->calibrationOf(i), false);
     accumulator.add(std::span(weights).first(101), std::span(values).first(101));
     accumulator.add(std::span(weights).subspan(101), std::span(values).subspan(101));
     TensorResult streamed;
