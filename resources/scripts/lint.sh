@@ -17,8 +17,8 @@ check() {
 # Precompiled headers are off because clang cannot read GCC's.
 update_compile_database() {
   local command=(cmake --build "$build" --target build.ninja) log
-  [[ -f $build/build.ninja ]] ||
-    command=(cmake --preset release -B "$build" -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON)
+  [[ -f $build/build.ninja ]] || command=(cmake --preset release -B "$build"
+    -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DQUANTSCOPE_UNITY=ON)
   log=$("${command[@]}" 2>&1) || { echo "$log" >&2; return 1; }
 }
 
