@@ -27,7 +27,7 @@ void RequestTracker::post(const WeakTicket& ticket, std::function<void()> delive
 }
 
 Scheduler::Listener RequestTracker::listenerFor(const WeakTicket& ticket) {
-  const auto end = [this, ticket](auto announce) {
+  const auto end = [this, ticket](const auto& announce) {
     post(ticket, [this, ticket, announce] {
       finish(ticket);
       announce();

@@ -71,7 +71,7 @@ std::string formatDivergence(Figure figure, double divergence) {
 }
 
 std::string formatQuality(const Quality& quality) {
-  const std::string mean = formatDivergence(quality.figure, quality.divergence);
+  std::string mean = formatDivergence(quality.figure, quality.divergence);
   if (quality.divergence <= 0) return mean;
   return fmt::format("{} ± {:.{}f}", mean, quality.standardError, decimalsFor(quality.divergence));
 }
