@@ -8,6 +8,7 @@
 #include "app/cli/table.h"
 #include "engine/export/wording.h"
 #include "engine/planner/budget.h"
+#include "engine/session/export_setup.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -122,7 +123,7 @@ void runExport(const Options& options, bool dryRun, bool tries) {
       refuseFallbacks(prepared.model, prepared.recipe, options.output.path);
     }
   }
-  Quantizer quantizer(options.device);
+  Quantizer quantizer(options.device, setupForOneExport(*prepared.model, prepared.recipe));
   if (const auto refined = dryRun ? std::nullopt : refineIfAsked(options, prepared, quantizer)) {
     request.inputs.model = refined->analysis.model;
   }

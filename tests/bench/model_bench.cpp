@@ -11,6 +11,7 @@
 
 #include "engine/export/export.h"
 #include "engine/platform/output_file.h"
+#include "engine/session/export_setup.h"
 #include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/prepare.h"
@@ -110,7 +111,7 @@ void timeStreaming(const ModelPointer& model, const Totals& resident, double cei
 void timeExport(DeviceOptions options, const ModelPointer& source,
                 const std::filesystem::path& folder, double reading) {
   const Destination destination{folder / "model-bench.gguf"};
-  Quantizer quantizer(options);
+  Quantizer quantizer(options, setupForOneExport(*source, {parseChoice("q4_k")}));
   std::int64_t bytes = 0;
   const double exporting = secondsFor([&] {
     Task task;
