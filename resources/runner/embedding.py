@@ -9,9 +9,9 @@ import safetensors.torch
 import torch
 import transformers
 from channel import Message, Refusal
-from kind import Batch, whole_passages
+from kind import Batch
 from model_files import ModelFiles
-from sentences import Sentence, SentenceKind, first_states, tokens_in
+from sentences import SentenceKind, first_states
 
 Step = Callable[[torch.Tensor], torch.Tensor]
 
@@ -69,13 +69,6 @@ class EmbeddingModel(SentenceKind):
     def longest_sentence(self) -> int:
         own = self.files.settings("sentence_bert_config.json").get("max_seq_length")
         return min(super().longest_sentence, own) if own else super().longest_sentence
-
-    def batch_of(self, sentences: list[Sentence], original: Any) -> Batch:
-        return Batch(
-            self.inputs_of(sentences, original.device),
-            tokens_in(sentences),
-            whole_passages([sentence.text for sentence in sentences]),
-        )
 
     def run(self, module: Any, batch: Batch, depths: bool) -> tuple[torch.Tensor, list[Any]]:
         output = module(**batch.inputs, output_hidden_states=depths)

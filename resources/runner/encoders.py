@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from channel import Refusal
-from kind import Batch, Passage, class_logits, label_of, whole_passages
+from kind import Batch, Passage, class_logits, label_of
 from model_files import ModelFiles
 from sentences import Sentence, SentenceKind, first_states, tokens_in
 from tokens import pieces_of
@@ -63,13 +63,6 @@ class TextClassifier(SentenceKind):
         """A decoder finds a sentence's end by the padding token."""
         pads = getattr(self.config, "pad_token_id", None) is not None
         return super().most_in_a_pass if pads else 1
-
-    def batch_of(self, sentences: list[Sentence], original: Any) -> Batch:
-        return Batch(
-            self.inputs_of(sentences, original.device),
-            tokens_in(sentences),
-            whole_passages([sentence.text for sentence in sentences]),
-        )
 
     def run(self, module: Any, batch: Batch, depths: bool) -> tuple[torch.Tensor, list[Any]]:
         output = module(**batch.inputs, output_hidden_states=depths)

@@ -1,14 +1,13 @@
 """What the kinds have in common that read a text one sentence at a time."""
 
 import re
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from channel import Message, Refusal
-from kind import TOKENS_IN_A_PASS, Batch, TextKind
+from kind import TOKENS_IN_A_PASS, Batch, TextKind, whole_passages
 from overlap import fingerprints_of_tokens
 
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n")
@@ -38,8 +37,13 @@ class SentenceKind(TextKind):
     unit = "sentence"
     trial_tokens = 160
 
-    @abstractmethod
-    def batch_of(self, sentences: list[Sentence], original: Any) -> Batch: ...
+    def batch_of(self, sentences: list[Sentence], original: Any) -> Batch:
+        """For a kind that gives one row of outputs for each sentence."""
+        return Batch(
+            self.inputs_of(sentences, original.device),
+            tokens_in(sentences),
+            whole_passages([sentence.text for sentence in sentences]),
+        )
 
     @property
     def longest_sentence(self) -> int:
