@@ -25,6 +25,7 @@ struct Codec : Format {
   float mostReach = 1;
 
   QS_INLINE bool hasOffset() const { return rule == ScaleRule::Span; }
+  QS_INLINE int codeCount() const { return packing == Packing::Digits ? 3 : 1 << bits; }
   bool operator==(const Codec&) const = default;
 };
 

@@ -11,13 +11,14 @@ struct FieldLocation {
   std::byte* first = nullptr;
   std::uint32_t rowBytes = 0;
   std::uint32_t recordBytes = 0;
-  std::uint32_t pairBytes = 0;  ///< From a block to the next but one; tiles set those far apart.
-  std::uint32_t rowShift = 0;   ///< 2^rowShift rows share their records.
+  std::uint32_t setBytes = 0;  ///< From a set of blocks to the next; tiles put those far apart.
+  std::uint32_t setShift = 1;  ///< The 2^setShift blocks of a set lie `recordBytes` apart.
+  std::uint32_t rowShift = 0;  ///< 2^rowShift rows share their records.
 
   QS_INLINE std::byte* at(std::uint32_t row, std::uint32_t blockInRow) const {
-    return first +
-           (std::uint64_t{row >> rowShift} * rowBytes + std::uint64_t{blockInRow / 2} * pairBytes +
-            std::uint64_t{blockInRow % 2} * recordBytes);
+    return first + (std::uint64_t{row >> rowShift} * rowBytes +
+                    std::uint64_t{blockInRow >> setShift} * setBytes +
+                    std::uint64_t{blockInRow & ((1U << setShift) - 1)} * recordBytes);
   }
 };
 

@@ -30,7 +30,7 @@ FieldLocation locationOf(const Layout& layout, std::span<const std::byte* const>
   const bool tiled = layout.scheme().has(Flag::Tiled);
   const std::int64_t record = shared ? pieceSize * field->bits / 8 : plane.recordBytes;
   location.recordBytes = narrowed(record);
-  location.pairBytes = narrowed(2 * record * (tiled ? layout.matrix().rows : 1));
+  location.setBytes = narrowed(2 * record * (tiled ? layout.matrix().rows : 1));
   if (layout.matrix().rows > 1) location.rowBytes = narrowed(tiled ? 2 * record : plane.rowBytes);
   location.rowShift = std::countr_zero(static_cast<unsigned>(plane.rowsPerRecord));
   return location;

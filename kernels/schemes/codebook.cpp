@@ -53,6 +53,8 @@ constexpr float kFp4[] = {0,     1 / 192.0F,  2 / 3.0F,  1,  1 / 3.0F,  0.5F,  1
 constexpr float kE2M1[] = {0, 0.5F, 1, 1.5F, 2, 3, 4, 6, 0, -0.5F, -1, -1.5F, -2, -3, -4, -6};
 constexpr float kNonLinear[] = {-127, -104, -83, -65, -49, -35, -22, -10,
                                 1,    13,   25,  38,  53,  69,  89,  113};
+constexpr float kBinary[] = {-1, 1};
+constexpr float kTernaryAndTwo[] = {-1, 0, 1, 2};
 
 /// bitsandbytes' `create_dynamic_map`: in each of seven decades, the middles of 1, 2, ... 64 equal
 /// steps from 0.1 to 1. The roundings are those of PyTorch's linspace, which counts from either
@@ -91,6 +93,12 @@ std::span<const float> levelsOf(const SchemeType& type) {
       return kE2M1;
     case Levels::NonLinear:
       return kNonLinear;
+    case Levels::Binary:
+      return kBinary;
+    case Levels::Ternary:
+      return std::span(kTernaryAndTwo).first(3);
+    case Levels::TernaryAndTwo:
+      return kTernaryAndTwo;
     case Levels::None:
       break;
   }

@@ -15,7 +15,17 @@ enum class Coding {
 /// Which integer is the nearest when two are.
 enum class Ties { ToEven, Up, AwayFromZero };
 
-enum class Levels { None, NormalQuantiles, NormalFloat, Fp4, E2M1, NonLinear };
+enum class Levels {
+  None,
+  NormalQuantiles,
+  NormalFloat,
+  Fp4,
+  E2M1,
+  NonLinear,
+  Binary,         ///< −1 and 1.
+  Ternary,        ///< −1, 0 and 1.
+  TernaryAndTwo,  ///< −1, 0, 1 and 2.
+};
 
 /// How a block's weights decide its scale.
 enum class ScaleRule {
@@ -33,6 +43,13 @@ enum class Packing {
   HighNibbleFirst,  ///< Two to a byte, the earlier in the high half.
   SplitNibbles,     ///< Byte j holds codes j and j + 16. A word of fifth bits may come first.
   Runs,             ///< In runs of 16, wherever a super-block's record has them.
+
+  // Those of the plain records, which codec/record_codes.h defines.
+
+  SingleBits,    ///< One to a bit, least significant first.
+  SplitPairs,    ///< For each 128 codes, byte j holds codes j, j + 32, j + 64 and j + 96.
+  Digits,        ///< Up to five to a byte, as digits in base 3.
+  ShortNibbles,  ///< Byte j holds codes j and j + 8.
 };
 
 /// The choices of a table row whose weights decode to level × scale + offset. They are read by

@@ -25,7 +25,9 @@ constexpr struct {
     {"fit", "Fitted levels", "Fit the levels to each tensor, and store them with it."},
     {"tiled", "Tiled order", "Order the blocks in the tiles that the k-bit matrix kernels read."},
     {"planar", "Separate planes",
-     "Store codes and scales apart, as compressed-tensors does, not in ggml's records."}};
+     "Store codes and scales apart, as compressed-tensors does, not in ggml's records."},
+    {"scaled", "Tensor scale",
+     "Store the scales relative to one of the whole tensor, so that they use all their range."}};
 static_assert(std::size(kFlagTexts) == std::size(kFlags));
 
 template <typename T>

@@ -19,9 +19,9 @@ enum class Grouping { Block, Row, Tensor, Tile };
 constexpr int kTileSize = 128;
 
 /// An option that is on or off.
-enum class Flag { Asymmetric, Nested, Search, Fit, Tiled, Planar };
-constexpr Flag kFlags[] = {Flag::Asymmetric, Flag::Nested, Flag::Search,
-                           Flag::Fit,        Flag::Tiled,  Flag::Planar};
+enum class Flag { Asymmetric, Nested, Search, Fit, Tiled, Planar, Scaled };
+constexpr Flag kFlags[] = {Flag::Asymmetric, Flag::Nested, Flag::Search, Flag::Fit,
+                           Flag::Tiled,      Flag::Planar, Flag::Scaled};
 
 /// How a scheme cuts a tensor into the rows that its blocks do not cross.
 enum class RowRule {

@@ -26,7 +26,7 @@ inline bool hasOffsets(const Scheme& scheme) {
 
 /// Whether its blocks' scales are relative to one of the whole tensor.
 inline bool hasTensorScale(const Scheme& scheme) {
-  return scheme.type->format.rule == ScaleRule::TwoLevel;
+  return scheme.type->format.rule == ScaleRule::TwoLevel || scheme.has(Flag::Scaled);
 }
 
 /// Whether its upstream's blocks run along a tensor's last axis as it is stored, inputs or not.

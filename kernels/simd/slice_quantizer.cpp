@@ -255,7 +255,7 @@ class SliceQuantizer {
     std::fill_n(codes + run.size, 32,
                 paddingCode(codec_, work_.book, scalings_.stepOf(run.blocks - 1)));
     const bool adjacent =
-        std::uint64_t{grid_.codes.pairBytes} * 4 == std::uint64_t{grid_.blockSize} * codec_.bits &&
+        std::uint64_t{grid_.codes.setBytes} * 4 == std::uint64_t{grid_.blockSize} * codec_.bits &&
         grid_.blockSize % 8 == 0;
     if (codec_.interleaved && run.size == run.blocks * kRecordCodes &&
         grid_.blockSize == kRecordCodes) {
@@ -275,7 +275,7 @@ class SliceQuantizer {
     // Local copies, as the compiler must assume that a stored byte changes any member.
     const auto write = [run, bytes = scaleBytesOf(codec_), swaps = codec_.bigEndianScale](
                            const FieldLocation location, const std::int32_t* numbers) {
-      if (bytes == 2 && location.pairBytes == 2 * location.recordBytes) {
+      if (bytes == 2 && location.setBytes == 2 * location.recordBytes) {
         std::byte* out = location.at(run.first.row, run.first.blockInRow);
         for (std::size_t i = 0; i < run.blocks; ++i)
           storeNumber(out + i * location.recordBytes, static_cast<std::uint32_t>(numbers[i]), 2);
