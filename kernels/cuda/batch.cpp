@@ -78,7 +78,7 @@ Launch Batch::prepare(Output output) {
   launch.exactSums = exactSums_.hold<ExactSum>(slices_.size() + 1);
   if (output == Output::Nothing) return launch;
 
-  launch.counters = counters_.hold<std::uint32_t>(kMostJobs * kCounterCount);
+  launch.counters = counters_.hold<std::uint32_t>(kMostJobs * kJobCounterCount);
   if (!countersAreZero_) {
     check(
         cudaMemsetAsync(launch.counters, 0, static_cast<std::size_t>(counters_.size()), stream()));

@@ -6,6 +6,7 @@
 #include "kernels/codec/codec_of.h"
 #include "kernels/codec/grid_of.h"
 #include "kernels/families/casts/casts.h"
+#include "kernels/families/plain_records/plain_records.h"
 #include "kernels/families/scaled_blocks/scaled_blocks.h"
 #include "kernels/families/super_blocks/super_blocks.h"
 #include "kernels/schemes/codebook.h"
@@ -62,6 +63,8 @@ constexpr FastPath kFastPaths[] = {
      }},
     {&kSuperBlocks, launchSuperBlocks, launchDecode, kUnit,
      [](const SchemeConstants& own, const Grid&) { return std::int64_t{own.super.groups()}; }},
+    {&kPlainRecords, launchPlainRecords, launchDecode, kUnit,
+     [](const SchemeConstants&, const Grid& grid) { return ceilDiv(grid.blockSize, kUnit); }},
     {&kCasts, launchCast, launchWidening, kCastPiece,
      [](const SchemeConstants&, const Grid&) { return std::int64_t{kWarp}; }}};
 
@@ -82,7 +85,7 @@ JobBuilder::JobBuilder(const Scheme& scheme, DeviceStaging& staging, cudaStream_
       staging_(staging),
       stream_(stream),
       writes_(writes),
-      constants_{codecOf(scheme), nullptr, superFormatOf(scheme)},
+      constants_{codecOf(scheme), nullptr, superFormatOf(scheme), scheme.type->kind},
       book_(recentCodebookOf(scheme)) {
   if (constants_.codec.nested) constants_.nestedMap = stagedFloats(staging, nestedScaleMap());
 }

@@ -33,11 +33,16 @@ constexpr int kCodeCounters = kScaleCounters + Histogram::kKeyCount / 2;
 constexpr int kStatusCounters = kCodeCounters + 256;
 constexpr int kCounterCount = kStatusCounters + 256;
 
+/// The uses of a lattice's rows follow. Other kernels keep no copy of these in shared memory.
+constexpr int kRowCounters = kCounterCount;
+constexpr int kJobCounterCount = kRowCounters + 2048;
+
 /// What all jobs of a launch share.
 struct SchemeConstants {
   Codec codec;
   const float* nestedMap = nullptr;
   SuperFormat super;
+  int kind = 0;  ///< Of the SchemeType.
 };
 
 struct alignas(16) DeviceJob {
@@ -90,7 +95,7 @@ struct Report {
   ProfileSums profile;
   ExactSum exactSum;
   std::uint32_t used = 0;
-  Counter counters[kCounterCount];  ///< The `used` that are not zero, in order.
+  Counter counters[kJobCounterCount];  ///< The `used` that are not zero, in order.
 };
 
 /// All pointers are the device's.
@@ -104,7 +109,7 @@ struct Launch {
   std::uint32_t sliceCount = 0;
   std::uint32_t alignedSliceCount = 0;  ///< Those of aligned jobs come first.
   std::uint32_t widestWeight = 0;       ///< In bytes.
-  std::uint32_t* counters = nullptr;    ///< kCounterCount for each job; zero before and after.
+  std::uint32_t* counters = nullptr;    ///< kJobCounterCount for each job; zero before and after.
   Sums* sums = nullptr;                 ///< One for each slice.
   ProfileSums* profileSums = nullptr;
   ExactSum* exactSums = nullptr;
@@ -135,6 +140,8 @@ void launchBySearch(Measures measures, const SchemeConstants& constants, const L
                     cudaStream_t stream);
 void launchSuperBlocks(Measures measures, const SchemeConstants& constants, const Launch& launch,
                        cudaStream_t stream);
+void launchPlainRecords(Measures measures, const SchemeConstants& constants, const Launch& launch,
+                        cudaStream_t stream);
 void launchCast(Measures measures, const SchemeConstants& constants, const Launch& launch,
                 cudaStream_t stream);
 

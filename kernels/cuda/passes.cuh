@@ -135,7 +135,7 @@ class Analysis : public PassBase {
 
   __device__ void close(const Launch& launch, std::uint32_t job) {
     __syncthreads();
-    flushCounters<kCounterCount>(sharedCounters, launch.counters + job * kCounterCount);
+    flushCounters<kCounterCount>(sharedCounters, launch.counters + job * kJobCounterCount);
     reduceInto<kThreads>(launch.sums[blockIdx.x], meter_.sums());
   }
 

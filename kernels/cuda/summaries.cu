@@ -43,7 +43,7 @@ __global__ __launch_bounds__(kThreads) void profile(const __grid_constant__ Laun
     }
   }
   __syncthreads();
-  std::uint32_t* totals = launch.counters + slice.job * kCounterCount;
+  std::uint32_t* totals = launch.counters + slice.job * kJobCounterCount;
   if (nonFinite != 0) atomicAdd(totals + kStatusCounters, nonFinite);
   flushCounters<Histogram::kKeyCount>(counters, totals);
   reduceInto<kThreads>(launch.profileSums[blockIdx.x], sums);
@@ -67,11 +67,11 @@ __global__ __launch_bounds__(kThreads) void report(const __grid_constant__ Launc
   combineSlices(report.exactSum, launch.exactSums, launch.job(blockIdx.x));
 
   // A warp takes consecutive counters, as the bus is slow for writes that are not side by side.
-  constexpr int kEach = kCounterCount / kThreads;
-  static_assert(kEach * kThreads == kCounterCount);
+  constexpr int kEach = kJobCounterCount / kThreads;
+  static_assert(kEach * kThreads == kJobCounterCount);
   const std::uint32_t lane = threadIdx.x % kWarp;
   const std::uint32_t first = (threadIdx.x - lane) * kEach + lane;
-  std::uint32_t* counters = launch.counters + blockIdx.x * kCounterCount + first;
+  std::uint32_t* counters = launch.counters + blockIdx.x * kJobCounterCount + first;
   std::uint32_t counts[kEach];
   std::uint32_t next = 0;
 #pragma unroll

@@ -70,6 +70,8 @@ enum class Role {
   GroupScale,    ///< The scale of some blocks' nested scales.
   TensorFactor,  ///< What all scales are relative to.
   Level,         ///< An entry of a stored codebook.
+  Signs,         ///< Of the weights that share a lattice's code, the first in the lowest bit.
+  Shift,         ///< Whether a lattice's group is moved down or up.
 };
 
 /// One digit of an item's number, least significant first, and how far it moves the item's bits.
