@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: install_peers.sh FOLDER [CHECK...]
 # Installs the runtimes that `./run interop` tries: Python's in FOLDER/venv and llama.cpp in
-# FOLDER/llama. vLLM needs a PyTorch of its own, so it goes in FOLDER/vllm, and only if its check is
-# named. What is there and up to date is left alone.
+# FOLDER/llama. vLLM and llm-compressor each need a PyTorch of their own, so they go in FOLDER/vllm
+# and FOLDER/quantizers, and only if their check is named. What is up to date is left alone.
 set -euo pipefail
 exec >&2
 
@@ -39,4 +39,7 @@ install_python() {
 install_python "$1/venv" "$scripts/interop_requirements.txt"
 if [[ " ${*:2} " == *" vllm "* ]]; then
   install_python "$1/vllm" "$scripts/vllm_requirements.txt"
+fi
+if [[ " ${*:2} " == *" refine_peers "* ]]; then
+  install_python "$1/quantizers" "$scripts/quantizer_requirements.txt"
 fi

@@ -1,9 +1,11 @@
 """What every check works with: the command line, the real models, and a table for its results."""
 
+import fcntl
 import json
 import os
 import shlex
 import subprocess
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -62,6 +64,39 @@ class Bench:
     scratch: Path  # Empty at the start of a check, and removed after it.
     threads: int
     quick: bool = False  # Whether a long check tries only a few of its cases.
+    models: Sequence[str] = ()  # Parts of the names of the only models to try.
+    cases: Sequence[str] = ()  # Likewise of cases.
+    store: Path | None = None  # Where `keep` puts what later runs may use.
+
+    def chosen(self, repositories):
+        """Those that --models names. Without it, --quick leaves the first."""
+        if self.models:
+            return [name for name in repositories if any(part in name for part in self.models)]
+        return list(repositories)[: 1 if self.quick else None]
+
+    def wants(self, case):
+        return not self.cases or any(part in case for part in self.cases)
+
+    def kept(self, name):
+        """Where `keep` has or would put a file."""
+        return (self.store or self.scratch / "kept") / ("quick" if self.quick else "") / name
+
+    def keep(self, name, make):
+        """A file that make(path) writes once. Another run that needs it meanwhile waits."""
+        path = self.kept(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.with_name(f".{path.name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not path.exists():
+                unfinished = path.with_name(f"unfinished-{path.name}")
+                make(unfinished)
+                unfinished.replace(path)
+        return path
+
+    def keep_figures(self, name, measure):
+        """Likewise for what measure() returns, as JSON."""
+        path = self.keep(name, lambda path: path.write_text(json.dumps(measure())))
+        return json.loads(path.read_text())
 
     def cli(self, command, *arguments):
         """Runs a command of quantscope-cli and gives what it prints for --json."""

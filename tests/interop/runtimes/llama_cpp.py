@@ -50,8 +50,8 @@ def perplexity(bench, gguf, text, *options, chunks=CHUNKS):
     return estimate(bench, "Final estimate: PPL =", gguf, "-f", text, "--chunks", chunks, *options)
 
 
-def save_logits(bench, gguf, text, chunks):
-    logits = bench.scratch / "logits"
+def save_logits(bench, gguf, text, chunks, logits=None):
+    logits = logits or bench.scratch / "logits"
     options = ["-f", text, "--chunks", chunks, "--kl-divergence-base", logits]
     in_chunks(bench, "llama-perplexity", gguf, *options)
     return logits

@@ -29,7 +29,9 @@ def passes(name, arguments):
     try:
         with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=HOME) as scratch:
             check = importlib.import_module(f"check_{name}")
-            for table in check.run(Bench(Path(scratch), arguments.threads, arguments.quick)):
+            narrowed = arguments.quick, arguments.models, arguments.cases
+            bench = Bench(Path(scratch), arguments.threads, *narrowed, arguments.keep)
+            for table in check.run(bench):
                 print(table.markdown(), flush=True)
                 verdicts.append(table.passed)
     except Exception:
@@ -47,6 +49,16 @@ def main():
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"of: {', '.join(known)}")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--quick", action="store_true", help="try only a few of the families")
+    group = parser.add_argument_group("checks of error feedback")
+    parts = {"nargs": "+", "default": (), "metavar": "PART"}
+    group.add_argument("--models", **parts, help="only those with such a name, as 135M")
+    group.add_argument("--cases", **parts, help="only those with such a name, as Q4_K_M")
+    group.add_argument(
+        "--keep",
+        type=Path,
+        metavar="FOLDER",
+        help="keep calibrations and the peers' results there, and use those that it holds",
+    )
     arguments = parser.parse_args()
     for name in set(arguments.checks) - set(known):
         parser.error(f"there is no check {name}; the checks are {', '.join(known)}")
@@ -62,7 +74,7 @@ def main():
 
     HOME.mkdir(exist_ok=True)
     # These download gigabytes, so they run only when named.
-    large = "planner_large", "planner_measured", "refine", "vllm"
+    large = "lattice", "planner_large", "planner_measured", "refine", "refine_peers", "vllm"
     usual = [name for name in known if name not in large]
     failed = [name for name in arguments.checks or usual if not passes(name, arguments)]
     if failed:
