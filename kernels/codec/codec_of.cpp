@@ -38,6 +38,12 @@ void prepareSearch(Codec& codec, const Scheme& scheme) {
     codec.mostReach = 1.08F;
     return;
   }
+  if (codec.levels == Levels::Ternary || codec.levels == Levels::TernaryAndTwo) {
+    // So few levels lie best near the bulk of a block, whose peak is then far outside them.
+    codec.leastReach = 1;
+    codec.mostReach = codec.levels == Levels::Ternary ? 4.2F : 3.4F;
+    return;
+  }
   // The longer a block, the further out its peak lies, and the more it pays to clip.
   // The numbers are empirical, as those of search.h are.
   constexpr unsigned kUsualRow = 4096;
@@ -58,6 +64,7 @@ Format formatOf(const Scheme& scheme) {
     // A nested scale is seldom exactly zero, so only the level zero gives a block its zeros back.
     format.zeroBlockGetsCodeZero = false;
   }
+  if (scheme.has(Flag::Scaled)) format.rule = ScaleRule::TwoLevel;
   if (scheme.has(Flag::Planar)) {
     format.packing = Packing::BitStream;
     format.interleaved = false;
@@ -91,7 +98,7 @@ LevelTable levelTableOf(const Scheme& scheme, std::span<const float> levels) {
 
 std::vector<float> codecLevels(const Scheme& scheme, std::span<const float> stored) {
   const LevelTable table = levelTableOf(scheme, stored);
-  return {table.begin(), table.begin() + (1 << scheme.type->bits)};
+  return {table.begin(), table.begin() + codecOf(scheme).codeCount()};
 }
 
 int codecCost(const Scheme& scheme) {

@@ -12,6 +12,12 @@ std::uint32_t narrowed(std::int64_t value, std::int64_t largest = UINT32_MAX) {
   return static_cast<std::uint32_t>(value);
 }
 
+/// The weights of one of the Grid's blocks. NVFP4's record holds four.
+std::int64_t gridBlockSizeOf(const Layout& layout) {
+  const bool several = layout.scheme().type->format.packing == Packing::ShortNibbles;
+  return several ? layout.fieldWith(Role::Scale)->weightsPerItem : layout.blockSize();
+}
+
 FieldLocation locationOf(const Layout& layout, std::span<const std::byte* const> planes, Role role,
                          std::int64_t pieceSize) {
   const Field* field = layout.fieldWith(role);
@@ -33,6 +39,11 @@ FieldLocation locationOf(const Layout& layout, std::span<const std::byte* const>
   location.setBytes = narrowed(2 * record * (tiled ? layout.matrix().rows : 1));
   if (layout.matrix().rows > 1) location.rowBytes = narrowed(tiled ? 2 * record : plane.rowBytes);
   location.rowShift = std::countr_zero(static_cast<unsigned>(plane.rowsPerRecord));
+  if (const std::int64_t size = gridBlockSizeOf(layout); size != layout.blockSize()) {
+    location.recordBytes = narrowed(size / field->weightsPerItem * field->bits / 8);
+    location.setBytes = narrowed(record);
+    location.setShift = std::countr_zero(narrowed(layout.blockSize() / size));
+  }
   return location;
 }
 
@@ -48,7 +59,7 @@ Grid gridOf(const Layout& chunkLayout, std::span<const std::byte* const> planes,
             .groupScales = location(Role::GroupScale).first,
             .factor = location(Role::TensorFactor).first,
             .levels = location(Role::Level).first};
-  const std::int64_t blockSize = grid.sharesScale ? pieceSize : chunkLayout.blockSize();
+  const std::int64_t blockSize = grid.sharesScale ? pieceSize : gridBlockSizeOf(chunkLayout);
   if (scheme.grouping == Grouping::Tile) grid.bandShift = std::countr_zero(unsigned{kTileSize});
 
   // Rows without a short last block join into one, which saves a division for every block.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/codec/record_codes.h"
+
 namespace quantscope {
 namespace {
 
@@ -113,6 +115,30 @@ void unpackSplit(int bits, const std::byte* packed, std::uint8_t* codes) {
   }
 }
 
+template <Packing kPacking>
+void packPlain(const std::uint8_t* codes, std::byte* out) {
+  for (std::uint32_t j = 0; j < recordCodeBytes(kPacking); ++j) {
+    out[j] = static_cast<std::byte>(recordCodeByte(kPacking, codes, j));
+  }
+}
+
+template <Packing kPacking>
+void unpackPlain(const std::byte* packed, std::size_t count, std::uint8_t* codes) {
+  for (std::uint32_t i = 0; i < count; ++i) codes[i] = recordCodeAt(kPacking, packed, i);
+}
+
+// In the order of Packing.
+constexpr std::array kPlainPackers = {packPlain<Packing::SingleBits>,
+                                      packPlain<Packing::SplitPairs>, packPlain<Packing::Digits>,
+                                      packPlain<Packing::ShortNibbles>};
+constexpr std::array kPlainUnpackers = {
+    unpackPlain<Packing::SingleBits>, unpackPlain<Packing::SplitPairs>,
+    unpackPlain<Packing::Digits>, unpackPlain<Packing::ShortNibbles>};
+
+int plainIndexOf(const Codec& codec) {
+  return static_cast<int>(codec.packing) - static_cast<int>(Packing::SingleBits);
+}
+
 constexpr std::array kStreamPackers = {packStream<2>, packStream<3>, packStream<4>, packStream<5>,
                                        packStream<6>, packStream<7>, packStream<8>};
 constexpr std::array kStreamUnpackers = {unpackStream<2>, unpackStream<3>, unpackStream<4>,
@@ -125,6 +151,7 @@ void packCodes(const Codec& codec, const std::uint8_t* codes, std::size_t count,
   if (codec.packing == Packing::BitPlanes) return packPlanes(codec.bits, codes, count, out);
   if (codec.packing == Packing::HighNibbleFirst) return packHighFirst(codes, count, out);
   if (codec.packing == Packing::SplitNibbles) return packSplit(codec.bits, codes, out);
+  if (isPlainRecord(codec.packing)) return kPlainPackers[plainIndexOf(codec)](codes, out);
   kStreamPackers[codec.bits - 2](codes, count, out);
 }
 
@@ -146,6 +173,8 @@ void unpackCodes(const Codec& codec, const std::byte* packed, std::size_t count,
   if (codec.packing == Packing::BitPlanes) return unpackPlanes(codec.bits, packed, count, codes);
   if (codec.packing == Packing::HighNibbleFirst) return unpackHighFirst(packed, count, codes);
   if (codec.packing == Packing::SplitNibbles) return unpackSplit(codec.bits, packed, codes);
+  if (isPlainRecord(codec.packing))
+    return kPlainUnpackers[plainIndexOf(codec)](packed, count, codes);
   kStreamUnpackers[codec.bits - 2](packed, count, codes);
 }
 

@@ -1,3 +1,4 @@
+#include "kernels/codec/record_codes.h"
 #include "kernels/cuda/narrowing.cuh"
 #include "kernels/cuda/services.h"
 #include "kernels/cuda/thread_block.cuh"
@@ -99,6 +100,29 @@ struct NibbleReader : BlockReader<5> {
     const bool fifths = constants.codec.bits == 5;
     const std::uint32_t low = stored[(fifths ? 1 : 0) + quad % 4] >> (quad / 4 * 4);
     return (low & 0x0F * kEachByte) | (fifths ? spreadBits(stored[0] >> (quad * kQuad)) << 4 : 0);
+  }
+};
+
+struct RecordReader : BlockReader<8> {
+  __device__ Stretch fetch(const Grid& grid, const Cell& cell, std::uint32_t index,
+                           Stored& stored) const {
+    const std::uint32_t size = min(kUnit, cell.size);
+    const std::byte* bytes = grid.codes.at(cell.row, cell.blockInRow);
+    for (std::uint32_t quad = 0; quad < size / kQuad; ++quad) {
+      std::uint32_t codes = 0;
+#pragma unroll
+      for (std::uint32_t i = 0; i < kQuad; ++i) {
+        codes |= recordCodeAt(constants.codec.packing, bytes, index * kUnit + quad * kQuad + i)
+                 << (8 * i);
+      }
+      stored[quad] = codes;
+    }
+    const Step step = recordStep(constants.codec, grid, cell);
+    return {step.scale, step.offset, cell.firstWeight + index * kUnit, size};
+  }
+
+  __device__ static std::uint32_t codes(const Stored& stored, std::uint32_t quad) {
+    return stored[quad];
   }
 };
 
@@ -227,6 +251,7 @@ void launchAs(const SchemeConstants& constants, const Launch& launch, cudaStream
   if (codec.packing == Packing::BitPlanes) kernel = decode<PlaneReader, Value>;
   if (codec.packing == Packing::SplitNibbles) kernel = decode<NibbleReader, Value>;
   if (codec.packing == Packing::Runs) kernel = decode<SuperReader, Value>;
+  if (isPlainRecord(codec.packing)) kernel = decode<RecordReader, Value>;
   kernel<<<launch.sliceCount, kThreads, 0, stream>>>(constants, launch);
 }
 

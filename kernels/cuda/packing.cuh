@@ -10,7 +10,7 @@ namespace quantscope::cuda {
 
 /// How far apart a word's four codes lie. ggml's records take them one to a byte.
 __device__ __forceinline__ int gatheredBits(const Codec& codec) {
-  return codec.packing == Packing::SplitNibbles || codec.packing == Packing::Runs ? 8 : codec.bits;
+  return codec.packing >= Packing::SplitNibbles ? 8 : codec.bits;
 }
 
 /// Gathers a coder's marks, and turns them into codes once for each word instead of one by one.

@@ -158,7 +158,7 @@ template <typename Work>
 HWY_INLINE void withCoder(const Codec& codec, const SearchTree& tree, const Work& work) {
   if (codec.coding == Coding::Affine) return work(AffineCoder<Ties::ToEven>::of(codec, tree));
   if (codec.coding == Coding::SmallFloat) return work(SmallFloatCoder::of(codec, tree));
-  if (codec.bits == 2) return work(CodebookCoder<2>::of(codec, tree));
+  if (codec.bits <= 2) return work(CodebookCoder<2>::of(codec, tree));
   if (codec.bits == 3) return work(CodebookCoder<3>::of(codec, tree));
   if (codec.bits == 4) return work(CodebookCoder<4>::of(codec, tree));
   return work(CodebookCoder<5>::of(codec, tree));

@@ -306,6 +306,7 @@ const Loops& loops() { return *HWY_DYNAMIC_DISPATCH(loopsOfTarget)(); }
 
 SearchTree::SearchTree(const Codebook& book, int bits) {
   if (std::int64_t{1} << bits > Codebook::kCapacity) return;
+  bits = std::max(bits, 2);  // One bit shares the coder of two.
   std::copy_n(book.levels, Codebook::kCapacity, levels);
   for (int round = 0; round < bits; ++round) {
     const int half = 1 << (bits - 1 - round);

@@ -68,8 +68,20 @@ def iq4_xs(records):
     return half(records, 0) * (per_group(scales) - 32) * NON_LINEAR[nibbles(records[:, 8:], 16)]
 
 
+def tq1_0(records):
+    def digits(packed, count):
+        powers = np.uint8([1, 3, 9, 27, 81][:count]).reshape(-1, 1)
+        return (np.uint16(packed[:, None] * powers) * 3 >> 8).reshape(len(packed), -1)
+
+    runs = digits(records[:, :32], 5), digits(records[:, 32:48], 5), digits(records[:, 48:52], 4)
+    return half(records, 52) * (np.float32(np.hstack(runs)) - 1)
+
+
 # The bytes of a record, and its decoder.
 TYPES = {
+    "q1_0": (18, lambda r: half(r, 0) * (2 * np.float32(slices(r[:, 2:], 1, 1)) - 1)),
+    "tq1_0": (54, tq1_0),
+    "tq2_0": (66, lambda r: half(r, 64) * (np.float32(slices(r[:, :64], 32, 2)) - 1)),
     "q4_0": (18, lambda r: half(r, 0) * (np.float32(nibbles(r[:, 2:], 16)) - 8)),
     "q4_1": (20, lambda r: half(r, 0) * np.float32(nibbles(r[:, 4:], 16)) + half(r, 2)),
     "q5_0": (22, lambda r: half(r, 0) * (five_bits(r[:, 2:]) - 16)),

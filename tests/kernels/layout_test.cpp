@@ -45,6 +45,11 @@ TEST(Layout, KnowsTheOwnerOfEveryBitOfAWeight) {
         const BitOwner owner = layout.ownerOf(run.plane, run.firstBit + run.width - 1);
         ASSERT_EQ(owner.field, run.field);
         ASSERT_EQ(owner.shift, run.shift + run.width - 1);
+        // Of the weights that share a byte of digits, the owner names the first.
+        if (scheme.type->format.packing == Packing::Digits && run.field == 0) {
+          ASSERT_EQ(layout.bitsOf(owner.weights.begin).front().firstBit, run.firstBit);
+          continue;
+        }
         const std::int64_t down = (weight - owner.weights.begin) / layout.matrix().columns;
         ASSERT_TRUE(owner.weights.contains(weight - std::min(down, owner.rows - 1) *
                                                         layout.matrix().columns));

@@ -9,6 +9,7 @@
 #include "engine/readers/formats.h"
 #include "engine/readers/gguf/gguf_header.h"
 #include "engine/readers/gguf/gguf_types.h"
+#include "engine/readers/gguf/tensor_scales.h"
 #include "engine/readers/quantized/foreign_planes.h"
 #include "engine/readers/reader.h"
 #include "engine/readers/series.h"
@@ -47,7 +48,7 @@ StoredTensor locate(GgufHeader::Tensor record, std::int64_t limit, const FilePoi
 
   Extent bytes{file, record.offset, info.storedBytes};
   if (type != nullptr && type->isScheme) {
-    if (auto packed = packedAs(type->name, info, {{"blocks", bytes}})) return std::move(*packed);
+    if (auto packed = packedAs(type->scheme(), info, {{"blocks", bytes}})) return std::move(*packed);
   }
   if (info.type == DataType::Other) {
     info.note = fmt::format("{} cannot be decoded; its bytes are carried along", info.typeName);
@@ -109,7 +110,7 @@ void addParts(const GgufHeader& given, std::int64_t count, const InputFile& file
 
 bool probeGguf(std::string_view head) { return head.starts_with("GGUF"); }
 
-Contents openGguf(const FilePointer& file) {
+Contents openGgufAsStored(const FilePointer& file) {
   Contents contents{.format = "gguf"};
   GgufHeader header = readGgufHeader(file);
   if (const std::int64_t parts = header.count("split.count", 1, *file); parts > 1) {
@@ -118,6 +119,12 @@ Contents openGguf(const FilePointer& file) {
     addPart(std::move(header), file, contents);
   }
   for (const char* key : kGgufSplitKeys) contents.metadata.erase(key);
+  return contents;
+}
+
+Contents openGguf(const FilePointer& file) {
+  Contents contents = openGgufAsStored(file);
+  applyTensorScales(contents);
   return contents;
 }
 

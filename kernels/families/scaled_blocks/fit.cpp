@@ -65,7 +65,7 @@ void fitScaledBlocks(Fit& fit, const TensorPasses& passes) {
     return searchTensorScale(passes, fit);
   }
   const float magnitude = Extrema{fit.minimum, fit.maximum}.magnitude();
-  if (scheme.type->format.rule == ScaleRule::TwoLevel && magnitude != 0) {
+  if (formatOf(scheme).rule == ScaleRule::TwoLevel && magnitude != 0) {
     // NVFP4's global scale, 448 · 6 / max|w|.
     fit.factor = std::min(smallFloatOf(8, 3).largest * codecOf(scheme).high / magnitude, FLT_MAX);
   }

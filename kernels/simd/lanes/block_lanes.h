@@ -30,9 +30,9 @@ struct BlockLanes {
 
 const BlockLanes& blockLanes();
 
-/// Whether a block's scale is a float that stands for itself.
+/// Whether a block's scale stands for itself, in a type that the lanes can round to.
 inline bool hasPlainScales(const Codec& codec) {
-  return !codec.nested && codec.rule != ScaleRule::Exponent && codec.rule != ScaleRule::TwoLevel;
+  return !codec.nested && codec.rule != ScaleRule::Exponent && codec.scaleType != ScaleType::E4M3;
 }
 
 /// Longer blocks have enough weights to hide what a search does between its evaluations.
