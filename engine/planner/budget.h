@@ -19,6 +19,8 @@ struct Budget {
   /// The most that the measured KL divergence, or 1 − cosine, may be. If given, the plan is the
   /// smallest within it, and the rest is not used.
   std::optional<double> divergence;
+
+  bool operator==(const Budget&) const = default;
 };
 
 /// Text that is no budget. The message says what to write instead.

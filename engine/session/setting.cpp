@@ -11,6 +11,7 @@
 #include "engine/recipe/rule_index.h"
 #include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
+#include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/prepare.h"
 #include "engine/targets/target.h"
 #include "engine/text.h"
@@ -103,6 +104,13 @@ Prepared PrepareRequest::operator()(Task& task) const {
   const std::string idle = idleCalibrationNotice(*prepared.model, prepared.recipe);
   const bool mayBeRefined = !preparation.calibration.empty();  // Whoever decides that says it.
   if (!idle.empty() && !forEditing && !mayBeRefined) prepared.notices.push_back(idle);
+  const OptionalScheme& usual = prepared.recipe.defaultScheme;
+  if (usual && gguf::leansOnImportance(*usual) && !preparation.hasCalibration() &&
+      !prepared.model->fixed && (preset || !forEditing)) {
+    prepared.notices.push_back(fmt::format(
+        "{} harms a model far more without a calibration or an importance matrix than with one",
+        preset ? prepared.recipe.preset : shortName(usual)));
+  }
   return prepared;
 }
 

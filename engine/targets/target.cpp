@@ -73,9 +73,18 @@ const Target* targetNamed(std::string_view name) {
   return findTarget(&Target::name, lowerCased(name));
 }
 
+std::string_view presetAmong(std::span<const std::string_view> presets, std::string_view name) {
+  const std::string lower = lowerCased(name);
+  auto found = std::ranges::find(presets, lower, lowerCased);
+  if (found == presets.end() && lower.ends_with("_k")) {
+    found = std::ranges::find(presets, lower + "_m", lowerCased);
+  }
+  return found == presets.end() ? "" : *found;
+}
+
 const Target* targetOfPreset(std::string_view name) {
   for (const Target& target : targetTable()) {
-    if (std::ranges::count(target.presets, lowerCased(name), lowerCased) > 0) return &target;
+    if (!presetAmong(target.presets, name).empty()) return &target;
   }
   return nullptr;
 }

@@ -101,6 +101,9 @@ struct Target {
   /// Schemes that it accepts, for the planner to choose from. The first is the usual one.
   std::vector<std::string_view> candidates;
 
+  /// Further ones, which are slow to measure, so that only a budget near their size gets them.
+  std::vector<std::string_view> smallCandidates;
+
   /// Why it cannot hold a scheme, or nothing if it can.
   std::string (*refusal)(const Scheme& scheme) = [](const Scheme&) { return std::string(); };
 
@@ -119,12 +122,17 @@ struct Target {
   /// Its runtime's named mixtures, which imply this target, and the recipe of one for a model.
   std::span<const std::string_view> presets;
   Recipe (*presetRecipe)(std::string_view name, const PreparedModel& model) = nullptr;
+  std::vector<std::string_view> rivalPresets;  ///< The usual ones, which plans are compared with.
 };
 
 std::span<const Target> targetTable();
 
 /// In any letter case. Null if there is none.
 const Target* targetNamed(std::string_view name);
+
+/// The one of `presets` that `name` means, in any letter case, or nothing. As for llama-quantize,
+/// Q4_K is short for Q4_K_M.
+std::string_view presetAmong(std::span<const std::string_view> presets, std::string_view name);
 
 /// The target that has this preset, in any letter case, or null.
 const Target* targetOfPreset(std::string_view name);

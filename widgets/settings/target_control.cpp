@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/targets/gguf/mixtures.h"
 #include "engine/targets/target.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
+#include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -16,6 +18,17 @@ namespace {
 
 QString itemTextOf(const Target& target) {
   return toQString(target.name) + " · for " + toQString(target.runtimes);
+}
+
+/// Each group under a heading that cannot be chosen.
+void listMixtures(QComboBox& box) {
+  for (const gguf::MixtureGroup& group : gguf::mixtureGroups()) {
+    auto* heading = new QStandardItem(toQString(group.title));
+    heading->setFlags(Qt::NoItemFlags);
+    heading->setFont(smallFont());
+    static_cast<QStandardItemModel*>(box.model())->appendRow(heading);
+    for (const gguf::Mixture& mixture : group.mixtures) box.addItem(toQString(mixture.name));
+  }
 }
 
 }  // namespace
@@ -46,6 +59,7 @@ TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox
   presets_->setAccessibleName("Preset");
   presets_->setToolTip(plainToolTip({"llama.cpp's mixtures, as rules that you can edit."}));
   presets_->setPlaceholderText("Choose a preset…");
+  presets_->setMaxVisibleItems(24);
   presets_->hide();
   for (QComboBox* box : {targets_, presets_}) {
     box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
@@ -78,7 +92,7 @@ void TargetControl::setTarget(const Target* target) {
   presets_->setVisible(target && !target->presets.empty());
   if (!target || std::exchange(presetsOf_, target) == target) return;
   presets_->clear();
-  for (const std::string_view name : target->presets) presets_->addItem(toQString(name));
+  if (!target->presets.empty()) listMixtures(*presets_);
 }
 
 void TargetControl::setPreset(const QString& name) {

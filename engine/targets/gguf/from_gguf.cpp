@@ -3,11 +3,29 @@
 #include <utility>
 
 #include "engine/readers/formats.h"
+#include "engine/readers/gguf/tensor_scales.h"
 #include "engine/readers/reader.h"
 #include "engine/targets/gguf/arrangement.h"
 #include "engine/targets/gguf/tensor_rules.h"
 
 namespace quantscope::gguf {
+namespace {
+
+/// The export keeps the scale tensors, which the runtime will apply once more.
+Contents withoutTensorScales(const std::shared_ptr<const Model>& source) {
+  Contents contents = contentsOf(source);
+  if (std::ranges::none_of(source->tensors(), isScaledByAnother)) return contents;
+  const auto file = std::make_shared<const InputFile>(source->catalogue().files.front());
+  for (StoredTensor& stored : openGgufAsStored(file).tensors) {
+    const std::optional<std::size_t> index = source->find(stored.info.name);
+    if (index && isScaledByAnother(source->tensors()[*index])) {
+      contents.tensors[*index] = std::move(stored);
+    }
+  }
+  return contents;
+}
+
+}  // namespace
 
 /// A catalogue has its metadata only as text, so the headers are read once more.
 Arranged arrangeGguf(const std::shared_ptr<const Model>& source) {
@@ -36,7 +54,7 @@ Arranged arrangeGguf(const std::shared_ptr<const Model>& source) {
       !std::ranges::all_of(outline.records, isKnown)) {
     throw FileError(source->catalogue().path, "has changed since it was opened; open it again");
   }
-  return {contentsOf(source), makeArrangement(std::move(outline))};
+  return {withoutTensorScales(source), makeArrangement(std::move(outline))};
 }
 
 }  // namespace quantscope::gguf

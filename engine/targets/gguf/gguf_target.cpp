@@ -15,6 +15,7 @@ namespace {
 bool isGguf(const Catalogue& model) { return model.format == "gguf"; }
 
 std::string refusalOf(const Scheme& scheme) {
+  if (scheme.has(Flag::Scaled)) return "not every graph of llama.cpp applies a tensor scale";
   return gguf::typeOf(scheme) ? "" : "ggml has no tensor type with this layout";
 }
 
@@ -56,11 +57,15 @@ Target ggufTarget() {
           .runtimes = "llama.cpp",
           .candidates = {"q4_k", "q2_k", "q3_k", "iq4_xs", "iq4_nl", "q4_0:search", "q4_1:search",
                          "q5_k", "q5_0:search", "q5_1:search", "q6_k", "q8_0:search", "f16"},
+          .smallCandidates = {"iq3_s", "iq3_xxs", "iq2_s", "iq2_xs", "iq2_xxs", "iq1_m", "tq1_0",
+                              "iq1_s"},
           .refusal = refusalOf,
           .modelRefusal = modelRefusalOf,
           .arrange = arrange,
           .presets = presetNames(),
-          .presetRecipe = presetRecipe};
+          .presetRecipe = presetRecipe,
+          .rivalPresets = {"IQ1_M", "IQ2_XXS", "IQ2_M", "IQ3_XXS", "IQ3_M", "Q3_K_M", "IQ4_XS",
+                           "Q4_K_S", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0"}};
 }
 
 }  // namespace quantscope

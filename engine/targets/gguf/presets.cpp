@@ -1,12 +1,8 @@
-// The mixtures give each tensor the type that llama-quantize b9222 gives it, in the function
-// llama_tensor_get_type of llama.cpp.
-
 #include "engine/targets/gguf/presets.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -15,6 +11,7 @@
 #include "engine/architecture/model_spec.h"
 #include "engine/architecture/module_path.h"
 #include "engine/recipe/default_rule.h"
+#include "engine/targets/gguf/mixtures.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/target.h"
 #include "engine/text.h"
@@ -24,85 +21,17 @@ namespace quantscope {
 namespace {
 
 using enum LayerRole;
+using gguf::Build;
+using gguf::LayerPosition;
+using gguf::Mixture;
+using gguf::TypeName;
 
-/// What the mixtures ask of a whole model.
-struct Build {
-  int layers = 0;
-  int valueLayers = 0;  ///< Fewer, where some layers have no attention.
-  std::int64_t experts = 0;
-  std::int64_t queriesPerValue = 1;
-  bool hasImatrix = false;
-};
-
-/// A tensor is in layer `index` of the `count` that have its role.
-struct LayerPosition {
-  LayerRole role = Other;
-  int index = 0;
-  int count = 0;
-
-  bool isInFirst(int parts) const { return index < count / parts; }
-
-  /// The first and last eighth, and every third layer between them.
-  bool isFavoured() const {
-    return isInFirst(8) || index >= 7 * std::int64_t{count} / 8 || (index - count / 8) % 3 == 2;
+std::vector<Mixture> allMixtures() {
+  std::vector<Mixture> all;
+  for (const gguf::MixtureGroup& group : gguf::mixtureGroups()) {
+    all.insert(all.end(), group.mixtures.begin(), group.mixtures.end());
   }
-};
-
-using Type = std::string_view;
-
-struct Preset {
-  std::string_view name;
-  std::uint32_t fileType = 0;
-  Type usual;
-  /// A better type for the tensor, or nothing.
-  Type (*raised)(const LayerPosition&, const Build&) = [](const LayerPosition&, const Build&) {
-    return Type();
-  };
-};
-
-Type raisedForQ3KM(const LayerPosition& position, const Build& /*build*/) {
-  if (position.role == Value) return position.index < 2 ? "q5_k" : "q4_k";
-  if (position.role == Down) return position.isInFirst(16) ? "q5_k" : "q4_k";
-  return position.role == AttentionOutput ? "q4_k" : "";
-}
-
-Type raisedForIq4Xs(const LayerPosition& position, const Build& build) {
-  if (position.role == Value && build.queriesPerValue >= 4) return "q5_k";
-  return position.role == Down && position.isInFirst(8) && !build.hasImatrix ? "q5_k" : "";
-}
-
-Type raisedForSmall(const LayerPosition& position, const Build& /*build*/) {
-  if (position.role == Value && position.index < 4) return "q5_k";
-  return position.role == Down && position.isInFirst(8) ? "q5_k" : "";
-}
-
-Type raisedForMedium(const LayerPosition& position, const Build& /*build*/) {
-  return (position.role == Value || position.role == Down) && position.isFavoured() ? "q6_k" : "";
-}
-
-constexpr auto kPresets = std::to_array<Preset>({
-    {"Q3_K_M", 12, "q3_k", raisedForQ3KM},
-    {"IQ4_XS", 30, "iq4_xs", raisedForIq4Xs},
-    {"Q4_K_S", 14, "q4_k", raisedForSmall},
-    {"Q4_K_M", 15, "q4_k", raisedForMedium},
-    {"Q5_K_M", 17, "q5_k", raisedForMedium},
-    {"Q6_K", 18, "q6_k"},
-    {"Q8_0", 7, "q8_0"},
-});
-
-Type typeFor(const Preset& preset, const LayerPosition& position, const Build& build) {
-  if (position.role == Head) {
-    return preset.usual == "q8_0" ? "q8_0" : "q6_k";
-  }
-  // Beside eight experts, or in the 80 layers of a 70B model, these tensors cost next to nothing.
-  if (build.experts == 8) {
-    if (position.role == Value || position.role == Key) return "q8_0";
-    if (position.role == AttentionOutput && parseScheme(preset.usual).type->bits < 5) return "q5_k";
-  }
-  const Type raised = preset.raised(position, build);
-  const Type type = raised.empty() ? preset.usual : raised;
-  const bool is70B = build.layers == 80 && build.queriesPerValue > 1;
-  return is70B && position.role == Value && (type == "q3_k" || type == "q4_k") ? "q5_k" : type;
+  return all;
 }
 
 bool isQuantizable(const TensorInfo& tensor) {
@@ -156,7 +85,10 @@ class LayerPositions {
         place.role = Value;
       }
       if (place.role == Value) valueRanks_[place.depth.value_or(0)];
-      if (place.role == Down) layerRanks_[place.depth.value_or(0)];
+      if (place.role == Down) {
+        layerRanks_[place.depth.value_or(0)];
+        downRanks_[{place.depth.value_or(0), !place.inExperts}];
+      }
       if (place.inExperts) {
         const std::int64_t count = place.expert ? *place.expert + std::int64_t{1} : tensor.shape[0];
         build_.experts = std::max(build_.experts, count);
@@ -164,6 +96,7 @@ class LayerPositions {
     }
     for (auto& [depth, rank] : valueRanks_) rank = build_.valueLayers++;
     for (auto& [depth, rank] : layerRanks_) rank = build_.layers++;
+    for (int count = 0; auto& [stack, rank] : downRanks_) rank = count++;
     if (valueWeights > 0) build_.queriesPerValue = queryWeights / valueWeights;
     if (const auto [queries, keys] = declaredHeadsOf(model.catalogue()); queries && keys) {
       build_.queriesPerValue = *keys > 0 ? *queries / *keys : 0;
@@ -171,8 +104,8 @@ class LayerPositions {
   }
 
   /// One for each tensor: a type, "keep", or nothing where the default rule keeps it anyway.
-  std::vector<Type> typesOf(const Preset& preset) const {
-    std::vector<Type> types;
+  std::vector<TypeName> typesOf(const Mixture& mixture) const {
+    std::vector<TypeName> types;
     for (const TensorInfo& tensor : model_.tensors()) {
       const Place& place = places_[types.size()];
       if (!isQuantizable(tensor)) {
@@ -182,18 +115,28 @@ class LayerPositions {
                      architecture_)) {
         types.emplace_back("keep");
       } else {
-        types.push_back(typeFor(preset, positionOf(place), build_));
+        types.push_back(mixture.typeAt(positionOf(tensor, place), build_));
       }
     }
     return types;
   }
 
  private:
-  LayerPosition positionOf(const Place& place) const {
+  LayerPosition positionOf(const TensorInfo& tensor, const Place& place) const {
     const int depth = place.depth.value_or(0);
-    if (place.role == Value) return {Value, valueRanks_.at(depth), build_.valueLayers};
-    if (place.role == Down) return {Down, layerRanks_.at(depth), build_.layers};
-    return {place.role};
+    LayerPosition position{.role = place.role,
+                           .count = build_.layers,
+                           .inExperts = place.inExperts,
+                           .columns = tensor.shape.back()};
+    if (const auto layer = layerRanks_.find(depth); layer != layerRanks_.end()) {
+      position.index = layer->second;
+    }
+    if (place.role == Down) position.ordinal = downRanks_.at({depth, !place.inExperts});
+    if (place.role == Value) {
+      position.index = valueRanks_.at(depth);
+      position.count = build_.valueLayers;
+    }
+    return position;
   }
 
   const PreparedModel& model_;
@@ -201,6 +144,7 @@ class LayerPositions {
   std::vector<Place> places_;
   std::map<int, int> valueRanks_;  ///< By depth.
   std::map<int, int> layerRanks_;
+  std::map<std::pair<int, bool>, int> downRanks_;  ///< Routed experts come before shared ones.
   Build build_;
 };
 
@@ -218,20 +162,21 @@ std::string patternOf(std::string_view name, std::size_t literal) {
 }
 
 /// Where a type searches anyway, searching harder takes thrice the time for little.
-OptionalScheme choiceOf(Type type) {
+OptionalScheme choiceOf(TypeName type) {
   OptionalScheme choice = parseChoice(type);
-  if (choice && !searches(*choice)) choice->set(Flag::Search, true);
-  return choice;
+  if (!choice || searches(*choice)) return choice;
+  choice->set(Flag::Search, true);
+  return nearestScheme(*choice);
 }
 
 /// One rule for all layers, or for all experts of a layer, wherever they agree.
-std::vector<Recipe::Rule> rulesFor(const PreparedModel& model, std::span<const Type> types,
-                                   Type usual) {
+std::vector<Recipe::Rule> rulesFor(const PreparedModel& model, std::span<const TypeName> types,
+                                   TypeName usual) {
   const std::vector<TensorInfo>& tensors = model.tensors();
   std::vector<Recipe::Rule> rules;
   std::vector<bool> decided(tensors.size());
   std::set<std::string> tried;
-  const auto tryPattern = [&](const std::string& pattern, Type type) {
+  const auto tryPattern = [&](const std::string& pattern, TypeName type) {
     if (!tried.insert(pattern).second) return false;
     std::vector<std::size_t> matches;
     for (std::size_t i = 0; i < tensors.size(); ++i) {
@@ -256,18 +201,18 @@ std::vector<Recipe::Rule> rulesFor(const PreparedModel& model, std::span<const T
 }  // namespace
 
 std::span<const std::string_view> presetNames() {
-  static constexpr auto kNames = [] {
-    std::array<std::string_view, kPresets.size()> names;
-    std::ranges::transform(kPresets, names.begin(), &Preset::name);
-    return names;
+  static const std::vector<std::string_view> names = [] {
+    std::vector<std::string_view> all;
+    for (const Mixture& mixture : allMixtures()) all.push_back(mixture.name);
+    return all;
   }();
-  return kNames;
+  return names;
 }
 
 Recipe presetRecipe(std::string_view name, const PreparedModel& model) {
-  const auto* const preset = std::ranges::find(
-      kPresets, lowerCased(name), [](const Preset& any) { return lowerCased(any.name); });
-  if (preset == kPresets.end()) {
+  const std::vector<Mixture> mixtures = allMixtures();
+  const auto preset = std::ranges::find(mixtures, presetAmong(presetNames(), name), &Mixture::name);
+  if (preset == mixtures.end()) {
     throw SchemeError(fmt::format("there is no preset {}; the presets are {}", inQuotes(name),
                                   fmt::join(presetNames(), ", ")));
   }
@@ -289,13 +234,13 @@ std::optional<std::uint32_t> presetFileType(const ExportInput& input) {
   const PreparedModel& model = *input.model;
   const LayerPositions places(model);
   const std::string architecture = gguf::architectureOf(model.catalogue());
-  for (const Preset& preset : kPresets) {
+  for (const Mixture& preset : allMixtures()) {
     if (!input.defaultScheme || input.defaultScheme->type->name != preset.usual) continue;
-    const std::vector<Type> types = places.typesOf(preset);
+    const std::vector<TypeName> types = places.typesOf(preset);
     const auto agrees = [&](const ResultPointer& result) {
       const TensorInfo& tensor = model.tensors()[result->tensor];
       const Assignment& assignment = result->assignment;
-      const Type type = types[result->tensor];
+      const TypeName type = types[result->tensor];
       OptionalScheme asked = assignment.fallbackFrom ? assignment.fallbackFrom : assignment.scheme;
       if (!asked && tensor.packed) asked = tensor.packed->scheme;
       if (type.empty() || !gguf::reasonToLeaveAlone(tensor, architecture).empty()) return true;

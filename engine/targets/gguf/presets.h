@@ -12,7 +12,7 @@ namespace quantscope {
 
 struct ExportInput;
 
-/// llama.cpp's mixtures, as "Q4_K_M", from the smallest to the largest.
+/// llama.cpp's mixtures, as "Q4_K_M", in the order of gguf::mixtureGroups.
 std::span<const std::string_view> presetNames();
 
 /// The mixture as an ordinary recipe, with rules that name this model's tensors. Each rule decides

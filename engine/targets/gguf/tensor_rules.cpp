@@ -59,8 +59,13 @@ const GgufType* typeOf(const Scheme& scheme) {
     if (*cast == FloatType::F32) return ggufTypeNamed("float32");
     return ggufTypeNamed(*cast == FloatType::F16 ? "float16" : "bfloat16");
   }
-  const GgufType* type = ggufTypeNamed(scheme.type->name);
-  return type && type->isScheme && !scheme.has(Flag::Planar) ? type : nullptr;
+  if (scheme.has(Flag::Planar) || scheme.has(Flag::Scaled)) return nullptr;
+  return ggufTypeOfScheme(scheme.type->name);
+}
+
+bool leansOnImportance(const Scheme& scheme) {
+  const std::string& name = scheme.type->name;
+  return name.starts_with("iq1") || name.starts_with("iq2") || name == "iq3_xxs";
 }
 
 const std::string& storedName(const TensorInfo& tensor) {

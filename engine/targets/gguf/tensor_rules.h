@@ -16,6 +16,9 @@ constexpr const char* kHead = "output.weight";
 /// The tensor type that has the scheme's layout, or null.
 const GgufType* typeOf(const Scheme& scheme);
 
+/// Whether llama-quantize refuses to write it without an importance matrix.
+bool leansOnImportance(const Scheme& scheme);
+
 /// What the file calls a tensor of a prepared model.
 const std::string& storedName(const TensorInfo& tensor);
 

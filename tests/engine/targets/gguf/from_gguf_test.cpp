@@ -49,14 +49,44 @@ TEST_F(GgufFromGguf, WritesEveryTypeThatItAccepts) {
     accepted.push_back(type.name);
     roundTrip(source, {defaultScheme(type)});
   }
-  EXPECT_THAT(accepted,
-              ElementsAre("q2_k", "q3_k", "q4_k", "q4_0", "q4_1", "iq4_nl", "iq4_xs", "q5_k",
-                          "q5_0", "q5_1", "q6_k", "q8_0", "mxfp4", "f16", "bf16", "f32"));
+  EXPECT_THAT(accepted, ElementsAre("q2_k", "q3_k", "q4_k", "q4_0", "q4_1", "iq4_nl", "iq4_xs",
+                                    "q5_k", "q5_0", "q5_1", "q6_k", "q8_0", "iq1_s", "iq1_m",
+                                    "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s", "q1_0",
+                                    "tq1_0", "tq2_0", "mxfp4", "nvfp4_gguf", "f16", "bf16", "f32"));
   for (const std::string_view text : target.candidates) {
     EXPECT_EQ(target.refusal(parseScheme(text)), "");
   }
   EXPECT_THROW(roundTrip(source, {parseChoice("mxfp4:planar")}), SchemeError);
   EXPECT_THROW(roundTrip(source, {parseChoice("nvfp4")}), SchemeError);
+  EXPECT_THROW(roundTrip(source, {parseChoice("nvfp4_gguf:scaled")}), SchemeError);
+}
+
+TEST_F(GgufFromGguf, AnNvfp4TensorsScaleCountsOnceAndStaysInItsOwnTensor) {
+  // Scales of 1 and codes of 6.
+  std::string records;
+  for (int i = 0; i < 32; ++i) records += std::string(4, '\x38') + std::string(32, '\x77');
+  constexpr std::uint32_t kNvfp4 = 40;
+  const std::string file = GgufWriter()
+                               .tensor("a.weight", {256, 8}, kNvfp4, records)
+                               .tensor("a.scale", {1}, 0, bytesOf(0.25F))
+                               .tensor("b.weight", {256, 4, 2}, kNvfp4, records)
+                               .tensor("b.scale", {2}, 0, bytesOf(0.5F) + bytesOf(2.F))
+                               .tensor("c.weight", {256, 8}, kNvfp4, records)
+                               .bytes();
+  writeFile(folder / "m.gguf", file);
+  const auto source = openModel(folder / "m.gguf");
+  EXPECT_THAT(readWhole<float>(*source, "a.weight"), testing::Each(1.5F));
+  EXPECT_EQ(readWhole<float>(*source, "b.weight").front(), 3);
+  EXPECT_EQ(readWhole<float>(*source, "b.weight").back(), 12);
+  EXPECT_THAT(readWhole<float>(*source, "c.weight"), testing::Each(6.F));
+
+  roundTrip(source);
+  EXPECT_TRUE(readFile(folder / "out.gguf") == file);
+  const auto requantized = roundTrip(source, {parseChoice("tq2_0")});
+  EXPECT_EQ(typeOf(*requantized, "a.weight"), "TQ2_0");
+  for (const char* name : {"a.weight", "b.weight"}) {
+    EXPECT_THAT(readWhole<float>(*requantized, name), testing::Each(6.F));
+  }
 }
 
 TEST_F(GgufFromGguf, DoesNotQuantizeATensorToItsOwnType) {
@@ -209,6 +239,12 @@ TEST_F(GgufPresets, RaiseTheLayersThatLlamaQuantizeDoes) {
                                      {"Q4_K_S", "5555444444444444", "5544444444444444"},
                                      {"Q4_K_M", "6644644644644666", "6644644644644666"},
                                      {"Q5_K_M", "6655655655655666", "6655655655655666"},
+                                     {"Q4_K", "6644644644644666", "6644644644644666"},
+                                     {"IQ1_S", "2222222222222222", "2211111111111111"},
+                                     {"IQ2_M", "3333333333333333", "3322222222222222"},
+                                     {"IQ3_XXS", "3333333333333333", "4433333333333333"},
+                                     {"Q2_K_S", "2222222222222222", "4422222222222222"},
+                                     {"Q3_K_L", "5555555555555555", "5555555555555555"},
                                      {"Q6_K", "6666666666666666", "6666666666666666"}};
   for (const auto& [name, values, downs] : expected) {
     const Recipe recipe = presetRecipe(name, *model);
@@ -227,8 +263,12 @@ TEST_F(GgufPresets, AreLabelledInTheFile) {
     return roundTrip(model, recipe)->catalogue().metadata.at("general.file_type");
   };
   std::vector<std::string> labels;
-  for (const auto name : presetNames()) labels.push_back(labelOf(presetRecipe(name, *model)));
-  EXPECT_THAT(labels, ElementsAre("12", "30", "14", "15", "17", "18", "7"));
+  for (const char* name : {"IQ2_XS", "IQ2_S", "IQ2_M", "TQ1_0", "Q3_K_S", "Q3_K_M", "Q3_K_L",
+                           "IQ4_XS", "Q4_K_S", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "F16"}) {
+    labels.push_back(labelOf(presetRecipe(name, *model)));
+  }
+  EXPECT_THAT(labels, ElementsAre("20", "28", "29", "36", "11", "12", "13", "30", "14", "15", "17",
+                                  "18", "7", "1"));
   EXPECT_EQ(labelOf({parseChoice("q4_0")}), "2");
   EXPECT_EQ(labelOf({parseChoice("f16")}), "1");
   EXPECT_EQ(labelOf({}), "32");

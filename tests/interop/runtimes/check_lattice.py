@@ -1,0 +1,45 @@
+"""GGUF files of under three bits beside llama-quantize's of the same size, by llama-perplexity.
+
+The model writes its calibration text, and llama-quantize gets the importance of the same run.
+The cases are named as `planned-IQ2_M`. llama.cpp also answers a question from each of our files.
+"""
+
+from dataclasses import dataclass, field
+
+import llama_cpp
+from bench import Table
+from refining import LARGE, SMALL, Subject, contest, gguf_table
+
+PRESETS = "IQ2_M", "IQ3_XXS"
+LEAST_PLANNED_GAIN = 0.5
+QUESTION, ANSWER = "What is the capital of France?", "Paris"
+
+
+@dataclass
+class Asked(Subject):
+    """Each of our files answers the question before it is judged, and removed."""
+
+    answers: list[tuple[int, str]] = field(default_factory=list)
+
+    def judge(self, gguf):
+        if gguf.name != "theirs.gguf":
+            answer = llama_cpp.generate(self.bench, gguf, QUESTION, 32, chat=True)
+            self.answers.append((gguf.stat().st_size, " ".join(answer.split())))
+        return super().judge(gguf)
+
+
+def run(bench):
+    divergences = gguf_table()
+    answers = Table(f"llama.cpp, asked: {QUESTION}", ["Model", "Bytes", "Answer"])
+    # Few of the small model's rows take blocks of 256, so it only rehearses.
+    for repository in bench.chosen([SMALL, LARGE] if bench.quick or bench.models else [LARGE]):
+        subject = Asked(bench, repository)
+        target = LEAST_PLANNED_GAIN if repository == LARGE else None
+        methods = {"refined": (subject.refined, None), "planned": (subject.planned, target)}
+        for preset in PRESETS:
+            contest(divergences, subject, preset, methods)
+        for size, answer in subject.answers:
+            answers.add(subject.name, f"{size:,}", answer, passed=ANSWER in answer)
+    yield divergences
+    if answers.rows:
+        yield answers
