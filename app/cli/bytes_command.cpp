@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "app/cli/code_listing.h"
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/json_output.h"
@@ -138,6 +139,7 @@ void printText(PackedTensor& tensor, const std::optional<CodeReader>& reader) {
                                      formatBytes(layout.totalBytes()))});
   heading.print();
   for (int plane = 0; plane < std::ssize(layout.planes()); ++plane) printPlane(tensor, plane);
+  printSharedCodes(tensor);
   if (reader) printValues(tensor, *reader);
 }
 

@@ -77,17 +77,17 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
 }
 
 std::span<const std::byte> PackedTensor::bytesFrom(int plane, Range range) {
-  if (bytes_.plane != plane || !bytes_.range.contains(range.begin)) {
+  BytePage& held = pages_[plane];
+  if (!held.range.contains(range.begin)) {
     // A number may start earlier in its record, so a page reaches a little way back.
     const Range records = layout_->recordsOf(plane, blocks_);
     const Range page{std::max(range.begin - kLookBackBytes, records.begin),
                      std::min(range.begin + kPageBytes, records.end)};
     Task task;
-    bytes_ = quantizer_.bytes(*model_, *result_, plane, page, task);
+    held = quantizer_.bytes(*model_, *result_, plane, page, task);
   }
-  return std::span(bytes_.bytes)
-      .subspan(range.begin - bytes_.range.begin,
-               std::min(range.end, bytes_.range.end) - range.begin);
+  return std::span(held.bytes)
+      .subspan(range.begin - held.range.begin, std::min(range.end, held.range.end) - range.begin);
 }
 
 std::vector<Range> PackedTensor::recordsIn(int plane) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "app/cli/options.h"
+#include "engine/analysis/stored_bit.h"
 
 namespace quantscope::cli {
 
@@ -30,8 +32,11 @@ class PackedTensor {
   /// The bytes from `range.begin` on: at least one, and at most a page or the range.
   std::span<const std::byte> bytesFrom(int plane, Range range);
 
-  std::byte byteAt(int plane, std::int64_t offset) {
-    return bytesFrom(plane, {offset, offset + 1}).front();
+  /// It has every byte of the records of `blocks()`.
+  ByteLookup lookup() {
+    return [this](int plane, std::int64_t offset) {
+      return std::to_integer<std::uint8_t>(bytesFrom(plane, {offset, offset + 1}).front());
+    };
   }
 
   /// The runs of a plane that hold the records of `blocks()` and no others, in order.
@@ -49,7 +54,7 @@ class PackedTensor {
   ResultPointer result_;
   std::shared_ptr<const Layout> layout_;
   Range blocks_;
-  BytePage bytes_;
+  std::map<int, BytePage> pages_;  ///< The latest of each plane.
   WeightPage weights_;
 };
 

@@ -1,6 +1,6 @@
 #include "app/cli/plane_listing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -9,7 +9,9 @@
 #include "app/cli/console.h"
 #include "engine/analysis/stored_bit.h"
 #include "engine/inspect/hex_text.h"
+#include "engine/inspect/shared_codes.h"
 #include "engine/text.h"
+#include "kernels/families/trellis/trellis.h"
 
 namespace quantscope::cli {
 namespace {
@@ -34,17 +36,19 @@ struct Meaning {
   std::vector<Share> shares;
 };
 
+/// A byte of digits is listed as a number is, on a line of its own.
 bool isCode(const Layout& layout, const Share& share) {
-  return layout.fields()[share.first.field].role == Role::Code;
+  return layout.fields()[share.first.field].role == Role::Code && !hasDigits(layout.scheme());
 }
 
 /// Codes of consecutive weights become one share.
 void addShare(const Layout& layout, Meaning& meaning, const Share& next) {
   const std::int64_t begin = next.first.weights.begin;
   for (Share& share : meaning.shares) {
-    const bool joins = isCode(layout, next) ? begin <= share.lastWeight + 1 &&
-                                                  share.first.weights.begin <= next.lastWeight + 1
-                                            : share.first.item == next.first.item;
+    const bool joins =
+        isCode(layout, next)
+            ? begin <= share.lastWeight + 1 && share.first.weights.begin <= next.lastWeight + 1
+            : share.first.weights == next.first.weights && share.first.item == next.first.item;
     if (share.first.field != next.first.field || !joins) continue;
     if (begin < share.first.weights.begin) share.first = next.first;
     share.lastWeight = std::max(share.lastWeight, next.lastWeight);
@@ -103,10 +107,16 @@ std::string explainNumber(PackedTensor& tensor, const Share& share) {
   const Layout& layout = tensor.layout();
   const StoredBit& bit = share.first;
   const Field& field = layout.fields()[bit.field];
-  const float value = storedValue(layout, bit, [&](int plane, std::int64_t offset) {
-                        return std::to_integer<std::uint8_t>(tensor.byteAt(plane, offset));
-                      }).value();
-  std::string text = fmt::format("{} {}", field.name, value);
+  const float value = storedValue(layout, bit, tensor.lookup()).value();
+  const std::string symbols = symbolsOf(layout, field, value);
+  if (field.role == Role::Code) {
+    const std::vector<std::int64_t> weights = weightsOfDigits(bit.weights.begin);
+    return fmt::format("digits {} of weights {}", symbols.substr(0, weights.size()),
+                       fmt::join(weights, ", "));
+  }
+  if (field.role == Role::Multiplier) return "multiplier of the hash that gives a state's value";
+  std::string text =
+      fmt::format("{} {}", field.name, symbols.empty() ? fmt::to_string(value) : symbols);
   if (field.role == Role::Scale && layout.scheme().has(Flag::Nested)) {
     text = fmt::format("{} {} (index {})", field.name, tensor.readingOf(bit.weights.begin).scale,
                        value);
@@ -116,6 +126,8 @@ std::string explainNumber(PackedTensor& tensor, const Share& share) {
   }
 
   if (field.role == Role::Level) return fmt::format("{} of code {}", text, bit.item);
+  if (field.role == Role::InputScale)
+    return fmt::format("{} of column {}", text, bit.weights.begin);
   if (planeOf(layout, field).tensorWide) return text + " of all weights";
   if (bit.rows == 1) {
     return fmt::format("{} of weight{} {}", text, bit.weights.size() == 1 ? "" : "s",
@@ -145,11 +157,37 @@ std::string explain(PackedTensor& tensor, const Meaning& meaning) {
   return text;
 }
 
-std::string describeRecords(const Plane& plane) {
+/// A ring's places lie all over its tile, so its bytes are listed by step.
+std::string explainSteps(const Layout& layout, Range bytes) {
+  const std::int64_t ringBytes = layout.planes()[trellis::kRings].recordBytes;
+  const std::int64_t down = trellis::paddedOf(layout.matrix()).rows / trellis::kSide;
+  const auto [tile, first] = std::lldiv(bytes.begin, ringBytes);
+  const int bits = layout.scheme().type->bits;
+  return fmt::format("steps {} of the tile from [{}, {}]",
+                     spell({8 * first / bits, ceilDiv(8 * (first + bytes.size()), bits)}),
+                     tile % down * trellis::kSide, tile / down * trellis::kSide);
+}
+
+/// Of a tensor's input scales, those of the columns that the blocks lie in.
+std::vector<Range> listedIn(const PackedTensor& tensor, int plane) {
+  const Layout& layout = tensor.layout();
+  const Range blocks = tensor.blocks();
+  const std::int64_t perRow = layout.blocksPerRow();
+  if (!isTrellis(layout.scheme()) || plane != trellis::kInputScales || blocks.empty() ||
+      blocks.begin / perRow != (blocks.end - 1) / perRow) {
+    return tensor.recordsIn(plane);
+  }
+  const std::int64_t each = layout.blockSize() * layout.planes()[plane].recordBytes;
+  return {{blocks.begin % perRow * each, ((blocks.end - 1) % perRow + 1) * each}};
+}
+
+std::string describeRecords(const Layout& layout, const Plane& plane) {
   std::string size = formatCount(plane.bytes, "byte");
   if (plane.tensorWide) return size + " for the whole tensor";
   if (plane.recordBytes == plane.bytes) return size;
-  std::string owner = plane.rowsPerRecord > 1 ? "tile" : "block";
+  std::string owner = plane.rowsPerRecord > 1      ? "tile"
+                      : isTrellis(layout.scheme()) ? "row"
+                                                   : "block";
   if (plane.blocksPerRecord > 1) owner = formatCount(plane.blocksPerRecord, "block");
   return fmt::format("{}, {} for each {}", size, formatCount(plane.recordBytes), owner);
 }
@@ -169,14 +207,15 @@ void printPlane(PackedTensor& tensor, int plane) {
         fmt::format("{:<8}  {:>{}}  {:<{}}  {}\n", offset, block, blockWidth, hex, hexWidth, note));
   };
 
-  print(fmt::format("\nPlane {}: {}\n", description.name, describeRecords(description)));
+  print(fmt::format("\nPlane {}: {}\n", description.name, describeRecords(layout, description)));
   printLine("Offset", "Block", "Bytes", "Field");
-  for (const Range range : tensor.recordsIn(plane)) {
+  const bool ofRings = isTrellis(layout.scheme()) && plane == trellis::kRings;
+  for (const Range range : listedIn(tensor, plane)) {
     for (std::int64_t first = range.begin, end = first; first < range.end; first = end) {
       Meaning line = meaningOf(layout, plane, first);
       end = first + 1;
       while (end < std::min(range.end, first + kBytesPerLine) &&
-             extend(layout, line, meaningOf(layout, plane, end))) {
+             (ofRings || extend(layout, line, meaningOf(layout, plane, end)))) {
         ++end;
       }
       std::string hex;
@@ -185,8 +224,10 @@ void printPlane(PackedTensor& tensor, int plane) {
         hex += toHex(tensor.bytesFrom(plane, {byte, byte + 1}));
       }
       printLine(fmt::format("{:08x}", first),
-                description.tensorWide ? "all" : std::to_string(line.block), hex,
-                explain(tensor, line));
+                description.tensorWide ? "all"
+                : ofRings              ? "tile"
+                                       : std::to_string(line.block),
+                hex, ofRings ? explainSteps(layout, {first, end}) : explain(tensor, line));
     }
   }
 }

@@ -43,15 +43,22 @@ std::string listOf(const std::vector<Option>& options) {
 void runSchemes(const Options& options) {
   if (options.json) return printSchemesJson();
 
-  Table schemes(
-      {{"Name"}, {"Bits", kRight}, {"Blocks"}, {"Scale"}, {"Options"}, {"Falls back to"}});
+  Table schemes({{"Family"},
+                 {"Name"},
+                 {"Bits", kRight},
+                 {"Blocks"},
+                 {"Scale"},
+                 {"Options"},
+                 {"Falls back to"}});
   Table summaries({{}, {}});
   std::vector<Flag> flags;
   const std::span<const SchemeType> table = schemeTable();
   std::size_t firstAlike = 0;
   for (std::size_t i = 0; i < table.size(); ++i) {
     const SchemeType& type = table[i];
-    schemes.add({type.name, std::to_string(type.bits), groupingsOf(type), listOf(type.scales),
+    const bool opensFamily = i == 0 || table[i - 1].family != type.family;
+    schemes.add({std::string(opensFamily ? type.family : ""), type.name, std::to_string(type.bits),
+                 groupingsOf(type), listOf(type.scales),
                  listOf(type.flags) + (type.takesCodebook ? ", codebook=FILE" : ""),
                  std::string(type.fallback)});
     for (const Flag flag : type.flags) {
@@ -62,7 +69,7 @@ void runSchemes(const Options& options) {
                    std::string(type.summary)});
     firstAlike = i + 1;
   }
-  schemes.add({"keep"});
+  schemes.add({"", "keep"});
   summaries.add({"keep", "Leaves a tensor as it is."});
   for (const Flag flag : flags) {
     summaries.add({std::string(toString(flag)), std::string(describe(flag))});

@@ -5,9 +5,25 @@
 #include <utility>
 
 #include "engine/inspect/scan.h"
+#include "kernels/families/lattice/lattice.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
+namespace {
+
+/// Every value of the grid, with either sign or either shift.
+std::vector<float> latticeLevelsOf(const Scheme& scheme) {
+  const LatticeType type = latticeTypeOf(latticeKindOf(scheme));
+  std::vector<float> levels;
+  for (int rank = 0; rank < type.levels.count; ++rank) {
+    const auto level = static_cast<float>(type.levels[rank]);
+    levels.push_back(level + type.shift(0));
+    levels.push_back(type.isSigned() ? -level : level + type.shift(1));
+  }
+  return levels;
+}
+
+}  // namespace
 
 double BlockError::sqnrDb() const { return 10 * std::log10(weightSquares / errorSquares); }
 
@@ -54,6 +70,7 @@ std::vector<BlockError> worstBlocksOf(Quantizer& quantizer, const ModelPointer& 
 
 std::optional<std::vector<float>> codeLevelsOf(const Layout& layout, const ByteLookup& byteAt) {
   if (weightsPerScale(layout) == 0) return std::vector<float>();
+  if (isLattice(layout.scheme())) return latticeLevelsOf(layout.scheme());
   std::vector<float> stored;
   for (int code = 0; layout.fieldWith(Role::Level) && code < layout.codeCount(); ++code) {
     const BitRun run = *levelBitsOf(layout, code);

@@ -30,8 +30,8 @@ struct BlockError {
 std::vector<BlockError> worstBlocksOf(Quantizer& quantizer, const ModelPointer& model,
                                       const TensorResult& result, std::size_t count, Task& task);
 
-/// What each code stands for before its scale and offset. Empty for a cast, and nothing while a
-/// byte of a stored codebook is missing.
+/// What a weight can be before its scale and offset, by code where it has one of its own. Empty for
+/// a cast or a trellis, and nothing while a byte of a stored codebook is missing.
 std::optional<std::vector<float>> codeLevelsOf(const Layout& layout, const ByteLookup& byteAt);
 
 /// One of the stored numbers that a weight is decoded from.

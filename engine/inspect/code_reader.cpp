@@ -9,8 +9,8 @@ namespace quantscope {
 std::optional<int> codeBiasOf(const Scheme& scheme) {
   const std::vector<float> levels = levelsByCode(scheme);
   const auto count = static_cast<int>(levels.size());
-  if (count == 0) return std::nullopt;
-  const int bias = count / 2;
+  if (count == 0 || levels.front() > -1) return std::nullopt;
+  const auto bias = static_cast<int>(-levels.front());
   for (int code = 0; code < count; ++code) {
     if (levels[code] != static_cast<float>(code - bias)) return std::nullopt;
   }

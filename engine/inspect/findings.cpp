@@ -253,10 +253,15 @@ class Finder {
     list(Kind::OutlierColumns, ratio, [&](const TensorResult& result, Finding& finding) {
       const OutlierColumns& outliers = memory[result.tensor];
       finding.title = formatCount(std::ssize(outliers.columns), "outlier column");
-      finding.explanation = describe(outliers) +
-                            ". The weights that share a scale with such a column get coarser "
-                            "steps, which the SQNR hides if the column holds much of the signal. "
-                            "Smaller blocks confine the harm.";
+      const bool sharesScales =
+          weightsPerScale(Layout(*result.assignment.scheme, result.assignment.matrix)) != 1;
+      finding.explanation =
+          describe(outliers) +
+          (sharesScales ? ". The weights that share a scale with such a column get coarser "
+                          "steps, which the SQNR hides if the column holds much of the signal. "
+                          "Smaller blocks confine the harm."
+                        : ". Under this scheme each column has a scale of its own, and the "
+                          "rotation spreads what is left, so no neighbour suffers much.");
       finding.weight = outliers.peakAt;
     });
   }

@@ -9,6 +9,7 @@
 #include "engine/architecture/model_spec.h"
 #include "engine/inspect/scan.h"
 #include "engine/text.h"
+#include "kernels/families/trellis/trellis.h"
 
 namespace quantscope {
 namespace {
@@ -72,6 +73,11 @@ Diagnosis fromHistograms(const TensorResult& own, const TensorResult& peer) {
 
 Diagnosis fromWeights(const PreparedModel& model, const TensorResult& own, const TensorResult& peer,
                       double shortfallDb, Task& task) {
+  if (isTrellis(*own.assignment.scheme)) {
+    return {Cause::Unknown,
+            "The rotation hides outliers from a trellis, so they do not explain that.",
+            "More bits would help."};
+  }
   const OutlierColumns outliers = outlierColumnsOf(model, own.tensor, task);
   const CrestFactor crest = crestFactorOf(model, own, outliers.columns, task);
   const double usual = crestFactorOf(model, peer, {}, task).all;

@@ -40,8 +40,10 @@ Range Blocks::around(std::int64_t weight) const {
 }
 
 std::int64_t weightsPerScale(const Layout& layout) {
+  if (layout.fieldWith(Role::InputScale)) return 1;
   if (const Field* subScale = layout.fieldWith(Role::SubScale)) return subScale->weightsPerItem;
-  return layout.fieldWith(Role::Scale) ? layout.blockSize() : 0;
+  const Field* scale = layout.fieldWith(Role::Scale);
+  return scale ? scale->weightsPerItem : 0;
 }
 
 }  // namespace quantscope

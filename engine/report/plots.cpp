@@ -7,6 +7,7 @@
 #include <map>
 
 #include "engine/inspect/binning.h"
+#include "engine/inspect/shared_codes.h"
 #include "engine/report/chart.h"
 #include "engine/report/markup.h"
 #include "engine/sweep/sweep.h"
@@ -97,17 +98,20 @@ std::string centredFigure(std::string_view title, const Histogram& histogram, st
 /// The codes of different schemes do not add up, so a mixture shows its commonest.
 std::string codeFigure(const Outcome& outcome) {
   std::map<std::string, Statistics> byScheme;
+  std::map<std::string, std::string> codeNames;
   for (const ResultPointer& result : outcome.results) {
     const Statistics& statistics = result->statistics;
     if (statistics.codeUse.empty()) continue;
-    byScheme[shortName(result->assignment.scheme)].merge(
-        {.count = statistics.count, .codeUse = statistics.codeUse});
+    const std::string name = shortName(result->assignment.scheme);
+    codeNames[name] = codeNameOf(*result->assignment.scheme);
+    byScheme[name].merge({.count = statistics.count, .codeUse = statistics.codeUse});
   }
   if (byScheme.empty()) return {};
   const auto commonest =
       std::ranges::max_element(byScheme, {}, [](const auto& entry) { return entry.second.count; });
   return barFigure("Use of codes", "in " + commonest->first, indexedBars(commonest->second.codeUse),
-                   {.label = "stored code", .wholeNumbers = true}, "weights", "c3");
+                   {.label = "stored " + codeNames[commonest->first], .wholeNumbers = true},
+                   "weights", "c3");
 }
 
 }  // namespace

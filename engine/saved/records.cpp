@@ -12,7 +12,7 @@
 namespace quantscope::saved {
 namespace {
 
-constexpr std::size_t kMostCodes = 256;
+constexpr std::size_t kMostCodes = 2048;
 
 /// Marks the name of a stored type that is no scheme.
 constexpr char kForeignMark = '!';

@@ -105,8 +105,8 @@ Sweep runSweep(Quantizer& quantizer, const ModelPointer& model,
     for (std::size_t i = 0; i < models.size(); ++i) {
       Sweep::Entry& entry = sweep.entries[i];
       Task part = task.part(bytes);
-      for (const ResultPointer& result :
-           quantizer.analyzeTensors(models[i], tensors.first(count), entry.scheme, part)) {
+      for (const ResultPointer& result : quantizer.analyzeTensors(
+               models[i], tensors.first(count), entry.scheme, part, Accuracy::Preview)) {
         entry.tensors.push_back(pointOf(*result));
         // A tied copy takes no bytes, but the model uses its errors once more.
         const bool isCopy =

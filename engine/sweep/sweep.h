@@ -56,7 +56,7 @@ struct Sweep {
 std::vector<std::size_t> sweptTensors(const PreparedModel& model, bool all);
 
 /// Measures in one pass over the weights. `tensors` ascend, and the model's target accepts
-/// `schemes`. Throws as the Quantizer does.
+/// `schemes`. A trellis's errors are those of a preview. Throws as the Quantizer does.
 Sweep runSweep(Quantizer& quantizer, const ModelPointer& model,
                std::span<const std::size_t> tensors, std::span<const Scheme> schemes, Task& task);
 

@@ -106,6 +106,24 @@ TEST_F(CliSchemes, ListsAliasesWithTheirOwnDefaults) {
   EXPECT_THAT(runCli({"schemes"}).out, HasSubstr("asym_int4_rtn"));
 }
 
+TEST_F(CliSchemes, BytesExplainsSharedCodes) {
+  const auto listing = [&](const char* scheme, std::int64_t rows, std::int64_t columns) {
+    return runCli({"bytes", wave(rows, columns), "w", "--scheme", scheme, "--blocks", "0"});
+  };
+  // The sines of 0, 32, 64, 96 and 128 are 0, 0.55, 0.92, 0.98 and 0.72.
+  EXPECT_THAT(listing("tq1_0", 4, 256).out,
+              HasSubstr("digits 12222 of weights 0, 32, 64, 96, 128"));
+  const Ending lattice = listing("gguf_iq2_xs", 4, 256);
+  EXPECT_THAT(lattice.out,
+              AllOf(HasSubstr("Grid rows"), HasSubstr("248-255"), Not(HasSubstr("256-263"))));
+  // Those of 8 to 14.
+  EXPECT_THAT(lattice.out, HasSubstr("signs ++−−−++ of weights 8-15"));
+  EXPECT_THAT(lattice.err, HasSubstr("without a calibration or an importance matrix"));
+  EXPECT_THAT(listing("trellis2", 128, 128).out,
+              AllOf(HasSubstr("steps 64-127 of the tile from [0, 0]"), HasSubstr("of column 15"),
+                    Not(HasSubstr("of column 16")), HasSubstr("[15, 15]")));
+}
+
 TEST_F(CliSchemes, ACodebookIsFoundBesideItsRecipe) {
   writeFile(folder_ / "Levels.txt", "-1 -0.25 0.5 1");
   writeFile(folder_ / "r.json", R"({"version": 1, "default": "kbit2:codebook=Levels.txt"})");

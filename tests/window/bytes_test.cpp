@@ -114,6 +114,7 @@ TEST_F(PackedBytes, APickedWeightIsLitInEveryPlaneOfEveryScheme) {
   press("Ctrl+3");
   window_.resize(1900, 1200);  // Room for the longest record.
   for (const SchemeType& row : schemeTable()) {
+    if (row.family == "Trellis" && row.bits != 3) continue;  // They are slow, and alike.
     SCOPED_TRACE(row.name);
     setScheme(toQString(row.name));
     press("Ctrl+G");

@@ -13,6 +13,7 @@ namespace quantscope {
 struct BitMarks {
   std::int64_t weight = 0;           ///< The picked one.
   std::vector<BitRun> lit;           ///< All that it is decoded from.
+  std::vector<BitRun> earlier;       ///< The rest of its state, in a trellis.
   std::optional<StoredBit> hovered;  ///< Of the bit under the mouse.
   bool stale = false;                ///< They are of an older setting, and dimmed.
 

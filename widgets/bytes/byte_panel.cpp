@@ -8,6 +8,7 @@
 #include "engine/analysis/pages.h"
 #include "engine/inspect/scan.h"
 #include "widgets/bytes/block_diagram.h"
+#include "widgets/bytes/code_strip.h"
 #include "widgets/bytes/copy_button.h"
 #include "widgets/bytes/field_legend.h"
 #include "widgets/bytes/plane_strip.h"
@@ -48,6 +49,7 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
       goTo_(new QLineEdit),
       diagram_(new BlockDiagram(pages, marks_)),
       readings_(new ReadingLine(pages, marks_)),
+      code_(new CodeStrip(pages, marks_)),
       planes_(new PlaneStrip(pages, marks_)),
       card_(new WeightCard(pages, marks_)) {
   setObjectName("bytePanel");
@@ -62,7 +64,7 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   title->setToolTip("Exactly what an export stores. Each byte has its highest bit on the left.");
 
   QLayout* heading = inRow({title, {legend_, 1}, copy_, digits}, 12);
-  QLayout* left = inColumn({heading, diagram_, {planes_, 1}, readings_}, 5);
+  QLayout* left = inColumn({heading, diagram_, {planes_, 1}, code_, readings_}, 5);
   QLayout* right = inColumn({goTo_, {card_, 1}}, 5);
   content_->setLayout(inRow({{left, 1}, right}, 12));
 
@@ -88,6 +90,7 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   connect(diagram_, &BlockDiagram::hovered, this, &BytePanel::hover);
   connect(planes_, &PlaneStrip::picked, &selection, &Selection::pickWeight);
   connect(diagram_, &BlockDiagram::picked, &selection, &Selection::pickWeight);
+  connect(code_, &CodeStrip::picked, &selection, &Selection::pickWeight);
   connect(digits, &SegmentedControl::chosen, this,
           [this](int index) { planes_->setBinary(index == 1); });
   connect(goTo_, &QLineEdit::returnPressed, this, &BytePanel::goTo);
@@ -116,6 +119,7 @@ void BytePanel::markStale(bool stale) {
   if (std::exchange(marks_.stale, stale) == stale) return;
   copy_->setEnabled(!stale);
   readings_->refresh();
+  code_->refresh();
   repaintMarks();
 }
 
@@ -139,9 +143,12 @@ void BytePanel::showMessage(const QString& message) {
 
 void BytePanel::markPicked() {
   marks_.weight = selection_.weight();
-  marks_.lit = pages_.layout() ? pages_.layout()->bitsOf(marks_.weight) : std::vector<BitRun>();
+  const Layout* layout = pages_.layout();
+  marks_.lit = layout ? layout->bitsOf(marks_.weight) : std::vector<BitRun>();
+  marks_.earlier = layout ? earlierBitsOf(*layout, marks_.weight) : std::vector<BitRun>();
   hover(std::nullopt);
   readings_->refresh();
+  code_->refresh();
 }
 
 /// Which level a weight uses depends on its code, which may come later than the pick.

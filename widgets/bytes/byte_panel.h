@@ -15,14 +15,14 @@ class QLineEdit;
 namespace quantscope {
 
 class BlockDiagram;
+class CodeStrip;
 class CopyButton;
 class FieldLegend;
 class PlaneStrip;
 class ReadingLine;
 class WeightCard;
 
-/// The selected tensor's bytes as an export stores them. All that it knows of a scheme comes from
-/// the Layout.
+/// The selected tensor's bytes as an export stores them.
 class BytePanel : public QWidget {
   Q_OBJECT
 
@@ -56,6 +56,7 @@ class BytePanel : public QWidget {
   QLineEdit* goTo_;
   BlockDiagram* diagram_;
   ReadingLine* readings_;
+  CodeStrip* code_;
   PlaneStrip* planes_;
   WeightCard* card_;
 };

@@ -3,6 +3,7 @@
 #include <QPainter>
 
 #include "engine/analysis/stored_bit.h"
+#include "engine/inspect/shared_codes.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -15,6 +16,12 @@ constexpr int kEntryGap = 12;
 
 QString sizeText(const Layout& layout, const Field& field) {
   const Plane& plane = planeOf(layout, field);
+  if (field.role == Role::Code && hasDigits(layout.scheme()))
+    return "256 in base 3, five to a byte";
+  if (layout.fieldWith(Role::InputScale) && field.role != Role::Multiplier) {
+    if (field.role == Role::Code) return "256 × " + countText(field.bits, "bit") + " per tile";
+    return countText(field.bits, "bit") + (field.role == Role::Scale ? " per row" : " per column");
+  }
   const std::int64_t items = field.role == Role::Level
                                  ? layout.codeCount()
                                  : ceilDiv(layout.blockSize(), field.weightsPerItem);

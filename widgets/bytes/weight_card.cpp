@@ -3,7 +3,9 @@
 #include <QPainter>
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
+#include "engine/inspect/shared_codes.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -12,6 +14,14 @@ namespace {
 
 constexpr int kCardPadding = 10;
 constexpr int kHeadLines = 3;  // Title, subtitle and headings.
+
+/// More than any card has room for.
+std::vector<std::int64_t> firstOf(Range weights) {
+  constexpr std::int64_t kMost = 128;
+  std::vector<std::int64_t> first(std::min(weights.size(), kMost));
+  std::iota(first.begin(), first.end(), weights.begin);
+  return first;
+}
 
 }  // namespace
 
@@ -30,8 +40,7 @@ WeightCard::Content WeightCard::content() const {
   if (marks_.hovered) return hoveredContent(*marks_.hovered);
   QString place = "Index " + countText(marks_.weight);
   if (layout->blockCount() > 1) place += ", in block " + countText(layout->blockOf(marks_.weight));
-  return {"Weight " + positionText(shape_, marks_.weight), place,
-          rowsOf({marks_.weight, marks_.weight + 1})};
+  return {"Weight " + positionText(shape_, marks_.weight), place, rowsOf({marks_.weight})};
 }
 
 WeightCard::Content WeightCard::hoveredContent(const StoredBit& bit) const {
@@ -43,10 +52,22 @@ WeightCard::Content WeightCard::hoveredContent(const StoredBit& bit) const {
   QString title = capitalized(toQString(field.name));
   const bool ownBlock = !plane.tensorWide && plane.blocksPerRecord * bit.rows == 1;
   if (ownBlock && layout.blockCount() > 1) title += " of block " + countText(bit.block);
-  title += QString(", bit %1").arg(bit.shift);
   const auto value = storedValue(
       layout, bit, [this](int index, std::int64_t offset) { return pages_.byteAt(index, offset); });
-  if (value && field.role != Role::Code) title += " (stores " + numberText(*value, 4) + ")";
+  const QString symbols = value ? toQString(symbolsOf(layout, field, *value)) : "";
+  if (field.role == Role::Code && hasDigits(layout.scheme())) {
+    const std::vector<std::int64_t> weights = weightsOfDigits(bit.weights.begin);
+    return {title + (value ? ": " + symbols : ""),
+            QString("%1, %2 apart, from %3")
+                .arg(countText(std::ssize(weights), "weight"))
+                .arg(weights[1] - weights[0])
+                .arg(positionText(shape_, weights[0])),
+            rowsOf(weights)};
+  }
+  title += QString(", bit %1").arg(bit.shift);
+  if (value && field.role != Role::Code && field.role != Role::Multiplier) {
+    title += " (stores " + (symbols.isEmpty() ? numberText(*value, 4) : symbols) + ")";
+  }
   if (field.role == Role::Level) return {title, "Of every weight with code " + countText(bit.item)};
 
   const QString first = positionText(shape_, bit.weights.begin);
@@ -55,10 +76,10 @@ WeightCard::Content WeightCard::hoveredContent(const StoredBit& bit) const {
           count == 1 ? "Weight " + first
                      : countText(count, "weight") + ": " + first + " to " +
                            positionText(shape_, lastWeightOf(layout, bit)),
-          rowsOf(bit.weights)};
+          rowsOf(firstOf(bit.weights))};
 }
 
-std::vector<QStringList> WeightCard::rowsOf(Range weights) const {
+std::vector<QStringList> WeightCard::rowsOf(const std::vector<std::int64_t>& weights) const {
   const bool single = weights.size() == 1;
   const int digits = single ? 6 : 3;
   const int room = std::max(2, (height() - 2 * kCardPadding) / lineHeight() - kHeadLines);
@@ -67,20 +88,23 @@ std::vector<QStringList> WeightCard::rowsOf(Range weights) const {
   const bool scaled = layout.fieldWith(Role::Scale) != nullptr;
 
   std::vector<QStringList> rows;
-  for (std::int64_t at = weights.begin; at < std::min(weights.end, weights.begin + room); ++at) {
+  for (const std::int64_t at : weights | std::views::take(room)) {
     const auto weight = pages_.weightAt(at);
     if (!weight) break;
     const Reading& reading = weight->reading;
     QStringList headings;
     QStringList cells;
-    const auto add = [&](const char* heading, const QString& cell) {
+    const auto add = [&](const QString& heading, const QString& cell) {
       headings << heading;
       cells << cell;
     };
     const QString binary = QString::number(reading.code, 2).rightJustified(codeBits, '0');
-    if (!single) add("", '+' + QString::number(at - weights.begin));
+    if (!single) add("", '+' + QString::number(at - weights.front()));
     if (layout.codeCount() > 0) {
-      add("Code", QString::number(reading.code) + (single ? " = " + binary + "₂" : ""));
+      const bool spelt =
+          single && !hasDigits(layout.scheme()) && layout.fields().front().weightsPerItem == 1;
+      add(capitalized(toQString(codeNameOf(layout.scheme()))),
+          QString::number(reading.code) + (spelt ? " = " + binary + "₂" : ""));
     } else {
       add("Bits", "0x" + QString::number(reading.code, 16).rightJustified(codeBits / 4, '0'));
     }

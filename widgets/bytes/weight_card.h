@@ -31,7 +31,7 @@ class WeightCard : public QFrame {
 
  private:
   Content hoveredContent(const StoredBit& bit) const;
-  std::vector<QStringList> rowsOf(Range weights) const;
+  std::vector<QStringList> rowsOf(const std::vector<std::int64_t>& weights) const;
   int lineHeight() const;
   void paintList(QPainter& painter, QRect line, const std::vector<QStringList>& rows) const;
   void paintTable(QPainter& painter, QRect line, const std::vector<QStringList>& rows) const;

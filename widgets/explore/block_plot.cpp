@@ -8,6 +8,7 @@
 
 #include "engine/inspect/blocks.h"
 #include "engine/inspect/scan.h"
+#include "engine/inspect/shared_codes.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -26,7 +27,9 @@ BlockPlot::BlockPlot(Selection& selection, PackedPages& pages)
     : Plot("blockPlot", "Block",
            "The block of the picked weight. Each original is rounded to one of the levels that the "
            "block's scale gives; the stem between them is its error, orange where w − ŵ is "
-           "positive and blue where negative. Click a weight, or use Left and Right; Page Up and "
+           "positive and blue where negative. A lattice's weights share their choice, so one may "
+           "miss its nearest level, and a trellis has no levels, as it rounds after a rotation. "
+           "Click a weight, or use Left and Right; Page Up and "
            "Page Down go from block to block."),
       selection_(selection),
       pages_(pages) {
@@ -69,6 +72,7 @@ void BlockPlot::follow() {
   setPlaceholder({});
 
   const Layout& layout = *pages_.layout();
+  codeName_ = capitalized(toQString(codeNameOf(layout.scheme())));
   const std::int64_t block = layout.blockOf(weights.begin);
   const bool whole = layout.weightsOf(block) == weights;
   setNote(whole ? QString("%1 of %2, with %3")
@@ -189,7 +193,8 @@ QString BlockPlot::describe(QPointF point) const {
   const auto& [original, reading] = content_.values[*position];
   return plainToolTip(
       {QString("Weight %1 of the block").arg(*position), "Original: " + numberText(original, 6),
-       "Decoded: " + numberText(reading.decoded, 6), "Code: " + QString::number(reading.code),
+       "Decoded: " + numberText(reading.decoded, 6),
+       codeName_ + ": " + QString::number(reading.code),
        showsPinned() ? QString(kPinnedName) + ": " + numberText(pinned_[*position], 6) : ""});
 }
 

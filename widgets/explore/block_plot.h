@@ -60,6 +60,7 @@ class BlockPlot : public Plot {
   Selection& selection_;
   PackedPages& pages_;
   QString message_;
+  QString codeName_;
   Content content_;
   ResultPointer result_;  ///< That the content is of.
   Range pinnedWeights_;

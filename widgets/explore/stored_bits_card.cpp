@@ -4,6 +4,7 @@
 
 #include "engine/inspect/blocks.h"
 #include "engine/inspect/scan.h"
+#include "engine/inspect/shared_codes.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
@@ -92,13 +93,15 @@ void StoredBitsCard::follow() {
   QStringList places;
   for (const StoredItem& item : *items) {
     const Field& field = layout->fields()[item.field];
+    if (field.role == Role::Multiplier) continue;  // It only names the codebook.
     const QString name = toQString(field.name);
-    rows +=
-        QString(
-            "<tr><td><nobr><font color=\"%1\">■</font>&nbsp;%2</nobr></td>"
-            "<td align=\"right\"><tt>%3</tt></td><td align=\"right\">%4</td></tr>")
-            .arg(fieldColor(item.field).name(), name.toHtmlEscaped(), bitsHtml(item, field.bits),
-                 numberText(isCast ? weight->reading.decoded : item.value, 4));
+    QString value = toQString(symbolsOf(*layout, field, item.value));
+    if (value.isEmpty()) value = numberText(isCast ? weight->reading.decoded : item.value, 4);
+    rows += QString(
+                "<tr><td><nobr><font color=\"%1\">■</font>&nbsp;%2</nobr></td>"
+                "<td align=\"right\"><tt>%3</tt></td><td align=\"right\">%4</td></tr>")
+                .arg(fieldColor(item.field).name(), name.toHtmlEscaped(),
+                     bitsHtml(item, field.bits), value);
     places << QString("%1: from bit %2 of byte %3 in %4")
                   .arg(name, QString::number(item.firstBit % 8),
                        "0x" + QString::number(item.firstBit / 8, 16),

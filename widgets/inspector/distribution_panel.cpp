@@ -43,8 +43,12 @@ DistributionPanel::DistributionPanel()
           new HistogramPlot("weightPlot", {"Weights", "The original weights, without NaN and Inf.",
                                            "w", "% of weights", Axis::Linear, okabe_ito::kGreen})),
       codes_(new HistogramPlot(
-          "codePlot", {"Codes", "How often each code is stored. Rare codes waste bits.", "Code",
-                       "% of weights", Axis::Indexed, okabe_ito::kSky})),
+          "codePlot",
+          {"Codes",
+           "How often each code is stored. Rare codes waste bits. A lattice's code is the "
+           "grid row of four or eight weights. A trellis's steps are hashed, so they are all about "
+           "equally common.",
+           "Code", "% of weights", Axis::Indexed, okabe_ito::kSky})),
       scales_(new HistogramPlot(
           "scalePlot",
           {"Scales",
@@ -77,6 +81,7 @@ void DistributionPanel::setSubject(const Subject& subject, const Subject& pinned
   statistics_ = subject.measured ? std::optional(subject.measured->statistics) : std::nullopt;
   values_ = subject.weights ? *subject.weights : Histogram();
   whyEmpty_ = subject.whyEmpty;
+  codeName_ = subject.codeName;
   for (HistogramPlot* plot : {errors_, codes_, scales_, experts_}) plot->setStale(subject.stale);
   showExperts(subject, pinned);
   refresh();
@@ -147,9 +152,10 @@ void DistributionPanel::showCodes() {
                         currentName_);
   codes_->setBars(indexedBars(use),
                   isCast() ? "A cast stores values, not codes." : "No common set of codes.");
-  codes_->setNote(use.empty() ? QString()
-                              : countText(std::ssize(use) - unused) + " of " +
-                                    countText(std::ssize(use)) + " used");
+  codes_->setNote(use.empty()
+                      ? QString()
+                      : countText(std::ssize(use) - unused) + " of " + countText(std::ssize(use)) +
+                            ' ' + (codeName_.isEmpty() ? "used" : codeName_));
 }
 
 void DistributionPanel::showScales() {

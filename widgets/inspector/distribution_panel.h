@@ -38,6 +38,7 @@ class DistributionPanel : public QWidget {
   QString currentName_;
   Histogram values_;
   QString whyEmpty_;
+  QString codeName_;
 
   SegmentedControl* heights_;
   HistogramPlot* errors_;

@@ -1,9 +1,13 @@
 #include "widgets/inspector/subject.h"
 
+#include "engine/inspect/shared_codes.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
 namespace {
+
+constexpr auto kFromSample =
+    "from a sample of tiles, since a trellis is slow to search. An export measures them all.";
 
 QString feedbackRemark(const TensorResult& refined) {
   const QString plain = sqnrText(refined.plain->statistics);
@@ -33,6 +37,11 @@ Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> ten
       if (store.isRefined(*tensor)) subject.feedback = feedbackRemark(*result);
       subject.experts = result->experts;
       subject.scheme = toQString(shortName(result->assignment.scheme));
+      if (const OptionalScheme& scheme = result->assignment.scheme;
+          scheme && sharesCodes(*scheme)) {
+        subject.codeName = toQString(codeNameOf(*scheme)) + 's';
+      }
+      if (result->sampled) subject.feedback = QString("Estimated ") + kFromSample;
     }
     for (const std::string& warning : result->warnings) subject.warnings << toQString(warning);
   }
@@ -52,6 +61,10 @@ Subject subjectOfModel(const ResultStore& store) {
     subject.feedback =
         countText(refined, "refined tensor") +
         ": refining accepts larger errors in the weights, where they cancel in a layer's output.";
+  }
+  if (const auto sampled = static_cast<std::int64_t>(totals->sampledTensors); sampled > 0) {
+    subject.feedback += (subject.feedback.isEmpty() ? "" : " ") + countText(sampled, "tensor") +
+                        " estimated " + kFromSample;
   }
   if (totals->tensorsWithWarnings > 0) {
     subject.warnings << countText(static_cast<std::int64_t>(totals->tensorsWithWarnings),

@@ -17,11 +17,12 @@ struct Subject {
   const Measurements* measured = nullptr;  ///< Null where nothing is quantized or measured yet.
   const Histogram* weights = nullptr;
   std::span<const ExpertErrors> experts;
-  QString scheme;  ///< Empty for the whole model.
+  QString scheme;    ///< Empty for the whole model.
+  QString codeName;  ///< In the plural, where it is not "codes".
   QString whyEmpty;
   std::size_t maxErrorTensor = 0;
   QString remark;    ///< On a scheme that is not the one asked for.
-  QString feedback;  ///< On what error feedback does to the figures.
+  QString feedback;  ///< On what error feedback or sampling does to the figures.
   QStringList warnings;
   bool stale = false;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/analysis/metrics.h"
+#include "kernels/families/trellis/trellis.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/heat_table.h"
 #include "widgets/common/wording.h"
@@ -37,6 +38,7 @@ QStringList tipOf(const SweepView::Content& content, const Scheme& scheme,
     lines << "SQNR: " + decibelsText(*point, 2) << "Size: " + bytesText(point->bytes)
           << QString("%1 bits per quantized weight").arg(point->bitsPerWeight(), 0, 'f', 2)
           << "Largest error: " + numberText(point->maxError);
+    if (isTrellis(scheme)) lines << "Large tensors are estimated from a sample of their tiles";
     if (point->fallbacks > 0) {
       lines << "* Another scheme stands in for it in " + countText(point->fallbacks, "tensor");
     }
