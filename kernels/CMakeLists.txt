@@ -18,7 +18,8 @@ target_include_directories(quantscope_kernels SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR
 # Each instruction set is another compilation, and no processor in use stops at this one.
 target_compile_definitions(quantscope_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
 # These let the compiler make a search's candidates in vectors too. They change no result.
-set_source_files_properties(simd/searches.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+set_source_files_properties(simd/searches.cpp simd/lattice_loops.cpp
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 if(NOT QUANTSCOPE_HAS_CUDA)
   target_sources(quantscope_kernels PRIVATE cuda/absent.cpp)
@@ -29,7 +30,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS cuda/*.cu cuda/*.cuh cuda/*.cpp cuda
 list(FILTER sources EXCLUDE REGEX "absent\\.cpp$")
 target_sources(quantscope_kernels PRIVATE ${sources})
 target_link_libraries(quantscope_kernels PRIVATE CUDA::cudart_static)
-set_source_files_properties(cuda/cuda_multiplier.cpp cuda/cuda_solver.cu PROPERTIES
+set_source_files_properties(cuda/cuda_multiplier.cpp cuda/algebra.cu PROPERTIES
   COMPILE_DEFINITIONS QUANTSCOPE_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 target_compile_options(quantscope_kernels PRIVATE
                        "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-Wall,-Wextra>")

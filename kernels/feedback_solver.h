@@ -15,10 +15,11 @@
 //
 // This is LDLQ (Chee et al., "QuIP", 2023), which equals GPTQ (Frantar et al., 2023). The scales
 // stay as they are, so the columns can be visited by falling H_jj without any trace in the bytes.
+// Families that round several weights together factor by blocks; see feedback/diagonal_blocks.h.
 
 namespace quantscope {
 
-/// Whether each of its weights is level × scale + offset, which is what the solver needs.
+/// Whether the solver has a sweep for its family.
 bool takesFeedback(const Scheme& scheme);
 
 /// What is added to H_jj: so much of itself, and so much of the diagonal's mean.
@@ -61,7 +62,8 @@ class FeedbackSolver {
 
   /// Takes H as [size, size], in the host's memory or the device's. False unless the damped matrix
   /// is finite and positive definite. Each sweep will be followed by `descents` passes of
-  /// coordinate descent, in which t_j = w_j + Σ_{i≠j} e_i·H_ij / H_jj.
+  /// coordinate descent, in which t_j = w_j + Σ_{i≠j} e_i·H_ij / H_jj. H must stay in place until
+  /// the last sweep, as each family factors it in its own way.
   virtual bool factor(const float* hessian, std::int64_t size, Damping damping, int descents) = 0;
 
   /// Replaces the codes of whole rows of that size.

@@ -9,6 +9,8 @@
 #include "kernels/cuda/job_builder.h"
 #include "kernels/cuda/reports.h"
 #include "kernels/cuda/services.h"
+#include "kernels/cuda/viterbi.h"
+#include "kernels/feedback/trellis_solver.h"
 #include "kernels/reference/scalar_device.h"
 
 namespace quantscope::cuda {
@@ -82,7 +84,7 @@ struct Runner {
           tbb::blocked_range<std::size_t>(0, indices.size(), 16), [&](const auto& part) {
             for (std::size_t i = part.begin(); i < part.end(); ++i) {
               results[indices[i]].statistics = statisticsFrom(
-                  reports[i], jobs[indices[i]].chunk, builder.constants().codec, builder.book());
+                  reports[i], jobs[indices[i]], builder.constants().codec, builder.book());
             }
           });
     });
@@ -124,6 +126,10 @@ class CudaDevice final : public ScalarDevice {
   bool supports(const Scheme& scheme) const override { return fastPathOf(scheme) != nullptr; }
   std::unique_ptr<Multiplier> makeMultiplier() const override { return makeCudaMultiplier(); }
   std::unique_ptr<FeedbackSolver> makeSolver() const override { return makeCudaSolver(); }
+  std::unique_ptr<TrellisSolver> makeTrellisSolver() const override {
+    return makeCudaTrellisSolver();
+  }
+  const TileSearch& tileSearch() const override { return *tileSearch_; }
   std::unique_ptr<Comparer> makeComparer() const override { return makeCudaComparer(); }
   std::unique_ptr<KvWriter> makeKvWriter() const override { return makeCudaKvWriter(); }
   bool hasOwnMemory() const override { return true; }
@@ -216,6 +222,7 @@ class CudaDevice final : public ScalarDevice {
   cudaDeviceProp device_ = usableDevice();
   static constexpr std::size_t kMostStreams = 6;
   std::array<Batch, kMostStreams> batches_;
+  std::unique_ptr<TileSearch> tileSearch_ = makeCudaTileSearch();
 };
 
 }  // namespace

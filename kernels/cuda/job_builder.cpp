@@ -5,7 +5,9 @@
 
 #include "kernels/codec/codec_of.h"
 #include "kernels/codec/grid_of.h"
+#include "kernels/cuda/lattice.h"
 #include "kernels/families/casts/casts.h"
+#include "kernels/families/lattice/lattice.h"
 #include "kernels/families/plain_records/plain_records.h"
 #include "kernels/families/scaled_blocks/scaled_blocks.h"
 #include "kernels/families/super_blocks/super_blocks.h"
@@ -65,6 +67,10 @@ constexpr FastPath kFastPaths[] = {
      [](const SchemeConstants& own, const Grid&) { return std::int64_t{own.super.groups()}; }},
     {&kPlainRecords, launchPlainRecords, launchDecode, kUnit,
      [](const SchemeConstants&, const Grid& grid) { return ceilDiv(grid.blockSize, kUnit); }},
+    {&kLattices, launchLattice, launchLatticeDecode, kUnit,
+     [](const SchemeConstants& own, const Grid&) {
+       return std::int64_t{latticeTypeOf(static_cast<LatticeKind>(own.kind)).spans()};
+     }},
     {&kCasts, launchCast, launchWidening, kCastPiece,
      [](const SchemeConstants&, const Grid&) { return std::int64_t{kWarp}; }}};
 

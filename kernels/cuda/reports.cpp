@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/families/lattice/lattice.h"
 #include "kernels/statistics/tally.h"
 
 namespace quantscope::cuda {
@@ -43,9 +44,10 @@ Profile profileFrom(const Report& report, std::int64_t count) {
   return profile;
 }
 
-Statistics statisticsFrom(const Report& report, const Chunk& chunk, const Codec& codec,
+Statistics statisticsFrom(const Report& report, const QuantizeJob& job, const Codec& codec,
                           const Codebook& book) {
-  const int codeCount = codec.coding == Coding::Cast ? 0 : 1 << codec.bits;
+  const Chunk& chunk = job.chunk;
+  const int codeCount = codec.coding == Coding::Cast ? 0 : codec.codeCount();
   const Sums& sums = report.sums;
   const float maxError = floatOf(static_cast<std::uint32_t>(sums.worst >> 32));
   Statistics statistics{.count = chunk.matrix.size(),
@@ -60,6 +62,12 @@ Statistics statisticsFrom(const Report& report, const Chunk& chunk, const Codec&
                         .codeUse = std::vector<std::int64_t>(codeCount)};
   for (const Counter& counter : countersIn(report, kCodeCounters, kCodeCounters + codeCount)) {
     statistics.codeUse[storedCode(codec, book, counter.index - kCodeCounters)] = counter.count;
+  }
+  if (isLattice(job.fit->scheme)) {
+    statistics.codeUse.assign(latticeTypeOf(latticeKindOf(job.fit->scheme)).rowCount(), 0);
+    for (const Counter& counter : countersIn(report, kRowCounters, kJobCounterCount)) {
+      statistics.codeUse[counter.index - kRowCounters] = counter.count;
+    }
   }
   for (const Counter& counter : countersIn(report, kStatusCounters, kCounterCount)) {
     Tally::countStatus(statistics, static_cast<ScaleStatus>(counter.index - kStatusCounters),

@@ -6,7 +6,7 @@
 namespace quantscope::cuda {
 
 Profile profileFrom(const Report& report, std::int64_t count);
-Statistics statisticsFrom(const Report& report, const Chunk& chunk, const Codec& codec,
+Statistics statisticsFrom(const Report& report, const QuantizeJob& job, const Codec& codec,
                           const Codebook& book);
 
 }  // namespace quantscope::cuda

@@ -2,8 +2,11 @@
 #include <vector>
 
 #include "kernels/families/casts/casts.h"
+#include "kernels/families/lattice/lattice.h"
+#include "kernels/families/plain_records/plain_records.h"
 #include "kernels/families/scaled_blocks/scaled_blocks.h"
 #include "kernels/families/super_blocks/super_blocks.h"
+#include "kernels/families/trellis/trellis.h"
 
 namespace quantscope {
 namespace {
@@ -151,6 +154,54 @@ SchemeType superBlock(std::string name, int bits, Format format, SuperBlock kind
   return type;
 }
 
+SchemeType plainRecordType(std::string name, int bits, int block, Levels levels, Packing packing,
+                           std::string_view fallback, std::string_view summary) {
+  // The peak lands on 1 or −1, so weights that take three values already come out exactly.
+  const bool lopsided = levels == Levels::TernaryAndTwo;
+  const Format format{.coding = Coding::Codebook,
+                      .rule = lopsided ? ScaleRule::SignedPeak : ScaleRule::Magnitude,
+                      .packing = packing,
+                      .levels = levels,
+                      .interleaved = true};
+  SchemeType type = searching(fixed(std::move(name), bits, block, F16, format, fallback, summary));
+  type.family = "ggml ternary";
+  type.functions = &kPlainRecords;
+  return type;
+}
+
+SchemeType nvfp4Record() {
+  SchemeType type =
+      plainRecordType("nvfp4_gguf", 4, 64, Levels::E2M1, Packing::ShortNibbles, "iq4_nl",
+                      "NVFP4 in ggml's record of 64, with no need of a tensor scale");
+  type.scales = {E4M3};
+  type.flags = {Flag::Scaled};
+  return type;
+}
+
+SchemeType lattice(std::string name, int bits, LatticeKind kind, std::string_view summary) {
+  SchemeType type = searching(fixed(std::move(name), bits, 256, F16, {}, "iq4_nl", summary));
+  type.flags = {};
+  type.family = "ggml lattice";
+  type.functions = &kLattices;
+  type.kind = static_cast<int>(kind);
+  return type;
+}
+
+SchemeType trellisCoded(int bits) {
+  constexpr std::string_view kFallbacks[] = {"int2", "int2", "int3", "int4",
+                                             "int5", "int6", "int7", "int8"};
+  return {.name = "trellis" + std::to_string(bits),
+          .family = "Trellis",
+          .summary = "ExLlamaV3's trellis code after a Hadamard rotation; slow without a GPU",
+          .bits = bits,
+          .block = exactly(trellis::kSide),
+          .groupings = {Grouping::Block},
+          .scales = {F16},
+          .functions = &kTrellises,
+          .alwaysSearches = true,
+          .fallback = kFallbacks[bits - 1]};
+}
+
 SchemeType mxfp4() {
   SchemeType type = fixed("mxfp4", 4, 32, E8M0,
                           {.coding = Coding::Codebook,
@@ -228,6 +279,19 @@ std::vector<SchemeType> makeTable() {
       ggmlBlock("q5_1", 5, Span, "Blocks of 32 with a scale and an offset"),
       superBlock("q6_k", 6, kPeak, Q6K, "q8_0", "Groups of 16 with 8-bit scales"),
       ggmlBlock("q8_0", 8, Magnitude, "Blocks of 32 with a scale"),
+      lattice("iq1_s", 1, LatticeKind::Iq1S, "Rows of a ternary grid, with a scale for each 32"),
+      lattice("iq1_m", 1, LatticeKind::Iq1M, "Rows of a ternary grid, with a scale for each 16"),
+      lattice("iq2_xxs", 2, LatticeKind::Iq2Xxs, "Eight weights share one of 256 grid rows"),
+      lattice("iq2_xs", 2, LatticeKind::Iq2Xs, "Eight weights share one of 512 grid rows"),
+      lattice("iq2_s", 2, LatticeKind::Iq2S, "Eight weights share one of 1024 grid rows"),
+      lattice("iq3_xxs", 3, LatticeKind::Iq3Xxs, "Four weights share one of 256 grid rows"),
+      lattice("iq3_s", 3, LatticeKind::Iq3S, "Four weights share one of 512 grid rows"),
+      plainRecordType("q1_0", 1, 128, Levels::Binary, Packing::SingleBits, "q4_0",
+                      "A sign for each weight, in blocks of 128"),
+      plainRecordType("tq1_0", 2, 256, Levels::Ternary, Packing::Digits, "q4_0",
+                      "Ternary: −1, 0 and 1, five to a byte"),
+      plainRecordType("tq2_0", 2, 256, Levels::TernaryAndTwo, Packing::SplitPairs, "q4_0",
+                      "Ternary in two bits, whose fourth code stands for 2"),
       bitsandbytes("nf3", 3, Levels::NormalFloat,
                    "NormalFloat: normal quantiles and an exact zero"),
       bitsandbytes("nf4", 4, Levels::NormalFloat,
@@ -236,12 +300,21 @@ std::vector<SchemeType> makeTable() {
       asSmallFloat(mxfp4()),
       asSmallFloat(fixed("nvfp4", 4, 16, E4M3, kNvfp4, "f16",
                          "E2M1 floats with an FP8 scale for each 16, and a tensor scale")),
+      asSmallFloat(nvfp4Record()),
       fp6("fp6_e3m2", 2, "Six-bit floats with more range"),
       fp6("fp6_e2m3", 3, "Six-bit floats with more precision"),
       asSmallFloat(
           superBlock("fp6_k", 6, kE3M2, Q6K, "fp6_e3m2", "E3M2 floats in the records of q6_k")),
       fp8("fp8_e4m3", 3, "Eight-bit floats with more precision"),
       fp8("fp8_e5m2", 2, "Eight-bit floats with more range"),
+      trellisCoded(1),
+      trellisCoded(2),
+      trellisCoded(3),
+      trellisCoded(4),
+      trellisCoded(5),
+      trellisCoded(6),
+      trellisCoded(7),
+      trellisCoded(8),
       uniquant(4),
       uniquant(8),
       mixed(integer(4), "mixed_fp4", F16, {"int4:b64", "fp4:scale=f16"}),
@@ -254,13 +327,23 @@ std::vector<SchemeType> makeTable() {
 
 // ipex-llm's names, with its block sizes and scale types.
 constexpr SchemeAlias kAliases[] = {
-    {"sym_int4", "int4:b64"},           {"asym_int4", "int4:b64:asym"},
-    {"sym_int5", "int5:b64"},           {"asym_int5", "int5:b64:asym"},
-    {"sym_int8", "int8:b64:scale=f32"}, {"woq_int4", "int4:b64"},
-    {"sym_int4_rtn", "int4:row"},       {"asym_int4_rtn", "int4:row:asym"},
-    {"sym_int8_rtn", "int8:row"},       {"fp6", "fp6_e3m2"},
-    {"torch_fp8", "fp8_e5m2"},          {"torch_fp8_e5m2", "fp8_e5m2"},
+    {"sym_int4", "int4:b64"},
+    {"asym_int4", "int4:b64:asym"},
+    {"sym_int5", "int5:b64"},
+    {"asym_int5", "int5:b64:asym"},
+    {"sym_int8", "int8:b64:scale=f32"},
+    {"woq_int4", "int4:b64"},
+    {"sym_int4_rtn", "int4:row"},
+    {"asym_int4_rtn", "int4:row:asym"},
+    {"sym_int8_rtn", "int8:row"},
+    {"fp6", "fp6_e3m2"},
+    {"torch_fp8", "fp8_e5m2"},
+    {"torch_fp8_e5m2", "fp8_e5m2"},
     {"torch_fp8_e4m3", "fp8_e4m3"},
+    {"gguf_iq1_s", "iq1_s"},
+    {"gguf_iq1_m", "iq1_m"},
+    {"gguf_iq2_xxs", "iq2_xxs"},
+    {"gguf_iq2_xs", "iq2_xs"},
 };
 
 }  // namespace

@@ -3,14 +3,16 @@
 #include <algorithm>
 
 #include "kernels/codec/grid_of.h"
+#include "kernels/families/plain_records/plain_records.h"
 #include "kernels/families/scaled_blocks/scaled_blocks.h"
 #include "kernels/families/super_blocks/super_blocks.h"
 #include "kernels/schemes/codebook.h"
 
 namespace quantscope {
 
-bool takesFeedback(const Scheme& scheme) {
-  return &familyOf(scheme) == &kScaledBlocks || &familyOf(scheme) == &kSuperBlocks;
+bool hasCodeMap(const Scheme& scheme) {
+  return &familyOf(scheme) == &kScaledBlocks || &familyOf(scheme) == &kSuperBlocks ||
+         &familyOf(scheme) == &kPlainRecords;
 }
 
 CodeMap codeMapOf(const CodedWeights& coded) {

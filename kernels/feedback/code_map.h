@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/codec/codec_of.h"
-#include "kernels/codec/load.h"
+#include "kernels/codec/record_codes.h"
 #include "kernels/families/super_blocks/search.h"
 #include "kernels/feedback_solver.h"
 
@@ -29,6 +29,23 @@ struct CodePart {
     return bit + item * bits[strideCount - 1];
   }
 };
+
+/// Other threads of a GPU may be changing the byte's other digits, which no flip of bits survives.
+QS_INLINE void replaceDigit(std::byte* byte, std::uint32_t digit, std::uint32_t code) {
+#ifdef __CUDA_ARCH__
+  const auto skew = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(byte) % 4);
+  auto* word = reinterpret_cast<unsigned*>(byte - skew);
+  for (unsigned expected = *word;;) {
+    const unsigned old = expected >> 8 * skew & 0xFFU;
+    const unsigned found =
+        atomicCAS(word, expected, expected ^ (old ^ withDigit(old, digit, code)) << 8 * skew);
+    if (found == expected) return;
+    expected = found;
+  }
+#else
+  *byte = static_cast<std::byte>(withDigit(static_cast<std::uint32_t>(*byte), digit, code));
+#endif
+}
 
 /// One weight's place among the packed bytes, and what they say of it.
 struct StoredWeight {
@@ -68,6 +85,10 @@ struct CodeMap {
             : storedStep(codec, grid, cell, nestedMap);
     stored.scale = step.scale;
     stored.offset = step.offset;
+    if (codec.packing == Packing::Digits) {
+      stored.code = recordCodeAt(codec.packing, stored.record, stored.item);
+      return stored;
+    }
     for (int i = 0; i < partCount; ++i) {
       const CodePart& part = parts[i];
       const std::uint32_t bit = part.bitOf(stored.item);
@@ -85,6 +106,11 @@ struct CodeMap {
   /// Calls `flip(byte, bits)` for the bits that must change. Neighbours share bytes.
   template <typename Flip>
   QS_INLINE void change(const StoredWeight& stored, std::uint32_t code, const Flip& flip) const {
+    if (codec.packing == Packing::Digits) {
+      const DigitPlace place = digitPlaceOf(stored.item);
+      if (code != stored.code) replaceDigit(stored.record + place.byte, place.digit, code);
+      return;
+    }
     for (int i = 0; i < partCount && code != stored.code; ++i) {
       const CodePart& part = parts[i];
       const std::uint32_t bit = part.bitOf(stored.item);
@@ -94,6 +120,9 @@ struct CodeMap {
     }
   }
 };
+
+/// Whether each of its weights is level × scale + offset.
+bool hasCodeMap(const Scheme& scheme);
 
 CodeMap codeMapOf(const CodedWeights& coded);
 

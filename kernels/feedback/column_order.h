@@ -16,7 +16,10 @@ struct ColumnOrder {
   float unit = 1;               ///< The mean of H_jj.
 };
 
-/// Nothing unless the diagonal is finite, and somewhere above zero.
-std::optional<ColumnOrder> columnOrderOf(std::span<const float> diagonal, Damping damping);
+/// Whole runs of `runs[0]` columns are ordered by their sums, then the runs of `runs[1]` within
+/// each, and so on. With no runs the columns stay in place. Nothing unless the diagonal is finite,
+/// and somewhere above zero.
+std::optional<ColumnOrder> columnOrderOf(std::span<const float> diagonal, Damping damping,
+                                         std::span<const int> runs);
 
 }  // namespace quantscope

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "kernels/feedback/lattice_solver.h"
 #include "kernels/reference/scalar_device.h"
+#include "kernels/simd/lattice_loops.h"
 #include "kernels/simd/slice.h"
+#include "kernels/simd/viterbi.h"
 #include "kernels/slice.h"
 
 namespace quantscope {
@@ -25,7 +28,7 @@ std::vector<Slice> slicesOf(const std::vector<simd::PreparedJob>& works) {
   return slices;
 }
 
-class CpuDevice final : public ScalarDevice {
+class CpuDevice final : public ScalarDevice, TileSearch {
  public:
   explicit CpuDevice(int threads) : threads_(threads), arena_(threads) {}
 
@@ -38,6 +41,10 @@ class CpuDevice final : public ScalarDevice {
   }
 
   bool supports(const Scheme& scheme) const override { return simd::fastPathOf(scheme) != nullptr; }
+  const TileSearch& tileSearch() const override { return *this; }
+  std::unique_ptr<FeedbackSolver> makeSolver() const override {
+    return makeCpuSolver(simd::sweepLatticeBatchInVectors);
+  }
   std::unique_ptr<KvWriter> makeKvWriter() const override { return makeCpuKvWriter(threads_); }
 
   std::vector<Profile> profile(std::span<const Weights> jobs) override {
@@ -69,13 +76,19 @@ class CpuDevice final : public ScalarDevice {
     });
   }
 
+  /// Even a single chunk has work for all threads, and for no others.
+  void search(std::span<const std::int16_t> targets, int bits,
+              std::uint32_t* rings) const override {
+    arena_.execute([&] { simd::vectorTileSearch().search(targets, bits, rings); });
+  }
+
   void inParallel(std::size_t count, const std::function<void(std::size_t)>& work) override {
     if (count == 1) return work(0);
     arena_.execute([&] { ScalarDevice::inParallel(count, work); });
   }
 
   int threads_;
-  tbb::task_arena arena_;
+  mutable tbb::task_arena arena_;
 };
 
 }  // namespace

@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "kernels/codec/grid_of.h"
-#include "kernels/codec/load.h"
+#include "kernels/codec/record_codes.h"
 #include "kernels/families/casts/casts.h"
+#include "kernels/families/lattice/lattice.h"
+#include "kernels/families/plain_records/plain_records.h"
 #include "kernels/families/scaled_blocks/scaled_blocks.h"
 #include "kernels/families/super_blocks/packing.h"
 #include "kernels/schemes/codebook.h"
+#include "kernels/simd/lattice_slice.h"
 #include "kernels/simd/read_ahead.h"
 #include "kernels/statistics/tally.h"
 
@@ -24,6 +27,14 @@ struct BlockUnpacker {
                   const auto& visit) const {
     unpackCodes(work.codec, work.grid.codes.at(cell.row, cell.blockInRow), cell.size, codes);
     visit(storedStep(work.codec, work.grid, cell, map), 0, cell.size);
+  }
+};
+
+struct RecordUnpacker {
+  void operator()(const PreparedJob& work, const Cell& cell, std::uint8_t* codes,
+                  const auto& visit) const {
+    unpackCodes(work.codec, work.grid.codes.at(cell.row, cell.blockInRow), cell.size, codes);
+    visit(recordStep(work.codec, work.grid, cell), 0, cell.size);
   }
 };
 
@@ -67,7 +78,7 @@ void countCodes(const DecodeJob& job, Statistics& statistics) {
   const PreparedJob work(job);
   const Unpacker unpack;
   DenseHistogram scales;
-  std::vector<std::int64_t> use(std::size_t{1} << work.codec.bits);
+  std::vector<std::int64_t> use(work.codec.codeCount());
   std::vector<std::uint8_t> codes(work.grid.blockSize + kSlack);
   for (std::uint32_t block = 0; block < work.grid.blockCount(); ++block) {
     const Cell cell = work.grid.cell(block);
@@ -89,6 +100,8 @@ constexpr FastPath kFastPaths[] = {
     {&kScaledBlocks, quantizeBlockSlice, decodeSlice<BlockUnpacker>, countCodes<BlockUnpacker>},
     {&kSuperBlocks, quantizeSuperBlockSlice, decodeSlice<SuperBlockUnpacker>,
      countCodes<SuperBlockUnpacker>},
+    {&kPlainRecords, quantizeBlockSlice, decodeSlice<RecordUnpacker>, countCodes<RecordUnpacker>},
+    {&kLattices, quantizeLatticeSlice, decodeLatticeSlice, countLatticeCodes},
     {&kCasts, castSlice, widenSlice, nullptr}};
 
 }  // namespace
@@ -118,7 +131,8 @@ PreparedJob::PreparedJob(const DecodeJob& job)
       super(&superFormatOf(job.scheme)),
       tree(book, codec.bits),
       levels(levelTableOf(job.scheme)),
-      grid(gridOf(Layout(job.scheme, job.chunk.matrix), job.planes, kRunSize)) {
+      grid(gridOf(Layout(job.scheme, job.chunk.matrix), job.planes, kRunSize)),
+      kind(job.scheme.type->kind) {
   grid.bandShift = 0;  // Each row of a tile decodes by itself.
   if (grid.levels != nullptr && grid.columns > 0) {
     std::memcpy(levels.data(), grid.levels, sizeof(float) << codec.bits);

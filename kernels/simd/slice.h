@@ -20,6 +20,7 @@ struct PreparedJob {
   LevelTable levels = {};  ///< For decoding.
   Grid grid;
   int codeCount = 0;
+  int kind = 0;  ///< Of the SchemeType, for decoding.
 };
 
 /// The vector code for one family. Under nested scales, a slice's blocks start a group.
