@@ -3,12 +3,14 @@
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
+#include "app/cli/own_calibration.h"
 #include "app/cli/rounding.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/export/wording.h"
 #include "engine/planner/budget.h"
 #include "engine/session/export_setup.h"
+#include "engine/session/plan_request.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -18,6 +20,7 @@ struct ExportOptions {
   Destination output;  ///< Without what -o and --force say.
   bool dryRun = false;
   bool tries = true;
+  std::optional<CalibrationInput> calibration;  ///< What to calibrate on first.
 };
 
 std::int64_t parseShardSize(const std::string& text) try {
@@ -109,24 +112,43 @@ void printExport(const Options& options, bool dryRun, const Outcome& outcome,
   reportWarnings(outcome.model, plan.results);
 }
 
-void runExport(const Options& options, bool dryRun, bool tries) {
-  const Prepared prepared = settingOf(options);
+/// Calibrates and refines, as far as the options ask for that. One runner does both, and has ended
+/// before the export is tried in another.
+ModelPointer refinedModelOf(const Options& options, const ExportOptions& own, Prepared& prepared,
+                            Quantizer& quantizer) {
+  const auto runner = std::make_shared<Runner>(options.runner);
+  if (own.calibration) {
+    checkScoredInput({.path = options.scored});
+    const std::filesystem::path& output = options.output.path;
+    const std::filesystem::path path =
+        calibrationBeside(output.has_filename() ? output : output.parent_path(), *prepared.model);
+    const CalibrateRequest request{inputsOf(options, prepared),
+                                   *own.calibration,
+                                   {.path = path, .replace = options.output.replace}};
+    prepared.model = withOwnCalibration(request, *runner, quantizer);
+  }
+  const auto refined = refineIfAsked(options, prepared, quantizer, {}, runner);
+  return refined ? refined->analysis.model : prepared.model;
+}
+
+void runExport(const Options& options, const ExportOptions& own) {
+  const bool dryRun = own.dryRun;
+  Prepared prepared = settingOf(options);
   ExportRequest request{inputsOf(options, prepared), options.output, dryRun,
-                        tries ? std::optional(options.runner) : std::nullopt};
+                        own.tries ? std::optional(options.runner) : std::nullopt};
   reportIdleRules(*prepared.model, prepared.recipe);
-  const bool calibrated = !prepared.model->preparation.calibration.empty();
+  const bool calibrated = own.calibration || !prepared.model->preparation.calibration.empty();
   if ((dryRun || calibrated) && !options.output.path.empty()) request.checkDestination();
-  if (asksForFeedback(options, *prepared.model)) {
+  if (own.calibration || asksForFeedback(options, *prepared.model)) {
     if (dryRun) {
       report("note: a dry run shows the errors of plain rounding; error feedback keeps the size");
     } else if (options.output.strict) {
       refuseFallbacks(prepared.model, prepared.recipe, options.output.path);
     }
   }
-  Quantizer quantizer(options.device, setupForOneExport(*prepared.model, prepared.recipe));
-  if (const auto refined = dryRun ? std::nullopt : refineIfAsked(options, prepared, quantizer)) {
-    request.inputs.model = refined->analysis.model;
-  }
+  Quantizer quantizer(options.device,
+                      calibrated ? DeviceSetup() : setupForOneExport(prepared.recipe));
+  if (!dryRun) request.inputs.model = refinedModelOf(options, own, prepared, quantizer);
   const ExportPlan plan = withProgress(dryRun ? "Measuring" : "Exporting", quantizer, request);
   const bool failsStrictness = options.output.strict && plan.totals.fallbackTensors > 0;
   if (!failsStrictness) saveRecipeInUse(options, prepared);
@@ -149,10 +171,11 @@ void declareExport(Declarer& declarer) {
   const auto request = std::make_shared<ExportOptions>();
   declarer.begin("export",
                  [request](const Options& options) {
-                   runExport(withDestination(options, *request), request->dryRun, request->tries);
+                   runExport(withDestination(options, *request), *request);
                  },
                  "Write the quantized model",
                  {"model-folder --recipe Q4_K_M -o model.gguf",
+                  "model-folder --recipe Q4_K_M --calibrate -o model.gguf",
                   "model-folder --scheme nf4 --format bitsandbytes -o model-nf4",
                   "model-folder --scheme int4:b128 --format compressed-tensors --dry-run",
                   "model.safetensors --scheme int4:b64 -o model-int4.safetensors"});
@@ -176,6 +199,17 @@ void declareExport(Declarer& declarer) {
   declarer.takeTrust();
   declarer.takeRecipe();
   declarer.takeCalibration();
+  declarer.takeFlag("--calibrate",
+                    "First calibrate on the model's own text, into OUTPUT.calibration",
+                    [request] { request->calibration.emplace(); });
+  declarer.takeOption(
+      "--calibrate-on", "PATH", "The same on a text, or a folder of pictures or sound",
+      [request](const std::string& path) { request->calibration = CalibrationInput{path}; });
+  declarer.excludes("--calibrate", "--calibrate-on");
+  for (const char* option : {"--calibrate", "--calibrate-on"}) {
+    declarer.excludes(option, "--calibration");
+    declarer.excludes(option, "--dry-run");
+  }
   declarer.takeRounding();
   declarer.takeDevice();
   declarer.takeHistograms();

@@ -4,6 +4,7 @@
 
 #include "app/cli/console.h"
 #include "app/cli/scoring.h"
+#include "engine/session/gain_request.h"
 #include "engine/session/plan_request.h"
 #include "engine/text.h"
 
@@ -39,8 +40,9 @@ std::optional<RefineResult> refineIfAsked(const Options& options, const Prepared
                                           const std::optional<ScoredInput>& scored,
                                           std::shared_ptr<Runner> runner) {
   const PreparedModel& model = *prepared.model;
-  const ScoredInput input =
-      scored ? *scored : settled({.mayOverlap = options.scored.empty()}, options);
+  ScoredInput check{.mayOverlap = options.scored.empty()};
+  if (options.effort == Effort::Normal) check.tokens /= 2;  // Feedback's gain is large.
+  const ScoredInput input = scored ? *scored : settled(check, options);
   if (asksForFeedback(options, model)) {
     checkScoredInput(input);
     std::string reason = whyNotRefinable(model);
@@ -68,6 +70,24 @@ std::optional<RefineResult> refineIfAsked(const Options& options, const Prepared
   const std::string idle = idleCalibrationNotice(model, prepared.recipe);
   if (!idle.empty() && !model.preparation.calibration.empty()) report("note: " + idle);
   return std::nullopt;
+}
+
+FeedbackShares sharesIfAsked(const Options& options, const ModelPointer& model,
+                             const std::string& whyNotRun, Quantizer& quantizer,
+                             const std::shared_ptr<Runner>& runner) {
+  if (!asksForFeedback(options, *model)) return {};
+  std::string reason = whyNotRun.empty() ? whyNotRefinable(*model) : whyNotRun;
+  if (reason.empty()) {
+    try {
+      return withProgress("Estimating", quantizer, ExpectedSharesRequest{runner, model});
+    } catch (const FileError& error) {
+      if (insistsOnFeedback(options)) throw;
+      reason = std::string("that failed: ") + error.what();
+    }
+  }
+  if (insistsOnFeedback(options)) throw UsageError("there can be no error feedback, as " + reason);
+  report("note: the plan is for weights without error feedback, as " + reason);
+  return {};
 }
 
 }  // namespace quantscope::cli

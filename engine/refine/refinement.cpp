@@ -4,18 +4,20 @@
 #include <tbb/parallel_for_each.h>
 
 #include <algorithm>
+#include <future>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "engine/io/input_file.h"
 #include "engine/refine/refined_store.h"
 #include "engine/text.h"
+#include "kernels/families/trellis/trellis.h"
 
 namespace quantscope {
 namespace {
 
 /// Part of each key. Raise it with any change that would give other codes.
-constexpr std::int64_t kMethodVersion = 1;
+constexpr std::int64_t kMethodVersion = 2;
 
 ContentKey keyOfStream(std::int64_t size,
                        const std::function<void(std::int64_t, std::span<std::byte>)>& read) {
@@ -71,9 +73,13 @@ class ModelRefiner {
     runner.ask({{"request", "hessians"}, {"calibration", calibration.string()}, {"wanted", wanted}},
                {model_, {}, calibration}, quantizer_, uncounted_, [&](const nlohmann::json& reply) {
                  if (reply.contains("matrices")) return apply(reply, runner, network);
-                 for (const std::size_t i : reply.at("finished")) finish(network.at(i).prepared);
+                 std::vector<std::size_t> layer;
+                 for (const std::size_t i : reply.at("finished"))
+                   layer.push_back(network.at(i).prepared);
+                 finish(layer);
                });
-    for (const std::size_t tensor : openTensors()) finish(tensor);
+    finish(openTensors());
+    publishSaved();
     return std::move(refinement_);
   }
 
@@ -147,46 +153,54 @@ class ModelRefiner {
     }
   }
 
-  void finish(std::size_t tensor) {
-    const auto found = open_.find(tensor);
-    if (found == open_.end()) return;
-    Open& open = found->second;
-    if (open.experts < model_->calibrationOf(tensor)->experts) {
-      open.refined.outcome = FeedbackOutcome::NoInputs;
+  /// They are saved while the next layer runs.
+  void finish(std::span<const std::size_t> tensors) {
+    publishSaved();
+    std::vector<const Open*> finished;
+    for (const std::size_t tensor : tensors) {
+      const auto found = open_.find(tensor);
+      if (found == open_.end()) continue;
+      Open& open = found->second;
+      if (open.experts < model_->calibrationOf(tensor)->experts) {
+        open.refined.outcome = FeedbackOutcome::NoInputs;
+      }
+      if (!(open.refined.losses.after < open.refined.losses.before)) open.refined.planes.clear();
+      finished.push_back(&open);
     }
-    if (!(open.refined.losses.after < open.refined.losses.before)) open.refined.planes.clear();
-    store_.save(open.key, open.refined);
-    publish(tensor);
+    saving_ = std::async([this, finished] {
+      std::vector<std::size_t> saved;
+      for (const Open* open : finished) {
+        store_.save(open->key, open->refined);
+        saved.push_back(open->rounded->tensor);
+      }
+      return saved;
+    });
+  }
+
+  void publishSaved() {
+    if (!saving_.valid()) return;
+    for (const std::size_t tensor : saving_.get()) publish(tensor);
   }
 
   void publish(std::size_t tensor) {
-    const Open open = std::move(open_.extract(tensor).mapped());
+    Open open = std::move(open_.extract(tensor).mapped());
     const auto& [outcome, losses, planes] = open.refined;
     refinement_.outcomes[tensor] = outcome;
+    refinement_.keys[tensor] = open.key;
     if (!planes.empty()) {
       const ResultPointer start =
           open.start ? open.start : refiner_.startOf(open.rounded, uncounted_);
-      TensorResult result = refiner_.measure(*start, planes, uncounted_);
+      TensorResult result =
+          refiner_.measure(*start, planes, losses.after / losses.before, uncounted_);
       result.assignment = open.rounded->assignment;
       result.fit = open.rounded->fit;
       result.packed = store_.sourceOf(open.key);
       result.plain = open.rounded;
-      predictFrom(*start, losses.after / losses.before, result);
       refinement_.results[tensor] = std::make_shared<const TensorResult>(std::move(result));
       if (sink_) sink_({&refinement_.results[tensor], 1});
     }
+    refiner_.recycle(std::move(open.refined.planes));
     task_.advance(weightsOf(tensor));
-  }
-
-  /// Feedback makes errors that cancel, which a diagonal cannot see.
-  static void predictFrom(const TensorResult& start, double share, TensorResult& result) {
-    const auto lowered = [&](const std::optional<double>& divergence) {
-      return divergence ? std::optional(*divergence * share) : std::nullopt;
-    };
-    result.predictedKl = lowered(start.predictedKl);
-    for (std::size_t i = 0; i < std::min(result.experts.size(), start.experts.size()); ++i) {
-      result.experts[i].predictedKl = lowered(start.experts[i].predictedKl);
-    }
   }
 
   ModelPointer model_;
@@ -198,6 +212,7 @@ class ModelRefiner {
   RefinedStore store_;
   std::map<std::size_t, Open> open_;
   Refinement refinement_;
+  std::future<std::vector<std::size_t>> saving_;  ///< Last, since it reads the members above.
 };
 
 const char* causeOf(FeedbackOutcome outcome) {
@@ -238,8 +253,8 @@ std::vector<std::string> Refinement::notices(const PreparedModel& model) const {
 
 bool isRefinable(const PreparedModel& model, const TensorResult& rounded) {
   const Calibration* calibration = model.calibrationOf(rounded.tensor);
-  return rounded.fit && takesFeedback(rounded.fit->scheme) && calibration &&
-         !calibration->fisher.empty() && !calibration->inputsFirst;
+  return rounded.fit && (takesFeedback(rounded.fit->scheme) || isTrellis(rounded.fit->scheme)) &&
+         calibration && !calibration->fisher.empty() && !calibration->inputsFirst;
 }
 
 Refinement refine(Runner& runner, const ModelPointer& model, std::span<const ResultPointer> rounded,

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/analysis/content_key.h"
 #include "engine/refine/tensor_refiner.h"
 #include "engine/runner/runner.h"
 
@@ -14,6 +15,7 @@ namespace quantscope {
 struct Refinement {
   std::vector<ResultPointer> results;  ///< For each tensor: refined, or else as it was given.
   std::map<std::size_t, FeedbackOutcome> outcomes;  ///< Of the tensors that it was tried on.
+  std::map<std::size_t, ContentKey> keys;           ///< Of the same, in the RefinedStore.
 
   std::int64_t refinedTensors() const;
 

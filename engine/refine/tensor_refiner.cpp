@@ -5,6 +5,8 @@
 #include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/device_context.h"
 #include "engine/model/float_conversion.h"
+#include "engine/refine/trellis_refiner.h"
+#include "kernels/families/trellis/trellis.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -109,7 +111,10 @@ TensorRefiner::TensorRefiner(ModelPointer model, Quantizer& quantizer, Effort ef
 
 TensorRefiner::~TensorRefiner() {
   try {
-    quantizer_.useDevice(model_, [](DeviceContext& device) { device.solver.reset(); });
+    quantizer_.useDevice(model_, [](DeviceContext& device) {
+      device.solver.reset();
+      device.trellis = {};
+    });
   } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the next refinement frees it.
   }
 }
@@ -126,11 +131,22 @@ ResultPointer TensorRefiner::startOf(const ResultPointer& rounded, Task& task) {
 Planes TensorRefiner::planesOf(const TensorResult& start, Task& task) {
   Planes planes;
   const Layout layout(start.assignment.scheme.value(), start.assignment.matrix);
-  for (const Plane& plane : layout.planes()) planes.emplace_back(plane.bytes);
+  for (const Plane& plane : layout.planes()) {
+    const auto spare = std::ranges::find(spare_, plane.bytes, std::ranges::ssize);
+    planes.push_back(spare == spare_.end() ? std::vector<std::byte>(plane.bytes)
+                                           : std::move(*spare));
+    if (spare != spare_.end()) spare_.erase(spare);
+  }
   quantizer_.readPacked(model_, start, task, [&](int plane, std::int64_t offset, auto bytes) {
     std::ranges::copy(bytes, planes[plane].begin() + offset);
   });
   return planes;
+}
+
+void TensorRefiner::recycle(Planes planes) {
+  constexpr std::ptrdiff_t kMostSpare = 32;
+  std::ranges::move(planes, std::back_inserter(spare_));
+  spare_.erase(spare_.begin(), spare_.end() - std::min(kMostSpare, std::ssize(spare_)));
 }
 
 FeedbackOutcome TensorRefiner::factor(const Hessian& hessian) {
@@ -147,6 +163,8 @@ FeedbackOutcome TensorRefiner::factor(const Hessian& hessian) {
     Damping damping = dampingFor(hessian);
     for (int attempt = 0; attempt < kFactorAttempts; ++attempt) {
       if (solverOf(device).factor(hessian.values, hessian.size, damping, descents)) {
+        hessian_ = hessian;
+        damping_ = damping;
         const bool few = hessian.tokens < static_cast<double>(hessian.size);
         outcome = few ? FeedbackOutcome::FewTokens : FeedbackOutcome::Refined;
         if (attempt > 0) outcome = FeedbackOutcome::FailedFactor;
@@ -160,6 +178,9 @@ FeedbackOutcome TensorRefiner::factor(const Hessian& hessian) {
 
 Losses TensorRefiner::sweep(const TensorResult& start, std::int64_t expert, Planes& planes,
                             Task& task) {
+  if (isTrellis(start.fit->scheme)) {
+    return sweepTrellis(quantizer_, model_, hessian_, damping_, start, expert, planes, task);
+  }
   Losses all;
   for (const Range rows : piecesOf(start, expert)) {
     task.advance(0);
@@ -175,14 +196,17 @@ Losses TensorRefiner::sweep(const TensorResult& start, std::int64_t expert, Plan
   return all;
 }
 
-TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& planes, Task& task) {
+TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& planes, double share,
+                                    Task& task) {
   const Calibration& calibration = *model_->calibrationOf(start.tensor);
   const bool rounds = model_->policy && model_->policy->storesDecoded();
   const FloatType stored =
       rounds ? loadedType(model_->tensors()[start.tensor].type) : FloatType::F32;
   CalibratedSums sums(calibration);
-  Statistics errors;
-  for (std::int64_t expert = 0; expert < calibration.experts; ++expert) {
+  const bool rotated = isTrellis(start.fit->scheme);
+  Statistics errors =
+      rotated ? measureTrellis(quantizer_, model_, start, planes, sums, task) : Statistics();
+  for (std::int64_t expert = 0; !rotated && expert < calibration.experts; ++expert) {
     for (const Range rows : piecesOf(start, expert)) {
       task.advance(0);
       quantizer_.useDevice(model_, [&](DeviceContext& device) {
@@ -203,6 +227,7 @@ TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& pla
 
   TensorResult result = start;
   Statistics& statistics = result.statistics;  // What it says of the scales still holds.
+  if (rotated) statistics.scales = std::move(errors.scales);
   statistics.errorSquares = errors.errorSquares;
   statistics.decodedSquares = errors.decodedSquares;
   statistics.products = errors.products;
@@ -211,6 +236,14 @@ TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& pla
   statistics.errors = std::move(errors.errors);
   statistics.codeUse = std::move(errors.codeUse);
   sums.writeTo(result);
+
+  const auto lowered = [&](const std::optional<double>& divergence) {
+    return divergence ? std::optional(*divergence * share) : std::nullopt;
+  };
+  result.predictedKl = lowered(start.predictedKl);
+  for (std::size_t i = 0; i < std::min(result.experts.size(), start.experts.size()); ++i) {
+    result.experts[i].predictedKl = lowered(start.experts[i].predictedKl);
+  }
   return result;
 }
 

@@ -43,14 +43,18 @@ class TensorRefiner {
   ResultPointer startOf(const ResultPointer& rounded, Task& task);
   Planes planesOf(const TensorResult& start, Task& task);
 
+  /// Lets planesOf use their memory again, as fresh pages take longer than the sweep on a GPU.
+  void recycle(Planes planes);
+
   /// For the sweeps that follow, unless it gives NoFactor.
   FeedbackOutcome factor(const Hessian& hessian);
 
   /// Replaces the codes of one expert, or of the whole matrix, wherever that lowers the loss.
   Losses sweep(const TensorResult& start, std::int64_t expert, Planes& planes, Task& task);
 
-  /// `start` with the errors of what `planes` decode to.
-  TensorResult measure(const TensorResult& start, const Planes& planes, Task& task);
+  /// `start` with the errors of what `planes` decode to. It predicts `share` of the divergence of
+  /// `start`, since feedback makes errors that cancel, which a diagonal cannot see.
+  TensorResult measure(const TensorResult& start, const Planes& planes, double share, Task& task);
 
  private:
   std::vector<Range> piecesOf(const TensorResult& start, std::int64_t expert);
@@ -58,8 +62,11 @@ class TensorRefiner {
   ModelPointer model_;
   Quantizer& quantizer_;
   Effort effort_;
+  Hessian hessian_;  ///< The latest, and how far it was damped.
+  Damping damping_;
   std::shared_ptr<const void> room_;  ///< What resident weights leave to the solver.
   std::int64_t roomBytes_ = 0;
+  Planes spare_;
 };
 
 }  // namespace quantscope

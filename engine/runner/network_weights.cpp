@@ -60,10 +60,7 @@ bool restoresOrder(const PreparedModel& model, const NetworkTensor& tensor, cons
   constexpr std::int64_t kSamples = 7;
   for (std::int64_t sample = 1; sample <= kSamples && count > 0; ++sample) {
     const std::int64_t position = (count / (kSamples + 2) * sample + sample) % count;
-    std::int64_t before = position;
-    for (std::size_t i = tensor.steps.size(); i-- > 0;) {
-      before = positionBefore(tensor.steps[i], before);
-    }
+    const std::int64_t before = tensor.preparedPositionOf(position);
     if (bitsAt(model, tensor.prepared, before) != bitsAt(checkpoint, source, position))
       return false;
   }
@@ -71,6 +68,11 @@ bool restoresOrder(const PreparedModel& model, const NetworkTensor& tensor, cons
 }
 
 }  // namespace
+
+std::int64_t NetworkTensor::preparedPositionOf(std::int64_t position) const {
+  for (std::size_t i = steps.size(); i-- > 0;) position = positionBefore(steps[i], position);
+  return position;
+}
 
 std::vector<NetworkTensor> networkTensorsOf(const PreparedModel& model) {
   const std::shared_ptr<const Model> checkpoint = withSourceAxes(model.opened().weights());

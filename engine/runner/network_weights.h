@@ -22,6 +22,9 @@ struct NetworkTensor {
   DataType type = DataType::F32;  ///< F32 for every floating type.
   std::size_t prepared = 0;       ///< Its index in the prepared model.
   std::vector<Step> steps;        ///< From the prepared model's order to the checkpoint's.
+
+  /// Where the prepared model has the weight at `position` in the checkpoint's tensor.
+  std::int64_t preparedPositionOf(std::int64_t position) const;
 };
 
 /// Throws FileError for a model whose tensors cannot be given so.

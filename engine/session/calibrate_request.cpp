@@ -115,6 +115,11 @@ std::string CalibrationResult::amount() const {
 }
 
 CalibrationResult CalibrateRequest::operator()(Quantizer& quantizer, Task& task) const {
+  Runner process(runner);
+  return runOn(process, quantizer, task);
+}
+
+CalibrationResult CalibrateRequest::runOn(Runner& process, Quantizer& quantizer, Task& task) const {
   const ModelPointer model = withoutPreparation(inputs.model);
   const std::map<std::string, std::filesystem::path> paths = outputPathsOf(*this);
   std::map<std::string, OutputFile> files;
@@ -134,7 +139,6 @@ CalibrationResult CalibrateRequest::operator()(Quantizer& quantizer, Task& task)
   request["source"] = sourceFor(input);
 
   CalibrationResult result{destination.path};
-  Runner process(runner);
   result.network = process.open(model, quantizer, task);
   result.notices = result.network.notices;
   request["model"] = digestOfWeights(model->opened());

@@ -66,6 +66,9 @@ struct CalibrateRequest {
   CalibrationExtras extras;
 
   CalibrationResult operator()(Quantizer& quantizer, Task& task) const;
+
+  /// The same in a process that goes on to other work, which saves starting another.
+  CalibrationResult runOn(Runner& process, Quantizer& quantizer, Task& task) const;
 };
 
 /// Saves the importance in a calibration file for llama-quantize. It needs no runner. Gives what

@@ -6,6 +6,7 @@
 
 #include "engine/analysis/alignment.h"
 #include "engine/refine/refinement.h"
+#include "engine/refine/scale_tuning.h"
 #include "engine/runner/installation.h"
 #include "engine/runner/runnable.h"
 
@@ -25,7 +26,10 @@ RefineResult RefineRequest::operator()(Quantizer& quantizer, Task& task,
   constexpr std::int64_t kAnalysisShare = 40;
   constexpr std::int64_t kScoringShare = 80;
   constexpr std::int64_t kRefiningShare = 800;
-  task.expect(kAnalysisShare + 2 * kScoringShare + kRefiningShare);
+  constexpr std::int64_t kTuningShare = 3000;
+  const bool tunes = effort == Effort::High;
+  task.expect(kAnalysisShare + 2 * kScoringShare + kRefiningShare +
+              (tunes ? kTuningShare + kScoringShare : 0));
   const Evaluator evaluate(*runner, input);
   const ModelPointer aligned = alignedFor(model, recipe);
 
@@ -48,6 +52,19 @@ RefineResult RefineRequest::operator()(Quantizer& quantizer, Task& task,
       refine(*runner, aligned, analysis.results, effort, quantizer, refining, partial);
   result.notices = refinement.notices(*aligned);
   result.refined = score(refinement.results);
+  if (tunes && result.refined) {
+    Task tuning = task.part(kTuningShare);
+    if (auto tuned = tuneScales(*runner, aligned, refinement, quantizer, tuning)) {
+      std::optional<Evaluation> evaluation = score(*tuned);
+      if (evaluation && evaluation->quality.divergence < result.refined->quality.divergence) {
+        refinement.results = std::move(*tuned);
+        result.refined = std::move(evaluation);
+      } else {
+        result.notices.push_back("tuning the scales won nothing on " + input.name().string() +
+                                 ", so they stay as they were");
+      }
+    }
+  }
 
   if (!result.rounded || !result.refined) {
     result.notices.emplace_back(

@@ -12,6 +12,11 @@ from torch.utils.checkpoint import checkpoint
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 RUN = 256
+USABLE_MEMORY = 0.8
+
+# The tokens in a batch. Fewer than the least would leave a GPU waiting for weights.
+GPU_TOKENS = range(2048, 16385)
+CPU_TOKENS = range(512, 513)
 
 
 def classes_at(quantiles: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
@@ -25,8 +30,26 @@ def classes_at(quantiles: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
     return (run * RUN + place.clamp_(max=RUN - 1)).clamp_(max=shares.shape[1] - 1)
 
 
-def back_from(outputs: torch.Tensor, figure: str, draws: torch.Generator) -> None:
-    """Sends back a random gradient whose covariance is the divergence's second derivative."""
+class Seeded(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    """A loss with a given gradient. Neither it nor the outputs stay while the layers take turns."""
+
+    @staticmethod
+    def forward(ctx: Any, outputs: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
+        ctx.gradients = [gradient]
+        return outputs.new_zeros(())
+
+    @staticmethod
+    def backward(ctx: Any, _one: torch.Tensor) -> Any:
+        return ctx.gradients.pop(), None
+
+
+def back_from(loss: torch.Tensor) -> None:
+    with torch.autograd.set_multithreading_enabled(False):  # It talks to the engine.
+        torch.autograd.backward(loss)
+
+
+def random_loss(outputs: torch.Tensor, figure: str, draws: torch.Generator) -> Any:
+    """The covariance of its gradient is the divergence's second derivative."""
     if figure == "cosine":  # 1 - cosine is half the squared distance of unit vectors.
         outputs = torch.nn.functional.normalize(outputs.float(), dim=-1)
         gradient = (torch.randint(2, outputs.shape, generator=draws) * 2 - 1).to(outputs)
@@ -39,8 +62,7 @@ def back_from(outputs: torch.Tensor, figure: str, draws: torch.Generator) -> Non
             shares = logits.softmax(-1, dtype=torch.float32)
             labels = classes_at(quantile, shares)
             part.copy_(shares.scatter_(1, labels, shares.gather(1, labels) - 1))
-    with torch.autograd.set_multithreading_enabled(False):  # It talks to the engine.
-        outputs.backward(gradient)
+    return Seeded.apply(outputs, gradient)
 
 
 def layers_of(module: Any) -> list[Any]:
@@ -49,7 +71,7 @@ def layers_of(module: Any) -> list[Any]:
 
 @contextmanager
 def checkpointed(module: Any, recorder: Recorder) -> Iterator[None]:
-    """Keeps only each layer's inputs, and runs it again in the backward pass."""
+    """Keeps only each layer's inputs, on the host, and runs it again in the backward pass."""
     layers = layers_of(module)
     for layer in layers:
         layer.forward = partial(
@@ -60,7 +82,8 @@ def checkpointed(module: Any, recorder: Recorder) -> Iterator[None]:
             context_fn=lambda: (nullcontext(), recorder),
         )
     try:
-        yield
+        with torch.autograd.graph.save_on_cpu():
+            yield
     finally:
         for layer in layers:
             del layer.forward
@@ -79,5 +102,16 @@ def bytes_of_a_token(module: Any, checkpoints: bool) -> int:
 
     values = values_in(module)
     if checkpoints and (layers := [*map(values_in, layers_of(module))]):
-        values += 2 * max(layers) - sum(layers) + len(layers) * getattr(config, "hidden_size", 0)
+        values = max(2 * max(layers), values - sum(layers))
+        if module.device.type == "cpu":
+            values += len(layers) * getattr(config, "hidden_size", 0)
     return int(1.5 * values * module.dtype.itemsize)
+
+
+def batch_for(module: Any, memory: int, context: int) -> tuple[int, bool]:
+    """The chunks in a batch, and whether its layers are checkpointed."""
+    wanted = CPU_TOKENS if module.device.type == "cpu" else GPU_TOKENS
+    usable = int(USABLE_MEMORY * memory)
+    checkpoints = max(wanted[0], context) * bytes_of_a_token(module, checkpoints=False) > usable
+    fitting = usable // bytes_of_a_token(module, checkpoints)
+    return max(1, min(fitting, wanted[-1]) // context), checkpoints

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-from backward import back_from, bytes_of_a_token, checkpointed
+from backward import back_from, batch_for, checkpointed, random_loss
 from calibration_file import write_tensors
 from calibration_text import write_text
 from channel import Message, Refusal
@@ -21,15 +21,15 @@ from overlap import distinct, fingerprints_of_tokens
 from pairs import batches_of_pairs, set_languages
 from prompts import OPENINGS, REQUESTS
 from recorder import Recorder
-from sums import Tensors, activations_of, fill_in_experts
+from sums import Tensors, activations_of, fill_in_experts, stack_of
 from uses import Product, Tally
 
-# The tokens in a batch. Fewer than the least would leave a GPU waiting for weights.
-GPU_TOKENS = range(2048, 16385)
-CPU_TOKENS = range(512, 513)
 KEPT_INPUT_BYTES = 64 << 20
-USABLE_MEMORY = 0.8
 WRITING_SHARE = 0.4  # Of the progress, where the model writes its own text.
+
+# The weights that share their token weights: by the first of the products that have the same
+# inputs, or by the name of a stack of experts.
+Group = Product | str
 
 
 def batch_of(chunks: torch.Tensor) -> Batch:
@@ -60,7 +60,6 @@ class Calibration:
         self._channel = network.feed.channel
         self._source = source
         device = network.feed.device
-        self._on_gpu = device.type == "cuda"
         self._dtype = getattr(torch, dtype) if dtype else network.fast_type
         self._module = network.module(quantized=False, dtype=self._dtype)
         self._recorder = Recorder(network.feed)
@@ -75,7 +74,7 @@ class Calibration:
         self._started = 0.0  # The progress before the first batch.
         self._size = 0
         self._scored = 0
-        self._token_weights: dict[Product, list[torch.Tensor]] = defaultdict(list)
+        self._token_weights: dict[Group, list[torch.Tensor]] = defaultdict(list)
 
     def run(self, outputs: dict[str, str], sample_size: int, model: str) -> None:
         """`outputs` has a path for the "calibration", and perhaps for the other two files.
@@ -123,7 +122,7 @@ class Calibration:
         self._chunks = self._chunks_of(self._kind)
         context = self._chunks.shape[1]
         chunks = self._chunks.to(self._network.feed.device)
-        step = self._choose_batch(context)
+        step, self._checkpoints = batch_for(self._module, self._network.memory, context)
         first = math.ceil(sample_size / context)
         samples, others = (
             [batch_of(one) for one in part.split(step) if len(one)]
@@ -168,15 +167,6 @@ class Calibration:
             self._channel.send(notice=notice)
         return batches
 
-    def _choose_batch(self, context: int) -> int:
-        """The chunks in a batch. It settles whether layers are checkpointed too."""
-        wanted = GPU_TOKENS if self._on_gpu else CPU_TOKENS
-        memory = int(USABLE_MEMORY * self._network.memory)
-        least = max(wanted[0], context) * bytes_of_a_token(self._module, checkpoints=False)
-        self._checkpoints = least > memory
-        fitting = memory // bytes_of_a_token(self._module, self._checkpoints)
-        return max(1, min(fitting, wanted[-1]) // context)
-
     def _record(self, samples: list[Batch], others: list[Batch], keeps_samples: bool) -> None:
         waiting = deque(
             [(one, keeps_samples) for one in samples] + [(one, False) for one in others]
@@ -213,12 +203,14 @@ class Calibration:
             with torch.enable_grad(), layers:
                 with self._recorder:
                     outputs = self._forward(batch)
-                back_from(outputs, self._kind.figure, self._draws)
+                scored, loss = len(outputs), random_loss(outputs, self._kind.figure, self._draws)
+                del outputs
+                back_from(loss)
         except torch.OutOfMemoryError:
             self._draws.set_state(draws)
             return False
         tally.commit()
-        self._scored += len(outputs)
+        self._scored += scored
         if self._chunks is not None:
             self._add_token_weights(tally, batch.size)
         return True
@@ -229,13 +221,22 @@ class Calibration:
         options = known_options(self._module, use_cache=False)
         return self._module(**batch.inputs, **options).logits.flatten(0, 1)
 
+    def _group_of(self, product: Product) -> Group:
+        if self._recorder.is_routed(product):
+            return stack_of(self._name(product.leader.parts[0][0].tensor))
+        return product.leader
+
     def _add_token_weights(self, tally: Tally, tokens: int) -> None:
-        groups: dict[Product, Any] = defaultdict(int)
+        """A token has one weight for a stack of experts: the sum over those that it reached."""
+        groups: dict[Group, Any] = defaultdict(int)
         for product, weights in tally.token_weights:
-            if len(weights) == tokens:
-                groups[product.leader] = groups[product.leader] + weights
-        for leader, weights in groups.items():
-            self._token_weights[leader].append(weights.bfloat16())
+            group = self._group_of(product)
+            if (route := tally.routes.get(product)) and route.among == tokens:
+                groups[group] += weights.new_zeros(tokens).index_put_((route.tokens,), weights)
+            elif product not in tally.routes and len(weights) == tokens:
+                groups[group] += weights
+        for group, weights in groups.items():
+            self._token_weights[group].append(weights.bfloat16())
 
     def _contents(self, batches: list[Batch], model: str) -> tuple[Tensors, dict[str, str]]:
         sums = self._recorder.sums
@@ -253,20 +254,18 @@ class Calibration:
         if self._chunks is not None:
             groups = self._groups()
             metadata["groups"] = json.dumps([*groups.values()])
-            weights = [torch.cat(self._token_weights[leader]).cpu() for leader in groups]
+            weights = [torch.cat(self._token_weights[group]).cpu() for group in groups]
             tensors["tokens"] = self._chunks.int()
             tensors["token_weights"] = torch.stack(weights).view(-1, *self._chunks.shape)
         else:
             tensors |= inputs_of(batches)
         return tensors, metadata
 
-    def _groups(self) -> dict[Product, list[str]]:
-        """The names of the weights that share their inputs, where those are every token."""
-        groups: dict[Product, list[str]] = defaultdict(list)
+    def _groups(self) -> dict[Group, list[str]]:
+        """The names of the weights in each group that has a weight for every token."""
+        groups: dict[Group, dict[str, None]] = defaultdict(dict)
         for product in self._recorder.products():
-            weights = self._token_weights.get(product.leader, [])
-            names = [self._name(part.tensor) for part, _ in product.parts]
-            if sum(map(len, weights)) == self._size and not any(".experts." in n for n in names):
-                group = groups[product.leader]
-                group += [name for name in names if name not in group]
-        return groups
+            group = self._group_of(product)
+            if sum(map(len, self._token_weights.get(group, []))) == self._size:
+                groups[group] |= dict.fromkeys(self._name(part.tensor) for part, _ in product.parts)
+        return {group: list(names) for group, names in groups.items()}

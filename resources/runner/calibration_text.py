@@ -42,7 +42,9 @@ def passages_at_once(kind: LanguageModel, module: Any, length: int, memory: int)
     if heads := getattr(config, "num_key_value_heads", None):
         width = heads * (getattr(config, "head_dim", None) or width // config.num_attention_heads)
     cache = 2 * getattr(config, "num_hidden_layers", 32) * width * length * module.dtype.itemsize
-    return max(1, int(memory // 2 // (cache + 32 * len(kind.tokenizer))))
+    return max(
+        1, int(memory // 2 // (cache + 32 * getattr(config, "vocab_size", len(kind.tokenizer))))
+    )
 
 
 def write_text(
@@ -62,6 +64,9 @@ def write_text(
     rounds = math.ceil(len(prompts) / passages_at_once(kind, module, length, memory))
     done = itertools.count(1)
     counter = StepCounter(lambda: progress(next(done) / (rounds * (steps + 1))))
+    # A cache that grows would leave a GPU's memory in pieces, and plan each step anew.
+    fixed = module._can_compile_fullgraph and module.device.type == "cuda"
+    cache = {"cache_implementation": "static", "disable_compile": True} if fixed else {}
     tokens: list[int] = []
     for first in range(rounds):
         part = prompts[first::rounds]
@@ -76,6 +81,7 @@ def write_text(
             eos_token_id=-1,  # After the end of one text it begins another.
             pad_token_id=0,
             streamer=counter,
+            **cache,
         )
         for prompt, rest in zip(part, written[:, longest:].tolist(), strict=True):
             tokens += prompt + rest

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -20,15 +19,23 @@ GPU_TOKENS = 8192  # In a batch, or half as many where memory is short.
 CPU_TOKENS = 1024
 STATES_HELD = 8  # A pass needs room for about so many times the hidden states of all its tokens.
 
+# Times the mean. The tokens that draw all attention would otherwise drown the rest.
+HEAVIEST_TOKEN = 20
+
 Inputs = dict[str, torch.Tensor]
 
 
-@dataclass
 class Hessian:
-    values: torch.Tensor
-    moments: torch.Tensor  # Σω and Σω²
-    fed_by: Use
-    matrices: set[tuple[int, int]] = field(default_factory=set)  # Tensors, each with its expert.
+    def __init__(self, size: int, device: torch.device, fed_by: Use) -> None:
+        self.values = torch.zeros(size, size, device=device)
+        self.moments = torch.zeros(2, dtype=torch.float64, device=device)  # Σω and Σω²
+        self.fed_by = fed_by
+        self.matrices: set[tuple[int, int]] = set()  # Tensors, each with its expert.
+
+    def tokens(self) -> float:
+        """So many of equal weight would tell as much."""
+        total, squares = self.moments.tolist()
+        return float(total * total / squares) if 0 < squares < float("inf") else 0
 
     def add(self, rows: torch.Tensor, weights: torch.Tensor | None) -> None:
         if weights is None:
@@ -56,13 +63,14 @@ def patches_of(inputs: torch.Tensor, use: Convolution) -> torch.Tensor:
 class Gatherer(Recorder):
     """Adds the inputs of the wanted matrices to their Hessians."""
 
-    def __init__(self, network: Network, wanted: set[int], head: Any) -> None:
+    def __init__(self, network: Network, wanted: set[int], head: Any, kind: type[Hessian]) -> None:
         super().__init__(network.feed)
         self.wanted = wanted
         self.hessians: dict[Use, Hessian] = {}
         self.token_weights: dict[int, torch.Tensor] = {}  # Of the batch that runs, by tensor.
         self.unpadded: torch.Tensor | None = None
         self._head = head
+        self._kind = kind
 
     def _record(self, use: Use, inputs: torch.Tensor, compute: Callable[[], Any]) -> Any:
         if isinstance(use, Product):
@@ -81,20 +89,24 @@ class Gatherer(Recorder):
         if not (matrices := [matrix for matrix in matrices if matrix[0] in self.wanted]):
             return
         if leader not in self.hessians:
-            size = rows_of().shape[1]
-            zeros = partial(torch.zeros, device=self._feed.device)
-            self.hessians[leader] = Hessian(zeros(size, size), zeros(2, dtype=torch.float64), use)
+            self.hessians[leader] = self._kind(rows_of().shape[1], self._feed.device, use)
         hessian = self.hessians[leader]
         hessian.matrices.update(matrices)
         if hessian.fed_by is use:
             rows = rows_of()
-            weights = self.token_weights.get(matrices[0][0], self.unpadded)
-            hessian.add(
-                rows, weights if weights is not None and len(weights) == len(rows) else None
-            )
+            hessian.add(rows, self._weights_of(use, matrices[0][0], len(rows)))
+
+    def _weights_of(self, use: Use, tensor: int, rows: int) -> torch.Tensor | None:
+        weights = self.token_weights.get(tensor, self.unpadded)
+        if weights is not None and self.is_routed(use):
+            route = self.route_of(rows)
+            return weights[route.tokens] if route and route.among == len(weights) else None
+        return weights if weights is not None and len(weights) == rows else None
 
 
 class Hessians:
+    kind = Hessian
+
     def __init__(self, network: Network, calibration: str, wanted: list[int]) -> None:
         self._feed = network.feed
         on_gpu = self._feed.device.type == "cuda"
@@ -102,7 +114,7 @@ class Hessians:
         if hasattr(self._module, "set_experts_implementation"):
             self._module.set_experts_implementation("eager")  # The others hide each product.
         head = getattr(self._module.get_output_embeddings(), "weight", None)
-        self._gatherer = Gatherer(network, set(wanted), head)
+        self._gatherer = Gatherer(network, set(wanted), head, self.kind)
 
         with safe_open(calibration, "pt") as file:
             names = file.keys()
@@ -145,13 +157,17 @@ class Hessians:
         finished = set()
         while self._gatherer.hessians:
             hessian = self._gatherer.hessians.pop(next(iter(self._gatherer.hessians)))
-            total, squares = hessian.moments.tolist()
-            tokens = total * total / squares if 0 < squares < float("inf") else 0
-            about = {"matrices": sorted(hessian.matrices), "size": len(hessian.values)}
-            self._feed.lend(hessian.values, about | {"tokens": tokens})
+            self._take(hessian)
             finished |= {tensor for tensor, _ in hessian.matrices}
         self._gatherer.wanted -= finished
-        self._feed.channel.send(finished=sorted(finished))
+        self._finish(sorted(finished))
+
+    def _take(self, hessian: Hessian) -> None:
+        about = {"matrices": sorted(hessian.matrices), "size": len(hessian.values)}
+        self._feed.lend(hessian.values, about | {"tokens": hessian.tokens()})
+
+    def _finish(self, tensors: list[int]) -> None:
+        self._feed.channel.send(finished=tensors)
 
     def _batches_of_text(
         self, stored: Inputs, groups: list[list[str]], tokens: int
@@ -161,6 +177,7 @@ class Hessians:
         rows = {indices[n]: row for row, names in enumerate(groups) for n in names if n in indices}
         weights = stored["token_weights"].to(device).float()
         weights /= weights.mean((1, 2), keepdim=True).clamp(min=1e-30)
+        weights.clamp_(max=HEAVIEST_TOKEN)
         chunks = max(1, tokens // stored["tokens"].shape[1])
         parts = stored["tokens"].to(device).long().split(chunks), weights.split(chunks, 1)
         return [

@@ -11,7 +11,7 @@ from feed import Feed
 from origins import UNKNOWN, base_of, parts_of, trace
 from streamed import Streamed
 from sums import Sums
-from uses import Convolution, Lookup, MatrixUse, Product, Tally, Use
+from uses import Convolution, Lookup, MatrixUse, Product, Route, Tally, Use
 
 linear = torch.nn.functional.linear
 
@@ -35,6 +35,12 @@ def is_weight(value: Any, *ranks: int) -> bool:
     return isinstance(value, Streamed) and value.ndim in ranks
 
 
+def selects_rows(states: torch.Tensor, index: Any) -> bool:
+    """As a loop over experts does to the hidden states, before it runs each."""
+    by_list = isinstance(index, torch.Tensor) and index.dtype == torch.int64 and index.ndim == 1
+    return by_list and states.ndim == 2
+
+
 class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-ignore]
     """Watches functions and not modules, since stacked experts are no modules."""
 
@@ -47,6 +53,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-
         self._uses: dict[object, Any] = {}
         self._anchor = torch.zeros((), device=feed.device, requires_grad=True)
         self._latest: tuple[weakref.ref[torch.Tensor], Product] | None = None
+        self._route: Route | None = None
         # Each takes the arguments of PyTorch's function, and gives None to leave the call alone.
         self._watchers: dict[str, Callable[..., torch.Tensor | None]] = {
             "linear": self._linear,
@@ -64,11 +71,23 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-
             outputs = watcher(call, *args, **(kwargs or {}))
             if outputs is not None:
                 return outputs
+        elif watcher == self._index and selects_rows(*args):
+            self._route = Route(args[1], len(args[0]))
         return call()
 
     def products(self) -> list[Product]:
         """In the order of their first use."""
         return [use for use in self._uses.values() if isinstance(use, Product)]
+
+    def is_routed(self, use: Use) -> bool:
+        """Whether it is an expert's, whose rows are not the batch's tokens in their order."""
+        parts = use.parts if isinstance(use, Product) else []
+        tensors = (self._feed.tensors[part.tensor] for part, _ in parts)
+        return any(".experts." in one["name"] or len(one["shape"]) > 2 for one in tensors)
+
+    def route_of(self, rows: int) -> Route | None:
+        """Of the expert that runs now. None where the network sorts its tokens in another way."""
+        return self._route if self._route and len(self._route.tokens) == rows else None
 
     def _linear(self, _call: Any, inputs: Any, weight: Any, bias: Any = None) -> Any:
         if not is_weight(weight, 2) or isinstance(inputs, Streamed) or inputs.numel() == 0:
@@ -79,7 +98,10 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-
         if self._latest and self._latest[0]() is inputs:
             product.leader = self._latest[1].leader
         self._latest = weakref.ref(inputs), product
-        return self._record(product, inputs, partial(linear, inputs, weight, bias))
+        return self._multiply(product, inputs, bias)
+
+    def _multiply(self, product: Product, inputs: torch.Tensor, bias: Any) -> Any:
+        return self._record(product, inputs, partial(linear, inputs, product.matrix, bias))
 
     def _addmm(self, _call: Any, bias: Any, inputs: Any, weight: Any, **factors: Any) -> Any:
         return None if factors else self._linear(None, inputs, weight.mT, bias)
@@ -148,5 +170,7 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-
         return self.sums[tensor]
 
     def _record(self, use: Use, inputs: torch.Tensor, compute: Callable[[], Any]) -> Any:
+        if self.is_routed(use):
+            self.tally.routes[use] = self.route_of(inputs.shape[:-1].numel())
         backward = partial(use.backward, tally=self.tally)
         return Recorded.apply(self._anchor, inputs, compute, backward)

@@ -9,11 +9,13 @@ from calibration import Calibration
 from channel import Channel, Message, Refusal, first_line
 from evaluation import Evaluation
 from feed import Feed
+from gains import Gains
 from hessians import Hessians
 from model_files import ModelFiles
 from network import Network
 from slot import gpu_slot, host_slot
 from trial import try_export
+from tuning import Tuning
 
 if int(transformers.__version__.partition(".")[0]) < 5:
     raise ImportError(f"it has transformers {transformers.__version__}")
@@ -126,6 +128,12 @@ class Server:
 
     def hessians(self, calibration: str, wanted: list[int]) -> None:
         Hessians(self._network, calibration, wanted).send()
+
+    def tune(self, calibration: str, tensors: list[Message]) -> None:
+        Tuning(self._network, calibration, tensors).send()
+
+    def gains(self, calibration: str, wanted: list[int]) -> None:
+        Gains(self._network, calibration, wanted).send()
 
     def trial(self, folder: str, text: str, memory: int) -> None:
         self._channel.send(**try_export(self._network, folder, text, memory))

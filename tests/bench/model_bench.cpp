@@ -111,7 +111,7 @@ void timeStreaming(const ModelPointer& model, const Totals& resident, double cei
 void timeExport(DeviceOptions options, const ModelPointer& source,
                 const std::filesystem::path& folder, double reading) {
   const Destination destination{folder / "model-bench.gguf"};
-  Quantizer quantizer(options, setupForOneExport(*source, {parseChoice("q4_k")}));
+  Quantizer quantizer(options, setupForOneExport({parseChoice("q4_k")}));
   std::int64_t bytes = 0;
   const double exporting = secondsFor([&] {
     Task task;

@@ -18,6 +18,31 @@ for n, file in enumerate(sorted(pathlib.Path("pictures").glob("**/*.*"))):
 """
 
 
+# Writes a calibration whose experts heed only the start of each chunk, one that holds only those
+# starts, and one from before experts had token weights.
+STARTS = """
+import json, safetensors, safetensors.torch
+with safetensors.safe_open("qwen3moe.gguf.st", "pt") as file:
+    metadata, tensors = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}
+groups = json.loads(metadata["groups"])
+routed = [any("exp" in name for name in names) for names in groups]
+assert sum(routed) == 4, groups
+
+def save(name, metadata=metadata, **changes):
+    changes = {key: values.contiguous() for key, values in changes.items()}
+    safetensors.torch.save_file(tensors | changes, name, metadata)
+
+weights = tensors["token_weights"].clone()
+weights[..., 32:] = 0
+weights[..., :32] = 1 + (tensors["tokens"][:, :32] % 3)
+save("heeding.st", token_weights=weights)
+save("starts.st", token_weights=weights[..., :32], tokens=tensors["tokens"][:, :32])
+dense = [index for index, is_routed in enumerate(routed) if not is_routed]
+older = metadata | {"groups": json.dumps([groups[index] for index in dense])}
+save("older.st", older, token_weights=weights[dense])
+"""
+
+
 def divergence_of(report):
     return report["quality"]["kl"] or 1 - report["quality"]["cosine"]
 
@@ -45,6 +70,17 @@ class Refinement(Case):
     def stored(self):
         return {path: path.stat().st_ino for path in self.cache.glob("**/*.refined")}
 
+    def assert_holds(self, exported, model, output, least):
+        compared = self.cli("compare", model, output, "--histograms")
+        tensors = {one["name"]: one for one in compared["tensors"]}
+        refined = [one for one in exported["tensors"] if one["refined"]]
+        self.assertGreaterEqual(len(refined), least)
+        for one in refined:
+            other = tensors[one["name"]]
+            self.assertAlmostEqual(one["sqnr_db"], other["sqnr_db"], places=3)
+            for key in ("max_abs_error", "code_use", "histograms"):
+                self.assertEqual(one[key], other[key], key)
+
     def test_every_kind_of_model_gains(self):
         lines, pictures = ["--text", "lines.txt"], ["--inputs", mirrored()]
         for model, inputs in {"pooled": lines, "t5": lines, "resnet": pictures}.items():
@@ -71,25 +107,76 @@ class Refinement(Case):
                 with self.subTest(model=model, tensor=one["name"]):
                     self.assertLess(one["output_error"], other["output_error"])
                     self.assertLess(one["predicted_kl"], other["predicted_kl"])
+                    experts = (tensor.get("experts") or [] for tensor in (one, other))
+                    for expert, before in zip(*experts, strict=True):
+                        self.assertLess(expert["output_error"], before["output_error"])
+
+    def test_an_expert_gets_the_weights_of_its_own_tokens(self):
+        """A token without weight counts as if it were cut off, wherever it is routed."""
+        Path("end.txt").write_text(TEXT.read_text()[-8000:])
+        self.calibrated("qwen3moe.gguf", "--text", "end.txt", "--tokens", 4096, "--context", 64)
+        Path("starts.py").write_text(STARTS)
+        subprocess.run(["./python", "starts.py"], check=True)
+
+        def errors_under(calibration):
+            words = "qwen3moe.gguf", "--scheme", "int3", "--calibration", calibration
+            stacks = [one for one in self.cli("analyze", *words)["tensors"] if one.get("experts")]
+            self.assertEqual([one["refined"] for one in stacks], [True] * 6)
+            return [expert["weighted_error"] for one in stacks for expert in one["experts"]]
+
+        heeding, starts, older = map(errors_under, ("heeding.st", "starts.st", "older.st"))
+
+        def distance(others):
+            return sum(abs(a / b - 1) for a, b in zip(others, starts, strict=True)) / len(starts)
+
+        self.assertLess(distance(heeding), 0.1 * distance(older))
 
     def test_an_export_holds_what_was_measured(self):
         for model, output in {"llama": "llama.gguf", "gpt2": "gpt2.safetensors"}.items():
             setting = [*self.calibrated(model), "--scheme", "q4_0"]
             exported = self.cli("export", *setting, "-o", output, "--histograms")
-            compared = self.cli("compare", model, output, "--histograms")
-            tensors = {one["name"]: one for one in compared["tensors"]}
-            refined = [one for one in exported["tensors"] if one["refined"]]
-            self.assertGreaterEqual(len(refined), 8)
-            for one in refined:
-                other = tensors[one["name"]]
-                self.assertAlmostEqual(one["sqnr_db"], other["sqnr_db"], places=3)
-                for key in ("max_abs_error", "code_use", "histograms"):
-                    self.assertEqual(one[key], other[key], key)
+            self.assert_holds(exported, model, output, least=8)
 
         self.cli("export", *setting, "--format", "simulated", "-o", "gpt2.q")
         ours = self.cli("evaluate", *setting, *CHUNKS)["quality"]["kl"]
         theirs = self.cli("evaluate", "gpt2", "--other", "gpt2.q", *CHUNKS)["quality"]["kl"]
         self.assertAlmostEqual(ours / theirs, 1, delta=1e-3)
+
+    def test_tuned_scales_reach_their_own_blocks(self):
+        """Only rearranged tensors get them, so factors in the wrong rows would win nothing."""
+        for model, match, scheme, output in (
+            ("llama", "*.[qk]_proj.weight", "q4_1", "tuned.gguf"),
+            ("gpt2", "*.mlp.*.weight", "int3:scale=bf16", "tuned.safetensors"),
+        ):
+            recipe = {
+                "version": 1,
+                "default": "keep",
+                "rules": [{"match": match, "scheme": scheme}],
+            }
+            Path("few.json").write_text(json.dumps(recipe))
+            words = ["export", *self.calibrated(model), "--recipe", "few.json", "--effort", "high"]
+            done = self.start(*words, "-o", output, "--json", "--histograms")
+            self.assertNotIn("won nothing", done.stderr)
+            self.assert_holds(json.loads(done.stdout), model, output, least=4)
+
+        stored = self.stored()
+        self.assertEqual(len(stored), 2 * 2 * 4)
+        self.cli(*words, "-o", "kept.safetensors")
+        self.assertEqual(self.stored(), stored)
+        self.assertEqual(Path("kept.safetensors").read_bytes(), Path(output).read_bytes())
+
+    def test_an_export_can_calibrate_first(self):
+        setting = [*self.calibrated("llama"), "--scheme", "int4"]
+        self.cli("export", *setting, "-o", "apart.safetensors")
+        words = ["export", "llama", "--scheme", "int4", "-o", "one.safetensors"]
+        self.cli(*words, "--calibrate-on", "end.txt")
+        self.assertEqual(*(Path(f"{n}.safetensors").read_bytes() for n in ("apart", "one")))
+        notes = self.start(*words, "--calibrate", "--force").stderr
+        self.assertIn("using the calibration one.safetensors.calibration", notes)
+
+        Path("one.safetensors").unlink()
+        self.assertIn("one.safetensors.calibration", self.refusal(*words, "--calibrate-on", TEXT))
+        self.assertIn("absent.txt", self.refusal(*words, "--calibrate-on", "absent.txt", "--force"))
 
     def test_only_what_is_new_or_damaged_is_refined_again(self):
         words = ["export", *self.calibrated("llama"), "--force", "-o"]

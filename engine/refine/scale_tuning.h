@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/refine/refinement.h"
+
+namespace quantscope {
+
+/// Multiplies the scales of the refined tensors by the factors that the runner finds, by gradient
+/// descent on the whole model's divergence. The codes stay. It gives a result for each tensor, or
+/// nothing if no scale can be tuned. The RefinedStore keeps them for this very recipe.
+std::optional<std::vector<ResultPointer>> tuneScales(Runner& runner, const ModelPointer& model,
+                                                     const Refinement& refinement,
+                                                     Quantizer& quantizer, Task& task);
+
+}  // namespace quantscope
