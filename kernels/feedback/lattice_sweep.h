@@ -98,7 +98,7 @@ class SpanProblem {
     QS_ROLLED
     for (int at = kSpan - kLatticeGroup; at >= 0; at -= kLatticeGroup) {
       float least = INFINITY;
-      float aims[kLatticeGroup];
+      float aims[kLatticeGroup] = {};
       // A scan sees only the diagonal of the group's costs. A second one aims where each weight
       // would be best if its neighbours stayed, which wins about as much as an exact search.
       QS_ROLLED

@@ -43,7 +43,8 @@ class VectorScanner {
     }
   }
 
-  HWY_INLINE bool scan(const LevelCosts& costs, GroupCode& code) const {
+  /// Its callers have no instruction set of their own, so only a flattened loop can inline it.
+  bool scan(const LevelCosts& costs, GroupCode& code) const {
     if constexpr (kType.rowLength == 8) {
       const Bytes front = wordsAt(costs.words[0]);
       const Bytes back = wordsAt(costs.words[0] + 4);

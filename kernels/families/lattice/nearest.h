@@ -7,7 +7,7 @@
 // once and rounded to bytes, and a row's cost is then a few look-ups in tables that fit a register.
 // Sums of bytes are also the same in any order, so each back end scans in its own way.
 
-// A GPU's scan is thousands of instructions, so no loop around one may be unrolled.
+// A scan is long, so unrolling a loop around one would only slow the build.
 #ifdef __CUDA_ARCH__
 #define QS_ROLLED _Pragma("unroll 1")
 #else
@@ -131,7 +131,6 @@ QS_INLINE GroupCode nearestCode(const Scanner& scanner, const GroupGoal& goal, f
   GroupCode code{.signs = static_cast<std::uint8_t>(goal.signs),
                  .shift = static_cast<std::uint8_t>(shift)};
   // A group that lies far from all rows needs coarser costs. In the end they are all 0 or 1.
-  QS_ROLLED
   for (float resolution = kFinest / goal.usualImportance;; resolution *= 0.125F) {
     LevelCosts costs;
     for (int j = 0; j < kLatticeGroup; ++j) {
