@@ -190,10 +190,7 @@ class Parser final : public Declarer {
               });
     suggest("--rounding", {"feedback", "nearest"});
     suggest("--effort", {"normal", "high"});
-    takeScored();
-  }
 
-  void takeScored() override {
     const Setter set = [this](const std::string& path) { options_.scored = path; };
     takeValue("--text", "FILE", "The text to score the model on (default: a built-in one)", set);
     takeValue("--inputs", "FOLDER", "The pictures or sound, for a model that reads those", set)

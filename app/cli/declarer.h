@@ -26,9 +26,8 @@ class Declarer {
   virtual void takeRecipe() = 0;
   virtual void takeTarget() = 0;
   virtual void takeCalibration() = 0;
-  /// With `takeScored`, for the check of error feedback.
+  /// With `--text` and `--inputs`, for the check of error feedback.
   virtual void takeRounding() = 0;
-  virtual void takeScored() = 0;
   void takeDevice() { takeDeviceWith("auto (default), cuda or cpu"); }
   virtual void takeDeviceWith(const std::string& backendHelp) = 0;
   virtual void takeTrust() = 0;

@@ -6,6 +6,7 @@
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
 #include "app/cli/plan_output.h"
+#include "app/cli/rounding.h"
 #include "app/cli/scoring.h"
 #include "app/cli/summary.h"
 #include "engine/planner/wording.h"
@@ -147,13 +148,17 @@ std::string getReadyToRun(const PlanOptions& request, const Options& options, Re
 }
 
 void findPlan(const PlanOptions& request, const Options& options, PlanAnswer& answer,
-              Quantizer& quantizer) {
+              Quantizer& quantizer, const std::shared_ptr<Runner>& runner) {
   if (answer.whyNotRun.empty()) {
+    if (answer.planner->expectsFeedback() && quantizer.device().backend == "cpu") {
+      report(
+          "note: each plan is refined before it is measured, which is slow on a CPU; "
+          "--rounding nearest plans sooner, for plain rounding");
+    }
     try {
-      answer.measured =
-          withProgress("Running", quantizer,
-                       MeasuredPlanRequest{std::make_shared<Runner>(options.runner), answer.planner,
-                                           request.budget, request.input});
+      answer.measured = withProgress("Running", quantizer,
+                                     MeasuredPlanRequest{runner, answer.planner, request.budget,
+                                                         request.input, options.effort});
       answer.checked = answer.measured->checked;
       return;
     } catch (const FileError& error) {
@@ -190,10 +195,11 @@ void runPlan(PlanOptions request, Options options) {
   if (const std::string reason = budgetRefusal(*inputs.model, request.budget); !reason.empty()) {
     throw UsageError(reason + "; give --bits");
   }
-  const Constraints constraints = constraintsOf(request, options, *inputs.model);
+  Constraints constraints = constraintsOf(request, options, *inputs.model);
   for (const Scheme& scheme : request.candidates) inputs.recipe.rules.push_back({"*", scheme});
   createOutput(inputs, options.output, "plan");
   countCache(request, *inputs.model);
+  constraints.budget = request.budget;
   checkScoredInput(request.input);
 
   options.device.storesSearches = request.runs;  // Each pass reads the packed bytes.
@@ -203,9 +209,12 @@ void runPlan(PlanOptions request, Options options) {
   const auto presets = answer.whyNotRun.empty() && constraints.allowPresets()
                            ? Planner::Presets::Measure
                            : Planner::Presets::Skip;
-  answer.planner = withProgress("Measuring", quantizer,
-                                MeasureCandidatesRequest{inputs.model, constraints, presets});
-  findPlan(request, options, answer, quantizer);
+  const auto runner = std::make_shared<Runner>(options.runner);
+  const FeedbackShares shares =
+      sharesIfAsked(options, inputs.model, answer.whyNotRun, quantizer, runner);
+  answer.planner = withProgress(
+      "Measuring", quantizer, MeasureCandidatesRequest{inputs.model, constraints, presets, shares});
+  findPlan(request, options, answer, quantizer, runner);
 
   const Setting setting{answer.checked.plan.recipe, inputs.model->preparation};
   withProgress("Saving", SaveRecipeRequest{setting, inputs, options.output});
@@ -247,7 +256,7 @@ void declarePlan(Declarer& declarer) {
   declarer.suggest("--kv-type", namesOfRows(kvTypes()));
   declarer.takeFlag("--all", "Quantize biases, norms and small tensors too",
                     [request] { request->all = true; });
-  declarer.takeScored();
+  declarer.takeRounding();
   takeScoredTokens(declarer, {request, &request->input});
   declarer.takeFlag("--no-run", "Neither calibrate the model nor measure the plan",
                     [request] { request->runs = false; });

@@ -53,6 +53,7 @@ Json planJson(const PlanAnswer& answer, const Options& options) {
   json["kv_type"] = answer.kvType ? Json(answer.kvType->name) : Json();
   json["kv_cache_bytes"] = budget.cacheBytes;
   json["measure"] = toString(measureOf(*planner.model()));
+  json["rounding"] = planner.expectsFeedback() ? "feedback" : "nearest";
   json["loss"] = plan.cost.loss;
   json["bound"] = plan.bound;
   json["gap"] = plan.gap();
@@ -126,7 +127,7 @@ void printFigures(const PlanAnswer& answer) {
   }
   table.add({"Loss", describePlansLoss(answer)});
   table.add({"Gap", describeGap(answer.checked.plan)});
-  table.add({"Based on", describeLoss(*answer.planner->model())});
+  table.add({"Based on", describeLoss(*answer.planner)});
   if (const std::optional<MeasuredPlan>& measured = answer.measured) {
     for (const auto& line : qualityLines(measured->winner().evaluation, answer.input))
       table.add(line);

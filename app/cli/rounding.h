@@ -18,4 +18,10 @@ std::optional<RefineResult> refineIfAsked(const Options& options, const Prepared
                                           const std::optional<ScoredInput>& scored = {},
                                           std::shared_ptr<Runner> runner = nullptr);
 
+/// For planning the export that the options ask for. They are empty if that will be rounded
+/// plainly, with a note or an error as above. `whyNotRun` is empty if the model may be run.
+FeedbackShares sharesIfAsked(const Options& options, const ModelPointer& model,
+                             const std::string& whyNotRun, Quantizer& quantizer,
+                             const std::shared_ptr<Runner>& runner);
+
 }  // namespace quantscope::cli

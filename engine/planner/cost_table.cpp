@@ -28,7 +28,7 @@ bool canBeAskedFor(const PreparedModel& model, std::size_t tensor, const Optiona
 
 CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
                      std::span<const Recipe> recipes, std::span<const Sensitivity> sensitivities,
-                     Task& task)
+                     const FeedbackShares& shares, Task& task)
     : forms_(model->tensors().size()) {
   for (const Recipe& recipe : recipes) {
     add(*alignedFor(model, recipe), recipe);
@@ -45,7 +45,7 @@ CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
     for (std::int64_t bytes = 0; bytes < kBatchBytes && batch.end < std::ssize(tensors);) {
       bytes += tensors[batch.end++].readableBytes();
     }
-    measure(quantizer, model, batch, sensitivities, task);
+    measure(quantizer, model, batch, sensitivities, shares, task);
   }
   // Tied tensors share a set, so a copy gets the scheme of the tensor that holds its bytes.
   for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
@@ -74,7 +74,8 @@ void CostTable::add(const PreparedModel& model, const Recipe& recipe) {
 }
 
 void CostTable::measure(Quantizer& quantizer, const ModelPointer& model, Range batch,
-                        std::span<const Sensitivity> sensitivities, Task& task) {
+                        std::span<const Sensitivity> sensitivities, const FeedbackShares& shares,
+                        Task& task) {
   struct Order {
     std::vector<std::size_t> tensors;
     std::vector<Form*> forms;
@@ -93,11 +94,16 @@ void CostTable::measure(Quantizer& quantizer, const ModelPointer& model, Range b
   for (const auto& [name, order] : orders) {
     Task part = task.part(order.bytes);
     const OptionalScheme& scheme = order.forms.front()->asked;
+    const ModelPointer aligned = alignedFor(model, scheme);
     const std::vector<ResultPointer> results =
-        quantizer.analyzeTensors(alignedFor(model, scheme), order.tensors, scheme, part);
+        quantizer.analyzeTensors(aligned, order.tensors, scheme, part, Accuracy::Preview);
+    Task searching = task.part(0);
+    const std::vector<ResultPointer> starts =
+        startsOfFeedback(shares, aligned, results, quantizer, searching);
     for (std::size_t i = 0; i < results.size(); ++i) {
       order.forms[i]->outcome = results[i]->assignment;
-      order.forms[i]->loss = lossOf(*results[i], sensitivities);
+      order.forms[i]->loss =
+          lossOf(*starts[i], sensitivities) * shareOf(shares, *aligned, *results[i]).value_or(1);
       const Statistics& sums = results[i]->statistics;
       order.forms[i]->noise =
           sums.weightSquares > 0 ? std::fmin(sums.errorSquares / sums.weightSquares, 1) : 0;

@@ -7,6 +7,7 @@
 #include "engine/analysis/quantizer.h"
 #include "engine/planner/knapsack.h"
 #include "engine/planner/sensitivity.h"
+#include "engine/refine/expected_gain.h"
 
 namespace quantscope {
 
@@ -26,9 +27,10 @@ class CostTable {
     Cost cost(double caution = 0) const { return {outcome.bytes, loss * (1 + caution * noise)}; }
   };
 
-  /// Throws what a Quantizer does, or SchemeError.
+  /// With `shares`, the losses are those to expect after error feedback. Throws what a Quantizer
+  /// does, or SchemeError.
   CostTable(Quantizer& quantizer, const ModelPointer& model, std::span<const Recipe> recipes,
-            std::span<const Sensitivity> sensitivities, Task& task);
+            std::span<const Sensitivity> sensitivities, const FeedbackShares& shares, Task& task);
 
   std::span<const Form> formsOf(std::size_t tensor) const { return forms_[tensor]; }
 
@@ -52,7 +54,8 @@ class CostTable {
 
   void add(const PreparedModel& model, const Recipe& recipe);
   void measure(Quantizer& quantizer, const ModelPointer& model, Range batch,
-               std::span<const Sensitivity> sensitivities, Task& task);
+               std::span<const Sensitivity> sensitivities, const FeedbackShares& shares,
+               Task& task);
 
   std::vector<std::vector<Form>> forms_;  ///< By tensor.
   std::vector<std::vector<Cell>> cells_;  ///< By recipe, then by tensor.

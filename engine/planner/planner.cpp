@@ -11,6 +11,7 @@
 #include "engine/planner/overhead.h"
 #include "engine/planner/sensitivity.h"
 #include "engine/planner/shared_schemes.h"
+#include "engine/planner/small_candidates.h"
 #include "engine/recipe/rule_index.h"
 
 namespace quantscope {
@@ -46,6 +47,7 @@ std::vector<OptionalScheme> candidatesOf(const PreparedModel& model, const Targe
       const OptionalScheme scheme = parseChoice(text);
       if (!scheme || !arrangement || arrangement->suitsPlans(*scheme)) add(scheme);
     }
+    for (const Scheme& scheme : smallCandidatesFor(model, target, constraints)) add(scheme);
   }
   return candidates;
 }
@@ -93,7 +95,7 @@ bool takesPresetsOf(const PreparedModel& model, const Target& target) {
 }  // namespace
 
 Planner::Planner(Quantizer& quantizer, ModelPointer model, Constraints constraints, Task& task,
-                 Presets presets)
+                 Presets presets, FeedbackShares shares)
     : model_(std::move(model)),
       constraints_(std::move(constraints)),
       targets_(targetsOf(*model_, constraints_.container)),
@@ -101,7 +103,8 @@ Planner::Planner(Quantizer& quantizer, ModelPointer model, Constraints constrain
       sets_(setsSharingAScheme(*model_, *targets_.front())),
       pinned_(pinnedRecipe(*model_, constraints_, sets_)),
       sensitivities_(sensitivitiesOf(*model_)),
-      table_(quantizer, model_, recipesToMeasure(presets), sensitivities_, task),
+      shares_(std::move(shares)),
+      table_(quantizer, model_, recipesToMeasure(presets), sensitivities_, shares_, task),
       knapsack_(optionsOfSets()),
       open_(model_->tensors().size()),
       overhead_(mostOverhead(model_, targets_, table_, task)) {
@@ -126,8 +129,10 @@ std::vector<Recipe> Planner::recipesToMeasure(Presets presets) {
   }
   for (const Target& target : targetTable()) {
     if (presets == Presets::Skip || !takesPresetsOf(*model_, target)) continue;
-    for (const std::string_view name : target.presets) {
-      recipes.push_back(target.presetRecipe(name, *model_));
+    for (const std::string_view name : target.rivalPresets) {
+      Recipe preset = target.presetRecipe(name, *model_);
+      if (isFarTooSmall(preset, target, candidates_)) continue;
+      recipes.push_back(std::move(preset));
       baselines_.push_back({Baseline::Kind::Preset, std::string(name), {}, recipes.back()});
     }
   }
@@ -322,8 +327,19 @@ std::vector<const Baseline*> Planner::rivalsWithin(std::int64_t bytes, Baseline:
 
 double Planner::lossOf(std::span<const ResultPointer> results) const {
   double sum = 0;
-  for (const ResultPointer& result : results) sum += quantscope::lossOf(*result, sensitivities_);
+  for (const ResultPointer& result : results) sum += lossOfTensor(*result);
   return sum;
+}
+
+/// A setting has the same loss whether it is refined yet or not.
+double Planner::lossOfTensor(const TensorResult& result) const {
+  const TensorResult& rounded = result.plain && expectsFeedback() ? *result.plain : result;
+  const std::optional<double> share = shareOf(shares_, *model_, rounded);
+  if (!share) return quantscope::lossOf(rounded, sensitivities_);
+  for (const CostTable::Form& form : table_.formsOf(result.tensor)) {
+    if (form.outcome.scheme == result.assignment.scheme) return form.loss;
+  }
+  return *share * quantscope::lossOf(rounded, sensitivities_);
 }
 
 }  // namespace quantscope

@@ -20,6 +20,8 @@ struct Constraints {
   bool all = false;                ///< As Recipe::all.
   std::vector<Scheme> candidates;  ///< Empty for the target's. `keep` is always among them.
   std::string container;  ///< For a model without a target. Empty to fit any of our containers.
+  /// If plans are wanted for this one only, candidates that are far too small for it are skipped.
+  std::optional<Budget> budget;
 
   /// Whether a preset may stand in for a plan.
   bool allowPresets() const { return pins.empty() && candidates.empty(); }
@@ -68,8 +70,9 @@ class Planner {
   enum class Presets { Skip, Measure };
 
   /// Throws what a Quantizer does, or SchemeError if the target refuses a pin or a candidate.
+  /// With `shares` it plans for the errors that error feedback will leave.
   Planner(Quantizer& quantizer, ModelPointer model, Constraints constraints, Task& task,
-          Presets presets = Presets::Skip);
+          Presets presets = Presets::Skip, FeedbackShares shares = {});
 
   Plan plan(const Budget& budget) const;
 
@@ -101,6 +104,7 @@ class Planner {
 
   const ModelPointer& model() const { return model_; }
   const Constraints& constraints() const { return constraints_; }
+  bool expectsFeedback() const { return !shares_.empty(); }
 
   /// Each candidate as the default beside the pins, then llama.cpp's presets as they are.
   const std::vector<Baseline>& baselines() const { return baselines_; }
@@ -125,6 +129,7 @@ class Planner {
   std::int64_t mostBytes() const;
   std::int64_t leastBytesFor(double loss) const;
   std::int64_t excessOf(const ExportPlan& exported, const Budget& budget) const;
+  double lossOfTensor(const TensorResult& result) const;
   Cost costOf(std::span<const std::size_t> picks) const;
   Recipe recipeFor(std::span<const std::size_t> picks) const;
   std::vector<Plan::Part> mixtureOf(std::span<const std::size_t> picks) const;
@@ -140,6 +145,7 @@ class Planner {
   std::vector<std::vector<std::size_t>> sets_;  ///< The knapsack's groups.
   Recipe pinned_;  ///< The pins, and rules that pass them on within a set.
   std::vector<Sensitivity> sensitivities_;
+  FeedbackShares shares_;
   std::vector<Baseline> baselines_;
   CostTable table_;
   Knapsack knapsack_;

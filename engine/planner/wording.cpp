@@ -56,9 +56,10 @@ std::string damageWarning(const Cost& cost) {
       cost.loss, lowerCased(verdict.title));
 }
 
-std::string describeLoss(const PreparedModel& model) {
-  const Measure measure = measureOf(model);
+std::string describeLoss(const Planner& planner) {
+  const Measure measure = measureOf(*planner.model());
   return std::string(titleOf(measure)) +
+         (planner.expectsFeedback() ? " after error feedback" : "") +
          (measure == Measure::Divergence
               ? ", from the calibration's gradients"
               : ", weighted by constants from another model; a proxy for the model's quality");

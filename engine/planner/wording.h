@@ -21,7 +21,7 @@ std::string damageWarning(const Quality& measured);
 std::string damageWarning(const Cost& cost);
 
 /// What the loss rests on, as "predicted KL divergence, from the calibration's gradients".
-std::string describeLoss(const PreparedModel& model);
+std::string describeLoss(const Planner& planner);
 
 /// Why a plan misses its budget of divergence.
 std::string explainExcess(const Budget& budget, const Quality& closest);

@@ -26,6 +26,8 @@ class RefinedStore {
 
   RefinedStore();
 
+  const std::filesystem::path& folder() const { return folder_; }
+
   /// Nothing if there is no such file, or it is damaged.
   std::optional<RefinedTensor> load(const ContentKey& key, const Layout& layout) const;
   void save(const ContentKey& key, const RefinedTensor& tensor) const;

@@ -6,6 +6,7 @@
 #include "engine/runner/runnable.h"
 #include "engine/session/calibrate_request.h"
 #include "engine/session/evaluate_request.h"
+#include "engine/session/refine_request.h"
 
 namespace quantscope {
 
@@ -39,10 +40,31 @@ MeasuredPlan MeasuredPlanRequest::operator()(Quantizer& quantizer, Task& task) c
   if (const std::string reason = budgetRefusal(*model, budget); !reason.empty()) {
     throw BudgetError(reason + "; give the budget in bits");
   }
+  std::vector<AnalysisResult> refined;
   const Judge judge = [&](const Recipe& recipe, Task& running) {
+    if (planner->expectsFeedback()) {
+      const RefineRequest request{.runner = runner,
+                                  .model = model,
+                                  .recipe = recipe,
+                                  .effort = effort,
+                                  .input = input,
+                                  .prefers = false};
+      const RefineResult result = request(quantizer, running);
+      if (const std::optional<Evaluation>& evaluation = result.evaluation()) {
+        refined.push_back(result.analysis);
+        return *evaluation;
+      }
+    }
     return EvaluateRequest{runner, model, recipe, input}(quantizer, running).evaluation;
   };
-  return holdContest(*planner, budget, judge, quantizer, task);
+  MeasuredPlan measured = holdContest(*planner, budget, judge, quantizer, task);
+  auto& [plan, exported] = measured.checked;
+  if (const auto won = std::ranges::find(refined, plan.recipe, &AnalysisResult::recipe);
+      won != refined.end()) {
+    exported.results = won->results;
+    exported.totals = won->totals;
+  }
+  return measured;
 }
 
 }  // namespace quantscope

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/planner/contest.h"
+#include "engine/refine/tensor_refiner.h"
 #include "engine/session/requests.h"
 
 /// Plans for a model that can be run. PlanRequest in requests.h is for the others.
@@ -21,12 +22,14 @@ std::filesystem::path calibrationBeside(std::filesystem::path recipe, const Prep
 void checkScoredInput(const ScoredInput& input);
 
 /// Gives what measures best within the budget: a mixture, a single scheme, or a preset if the
-/// planner has measured those. It takes a budget of divergence too. It goes on Queue::Network.
+/// planner has measured those. It takes a budget of divergence too. If the planner expects error
+/// feedback, each is refined as its export would be. It goes on Queue::Network.
 struct MeasuredPlanRequest {
   std::shared_ptr<Runner> runner;
   std::shared_ptr<const Planner> planner;
   Budget budget;
   ScoredInput input;
+  Effort effort = Effort::Normal;
 
   MeasuredPlan operator()(Quantizer& quantizer, Task& task) const;
 };

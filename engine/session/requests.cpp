@@ -32,7 +32,7 @@ bool holdsCodebookOf(const Recipe& recipe, const std::filesystem::path& file) {
 AnalysisResult AnalyzeRequest::operator()(Quantizer& quantizer, Task& task,
                                           const Quantizer::ResultSink& partial) const {
   AnalysisResult analysis{alignedFor(model, recipe), recipe};
-  analysis.results = quantizer.analyze(analysis.model, recipe, task, partial, focus);
+  analysis.results = quantizer.analyze(analysis.model, recipe, task, partial, focus, accuracy);
   analysis.totals = totalsOf(*analysis.model, analysis.results);
   analysis.device = quantizer.device();
   return analysis;
@@ -40,7 +40,7 @@ AnalysisResult AnalyzeRequest::operator()(Quantizer& quantizer, Task& task,
 
 std::shared_ptr<const Planner> MeasureCandidatesRequest::operator()(Quantizer& quantizer,
                                                                     Task& task) const {
-  return std::make_shared<Planner>(quantizer, model, constraints, task, presets);
+  return std::make_shared<Planner>(quantizer, model, constraints, task, presets, shares);
 }
 
 std::string budgetRefusal(const PreparedModel& model, const Budget& budget) {

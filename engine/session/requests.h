@@ -29,6 +29,7 @@ struct AnalyzeRequest {
   ModelPointer model;
   Recipe recipe;
   Quantizer::FocusSource focus;
+  Accuracy accuracy = Accuracy::Exact;
   AnalysisResult operator()(Quantizer& quantizer, Task& task,
                             const Quantizer::ResultSink& partial = {}) const;
 };
@@ -37,6 +38,7 @@ struct MeasureCandidatesRequest {
   ModelPointer model;
   Constraints constraints;
   Planner::Presets presets = Planner::Presets::Skip;
+  FeedbackShares shares;  ///< For an export that will be refined. See ExpectedSharesRequest.
   std::shared_ptr<const Planner> operator()(Quantizer& quantizer, Task& task) const;
 };
 

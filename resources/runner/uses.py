@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from origins import Part
@@ -19,6 +19,13 @@ from sums import Sums
 PROBES = 32
 
 SumsOf = Callable[[int, int], Sums]  # By the checkpoint's tensor, and its number of inputs.
+
+
+class Route(NamedTuple):
+    """The tokens that an expert gets, in the order of its rows."""
+
+    tokens: torch.Tensor
+    among: int  # How many the batch has.
 
 
 @dataclass
@@ -32,6 +39,7 @@ class Tally:
     additions: list[tuple[torch.Tensor, torch.Tensor | int]] = field(default_factory=list)
     samples: list[tuple[list[torch.Tensor], torch.Tensor]] = field(default_factory=list)
     token_weights: list[tuple["Product", torch.Tensor]] = field(default_factory=list)
+    routes: dict["Use", Route | None] = field(default_factory=dict)  # Of routed experts.
 
     def add(self, total: torch.Tensor, amount: torch.Tensor | int) -> None:
         self.additions.append((total, amount))

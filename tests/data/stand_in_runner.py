@@ -4,7 +4,7 @@
 Its divergence is the relative squared error of one weight matrix, which it asks the engine for.
 Files in the folder $STAND_IN_FOLDER steer it:
   hold      while it exists, work waits after its first reply
-  hold_hessians  the same for that request alone
+  hold_hessians, hold_gains  the same for that request alone
   fault     "kill", or the JSON of a refusal, for the next request that runs the model
   pictures  the model is a classifier of pictures
   overlap   the calibration has seen the scored text
@@ -178,6 +178,16 @@ def hessians(wanted, **_):
         note("hessian")
         send(finished=[index])
         hold("hold_hessians")
+
+
+def tune(**_):
+    """It finds no better scales."""
+
+
+def gains(wanted, **_):
+    hold("hold_gains")
+    kept = [index for index in wanted if "embed" not in known["tensors"][index]["name"]]
+    send(shares=[[index, 1 - CORRELATION**2] for index in kept])
 
 
 while True:

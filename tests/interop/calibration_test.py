@@ -149,8 +149,8 @@ class Figures(Case):
 
         metadata, tensors = read_safetensors(self.folder / "mixtral.st")
         groups = json.loads(metadata["groups"])
-        self.assertEqual([len(group) for group in groups], [3, 1, 1, 3, 1, 1, 1])
-        self.assertEqual(tensors["token_weights"].shape, (7, *tensors["tokens"].shape))
+        self.assertEqual([len(group) for group in groups], [3, 1, 1, 8, 4] * 2 + [1])
+        self.assertEqual(tensors["token_weights"].shape, (11, *tensors["tokens"].shape))
 
     def check_a_lack_of_memory(self):
         """A batch that fails halfway is run again in parts, and nothing counts twice."""

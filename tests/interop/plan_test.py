@@ -22,6 +22,7 @@ class WithoutARunner(Case):
             self.assertIn(cause, planned["plan"]["why_not_run"])
             self.assertEqual((planned["plan"]["measure"], "quality" in planned), ("weight", False))
             self.assertEqual(list(self.folder.glob("*calibration*")), [])
+            self.assertEqual(planned["plan"]["rounding"], "nearest")
 
     def test_an_empty_text_stops_it_before_python_starts(self):
         self.environment["QUANTSCOPE_PYTHON"] = str(self.script("python", "touch started"))
@@ -48,14 +49,23 @@ class WithARunner(Case):
         within = [one for one in planned["plan"]["measured"] if one["divergence"] <= 0.1]
         self.assertEqual(planned["total"]["bytes"], min(one["bytes"] for one in within))
         self.assertIn("uniform", [one["kind"] for one in planned["plan"]["measured"]])
+        self.assertEqual(planned["plan"]["rounding"], "feedback")
+        self.assertTrue(any(one["refined"] for one in planned["tensors"]))
+        self.assertAlmostEqual(planned["plan"]["loss"] / kl, 1, delta=0.3)
 
-        def exported_kl(*rounding):
-            export = "export", "llama", "--recipe", "mix.json", "--no-trial", "--force"
+        def exported_kl(recipe, *rounding):
+            export = "export", "llama", "--recipe", recipe, "--no-trial", "--force"
             self.cli(*export, *rounding, "-o", "llama.q")
             return json.loads(reference("score", TEXT, 640, 64, "llama"))["llama"]["kl"]
 
-        self.assertAlmostEqual(kl / exported_kl("--rounding", "nearest"), 1, delta=1e-3)
-        self.assertLessEqual(exported_kl(), kl * 1.001)
+        self.assertAlmostEqual(kl / exported_kl("mix.json"), 1, delta=1e-3)
+
+        options += ["--calibration", "mix.calibration", "--rounding", "nearest"]
+        plain = self.cli("plan", "llama", "--max-kl", 0.1, "-o", "plain.json", *options)
+        self.assertEqual(plain["plan"]["rounding"], "nearest")
+        self.assertGreater(plain["total"]["bytes"], planned["total"]["bytes"])
+        kl = exported_kl("plain.json", "--rounding", "nearest")
+        self.assertAlmostEqual(plain["quality"]["kl"] / kl, 1, delta=1e-3)
 
 
 if __name__ == "__main__":
