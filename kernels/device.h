@@ -11,6 +11,8 @@
 
 namespace quantscope {
 
+class TrellisSolver;
+
 /// A processor: its Backend, and the other services that work on the same memory.
 class Device : public Backend {
  public:
@@ -33,9 +35,13 @@ class Device : public Backend {
   /// With this another process can open memory from `tryAllocate`. Empty where none can.
   virtual std::vector<std::uint8_t> handleOf(const Buffer& /*memory*/) const { return {}; }
 
-  /// These two load libraries that most work never needs. They throw DeviceError.
+  /// The inner loop of the trellis's encoder. Any thread may call it.
+  virtual const TileSearch& tileSearch() const = 0;
+
+  /// These three load libraries that most work never needs. They throw DeviceError.
   virtual std::unique_ptr<Multiplier> makeMultiplier() const = 0;
   virtual std::unique_ptr<FeedbackSolver> makeSolver() const = 0;
+  virtual std::unique_ptr<TrellisSolver> makeTrellisSolver() const = 0;
 
   virtual std::unique_ptr<Comparer> makeComparer() const = 0;
   virtual std::unique_ptr<KvWriter> makeKvWriter() const = 0;

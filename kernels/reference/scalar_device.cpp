@@ -6,6 +6,8 @@
 #include <new>
 
 #include "kernels/codec/scale_rules.h"
+#include "kernels/families/trellis/tile_search.h"
+#include "kernels/feedback/trellis_solver.h"
 #include "kernels/fit.h"
 #include "kernels/reading.h"
 #include "kernels/reference/measuring.h"
@@ -83,6 +85,12 @@ Profile profileOf(const Weights& weights) {
 
 }  // namespace
 
+std::unique_ptr<TrellisSolver> ScalarDevice::makeTrellisSolver() const {
+  return makeCpuTrellisSolver(tileSearch());
+}
+
+const TileSearch& ScalarDevice::tileSearch() const { return scalarTileSearch(); }
+
 Buffer ScalarDevice::tryAllocate(std::int64_t bytes) {
   return {new (std::nothrow) std::byte[bytes], std::default_delete<std::byte[]>()};
 }
@@ -156,7 +164,7 @@ std::vector<ChunkFigures> ScalarDevice::quantizeJobs(std::span<const QuantizeJob
     for (std::int64_t i = 0; i < matrix.size(); ++i)
       importances[i] = job.fit->importanceAt(first + i);
 
-    const FloatChunk chunk{*job.fit, first, weights, importances};
+    const FloatChunk chunk{*job.fit, first, weights, importances, &tileSearch()};
     const Layout layout(job.fit->scheme, matrix);
     ItemWriter items(layout);
     familyOf(job.fit->scheme).encode(chunk, items);

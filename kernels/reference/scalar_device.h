@@ -17,6 +17,8 @@ class ScalarDevice : public Device {
   bool supports(const Scheme& /*scheme*/) const override { return false; }
   std::unique_ptr<Multiplier> makeMultiplier() const override { return makeCpuMultiplier(); }
   std::unique_ptr<FeedbackSolver> makeSolver() const override { return makeCpuSolver(); }
+  std::unique_ptr<TrellisSolver> makeTrellisSolver() const override;
+  const TileSearch& tileSearch() const override;
   std::unique_ptr<Comparer> makeComparer() const override { return makeCpuComparer(); }
   std::unique_ptr<KvWriter> makeKvWriter() const override { return makeCpuKvWriter(1); }
 

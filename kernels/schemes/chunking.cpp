@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/schemes/layout.h"
+#include "kernels/schemes/placement.h"
 
 namespace quantscope {
 namespace {
@@ -46,6 +47,14 @@ std::vector<Chunk> Layout::chunksHolding(int plane, Range bytes, std::int64_t ta
   bytes = {std::max<std::int64_t>(bytes.begin, 0), std::min(bytes.end, where.bytes)};
   if (bytes.empty()) return {};
   if (where.tensorWide) return chunks({0, 1}, targetSize);
+  if (records_.placement) {
+    std::vector<Chunk> holding;
+    for (const Range rows : records_.placement->rowsHolding(*this, plane, bytes)) {
+      const Range weights{rows.begin * matrix_.columns, rows.end * matrix_.columns};
+      std::ranges::copy(chunks(weights, targetSize), std::back_inserter(holding));
+    }
+    return holding;
+  }
   if (scheme_.grouping == Grouping::Tensor) {
     const std::int64_t wordBytes = kWordOfWeights * scheme_.type->bits / 8;
     return chunks(
@@ -74,6 +83,9 @@ std::vector<Chunk> Layout::chunksHolding(int plane, Range bytes, std::int64_t ta
 std::vector<Range> Layout::piecesOf(int plane, const Chunk& chunk) const {
   const Range weights = chunk.weights();
   if (weights.empty()) return {};
+  if (records_.placement && !planes()[plane].tensorWide) {
+    return records_.placement->piecesOf(*this, plane, chunk);
+  }
   if (scheme_.grouping == Grouping::Tensor && !planes()[plane].tensorWide) {
     const int bits = scheme_.type->bits;
     return {{weights.begin * bits / 8, ceilDiv(weights.end * bits, 8)}};

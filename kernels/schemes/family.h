@@ -11,6 +11,7 @@
 namespace quantscope {
 
 struct TensorPasses;
+class TileSearch;
 
 /// All that is decided once for a tensor, before its chunks are encoded. See fit.h.
 struct Fit {
@@ -23,6 +24,7 @@ struct Fit {
   std::vector<float> levels;  ///< By code, where they are stored with the tensor.
   /// By column, the largest being 1. Null where all columns count alike.
   std::shared_ptr<const std::vector<float>> importance;
+  std::shared_ptr<const std::vector<float>> inputScales;  ///< By column, where they are stored.
 
   float importanceAt(std::int64_t weight) const {
     return importance ? (*importance)[weight % std::ssize(*importance)] : 1;
@@ -34,7 +36,8 @@ struct FloatChunk {
   const Fit& fit;
   std::int64_t firstWeight = 0;
   std::span<const float> weights;
-  std::span<const float> importances;  ///< One for each weight.
+  std::span<const float> importances;      ///< One for each weight.
+  const TileSearch* tileSearch = nullptr;  ///< The device's, for a trellis.
 };
 
 /// What the stored bytes say about one weight. Only the family knows how `decoded` follows from the

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "kernels/schemes/family.h"
+#include "kernels/schemes/placement.h"
 
 namespace quantscope {
 namespace {
@@ -18,7 +19,8 @@ std::optional<std::pair<std::int64_t, int>> itemAt(const Part& part, std::int64_
   std::int64_t worth = 1;
   bit -= part.firstBit;
   for (const Stride& stride : part.strides) {
-    digits.push_back({stride, worth});
+    // Of the items that a stride of zero puts on the same bits, the first is found.
+    if (stride.bits != 0) digits.push_back({stride, worth});
     worth *= stride.count;
     if (stride.bits < 0) bit -= (stride.count - 1) * stride.bits;
   }
@@ -61,6 +63,10 @@ void Layout::measurePlanes() {
   const BlockRecords last = tail == 0 ? BlockRecords() : familyOf(scheme_).records(scheme_, tail);
   for (int i = 0; i < std::ssize(planes()); ++i) {
     Plane& plane = records_.planes[i];
+    if (records_.placement) {
+      plane.rowBytes = plane.bytes = records_.placement->planeBytes(*this, i);
+      continue;
+    }
     const std::int64_t records =
         isTiled(i) ? roundUp(blocksPerRow_, 2) : ceilDiv(blocksPerRow_, plane.blocksPerRecord);
     plane.rowBytes = plane.tensorWide ? plane.recordBytes : records * plane.recordBytes;
@@ -100,6 +106,7 @@ bool Layout::isTiled(int plane) const {
 Range Layout::recordOf(int plane, std::int64_t block) const {
   const Plane& where = planes()[plane];
   if (where.tensorWide) return {0, where.bytes};
+  if (records_.placement) return records_.placement->recordOf(*this, plane, block);
   const std::int64_t row = block / blocksPerRow_;
   const std::int64_t inRow = block % blocksPerRow_;
   if (isTiled(plane)) {
@@ -140,6 +147,7 @@ Range Layout::recordsOf(int plane, Range blocks) const {
 }
 
 std::vector<BitRun> Layout::bitsOf(std::int64_t weight) const {
+  if (records_.placement) return records_.placement->bitsOf(*this, weight);
   const std::int64_t block = blockOf(weight);
   const std::int64_t position = weight - weightsOf(block).begin;
   std::vector<BitRun> runs;
@@ -160,6 +168,7 @@ std::vector<BitRun> Layout::bitsOf(std::int64_t weight) const {
 BitOwner Layout::ownerOf(int plane, std::int64_t bit) const {
   const Plane& where = planes()[plane];
   if (bit < 0 || bit / 8 >= where.bytes) return {};
+  if (records_.placement) return records_.placement->ownerOf(*this, plane, bit);
   const std::int64_t block = blockAt(plane, bit / 8);
   if (block < 0) return {.block = blockAt(plane, bit / 8 - where.recordBytes)};
   const std::int64_t lastBlock = std::min(block + where.blocksPerRecord, blockCount()) - 1;

@@ -12,6 +12,8 @@
 
 namespace quantscope {
 
+class Placement;
+
 /// A tensor as a scheme sees it. Weights are numbered in row-major order.
 struct Matrix {
   std::int64_t rows = 0;
@@ -72,6 +74,8 @@ enum class Role {
   Level,         ///< An entry of a stored codebook.
   Signs,         ///< Of the weights that share a lattice's code, the first in the lowest bit.
   Shift,         ///< Whether a lattice's group is moved down or up.
+  InputScale,    ///< Of a column, in all rows.
+  Multiplier,    ///< Of the hash that stands in for a trellis's codebook.
 };
 
 /// One digit of an item's number, least significant first, and how far it moves the item's bits.
@@ -110,6 +114,7 @@ struct BlockRecords {
   std::vector<Field> fields;  ///< The codes come first.
   int codeCount = 0;          ///< Zero where the codes are too many to count.
   Matrix grain = {1, 1};      ///< The fewest blocks that can be encoded apart from the rest.
+  const Placement* placement = nullptr;  ///< Null where records follow their blocks' order.
 };
 
 /// Consecutive bits of a plane that belong to one item.

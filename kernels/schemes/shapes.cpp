@@ -5,7 +5,8 @@
 #include <functional>
 #include <numeric>
 
-#include "kernels/schemes/layout.h"
+#include "kernels/schemes/family.h"
+#include "kernels/schemes/placement.h"
 
 namespace quantscope {
 namespace {
@@ -18,6 +19,16 @@ std::int64_t productOf(std::span<const std::int64_t> extents) {
 bool isConvolution(std::span<const std::int64_t> shape) {
   constexpr std::int64_t kLongestKernel = 31;
   return shape.size() > 3 || (shape.size() == 3 && shape.back() <= kLongestKernel);
+}
+
+/// Why a scheme that has a fallback should give way to it, or nothing.
+std::string misfitOf(const Scheme& scheme, Matrix matrix) {
+  if (const Placement* own = familyOf(scheme).records(scheme, scheme.blockSize).placement) {
+    return own->misfit(scheme, matrix);
+  }
+  if (matrix.columns % scheme.blockSize == 0) return {};
+  return fmt::format("{}'s blocks of {} do not divide rows of {}", scheme.type->name,
+                     scheme.blockSize, matrix.columns);
 }
 
 }  // namespace
@@ -42,13 +53,12 @@ Adapted adaptToShape(const Scheme& wanted, std::span<const std::int64_t> shape,
     return {untiled, fmt::format("tiles need a multiple of {} rows and of {} columns", kTileSize,
                                  wanted.blockSize)};
   }
-  if (rowsDivide || wanted.type->fallback.empty()) return {wanted};
+  std::string misfit = wanted.type->fallback.empty() ? "" : misfitOf(wanted, matrix);
+  if (misfit.empty()) return {wanted};
 
   Scheme other = parseScheme(wanted.type->fallback);
   other.set(Flag::Search, wanted.has(Flag::Search));
-  return {adaptToShape(nearestScheme(other), shape, channelsFirst).scheme,
-          fmt::format("{}'s blocks of {} do not divide rows of {}", wanted.type->name,
-                      wanted.blockSize, matrix.columns)};
+  return {adaptToShape(nearestScheme(other), shape, channelsFirst).scheme, std::move(misfit)};
 }
 
 }  // namespace quantscope

@@ -5,6 +5,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "kernels/families/trellis/trellis.h"
+
 namespace quantscope::test {
 namespace {
 
@@ -41,6 +43,7 @@ std::vector<Scheme> schemeCases() {
     if (std::find(cases.begin(), cases.end(), scheme) == cases.end()) cases.push_back(scheme);
   };
   for (const SchemeType& type : schemeTable()) {
+    if (isTrellis(defaultScheme(type))) continue;  // Too slow; see trellis_test.cpp.
     std::vector<Scheme> shapes = {defaultScheme(type)};
     // Less than a GPU thread takes, no power of two, some threads, more than a warp.
     for (const int size : {8, 72, 256, 4096})

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/families/trellis/trellis.h"
 #include "tests/kernels/cases.h"
 
 namespace quantscope::test {
@@ -41,6 +42,7 @@ TEST(Search, GainsForEveryScheme) {
   const Tensor tensor("weights", {128, 512}, studentValues(65536, 0.02F, 4));
   for (const SchemeType& type : schemeTable()) {
     if (type.scales.front() == ScaleType::None) continue;
+    if (isTrellis(defaultScheme(type))) continue;
     // One scale for the whole tensor may be the best already.
     const std::string name = type.name + (type.groupings.front() == Grouping::Tensor ? ":row" : "");
     EXPECT_GT(sqnrOf(name + ":search", tensor), sqnrOf(name, tensor)) << name;

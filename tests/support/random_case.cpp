@@ -9,6 +9,8 @@
 #include <numbers>
 #include <set>
 
+#include "kernels/families/trellis/trellis.h"
+
 namespace quantscope::test {
 namespace {
 
@@ -39,6 +41,11 @@ double RandomCase::uniform() { return (static_cast<double>(engine_() >> 12) + 0.
 double RandomCase::normal() {
   const double radius = std::sqrt(-2 * std::log(uniform()));
   return radius * std::cos(2 * std::numbers::pi * uniform());
+}
+
+Scheme RandomCase::scheme() {
+  const SchemeType& type = schemeTable()[between(0, std::ssize(schemeTable()) - 1)];
+  return isTrellis(defaultScheme(type)) ? scheme() : schemeOf(type);
 }
 
 Scheme RandomCase::schemeOf(const SchemeType& type) {

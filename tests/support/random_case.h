@@ -32,8 +32,9 @@ class RandomCase {
     return choices[between(0, std::ssize(choices) - 1)];
   }
 
-  /// Any row of the scheme table, with any options that it accepts.
-  Scheme scheme() { return schemeOf(schemeTable()[between(0, std::ssize(schemeTable()) - 1)]); }
+  /// Any row of the scheme table but a trellis, which is too slow, with any options that it
+  /// accepts.
+  Scheme scheme();
   Scheme schemeOf(const SchemeType& type);
 
   /// Of about `most` weights or fewer. Mostly the scheme's blocks and tiles divide it.

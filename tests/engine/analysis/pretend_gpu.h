@@ -37,6 +37,10 @@ class PretendGpu : public Device {
   bool supports(const Scheme& /*scheme*/) const override { return state_.hasFastPaths; }
   std::unique_ptr<Multiplier> makeMultiplier() const override { throw DeviceError("no BLAS"); }
   std::unique_ptr<FeedbackSolver> makeSolver() const override { throw DeviceError("no BLAS"); }
+  std::unique_ptr<TrellisSolver> makeTrellisSolver() const override {
+    throw DeviceError("no BLAS");
+  }
+  const TileSearch& tileSearch() const override { return host_->tileSearch(); }
   std::unique_ptr<Comparer> makeComparer() const override { throw DeviceError("no comparer"); }
   std::unique_ptr<KvWriter> makeKvWriter() const override { throw DeviceError("no KV writer"); }
 
