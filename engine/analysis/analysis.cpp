@@ -9,10 +9,12 @@
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/rounded_error.h"
+#include "engine/analysis/trellis_preview.h"
 #include "engine/analysis/warnings.h"
 #include "engine/calibration/importance.h"
 #include "engine/model/load_weights.h"
 #include "engine/text.h"
+#include "kernels/families/trellis/trellis.h"
 #include "kernels/fit.h"
 #include "kernels/schemes/traits.h"
 
@@ -46,14 +48,21 @@ void inParallel(tbb::task_arena& threads, std::size_t count,
 
 Analysis::Analysis(const PreparedModel& model, std::vector<Request> requests,
                    std::span<TensorFacts> facts, ResultCache& cache, PackedStore* packed,
-                   Task& task)
-    : model_(model), facts_(facts), cache_(cache), packed_(packed), task_(task) {
+                   Accuracy accuracy, Task& task)
+    : model_(model),
+      facts_(facts),
+      cache_(cache),
+      packed_(packed),
+      accuracy_(accuracy),
+      task_(task) {
   items_.reserve(requests.size());
   for (Request& request : requests) {
     Item& item = items_.emplace_back(Item{request.tensor, std::move(request.assignment)});
     settleWithoutDevice(item);
     if (item.result) continue;
-    if (item.assignment.scheme) item.cost = costPerWeight(*item.assignment.scheme);
+    if (const OptionalScheme& scheme = item.assignment.scheme) {
+      item.cost = samples(*scheme) ? kPreviewCost : costPerWeight(*scheme);
+    }
     const int passes = (needsProfile(item) ? 1 : 0) + (item.assignment.scheme ? 1 : 0);
     item.bytesAhead = passes * infoOf(item).readableBytes();
     task_.expect(item.bytesAhead);
@@ -112,7 +121,7 @@ ResultCache::Key Analysis::keyOf(const Item& item) const {
 /// The same scheme may have been reached in another way, such as by falling back.
 ResultPointer Analysis::remembered(const Item& item) {
   ResultPointer known = cache_.find(keyOf(item));
-  if (!known) return nullptr;
+  if (!known || (known->sampled && accuracy_ == Accuracy::Exact)) return nullptr;
   const Assignment& planned = item.assignment;
   const std::string& reason =
       known->assignment.scheme == planned.scheme ? planned.reason : known->assignment.reason;
@@ -253,11 +262,15 @@ void Analysis::profile(const Group& group, std::span<const WeightRange> next) {
   }
 }
 
+bool Analysis::samples(const Scheme& scheme) const {
+  return accuracy_ == Accuracy::Preview && isTrellis(scheme);
+}
+
 /// A GPU's own kernels search again sooner than a disk reads.
 bool Analysis::stores(const Item& item) const {
   const OptionalScheme& scheme = item.assignment.scheme;
   const Device& device = *device_->backend;
-  return packed_ && scheme && searches(*scheme) &&
+  return packed_ && scheme && searches(*scheme) && !samples(*scheme) &&
          !(device.hasOwnMemory() && device.supports(*scheme));
 }
 
@@ -298,7 +311,8 @@ void Analysis::measure(const Group& group, std::span<const WeightRange> next) {
   for (std::size_t i = 0; i < group.size(); ++i) {
     const Item& item = *group[i];
     TensorResult& result = measurements[i].result;
-    result.packed = recomputedBytes();
+    result.sampled = samples(*item.assignment.scheme);
+    result.packed = isTrellis(*item.assignment.scheme) ? tilesOnDemand() : recomputedBytes();
     const Fit& fitted = result.fit.emplace(fit(item));
     if (!layout || layout->scheme() != fitted.scheme || layout->matrix() != fitted.matrix) {
       layout.emplace(fitted.scheme, fitted.matrix);
@@ -352,6 +366,20 @@ void Analysis::measure(const Group& group, std::span<const WeightRange> next) {
 /// Uses the jobs up. Those with calibrated sums get their importance.
 std::vector<Statistics> Analysis::analyze(std::span<QuantizeJob> jobs,
                                           std::span<CalibratedSums* const> calibrated) {
+  const auto isSampled = [&](const QuantizeJob& job) { return samples(job.fit->scheme); };
+  if (const auto other = std::ranges::find(jobs, !isSampled(jobs.front()), isSampled);
+      other != jobs.end()) {
+    const auto alike = static_cast<std::size_t>(other - jobs.begin());
+    std::vector<Statistics> parts = analyze(jobs.first(alike), calibrated.first(alike));
+    std::ranges::move(analyze(jobs.subspan(alike), calibrated.subspan(alike)),
+                      std::back_inserter(parts));
+    return parts;
+  }
+  if (isSampled(jobs.front())) {
+    return device_->threads.execute(
+        [&] { return estimateTrellises(*device_, jobs, calibrated, task_); });
+  }
+
   std::deque<Fit> fits;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     if (!calibrated[i]) continue;

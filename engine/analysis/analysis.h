@@ -46,7 +46,7 @@ class Analysis {
   /// `facts` has an entry for each tensor of the model. `requests` ascend by tensor. `packed` takes
   /// the bytes that a CPU's searches find, unless it is null.
   Analysis(const PreparedModel& model, std::vector<Request> requests, std::span<TensorFacts> facts,
-           ResultCache& cache, PackedStore* packed, Task& task);
+           ResultCache& cache, PackedStore* packed, Accuracy accuracy, Task& task);
 
   /// Called between batches. It may end the scope, and let another analysis use the device.
   using Pause = std::function<void(std::optional<WeightStore::Scope>&)>;
@@ -91,6 +91,7 @@ class Analysis {
   void process(const Group& group, std::span<const WeightRange> next);
   void profile(const Group& group, std::span<const WeightRange> next);
   void measure(const Group& group, std::span<const WeightRange> next);
+  bool samples(const Scheme& scheme) const;
   bool stores(const Item& item) const;
   bool begin(const Item& item, const Layout& layout, Measurement& measurement);
   std::vector<Chunk> chunksOf(const Item& item, const Layout& layout) const;
@@ -108,6 +109,7 @@ class Analysis {
   std::span<TensorFacts> facts_;
   ResultCache& cache_;
   PackedStore* packed_;
+  Accuracy accuracy_;
   Task& task_;
   std::vector<Item> items_;
   DeviceContext* device_ = nullptr;

@@ -28,6 +28,11 @@ struct DeviceContext {
   ValueWriter values{*backend};
   std::optional<ErrorMeter> meter;         ///< Made for the first calibrated tensor.
   std::unique_ptr<FeedbackSolver> solver;  ///< Only while tensors are refined.
+  struct {
+    std::shared_ptr<TrellisSolver> solver;
+    std::shared_ptr<const void> room;  ///< What resident weights leave to it.
+    std::int64_t roomBytes = 0;
+  } trellis;  ///< The same.
 };
 
 }  // namespace quantscope

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "engine/analysis/trellis_preview.h"
 #include "engine/model/load_weights.h"
 
 namespace quantscope {
@@ -65,7 +66,8 @@ WeightPage readWeightPage(Backend& backend, const PreparedModel& model, const Te
   for (const Chunk& chunk : layout->chunks(page.range, PackedChunk::kWeights)) {
     const Range wanted = intersection(chunk.weights(), page.range);
     if (wanted.empty()) continue;
-    const PackedChunk packed(*result.packed, {model, result, *layout, backend, task}, chunk);
+    const PackedChunk packed(*narrowedTo(result.packed, wanted),
+                             {model, result, *layout, backend, task}, chunk);
     widen(packed.weights().slice(wanted.begin - chunk.firstWeight, wanted.size()),
           page.originals.data() + (wanted.begin - page.range.begin));
     const std::vector<Reading> readings =

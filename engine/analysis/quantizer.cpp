@@ -108,8 +108,10 @@ struct Quantizer::State {
 
   std::vector<ResultPointer> analyze(HeldDevice& held, const ModelPointer& model,
                                      std::vector<Analysis::Request> requests, PackedStore* store,
-                                     Task& task, const ResultSink& sink, const FocusSource& focus) {
-    Analysis analysis(*model, std::move(requests), remember(model).facts, *cache, store, task);
+                                     Accuracy accuracy, Task& task, const ResultSink& sink,
+                                     const FocusSource& focus) {
+    Analysis analysis(*model, std::move(requests), remember(model).facts, *cache, store, accuracy,
+                      task);
     const auto mayPause = [&](std::optional<WeightStore::Scope>& scope) { pause(held, scope); };
     return onAnyDevice([&] { return analysis.run(*device, sink, focus, mayPause); });
   }
@@ -230,7 +232,7 @@ const DeviceOptions& Quantizer::options() const { return state_->options; }
 
 std::vector<ResultPointer> Quantizer::analyze(const ModelPointer& model, const Recipe& recipe,
                                               Task& task, const ResultSink& sink,
-                                              const FocusSource& focus) {
+                                              const FocusSource& focus, Accuracy accuracy) {
   if (const auto& fixed = model->fixed) {
     return state_->threads.execute([&] { return fixed->analyze(task, sink, focus); });
   }
@@ -256,23 +258,26 @@ std::vector<ResultPointer> Quantizer::analyze(const ModelPointer& model, const R
     if (sink) sink(preferred(results));
   };
   HeldDevice held = holdDevice(lock_);
-  return preferred(state_->analyze(held, model, std::move(requests), store, task, deliver, focus));
+  return preferred(
+      state_->analyze(held, model, std::move(requests), store, accuracy, task, deliver, focus));
 }
 
 std::vector<ResultPointer> Quantizer::analyzeTensors(const ModelPointer& model,
                                                      std::span<const std::size_t> tensors,
-                                                     const OptionalScheme& scheme, Task& task) {
+                                                     const OptionalScheme& scheme, Task& task,
+                                                     Accuracy accuracy) {
   std::vector<Analysis::Request> requests;
   requests.reserve(tensors.size());
   for (const std::size_t tensor : tensors)
     requests.push_back({tensor, assignInTarget(*model, tensor, scheme)});
   HeldDevice held = holdDevice(lock_);
-  return state_->analyze(held, model, std::move(requests), nullptr, task, {}, {});
+  return state_->analyze(held, model, std::move(requests), nullptr, accuracy, task, {}, {});
 }
 
 ResultPointer Quantizer::analyzeTensor(const ModelPointer& model, std::size_t tensor,
-                                       const OptionalScheme& scheme, Task& task) {
-  return analyzeTensors(model, {&tensor, 1}, scheme, task).front();
+                                       const OptionalScheme& scheme, Task& task,
+                                       Accuracy accuracy) {
+  return analyzeTensors(model, {&tensor, 1}, scheme, task, accuracy).front();
 }
 
 void Quantizer::readPacked(const ModelPointer& model, const TensorResult& result, Task& task,

@@ -93,16 +93,19 @@ class Quantizer {
   /// One result for each tensor of the model. `sink` sees them as they finish. `focus` is asked
   /// between batches which tensor should come next.
   std::vector<ResultPointer> analyze(const ModelPointer& model, const Recipe& recipe, Task& task,
-                                     const ResultSink& sink = {}, const FocusSource& focus = {});
+                                     const ResultSink& sink = {}, const FocusSource& focus = {},
+                                     Accuracy accuracy = Accuracy::Exact);
 
   /// One result for each of `tensors`, which ascend, as analyzeTensor gives it.
   std::vector<ResultPointer> analyzeTensors(const ModelPointer& model,
                                             std::span<const std::size_t> tensors,
-                                            const OptionalScheme& scheme, Task& task);
+                                            const OptionalScheme& scheme, Task& task,
+                                            Accuracy accuracy = Accuracy::Exact);
 
   /// One tensor under `scheme`, even if a recipe's default would pass it by.
   ResultPointer analyzeTensor(const ModelPointer& model, std::size_t tensor,
-                              const OptionalScheme& scheme, Task& task);
+                              const OptionalScheme& scheme, Task& task,
+                              Accuracy accuracy = Accuracy::Exact);
 
   /// Streams the planes of a result that has an exportedLayout, piece by piece.
   /// It advances `task` by the tensor's readableBytes(), which the caller has told it to expect.

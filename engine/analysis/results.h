@@ -83,7 +83,11 @@ struct TensorResult : Measurements {
   std::vector<ExpertErrors> experts;  ///< Empty unless the tensor stacks several.
   /// Null unless error feedback chose its codes. Then this is what plain rounding gives.
   std::shared_ptr<const TensorResult> plain;
+  bool sampled = false;  ///< Its errors are estimates, but its bytes are exact. See Accuracy.
 };
+
+/// A trellis takes so long to search that a preview measures only a sample of its tiles.
+enum class Accuracy { Exact, Preview };
 
 using ResultPointer = std::shared_ptr<const TensorResult>;
 
@@ -95,6 +99,7 @@ struct Totals : Measurements {
   std::size_t quantizedTensors = 0;
   std::size_t fallbackTensors = 0;  ///< Quantized, but not as asked, because of their shape.
   std::size_t tensorsWithWarnings = 0;
+  std::size_t sampledTensors = 0;
   /// Weight tensors of a compared file that could not be measured. With any, the statistics are
   /// those of a part, and no overall error is to be shown.
   std::size_t unmeasuredTensors = 0;

@@ -61,6 +61,7 @@ Totals totalsOf(const PreparedModel& model, std::span<const ResultPointer> resul
     }
     if (totals.unmeasuredTensors == 0) addStored(totals, model, *result);
     if (result->assignment.fallbackFrom) ++totals.fallbackTensors;
+    if (result->sampled) ++totals.sampledTensors;
     if (!result->warnings.empty()) ++totals.tensorsWithWarnings;
   }
   if (totals.weights > 0) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/families/trellis/trellis.h"
 #include "kernels/fit.h"
 #include "kernels/schemes/traits.h"
 
@@ -41,6 +42,7 @@ std::vector<float> importanceByWeight(const Calibration& calibration, Range weig
 
 std::vector<float> importanceForFitting(const Calibration* calibration, const Scheme& scheme) {
   const bool searches = scheme.has(Flag::Fit) || !scheme.type->candidates.empty() ||
+                        isTrellis(scheme) ||
                         (scheme.has(Flag::Search) && scheme.grouping == Grouping::Tensor);
   if (!calibration || !searches) return {};
   std::vector<float> pooled(calibration->inputs);
@@ -58,7 +60,8 @@ std::vector<float> importanceForFitting(const Calibration* calibration, const Sc
 }
 
 Fit withImportance(Fit fit, const Calibration* calibration, const Chunk& chunk) {
-  if (!calibration || !searchesBlocks(fit.scheme) || blocksShareInput(fit, *calibration)) {
+  if (!calibration || !searchesBlocks(fit.scheme) || isTrellis(fit.scheme) ||
+      blocksShareInput(fit, *calibration)) {
     return fit;
   }
   const Range weights = chunk.weights();

@@ -18,7 +18,8 @@ AnalysisResult analyzeWith(const RefinedPointer& refined, const AnalyzeRequest& 
     if (partial) partial(chosen(some));
   };
   AnalysisResult analysis{model, request.recipe};
-  analysis.results = chosen(quantizer.analyze(model, request.recipe, task, sink, request.focus));
+  analysis.results =
+      chosen(quantizer.analyze(model, request.recipe, task, sink, request.focus, request.accuracy));
   analysis.totals = totalsOf(*model, analysis.results);
   analysis.device = quantizer.device();
   return analysis;

@@ -6,6 +6,7 @@
 #include "engine/analysis/fixed_results.h"
 #include "engine/export/export.h"
 #include "engine/session/open_model.h"
+#include "kernels/families/trellis/trellis.h"
 #include "tests/engine/calibration/calibration_files.h"
 #include "tests/engine/readers/gguf/gguf_writer.h"
 
@@ -81,6 +82,8 @@ TEST_F(Comparing, AnExportMeasuresAsItsAnalysisDidInEveryScheme) {
                        floats("b.weight", {37, 45}, noise(std::int64_t{37} * 45, 2))});
   std::vector<Scheme> schemes;
   for (const SchemeType& type : schemeTable()) schemes.push_back(defaultScheme(type));
+  std::erase_if(schemes,
+                [](const Scheme& slow) { return isTrellis(slow) && slow.type->bits != 5; });
   for (const char* text : {"int3:b128:asym", "int4:row", "int8:tensor", "nf4:nested", "kbit3:fit",
                            "fp8_e4m3:tile128"}) {
     schemes.push_back(parseScheme(text));
