@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "engine/architecture/model_spec.h"
+#include "kernels/families/trellis/trellis.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -50,7 +51,9 @@ std::vector<const Target*> formatsToPropose(const Catalogue& opened, const Recip
   if (opened.format != "gguf" && !hasModelConfig(opened)) return {};
   // GGUF quantizes the embeddings too, and so comes nearest to the size that was shown.
   std::vector<const Target*> formats;
-  for (const char* name : {"gguf", "compressed-tensors", "bitsandbytes"}) {
+  const bool hasTrellis = recipe.defaultScheme && isTrellis(*recipe.defaultScheme);
+  for (const std::string_view name : {"gguf", "compressed-tensors", "bitsandbytes", "exl3"}) {
+    if (name == "exl3" && !hasTrellis) continue;  // No other scheme has a counterpart there.
     const Target* target = targetNamed(name);
     if (target->modelRefusal(opened).empty()) formats.push_back(target);
     if (opened.format == "gguf") break;  // It has no config for a folder.

@@ -10,6 +10,7 @@ Target hdf5Target();
 Target ggufTarget();
 Target bitsandbytesTarget();
 Target compressedTensorsTarget();
+Target exl3Target();
 Target uniqTarget();
 Target xgboostTarget();
 Target simulatedTarget();

@@ -4,8 +4,9 @@ namespace quantscope {
 
 std::span<const Target> targetTable() {
   static const std::vector<Target> table{
-      safetensorsTarget(),       hdf5Target(), ggufTarget(),    bitsandbytesTarget(),
-      compressedTensorsTarget(), uniqTarget(), xgboostTarget(), simulatedTarget()};
+      safetensorsTarget(),       hdf5Target(), ggufTarget(), bitsandbytesTarget(),
+      compressedTensorsTarget(), exl3Target(), uniqTarget(), xgboostTarget(),
+      simulatedTarget()};
   return table;
 }
 

@@ -37,6 +37,13 @@ install_python() {
 }
 
 install_python "$1/venv" "$scripts/interop_requirements.txt"
+# Only GPTQModel's decoder is used, which needs none of the package's many dependencies.
+if [[ ${*:2} != families?( --quick) ]] &&
+  ! cmp -s "$scripts/exl3_requirements.txt" "$1/exl3/requirements.txt"; then
+  "$1/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --upgrade \
+    --target "$1/exl3" -r "$scripts/exl3_requirements.txt"
+  cp "$scripts/exl3_requirements.txt" "$1/exl3/requirements.txt"
+fi
 if [[ " ${*:2} " == *" vllm "* ]]; then
   install_python "$1/vllm" "$scripts/vllm_requirements.txt"
 fi

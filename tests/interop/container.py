@@ -1,5 +1,6 @@
 """Decodes Quantscope's containers with NumPy and h5py alone, as docs/file-formats.md says."""
 
+import functools
 import json
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 from ggml_records import decode_records, nibbles, q6_k_fields
+from lattice_records import decode_lattice_records
 
 # Types that NumPy lacks are held as the unsigned integer of their width, as in the HDF5 form.
 NUMPY_TYPES = {
@@ -161,6 +163,12 @@ def decode_nvfp4(tensor, _, planes):
     return small_floats(2, 1)[bit_stream(tensor, 4, planes["codes"])] * per_weight(scales, tensor)
 
 
+def decode_nvfp4_gguf(_tensor, scheme, planes):
+    records = planes["blocks"].reshape(-1, 36)
+    scales = small_floats(4, 3)[records[:, :4]] / planes.get("tensor_scale", np.float32(1))
+    return np.float32(scheme["levels"])[nibbles(records[:, 4:], 8)] * np.repeat(scales, 16, axis=1)
+
+
 def decode_mxfp4(tensor, scheme, planes):
     if "blocks" in planes:
         records = planes["blocks"].reshape(-1, 17)
@@ -175,9 +183,45 @@ def decode_ggml(tensor, _, planes):
     return decode_records(tensor["scheme"].split(":")[0], planes["blocks"])
 
 
+@functools.cache
+def golden_outputs():
+    return read_safetensors(Path(__file__).parents[1] / "data/golden/outputs.safetensors")[1]
+
+
+def decode_lattice(tensor, _, planes):
+    name = tensor["scheme"]
+    return decode_lattice_records(name, planes["blocks"], golden_outputs()[f"{name}.grid"])
+
+
 def decode_fp6_k(_tensor, _scheme, planes):
     scales, codes = q6_k_fields(planes["blocks"].reshape(-1, 210))
     return scales * small_floats(3, 2)[codes]
+
+
+def decode_trellis(tensor, scheme, planes):
+    """Of the codebook mul1."""
+    inputs, outputs = (widen(planes[name]).reshape(-1, 128) for name in ("suh", "svh"))
+    bits = scheme["bits"]
+    stream = np.unpackbits(planes["trellis"].astype(">u4").view(np.uint8)).reshape(-1, 256 * bits)
+    position = np.arange(256)
+    states = (
+        stream[:, (position[:, None] + 1) * bits - 16 + np.arange(16)] @ 2 ** np.arange(16)[::-1]
+    )
+    hashes = np.ascontiguousarray(states * int(planes["codebook"].item()), np.uint32)
+    levels = hashes.view(np.uint8).reshape(-1, 256, 4).sum(-1)
+    tiles = np.empty((len(stream), 16, 16), np.float16)
+    row = position // 32 + position // 4 % 2 * 8
+    column = position // 8 % 4 * 2 + position % 2 + position // 2 % 2 * 8
+    tiles[:, row, column] = (1024 + levels) * 1774 / 2**18 - 10.3828125
+
+    # In float32, and with the additions in this order, the values are the same to the last bit.
+    values = tiles.reshape(-1, outputs.size // 16, 16, 16).transpose(1, 2, 0, 3).astype(np.float32)
+    for stride in (inputs.size, 1):
+        for distance in 2 ** np.arange(7):
+            upper, lower = values.reshape(-1, 2, distance * stride).swapaxes(0, 1)
+            values = np.stack([upper + lower, upper - lower], 1)
+    values = values.reshape(outputs.size, -1) / 128 * np.outer(outputs, inputs)
+    return values[: tensor["rows"], : tensor["columns"]]
 
 
 def decode_cast(_tensor, _scheme, planes):
@@ -192,9 +236,12 @@ DECODERS = {
     r"nf\d|fp4": decode_bitsandbytes,
     r"fp\d_e\dm\d": decode_small_floats,
     r"nvfp4": decode_nvfp4,
+    r"nvfp4_gguf": decode_nvfp4_gguf,
     r"mxfp4": decode_mxfp4,
-    r"i?q\d_\w+": decode_ggml,
+    r"iq[123]_\w+": decode_lattice,
+    r"[it]?q\d_\w+": decode_ggml,
     r"fp6_k": decode_fp6_k,
+    r"trellis\d": decode_trellis,
     r"b?f\d\d": decode_cast,
 }
 

@@ -41,7 +41,8 @@ def spellings():
     families = set()
     for scheme in json.loads(cli("schemes", "--json"))["schemes"]:
         name, family = scheme["name"], (scheme["family"], *scheme["flags"], *scheme["groupings"])
-        if name != "keep":
+        slow = scheme["family"] == "Trellis" and name != "trellis5"
+        if name != "keep" and not slow:
             yield name
         if family in families:
             continue

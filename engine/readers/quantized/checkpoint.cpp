@@ -102,6 +102,11 @@ const std::vector<DeclaredQuantization>& Checkpoint::declared() {
 
 bool Checkpoint::isDeclaredQuantized() { return !settings().empty(); }
 
+const ModelConfig* Checkpoint::config() {
+  readConfig();
+  return config_ ? &*config_ : nullptr;
+}
+
 const Json& Checkpoint::settings() {
   static const Json none = Json::object();
   readConfig();

@@ -47,6 +47,9 @@ class Checkpoint {
 
   bool isDeclaredQuantized();
 
+  /// Null if there is none, or it is damaged.
+  const ModelConfig* config();
+
   /// The object in config.json that says how, which may be empty.
   const nlohmann::json& settings();
 

@@ -35,6 +35,10 @@ std::vector<std::int64_t> float4ShapeOf(const StoredTensor& codes);
 /// Joins gpt-oss's `NAME_blocks` and `NAME_scales` into NAME.
 void joinBlocks(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& scales);
 
+/// Joins ExLlamaV3's `trellis` with its scales and the name of its codebook into a `weight`,
+/// without the padding. See kernels/families/trellis.
+void joinExl3(Checkpoint& checkpoint, StoredTensor& rings, StoredTensor& marked);
+
 /// Marks the codes that no convention has claimed: integers and small floats that have a scale
 /// beside them, or that are weights of a model whose config says that it is quantized.
 void markStrayCodes(Checkpoint& checkpoint);

@@ -46,6 +46,7 @@ constexpr auto kConventions = std::to_array<Convention>({
     {"_scales", "_blocks", joinBlocks, " mxfp4 "},
     {".scales", ".blocks", joinBlocks, " mxfp4 "},
     {".scales", ".weight", joinMlxWeight, " mlx "},
+    {".trellis", ".trellis", joinExl3, " exl3 "},
     {".qzeros", ".qweight", refuseGptq},
     {".SCB", ".weight", refuseInt8},
     {"weight_scale_2", "weight", refuseModelOpt},

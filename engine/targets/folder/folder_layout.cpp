@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "engine/architecture/module_path.h"
 #include "engine/io/json_file.h"
 #include "engine/io/memory_source.h"
 #include "engine/targets/plain_values.h"
@@ -52,8 +53,9 @@ std::vector<Shard> shardsOf(const ExportInput& input, const SourceFolder& source
                                          : std::vector{keptArray(tensor)}};
     std::int64_t bytes = 0;
     for (FolderArray& array : entry.arrays) {
-      if (!tensor.exportName.empty())
-        array.spec.key.replace(0, tensor.name.size(), tensor.exportName);
+      if (!tensor.exportName.empty()) {
+        array.spec.key.replace(0, moduleOf(tensor.name).size(), moduleOf(tensor.exportName));
+      }
       bytes += array.spec.bytes;
       if (keys.insert(array.spec.key).second) continue;
       throw FileError(input.subject,
@@ -170,9 +172,9 @@ FolderArray constantArray(std::string key, DataType type, std::span<const std::b
 }
 
 ExportLayout layOutFolder(const ExportInput& input, const SourceFolder& source,
-                          ModelConfig::Changes changes, ArraysOf arraysOf, Task& task) {
+                          ModelConfig::Changes changes, ArraysOf arraysOf, Task& task,
+                          std::vector<Companion> others) {
   std::vector<Shard> shards = shardsOf(input, source, arraysOf, input.destination.shardBytes, task);
-  std::vector<Companion> others;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const std::string number = fmt::format("-{:05}-of-{:05}", i + 1, shards.size());
     shards[i].name = source.stem + (shards.size() > 1 ? number : "") + ".safetensors";

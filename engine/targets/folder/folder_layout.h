@@ -29,8 +29,10 @@ using ArraysOf = std::vector<FolderArray> (*)(const TensorInfo&, const Fit&, Dat
 
 /// Safetensors files, with an index if there are several, beside the source's companions and its
 /// config with `changes`. Kept tensors are as in `source`, which must outlive the result.
+/// `others` are further files.
 ExportLayout layOutFolder(const ExportInput& input, const SourceFolder& source,
-                          ModelConfig::Changes changes, ArraysOf arraysOf, Task& task);
+                          ModelConfig::Changes changes, ArraysOf arraysOf, Task& task,
+                          std::vector<Companion> others = {});
 
 /// The tensors alone, as one safetensors file.
 ExportLayout layOutWeightFile(const ExportInput& input, const SourceFolder& source,

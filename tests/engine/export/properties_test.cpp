@@ -46,10 +46,19 @@ Files exportedBytes(const Destination& written) {
   return arrays;
 }
 
+/// A trellis is too slow for random cases, and is all that EXL3 holds. See exl3_test.cpp.
+const std::vector<Target>& quickTargets() {
+  static const std::vector<Target> kTargets = [] {
+    std::vector<Target> targets(targetTable().begin(), targetTable().end());
+    std::erase_if(targets, [](const Target& target) { return target.name == "exl3"; });
+    return targets;
+  }();
+  return kTargets;
+}
+
 class EveryTarget : public ExportFixture, public testing::WithParamInterface<Target> {};
 
-INSTANTIATE_TEST_SUITE_P(, EveryTarget,
-                         testing::ValuesIn(targetTable().begin(), targetTable().end()),
+INSTANTIATE_TEST_SUITE_P(, EveryTarget, testing::ValuesIn(quickTargets()),
                          [](const testing::TestParamInfo<Target>& target) {
                            std::string name(target.param.name);
                            std::erase(name, '-');
@@ -101,7 +110,7 @@ class ExportComparison : public testing::Test {
   void forRandomExports(int count, const Check& check) {
     forRandomCases(count, [&](RandomCase& random) {
       const TemporaryFolder folder;
-      RandomExport drawn(random, random.oneOf(targetTable()), folder.path());
+      RandomExport drawn(random, random.oneOf(quickTargets()), folder.path());
       if (!isExportable(drawn)) return;
       drawn.destination.replace = true;
       expected_ = filesOf(usual_, drawn);

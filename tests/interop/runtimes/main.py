@@ -74,7 +74,15 @@ def main():
 
     HOME.mkdir(exist_ok=True)
     # These download gigabytes, so they run only when named.
-    large = "lattice", "planner_large", "planner_measured", "refine", "refine_peers", "vllm"
+    large = (
+        "lattice",
+        "planner_large",
+        "planner_measured",
+        "refine",
+        "refine_peers",
+        "trellis",
+        "vllm",
+    )
     usual = [name for name in known if name not in large]
     failed = [name for name in arguments.checks or usual if not passes(name, arguments)]
     if failed:

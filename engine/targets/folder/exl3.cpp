@@ -1,0 +1,177 @@
+// A folder for ExLlamaV3. It tells a quantized layer by its tensors, so each may have its own rate.
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "engine/analysis/assignment.h"
+#include "engine/architecture/module_path.h"
+#include "engine/io/memory_source.h"
+#include "engine/targets/folder/folder_layout.h"
+#include "engine/targets/folder/quantized_folder.h"
+#include "engine/targets/rows.h"
+#include "kernels/families/trellis/trellis.h"
+
+namespace quantscope {
+namespace {
+
+/// The release of ExLlamaV3 whose files these follow.
+constexpr const char* kExl3Version = "1.7.4";
+constexpr int kLeastHeadBits = 6;
+
+std::vector<FolderArray> exl3Arrays(const TensorInfo& tensor, const Fit& fit, DataType /*type*/) {
+  const Layout layout(fit.scheme, fit.matrix);
+  const auto [outputs, inputs] = trellis::paddedOf(fit.matrix);
+  const std::string module(moduleOf(tensor.name));
+  const std::int64_t side = trellis::kSide;
+  return {
+      planeArray(module + ".trellis", DataType::I16,
+                 {inputs / side, outputs / side, side * fit.scheme.type->bits}, layout, "trellis"),
+      planeArray(module + ".suh", DataType::F16, {inputs}, layout, "suh"),
+      planeArray(module + ".svh", DataType::F16, {outputs}, layout, "svh"),
+      planeArray(module + ".mul1", DataType::I32, {}, layout, "codebook")};
+}
+
+/// ExLlamaV3 reads the first spelling of a type, and GPTQModel the second.
+nlohmann::ordered_json storageOf(const ArraySpec& array) {
+  return {{"shape", array.shape},
+          {"n_bytes", array.bytes},
+          {"dtype", "torch." + array.typeName},
+          {"torch_dtype", array.typeName}};
+}
+
+class Exl3 : public QuantizedFolder {
+ public:
+  using QuantizedFolder::QuantizedFolder;
+
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
+    if (const std::string_view reason = whyNotTrellis(tensor); !reason.empty()) {
+      return keptAssignment(tensor, std::string(reason));
+    }
+    const bool widens = isHead(tensor) && wanted.type->bits < kLeastHeadBits;
+    Assignment assignment = assignScheme(
+        tensor, widens ? parseScheme(fmt::format("trellis{}", kLeastHeadBits)) : wanted);
+    if (assignment.fallbackFrom)
+      return asFallback(keptAssignment(tensor, {}), wanted, assignment.reason);
+    if (widens)
+      assignment.reason = fmt::format("the output head gets {} bits or more", kLeastHeadBits);
+    return assignment;
+  }
+
+  std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
+    constexpr int kArrays = 4;
+    constexpr std::int64_t kPerListedArray = 400;
+    std::int64_t listing = 0;
+    for (const TensorInfo& tensor : source().model->tensors()) {
+      if (tensor.shape.size() == 2)
+        listing += (kArrays + 2) * (std::ssize(tensor.name) + kPerListedArray);
+    }
+    return mostFolderOverhead(source(), kArrays, 0) + listing;
+  }
+
+  ExportLayout layOut(const ExportInput& input, Task& task) const override {
+    requireQuantized(input);
+    nlohmann::ordered_json config = settingsOf(input);
+    const ModelConfig::Changes changes = declaring(config.dump());
+    for (const ResultPointer& result : input.results) {
+      if (!result->assignment.scheme) continue;
+      TensorInfo tensor = input.model->tensors()[result->tensor];
+      tensor.name = spec().unwrapped(tensor.name);
+      config["tensor_storage"][std::string(moduleOf(tensor.name))] =
+          listingOf(tensor, *result->fit);
+    }
+    const std::string text = config.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
+    return layOutFolder(input, source(), changes, exl3Arrays, task,
+                        {{"quantization_config.json", inMemory(text + "\n")}});
+  }
+
+ private:
+  bool isHead(const TensorInfo& tensor) const {
+    return spec().of(tensor.name).place.role == LayerRole::Head;
+  }
+
+  /// Null if the layer has none.
+  const TensorInfo* biasOf(const TensorInfo& weight) const {
+    const Model& model = *source().model;
+    for (const std::string& name : {weight.name, spec().wrapperPrefix() + weight.name}) {
+      if (const auto bias = model.find(std::string(moduleOf(name)) + ".bias"))
+        return &model.tensors()[*bias];
+    }
+    return nullptr;
+  }
+
+  std::string_view whyNotTrellis(const TensorInfo& tensor) const {
+    const TensorSpec own = spec().of(tensor.name);
+    if (!own.whyFloat.empty() && !isHead(tensor)) return own.whyFloat;
+    if (tensor.shape.size() != 2 || !tensor.name.ends_with(".weight")) {
+      return "ExLlamaV3 quantizes only layers that have a matrix of their own";
+    }
+    if (own.place.role == LayerRole::QueryKeyValue || own.place.role == LayerRole::GateUp) {
+      return "ExLlamaV3 splits this layer, and can do so only if it is not quantized";
+    }
+    if (own.besideDecoder) return "only the decoder's layers are quantized for ExLlamaV3";
+    if (tensor.shape[0] % trellis::kRotation != 0 && biasOf(tensor) != nullptr) {
+      return "ExLlamaV3 would need its bias padded to a multiple of 128";
+    }
+    return {};
+  }
+
+  nlohmann::ordered_json settingsOf(const ExportInput& input) const {
+    double bits = 0;
+    double weights = 0;
+    int headBits = 16;
+    for (const ResultPointer& result : input.results) {
+      const OptionalScheme& scheme = result->assignment.scheme;
+      const TensorInfo& tensor = input.model->tensors()[result->tensor];
+      if (scheme && isHead(tensor)) {
+        headBits = scheme->type->bits;
+      } else if (scheme) {
+        bits += static_cast<double>(scheme->type->bits * tensor.elements());
+        weights += static_cast<double>(tensor.elements());
+      }
+    }
+    return {{"quant_method", "exl3"},
+            {"version", kExl3Version},
+            {"bits", weights > 0 ? std::round(100 * bits / weights) / 100 : 16},
+            {"head_bits", headBits},
+            {"codebook", "mul1"},
+            {"out_scales", "always"}};
+  }
+
+  nlohmann::ordered_json listingOf(const TensorInfo& tensor, const Fit& fit) const {
+    nlohmann::ordered_json stored;
+    for (const FolderArray& array : exl3Arrays(tensor, fit, source().type)) {
+      stored[array.spec.key] = storageOf(array.spec);
+    }
+    if (const TensorInfo* bias = biasOf(tensor)) {
+      stored[spec().unwrapped(bias->name)] =
+          storageOf({"", std::string(toString(bias->type)), bias->shape, bias->readableBytes()});
+    }
+    return {{"stored_tensors", std::move(stored)},
+            {"quant_format", "exl3"},
+            {"bits_per_weight", fit.scheme.type->bits},
+            {"mul1_multiplier", trellis::kMul1}};
+  }
+};
+
+Arranged arrangeForExl3(const std::shared_ptr<const Model>& source, Task& task) {
+  const auto arrangement = std::make_shared<const Exl3>(openSourceFolder(source, task));
+  return {contentsOf(arrangement->source().model), arrangement, arrangement->source().notices};
+}
+
+}  // namespace
+
+Target exl3Target() {
+  return {.name = "exl3",
+          .summary = "A folder with trellis-coded layers, for ExLlamaV3",
+          .runtimes = "ExLlamaV3",
+          .candidates = {"trellis4", "trellis1", "trellis2", "trellis3", "trellis5", "trellis6",
+                         "trellis7", "trellis8"},
+          .refusal = [](const Scheme& scheme) -> std::string {
+            return isTrellis(scheme) ? "" : "it has only trellis1 to trellis8";
+          },
+          .modelRefusal = transformersRefusal,
+          .arrange = arrangeForExl3};
+}
+
+}  // namespace quantscope
