@@ -1,6 +1,7 @@
 #include "engine/targets/gguf/mixtures.h"
 
 namespace quantscope::gguf {
+namespace mixtures {
 namespace {
 
 using enum LayerRole;
@@ -162,21 +163,22 @@ constexpr Mixture kFloatTypes[] = {{"F16", 1, "f16", nullptr, "f16"},
                                    {"BF16", 32, "bf16", nullptr, "bf16"},
                                    {"F32", 0, "f32", nullptr, "f32"}};
 
-constexpr MixtureGroup kMixtureGroups[] = {{"Under 2 bits", kUnderTwoBits},
-                                           {"2 bits", kTwoBits},
-                                           {"3 bits", kThreeBits},
-                                           {"4 bits", kFourBits},
-                                           {"5 to 8 bits", kMoreBits},
-                                           {"Older types", kOlderTypes},
-                                           {"For models trained that way", kTrainedTypes},
-                                           {"Not quantized", kFloatTypes}};
+constexpr MixtureGroup kGroups[] = {{"Under 2 bits", kUnderTwoBits},
+                                    {"2 bits", kTwoBits},
+                                    {"3 bits", kThreeBits},
+                                    {"4 bits", kFourBits},
+                                    {"5 to 8 bits", kMoreBits},
+                                    {"Older types", kOlderTypes},
+                                    {"For models trained that way", kTrainedTypes},
+                                    {"Not quantized", kFloatTypes}};
 
 }  // namespace
+}  // namespace mixtures
 
 TypeName Mixture::typeAt(const LayerPosition& position, const Build& build) const {
   // A head falls back to q8_0, which only q6_k does by itself.
   constexpr std::int64_t kSuperBlock = 256;
-  if (position.role == Head) {
+  if (position.role == LayerRole::Head) {
     return head == "q5_k" && position.columns % kSuperBlock != 0 ? "q8_0" : head;
   }
   const TypeName other = exception ? exception(position, build) : "";
@@ -184,10 +186,10 @@ TypeName Mixture::typeAt(const LayerPosition& position, const Build& build) cons
   // In the 80 layers of a 70B model, too, this tensor is small.
   const bool is70B = build.layers == 80 && build.queriesPerValue > 1;
   const bool isBelowThree = usual.starts_with("iq1") || usual.starts_with("iq2");
-  const bool rises = is70B && !isBelowThree && position.role == Value;
+  const bool rises = is70B && !isBelowThree && position.role == LayerRole::Value;
   return rises && (type == "q3_k" || type == "q4_k") ? "q5_k" : type;
 }
 
-std::span<const MixtureGroup> mixtureGroups() { return kMixtureGroups; }
+std::span<const MixtureGroup> mixtureGroups() { return mixtures::kGroups; }
 
 }  // namespace quantscope::gguf

@@ -20,7 +20,6 @@
 namespace quantscope {
 namespace {
 
-using enum LayerRole;
 using gguf::Build;
 using gguf::LayerPosition;
 using gguf::Mixture;
@@ -67,6 +66,8 @@ HeadCounts declaredHeadsOf(const Catalogue& model) {
 
 /// Where each tensor of a model lies.
 class LayerPositions {
+  using enum LayerRole;
+
  public:
   explicit LayerPositions(const PreparedModel& model) : model_(model) {
     build_.hasImatrix =
