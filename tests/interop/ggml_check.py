@@ -18,6 +18,9 @@ from round_trip import cli, write_safetensors
 # ggml's name and number for each type.
 BY_RULE = {"q4_0": 2, "q4_1": 3, "q5_0": 6, "q5_1": 7, "q8_0": 8, "mxfp4": 39}
 SEARCHED = {"q2_K": 10, "q3_K": 11, "q4_K": 12, "q5_K": 13, "q6_K": 14, "iq4_nl": 20, "iq4_xs": 23}
+LATTICES = {"iq1_s": 19, "iq1_m": 29, "iq2_xxs": 16, "iq2_xs": 17, "iq2_s": 22}
+LATTICES |= {"iq3_xxs": 18, "iq3_s": 21}
+SEARCHED |= LATTICES
 LEAST_MEAN_GAIN_DB = 0.1
 LEAST_Q4_0_GAIN_DB = 0.4
 
@@ -35,8 +38,10 @@ class Ggml:
         number = (BY_RULE | SEARCHED)[name]
         rows, columns = map(ctypes.c_int64, weights.shape)
         packed = np.empty(len(weights) * self.library.ggml_row_size(number, columns), np.uint8)
+        ones = np.ones(weights.shape[1], np.float32)
+        importance = address(ones) if name in LATTICES else None  # Most of those insist on one.
         self.library.ggml_quantize_chunk(
-            number, address(weights), address(packed), ctypes.c_int64(0), rows, columns, None
+            number, address(weights), address(packed), ctypes.c_int64(0), rows, columns, importance
         )
         return packed
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <map>
 #include <numeric>
 
+#include "kernels/families/lattice/lattice.h"
 #include "kernels/feedback_solver.h"
 #include "kernels/fit.h"
 #include "kernels/reading.h"
@@ -17,12 +20,13 @@ namespace {
 constexpr Damping kDamping{0.02F, 0.01F};
 
 /// Of inputs that are correlated with their neighbours, and differ in size.
-std::vector<float> hessianOf(int size) {
+std::vector<float> hessianOf(int size, float decay = 0.2F) {
   const std::vector<float> gains = normalValues(size, 0.7F, 3);
   std::vector<float> hessian;
   for (int i = 0; i < size; ++i) {
     for (int j = 0; j < size; ++j) {
-      hessian.push_back(std::exp(gains[i] + gains[j] - 0.2F * static_cast<float>(std::abs(i - j))));
+      hessian.push_back(
+          std::exp(gains[i] + gains[j] - decay * static_cast<float>(std::abs(i - j))));
     }
   }
   return hessian;
@@ -54,6 +58,20 @@ double lossOf(const Tensor& tensor, const std::vector<float>& decoded,
   return loss;
 }
 
+/// One step of Gauss and Jordan. Doing it for each k inverts a matrix. Doing it to an inverse
+/// leaves, in the other rows and columns, the inverse of the matrix without k.
+void pivotOn(std::vector<double>& matrix, std::int64_t size, std::int64_t k) {
+  double* own = &matrix[k * size];
+  const double pivot = std::exchange(own[k], 1);
+  for (std::int64_t j = 0; j < size; ++j) own[j] /= pivot;
+  for (std::int64_t i = 0; i < size; ++i) {
+    if (i == k) continue;
+    double* row = &matrix[i * size];
+    const double share = std::exchange(row[k], 0);
+    for (std::int64_t j = 0; j < size; ++j) row[j] -= share * own[j];
+  }
+}
+
 /// GPTQ as its paper starts: round one weight, move the others by the inverse of H, and take that
 /// weight out of the inverse. It shares no step with the solver's factorization.
 std::vector<float> byTextbook(const Tensor& tensor, const Outcome& rounded,
@@ -63,16 +81,7 @@ std::vector<float> byTextbook(const Tensor& tensor, const Outcome& rounded,
   std::vector<std::int64_t> order(size);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::int64_t j) { return -at(j, j); });
-  const auto pivotOn = [&](std::int64_t k) {  // Doing so for each k inverts a matrix.
-    const double pivot = std::exchange(at(k, k), 1);
-    for (std::int64_t j = 0; j < size; ++j) at(k, j) /= pivot;
-    for (std::int64_t i = 0; i < size; ++i) {
-      if (i == k) continue;
-      const double share = std::exchange(at(i, k), 0);
-      for (std::int64_t j = 0; j < size; ++j) at(i, j) -= share * at(k, j);
-    }
-  };
-  for (const std::int64_t k : order) pivotOn(k);
+  for (const std::int64_t k : order) pivotOn(inverse, size, k);
 
   std::vector<const std::byte*> planes;
   planes.reserve(rounded.planes.size());
@@ -97,10 +106,98 @@ std::vector<float> byTextbook(const Tensor& tensor, const Outcome& rounded,
       const double error = (weights[row + k] - decoded[row + k]) / at(k, k);
       for (std::int64_t j = 0; j < size; ++j) weights[row + j] -= error * at(k, j);
     }
-    pivotOn(k);
+    pivotOn(inverse, size, k);
   }
   return decoded;
 }
+
+/// What a lattice's group of eight costs, and the least that it could with any one grid row
+/// changed. It takes the group's own signs, or the targets' where the type can store them.
+std::pair<double, double> groupLosses(LatticeKind kind, const std::byte* record, int first,
+                                      const double* targets, const std::vector<double>& costs) {
+  const LatticeType type = latticeTypeOf(kind);
+  const LatticeWeight stored = latticeWeightOf(kind, record, first);
+  const auto lossWith = [&](const std::array<double, 8>& values, unsigned signs) {
+    double errors[8];
+    for (int j = 0; j < 8; ++j) {
+      const double level = ((signs >> j & 1U) != 0 ? -values[j] : values[j]) + stored.shift;
+      errors[j] = targets[j] - level * stored.multiple * stored.blockScale;
+    }
+    double loss = 0;
+    const double* cost = costs.data();
+    for (const double one : errors) {
+      for (const double other : errors) loss += one * other * *cost++;
+    }
+    return loss;
+  };
+  std::array<double, 8> own{};
+  const unsigned signs = stored.signs.value_or(0);
+  unsigned natural = 0;
+  for (int j = 0; j < 8; ++j) {
+    own[j] = latticeWeightOf(kind, record, first + j).rowValues[j % type.rowLength];
+    if (type.isSigned() && targets[j] < 0) natural |= 1U << j;
+  }
+  if (type.hasParity() && std::popcount(natural) % 2 == 1) natural = signs;
+  double least = INFINITY;
+  for (int at = 0; at < 8; at += type.rowLength) {
+    for (int row = 0; row < type.rowCount(); ++row) {
+      std::array<double, 8> values = own;
+      std::ranges::copy(gridRowOf(kind, row), values.begin() + at);
+      least = std::min(least, lossWith(values, signs));
+      if (natural != signs) least = std::min(least, lossWith(values, natural));
+    }
+  }
+  return {lossWith(own, signs), least};
+}
+
+/// Follows a lattice's sweep through rows of one block as byTextbook would, a group at a time, and
+/// sums the groupLosses at the targets and costs that it finds.
+std::pair<double, double> latticeByTextbook(const Tensor& tensor, LatticeKind kind,
+                                            const Bytes& records,
+                                            const std::vector<double>& hessian,
+                                            std::vector<double> inverse) {
+  constexpr std::int64_t kSize = kLatticeBlock;
+  const LatticeType type = latticeTypeOf(kind);
+  std::vector<std::pair<double, int>>
+      order;  // Spans by their diagonal, and their groups backwards.
+  for (int first = 0; first < kSize; first += 8) {
+    double sum = 0;
+    for (int j = 0; j < type.span; ++j)
+      sum += hessian[(first - first % type.span + j) * (kSize + 1)];
+    order.emplace_back(sum, first);
+  }
+  std::ranges::sort(order, std::greater());
+
+  std::vector<double> weights(tensor.values.begin(), tensor.values.end());
+  const auto recordOf = [&](std::int64_t row) {
+    return reinterpret_cast<const std::byte*>(&records[row * type.recordBytes]);
+  };
+  std::pair<double, double> sums;
+  for (const auto& [sum, first] : order) {
+    std::vector<double> costs(64);
+    for (int i = 0; i < 64; ++i) costs[i] = inverse[(first + i / 8) * kSize + first + i % 8];
+    for (int k = 0; k < 8; ++k) pivotOn(costs, 8, k);
+    for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
+      const auto [own, least] =
+          groupLosses(kind, recordOf(row), first, &weights[row * kSize + first], costs);
+      sums = {sums.first + own, sums.second + least};
+    }
+    for (int k = first; k < first + 8; ++k) {
+      for (std::int64_t row = 0; row < tensor.shape[0]; ++row) {
+        const double error =
+            (weights[row * kSize + k] - latticeWeightOf(kind, recordOf(row), k).decoded) /
+            inverse[k * kSize + k];
+        for (std::int64_t j = 0; j < kSize; ++j)
+          weights[row * kSize + j] -= error * inverse[k * kSize + j];
+      }
+      pivotOn(inverse, kSize, k);
+    }
+  }
+  return sums;
+}
+
+constexpr const char* kLatticeNames[] = {"iq1_s", "iq1_m",   "iq2_xxs", "iq2_xs",
+                                         "iq2_s", "iq3_xxs", "iq3_s"};
 
 class Feedback : public OnBackend {
  protected:
@@ -169,13 +266,14 @@ class Feedback : public OnBackend {
     const auto worst = std::ranges::max_element(errors, {}, [](float e) { return std::abs(e); });
     EXPECT_EQ(census.maxError, std::abs(*worst));
     EXPECT_EQ(census.maxErrorAt, worst - errors.begin());
-    EXPECT_EQ(std::reduce(census.codeUse.begin(), census.codeUse.end()), count);
+    EXPECT_EQ(std::reduce(census.codeUse.begin(), census.codeUse.end()),
+              count / Layout(coded.fit.scheme, coded.fit.matrix).fields().front().weightsPerItem);
   }
 
   std::unique_ptr<FeedbackSolver> solver_;
 };
 
-// A CPU's solver is the same on every instruction set.
+// A CPU's solver is the same on every instruction set, but for its scan of a lattice's grid.
 INSTANTIATE_TEST_SUITE_P(, Feedback, testing::Values("reference", "cuda"),
                          [](const auto& backend) { return backend.param; });
 
@@ -234,6 +332,70 @@ TEST_P(Feedback, EachDescentLowersTheLoss) {
     EXPECT_NEAR(refined.losses.after, loss, 1e-3 * loss);
     EXPECT_LT(loss, previous);
     previous = loss;
+  }
+}
+
+TEST_P(Feedback, ALatticeTakesTheBestRowsForTheTargetsOfTheTextbook) {
+  const Tensor tensor("rows", {4, 256}, normalValues(1024, 0.02F, 6));
+  const std::vector<float> hessian = hessianOf(256, 1.2F);
+  const std::vector<double> exact = damped(hessian, 256);
+  std::vector<double> inverse = exact;
+  for (int k = 0; k < 256; ++k) pivotOn(inverse, 256, k);
+  ASSERT_TRUE(solver_->factor(hessian.data(), 256, kDamping, 0));
+  for (const char* name : kLatticeNames) {
+    SCOPED_TRACE(name);
+    const Refined refined = refine(parseScheme(name), tensor);
+    const auto [own, least] = latticeByTextbook(tensor, latticeKindOf(parseScheme(name)),
+                                                refined.planes[0], exact, inverse);
+    EXPECT_NEAR(refined.losses.after, own, 1e-4 * own);
+    EXPECT_LT(own, 1.04 * least);
+  }
+}
+
+// The rows are of several blocks and batches. One block is zero, and so has no scale to search.
+TEST_P(Feedback, DescentsLowerALatticesLoss) {
+  constexpr int kSize = 512;
+  std::vector<float> values = studentValues(5L * kSize, 0.02F, 7);
+  std::fill_n(values.begin() + kSize, 256, 0.0F);
+  const Tensor tensor("rows", {5, kSize}, values, FloatType::BF16);
+  const std::vector<float> hessian = hessianOf(kSize);
+  const std::vector<double> exact = damped(hessian, kSize);
+  for (const char* name : {"iq1_m", "iq2_xs", "iq3_xxs"}) {
+    SCOPED_TRACE(name);
+    double previous = INFINITY;
+    for (const int descents : {0, 3}) {
+      ASSERT_TRUE(solver_->factor(hessian.data(), kSize, kDamping, descents));
+      const Refined refined = refine(parseScheme(name), tensor);
+      const double loss = lossOf(tensor, refined.decoded, exact);
+      EXPECT_NEAR(refined.losses.after, loss, 1e-3 * loss);
+      EXPECT_LT(loss, previous);
+      previous = loss;
+    }
+  }
+}
+
+TEST_P(Feedback, OneHessianServesFamiliesInAnyOrder) {
+  const Tensor tensor("rows", {70, 256}, normalValues(70L * 256, 0.02F, 8));
+  const std::vector<float> hessian = hessianOf(256);
+  ASSERT_TRUE(solver_->factor(hessian.data(), 256, kDamping, 1));
+  std::map<std::string, std::vector<Bytes>> first;
+  for (const char* name : {"q4_k", "iq2_xxs", "iq2_xs", "q4_k", "iq2_xxs"}) {
+    const std::vector<Bytes> planes = refine(parseScheme(name), tensor).planes;
+    EXPECT_TRUE(first.try_emplace(name, planes).first->second == planes) << name;
+  }
+}
+
+TEST_P(Feedback, VectorsChangeNoByteOfALattice) {
+  if (GetParam() != "reference") GTEST_SKIP() << "a GPU's products round differently";
+  const Tensor tensor("rows", {3, 256}, studentValues(768, 0.02F, 9));
+  const std::vector<float> hessian = hessianOf(256);
+  std::unique_ptr<FeedbackSolver> other = makeCpuDevice()->makeSolver();
+  ASSERT_TRUE(solver_->factor(hessian.data(), 256, kDamping, 1));
+  ASSERT_TRUE(other->factor(hessian.data(), 256, kDamping, 1));
+  for (const char* name : kLatticeNames) {
+    const std::vector<Bytes> planes = refine(parseScheme(name), tensor).planes;
+    std::swap(solver_, other);
+    EXPECT_TRUE(refine(parseScheme(name), tensor).planes == planes) << name;
   }
 }
 

@@ -81,24 +81,38 @@ TEST_F(Gguf, DecodesEveryTypeOfTheSchemeTableAsGgmlDoes) {
   }
 }
 
+TEST_F(Gguf, DecodesTheLatticeTypesAsGgmlDoes) {
+  const auto golden = openModel(dataPath("golden/outputs.safetensors"));
+  const std::map<std::string, std::uint32_t> types{{"iq1_s", 19},  {"iq1_m", 29}, {"iq2_xxs", 16},
+                                                   {"iq2_xs", 17}, {"iq2_s", 22}, {"iq3_xxs", 18},
+                                                   {"iq3_s", 21}};
+  for (const auto& [scheme, id] : types) {
+    const auto packed = readWhole<char>(*golden, scheme + ".random.packed");
+    const auto model = openModel(
+        save(GgufWriter().tensor("w", {512, 2}, id, {packed.begin(), packed.end()}).bytes()));
+    EXPECT_EQ(readWhole<float>(*model, "w"), readWhole<float>(*golden, scheme + ".random.decoded"))
+        << scheme;
+  }
+}
+
 TEST_F(Gguf, CarriesOtherTypesThroughExportAndDecoding) {
-  const std::string known(66, 'k');
+  const std::string known(292, 'k');
   const std::string unknown(64, 'u');
   const auto model = openModel(save(
-      GgufWriter().tensor("fork", {100}, 200, unknown).tensor("iq2", {256}, 16, known).bytes()));
+      GgufWriter().tensor("fork", {100}, 200, unknown).tensor("q8", {256}, 15, known).bytes()));
   EXPECT_EQ(model->tensors()[0].typeName, "GGUF type 200");
-  EXPECT_EQ(model->tensors()[1].typeName, "IQ2_XXS");
+  EXPECT_EQ(model->tensors()[1].typeName, "Q8_K");
 
   Task task;
   EXPECT_THAT(decodeModel(*model, DataType::F32, {.path = folder / "out.safetensors"}, task),
-              ElementsAre(HasSubstr("GGUF type 200"), HasSubstr("IQ2_XXS")));
+              ElementsAre(HasSubstr("GGUF type 200"), HasSubstr("Q8_K")));
   Quantizer quantizer({.choice = DeviceChoice::Cpu});
   exportModel(quantizer, model, {}, {.path = folder / "out.h5"}, task);
-  EXPECT_EQ(openModel(folder / "out.h5")->tensors()[1].typeName, "IQ2_XXS");
+  EXPECT_EQ(openModel(folder / "out.h5")->tensors()[1].typeName, "Q8_K");
   for (const char* name : {"out.safetensors", "out.h5"}) {
     const auto written = openModel(folder / name);
     EXPECT_THAT(readWhole<char>(*written, "fork"), testing::ElementsAreArray(unknown));
-    EXPECT_THAT(readWhole<char>(*written, "iq2"), testing::ElementsAreArray(known));
+    EXPECT_THAT(readWhole<char>(*written, "q8"), testing::ElementsAreArray(known));
   }
 }
 
