@@ -6,9 +6,11 @@
 #include <utility>
 
 #include "app/window/plan_contest.h"
+#include "app/window/refine_actions.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/meters/measure.h"
 #include "engine/planner/wording.h"
+#include "engine/session/gain_request.h"
 #include "widgets/budget/budget_controls.h"
 #include "widgets/budget/budget_plot.h"
 #include "widgets/budget/plan_card.h"
@@ -31,10 +33,12 @@ auto costing(std::shared_ptr<const Planner> planner, const ResultStore& store) {
 
 }  // namespace
 
-BudgetPage::BudgetPage(Document& document, QualityMeter& meter, QAction& calibrate, QWidget* parent)
+BudgetPage::BudgetPage(Document& document, QualityMeter& meter, QAction& calibrate,
+                       const RefineActions& refinement, QWidget* parent)
     : QWidget(parent),
       document_(document),
       meter_(meter),
+      refinement_(refinement),
       controls_(new BudgetControls),
       plot_(new BudgetPlot),
       card_(new PlanCard),
@@ -56,6 +60,7 @@ BudgetPage::BudgetPage(Document& document, QualityMeter& meter, QAction& calibra
   connect(&document.pinned(), &ResultStore::modelChanged, this, &BudgetPage::locatePinned);
   connect(&document.pinned(), &ResultStore::completed, this, &BudgetPage::locatePinned);
   connect(&meter, &QualityMeter::changed, this, &BudgetPage::offerCalibration);
+  connect(&refinement, &RefineActions::changed, this, &BudgetPage::followRounding);
   meter.giveWayTo(measuring_, QualityMeter::Work::View);
   connect(contest_, &PlanContest::won, this, &BudgetPage::applyWinner);
   connect(&measuring_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
@@ -133,6 +138,14 @@ void BudgetPage::followDocument() {
   measure();
 }
 
+/// The recipe stays, as the user has asked for no new plan.
+void BudgetPage::followRounding() {
+  if (!requested_ || forFeedback_ == refinement_.isExpected()) return;
+  budget_.reset();
+  forget({});
+  measure();
+}
+
 Constraints BudgetPage::constraints() const {
   Constraints wanted{.all = document_.recipe().all};
   if (controls_->keepsRules()) wanted.pins = ownRules_.rules();
@@ -151,11 +164,28 @@ void BudgetPage::measure() {
   if (!isVisible()) return;
   model_ = model;
   requested_ = constraints();
+  forFeedback_ = refinement_.isExpected();
+  if (!forFeedback_) return measureWith({});
+  progress_->start("Estimating");
+  measuring_.start(
+      Queue::Network,
+      [request = ExpectedSharesRequest{meter_.host().runner(), model}](Quantizer& quantizer,
+                                                                       Task& task) {
+        try {
+          return request(quantizer, task);
+        } catch (const FileError&) {
+          return FeedbackShares();  // The plot says what the plans are for.
+        }
+      },
+      [this](FeedbackShares shares) { measureWith(std::move(shares)); });
+}
+
+void BudgetPage::measureWith(FeedbackShares shares) {
   progress_->start("Measuring");
   measuring_.start(
       Queue::Background,
-      [request = MeasureCandidatesRequest{model, *requested_, Planner::Presets::Measure}](
-          Quantizer& quantizer, Task& task) {
+      [request = MeasureCandidatesRequest{model_, requested_.value(), Planner::Presets::Measure,
+                                          std::move(shares)}](Quantizer& quantizer, Task& task) {
         Measured measured{request(quantizer, task)};
         measured.frontier = measured.planner->frontier(kCurvePoints, task);
         try {
@@ -201,7 +231,7 @@ void BudgetPage::adopt(Measured measured) {
   plot_->setNote(
       (notional ? "This target stores decoded values: sizes are the schemes', not its file's. "
                 : "") +
-          ("By " + toQString(describeLoss(*model_))),
+          ("By " + toQString(describeLoss(*measured_.planner))),
       notional);
   plot_->setLossTitle(allows(*model_, Measure::Divergence) ? "Predicted KL" : "Loss");
   countCache();

@@ -19,15 +19,17 @@ class BudgetPlot;
 class PlanCard;
 class PlanContest;
 class ProgressStrip;
+class RefineActions;
 
 /// Measures the candidates once it is shown. From then on a budget becomes the recipe at once.
 /// Where the model can be run, that plan is then measured beside its rivals, and the best stays.
+/// Plans are for refined weights wherever the export would refine them.
 class BudgetPage : public QWidget {
   Q_OBJECT
 
  public:
   BudgetPage(Document& document, QualityMeter& meter, QAction& calibrate,
-             QWidget* parent = nullptr);
+             const RefineActions& refinement, QWidget* parent = nullptr);
 
  protected:
   void showEvent(QShowEvent* event) override;
@@ -45,10 +47,12 @@ class BudgetPage : public QWidget {
   void layOut();
   void watchControls();
   void followDocument();
+  void followRounding();
   Constraints constraints() const;
 
   /// Unless what is measured, or being measured, still holds.
   void measure();
+  void measureWith(FeedbackShares shares);
   void adopt(Measured measured);
   void forget(const QString& why);
 
@@ -69,6 +73,7 @@ class BudgetPage : public QWidget {
 
   Document& document_;
   QualityMeter& meter_;
+  const RefineActions& refinement_;
   BudgetControls* controls_;
   BudgetPlot* plot_;
   PlanCard* card_;
@@ -81,6 +86,7 @@ class BudgetPage : public QWidget {
   std::string target_;                    ///< That of the recipe which ownRules_ saw last.
   ModelPointer model_;                    ///< What is measured, or being measured,
   std::optional<Constraints> requested_;  ///< and under what.
+  bool forFeedback_ = false;
   Measured measured_;
   std::optional<Budget> budget_;      ///< The user's, until the recipe is changed elsewhere.
   bool isTyped_ = false;              ///< Or else it is a point of the curve.

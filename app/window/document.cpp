@@ -219,6 +219,10 @@ void Document::setRefined(RefinedPointer refined) {
   analyze();
 }
 
+void Document::setEffort(Effort effort) {
+  if (std::exchange(effort_, effort) != effort && refined_ != noneRefined_) roundPlainly();
+}
+
 void Document::pin() {
   if (!isEditable()) return;
   pinnedRecipe_ = recipe();
@@ -237,8 +241,8 @@ void Document::analyzePinned() {
   pinned_.setModel(results_.model());
   pinning_.start(
       Queue::Background,
-      [request = AnalyzeRequest{results_.model(), *pinnedRecipe_}, refined = pinnedRefined_](
-          Quantizer& quantizer, Task& task) {
+      [request = AnalyzeRequest{results_.model(), *pinnedRecipe_, {}, Accuracy::Preview},
+       refined = pinnedRefined_](Quantizer& quantizer, Task& task) {
         return analyzeWith(refined, request, quantizer, task);
       },
       [this](AnalysisResult analysis) {
@@ -266,10 +270,12 @@ void Document::analyze() {
     showModel(std::move(model));
     if (pinnedRecipe_) analyzePinned();
   }
-  const AnalyzeRequest request{results_.model(), recipe(), [&focus = focus_] {
+  const AnalyzeRequest request{results_.model(), recipe(),
+                               [&focus = focus_] {
                                  const std::size_t tensor = focus;
                                  return tensor == kNoFocus ? std::nullopt : std::optional(tensor);
-                               }};
+                               },
+                               Accuracy::Preview};
 
   // The assignments need no device, so whichever thread is free first makes them. They are shown
   // before any result.

@@ -8,6 +8,7 @@
 
 #include "app/window/history.h"
 #include "app/window/request_tracker.h"
+#include "engine/refine/tensor_refiner.h"
 #include "engine/session/refined_analysis.h"
 #include "kernels/device.h"
 #include "widgets/bytes/packed_pages.h"
@@ -64,6 +65,10 @@ class Document : public QObject {
   void setRefined(RefinedPointer refined);
   void roundPlainly() { setRefined(noneRefined_); }
   const RefinedPointer& refined() const { return refined_; }
+
+  /// With another effort the refined tensors go, so that all that are shown have had the same.
+  void setEffort(Effort effort);
+  Effort effort() const { return effort_; }
 
   /// Keeps the current recipe and its refined tensors as A, for later ones to be compared with.
   void pin();
@@ -157,6 +162,7 @@ class Document : public QObject {
   const RefinedPointer noneRefined_ = std::make_shared<RefinedResults>();
   RefinedPointer refined_ = noneRefined_;
   RefinedPointer pinnedRefined_ = noneRefined_;
+  Effort effort_ = Effort::Normal;
   DeviceChoice deviceChoice_ = DeviceChoice::Auto;
   DeviceChoice workingChoice_ = DeviceChoice::Auto;  ///< The last that did not fail.
   std::optional<DeviceInfo> device_;

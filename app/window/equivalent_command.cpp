@@ -58,6 +58,8 @@ std::string equivalentCommand(const Document& document, const std::filesystem::p
   if (!fixed && !document.preparation().calibration.empty() &&
       document.results().refinedCount() == 0) {
     command += " --rounding nearest";
+  } else if (document.results().refinedCount() > 0 && document.effort() == Effort::High) {
+    command += " --effort high";
   }
   add(" --imatrix ", anchored(document.preparation().imatrix));
   add(" --activations ", anchored(document.preparation().activations));

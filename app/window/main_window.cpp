@@ -74,10 +74,10 @@ void MainWindow::layOut() {
   setMenuBar(menus_);
   setStatusBar(status_);
   setCentralWidget(new QWidget);
-  centralWidget()->setLayout(
-      inRow({new Sidebar(document_, *rules_, calibration_->actions(), refinement_->refineAction()),
-             {column, 1}},
-            0));
+  const QList<QAction*> calibrating =
+      calibration_->actions() + QList<QAction*>{&refinement_->effortAction()};
+  centralWidget()->setLayout(inRow(
+      {new Sidebar(document_, *rules_, calibrating, refinement_->refineAction()), {column, 1}}, 0));
 }
 
 void MainWindow::watchDocument() {

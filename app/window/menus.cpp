@@ -11,7 +11,7 @@
 #include "app/window/preferences.h"
 #include "app/window/refine_actions.h"
 #include "app/window/share_menu.h"
-#include "engine/targets/gguf/presets.h"
+#include "engine/targets/gguf/mixtures.h"
 #include "widgets/common/command_palette.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/theme.h"
@@ -137,9 +137,12 @@ void Menus::addRecipeMenu() {
     recipeFile_.saveAs();
   });
   presets_ = menu->addMenu(kPresetsTitle);
-  for (const std::string_view preset : presetNames()) {
-    const QString name = toQString(preset);
-    presets_->addAction(name, this, [this, name] { rules_.usePreset(name); });
+  for (const gguf::MixtureGroup& group : gguf::mixtureGroups()) {
+    QMenu* ofGroup = presets_->addMenu(toQString(group.title));
+    for (const gguf::Mixture& mixture : group.mixtures) {
+      const QString name = toQString(mixture.name);
+      ofGroup->addAction(name, this, [this, name] { rules_.usePreset(name); });
+    }
   }
   menu->addSeparator();
   copyCommand_ = add(
@@ -164,7 +167,9 @@ void Menus::addQualityMenu(const CalibrationActions& calibration) {
   menu->addActions(calibration.actions());
   shared_.calibrate = calibration.actions().front();
   menu->addSeparator();
-  menu->addActions({&refinement_.refineAction(), &refinement_.plainAction()});
+  menu->addActions(
+      {&refinement_.refineAction(), &refinement_.effortAction(), &refinement_.plainAction()});
+  shared_.refinement = &refinement_;
 }
 
 void Menus::addViewMenu() {

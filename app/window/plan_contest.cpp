@@ -114,7 +114,8 @@ void PlanContest::showField(const MeasuredPlan& measured) {
   names_->setText(names.join('\n'));
   sizes_->setText(sizes.join('\n'));
   figures_->setText(figures.join('\n'));
-  figureTitle_->setText(toQString(titleOf(quality.figure)));
+  const bool isRefined = request_->planner->expectsFeedback();
+  figureTitle_->setText(isRefined ? "Once refined" : toQString(titleOf(quality.figure)));
   table_->show();
 
   const bool misses = request_->budget.divergence && !measured.checked.plan.fits;

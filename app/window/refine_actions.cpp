@@ -3,6 +3,7 @@
 #include <QAction>
 #include <QMessageBox>
 #include <QPushButton>
+#include <cmath>
 #include <utility>
 
 #include "app/window/calibration_actions.h"
@@ -41,12 +42,18 @@ RefineActions::RefineActions(Document& document, QualityMeter& meter,
       calibration_(calibration),
       window_(window),
       refine_(new QAction("&Refine", this)),
-      plain_(new QAction("Round &plainly", this)) {
+      plain_(new QAction("Round &plainly", this)),
+      effort_(new QAction("Refine with high &effort", this)) {
   refine_->setObjectName("refine");
   refine_->setShortcut(QKeySequence("F6"));
   refine_->setToolTip("Choose the codes by error feedback, for a better model of the same size");
   plain_->setObjectName("roundPlainly");
   plain_->setToolTip("Round every weight to its nearest level again. Refine brings the codes back");
+  effort_->setObjectName("highEffort");
+  effort_->setCheckable(true);
+  effort_->setToolTip("Take several times as long, for a somewhat better model");
+  connect(effort_, &QAction::triggered, this, &RefineActions::chooseEffort);
+  connect(&forecast_, &GainForecast::changed, this, &RefineActions::changed);
   connect(refine_, &QAction::triggered, this, &RefineActions::begin);
   connect(plain_, &QAction::triggered, this, &RefineActions::roundPlainly);
 
@@ -96,6 +103,7 @@ void RefineActions::refresh() {
   refine_->setEnabled(isFree && !calibration_.isBusy() &&
                       meter_.state() != QualityMeter::State::NotRunnable);
   plain_->setEnabled(isFree && document_.results().refinedCount() > 0);
+  effort_->setEnabled(!isBusy());
   emit changed();
 }
 
@@ -110,9 +118,24 @@ QString RefineActions::summary() const {
   const std::int64_t refined = store.refinedCount();
   if (refined == 0 || !store.totals()) return {};
   const auto quantized = static_cast<std::int64_t>(store.totals()->quantizedTensors);
-  const QString count = countText(refined) + " of " + countText(quantized, "tensor") + " refined";
+  const QString count = countText(refined) + " of " + countText(quantized, "tensor") + " refined" +
+                        (document_.effort() == Effort::High ? " with high effort" : "");
   const Record* record = currentRecord();
   return record && !record->gain.isEmpty() ? count + " · " + record->gain : count;
+}
+
+QString RefineActions::expectation() const {
+  constexpr long kStep = 5;  // Percent. The estimate is no finer.
+  const std::optional<double> gain = forecast_.gain();
+  if (!gain || isBusy()) return {};
+  const long percent = std::min(kStep * std::lround(100 * *gain / kStep), 100 - kStep);
+  if (percent == 0) return "Refine should gain little here";
+  return QString("Refine should lower the divergence by about %1%").arg(percent);
+}
+
+bool RefineActions::isExpected() const {
+  return !declined_ && !document_.preparation().calibration.empty() &&
+         meter_.host().isInstalled() && meter_.state() != QualityMeter::State::NotRunnable;
 }
 
 QStringList RefineActions::notices() const {
@@ -128,6 +151,7 @@ RefineRequest RefineActions::requestFor(const ModelPointer& model, const Recipe&
   return {.runner = meter_.host().runner(),
           .model = model,
           .recipe = recipe,
+          .effort = document_.effort(),
           .input = {.mayOverlap = true},
           .prefers = false};
 }
@@ -194,6 +218,13 @@ void RefineActions::adopt(const RefineResult& result) {
 void RefineActions::roundPlainly() {
   declined_ = true;
   document_.roundPlainly();
+  emit changed();
+}
+
+void RefineActions::chooseEffort(bool high) {
+  interruption_.clear();
+  emit busyChanged();
+  document_.setEffort(high ? Effort::High : Effort::Normal);
 }
 
 }  // namespace quantscope

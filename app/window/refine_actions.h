@@ -3,6 +3,7 @@
 #include <QObject>
 #include <optional>
 
+#include "app/window/gain_forecast.h"
 #include "app/window/quality_meter.h"
 
 class QAction;
@@ -24,6 +25,7 @@ class RefineActions : public QObject {
 
   QAction& refineAction() const { return *refine_; }
   QAction& plainAction() const { return *plain_; }
+  QAction& effortAction() const { return *effort_; }
 
   bool isBusy() const { return refining_.isBusy(); }
   void stop() { refining_.stop(); }
@@ -35,6 +37,9 @@ class RefineActions : public QObject {
   /// empty while none is.
   QString summary() const;
 
+  /// What refining should gain. It is empty until that is known, and while any tensor is refined.
+  QString expectation() const;
+
   /// Of the refinement of this very setting.
   QStringList notices() const;
 
@@ -43,6 +48,9 @@ class RefineActions : public QObject {
 
   /// Whether the user has gone back to plain rounding, and not refined since.
   bool isDeclined() const { return declined_; }
+
+  /// Whether an export would refine, unless the user says otherwise there.
+  bool isExpected() const;
 
   /// For Queue::Network. It measures on the built-in text, as the command line does.
   RefineRequest requestFor(const ModelPointer& model, const Recipe& recipe) const;
@@ -72,6 +80,7 @@ class RefineActions : public QObject {
   void offerCalibration();
   void refine();
   void roundPlainly();
+  void chooseEffort(bool high);
 
   Document& document_;
   QualityMeter& meter_;
@@ -79,6 +88,8 @@ class RefineActions : public QObject {
   QWidget* window_;
   QAction* refine_;
   QAction* plain_;
+  QAction* effort_;
+  GainForecast forecast_{document_, meter_};
   std::optional<Record> record_;
   std::int64_t finishedTensors_ = 0;  ///< Of the running request.
   QString interruption_;

@@ -55,8 +55,13 @@ void StatusLine::watch(RefineActions& refinement) {
   strip->setObjectName("refining");
   QLabel* summary = plainLabel();
   summary->setObjectName("refinedSummary");
+  QLabel* expectation = plainLabel({}, "muted");
+  expectation->setObjectName("expectedGain");
+  expectation->setToolTip(plainToolTip(
+      {"The preview rounds each weight to its nearest level. This estimate of what Refine (F6) "
+       "gains at normal effort is for text like the calibration's."}));
   QPushButton* plain = buttonFor(refinement.plainAction());
-  for (QWidget* part : std::initializer_list<QWidget*>{strip, summary, plain}) {
+  for (QWidget* part : std::initializer_list<QWidget*>{strip, expectation, summary, plain}) {
     addPermanentWidget(part);
     part->hide();
   }
@@ -73,6 +78,10 @@ void StatusLine::watch(RefineActions& refinement) {
     summary->setToolTip(plainToolTip(refinement.notices()));
     summary->setVisible(!summary->text().isEmpty());
     plain->setVisible(!summary->text().isEmpty());
+  });
+  connect(&refinement, &RefineActions::changed, expectation, [expectation, &refinement] {
+    expectation->setText(refinement.expectation());
+    expectation->setVisible(!expectation->text().isEmpty());
   });
 }
 

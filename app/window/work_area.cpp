@@ -93,8 +93,10 @@ void WorkArea::addTabs() {
   addTab("Rules", "Give groups of layers schemes of their own",
          {Page::Rules, false, [this] { return makeRulesPage(); }});
   addTab("Budget", "The best mixture of schemes for a size",
-         {Page::Budget, true,
-          [this] { return new BudgetPage(document_, meter_, *actions_.calibrate, pages_); }});
+         {Page::Budget, true, [this] {
+            return new BudgetPage(document_, meter_, *actions_.calibrate, *actions_.refinement,
+                                  pages_);
+          }});
   addTab("KV cache", "The cache's size, and what FP8 loses in it",
          {Page::KvCache, false, [this] { return new KvPage(document_, meter_, pages_); }});
 }

@@ -16,6 +16,7 @@ namespace quantscope {
 class GroupTree;
 class Inspector;
 class LayerTable;
+class RefineActions;
 
 /// The summary, the tabs and their pages. A page is made when it is first shown.
 class WorkArea : public QWidget {
@@ -25,6 +26,7 @@ class WorkArea : public QWidget {
     QAction* pin = nullptr;
     QAction* exportModel = nullptr;
     QAction* calibrate = nullptr;
+    const RefineActions* refinement = nullptr;
     QList<QAction*> onTensors;
     QList<QAction*> onRecipe;
     QList<QAction*> onComparison;  ///< Their buttons show only while they are enabled.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "app/window/budget_page.h"
+#include "app/window/refine_actions.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
 #include "widgets/budget/budget_plot.h"
@@ -47,7 +48,8 @@ class BudgetTest : public WindowTest {
   QLabel& warning() const { return part<QLabel>("budgetWarning"); }
   std::int64_t bytes() const { return results().totals()->bytes; }
 
-  BudgetPage page_{document_, find<QualityMeter>(), find<QAction>("calibrate")};
+  BudgetPage page_{document_, find<QualityMeter>(), find<QAction>("calibrate"),
+                   find<RefineActions>()};
 };
 
 TEST_F(BudgetTest, LookingChangesNothingAndTheSliderFillsTheTable) {

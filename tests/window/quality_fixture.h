@@ -129,6 +129,7 @@ class StandInTest : public MeasuringTest {
   std::filesystem::path model() const { return folder_ / "model"; }
 
   const TemporaryFolder folder_;
+  const Variable cache_{"XDG_CACHE_HOME", folder_ / "cache"};
   const Variable steering_{"STAND_IN_FOLDER", folder_.path()};
   const Variable python_{"QUANTSCOPE_PYTHON", dataPath("stand_in_runner.py")};
 };

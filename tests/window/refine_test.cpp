@@ -77,7 +77,16 @@ class Refining : public StandInTest {
     return readFile(folder_ / "command.gguf");
   }
 
-  const Variable cache_{"XDG_CACHE_HOME", folder_ / "cache"};
+  /// In percent.
+  int expectedGain() {
+    waitUntil([&] { return find("expectedGain").isVisible(); });
+    return label("expectedGain").section(' ', -1).chopped(1).toInt();
+  }
+
+  QString copiedCommand() {
+    press("Ctrl+Shift+C");
+    return QApplication::clipboard()->text();
+  }
 };
 
 TEST_F(Refining, EveryViewFollowsButAStaysAndThereIsAWayBack) {
@@ -89,8 +98,7 @@ TEST_F(Refining, EveryViewFollowsButAStaysAndThereIsAWayBack) {
   const double plainError = errorOfMatrix();
   const std::string plainCodes = shownCodes();
   click(find("pin"));
-  press("Ctrl+Shift+C");
-  EXPECT_THAT(QApplication::clipboard()->text(), Says("--rounding nearest"));
+  EXPECT_THAT(copiedCommand(), Says("--rounding nearest"));
 
   EXPECT_LT(refine(), 0.7 * plain);
   EXPECT_THAT(find<Banner>().message(), Says("Refined 14 tensors"));
@@ -99,8 +107,7 @@ TEST_F(Refining, EveryViewFollowsButAStaysAndThereIsAWayBack) {
   EXPECT_GT(errorOfMatrix(), plainError);
   EXPECT_THAT(label("feedback"), Says("err more than with plain rounding"));
   EXPECT_NE(shownCodes(), plainCodes);
-  press("Ctrl+Shift+C");
-  EXPECT_THAT(QApplication::clipboard()->text(), Not(Says("--rounding")));
+  EXPECT_THAT(copiedCommand(), Not(Says("--rounding")));
 
   choose(find("device"), "CPU");  // A new quantizer, on which both are measured again.
   rest();
@@ -114,6 +121,76 @@ TEST_F(Refining, EveryViewFollowsButAStaysAndThereIsAWayBack) {
   EXPECT_EQ(schemeOfMatrix(), "int4:search");
   EXPECT_EQ(shownCodes(), plainCodes);
   EXPECT_FALSE(find("refinedSummary").isVisible());
+}
+
+TEST_F(Refining, ThePreviewTellsTheGainToExpectAndNeverWaitsForIt) {
+  setScheme("int4:search");
+  measured();
+  EXPECT_FALSE(find("expectedGain").isVisible());
+  steer("hold_gains");
+  openCalibration();
+  waitUntil([&] { return countOf("gains") == 1; });
+  setScheme("int5:search");
+  const double plain = measured();
+  EXPECT_FALSE(find("expectedGain").isVisible());
+
+  remove(folder_ / "hold_gains");
+  EXPECT_EQ(expectedGain(), 80);  // The stand-in expects to leave 19%.
+  EXPECT_EQ(results().refinedCount(), 0);
+  EXPECT_EQ(countOf("hessians"), 0);
+  const std::ptrdiff_t estimates = countOf("gains");
+  EXPECT_LT(refine(), plain / 2);
+  EXPECT_FALSE(find("expectedGain").isVisible());
+
+  setScheme("f16");
+  rest();
+  EXPECT_FALSE(find("expectedGain").isVisible());
+  open(model());
+  setScheme("int3");
+  openCalibration();
+  EXPECT_GT(expectedGain(), 80);  // Refining searches for the scales too.
+  EXPECT_EQ(countOf("gains"), estimates);
+}
+
+TEST_F(Refining, AHighEffortReplacesTheNormalOneAndIsInTheCommand) {
+  openCalibration();
+  pickItem(find("target"), "gguf");
+  rest();
+  refine();
+  EXPECT_THAT(copiedCommand(), Not(Says("--effort")));
+  const std::string normal = exported("normal.gguf", true);
+
+  chooseInMenu("Refine with high effort");
+  rest();
+  EXPECT_EQ(results().refinedCount(), 0);
+  EXPECT_THAT(copiedCommand(), Not(Says("--effort")));
+  const std::string high = exported("high.gguf", true);
+  EXPECT_THAT(label("refinedSummary"), Says("with high effort"));
+  EXPECT_THAT(copiedCommand(), Says("--effort high"));
+  EXPECT_FALSE(high == normal);
+  EXPECT_TRUE(exportedByCommand({"--effort", "high"}) == high);
+}
+
+TEST_F(Refining, ABudgetOfDivergenceHoldsForTheRefinedModelUnlessThatIsDeclined) {
+  const auto plan = [&] {
+    showPage("Budget");
+    waitUntil([&] { return find("budgetSlider").isEnabled(); });
+    type(find("budgetSize"), "0.001 KL");
+    runUntil([&] { return find("contestants").isVisible(); });
+    return measured();
+  };
+  openCalibration();
+  EXPECT_GT(plan(), 0.001);
+  const std::int64_t bytes = results().totals()->bytes;
+  const std::ptrdiff_t hessians = countOf("hessian");
+  EXPECT_LE(refine(), 0.001);
+  EXPECT_THAT(label("contestFigures"), Says(header().value()));
+  EXPECT_EQ(countOf("hessian"), hessians);
+
+  showPage("Layers");
+  click(find("roundPlainly"));
+  EXPECT_LE(plan(), 0.001);
+  EXPECT_GT(results().totals()->bytes, bytes);
 }
 
 TEST_F(Refining, NoFinishedWorkIsLost) {
