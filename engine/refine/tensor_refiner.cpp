@@ -6,6 +6,8 @@
 #include "engine/analysis/device_context.h"
 #include "engine/model/float_conversion.h"
 #include "engine/refine/trellis_refiner.h"
+#include "kernels/comparison.h"
+#include "kernels/families/lattice/lattice.h"
 #include "kernels/families/trellis/trellis.h"
 #include "kernels/schemes/traits.h"
 
@@ -226,7 +228,12 @@ TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& pla
   }
 
   TensorResult result = start;
-  Statistics& statistics = result.statistics;  // What it says of the scales still holds.
+  Statistics& statistics = result.statistics;  // Most sweeps leave the scales as they were.
+  if (isLattice(start.fit->scheme)) {
+    Statistics counted;
+    countStored({start.fit->scheme, {0, start.fit->matrix}, {planes.front().data()}}, counted);
+    statistics.scales = std::move(counted.scales);
+  }
   if (rotated) statistics.scales = std::move(errors.scales);
   statistics.errorSquares = errors.errorSquares;
   statistics.decodedSquares = errors.decodedSquares;

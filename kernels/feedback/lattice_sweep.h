@@ -110,10 +110,12 @@ class SpanProblem {
         float slopes[kLatticeGroup];
         decodeGroup(type, scanner.grid, code, scale, values);
         const float loss = lossAt(at, targets + at, values, slopes);
+        QS_IN_LANES
         for (int j = 0; j < kLatticeGroup; ++j) aims[j] = values[j] + slopes[j] / costOf(at + j);
         if (scan > 0 && !(loss < least)) continue;
         least = loss;
         rounding.code.groups[at / kLatticeGroup] = code;
+        QS_IN_LANES
         for (int j = 0; j < kLatticeGroup; ++j) rounding.values[at + j] = values[j];
       }
       rounding.loss += least;
@@ -142,6 +144,7 @@ class SpanProblem {
   QS_INLINE GroupGoal goalAt(int at, const float* aims) const {
     constexpr LatticeType type = latticeTypeOf(kKind);
     float importances[kLatticeGroup];
+    QS_IN_LANES
     for (int j = 0; j < kLatticeGroup; ++j) importances[j] = costOf(at + j);
     return goalOf(type, aims, importances);
   }
@@ -151,8 +154,10 @@ class SpanProblem {
     float terms[kLatticeGroup] = {};
     for (int i = 0; i < kLatticeGroup; ++i) {
       const float* costs = &costs_[std::int64_t{at + i} * kLatticeGroup];
+      QS_IN_LANES
       for (int j = 0; j < kLatticeGroup; ++j) terms[j] += (targets[i] - values[i]) * costs[j];
     }
+    QS_IN_LANES
     for (int j = 0; j < kLatticeGroup; ++j) {
       slopes[j] = terms[j];
       terms[j] *= targets[j] - values[j];

@@ -12,13 +12,16 @@ namespace {
 
 /// Counts a record's grid rows, and calls `visit` with the scale of each span.
 template <typename Visit>
-void countRecord(const LatticeType& type, const std::byte* record,
-                 std::vector<std::int64_t>& codeUse, const Visit& visit) {
-  for (int group = 0; group < kLatticeBlock / kLatticeGroup; ++group) {
-    const GroupCode code = storedGroup(type, record, group);
-    for (int i = 0; i < type.rowsPerGroup(); ++i) ++codeUse[code.rows[i]];
-    if (group % type.groupsPerSpan() == 0) visit(storedSpanScale(type, record, group));
-  }
+void countRecord(LatticeKind kind, const std::byte* record, std::vector<std::int64_t>& codeUse,
+                 const Visit& visit) {
+  withKind(kind, [&](auto known) {
+    constexpr LatticeType type = latticeTypeOf(known);
+    for (int group = 0; group < kLatticeBlock / kLatticeGroup; ++group) {
+      const GroupCode code = storedGroup(type, record, group);
+      for (int i = 0; i < type.rowsPerGroup(); ++i) ++codeUse[code.rows[i]];
+      if (group % type.groupsPerSpan() == 0) visit(storedSpanScale(type, record, group));
+    }
+  });
 }
 
 void loadBlockImportances(const std::vector<float>& columns, std::int64_t firstWeight, float* out) {
@@ -58,7 +61,7 @@ ChunkFigures quantizeLatticeSlice(const QuantizeJob& job, const PreparedJob& wor
     vector.decode(record, decoded.data());
     meter->addWeights(weights.data(), decoded.data(), kLatticeBlock, position);
     std::size_t spans = 0;
-    countRecord(type, record, codeUse, [&](float scale) {
+    countRecord(kind, record, codeUse, [&](float scale) {
       scalings.set(spans++, {.status = status, .step = {.scale = scale}});
     });
     meter->addScales(scalings, spans);
@@ -80,11 +83,12 @@ void decodeLatticeSlice(const PreparedJob& work, Range blocks, float* chunkValue
 }
 
 void countLatticeCodes(const DecodeJob& job, Statistics& statistics) {
-  const LatticeType type = latticeTypeOf(latticeKindOf(job.scheme));
+  const LatticeKind kind = latticeKindOf(job.scheme);
+  const LatticeType type = latticeTypeOf(kind);
   DenseHistogram scales;
   statistics.codeUse.assign(type.rowCount(), 0);
   for (std::int64_t block = 0; block < job.chunk.matrix.size() / kLatticeBlock; ++block) {
-    countRecord(type, job.planes[0] + block * type.recordBytes, statistics.codeUse,
+    countRecord(kind, job.planes[0] + block * type.recordBytes, statistics.codeUse,
                 [&](float scale) {
                   if (isFinite(scale)) scales.add(std::abs(scale));
                   if (scale == 0) ++statistics.zeroScales;

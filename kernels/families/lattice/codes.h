@@ -5,6 +5,19 @@
 // A lattice's codes, their values and their bits, on the host or on the GPU. A `grid` holds the
 // type's rows as grids.h writes them.
 
+// QS_IN_LANES keeps GCC from unrolling a short loop before it has tried to vectorise it. QS_ROLLED
+// keeps a GPU's loop around a scan from being unrolled, which would only slow the build.
+#ifdef __CUDACC__
+#define QS_IN_LANES
+#else
+#define QS_IN_LANES _Pragma("GCC unroll 1")
+#endif
+#ifdef __CUDA_ARCH__
+#define QS_ROLLED _Pragma("unroll 1")
+#else
+#define QS_ROLLED
+#endif
+
 namespace quantscope {
 
 struct GroupCode {
@@ -28,6 +41,7 @@ QS_INLINE void gridValuesOf(const LatticeType& type, const std::uint16_t* grid,
   const int bits = 16 / type.rowLength;
   std::uint32_t ranks = grid[code.rows[0]];
   if (type.rowsPerGroup() == 2) ranks |= std::uint32_t{grid[code.rows[1]]} << 16;
+  QS_IN_LANES
   for (int j = 0; j < kLatticeGroup; ++j) {
     values[j] =
         static_cast<float>(type.levels[static_cast<int>(ranks >> j * bits & ((1U << bits) - 1))]);
@@ -38,6 +52,7 @@ QS_INLINE void gridValuesOf(const LatticeType& type, const std::uint16_t* grid,
 QS_INLINE void decodeGroup(const LatticeType& type, const std::uint16_t* grid,
                            const GroupCode& code, float scale, float* values) {
   gridValuesOf(type, grid, code, values);
+  QS_IN_LANES
   for (int j = 0; j < kLatticeGroup; ++j) {
     const std::uint32_t sign = (std::uint32_t{code.signs} >> j) << 31;
     values[j] = floatOf(bitsOf(scale * (values[j] + type.shift(code.shift))) ^ sign);

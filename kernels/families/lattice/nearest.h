@@ -7,13 +7,6 @@
 // once and rounded to bytes, and a row's cost is then a few look-ups in tables that fit a register.
 // Sums of bytes are also the same in any order, so each back end scans in its own way.
 
-// A scan is long, so unrolling a loop around one would only slow the build.
-#ifdef __CUDA_ARCH__
-#define QS_ROLLED _Pragma("unroll 1")
-#else
-#define QS_ROLLED
-#endif
-
 namespace quantscope {
 
 /// What each weight of a group loses by each level, beyond what it loses by its nearest.
@@ -82,6 +75,7 @@ QS_INLINE GroupGoal goalOf(const LatticeType& type, const float* weights,
   GroupGoal goal;
   std::uint32_t signs = 0;
   std::uint32_t meanBits = 0;
+  QS_IN_LANES
   for (int j = 0; j < kLatticeGroup; ++j) {
     const float weight = clampTo(weights[j], -kLargestTarget, kLargestTarget);
     goal.targets[j] = type.isSigned() ? fabsf(weight) : weight;
@@ -92,11 +86,13 @@ QS_INLINE GroupGoal goalOf(const LatticeType& type, const float* weights,
   if (type.hasParity()) {
     // Where the count is odd, the weight that loses least by it takes the wrong sign.
     std::uint32_t cheapest = ~0U;
+    QS_IN_LANES
     for (std::uint32_t j = 0; j < kLatticeGroup; ++j) {
       const std::uint32_t key = (bitsOf(goal.importances[j] * goal.targets[j]) & ~7U) | j;
       cheapest = key < cheapest ? key : cheapest;
     }
     const std::uint32_t flips = parityOf(signs) << cheapest % 8;
+    QS_IN_LANES
     for (int j = 0; j < kLatticeGroup; ++j) {
       goal.targets[j] = floatOf(bitsOf(goal.targets[j]) ^ flips >> j << 31);
     }
@@ -117,6 +113,7 @@ QS_INLINE GroupCode nearestCode(const Scanner& scanner, const GroupGoal& goal, f
   constexpr float kFinest = 48.0F / (type.levels.step * type.levels.step);
   float squares[kLevels][kLatticeGroup];
   float least[kLatticeGroup];
+  QS_IN_LANES
   for (int j = 0; j < kLatticeGroup; ++j) {
     const float target =
         clampTo(goal.targets[j] * perScale, -kFarthest, kFarthest) - type.shift(shift);
@@ -133,6 +130,7 @@ QS_INLINE GroupCode nearestCode(const Scanner& scanner, const GroupGoal& goal, f
   // A group that lies far from all rows needs coarser costs. In the end they are all 0 or 1.
   for (float resolution = kFinest / goal.usualImportance;; resolution *= 0.125F) {
     LevelCosts costs;
+    QS_IN_LANES
     for (int j = 0; j < kLatticeGroup; ++j) {
       std::uint32_t words[2] = {};
       for (int rank = 0; rank < kLevels; ++rank) {

@@ -53,7 +53,7 @@ QS_INLINE constexpr LatticeTuning tuningOf(LatticeKind kind) {
     case LatticeKind::Iq2Xs:
       return {19.9F, 34, 5};
     case LatticeKind::Iq2S:
-      return {19.9F, 39, 3};
+      return {19.9F, 39, 4};
     case LatticeKind::Iq3Xxs:
       return {23.5F, 36.5F, 5};
     default:
@@ -70,16 +70,20 @@ class SubScaleRanking {
     constexpr GridLevels levels = type.levels;
     float perScale[kCount];
     float errors[kCount] = {};
+    QS_IN_LANES
     for (int s = 0; s < kCount; ++s) perScale[s] = 1 / (d * type.multiple(s) * levels.step);
     constexpr float kLowest = static_cast<float>(levels.lowest) / levels.step;
     for (int i = 0; i < type.span; ++i) {
-      const GroupGoal& goal = goals[i / kLatticeGroup];
+      const float target = goals[i / kLatticeGroup].targets[i % kLatticeGroup];
+      const float importance = goals[i / kLatticeGroup].importances[i % kLatticeGroup];
+      QS_IN_LANES
       for (int s = 0; s < kCount; ++s) {
-        const float rank = goal.targets[i % kLatticeGroup] * perScale[s] - kLowest;
+        const float rank = target * perScale[s] - kLowest;
         const float miss = rank - roundToEven(clampTo(rank, 0.0F, levels.count - 1.0F));
-        errors[s] += goal.importances[i % kLatticeGroup] * miss * miss;
+        errors[s] += importance * miss * miss;
       }
     }
+    QS_IN_LANES
     for (int s = 0; s < kCount; ++s) {
       const float error = errors[s] * type.multiple(s) * type.multiple(s);
       keys_[s] = (bitsOf(error) & ~kSignBit & ~(kCount - 1U)) | s;
@@ -89,7 +93,9 @@ class SubScaleRanking {
   /// The most promising of those that are left.
   QS_INLINE int take() {
     std::uint32_t least = ~0U;
+    QS_IN_LANES
     for (const std::uint32_t key : keys_) least = key < least ? key : least;
+    QS_IN_LANES
     for (std::uint32_t& key : keys_) key = key == least ? ~0U : key;
     return static_cast<int>(least % kCount);
   }
@@ -111,6 +117,7 @@ class SpanSearch {
     for (int i = 0; i < kGroups; ++i) {
       const GroupGoal& goal = goals_[i] =
           goalOf(type, weights + i * kLatticeGroup, importances + i * kLatticeGroup);
+      QS_IN_LANES
       for (int j = 0; j < kLatticeGroup; ++j) {
         const float square = goal.importances[j] * goal.targets[j] * goal.targets[j];
         totals[j] += goal.importances[j];
@@ -178,6 +185,7 @@ class SpanSearch {
       codes[i] = nearestCode<kKind>(scanner, goals[i], perScale, shift);
       float values[kLatticeGroup];
       gridValuesOf(type, scanner.grid, codes[i], values);
+      QS_IN_LANES
       for (int j = 0; j < kLatticeGroup; ++j) {
         const float value = values[j] + type.shift(shift);
         products[j] += goals[i].importances[j] * value * goals[i].targets[j];
