@@ -5,8 +5,8 @@
 #include "engine/analysis/assignment_policy.h"
 #include "engine/analysis/device_context.h"
 #include "engine/model/float_conversion.h"
+#include "engine/refine/block_scales.h"
 #include "engine/refine/trellis_refiner.h"
-#include "kernels/comparison.h"
 #include "kernels/families/lattice/lattice.h"
 #include "kernels/families/trellis/trellis.h"
 #include "kernels/schemes/traits.h"
@@ -230,9 +230,7 @@ TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& pla
   TensorResult result = start;
   Statistics& statistics = result.statistics;  // Most sweeps leave the scales as they were.
   if (isLattice(start.fit->scheme)) {
-    Statistics counted;
-    countStored({start.fit->scheme, {0, start.fit->matrix}, {planes.front().data()}}, counted);
-    statistics.scales = std::move(counted.scales);
+    statistics.scales = histogramOfScales({start.fit->scheme, start.fit->matrix}, planes);
   }
   if (rotated) statistics.scales = std::move(errors.scales);
   statistics.errorSquares = errors.errorSquares;

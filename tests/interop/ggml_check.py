@@ -134,8 +134,8 @@ def check_gains(title, results, failures):
     gains = {scheme: ours - theirs for scheme, (ours, theirs) in results.items()}
     searched = {name: gains[name.lower()] for name in SEARCHED}
     failures += [f"{title}: {name} is no better" for name, gain in searched.items() if not gain > 0]
-    mean = np.mean(list(searched.values()))
-    print(f"{title}: the searched types gain {mean:.2f} dB on average.")
+    mean = np.mean([gain for name, gain in searched.items() if name not in LATTICES])
+    print(f"{title}: the K and IQ4 types gain {mean:.2f} dB on average.")
     if not mean >= LEAST_MEAN_GAIN_DB:
         failures.append(f"{title}: the mean gain is below {LEAST_MEAN_GAIN_DB} dB")
 

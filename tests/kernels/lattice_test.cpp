@@ -115,6 +115,24 @@ TEST_P(Lattice, BeatsLibggmlUnderTheSameImportance) {
   }
 }
 
+// Such a weight makes a model's attention sink. Any lower level would drag its neighbours further.
+TEST_P(Lattice, TheLargeWeightOfAMassiveInputLandsOnTheHighestLevel) {
+  std::vector<float> values = normalValues(256, 0.2F, 5);
+  values[32] = -6;
+  Tensor tensor("row", {1, 256}, values);
+  tensor.importance.assign(256, 1);
+  tensor.importance[32] = 1e5F;
+  for (const auto& [name, sum] : kLatticeSums) {
+    const Outcome outcome = quantize(backend(), name, tensor);
+    const LatticeKind kind = latticeKindOf(outcome.scheme);
+    const LatticeWeight weight =
+        latticeWeightOf(kind, reinterpret_cast<const std::byte*>(outcome.planes[0].data()), 32);
+    EXPECT_NEAR(weight.decoded, -6, 0.01) << name;
+    EXPECT_EQ(std::abs(weight.rowValues[weight.position]), latticeTypeOf(kind).levels.highest)
+        << name;
+  }
+}
+
 // Several slices, the last of which leaves some of a GPU's teams without a block.
 TEST_P(Lattice, ManyBlocksUnderUnevenImportanceGetTheReferencesBytes) {
   if (GetParam() == "reference") GTEST_SKIP() << "it is the measure";

@@ -114,6 +114,7 @@ class SpanSearch {
     float totals[kLatticeGroup] = {};
     float squares[kLatticeGroup] = {};
     float cubes[kLatticeGroup] = {};
+    float peaks[kLatticeGroup] = {};
     for (int i = 0; i < kGroups; ++i) {
       const GroupGoal& goal = goals_[i] =
           goalOf(type, weights + i * kLatticeGroup, importances + i * kLatticeGroup);
@@ -123,11 +124,16 @@ class SpanSearch {
         totals[j] += goal.importances[j];
         squares[j] += square;
         cubes[j] += square * fabsf(goal.targets[j]);
+        peaks[j] = greater(peaks[j], fabsf(goal.targets[j]));
       }
     }
     const float square = greater(sumByHalves<kLatticeGroup>(squares), FLT_MIN);
     wanted_ = greater(sqrtf(square / sumByHalves<kLatticeGroup>(totals)) / tuningOf(kKind).spread,
                       sumByHalves<kLatticeGroup>(cubes) / square / tuningOf(kKind).reach);
+    // Where one massive input outweighs the span, its weight belongs on the highest level.
+    float peak = 0;
+    for (const float own : peaks) peak = greater(peak, own);
+    wanted_ = lesser(wanted_, peak / (type.levels.highest + type.shift(0)));
   }
 
   /// The top scale, if this is the widest span of its block.
