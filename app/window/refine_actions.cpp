@@ -127,7 +127,7 @@ QString RefineActions::summary() const {
 QString RefineActions::expectation() const {
   constexpr long kStep = 5;  // Percent. The estimate is no finer.
   const std::optional<double> gain = forecast_.gain();
-  if (!gain || isBusy()) return {};
+  if (!gain || isBusy() || currentRecord()) return {};  // A measurement outranks it.
   const long percent = std::min(kStep * std::lround(100 * *gain / kStep), 100 - kStep);
   if (percent == 0) return "Refine should gain little here";
   return QString("Refine should lower the divergence by about %1%").arg(percent);

@@ -40,6 +40,10 @@ MeasuredPlan MeasuredPlanRequest::operator()(Quantizer& quantizer, Task& task) c
   if (const std::string reason = budgetRefusal(*model, budget); !reason.empty()) {
     throw BudgetError(reason + "; give the budget in bits");
   }
+  if (planner->expectsFeedback()) {  // A lack of input would show only after refining.
+    Task reading = task.part(0);
+    Evaluator(*runner, input).check(model, quantizer, reading);
+  }
   std::vector<AnalysisResult> refined;
   const Judge judge = [&](const Recipe& recipe, Task& running) {
     if (planner->expectsFeedback()) {

@@ -111,6 +111,10 @@ def open_model(path, tensors, **_):
         send(kind="language model", unit="token", reads="text", figure="kl", answers=True)
 
 
+def check(**_):
+    """It can score anything."""
+
+
 def evaluate(source, details, may_overlap, **_):
     if (FOLDER / "overlap").exists():
         if not may_overlap:

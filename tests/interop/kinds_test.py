@@ -40,6 +40,7 @@ def setUpModule():
         "OMP_NUM_THREADS": "1",
         "TQDM_DISABLE": "1",
         "TRANSFORMERS_VERBOSITY": "error",
+        "XDG_CACHE_HOME": str(folder / "cache"),
     }
     modules = [f"transformers.models.{name}.modeling_{name}" for name in FAMILIES.split()]
     modules += [f"transformers.models.auto.{part}_auto" for part in ("modeling", "tokenization")]

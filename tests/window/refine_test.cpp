@@ -253,6 +253,7 @@ TEST_F(Refining, WhatMeasuresWorseIsNotTaken) {
   const double plain = measured();
   EXPECT_EQ(refine(), plain);
   EXPECT_THAT(find<Banner>().message(), Says("so all is rounded plainly"));
+  EXPECT_FALSE(find("expectedGain").isVisible());
   EXPECT_EQ(results().refinedCount(), 0);
 }
 

@@ -24,7 +24,7 @@ def run(bench):
     bench.cli("calibrate", model, "-o", calibration, "--save-imatrix", imatrix, "--tokens", tokens)
 
     common = ["--target", "gguf", *MEMORY]
-    measured = ["--calibration", calibration]
+    measured = ["--calibration", calibration, "--rounding", "nearest"]
     scoring = ["--text", evaluation_text(bench), "--tokens", 1024 if bench.quick else 8192, *MEMORY]
     if bench.quick:
         common += ["--candidates", "q4_0,q5_0,q8_0"]
