@@ -6,6 +6,7 @@
 #include "app/cli/console.h"
 #include "app/cli/json_output.h"
 #include "app/cli/table.h"
+#include "engine/targets/gguf/mixtures.h"
 
 namespace quantscope::cli {
 namespace {
@@ -38,6 +39,18 @@ std::string listOf(const std::vector<Option>& options) {
   for (const Option option : options)
     text.append(text.empty() ? "" : ", ").append(toString(option));
   return text;
+}
+
+void printPresets() {
+  Table presets({{"Presets"}, {"For --recipe, as llama-quantize has them"}});
+  for (const gguf::MixtureGroup& group : gguf::mixtureGroups()) {
+    std::string names;
+    for (const gguf::Mixture& mixture : group.mixtures) {
+      names.append(names.empty() ? "" : ", ").append(mixture.name);
+    }
+    presets.add({std::string(group.title), names});
+  }
+  presets.print();
 }
 
 void runSchemes(const Options& options) {
@@ -86,6 +99,8 @@ void runSchemes(const Options& options) {
   aliases.print();
   print("\n");
   summaries.print();
+  print("\n");
+  printPresets();
   print(
       "\nWrite a scheme as NAME[:OPTION]..., such as int3:b128:asym or kbit4:scale=f16.\n"
       "Under Blocks and Scale, the first entry is the default. A tensor falls back\n"
@@ -95,7 +110,8 @@ void runSchemes(const Options& options) {
 }  // namespace
 
 void declareSchemes(Declarer& declarer) {
-  declarer.begin("schemes", runSchemes, "List the schemes and their options", {"--json"});
+  declarer.begin("schemes", runSchemes, "List the schemes, their options and the presets",
+                 {"--json"});
 }
 
 }  // namespace quantscope::cli

@@ -25,6 +25,14 @@ namespace {
 
 constexpr int kCurvePoints = 200;
 
+/// They take a core of a CPU about a microsecond for each weight.
+bool measuresSmallTypesSoon(const PreparedModel& model, const std::optional<DeviceInfo>& device) {
+  constexpr std::int64_t kMostOnCpu = 200'000'000;
+  std::int64_t weights = 0;
+  for (const TensorInfo& tensor : model.tensors()) weights += tensor.elements();
+  return weights <= kMostOnCpu || (device && device->backend == "cuda");
+}
+
 /// The work of putting a finished analysis among the plans.
 auto costing(std::shared_ptr<const Planner> planner, const ResultStore& store) {
   return [planner = std::move(planner), results = store.results(),
@@ -105,6 +113,7 @@ void BudgetPage::watchControls() {
   connect(&planning_, &RequestTracker::failed, this, &BudgetPage::warn);
   connect(controls_, &BudgetControls::cacheChanged, this, &BudgetPage::countCache);
   connect(controls_, &BudgetControls::keepsRulesChanged, this, &BudgetPage::measure);
+  connect(controls_, &BudgetControls::smallTypesChanged, this, &BudgetPage::measure);
   connect(controls_, &BudgetControls::refused, this, &BudgetPage::warn);
 }
 
@@ -147,7 +156,7 @@ void BudgetPage::followRounding() {
 }
 
 Constraints BudgetPage::constraints() const {
-  Constraints wanted{.all = document_.recipe().all};
+  Constraints wanted{.all = document_.recipe().all, .small = controls_->usesSmallTypes()};
   if (controls_->keepsRules()) wanted.pins = ownRules_.rules();
   return wanted;
 }
@@ -162,6 +171,9 @@ void BudgetPage::measure() {
   }
   forget("Measuring each candidate scheme on each tensor…");
   if (!isVisible()) return;
+  const Target* target = targetNamed(model->preparation.target);
+  controls_->offerSmallTypes(target && !target->smallCandidates.empty(),
+                             measuresSmallTypesSoon(*model, document_.device()));
   model_ = model;
   requested_ = constraints();
   forFeedback_ = refinement_.isExpected();

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "engine/inspect/peers.h"
+#include "kernels/families/trellis/trellis.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
@@ -169,12 +170,17 @@ void ExplorePage::refreshMap() {
 }
 
 void ExplorePage::refreshWorstBlocks() {
-  if (const QString why = whyNotQuantized(document_); !why.isEmpty()) {
+  const ResultStore& store = document_.results();
+  QString why = whyNotQuantized(document_);
+  if (why.isEmpty() &&
+      isTrellis(*store.result(*document_.selection().tensor())->assignment.scheme)) {
+    why = "A trellis has no worst blocks: its rotation spreads each error over 128 × 128 weights.";
+  }
+  if (!why.isEmpty()) {
     ranking_.drop();
     ranked_.reset();
     return worstBlocks_->setMessage(why);
   }
-  const ResultStore& store = document_.results();
   const std::size_t tensor = *document_.selection().tensor();
   if (ranked_ != store.result(tensor)) {
     ranked_ = store.result(tensor);

@@ -86,7 +86,11 @@ void HeatMapFeed::start(const Query& query) {
   if (asked_ && (asked_->result != query.result || asked_->quantity != query.quantity)) {
     plot_.setStale(true);
   }
-  if (!plot_.picture()) plot_.setMessage("Reading the tensor…");
+  if (!plot_.picture()) {
+    plot_.setMessage(query.result->sampled
+                         ? "Searching the trellis of every tile, which is slow without a GPU…"
+                         : "Reading the tensor…");
+  }
   asked_ = query;
   mapping_.start(
       Queue::Views,

@@ -20,7 +20,8 @@ struct Constraints {
   bool all = false;                ///< As Recipe::all.
   std::vector<Scheme> candidates;  ///< Empty for the target's. `keep` is always among them.
   std::string container;  ///< For a model without a target. Empty to fit any of our containers.
-  /// If plans are wanted for this one only, candidates that are far too small for it are skipped.
+  bool small = true;      ///< Whether the target's smallCandidates may be used.
+  /// If plans are wanted for this one only, those that are far too small for it are skipped.
   std::optional<Budget> budget;
 
   /// Whether a preset may stand in for a plan.

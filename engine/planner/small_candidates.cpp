@@ -28,6 +28,7 @@ bool fitsAsDefault(const PreparedModel& model, const Constraints& constraints,
 
 std::vector<Scheme> smallCandidatesFor(const PreparedModel& model, const Target& target,
                                        const Constraints& constraints) {
+  if (!constraints.small) return {};
   std::vector<Scheme> small;
   for (const std::string_view name : target.smallCandidates) small.push_back(parseScheme(name));
   if (small.empty() || !constraints.budget || constraints.budget->divergence) return small;

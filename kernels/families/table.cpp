@@ -165,6 +165,7 @@ SchemeType plainRecordType(std::string name, int bits, int block, Levels levels,
                       .interleaved = true};
   SchemeType type = searching(fixed(std::move(name), bits, block, F16, format, fallback, summary));
   type.family = "ggml ternary";
+  if (levels == Levels::Binary) type.flags = {};  // Its best scale is a mean, and found at once.
   type.functions = &kPlainRecords;
   return type;
 }

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include "kernels/families/trellis/trellis.h"
 #include "tests/kernels/cases.h"
 
 namespace quantscope::test {
@@ -41,8 +41,7 @@ TEST(Search, AWiderOneKeepsWhatTheNarrowerFound) {
 TEST(Search, GainsForEveryScheme) {
   const Tensor tensor("weights", {128, 512}, studentValues(65536, 0.02F, 4));
   for (const SchemeType& type : schemeTable()) {
-    if (type.scales.front() == ScaleType::None) continue;
-    if (isTrellis(defaultScheme(type))) continue;
+    if (std::ranges::count(type.flags, Flag::Search) == 0) continue;
     // One scale for the whole tensor may be the best already.
     const std::string name = type.name + (type.groupings.front() == Grouping::Tensor ? ":row" : "");
     EXPECT_GT(sqnrOf(name + ":search", tensor), sqnrOf(name, tensor)) << name;

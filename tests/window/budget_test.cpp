@@ -94,6 +94,21 @@ TEST_F(BudgetTest, ATypedBudgetHoldsAndABadOneChangesNothing) {
   EXPECT_LE(bytes(), 200'000);
 }
 
+TEST_F(BudgetTest, TheSmallestTypesOfAGgufCanBeLeftOut) {
+  open(dataPath("samples/gguf/k_quants.gguf"));
+  document_.setPreparation({.target = "gguf"}, "target");
+  settle();
+  showBudget();
+  EXPECT_TRUE(part<QCheckBox>("budgetSmallTypes").isChecked());
+  replan([&] { QTest::keyClick(&slider(), Qt::Key_Home); });
+  const std::int64_t least = bytes();
+
+  click(part("budgetSmallTypes"));
+  waitUntil([this] { return slider().isEnabled(); });
+  typeBudget("1 kB");
+  EXPECT_GT(bytes(), least);
+}
+
 TEST_F(BudgetTest, ATypedSizeGivesThePlanOfTheCommandLine) {
   openFormula();
   showBudget();

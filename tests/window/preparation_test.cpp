@@ -180,6 +180,7 @@ TEST_F(Preparing, TheMenuGivesAPresetAndItsTarget) {
   open(dataPath("samples/gguf/f16.gguf"));
   openMenu("Recipe");
   clickEntry("presets");
+  clickEntry("5 to 8 bits");
   clickEntry("Q5_K_M");
   settle();
   EXPECT_EQ(document_.recipe(), presetRecipe("Q5_K_M", *results().model()));

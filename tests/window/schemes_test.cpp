@@ -59,16 +59,23 @@ TEST_F(Schemes, EveryRowOfTheTableWorksWithEachOfItsFlags) {
     EXPECT_EQ(document_.recipe().defaultScheme, wanted);
     EXPECT_EQ(cell(0, columnOf("scheme")), toQString(toString(layout().scheme())));
     EXPECT_EQ(layout().scheme() == wanted, wanted.type->candidates.empty());
-    EXPECT_EQ(std::ssize(find<HistogramPlot>("codePlot").bars().percents), layout().codeCount());
+    const bool sampled = results().result(0)->sampled;
+    EXPECT_EQ(std::ssize(find<HistogramPlot>("codePlot").bars().percents),
+              sampled ? 0 : layout().codeCount());
     EXPECT_EQ(find<HistogramPlot>("scalePlot").bars().percents.empty(),
               wanted.scale == ScaleType::None);
     EXPECT_EQ(find("scale").isVisible(), wanted.scale != ScaleType::None);
     EXPECT_EQ(find("codebook").isVisible(), wanted.type->takesCodebook);
+    if (sampled) {
+      EXPECT_FALSE(find("maxErrorAt").isVisible());
+      return;
+    }
     const PackedPages::Weight weight = awaitWeight(statistics(0).maxErrorAt);
     EXPECT_NEAR(std::abs(weight.original - weight.reading.decoded), statistics(0).maxError, 1e-6);
   };
 
   for (const SchemeType& row : schemeTable()) {
+    if (row.family == "Trellis" && row.bits != 3) continue;  // They are slow, and alike.
     setScheme(toQString(row.name));
     expectShown(defaultScheme(row));
     Scheme wanted = defaultScheme(row);

@@ -18,7 +18,8 @@ BudgetControls::BudgetControls()
       slider_(new QSlider(Qt::Horizontal)),
       contextField_(new QLineEdit),
       kvType_(new QComboBox),
-      keepRules_(new QCheckBox) {
+      keepRules_(new QCheckBox),
+      smallTypes_(new QCheckBox("IQ1 to IQ3")) {
   auto* row = new QHBoxLayout(this);
   row->setContentsMargins(0, 0, 0, 0);
   row->setSpacing(8);
@@ -35,6 +36,7 @@ BudgetControls::BudgetControls()
   add(contextField_, "budgetContext", "Context");
   add(kvType_, "budgetKvType", "Cache");
   row->addWidget(keepRules_);
+  row->addWidget(smallTypes_);
 
   const int digit = fontMetrics().horizontalAdvance('0');
   size_->setFixedWidth(14 * digit);
@@ -52,6 +54,11 @@ BudgetControls::BudgetControls()
       plainToolTip({"Plans leave these tensors as your rules have them. Otherwise a plan replaces "
                     "the rules."}));
   offerRules(0);
+  smallTypes_->setObjectName("budgetSmallTypes");
+  smallTypes_->setToolTip(
+      plainToolTip({"Plans may use ggml's smallest types, which gain much below 4.5 bits. On a CPU "
+                    "they make measuring several times as long."}));
+  smallTypes_->hide();
   offerCache(false, {});
   setSteps(0);
 
@@ -64,6 +71,10 @@ BudgetControls::BudgetControls()
   connect(contextField_, &QLineEdit::editingFinished, this, &BudgetControls::readContext);
   connect(kvType_, &QComboBox::currentIndexChanged, this, &BudgetControls::cacheChanged);
   connect(keepRules_, &QCheckBox::clicked, this, &BudgetControls::keepsRulesChanged);
+  connect(smallTypes_, &QCheckBox::clicked, this, [this] {
+    smallTypesChosen_ = true;
+    emit smallTypesChanged();
+  });
 }
 
 void BudgetControls::setSteps(int count) {
@@ -102,6 +113,13 @@ const KvType& BudgetControls::kvType() const {
 }
 
 bool BudgetControls::keepsRules() const { return keepRules_->isChecked(); }
+
+void BudgetControls::offerSmallTypes(bool offered, bool usual) {
+  smallTypes_->setVisible(offered);
+  if (!smallTypesChosen_) smallTypes_->setChecked(usual);
+}
+
+bool BudgetControls::usesSmallTypes() const { return smallTypes_->isChecked(); }
 
 void BudgetControls::readBudget() {
   size_->setModified(false);

@@ -34,6 +34,10 @@ class BudgetControls : public QWidget {
   const KvType& kvType() const;
   bool keepsRules() const;
 
+  /// `usual` holds until the user decides.
+  void offerSmallTypes(bool offered, bool usual);
+  bool usesSmallTypes() const;
+
  signals:
   void slid(int step);
 
@@ -41,6 +45,7 @@ class BudgetControls : public QWidget {
   void typed(quantscope::Budget budget);
   void cacheChanged();
   void keepsRulesChanged();
+  void smallTypesChanged();
   void refused(const QString& reason);
 
  private:
@@ -52,6 +57,8 @@ class BudgetControls : public QWidget {
   QLineEdit* contextField_;
   QComboBox* kvType_;
   QCheckBox* keepRules_;
+  QCheckBox* smallTypes_;
+  bool smallTypesChosen_ = false;
   std::int64_t context_ = 0;
 };
 

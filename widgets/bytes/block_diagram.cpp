@@ -15,6 +15,17 @@ constexpr int kBandGap = 6;
 /// Items narrower than this are not told apart.
 constexpr int kLeastItemWidth = 3;
 
+/// Of a tensor's input scales, a block has only those of its own columns.
+Range bytesServing(const Layout& layout, int plane, std::int64_t block) {
+  const Field* inputs = layout.fieldWith(Role::InputScale);
+  if (!inputs || inputs->parts.front().plane != plane) {
+    return layout.recordsOf(plane, {block, block + 1});
+  }
+  const std::int64_t each = layout.blockSize() * inputs->bits / 8;
+  const std::int64_t first = block % layout.blocksPerRow() * each;
+  return {first, first + each};
+}
+
 }  // namespace
 
 std::int64_t BlockDiagram::Band::bitAt(int x) const {
@@ -41,7 +52,7 @@ std::vector<BlockDiagram::Band> BlockDiagram::bands() const {
   std::vector<Band> bands;
   std::int64_t bits = 0;
   for (int plane = 0; plane < std::ssize(layout->planes()); ++plane) {
-    const Range bytes = layout->recordsOf(plane, {block, block + 1});
+    const Range bytes = bytesServing(*layout, plane, block);
     // A codebook would dwarf the block.
     if (bytes.empty() || (levels && levels->plane == plane)) continue;
     bands.push_back({plane, {8 * bytes.begin, 8 * bytes.end}});

@@ -12,7 +12,7 @@
 namespace quantscope {
 namespace {
 
-constexpr int kStripCellPadding = 6;
+constexpr int kStripCellPadding = 8;
 constexpr int kStripGap = 12;
 
 }  // namespace

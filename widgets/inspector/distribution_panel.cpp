@@ -82,6 +82,7 @@ void DistributionPanel::setSubject(const Subject& subject, const Subject& pinned
   values_ = subject.weights ? *subject.weights : Histogram();
   whyEmpty_ = subject.whyEmpty;
   codeName_ = subject.codeName;
+  sampled_ = subject.sampled;
   for (HistogramPlot* plot : {errors_, codes_, scales_, experts_}) plot->setStale(subject.stale);
   showExperts(subject, pinned);
   refresh();
@@ -150,8 +151,9 @@ void DistributionPanel::showCodes() {
   const auto unused = std::count(use.begin(), use.end(), 0);
   codes_->setPinnedBars(pinned_ ? indexedBars(pinned_->codeUse) : Bars(), pinnedName_,
                         currentName_);
-  codes_->setBars(indexedBars(use),
-                  isCast() ? "A cast stores values, not codes." : "No common set of codes.");
+  QString whyNone = isCast() ? "A cast stores values, not codes." : "No common set of codes.";
+  if (sampled_) whyNone = "An estimate counts none. A trellis uses all about equally.";
+  codes_->setBars(indexedBars(use), whyNone);
   codes_->setNote(use.empty()
                       ? QString()
                       : countText(std::ssize(use) - unused) + " of " + countText(std::ssize(use)) +

@@ -39,6 +39,7 @@ class DistributionPanel : public QWidget {
   Histogram values_;
   QString whyEmpty_;
   QString codeName_;
+  bool sampled_ = false;
 
   SegmentedControl* heights_;
   HistogramPlot* errors_;

@@ -49,7 +49,9 @@ void FigureRow::setSubject(const Subject& subject, const Subject& pinned) {
     figure->setValue(now ? toQString(metric->format(now)) : "–", subject.stale || !now,
                      before ? "A " + withoutUnit(toQString(metric->format(before))) : "");
   }
-  position_->setVisible(subject.measured && subject.measured->statistics.maxError > 0);
+  // An estimate tells how large the errors are, but not where.
+  position_->setVisible(subject.measured && !subject.sampled &&
+                        subject.measured->statistics.maxError > 0);
   if (!subject.measured) return;
   maxErrorTensor_ = subject.maxErrorTensor;
   maxErrorAt_ = subject.measured->statistics.maxErrorAt;

@@ -41,6 +41,7 @@ Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> ten
           scheme && sharesCodes(*scheme)) {
         subject.codeName = toQString(codeNameOf(*scheme)) + 's';
       }
+      subject.sampled = result->sampled;
       if (result->sampled) subject.feedback = QString("Estimated ") + kFromSample;
     }
     for (const std::string& warning : result->warnings) subject.warnings << toQString(warning);
@@ -63,6 +64,7 @@ Subject subjectOfModel(const ResultStore& store) {
         ": refining accepts larger errors in the weights, where they cancel in a layer's output.";
   }
   if (const auto sampled = static_cast<std::int64_t>(totals->sampledTensors); sampled > 0) {
+    subject.sampled = true;
     subject.feedback += (subject.feedback.isEmpty() ? "" : " ") + countText(sampled, "tensor") +
                         " estimated " + kFromSample;
   }

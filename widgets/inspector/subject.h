@@ -25,6 +25,7 @@ struct Subject {
   QString feedback;  ///< On what error feedback or sampling does to the figures.
   QStringList warnings;
   bool stale = false;
+  bool sampled = false;
 };
 
 Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> tensor);

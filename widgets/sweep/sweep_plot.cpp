@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "engine/sweep/sweep.h"
+#include "kernels/families/lattice/lattice.h"
+#include "kernels/families/trellis/trellis.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -99,6 +101,8 @@ void SweepPlot::draw() {
 void SweepPlot::paint(QPainter& painter) const {
   painter.setRenderHint(QPainter::Antialiasing);
   paintKey(painter);
+  paintCurve(painter, isLattice);
+  paintCurve(painter, isTrellis);
   for (const bool usual : {false, true}) {
     for (const Dot& dot : dots_) {
       if (dot.usual != usual) continue;
@@ -107,6 +111,17 @@ void SweepPlot::paint(QPainter& painter) const {
                 usual ? 3.6 : 2);
     }
   }
+}
+
+/// Codes for several weights at once can approach the bound. A line shows how near they come.
+void SweepPlot::paintCurve(QPainter& painter, bool (*isOfFamily)(const Scheme&)) const {
+  QPolygonF curve;
+  for (const Dot& dot : dots_) {
+    if (!isOfFamily(dot.scheme)) continue;
+    curve << pointOf(dot);
+    painter.setPen(withOpacity(lookOf(dot.scheme).color, 0.7F));
+  }
+  painter.drawPolyline(curve);
 }
 
 /// The families are too many for one line. They stand in the margin at the right.

@@ -51,6 +51,7 @@ class SweepPlot : public Plot {
   double heightOf(double bits, double sqnrDb) const;
   const Dot* dotAt(QPointF point) const;
   const Dot* focusedDot() const;
+  void paintCurve(QPainter& painter, bool (*isOfFamily)(const Scheme&)) const;
   void paintKey(QPainter& painter) const;
 
   std::vector<Dot> dots_;

@@ -124,6 +124,7 @@ void SweepView::setContent(const Content& content) {
     }
   }
   table_->setCells(columns, rows);
+  static_cast<QBoxLayout*>(layout())->setStretch(0, columns.size() > 1 ? 4 : 1);
   table_->viewport()->setCursor(adoptable_ ? Qt::PointingHandCursor : Qt::ArrowCursor);
   plot_->setDots(dotsOf(content), spotOf(content.pinned));
 }

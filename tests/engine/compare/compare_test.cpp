@@ -178,16 +178,16 @@ TEST_F(Comparing, CountsWhatItCannotDecodeAndGivesNoOverallError) {
   const auto original = makeMemoryModel(
       {floats("a.weight", {4, 256}, weights), floats("b.weight", {4, 256}, weights)});
   constexpr std::uint32_t kQ8 = 8;
-  constexpr std::uint32_t kIq3Xxs = 18;
+  constexpr std::uint32_t kQ8K = 15;
   writeFile(folder / "m.gguf", GgufWriter()
                                    .tensor("a.weight", {256, 4}, kQ8, std::string(1088, '\1'))
-                                   .tensor("b.weight", {256, 4}, kIq3Xxs, std::string(392, '\1'))
+                                   .tensor("b.weight", {256, 4}, kQ8K, std::string(1168, '\1'))
                                    .bytes());
   compare(original, openModel(folder / "m.gguf"));
   const Totals totals = totalsOf(*model_, results_);
   EXPECT_EQ(totals.originalBytes, 8192);
-  EXPECT_EQ(totals.bytes, 1088 + 392);
-  EXPECT_EQ(totals.bitsPerWeight, (8.5 + 3.0625) / 2);
+  EXPECT_EQ(totals.bytes, 1088 + 1168);
+  EXPECT_EQ(totals.bitsPerWeight, (8.5 + 9.125) / 2);
   EXPECT_EQ(totals.unmeasuredTensors, 1);
   EXPECT_THAT(model_->notices, ElementsAre(HasSubstr("no overall error")));
 }

@@ -25,6 +25,7 @@ TEST(SmallCandidates, AreMeasuredOnlyForBudgetsNearTheirSize) {
   EXPECT_THAT(namesFor({.budget = Budget{.bytes = 2500}}), all);
   EXPECT_THAT(namesFor({.budget = Budget{.divergence = 0.1}}), all);
   EXPECT_THAT(namesFor({}), all);
+  EXPECT_THAT(namesFor({.small = false}), testing::IsEmpty());
   // The pin leaves two bits for the rest.
   EXPECT_THAT(namesFor({.pins = {{"a.*", parseChoice("f16")}}, .budget = Budget{.bits = 9}}), all);
 }

@@ -19,18 +19,27 @@ QUESTION, ANSWER = "What is the capital of France?", "Paris"
 class Asked(Subject):
     """Each of our files answers the question before it is judged, and removed."""
 
-    answers: list[tuple[int, str]] = field(default_factory=list)
+    case: str = ""
+    answers: dict[str, str] = field(default_factory=dict)
+
+    def refined(self, preset, *options):
+        self.case = f"refined-{preset}"
+        return super().refined(preset, *options)
+
+    def planned(self, preset):
+        self.case = f"planned-{preset}"
+        return super().planned(preset)
 
     def judge(self, gguf):
         if gguf.name != "theirs.gguf":
             answer = llama_cpp.generate(self.bench, gguf, QUESTION, 32, chat=True)
-            self.answers.append((gguf.stat().st_size, " ".join(answer.split())))
+            self.answers[self.case] = " ".join(answer.split())
         return super().judge(gguf)
 
 
 def run(bench):
     divergences = gguf_table()
-    answers = Table(f"llama.cpp, asked: {QUESTION}", ["Model", "Bytes", "Answer"])
+    answers = Table(f"llama.cpp, asked: {QUESTION}", ["Model", "Case", "Answer"])
     # Few of the small model's rows take blocks of 256, so it only rehearses.
     for repository in bench.chosen([SMALL, LARGE] if bench.quick or bench.models else [LARGE]):
         subject = Asked(bench, repository)
@@ -38,8 +47,8 @@ def run(bench):
         methods = {"refined": (subject.refined, None), "planned": (subject.planned, target)}
         for preset in PRESETS:
             contest(divergences, subject, preset, methods)
-        for size, answer in subject.answers:
-            answers.add(subject.name, f"{size:,}", answer, passed=ANSWER in answer)
+        for case, answer in subject.answers.items():
+            answers.add(subject.name, case, answer, passed=ANSWER in answer)
     yield divergences
     if answers.rows:
         yield answers

@@ -6,10 +6,13 @@ Its products take their own way through the codes, and its encoder never writes 
 import ctypes
 
 import gguf
+import llama_cpp
 import numpy as np
+import random_models
 from bench import PEERS, Table
 from check_gguf_types import finish
 from safetensors.numpy import load_file
+from texts import evaluation_text
 
 # ggml's name and number for each scheme.
 TYPES = {
@@ -70,7 +73,7 @@ def sqnr_db(signal, approximation):
     return 10 * np.log10(np.square(np.float64(signal)).sum() / noise)
 
 
-def run(bench):
+def records(bench):
     random = np.random.default_rng(0)
     weights = np.float32(random.normal(0, 0.02, SHAPE))
     # Whole numbers with 127 in each block pass through ggml's eight bits unchanged.
@@ -97,4 +100,25 @@ def run(bench):
         theirs = sqnr_db(weights, ggml.decode(name, ggml.encode(number, weights, packed)))
         cells = scheme, "yes" if same else "no", f"{off:.0e}", f"{ours:.2f}", f"{theirs:.2f}"
         table.add(*cells, passed=same and off < 1e-5 and ours > theirs - 0.001)
-    yield table
+    return table
+
+
+def whole_models(bench):
+    """A back end that rounds the activations leaves a little divergence."""
+    text = evaluation_text(bench)
+    folder = random_models.save(
+        bench.scratch / "llama", "llama", {"hidden_size": 256}, "qwen2", text
+    )
+    table = Table("A random Llama in llama.cpp", ["Scheme", "KL from its decoded values"])
+    for scheme in TYPES:
+        export = bench.export(folder, "ours.gguf", "--scheme", scheme)
+        decoded = bench.export(export, "decoded.gguf", "--scheme", "f32")
+        logits = llama_cpp.save_logits(bench, decoded, text, 2)
+        kl = llama_cpp.kl_divergence(bench, export, logits)
+        table.add(scheme, f"{kl:.4f}", passed=kl.mean < 0.02)
+    return table
+
+
+def run(bench):
+    yield records(bench)
+    yield whole_models(bench)

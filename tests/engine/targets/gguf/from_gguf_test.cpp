@@ -2,8 +2,10 @@
 #include <cmath>
 
 #include "engine/analysis/assignment.h"
+#include "engine/export/export.h"
 #include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
+#include "engine/targets/prepare.h"
 #include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/gguf/gguf_writer.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
@@ -80,8 +82,9 @@ TEST_F(GgufFromGguf, AnNvfp4TensorsScaleCountsOnceAndStaysInItsOwnTensor) {
   EXPECT_EQ(readWhole<float>(*source, "b.weight").back(), 12);
   EXPECT_THAT(readWhole<float>(*source, "c.weight"), testing::Each(6.F));
 
-  roundTrip(source);
-  EXPECT_TRUE(readFile(folder / "out.gguf") == file);
+  const ModelPointer prepared = prepare(source, {.target = "gguf"}, task);
+  exportModel(quantizer, prepared, {}, {folder / "kept.gguf"}, task);
+  EXPECT_TRUE(readFile(folder / "kept.gguf") == file);
   const auto requantized = roundTrip(source, {parseChoice("tq2_0")});
   EXPECT_EQ(typeOf(*requantized, "a.weight"), "TQ2_0");
   for (const char* name : {"a.weight", "b.weight"}) {
