@@ -34,7 +34,8 @@ std::vector<float> inputScalesForFeedback(const PreparedModel& model, std::size_
                                           const Layout& layout) {
   trellis::ColumnEnergies energies(layout.matrix().columns);
   for (const Chunk& chunk : layout.chunks({0, layout.matrix().size()}, kHostChunkWeights)) {
-    energies.add(floatsOf(model, tensor, chunk.weights()));
+    const std::vector<float> weights = floatsOf(model, tensor, chunk.weights());
+    energies.add({weights.data(), FloatType::F32, std::ssize(weights)});
   }
   const auto importance = normalizedImportance(model.calibrationOf(tensor)->importanceOf(0));
   return energies.inputScales(importance ? *importance : std::span<const float>(),
@@ -43,7 +44,7 @@ std::vector<float> inputScalesForFeedback(const PreparedModel& model, std::size_
 
 /// For four Hessians, the weights of a sweep with their feedback, and the searches' paths.
 std::int64_t deviceBytesFor(Matrix padded) {
-  constexpr std::int64_t kPaths = std::int64_t{300} << 20;
+  constexpr std::int64_t kPaths = std::int64_t{160} << 20;
   return 16 * padded.columns * padded.columns + 9 * std::min(padded.size(), kGpuSweepWeights) +
          kPaths;
 }

@@ -145,6 +145,8 @@ class CudaDevice final : public ScalarDevice {
   Buffer allocateStaging(std::int64_t bytes) override { return allocatePinned(bytes); }
 
   void copy(void* to, const void* from, std::int64_t bytes) override {
+    // The host's threads may move thousands of small pieces, and the driver takes them in turn.
+    if (!isOnDevice(to) && !isOnDevice(from)) return ScalarDevice::copy(to, from, bytes);
     cudaStream_t stream = batches_.front().stream();
     check(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream));
     check(cudaStreamSynchronize(stream));

@@ -36,7 +36,7 @@ __global__ void rotateColumns(float* matrix) {
 /// These two have a block for each tile.
 __global__ void takeTargets(TileColumn column, std::int16_t* targets) {
   const std::int64_t entry = std::int64_t{blockIdx.x} * kPositions + threadIdx.x;
-  targets[entry] = column.targetOf(entry);
+  targets[entry] = column.targetAt(entry);
 }
 
 __global__ void noteErrors(TileColumn column) {

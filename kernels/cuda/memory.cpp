@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::int64_t kAlignment = 256;
 
-bool isOnDevice(const void* pointer) {
-  cudaPointerAttributes attributes{};
-  check(cudaPointerGetAttributes(&attributes, pointer));
-  return attributes.type == cudaMemoryTypeDevice;
-}
-
 std::size_t atLeastOne(std::int64_t bytes) {
   return static_cast<std::size_t>(std::max<std::int64_t>(bytes, 1));
 }
@@ -47,6 +41,12 @@ void check(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the next launch would report it again.
   throw DeviceError(std::string("CUDA reports: ") + cudaGetErrorString(status));
+}
+
+bool isOnDevice(const void* pointer) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, pointer));
+  return attributes.type == cudaMemoryTypeDevice;
 }
 
 Stream makeStream() {

@@ -14,6 +14,8 @@ namespace quantscope::cuda {
 /// Throws DeviceError.
 void check(cudaError_t status);
 
+bool isOnDevice(const void* pointer);
+
 using Stream = std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)>;
 Stream makeStream();
 

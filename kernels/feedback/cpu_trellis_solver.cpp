@@ -50,7 +50,7 @@ class CpuTrellisSolver final : public TrellisSolver {
                               coded.bits,
                               &coded.rings[tileOf(padded, 0, first) * wordsOfRing(coded.bits)],
                               errors.data()};
-      for (std::int64_t i = 0; i < std::ssize(targets); ++i) targets[i] = column.targetOf(i);
+      for (std::int64_t i = 0; i < std::ssize(targets); ++i) targets[i] = column.targetAt(i);
       search_.search(targets, coded.bits, column.rings);
       for (std::int64_t i = 0; i < std::ssize(targets); ++i) column.noteError(i);
       multiply(rotated_, errors.data(), &rotated_.feedback().shares[place * padded.columns],

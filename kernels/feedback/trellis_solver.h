@@ -83,9 +83,9 @@ struct TileColumn {
   std::uint32_t* rings = nullptr;
   float* errors = nullptr;  ///< [rows][16]
 
-  QS_INLINE std::int16_t targetOf(std::int64_t entry) const {
+  QS_INLINE std::int16_t targetAt(std::int64_t entry) const {
     const std::int64_t index = indexOf(entry, stride);
-    return nearestLevel(values[index] + feedback[index]);
+    return targetOf(values[index] + feedback[index]);
   }
 
   QS_INLINE void noteError(std::int64_t entry) const {

@@ -57,7 +57,7 @@ void advanceBy(int target, const std::uint32_t* HWY_RESTRICT costs,
   const Costs d;
   const hn::RebindToSigned<Costs> signedCosts;
   const hn::Rebind<std::uint8_t, Costs> bytes;
-  const auto wanted = hn::Set(d, target * levelUnitOf(kBits));
+  const auto wanted = hn::Set(d, target * targetUnitOf(kBits));
   const auto branchBits = hn::Set(d, (1U << kBits) - 1);
   const std::uint32_t* level = kLevels.get();
 

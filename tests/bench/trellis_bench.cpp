@@ -34,7 +34,7 @@ void measure(Device& device, std::span<const float> values, Matrix matrix, int b
            medianOf({secondsFor(work), secondsFor(work), secondsFor(work)});
   };
   std::vector<std::int16_t> targets;
-  for (const float value : values) targets.push_back(nearestLevel(value));
+  for (const float value : values) targets.push_back(targetOf(value));
   std::vector<std::uint32_t> rings(matrix.size() * bits / 32);
   const double search =
       millionsPerSecond([&] { device.tileSearch().search(targets, bits, rings.data()); });

@@ -205,8 +205,8 @@ TEST_P(Trellises, EveryRateFindsTheRingsOfTheReference) {
   if (GetParam() == "reference") GTEST_SKIP() << "it is the definition";
   // The second tile is out of the codebook's reach, and has many ties.
   std::vector<std::int16_t> targets;
-  for (const float value : normalValues(kPositions, 1, 4)) targets.push_back(nearestLevel(value));
-  for (int i = 0; i < kPositions; ++i) targets.push_back(i % 64 < 40 ? kHighestLevel : 0);
+  for (const float value : normalValues(kPositions, 1, 4)) targets.push_back(targetOf(value));
+  for (int i = 0; i < kPositions; ++i) targets.push_back(i % 64 < 40 ? 2 * kHighestLevel : 0);
   static const auto kExpected = [&] {
     std::vector<std::vector<std::uint32_t>> all;
     for (int bits = 1; bits <= kMostBits; ++bits) {

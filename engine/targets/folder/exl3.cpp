@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "engine/analysis/assignment.h"
@@ -18,6 +20,14 @@ namespace {
 /// The release of ExLlamaV3 whose files these follow.
 constexpr const char* kExl3Version = "1.7.4";
 constexpr int kLeastHeadBits = 6;
+
+/// Its plainer architectures. It has more, but renames or rearranges layers in some of those.
+constexpr std::string_view kExl3Classes[] = {
+    "ApertusForCausalLM",   "ArceeForCausalLM",      "Cohere2ForCausalLM", "CohereForCausalLM",
+    "Ernie4_5_ForCausalLM", "Exaone4ForCausalLM",    "Gemma2ForCausalLM",  "Gemma3ForCausalLM",
+    "LlamaForCausalLM",     "Ministral3ForCausalLM", "MistralForCausalLM", "MixtralForCausalLM",
+    "Olmo3ForCausalLM",     "Qwen2ForCausalLM",      "Qwen3ForCausalLM",   "Qwen3MoeForCausalLM",
+    "SeedOssForCausalLM",   "SmolLM3ForCausalLM"};
 
 std::vector<FolderArray> exl3Arrays(const TensorInfo& tensor, const Fit& fit, DataType /*type*/) {
   const Layout layout(fit.scheme, fit.matrix);
@@ -56,6 +66,12 @@ class Exl3 : public QuantizedFolder {
     if (widens)
       assignment.reason = fmt::format("the output head gets {} bits or more", kLeastHeadBits);
     return assignment;
+  }
+
+  std::vector<std::string> runtimes(const ExportInput& input) const override {
+    const bool isKnown =
+        source().config && std::ranges::count(kExl3Classes, source().config->className) > 0;
+    return isKnown ? Arrangement::runtimes(input) : std::vector<std::string>();
   }
 
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {

@@ -44,7 +44,7 @@ std::vector<float> Encoder::valuesOf(std::span<const std::int64_t> tiles) const 
 
 void Encoder::search(std::span<const std::int64_t> tiles, const TileSearch& search) {
   std::vector<std::int16_t> targets(tiles.size() * kPositions);
-  std::ranges::transform(valuesOf(tiles), targets.begin(), [](float x) { return nearestLevel(x); });
+  std::ranges::transform(valuesOf(tiles), targets.begin(), [](float x) { return targetOf(x); });
   const std::size_t words = wordsOfRing(coded_.bits);
   std::vector<std::uint32_t> rings(tiles.size() * words);
   search.search(targets, coded_.bits, rings.data());

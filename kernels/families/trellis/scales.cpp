@@ -1,5 +1,7 @@
 #include "kernels/families/trellis/scales.h"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -35,15 +37,32 @@ double fourthRoot(double value) { return std::sqrt(std::sqrt(value)); }
 
 }  // namespace
 
-void ColumnEnergies::add(std::span<const float> rows) {
-  for (; !rows.empty(); rows = rows.subspan(sums_.size())) {
-    double energy = 0;
-    for (const double weight : rows.first(sums_.size())) energy += weight * weight;
-    if (energy == 0) continue;
-    const double share = 1 / std::sqrt(energy);
-    shares_ += share;
-    for (std::size_t j = 0; j < sums_.size(); ++j) sums_[j] += share * rows[j] * rows[j];
+void ColumnEnergies::add(const Weights& rows) {
+  // The parts do not depend on the threads, so neither do the sums.
+  constexpr std::int64_t kPartRows = 32;
+  const std::int64_t columns = std::ssize(sums_);
+  const std::int64_t count = rows.count / columns;
+  std::vector<ColumnEnergies> parts(ceilDiv(count, kPartRows), ColumnEnergies(columns));
+  tbb::parallel_for(std::int64_t{0}, count, kPartRows, [&](std::int64_t first) {
+    std::vector<float> row(columns);
+    for (std::int64_t i = first; i < std::min(count, first + kPartRows); ++i) {
+      widen(rows.slice(i * columns, columns), row.data());
+      parts[first / kPartRows].addRow(row);
+    }
+  });
+  for (const ColumnEnergies& part : parts) {
+    std::ranges::transform(sums_, part.sums_, sums_.begin(), std::plus());
+    shares_ += part.shares_;
   }
+}
+
+void ColumnEnergies::addRow(std::span<const float> row) {
+  double energy = 0;
+  for (const double weight : row) energy += weight * weight;
+  if (energy == 0) return;
+  const double share = 1 / std::sqrt(energy);
+  shares_ += share;
+  for (std::size_t j = 0; j < row.size(); ++j) sums_[j] += share * row[j] * row[j];
 }
 
 std::vector<float> ColumnEnergies::inputScales(std::span<const float> importance,
@@ -71,14 +90,15 @@ std::vector<float> ColumnEnergies::inputScales(std::span<const float> importance
 
 OutputScales outputScalesOf(std::span<const float> weights, Chunk chunk,
                             std::span<const float> inputScales, float spread) {
-  const auto [rows, columns] = chunk.matrix;
+  const std::int64_t rows = chunk.matrix.rows;
+  const std::int64_t columns = chunk.matrix.columns;
   std::vector<double> reciprocals(columns);
   for (std::int64_t j = 0; j < columns; ++j) {
     if (inputScales[j] != 0) reciprocals[j] = 1.0 / inputScales[j];
   }
   std::vector<double> energies(rows);
   std::vector<double> scales(rows);
-  for (std::int64_t i = 0; i < rows; ++i) {
+  tbb::parallel_for(std::int64_t{0}, rows, [&](std::int64_t i) {
     double sum = 0;
     for (std::int64_t j = 0; j < columns; ++j) {
       const double scaled = weights[i * columns + j] * reciprocals[j];
@@ -86,7 +106,7 @@ OutputScales outputScalesOf(std::span<const float> weights, Chunk chunk,
     }
     energies[i] = sum / static_cast<double>(inputScales.size());
     scales[i] = fourthRoot(energies[i]);
-  }
+  });
   equalize(scales, energies, spread);
 
   OutputScales outputs{std::vector<float>(roundUp(rows, kRotation))};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/families/trellis/rotation.h"
+#include "kernels/floats.h"
 
 // The rotation spreads a square's error evenly. Scaling its inputs by s first makes the loss
 // mean(h·s²) · mean(σ²/s²), for columns of variance σ² and importance h, which is least for
@@ -17,12 +18,15 @@ class ColumnEnergies {
  public:
   explicit ColumnEnergies(std::int64_t columns) : sums_(columns) {}
 
-  void add(std::span<const float> rows);
+  /// They lie in host memory.
+  void add(const Weights& rows);
 
   /// `importance` is by column, or empty.
   std::vector<float> inputScales(std::span<const float> importance, Rounding rounding) const;
 
  private:
+  void addRow(std::span<const float> row);
+
   std::vector<double> sums_;
   double shares_ = 0;
 };

@@ -63,7 +63,7 @@ constexpr std::uint32_t kMul1 = 0x83DCD12DU;
 constexpr std::uint32_t kMcg = 0xCBAC1FEDU;
 constexpr std::uint32_t k3Inst = 89226354U;
 
-/// The values of `mul1` are evenly spaced, so its search can count in these whole levels.
+/// The values of `mul1` are evenly spaced, so its search can count in these levels.
 constexpr int kHighestLevel = 4 * 255;
 constexpr float kLevelStep = 1774 * 0x1p-18F;
 constexpr float kLevelZero = 1024 * kLevelStep - 10.3828125F;
@@ -73,9 +73,10 @@ QS_INLINE int levelOf(std::uint32_t state) {
   return static_cast<int>((hash & 255) + (hash >> 8 & 255) + (hash >> 16 & 255) + (hash >> 24));
 }
 
-QS_INLINE std::int16_t nearestLevel(float value) {
-  const float level = (value - kLevelZero) * (1 / kLevelStep);
-  return static_cast<std::int16_t>(roundToEven(clampTo(level, 0.0F, float{kHighestLevel})));
+/// What a search aims at for a value, in half levels.
+QS_INLINE std::int16_t targetOf(float value) {
+  const float halves = (value - kLevelZero) * (2 / kLevelStep);
+  return static_cast<std::int16_t>(roundToEven(clampTo(halves, 0.0F, float{2 * kHighestLevel})));
 }
 
 /// Rounded to binary16, as the runtime's kernels have it.

@@ -17,7 +17,8 @@ void advanceByScalars(int bits, int target, const std::uint32_t* costs, std::uin
   for (int survivor = 0; survivor < survivors; ++survivor) {
     std::uint32_t least = ~0U;
     for (int branch = 0; branch < 1 << bits; ++branch) {
-      const int miss = (levelOf(branch * survivors + survivor) - target) * levelUnitOf(bits);
+      const int miss =
+          levelOf(branch * survivors + survivor) * levelUnitOf(bits) - target * targetUnitOf(bits);
       least = std::min(least, costs[survivorBefore(survivor, branch, bits)] + miss * miss);
     }
     branches[survivor] = static_cast<std::uint8_t>(least % (1U << bits));

@@ -20,8 +20,9 @@ namespace trellis {
 
 QS_INLINE constexpr int survivorsOf(int bits) { return kStates >> bits; }
 
-/// What differences of levels are multiplied by, for their squares to be multiples of 2^K.
-QS_INLINE constexpr int levelUnitOf(int bits) { return 1 << (bits + 1) / 2; }
+/// What targets and levels are multiplied by, for a miss's square to be a multiple of 2^K.
+QS_INLINE constexpr int targetUnitOf(int bits) { return 1 << (bits + 1) / 2; }
+QS_INLINE constexpr int levelUnitOf(int bits) { return 2 * targetUnitOf(bits); }
 
 QS_INLINE constexpr std::uint32_t withBranch(std::uint32_t cost, int survivor, int bits) {
   return (cost & ~0U << bits) | static_cast<std::uint32_t>(survivor) >> (kStateBits - 2 * bits);
@@ -31,13 +32,15 @@ QS_INLINE constexpr int survivorBefore(int survivor, int branch, int bits) {
   return branch << (kStateBits - 2 * bits) | survivor >> bits;
 }
 
-/// More than it can cost to steer from one survivor to any other.
+/// Far more than it costs to steer from one survivor to another. Sums may wrap, but only for
+/// targets that lie wholly beyond the codebook, and then alike on every back end.
 constexpr std::uint32_t kBarredCost = 1U << 30;
 
-/// How many positions the first pass takes on each side of the seam. More would win under 0.03 dB.
+/// How many positions the first pass takes on each side of the seam. More would win at most
+/// 0.05 dB, and cost time in proportion.
 QS_INLINE constexpr int reachOf(int bits) {
-  if (bits > 4) return 64;
-  return bits == 2 || bits == 3 ? 96 : 128;
+  constexpr int kReaches[kMostBits] = {128, 48, 64, 112, 64, 64, 64, 64};
+  return kReaches[bits - 1];
 }
 
 /// Stands for the seam's survivor in the first pass, which may start anywhere.
@@ -53,7 +56,7 @@ class TileSearch {
  public:
   virtual ~TileSearch() = default;
 
-  /// Takes 256 levels for each tile, by position, and writes its ring. Both lie in host memory.
+  /// Takes 256 targets for each tile, by position, and writes its ring. Both lie in host memory.
   virtual void search(std::span<const std::int16_t> targets, int bits,
                       std::uint32_t* rings) const = 0;
 };

@@ -9,16 +9,20 @@ namespace quantscope {
 namespace trellis {
 namespace {
 
-/// Far less than the truth on a CPU, where a call cannot be shorter than 128 rows anyway.
-int cost(const Scheme& /*scheme*/) { return 256; }
+/// Far less than the truth. It makes a call last about half a second, in which a GPU gets going.
+int cost(const Scheme& /*scheme*/) { return 64; }
 
 void fitInputScales(Fit& fit, const TensorPasses& passes) {
-  constexpr std::int64_t kChunkWeights = 1 << 20;
+  constexpr std::int64_t kChunkWeights = 1 << 21;
   if (fit.matrix.size() == 0) return;
+  std::vector<float> onHost;
   ColumnEnergies energies(fit.matrix.columns);
   const Layout layout(fit.scheme, fit.matrix);
   for (const Chunk& chunk : layout.chunks({0, fit.matrix.size()}, kChunkWeights)) {
-    energies.add(fetchFloats(passes.backend, passes.read(chunk)));
+    const Weights weights = passes.read(chunk);
+    onHost.resize(weights.count);
+    passes.backend.copy(onHost.data(), weights.data, weights.count * bytesOf(weights.type));
+    energies.add({onHost.data(), weights.type, weights.count});
   }
   std::span<const float> importance;
   if (fit.importance && std::ssize(*fit.importance) == fit.matrix.columns) {

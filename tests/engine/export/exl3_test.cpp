@@ -55,6 +55,7 @@ TEST_F(Exl3, AFolderHasTheRuntimesTensorsAndReadsBackWithThePlannedError) {
                {"out", "exl3"});
   expectPlannedValues(plan, "out");
   EXPECT_EQ(plan.totals.quantizedTensors, 3U);
+  EXPECT_THAT(plan.runtimes, testing::IsEmpty());  // Its config names no architecture.
   EXPECT_EQ(toString(assignmentOf(plan, "lm_head.weight").scheme), "trellis6");
   EXPECT_THAT(assignmentOf(plan, "model.layers.0.self_attn.k_proj.weight").reason,
               HasSubstr("would more than double"));
@@ -185,7 +186,7 @@ TEST_F(Exl3, APreviewEstimatesTheErrorButShowsTheBytesOfAnExport) {
 }
 
 TEST_F(Exl3, AnEncodingReportsProgressAndCanBeStopped) {
-  const auto model = makeMemoryModel({randomTensor("a.weight", {4096, 128})});
+  const auto model = makeMemoryModel({randomTensor("a.weight", {16384, 128})});
   std::stop_source stop;
   Progress reached;
   Task task(stop.get_token(), [&](Progress progress) {

@@ -5,6 +5,8 @@ and `high`; the second runs only if it is named.
 """
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from bench import Table
 from refining import MEDIUM, Subject, empty_cache, kl_of, stopwatch
@@ -15,22 +17,22 @@ LEAST_GAIN = 0.35
 TOKENS = 8192
 
 
-def measure(bench, subject, scheme, effort):
+def measure(subject, effort, scheme):
+    bench = subject.bench
     recipe = bench.scratch / f"{scheme}.json"
-    rules = [{"match": name, "scheme": "keep"} for name in ("*embed_tokens*", "lm_head*")]
+    rules = [{"match": "*embed_tokens*", "scheme": "keep"}]
     recipe.write_text(json.dumps({"version": 1, "default": scheme, "rules": rules}))
     options = ["--recipe", recipe, "--calibration", subject.calibration(), "--effort", effort]
     with stopwatch() as reading:
         results = bench.cli("evaluate", subject.folder, *options, "--tokens", TOKENS)
-    return results["quality"] | results["totals"] | reading
+    return results["quality"] | results["total"] | reading
 
 
 def compare(table, subject, effort):
     schemes = [TRELLIS, *SCALARS]
-    with empty_cache(subject.bench):
-        figures = subject.bench.in_parallel(
-            lambda bench, scheme: measure(bench, subject, scheme, effort), schemes, len(schemes)
-        )
+    # Each may use all threads, since the trellis has most of the work.
+    with empty_cache(subject.bench), ThreadPoolExecutor(subject.bench.threads) as pool:
+        figures = list(pool.map(partial(measure, subject, effort), schemes))
     ours = figures[0]
     for scheme, own in zip(schemes, figures, strict=True):
         cells = subject.name, effort, scheme, f"{own['bytes']:,}", kl_of(own)
