@@ -239,7 +239,7 @@ DECODERS = {
     r"nvfp4_gguf": decode_nvfp4_gguf,
     r"mxfp4": decode_mxfp4,
     r"iq[123]_\w+": decode_lattice,
-    r"[it]?q\d_\w+": decode_ggml,
+    r"(t?q\d|iq4)_\w+": decode_ggml,
     r"fp6_k": decode_fp6_k,
     r"trellis\d": decode_trellis,
     r"b?f\d\d": decode_cast,
