@@ -154,10 +154,12 @@ void Document::adopt(Prepared prepared, const Preparation& preparation, const QS
   Setting before = setting_;
   setting_.preparation = preparation;
   QStringList notices{takeRecipe(std::exchange(wantedRecipe_, {}) ? prepared.recipe : recipe())};
-  if (prepared.model != results_.model()) {
-    notices << asSentences(prepared.notices);
-    showModel(std::move(prepared.model));
-  }
+  const bool isNew = prepared.model != results_.model();
+  std::erase_if(prepared.notices, [&](const std::string& notice) {
+    return !isNew && std::ranges::count(prepared.model->notices, notice) > 0;
+  });
+  notices << asSentences(prepared.notices);
+  if (isNew) showModel(std::move(prepared.model));
   if (!what.isEmpty()) history_.record(std::move(before), setting_, what, Edit::Single);
   emit preparationChanged();
   analyze();

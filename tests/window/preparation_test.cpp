@@ -187,6 +187,15 @@ TEST_F(Preparing, TheMenuGivesAPresetAndItsTarget) {
   EXPECT_THAT(runtimes(), Says("Loads in llama.cpp."));
 }
 
+TEST_F(Preparing, ASmallPresetAsksForImportance) {
+  open(dataPath("samples/gguf/f16.gguf"));
+  for (const char* preset : {"Q4_K_M", "IQ2_M"}) {
+    find<RuleEditor>().usePreset(preset);
+    settle();
+  }
+  EXPECT_THAT(find<Banner>().message(), Says("IQ2_M harms a model far more without"));
+}
+
 TEST_F(Preparing, APresetOnItsWayOutlastsALaterCalibration) {
   open(dataPath("samples/gguf/f16.gguf"));
   const TensorInfo& tensor = results().info(*document_.selection().tensor());

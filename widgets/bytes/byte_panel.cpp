@@ -64,9 +64,9 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   title->setToolTip("Exactly what an export stores. Each byte has its highest bit on the left.");
 
   QLayout* heading = inRow({title, {legend_, 1}, copy_, digits}, 12);
-  QLayout* left = inColumn({heading, diagram_, {planes_, 1}, code_, readings_}, 5);
+  QLayout* left = inColumn({heading, diagram_, {planes_, 1}, readings_}, 5);
   QLayout* right = inColumn({goTo_, {card_, 1}}, 5);
-  content_->setLayout(inRow({{left, 1}, right}, 12));
+  content_->setLayout(inColumn({{inRow({{left, 1}, right}, 12), 1}, code_}, 5));
 
   // The message takes the content's place without moving anything else.
   QSizePolicy policy = content_->sizePolicy();

@@ -25,7 +25,9 @@ void listMixtures(QComboBox& box) {
   for (const gguf::MixtureGroup& group : gguf::mixtureGroups()) {
     auto* heading = new QStandardItem(toQString(group.title));
     heading->setFlags(Qt::NoItemFlags);
-    heading->setFont(smallFont());
+    heading->setFont(scaledFont(0.85, true));
+    heading->setSizeHint({0, 3 * box.fontMetrics().height() / 2});
+    heading->setTextAlignment(Qt::AlignBottom);
     static_cast<QStandardItemModel*>(box.model())->appendRow(heading);
     for (const gguf::Mixture& mixture : group.mixtures) box.addItem(toQString(mixture.name));
   }
