@@ -83,6 +83,7 @@ def write_text(
             streamer=counter,
             **cache,
         )
+        vars(module).pop("_cache", None)  # Early versions of transformers 5 keep a static one.
         for prompt, rest in zip(part, written[:, longest:].tolist(), strict=True):
             tokens += prompt + rest
     return tokens[:count]

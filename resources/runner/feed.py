@@ -56,7 +56,9 @@ class Feed:
         self._used = 0
 
     def begin_pass(self) -> None:
-        if 2 * len(self._order) > len(self._expected):  # Or else it was cancelled.
+        # A short pass was cancelled. One that is the start of the last lacked only the way back.
+        is_start = self._order == self._expected[: len(self._order)]
+        if 2 * len(self._order) > len(self._expected) and not is_start:
             self._expected = self._order
         self._order, self._place = [], 0
 

@@ -26,12 +26,16 @@ class SplitHessian(Hessian):
     def add(self, rows: torch.Tensor, weights: torch.Tensor | None) -> None:
         cut = round(FITTED * len(rows))
         for part, add in ((slice(cut), super().add), (slice(cut, None), self.held_out.add)):
-            add(rows[part], None if weights is None else weights[part])
+            if len(rows[part]):  # An expert may get a single token.
+                add(rows[part], None if weights is None else weights[part])
 
     def losses(self) -> torch.Tensor:
-        """On the held-out tokens: that of plain rounding, and that of feedback."""
-        diagonal, order = self.values.diagonal().sort(stable=True)
-        damped = self.values[order[:, None], order]
+        """On the held-out tokens: that of plain rounding, and of feedback. It uses up `values`."""
+        damped = self.values
+        del self.values
+        diagonal, order = damped.diagonal().sort(stable=True)
+        for axis in (0, 1):  # For both at once, CUDA would store two indices for each element.
+            damped = damped.index_select(axis, order)
         own = LEAST_DAMPING + DAMPING_PER_SCARCITY * len(order) / max(self.tokens(), 1)
         damped.diagonal().add_(own * diagonal + LEAST_DAMPING * diagonal.mean())
         factor, failed = torch.linalg.cholesky_ex(damped)

@@ -1,5 +1,6 @@
 """The requests that the engine can make."""
 
+import gc
 import platform
 from functools import partial
 
@@ -125,15 +126,24 @@ class Server:
         model: str,
     ) -> None:
         Calibration(self._network, source, seed, dtype).run(outputs, sample_size, model)
+        self._network.feed.stop_predicting()  # What follows in this process goes only forward.
 
     def hessians(self, calibration: str, wanted: list[int]) -> None:
         Hessians(self._network, calibration, wanted).send()
 
     def tune(self, calibration: str, tensors: list[Message]) -> None:
+        self._make_room()
         Tuning(self._network, calibration, tensors).send()
+        gc.collect()  # The factors are in a cycle, and scoring needs their memory.
 
     def gains(self, calibration: str, wanted: list[int]) -> None:
+        self._make_room()
         Gains(self._network, calibration, wanted).send()
+
+    def _make_room(self) -> None:
+        """An evaluation keeps up to a quarter of the memory, and a GPU soon makes that again."""
+        if self._network.feed.device.type == "cuda":
+            self._evaluation = None
 
     def trial(self, folder: str, text: str, memory: int) -> None:
         self._channel.send(**try_export(self._network, folder, text, memory))

@@ -83,12 +83,16 @@ class Tuner(Recorder):
 
     def _backward(self, use: Product, inputs: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
         matrix = self._matrix(use)
-        if self.blocks[use]:
-            rows = inputs.reshape(-1, inputs.shape[-1])
-            products = (gradient.reshape(len(rows), -1).T @ rows).mul_(matrix)
-            for blocks in self.blocks[use]:
-                sums = blocks.view(products).sum(-1, keepdim=True, dtype=torch.float32)
-                blocks.shifts.grad += sums.to(self._home)
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        at_once = max(1, ELEMENTS_AT_ONCE // rows.shape[1])  # A head's gradient takes gigabytes.
+        for blocks in self.blocks[use]:
+            outputs = gradient.reshape(len(rows), -1).T[blocks.part.rows]
+            pieces = (
+                one.split(at_once) for one in (outputs, blocks.view(matrix), blocks.shifts.grad)
+            )
+            for of_outputs, weights, total in zip(*pieces, strict=True):
+                products = (of_outputs @ rows).view_as(weights).mul_(weights)
+                total.add_(products.sum(-1, keepdim=True, dtype=torch.float32).to(self._home))
         return gradient @ matrix
 
 
