@@ -178,6 +178,16 @@ class Parser final : public Declarer {
               [this](const std::string& text) { options_.preparation.activations = text; });
   }
 
+  void takeOwnCalibration() override {
+    takeFlag("--calibrate", "First calibrate on the model's own text, into OUTPUT.calibration",
+             [this] { options_.calibrateOn.emplace(); });
+    takeValue("--calibrate-on", "PATH", "The same on a text, or a folder of pictures or sound",
+              [this](const std::string& path) { options_.calibrateOn = path; });
+    excludes("--calibrate", "--calibrate-on");
+    excludes("--calibrate", "--calibration");
+    excludes("--calibrate-on", "--calibration");
+  }
+
   void takeRounding() override {
     takeValue("--rounding", "METHOD", "feedback (the default with a --calibration) or nearest",
               [this](const std::string& text) {

@@ -26,6 +26,8 @@ class Declarer {
   virtual void takeRecipe() = 0;
   virtual void takeTarget() = 0;
   virtual void takeCalibration() = 0;
+  /// `--calibrate` and `--calibrate-on`, after the above.
+  virtual void takeOwnCalibration() = 0;
   /// With `--text` and `--inputs`, for the check of error feedback.
   virtual void takeRounding() = 0;
   void takeDevice() { takeDeviceWith("auto (default), cuda or cpu"); }

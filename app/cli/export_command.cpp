@@ -20,7 +20,6 @@ struct ExportOptions {
   Destination output;  ///< Without what -o and --force say.
   bool dryRun = false;
   bool tries = true;
-  std::optional<CalibrationInput> calibration;  ///< What to calibrate on first.
 };
 
 std::int64_t parseShardSize(const std::string& text) try {
@@ -114,21 +113,26 @@ void printExport(const Options& options, bool dryRun, const Outcome& outcome,
 
 /// Calibrates and refines, as far as the options ask for that. One runner does both, and has ended
 /// before the export is tried in another.
-ModelPointer refinedModelOf(const Options& options, const ExportOptions& own, Prepared& prepared,
-                            Quantizer& quantizer) {
+RequestInputs refinedInputsOf(const Options& options, Prepared& prepared, Quantizer& quantizer) {
   const auto runner = std::make_shared<Runner>(options.runner);
-  if (own.calibration) {
+  if (options.calibrateOn) {
     checkScoredInput({.path = options.scored});
     const std::filesystem::path& output = options.output.path;
     const std::filesystem::path path =
         calibrationBeside(output.has_filename() ? output : output.parent_path(), *prepared.model);
     const CalibrateRequest request{inputsOf(options, prepared),
-                                   *own.calibration,
+                                   {*options.calibrateOn},
                                    {.path = path, .replace = options.output.replace}};
-    prepared.model = withOwnCalibration(request, *runner, quantizer);
+    makeOwnCalibration(request, *runner, quantizer);
+    // With a calibration, a preset may choose other types.
+    prepared = withCalibration(prepared.model, path, recipeSourceOf(options));
+    prepared.recipe.all |= options.all;
   }
-  const auto refined = refineIfAsked(options, prepared, quantizer, {}, runner);
-  return refined ? refined->analysis.model : prepared.model;
+  RequestInputs inputs = inputsOf(options, prepared);
+  if (const auto refined = refineIfAsked(options, prepared, quantizer, {}, runner)) {
+    inputs.model = refined->analysis.model;
+  }
+  return inputs;
 }
 
 void runExport(const Options& options, const ExportOptions& own) {
@@ -137,9 +141,9 @@ void runExport(const Options& options, const ExportOptions& own) {
   ExportRequest request{inputsOf(options, prepared), options.output, dryRun,
                         own.tries ? std::optional(options.runner) : std::nullopt};
   reportIdleRules(*prepared.model, prepared.recipe);
-  const bool calibrated = own.calibration || !prepared.model->preparation.calibration.empty();
+  const bool calibrated = options.calibrateOn || !prepared.model->preparation.calibration.empty();
   if ((dryRun || calibrated) && !options.output.path.empty()) request.checkDestination();
-  if (own.calibration || asksForFeedback(options, *prepared.model)) {
+  if (options.calibrateOn || asksForFeedback(options, *prepared.model)) {
     if (dryRun) {
       report("note: a dry run shows the errors of plain rounding; error feedback keeps the size");
     } else if (options.output.strict) {
@@ -148,7 +152,7 @@ void runExport(const Options& options, const ExportOptions& own) {
   }
   Quantizer quantizer(options.device,
                       calibrated ? DeviceSetup() : setupForOneExport(prepared.recipe));
-  if (!dryRun) request.inputs.model = refinedModelOf(options, own, prepared, quantizer);
+  if (!dryRun) request.inputs = refinedInputsOf(options, prepared, quantizer);
   const ExportPlan plan = withProgress(dryRun ? "Measuring" : "Exporting", quantizer, request);
   const bool failsStrictness = options.output.strict && plan.totals.fallbackTensors > 0;
   if (!failsStrictness) saveRecipeInUse(options, prepared);
@@ -199,17 +203,9 @@ void declareExport(Declarer& declarer) {
   declarer.takeTrust();
   declarer.takeRecipe();
   declarer.takeCalibration();
-  declarer.takeFlag("--calibrate",
-                    "First calibrate on the model's own text, into OUTPUT.calibration",
-                    [request] { request->calibration.emplace(); });
-  declarer.takeOption(
-      "--calibrate-on", "PATH", "The same on a text, or a folder of pictures or sound",
-      [request](const std::string& path) { request->calibration = CalibrationInput{path}; });
-  declarer.excludes("--calibrate", "--calibrate-on");
-  for (const char* option : {"--calibrate", "--calibrate-on"}) {
-    declarer.excludes(option, "--calibration");
+  declarer.takeOwnCalibration();
+  for (const char* option : {"--calibrate", "--calibrate-on"})
     declarer.excludes(option, "--dry-run");
-  }
   declarer.takeRounding();
   declarer.takeDevice();
   declarer.takeHistograms();

@@ -9,12 +9,6 @@ ModelPointer openedModelOf(const Options& options) {
   return withProgress("Opening", OpenRequest{options.model});
 }
 
-RecipeSource recipeSourceOf(const Options& options) {
-  if (targetOfPreset(options.recipe.string())) return PresetName{options.recipe.string()};
-  if (!options.recipe.empty()) return LoadedRecipe{options.loadedRecipe, options.recipe};
-  return options.scheme ? RecipeSource(Recipe{*options.scheme}) : UsualScheme();
-}
-
 Destination savedRecipeOf(const Options& options) {
   return {.path = options.savedRecipe, .replace = options.output.replace};
 }
@@ -24,7 +18,9 @@ Prepared prepareAsAsked(const Options& options, const ModelPointer& model, bool 
   if (withRecipe) request.source = recipeSourceOf(options);
   Prepared prepared = withProgress("Preparing", request);
   prepared.recipe.all |= options.all;
-  for (const std::string& notice : prepared.notices) report("note: " + notice);
+  // What is said of the recipe waits for a calibration that is yet to be made.
+  for (const std::string& notice : options.calibrateOn ? prepared.model->notices : prepared.notices)
+    report("note: " + notice);
 
   const std::filesystem::path& saved = options.savedRecipe;
   if (saved.empty()) return prepared;
@@ -51,9 +47,18 @@ Prepared openAsAsked(const Options& options, bool withRecipe) {
 
 void loadRecipeInto(Options& options, const std::filesystem::path& file) {
   if (file.empty() || targetOfPreset(file.string())) return;
-  const Setting loaded = withProgress("Opening", LoadRecipeRequest{file, options.preparation});
+  LoadRecipeRequest request{file, options.preparation};
+  if (options.calibrateOn) request.chosen.calibration = "to be made";  // The recipe's may be gone.
+  const Setting loaded = withProgress("Opening", request);
   options.loadedRecipe = loaded.recipe;
   options.preparation = loaded.preparation;
+  if (options.calibrateOn) options.preparation.calibration.clear();
+}
+
+RecipeSource recipeSourceOf(const Options& options) {
+  if (targetOfPreset(options.recipe.string())) return PresetName{options.recipe.string()};
+  if (!options.recipe.empty()) return LoadedRecipe{options.loadedRecipe, options.recipe};
+  return options.scheme ? RecipeSource(Recipe{*options.scheme}) : UsualScheme();
 }
 
 ModelPointer modelOf(const Options& options) { return openAsAsked(options, false).model; }

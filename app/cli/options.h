@@ -33,6 +33,8 @@ struct Options {
   Recipe loadedRecipe;                   ///< Of that file.
   std::filesystem::path savedRecipe;     ///< Where to write the recipe in use.
   Preparation preparation;
+  /// What to calibrate on first. An empty path means the model's own text.
+  std::optional<std::filesystem::path> calibrateOn;
   bool all = false;
   DeviceOptions device{.storesSearches = false};  ///< Only an export reads them.
   RunnerOptions runner;
@@ -53,6 +55,8 @@ auto withProgress(const std::string& label, Quantizer& quantizer, const Request&
 
 /// Takes the recipe in `file`, and what that remembers where the command line says nothing.
 void loadRecipeInto(Options& options, const std::filesystem::path& file);
+
+RecipeSource recipeSourceOf(const Options& options);
 
 // These open and prepare the model, and send the notices to standard error. They also refuse a
 // --save-recipe that cannot be written, so that it shows before the work.

@@ -1,17 +1,15 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
+#include "app/cli/own_calibration.h"
 #include "app/cli/plan_output.h"
 #include "app/cli/rounding.h"
 #include "app/cli/scoring.h"
 #include "app/cli/summary.h"
 #include "engine/planner/wording.h"
 #include "engine/recipe/recipe_edits.h"
-#include "engine/session/calibrate_request.h"
 #include "engine/session/plan_request.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/text.h"
@@ -84,36 +82,9 @@ void countCache(PlanOptions& request, const PreparedModel& model) {
     report("note: only --size counts the cache; this budget is for the weights alone");
 }
 
-/// A bad text is refused first, since calibrating takes long.
-void calibrateInto(const fs::path& path, const RequestInputs& inputs, const ScoredInput& scored,
-                   const Options& options, Quantizer& quantizer) {
-  if (!scored.path.empty()) {
-    Runner runner(options.runner);
-    withProgress("Reading", [&](Task& task) {
-      Evaluator(runner, scored).check(inputs.model, quantizer, task);
-      return true;
-    });
-  }
-  report("note: calibrating the model on text that it writes itself, into " + path.string() +
-         "; --calibration takes a finished one, and --no-run plans without running the model");
-  const CalibrationResult result = withProgress(
-      "Calibrating", quantizer, CalibrateRequest{inputs, {}, {.path = path}, options.runner});
-  for (const std::string& notice : result.notices) report("note: " + notice);
-}
-
-ModelPointer calibratedBy(const fs::path& path, const RequestInputs& inputs) {
-  PrepareRequest request{inputs.model, inputs.model->preparation};
-  request.preparation.calibration = path;
-  const Prepared prepared = withProgress("Preparing", request);
-  for (const std::string& notice : prepared.notices) {
-    if (std::ranges::count(inputs.model->notices, notice) == 0) report("note: " + notice);
-  }
-  return prepared.model;
-}
-
 /// Gives `inputs` a calibration if the model can be run and has none. Says why it cannot, if so.
 std::string getReadyToRun(const PlanOptions& request, const Options& options, RequestInputs& inputs,
-                          Quantizer& quantizer) {
+                          Runner& runner, Quantizer& quantizer) {
   if (!request.runs) return "--no-run was given";
   if (std::string reason = whyPlansAreNotRun(*inputs.model, request.input); !reason.empty()) {
     if (request.mustRun())
@@ -131,15 +102,19 @@ std::string getReadyToRun(const PlanOptions& request, const Options& options, Re
 
   // The recipe names its calibration, so that is kept beside it.
   const fs::path path = calibrationBeside(options.output.path, *inputs.model);
-  const bool isThere = exists(path, ignored);
-  if (isThere) {
-    report("note: using the calibration " + path.string() + ", which was made of this model");
-  } else {
-    createOutput(inputs, {.path = path}, "plan");
-  }
+  if (!exists(path, ignored)) createOutput(inputs, {.path = path}, "plan");
   try {
-    if (!isThere) calibrateInto(path, inputs, request.input, options, quantizer);
-    inputs.model = calibratedBy(path, inputs);
+    if (!request.input.path
+             .empty()) {  // A bad text is refused first, since calibrating takes long.
+      withProgress("Reading", [&](Task& task) {
+        Evaluator(runner, request.input).check(inputs.model, quantizer, task);
+        return true;
+      });
+    }
+    makeOwnCalibration(
+        {inputs, {}, {.path = path}}, runner, quantizer,
+        "; --calibration takes a finished one, and --no-run plans without running the model");
+    inputs.model = withCalibration(inputs.model, path).model;
   } catch (const FileError& error) {
     if (request.mustRun()) throw;
     return error.what();
@@ -205,11 +180,11 @@ void runPlan(PlanOptions request, Options options) {
   options.device.storesSearches = request.runs;  // Each pass reads the packed bytes.
   Quantizer quantizer(options.device);
   PlanAnswer answer{request.budget, request.context, request.kvType, request.input};
-  answer.whyNotRun = getReadyToRun(request, options, inputs, quantizer);
+  const auto runner = std::make_shared<Runner>(options.runner);
+  answer.whyNotRun = getReadyToRun(request, options, inputs, *runner, quantizer);
   const auto presets = answer.whyNotRun.empty() && constraints.allowPresets()
                            ? Planner::Presets::Measure
                            : Planner::Presets::Skip;
-  const auto runner = std::make_shared<Runner>(options.runner);
   const FeedbackShares shares =
       sharesIfAsked(options, inputs.model, answer.whyNotRun, quantizer, runner);
   answer.planner = withProgress(

@@ -65,7 +65,8 @@ class MediaKind(Kind):
 
     def scored_batches(self, source: Message, original: Any) -> list[Batch]:
         if not source.get("folder"):
-            raise Refusal("model", f"reads {self.reads}; give a folder of that, as with --inputs")
+            remedy = "give a folder of that, as with --inputs, or --calibrate-on for an export"
+            raise Refusal("model", f"reads {self.reads}; {remedy}")
         folder = Path(source["folder"])
         files, notices = self._chosen_in(folder, min(source["tokens"], self.most_files))
         step = self.files_in_a_pass

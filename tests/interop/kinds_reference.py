@@ -122,6 +122,7 @@ def make(text):
 
     words = SIZES | TOKENS
     save("llama", "LlamaForCausalLM", tokenizer, **words, num_key_value_heads=2)
+    save("deep", "LlamaForCausalLM", tokenizer, **words | {"num_hidden_layers": 8})
     save("gpt2", "GPT2LMHeadModel", tokenizer, **words)
     experts = {"num_experts": 4, "num_experts_per_tok": 2, "num_key_value_heads": 2}
     write_gguf("qwen3moe", "qwen3_moe", tokenizer, words | experts)

@@ -42,6 +42,26 @@ older = metadata | {"groups": json.dumps([groups[index] for index in dense])}
 save("older.st", older, token_weights=weights[dense])
 """
 
+# Tuning runs the original forward, and then the quantized model forward and back.
+TURNS = """
+import sys, types, torch
+sys.dont_write_bytecode = True
+sys.path.insert(0, sys.argv[1])
+from feed import Feed
+
+asked = []
+ask = lambda need, **_: asked.append(need) or {"steps": [[]] * len(need)}
+feed = Feed(types.SimpleNamespace(ask=ask), torch.zeros(1024).byte(), torch.device("cpu"))
+feed.list_tensors([{"shape": [64], "type": "float32"}] * 16)
+for quantized in [False, True] * 2:
+    asked.clear()
+    feed.select(quantized, torch.float32)
+    feed.begin_pass()
+    for tensor in [*range(16), *range(15, 0, -1)] if quantized else range(16):
+        feed.fetch(tensor)
+print(len(asked))
+"""
+
 
 def divergence_of(report):
     return report["quality"]["kl"] or 1 - report["quality"]["cosine"]
@@ -177,6 +197,34 @@ class Refinement(Case):
         Path("one.safetensors").unlink()
         self.assertIn("one.safetensors.calibration", self.refusal(*words, "--calibrate-on", TEXT))
         self.assertIn("absent.txt", self.refusal(*words, "--calibrate-on", "absent.txt", "--force"))
+
+    def test_calibrating_first_gives_a_preset_its_calibrated_types(self):
+        """With a calibration, Q4_0 raises the first eighth of the layers to q4_1."""
+        words = ["export", "deep", "--recipe", "Q4_0", "--rounding", "nearest", "-o"]
+        Path("end.txt").write_text(TEXT.read_text()[-2000:])
+        first = self.cli(*words, "first.gguf", "--calibrate-on", "end.txt")
+        self.assertIn("q4_1:search", {one["scheme"] for one in first["tensors"]})
+        self.cli(*words, "after.gguf", "--calibration", "first.gguf.calibration")
+        self.assertEqual(Path("first.gguf").read_bytes(), Path("after.gguf").read_bytes())
+
+    def test_calibrating_first_replaces_what_a_recipe_remembers(self):
+        recipe = {"version": 1, "default": "iq2_xs", "calibration": "gone.calibration", "rules": []}
+        Path("shared.json").write_text(json.dumps(recipe))
+        Path("end.txt").write_text(TEXT.read_text()[-2000:])
+        words = ["export", "llama", "--recipe", "shared.json", "-o", "shared.gguf"]
+        self.assertIn("gone.calibration, which is not there", self.refusal(*words))
+        words += ["--calibrate-on", "end.txt", "--save-recipe", "mine.json"]
+        self.assertNotIn("without a calibration", self.start(*words).stderr)
+        remembered = json.loads(Path("mine.json").read_text())["calibration"]
+        self.assertEqual(remembered, "shared.gguf.calibration")
+
+        refusal = self.refusal("export", "vit", "--calibrate", "-o", "vit.safetensors")
+        self.assertRegex(refusal, "reads pictures.*--calibrate-on")
+
+    def test_tuning_fetches_ahead_on_its_way_back(self):
+        """The slot holds four of the sixteen tensors."""
+        Path("turns.py").write_text(TURNS)
+        self.assertEqual(int(subprocess.check_output(["./python", "turns.py", TEXT.parent])), 7)
 
     def test_only_what_is_new_or_damaged_is_refined_again(self):
         words = ["export", *self.calibrated("llama"), "--force", "-o"]
