@@ -11,7 +11,7 @@
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
 #include "engine/planner/budget.h"
-#include "engine/targets/gguf/presets.h"
+#include "engine/targets/target.h"
 
 namespace quantscope::cli {
 namespace {
@@ -234,7 +234,10 @@ class Parser final : public Declarer {
     takeForce();
     command_->add_flag("--all", options_.all, "Quantize biases, norms and small tensors too");
     suggest("--scheme", schemeNames());
-    suggest("--recipe", {presetNames().begin(), presetNames().end()});
+    std::vector<std::string> presets;
+    for (const Target& target : targetTable())
+      presets.insert(presets.end(), target.presets.begin(), target.presets.end());
+    suggest("--recipe", presets);
   }
 
   void takeDeviceWith(const std::string& backendHelp) override {

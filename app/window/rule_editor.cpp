@@ -50,10 +50,10 @@ const Recipe& RuleEditor::recipe() const {
 }
 
 bool RuleEditor::takesPresets() const {
-  return document_.isEditable() && std::ranges::any_of(targetTable(), [this](const Target& target) {
-           return !target.presets.empty() &&
-                  target.modelRefusal(document_.results().model()->opened().catalogue()).empty();
-         });
+  return document_.isEditable() &&
+         targetNamed("gguf")
+             ->modelRefusal(document_.results().model()->opened().catalogue())
+             .empty();
 }
 
 void RuleEditor::usePreset(const QString& name) {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "engine/architecture/model_spec.h"
+#include "kernels/families/scaled_blocks/w8a8.h"
 #include "kernels/families/trellis/trellis.h"
 #include "kernels/schemes/traits.h"
 
@@ -16,7 +17,7 @@ auto arithmeticOf(const Scheme& scheme) {
   const ScaleRule rule = hasOffsets(scheme) ? ScaleRule::Span : type.format.rule;
   return std::tuple(type.functions, type.kind, type.bits, type.format.coding, rule,
                     type.format.levels, scheme.grouping, scheme.blockSize, scheme.scale,
-                    searches(scheme));
+                    searches(scheme), quantizesInputs(scheme));
 }
 
 bool holdsAllSchemes(const Target& target, const Recipe& recipe) {

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "kernels/families/trellis/trellis.h"
+#include "kernels/families/zero_points/zero_points.h"
 #include "kernels/reading.h"
 #include "kernels/statistics/tally.h"
 
@@ -27,6 +28,7 @@ std::int64_t weightsPerFactor(const Layout& layout) {
 void multiplyBlock(const Layout& layout, std::int64_t block, float factor, Planes& planes) {
   for (const Field& field : layout.fields()) {
     if (field.role != Role::Scale && field.role != Role::Offset) continue;
+    if (field.role == Role::Offset && hasZeroPoints(layout.scheme())) continue;
     const ScaleType half =
         layout.scheme().scale == ScaleType::BF16 ? ScaleType::BF16 : ScaleType::F16;
     const ScaleType type = field.bits == 32 ? ScaleType::F32 : half;

@@ -12,6 +12,7 @@
 #include "engine/refine/refined_store.h"
 #include "engine/text.h"
 #include "kernels/families/trellis/trellis.h"
+#include "kernels/families/zero_points/zero_points.h"
 
 namespace quantscope {
 namespace {
@@ -253,8 +254,10 @@ std::vector<std::string> Refinement::notices(const PreparedModel& model) const {
 
 bool isRefinable(const PreparedModel& model, const TensorResult& rounded) {
   const Calibration* calibration = model.calibrationOf(rounded.tensor);
-  return rounded.fit && (takesFeedback(rounded.fit->scheme) || isTrellis(rounded.fit->scheme)) &&
-         calibration && !calibration->fisher.empty() && !calibration->inputsFirst;
+  if (!rounded.fit) return false;
+  const Scheme& scheme = rounded.fit->scheme;
+  return (takesFeedback(scheme) || isTrellis(scheme) || hasZeroPoints(scheme)) && calibration &&
+         !calibration->fisher.empty() && !calibration->inputsFirst;
 }
 
 Refinement refine(Runner& runner, const ModelPointer& model, std::span<const ResultPointer> rounded,

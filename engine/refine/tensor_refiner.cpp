@@ -9,6 +9,7 @@
 #include "engine/refine/trellis_refiner.h"
 #include "kernels/families/lattice/lattice.h"
 #include "kernels/families/trellis/trellis.h"
+#include "kernels/families/zero_points/zero_points.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -47,10 +48,9 @@ class ResidentRows {
     const WeightRange wanted{start.tensor, rows};
     weights_ = device.store.fetch({&wanted, 1}).front();
     fit_.matrix = chunk_.matrix;
-    for (int plane = 0; plane < std::ssize(planes); ++plane) {
-      memory_.push_back(allocateOn(backend_, layout_.bytesOf(plane, chunk_)));
-      planes_.push_back(memory_.back().get());
-    }
+    ownPlanes_ = hasZeroPoints(fit_.scheme) ? 1 : static_cast<int>(planes.size());
+    for (int plane = 0; plane < ownPlanes_; ++plane) addPlane(layout_.bytesOf(plane, chunk_));
+    if (hasZeroPoints(fit_.scheme)) standInWithFreeOffsets(planes);
     forEachPiece([&](int plane, Range piece, std::byte* resident) {
       backend_.copy(resident, &planes[plane][piece.begin], piece.size());
     });
@@ -66,8 +66,24 @@ class ResidentRows {
   }
 
  private:
+  std::byte* addPlane(std::int64_t bytes) {
+    return planes_.emplace_back(memory_.emplace_back(allocateOn(backend_, bytes)).get());
+  }
+
+  /// The solvers know no zero points, and change nothing but codes.
+  void standInWithFreeOffsets(const Planes& planes) {
+    const Range blocks{layout_.blockOf(chunk_.firstWeight),
+                       layout_.blockOf(chunk_.weights().end - 1) + 1};
+    const FreeOffsets standIn(fit_.scheme, planes[1], planes[2], blocks);
+    fit_.scheme = standIn.scheme;
+    for (const std::vector<float>* numbers : {&standIn.scales, &standIn.offsets}) {
+      const std::int64_t bytes = std::ssize(std::as_bytes(std::span(*numbers)));
+      backend_.copy(addPlane(bytes), numbers->data(), bytes);
+    }
+  }
+
   void forEachPiece(const std::function<void(int, Range, std::byte*)>& visit) const {
-    for (int plane = 0; plane < std::ssize(planes_); ++plane) {
+    for (int plane = 0; plane < ownPlanes_; ++plane) {
       std::byte* resident = planes_[plane];
       for (const Range& piece : layout_.piecesOf(plane, chunk_)) {
         visit(plane, piece, std::exchange(resident, resident + piece.size()));
@@ -84,6 +100,7 @@ class ResidentRows {
   Weights weights_;
   std::vector<Buffer> memory_;
   std::vector<std::byte*> planes_;
+  int ownPlanes_ = 0;  ///< So many of them are the tensor's.
 };
 
 /// Of the rows whose decoded values are followed by their errors in `floats`.

@@ -10,6 +10,7 @@
 #include "engine/runner/network_weights.h"
 #include "engine/runner/runnable.h"
 #include "engine/text.h"
+#include "kernels/families/scaled_blocks/w8a8.h"
 
 namespace quantscope {
 namespace {
@@ -199,6 +200,14 @@ const NetworkInfo& Runner::open(const ModelPointer& model, Quantizer& quantizer,
 void Runner::ask(nlohmann::json request, const Work& work, Quantizer& quantizer, Task& task,
                  const ReplySink& sink) {
   open(work.model, quantizer, task);
+  for (std::size_t i = 0; !work.results.empty() && i < tensors().size(); ++i) {
+    const ResultPointer& result = work.results[tensors()[i].prepared];
+    if (!result || !result->assignment.scheme) continue;
+    if (const Scheme& scheme = *result->assignment.scheme; quantizesInputs(scheme)) {
+      const bool isFloat = scheme.type->format.coding == Coding::SmallFloat;
+      request["quantized_inputs"].push_back(nlohmann::json::array({i, isFloat ? "float" : "int"}));
+    }
+  }
   process_->ask(std::move(request), work, quantizer, task, sink);
 }
 

@@ -7,6 +7,7 @@
 #include "engine/targets/keras/simulated_keras.h"
 #include "engine/targets/rows.h"
 #include "engine/text.h"
+#include "kernels/families/scaled_blocks/w8a8.h"
 
 namespace quantscope {
 namespace {
@@ -87,6 +88,9 @@ Target simulatedTarget() {
           .summary = "The decoded values of any scheme, in the source's own container and types",
           .runtimes = "transformers, PyTorch or Keras, as the source",
           .candidates = safetensorsTarget().candidates,
+          .refusal = [](const Scheme& scheme) -> std::string {
+            return quantizesInputs(scheme) ? "plain weights cannot quantize their inputs" : "";
+          },
           .modelRefusal = modelRefusal,
           .arrange = arrange};
 }

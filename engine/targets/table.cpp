@@ -3,10 +3,18 @@
 namespace quantscope {
 
 std::span<const Target> targetTable() {
-  static const std::vector<Target> table{
-      safetensorsTarget(),       hdf5Target(), ggufTarget(), bitsandbytesTarget(),
-      compressedTensorsTarget(), exl3Target(), uniqTarget(), xgboostTarget(),
-      simulatedTarget()};
+  static const std::vector<Target> table{safetensorsTarget(),
+                                         hdf5Target(),
+                                         ggufTarget(),
+                                         bitsandbytesTarget(),
+                                         compressedTensorsTarget(),
+                                         gptqTarget(),
+                                         awqTarget(),
+                                         mlxTarget(),
+                                         exl3Target(),
+                                         uniqTarget(),
+                                         xgboostTarget(),
+                                         simulatedTarget()};
   return table;
 }
 

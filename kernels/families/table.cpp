@@ -5,8 +5,10 @@
 #include "kernels/families/lattice/lattice.h"
 #include "kernels/families/plain_records/plain_records.h"
 #include "kernels/families/scaled_blocks/scaled_blocks.h"
+#include "kernels/families/scaled_blocks/w8a8.h"
 #include "kernels/families/super_blocks/super_blocks.h"
 #include "kernels/families/trellis/trellis.h"
+#include "kernels/families/zero_points/zero_points.h"
 
 namespace quantscope {
 namespace {
@@ -27,6 +29,29 @@ SchemeType integer(int bits) {
           .flags = {Flag::Asymmetric, Flag::Search},
           .functions = &kScaledBlocks,
           .format = {.rule = ScaleRule::SignedPeak}};
+}
+
+SchemeType zeroPointed(int bits) {
+  return {.name = "uint" + std::to_string(bits),
+          .family = "Zero point",
+          .summary = "Evenly spaced levels around a whole zero point, as in GPTQ and AWQ",
+          .bits = bits,
+          .block = anyMultipleOf8(128),
+          .groupings = {Grouping::Block, Grouping::Row},
+          .scales = {F16, BF16, F32},
+          .flags = {Flag::Search},
+          .functions = &kZeroPoints,
+          .format = {.rule = ScaleRule::Span}};
+}
+
+/// The weights of `type` with a scale for each row, in a layer whose inputs are quantized too.
+SchemeType w8a8(SchemeType type, std::string name, std::string_view summary) {
+  type.name = std::move(name);
+  type.family = kW8A8Heading;
+  type.summary = summary;
+  type.groupings = {Grouping::Row};
+  type.flags = {Flag::Search};
+  return type;
 }
 
 SchemeType kbit(int bits) {
@@ -316,6 +341,13 @@ std::vector<SchemeType> makeTable() {
       trellisCoded(6),
       trellisCoded(7),
       trellisCoded(8),
+      zeroPointed(2),
+      zeroPointed(3),
+      zeroPointed(4),
+      zeroPointed(8),
+      w8a8(integer(8), "w8a8_int8", "int8:row, and the layer's inputs in int8 for each token"),
+      w8a8(fp8("", 3, ""), "w8a8_fp8",
+           "fp8_e4m3:row, and the layer's inputs in FP8 for each token"),
       uniquant(4),
       uniquant(8),
       mixed(integer(4), "mixed_fp4", F16, {"int4:b64", "fp4:scale=f16"}),

@@ -24,6 +24,7 @@ class Feed:
         self.device = device
         self.loading = False
         self.tensors: list[Message] = []  # The checkpoint's, each with its name, shape and type.
+        self.quantized_inputs: dict[int, str] = {}  # "int" or "float", by a layer's weight.
         self._slot = slot
         self._quantized = False
         self._dtype = torch.float32
@@ -61,6 +62,10 @@ class Feed:
         if 2 * len(self._order) > len(self._expected) and not is_start:
             self._expected = self._order
         self._order, self._place = [], 0
+
+    def input_numbers(self, index: int | None) -> str | None:
+        """What the inputs of the layer with that weight are rounded to in this pass, if at all."""
+        return self.quantized_inputs.get(index) if self._quantized and index is not None else None
 
     def type_of(self, index: int) -> torch.dtype:
         dtype: torch.dtype = getattr(torch, self.tensors[index]["type"])

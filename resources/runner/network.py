@@ -8,6 +8,7 @@ from feed import Feed
 from gguf_names import as_in_transformers
 from kinds import kind_of
 from model_files import ModelFiles, gguf_refusal
+from quantized_inputs import round_inputs_of
 from streamed import Streamed
 
 
@@ -87,6 +88,7 @@ class Network:
             for weight in part.parameters(recurse=False):
                 if not isinstance(weight, Streamed):  # Even an unused one may give `module.device`.
                     weight.data = weight.to(self.feed.device)
+        round_inputs_of(module, self.feed)
         module.register_forward_pre_hook(lambda *_: self.feed.begin_pass())
         return module.requires_grad_(False).eval()
 

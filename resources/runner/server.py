@@ -41,6 +41,7 @@ class Server:
     def serve(self, name: str, arguments: Message) -> None:
         if self._feed:
             self._feed.forget()  # Each request may have another quantization.
+            self._feed.quantized_inputs = dict(arguments.pop("quantized_inputs", ()))
         try:
             with torch.no_grad():
                 getattr(self, name)(**arguments)

@@ -19,6 +19,8 @@ from network import Network
 LOADERS = {
     "bitsandbytes": ("bitsandbytes", "accelerate"),
     "compressed-tensors": ("compressed_tensors",),
+    "gptq": ("gptqmodel", "optimum"),
+    "awq": ("gptqmodel", "accelerate"),
 }
 
 # The floor is what computing in bfloat16 does to the same weights. A sound export lies near it.

@@ -37,12 +37,20 @@ install_python() {
 }
 
 install_python "$1/venv" "$scripts/interop_requirements.txt"
-# Only GPTQModel's decoder is used, which needs none of the package's many dependencies.
-if [[ ${*:2} != families?( --quick) ]] &&
-  ! cmp -s "$scripts/exl3_requirements.txt" "$1/exl3/requirements.txt"; then
-  "$1/venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --upgrade \
-    --target "$1/exl3" -r "$scripts/exl3_requirements.txt"
-  cp "$scripts/exl3_requirements.txt" "$1/exl3/requirements.txt"
+
+# Puts the packages in $2 into the folder $1, where only the checks that add it to their path find
+# them: transformers behaves otherwise once it finds GPTQModel or torchao.
+install_beside() {
+  cmp -s "$2" "$1/requirements.txt" && return
+  "$1/../venv/bin/pip" install --quiet --disable-pip-version-check --no-deps --upgrade \
+    --target "$1" -r "$2"
+  cp "$2" "$1/requirements.txt"
+}
+
+if [[ ${*:2} != families?( --quick) ]]; then
+  mkdir -p "$1/exl3" "$1/int_folders"
+  install_beside "$1/exl3" "$scripts/exl3_requirements.txt"
+  install_beside "$1/int_folders" "$scripts/int_folder_requirements.txt"
 fi
 if [[ " ${*:2} " == *" vllm "* ]]; then
   install_python "$1/vllm" "$scripts/vllm_requirements.txt"

@@ -101,6 +101,8 @@ def small_floats(exponent_bits, mantissa_bits):
 def decode_integers(tensor, scheme, planes):
     codes = np.float32(bit_stream(tensor, scheme["bits"], planes["codes"]))
     scales = per_weight(widen(planes["scales"]), tensor)
+    if "zero_points" in planes:
+        return (codes - per_weight(np.float32(planes["zero_points"]), tensor)) * scales
     if "offsets" in planes:
         return codes * scales + per_weight(widen(planes["offsets"]), tensor)
     return (codes - np.float32(2 ** (scheme["bits"] - 1))) * scales
@@ -152,7 +154,8 @@ def decode_bitsandbytes(tensor, scheme, planes):
 
 
 def decode_small_floats(tensor, scheme, planes):
-    exponent_bits, mantissa_bits = map(int, re.search(r"_e(\d)m(\d)", tensor["scheme"]).groups())
+    name = tensor["scheme"].replace("w8a8_fp8", "fp8_e4m3")
+    exponent_bits, mantissa_bits = map(int, re.search(r"_e(\d)m(\d)", name).groups())
     codes = bit_stream(tensor, scheme["bits"], planes["codes"])
     levels = small_floats(exponent_bits, mantissa_bits)
     return levels[codes] * per_weight(widen(planes["scales"]), tensor)
@@ -230,11 +233,11 @@ def decode_cast(_tensor, _scheme, planes):
 
 # By a pattern for the scheme's name.
 DECODERS = {
-    r"int\d": decode_integers,
+    r"u?int\d|w8a8_int8": decode_integers,
     r"kbit\d": decode_kbit,
     r"uniquant\d": decode_uniquant,
     r"nf\d|fp4": decode_bitsandbytes,
-    r"fp\d_e\dm\d": decode_small_floats,
+    r"fp\d_e\dm\d|w8a8_fp8": decode_small_floats,
     r"nvfp4": decode_nvfp4,
     r"nvfp4_gguf": decode_nvfp4_gguf,
     r"mxfp4": decode_mxfp4,

@@ -96,6 +96,59 @@ class DecodedTest(ConventionTest):
         self.assert_values(self.save_as("fp8", entries), entries)
 
 
+class IntegerLayersTest(ConventionTest):
+    """Layers that other libraries packed, with the values that those decode them to."""
+
+    FOLDER = DATA / "quantized/integer_layers"
+
+    def layer(self, name):
+        arrays = read_safetensors(self.FOLDER / "layers.safetensors")[1]
+        own = {key: np.array(arrays[key]) for key in arrays if key.startswith(f"{name}.")}
+        return {key.replace(name, "fc"): array for key, array in own.items()}
+
+    def expected(self):
+        return read_safetensors(self.FOLDER / "expected.safetensors")[1]
+
+    def test_values_and_schemes(self):
+        output = self.folder / "decoded.safetensors"
+        cli("decode", self.FOLDER / "layers.safetensors", "-o", output, "--dtype", "f32")
+        found = read_safetensors(output)[1]
+        self.assertEqual(set(found), set(self.expected()))
+        for name, values in self.expected().items():
+            exact = name.startswith(("gptq", "awq"))
+            np.testing.assert_allclose(found[name], values, rtol=0 if exact else 3e-7, err_msg=name)
+
+    def test_the_second_form_of_gptq_has_its_zero_points_as_they_are(self):
+        entries = self.layer("gptq4")
+        entries["fc.qzeros"] += 0x11111111
+        settings = {"quant_method": "gptq", "checkpoint_format": "gptq_v2"}
+        model = self.save(entries, quantization_config=settings)
+        self.assert_values(model, {"fc.weight": self.expected()["gptq4.weight"]})
+
+    def test_the_byte_view_has_the_stored_words_of_each_output(self):
+        entries = self.layer("gptq4")
+        listing = json.loads(cli("bytes", self.save_as("gptq", entries), "fc.weight", "--json"))
+        self.assertEqual(listing["scheme"], "uint4:b32")
+        codes = bytes.fromhex(listing["planes"][0]["hex"])
+        self.assertGreaterEqual(len(codes), 16)
+        self.assertEqual(codes, entries["fc.qweight"].T.tobytes()[: len(codes)])
+
+    def test_what_cannot_be_decoded_is_named(self):
+        gptq, awq = self.layer("gptq4"), self.layer("awq")
+        for entries, settings, cause in (
+            (gptq, {"quant_method": "gptq", "checkpoint_format": "marlin"}, "layout 'marlin'"),
+            (awq, {"quant_method": "awq", "version": "GEMV"}, "layout 'gemv'"),
+            (awq, {"quant_method": "gptq"}, "codes of 32 bits"),
+            (gptq | {"fc.g_idx": gptq["fc.g_idx"] + 1}, {}, "a group that does not exist"),
+            (gptq | {"fc.scales": gptq["fc.scales"][:1]}, {}, "'fc.scales' does not fit"),
+            (self.layer("int8") | {"fc.weight_format": np.uint8([2])}, {}, "order of tiles"),
+        ):
+            with self.subTest(cause):
+                model = self.save(entries, quantization_config=settings)
+                output = self.folder / "decoded.safetensors"
+                self.assertIn(cause, self.refusal("decode", model, "-o", output))
+
+
 class RefusedTest(ConventionTest):
     def assert_not_decoded(self, model, cause):
         output = self.folder / "decoded.safetensors"
@@ -105,12 +158,12 @@ class RefusedTest(ConventionTest):
     def test_packed_codes_have_no_totals(self):
         words, scales, small = np.zeros((8, 4), np.int32), self.normal(8, 1), self.bytes(8, 16)
         for method, entries, cause in (
-            ("gptq", {"fc.qweight": words, "fc.qzeros": words}, "GPTQ"),
+            ("gptq", {"fc.qweight": words, "fc.qzeros": words}, "'fc.scales' is missing"),
             ("quark", {"fc.weight": words, "fc.weight_scale": scales}, "quant_method 'quark'"),
             ("novel", {"fc.weight": small.view(np.int8), "fc.weight_scale": scales}, "'novel'"),
             ("exl3", {"fc.trellis": words}, "'fc.trellis' does not fit"),
             ("qtip", {"fc.trellis": words}, "'qtip'"),
-            ("modelopt", {"fc.weight": small, "fc.weight_scale_2": scales}, "ModelOpt"),
+            ("modelopt", {"fc.weight": small, "fc.weight_scale_2": scales}, "'fc.weight_scale'"),
             (None, {"fc.W_q": small, "fc.scale": scales}, "'fc.scale'"),
             (None, {"fc.weight._data": small, "fc.weight._scale": scales}, "'fc.weight._scale'"),
         ):

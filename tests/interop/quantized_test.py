@@ -152,11 +152,11 @@ class Fp8Test(InputTest):
             path = write_safetensors(self.folder / "model.safetensors", entries)
             self.assert_values(path, {"up_proj": values * spread(scales)})
 
-    def test_other_conventions_are_named(self):
+    def test_a_missing_part_is_named(self):
         words = np.zeros((2, 4), np.int32)
         path = self.folder / "model.safetensors"
         write_safetensors(path, {"fc.qweight": words, "fc.qzeros": words})
-        self.assertIn("GPTQ", by_name("info", path)["fc.qweight"]["note"])
+        self.assertIn("'fc.scales' is missing", by_name("info", path)["fc.qweight"]["note"])
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox
   }
   presets_->setObjectName("preset");
   presets_->setAccessibleName("Preset");
-  presets_->setToolTip(plainToolTip({"llama.cpp's mixtures, as rules that you can edit."}));
+  presets_->setToolTip(plainToolTip({"The runtime's own named recipes, which you can edit."}));
   presets_->setPlaceholderText("Choose a preset…");
   presets_->setMaxVisibleItems(24);
   presets_->hide();
@@ -94,7 +94,8 @@ void TargetControl::setTarget(const Target* target) {
   presets_->setVisible(target && !target->presets.empty());
   if (!target || std::exchange(presetsOf_, target) == target) return;
   presets_->clear();
-  if (!target->presets.empty()) listMixtures(*presets_);
+  if (target->name == "gguf") return listMixtures(*presets_);
+  for (const std::string_view name : target->presets) presets_->addItem(toQString(name));
 }
 
 void TargetControl::setPreset(const QString& name) {

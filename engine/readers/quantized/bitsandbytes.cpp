@@ -11,6 +11,7 @@
 #include "engine/io/memory_source.h"
 #include "engine/readers/quantized/conventions.h"
 #include "engine/readers/quantized/foreign_planes.h"
+#include "engine/readers/quantized/scaled_values.h"
 #include "engine/text.h"
 #include "kernels/schemes/codebook.h"
 
@@ -109,6 +110,30 @@ void joinBitsandbytes(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor&
   if (!packed) throw Undecodable("there is no scheme " + scheme);
   packed->info.packed->outputsFirst = true;
   checkpoint.replace(parts, std::move(*packed));
+}
+
+void joinBitsandbytesInt8(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& maxima) {
+  if (codes.info.type != DataType::I8 || codes.info.shape.size() != 2) refuse(codes);
+  requireArray(maxima, DataType::F32, codes.info.shape[0]);
+  // Early releases could save the tiles of one generation of GPUs. Zero stands for plain rows.
+  StoredTensor* order = checkpoint.find(codes.info.name + "_format");
+  if (order != nullptr) {
+    if (order->info.elements() != 1) refuse(*order);
+    if (order->values.text().find_first_not_of('\0') != std::string::npos)
+      throw Undecodable("8-bit bitsandbytes in a GPU's own order of tiles is not supported");
+  }
+  const auto steps = [rows = maxima.values](std::int64_t first, std::span<float> out) {
+    rows.read(first * std::int64_t{sizeof(float)}, std::as_writable_bytes(out));
+    for (float& value : out) value /= 127;
+  };
+  std::optional<StoredTensor> packed =
+      packedAs("int8:row:scale=f32", {.name = codes.info.name, .shape = codes.info.shape},
+               {{"codes", withSignsFlipped(codes.values)},
+                {"scales", computed<float>(maxima.info.elements(), steps)}},
+               DataType::F16);
+  if (!packed) refuse(codes);
+  packed->info.packed->outputsFirst = true;
+  checkpoint.replace({&codes, &maxima, order}, std::move(*packed));
 }
 
 }  // namespace quantscope

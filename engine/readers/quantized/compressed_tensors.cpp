@@ -221,16 +221,6 @@ void joinFloat4(Checkpoint& checkpoint, TensorInfo info, StoredTensor& codes,
                      std::move(*packed));
 }
 
-/// Our integer schemes store a code plus 128, where int8 has two's complement.
-Extent withSignsFlipped(Extent bytes) {
-  const std::int64_t size = bytes.size;
-  return computed<std::byte>(
-      size, [bytes = std::move(bytes)](std::int64_t first, std::span<std::byte> out) {
-        bytes.read(first, out);
-        for (std::byte& byte : out) byte ^= std::byte{0x80};
-      });
-}
-
 void joinScaledFloat4(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& scales) {
   TensorInfo info{.name = codes.info.name, .shape = float4ShapeOf(codes)};
   ScaledCodes scaled = scaledBy(scales, info.shape, unpackedFloat4(codes.values), checkpoint);

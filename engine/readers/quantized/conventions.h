@@ -13,6 +13,16 @@ namespace quantscope {
 /// Joins an NF4 or FP4 weight, whose `state` is the tensor that holds its JSON.
 void joinBitsandbytes(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& state);
 
+/// Joins the int8 `weight` of LLM.int8(), which decodes to code · SCB / 127 in each row.
+void joinBitsandbytesInt8(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& maxima);
+
+/// Joins the `qweight`, `qzeros`, `scales` and `g_idx` of GPTQ, or of AWQ's gemm layout, into a
+/// `weight` of (code − zero point) · scale.
+void joinGptqOrAwq(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& zeros);
+
+/// Joins ModelOpt's NVFP4, which decodes to E2M1 code · weight_scale · weight_scale_2.
+void joinModelOptFloat4(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& multiplier);
+
 /// Joins a `weight_packed` of integers, NVFP4 or MXFP4.
 void joinPackedWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& marked);
 

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "engine/io/memory_source.h"
 #include "engine/model/turn.h"
 #include "engine/readers/quantized/conventions.h"
 #include "engine/readers/quantized/foreign_planes.h"
@@ -39,6 +40,35 @@ bool holdsFloat4(Checkpoint& checkpoint, const StoredTensor& codes, const Stored
     throw Undecodable("without its config.json it may be int8 or FP4");
   }
   return false;
+}
+
+void joinModelOptFloat4(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& multiplier) {
+  constexpr std::int64_t kNvBlock = 16;
+  const std::string& name = codes.info.name;
+  if (codes.info.type != DataType::U8 || codes.info.shape.size() != 2)
+    throw Undecodable("of ModelOpt's forms with a second scale, only NVFP4 matrices are supported");
+  const TensorInfo info{.name = name, .shape = float4ShapeOf(codes)};
+  StoredTensor& scales = checkpoint.require(name + "_scale");
+  if (scales.info.type != DataType::F8E4M3 ||
+      scales.info.shape != std::vector{info.shape[0], info.shape[1] / kNvBlock}) {
+    refuse(scales);
+  }
+  requireArray(multiplier, DataType::F32, 1);
+  const std::string smoothing = name.substr(0, name.rfind("weight")) + "pre_quant_scale";
+  if (checkpoint.find(smoothing) != nullptr)
+    throw Undecodable("it is not known how " + inQuotes(smoothing) + " applies to it");
+
+  // Our scheme divides by a tensor's scale.
+  const auto reciprocal = [stored = multiplier.values](std::int64_t, std::span<float> out) {
+    out[0] = 1 / elementsOf<float>(stored, 0, 1)[0];
+  };
+  std::optional<StoredTensor> packed = packedAs("nvfp4", info,
+                                                {{"codes", codes.values},
+                                                 {"scales", scales.values},
+                                                 {"tensor_scale", computed<float>(1, reciprocal)}},
+                                                DataType::BF16);
+  if (!packed) refuse(scales);
+  checkpoint.replace({&codes, &scales, &multiplier}, std::move(*packed));
 }
 
 void joinBlocks(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& scales) {

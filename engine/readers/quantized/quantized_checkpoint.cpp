@@ -20,18 +20,6 @@ struct Convention {
   std::string_view methods = {};
 };
 
-void refuseGptq(Checkpoint&, StoredTensor&, StoredTensor&) {
-  throw Undecodable("GPTQ and AWQ are not supported");
-}
-
-void refuseInt8(Checkpoint&, StoredTensor&, StoredTensor&) {
-  throw Undecodable("8-bit bitsandbytes is not supported");
-}
-
-void refuseModelOpt(Checkpoint&, StoredTensor&, StoredTensor&) {
-  throw Undecodable("ModelOpt's and Quark's formats with a second scale are not supported");
-}
-
 constexpr std::string_view kMultiplying =
     " compressed-tensors fp8 mxfp8 fbgemm_fp8 modelopt quark w8a8_fp8 w8a8_int8 blockwise_int8 ";
 
@@ -47,9 +35,9 @@ constexpr auto kConventions = std::to_array<Convention>({
     {".scales", ".blocks", joinBlocks, " mxfp4 "},
     {".scales", ".weight", joinMlxWeight, " mlx "},
     {".trellis", ".trellis", joinExl3, " exl3 "},
-    {".qzeros", ".qweight", refuseGptq},
-    {".SCB", ".weight", refuseInt8},
-    {"weight_scale_2", "weight", refuseModelOpt},
+    {".qzeros", ".qweight", joinGptqOrAwq, " gptq awq "},
+    {".SCB", ".weight", joinBitsandbytesInt8},
+    {"weight_scale_2", "weight", joinModelOptFloat4, " modelopt "},
 });
 
 bool isWideFloat(const TensorInfo& tensor) {
@@ -69,7 +57,7 @@ void tryConvention(const Convention& convention, Checkpoint& checkpoint, StoredT
     convention.join(checkpoint, *codes, marked);
   } catch (const Undecodable& error) {
     const bool onePerWeight =
-        codes->info.typeName.starts_with("float8") || convention.join == refuseInt8;
+        codes->info.typeName.starts_with("float8") || convention.join == joinBitsandbytesInt8;
     markAsBareCodes(codes->info, onePerWeight ? BareCodes::OnePerWeight : BareCodes::Packed,
                     error.what());
   }

@@ -113,6 +113,15 @@ Extent floatsOf(const StoredTensor& tensor) {
   return computed<float>(tensor.info.elements(), fill);
 }
 
+Extent withSignsFlipped(Extent bytes) {
+  const std::int64_t size = bytes.size;
+  return computed<std::byte>(
+      size, [bytes = std::move(bytes)](std::int64_t first, std::span<std::byte> out) {
+        bytes.read(first, out);
+        for (std::byte& byte : out) byte ^= std::byte{0x80};
+      });
+}
+
 Extent unpackedRows(Extent words, int bits, Matrix matrix) {
   const auto fill = [words = std::move(words), bits, matrix](std::int64_t first,
                                                              std::span<float> out) {

@@ -22,6 +22,9 @@ Extent unpackedFloat4(Extent bytes);
 /// The values of a floating tensor, of one of int8, or of E8M0 exponents.
 Extent floatsOf(const StoredTensor& tensor);
 
+/// Our integer schemes store a code plus 128, where int8 has two's complement.
+Extent withSignsFlipped(Extent bytes);
+
 /// The signed integers in compressed-tensors' bit streams, as [rows, columns]. The streams run
 /// along the rows, or else down the columns.
 Extent unpackedRows(Extent words, int bits, Matrix matrix);

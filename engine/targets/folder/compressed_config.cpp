@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "kernels/families/scaled_blocks/w8a8.h"
+#include "kernels/families/zero_points/zero_points.h"
 #include "kernels/schemes/layout.h"
 #include "kernels/schemes/traits.h"
 
@@ -14,6 +16,10 @@ namespace {
 constexpr CompressedForm kForms[] = {
     {"int4", "pack-quantized", "int", "_packed", DataType::I32, {}},
     {"int8", "pack-quantized", "int", "_packed", DataType::I32, {}},
+    {"uint4", "pack-quantized", "int", "_packed", DataType::I32, {}},
+    {"uint8", "pack-quantized", "int", "_packed", DataType::I32, {}},
+    {"w8a8_int8", "int-quantized", "int", "", DataType::I8, {}},
+    {"w8a8_fp8", "float-quantized", "float", "", DataType::F8E4M3, {}},
     {"fp8_e4m3", "naive-quantized", "float", "", DataType::F8E4M3, {}},
     {"nvfp4", "nvfp4-pack-quantized", "float", "_packed", DataType::U8, DataType::F8E4M3},
     {"mxfp4", "mxfp4-pack-quantized", "float", "_packed", DataType::U8, DataType::U8},
@@ -23,7 +29,7 @@ nlohmann::json weightArguments(const Scheme& scheme) {
   const CompressedForm& form = *compressedFormOf(scheme);
   nlohmann::json weights{{"num_bits", scheme.type->bits},
                          {"type", form.numbers},
-                         {"symmetric", true},
+                         {"symmetric", !hasZeroPoints(scheme)},
                          {"dynamic", false},
                          {"strategy", scheme.grouping == Grouping::Row ? "channel" : "tensor"}};
   if (scheme.grouping == Grouping::Tile) {
@@ -35,6 +41,15 @@ nlohmann::json weightArguments(const Scheme& scheme) {
   }
   if (form.scales) weights["scale_dtype"] = fmt::format("torch.{}", toString(*form.scales));
   return weights;
+}
+
+nlohmann::json inputArguments(const Scheme& scheme) {
+  if (!quantizesInputs(scheme)) return nullptr;
+  return {{"num_bits", scheme.type->bits},
+          {"type", compressedFormOf(scheme)->numbers},
+          {"symmetric", true},
+          {"dynamic", true},
+          {"strategy", "token"}};
 }
 
 /// The checkpoint's own names are for vLLM, which translates only those into its own.
@@ -79,7 +94,7 @@ std::string compressedConfig(const ModelSpec& spec, std::span<const NamedModule>
         {"targets", std::vector{schemes.size() == 1 ? "Linear" : targetOf(patterns, i + 1)}},
         {"format", format},
         {"weights", weightArguments(schemes[i])},
-        {"input_activations", nullptr},
+        {"input_activations", inputArguments(schemes[i])},
         {"output_activations", nullptr}};
   }
   if (dequantize) config["dequantize"] = true;

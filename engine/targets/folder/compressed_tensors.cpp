@@ -1,18 +1,23 @@
-// A folder in the convention of compressed-tensors, with quantized weights and plain activations.
+// A folder in the convention of compressed-tensors.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "engine/analysis/assignment.h"
+#include "engine/model/packed_words.h"
+#include "engine/readers/quantized/scaled_values.h"
 #include "engine/targets/folder/compressed_config.h"
 #include "engine/targets/folder/folder_layout.h"
 #include "engine/targets/folder/fused_sets.h"
 #include "engine/targets/folder/quantized_folder.h"
 #include "engine/targets/folder/vllm.h"
+#include "engine/targets/folder/zero_point_arrays.h"
 #include "engine/targets/rows.h"
+#include "kernels/families/scaled_blocks/w8a8.h"
+#include "kernels/families/zero_points/zero_points.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -26,8 +31,9 @@ constexpr std::array kKernelGroups{128, 64, 32};
 bool isInteger(const Scheme& scheme) { return compressedFormOf(scheme)->codes == I32; }
 
 std::string refusal(const Scheme& scheme) {
-  if (!compressedFormOf(scheme)) return "it has only int4, int8, fp8_e4m3, nvfp4 and mxfp4";
-  if (scheme.has(Flag::Asymmetric)) return "it stores whole zero points, not free offsets";
+  if (!compressedFormOf(scheme)) {
+    return "it has only integers of 4 and 8 bits, fp8_e4m3, nvfp4, mxfp4 and the W8A8 schemes";
+  }
   if (isInteger(scheme) && scheme.grouping == Grouping::Tensor) {
     return "its integers have a scale for each row or block";
   }
@@ -51,6 +57,8 @@ std::string misfitOf(const Scheme& scheme, const TensorInfo& tensor) {
   if (scheme.blockSize > 0 && columns % scheme.blockSize != 0) {
     return fmt::format("groups of {} do not divide rows of {}", scheme.blockSize, columns);
   }
+  if (hasZeroPoints(scheme) && tensor.shape[0] * scheme.type->bits % 32 != 0)
+    return fmt::format("the zero points of {} rows do not fill whole words", tensor.shape[0]);
   // A reader could not tell the width of shorter rows' codes from their words.
   constexpr std::int64_t kShortestRow = 32;
   if (isInteger(scheme) && columns < kShortestRow)
@@ -93,6 +101,18 @@ std::vector<FolderArray> arraysOf(const TensorInfo& tensor, const Fit& fit, Data
       planeArray(name + std::string(form.codesKey), form.codes, {rows, codesPerRow}, layout,
                  "codes"),
       planeArray(name + "_scale", form.scales.value_or(modelType), scaleShape, layout, "scales")};
+  using Planes = std::span<const Extent>;
+  if (form.codes == I8) {
+    arrays.front() = derivedArray(name, I8, tensor.shape,
+                                  [](Planes planes) { return withSignsFlipped(planes.front()); });
+  }
+  if (hasZeroPoints(scheme)) {
+    const Matrix words{layout.blocksPerRow(), rows * scheme.type->bits / 32};
+    arrays.push_back(derivedArray(
+        name + "_zero_point", I32, {words.columns, words.rows}, [layout, words](Planes planes) {
+          return transposedElements(zeroPointWordsOf(layout, planes, 0), 4, words);
+        }));
+  }
   if (isInteger(scheme)) {
     arrays.push_back(constantArray(name + "_shape", I64, std::as_bytes(std::span(tensor.shape))));
   } else if (hasTensorScale(scheme)) {
@@ -104,9 +124,10 @@ std::vector<FolderArray> arraysOf(const TensorInfo& tensor, const Fit& fit, Data
 bool isFloat4(const Scheme& scheme) { return compressedFormOf(scheme)->codes == U8; }
 
 /// transformers stacks routed experts as it loads them, and passes over these schemes' further
-/// scales.
+/// scales and zero points. Nor does it quantize the inputs of a stack.
 bool suitsStacking(const Scheme& scheme) {
-  return !hasTensorScale(scheme) && scheme.grouping != Grouping::Tile;
+  return !hasTensorScale(scheme) && scheme.grouping != Grouping::Tile && !hasZeroPoints(scheme) &&
+         !quantizesInputs(scheme);
 }
 
 /// The schemes that a config tells apart, in the order of their first tensors.
@@ -181,7 +202,9 @@ class CompressedTensors : public QuantizedFolder {
     std::string misfit = misfitOf(scheme, tensor);
     if (misfit.empty()) {
       Assignment assignment = assignScheme(tensor, scheme);
-      if (assignment.scheme && scheme.scale != wanted.scale) {
+      if (assignment.scheme && scheme.type != wanted.type) {
+        assignment.reason = kWholeZeroPoints;
+      } else if (assignment.scheme && scheme.scale != wanted.scale) {
         assignment.reason = "the loader holds scales in the model's type";
       }
       return assignment;
@@ -200,7 +223,7 @@ class CompressedTensors : public QuantizedFolder {
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
     constexpr std::int64_t kShapeBytes = 16;
     constexpr std::int64_t kGroupsBytes = 16'384;
-    return mostFolderOverhead(source(), 3, kShapeBytes) + kGroupsBytes;
+    return mostFolderOverhead(source(), 4, kShapeBytes) + kGroupsBytes;
   }
 
   ExportLayout layOut(const ExportInput& input, Task& task) const override {
@@ -246,7 +269,7 @@ class CompressedTensors : public QuantizedFolder {
     if (mixture.experts.all.size() > 1 ||
         !std::ranges::all_of(mixture.experts.all, suitsStacking)) {
       return "transformers needs all routed experts in one scheme, and that neither nvfp4 nor in "
-             "tiles; give them int4 or int8";
+             "tiles, nor with zero points or W8A8; give them int4 or int8";
     }
     if (needsDequantize(mixture) && mixture.dense.all.size() > 1) {
       return fmt::format(
@@ -268,11 +291,9 @@ class CompressedTensors : public QuantizedFolder {
 
   /// The loader casts scales to the model's type. Codes are chosen against scales that survive it.
   Scheme asStored(Scheme scheme) const {
+    scheme = withoutFreeOffsets(scheme);
     scheme.set(Flag::Planar, std::ranges::count(scheme.type->flags, Flag::Planar) > 0);
-    if (compressedFormOf(scheme)->scales) return scheme;
-    scheme.scale = ScaleType::F32;
-    if (source().type == F16) scheme.scale = ScaleType::F16;
-    if (source().type == BF16) scheme.scale = ScaleType::BF16;
+    if (!compressedFormOf(scheme)->scales) scheme.scale = modelScaleType();
     return scheme;
   }
 
@@ -281,11 +302,22 @@ class CompressedTensors : public QuantizedFolder {
   std::vector<UniformSet> uniformSets_;
 };
 
-std::string modelRefusal(const Catalogue& model) {
-  if (std::string reason = transformersRefusal(model); !reason.empty()) return reason;
-  if (!specOf(model).hasConv1dLayers()) return {};
-  return "has GPT-2's Conv1D layers, which compressed-tensors does not quantize; export it as "
-         "bitsandbytes, gguf or simulated";
+/// The library's own names, and the scheme of each.
+constexpr std::string_view kCompressedPresets[] = {"W4A16", "W4A16_ASYM",  "W8A16",
+                                                   "W8A8",  "FP8_DYNAMIC", "NVFP4A16"};
+constexpr std::string_view kCompressedPresetSchemes[] = {"int4:b128", "uint4",    "int8:b128",
+                                                         "w8a8_int8", "w8a8_fp8", "nvfp4"};
+static_assert(std::size(kCompressedPresets) == std::size(kCompressedPresetSchemes));
+
+Recipe compressedPresetRecipe(std::string_view name, const PreparedModel& /*model*/) {
+  const auto* const preset =
+      std::ranges::find(kCompressedPresets, presetAmong(kCompressedPresets, name));
+  if (preset == std::end(kCompressedPresets)) {
+    throw SchemeError(fmt::format("there is no preset {}; those of compressed-tensors are {}", name,
+                                  fmt::join(kCompressedPresets, ", ")));
+  }
+  return {.defaultScheme = parseScheme(kCompressedPresetSchemes[preset - kCompressedPresets]),
+          .preset = std::string(*preset)};
 }
 
 Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
@@ -305,8 +337,10 @@ Target compressedTensorsTarget() {
           .candidates = {"int4:b128", "int4:b64", "int4", "int8:row", "int8:b128", "fp8_e4m3:row",
                          "nvfp4", "mxfp4"},
           .refusal = refusal,
-          .modelRefusal = modelRefusal,
-          .arrange = arrange};
+          .modelRefusal = linearLayersRefusal,
+          .arrange = arrange,
+          .presets = kCompressedPresets,
+          .presetRecipe = compressedPresetRecipe};
 }
 
 }  // namespace quantscope

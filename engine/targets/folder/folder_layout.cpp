@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
+#include <unordered_map>
 #include <utility>
 
 #include "engine/architecture/module_path.h"
@@ -26,10 +26,13 @@ struct Shard {
   struct Entry {
     const TensorResult* result = nullptr;
     std::vector<FolderArray> arrays;
+    std::vector<std::size_t> specs;  ///< For each array, that which holds it.
+    std::int64_t index = 0;          ///< Within those, if they are stacks.
   };
 
   std::string name;
   std::vector<Entry> entries;
+  std::vector<ArraySpec> specs;
   std::int64_t dataBytes = 0;
   Frame frame;
 };
@@ -40,10 +43,79 @@ FolderArray keptArray(const TensorInfo& tensor) {
   return {{tensor.name, type, tensor.shape, tensor.readableBytes()}};
 }
 
+/// Deals the arrays out to files. All parts of a stack go to one.
+class ShardList {
+ public:
+  ShardList(const ExportInput& input, std::int64_t shardBytes)
+      : subject_(input.subject), shardBytes_(shardBytes) {}
+
+  void add(Shard::Entry entry, const StackPlace* stack) {
+    std::int64_t bytes = 0;
+    for (const FolderArray& array : entry.arrays) bytes += array.spec.bytes;
+    if (missingParts_ == 0 && !shards_.back().entries.empty() &&
+        bytes > shardBytes_ - shards_.back().dataBytes) {
+      shards_.emplace_back();
+    }
+    for (const FolderArray& array : entry.arrays) {
+      entry.specs.push_back(stack ? addToStack(array.spec, *stack) : addSpec(array.spec));
+    }
+    if (stack) entry.index = stack->index;
+    shards_.back().entries.push_back(std::move(entry));
+    shards_.back().dataBytes += bytes;
+  }
+
+  std::vector<Shard> finish() {
+    if (missingParts_ != 0) refuseUnlike();
+    for (Shard& shard : shards_)
+      shard.frame = frameSafetensors(shard.specs, {{"format", "pt"}}, subject_);
+    return std::move(shards_);
+  }
+
+ private:
+  std::size_t addSpec(const ArraySpec& spec) {
+    std::vector<ArraySpec>& specs = shards_.back().specs;
+    if (!places_.emplace(spec.key, specs.size()).second) {
+      throw FileError(subject_,
+                      fmt::format("would hold two tensors named {}; keep the weight of that layer "
+                                  "with a rule",
+                                  inQuotes(spec.key)));
+    }
+    specs.push_back(spec);
+    return specs.size() - 1;
+  }
+
+  std::size_t addToStack(ArraySpec spec, const StackPlace& stack) {
+    spec.key.replace(0, spec.key.rfind('.'), stack.module);
+    spec.shape.insert(spec.shape.begin(), stack.count);
+    spec.bytes *= stack.count;
+    if (stack.index == 0) {
+      missingParts_ += stack.count - 1;
+      return addSpec(spec);
+    }
+    const auto place = places_.find(spec.key);
+    if (place == places_.end()) refuseUnlike();
+    const ArraySpec& first = shards_.back().specs.at(place->second);
+    if (first.shape != spec.shape || first.typeName != spec.typeName) refuseUnlike();
+    --missingParts_;
+    return place->second;
+  }
+
+  [[noreturn]] void refuseUnlike() const {
+    throw FileError(subject_,
+                    "would stack routed experts that differ in shape, type or scheme; keep the "
+                    "experts with a rule, or choose another format");
+  }
+
+  std::filesystem::path subject_;
+  std::int64_t shardBytes_;
+  std::vector<Shard> shards_ = std::vector<Shard>(1);
+  std::unordered_map<std::string, std::size_t> places_;  ///< Among the specs of its shard.
+  std::int64_t missingParts_ = 0;
+};
+
 std::vector<Shard> shardsOf(const ExportInput& input, const SourceFolder& source, ArraysOf arraysOf,
-                            std::int64_t shardBytes, Task& task) {
-  std::vector<Shard> shards(1);
-  std::unordered_set<std::string> keys;
+                            std::int64_t shardBytes, Task& task, const StackPlaces& stacks = {}) {
+  ShardList shards(input, shardBytes);
   for (const ResultPointer& result : input.results) {
     task.advance(0);
     const TensorInfo& tensor = source.model->tensors()[result->tensor];
@@ -51,33 +123,14 @@ std::vector<Shard> shardsOf(const ExportInput& input, const SourceFolder& source
                                          ? arraysOf(input.model->tensors()[result->tensor],
                                                     *result->fit, source.type)
                                          : std::vector{keptArray(tensor)}};
-    std::int64_t bytes = 0;
     for (FolderArray& array : entry.arrays) {
-      if (!tensor.exportName.empty()) {
-        array.spec.key.replace(0, moduleOf(tensor.name).size(), moduleOf(tensor.exportName));
-      }
-      bytes += array.spec.bytes;
-      if (keys.insert(array.spec.key).second) continue;
-      throw FileError(input.subject,
-                      fmt::format("would hold two tensors named {}; keep the weight of that layer "
-                                  "with a rule",
-                                  inQuotes(array.spec.key)));
+      if (tensor.exportName.empty()) break;
+      array.spec.key.replace(0, moduleOf(tensor.name).size(), moduleOf(tensor.exportName));
     }
-    if (!shards.back().entries.empty() && bytes > shardBytes - shards.back().dataBytes) {
-      shards.emplace_back();
-    }
-    shards.back().entries.push_back(std::move(entry));
-    shards.back().dataBytes += bytes;
+    const auto stack = stacks.find(result->tensor);
+    shards.add(std::move(entry), stack == stacks.end() ? nullptr : &stack->second);
   }
-
-  for (Shard& shard : shards) {
-    std::vector<ArraySpec> specs;
-    for (const Shard::Entry& entry : shard.entries) {
-      for (const FolderArray& array : entry.arrays) specs.push_back(array.spec);
-    }
-    shard.frame = frameSafetensors(specs, {{"format", "pt"}}, input.subject);
-  }
-  return shards;
+  return shards.finish();
 }
 
 std::string indexOf(std::span<const Shard> shards) {
@@ -85,11 +138,9 @@ std::string indexOf(std::span<const Shard> shards) {
   std::string lines;
   for (const Shard& shard : shards) {
     total += shard.dataBytes;
-    for (const Shard::Entry& entry : shard.entries) {
-      for (const FolderArray& array : entry.arrays) {
-        lines += fmt::format("{}\n    {}: {}", lines.empty() ? "" : ",", jsonTextOf(array.spec.key),
-                             jsonTextOf(shard.name));
-      }
+    for (const ArraySpec& spec : shard.specs) {
+      lines += fmt::format("{}\n    {}: {}", lines.empty() ? "" : ",", jsonTextOf(spec.key),
+                           jsonTextOf(shard.name));
     }
   }
   return fmt::format(
@@ -97,12 +148,32 @@ std::string indexOf(std::span<const Shard> shards) {
       lines);
 }
 
+std::vector<Extent> planesInMemory(Quantizer& quantizer, const ModelPointer& model,
+                                   const TensorResult& result, Task& task) {
+  const Layout layout(result.fit->scheme, result.fit->matrix);
+  std::vector<std::vector<std::byte>> planes;
+  for (const Plane& plane : layout.planes()) planes.emplace_back(plane.bytes);
+  quantizer.readPacked(model, result, task, [&](int plane, std::int64_t offset, auto bytes) {
+    std::ranges::copy(bytes, planes[plane].begin() + offset);
+  });
+  std::vector<Extent> extents;
+  extents.reserve(planes.size());
+  for (std::vector<std::byte>& plane : planes) extents.push_back(inMemory(std::move(plane)));
+  return extents;
+}
+
 void writeQuantized(Quantizer& quantizer, const ModelPointer& model, const Shard::Entry& entry,
                     std::span<const std::int64_t> offsets, OutputFile& file, Task& task) {
+  const bool derives = std::ranges::count(entry.arrays, Origin::Derived, &FolderArray::origin) > 0;
+  const std::vector<Extent> planes =
+      derives ? planesInMemory(quantizer, model, *entry.result, task) : std::vector<Extent>();
   std::map<int, std::int64_t> planeOffsets;
   for (std::size_t i = 0; i < entry.arrays.size(); ++i) {
     const FolderArray& array = entry.arrays[i];
-    if (array.origin == Origin::Plane) {
+    if (derives && (array.origin == Origin::Derived || array.origin == Origin::Plane)) {
+      streamBytes(array.derive ? array.derive(planes) : planes[array.plane], task,
+                  file.writerAt(offsets[i]));
+    } else if (array.origin == Origin::Plane) {
       planeOffsets[array.plane] = offsets[i];
     } else if (array.origin == Origin::Constant) {
       file.write(offsets[i], std::as_bytes(std::span(array.constant)));
@@ -139,14 +210,17 @@ ExportLayout exportLayoutOf(const ExportInput& input, const SourceFolder& source
     for (const Shard& shard : shards) {
       OutputFile& file = output.file(shard.name);
       shard.frame.writeTo(file);
-      std::span offsets(shard.frame.offsets);
       for (const Shard::Entry& entry : shard.entries) {
+        std::vector<std::int64_t> offsets(entry.arrays.size());
+        for (std::size_t i = 0; i < offsets.size(); ++i) {
+          offsets[i] =
+              shard.frame.offsets[entry.specs[i]] + entry.index * entry.arrays[i].spec.bytes;
+        }
         if (entry.result->assignment.scheme) {
           writeQuantized(quantizer, input.model, entry, offsets, file, task);
         } else {
           copyValues(*source.model, entry.result->tensor, file, offsets[0], task);
         }
-        offsets = offsets.subspan(entry.arrays.size());
       }
     }
   };
@@ -171,10 +245,19 @@ FolderArray constantArray(std::string key, DataType type, std::span<const std::b
           .constant = {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
 }
 
+FolderArray derivedArray(std::string key, DataType type, std::vector<std::int64_t> shape,
+                         FolderArray::Derivation derive) {
+  const std::int64_t bytes = TensorInfo{.shape = shape}.elements() * bytesOf(type);
+  return {.spec = {std::move(key), std::string(toString(type)), std::move(shape), bytes},
+          .origin = Origin::Derived,
+          .derive = std::move(derive)};
+}
+
 ExportLayout layOutFolder(const ExportInput& input, const SourceFolder& source,
                           ModelConfig::Changes changes, ArraysOf arraysOf, Task& task,
-                          std::vector<Companion> others) {
-  std::vector<Shard> shards = shardsOf(input, source, arraysOf, input.destination.shardBytes, task);
+                          std::vector<Companion> others, const StackPlaces& stacks) {
+  std::vector<Shard> shards =
+      shardsOf(input, source, arraysOf, input.destination.shardBytes, task, stacks);
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const std::string number = fmt::format("-{:05}-of-{:05}", i + 1, shards.size());
     shards[i].name = source.stem + (shards.size() > 1 ? number : "") + ".safetensors";

@@ -21,15 +21,6 @@ constexpr const char* kNestings[] = {"language_model.model>language_model",
 
 std::string joined(Parts parts) { return fmt::to_string(fmt::join(parts, ".")); }
 
-std::string escaped(std::string_view text) {
-  std::string pattern;
-  for (const char c : text) {
-    if (std::string_view(R"(\.^$*+?()[]{}|)").find(c) != std::string_view::npos) pattern += '\\';
-    pattern += c;
-  }
-  return pattern;
-}
-
 /// Collects patterns, and joins those that differ only in their first number.
 class PatternList {
  public:
@@ -60,7 +51,7 @@ class PatternList {
  private:
   /// transformers gives the routed experts the scheme of the first pattern with their word in it.
   static std::string spelt(std::string_view part, const NamedModule& module) {
-    std::string text = escaped(part);
+    std::string text = escapedPattern(part);
     const std::size_t word = text.find("experts");
     if (!module.isExperts && word != std::string::npos) text.replace(word, 7, "expert[s]");
     return text;
@@ -70,6 +61,15 @@ class PatternList {
 };
 
 }  // namespace
+
+std::string escapedPattern(std::string_view text) {
+  std::string pattern;
+  for (const char c : text) {
+    if (std::string_view(R"(\.^$*+?()[]{}|)").find(c) != std::string_view::npos) pattern += '\\';
+    pattern += c;
+  }
+  return pattern;
+}
 
 ModulePatterns::ModulePatterns(const ModelSpec& spec, std::span<const NamedModule> modules) {
   for (const NamedModule& module : modules) {

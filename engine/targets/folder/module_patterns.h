@@ -24,6 +24,9 @@ struct NamedModule {
 /// The group of those that are not quantized.
 constexpr std::size_t kKeptGroup = 0;
 
+/// The regular expression that matches this text.
+std::string escapedPattern(std::string_view text);
+
 /// Names modules by regular expressions for Python's `re.match`. A loader matches them against its
 /// own names, which may differ from the checkpoint's: it renames layers, and a head adds a prefix
 /// that the bare model lacks. So each pattern is the shortest end of a path, under each of its

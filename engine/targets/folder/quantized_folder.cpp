@@ -59,6 +59,13 @@ std::string transformersRefusal(const Catalogue& model) {
          "simulated";
 }
 
+std::string linearLayersRefusal(const Catalogue& model) {
+  if (std::string reason = transformersRefusal(model); !reason.empty()) return reason;
+  if (!specOf(model).hasConv1dLayers()) return {};
+  return "has GPT-2's Conv1D layers, which this format does not quantize; export it as "
+         "bitsandbytes, gguf or simulated";
+}
+
 void QuantizedFolder::requireWritable(const std::filesystem::path& /*destination*/) const {
   const Catalogue& model = source_.model->catalogue();
   if (!source_.config) {
@@ -103,6 +110,11 @@ ModelConfig::Changes QuantizedFolder::declaring(const std::string& quantization)
     changes["dtype"] = changes["torch_dtype"] = jsonTextOf(toString(source_.type));
   }
   return changes;
+}
+
+ScaleType QuantizedFolder::modelScaleType() const {
+  if (source_.type == DataType::F16) return ScaleType::F16;
+  return source_.type == DataType::BF16 ? ScaleType::BF16 : ScaleType::F32;
 }
 
 void QuantizedFolder::requireQuantized(const ExportInput& input) {

@@ -14,6 +14,9 @@ namespace quantscope {
 /// Why transformers could not load any quantized folder of the model, or nothing.
 std::string transformersRefusal(const Catalogue& model);
 
+/// The same for a format that has no place for the Conv1D layers of GPT-2.
+std::string linearLayersRefusal(const Catalogue& model);
+
 /// What the quantized checkpoints of transformers have in common. They hold linear layers only,
 /// and their config says which.
 class QuantizedFolder : public Arrangement {
@@ -35,6 +38,9 @@ class QuantizedFolder : public Arrangement {
 
   /// The changes that make the config declare `quantization`, which is JSON.
   ModelConfig::Changes declaring(const std::string& quantization) const;
+
+  /// For the formats whose loaders cast scales to the type of the model.
+  ScaleType modelScaleType() const;
 
   /// Throws FileError if no tensor is quantized.
   static void requireQuantized(const ExportInput& input);

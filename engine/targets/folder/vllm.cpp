@@ -12,6 +12,8 @@
 #include "engine/architecture/hyperparameters.h"
 #include "engine/architecture/model_spec.h"
 #include "engine/text.h"
+#include "kernels/families/scaled_blocks/w8a8.h"
+#include "kernels/families/zero_points/zero_points.h"
 
 namespace quantscope {
 namespace {
@@ -74,6 +76,8 @@ bool hasSidesOf(const TensorInfo& tensor, std::int64_t multiple) {
 
 std::string whyNoKernel(const Scheme& scheme, const TensorInfo& tensor, const ModelConfig& config) {
   const std::string_view type = scheme.type->name;
+  if (hasZeroPoints(scheme) || quantizesInputs(scheme))
+    return "it has not been tried with zero points or quantized inputs";
   if (type == "mxfp4" && config.type != DataType::BF16) return "it runs mxfp4 only in bfloat16";
   if (scheme.grouping == Grouping::Tile) return "it fails on FP8 tiles without FP8 activations";
   if (type == "fp8_e4m3" && !hasSidesOf(tensor, 32))

@@ -225,7 +225,7 @@ Recipe presetRecipe(std::string_view name, const PreparedModel& model) {
 }
 
 Recipe withPresetMarked(Recipe recipe, const PreparedModel& model) {
-  if (recipe.preset.empty()) return recipe;
+  if (presetAmong(presetNames(), recipe.preset).empty()) return recipe;
   const std::vector<Recipe::Rule> written = presetRecipe(recipe.preset, model).rules;
   for (Recipe::Rule& rule : recipe.rules) rule.ofPreset = std::ranges::count(written, rule) > 0;
   return recipe;

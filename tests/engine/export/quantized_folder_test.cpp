@@ -272,8 +272,8 @@ TEST_F(CompressedTensorsTarget, ItsOwnExportCanBeQuantizedAgain) {
 }
 
 TEST_F(CompressedTensorsTarget, RefusalsGiveTheWayRound) {
-  EXPECT_THAT(errorOf(makeFolder(llamaTensors()), recipeFrom("int4:b64:asym"), out_),
-              HasSubstr("zero points, not free offsets; the nearest that it can is int4:b64"));
+  EXPECT_THAT(errorOf(makeFolder(llamaTensors()), recipeFrom("int5:b64"), out_),
+              HasSubstr("the W8A8 schemes; the nearest that it can is int4:b64"));
   EXPECT_THAT(errorOf(makeFolder(gpt2Tensors(), "{}", "gpt2"), recipeFrom("int4"), out_),
               HasSubstr("export it as bitsandbytes"));
 }
