@@ -15,6 +15,7 @@
 #include "engine/calibration/imatrix.h"
 #include "engine/calibration/name_matcher.h"
 #include "engine/calibration/orientation.h"
+#include "engine/model/turn.h"
 #include "engine/recipe/default_rule.h"
 #include "engine/text.h"
 
@@ -111,6 +112,23 @@ std::string takeFisher(std::span<const ImatrixEntry> entries, std::span<const So
     }
   }
   return {};
+}
+
+/// A calibration file has the inputs in the network's order. An importance matrix has llama.cpp's.
+void permuteInputs(Layer& layer) {
+  if (!layer.calibration || !hasPermutedInputs(*layer.tensor)) return;
+  const std::vector<std::int64_t>& shape = layer.tensor->sourceShape();
+  for (std::vector<float>* values : {&layer.calibration->importance, &layer.calibration->fisher}) {
+    const std::vector<float> before = *values;
+    for (std::int64_t input = 0; input < std::ssize(before); ++input) {
+      const std::vector<std::int64_t> index = sourceIndexOf(*layer.tensor, input);
+      std::int64_t source = 0;
+      for (std::size_t axis = 1; axis < shape.size(); ++axis) {
+        source = source * shape[axis] + index[axis];
+      }
+      (*values)[input] = before[source];
+    }
+  }
 }
 
 /// A shape does not tell a convolution from a stack of experts, but an entry with one count does.
@@ -271,6 +289,7 @@ Calibrations calibrate(const Model& model, const CalibrationFiles& files,
     flattenConvolutions(spec, entries, layers);
     match(spec, calibration, entries, layers, notices,
           std::bind_front(takeFisher, std::span(entries)));
+    std::ranges::for_each(layers, permuteInputs);
   }
   if (!imatrix.empty()) {
     const std::vector<ImatrixEntry> entries = readImatrix(imatrix);
@@ -283,6 +302,11 @@ Calibrations calibrate(const Model& model, const CalibrationFiles& files,
     const Activations samples = openActivations(activations);
     match(spec, activations, samples.entries, layers, notices,
           std::bind_front(takeSamples, std::cref(samples)));
+    for (auto& [tensor, own] : layers) {
+      if (!own || !hasPermutedInputs(*tensor)) continue;
+      own->activations.reset();
+      own->samples.clear();
+    }
     checkSamples(*samples.file, layers, task);
   }
   Calibrations calibrations = calibrationsOf(model, layers);

@@ -87,13 +87,16 @@ NameMatcher::NameMatcher(const ModelSpec& spec, std::span<const std::string> ent
 }
 
 std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_t experts) const {
-  for (const std::string& name : {tensor.name, spec_.unwrapped(tensor.name), tensor.exportName}) {
+  const Place place = spec_.of(tensor.name).place;
+  // A single expert's exportName may be that of its stack.
+  const bool isInStack = place.expert && !placeOf(tensor.exportName).expert;
+  const std::string exported = isInStack ? "" : tensor.exportName;
+  for (const std::string& name : {tensor.name, spec_.unwrapped(tensor.name), exported}) {
     if (name.empty()) continue;
     if (const auto entry = byName_.find(name)) return expertsIn(*entry, experts);
     if (const auto entry = byModule_.find(bareModuleOf(name))) return expertsIn(*entry, experts);
   }
 
-  const Place place = spec_.of(tensor.name).place;
   const std::optional<std::string> ggufName = exportedNameOf(spec_, tensor);
   if (!ggufName) return {};
   std::vector<std::string> names;

@@ -56,4 +56,10 @@ std::optional<Calibration> convolutionExtentsOf(const TensorInfo& tensor) {
   return Calibration{.outputs = tensor.shape[0], .inputs = tensor.elements() / tensor.shape[0]};
 }
 
+bool hasPermutedInputs(const TensorInfo& tensor) {
+  return tensor.turned && !tensor.exportName.empty() && tensor.shape.size() == 2 &&
+         tensor.turn->axes[0] == 0 && tensor.turn->sourceShape[0] == tensor.shape[0] &&
+         !std::ranges::is_sorted(tensor.turn->axes);
+}
+
 }  // namespace quantscope

@@ -12,4 +12,7 @@ std::optional<Calibration> extentsOf(const TensorInfo& tensor);
 /// The same for a convolution, whose inputs are all that its kernel covers.
 std::optional<Calibration> convolutionExtentsOf(const TensorInfo& tensor);
 
+/// Whether a target has put the matrix's inputs in another order than the network has them.
+bool hasPermutedInputs(const TensorInfo& tensor);
+
 }  // namespace quantscope

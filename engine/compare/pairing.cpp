@@ -9,6 +9,7 @@
 #include "engine/model/natural_order.h"
 #include "engine/model/stored_values.h"
 #include "engine/recipe/default_rule.h"
+#include "engine/targets/gguf/arrangement.h"
 #include "engine/targets/prepare.h"
 #include "engine/text.h"
 #include "kernels/comparison.h"
@@ -179,7 +180,7 @@ Remainder remainderOf(const Model& original, const Model& other, const std::vect
 std::shared_ptr<const Model> arrangedForGguf(const std::shared_ptr<const Model>& original,
                                              Task& task) {
   try {
-    return prepare(withContext(original), {.target = "gguf"}, task);
+    return gguf::withValuesAsWritten(prepare(withContext(original), {.target = "gguf"}, task));
   } catch (const FileError&) {
     return original;  // A tokenizer or a config that we cannot write is no reason not to compare.
   }

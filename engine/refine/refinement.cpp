@@ -8,6 +8,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "engine/calibration/orientation.h"
 #include "engine/io/input_file.h"
 #include "engine/refine/refined_store.h"
 #include "engine/text.h"
@@ -254,7 +255,7 @@ std::vector<std::string> Refinement::notices(const PreparedModel& model) const {
 
 bool isRefinable(const PreparedModel& model, const TensorResult& rounded) {
   const Calibration* calibration = model.calibrationOf(rounded.tensor);
-  if (!rounded.fit) return false;
+  if (!rounded.fit || hasPermutedInputs(model.tensors()[rounded.tensor])) return false;
   const Scheme& scheme = rounded.fit->scheme;
   return (takesFeedback(scheme) || isTrellis(scheme) || hasZeroPoints(scheme)) && calibration &&
          !calibration->fisher.empty() && !calibration->inputsFirst;

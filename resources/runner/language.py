@@ -1,7 +1,7 @@
 """Causal language models. Their text is cut and scored as llama.cpp's llama-perplexity does it."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any
 
@@ -35,7 +35,17 @@ class LanguageModel(TextKind):
         if files.config.is_encoder_decoder or not generates:
             return None
         causal = files.class_of("AutoModelForCausalLM", declared=not files.saved_from)
-        return causal or files.class_of("AutoModelForImageTextToText")  # It runs on text alone.
+        # Qwen3.5's causal class is the text model alone, and cannot read the config of the whole.
+        if causal and causal.config_class is not type(files.config).sub_configs.get("text_config"):
+            return causal
+        return files.class_of("AutoModelForImageTextToText") or causal  # It runs on text alone.
+
+    def needed_among(self, weights: Iterable[str]) -> list[str]:
+        """Text passes through no tower, and a GGUF leaves those out."""
+        towers = ("vision", "visual", "audio", "projector", "image_newline")
+        has_towers = self.config.get_text_config() is not self.config
+        needed = super().needed_among(weights)
+        return [name for name in needed if not (has_towers and any(t in name for t in towers))]
 
     @cached_property
     def start(self) -> list[int]:

@@ -9,6 +9,7 @@ build=$root/build-fuzz
 # Each target with the endings of its seeds in tests/data and tests/fuzz/seeds.
 declare -A endings=(
   [calibration]='calibration/.*'
+  [conversion]='conversion/.*json'
   [gguf]='gguf'
   [numpy]='npy|npz'
   [onnx]='onnx'

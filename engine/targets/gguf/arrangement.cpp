@@ -1,39 +1,32 @@
 #include "engine/targets/gguf/arrangement.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <utility>
 
 #include "engine/analysis/assignment.h"
+#include "engine/errors.h"
 #include "engine/model/load_weights.h"
+#include "engine/targets/gguf/file_layout.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/tensor_rules.h"
-#include "engine/targets/tensor_copy.h"
-#include "engine/writers/frame.h"
-#include "engine/writers/output.h"
+#include "engine/text.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope::gguf {
 namespace {
 
-constexpr std::uint32_t kVersion = 3;
 constexpr std::int64_t kQuantizationVersion = 2;
 
-/// A tensor as the file will hold it.
-struct Entry {
-  std::size_t tensor = 0;
-  std::uint32_t type = 0;
-  std::int64_t offset = 0;  ///< From the start of the data.
-};
-
 /// The label of the type that holds the most weights.
-std::uint32_t commonestFileType(const Model& model, std::span<const Entry> entries) {
+std::uint32_t commonestFileType(std::span<const Stored> all) {
   std::map<std::uint32_t, std::int64_t> weights{{0, 0}};
-  for (const Entry& entry : entries) {
-    const GgufType* type = ggufTypeNumbered(entry.type);
-    if (type && type->fileType)
-      weights[*type->fileType] += model.tensors()[entry.tensor].elements();
+  for (const Stored& stored : all) {
+    const GgufType* type = ggufTypeNumbered(stored.type);
+    if (type && type->fileType) weights[*type->fileType] += stored.elements;
   }
   return std::ranges::max_element(weights, {}, [](const auto& pair) { return pair.second; })->first;
 }
@@ -51,41 +44,43 @@ void describeQuantization(const PreparedModel& model, std::uint32_t fileType, Me
       std::ranges::count_if(model.calibrations, [](const auto& one) { return one != nullptr; }));
 }
 
-std::string headerOf(const Model& model, const Metadata& metadata, std::span<const Entry> entries) {
-  std::string bytes = "GGUF";
-  appendNumber(bytes, kVersion);
-  appendNumber<std::uint64_t>(bytes, entries.size());
-  appendNumber<std::uint64_t>(bytes, metadata.size());
-  metadata.appendTo(bytes);
-  for (const Entry& entry : entries) {
-    const TensorInfo& tensor = model.tensors()[entry.tensor];
-    appendString(bytes, storedName(tensor));
-    appendNumber(bytes, static_cast<std::uint32_t>(tensor.shape.size()));
-    for (std::size_t axis = tensor.shape.size(); axis-- > 0;)
-      appendNumber(bytes, tensor.shape[axis]);
-    appendNumber(bytes, entry.type);
-    appendNumber(bytes, entry.offset);
-  }
-  return bytes;
-}
-
-/// Empty unless there is such a vector of `length` numbers.
-std::vector<float> vectorNamed(const PreparedModel& model, std::string_view name,
-                               std::int64_t length) {
-  const auto info = std::ranges::find(model.tensors(), name, storedName);
-  if (info == model.tensors().end() || !isFloating(info->type) || info->elements() != length)
-    return {};
-  return floatsOf(model, info - model.tensors().begin(), {0, length});
+/// The experts share a scheme, but one whose values the scheme cannot hold is kept all the same.
+void requireStackable(const ExportInput& input, std::size_t first, std::size_t expert) {
+  const auto typeAt = [&](std::size_t tensor) {
+    const OptionalScheme& scheme = input.results[tensor]->assignment.scheme;
+    return scheme ? typeOf(*scheme) : nullptr;
+  };
+  if (typeAt(first) == typeAt(expert)) return;
+  const std::vector<TensorInfo>& tensors = input.model->tensors();
+  throw FileError(input.subject,
+                  fmt::format("a GGUF stacks {} with {}, but they got different types; give the "
+                              "experts of that layer a scheme that all can have",
+                              inQuotes(tensors[expert].name), inQuotes(tensors[first].name)));
 }
 
 class GgufArrangement : public Arrangement {
  public:
-  explicit GgufArrangement(Outline outline) : outline_(std::move(outline)) {}
+  explicit GgufArrangement(Outline outline) : outline_(std::move(outline)) {
+    for (const Outline::Record& record : outline_.records) {
+      if (!record.cuts.empty()) cuts_.emplace(record.tensor, record.cuts);
+    }
+  }
+
+  std::span<const Cut> cutsOf(const TensorInfo& tensor) const {
+    const auto found = cuts_.find(tensor.name);
+    return found == cuts_.end() ? std::span<const Cut>() : found->second;
+  }
 
   Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (const std::string_view reason = reasonToLeaveAlone(tensor, outline_.architecture);
         !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
+    }
+    if (!castTypeOf(wanted) && std::ranges::any_of(cutsOf(tensor), &Cut::transposedColumns)) {
+      Assignment halves = assignScheme(tensor, *parseChoice("f16"));
+      halves.fallbackFrom = wanted;
+      halves.reason = "llama.cpp reads a part of it transposed";
+      return halves;
     }
     Assignment assignment = assignScheme(tensor, wanted);
     // What stands in for a scheme that searches must search too, or it would ignore an imatrix.
@@ -101,6 +96,11 @@ class GgufArrangement : public Arrangement {
   }
 
   std::string extension() const override { return ".gguf"; }
+
+  /// A path that ends in a slash asks for a folder of shards.
+  bool isFolderAt(const std::filesystem::path& destination) const override {
+    return !destination.empty() && !destination.has_filename();
+  }
 
   /// max(γ² + β², their median) for each of the head's inputs, from the final norm's gains and
   /// biases. A few can be hundreds of times the rest, and their errors go straight into the logits.
@@ -127,63 +127,90 @@ class GgufArrangement : public Arrangement {
 
   std::int64_t mostOverhead(const PreparedModel& model) const override {
     Metadata metadata = outline_.metadata;
-    const std::vector<Entry> entries = keptEntries(model);
-    const std::int64_t untouched = std::ssize(headerOf(model, metadata, entries));
+    const std::vector<Stored> kept = keptTensors(model);
+    const std::int64_t untouched = mostOverheadOf(kept, metadata, outline_.alignment);
     describeQuantization(model, 0, metadata);
-    const std::int64_t header = std::max(untouched, std::ssize(headerOf(model, metadata, entries)));
-    return roundUp(header, outline_.alignment) + std::ssize(entries) * (outline_.alignment - 1);
+    return std::max(untouched, mostOverheadOf(kept, metadata, outline_.alignment));
   }
 
   ExportLayout layOut(const ExportInput& input, Task& /*task*/) const override {
-    const PreparedModel& model = *input.model;
-    std::vector<Entry> entries = keptEntries(model);
-    std::int64_t dataBytes = 0;
+    std::vector<Stored> all = keptTensors(*input.model);
     bool changed = !outline_.describesKept;
-    for (Entry& entry : entries) {
-      const Assignment& assignment = input.results[entry.tensor]->assignment;
-      if (assignment.scheme) entry.type = typeOf(*assignment.scheme)->id;
+    for (Stored& stored : all) {
+      const Assignment& assignment = input.results[stored.tensors[0]]->assignment;
+      for (const std::size_t tensor : stored.tensors) {
+        requireStackable(input, stored.tensors[0], tensor);
+        stored.bytes += input.results[tensor]->assignment.bytes;
+      }
+      if (assignment.scheme) stored.type = typeOf(*assignment.scheme)->id;
       changed |= assignment.scheme.has_value();
-      entry.offset = dataBytes;
-      dataBytes += roundUp(assignment.bytes, outline_.alignment);
     }
     Metadata metadata = outline_.metadata;
     if (changed) {
       const auto preset = presetFileType(input);
-      describeQuantization(model, preset.value_or(commonestFileType(model, entries)), metadata);
+      describeQuantization(*input.model, preset.value_or(commonestFileType(all)), metadata);
     }
-
-    Frame frame{.pieces = {{0, headerOf(model, metadata, entries)}}};
-    const std::int64_t dataStart = roundUp(std::ssize(frame.pieces[0].bytes), outline_.alignment);
-    const std::int64_t fileBytes = frame.fileBytes = dataStart + dataBytes;
-    auto write = [&input, dataStart, frame = std::move(frame), entries = std::move(entries)](
-                     Quantizer& quantizer, Output& output, Task& task) {
-      OutputFile& file = output.file();
-      frame.writeTo(file);
-      for (const Entry& entry : entries) {
-        const std::int64_t offsets[] = {dataStart + entry.offset};
-        writeTensor(quantizer, input.model, *input.results[entry.tensor], file, offsets, task);
-      }
-    };
-    return {{{"", fileBytes}}, std::move(write)};
+    return isFolderAt(input.destination.path)
+               ? layOutShards(input, std::move(all), metadata, outline_.alignment)
+               : layOutFile(input, std::move(all), metadata, outline_.alignment);
   }
 
  private:
-  std::vector<Entry> keptEntries(const Model& model) const {
-    std::vector<Entry> entries;
-    entries.reserve(outline_.records.size());
-    for (const auto& [name, type] : outline_.records) {
-      entries.push_back({model.find(name).value(), type});
+  /// They have no bytes yet.
+  std::vector<Stored> keptTensors(const Model& model) const {
+    std::vector<Stored> all;
+    all.reserve(outline_.records.size());
+    for (const Outline::Record& record : outline_.records) {
+      const std::size_t first = model.find(record.tensor).value();
+      const TensorInfo& info = model.tensors()[first];
+      Stored stored{{first}, storedName(info), info.shape, record.cuts, record.type};
+      if (!record.experts.empty()) {
+        stored.shape.insert(stored.shape.begin(), std::ssize(record.experts));
+        stored.tensors.clear();
+        for (const std::string& name : record.experts) {
+          stored.tensors.push_back(model.find(name).value());
+        }
+      }
+      stored.elements = info.elements() * std::ssize(stored.tensors);
+      all.push_back(std::move(stored));
     }
-    return entries;
+    return all;
+  }
+
+  /// As the file holds it. Empty unless there is such a vector of `length` numbers.
+  std::vector<float> vectorNamed(const PreparedModel& model, std::string_view name,
+                                 std::int64_t length) const {
+    const auto info = std::ranges::find(model.tensors(), name, storedName);
+    if (info == model.tensors().end() || !isFloating(info->type) || info->elements() != length)
+      return {};
+    std::vector<float> values = floatsOf(model, info - model.tensors().begin(), {0, length});
+    for (const Cut& cut : cutsOf(*info)) {
+      if (cut.change) std::ranges::transform(values, values.begin(), cut.change);
+    }
+    return values;
   }
 
   Outline outline_;
+  std::map<std::string_view, std::span<const Cut>> cuts_;  ///< By tensor, within `outline_`.
 };
 
 }  // namespace
 
 std::shared_ptr<const Arrangement> makeArrangement(Outline outline) {
   return std::make_shared<GgufArrangement>(std::move(outline));
+}
+
+std::shared_ptr<const Model> withValuesAsWritten(const ModelPointer& prepared) {
+  const auto& arrangement = dynamic_cast<const GgufArrangement&>(*arrangementOf(*prepared));
+  Contents contents = contentsOf(prepared);
+  bool changed = false;
+  for (StoredTensor& tensor : contents.tensors) {
+    if (const std::span<const Cut> cuts = arrangement.cutsOf(tensor.info); cuts.size() == 1) {
+      applyCut(cuts[0], tensor);
+      changed = true;
+    }
+  }
+  return changed ? makeModel(prepared->catalogue(), std::move(contents)) : prepared;
 }
 
 }  // namespace quantscope::gguf

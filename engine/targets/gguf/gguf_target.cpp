@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engine/architecture/model_spec.h"
+#include "engine/errors.h"
+#include "engine/targets/gguf/architecture.h"
 #include "engine/targets/gguf/arrangement.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/settings.h"
@@ -19,6 +21,15 @@ std::string refusalOf(const Scheme& scheme) {
   return gguf::typeOf(scheme) ? "" : "ggml has no tensor type with this layout";
 }
 
+bool hasConvertibleType(const Catalogue& model) {
+  try {
+    const ModelConfig* config = specOf(model).config();
+    return config != nullptr && gguf::isConvertible(config->modelType);
+  } catch (const FileError&) {
+    return false;  // Arranging reports it, if the tensors' names lead that far.
+  }
+}
+
 /// Only the folder's files can tell for sure.
 std::string modelRefusalOf(const Catalogue& model) {
   const auto isOfDecoder = [&](const TensorInfo& tensor) {
@@ -27,11 +38,11 @@ std::string modelRefusalOf(const Catalogue& model) {
            (own.place.role == LayerRole::Gate ||
             (own.place.role == LayerRole::QueryKeyValue && own.inputsFirst));
   };
-  if (isGguf(model)) return {};
+  if (isGguf(model) || hasConvertibleType(model)) return {};
   if (!model.files.empty() && std::ranges::any_of(model.tensors, isOfDecoder)) return {};
   return fmt::format(
-      "is neither a GGUF file nor a Hugging Face folder of Llama, Qwen2, Qwen3 or GPT-2; if "
-      "llama.cpp runs this model, {}",
+      "is neither a GGUF file nor a Hugging Face folder of an architecture that Quantscope "
+      "converts; if llama.cpp runs this model, {}",
       gguf::kWorkaround);
 }
 
@@ -58,7 +69,7 @@ Target ggufTarget() {
           .candidates = {"q4_k", "q2_k", "q3_k", "iq4_xs", "iq4_nl", "q4_0:search", "q4_1:search",
                          "q5_k", "q5_0:search", "q5_1:search", "q6_k", "q8_0:search", "f16"},
           .smallCandidates = {"iq3_s", "iq3_xxs", "iq2_s", "iq2_xs", "iq2_xxs", "iq1_m", "tq1_0",
-                              "iq1_s"},
+                              "iq1_s", "q1_0"},
           .refusal = refusalOf,
           .modelRefusal = modelRefusalOf,
           .arrange = arrange,

@@ -6,6 +6,8 @@
 namespace quantscope::gguf {
 namespace {
 
+constexpr std::uint32_t kU8 = 0;
+constexpr std::uint32_t kU16 = 2;
 constexpr std::uint32_t kU32 = 4;
 constexpr std::uint32_t kI32 = 5;
 constexpr std::uint32_t kF32 = 6;
@@ -32,6 +34,10 @@ void Metadata::setCount(std::string_view key, std::int64_t value) {
   appendNumber(start(key, kU32), static_cast<std::uint32_t>(value));
 }
 
+void Metadata::setShort(std::string_view key, std::uint16_t value) {
+  appendNumber(start(key, kU16), value);
+}
+
 void Metadata::setInteger(std::string_view key, std::int32_t value) {
   appendNumber(start(key, kI32), value);
 }
@@ -46,17 +52,34 @@ void Metadata::setText(std::string_view key, std::string_view value) {
   appendString(start(key, kString), value);
 }
 
-void Metadata::setTexts(std::string_view key, std::span<const std::string> values) {
+std::string& Metadata::startList(std::string_view key, std::uint32_t type, std::size_t count) {
   std::string& bytes = start(key, kArray);
-  appendNumber(bytes, kString);
-  appendNumber<std::uint64_t>(bytes, values.size());
+  appendNumber(bytes, type);
+  appendNumber<std::uint64_t>(bytes, count);
+  return bytes;
+}
+
+void Metadata::setTexts(std::string_view key, std::span<const std::string> values) {
+  std::string& bytes = startList(key, kString, values.size());
   for (const std::string& value : values) appendString(bytes, value);
 }
 
+void Metadata::setFlags(std::string_view key, const std::vector<bool>& values) {
+  std::string& bytes = startList(key, kBool, values.size());
+  for (const bool value : values) appendNumber(bytes, value);
+}
+
+void Metadata::setFloats(std::string_view key, std::span<const float> values) {
+  std::string& bytes = startList(key, kF32, values.size());
+  for (const float value : values) appendNumber(bytes, value);
+}
+
+void Metadata::setBytes(std::string_view key, std::string_view values) {
+  startList(key, kU8, values.size()) += values;
+}
+
 void Metadata::setIntegers(std::string_view key, std::span<const std::int32_t> values) {
-  std::string& bytes = start(key, kArray);
-  appendNumber(bytes, kI32);
-  appendNumber<std::uint64_t>(bytes, values.size());
+  std::string& bytes = startList(key, kI32, values.size());
   for (const std::int32_t value : values) appendNumber(bytes, value);
 }
 

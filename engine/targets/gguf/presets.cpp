@@ -77,7 +77,11 @@ class LayerPositions {
     const std::optional<std::size_t> head = gguf::headOf(model);
     for (const TensorInfo& tensor : model.tensors()) {
       Place& place = places_.emplace_back(specOf(model.catalogue()).of(tensor.name).place);
+      const std::string& stored = gguf::storedName(tensor);
+      if (stored != tensor.name) place.role = placeOf(stored).role;
       if (head == places_.size() - 1) place.role = Head;
+      // llama-quantize takes it for the embedding, and so for the head where those are tied.
+      if (stored == "per_layer_token_embd.weight") place.role = isTied(head) ? Head : Embedding;
       if (tensor.shape.size() < 2) continue;
       if (place.role == Query) queryWeights = tensor.elements();
       if (place.role == Value) valueWeights = tensor.elements();
@@ -111,9 +115,7 @@ class LayerPositions {
       const Place& place = places_[types.size()];
       if (!isQuantizable(tensor)) {
         types.emplace_back();
-      } else if (gguf::staysFloating(
-                     specOf(model_.catalogue()).ggufNameOf(tensor.name).value_or(tensor.name),
-                     architecture_)) {
+      } else if (gguf::staysFloating(ggufNameFor(tensor), architecture_)) {
         types.emplace_back("keep");
       } else {
         types.push_back(mixture.typeAt(positionOf(tensor, place), build_));
@@ -123,6 +125,15 @@ class LayerPositions {
   }
 
  private:
+  bool isTied(std::optional<std::size_t> head) const {
+    return head && ggufNameFor(model_.tensors()[*head]) == gguf::kEmbedding;
+  }
+
+  std::string ggufNameFor(const TensorInfo& tensor) const {
+    if (!tensor.exportName.empty()) return tensor.exportName;
+    return specOf(model_.catalogue()).ggufNameOf(tensor.name).value_or(tensor.name);
+  }
+
   LayerPosition positionOf(const TensorInfo& tensor, const Place& place) const {
     const int depth = place.depth.value_or(0);
     LayerPosition position{.role = place.role,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -26,6 +27,12 @@ Settings::Settings(std::filesystem::path file, std::shared_ptr<const Json> objec
 
 Settings Settings::within(const Json& object, std::string_view name) const {
   return {file_, std::shared_ptr<const Json>(object_, &object), inQuotes(name)};
+}
+
+Settings Settings::withDefaults(const char* more) const {
+  Json all = Json::parse(more);
+  all.update(quantscope::withDefaults(*object_));
+  return {file_, std::make_shared<const Json>(std::move(all)), name_};
 }
 
 const Json* Settings::find(const char* key) const {
@@ -57,6 +64,38 @@ std::string Settings::text(const char* key, std::optional<std::string_view> abse
 
 bool Settings::flag(const char* key, bool absent) const {
   return has(key) ? JsonFields(*object_, file_, name_).flag(key) : absent;
+}
+
+std::int64_t Settings::count(const char* key, std::int64_t absent) const {
+  return has(key) && *find(key) == 0 ? 0 : size(key, absent);
+}
+
+std::vector<double> Settings::numbers(const char* key) const {
+  std::vector<double> all;
+  const JsonFields fields(*object_, file_, name_);
+  for (const Json& item : fields.list(key)) {
+    if (!item.is_number() || std::abs(item.get<double>()) > std::numeric_limits<float>::max()) {
+      damaged("has more than numbers in " + inQuotes(key));
+    }
+    all.push_back(item.get<double>());
+  }
+  return all;
+}
+
+std::vector<std::string> Settings::texts(const char* key) const {
+  std::vector<std::string> all;
+  const JsonFields fields(*object_, file_, name_);
+  for (const Json& item : fields.list(key)) {
+    if (!item.is_string()) damaged("has more than texts in " + inQuotes(key));
+    all.push_back(item.get<std::string>());
+  }
+  return all;
+}
+
+std::vector<std::string> Settings::keys() const {
+  std::vector<std::string> all;
+  for (const auto& [key, value] : object_->items()) all.push_back(key);
+  return all;
 }
 
 Settings Settings::part(const char* key) const {
@@ -97,8 +136,7 @@ void Folder::lacks(const char* name) const {
 Settings Folder::config(const ModelSpec& spec) {
   const ModelConfig* config = spec.config();
   if (config == nullptr) lacks("config.json");
-  return {filesRead.emplace_back(config->path),
-          std::make_shared<const Json>(withDefaults(*config->values))};
+  return {filesRead.emplace_back(config->path), config->values};
 }
 
 Settings Folder::required(const char* name) {

@@ -27,6 +27,10 @@ class Settings {
   /// `object` lies within this one.
   Settings within(const nlohmann::json& object, std::string_view name) const;
 
+  /// With the defaults of its family, and then the members of the JSON object `more`, for the keys
+  /// that it lacks.
+  Settings withDefaults(const char* more) const;
+
   const std::filesystem::path& file() const { return file_; }
   const nlohmann::json& members() const { return *object_; }
   const nlohmann::json* find(const char* key) const;
@@ -37,6 +41,10 @@ class Settings {
   double positive(const char* key, std::optional<double> absent = {}) const;
   std::string text(const char* key, std::optional<std::string_view> absent = {}) const;
   bool flag(const char* key, bool absent) const;
+  std::int64_t count(const char* key, std::int64_t absent) const;  ///< From 0 up.
+  std::vector<double> numbers(const char* key) const;
+  std::vector<std::string> texts(const char* key) const;
+  std::vector<std::string> keys() const;
 
   /// With no members if it is absent.
   Settings part(const char* key) const;
@@ -63,7 +71,7 @@ class Folder {
   const std::filesystem::path& path() const { return path_; }
   bool has(const std::filesystem::path& name) const;
 
-  /// The model's config.json, with the defaults of its family.
+  /// The model's config.json.
   Settings config(const ModelSpec& spec);
 
   Settings required(const char* name);

@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "engine/targets/gguf/vocabulary.h"
 #include "engine/text.h"
 
 namespace quantscope::gguf {
@@ -20,22 +19,43 @@ using Id = Vocabulary::Id;
 constexpr std::string_view kKnownEnds[] = {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>",
                                            "<|eot_id|>",    "<|eom_id|>",      "<|end|>"};
 
-std::vector<std::string> mergesOf(const Settings& model) {
-  const Json* list = model.find("merges");
-  if (!list || !list->is_array()) model.damaged("has no list of merges");
-  std::vector<std::string> merges;
-  merges.reserve(list->size());
-  for (const Json& merge : *list) {
-    std::string& text = merges.emplace_back();
-    if (merge.is_string()) text = merge.get<std::string>();
-    if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
-      text = merge[0].get<std::string>() + ' ' + merge[1].get<std::string>();
-    }
-    if (std::ranges::count(text, ' ') != 1) {
-      model.damaged(fmt::format("has a merge, number {}, that is not two tokens", merges.size()));
+using TokenizerKind = void (*)(const Settings&, const Vocabulary&, Folder&, Metadata&);
+
+TokenizerKind kindOf(const Settings& model, std::string_view architecture) {
+  // The oldest files give no type.
+  const std::string type = model.text("type", model.has("merges")   ? "BPE"
+                                              : model.has("unk_id") ? "Unigram"
+                                                                    : "WordPiece");
+  if (type == "Unigram") return setUnigram;
+  if (type == "WordPiece") return setWordPiece;
+  if (type != "BPE") model.refuse("its tokenizer is " + inQuotes(type));
+  for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (!model.text(affix, "").empty()) model.refuse(std::string("its tokenizer sets ") + affix);
+  }
+  if (!model.flag("byte_fallback", false)) return setByteLevelBpe;
+  return architecture == "gemma4" ? setGemma4Bpe : setSentencePiece;
+}
+
+void collectSteps(const Settings& step, const char* list, std::vector<Settings>& steps) {
+  if (step.text("type", "Sequence") != "Sequence") return steps.push_back(step);
+  for (const Settings& inner : step.parts(list)) collectSteps(inner, list, steps);
+}
+
+/// llama.cpp drops the spaces after special tokens if the name holds "phi-3" or "phi3", and then
+/// fails without Phi-3's tokens. So the name holds that just where the tokenizer calls for it.
+std::string nameFor(std::string title, std::string_view architecture,
+                    const Vocabulary& vocabulary) {
+  bool strips = architecture == "phi3" && vocabulary.stripsAfterTokens();
+  for (const char* token : {"<unk>", "<s>", "</s>", "<|endoftext|>"}) {
+    strips &= vocabulary.idOfText(token).has_value();
+  }
+  for (const std::string_view mark : {"phi-3", "phi3"}) {
+    for (std::size_t at = 0; (at = lowerCased(title).find(mark)) != title.npos;) {
+      if (strips) return title;
+      title.replace(at + 3, mark.size() - 3, " 3");
     }
   }
-  return merges;
+  return strips ? title + " (Phi-3)" : title;
 }
 
 /// The tokens that the post-processor puts around a text.
@@ -46,7 +66,13 @@ struct Brackets {
 
 void findBrackets(const Settings& processor, const Vocabulary& vocabulary, Brackets& brackets) {
   const std::string type = processor.text("type", "Sequence");
-  if (type != "Sequence" && type != "ByteLevel" && type != "TemplateProcessing") {
+  if (type == "BertProcessing") {
+    const auto tokenAt = [&](const char* key) {
+      const std::vector<std::int64_t> ids = vocabulary.idsOf(processor.find(key));
+      return ids.empty() ? Id() : ids.front();
+    };
+    brackets = {tokenAt("cls"), tokenAt("sep")};
+  } else if (type != "Sequence" && type != "ByteLevel" && type != "TemplateProcessing") {
     processor.refuse("its tokenizer has the post-processor " + inQuotes(type));
   }
   for (const Settings& inner : processor.parts("processors")) {
@@ -110,13 +136,11 @@ void setStopTokens(Id end, const Sources& sources, const Vocabulary& vocabulary,
                   fmt::join(stops, ", "), fmt::join(texts, ", ")));
 }
 
-void setSpecialTokens(const Settings& tokenizer, const Sources& sources,
+void setSpecialTokens(const Brackets& brackets, const Sources& sources,
                       const Vocabulary& vocabulary, Folder& folder, Metadata& metadata) {
   const auto set = [&](std::string_view role, Id id) {
     if (id) metadata.setCount(fmt::format("tokenizer.ggml.{}_token_id", role), *id);
   };
-  Brackets brackets;
-  findBrackets(tokenizer.part("post_processor"), vocabulary, brackets);
   const Id end = brackets.after ? brackets.after : sources.find("eos", vocabulary);
   const Id start = brackets.before ? brackets.before : sources.find("bos", vocabulary);
   // For either that is not given, llama.cpp takes token 11.
@@ -125,6 +149,8 @@ void setSpecialTokens(const Settings& tokenizer, const Sources& sources,
   if (!end)
     folder.notices.emplace_back("the model names no end token; llama.cpp stops at token 11");
   set("unknown", sources.find("unk", vocabulary));
+  set("seperator", brackets.after);  // As llama.cpp spells it.
+  set("mask", sources.find("mask", vocabulary));
   set("padding", sources.find("pad", vocabulary));
   metadata.setFlag(
       "tokenizer.ggml.add_bos_token",
@@ -189,21 +215,56 @@ void setSampling(const Settings& generation, Metadata& metadata) {
 
 }  // namespace
 
-void readTokenizer(const Settings& config, std::int64_t size, Folder& folder, Metadata& metadata) {
+std::vector<Settings> normalizersOf(const Settings& tokenizer) {
+  std::vector<Settings> steps;
+  collectSteps(tokenizer.part("normalizer"), "normalizers", steps);
+  return steps;
+}
+
+std::vector<Settings> preTokenizersOf(const Settings& tokenizer) {
+  std::vector<Settings> steps;
+  collectSteps(tokenizer.part("pre_tokenizer"), "pretokenizers", steps);
+  return steps;
+}
+
+std::vector<std::string> mergesOf(const Settings& model) {
+  const Json* list = model.find("merges");
+  if (!list || !list->is_array()) model.damaged("has no list of merges");
+  std::vector<std::string> merges;
+  merges.reserve(list->size());
+  for (const Json& merge : *list) {
+    std::string& text = merges.emplace_back();
+    if (merge.is_string()) text = merge.get<std::string>();
+    if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
+      text = merge[0].get<std::string>() + ' ' + merge[1].get<std::string>();
+    }
+    if (std::ranges::count(text, ' ') != 1) {
+      model.damaged(fmt::format("has a merge, number {}, that is not two tokens", merges.size()));
+    }
+  }
+  return merges;
+}
+
+void readTokenizer(const Settings& config, const Architecture& architecture, std::string title,
+                   Folder& folder, Metadata& metadata) {
   const Settings tokenizer = folder.required("tokenizer.json");
-  metadata.setText("tokenizer.ggml.model", "gpt2");
-  metadata.setText("tokenizer.ggml.pre", preTokenizerOf(tokenizer, folder));
+  const TokenizerKind setTokens = kindOf(tokenizer.part("model"), architecture.name);
   const Sources sources{folder.optional("tokenizer_config.json"),
                         folder.optional("special_tokens_map.json"),
                         folder.optional("generation_config.json"), config};
-  const Vocabulary vocabulary(tokenizer, sources.tokenizerConfig, sources.tokenMap, size, folder);
-  metadata.setTexts("tokenizer.ggml.tokens", vocabulary.texts());
-  metadata.setIntegers("tokenizer.ggml.token_type", vocabulary.types());
-  metadata.setTexts("tokenizer.ggml.merges", mergesOf(tokenizer.part("model")));
-  if (sources.tokenizerConfig.flag("add_prefix_space", false)) {
+  const Vocabulary vocabulary(tokenizer, sources.tokenizerConfig, sources.tokenMap,
+                              architecture.vocabulary, folder);
+  metadata.setText("general.name", nameFor(std::move(title), architecture.name, vocabulary));
+  setTokens(tokenizer, vocabulary, folder, metadata);
+  if (setTokens == setByteLevelBpe && sources.tokenizerConfig.flag("add_prefix_space", false)) {
     sources.tokenizerConfig.refuse("its tokenizer adds a leading space");
   }
-  setSpecialTokens(tokenizer, sources, vocabulary, folder, metadata);
+  Brackets brackets;
+  findBrackets(tokenizer.part("post_processor"), vocabulary, brackets);
+  if (setTokens == setWordPiece && !(brackets.before && brackets.after)) {
+    tokenizer.refuse("its WordPiece does not put a token at each end of a text");
+  }
+  setSpecialTokens(brackets, sources, vocabulary, folder, metadata);
   setChatTemplates(sources.tokenizerConfig, folder, metadata);
   setSampling(sources.generation, metadata);
 }

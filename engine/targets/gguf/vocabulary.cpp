@@ -12,13 +12,8 @@
 namespace quantscope::gguf {
 namespace {
 
-constexpr std::int32_t kNormal = 1;
-constexpr std::int32_t kControl = 3;
-constexpr std::int32_t kUserDefined = 4;
-constexpr std::int32_t kUnused = 5;
-
 std::int32_t typeOfAdded(const Settings& token) {
-  return token.flag("special", false) ? kControl : kUserDefined;
+  return token.flag("special", false) ? kControlToken : kUserDefinedToken;
 }
 
 /// Null unless the token is a text, or an object with one as `content`.
@@ -32,15 +27,15 @@ const std::string* textOfToken(const nlohmann::json& token) {
 
 Vocabulary::Vocabulary(const Settings& tokenizer, const Settings& tokenizerConfig,
                        const Settings& tokenMap, std::int64_t size, Folder& folder)
-    : texts_(size), types_(size, kUnused) {
-  const nlohmann::json* tokens = tokenizer.part("model").find("vocab");
-  if (!tokens || !tokens->is_object()) tokenizer.damaged("has no vocabulary");
-  ids_.reserve(texts_.size());
-  for (auto token = tokens->begin(); token != tokens->end(); ++token) {
-    put(tokenizer, token.key(), &token.value(), kNormal);
-  }
+    : texts_(size), types_(size, kUnusedToken) {
+  addOwn(tokenizer);
   for (const Settings& added : tokenizer.parts("added_tokens")) {
-    put(tokenizer, added.text("content"), added.find("id"), typeOfAdded(added));
+    // Gemma 3's tokenizer has a token for pictures that its text models lack.
+    if (added.count("id", 0) < size) {
+      put(tokenizer, added.text("content"), added.find("id"), typeOfAdded(added));
+    } else if (!withoutRow_) {
+      withoutRow_ = added.text("content");
+    }
     noteStripping(added);
   }
   addListed(tokenizerConfig, folder);
@@ -48,7 +43,7 @@ Vocabulary::Vocabulary(const Settings& tokenizer, const Settings& tokenizerConfi
   if (!tokenizerConfig.has("added_tokens_decoder")) addNamed(tokenMap);
 
   for (std::size_t id = 0; id < texts_.size(); ++id) {
-    if (types_[id] != kUnused) continue;
+    if (types_[id] != kUnusedToken) continue;
     // llama.cpp needs every text to differ.
     texts_[id] = fmt::format("[PAD{}]", id);
     while (ids_.contains(texts_[id])) texts_[id] += '_';
@@ -72,7 +67,11 @@ Vocabulary::Id Vocabulary::idOf(const nlohmann::json* token) const {
     return token->get<std::int64_t>();
   }
   const std::string* text = textOfToken(*token);
-  const auto found = text ? ids_.find(*text) : ids_.end();
+  return text ? idOfText(*text) : Id();
+}
+
+Vocabulary::Id Vocabulary::idOfText(const std::string& text) const {
+  const auto found = ids_.find(text);
   return found == ids_.end() ? Id() : found->second;
 }
 
@@ -86,6 +85,25 @@ std::vector<std::int64_t> Vocabulary::idsOf(const nlohmann::json* tokens) const 
   return ids;
 }
 
+void Vocabulary::addOwn(const Settings& tokenizer) {
+  const nlohmann::json* tokens = tokenizer.part("model").find("vocab");
+  if (!tokens || !tokens->is_structured()) tokenizer.damaged("has no vocabulary");
+  ids_.reserve(texts_.size());
+  for (auto token = tokens->begin(); token != tokens->end(); ++token) {
+    if (tokens->is_object()) {
+      put(tokenizer, token.key(), &token.value(), kNormalToken);
+      continue;
+    }
+    if (!token->is_array() || token->size() != 2 || !token->at(0).is_string() ||
+        !token->at(1).is_number()) {
+      tokenizer.damaged(fmt::format("has no text and score for token {}", scores_.size()));
+    }
+    const nlohmann::json number = scores_.size();
+    put(tokenizer, token->at(0).get<std::string>(), &number, kNormalToken);
+    scores_.push_back(static_cast<float>(std::clamp(token->at(1).get<double>(), -1e30, 1e30)));
+  }
+}
+
 void Vocabulary::put(const Settings& file, const std::string& text, const nlohmann::json* number,
                      std::int32_t type) {
   if (!number || !number->is_number_unsigned()) file.damaged("has no id for " + inQuotes(text));
@@ -95,7 +113,7 @@ void Vocabulary::put(const Settings& file, const std::string& text, const nlohma
                              id, texts_.size()));
   }
   if (std::cmp_not_equal(ids_.emplace(text, id).first->second, id) ||
-      (types_[id] != kUnused && texts_[id] != text)) {
+      (types_[id] != kUnusedToken && texts_[id] != text)) {
     file.damaged(fmt::format("has the token {} or its id {} twice", inQuotes(text), id));
   }
   texts_[id] = text;
@@ -106,7 +124,7 @@ void Vocabulary::put(const Settings& file, const std::string& text, const nlohma
 void Vocabulary::add(const Settings& file, const std::string& text, Id stated, std::int32_t type) {
   if (text.empty()) return;
   if (const auto known = ids_.find(text); known != ids_.end()) {
-    if (types_[known->second] != kControl) types_[known->second] = type;
+    if (types_[known->second] != kControlToken) types_[known->second] = type;
   } else if (nextId_ >= std::ssize(texts_) && stated.value_or(nextId_) >= nextId_) {
     if (!withoutRow_) withoutRow_ = text;
   } else if (stated && *stated != nextId_) {
@@ -129,7 +147,7 @@ void Vocabulary::addListed(const Settings& tokenizerConfig, Folder& folder) {
   for (const auto& [key, value] : list.members().items()) {
     if (!hasDecoder) {
       if (!value.is_number_unsigned()) list.damaged("has no id for " + inQuotes(key));
-      byId.emplace(value.get<std::int64_t>(), std::pair(key, kUserDefined));
+      byId.emplace(value.get<std::int64_t>(), std::pair(key, kUserDefinedToken));
       continue;
     }
     const std::optional<std::int64_t> id = parseNumber<std::int64_t>(key);
@@ -146,18 +164,19 @@ void Vocabulary::addNamed(const Settings& file) {
                           "cls_token", "mask_token"}) {
     const nlohmann::json* token = file.find(key);
     if (const std::string* text = token ? textOfToken(*token) : nullptr)
-      add(file, *text, {}, kControl);
+      add(file, *text, {}, kControlToken);
   }
   for (const char* key : {"extra_special_tokens", "additional_special_tokens"}) {
     if (!file.has(key)) continue;
     for (const nlohmann::json& token : *file.find(key)) {
       const std::string* text = textOfToken(token);
-      if (text && !ids_.contains(*text)) add(file, *text, {}, kControl);
+      if (text && !ids_.contains(*text)) add(file, *text, {}, kControlToken);
     }
   }
 }
 
 void Vocabulary::noteStripping(const Settings& token) {
+  stripsAfter_ |= token.flag("rstrip", false);
   if (!stripping_ && (token.flag("lstrip", false) || token.flag("rstrip", false) ||
                       token.flag("single_word", false))) {
     stripping_ = token.text("content");

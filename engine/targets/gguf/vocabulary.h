@@ -10,6 +10,13 @@
 
 namespace quantscope::gguf {
 
+// The values of tokenizer.ggml.token_type.
+constexpr std::int32_t kNormalToken = 1;
+constexpr std::int32_t kControlToken = 3;
+constexpr std::int32_t kUserDefinedToken = 4;
+constexpr std::int32_t kUnusedToken = 5;
+constexpr std::int32_t kByteToken = 6;
+
 /// One token for each row of the embedding, as transformers puts them together from tokenizer.json
 /// and the files beside it. Throws FileError.
 class Vocabulary {
@@ -22,6 +29,14 @@ class Vocabulary {
   const std::vector<std::string>& texts() const { return texts_; }
   const std::vector<std::int32_t>& types() const { return types_; }
 
+  /// Of a Unigram's own tokens, which come first.
+  const std::vector<float>& scores() const { return scores_; }
+
+  /// Whether some token swallows the spaces after it.
+  bool stripsAfterTokens() const { return stripsAfter_; }
+
+  Id idOfText(const std::string& text) const;
+
   /// A token by its number, its text, or an object with its text as `content`.
   Id idOf(const nlohmann::json* token) const;
 
@@ -29,6 +44,8 @@ class Vocabulary {
   std::vector<std::int64_t> idsOf(const nlohmann::json* tokens) const;
 
  private:
+  void addOwn(const Settings& tokenizer);
+
   void put(const Settings& file, const std::string& text, const nlohmann::json* number,
            std::int32_t type);
 
@@ -44,8 +61,10 @@ class Vocabulary {
 
   std::vector<std::string> texts_;
   std::vector<std::int32_t> types_;
+  std::vector<float> scores_;
   std::unordered_map<std::string, std::int64_t> ids_;
   std::int64_t nextId_ = 0;
+  bool stripsAfter_ = false;
   std::optional<std::string> withoutRow_;  ///< The first token that the embedding has no row for.
   std::optional<std::string> stripping_;   ///< The first that affects the text around it.
 };

@@ -123,13 +123,14 @@ class Bench:
         self.cli("calibrate", model, *words)
         return path
 
-    def model(self, repository):
+    def model(self, repository, *further):
         """The folder of a model in the Hugging Face cache. What it lacks is downloaded."""
         if MODELS:
             return Path(MODELS, repository.split("/")[1])
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        for name in ("model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"):
+        usual = "model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"
+        for name in (*further, *usual):
             cached = try_to_load_from_cache(repository, name)
             path = cached if isinstance(cached, str) else hf_hub_download(repository, name)
         return Path(path).parent

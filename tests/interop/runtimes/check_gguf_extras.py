@@ -6,6 +6,7 @@ import gguf
 import llama_cpp
 import numpy as np
 import random_models
+import random_tokenizers
 import torch
 import transformers
 from bench import ROOT, Table
@@ -54,7 +55,7 @@ def embeddings(bench, text):
         folder = bench.scratch / f"{model_type}-{mode}-{causal}"
         model = random_models.make_model(model_type, {"is_causal": causal}).model
         model.save_pretrained(folder)
-        tokenizer = random_models.make_tokenizer("qwen2", text)
+        tokenizer = random_tokenizers.make("qwen2", text)
         tokenizer.save_pretrained(folder)
         (folder / "1_Pooling").mkdir()
         (folder / "1_Pooling/config.json").write_text(json.dumps({"pooling_mode": mode}))
