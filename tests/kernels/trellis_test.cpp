@@ -186,7 +186,9 @@ TEST(Trellis, StaysFiniteAndHonestOnAwkwardWeights) {
               return w > 0 ? FLT_MAX : -FLT_MAX;
             }).statistics.scalesSaturatedHigh,
             100);
-  EXPECT_EQ(outcomeOf([](float w, int) { return w * 1e-41F; }).statistics.scalesSaturatedLow, 100);
+  const Outcome dust = outcomeOf([](float w, int) { return w * 1e-41F; });
+  EXPECT_EQ(dust.statistics.scalesSaturatedLow, 100);
+  EXPECT_EQ(std::ranges::count(dust.decoded, 0.0F), 12'000);
 }
 
 TEST(Trellis, AnEstimateFromAFewTilesIsNearTheTruth) {

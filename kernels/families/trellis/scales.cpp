@@ -111,7 +111,10 @@ OutputScales outputScalesOf(std::span<const float> weights, Chunk chunk,
 
   OutputScales outputs{std::vector<float>(roundUp(rows, kRotation))};
   for (std::int64_t i = 0; i < rows; ++i) {
-    const StoredScale stored = storedHalf(scales[i]);
+    StoredScale stored = storedHalf(scales[i]);
+    // Even eight bits leave more error than such a row holds.
+    if (stored.status == ScaleStatus::TooSmall && std::sqrt(energies[i]) < stored.value / 256)
+      stored.value = 0;
     outputs.values[i] = signOf(kFirstOutputSign + chunk.firstWeight / columns + i) * stored.value;
     outputs.statuses.push_back(stored.status);
   }
