@@ -18,25 +18,33 @@ Extent reciprocalOf(const Extent& scale) {
 }
 
 void applyTensorScale(StoredTensor& weights, const StoredTensor& scales) {
-  const std::vector<std::int64_t>& shape = weights.info.shape;
-  if (scales.info.elements() == 1) {
+  TensorInfo& info = weights.info;
+  std::vector<std::int64_t> tile = info.shape;
+  if (scales.info.elements() != 1) {
+    if (tile.size() != 3 || scales.info.elements() != tile[0]) return;
+    tile[0] = 1;
+  } else if (info.typeName == "NVFP4" && info.packed) {
     const std::map<std::string_view, Extent> planes{{"blocks", weights.planes.front()},
                                                     {"tensor_scale", reciprocalOf(scales.values)}};
-    const std::int64_t storedBytes = weights.info.storedBytes;
-    if (auto scaled = packedAs("nvfp4_gguf:scaled", weights.info, planes)) weights = *scaled;
-    weights.info.storedBytes = storedBytes;
-  } else if (shape.size() == 3 && scales.info.elements() == shape[0]) {
-    weights.values = scaledValues({shape, {1, shape[1], shape[2]}, weights.values, scales.values});
-    weights.planes.clear();
-    weights.info.packed.reset();
-    weights.info.dequantized = true;
+    const std::int64_t storedBytes = info.storedBytes;
+    if (auto scaled = packedAs("nvfp4_gguf:scaled", info, planes)) weights = *scaled;
+    info.storedBytes = storedBytes;
+    return;
   }
+  weights.values = scaledValues({info.shape, tile, floatsOf(weights), scales.values});
+  weights.planes.clear();
+  info.type = DataType::F32;
+  info.packed.reset();
+  info.dequantized = true;
 }
 
 }  // namespace
 
 void applyTensorScales(Contents& contents) {
   constexpr std::string_view kScale = "scale";
+  // The scales of its experts are learned, and its other formats keep them apart too.
+  const auto architecture = contents.metadata.find("general.architecture");
+  const bool isGemma4 = architecture != contents.metadata.end() && architecture->second == "gemma4";
   std::map<std::string, const StoredTensor*> scalesByWeights;
   for (const StoredTensor& tensor : contents.tensors) {
     const std::string& name = tensor.info.name;
@@ -44,15 +52,16 @@ void applyTensorScales(Contents& contents) {
     scalesByWeights[name.substr(0, name.size() - kScale.size()) + "weight"] = &tensor;
   }
   for (StoredTensor& tensor : contents.tensors) {
-    if (tensor.info.typeName != "NVFP4" || !tensor.info.packed) continue;
-    const auto scales = scalesByWeights.find(tensor.info.name);
+    const TensorInfo& info = tensor.info;
+    if (!isFloating(info.type) || info.shape.size() < 2 || info.elements() == 0) continue;
+    if (isGemma4 && info.shape.size() == 3 && info.typeName != "NVFP4") continue;
+    const auto scales = scalesByWeights.find(info.name);
     if (scales != scalesByWeights.end()) applyTensorScale(tensor, *scales->second);
   }
 }
 
 bool isScaledByAnother(const TensorInfo& tensor) {
-  return tensor.typeName == "NVFP4" &&
-         (tensor.dequantized || (tensor.packed && tensor.packed->scheme.has(Flag::Scaled)));
+  return tensor.dequantized || (tensor.packed && tensor.packed->scheme.has(Flag::Scaled));
 }
 
 }  // namespace quantscope

@@ -5,8 +5,9 @@
 
 namespace quantscope {
 
-/// llama.cpp multiplies the output of an NVFP4 tensor NAME.weight by the tensor NAME.scale, which
-/// has one number, or one for each expert. This makes the weights read as that product.
+/// llama.cpp multiplies the output of a tensor NAME.weight by the tensor NAME.scale, which has one
+/// number, or one for each expert. This makes the weights read as that product. Such scales come
+/// with NVFP4, and stay when the file is quantized anew.
 void applyTensorScales(Contents& contents);
 
 /// openGguf without that.

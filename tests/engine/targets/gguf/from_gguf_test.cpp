@@ -85,10 +85,16 @@ TEST_F(GgufFromGguf, AnNvfp4TensorsScaleCountsOnceAndStaysInItsOwnTensor) {
   const ModelPointer prepared = prepare(source, {.target = "gguf"}, task);
   exportModel(quantizer, prepared, {}, {folder / "kept.gguf"}, task);
   EXPECT_TRUE(readFile(folder / "kept.gguf") == file);
-  const auto requantized = roundTrip(source, {parseChoice("tq2_0")});
+  exportModel(quantizer, prepared, {parseChoice("tq2_0")}, {folder / "anew.gguf"}, task);
+  const auto requantized = openModel(folder / "anew.gguf");
   EXPECT_EQ(typeOf(*requantized, "a.weight"), "TQ2_0");
-  for (const char* name : {"a.weight", "b.weight"}) {
-    EXPECT_THAT(readWhole<float>(*requantized, name), testing::Each(6.F));
+  exportModel(quantizer, prepare(requantized, {.target = "gguf"}, task), {parseChoice("f16")},
+              {folder / "again.gguf"}, task);
+  for (const char* name : {"a.weight", "b.weight", "c.weight"}) {
+    const std::vector<float> values = readWhole<float>(*source, name);
+    EXPECT_EQ(readWhole<float>(*requantized, name), values) << name;
+    if (name[0] == 'c') continue;  // It reads as halves.
+    EXPECT_EQ(readWhole<float>(*openModel(folder / "again.gguf"), name), values) << name;
   }
 }
 
