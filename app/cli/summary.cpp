@@ -69,6 +69,7 @@ void printSummary(const Outcome& outcome, const std::vector<std::vector<std::str
       table.add({metric->title, metric->format(total) + ' ' + detailOfTotal(*metric, outcome)});
     }
   }
+  if (totals.sampledTensors > 0) table.add({"Estimated", describeEstimates(totals)});
   if (const Measure measure = measureOf(totals); measure != Measure::Weight) {
     table.add({"Measure", describe(measure)});
   }

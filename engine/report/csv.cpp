@@ -49,7 +49,9 @@ Cells cellsOf(const TensorInfo& tensor, const TensorResult& result, const Totals
   cells.emplace_back("fallback_from",
                      assignment.fallbackFrom ? textCell(toString(assignment.fallbackFrom)) : "");
   cells.emplace_back("reason", textCell(assignment.reason));
-  cells.emplace_back("warnings", textCell(fmt::format("{}", fmt::join(result.warnings, " "))));
+  std::vector<std::string> warnings = result.warnings;
+  if (result.sampled) warnings.emplace_back("The errors are estimated from a sample of tiles.");
+  cells.emplace_back("warnings", textCell(fmt::format("{}", fmt::join(warnings, " "))));
   for (const Metric* metric : metricsIn(Metric::kCsv)) {
     if (!metric->addsUp) continue;
     cells.emplace_back(metric->key, csvNumber(metric->ofTensor(result)));

@@ -45,6 +45,12 @@ std::string detailOfTotal(const Metric& metric, const Outcome& outcome) {
                      metric.format(values.back().first), tensors[values.back().second].name);
 }
 
+std::string describeEstimates(const Totals& totals) {
+  if (totals.sampledTensors == 0) return {};
+  return fmt::format("The errors of {} are estimated from a sample of trellis tiles.",
+                     formatCount(static_cast<std::int64_t>(totals.sampledTensors), "tensor"));
+}
+
 void writeText(OutputFile& file, const std::function<void(const TextSink&)>& compose) {
   constexpr std::size_t kBufferBytes = 1 << 20;
   std::string pending;

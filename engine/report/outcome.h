@@ -28,6 +28,9 @@ DeviceInfo deviceOf(const Outcome& outcome);
 /// What follows a metric's total, as "over the quantized tensors" or "in lm_head.weight".
 std::string detailOfTotal(const Metric& metric, const Outcome& outcome);
 
+/// Says that some errors come from a preview. Empty if none do.
+std::string describeEstimates(const Totals& totals);
+
 /// Writes what `compose` sends, and commits the file. Throws FileError.
 void writeText(OutputFile& file, const std::function<void(const TextSink&)>& compose);
 

@@ -12,6 +12,7 @@
 #include "engine/report/markup.h"
 #include "engine/sweep/sweep.h"
 #include "engine/text.h"
+#include "kernels/families/trellis/trellis.h"
 
 namespace quantscope::html {
 namespace {
@@ -190,9 +191,13 @@ std::string sweepFigure(const Outcome& outcome, const Sweep& sweep) {
     chart.addDot(bits, *sqnr, "chosen",
                  fmt::format("This analysis\n{:.2f} bits · {:.2f} dB", bits, *sqnr));
   }
-  return figure("Error against size",
-                "One dot for each scheme; the ring is this analysis. The dashed line is the bound "
-                "for normal values of one variance.",
+  std::string note =
+      "One dot for each scheme; the large ring is this analysis. The dashed line is the bound for "
+      "normal values of one variance.";
+  if (std::ranges::any_of(entries, isTrellis, &Sweep::Entry::scheme)) {
+    note += " A trellis is estimated from a sample of tiles.";
+  }
+  return figure("Error against size", note,
                 chart.svg("SQNR against bits per weight") + legend.markup());
 }
 
@@ -226,7 +231,7 @@ std::string divergenceSweepFigure(const Outcome& outcome, const Sweep& sweep) {
                  fmt::format("{}\n{:.2f} bits · {:.3g}", name, bits, divergence));
   }
   return figure("Predicted KL against size",
-                "Lower is better. One dot for each scheme; the ring is this analysis.",
+                "Lower is better. One dot for each scheme; the large ring is this analysis.",
                 chart.svg("Predicted KL against bits per weight") + legend.markup());
 }
 

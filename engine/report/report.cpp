@@ -52,7 +52,9 @@ std::string headOf(const Outcome& outcome, const Recipe& recipe) {
 <p class="muted">{2}</p>
 )",
                   escaped(catalogue.title), kStyle, escaped(subtitleOf(outcome, recipe)));
-  for (const std::string& notice : sharedNotices(outcome.model)) {
+  std::vector<std::string> notices = sharedNotices(outcome.model);
+  if (outcome.totals.sampledTensors > 0) notices.push_back(describeEstimates(outcome.totals));
+  for (const std::string& notice : notices) {
     out += fmt::format("<p class=\"muted\">Note: {}</p>\n", escaped(notice));
   }
   return out;

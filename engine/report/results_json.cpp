@@ -75,6 +75,7 @@ Json resultJson(const TensorInfo& tensor, const TensorResult& result, const Tota
   json["fallback_from"] = wanted ? Json(toString(wanted)) : Json();
   json["reason"] = orNull(result.assignment.reason);
   json["refined"] = result.plain != nullptr;
+  if (result.sampled) json["sampled"] = true;
   json["original_bytes"] = tensor.storedBytes;
   json["bytes"] = result.assignment.bytes;
   json["bits_per_weight"] = result.bitsPerWeight;
@@ -112,6 +113,7 @@ Json totalJson(const Outcome& outcome, bool histograms) {
                                            totals.statistics.maxErrorAt);
   addStatistics(json, totals, position, totals.unmeasuredTensors == 0);
   if (totals.unmeasuredTensors > 0) json["unmeasured_tensors"] = totals.unmeasuredTensors;
+  if (totals.sampledTensors > 0) json["sampled_tensors"] = totals.sampledTensors;
   addOptionalMetrics(json, totals);
   std::int64_t nonFinite = 0;
   for (const ResultPointer& result : outcome.results) {

@@ -101,15 +101,15 @@ void transferTensor(Archive& archive, TensorInfo& tensor) {
   archive.list("tensors/rearranged", tensor.rearranged);
 }
 
-/// Few models have turned or tied tensors, and the others' files lack these columns.
+/// A file has a rare column only if one of its records needs it.
+bool hasRare(const Archive& archive, const char* column, const auto& records, const auto& needs) {
+  return archive.reads() ? archive.columns().contains(column) : std::ranges::any_of(records, needs);
+}
+
 void transferTurnsAndTies(Archive& archive, std::vector<TensorInfo>& tensors) {
-  const auto has = [&](const char* column, const auto& isSo) {
-    return archive.reads() ? archive.columns().contains(column)
-                           : std::ranges::any_of(tensors, isSo);
-  };
-  const bool turns = has("tensors/turned", &TensorInfo::turned);
-  const bool ties = has("tensors/tied_to/length",
-                        [](const TensorInfo& tensor) { return !tensor.tiedTo.empty(); });
+  const bool turns = hasRare(archive, "tensors/turned", tensors, &TensorInfo::turned);
+  const bool ties = hasRare(archive, "tensors/tied_to/length", tensors,
+                            [](const TensorInfo& tensor) { return !tensor.tiedTo.empty(); });
   for (TensorInfo& tensor : tensors) {
     if (ties) archive.list("tensors/tied_to", tensor.tiedTo);
     if (turns) archive.flag("tensors/turned", tensor.turned);
@@ -256,6 +256,9 @@ void transfer(Archive& archive, Records& records) {
     archive.require(elements <= limits::kElements && bytes <= 64 * limits::kElements, "tensors");
   }
   transferTurnsAndTies(archive, records.tensors);
+  if (hasRare(archive, "results/sampled", records.results, &TensorResult::sampled)) {
+    for (TensorResult& result : records.results) archive.flag("results/sampled", result.sampled);
+  }
 
   records.unmatched.resize(
       archive.length("unmatched/count", records.unmatched.size(), "unmatched/name/length", 8));

@@ -6,6 +6,8 @@
 #include "engine/sweep/sweep_plan.h"
 #include "engine/writers/absolute_paths.h"
 #include "engine/writers/hdf5_frame.h"
+#include "kernels/families/lattice/lattice.h"
+#include "kernels/families/trellis/trellis.h"
 
 namespace quantscope {
 namespace {
@@ -56,11 +58,16 @@ Archive archiveOf(const Outcome& outcome, const Sweep* sweep) {
 }  // namespace
 
 std::shared_ptr<const Sweep> sweepToSave(Quantizer& quantizer, const ModelPointer& model,
-                                         const Recipe& recipe, Task& task) {
+                                         const Recipe& recipe, bool complete, Task& task) {
   if (model->fixed) return model->fixed->sweep;
-  const SweepPlan plan = planSweep(model->preparation.target, recipe.defaultScheme);
+  const OptionalScheme& usual = recipe.defaultScheme;
+  std::vector<Scheme> schemes = planSweep(model->preparation.target, usual).schemes();
+  // These take several times as long as all the others, and are rivals only of a small scheme.
+  const auto isSlow = [](const Scheme& scheme) { return isLattice(scheme) || isTrellis(scheme); };
+  const bool isSmall = usual && (usual->type->bits <= 3 || isSlow(*usual));
+  if (!complete && !isSmall) std::erase_if(schemes, isSlow);
   return std::make_shared<Sweep>(
-      runSweep(quantizer, model, sweptTensors(*model, recipe.all), plan.schemes(), task));
+      runSweep(quantizer, model, sweptTensors(*model, recipe.all), schemes, task));
 }
 
 void saveAnalysis(const Outcome& outcome, const Recipe& recipe, const Sweep* sweep,

@@ -12,9 +12,10 @@ class OutputFile;
 struct Sweep;
 
 /// The sweep that is saved with an analysis: that of the window's page, for the model and for each
-/// tensor. Of a saved analysis, the one that it has, which may be null.
+/// tensor. Unless it is to be `complete`, it has lattices and trellises only beside a small scheme.
+/// Of a saved analysis, the one that it has, which may be null.
 std::shared_ptr<const Sweep> sweepToSave(Quantizer& quantizer, const ModelPointer& model,
-                                         const Recipe& recipe, Task& task);
+                                         const Recipe& recipe, bool complete, Task& task);
 
 /// Writes and commits `file`, which lies at `path`. `sweep` may be null. Throws FileError or
 /// Cancelled.

@@ -93,7 +93,8 @@ std::filesystem::path ReportRequest::operator()(Quantizer& quantizer, Task& task
   OutputFile file = createOutput({model, analysis.recipe, recipeFile}, destination,
                                  isAnalysis ? "analysis" : "report");
   const bool hasSweep = isAnalysis ? sweeps : format == Format::Html && (sweeps || model->fixed);
-  const auto sweep = hasSweep ? sweepToSave(quantizer, model, analysis.recipe, task) : nullptr;
+  const auto sweep =
+      hasSweep ? sweepToSave(quantizer, model, analysis.recipe, !isAnalysis, task) : nullptr;
   if (isAnalysis) {
     saveAnalysis(outcome, analysis.recipe, sweep.get(), file, destination.path, task);
     return destination.path;

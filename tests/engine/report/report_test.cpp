@@ -81,7 +81,7 @@ class Reporting : public testing::Test {
 
 TEST_F(Reporting, ThePageHasEveryPartAndLoadsNothing) {
   analyze(openModel(dataPath("samples/safetensors/transformer_f32.safetensors")));
-  const std::string text = page(sweepToSave(quantizer_, model_, recipe_, task_).get());
+  const std::string text = page(sweepToSave(quantizer_, model_, recipe_, false, task_).get());
   for (const char* part : {"Findings", "SQNR by tensor", "Depth and role", "Weights", "Errors",
                            "Scales", "Use of codes", "Error against size"}) {
     EXPECT_THAT(text, HasSubstr(std::string(">") + part + "<"));

@@ -1,11 +1,14 @@
 #include <nlohmann/json.hpp>
 #include "engine/compare/compare.h"
 #include "engine/platform/output_file.h"
+#include "engine/report/csv.h"
+#include "engine/report/report.h"
 #include "engine/report/results_json.h"
 #include "engine/saved/records.h"
 #include "engine/saved/saved_analysis.h"
 #include "engine/session/open_model.h"
 #include "tests/engine/calibration/calibration_files.h"
+#include "tests/engine/export/export_fixture.h"
 #include "tests/engine/model/memory_model.h"
 #include "tests/engine/readers/model_files.h"
 
@@ -72,6 +75,34 @@ TEST_F(SavedAnalysis, KeepsEveryFigureOfAnyModel) {
   }
 }
 
+TEST_F(SavedAnalysis, OfAPreviewStillSaysThatItsErrorsAreEstimates) {
+  model_ = makeMemoryModel({randomTensor("a.weight", {128, 128})});
+  recipe_ = {parseScheme("trellis5")};
+  results_ = quantizer_.analyze(model_, recipe_, task_, {}, {}, Accuracy::Preview);
+  save();
+  analyze(openModel(path_));
+  EXPECT_THAT(figures(), HasSubstr(R"("sampled":true)"));
+  std::string text;
+  const auto append = [&](std::string_view piece) { text += piece; };
+  writeResultsCsv(outcome(), append);
+  EXPECT_THAT(text, HasSubstr("The errors are estimated"));
+  const SweepPoint point{.bytes = 100, .weights = 400, .weightSquares = 16, .errorSquares = 1};
+  const Sweep sweep{.entries = {{parseScheme("trellis2"), point}}};
+  writeReport(outcome(), recipe_, &sweep, task_, append);
+  EXPECT_THAT(text, HasSubstr("A trellis is estimated"));
+  EXPECT_THAT(text, HasSubstr("The errors of 1 tensor are estimated"));
+}
+
+TEST_F(SavedAnalysis, SweepsTheSlowFamiliesOnlyBesideASmallScheme) {
+  const auto model = makeMemoryModel({randomTensor("a.weight", {4, 256})});
+  for (const auto& [scheme, all] : {std::pair{"int4", false}, {"q3_k", true}, {"trellis4", true}}) {
+    const auto sweep = sweepToSave(quantizer_, model, {parseScheme(scheme)}, false, task_);
+    for (const char* slow : {"iq2_s", "trellis2"}) {
+      EXPECT_EQ(sweep->find(parseScheme(slow), std::nullopt) != nullptr, all) << scheme;
+    }
+  }
+}
+
 TEST_F(SavedAnalysis, LeavesAnEstimatedHeadOutOfTheTotalsToo) {
   constexpr auto kUp = "model.layers.0.mlp.up_proj.weight";
   const std::vector<float> ones(256, 1);
@@ -107,7 +138,7 @@ TEST_F(SavedAnalysis, KeepsTheSweepAndTheCalibratedErrors) {
   calibrated.weighted = {1, 100};
   calibrated.experts = {{{1, 4}, ErrorSums{2, 8}}, {{3, 5}}};
   results_.back() = std::make_shared<TensorResult>(calibrated);
-  const auto sweep = sweepToSave(quantizer_, model_, recipe_, task_);
+  const auto sweep = sweepToSave(quantizer_, model_, recipe_, false, task_);
   ASSERT_GT(sweep->entries.size(), 20);
   save(sweep.get());
 
