@@ -57,7 +57,8 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
     result_ = refined->analysis.results[index];
   } else {
     result_ = withProgress("Analysing", [&](Task& task) {
-      return quantizer_.analyzeTensor(model_, index, scheme, task);
+      return quantizer_.analyzeTensor(model_, index, scheme, task,
+                                      blocks ? Accuracy::Preview : Accuracy::Exact);
     });
   }
   layout_ = exportedLayout(tensor, result_->assignment);
@@ -80,7 +81,13 @@ std::span<const std::byte> PackedTensor::bytesFrom(int plane, Range range) {
   BytePage& held = pages_[plane];
   if (!held.range.contains(range.begin)) {
     // A number may start earlier in its record, so a page reaches a little way back.
-    const Range records = layout_->recordsOf(plane, blocks_);
+    Range records = layout_->recordsOf(plane, blocks_);
+    if (result_->sampled) {  // Each tile of a page is searched, so leave out those between.
+      const std::vector<Range> runs = recordsIn(plane);
+      const auto run = std::ranges::find_if(
+          runs, [&](Range one) { return one.contains(range.begin) && range.end <= one.end; });
+      if (run != runs.end()) records = *run;
+    }
     const Range page{std::max(range.begin - kLookBackBytes, records.begin),
                      std::min(range.begin + kPageBytes, records.end)};
     Task task;

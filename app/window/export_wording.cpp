@@ -46,7 +46,8 @@ QString factsText(const ExportPlan& plan, const Recipe& recipe) {
     if (!recipe.rules.empty()) scheme += " and " + countText(std::ssize(recipe.rules), "rule");
     const bool mayBeRefined = !plan.model->preparation.calibration.empty();
     facts << scheme << QString::number(totals.bitsPerWeight, 'f', 2) + " bits per weight"
-          << "SQNR " + sqnrText(totals.statistics) + (mayBeRefined ? " with plain rounding" : "");
+          << (totals.sampledTensors > 0 ? "SQNR about " : "SQNR ") + sqnrText(totals.statistics) +
+                 (mayBeRefined ? " with plain rounding" : "");
   }
   if (totals.tensorsWithWarnings > 0) {
     facts << countText(static_cast<std::int64_t>(totals.tensorsWithWarnings)) + " flagged";

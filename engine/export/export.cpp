@@ -157,8 +157,9 @@ ExportPlan planExport(Quantizer& quantizer, const ModelPointer& model, const Rec
   const Target& target = chooseTarget(destination.format, subject);
   const ModelPointer prepared = alignedFor(preparedFor(target, model, task), recipe);
   checkDestination(*prepared, target, destination.path);
-  return LaidOutExport(quantizer.analyze(prepared, recipe, task), target, prepared, recipe,
-                       destination, task)
+  // Sizes need no search, and a trellis's would take as long as the export itself.
+  return LaidOutExport(quantizer.analyze(prepared, recipe, task, {}, {}, Accuracy::Preview), target,
+                       prepared, recipe, destination, task)
       .plan;
 }
 

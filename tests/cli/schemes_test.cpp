@@ -188,6 +188,29 @@ TEST_F(CliSchemes, HexTextDecodesAsAnExportDoes) {
   }
 }
 
+TEST_F(CliSchemes, ADryRunOfATrellisSearchesOnlyASampleAndSaysSo) {
+  const std::vector<std::string> words{"export",   wave(128, 256), "--scheme",
+                                       "trellis5", "-o",           out_};
+  std::vector<std::string> dry = words;
+  dry.emplace_back("--dry-run");
+  EXPECT_THAT(runCli(dry).out, HasSubstr("The errors of 1 tensor are estimated"));
+  const json planned = cliJson(dry);
+  EXPECT_EQ(planned.at("total").at("sampled_tensors"), 1);
+  EXPECT_FALSE(cliJson(words).at("total").contains("sampled_tensors"));
+  EXPECT_EQ(planned.at("output").at("bytes"), std::filesystem::file_size(out_));
+}
+
+TEST_F(CliSchemes, SomeBlocksOfATrellisAreThoseOfItsExport) {
+  const std::string model = wave(128, 256);
+  cliJson({"export", model, "--scheme", "trellis5", "-o", out_});
+  for (const char* form : {"--hex", "--json"}) {
+    const Ending stored = runCli({"bytes", out_, "w", "--blocks", "14:18", form});
+    ASSERT_EQ(stored.status, 0);
+    EXPECT_EQ(runCli({"bytes", model, "w", "--scheme", "trellis5", "--blocks", "14:18", form}).out,
+              stored.out);
+  }
+}
+
 TEST_F(CliSchemes, BadHexTextIsExplainedAndLeavesNoOutput) {
   const auto expectRefusal = [&](const Ending& ending, int status, const char* cause) {
     EXPECT_EQ(ending.status, status) << cause;

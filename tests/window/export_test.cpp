@@ -85,6 +85,15 @@ TEST_F(Exporting, ShowsTheExactSizeOfOurContainersFirst) {
   }
 }
 
+TEST_F(Exporting, KnowsTheSizeOfATrellisWithoutSearchingIt) {
+  start({{"layer.weight", {128, 128}}});
+  settle();
+  setScheme("trellis5");
+  openDialog(folder_ / "out.safetensors");
+  EXPECT_THAT(find<QLabel>("exportFacts").text(), Says("SQNR about"));
+  writeAsPromised();
+}
+
 TEST_F(Exporting, ShowsTheExactSizeOfFilesAndFoldersForRuntimes) {
   struct Case {
     const char* sample;
