@@ -20,6 +20,7 @@ TEST(SmallCandidates, AreMeasuredOnlyForBudgetsNearTheirSize) {
     return names;
   };
   const auto all = testing::ElementsAreArray(target.smallCandidates);
+  EXPECT_THAT(namesFor({.budget = Budget{.bits = 1.2}}), testing::Contains("q1_0"));
   EXPECT_THAT(namesFor({.budget = Budget{.bits = 6}}), testing::IsEmpty());
   EXPECT_THAT(namesFor({.budget = Budget{.bits = 4.5}}), testing::ElementsAre("iq3_s", "iq3_xxs"));
   EXPECT_THAT(namesFor({.budget = Budget{.bytes = 2500}}), all);
