@@ -12,6 +12,8 @@ import torch
 from feed import Feed
 
 COMMONEST_USES = (torch.nn.functional.linear, torch.Tensor.mul, torch.Tensor.__mul__)
+aten = torch.ops.aten
+IDENTITIES = (aten.detach.default, aten.alias.default, aten._to_copy.default)
 
 
 @dataclass(eq=False)
@@ -28,6 +30,14 @@ class Operation:
         """Calls the function with `convert` of each streamed tensor in its place."""
         options = {name: converted(value, convert) for name, value in self.kwargs.items()}
         return self.function(*converted(self.args, convert), **(options | changes))
+
+    def unchanged_as(self, like: torch.Tensor) -> int | None:
+        """The checkpoint's tensor that the result equals. Moving one must not make a copy of it."""
+        if self.function not in IDENTITIES:
+            return None
+        source: Streamed = self.args[0]
+        same = (source.dtype, source.stride()) == (like.dtype, like.stride())
+        return source.unchanged if same else None
 
     def run(self) -> Any:
         streamed = [tensor for tensor in self.operands() if isinstance(tensor, Streamed)]
@@ -72,11 +82,7 @@ class Streamed(torch.Tensor):  # type: ignore[misc, unused-ignore]
             device=feed.device,
         )
         tensor.feed, tensor.like, tensor.origin, tensor.part = feed, like, origin, part
-        if isinstance(origin, int):
-            tensor.unchanged = origin
-        else:
-            same = origin.function in (torch.ops.aten.detach.default, torch.ops.aten.alias.default)
-            tensor.unchanged = origin.args[0].unchanged if same else None
+        tensor.unchanged = origin if isinstance(origin, int) else origin.unchanged_as(like)
         return tensor
 
     def values(self) -> torch.Tensor:
@@ -106,7 +112,7 @@ class Streamed(torch.Tensor):  # type: ignore[misc, unused-ignore]
 
     @classmethod
     def __torch_dispatch__(cls, func: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        aliases = func.is_view or func is torch.ops.aten._unsafe_view.default
+        aliases = func.is_view or func is aten._unsafe_view.default
         operation = Operation(func, args, kwargs or {}, aliases)
         tensors = operation.operands()
         feed = next(tensor.feed for tensor in tensors if isinstance(tensor, Streamed))
@@ -115,7 +121,7 @@ class Streamed(torch.Tensor):  # type: ignore[misc, unused-ignore]
             if feed.loading and torch.Tag.nondeterministic_seeded in func.tags:
                 return args[0]  # transformers initializes what weight_norm makes of two weights.
             raise NotImplementedError(f"it changes a weight in place, with {func}")
-        if feed.loading and func is torch.ops.aten.equal.default:
+        if feed.loading and func is aten.equal.default:
             return False  # Two copies of a tied weight may be quantized differently.
         converts = (
             feed.loading

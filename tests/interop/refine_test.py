@@ -62,6 +62,20 @@ for quantized in [False, True] * 2:
 print(len(asked))
 """
 
+# transformers moves each weight to the device as it loads it.
+MOVED = """
+import json, sys, types, torch
+sys.dont_write_bytecode = True
+sys.path.insert(0, sys.argv[1])
+from streamed import Streamed
+
+slot = torch.ones(2, 3)
+feed = types.SimpleNamespace(device="cpu", loading=True, fetch=lambda index: slot)
+weight = Streamed(feed, slot.to("meta"), 7)
+changed = weight.to(torch.float16), weight.T.to(copy=True)
+print(json.dumps([weight.to(copy=True).values() is slot, [one.unchanged for one in changed]]))
+"""
+
 
 def divergence_of(report):
     return report["quality"]["kl"] or 1 - report["quality"]["cosine"]
@@ -162,6 +176,19 @@ class Refinement(Case):
         theirs = self.cli("evaluate", "gpt2", "--other", "gpt2.q", *CHUNKS)["quality"]["kl"]
         self.assertAlmostEqual(ours / theirs, 1, delta=1e-3)
 
+    def test_integer_folders_hold_their_tuned_scales(self):
+        words = [*self.calibrated("llama"), "--scheme", "int4:asym", "--effort", "high"]
+        for target in ("gptq", "mlx"):
+            output = ["--format", target, "-o", target, "--no-trial", "--histograms"]
+            self.assert_holds(self.cli("export", *words, *output), "llama", target, least=8)
+
+    def test_the_measured_divergence_includes_quantized_inputs(self):
+        def divergence_under(scheme):
+            return divergence_of(self.cli("evaluate", "llama", "--scheme", scheme, *CHUNKS))
+
+        for both, weights in {"w8a8_int8": "int8:row", "w8a8_fp8": "fp8_e4m3:row"}.items():
+            self.assertTrue(1.2 < divergence_under(both) / divergence_under(weights) < 10, both)
+
     def test_tuned_scales_reach_their_own_blocks(self):
         """Only rearranged tensors get them, so factors in the wrong rows would win nothing."""
         for model, match, scheme, output in (
@@ -184,6 +211,11 @@ class Refinement(Case):
         self.cli(*words, "-o", "kept.safetensors")
         self.assertEqual(self.stored(), stored)
         self.assertEqual(Path("kept.safetensors").read_bytes(), Path(output).read_bytes())
+
+    def test_moving_a_weight_takes_no_memory(self):
+        Path("moved.py").write_text(MOVED)
+        moved = reference(TEXT.parent, program=Path("moved.py").absolute())
+        self.assertEqual(moved, [True, [None, None]])
 
     def test_an_export_can_calibrate_first(self):
         setting = [*self.calibrated("llama"), "--scheme", "int4"]
