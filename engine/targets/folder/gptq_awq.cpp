@@ -24,11 +24,12 @@ namespace {
 /// The sizes that the kernels of both take, the longest first.
 constexpr std::array kGptqGroups{128, 64, 32};
 
-/// `./run interop int_folders` tries each of these.
-constexpr std::string_view kDenseGptqTypes[] = {"gemma2",  "gemma3_text", "granite", "llama",
-                                                "mistral", "olmo2",       "phi3",    "qwen2",
-                                                "qwen3",   "smollm3"};
-constexpr std::string_view kRoutedGptqTypes[] = {"mixtral", "qwen3_moe"};
+/// The families that each loads. `./run interop int_folders` tries them all. GPTQModel wants other
+/// names for the layers of Phi-3 and Mixtral, and transformers stacks routed experts.
+constexpr std::string_view kTypesOfBothLoaders[] = {
+    "gemma2", "gemma3_text", "granite", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"};
+constexpr std::string_view kTypeOfGptqModel = "qwen3_moe";
+constexpr std::string_view kTypeOfTransformers = "phi3";
 
 using PlaneExtents = std::span<const Extent>;
 
@@ -167,15 +168,17 @@ class GptqFolder : public QuantizedFolder {
   std::vector<std::string> runtimes(const ExportInput& input) const override {
     const std::optional<ModelConfig>& config = source().config;
     if (!config || !config->isCausalLm()) return {};
-    const bool isDense = std::ranges::count(kDenseGptqTypes, config->modelType) > 0;
-    if (!isDense && std::ranges::count(kRoutedGptqTypes, config->modelType) == 0) return {};
+    const std::string& type = config->modelType;
+    const bool inBoth = std::ranges::count(kTypesOfBothLoaders, type) > 0;
     const auto isAsymmetric = [](const ResultPointer& result) {
       return result->assignment.scheme && hasZeroPoints(*result->assignment.scheme);
     };
     std::vector<std::string> names;
-    if (form_.gptqModelTakesZeroPoints || std::ranges::none_of(input.results, isAsymmetric))
+    if ((inBoth || type == kTypeOfGptqModel) &&
+        (form_.gptqModelTakesZeroPoints || std::ranges::none_of(input.results, isAsymmetric))) {
       names.emplace_back("GPTQModel");
-    if (isDense) names.emplace_back("transformers");
+    }
+    if (inBoth || type == kTypeOfTransformers) names.emplace_back("transformers");
     return names;
   }
 

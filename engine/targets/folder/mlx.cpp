@@ -61,6 +61,30 @@ nlohmann::ordered_json mlxGroupsOf(const Scheme& scheme) {
   return {{"group_size", scheme.blockSize}, {"bits", scheme.type->bits}, {"mode", "affine"}};
 }
 
+/// transformers 5 saves some settings under new names. mlx-lm still reads the old ones, and takes a
+/// default without a word where they are missing.
+ModelConfig::Changes olderSettingsOf(const nlohmann::json& config) {
+  using Pointer = nlohmann::json::json_pointer;
+  const auto valueAt = [&](const std::string& path) {
+    return config.contains(Pointer(path)) ? config.at(Pointer(path)) : nlohmann::json();
+  };
+  ModelConfig::Changes changes;
+  const auto copy = [&](const std::string& from, const std::string& key) {
+    if (valueAt("/" + key).is_null() && !valueAt(from).is_null())
+      changes[key] = valueAt(from).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
+  for (const std::string rope : {"/rope_parameters", "/rope_parameters/full_attention"}) {
+    copy(rope + "/rope_theta", "rope_theta");
+    copy(rope + "/partial_rotary_factor", "partial_rotary_factor");
+    const nlohmann::json type = valueAt(rope + "/rope_type");
+    if (type.is_string() && type != "default") copy(rope, "rope_scaling");
+  }
+  copy("/rope_parameters/sliding_attention/rope_theta", "rope_local_base_freq");
+  copy("/_sliding_window_pattern", "sliding_window_pattern");
+  if (valueAt("/model_type") == "qwen3_moe") copy("/num_local_experts", "num_experts");
+  return changes;
+}
+
 class MlxFolder : public QuantizedFolder {
  public:
   explicit MlxFolder(SourceFolder folder)
@@ -114,6 +138,10 @@ class MlxFolder : public QuantizedFolder {
         settingsOf(input).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
     ModelConfig::Changes changes = declaring(settings);
     changes["quantization"] = settings;
+    changes.merge(olderSettingsOf(*source().config->values));
+    // Where the config is silent, mlx-lm and transformers may assume differently.
+    if (!source().config->tiesEmbeddings)
+      changes["tie_word_embeddings"] = hasOwnHead() ? "false" : "true";
     return layOutFolder(input, source(), changes, mlxArrays, task, {}, stacks_);
   }
 
@@ -126,6 +154,12 @@ class MlxFolder : public QuantizedFolder {
     if (own.besideDecoder || tensor.shape.size() != 2 || !tensor.name.ends_with(".weight"))
       return "only the decoder's matrices are quantized for mlx-lm";
     return {};
+  }
+
+  bool hasOwnHead() const {
+    return std::ranges::any_of(source().model->tensors(), [&](const TensorInfo& tensor) {
+      return spec().of(tensor.name).place.role == LayerRole::Head;
+    });
   }
 
   /// The commonest scheme, and a member for each module that has another.

@@ -101,6 +101,15 @@ TEST_F(IntegerFolder, MlxNamesTheModulesThatDiffer) {
   EXPECT_EQ(formOf(kUp + ".biases"), "bfloat16[96,2]");
 }
 
+TEST_F(IntegerFolder, MlxGetsTheSettingsUnderTheNamesThatItReads) {
+  model_ = makeFolder(llamaTensors(), R"({"model_type": "llama",
+    "rope_parameters": {"rope_type": "linear", "factor": 2, "rope_theta": 500000}})");
+  write("mlx", recipeFrom("int4:asym"));
+  EXPECT_EQ(settings("rope_theta"), 500'000);
+  EXPECT_EQ(settings("rope_scaling"), settings("rope_parameters"));
+  EXPECT_EQ(settings("tie_word_embeddings"), false);
+}
+
 TEST_F(IntegerFolder, MlxStacksRoutedExpertsWithinOneShard) {
   const auto expert = [](int number, const char* layer) {
     return fmt::format("model.layers.0.mlp.experts.{}.{}.weight", number, layer);
