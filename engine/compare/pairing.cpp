@@ -95,12 +95,13 @@ std::int64_t rotaryHeadsOf(const Catalogue& gguf, const std::string& tensor) {
     return found == gguf.metadata.end() ? std::string() : found->second;
   };
   const LayerRole role = specOf(gguf).of(tensor).place.role;
-  if (valueOf("general.architecture") != "llama" ||
+  const std::string name = valueOf("general.architecture");
+  if ((name != "llama" && name != "granite" && name != "smollm3") ||
       (role != LayerRole::Query && role != LayerRole::Key)) {
     return 0;
   }
-  std::string text = role == LayerRole::Key ? valueOf("llama.attention.head_count_kv") : "";
-  if (text.empty()) text = valueOf("llama.attention.head_count");
+  std::string text = role == LayerRole::Key ? valueOf(name + ".attention.head_count_kv") : "";
+  if (text.empty()) text = valueOf(name + ".attention.head_count");
   return parseNumber<std::int64_t>(text).value_or(0);
 }
 

@@ -45,6 +45,7 @@ YARN = {"factor": 4.0, "original_max_position_embeddings": 128}
 LONG = {"short_factor": [1.0] * 24, "long_factor": [1 + i / 4 for i in range(24)]}
 PHI4 = rope("longrope", partial_rotary_factor=0.75, **LONG)
 TWO_OF_FOUR = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 256}
+NEMO = {"sliding_window": None, "head_dim": 32}
 MIXTRAL = {"num_local_experts": 4}
 SHARED = TWO_OF_FOUR | {"shared_expert_intermediate_size": 256}
 GEMMA = {"head_dim": 64, "query_pre_attn_scalar": 64, "sliding_window": 48}
@@ -103,20 +104,23 @@ QWEN35 = {
     "linear_key_head_dim": 32,
     "linear_value_head_dim": 32,
 }
+TOWER = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
 TOWERS = {
-    "gemma3": {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2},
-    "qwen3_5": {"hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "depth": 1},
+    "gemma3": {"num_attention_heads": 2},
+    "gemma4": {"num_attention_heads": 2, "num_key_value_heads": 2, "head_dim": 16},
+    "mistral3": {"num_attention_heads": 2, "model_type": "pixtral"},
+    "qwen3_5": {"num_heads": 2, "depth": 1},
 }
 
 CASES = [
     Case("Mistral", "mistral", "llama", {"sliding_window": None}),
-    Case("Mistral NeMo", "mistral", "tekken", {"sliding_window": None, "head_dim": 32}),
+    Case("Mistral with vision", "mistral", "tekken", NEMO, "mistral3"),
     Case("Mixtral", "mixtral", "llama", MIXTRAL, refined=True),
     Case("Mixtral, stacked", "mixtral", "llama", MIXTRAL, stacked=True),
     Case("Gemma 2", "gemma2", "gemma", GEMMA | {"attn_logit_softcapping": 5.0}),
     Case("Gemma 3", "gemma3_text", "gemma", GEMMA3),
     Case("Gemma 3 with vision", "gemma3_text", "gemma", GEMMA3, "gemma3", refined=True),
-    Case("Gemma 4, per-layer embeddings", "gemma4_text", "gemma", GEMMA4_E),
+    Case("Gemma 4 with vision", "gemma4_text", "gemma", GEMMA4_E, "gemma4"),
     Case("Gemma 4, experts", "gemma4_text", "gemma", GEMMA4_MOE),
     Case("Phi-3", "phi3", "llama"),
     Case("Phi-3, LongRoPE", "phi3", "gpt-4o", PHI4 | {"original_max_position_embeddings": 128}),
@@ -128,6 +132,7 @@ CASES = [
     Case("SmolLM3", "smollm3", "llama-bpe", {"num_hidden_layers": 4}),
     Case("OLMo 2", "olmo2", "dbrx"),
     Case("gpt-oss", "gpt_oss", "gpt-4o", GPT_OSS | rope("yarn", **YARN), refined=True),
+    Case("gpt-oss, own YaRN", "gpt_oss", "gpt-4o", GPT_OSS | {"max_position_embeddings": 131072}),
     Case("DeepSeek-V3", "deepseek_v3", "deepseek-v3", DEEPSEEK, refined=True),
 ]
 
@@ -152,12 +157,12 @@ def randomized(model):
 def save(case, folder, text):
     tokenizer = random_tokenizers.make(case.tokenizer, text)
     tokens = {"bos_token_id": tokenizer.bos_token_id, "eos_token_id": tokenizer.eos_token_id}
-    settings = random_models.SIZES | {"hidden_size": 256, "pad_token_id": None} | tokens
+    settings = random_models.SIZES | {"hidden_size": 256, "pad_token_id": 0} | tokens
     config = transformers.AutoConfig.for_model(case.model_type, **settings | case.settings)
     maker = transformers.AutoModelForCausalLM
     if case.wrapper:
         parts = {"text_config": config.to_dict()}
-        parts["vision_config"] = TOWERS[case.wrapper] | {"num_hidden_layers": 1}
+        parts["vision_config"] = TOWER | TOWERS[case.wrapper]
         config = transformers.AutoConfig.for_model(case.wrapper, **parts)
         maker = transformers.AutoModelForImageTextToText
     model = randomized(maker.from_config(config))
@@ -190,6 +195,21 @@ def preset_differences(bench, folder, f16):
     return {name.split(".")[-2] if "." in name else name for name in names}
 
 
+def importance_gap(bench, folder, f16, calibration):
+    """Between the layers' weighted errors under our calibration and under llama-imatrix's."""
+    imatrix = llama_cpp.imatrix(bench, f16, "imatrix.gguf", calibration_text(bench))
+    options = ["--target", "gguf", "--scheme", "q4_0"]
+    ours, theirs = (
+        bench.cli("analyze", folder, *options, *file)["tensors"]
+        for file in (["--calibration", calibration, *NEAREST], ["--imatrix", imatrix])
+    )
+    return max(
+        abs(one["weighted_error"] / other["weighted_error"] - 1)
+        for one, other in zip(ours, theirs, strict=True)
+        if ".layers." in one["name"] and one.get("weighted_error") and other.get("weighted_error")
+    )
+
+
 def refine(bench, case, folder, f16, text, table):
     """The runner must measure what llama.cpp does, and refining must help in llama.cpp."""
     logits = llama_cpp.save_logits(bench, f16, text, CHUNKS)
@@ -203,14 +223,16 @@ def refine(bench, case, folder, f16, text, table):
     scored = ["--text", text, *tokens, CHUNKS * llama_cpp.CONTEXT]
     measured = bench.cli("evaluate", folder, *options, *NEAREST, *scored)
     measured = measured["quality"]["kl"]
-    cells = (f"{figure:.2e}" for figure in (measured, rounded, refined))
-    table.add(case.title, *cells, passed=abs(measured / rounded - 1) < 0.2 and refined < rounded)
+    gap = importance_gap(bench, folder, f16, calibration)
+    cells = (f"{figure:.2e}" for figure in (measured, rounded, refined, gap))
+    passed = abs(measured / rounded - 1) < 0.05 and refined < rounded and gap < 1e-3
+    table.add(case.title, *cells, passed=passed)
 
 
 def decoders(bench, text):
     columns = ["Model", "Tokenizer", "Texts tokenized alike", "Mean KL", "Other types in presets"]
     table = Table("Random models: the F16 GGUF in llama.cpp against transformers", columns)
-    columns = ["Model", "`evaluate`", "llama.cpp", "llama.cpp, refined"]
+    columns = ["Model", "`evaluate`", "llama.cpp", "llama.cpp, refined", "Gap to llama-imatrix"]
     refined = Table("Random models: the mean KL of Q4_0", columns)
     for number, case in enumerate(case for case in CASES if bench.wants(case.title)):
         folder = save(case, bench.scratch / str(number), text)

@@ -4,7 +4,12 @@ import math
 
 import llama_cpp
 import torch
-from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    PreTrainedTokenizerFast,
+)
 
 AWKWARD_TEXTS = [
     "Hello, world! It's 3.14159, isn't it? WE'LL see: they'Re 1234567 of 12,345,678.",
@@ -36,7 +41,9 @@ def equal_tokenizations(bench, folder, gguf, text):
 
 
 def load(folder):
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    sees = hasattr(AutoConfig.from_pretrained(folder), "vision_config")
+    maker = AutoModelForImageTextToText if sees else AutoModelForCausalLM
+    model = maker.from_pretrained(folder, dtype=torch.float32)
     return model.eval(), tokenizer_of(folder)
 
 
