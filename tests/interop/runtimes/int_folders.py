@@ -4,6 +4,7 @@ import json
 import pickle
 import sys
 import traceback
+from contextlib import chdir
 from functools import cache, partial
 from pathlib import Path
 
@@ -237,7 +238,8 @@ def by_gptqmodel(**settings):
     config = QuantizeConfig(**{"group_size": 32, "offload_to_disk": False} | settings)
     model = GPTQModel.load(str(source_of("llama")), config, device="cpu")
     ids = torch.randint(3, 1000, (8, 1, 64), generator=torch.Generator().manual_seed(0))
-    model.quantize([{"input_ids": one, "attention_mask": torch.ones_like(one)} for one in ids])
+    with chdir(bench.scratch):  # It leaves a log.
+        model.quantize([{"input_ids": one, "attention_mask": torch.ones_like(one)} for one in ids])
     model.save(str(folder))
     return max(layer_gaps(in_gptqmodel(folder), decoded(folder))), 1e-3
 
