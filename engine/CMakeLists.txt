@@ -6,6 +6,8 @@ find_package(ZLIB REQUIRED)
 # Debian's CMake package of libzip demands its command-line tools, and the others have none.
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_library(CURL_LIBRARY curl REQUIRED)
+find_library(CRYPTO_LIBRARY crypto REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -18,7 +20,8 @@ set_target_properties(quantscope_engine PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(quantscope_engine
   PUBLIC quantscope_kernels fmt::fmt
   PRIVATE HDF5::HDF5 $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> TBB::tbb)
-target_link_libraries(quantscope_engine PRIVATE ${UTF8PROC_LIBRARY} ${ZIP_LIBRARY} ZLIB::ZLIB)
+target_link_libraries(quantscope_engine
+  PRIVATE ${CRYPTO_LIBRARY} ${CURL_LIBRARY} ${UTF8PROC_LIBRARY} ${ZIP_LIBRARY} ZLIB::ZLIB)
 target_precompile_headers(quantscope_engine PRIVATE
   <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <set> <span> <stop_token>
   <string> <vector> <fmt/core.h>)

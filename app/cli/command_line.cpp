@@ -9,6 +9,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/download.h"
 #include "app/cli/option_values.h"
 #include "engine/planner/budget.h"
 #include "engine/targets/target.h"
@@ -72,6 +73,12 @@ class Parser final : public Declarer {
     }
     options_.command = commands_.at(app_.get_subcommands().front());
     settleOperands(*app_.get_subcommands().front());
+    if (download_) {
+      options_.command = [models = models_, run = options_.command](const Options& options) {
+        for (const std::string& model : models) downloadIfAbsent(model);
+        run(options);
+      };
+    }
     return options_;
   }
 
@@ -210,9 +217,24 @@ class Parser final : public Declarer {
   void takeModel(const std::string& name) override {
     command_
         ->add_option(name, firstOperand_,
-                     "A weight file, a shard index, a model folder or a cached org/name")
+                     "A weight file, a shard index, a model folder or org/name")
         ->type_name("");
     command_->add_flag("--sample", sample_, "Use the built-in synthetic model instead of MODEL");
+    takeDownload();
+  }
+
+  void takeModelOperand(const std::string& name, const std::string& help,
+                        const Setter& set) override {
+    takeOperand(name, help, [this, set](const std::string& path) {
+      models_.push_back(path);
+      set(path);
+    });
+    takeDownload();
+  }
+
+  void takeDownload() {
+    if (command_->get_option_no_throw("--download")) return;
+    command_->add_flag("--download", download_, "Download an org/name that is not in the cache");
   }
 
   void takeTensor() override {
@@ -281,6 +303,7 @@ class Parser final : public Declarer {
     if (sample_ && !firstOperand_.empty()) throw UsageError("give MODEL or --sample, not both");
     if (!sample_ && firstOperand_.empty()) throw UsageError("MODEL or --sample is needed");
     options_.model = firstOperand_;
+    if (!sample_) models_.push_back(firstOperand_);
     if (takesTensor && options_.tensor.empty()) {
       throw UsageError("TENSOR is needed; `quantscope-cli info` lists the names");
     }
@@ -294,7 +317,9 @@ class Parser final : public Declarer {
   std::string commandNames_;
   Options options_;
   std::string firstOperand_;
+  std::vector<std::string> models_;
   bool sample_ = false;
+  bool download_ = false;
 };
 
 }  // namespace

@@ -14,10 +14,10 @@ void declareCompare(Declarer& declarer) {
   declarer.begin("compare", run, "Show the error of a quantized file against its original",
                  {"model-folder model-Q4_K_M.gguf", "model-folder model-nf4-folder --json",
                   "model-F16.gguf model-Q4_K_M.gguf --imatrix imatrix.gguf -o comparison.h5"});
-  declarer.takeOperand("ORIGINAL", "The model as it was: a file, a folder or a cached org/name",
-                       [original](const std::string& path) { *original = path; });
-  declarer.takeOperand("OTHER", "What was made of it, in any format that can be opened",
-                       [other](const std::string& path) { *other = path; });
+  declarer.takeModelOperand("ORIGINAL", "The model as it was: a file, a folder or org/name",
+                            [original](const std::string& path) { *original = path; });
+  declarer.takeModelOperand("OTHER", "What was made of it, in any format that can be opened",
+                            [other](const std::string& path) { *other = path; });
   declarer.takeCalibration();
   declarer.takeDevice();
   declarer.takeHistograms();

@@ -22,6 +22,9 @@ class Declarer {
 
   /// MODEL or --sample, under another name if the command has two models.
   virtual void takeModel(const std::string& name) = 0;
+  /// One of several models, which are all required.
+  virtual void takeModelOperand(const std::string& name, const std::string& help,
+                                const Setter& set) = 0;
   virtual void takeTensor() = 0;
   virtual void takeRecipe() = 0;
   virtual void takeTarget() = 0;

@@ -22,9 +22,9 @@ constexpr int kBadUsage = 2;
 constexpr auto kHelp = R"(Usage: quantscope [MODEL]
 
 Opens a window in which to quantize a model, inspect the result and export it.
-MODEL is a file, a shard index, a model folder or org/name in the Hugging Face
-cache. Without one, a synthetic sample opens. quantscope-cli does the same work
-without a display.
+MODEL is a file, a shard index, a model folder or org/name on the Hugging Face
+Hub, which is downloaded if you agree. Without one, a synthetic sample opens.
+quantscope-cli does the same work without a display.
 
 Options:
   -h, --help     Print this help

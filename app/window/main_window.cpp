@@ -9,6 +9,7 @@
 #include "app/window/calibration_actions.h"
 #include "app/window/equivalent_command.h"
 #include "app/window/frame_pacer.h"
+#include "app/window/hub_dialog.h"
 #include "app/window/menus.h"
 #include "app/window/preferences.h"
 #include "app/window/refine_actions.h"
@@ -45,7 +46,7 @@ MainWindow::MainWindow(Document& document)
       menus_(
           new Menus(document, *rules_, *recipeFile_, *meter_, *calibration_, *refinement_, this)),
       banner_(new Banner),
-      welcome_(new WelcomePage(menus_->openingActions())),
+      welcome_(new WelcomePage(menus_->openingActions(), menus_->openByNameAction())),
       workArea_(new WorkArea(document, *rules_, *meter_, menus_->workAreaActions())),
       status_(new StatusLine(document, *calibration_, *refinement_)) {
   new FramePacer(document, *this);
@@ -64,6 +65,13 @@ MainWindow::MainWindow(Document& document)
 void MainWindow::start(const std::optional<std::filesystem::path>& model) {
   document_.open(model.value_or(""));
   setGreeting(!model);
+  if (!model || !hubNameOf(*model)) return;
+  const auto offer = [this, name = fromPath(*model)] {
+    (new HubDialog(document_, this, name))->open();
+  };
+  const auto offering =
+      connect(&document_, &Document::failed, this, offer, Qt::SingleShotConnection);
+  connect(&document_, &Document::opened, this, [offering] { disconnect(offering); });
 }
 
 void MainWindow::layOut() {
@@ -100,7 +108,7 @@ void MainWindow::watchDocument() {
   connect(menus_, &Menus::noticed, status_, &StatusLine::showNotice);
   connect(menus_, &Menus::welcomeRequested, this, [this] { setGreeting(true); });
   connect(welcome_, &WelcomePage::dismissed, this, [this] { setGreeting(false); });
-  connect(welcome_, &WelcomePage::recentChosen, this,
+  connect(welcome_, &WelcomePage::modelChosen, this,
           [this](const QString& path) { document_.open(toPath(path)); });
 }
 

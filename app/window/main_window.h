@@ -25,7 +25,8 @@ class MainWindow : public QMainWindow {
   /// The document must outlive the window.
   explicit MainWindow(Document& document);
 
-  /// Without a model it opens the sample, under the welcome page.
+  /// Without a model it opens the sample, under the welcome page. If a name does not open from the
+  /// cache, it offers to download that.
   void start(const std::optional<std::filesystem::path>& model);
 
  protected:

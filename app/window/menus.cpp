@@ -8,6 +8,7 @@
 
 #include "app/window/calibration_actions.h"
 #include "app/window/export_dialog.h"
+#include "app/window/hub_dialog.h"
 #include "app/window/preferences.h"
 #include "app/window/refine_actions.h"
 #include "app/window/share_menu.h"
@@ -80,6 +81,10 @@ void Menus::addFileMenu() {
                   menu, "openSample", "Open the &sample", "", [this] { document_.open({}); },
                   "A small transformer of synthetic random weights")};
   opening_.back()->setIconText("Sample");
+  openByName_ = add(
+      menu, "openByName", "Open &by name…", "",
+      [this] { (new HubDialog(document_, window()))->open(); },
+      "A model on the Hugging Face Hub, which is downloaded if you agree");
   recent_ = menu->addMenu("Open &recent");
   menu->addSeparator();
   shared_.onComparison = {share_->unmatchedAction(), share_->endComparisonAction()};

@@ -22,6 +22,7 @@ class Menus : public QMenuBar {
 
   /// For the buttons that other parts give them.
   const QList<QAction*>& openingActions() const { return opening_; }
+  QAction& openByNameAction() const { return *openByName_; }
   const WorkArea::Actions& workAreaActions() const { return shared_; }
 
   const ShareMenu& share() const { return *share_; }
@@ -58,6 +59,7 @@ class Menus : public QMenuBar {
   QList<QAction*> opening_;
   WorkArea::Actions shared_;
   QList<QAction*> editing_;  ///< They need a model whose setting can change.
+  QAction* openByName_ = nullptr;
   QAction* copyCommand_ = nullptr;
   QMenu* recent_ = nullptr;
   QMenu* presets_ = nullptr;

@@ -3,9 +3,11 @@
 #include <QBoxLayout>
 #include <QGridLayout>
 #include <QIcon>
+#include <QMenu>
 #include <QPushButton>
 
 #include "app/window/preferences.h"
+#include "engine/hub/cached_models.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
@@ -19,7 +21,7 @@ constexpr int kRecentInBand = 4;
 
 }  // namespace
 
-WelcomePage::WelcomePage(const QList<QAction*>& actions)
+WelcomePage::WelcomePage(const QList<QAction*>& actions, QAction& openByName)
     : parts_(new QBoxLayout(QBoxLayout::LeftToRight)),
       icon_(new QLabel),
       recent_(new QGridLayout),
@@ -44,6 +46,16 @@ WelcomePage::WelcomePage(const QList<QAction*>& actions)
     buttons->addWidget(button);
     if (!focusProxy()) setFocusProxy(button);
   }
+  QPushButton* hubButton =
+      makeButton("hub", "Hub", "Hugging Face's models: those in the cache, or any by its name");
+  auto* menu = new QMenu(hubButton);
+  hubButton->setMenu(menu);
+  connect(menu, &QMenu::aboutToShow, this, [this, menu, &openByName] {
+    menu->clear();
+    menu->addAction(&openByName);
+    listCached(*menu);
+  });
+  buttons->addWidget(hubButton);
   buttons->addStretch();
 
   recent_->setSpacing(0);
@@ -79,6 +91,16 @@ void WelcomePage::showEvent(QShowEvent* event) {
   QFrame::showEvent(event);
 }
 
+void WelcomePage::listCached(QMenu& menu) {
+  const std::vector<std::string> models = hub::cachedModels();
+  menu.addSeparator();
+  menu.addAction(models.empty() ? "The cache holds no model" : "In the cache")->setEnabled(false);
+  for (const std::string& model : models) {
+    const QString name = toQString(model);
+    menu.addAction(withoutMnemonic(name), this, [this, name] { emit modelChosen(name); });
+  }
+}
+
 void WelcomePage::listRecent() {
   while (QLayoutItem* item = recent_->takeAt(0)) {
     item->widget()->hide();
@@ -98,7 +120,7 @@ void WelcomePage::listRecent() {
     link->setAutoDefault(true);
     link->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
     connect(link, &QPushButton::clicked, this,
-            [this, path = models[at].path] { emit recentChosen(path); });
+            [this, path = models[at].path] { emit modelChosen(path); });
     recent_->addWidget(link, filling_ ? at : at % 2, filling_ ? 1 : 1 + at / 2);
   }
   recent_->setColumnStretch(1, 1);

@@ -5,6 +5,7 @@
 class QBoxLayout;
 class QGridLayout;
 class QLabel;
+class QMenu;
 class QPushButton;
 
 namespace quantscope {
@@ -14,14 +15,15 @@ class WelcomePage : public QFrame {
   Q_OBJECT
 
  public:
-  /// Each action gets a button, and the first has the focus.
-  explicit WelcomePage(const QList<QAction*>& actions);
+  /// Each action gets a button, and the first has the focus. `openByName` heads the menu of the
+  /// models in the Hugging Face cache.
+  WelcomePage(const QList<QAction*>& actions, QAction& openByName);
 
   void setFilling(bool filling);
   bool isFilling() const { return filling_; }
 
  signals:
-  void recentChosen(const QString& path);
+  void modelChosen(const QString& path);
   void dismissed();
 
  protected:
@@ -29,6 +31,7 @@ class WelcomePage : public QFrame {
 
  private:
   void listRecent();
+  void listCached(QMenu& menu);
 
   QBoxLayout* parts_;
   QLabel* icon_;

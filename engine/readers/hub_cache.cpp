@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <optional>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "engine/errors.h"
@@ -32,18 +31,9 @@ bool isPresent(const fs::path& path) {
   return symlink_status(path, ignored).type() != fs::file_type::not_found;
 }
 
-/// Where huggingface_hub keeps its downloads.
-fs::path cacheFolder() {
-  constexpr std::pair<const char*, const char*> kPlaces[] = {
-      {"HF_HUB_CACHE", ""},
-      {"HUGGINGFACE_HUB_CACHE", ""},
-      {"HF_HOME", "/hub"},
-      {"XDG_CACHE_HOME", "/huggingface/hub"}};
-  for (const auto& [variable, below] : kPlaces) {
-    const std::string folder = environment(variable);
-    if (!folder.empty()) return withVariablesExpanded(withHomeExpanded(folder)) + below;
-  }
-  return environment("HOME") + "/.cache/huggingface/hub";
+/// Empty if the variable is not set.
+fs::path folderNamedBy(const char* variable) {
+  return withVariablesExpanded(withHomeExpanded(environment(variable)));
 }
 
 /// The letters of an owner, a repository or a commit.
@@ -68,23 +58,9 @@ std::vector<fs::path> foldersIn(const fs::path& folder) {
   return folders;
 }
 
-/// The hub ignores letter case, so the cache has whichever was typed for the download.
-std::optional<fs::path> repositoryFolder(const std::string& name) {
-  fs::path exact = cacheFolder() / (std::string(kRepositoryPrefix) + name);
-  if (isFolder(exact)) return exact;
-  for (const fs::path& folder : foldersIn(exact.parent_path())) {
-    if (lowerCased(folder.string()) == lowerCased(exact.string())) return folder;
-  }
-  return std::nullopt;
-}
-
 /// That of the main branch, or the only one.
 std::optional<fs::path> snapshotOf(const fs::path& repository) {
-  if (isPresent(repository / "refs/main")) {
-    const std::string commit(trimmed(InputFile(repository / "refs/main").peek(0, kProbeBytes)));
-    fs::path snapshot = repository / "snapshots" / commit;
-    if (isHubName(commit) && isFolder(snapshot)) return snapshot;
-  }
+  if (std::optional<fs::path> snapshot = mainSnapshotOf(repository)) return snapshot;
   const std::vector<fs::path> snapshots = foldersIn(repository / "snapshots");
   if (snapshots.size() > 1) {
     throw FileError(
@@ -94,40 +70,97 @@ std::optional<fs::path> snapshotOf(const fs::path& repository) {
   return snapshots.empty() ? std::nullopt : std::optional(snapshots.front());
 }
 
-std::optional<fs::path> cachedSnapshot(const std::string& name) {
-  const std::optional<fs::path> repository = repositoryFolder(name);
-  return repository ? snapshotOf(*repository) : std::nullopt;
-}
-
-}  // namespace
-
-fs::path resolveModelPath(const fs::path& path) {
-  if (isFolder(path / "snapshots") && isFolder(path / "blobs"))
-    return snapshotOf(path).value_or(path);
-  if (isPresent(path) || path.is_absolute()) return path;
-
+/// The parts of a path that does not exist and could be a name. None for any other.
+std::vector<std::string> hubNamesIn(const fs::path& path) {
+  if (isPresent(path) || path.is_absolute()) return {};
   std::vector<std::string> names;
   for (const fs::path& name : path) {
     if (!name.empty()) names.push_back(name);
   }
-  if (names.empty() || !std::ranges::all_of(names, isHubName)) return path;
-  if (names.size() == 1) return cachedSnapshot(names[0]).value_or(path);
+  if (!std::ranges::all_of(names, isHubName)) names.clear();
+  return names;
+}
 
+}  // namespace
+
+fs::path hubHome() {
+  if (fs::path home = folderNamedBy("HF_HOME"); !home.empty()) return home;
+  const fs::path caches = folderNamedBy("XDG_CACHE_HOME");
+  return (caches.empty() ? fs::path(environment("HOME") + "/.cache") : caches) / "huggingface";
+}
+
+fs::path hubCacheFolder() {
+  for (const char* variable : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}) {
+    if (fs::path folder = folderNamedBy(variable); !folder.empty()) return folder;
+  }
+  return hubHome() / "hub";
+}
+
+fs::path cacheFolderOf(const std::string& repository) {
+  std::string name = std::string(kRepositoryPrefix) + repository;
+  if (const auto at = name.find('/'); at != std::string::npos) name.replace(at, 1, 2, '-');
+  fs::path exact = hubCacheFolder() / name;
+  if (isFolder(exact)) return exact;
+  // The hub ignores letter case, so the cache has whichever was typed for the download.
+  for (const fs::path& folder : foldersIn(exact.parent_path())) {
+    if (lowerCased(folder.string()) == lowerCased(exact.string())) return folder;
+  }
+  return exact;
+}
+
+std::optional<fs::path> mainSnapshotOf(const fs::path& folder) {
+  if (!isPresent(folder / "refs/main")) return std::nullopt;
+  const std::string commit(trimmed(InputFile(folder / "refs/main").peek(0, kProbeBytes)));
+  const fs::path snapshot = folder / "snapshots" / commit;
+  return isHubName(commit) && isFolder(snapshot) ? std::optional(snapshot) : std::nullopt;
+}
+
+std::vector<fs::path> cachedSnapshots() {
+  std::vector<fs::path> snapshots;
+  for (const fs::path& folder : foldersIn(hubCacheFolder())) {
+    if (!folder.filename().native().starts_with(kRepositoryPrefix)) continue;
+    try {
+      if (const std::optional<fs::path> found = snapshotOf(folder)) snapshots.push_back(*found);
+    } catch (const FileError&) {
+      continue;  // Opening it says what is wrong.
+    }
+  }
+  return snapshots;
+}
+
+std::optional<HubName> hubNameOf(const fs::path& path) {
+  const std::vector<std::string> names = hubNamesIn(path);
+  if (names.size() < 2) return std::nullopt;
+  const std::string repository = names[0] + "/" + names[1];
+  const bool seemsMistyped = isPresent(names[0]) || namesWeightFile(names[1]);
+  if (seemsMistyped && !isFolder(cacheFolderOf(repository) / "snapshots")) return std::nullopt;
   fs::path within;
   for (std::size_t i = 2; i < names.size(); ++i) within /= names[i];
-  const std::optional<fs::path> snapshot = cachedSnapshot(names[0] + "--" + names[1]);
+  return HubName{repository, within};
+}
+
+fs::path resolveModelPath(const fs::path& path) {
+  if (isFolder(path / "snapshots") && isFolder(path / "blobs"))
+    return snapshotOf(path).value_or(path);
+  if (const std::vector<std::string> names = hubNamesIn(path); names.size() == 1) {
+    return snapshotOf(cacheFolderOf(names[0])).value_or(path);
+  }
+  const std::optional<HubName> name = hubNameOf(path);
+  if (!name) return path;
+
+  const std::string& within = name->within;
+  const std::optional<fs::path> snapshot = snapshotOf(cacheFolderOf(name->repository));
   if (snapshot && within.empty()) return *snapshot;
   if (snapshot && isPresent(*snapshot / within)) return *snapshot / within;
-  if (!snapshot && (isPresent(names[0]) || namesWeightFile(names[1]))) return path;
 
-  std::string command = fmt::format("hf download {}/{}", names[0], names[1]);
+  std::string command = "hf download " + name->repository;
   if (!within.empty()) {
-    command += namesWeightFile(within) ? " " + within.string()
-                                       : fmt::format(" --include '{}/*'", within.string());
+    command += namesWeightFile(within) ? " " + within : fmt::format(" --include '{}/*'", within);
   }
   throw FileError(path, fmt::format("no such file or folder, and it is not in the Hugging Face "
-                                    "cache at {}; download it with: {}",
-                                    cacheFolder().string(), command));
+                                    "cache at {}; download it with --download, with the window's "
+                                    "Open by name, or with: {}",
+                                    hubCacheFolder().string(), command));
 }
 
 std::string repositoryOf(const fs::path& snapshot) {

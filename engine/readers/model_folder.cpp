@@ -139,7 +139,8 @@ Contents readOnlyModel(const fs::path& folder, const Names& models) {
 
 std::string downloadAdvice(const fs::path& folder) {
   const std::string repository = repositoryOf(folder);
-  return repository.empty() ? "" : "; download the weights with: hf download " + repository;
+  if (repository.empty()) return {};
+  return "; download the weights with --download, or with: hf download " + repository;
 }
 
 /// A diffusers pipeline, as one model whose names start with those of its parts.
@@ -182,6 +183,8 @@ Names modelsByContent(const fs::path& folder, const Names& files) {
 }
 
 }  // namespace
+
+Names modelsAmong(Names files) { return bestModels(std::move(files)); }
 
 std::string modelHiddenBy(const std::string& added, Names files) {
   const Names before = bestModels(files);

@@ -42,8 +42,8 @@ set(CPACK_DEBIAN_PROGRAMS_PACKAGE_REPLACES ${other})
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libquantscope-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
-    "libfmt-dev, libhdf5-dev, libhwy-dev, libopenblas0, libtbb-dev, libutf8proc-dev, libzip-dev, \
-zlib1g-dev")
+    "libcurl4-openssl-dev, libfmt-dev, libhdf5-dev, libhwy-dev, libopenblas0, libssl-dev, \
+libtbb-dev, libutf8proc-dev, libzip-dev, zlib1g-dev")
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION
     "The engine of Quantscope, which reads, quantizes and exports models, as a
 static C++ library with its headers and CMake package.")

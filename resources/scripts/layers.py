@@ -34,7 +34,7 @@ LAYERS = """
     engine/runner
     engine/quality engine/refine
     engine/targets engine/inspect engine/kv
-    engine/export engine/sweep engine/compare
+    engine/export engine/sweep engine/compare engine/hub
     engine/planner engine/report
     engine/saved
     engine/session
@@ -53,7 +53,8 @@ HEIGHTS = {
 # The C++ standard's headers and Qt's have no ".h". Any that has one and is not of these libraries
 # counts as the system's, and is for the platform layers alone.
 LIBRARIES = re.compile(
-    r"(fmt|hwy|tbb)/.+|cu(da_|blas_|solver).+|cblas|hdf5|H5.+|qcustomplot|utf8proc|xxhash|zip|zlib"
+    r"(curl|fmt|hwy|openssl|tbb)/.+|cu(da_|blas_|solver).+"
+    r"|cblas|hdf5|H5.+|qcustomplot|utf8proc|xxhash|zip|zlib"
 )
 
 

@@ -11,6 +11,7 @@ declare -A endings=(
   [calibration]='calibration/.*'
   [conversion]='conversion/.*json'
   [gguf]='gguf'
+  [hub]='listing\.json'
   [numpy]='npy|npz'
   [onnx]='onnx'
   [pytorch]='pt|pth|bin|ckpt'

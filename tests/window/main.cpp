@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
   if (!settings.isValid()) return 1;
   qputenv("XDG_CONFIG_HOME", settings.path().toLocal8Bit());
   qputenv("XDG_DATA_HOME", settings.path().toLocal8Bit());
+  qputenv("HF_HUB_OFFLINE", "1");  // Only a test with a mock of the Hub may ask for a model.
   quantscope::test::realPython();
   qunsetenv("QUANTSCOPE_PYTHON");  // So a window finds no runner, unless its test names one.
   const QApplication application(argc, argv);

@@ -48,6 +48,8 @@ bool mayHoldLayers(const std::string& name) {
 
 }  // namespace
 
+bool isHeadFileName(const std::string& name) { return mayHoldLayers(name) && hasKnownName(name); }
+
 std::vector<SideWeights> sideWeightsOf(const Catalogue& model) {
   namespace fs = std::filesystem;
   const fs::path folder =

@@ -20,4 +20,7 @@ struct SideWeights {
 /// none. Throws FileError if one with a known name is damaged.
 std::vector<SideWeights> sideWeightsOf(const Catalogue& model);
 
+/// Whether its name alone marks a file as such weights, as that of mtp.safetensors does.
+bool isHeadFileName(const std::string& name);
+
 }  // namespace quantscope
