@@ -62,7 +62,7 @@ bool checkDestination(const PreparedModel& prepared, const Target& target, const
   if (arrangement) arrangement->requireWritable(path);
   const bool isFolder = arrangement && arrangement->isFolderAt(path);
   std::string extension = arrangement ? arrangement->extension() : std::string(target.extension);
-  if (extension.empty() && !isFolder) extension = ".safetensors";  // A folder's weights alone.
+  if (extension.empty() && !isFolder) extension = path.extension().string();  // It chose the file.
   requireFittingName(path, target.name, extension);
   return isFolder;
 }

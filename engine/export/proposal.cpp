@@ -49,6 +49,9 @@ Recipe withCounterparts(Recipe recipe, const Target& target) {
 }
 
 std::vector<const Target*> formatsToPropose(const Catalogue& opened, const Recipe& recipe) {
+  if (const Target* graph = targetNamed("onnx"); graph->modelRefusal(opened).empty()) {
+    if (holdsAllSchemes(*graph, withCounterparts(recipe, *graph))) return {graph};
+  }
   if (opened.format != "gguf" && !hasModelConfig(opened)) return {};
   // GGUF quantizes the embeddings too, and so comes nearest to the size that was shown.
   std::vector<const Target*> formats;

@@ -86,6 +86,20 @@ void streamDecoded(Quantizer& quantizer, const ModelPointer& model, const Tensor
   }
 }
 
+std::vector<Extent> planesInMemory(Quantizer& quantizer, const ModelPointer& model,
+                                   const TensorResult& result, Task& task) {
+  const Layout layout(result.fit->scheme, result.fit->matrix);
+  std::vector<std::vector<std::byte>> planes;
+  for (const Plane& plane : layout.planes()) planes.emplace_back(plane.bytes);
+  quantizer.readPacked(model, result, task, [&](int plane, std::int64_t offset, auto bytes) {
+    std::ranges::copy(bytes, planes[plane].begin() + offset);
+  });
+  std::vector<Extent> extents;
+  extents.reserve(planes.size());
+  for (std::vector<std::byte>& plane : planes) extents.push_back(inMemory(std::move(plane)));
+  return extents;
+}
+
 void streamBytes(const Extent& bytes, Task& task, const ByteSink& sink) {
   constexpr std::int64_t kPieceBytes = std::int64_t{1} << 20;
   std::vector<std::byte> piece;

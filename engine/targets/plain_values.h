@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "engine/analysis/quantizer.h"
 #include "engine/model/contents.h"
@@ -20,6 +21,10 @@ bool decodeQuantized(DataType type, Contents& contents);
 /// its sourceShape(). It advances `task` by the tensor's readableBytes().
 void streamDecoded(Quantizer& quantizer, const ModelPointer& model, const TensorResult& result,
                    Task& task, const ByteSink& sink);
+
+/// The planes of a quantized tensor, whole. It advances `task` by the tensor's readableBytes().
+std::vector<Extent> planesInMemory(Quantizer& quantizer, const ModelPointer& model,
+                                   const TensorResult& result, Task& task);
 
 /// Streams `bytes` in pieces. It notices a stop, but counts no progress.
 void streamBytes(const Extent& bytes, Task& task, const ByteSink& sink);

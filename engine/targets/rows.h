@@ -14,6 +14,7 @@ Target gptqTarget();
 Target awqTarget();
 Target mlxTarget();
 Target exl3Target();
+Target onnxTarget();
 Target uniqTarget();
 Target xgboostTarget();
 Target simulatedTarget();

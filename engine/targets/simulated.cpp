@@ -5,6 +5,7 @@
 #include "engine/analysis/assignment.h"
 #include "engine/targets/folder/folder_layout.h"
 #include "engine/targets/keras/simulated_keras.h"
+#include "engine/targets/onnx/model_copy.h"
 #include "engine/targets/rows.h"
 #include "engine/text.h"
 #include "kernels/families/scaled_blocks/w8a8.h"
@@ -31,10 +32,11 @@ class SimulatedFolder : public Arrangement {
   bool storesDecoded() const override { return true; }
 
   bool isFolderAt(const std::filesystem::path& destination) const override {
-    return lowerCased(destination.extension().string()) != ".safetensors";
+    return lowerCased(destination.extension().string()) != ".safetensors" && !isGraph(destination);
   }
 
-  std::vector<std::string> runtimes(const ExportInput& /*input*/) const override {
+  std::vector<std::string> runtimes(const ExportInput& input) const override {
+    if (isGraph(input.destination.path)) return {"ONNX Runtime"};
     // Plain floats load wherever the source did, if they are still in the source's kind of file.
     const std::string& format = source_.model->catalogue().format;
     if (source_.config && !source_.config->modelType.empty()) return {"transformers"};
@@ -49,12 +51,19 @@ class SimulatedFolder : public Arrangement {
   }
 
   ExportLayout layOut(const ExportInput& input, Task& task) const override {
+    if (isGraph(input.destination.path))
+      return onnx::layOutSimulated(onnx::Source(input.model->opened().catalogue()), input);
     return isFolderAt(input.destination.path)
                ? layOutFolder(input, source_, {}, decodedArrays, task)
                : layOutWeightFile(input, source_, decodedArrays, task);
   }
 
  private:
+  bool isGraph(const std::filesystem::path& destination) const {
+    return source_.model->catalogue().format == "ONNX" &&
+           lowerCased(destination.extension().string()) == ".onnx";
+  }
+
   SourceFolder source_;
 };
 
@@ -86,7 +95,7 @@ Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
 Target simulatedTarget() {
   return {.name = "simulated",
           .summary = "The decoded values of any scheme, in the source's own container and types",
-          .runtimes = "transformers, PyTorch or Keras, as the source",
+          .runtimes = "transformers, PyTorch, Keras or ONNX Runtime, as the source",
           .candidates = safetensorsTarget().candidates,
           .refusal = [](const Scheme& scheme) -> std::string {
             return quantizesInputs(scheme) ? "plain weights cannot quantize their inputs" : "";

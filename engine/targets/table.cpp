@@ -12,6 +12,7 @@ std::span<const Target> targetTable() {
                                          awqTarget(),
                                          mlxTarget(),
                                          exl3Target(),
+                                         onnxTarget(),
                                          uniqTarget(),
                                          xgboostTarget(),
                                          simulatedTarget()};

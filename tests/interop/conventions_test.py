@@ -185,16 +185,29 @@ class RefusedTest(ConventionTest):
 
 
 class ComparedTest(ConventionTest):
-    def test_a_quantized_onnx_file_has_its_whole_size_and_no_overall_error(self):
+    def test_onnx_runtimes_quantized_files_compare_with_their_original(self):
         folder = DATA / "quantized/onnx"
-        for name, cause in (("int8", "MatMulInteger"), ("int4", "MatMulNBits")):
+        for name, least, most in (("int8", 38, 44), ("int4", 20, 23)):
             other = folder / f"{name}.onnx"
+            total = self.total("compare", folder / "float.onnx", other)
+            stored = sum(tensor["bytes"] for tensor in by_name("info", other).values())
+            self.assertEqual(total["bytes"], stored)
+            self.assertEqual(total["weights"], 64 * 32 + 32)
+            self.assertTrue(least < total["sqnr_db"] < most, total)
+
+    def test_undecoded_onnx_codes_have_their_whole_size_and_no_overall_error(self):
+        folder = DATA / "quantized/onnx"
+        for name, cause, known, unknown in (
+            ("int8", "MatMulInteger", b"weight_scale", b"weight_width"),
+            ("int4", "MatMulNBits", b"block_size", b"block_side"),
+        ):
+            other = self.folder / f"{name}.onnx"
+            other.write_bytes((folder / other.name).read_bytes().replace(known, unknown))
             saved = self.folder / f"{name}.h5"
             total = self.total("compare", folder / "float.onnx", other, "-o", saved)
             stored = sum(tensor["bytes"] for tensor in by_name("info", other).values())
             self.assertEqual(total["bytes"], stored)
             self.assertEqual(total["original_bytes"], 4 * (64 * 32 + 32))
-            self.assertEqual(total["weights"], 64 * 32 + 32)
             self.assertIsNone(total["mse"])
             self.assertEqual(total, self.total("analyze", saved))
             output = self.folder / "decoded.safetensors"

@@ -149,6 +149,18 @@ TEST_F(Exporting, ListsEveryTargetWithItsRuntimesAndStartsWithTheChosenOne) {
   }
 }
 
+TEST_F(Exporting, ProposesOnnxForAnOnnxModel) {
+  open(dataPath("quantized/onnx/float.onnx"));
+  setScheme("int4");
+  click(find("export"));
+  awaitSize();
+  EXPECT_THAT(find<QComboBox>("format").currentText(), Says("ONNX Runtime"));
+  EXPECT_TRUE(find<QLineEdit>("path").text().endsWith(".onnx"));
+  type(find("path"), fromPath(folder_ / "out.onnx"), false);
+  awaitSize();
+  EXPECT_EQ(writeAsPromised(), folder_ / "out.onnx");
+}
+
 TEST_F(Exporting, ARefusalSaysWhyAndOffersTheNearestScheme) {
   open(dataPath("samples/gguf/f16.gguf"));
   setScheme("int8");

@@ -75,7 +75,11 @@ TEST_F(Opening, TellsOfAnAdapterThatItMerged) {
 }
 
 TEST_F(Opening, SaysWhyPackedCodesAreNotAnalysed) {
-  drop(dataPath("quantized/onnx/int4.onnx"));
+  std::string model = readFile(dataPath("quantized/onnx/int4.onnx"));
+  model.replace(model.find("block_size"), 10, "block_side");
+  const TemporaryFolder folder;
+  writeFile(folder / "unknown.onnx", model);
+  drop(folder / "unknown.onnx");
   EXPECT_THAT(find<Banner>().message(), Says("MatMulNBits"));
 }
 

@@ -45,6 +45,15 @@ AxisList afterTranspose(const OnnxNode& node, const AxisList& axes) {
 
 }  // namespace
 
+void labelByNode(const OnnxNode& node, TensorInfo& weight) {
+  const bool isNumbered = weight.name.starts_with("onnx::") || weight.name.starts_with("val_") ||
+                          weight.name.find_first_not_of("0123456789") == std::string::npos;
+  if (!isNumbered || node.name.empty() || weight.shape.size() < 2) return;
+  for (const char* kind : {"MatMul", "Gemm", "Conv", "Einsum", "LSTM", "GRU", "RNN"}) {
+    if (node.operation.find(kind) != std::string::npos) weight.label = {node.name, kind, "weight"};
+  }
+}
+
 void OnnxFlow::addNode(const std::string& scope, OnnxNode node) {
   for (std::size_t position = 0; position < node.inputs.size(); ++position) {
     uses_.emplace(Value{scope, std::move(node.inputs[position])}, Use{nodes_.size(), position});

@@ -21,7 +21,26 @@ struct OnnxNode {
   bool callerDecides = false;  ///< One of these attributes refers to one of a function's.
   std::vector<std::int64_t> permutation;
   std::string equation;
+
+  std::string name;
+  std::string domain;  ///< Empty for the standard one.
+  std::map<std::string, std::int64_t> integers;
+  bool hasFactors = false;  ///< An alpha or a beta other than 1.
+  Range message;
+
+  /// Empty for one that is left out.
+  std::string input(std::size_t position) const {
+    return position < inputs.size() ? inputs[position] : "";
+  }
+
+  std::int64_t integer(const std::string& attribute, std::int64_t otherwise) const {
+    const auto found = integers.find(attribute);
+    return found == integers.end() ? otherwise : found->second;
+  }
 };
+
+/// Labels a weight with the node that uses it, if an exporter left it only a number for a name.
+void labelByNode(const OnnxNode& node, TensorInfo& weight);
 
 /// Follows a weight through the graph to the products that use it. A scope is the name of a
 /// function, or empty for the graph and its subgraphs.

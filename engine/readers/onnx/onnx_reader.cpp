@@ -9,39 +9,32 @@
 #include "engine/io/memory_source.h"
 #include "engine/readers/formats.h"
 #include "engine/readers/onnx/onnx_codes.h"
-#include "engine/readers/onnx/onnx_flow.h"
+#include "engine/readers/onnx/onnx_fields.h"
+#include "engine/readers/onnx/onnx_outline.h"
 #include "engine/readers/onnx/onnx_tensors.h"
+#include "engine/readers/onnx/onnx_weights.h"
 #include "engine/readers/onnx/repeated_field.h"
 
 namespace quantscope {
+namespace onnx {
 namespace {
 
-// The numbers of the fields that matter here, from onnx.proto.
-enum ModelField : std::uint32_t { kProducer = 2, kGraph = 7, kMetadata = 14, kFunction = 25 };
-enum GraphField : std::uint32_t { kNode = 1, kInitializer = 5, kSparseInitializer = 15 };
-enum FunctionField : std::uint32_t { kFunctionName = 1, kParameter = 4, kFunctionNode = 7 };
-enum NodeField : std::uint32_t { kInput = 1, kOutput = 2, kOperator = 4, kAttribute = 5 };
-enum AttributeField : std::uint32_t {
-  kAttributeName = 1,
-  kInteger = 3,
-  kString = 4,
-  kTensor = 5,
-  kSubgraph = 6,
-  kIntegers = 8,
-  kSubgraphs = 11,
-  kReference = 21,
-  kSparseTensor = 22,
-};
-enum SparseField : std::uint32_t { kValues = 1, kIndices = 2 };
+/// Of nodes, inputs and outputs, which are all remembered.
+constexpr std::int64_t kMostGraphParts = 2'000'000;
 
 class ModelWalk {
  public:
   explicit ModelWalk(const std::shared_ptr<const InputFile>& file)
       : file_(file), bytes_(file), tensors_(file, bytes_) {}
 
-  Contents run() && {
+  OnnxOutline run() && {
     bool hasGraph = false;
     for (WireReader fields(bytes_, {0, bytes_.remaining()}); fields.next();) {
+      if (fields.field() == kIrVersion) {
+        outline_.irVersion = fields.integer();
+        outline_.irVersionField = fields.value();
+      }
+      if (fields.field() == kOpset) readOpset(fields.message());
       if (fields.field() == kProducer) contents_.metadata["producer"] = fields.text();
       if (fields.field() == kMetadata) {
         contents_.metadata.insert(readOnnxProperty(bytes_, fields.message()));
@@ -56,16 +49,61 @@ class ModelWalk {
       throw FileError(bytes_.file(),
                       "starts like ONNX but has no graph: it is truncated, or not a model");
     }
-    for (std::size_t i = 0; i < scopedNames_.size(); ++i) {
+    for (std::size_t i = 0; i < outline_.places.size(); ++i) {
+      const OnnxPlace& place = outline_.places[i];
       TensorInfo& tensor = contents_.tensors[i].info;
-      tensor.turn = flow_.turnOf(scopedNames_[i].first, scopedNames_[i].second, tensor.shape);
-      codes_.mark(scopedNames_[i].second, tensor);
+      tensor.turn = outline_.flow.turnOf(place.scope, place.value, tensor.shape);
+      codes_.mark(place.value, tensor);
+      const auto users = outline_.users.find(tensor.name);
+      if (users != outline_.users.end() && !place.definition.empty())
+        labelByNode(outline_.nodes[users->second.front()], tensor);
     }
     contents_.files = tensors_.files();
-    return std::move(contents_);
+    outline_.contents = std::move(contents_);
+    outline_.file = file_;
+    return std::move(outline_);
   }
 
  private:
+  static std::string domainIn(const WireReader& field) {
+    const std::string domain = shortText(field);
+    return domain == "ai.onnx" ? "" : domain;
+  }
+
+  void countPart() {
+    if (++parts_ <= kMostGraphParts) return;
+    throw FileError(
+        bytes_.file(),
+        fmt::format("has more nodes, inputs and outputs than the limit of {}", kMostGraphParts));
+  }
+
+  void readOpset(Range opset) {
+    std::string domain;
+    std::int64_t version = 0;
+    for (WireReader fields(bytes_, opset); fields.next();) {
+      if (fields.field() == kOpsetDomain) domain = domainIn(fields);
+      if (fields.field() == kOpsetVersion) version = fields.integer();
+    }
+    outline_.opsets[domain] = version;
+  }
+
+  /// Of a ValueInfoProto.
+  std::string nameIn(Range value) {
+    countPart();
+    for (WireReader fields(bytes_, value); fields.next();) {
+      if (fields.field() == 1) return fields.text();
+    }
+    return {};
+  }
+
+  bool isExternal(Range tensor) {
+    bool external = false;
+    for (WireReader fields(bytes_, tensor); fields.next();) {
+      if (fields.field() == kDataLocation) external = fields.integer() == kLocationExternal;
+    }
+    return external;
+  }
+
   void readGraph(Range graph, int depth) {
     if (depth > limits::kNesting) {
       throw FileError(bytes_.file(),
@@ -73,11 +111,20 @@ class ModelWalk {
     }
     // Initializers come first, so that they keep their names whatever the subgraphs hold.
     for (WireReader fields(bytes_, graph); fields.next();) {
-      if (fields.field() == kInitializer) add(tensors_.read(fields.message(), ""));
+      if (fields.field() == kInitializer) {
+        const Range message = fields.message();
+        add(tensors_.read(message, ""),
+            {.message = message, .definition = message, .graph = graph});
+        if (scope_.empty()) ++outline_.definitions[outline_.places.back().value];
+      }
       if (fields.field() == kSparseInitializer) readSparse(fields.message(), "");
     }
     for (WireReader fields(bytes_, graph); fields.next();) {
-      if (fields.field() == kNode) readNode(fields.message(), depth);
+      if (fields.field() == kNode) readNode(fields.message(), graph, depth);
+      if (!scope_.empty()) continue;
+      if (fields.field() == kGraphInput)
+        outline_.inputs.emplace(nameIn(fields.message()), fields.message());
+      if (fields.field() == kGraphOutput) outline_.outputs.insert(nameIn(fields.message()));
     }
   }
 
@@ -87,9 +134,10 @@ class ModelWalk {
       if (fields.field() == kFunctionName) scope_ = shortText(fields);
       if (fields.field() == kParameter) parameters.push_back(fields.text());
     }
-    flow_.addFunction(scope_, std::move(parameters));
+    outline_.functions.insert(scope_);
+    outline_.flow.addFunction(scope_, std::move(parameters));
     for (WireReader fields(bytes_, function); fields.next();) {
-      if (fields.field() == kFunctionNode) readNode(fields.message(), 1);
+      if (fields.field() == kFunctionNode) readNode(fields.message(), {}, 1);
     }
     scope_.clear();
   }
@@ -100,11 +148,27 @@ class ModelWalk {
     return field.text().substr(0, kLongest);
   }
 
+  void readNumber(Range attribute, const std::string& name, OnnxNode& node) {
+    constexpr std::string_view kCounts[] = {"K",    "N",          "axis",
+                                            "bits", "block_size", "quantize_axis"};
+    if (std::ranges::count(kCounts, name) > 0) {
+      node.integers[name] = 0;  // A writer may leave out a field of zero.
+      for (WireReader fields(bytes_, attribute); fields.next();) {
+        if (fields.field() == kInteger) node.integers[name] = fields.integer();
+      }
+    } else if (node.operation == "Gemm" && (name == "alpha" || name == "beta")) {
+      const Extent factor =
+          repeatedNumbers(file_, bytes_, attribute, {kFloat, WireType::fixed32, 4});
+      node.hasFactors |= factor.size != 4 || elementsOf<float>(factor, 0, 1).front() != 1;
+    }
+  }
+
   void readSetting(Range attribute, OnnxNode& node) {
     std::string name;
     for (WireReader fields(bytes_, attribute); fields.next();) {
       if (fields.field() == kAttributeName) name = fields.text();
     }
+    readNumber(attribute, name, node);
     if (name != "transA" && name != "transB" && name != "perm" && name != "equation") return;
     for (WireReader fields(bytes_, attribute); fields.next();) {
       if (fields.field() == kReference) node.callerDecides = true;
@@ -118,51 +182,71 @@ class ModelWalk {
         elementsOf<std::int64_t>(axes, 0, std::min<std::int64_t>(axes.size / 8, limits::kRank + 1));
   }
 
-  void readNode(Range node, int depth) {
-    OnnxNode summary;
+  void readNode(Range node, Range graph, int depth) {
+    countPart();
+    OnnxNode summary{.message = node};
     for (WireReader fields(bytes_, node); fields.next();) {
       if (fields.field() == kInput) summary.inputs.push_back(fields.text());
-      if (fields.field() == kOutput) summary.output = fields.text();
+      if (fields.field() == kOutput) {
+        summary.output = fields.text();
+        if (scope_.empty()) ++outline_.definitions[summary.output];
+      }
+      if (fields.field() == kNodeName) summary.name = shortText(fields);
+      if (fields.field() == kDomain) summary.domain = domainIn(fields);
       if (fields.field() == kOperator) summary.operation = shortText(fields);
     }
     for (WireReader fields(bytes_, node); fields.next();) {
       if (fields.field() != kAttribute) continue;
-      if (summary.operation == "Constant") readConstant(fields.message(), summary.output);
+      const bool isConstant = summary.operation == "Constant";
+      if (isConstant) readConstant(fields.message(), summary, graph);
       readSetting(fields.message(), summary);
       for (WireReader parts(bytes_, fields.message()); parts.next();) {
         if (parts.field() == kSubgraph || parts.field() == kSubgraphs) {
           readGraph(parts.message(), depth + 1);
+        } else if (!isConstant && (parts.field() == kTensor || parts.field() == kTensors)) {
+          outline_.hasExternalAttributes |= isExternal(parts.message());
         }
       }
     }
     codes_.addNode(summary);
-    flow_.addNode(scope_, std::move(summary));
+    if (scope_.empty()) {
+      for (const std::string& input : summary.inputs)
+        outline_.users[input].push_back(outline_.nodes.size());
+      outline_.nodes.push_back(summary);
+    }
+    outline_.flow.addNode(scope_, std::move(summary));
   }
 
-  void readConstant(Range attribute, const std::string& name) {
+  void readConstant(Range attribute, const OnnxNode& node, Range graph) {
+    const std::string& name = node.output;
     std::string attributeName;
     for (WireReader fields(bytes_, attribute); fields.next();) {
       if (fields.field() == kAttributeName) attributeName = fields.text();
-      if (fields.field() == kTensor) add(tensors_.read(fields.message(), name));
+      if (fields.field() == kTensor) {
+        add(tensors_.read(fields.message(), name),
+            {.message = fields.message(), .definition = node.message, .graph = graph});
+      }
       if (fields.field() == kSparseTensor) readSparse(fields.message(), name);
     }
-    if (auto tensor = tensors_.readNumbers(attribute, attributeName, name)) add(std::move(*tensor));
+    if (auto tensor = tensors_.readNumbers(attribute, attributeName, name))
+      add(std::move(*tensor), {.message = attribute, .isAttribute = true});
   }
 
   /// As the two arrays that the file holds.
   void readSparse(Range sparse, std::string name) {
     for (WireReader fields(bytes_, sparse); fields.next();) {
-      if (fields.field() == kIndices) add(tensors_.read(fields.message(), name + ".indices"));
+      if (fields.field() == kIndices)
+        add(tensors_.read(fields.message(), name + ".indices"), {.message = fields.message()});
       if (fields.field() != kValues) continue;
       StoredTensor values = tensors_.read(fields.message(), name);
       name = values.info.name;
       values.info.name += ".values";
-      add(std::move(values));
+      add(std::move(values), {.message = fields.message()});
     }
   }
 
   /// The two branches of an If, and any two functions, may use the same name.
-  void add(StoredTensor tensor) {
+  void add(StoredTensor tensor, OnnxPlace place) {
     std::string& name = tensor.info.name;
     nameBytes_ += std::ssize(name);
     if (nameBytes_ > limits::kHeaderBytes) {
@@ -171,7 +255,11 @@ class ModelWalk {
           fmt::format("has more bytes of tensor names than the limit of {}", limits::kHeaderBytes));
     }
     checkTensorCount(contents_.tensors.size() + 1, bytes_.file());
-    scopedNames_.emplace_back(scope_, name);
+    place.scope = scope_;
+    place.value = name;
+    place.isExternal = !place.isAttribute && isExternal(place.message);
+    if (!scope_.empty()) place.definition = {};
+    outline_.places.push_back(std::move(place));
     if (const int use = ++uses_[name]; use > 1) name += fmt::format("#{}", use);
     contents_.tensors.push_back(std::move(tensor));
   }
@@ -182,14 +270,14 @@ class ModelWalk {
   Contents contents_{.format = "ONNX"};
   std::map<std::string, int> uses_;
   std::int64_t nameBytes_ = 0;
-  OnnxFlow flow_;
+  std::int64_t parts_ = 0;
+  OnnxOutline outline_;
   OnnxCodes codes_;
   std::string scope_;
-  std::vector<std::pair<std::string, std::string>>
-      scopedNames_;  ///< Each tensor's scope and name there.
 };
 
 }  // namespace
+}  // namespace onnx
 
 bool probeOnnx(std::string_view head) {
   // There is no magic number, but writers start with field 1, a small version, and go on with one
@@ -199,6 +287,20 @@ bool probeOnnx(std::string_view head) {
          kLaterKeys.find(head[2]) != std::string_view::npos;
 }
 
-Contents openOnnx(const std::shared_ptr<const InputFile>& file) { return ModelWalk(file).run(); }
+std::vector<const OnnxNode*> OnnxOutline::usersOf(const std::string& value) const {
+  std::vector<const OnnxNode*> found;
+  if (const auto indices = users.find(value); indices != users.end()) {
+    for (const std::size_t index : indices->second) found.push_back(&nodes[index]);
+  }
+  return found;
+}
+
+OnnxOutline outlineOnnx(const std::shared_ptr<const InputFile>& file) {
+  return onnx::ModelWalk(file).run();
+}
+
+Contents openOnnx(const std::shared_ptr<const InputFile>& file) {
+  return withJoinedWeights(outlineOnnx(file));
+}
 
 }  // namespace quantscope

@@ -10,6 +10,7 @@
 #include "engine/errors.h"
 #include "engine/io/limits.h"
 #include "engine/readers/diagnosis.h"
+#include "engine/readers/onnx/onnx_fields.h"
 #include "engine/readers/onnx/repeated_field.h"
 #include "engine/readers/reader.h"
 #include "engine/readers/shards.h"
@@ -18,26 +19,10 @@
 namespace quantscope {
 namespace {
 
-enum TensorProtoField : std::uint32_t {
-  kDims = 1,
-  kDataType = 2,
-  kFloatData = 4,
-  kInt32Data = 5,
-  kStringData = 6,
-  kInt64Data = 7,
-  kName = 8,
-  kRawData = 9,
-  kDoubleData = 10,
-  kUint64Data = 11,
-  kExternalData = 13,
-  kDataLocation = 14,
-};
-constexpr std::int64_t kLocationExternal = 1;
-
-constexpr RepeatedField kFloats{kFloatData, WireType::fixed32, 4};
-constexpr RepeatedField kDoubles{kDoubleData, WireType::fixed64, 8};
-constexpr RepeatedField kBytes{kInt32Data, WireType::varint, 1};
-constexpr RepeatedField kWords{kInt32Data, WireType::varint, 2};
+constexpr RepeatedField kFloats{onnx::kFloatData, WireType::fixed32, 4};
+constexpr RepeatedField kDoubles{onnx::kDoubleData, WireType::fixed64, 8};
+constexpr RepeatedField kBytes{onnx::kInt32Data, WireType::varint, 1};
+constexpr RepeatedField kWords{onnx::kInt32Data, WireType::varint, 2};
 
 struct OnnxType {
   std::int64_t code;
@@ -52,13 +37,13 @@ constexpr auto kOnnxTypes = std::to_array<OnnxType>({
     {3, "int8", 8, kBytes},
     {4, "uint16", 16, kWords},
     {5, "int16", 16, kWords},
-    {6, "int32", 32, {kInt32Data, WireType::varint, 4}},
-    {7, "int64", 64, {kInt64Data, WireType::varint, 8}},
+    {6, "int32", 32, {onnx::kInt32Data, WireType::varint, 4}},
+    {7, "int64", 64, {onnx::kInt64Data, WireType::varint, 8}},
     {9, "bool", 8, kBytes},
     {10, "float16", 16, kWords},
     {11, "float64", 64, kDoubles},
-    {12, "uint32", 32, {kUint64Data, WireType::varint, 4}},
-    {13, "uint64", 64, {kUint64Data, WireType::varint, 8}},
+    {12, "uint32", 32, {onnx::kUint64Data, WireType::varint, 4}},
+    {13, "uint64", 64, {onnx::kUint64Data, WireType::varint, 8}},
     {14, "complex64", 64, kFloats},
     {15, "complex128", 128, kDoubles},
     {16, "bfloat16", 16, kWords},
@@ -102,14 +87,15 @@ struct TensorHeader {
 TensorHeader readHeader(ByteReader& bytes, Range message) {
   TensorHeader header;
   for (WireReader fields(bytes, message); fields.next();) {
-    if (fields.field() == kName) header.name = fields.text();
-    if (fields.field() == kDataType) header.code = fields.integer();
-    if (fields.field() == kRawData) header.raw = fields.message();
-    if (fields.field() == kDataLocation) header.external = fields.integer() == kLocationExternal;
-    if (fields.field() == kStringData) {
+    if (fields.field() == onnx::kName) header.name = fields.text();
+    if (fields.field() == onnx::kDataType) header.code = fields.integer();
+    if (fields.field() == onnx::kRawData) header.raw = fields.message();
+    if (fields.field() == onnx::kDataLocation)
+      header.external = fields.integer() == onnx::kLocationExternal;
+    if (fields.field() == onnx::kStringData) {
       header.strings = {header.strings.value_or(fields.value()).begin, fields.value().end};
     }
-    if (fields.field() == kExternalData) {
+    if (fields.field() == onnx::kExternalData) {
       header.properties.insert(readOnnxProperty(bytes, fields.message()));
     }
   }
@@ -142,7 +128,7 @@ StoredTensor OnnxTensors::read(Range message, std::string name) {
   TensorInfo info{.name = name.empty() ? std::move(header.name) : std::move(name),
                   .type = DataType::Other};
   // One axis beyond the limit is enough to be refused.
-  const Extent dims = repeatedNumbers(file_, bytes_, message, {kDims, WireType::varint, 8});
+  const Extent dims = repeatedNumbers(file_, bytes_, message, {onnx::kDims, WireType::varint, 8});
   info.shape.resize(std::min<std::int64_t>(dims.size / 8, limits::kRank + 1));
   dims.read(0, std::as_writable_bytes(std::span(info.shape)));
   checkShape(info, file_->path());

@@ -148,20 +148,6 @@ std::string indexOf(std::span<const Shard> shards) {
       lines);
 }
 
-std::vector<Extent> planesInMemory(Quantizer& quantizer, const ModelPointer& model,
-                                   const TensorResult& result, Task& task) {
-  const Layout layout(result.fit->scheme, result.fit->matrix);
-  std::vector<std::vector<std::byte>> planes;
-  for (const Plane& plane : layout.planes()) planes.emplace_back(plane.bytes);
-  quantizer.readPacked(model, result, task, [&](int plane, std::int64_t offset, auto bytes) {
-    std::ranges::copy(bytes, planes[plane].begin() + offset);
-  });
-  std::vector<Extent> extents;
-  extents.reserve(planes.size());
-  for (std::vector<std::byte>& plane : planes) extents.push_back(inMemory(std::move(plane)));
-  return extents;
-}
-
 void writeQuantized(Quantizer& quantizer, const ModelPointer& model, const Shard::Entry& entry,
                     std::span<const std::int64_t> offsets, OutputFile& file, Task& task) {
   const bool derives = std::ranges::count(entry.arrays, Origin::Derived, &FolderArray::origin) > 0;

@@ -12,6 +12,7 @@
 #include "engine/session/open_model.h"
 #include "engine/targets/prepare.h"
 #include "tests/engine/model/memory_model.h"
+#include "tests/engine/readers/onnx/onnx_bytes.h"
 #include "tests/engine/targets/gguf/decoder_folder.h"
 
 namespace quantscope::test {
@@ -98,6 +99,30 @@ ModelPointer boostedTrees(RandomCase& random, const Scheme& /*scheme*/,
                  "variants/xgboost/dart.ubj", "variants/xgboost/vector_leaves.json"})));
 }
 
+ModelPointer onnxGraph(RandomCase& random, const fs::path& folder) {
+  std::string graph;
+  for (std::int64_t i = random.between(1, 5); i > 0; --i) {
+    const std::string name = fmt::format("w{}", i);
+    const std::string use = random.oneOf(std::array{"MatMul", "Gather", "Conv", "Add"});
+    std::vector<std::int64_t> shape{random.size(40),
+                                    random.oneIn(3) ? random.size(70) : 16 * random.size(16)};
+    if (use == "MatMul") std::swap(shape[0], shape[1]);
+    if (use == "Conv") shape.insert(shape.end(), {1, random.between(1, 3)});
+    const DataType type = random.oneIn(3) ? DataType::F16 : DataType::F32;
+    random.note(
+        fmt::format("{} is {} [{}] for {}", name, toString(type), fmt::join(shape, ", "), use));
+    const std::vector<std::byte> bytes = tensorOf(random, name, shape, type).bytes;
+    graph +=
+        wire::stored(name, type == DataType::F16 ? 10 : 1, shape,
+                     wire::part(9, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+    std::vector<std::string> inputs{"x", name};
+    if (use == "Gather") std::swap(inputs[0], inputs[1]);
+    graph += wire::node(use, inputs, fmt::format("y{}", i));
+  }
+  writeFile(folder / "source.onnx", wire::modelOf(graph, random.oneOf(std::array{11, 17, 21})));
+  return openModel(folder / "source.onnx");
+}
+
 constexpr int kMostTries = 1000;
 
 Scheme schemeFor(RandomCase& random, const Target& target) {
@@ -110,6 +135,7 @@ Scheme schemeFor(RandomCase& random, const Target& target) {
 
 ModelPointer modelFor(RandomCase& random, const Target& target, const Scheme& scheme,
                       const fs::path& folder) {
+  if (target.name == "onnx") return onnxGraph(random, folder);
   constexpr std::array kMakers{looseTensors,  looseTensors, looseTensors, quantizedTensors,
                                decoderFolder, kerasFile,    boostedTrees};
   for (int tries = 0; tries < kMostTries; ++tries) {

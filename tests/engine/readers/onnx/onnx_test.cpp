@@ -3,24 +3,13 @@
 #include "engine/session/open_model.h"
 #include "tests/engine/io/zip_bytes.h"
 #include "tests/engine/readers/model_files.h"
+#include "tests/engine/readers/onnx/onnx_bytes.h"
 
-namespace quantscope::test {
+namespace quantscope::test::wire {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-std::string varint(std::uint64_t value) {
-  std::string bytes;
-  for (; value > 127; value >>= 7) bytes += static_cast<char>(value | 128);
-  return bytes + static_cast<char>(value);
-}
-
-std::string number(int field, std::int64_t value) { return varint(field << 3) + varint(value); }
-
-std::string part(int field, const std::string& bytes) {
-  return varint(field << 3 | 2) + varint(bytes.size()) + bytes;
-}
 
 std::string initializer(int type, std::int64_t length, const std::string& data) {
   return part(5, number(1, length) + number(2, type) + part(8, "w") + data);
@@ -113,5 +102,55 @@ TEST_F(Onnx, RefusesWhatIsDamagedOrBeyondTheLimits) {
   for (const auto& [graph, cause] : cases) EXPECT_THAT(openingError(save(graph)), HasSubstr(cause));
 }
 
+TEST_F(Onnx, JoinsCodesWithScalesAlongAnyAxis) {
+  const std::string parts = stored("w_quantized", 3, {2, 2}, part(9, "\1\2\3\xFC")) +
+                            stored("s", 1, {2}, rawFloats({0.5, 2})) +
+                            stored("z", 3, {2}, part(9, "\1\xFF"));
+  const auto decoded = [&](std::int64_t axis) {
+    return openModel(save(
+        parts + node("DequantizeLinear", {"w_quantized", "s", "z"}, "w", setting("axis", axis))));
+  };
+  EXPECT_THAT(readWhole<float>(*decoded(0), "w"), ElementsAre(0, 0.5, 8, -6));
+  EXPECT_EQ(decoded(0)->tensors().at(0).typeName, "uint8:row:scale=f32");
+  EXPECT_EQ(decoded(0)->tensors().at(0).storedBytes, 4 + 8 + 2);
+  EXPECT_THAT(readWhole<float>(*decoded(-1), "w"), ElementsAre(0, 6, 1, -6));
+  EXPECT_THAT(decoded(2)->tensors().at(1).note, HasSubstr("not decoded"));
+}
+
+TEST_F(Onnx, ReadsAShortLastBlockButNoSizesThatTheCodesLack) {
+  const auto product = [&](std::int64_t inputs, std::int64_t outputs, std::int64_t block) {
+    return openModel(
+        save(stored("w_Q4", 2, {1, 2, 8}, part(9, std::string(16, '\x97'))) +
+             stored("s", 1, {2}, rawFloats({1, 3})) +
+             node("MatMulNBits", {"x", "w_Q4", "s"}, "y",
+                  setting("K", inputs) + setting("N", outputs) + setting("block_size", block))));
+  };
+  const std::vector<float> values = readWhole<float>(*product(19, 1, 16), "w");
+  EXPECT_THAT(std::vector(values.begin() + 14, values.end()), ElementsAre(-1, 1, -3, 3, -3));
+  for (const auto& model : {product(33, 1, 32), product(INT64_MAX, 1, 16), product(32, 0, 16),
+                            product(32, -1, 16), product(32, 1, 0), product(32, 1, INT64_MAX)}) {
+    EXPECT_EQ(model->tensors().at(1).bareCodes, BareCodes::Packed);
+  }
+}
+
+TEST_F(Onnx, GivesAGemmsWeightItsNameAndShapeBack) {
+  const auto model =
+      openModel(save(stored("w_Transposed_quantized", 2, {2, 3}, part(9, "\1\2\3\4\5\6")) +
+                     stored("w_Transposed_scale", 1, {}, rawFloats({2})) +
+                     stored("w_Transposed_zero_point", 2, {}, part(9, "\1")) +
+                     node("MatMulInteger", {"x", "w_Transposed_quantized"}, "y")));
+  EXPECT_THAT(model->tensors().at(0).sourceShape(), ElementsAre(3, 2));
+  EXPECT_THAT(readWhole<float>(*model, "w"), ElementsAre(0, 6, 2, 8, 4, 10));
+}
+
+TEST_F(Onnx, LabelsANumberedWeightWithItsNode) {
+  const std::string values = rawFloats({1, 2});
+  const auto model = openModel(
+      save(stored("onnx::MatMul_7", 1, {1, 2}, values) + stored("query", 1, {1, 2}, values) +
+           node("MatMul", {"query", "onnx::MatMul_7"}, "y", part(3, "/fc/MatMul"))));
+  EXPECT_EQ(model->tensors().at(0).label.layer, "/fc/MatMul");
+  EXPECT_EQ(model->tensors().at(1).label.text(), "");
+}
+
 }  // namespace
-}  // namespace quantscope::test
+}  // namespace quantscope::test::wire
