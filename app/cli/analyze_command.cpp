@@ -9,6 +9,7 @@
 #include "app/cli/table.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/metrics.h"
+#include "engine/model/tensor_titles.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -38,6 +39,7 @@ void printTensors(const Outcome& outcome) {
   Table table(std::move(columns));
   for (const ResultPointer& result : outcome.results) {
     const TensorInfo& tensor = outcome.model.tensors()[result->tensor];
+    if (!result->assignment.scheme && isGraphConstant(outcome.model.catalogue(), tensor)) continue;
     const Assignment& assignment = result->assignment;
     std::string note = (assignment.fallbackFrom ? "fall-back: " : "") + assignment.reason;
     if (!tensor.tiedTo.empty()) note += (note.empty() ? "tied to " : "; tied to ") + tensor.tiedTo;

@@ -5,6 +5,7 @@
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/analysis/alignment.h"
+#include "engine/model/tensor_titles.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -24,14 +25,19 @@ void runInfo(const Options& options) {
                  {"Note"}});
   std::int64_t weights = 0;
   std::int64_t bytes = 0;
+  std::int64_t constants = 0;
   bool countable = true;
   for (const TensorInfo& tensor : model->tensors()) {
     const bool recorded = tensor.packed && tensor.packed->error;
-    tensors.add({tensor.name, tensor.label.text(), tensor.typeName,
-                 formatShape(tensor.sourceShape()), formatCount(tensor.elements()),
-                 formatBytes(tensor.storedBytes),
-                 recorded ? formatSqnr(tensor.packed->error->sqnrDb) : "",
-                 tensor.tiedTo.empty() ? tensor.note : "tied to " + tensor.tiedTo});
+    if (isGraphConstant(model->catalogue(), tensor)) {
+      ++constants;
+    } else {
+      tensors.add({tensor.name, labelTextOf(tensor), tensor.typeName,
+                   formatShape(tensor.sourceShape()), formatCount(tensor.elements()),
+                   formatBytes(tensor.storedBytes),
+                   recorded ? formatSqnr(tensor.packed->error->sqnrDb) : "",
+                   tensor.tiedTo.empty() ? tensor.note : "tied to " + tensor.tiedTo});
+    }
     if (!tensor.tiedTo.empty()) continue;
     weights += tensor.elements();
     bytes += tensor.storedBytes;
@@ -52,6 +58,8 @@ void runInfo(const Options& options) {
        fmt::format("{}, {}, {}", formatCount(std::ssize(model->tensors()), "tensor"),
                    countable ? formatCount(weights, "weight") : "an unknown number of weights",
                    formatBytes(bytes))});
+  if (constants > 0)
+    summary.add({"Not listed", formatCount(constants, "graph constant") + "; --json has all"});
   summary.print();
 }
 

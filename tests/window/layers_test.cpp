@@ -39,7 +39,15 @@ TEST_F(Layers, ShowAndFindTheLabelsOfKeras) {
   open(dataPath("samples/keras/model.keras"));
   model().setFilter("GRU bias", false);
   ASSERT_EQ(model().rowCount(), 1);
-  EXPECT_EQ(cell(0, columnOf("name")), "layers/gru/cell/vars/2 · GRU bias");
+  EXPECT_EQ(cell(0, columnOf("name")), "layers/gru/cell/vars/2 · GRU bias of gru_2");
+}
+
+TEST_F(Layers, HideAGraphsConstantsUntilAFilterAsksForThem) {
+  open(dataPath("variants/onnx/nested.onnx"));
+  const int shown = model().rowCount();
+  model().setFilter("*", false);
+  EXPECT_GT(shown, 0);
+  EXPECT_GT(model().rowCount(), shown);
 }
 
 TEST_F(Layers, ShowEachTensorAndTheWholeModel) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "engine/analysis/metrics.h"
+#include "engine/model/tensor_titles.h"
 #include "engine/recipe/recipe_edits.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -130,7 +131,7 @@ QString GroupModel::titleOf(const Node& node) const {
   const TensorInfo& first = store_.info(node.tensors.front());
   if (node.tensors.size() == 1) {
     const QString rest = toQString(first.name.substr(node.titleBegin));
-    return first.label.part.empty() ? rest : rest + " · " + toQString(first.label.text());
+    return first.label.part.empty() ? rest : rest + " · " + toQString(labelTextOf(first));
   }
   return toQString(order_ == Order::ByRole
                        ? patternOfRole(first.name)

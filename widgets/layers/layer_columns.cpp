@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/model/tensor_titles.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/pinned.h"
 
@@ -20,7 +21,7 @@ bool hasMetric(const ResultStore& store, const Metric& metric) {
 
 QString nameCellText(const LayerCell& cell) {
   const TensorInfo& info = cell.info();
-  return toQString(info.label.part.empty() ? info.name : info.name + " · " + info.label.text());
+  return toQString(info.label.part.empty() ? info.name : info.name + " · " + labelTextOf(info));
 }
 
 QString schemeCellText(const LayerCell& cell) {

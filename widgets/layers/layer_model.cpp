@@ -3,6 +3,7 @@
 #include <QRegularExpression>
 #include <algorithm>
 
+#include "engine/model/tensor_titles.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -133,6 +134,8 @@ std::vector<std::size_t> LayerModel::matchingTensors() const {
   std::vector<std::size_t> tensors;
   for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
     if (quantizedOnly_ && !store_.isQuantized(tensor)) continue;
+    if (words.empty() && isGraphConstant(store_.model()->catalogue(), store_.info(tensor)))
+      continue;
     const QString name = words.empty() ? QString() : textOf(tensor, names);
     const auto occurs = [&](const QRegularExpression& word) { return name.contains(word); };
     if (std::all_of(words.begin(), words.end(), occurs)) tensors.push_back(tensor);
