@@ -7,9 +7,12 @@
 #include "app/cli/rounding.h"
 #include "app/cli/scoring.h"
 #include "app/cli/summary.h"
+#include "app/cli/table.h"
+#include "engine/report/json_document.h"
 #include "engine/report/quality_json.h"
 #include "engine/report/results_json.h"
 #include "engine/session/evaluate_request.h"
+#include "engine/session/graph_request.h"
 
 namespace quantscope::cli {
 namespace {
@@ -19,11 +22,58 @@ struct EvaluateOptions {
   std::filesystem::path other;
 };
 
+void printGraphJson(const GraphEvaluation& result) {
+  using json_document::orNull;
+  json_document::Json graph{{"samples", result.samples}, {"outputs", json_document::Json::array()}};
+  for (const GraphOutputError& output : result.outputs) {
+    graph["outputs"].push_back({{"name", output.name},
+                                {"relative_error", orNull(output.relative)},
+                                {"cosine", orNull(output.cosine)},
+                                {"max_abs_error", orNull(output.largest)},
+                                {"note", orNull(output.note)}});
+  }
+  writeResultsJson(result.analysis.outcome(), false, {{"graph", graph}}, print);
+}
+
+void printGraphOutputs(const GraphEvaluation& result) {
+  const auto text = [](std::optional<double> figure, int digits) {
+    return figure ? fmt::format("{:.{}g}", *figure, digits) : "";
+  };
+  Table table({{"Output"},
+               {"Relative error", kRight},
+               {"Cosine", kRight},
+               {"Largest error", kRight},
+               {"Note"}});
+  for (const GraphOutputError& output : result.outputs) {
+    table.add({output.name, text(output.relative, 3), text(output.cosine, 6),
+               text(output.largest, 3), output.note});
+  }
+  table.print();
+  print("\n");
+  printSummary(result.analysis.outcome(), {{"Scored", formatCount(result.samples, "sample") +
+                                                          ", in ONNX Runtime on the CPU"}});
+  reportWarnings(*result.analysis.model, result.analysis.results);
+}
+
+void evaluateGraph(const Prepared& prepared, const Options& options) {
+  if (options.scored.empty()) {
+    throw FileError(prepared.model->catalogue().subject(),
+                    "is an ONNX model, which runs on your own samples; give a .npz file with an "
+                    "array for each of its inputs as --inputs");
+  }
+  Quantizer quantizer(options.device);
+  const GraphEvaluation result = withProgress(
+      "Running", quantizer, EvaluateGraphRequest{prepared.model, prepared.recipe, options.scored});
+  (options.json ? printGraphJson : printGraphOutputs)(result);
+  saveRecipeInUse(options, prepared);
+}
+
 void runEvaluate(const EvaluateOptions& request, Options options) {
   const ScoredInput input = settled(*request.input, options);
   const Prepared prepared =
       request.other.empty() ? settingOf(options) : comparisonOf(options, request.other);
   options.device.storesSearches = true;  // Each pass reads the packed bytes.
+  if (isOnnxGraph(*prepared.model)) return evaluateGraph(prepared, options);
   Quantizer quantizer(options.device);
   const auto runner = std::make_shared<Runner>(options.runner);
   const auto refined = refineIfAsked(options, prepared, quantizer, input, runner);
@@ -57,7 +107,8 @@ void declareEvaluate(Declarer& declarer) {
                  {"model-folder --scheme int4:search",
                   "model-folder --recipe Q4_K_M --text book.txt --tokens 8192",
                   "model-folder --other model-Q4_K_M.gguf --json",
-                  "classifier-folder --scheme int4 --inputs photos"});
+                  "classifier-folder --scheme int4 --inputs photos",
+                  "model.onnx --target onnx --scheme int4 --inputs samples.npz"});
   declarer.takeModel("MODEL");
   declarer.takeRecipe();
   declarer.takeTarget();

@@ -4,14 +4,34 @@ import gc
 import platform
 import sys
 
-from channel import Cancelled, Channel, Refusal, TrustNeeded
+from channel import Cancelled, Channel, Message, Refusal, TrustNeeded
 
 VERSION = 1
+
+
+def compare_graphs(channel: Channel, request: Message) -> None:
+    """A process's only request, which needs neither torch nor the engine's weights."""
+    try:
+        import graphs
+
+        del request["version"], request["request"]
+        graphs.compare(channel, **request)
+        channel.send(done=True)
+    except ImportError as error:
+        cause = f"cannot run ONNX models, which needs onnxruntime: {error}"
+        channel.send(subject="python", error=f"Python {platform.python_version()} {cause}")
+    except Refusal as refusal:
+        channel.send(subject=refusal.subject, error=str(refusal))
+    except Cancelled:
+        channel.send(done=True)
 
 
 def main() -> None:
     channel = Channel()
     request = channel.next_request()
+    if request["request"] == "compare_graphs":
+        return compare_graphs(channel, request)
+
     gc.disable()  # The libraries' objects are many and stay, so looking through them is wasted.
     try:
         import server

@@ -11,6 +11,9 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+from container import read_safetensors
+
 CLI = os.environ["QUANTSCOPE_CLI"]
 HERE = Path(__file__).resolve().parent
 PYTHON = os.environ.get("QUANTSCOPE_PYTHON")
@@ -228,6 +231,62 @@ class Figures(Case):
         (self.folder / "llama/own.py").write_text("open('ran', 'w')")
         self.assertIn("does not know the architecture 'own'", self.refusal("evaluate", "llama"))
         self.assertFalse((self.folder / "ran").exists())
+
+
+@unittest.skipUnless(PYTHON, "QUANTSCOPE_PYTHON is not set, as ./run test sets it")
+class Graphs(Case):
+    """ONNX Runtime runs one layer of 64 inputs, and NumPy the same with our decoded values."""
+
+    FOLDER = HERE.parent / "data/quantized/onnx"
+    MODEL = FOLDER / "float.onnx"
+
+    def setUp(self):
+        super().setUp()
+        if subprocess.run([PYTHON, "-c", "import onnxruntime"], capture_output=True).returncode:
+            self.skipTest("QUANTSCOPE_PYTHON has no onnxruntime")
+        self.rows = np.random.default_rng(0).standard_normal((3, 1, 64))
+        (self.folder / "samples").mkdir()
+        for number, row in enumerate(self.rows):
+            np.savez(self.folder / f"samples/{number}.npz", x=row)
+
+    def outputs(self, model):
+        self.cli("decode", model, "-o", "decoded.safetensors", "--force")
+        _, arrays = read_safetensors(self.folder / "decoded.safetensors")
+        return self.rows @ arrays["weight"] + arrays["bias"]
+
+    def expect_error_of(self, quantized, *options):
+        graph = self.cli("evaluate", self.MODEL, "--inputs", "samples", *options)["graph"]
+        original = self.outputs(self.MODEL)
+        difference = self.outputs(quantized) - original
+        (output,) = graph["outputs"]
+        self.assertEqual((graph["samples"], output["name"]), (3, "y"))
+        relative = np.linalg.norm(difference) / np.linalg.norm(original)
+        self.assertAlmostEqual(output["relative_error"], relative, delta=1e-5)
+        self.assertAlmostEqual(output["max_abs_error"], np.abs(difference).max(), delta=1e-4)
+
+    def test_exports_have_the_outputs_of_their_decoded_values(self):
+        for target, scheme in (("onnx", "int4"), ("onnx", "uint8:b16"), ("simulated", "nf4")):
+            self.cli("export", self.MODEL, "--format", target, "--scheme", scheme, "-o", "q.onnx")
+            self.expect_error_of("q.onnx", "--target", target, "--scheme", scheme)
+            (self.folder / "q.onnx").unlink()
+
+    def test_another_quantizers_file_runs_as_we_decode_it(self):
+        self.expect_error_of(self.FOLDER / "int4.onnx", "--other", self.FOLDER / "int4.onnx")
+
+    def test_bad_samples_are_named_with_the_cause(self):
+        np.savez(self.folder / "named.npz", ids=self.rows[0])
+        np.savez(self.folder / "short.npz", x=self.rows[0, :, :5])
+        (self.folder / "text.npz").write_text("Not an archive")
+        for name, cause in (
+            ("named.npz", "lacks x"),
+            ("short.npz", "invalid dimensions"),
+            ("text.npz", "is not a .npz file"),
+            ("absent.npz", "does not exist"),
+        ):
+            self.assertRegex(
+                self.refusal("evaluate", self.MODEL, "--inputs", name), f"{name}: .*{cause}"
+            )
+        self.assertIn("--inputs", self.refusal("evaluate", self.MODEL))
 
 
 if __name__ == "__main__":
