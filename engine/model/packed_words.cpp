@@ -16,7 +16,7 @@ constexpr int awqShiftOf(std::int64_t row) {
 
 /// As `computed`, with a call of `fill(row, first column, out)` for each piece of a row.
 template <typename Element, typename Fill>
-Extent computedByRows(Matrix matrix, Fill fill) {
+Extent computedByRows(Matrix matrix, const Fill& fill) {
   return computed<Element>(matrix.size(), [=](std::int64_t first, std::span<Element> out) {
     while (!out.empty()) {
       const std::int64_t column = first % matrix.columns;

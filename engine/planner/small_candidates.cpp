@@ -30,6 +30,7 @@ std::vector<Scheme> smallCandidatesFor(const PreparedModel& model, const Target&
                                        const Constraints& constraints) {
   if (!constraints.small) return {};
   std::vector<Scheme> small;
+  small.reserve(target.smallCandidates.size());
   for (const std::string_view name : target.smallCandidates) small.push_back(parseScheme(name));
   if (small.empty() || !constraints.budget || constraints.budget->divergence) return small;
 

@@ -70,7 +70,7 @@ double TrellisSolver::refitOutputScales(std::span<const float> weights,
     losses[row] = dot(errors, weighedErrors);
     const double slope = dot(decoded, weighedErrors);
     const double curvature = dot(decoded, weighedValues);
-    if (!(curvature > 0 && std::isfinite(slope))) return;
+    if (!(curvature > 0) || !std::isfinite(slope)) return;
     float& scale = coded.scales.outputs[row];
     const float better =
         roundScale(ScaleType::F16, scale * static_cast<float>(1 + slope / curvature)).value;

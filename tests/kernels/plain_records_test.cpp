@@ -22,7 +22,7 @@ TEST_P(PlainRecords, DecodeAnyBytesAsLibggmlDoes) {
 
 TEST_P(PlainRecords, HoldATernaryOrBinaryModelExactly) {
   // The rows differ in their share of zeros, and the last has no positive weight.
-  std::vector<float> ternary = normalValues(4 * 512, 1, 3);
+  std::vector<float> ternary = normalValues(4L * 512, 1, 3);
   std::vector<float> binary = ternary;
   for (std::size_t i = 0; i < ternary.size(); ++i) {
     const std::size_t row = i / 512;
@@ -46,7 +46,7 @@ TEST_P(PlainRecords, HoldATernaryOrBinaryModelExactly) {
 
 TEST_P(PlainRecords, ReachTheBestScalarQuantizersOfNormalWeights) {
   // Max (1960) gives 4.40 and 7.21 dB for two and three levels. libggml has 1.9 dB for the ternary.
-  const Tensor normal("normal", {32, 512}, normalValues(32 * 512, 0.02F, 5));
+  const Tensor normal("normal", {32, 512}, normalValues(32L * 512, 0.02F, 5));
   const auto sqnr = [&](const char* scheme) {
     return quantize(backend(), scheme, normal).statistics.sqnrDb().value();
   };

@@ -48,7 +48,8 @@ StoredTensor locate(GgufHeader::Tensor record, std::int64_t limit, const FilePoi
 
   Extent bytes{file, record.offset, info.storedBytes};
   if (type != nullptr && type->isScheme) {
-    if (auto packed = packedAs(type->scheme(), info, {{"blocks", bytes}})) return std::move(*packed);
+    if (auto packed = packedAs(type->scheme(), info, {{"blocks", bytes}}))
+      return std::move(*packed);
   }
   if (info.type == DataType::Other) {
     info.note = fmt::format("{} cannot be decoded; its bytes are carried along", info.typeName);

@@ -77,7 +77,7 @@ class GgufArrangement : public Arrangement {
       return keptAssignment(tensor, std::string(reason));
     }
     if (!castTypeOf(wanted) && std::ranges::any_of(cutsOf(tensor), &Cut::transposedColumns)) {
-      Assignment halves = assignScheme(tensor, *parseChoice("f16"));
+      Assignment halves = assignScheme(tensor, parseChoice("f16"));
       halves.fallbackFrom = wanted;
       halves.reason = "llama.cpp reads a part of it transposed";
       return halves;

@@ -1,6 +1,7 @@
 // The tokenizers that are not byte-level: SentencePiece's BPE, Unigram and WordPiece.
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 #include <cstring>
@@ -124,17 +125,13 @@ std::vector<float> scoresOfMerges(const Settings& model, const Vocabulary& vocab
 
 /// Nothing unless it is base64.
 std::optional<std::string> fromBase64(std::string_view text) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  std::size_t bits = 0;
-  int count = 0;
-  for (const char letter : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const std::size_t digit = kDigits.find(letter);
-    if (digit == kDigits.npos) return std::nullopt;
-    bits = bits << 6 | digit;
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
-  }
+  std::string bytes(text.size(), '\0');
+  const int count = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                    reinterpret_cast<const unsigned char*>(text.data()),
+                                    static_cast<int>(text.size()));
+  const int padding = int{text.ends_with('=')} + int{text.ends_with("==")};
+  if (count < padding) return std::nullopt;
+  bytes.resize(count - padding);
   return bytes;
 }
 

@@ -138,7 +138,7 @@ class SlotFiller {
     if (found == slots_.end()) refuseStray(info);
     const Slot& slot = found->second;
     const std::optional<int> expert = spec_.of(info.name).place.expert;
-    if (expert && !(slot.stacksExperts && *expert < slot.shape[0])) refuseStray(info);
+    if (expert && (!slot.stacksExperts || *expert >= slot.shape[0])) refuseStray(info);
     checkValues(info, slot, expert.has_value());
 
     const auto [entry, isNew] = filled_.try_emplace(info.exportName, records_.size());

@@ -117,6 +117,7 @@ class SpanSearch {
     float peaks[kLatticeGroup] = {};
     for (int i = 0; i < kGroups; ++i) {
       const GroupGoal& goal = goals_[i] =
+          // NOLINTNEXTLINE(bugprone-implicit-widening-of-multiplication-result): within a block.
           goalOf(type, weights + i * kLatticeGroup, importances + i * kLatticeGroup);
       QS_IN_LANES
       for (int j = 0; j < kLatticeGroup; ++j) {
@@ -230,6 +231,7 @@ QS_INLINE ScaleStatus encodeLatticeBlock(const Scanner& scanner, const float* we
   SpanSearch<kKind> spans[kSpans];
   float wanted = 0;
   for (int i = 0; i < kSpans; ++i) {
+    // NOLINTNEXTLINE(bugprone-implicit-widening-of-multiplication-result): within a block.
     spans[i].aim(weights + i * type.span, importances + i * type.span);
     wanted = greater(wanted, spans[i].wanted());
   }

@@ -97,7 +97,7 @@ class TilePlacement final : public Placement {
 
   std::vector<Range> rowsHolding(const Layout& layout, int plane, Range bytes) const override {
     const std::int64_t bandBytes =
-        plane == kRings ? kRotation / kSide * ringBytesOf(layout) : 2 * kRotation;
+        plane == kRings ? kRotation / kSide * ringBytesOf(layout) : 2L * kRotation;
     const std::int64_t rows = paddedOf(layout.matrix()).rows;
     const std::int64_t start = bytes.begin / bandBytes * kRotation;
     const std::int64_t count = ceilDiv(bytes.end, bandBytes) * kRotation - start;
