@@ -11,6 +11,7 @@
 
 #include "engine/inspect/blocks.h"
 #include "engine/inspect/scan.h"
+#include "kernels/codec/record_codes.h"
 #include "tests/engine/inspect/planted_model.h"
 
 namespace quantscope::test {
@@ -196,7 +197,9 @@ TEST_F(Inspect, LevelsAndStoredBitsGiveWhatAWeightDecodesTo) {
     EXPECT_EQ(levels.empty(), layout.scheme().scale == ScaleType::None);
     for (const std::int64_t weight : {0, 301, 1023}) {
       const Reading& reading = page_.readings[weight];
-      EXPECT_EQ(storedItemsOf(layout, weight, bytes()).value().front().bits, reading.code);
+      std::uint32_t code = storedItemsOf(layout, weight, bytes()).value().front().bits;
+      if (scheme == "tq1_0") code = digitOf(code, digitPlaceOf(weight % 256).digit);
+      EXPECT_EQ(code, reading.code);
       if (levels.empty()) continue;
       EXPECT_EQ(levels[reading.code] * reading.scale + reading.offset.value_or(0), reading.decoded);
     }
