@@ -135,9 +135,12 @@ class IntegerLayersTest(ConventionTest):
 
     def test_what_cannot_be_decoded_is_named(self):
         gptq, awq = self.layer("gptq4"), self.layer("awq")
+        divisors = self.normal(len(awq["fc.qweight"]))
         for entries, settings, cause in (
             (gptq, {"quant_method": "gptq", "checkpoint_format": "marlin"}, "layout 'marlin'"),
             (awq, {"quant_method": "awq", "version": "GEMV"}, "layout 'gemv'"),
+            (awq | {"act.scales": divisors}, {"quant_method": "awq"}, "inputs by 'act.scales'"),
+            (awq | {"gelu_impl.scales": divisors}, {}, "inputs by 'gelu_impl.scales'"),
             (awq, {"quant_method": "gptq"}, "codes of 32 bits"),
             (gptq | {"fc.g_idx": gptq["fc.g_idx"] + 1}, {}, "a group that does not exist"),
             (gptq | {"fc.scales": gptq["fc.scales"][:1]}, {}, "'fc.scales' does not fit"),

@@ -85,6 +85,18 @@ ZeroPointLayer awqLayerOf(const StoredTensor& codes, const StoredTensor& zeros) 
           fieldsOfAwqWords(zeros.values, {matrix.rows, zeros.info.shape[0]})};
 }
 
+/// In Falcon, StarCoder and others, AWQ multiplies the columns of an MLP's second layer, and its
+/// runtime divides the activation by as much. Without that runtime, the weight is not the layer's.
+void requirePlainInputs(const Checkpoint& checkpoint, const std::string& module,
+                        std::int64_t inputs) {
+  for (const char* divisors : {"act.scales", "gelu_impl.scales"}) {
+    const std::string name = module.substr(0, module.rfind('.') + 1) + divisors;
+    const StoredTensor* found = checkpoint.find(name);
+    if (found != nullptr && found->info.elements() == inputs)
+      throw Undecodable("AWQ divides its inputs by " + inQuotes(name));
+  }
+}
+
 /// The last group may be short, and then only config.json tells the size of the others.
 std::int64_t groupSizeOf(Checkpoint& checkpoint, std::int64_t inputs, const StoredTensor& scales) {
   const std::int64_t groups = scales.info.shape[0];
@@ -145,6 +157,7 @@ void joinGptqOrAwq(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& ze
   const std::int64_t groups = zeros.info.shape[0];
   if (scales.info.shape != std::vector{groups, outputs}) refuse(scales);
   if (inputs * layer.bits % 8 != 0) refuse(codes);
+  requirePlainInputs(checkpoint, module, inputs);
   const std::int64_t size = groupSizeOf(checkpoint, inputs, scales);
   const Extent scalesByRow =
       transposedElements(scales.values, bytesOf(scaleType), {groups, outputs});
