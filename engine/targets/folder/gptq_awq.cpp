@@ -30,6 +30,7 @@ constexpr std::string_view kTypesOfBothLoaders[] = {
     "gemma2", "gemma3_text", "granite", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"};
 constexpr std::string_view kTypeOfGptqModel = "qwen3_moe";
 constexpr std::string_view kTypeOfTransformers = "phi3";
+constexpr std::string_view kTypesThatGptqModelMisreads[] = {"mixtral", "phi3"};
 
 using PlaneExtents = std::span<const Extent>;
 
@@ -231,7 +232,14 @@ Arranged arrangeGptqFolder(const std::shared_ptr<const Model>& source, Task& tas
       std::make_shared<const GptqFolder>(openSourceFolder(source, task), kForm);
   Contents contents = contentsOf(arrangement->source().model);
   markFusedSets(contents);
-  return {std::move(contents), arrangement, arrangement->notices()};
+  std::vector<std::string> notices = arrangement->notices();
+  const std::optional<ModelConfig>& config = arrangement->source().config;
+  if (config && std::ranges::count(kTypesThatGptqModelMisreads, config->modelType) > 0) {
+    notices.emplace_back(
+        "do not load this export with GPTQModel's own loader, which expects other names for this "
+        "family's layers, and may give wrong outputs and no error");
+  }
+  return {std::move(contents), arrangement, std::move(notices)};
 }
 
 std::string gptqGroupRefusal(const Scheme& scheme) {

@@ -24,6 +24,9 @@ constexpr std::string_view kMlxTypes[] = {
     "gemma2", "gemma3_text", "granite", "llama",     "mistral", "mixtral",   "olmo2",
     "olmoe",  "phi3",        "qwen2",   "qwen2_moe", "qwen3",   "qwen3_moe", "smollm3"};
 
+/// Those of them in which it passes over a rope scaling.
+constexpr std::string_view kTypesOfPlainRope[] = {"gemma2", "mixtral", "qwen2_moe", "qwen3_moe"};
+
 std::vector<FolderArray> mlxArrays(const TensorInfo& tensor, const Fit& fit, DataType type) {
   const Layout layout(fit.scheme, fit.matrix);
   const std::string module(moduleOf(tensor.name));
@@ -61,23 +64,42 @@ nlohmann::ordered_json mlxGroupsOf(const Scheme& scheme) {
   return {{"group_size", scheme.blockSize}, {"bits", scheme.type->bits}, {"mode", "affine"}};
 }
 
+/// Null if the config lacks it.
+nlohmann::json settingAt(const nlohmann::json& config, const std::string& path) {
+  const nlohmann::json::json_pointer pointer(path);
+  return config.contains(pointer) ? config.at(pointer) : nlohmann::json();
+}
+
+bool losesRopeScaling(const ModelConfig& config) {
+  if (std::ranges::count(kTypesOfPlainRope, config.modelType) == 0) return false;
+  constexpr std::array kPaths{"/rope_scaling/rope_type", "/rope_scaling/type",
+                              "/rope_parameters/rope_type"};
+  return std::ranges::any_of(kPaths, [&](const char* path) {
+    const nlohmann::json type = settingAt(*config.values, path);
+    return type.is_string() && type != "default";
+  });
+}
+
 /// transformers 5 saves some settings under new names. mlx-lm still reads the old ones, and takes a
 /// default without a word where they are missing.
 ModelConfig::Changes olderSettingsOf(const nlohmann::json& config) {
-  using Pointer = nlohmann::json::json_pointer;
-  const auto valueAt = [&](const std::string& path) {
-    return config.contains(Pointer(path)) ? config.at(Pointer(path)) : nlohmann::json();
-  };
+  const auto valueAt = [&](const std::string& path) { return settingAt(config, path); };
   ModelConfig::Changes changes;
+  const auto supply = [&](const std::string& key, const nlohmann::json& value) {
+    if (valueAt("/" + key).is_null() && !value.is_null())
+      changes[key] = value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
   const auto copy = [&](const std::string& from, const std::string& key) {
-    if (valueAt("/" + key).is_null() && !valueAt(from).is_null())
-      changes[key] = valueAt(from).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    supply(key, valueAt(from));
   };
   for (const std::string rope : {"/rope_parameters", "/rope_parameters/full_attention"}) {
     copy(rope + "/rope_theta", "rope_theta");
     copy(rope + "/partial_rotary_factor", "partial_rotary_factor");
     const nlohmann::json type = valueAt(rope + "/rope_type");
-    if (type.is_string() && type != "default") copy(rope, "rope_scaling");
+    if (!type.is_string() || type == "default") continue;
+    nlohmann::json scaling = valueAt(rope);
+    scaling["type"] = type;  // Its Phi-3 knows no other name.
+    supply("rope_scaling", scaling);
   }
   copy("/rope_parameters/sliding_attention/rope_theta", "rope_local_base_freq");
   copy("/_sliding_window_pattern", "sliding_window_pattern");
@@ -125,7 +147,8 @@ class MlxFolder : public QuantizedFolder {
     const std::optional<ModelConfig>& config = source().config;
     const bool isKnown =
         config && config->isCausalLm() && std::ranges::count(kMlxTypes, config->modelType) > 0;
-    return isKnown ? Arrangement::runtimes(input) : std::vector<std::string>();
+    if (!isKnown || losesRopeScaling(*config)) return {};
+    return Arrangement::runtimes(input);
   }
 
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
@@ -190,7 +213,14 @@ Arranged arrangeForMlx(const std::shared_ptr<const Model>& source, Task& task) {
   const auto arrangement = std::make_shared<const MlxFolder>(openSourceFolder(source, task));
   Contents contents = contentsOf(arrangement->source().model);
   arrangement->markStacks(contents);
-  return {std::move(contents), arrangement, arrangement->source().notices};
+  const SourceFolder& folder = arrangement->source();
+  std::vector<std::string> notices = folder.notices;
+  if (folder.config && losesRopeScaling(*folder.config)) {
+    notices.emplace_back(
+        "mlx-lm does not apply the rope scaling of this family, so it would run another model than "
+        "the config describes, and is not named as a runtime");
+  }
+  return {std::move(contents), arrangement, std::move(notices)};
 }
 
 std::string mlxRefusal(const Scheme& scheme) {

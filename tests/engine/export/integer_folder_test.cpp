@@ -106,8 +106,34 @@ TEST_F(IntegerFolder, MlxGetsTheSettingsUnderTheNamesThatItReads) {
     "rope_parameters": {"rope_type": "linear", "factor": 2, "rope_theta": 500000}})");
   write("mlx", recipeFrom("int4:asym"));
   EXPECT_EQ(settings("rope_theta"), 500'000);
-  EXPECT_EQ(settings("rope_scaling"), settings("rope_parameters"));
+  EXPECT_EQ(settings("rope_scaling"), nlohmann::json::parse(R"({"type": "linear",
+    "rope_type": "linear", "factor": 2, "rope_theta": 500000})"));
   EXPECT_EQ(settings("tie_word_embeddings"), false);
+}
+
+TEST_F(IntegerFolder, MlxLmIsNotNamedWhereItWouldDropTheRopeScaling) {
+  for (const auto& [members, isDropped] :
+       {std::pair(R"("qwen3_moe", "rope_scaling": {"type": "yarn", "factor": 4})", true),
+        {R"("mixtral", "rope_parameters": {"rope_type": "linear", "factor": 2})", true},
+        {R"("qwen3_moe", "rope_scaling": null, "rope_parameters": {"rope_type": "default"})",
+         false},
+        {R"("qwen3", "rope_scaling": {"rope_type": "yarn", "factor": 4})", false}}) {
+    SCOPED_TRACE(members);
+    model_ = makeFolder(
+        llamaTensors(),
+        fmt::format(R"({{"architectures": ["SomeForCausalLM"], "model_type": {}}})", members));
+    const ExportPlan plan = write("mlx", recipeFrom("int4:asym"));
+    EXPECT_EQ(plan.runtimes.empty(), isDropped);
+    EXPECT_THAT(plan.model->notices,
+                testing::Contains(testing::HasSubstr("rope scaling")).Times(isDropped ? 1 : 0));
+  }
+}
+
+TEST_F(IntegerFolder, WarnsOfTheFamiliesThatGptqModelMisreads) {
+  const auto warning = testing::Contains(testing::HasSubstr("GPTQModel's own loader"));
+  EXPECT_THAT(write("awq", recipeFrom("uint4")).model->notices, testing::Not(warning));
+  model_ = makeFolder(llamaTensors(), R"({"model_type": "phi3"})");
+  EXPECT_THAT(write("awq", recipeFrom("uint4")).model->notices, warning);
 }
 
 TEST_F(IntegerFolder, MlxStacksRoutedExpertsWithinOneShard) {
