@@ -12,6 +12,7 @@
 #include "engine/inspect/blocks.h"
 #include "engine/inspect/scan.h"
 #include "kernels/codec/record_codes.h"
+#include "kernels/families/lattice/lattice.h"
 #include "tests/engine/inspect/planted_model.h"
 
 namespace quantscope::test {
@@ -201,7 +202,12 @@ TEST_F(Inspect, LevelsAndStoredBitsGiveWhatAWeightDecodesTo) {
       if (scheme == "tq1_0") code = digitOf(code, digitPlaceOf(weight % 256).digit);
       EXPECT_EQ(code, reading.code);
       if (levels.empty()) continue;
-      EXPECT_EQ(levels[reading.code] * reading.scale + reading.offset.value_or(0), reading.decoded);
+      const auto fits = [&](float level) {
+        return level * reading.scale + reading.offset.value_or(0) == reading.decoded;
+      };
+      // A lattice's code names a row of the grid, and not one level.
+      EXPECT_TRUE(isLattice(layout.scheme()) ? std::ranges::any_of(levels, fits)
+                                             : fits(levels.at(reading.code)));
     }
     EXPECT_FALSE(storedItemsOf(layout, 0, [](int, std::int64_t) { return std::nullopt; }));
   }
