@@ -238,7 +238,8 @@ std::string fetchText(const Access& access, const std::string& path, const std::
     return std::int64_t{0};
   };
   const auto take = [&](std::string_view bytes) {
-    if (std::ssize(text += bytes) <= mostBytes) return;
+    text += bytes;
+    if (std::ssize(text) <= mostBytes) return;
     throw FileError(subject, fmt::format("the server's answer is longer than the limit of {}",
                                          formatBytes(mostBytes)));
   };

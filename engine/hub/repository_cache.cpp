@@ -113,7 +113,7 @@ bool RepositoryCache::completePart(const Blob& blob, const std::string& subject,
     if (std::ssize(bytes) > blob.size - size) {
       throw FileError(subject, "is longer than the Hub lists it, at " + formatBytes(blob.size));
     }
-    requireWritten(part, stream.write(bytes.data(), std::ssize(bytes)));
+    requireWritten(part, stream << bytes);
     hash.add(bytes);
     size += std::ssize(bytes);
     task.advance(std::ssize(bytes));

@@ -140,7 +140,7 @@ class WeightWriter {
 
   /// Codes or zero points as a tensor of an integer type, in which rows have no padding.
   std::string addIntegers(const char* ending, const Lengths& shape, Matrix matrix,
-                          ModelCopy::Derivation fieldsOf) {
+                          const ModelCopy::Derivation& fieldsOf) {
     using enum ElementType;
     const bool isSigned = !hasZeroPoints(scheme_);
     const ElementType fourBits = isSigned ? I4 : U4;
