@@ -62,8 +62,11 @@ Document::Document()
 }
 
 void Document::open(const std::filesystem::path& path) {
-  opening_.start(Queue::Files, OpenRequest{path},
-                 [this](ModelPointer model) { setModel(std::move(model)); });
+  opening_.start(Queue::Files, OpenRequest{path}, [this](ModelPointer model) {
+    pageStates_.beginReplacing({}, {});
+    setModel(std::move(model));
+    pageStates_.endReplacing();
+  });
   emit activityChanged();
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "app/window/history.h"
+#include "app/window/page_states.h"
 #include "app/window/request_tracker.h"
 #include "engine/refine/tensor_refiner.h"
 #include "engine/session/refined_analysis.h"
@@ -18,7 +19,18 @@
 namespace quantscope {
 
 /// The tabs of the window. Bytes is Layers with the packed bytes in sight.
-enum class Page { Layers, Quality, Explore, Findings, Sweep, Rules, Budget, KvCache, Bytes };
+enum class Page {
+  Layers,
+  Quality,
+  Explore,
+  Findings,
+  Sweep,
+  Rules,
+  Budget,
+  KvCache,
+  Publish,
+  Bytes
+};
 
 /// The open model with its setting and device. It keeps the results that the views watch up to
 /// date. Their model is the prepared one, so it changes with the preparation too.
@@ -114,6 +126,7 @@ class Document : public QObject {
   PackedPages& pages() { return pages_; }
   Scheduler& scheduler() { return scheduler_; }
   QUndoStack& history() { return history_; }
+  PageStates& pageStates() { return pageStates_; }
 
  signals:
   /// For another model, but not for the same one prepared anew.
@@ -171,6 +184,7 @@ class Document : public QObject {
   Selection selection_;
   PackedPages pages_;
   History history_;
+  PageStates pageStates_;
 
   // Requests refer to these two, so they outlive the scheduler.
   std::atomic<std::size_t> focus_ = kNoFocus;
