@@ -146,7 +146,7 @@ struct Scheduler::State {
   bool deviceInUse = false;
   bool closing = false;
   RequestId lastId = 0;
-  std::array<Worker, static_cast<std::size_t>(Queue::Background) + 1> workers;
+  std::array<Worker, static_cast<std::size_t>(Queue::Publishing) + 1> workers;
 };
 
 Scheduler::Scheduler(std::function<void(const DeviceInfo&)> deviceChanged, DeviceSetup setup)

@@ -23,6 +23,7 @@ enum class Queue {
   Outputs,     ///< Exports and reports.
   Network,     ///< All that uses the window's Runner, which serves one request at a time.
   Background,  ///< Long measurements, such as a sweep.
+  Publishing,  ///< A set of files, with a Runner of its own.
 };
 
 /// Owns the device and runs requests on threads of its own. No call waits for a request.

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "engine/analysis/assignment_policy.h"
@@ -19,12 +21,16 @@ namespace quantscope {
 class Output;
 class Quantizer;
 
+/// What a GGUF says of its origin, by key, such as general.license.
+using Provenance = std::map<std::string, std::variant<std::string, std::uint32_t>>;
+
 struct Destination {
   std::filesystem::path path;
   std::string format;    ///< Empty to go by the extension.
   bool replace = false;  ///< Whether an existing file may go. One of the model's own never does.
   bool strict = false;   ///< Whether to refuse if a tensor falls back to another scheme.
   std::int64_t shardBytes = std::int64_t{2} << 30;  ///< Of the tensors in one file of a folder.
+  Provenance provenance;
 };
 
 /// An export whose every byte has its place, and that has only to be written.

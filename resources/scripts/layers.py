@@ -37,6 +37,7 @@ LAYERS = """
     engine/export engine/sweep engine/compare engine/hub
     engine/planner engine/report
     engine/saved
+    engine/publish
     engine/session
     engine/engine.h
     widgets/
