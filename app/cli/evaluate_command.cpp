@@ -4,10 +4,12 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
+#include "app/cli/option_values.h"
 #include "app/cli/rounding.h"
 #include "app/cli/scoring.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
+#include "engine/kv/cache_size.h"
 #include "engine/report/json_document.h"
 #include "engine/report/quality_json.h"
 #include "engine/report/results_json.h"
@@ -56,6 +58,8 @@ void printGraphOutputs(const GraphEvaluation& result) {
 }
 
 void evaluateGraph(const Prepared& prepared, const Options& options) {
+  if (options.feedback.value_or(options.effort == Effort::High))
+    throw UsageError("there can be no error feedback in an ONNX model");
   if (options.scored.empty()) {
     throw FileError(prepared.model->catalogue().subject(),
                     "is an ONNX model, which runs on your own samples; give a .npz file with an "
@@ -120,6 +124,10 @@ void declareEvaluate(Declarer& declarer) {
     declarer.excludes("--other", option);
   }
   request->input = takeScoredInput(declarer);
+  declarer.takeOption(
+      "--kv-type", "TYPE", "Round the keys and values too, as a KV cache of this type does",
+      [request](const std::string& text) { request->input->kvType = kvTypeNamed(text).name; });
+  declarer.suggest("--kv-type", namesOfRows(kvTypes()));
   declarer.takeTrust();
   declarer.takeDevice();
 }

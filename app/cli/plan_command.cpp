@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "app/cli/commands.h"
 #include "app/cli/console.h"
 #include "app/cli/option_values.h"
@@ -8,9 +11,13 @@
 #include "app/cli/rounding.h"
 #include "app/cli/scoring.h"
 #include "app/cli/summary.h"
+#include "engine/kv/runtime_types.h"
 #include "engine/planner/wording.h"
 #include "engine/recipe/recipe_edits.h"
+#include "engine/session/evaluate_request.h"
+#include "engine/session/fit_request.h"
 #include "engine/session/plan_request.h"
+#include "engine/session/rival_request.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/text.h"
 
@@ -24,6 +31,8 @@ struct PlanOptions {
   Budget budget;
   std::int64_t context = 0;
   const KvType* kvType = nullptr;
+  std::int64_t memory = 0;
+  fs::path rival;
   fs::path pins;
   bool all = false;
   std::vector<Scheme> candidates;
@@ -45,9 +54,13 @@ std::vector<Scheme> parseCandidates(std::string_view text) {
 
 void checkUsage(const PlanOptions& request) {
   const Budget& budget = request.budget;
-  if (budget.bits.has_value() + (budget.bytes > 0) + budget.divergence.has_value() != 1) {
-    throw UsageError("give one budget: --bits 4.5, --size 4GiB or --max-kl 0.05");
+  const std::array given{budget.bits.has_value(), budget.bytes > 0, budget.divergence.has_value(),
+                         request.memory > 0, !request.rival.empty()};
+  if (std::ranges::count(given, true) != 1) {
+    throw UsageError(
+        "give one budget: --bits 4.5, --size 4GiB, --max-kl 0.05, --memory 8GiB or --beat FILE");
   }
+  if (request.memory > 0 && request.context == 0) throw UsageError("--memory needs --context");
   if (request.kvType && request.context == 0) throw UsageError("--kv-type needs --context");
   if (targetOfPreset(request.pins.string())) {
     throw UsageError("plan takes as --recipe a file of rules to keep, not a preset");
@@ -77,6 +90,11 @@ void countCache(PlanOptions& request, const PreparedModel& model) {
     report("warning: " + warning);
   }
   if (!request.kvType) request.kvType = &kvTypes().front();
+  const Target* target = targetNamed(model.preparation.target);
+  if (target && std::ranges::count(kvTypesOf(target->runtimes), request.kvType) == 0) {
+    report(fmt::format("warning: {} is no type of KV cache in {}", request.kvType->name,
+                       target->runtimes));
+  }
   request.budget.cacheBytes = kvCacheBytes(shape, request.context, *request.kvType);
   if (request.budget.bytes == 0)
     report("note: only --size counts the cache; this budget is for the weights alone");
@@ -122,6 +140,22 @@ std::string getReadyToRun(const PlanOptions& request, const Options& options, Re
   return {};
 }
 
+/// Chooses the type of the cache, and so the budget for the weights.
+void fitDevice(PlanOptions& request, PlanAnswer& answer, Quantizer& quantizer,
+               const std::shared_ptr<Runner>& runner) {
+  if (!answer.whyNotRun.empty()) {
+    report("note: the cache stays f16, since the damage of other types cannot be measured");
+  } else if (answer.planner->model()->preparation.target.empty()) {
+    report("note: the cache stays f16, since no --target tells which types the runtime has");
+  }
+  answer.split =
+      withProgress("Trying caches", quantizer,
+                   FitDeviceRequest{answer.whyNotRun.empty() ? runner : nullptr, answer.planner,
+                                    request.memory, request.context, request.input});
+  answer.budget = request.budget = answer.split->budget();
+  answer.kvType = answer.split->best().cache.type;
+}
+
 void findPlan(const PlanOptions& request, const Options& options, PlanAnswer& answer,
               Quantizer& quantizer, const std::shared_ptr<Runner>& runner) {
   if (answer.whyNotRun.empty()) {
@@ -163,23 +197,32 @@ void runPlan(PlanOptions request, Options options) {
   checkUsage(request);
   request.input = settled(request.input, options);
   loadRecipeInto(options, request.pins);
+  if (request.memory > 0) request.budget.bytes = request.memory;
+  if (options.preparation.target.empty() && request.rival.extension() == ".gguf") {
+    options.preparation.target = "gguf";
+  }
   RequestInputs inputs{modelOf(options), options.loadedRecipe, request.pins};
   if (inputs.model->fixed) {
     throw FileError(options.model, "holds results but no weights; plan for the model itself");
   }
-  if (const std::string reason = budgetRefusal(*inputs.model, request.budget); !reason.empty()) {
-    throw UsageError(reason + "; give --bits");
-  }
+  const std::string refusal = budgetRefusal(*inputs.model, request.budget);
+  if (!refusal.empty() && request.rival.empty()) throw UsageError(refusal + "; give --bits");
   Constraints constraints = constraintsOf(request, options, *inputs.model);
   for (const Scheme& scheme : request.candidates) inputs.recipe.rules.push_back({"*", scheme});
   createOutput(inputs, options.output, "plan");
-  countCache(request, *inputs.model);
-  constraints.budget = request.budget;
   checkScoredInput(request.input);
 
   options.device.storesSearches = request.runs;  // Each pass reads the packed bytes.
   Quantizer quantizer(options.device);
-  PlanAnswer answer{request.budget, request.context, request.kvType, request.input};
+  std::optional<RivalFile> rival;
+  if (!request.rival.empty()) {
+    rival = withProgress("Comparing", quantizer, ReadRivalRequest{inputs.model, request.rival});
+    createOutput({rival->comparison}, options.output, "plan");
+    request.budget = rival->budgetFor(*inputs.model);
+  }
+  countCache(request, *inputs.model);
+  constraints.budget = request.budget;
+  PlanAnswer answer{request.budget, request.context, request.kvType, request.input, rival};
   const auto runner = std::make_shared<Runner>(options.runner);
   answer.whyNotRun = getReadyToRun(request, options, inputs, *runner, quantizer);
   const auto presets = answer.whyNotRun.empty() && constraints.allowPresets()
@@ -189,10 +232,17 @@ void runPlan(PlanOptions request, Options options) {
       sharesIfAsked(options, inputs.model, answer.whyNotRun, quantizer, runner);
   answer.planner = withProgress(
       "Measuring", quantizer, MeasureCandidatesRequest{inputs.model, constraints, presets, shares});
+  if (request.memory > 0) fitDevice(request, answer, quantizer, runner);
   findPlan(request, options, answer, quantizer, runner);
 
   const Setting setting{answer.checked.plan.recipe, inputs.model->preparation};
   withProgress("Saving", SaveRecipeRequest{setting, inputs, options.output});
+  if (rival && answer.measured) {
+    answer.rivalQuality =
+        withProgress("Running", quantizer,
+                     EvaluateRequest{runner, rival->comparison, {}, request.input})
+            .evaluation.quality;
+  }
   printPlan(answer, options, quantizer.device());
   requireFit(answer, options.output.path);
 }
@@ -205,6 +255,8 @@ void declarePlan(Declarer& declarer) {
                  "Write the best recipe for a size, or the smallest for a divergence",
                  {"model-folder --bits 4.5 -o mix.json",
                   "model-folder --size 6GiB --context 32k --target gguf -o mix.json",
+                  "model-folder --memory 8GiB --context 32k --target gguf -o mix.json",
+                  "model-folder --beat model-Q4_K_M.gguf -o mix.json",
                   "model-folder --max-kl 0.05 --target gguf --text book.txt -o mix.json"});
   declarer.takeModel("MODEL");
   declarer.takeOutput("The recipe to write", true);
@@ -217,6 +269,11 @@ void declarePlan(Declarer& declarer) {
   declarer.takeOption(
       "--max-kl", "X", "The budget as the most measured KL divergence, or 1 − cosine",
       [request](const std::string& text) { request->budget.divergence = parseDivergence(text); });
+  declarer.takeOption("--memory", "SIZE",
+                      "The budget for the export and the KV cache, whose best type is measured",
+                      [request](const std::string& text) { request->memory = parseSize(text); });
+  declarer.takeOption("--beat", "FILE", "The budget is the size of this quantization of the model",
+                      [request](const std::string& text) { request->rival = text; });
   declarer.takeOption(
       "--context", "TOKENS", "Leave room in --size for the KV cache of so many tokens, as 32k",
       [request](const std::string& text) { request->context = parseContext(text); });
@@ -228,6 +285,8 @@ void declarePlan(Declarer& declarer) {
   declarer.takeOption(
       "--candidates", "LIST", "Schemes to choose from instead of the target's, as q4_k,q6_k",
       [request](const std::string& text) { request->candidates = parseCandidates(text); });
+  declarer.excludes("--memory", "--kv-type");
+  declarer.excludes("--beat", "--context");
   declarer.suggest("--kv-type", namesOfRows(kvTypes()));
   declarer.takeFlag("--all", "Quantize biases, norms and small tensors too",
                     [request] { request->all = true; });

@@ -35,6 +35,20 @@ Json contestantsJson(const MeasuredPlan& measured) {
   return list;
 }
 
+Json splitsJson(const MemorySplit& found) {
+  Json list = Json::array();
+  for (const Split& split : found.splits) {
+    const CacheOption& cache = split.cache;
+    list.push_back({{"kv_type", cache.type->name},
+                    {"kv_cache_bytes", cache.bytes},
+                    {"kv_divergence", cache.damage ? Json(*cache.damage) : Json()},
+                    {"bytes", split.weights.bytes},
+                    {"fits", split.fits},
+                    {"expected", split.expected}});
+  }
+  return list;
+}
+
 Json planJson(const PlanAnswer& answer, const Options& options) {
   const Budget& budget = answer.budget;
   const Planner& planner = *answer.planner;
@@ -60,6 +74,15 @@ Json planJson(const PlanAnswer& answer, const Options& options) {
   json["optimal"] = plan.optimal;
   json["why_not_run"] = answer.measured ? Json() : Json(answer.whyNotRun);
   json["measured"] = answer.measured ? contestantsJson(*answer.measured) : Json::array();
+  if (const std::optional<MemorySplit>& split = answer.split) {
+    json["splits"] = splitsJson(*split);
+    json["least_sound_memory"] = split->leastSound ? Json(split->leastSound->memory) : Json();
+  }
+  if (const std::optional<RivalFile>& rival = answer.rival) {
+    json["rival"] = {
+        {"bytes", rival->fileBytes},
+        {"divergence", answer.rivalQuality ? Json(answer.rivalQuality->divergence) : Json()}};
+  }
   Json& uniform = json["uniform"] = Json::array();
   for (const Baseline& baseline : planner.baselines()) {
     if (baseline.kind != Baseline::Kind::Uniform) continue;
@@ -92,6 +115,41 @@ void printContestants(const MeasuredPlan& measured) {
   }
   table.print();
   print("\n");
+}
+
+void printSplits(const MemorySplit& found) {
+  Table table({{"Cache"},
+               {"Size", kRight},
+               {"Its KL", kRight},
+               {"Weights", kRight},
+               {"KL to expect", kRight},
+               {"Note"}});
+  for (const Split& split : found.splits) {
+    const CacheOption& cache = split.cache;
+    table.add({std::string(cache.type->name), formatBytes(cache.bytes),
+               cache.damage ? fmt::format("{:.4f}", *cache.damage) : "",
+               split.fits ? formatBytes(split.weights.bytes) : "do not fit",
+               split.fits ? fmt::format("{:.4f}", split.expected) : "",
+               &split == &found.best() ? "chosen" : ""});
+  }
+  table.print();
+  print("\n");
+}
+
+std::string describeRival(const PlanAnswer& answer) {
+  const std::string file =
+      fmt::format("{}, {}", printable(answer.rival->title), formatBytes(answer.rival->fileBytes));
+  if (!answer.rivalQuality) return file;
+  return file + "; the plan has " +
+         compareWithFile(answer.measured->winner().evaluation.quality, *answer.rivalQuality);
+}
+
+std::string warningOf(const PlanAnswer& answer) {
+  const Cost& cost = answer.checked.plan.cost;
+  const std::optional<Quality> quality =
+      answer.measured ? std::optional(answer.measured->winner().evaluation.quality) : std::nullopt;
+  if (answer.split && !answer.split->isSound()) return damageWarning(*answer.split);
+  return damageWarning(*answer.planner, answer.budget, cost, quality);
 }
 
 std::string describeBudget(const Budget& budget) {
@@ -136,6 +194,7 @@ void printFigures(const PlanAnswer& answer) {
   } else {
     table.add({"Quality", "not measured: " + answer.whyNotRun});
   }
+  if (answer.rival) table.add({"To beat", describeRival(answer)});
   table.print();
 }
 
@@ -150,6 +209,7 @@ void printPlan(const PlanAnswer& answer, const Options& options, const DeviceInf
     if (measured) extra["quality"] = qualityJson(measured->winner().evaluation);
     writeResultsJson(outcome, options.histograms, extra, print);
   } else {
+    if (answer.split) printSplits(*answer.split);
     printMixture(plan);
     if (measured) printContestants(*measured);
     printSummary(outcome);
@@ -160,9 +220,7 @@ void printPlan(const PlanAnswer& answer, const Options& options, const DeviceInf
     reportWarnings(outcome.model, exported.results);
   }
   flushOutput();
-  const std::string damage =
-      measured ? damageWarning(measured->winner().evaluation.quality) : damageWarning(plan.cost);
-  if (!damage.empty()) report("warning: " + damage);
+  if (const std::string damage = warningOf(answer); !damage.empty()) report("warning: " + damage);
 }
 
 }  // namespace quantscope::cli

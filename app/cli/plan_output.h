@@ -5,8 +5,9 @@
 #include <string>
 
 #include "app/cli/options.h"
-#include "engine/kv/cache_size.h"
 #include "engine/planner/contest.h"
+#include "engine/planner/memory_split.h"
+#include "engine/planner/rival_file.h"
 
 namespace quantscope::cli {
 
@@ -16,11 +17,14 @@ struct PlanAnswer {
   std::int64_t context = 0;
   const KvType* kvType = nullptr;
   ScoredInput input;
+  std::optional<RivalFile> rival;
 
   std::shared_ptr<const Planner> planner;
   CheckedPlan checked;
   std::optional<MeasuredPlan> measured;
   std::string whyNotRun;  ///< Empty if there is that.
+  std::optional<MemorySplit> split;
+  std::optional<Quality> rivalQuality;
 };
 
 /// As text or as JSON.

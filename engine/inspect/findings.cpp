@@ -27,6 +27,16 @@ constexpr std::int64_t kMostSurveyed = std::int64_t{1} << 30;
 /// Within its range a cast keeps at least 8 bits.
 constexpr double kLeastCastDb = 40;
 
+/// With six bits or more a tensor has this SQNR, and there is no use in telling of its error.
+constexpr double kFineDb = 33;
+
+/// So far below 6 dB a bit, the erased weights were more than dead channels.
+constexpr double kErasedShortfallDb = 12;
+
+bool isFine(const TensorResult& result) {
+  return result.statistics.sqnrDb().value_or(INFINITY) >= kFineDb;
+}
+
 struct Candidate {
   double severity = 0;
   std::size_t tensor = 0;
@@ -91,6 +101,16 @@ class Finder {
     });
   }
 
+  /// A warning's second sentence names a scheme, which a target may not hold.
+  std::string warningsOf(const TensorResult& result) const {
+    std::vector<std::string> warnings = result.warnings;
+    for (std::string& warning : warnings) {
+      const std::size_t end = warning.find(". ");
+      if (model_.policy && end != std::string::npos) warning.resize(end + 1);
+    }
+    return joined(warnings);
+  }
+
   static bool isCast(const TensorResult& result) {
     return result.assignment.scheme && result.assignment.scheme->scale == ScaleType::None;
   }
@@ -99,10 +119,10 @@ class Finder {
     const auto count = [](const TensorResult& result) {
       return static_cast<double>(result.statistics.scalesSaturatedHigh);
     };
-    list(Kind::SaturatedScales, count, [](const TensorResult& result, Finding& finding) {
+    list(Kind::SaturatedScales, count, [&](const TensorResult& result, Finding& finding) {
       finding.title = formatCount(result.statistics.scalesSaturatedHigh,
                                   isCast(result) ? "clipped weight" : "saturated scale");
-      finding.explanation = joined(result.warnings);
+      finding.explanation = warningsOf(result);
       finding.weight = result.statistics.maxErrorAt;
     });
   }
@@ -114,6 +134,8 @@ class Finder {
         return statistics.scalesSaturatedHigh == 0 &&
                statistics.sqnrDb().value_or(INFINITY) < kLeastCastDb;
       }
+      const double least = std::min(kFineDb, 6 * result.bitsPerWeight - kErasedShortfallDb);
+      if (statistics.sqnrDb().value_or(INFINITY) >= std::max(least, 1.0)) return 0;
       return static_cast<double>(statistics.scalesSaturatedLow) /
              static_cast<double>(std::max<std::int64_t>(statistics.scales.total(), 1));
     };
@@ -121,12 +143,12 @@ class Finder {
       finding.title = isCast(result)
                           ? "Erased weights"
                           : formatCount(result.statistics.scalesSaturatedLow, "erased scale");
-      finding.explanation = joined(result.warnings);
+      finding.explanation = warningsOf(result);
       if (readable_) finding.weight = crestFactorOf(model_, result, {}, task_).faintestAt;
     });
   }
 
-  /// The first, and those that follow it with a share that is large and far above their size.
+  /// Those whose share is large, and far above their size.
   void findLargestShares() {
     constexpr double kLargeShare = 0.05;
     constexpr double kFarAbove = 2;
@@ -145,22 +167,18 @@ class Finder {
     for (const auto& [divergence, tensor] : ranked | std::views::take(kMostOfAKind)) {
       const double share = divergence / total;
       const double size = weightsOf(tensor) / weights;
-      const bool isCheap = share > kFarAbove * size;
-      if (tensor != ranked.front().tensor && (share < kLargeShare || !isCheap)) continue;
+      if (share < kLargeShare || share <= kFarAbove * size || isFine(*results_[tensor])) continue;
       findings_.push_back(
           {Kind::LargestShare, tensor, results_[tensor]->statistics.maxErrorAt,
            formatShare(share) + " of the predicted KL",
-           fmt::format(
-               "It adds {:.3g} of {:.3g}, and has {:.2g}% of the weights. {}", divergence, total,
-               100 * size,
-               isCheap ? "More bits for this layer would gain much for their bytes."
-                       : "Its share comes from its size, so more bits may gain more elsewhere.")});
+           fmt::format("It adds {:.3g} of {:.3g}, but has only {:.2g}% of the weights.", divergence,
+                       total, 100 * size)});
     }
   }
 
   void explain(const PeerComparison& comparison, Finding& finding) {
     const Diagnosis diagnosis = diagnose(model_, results_, comparison, task_);
-    finding.explanation = joined({diagnosis.text, diagnosis.remedy});
+    finding.explanation = diagnosis.text;
     finding.weight = diagnosis.weight;
     if (diagnosis.cause == Diagnosis::Cause::OutlierColumns)
       columnsNamed_.push_back(comparison.tensor);
@@ -170,14 +188,19 @@ class Finder {
     const std::vector<PeerComparison> comparisons = compareWithPeers(model_, results_);
     if (comparisons.size() < 2) return;
     const PeerComparison& worst = comparisons.front();
-    explain(worst, findings_.emplace_back(
-                       Finding{Kind::WorstLayer, worst.tensor, {}, "Lowest SQNR of all layers"}));
+    const auto standsOut = [](const PeerComparison& one) {
+      return one.isFarWorse() && one.sqnrDb < kFineDb;
+    };
+    if (standsOut(worst)) {
+      explain(worst, findings_.emplace_back(
+                         Finding{Kind::WorstLayer, worst.tensor, {}, "Lowest SQNR of all layers"}));
+    }
 
     findWorstCalibrated();
 
     std::vector<const PeerComparison*> behind(results_.size());
     for (const PeerComparison& comparison : std::span(comparisons).subspan(1)) {
-      if (comparison.isFarWorse()) behind[comparison.tensor] = &comparison;
+      if (standsOut(comparison)) behind[comparison.tensor] = &comparison;
     }
     const auto shortfall = [&](const TensorResult& result) {
       return behind[result.tensor] ? behind[result.tensor]->shortfallDb : 0;
@@ -196,6 +219,9 @@ class Finder {
     });
     if (ranked.size() < 2) return;
     const auto [error, tensor] = ranked.front();
+    constexpr double kFarAbove = 2;
+    const double median = ranked[ranked.size() / 2].severity;
+    if (error < kFarAbove * median || -20 * std::log10(error) >= kFineDb) return;
     const TensorResult& result = *results_[tensor];
     const double ofWeights = errorBy(Measure::Weight, result)->relative().value_or(0);
     findings_.push_back(
@@ -203,8 +229,8 @@ class Finder {
          fmt::format("Most {} of all layers", titleOf(measure)),
          fmt::format(
              "{:.3g}%, against {:.3g}% in the median layer. Its weights alone are off by "
-             "{:.3g}%{}. More bits for this layer would help.",
-             100 * error, 100 * ranked[ranked.size() / 2].severity, 100 * ofWeights,
+             "{:.3g}%{}.",
+             100 * error, 100 * median, 100 * ofWeights,
              error > ofWeights ? ", so its inputs bring out the error more than the signal" : "")});
   }
 
@@ -237,7 +263,7 @@ class Finder {
 
   void findOutlierColumns(OutlierMemory& memory) {
     const auto tails = [](const TensorResult& result) {
-      return result.assignment.scheme && result.profile ? kurtosisOf(*result.profile) : 0;
+      return result.profile && !isFine(result) ? kurtosisOf(*result.profile) : 0;
     };
     std::vector<double> ratios(results_.size());
     std::int64_t surveyed = 0;
@@ -258,8 +284,7 @@ class Finder {
       finding.explanation =
           describe(outliers) +
           (sharesScales ? ". The weights that share a scale with such a column get coarser "
-                          "steps, which the SQNR hides if the column holds much of the signal. "
-                          "Smaller blocks confine the harm."
+                          "steps, which the SQNR hides if the column holds much of the signal."
                         : ". Under this scheme each column has a scale of its own, and the "
                           "rotation spreads what is left, so no neighbour suffers much.");
       finding.weight = outliers.peakAt;

@@ -67,16 +67,14 @@ Diagnosis fromHistograms(const TensorResult& own, const TensorResult& peer) {
   }
   return {Cause::HeavyTails,
           fmt::format("Its weights have heavier tails, with a kurtosis of {:.1f} against {:.1f}.",
-                      tails, usual),
-          "Smaller blocks or more bits would help."};
+                      tails, usual)};
 }
 
 Diagnosis fromWeights(const PreparedModel& model, const TensorResult& own, const TensorResult& peer,
                       double shortfallDb, Task& task) {
   if (isTrellis(*own.assignment.scheme)) {
     return {Cause::Unknown,
-            "The rotation hides outliers from a trellis, so they do not explain that.",
-            "More bits would help."};
+            "The rotation hides outliers from a trellis, so they do not explain that."};
   }
   const OutlierColumns outliers = outlierColumnsOf(model, own.tensor, task);
   const CrestFactor crest = crestFactorOf(model, own, outliers.columns, task);
@@ -84,17 +82,16 @@ Diagnosis fromWeights(const PreparedModel& model, const TensorResult& own, const
   const double telling = kTellingShare * shortfallDb;
   const bool scaled = weightsPerScale(Layout(*own.assignment.scheme, own.assignment.matrix)) > 0;
   if (!scaled || usual == 0 || !(decibels(crest.all / usual) >= telling)) {
-    return {Cause::Unknown, "Outliers do not explain that.", "More bits would help."};
+    return {Cause::Unknown, "Outliers do not explain that."};
   }
   const std::string effect = fmt::format(
       "scales follow peaks of {:.1f} times the RMS (peers: {:.1f}), so the other weights get "
       "coarser steps.",
       crest.all, usual);
-  const std::string remedy = "More bits or smaller blocks for this layer would help.";
   if (!outliers.columns.empty() && decibels(crest.all / crest.withoutColumns) >= telling) {
-    return {Cause::OutlierColumns, describe(outliers) + ": " + effect, remedy, outliers.peakAt};
+    return {Cause::OutlierColumns, describe(outliers) + ": " + effect, outliers.peakAt};
   }
-  return {Cause::HeavyTails, "Its weights have heavy tails: " + effect, remedy};
+  return {Cause::HeavyTails, "Its weights have heavy tails: " + effect};
 }
 
 Diagnosis causeOf(const PreparedModel& model, const TensorResult& own, const TensorResult& peer,
@@ -104,15 +101,13 @@ Diagnosis causeOf(const PreparedModel& model, const TensorResult& own, const Ten
       own.assignment.scheme != peer.assignment.scheme) {
     return {Cause::FewerBits,
             fmt::format("As {} it has {:.2f} bits per weight, against {:.2f}.",
-                        shortName(own.assignment.scheme), own.bitsPerWeight, peer.bitsPerWeight),
-            "One more bit gives about 6 dB."};
+                        shortName(own.assignment.scheme), own.bitsPerWeight, peer.bitsPerWeight)};
   }
   // A few erased scales, as of dead channels, cost next to nothing.
   const Statistics& statistics = own.statistics;
   if (statistics.scalesSaturatedHigh > 0 ||
       4 * statistics.scalesSaturatedLow > statistics.scales.total()) {
-    return {Cause::Scales, "Its weights lie outside the range that the scheme's scales can hold.",
-            "A wider type of scale would help."};
+    return {Cause::Scales, "Its weights lie outside the range that the scheme's scales can hold."};
   }
   return model.hasWeights() ? fromWeights(model, own, peer, shortfallDb, task)
                             : fromHistograms(own, peer);

@@ -36,8 +36,7 @@ struct Diagnosis {
 
   Cause cause = Cause::None;  ///< None where it is about as good as they are.
   std::string text;           ///< How it stands, and why.
-  std::string remedy;
-  std::int64_t weight = 0;  ///< Where to look.
+  std::int64_t weight = 0;    ///< Where to look.
 };
 
 /// Reads the tensor and its median peer, unless the model has no weights.

@@ -9,6 +9,9 @@
 #include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/ties.h"
+#include "engine/planner/cost_store.h"
+#include "engine/planner/row_sample.h"
+#include "engine/recipe/recipe_edits.h"
 #include "engine/targets/target.h"
 
 namespace quantscope {
@@ -24,31 +27,38 @@ bool canBeAskedFor(const PreparedModel& model, std::size_t tensor, const Optiona
                      assignInTarget(model, tensor, scheme).scheme == scheme);
 }
 
+double noiseOf(const Statistics& sums) {
+  return sums.weightSquares > 0 ? std::fmin(sums.errorSquares / sums.weightSquares, 1) : 0;
+}
+
 }  // namespace
+
+struct CostTable::Work {
+  Quantizer& quantizer;
+  const ModelPointer& model;
+  std::span<const Sensitivity> sensitivities;
+  const FeedbackShares& shares;
+  Task& task;
+};
 
 CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
                      std::span<const Recipe> recipes, std::span<const Sensitivity> sensitivities,
-                     const FeedbackShares& shares, Task& task)
+                     const FeedbackShares& shares, Task& task, Measuring measuring)
     : forms_(model->tensors().size()) {
   for (const Recipe& recipe : recipes) {
     add(*alignedFor(model, recipe), recipe);
     task.advance(0);
   }
-  const std::vector<TensorInfo>& tensors = model->tensors();
-  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
-    for (const Form& form : forms_[tensor]) {
-      if (form.assigned) task.expect(tensors[tensor].readableBytes());
-    }
-  }
-  for (Range batch; batch.end < std::ssize(tensors);) {
-    batch.begin = batch.end;
-    for (std::int64_t bytes = 0; bytes < kBatchBytes && batch.end < std::ssize(tensors);) {
-      bytes += tensors[batch.end++].readableBytes();
-    }
-    measure(quantizer, model, batch, sensitivities, shares, task);
+  std::optional<CostStore> store;
+  if (measuring.isCached) recall(store.emplace(model, sensitivities, shares));
+  const Work work{quantizer, model, sensitivities, shares, task};
+  if (measuring.sampleWeights > 0) {
+    estimate(work, measuring.sampleWeights);
+  } else {
+    measureAll(work, store ? &*store : nullptr);
   }
   // Tied tensors share a set, so a copy gets the scheme of the tensor that holds its bytes.
-  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+  for (std::size_t tensor = 0; tensor < forms_.size(); ++tensor) {
     for (Form& form : forms_[tensor]) {
       if (holderUnder(*model, tensor, form.outcome.scheme)) form.outcome.bytes = 0;
     }
@@ -70,28 +80,59 @@ void CostTable::add(const PreparedModel& model, const Recipe& recipe) {
       asked = rule ? rule->scheme : recipe.defaultScheme;
     }
     forms.push_back({assignment.scheme, std::move(asked), assignment});
+    forms.back().isKnown = !assignment.scheme;
   }
 }
 
-void CostTable::measure(Quantizer& quantizer, const ModelPointer& model, Range batch,
-                        std::span<const Sensitivity> sensitivities, const FeedbackShares& shares,
-                        Task& task) {
-  struct Order {
-    std::vector<std::size_t> tensors;
-    std::vector<Form*> forms;
-    std::int64_t bytes = 0;
-  };
-  std::map<std::string, Order> orders;
-  for (std::int64_t tensor = batch.begin; tensor < batch.end; ++tensor) {
+void CostTable::recall(const CostStore& store) {
+  for (std::size_t tensor = 0; tensor < forms_.size(); ++tensor) {
     for (Form& form : forms_[tensor]) {
-      if (!form.assigned) continue;
-      Order& order = orders[toString(form.asked)];
-      order.tensors.push_back(tensor);
-      order.forms.push_back(&form);
-      order.bytes += model->tensors()[tensor].readableBytes();
+      const CostStore::Entry* known = form.isKnown ? nullptr : store.find(tensor, form.asked);
+      if (known)
+        form = {form.assigned, form.asked, known->outcome, known->loss, known->noise, true};
     }
   }
-  for (const auto& [name, order] : orders) {
+}
+
+std::map<std::string, CostTable::Order> CostTable::ordersFor(const Model& model, Range tensors,
+                                                             OptionalScheme Form::* scheme) {
+  std::map<std::string, Order> orders;
+  for (std::int64_t tensor = tensors.begin; tensor < tensors.end; ++tensor) {
+    for (Form& form : forms_[tensor]) {
+      if (form.isKnown) continue;
+      Order& order = orders[toString(form.*scheme)];
+      order.tensors.push_back(tensor);
+      order.forms.push_back(&form);
+      order.bytes += model.tensors()[tensor].readableBytes();
+    }
+  }
+  return orders;
+}
+
+void CostTable::measureAll(const Work& work, CostStore* store) {
+  const std::vector<TensorInfo>& tensors = work.model->tensors();
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    work.task.expect(std::ranges::count(forms_[tensor], false, &Form::isKnown) *
+                     tensors[tensor].readableBytes());
+  }
+  try {
+    for (Range batch; batch.end < std::ssize(tensors);) {
+      batch.begin = batch.end;
+      for (std::int64_t bytes = 0; bytes < kBatchBytes && batch.end < std::ssize(tensors);) {
+        bytes += tensors[batch.end++].readableBytes();
+      }
+      measure(work, batch, store);
+    }
+  } catch (const Cancelled&) {
+    if (store) store->save();
+    throw;
+  }
+  if (store) store->save();
+}
+
+void CostTable::measure(const Work& work, Range batch, CostStore* store) {
+  const auto& [quantizer, model, sensitivities, shares, task] = work;
+  for (const auto& [name, order] : ordersFor(*model, batch, &Form::asked)) {
     Task part = task.part(order.bytes);
     const OptionalScheme& scheme = order.forms.front()->asked;
     const ModelPointer aligned = alignedFor(model, scheme);
@@ -101,12 +142,37 @@ void CostTable::measure(Quantizer& quantizer, const ModelPointer& model, Range b
     const std::vector<ResultPointer> starts =
         startsOfFeedback(shares, aligned, results, quantizer, searching);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      order.forms[i]->outcome = results[i]->assignment;
-      order.forms[i]->loss =
+      Form& form = *order.forms[i];
+      form.outcome = results[i]->assignment;
+      form.loss =
           lossOf(*starts[i], sensitivities) * shareOf(shares, *aligned, *results[i]).value_or(1);
-      const Statistics& sums = results[i]->statistics;
-      order.forms[i]->noise =
-          sums.weightSquares > 0 ? std::fmin(sums.errorSquares / sums.weightSquares, 1) : 0;
+      form.noise = noiseOf(results[i]->statistics);
+      form.isKnown = true;
+      if (store) store->add(order.tensors[i], scheme, {form.outcome, form.loss, form.noise});
+    }
+  }
+}
+
+/// The sizes are those that the headers tell.
+void CostTable::estimate(const Work& work, std::int64_t sampleWeights) {
+  const auto& [quantizer, model, sensitivities, shares, task] = work;
+  std::vector<std::size_t> unknown;
+  for (std::size_t tensor = 0; tensor < forms_.size(); ++tensor) {
+    if (!std::ranges::all_of(forms_[tensor], &Form::isKnown)) unknown.push_back(tensor);
+  }
+  isEstimate_ = !unknown.empty();
+  if (!isEstimate_) return;
+  RowSample sample(*model, unknown, sampleWeights, quantizer.options().threads, task);
+  for (const auto& [name, order] : ordersFor(*model, {0, std::ssize(forms_)}, &Form::assigned)) {
+    Recipe plain{order.forms.front()->assigned};
+    if (!shares.empty()) plain = withSearch(std::move(plain));
+    Task uncounted = task.part(0);
+    const std::vector<TensorResult> results =
+        sample.estimate(order.tensors, *plain.defaultScheme, uncounted);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      order.forms[i]->loss =
+          lossOf(results[i], sensitivities) * shareOf(shares, *model, results[i]).value_or(1);
+      order.forms[i]->noise = noiseOf(results[i].statistics);
     }
   }
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "engine/analysis/quantizer.h"
@@ -10,6 +12,16 @@
 #include "engine/refine/expected_gain.h"
 
 namespace quantscope {
+
+class CostStore;
+
+/// Where a CostTable takes its figures from.
+struct Measuring {
+  bool isCached = false;  ///< Whether they are looked for on disk, and kept there.
+
+  /// Unless it is zero, those that are not known are only estimated, from about so many weights.
+  std::int64_t sampleWeights = 0;
+};
 
 /// What each of several recipes costs on each tensor of a model. A tensor is measured once for
 /// each scheme, however many recipes or fall-backs lead to it.
@@ -22,6 +34,7 @@ class CostTable {
     Assignment outcome;
     double loss = 0;
     double noise = 0;  ///< Σ(w − ŵ)² / Σw², at most 1.
+    bool isKnown = false;
 
     /// See Planner::planFor.
     Cost cost(double caution = 0) const { return {outcome.bytes, loss * (1 + caution * noise)}; }
@@ -30,7 +43,10 @@ class CostTable {
   /// With `shares`, the losses are those to expect after error feedback. Throws what a Quantizer
   /// does, or SchemeError.
   CostTable(Quantizer& quantizer, const ModelPointer& model, std::span<const Recipe> recipes,
-            std::span<const Sensitivity> sensitivities, const FeedbackShares& shares, Task& task);
+            std::span<const Sensitivity> sensitivities, const FeedbackShares& shares, Task& task,
+            Measuring measuring = {});
+
+  bool isEstimate() const { return isEstimate_; }
 
   std::span<const Form> formsOf(std::size_t tensor) const { return forms_[tensor]; }
 
@@ -52,13 +68,25 @@ class CostTable {
     bool fallsBack = false;
   };
 
+  /// Forms that are still to be measured under one scheme, with their tensors.
+  struct Order {
+    std::vector<std::size_t> tensors;
+    std::vector<Form*> forms;
+    std::int64_t bytes = 0;
+  };
+  struct Work;
+
   void add(const PreparedModel& model, const Recipe& recipe);
-  void measure(Quantizer& quantizer, const ModelPointer& model, Range batch,
-               std::span<const Sensitivity> sensitivities, const FeedbackShares& shares,
-               Task& task);
+  void recall(const CostStore& store);
+  std::map<std::string, Order> ordersFor(const Model& model, Range tensors,
+                                         OptionalScheme Form::* scheme);
+  void measureAll(const Work& work, CostStore* store);
+  void measure(const Work& work, Range batch, CostStore* store);
+  void estimate(const Work& work, std::int64_t sampleWeights);
 
   std::vector<std::vector<Form>> forms_;  ///< By tensor.
   std::vector<std::vector<Cell>> cells_;  ///< By recipe, then by tensor.
+  bool isEstimate_ = false;
 };
 
 }  // namespace quantscope

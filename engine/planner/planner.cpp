@@ -95,7 +95,7 @@ bool takesPresetsOf(const PreparedModel& model, const Target& target) {
 }  // namespace
 
 Planner::Planner(Quantizer& quantizer, ModelPointer model, Constraints constraints, Task& task,
-                 Presets presets, FeedbackShares shares)
+                 Presets presets, FeedbackShares shares, Measuring measuring)
     : model_(std::move(model)),
       constraints_(std::move(constraints)),
       targets_(targetsOf(*model_, constraints_.container)),
@@ -104,7 +104,8 @@ Planner::Planner(Quantizer& quantizer, ModelPointer model, Constraints constrain
       pinned_(pinnedRecipe(*model_, constraints_, sets_)),
       sensitivities_(sensitivitiesOf(*model_)),
       shares_(std::move(shares)),
-      table_(quantizer, model_, recipesToMeasure(presets), sensitivities_, shares_, task),
+      table_(quantizer, model_, recipesToMeasure(presets), sensitivities_, shares_, task,
+             measuring),
       knapsack_(optionsOfSets()),
       open_(model_->tensors().size()),
       overhead_(mostOverhead(model_, targets_, table_, task)) {

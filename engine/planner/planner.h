@@ -73,7 +73,7 @@ class Planner {
   /// Throws what a Quantizer does, or SchemeError if the target refuses a pin or a candidate.
   /// With `shares` it plans for the errors that error feedback will leave.
   Planner(Quantizer& quantizer, ModelPointer model, Constraints constraints, Task& task,
-          Presets presets = Presets::Skip, FeedbackShares shares = {});
+          Presets presets = Presets::Skip, FeedbackShares shares = {}, Measuring measuring = {});
 
   Plan plan(const Budget& budget) const;
 
@@ -106,6 +106,9 @@ class Planner {
   const ModelPointer& model() const { return model_; }
   const Constraints& constraints() const { return constraints_; }
   bool expectsFeedback() const { return !shares_.empty(); }
+
+  /// Whether its losses come from a sample. Its sizes hold all the same.
+  bool isEstimate() const { return table_.isEstimate(); }
 
   /// Each candidate as the default beside the pins, then llama.cpp's presets as they are.
   const std::vector<Baseline>& baselines() const { return baselines_; }

@@ -10,9 +10,18 @@
 namespace quantscope {
 namespace {
 
-constexpr int kHarmfulBand = 3;
+bool isHarmful(const Quality& quality) {
+  return quality.divergence >= soundLimitOf(quality.figure);
+}
 
 }  // namespace
+
+std::string formatAtLeast(std::int64_t bytes) {
+  std::string text = formatBytes(bytes);
+  for (std::int64_t more = bytes; parseSize(text) < bytes;)
+    text = formatBytes(more += 1 + bytes / 2000);
+  return text;
+}
 
 std::string compareWithUniform(const Planner& planner, const Cost& cost, std::int64_t tensorBytes) {
   const Baseline* uniform = planner.bestUniformWithin(tensorBytes);
@@ -39,8 +48,8 @@ std::string compareWithRivals(const MeasuredPlan& measured) {
 }
 
 std::string damageWarning(const Quality& measured) {
+  if (!isHarmful(measured)) return {};
   const Verdict verdict = verdictOf(measured);
-  if (verdict.band < kHarmfulBand) return {};
   return fmt::format("under this plan the model is {}, with a {} of {}; give it more room",
                      lowerCased(verdict.title),
                      measured.figure == Figure::Kl ? "KL divergence" : "cosine similarity",
@@ -48,12 +57,48 @@ std::string damageWarning(const Quality& measured) {
 }
 
 std::string damageWarning(const Cost& cost) {
+  if (!isHarmful({.divergence = cost.loss})) return {};
   const Verdict verdict = verdictOf({.divergence = cost.loss});
-  if (verdict.band < kHarmfulBand) return {};
   return fmt::format(
       "the plan was not run, and its loss of {:.3g} suggests that the model is {}; try it before "
       "you rely on it",
       cost.loss, lowerCased(verdict.title));
+}
+
+std::string damageWarning(const Planner& planner, const Budget& budget, const Cost& cost,
+                          const std::optional<Quality>& measured) {
+  std::string warning = measured ? damageWarning(*measured) : damageWarning(cost);
+  if (warning.empty() || budget.divergence) return warning;
+  const std::optional<std::int64_t> least = leastSoundBytes(
+      planner, measured ? Anchor{cost.loss, measured->divergence, measured->figure} : Anchor());
+  if (!least) return warning;
+  const double bits =
+      8 * static_cast<double>(*least - planner.overhead()) / static_cast<double>(planner.weights());
+  return warning + ". The smallest budget that should be sound is " +
+         (budget.bits ? fmt::format("{:.2f} bits", std::ceil(100 * bits) / 100)
+                      : formatAtLeast(*least + budget.cacheBytes));
+}
+
+std::string damageWarning(const MemorySplit& split) {
+  if (split.isSound()) return {};
+  const std::string memory = formatBytes(split.memory);
+  const Verdict verdict = verdictOf({.figure = split.figure, .divergence = split.best().expected});
+  std::string warning = split.best().fits
+                            ? fmt::format("in {} even the best split leaves the model {}", memory,
+                                          lowerCased(verdict.title))
+                            : fmt::format("the model and its cache do not fit into {}", memory);
+  if (!split.leastSound) return warning;
+  return fmt::format("{}. The least memory that should be sound is {}, with a cache of {}", warning,
+                     formatAtLeast(split.leastSound->memory), split.leastSound->type->name);
+}
+
+std::string compareWithFile(const Quality& ours, const Quality& file) {
+  const std::string theirs = "the file's " + formatDivergence(file.figure, file.divergence);
+  if (file.divergence <= 0) return "no closer to the original than " + theirs;
+  const double saved = std::trunc(100 * (1 - ours.divergence / file.divergence));
+  if (saved == 0) return "the same as " + theirs;
+  return fmt::format("{:.0f}% {} divergence than {}", std::abs(saved), saved > 0 ? "less" : "more",
+                     theirs);
 }
 
 std::string describeLoss(const Planner& planner) {
@@ -72,8 +117,8 @@ std::string explainExcess(const Budget& budget, const Quality& closest) {
 }
 
 std::string describeGap(const Plan& plan) {
-  return fmt::format("{}the bound is {:.3f}% lower",
-                     plan.optimal ? "the least loss of this size; " : "", 100 * plan.gap());
+  if (plan.optimal) return "the least loss of this size";
+  return fmt::format("within {:.2f}% of the least loss of this size", 100 * plan.gap());
 }
 
 std::string explainExcess(const Planner& planner, const Budget& budget, const Plan& smallest,

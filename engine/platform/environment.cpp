@@ -16,6 +16,14 @@ std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+std::filesystem::path cacheFolder() {
+  std::filesystem::path cache = environment("XDG_CACHE_HOME");
+  if (!cache.is_absolute()) cache = withHomeExpanded("~/.cache");
+  return cache / "quantscope";
+}
+
+std::filesystem::path runningProgram() { return "/proc/self/exe"; }
+
 std::int64_t physicalMemory() { return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE); }
 
 std::string withHomeExpanded(const std::string& path) {

@@ -135,6 +135,7 @@ Evaluation Evaluator::operator()(const ModelPointer& model, std::span<const Resu
                {"source", *source_},
                {"may_overlap", input_.mayOverlap},
                {"details", findsDamage_},
+               {"kv_type", input_.kvType},
                {"calibration", model->preparation.calibration.string()}},
               {model, results, input_.name()}, quantizer, task, take);
   return evaluation;

@@ -23,6 +23,8 @@ struct ScoredInput {
   /// Whether input that the calibration has seen gives a notice instead of an error. It is for a
   /// check that the user has not asked for.
   bool mayOverlap = false;
+  /// The KvType to which the quantized model rounds its keys and values. Empty for none.
+  std::string kvType;
 
   std::filesystem::path name() const { return path.empty() ? "the built-in text" : path; }
   bool operator==(const ScoredInput&) const = default;

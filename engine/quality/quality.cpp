@@ -10,6 +10,9 @@
 namespace quantscope {
 namespace {
 
+constexpr std::array kKlLimits{0.01, 0.05, 0.2, 0.7};
+constexpr std::array kCosineLimits{0.001, 0.005, 0.02, 0.1};
+
 std::optional<double> meanOf(const std::vector<double>& values) {
   if (values.empty()) return std::nullopt;
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -52,14 +55,14 @@ Quality qualityOf(const Scores& scores, Figure figure) {
 }
 
 Verdict verdictOf(const Quality& quality) {
-  constexpr std::array kKlLimits{0.01, 0.05, 0.2, 0.7};
-  constexpr std::array kCosineLimits{0.001, 0.005, 0.02, 0.1};
   constexpr std::array kTitles{"Nearly identical", "Slightly changed", "Noticeably changed",
                                "Clearly worse", "Badly damaged"};
   const auto& limits = quality.figure == Figure::Kl ? kKlLimits : kCosineLimits;
   const auto band = std::ranges::upper_bound(limits, quality.divergence) - limits.begin();
   return {static_cast<int>(band), quality.divergence == 0 ? "Identical" : kTitles.at(band)};
 }
+
+double soundLimitOf(Figure figure) { return (figure == Figure::Kl ? kKlLimits : kCosineLimits)[2]; }
 
 std::string titleOf(Figure figure) {
   return figure == Figure::Kl ? "KL divergence" : "Cosine similarity";

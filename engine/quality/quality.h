@@ -43,6 +43,9 @@ struct Verdict {
 
 Verdict verdictOf(const Quality& quality);
 
+/// A model is sound below this divergence, and from there on "clearly worse".
+double soundLimitOf(Figure figure);
+
 /// "KL divergence" or "Cosine similarity".
 std::string titleOf(Figure figure);
 

@@ -51,10 +51,7 @@ class RefinedBytes final : public PackedSource {
 
 }  // namespace
 
-RefinedStore::RefinedStore() {
-  const fs::path cache = environment("XDG_CACHE_HOME");
-  folder_ =
-      (cache.is_absolute() ? cache : fs::path(withHomeExpanded("~/.cache"))) / "quantscope/refined";
+RefinedStore::RefinedStore() : folder_(cacheFolder() / "refined") {
   if (std::error_code error; !fs::create_directories(folder_, error) && error) {
     throw FileError(folder_, "cannot be made for refined tensors: " + error.message() +
                                  "; XDG_CACHE_HOME names another place");

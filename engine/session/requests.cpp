@@ -10,6 +10,7 @@
 #include "engine/report/report.h"
 #include "engine/report/results_json.h"
 #include "engine/saved/saved_analysis.h"
+#include "kernels/families/trellis/trellis.h"
 
 namespace quantscope {
 namespace {
@@ -27,6 +28,26 @@ bool holdsCodebookOf(const Recipe& recipe, const std::filesystem::path& file) {
          std::ranges::any_of(recipe.rules, holds, &Recipe::Rule::scheme);
 }
 
+constexpr std::int64_t kFirstSample = std::int64_t{1} << 18;
+constexpr std::int64_t kSecondSample = std::int64_t{1} << 22;
+
+/// A few rows cannot hold a trellis, whose preview is a sample anyway.
+bool isWorthSampling(const PreparedModel& model, std::int64_t sampleWeights) {
+  constexpr std::int64_t kLeastSaving = 8;
+  std::int64_t weights = 0;
+  for (const TensorInfo& tensor : model.tensors()) weights += tensor.elements();
+  return weights >= kLeastSaving * sampleWeights &&
+         !isTrellis(usualSchemeOf(targetNamed(model.preparation.target)));
+}
+
+std::shared_ptr<const Planner> plannerFrom(std::int64_t sampleWeights,
+                                           const MeasureCandidatesRequest& request,
+                                           Quantizer& quantizer, Task& task) {
+  return std::make_shared<Planner>(quantizer, request.model, request.constraints, task,
+                                   request.presets, request.shares,
+                                   Measuring{.isCached = true, .sampleWeights = sampleWeights});
+}
+
 }  // namespace
 
 AnalysisResult AnalyzeRequest::operator()(Quantizer& quantizer, Task& task,
@@ -39,8 +60,22 @@ AnalysisResult AnalyzeRequest::operator()(Quantizer& quantizer, Task& task,
 }
 
 std::shared_ptr<const Planner> MeasureCandidatesRequest::operator()(Quantizer& quantizer,
-                                                                    Task& task) const {
-  return std::make_shared<Planner>(quantizer, model, constraints, task, presets, shares);
+                                                                    Task& task,
+                                                                    const Sink& estimates) const {
+  if (auto first = estimates ? firstLook(quantizer, task) : nullptr) {
+    if (!first->isEstimate()) return first;
+    estimates(first);
+    if (isWorthSampling(*model, kSecondSample) && quantizer.device().backend == "cpu") {
+      estimates(plannerFrom(kSecondSample, *this, quantizer, task));
+    }
+  }
+  return plannerFrom(0, *this, quantizer, task);
+}
+
+std::shared_ptr<const Planner> MeasureCandidatesRequest::firstLook(Quantizer& quantizer,
+                                                                   Task& task) const {
+  if (!isWorthSampling(*model, kFirstSample)) return nullptr;
+  return plannerFrom(kFirstSample, *this, quantizer, task);
 }
 
 std::string budgetRefusal(const PreparedModel& model, const Budget& budget) {

@@ -34,12 +34,21 @@ struct AnalyzeRequest {
                             const Quantizer::ResultSink& partial = {}) const;
 };
 
+/// What it measures is kept on disk, so that it is quick the next time. See cost_store.h.
 struct MeasureCandidatesRequest {
+  using Sink = std::function<void(std::shared_ptr<const Planner>)>;
+
   ModelPointer model;
   Constraints constraints;
   Planner::Presets presets = Planner::Presets::Skip;
   FeedbackShares shares;  ///< For an export that will be refined. See ExpectedSharesRequest.
-  std::shared_ptr<const Planner> operator()(Quantizer& quantizer, Task& task) const;
+
+  /// Meanwhile `estimates` sees planners that rest on ever larger samples, if the work is long.
+  std::shared_ptr<const Planner> operator()(Quantizer& quantizer, Task& task,
+                                            const Sink& estimates = {}) const;
+
+  /// The first of those, unless all is known already. Null for a model that needs none.
+  std::shared_ptr<const Planner> firstLook(Quantizer& quantizer, Task& task) const;
 };
 
 /// Why no plan can meet this kind of budget, or nothing.

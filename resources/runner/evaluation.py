@@ -1,5 +1,6 @@
 """Scores any quantization of a model on one input, against outputs that are computed once."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from feed import type_name
 from kind import TOKENS_IN_A_PASS
 from network import Network
 from overlap import describe_overlap
+from rounded_cache import rounding_cache
 
 MOST_KEPT_BYTES = 2 << 30  # Of the original's outputs, and at most a quarter of the memory.
 MOST_DETAILED_ROWS = 2048
@@ -33,6 +35,7 @@ class Evaluation:
         self._kind = network.kind
         self._channel = network.feed.channel
         self._names: dict[int, str] = {}
+        self._kv_type = ""
         self._cut(TOKENS_IN_A_PASS)
 
     def _cut(self, at_once: int) -> None:
@@ -49,8 +52,9 @@ class Evaluation:
         unit = {"text": "tokens", "sound": "recordings"}.get(self._kind.reads, self._kind.reads)
         return describe_overlap(scored, calibration, unit)
 
-    def score(self, details: bool) -> None:
+    def score(self, details: bool, kv_type: str = "") -> None:
         """Where a GPU's memory runs out, it starts again with smaller batches."""
+        self._kv_type = kv_type
         while True:
             try:
                 if not (self._may_use_halves() and self._score_in(torch.float16, details)):
@@ -103,7 +107,9 @@ class Evaluation:
 
     def _run(self, index: int, quantized: bool, dtype: torch.dtype, depths: bool) -> Outputs:
         module = self._network.module(quantized, dtype)
-        rows, states = self._kind.run(module, self._batches[index], depths)
+        rounds = quantized and self._kv_type
+        with rounding_cache(module, self._kv_type) if rounds else nullcontext():
+            rows, states = self._kind.run(module, self._batches[index], depths)
         return Outputs(normalized(rows, self._kind.figure), [state.float() for state in states])
 
     def _original(self, index: int, dtype: torch.dtype) -> Outputs:

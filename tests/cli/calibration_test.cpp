@@ -80,14 +80,14 @@ TEST_F(CalibrationOptions, ACalibrationGivesEachTensorsShareOfThePredictedKl) {
               HasSubstr("choose another name"));
 }
 
-TEST_F(CalibrationOptions, TheReportsMapFindingsAndSweepGoByThePredictedKl) {
+TEST_F(CalibrationOptions, TheReportsMapAndSweepGoByThePredictedKl) {
   const std::string page = folder_ / "page.html";
   ASSERT_EQ(runCli({"report", model_, "--scheme", "f16", "--calibration", calibration_, "--sweep",
                     "-o", page})
                 .status,
             0);
   EXPECT_THAT(readFile(page), testing::AllOf(HasSubstr("<title>other\n32 (25.0%)</title>"),
-                                             HasSubstr("75.0% of the predicted KL"),
+                                             testing::Not(HasSubstr(">Findings<")),
                                              HasSubstr("Predicted KL against size")));
 }
 

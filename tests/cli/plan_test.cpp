@@ -50,6 +50,39 @@ TEST_F(PlanCommand, WritesARecipeThatAnalyzeAgreesWith) {
   EXPECT_EQ(planned, cliJson({"analyze", model_, "--recipe", recipe_}));
 }
 
+TEST_F(PlanCommand, AFileToBeatGivesTheBudget) {
+  const std::string theirs = folder_ / "theirs.safetensors";
+  const auto exported = cliJson({"export", model_, "--scheme", "int5", "-o", theirs});
+  const auto planned = cliJson(plan({"--beat", theirs}));
+  EXPECT_LE(planned.at("total").at("bytes"), exported.at("total").at("bytes"));
+  EXPECT_GT(planned.at("total").at("bits_per_weight"), 5.3);
+  EXPECT_EQ(planned.at("plan").at("rival").at("bytes"), exported.at("output").at("bytes"));
+  EXPECT_THAT(runCli({"plan", model_, "--beat", theirs, "-o", theirs, "--force"}).err,
+              HasSubstr("choose another name"));
+}
+
+TEST_F(PlanCommand, AMemoryThatIsTooSmallNamesASoundOne) {
+  writeFile(folder_ / "config.json",
+            R"({"num_hidden_layers": 2, "num_attention_heads": 2, "hidden_size": 32})");
+  const auto fit = [&](const std::string& memory) {
+    return cliJson(plan({"--memory", memory, "--context", "256", "--force"})).at("plan");
+  };
+  const auto broken = fit("100KiB");
+  EXPECT_EQ(broken.at("kv_type"), "f16");
+  EXPECT_GT(broken.at("loss"), 0.2);
+  EXPECT_LT(fit(broken.at("least_sound_memory").dump()).at("loss"), 0.2);
+  EXPECT_THAT(runCli(plan({"--memory", "1GiB"})).err, HasSubstr("--memory needs --context"));
+}
+
+TEST_F(PlanCommand, FindingsComeWithRemedies) {
+  EXPECT_EQ(runCli({"findings", model_, "--scheme", "q8_0"}).out, "Nothing stands out.\n");
+  writeFile(recipe_,
+            R"({"default": "int6", "rules": [{"match": "layers.3.*", "scheme": "int2"}]})");
+  const auto first = cliJson({"findings", model_, "--recipe", recipe_}).at("findings").at(0);
+  EXPECT_EQ(first.at("tensor"), "layers.3.weight");
+  EXPECT_GT(first.at("remedy").at("gain"), 0);
+}
+
 TEST_F(PlanCommand, TheSizeOfASingleSchemesExportIsEnoughForIt) {
   const auto single =
       cliJson({"export", model_, "--scheme", "int4", "--format", "safetensors", "--dry-run"});
@@ -83,7 +116,7 @@ TEST_F(PlanCommand, PinnedRulesComeFirstAndNoInputIsReplaced) {
   const std::string pins = folder_ / "pins.json";
   writeFile(pins, R"({"version": 1, "default": "int2",
                       "rules": [{"match": "*.7.*", "scheme": "nf4"}]})");
-  EXPECT_THAT(runCli(plan({"--bits", "6", "--recipe", pins})).out, HasSubstr("the bound is"));
+  EXPECT_THAT(runCli(plan({"--bits", "6", "--recipe", pins})).out, HasSubstr("least loss"));
   EXPECT_EQ(loadRecipe(recipe_).rules.at(0), loadRecipe(pins).rules.at(0));
 
   EXPECT_THAT(runCli(plan({"--bits", "5"})).err, HasSubstr("exists"));

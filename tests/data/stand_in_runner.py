@@ -27,6 +27,14 @@ FOLDER = Path(os.environ["STAND_IN_FOLDER"])
 MATRIX = "model.layers.0.mlp.up_proj.weight"
 WORDS = ["Once", " upon", " a", " <b>time", "\n", "there", " was", " a", " model"]
 WEIGHTS = [0.25, 0.5, 3, 0.25, 1.5, 0.5]  # Of the scored words. Their mean is 1.
+CACHE_DAMAGES = {
+    "q8_0": 1e-4,
+    "q5_1": 0.02,
+    "q5_0": 0.03,
+    "q4_1": 0.08,
+    "iq4_nl": 0.09,
+    "q4_0": 0.1,
+}
 CORRELATION = 0.9  # Of neighbouring inputs.
 
 requests = sys.stdin.buffer.raw  # Unbuffered, so that `select` sees all that is unread.
@@ -115,12 +123,12 @@ def check(**_):
     """It can score anything."""
 
 
-def evaluate(source, details, may_overlap, **_):
+def evaluate(source, details, may_overlap, kv_type, **_):
     if (FOLDER / "overlap").exists():
         if not may_overlap:
             raise Refusal({"subject": "text", "error": "was calibrated on; score something else"})
         send(overlap="was calibrated on")
-    mean, total = divergence(), source["tokens"]
+    mean, total = divergence() + CACHE_DAMAGES.get(kv_type, 0), source["tokens"]
     for batch in (1, 2):
         send(
             divergences=[mean * weight for weight in WEIGHTS],
@@ -186,6 +194,14 @@ def hessians(wanted, **_):
 
 def tune(**_):
     """It finds no better scales."""
+
+
+def compare_graphs(path, other, folder, **_):
+    """Its error is the share of the graph's bytes that the quantized copy lacks."""
+    if not Path(folder).name.endswith(".npz"):
+        raise Refusal({"error": "is not a .npz file of plain arrays", "subject": "text"})
+    lost = 1 - Path(other).stat().st_size / Path(path).stat().st_size
+    send(output="<b>y", note="", samples=1, relative=lost, cosine=0.5, largest=2)
 
 
 def gains(wanted, **_):

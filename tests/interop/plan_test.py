@@ -67,6 +67,11 @@ class WithARunner(Case):
         kl = exported_kl("plain.json", "--rounding", "nearest")
         self.assertAlmostEqual(plain["quality"]["kl"] / kl, 1, delta=1e-3)
 
+        # Five more bits of mantissa should leave far less of a cache's damage.
+        original = "evaluate", "llama", "--scheme", "keep", "--tokens", 128, "--kv-type"
+        fine, coarse = (self.cli(*original, one)["quality"]["kl"] for one in ("bf16", "fp8_e5m2"))
+        self.assertTrue(0 < 100 * fine < coarse, (fine, coarse))
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -8,6 +8,9 @@
 #include "engine/calibration/calibration.h"
 #include "engine/inspect/peers.h"
 #include "engine/model/contents.h"
+#include "engine/planner/remedies.h"
+#include "engine/planner/sensitivity.h"
+#include "engine/recipe/recipe_edits.h"
 #include "tests/engine/inspect/planted_model.h"
 
 namespace quantscope::test {
@@ -54,15 +57,37 @@ class Findings : public testing::Test {
   std::vector<ResultPointer> results_;
 };
 
-TEST_F(Findings, AHealthyModelHasOnlyAWorstLayer) {
-  const std::vector<Finding> findings = find();
-  ASSERT_THAT(kindsOf(findings), ElementsAre(Kind::WorstLayer));
-  for (const ResultPointer& result : results_) {
-    EXPECT_GE(result->statistics.sqnrDb(), results_[findings[0].tensor]->statistics.sqnrDb());
+TEST_F(Findings, AHealthyModelHasNone) {
+  for (const char* scheme : {"int4", "keep", "f32"}) EXPECT_TRUE(find(scheme).empty()) << scheme;
+
+  std::fill_n(layers_[8].values.begin(), kColumns, 1e-15F);  // A dead filter.
+  EXPECT_TRUE(find().empty());
+
+  layers_[6].scaleColumn(200, 8);
+  EXPECT_FALSE(find().empty());
+  EXPECT_TRUE(find("q8_0").empty());
+}
+
+TEST_F(Findings, RemediesAreMeasuredAndRankedByTheirGainForTheirBytes) {
+  layers_[2] = Planted(layers_[2].name, {8 * kRows, kColumns});
+  for (const std::int64_t column : {3, 40, 70, 100}) {
+    layers_[2].scaleColumn(column, 10);
+    layers_[6].scaleColumn(column, 7);
   }
-  EXPECT_THAT(findings[0].explanation, HasSubstr("close to the median of the 10 v layers"));
-  EXPECT_TRUE(find("keep").empty());
-  EXPECT_TRUE(find("f32").empty());
+  const std::vector<Finding> found = find();
+  ASSERT_EQ(found.front().tensor, 2);
+  const Recipe recipe{parseChoice("int4")};
+  const auto ranked = withRemedies(found, model_, recipe, results_, quantizer_, task_);
+  ASSERT_EQ(ranked.size(), 2);
+  EXPECT_EQ(ranked[0].tensor, 6) << "it is as bad for an eighth of the bytes";
+
+  const Remedy& remedy = ranked[0].remedy.value();
+  const auto after =
+      quantizer_.analyze(model_, withScheme(recipe, *model_, remedy.tensors, remedy.scheme), task_);
+  const std::vector<Sensitivity> sensitivities = sensitivitiesOf(*model_);
+  EXPECT_EQ(totalsOf(*model_, after).bytes - totalsOf(*model_, results_).bytes, remedy.bytes);
+  EXPECT_DOUBLE_EQ(lossOf(*results_[6], sensitivities) - lossOf(*after[6], sensitivities),
+                   remedy.gain);
 }
 
 TEST_F(Findings, TheWorstLayerIsExplainedByItsCause) {
@@ -83,7 +108,7 @@ TEST_F(Findings, TheWorstLayerIsExplainedByItsCause) {
   EXPECT_THAT(findings[0].explanation, HasSubstr("2.50 bits per weight, against 4.50"));
 
   // Raised, the layer is no longer the worst, but its columns are still worth knowing.
-  findings = find("int4", {{"layers.6.*", parseChoice("int8")}});
+  findings = find("int4", {{"layers.6.*", parseChoice("int5")}});
   ASSERT_THAT(kindsOf(findings), ElementsAre(Kind::WorstLayer, Kind::OutlierColumns));
   EXPECT_EQ(findings[1].title, "5 outlier columns");
 }
@@ -92,17 +117,20 @@ TEST_F(Findings, LostValuesComeFirstEachAtItsPlace) {
   layers_[1].values[5000] = NAN;
   layers_[1].values[9000] = INFINITY;
   layers_[3].values[700] = 1e7F;
-  std::fill_n(layers_[8].values.begin() + 640, 32, 1e-12F);
+  for (float& value : layers_[8].values) value *= 1e-6F;
+  std::fill_n(layers_[8].values.begin() + 640, 32, 1e-15F);
   layers_.emplace_back("ragged", std::vector<std::int64_t>{kRows, 50});
   const std::vector<Finding> findings = find();
   ASSERT_GE(findings.size(), 4);
   EXPECT_THAT(findings[0], testing::FieldsAre(Kind::NonFinite, 1, 5000, "2 non-finite values",
-                                              testing::_, testing::IsEmpty()));
-  EXPECT_THAT(findings[1], testing::FieldsAre(Kind::SaturatedScales, 3, 700, "1 saturated scale",
-                                              HasSubstr("scale=bf16"), testing::IsEmpty()));
-  EXPECT_THAT(findings[2], testing::FieldsAre(Kind::ErasedScales, 8, 640, "1 erased scale",
-                                              HasSubstr("become zero"), testing::IsEmpty()));
-  EXPECT_EQ(findings[3].tensor, 3);
+                                              testing::_, testing::IsEmpty(), testing::_));
+  EXPECT_THAT(findings[1],
+              testing::FieldsAre(Kind::SaturatedScales, 3, 700, "1 saturated scale",
+                                 HasSubstr("scale=bf16"), testing::IsEmpty(), testing::_));
+  EXPECT_THAT(findings[2],
+              testing::FieldsAre(Kind::ErasedScales, 8, 640, HasSubstr("erased scales"),
+                                 HasSubstr("become zero"), testing::IsEmpty(), testing::_));
+  EXPECT_EQ(findings[3].tensor, 8);
   EXPECT_THAT(findings[3].explanation, HasSubstr("outside the range"));
   EXPECT_TRUE(std::ranges::is_sorted(kindsOf(findings)));
 }
@@ -112,12 +140,12 @@ TEST_F(Findings, ManyOfAKindStayAShortList) {
     std::fill_n(layers_[layer].values.begin(), 1 + layer, NAN);
   for (const char* name : {"a", "b", "c"}) layers_.emplace_back(name, std::vector{kRows, kRows});
   const std::vector<Finding> findings = find("q4_k");
-  ASSERT_THAT(kindsOf(findings), ElementsAre(Kind::NonFinite, Kind::NonFinite, Kind::NonFinite,
-                                             Kind::WorstLayer, Kind::Fallback));
+  ASSERT_THAT(kindsOf(findings),
+              ElementsAre(Kind::NonFinite, Kind::NonFinite, Kind::NonFinite, Kind::Fallback));
   EXPECT_EQ(findings[0].title, "10 non-finite values");
   EXPECT_EQ(findings[2].alike.size(), 7);
-  EXPECT_THAT(findings[4].title, testing::StartsWith("q4_k falls back to"));
-  EXPECT_THAT(findings[4].alike, ElementsAre(1, 2));
+  EXPECT_THAT(findings[3].title, testing::StartsWith("q4_k falls back to"));
+  EXPECT_THAT(findings[3].alike, ElementsAre(1, 2));
 }
 
 TEST_F(Findings, CalibrationNamesAWorstLayerOfItsOwn) {
@@ -149,8 +177,7 @@ TEST_F(Findings, TheLargestSharesOfThePredictedDivergenceComeFirst) {
   model_ = withContext(modelOf(layers_), {.calibrations = calibrations});
   results_ = quantizer_.analyze(model_, {parseChoice("int4")}, task_);
   const std::vector<Finding> findings = findingsOf(*model_, results_, task_);
-  ASSERT_THAT(kindsOf(findings),
-              ElementsAre(Kind::LargestShare, Kind::LargestShare, Kind::WorstLayer));
+  ASSERT_THAT(kindsOf(findings), ElementsAre(Kind::LargestShare, Kind::LargestShare));
   EXPECT_EQ(findings[0].tensor, 5);
   EXPECT_NEAR(std::stod(findings[0].title), 60, 2);
   EXPECT_EQ(findings[1].tensor, 1);

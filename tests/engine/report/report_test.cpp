@@ -82,8 +82,8 @@ class Reporting : public testing::Test {
 TEST_F(Reporting, ThePageHasEveryPartAndLoadsNothing) {
   analyze(openModel(dataPath("samples/safetensors/transformer_f32.safetensors")));
   const std::string text = page(sweepToSave(quantizer_, model_, recipe_, false, task_).get());
-  for (const char* part : {"Findings", "SQNR by tensor", "Depth and role", "Weights", "Errors",
-                           "Scales", "Use of codes", "Error against size"}) {
+  for (const char* part : {"SQNR by tensor", "Depth and role", "Weights", "Errors", "Scales",
+                           "Use of codes", "Error against size"}) {
     EXPECT_THAT(text, HasSubstr(std::string(">") + part + "<"));
   }
   EXPECT_EQ(occurrences(text, "<tr id="), results_.size());
