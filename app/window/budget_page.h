@@ -11,19 +11,23 @@
 #include "engine/planner/planner.h"
 
 class QLabel;
+class QStackedWidget;
 
 namespace quantscope {
 
 class BudgetControls;
 class BudgetPlot;
+class DevicePanel;
 class PlanCard;
 class PlanContest;
 class ProgressStrip;
 class RefineActions;
+class RivalPanel;
+class SegmentedControl;
 
-/// Measures the candidates once it is shown. From then on a budget becomes the recipe at once.
-/// Where the model can be run, that plan is then measured beside its rivals, and the best stays.
-/// Plans are for refined weights wherever the export would refine them.
+/// Measures the candidates once it is shown. From the first estimate on, a budget becomes the
+/// recipe. Where the model can be run, that plan is then measured beside its rivals, and the best
+/// stays. Plans are for refined weights wherever the export would refine them.
 class BudgetPage : public QWidget {
   Q_OBJECT
 
@@ -40,12 +44,23 @@ class BudgetPage : public QWidget {
   struct Measured {
     std::shared_ptr<const Planner> planner;
     std::vector<Cost> frontier;
+    bool isFinal = false;  ///< Or else an estimate, while measuring goes on.
     std::optional<KvShape> cache;
     std::string aboutCache;
   };
 
+  /// What the attempt to beat a file waits for.
+  enum class Awaited { Nothing, Calibration, Curve, Contest };
+
+  static Measured measuredBy(std::shared_ptr<const Planner> planner, bool isFinal, Task& task);
+
   void layOut();
+  void showPanel(int index);
   void watchControls();
+  void watchMeasuring();
+  void watchRivals();
+  void restore();
+  void save();
   void followDocument();
   void followRounding();
   Constraints constraints() const;
@@ -56,15 +71,17 @@ class BudgetPage : public QWidget {
   void adopt(Measured measured);
   void forget(const QString& why);
 
-  std::int64_t cacheBytes() const;
   int stepOf(std::int64_t tensorBytes) const;
-  void countCache();
+  void countCache(Edit edit = Edit::Rapid);
   void planForTensors(std::int64_t bytes);
   void planForTyped(const Budget& budget);
-  void planFor(Budget budget);
-  void apply(const Plan& plan, std::int64_t overhead);
+  void planFor(Budget budget, Edit edit = Edit::Rapid);
+  void apply(const Plan& plan, std::int64_t overhead, Edit edit);
   void applyWinner(const CheckedPlan& winner);
   void showPlan(const Plan& plan, std::int64_t overhead);
+  void challenge(const Budget& budget);
+  void pursueChallenge();
+  void await(Awaited awaited);
   void offerCalibration();
   void locateSetting();
   void locatePinned();
@@ -74,9 +91,14 @@ class BudgetPage : public QWidget {
   Document& document_;
   QualityMeter& meter_;
   const RefineActions& refinement_;
+  QAction& calibrateAction_;
   BudgetControls* controls_;
   BudgetPlot* plot_;
+  SegmentedControl* panelChoice_;
+  QStackedWidget* panels_;
   PlanCard* card_;
+  DevicePanel* device_;
+  RivalPanel* rivals_;
   PlanContest* contest_;
   QWidget* calibrate_;
   QLabel* warning_;
@@ -93,8 +115,12 @@ class BudgetPage : public QWidget {
   std::int64_t plannedOverhead_ = 0;  ///< What the plan's export takes beyond its tensors.
   std::optional<Recipe> planned_;
   std::optional<Cost> cost_;  ///< Of the current setting.
+  bool isRestored_ = false;   ///< Whether `planned_` is the plan of an earlier session.
+  Budget challenge_;          ///< Of the file to beat.
+  Awaited awaited_ = Awaited::Nothing;
 
   RequestTracker measuring_{document_.scheduler()};
+  RequestTracker previewing_{document_.scheduler()};
   RequestTracker planning_{document_.scheduler()};
   RequestTracker locating_{document_.scheduler()};
   RequestTracker locatingPinned_{document_.scheduler()};

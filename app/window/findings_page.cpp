@@ -5,19 +5,30 @@
 #include <QSplitter>
 
 #include "engine/inspect/scan.h"
+#include "engine/planner/remedies.h"
+#include "engine/recipe/recipe_edits.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/tensor_title.h"
+#include "widgets/common/wording.h"
 #include "widgets/explore/finding_list.h"
 
 namespace quantscope {
+namespace {
+
+constexpr auto kRemedyStep = "remedy";
+
+}  // namespace
 
 FindingsPage::FindingsPage(Document& document, QAction* setScheme, QWidget* parent)
     : QWidget(parent),
       document_(document),
       state_(new ElidedLabel("muted")),
       list_(new FindingList),
+      apply_(makeButton("applyRemedy", {}, "Give the finding's tensor the scheme of its remedy",
+                        "small")),
+      undo_(makeButton("undoRemedy", "Undo", "Take the last remedy back", "small")),
       heatMap_(new HeatMapPlot("findingMap", document.selection())),
       feed_(document, *heatMap_) {
   setObjectName("findingsPage");
@@ -27,13 +38,17 @@ FindingsPage::FindingsPage(Document& document, QAction* setScheme, QWidget* pare
   connect(&finding_, &RequestTracker::failed, state_, &QLabel::setText);
   connect(list_, &FindingList::chosen, this, &FindingsPage::goTo);
   connect(list_, &FindingList::opened, this, [this] { document_.showPage(Page::Explore); });
+  connect(list_, &FindingList::itemSelectionChanged, this, &FindingsPage::offerRemedy);
+  connect(&document.history(), &QUndoStack::indexChanged, this, &FindingsPage::offerRemedy);
+  connect(apply_, &QPushButton::clicked, this, &FindingsPage::applyRemedy);
+  connect(undo_, &QPushButton::clicked, &document.history(), &QUndoStack::undo);
   forgetModel();
 }
 
 void FindingsPage::layOut(QAction* setScheme) {
   state_->setObjectName("findingsState");
-  QBoxLayout* left =
-      inColumn({inRow({plainLabel("Findings", "heading"), {state_, 1}}, 8), {list_, 1}});
+  QBoxLayout* left = inColumn(
+      {inRow({plainLabel("Findings", "heading"), {state_, 1}, undo_, apply_}, 8), {list_, 1}});
   QBoxLayout* place = inRow({{new TensorTitle(document_.results(), document_.selection()), 1}});
   const auto addLink = [&](const char* name, const QString& text, Page page) {
     QPushButton* link = makeButton(name, text, {}, "link");
@@ -72,14 +87,17 @@ void FindingsPage::refresh() {
   if (!store.isComplete()) {
     finding_.drop();
     list_->setStale(true);
+    offerRemedy();
     return state_->setText(store.model() ? "Waiting for all results…" : "No model is open.");
   }
   if (!isVisible() || finding_.isStarted()) return;
-  state_->setText("Reading the weights…");
+  state_->setText("Looking for faults and remedies…");
   finding_.start(
       Queue::Views,
-      [model = store.model(), results = store.results(), memory = memory_](Task& task) {
-        return findingsOf(*model, results, task, memory.get());
+      [model = store.model(), recipe = document_.recipe(), results = store.results(),
+       memory = memory_](Quantizer& quantizer, Task& task) {
+        return withRemedies(findingsOf(*model, results, task, memory.get()), model, recipe, results,
+                            quantizer, task);
       },
       [this](std::vector<Finding> findings) { showFindings(std::move(findings)); });
 }
@@ -91,6 +109,32 @@ void FindingsPage::showFindings(std::vector<Finding> findings) {
                   (model.hasWeights() ? "" : " Without weights, no columns are checked."));
   list_->setFindings(std::move(findings), model);
   list_->setStale(false);
+  offerRemedy();
+}
+
+const Remedy* FindingsPage::remedyAtHand() const {
+  for (int row = 0; row < list_->count() && row < std::ssize(list_->findings()); ++row) {
+    const std::optional<Remedy>& remedy = list_->findings()[row].remedy;
+    const bool counts = list_->selectedItems().isEmpty() || list_->item(row)->isSelected();
+    if (counts && remedy) return &*remedy;
+  }
+  return nullptr;
+}
+
+void FindingsPage::offerRemedy() {
+  const Remedy* remedy = remedyAtHand();
+  if (remedy) apply_->setText("Apply " + withoutMnemonic(toQString(shortName(remedy->scheme))));
+  apply_->setVisible(remedy != nullptr);
+  apply_->setEnabled(!list_->isStale());
+  undo_->setVisible(document_.history().undoText() == kRemedyStep);
+}
+
+void FindingsPage::applyRemedy() {
+  const Remedy& remedy = *remedyAtHand();
+  list_->setFocus();  // The button is about to be disabled.
+  document_.setRecipe(
+      withScheme(document_.recipe(), *document_.results().model(), remedy.tensors, remedy.scheme),
+      kRemedyStep, Edit::Single);
 }
 
 void FindingsPage::goTo(const Finding& finding) {

@@ -7,12 +7,14 @@
 #include "engine/inspect/findings.h"
 
 class QLabel;
+class QPushButton;
 
 namespace quantscope {
 
 class FindingList;
 
-/// What deserves a look, beside a heat map of its place. It computes only while it is visible.
+/// What deserves a look and what would mend it, beside a heat map of its place. It computes only
+/// while it is visible.
 class FindingsPage : public QWidget {
   Q_OBJECT
 
@@ -32,9 +34,16 @@ class FindingsPage : public QWidget {
   void showFindings(std::vector<Finding> findings);
   void goTo(const Finding& finding);
 
+  /// Of the chosen finding, or else the best. Null if there is none.
+  const Remedy* remedyAtHand() const;
+  void offerRemedy();
+  void applyRemedy();
+
   Document& document_;
   QLabel* state_;
   FindingList* list_;
+  QPushButton* apply_;
+  QPushButton* undo_;
   HeatMapPlot* heatMap_;
   std::shared_ptr<OutlierMemory> memory_;  ///< Only the thread of Queue::Views uses it.
   HeatMapFeed feed_;

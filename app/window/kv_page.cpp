@@ -129,6 +129,12 @@ void KvPage::connectControls() {
   showWeights();
   connect(&document_.results(), &ResultStore::changed, this, showWeights);
   connect(&document_, &Document::opened, this, &KvPage::forgetModel);
+  size_->offerTypesOf(document_.target());
+  connect(&document_, &Document::preparationChanged, this, [this] {
+    const KvType* before = &size_->type();
+    size_->offerTypesOf(document_.target());
+    if (&size_->type() != before) measure();
+  });
   connect(size_, &KvSizePanel::typeChosen, this, &KvPage::measure);
   connect(scales_, &SegmentedControl::chosen, this, &KvPage::measure);
   connect(part_, &SegmentedControl::chosen, this, &KvPage::showErrors);
@@ -235,8 +241,9 @@ void KvPage::measure() {
   if (!wanted) {
     measuring_.drop();
     progress_->finish();
-    return showPlaceholder("Paged caches do not hold " + toQString(size_->type().name) +
-                           ". To see errors, choose a floating-point type.");
+    return showPlaceholder(
+        "Paged caches do not hold " + toQString(size_->type().name) +
+        ". Fit my device, in the Budget tab, measures what it does to the model.");
   }
   progress_->start("Writing the cache");
   measuring_.start(

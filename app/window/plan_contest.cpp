@@ -1,9 +1,10 @@
 #include "app/window/plan_contest.h"
 
-#include <QGridLayout>
 #include <utility>
 
+#include "app/window/kept_figures.h"
 #include "engine/planner/wording.h"
+#include "widgets/budget/text_columns.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
@@ -11,33 +12,23 @@
 #include "widgets/common/wording.h"
 
 namespace quantscope {
+namespace {
+
+constexpr auto kContestState = "contest";
+constexpr int kFigureColumn = 2;
+
+}  // namespace
 
 PlanContest::PlanContest(Document& document, QualityMeter& meter)
-    : meter_(meter),
-      table_(new QWidget),
-      names_(plainLabel()),
-      sizes_(plainLabel()),
-      figureTitle_(plainLabel({}, "muted")),
-      figures_(plainLabel()),
+    : document_(document),
+      meter_(meter),
+      table_(new TextColumns(
+          {{"contestants", "Measured"}, {"contestSizes", "Size"}, {"contestFigures", {}}})),
       verdict_(wrappingLabel()),
       progress_(new ProgressStrip),
       running_(document.scheduler()) {
   setObjectName("planContest");
-  names_->setObjectName("contestants");
-  figures_->setObjectName("contestFigures");
   verdict_->setObjectName("contestVerdict");
-  auto* grid = new QGridLayout(table_);
-  grid->setContentsMargins(0, 0, 0, 0);
-  grid->setVerticalSpacing(3);
-  int column = 0;
-  for (const auto& [caption, lines] : {std::pair{plainLabel("Measured", "heading"), names_},
-                                       {plainLabel("Size", "muted"), sizes_},
-                                       {figureTitle_, figures_}}) {
-    const Qt::Alignment side = column == 0 ? Qt::AlignLeft : Qt::AlignRight;
-    lines->setAlignment(side | Qt::AlignTop);
-    grid->addWidget(caption, 0, column, side);
-    grid->addWidget(lines, 1, column++);
-  }
   setLayout(inColumn({table_, verdict_, progress_}, 4));
   clear();
 
@@ -46,6 +37,8 @@ PlanContest::PlanContest(Document& document, QualityMeter& meter)
   connect(progress_, &ProgressStrip::stopRequested, &running_, &RequestTracker::stop);
   connect(progress_, &ProgressStrip::resumeRequested, this, &PlanContest::begin);
   connect(&running_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
+  connect(&running_, &RequestTracker::stopped, this, &PlanContest::interrupted);
+  connect(&running_, &RequestTracker::failed, this, &PlanContest::interrupted);
   connect(&running_, &RequestTracker::stopped, this,
           [this] { progress_->offerResume("The rivals are not measured"); });
   connect(&running_, &RequestTracker::failed, this, [this](const QString& message) {
@@ -58,8 +51,8 @@ PlanContest::PlanContest(Document& document, QualityMeter& meter)
 void PlanContest::enter(std::shared_ptr<const Planner> planner, const Budget& budget,
                         const Cost& cost) {
   clear();
+  predictedDamage_ = damageWarning(*planner, budget, cost, std::nullopt);
   request_ = MeasuredPlanRequest{.planner = std::move(planner), .budget = budget};
-  predictedDamage_ = damageWarning(cost);
   showVerdict(predictedDamage_, true);
   if (!meter_.mayMeasure()) return;
   budget.divergence ? meter_.measure() : followMeter();
@@ -99,30 +92,52 @@ void PlanContest::begin() {
 }
 
 void PlanContest::showField(const MeasuredPlan& measured) {
-  QStringList names;
-  QStringList sizes;
-  QStringList figures;
+  QList<QStringList> rows;
   for (const Contestant* one : {&measured.winner(), measured.rival(Baseline::Kind::Preset),
                                 measured.rival(Baseline::Kind::Uniform)}) {
-    const bool isWinner = names.isEmpty();
+    const bool isWinner = rows.isEmpty();
     if (!one || (one == &measured.winner() && !isWinner)) continue;
-    names << (isWinner ? "This plan, " : "") + toQString(one->name);
-    sizes << bytesText(one->plan.cost.bytes);
-    figures << toQString(formatQuality(one->evaluation.quality));
+    rows << QStringList{(isWinner ? "This plan, " : "") + toQString(one->name),
+                        bytesText(one->plan.cost.bytes),
+                        toQString(formatQuality(one->evaluation.quality))};
   }
   const Quality& quality = measured.winner().evaluation.quality;
-  names_->setText(names.join('\n'));
-  sizes_->setText(sizes.join('\n'));
-  figures_->setText(figures.join('\n'));
-  const bool isRefined = request_->planner->expectsFeedback();
-  figureTitle_->setText(isRefined ? "Once refined" : toQString(titleOf(quality.figure)));
-  table_->show();
+  const Planner& planner = *request_->planner;
+  const QString title =
+      planner.expectsFeedback() ? "Once refined" : toQString(titleOf(quality.figure));
+  table_->setCaption(kFigureColumn, title);
+  table_->setRows(rows);
 
-  const bool misses = request_->budget.divergence && !measured.checked.plan.fits;
-  const std::string warning =
-      misses ? explainExcess(request_->budget, quality) : damageWarning(quality);
-  showVerdict(warning.empty() ? compareWithRivals(measured) : warning, !warning.empty());
+  const Budget& budget = request_->budget;
+  const Plan& plan = measured.checked.plan;
+  const std::string warning = budget.divergence && !plan.fits
+                                  ? explainExcess(budget, quality)
+                                  : damageWarning(planner, budget, plan.cost, quality);
+  const std::string verdict = warning.empty() ? compareWithRivals(measured) : warning;
+  showVerdict(verdict, !warning.empty());
+  document_.pageStates().setResultsOf(kContestState, {{"setting", signatureFor(plan.recipe)},
+                                                      {"title", title},
+                                                      {"rows", toJson(rows)},
+                                                      {"verdict", toQString(verdict)},
+                                                      {"warns", !warning.empty()}});
 }
+
+void PlanContest::restore() {
+  const QJsonObject kept = document_.pageStates().resultsOf(kContestState);
+  if (kept["setting"] != signatureFor(document_.recipe())) return;
+  table_->setCaption(kFigureColumn, kept["title"].toString());
+  table_->setRows(rowsOfJson(kept["rows"]));
+  showVerdict(kept["verdict"].toString().toStdString(), kept["warns"].toBool());
+}
+
+QString PlanContest::signatureFor(const Recipe& winner) const {
+  const Preparation& preparation = document_.preparation();
+  return QStringList{signatureOf(winner), toQString(preparation.target),
+                     fromPath(preparation.calibration), signatureOf(meter_.input())}
+      .join('\n');
+}
+
+bool PlanContest::isDecided() const { return !table_->isHidden(); }
 
 void PlanContest::showVerdict(const std::string& text, bool warning) {
   verdict_->setText(text.empty() ? QString() : capitalized(toQString(text)) + '.');

@@ -12,6 +12,7 @@ class QLabel;
 namespace quantscope {
 
 class ProgressStrip;
+class TextColumns;
 
 /// Runs a plan beside the best single scheme and preset of its size, and lists what each measured.
 /// It begins once the header has the plan's own figure, so it never holds the slider back.
@@ -24,23 +25,27 @@ class PlanContest : public QWidget {
   /// The document's recipe must be the plan for `budget`, whose cost is `cost`.
   void enter(std::shared_ptr<const Planner> planner, const Budget& budget, const Cost& cost);
   void clear();
-  bool isDecided() const { return !table_->isHidden(); }
+  bool isDecided() const;
+
+  /// Shows what the project has kept of the contest that the document's recipe has won, if any.
+  void restore();
 
  signals:
   void won(const quantscope::CheckedPlan& winner);
+
+  /// It was stopped, or has failed.
+  void interrupted();
 
  private:
   void followMeter();
   void begin();
   void showField(const MeasuredPlan& measured);
+  QString signatureFor(const Recipe& winner) const;
   void showVerdict(const std::string& text, bool warning);
 
+  Document& document_;
   QualityMeter& meter_;
-  QWidget* table_;
-  QLabel* names_;
-  QLabel* sizes_;
-  QLabel* figureTitle_;
-  QLabel* figures_;
+  TextColumns* table_;
   QLabel* verdict_;
   ProgressStrip* progress_;
   std::optional<MeasuredPlanRequest> request_;

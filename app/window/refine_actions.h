@@ -26,6 +26,7 @@ class RefineActions : public QObject {
   QAction& refineAction() const { return *refine_; }
   QAction& plainAction() const { return *plain_; }
   QAction& effortAction() const { return *effort_; }
+  const CalibrationActions& calibration() const { return calibration_; }
 
   bool isBusy() const { return refining_.isBusy(); }
   void stop() { refining_.stop(); }

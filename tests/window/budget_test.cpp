@@ -165,6 +165,22 @@ TEST_F(BudgetTest, AnotherModelClearsTheCurveUntilItIsMeasured) {
   EXPECT_THAT(part<Plot>("budgetPlot").placeholder(), Says("Measuring"));
 }
 
+TEST_F(BudgetTest, AnEstimateComesFirstAndItsPlanSharpens) {
+  start({{"layers.1.weight", {4096, 512}}, {"layers.2.weight", {64, 256}}});
+  settle();
+  const auto& plot = part<BudgetPlot>("budgetPlot");
+  page_.show();
+  waitUntil([&] { return slider().isEnabled(); });
+  ASSERT_THAT(plot.note(), Says("estimate"));
+  EXPECT_EQ(plot.legend().at(0).text, "Estimate");
+  const int steps = document_.history().count();
+  QTest::keyClick(&slider(), Qt::Key_Home);
+
+  waitUntil([&] { return plot.legend().at(0).text == "Planned" && isQuiet(document_); });
+  EXPECT_LT(results().totals()->bitsPerWeight, 3);
+  EXPECT_EQ(document_.history().count(), steps + 1);
+}
+
 TEST_F(BudgetTest, ThePinnedSettingStaysInThePlot) {
   openFormula();
   showBudget();
@@ -241,6 +257,7 @@ TEST_F(BudgetTest, ALongerContextLeavesLessForTheWeights) {
             R"({"num_hidden_layers": 2, "num_attention_heads": 2, "hidden_size": 32})");
   open(folder.path());
   showBudget();
+  choose(part("budgetPanels"), "Fit my device");
   typeBudget("250 KiB");
   EXPECT_GT(bytes(), 186 * 1024);
   replan([&] { type(part("budgetContext"), "256"); });

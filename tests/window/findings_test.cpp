@@ -47,7 +47,8 @@ class PlantedFindings : public ExploreTest {
 TEST_F(PlantedFindings, ScalesLeadToTheirBlocks) {
   std::vector<Planted> layers = plantedLayers();
   layers[3].values[777] = 1e7F;  // Its scale is beyond f16.
-  for (std::size_t at = 640; at < 672; ++at) layers[4].values[at] *= 1e-8F;
+  for (float& value : layers[4].values) value *= 1e-6F;
+  for (std::size_t at = 640; at < 672; ++at) layers[4].values[at] *= 1e-2F;
   openPlanted(layers);
 
   go(Finding::Kind::SaturatedScales);
@@ -57,7 +58,7 @@ TEST_F(PlantedFindings, ScalesLeadToTheirBlocks) {
   EXPECT_EQ(selection_.tensor(), 4);
   EXPECT_EQ(picked() / 32, 640 / 32);
   click(find("findingInTable"));
-  EXPECT_THAT(find<Plot>("scalePlot").note(), Says("1 saturated low"));
+  EXPECT_THAT(find<Plot>("scalePlot").note(), Says("saturated low"));
 }
 
 TEST_F(PlantedFindings, AFallbackLeadsToItsRow) {
@@ -97,6 +98,34 @@ TEST_F(FindingsView, TheLayerIsRaisedWhereItIsFound) {
                                             results().info(kFaulty).name, parseChoice("int8")}));
 }
 
+TEST_F(FindingsView, ARemedyIsAppliedAndUndone) {
+  openPlanted();
+  const Recipe before = document_.recipe();
+  const std::int64_t bytes = results().totals()->bytes;
+  const double error = statistics(kFaulty).errorSquares;
+  const Remedy remedy = showFindings().front().remedy.value();
+  EXPECT_THAT(findings().item(0)->text(), Says("off the model's loss"));
+  EXPECT_FALSE(find("undoRemedy").isVisible());
+
+  click(find("applyRemedy"));
+  settle();
+  EXPECT_EQ(results().assignment(kFaulty)->scheme, remedy.scheme);
+  EXPECT_EQ(results().totals()->bytes, bytes + remedy.bytes);
+  EXPECT_LT(statistics(kFaulty).errorSquares, 0.7 * error);
+
+  click(find("undoRemedy"));
+  EXPECT_EQ(document_.recipe(), before);
+  EXPECT_FALSE(find("undoRemedy").isVisible());
+}
+
+TEST_F(FindingsView, NothingIsSaidAtEightBits) {
+  openPlanted();
+  setScheme("q8_0");
+  showPage("Findings");
+  waitUntil([&] { return label("findingsState") == "Nothing stands out."; });
+  EXPECT_FALSE(find("applyRemedy").isVisible());
+}
+
 TEST_F(FindingsView, TheKeyboardFollowsToTheNextPage) {
   openPlanted();
   showFindings();
@@ -110,8 +139,8 @@ TEST_F(FindingsView, FollowTheSettingAndTheModel) {
   openPlanted();
   EXPECT_EQ(showFindings().size(), 1);
   setScheme("q4_k");
-  EXPECT_EQ(showFindings().back().kind, Finding::Kind::OutlierColumns);
-  EXPECT_THAT(findings().item(findings().count() - 2)->text(), Says("and 10 more tensors"));
+  EXPECT_EQ(showFindings().back().kind, Finding::Kind::Fallback);
+  EXPECT_THAT(findings().item(findings().count() - 1)->text(), Says("and 10 more tensors"));
 
   start(formulaShapes(), true);
   EXPECT_EQ(findings().count(), 0);

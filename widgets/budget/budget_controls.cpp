@@ -2,11 +2,11 @@
 
 #include <QBoxLayout>
 #include <QCheckBox>
-#include <QComboBox>
 #include <QLineEdit>
 #include <QSlider>
 #include <algorithm>
 
+#include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -16,27 +16,13 @@ namespace quantscope {
 BudgetControls::BudgetControls()
     : size_(new QLineEdit),
       slider_(new QSlider(Qt::Horizontal)),
-      contextField_(new QLineEdit),
-      kvType_(new QComboBox),
       keepRules_(new QCheckBox),
       smallTypes_(new QCheckBox("IQ1 to IQ3")) {
-  auto* row = new QHBoxLayout(this);
-  row->setContentsMargins(0, 0, 0, 0);
-  row->setSpacing(8);
-  const auto add = [row](QWidget* control, const char* name, const QString& caption) {
-    control->setObjectName(name);
-    control->setAccessibleName(caption);
-    QLabel* label = plainLabel(caption, "muted");
-    label->setBuddy(control);
-    row->addWidget(label);
-    row->addWidget(control);
-  };
-  add(size_, "budgetSize", "Budget");
-  row->addWidget(slider_, 1);
-  add(contextField_, "budgetContext", "Context");
-  add(kvType_, "budgetKvType", "Cache");
-  row->addWidget(keepRules_);
-  row->addWidget(smallTypes_);
+  QLabel* caption = plainLabel("Budget", "muted");
+  caption->setBuddy(size_);
+  size_->setObjectName("budgetSize");
+  size_->setAccessibleName("Budget");
+  setLayout(inRow({caption, size_, {slider_, 1}, keepRules_, smallTypes_}, 8));
 
   const int digit = fontMetrics().horizontalAdvance('0');
   size_->setFixedWidth(14 * digit);
@@ -46,9 +32,6 @@ BudgetControls::BudgetControls()
   slider_->setObjectName("budgetSlider");
   slider_->setAccessibleName("Budget");
   slider_->setMinimumWidth(12 * digit);
-  contextField_->setFixedWidth(9 * digit);
-  contextField_->setPlaceholderText("none");
-  for (const KvType& type : kvTypes()) kvType_->addItem(toQString(type.name));
   keepRules_->setObjectName("budgetKeepRules");
   keepRules_->setToolTip(
       plainToolTip({"Plans leave these tensors as your rules have them. Otherwise a plan replaces "
@@ -59,7 +42,6 @@ BudgetControls::BudgetControls()
       plainToolTip({"Plans may use ggml's smallest types, which gain much below 4.5 bits. On a CPU "
                     "they make measuring several times as long."}));
   smallTypes_->hide();
-  offerCache(false, {});
   setSteps(0);
 
   connect(slider_, &QSlider::valueChanged, this, &BudgetControls::slid);
@@ -68,8 +50,6 @@ BudgetControls::BudgetControls()
   connect(size_, &QLineEdit::editingFinished, this, [this] {
     if (size_->isModified()) readBudget();
   });
-  connect(contextField_, &QLineEdit::editingFinished, this, &BudgetControls::readContext);
-  connect(kvType_, &QComboBox::currentIndexChanged, this, &BudgetControls::cacheChanged);
   connect(keepRules_, &QCheckBox::clicked, this, &BudgetControls::keepsRulesChanged);
   connect(smallTypes_, &QCheckBox::clicked, this, [this] {
     smallTypesChosen_ = true;
@@ -89,18 +69,15 @@ void BudgetControls::setStep(int step) {
   slider_->setValue(step);
 }
 
-void BudgetControls::showSize(std::int64_t bytes) {
+void BudgetControls::showSize(std::int64_t bytes) { showText(bytesText(bytes)); }
+
+void BudgetControls::showText(const QString& budget) {
   if (size_->hasFocus() && size_->isModified()) return;
-  size_->setText(bytesText(bytes));
+  size_->setText(budget);
   setLook(size_, "");
 }
 
-void BudgetControls::offerCache(bool known, const QString& explanation) {
-  for (QWidget* control : std::initializer_list<QWidget*>{contextField_, kvType_}) {
-    control->setEnabled(known);
-    control->setToolTip(plainToolTip({explanation}));
-  }
-}
+QString BudgetControls::text() const { return size_->text(); }
 
 void BudgetControls::offerRules(std::int64_t count) {
   keepRules_->setText(count == 1 ? "Keep my rule" : "Keep my " + countText(count, "rule"));
@@ -108,9 +85,7 @@ void BudgetControls::offerRules(std::int64_t count) {
   if (count == 0) keepRules_->setChecked(true);
 }
 
-const KvType& BudgetControls::kvType() const {
-  return kvTypes()[static_cast<std::size_t>(kvType_->currentIndex())];
-}
+void BudgetControls::setKeepsRules(bool keeps) { keepRules_->setChecked(keeps); }
 
 bool BudgetControls::keepsRules() const { return keepRules_->isChecked(); }
 
@@ -121,6 +96,15 @@ void BudgetControls::offerSmallTypes(bool offered, bool usual) {
 
 bool BudgetControls::usesSmallTypes() const { return smallTypes_->isChecked(); }
 
+std::optional<bool> BudgetControls::choiceOfSmallTypes() const {
+  return smallTypesChosen_ ? std::optional(usesSmallTypes()) : std::nullopt;
+}
+
+void BudgetControls::setChoiceOfSmallTypes(std::optional<bool> choice) {
+  smallTypesChosen_ = choice.has_value();
+  if (choice) smallTypes_->setChecked(*choice);
+}
+
 void BudgetControls::readBudget() {
   size_->setModified(false);
   try {
@@ -129,18 +113,6 @@ void BudgetControls::readBudget() {
     emit typed(budget);
   } catch (const BudgetError& error) {
     setLook(size_, "invalid");
-    emit refused(toQString(error.what()));
-  }
-}
-
-void BudgetControls::readContext() {
-  const QString text = contextField_->text().trimmed();
-  try {
-    context_ = text.isEmpty() || text == "0" ? 0 : parseContext(text.toStdString());
-    setLook(contextField_, "");
-    emit cacheChanged();
-  } catch (const std::invalid_argument& error) {
-    setLook(contextField_, "invalid");
     emit refused(toQString(error.what()));
   }
 }

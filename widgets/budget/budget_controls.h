@@ -2,12 +2,11 @@
 
 #include <QWidget>
 #include <cstdint>
+#include <optional>
 
-#include "engine/kv/cache_size.h"
 #include "engine/planner/budget.h"
 
 class QCheckBox;
-class QComboBox;
 class QLineEdit;
 class QSlider;
 
@@ -24,42 +23,38 @@ class BudgetControls : public QWidget {
   void setSteps(int count);
   void setStep(int step);
   void showSize(std::int64_t bytes);
+  void showText(const QString& budget);
+  QString text() const;
 
-  /// `explanation` says what the cache holds, or why its size is not known.
-  void offerCache(bool known, const QString& explanation);
   void offerRules(std::int64_t count);
-
-  /// Zero where no cache is to be counted.
-  std::int64_t context() const { return context_; }
-  const KvType& kvType() const;
   bool keepsRules() const;
+  void setKeepsRules(bool keeps);
 
   /// `usual` holds until the user decides.
   void offerSmallTypes(bool offered, bool usual);
   bool usesSmallTypes() const;
+
+  /// Nothing until the user decides.
+  std::optional<bool> choiceOfSmallTypes() const;
+  void setChoiceOfSmallTypes(std::optional<bool> choice);
 
  signals:
   void slid(int step);
 
   /// Without the cache's bytes.
   void typed(quantscope::Budget budget);
-  void cacheChanged();
   void keepsRulesChanged();
   void smallTypesChanged();
   void refused(const QString& reason);
 
  private:
   void readBudget();
-  void readContext();
 
   QLineEdit* size_;
   QSlider* slider_;
-  QLineEdit* contextField_;
-  QComboBox* kvType_;
   QCheckBox* keepRules_;
   QCheckBox* smallTypes_;
   bool smallTypesChosen_ = false;
-  std::int64_t context_ = 0;
 };
 
 }  // namespace quantscope

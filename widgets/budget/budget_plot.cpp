@@ -23,6 +23,11 @@ LegendEntry lookOf(Baseline::Kind kind) {
              : LegendEntry{"One scheme", Mark::Square, okabe_ito::kGreen};
 }
 
+LegendEntry lookOf(const BudgetPlot::Rival& rival) {
+  return rival.isMeasured ? LegendEntry{"Measured", Mark::Cross, okabe_ito::kVermilion}
+                          : LegendEntry{"File, not run", Mark::Ring, okabe_ito::kVermilion};
+}
+
 /// A logarithmic axis has no place for no loss.
 std::optional<Cost> drawable(const std::optional<Cost>& cost) {
   return cost && cost->loss > 0 ? cost : std::nullopt;
@@ -32,7 +37,8 @@ std::optional<Cost> drawable(const std::optional<Cost>& cost) {
 
 BudgetPlot::BudgetPlot()
     : Plot("budgetPlot", "Size against error",
-           QString(kLossExplanation) + " Click or drag to plan for a size.") {
+           QString(kLossExplanation) +
+               " Click or drag to plan for a size, or drop a quantized file here.") {
   // Between two plans there is none better than the smaller.
   canvas().addGraph()->setLineStyle(QCPGraph::lsStepLeft);
   canvas().yAxis->setLabel("Loss");
@@ -48,7 +54,9 @@ BudgetPlot::BudgetPlot()
   }
 }
 
-void BudgetPlot::setCurve(std::vector<Cost> frontier, std::vector<Baseline> baselines) {
+void BudgetPlot::setCurve(std::vector<Cost> frontier, std::vector<Baseline> baselines,
+                          bool isEstimate) {
+  isEstimate_ = isEstimate;
   frontier_ = std::move(frontier);
   baselines_ = std::move(baselines);
   // A logarithmic axis has no place for no loss, and plain casts would squeeze the rest.
@@ -58,6 +66,13 @@ void BudgetPlot::setCurve(std::vector<Cost> frontier, std::vector<Baseline> base
     return baseline.cost.loss <= 0 || baseline.cost.bytes > most;
   });
   setPlaceholder(frontier_.empty() ? "No choice of scheme changes the error of this model." : "");
+  redraw();
+}
+
+void BudgetPlot::setRivals(std::vector<Rival> rivals) {
+  if (rivals.empty() && rivals_.empty()) return;
+  rivals_ = std::move(rivals);
+  std::erase_if(rivals_, [](const Rival& rival) { return !drawable(rival.cost); });
   redraw();
 }
 
@@ -98,6 +113,7 @@ QPointF BudgetPlot::pointOf(const Cost& cost) const {
 void BudgetPlot::fitAxes() {
   std::vector<Cost> costs = frontier_;
   for (const Baseline& baseline : baselines_) costs.push_back(baseline.cost);
+  for (const Rival& rival : rivals_) costs.push_back(rival.cost);
   if (current_) costs.push_back(*current_);
   if (pinned_) costs.push_back(*pinned_);
   const auto [smallest, largest] = std::ranges::minmax(costs, {}, &Cost::bytes);
@@ -127,12 +143,16 @@ void BudgetPlot::draw() {
   QVector<QCPGraphData> points;
   for (const Cost& cost : frontier_) points << QCPGraphData(coordinatesOf(cost).x(), cost.loss);
   canvas().graph()->data()->set(points);
-  canvas().graph()->setPen(QPen(theme().accent, 2));
+  canvas().graph()->setPen(QPen(theme().accent, 2, isEstimate_ ? Qt::DotLine : Qt::SolidLine));
 
-  Legend key{{"Planned", Mark::Line, theme().accent}};
+  Legend key{isEstimate_ ? LegendEntry{"Estimate", Mark::Dashes, theme().accent}
+                         : LegendEntry{"Planned", Mark::Line, theme().accent}};
   for (const Baseline& baseline : baselines_) {
     const LegendEntry look = lookOf(baseline.kind);
     if (std::ranges::count(key, look) == 0) key.push_back(look);
+  }
+  for (const Rival& rival : rivals_) {
+    if (std::ranges::count(key, lookOf(rival)) == 0) key.push_back(lookOf(rival));
   }
   if (pinned_) key.push_back({kPinnedName, Mark::Frame});
   if (current_)
@@ -148,6 +168,10 @@ void BudgetPlot::paint(QPainter& painter) const {
   }
   if (pinned_) paintPinned(painter, pointOf(*pinned_));
   if (current_) paintPick(painter, pointOf(*current_));
+  for (const Rival& rival : rivals_) {
+    const LegendEntry look = lookOf(rival);
+    paintMark(painter, pointOf(rival.cost), look.mark, look.color, kMarkRadius + 2);
+  }
 }
 
 /// The tooltip has those that find no room.
@@ -155,6 +179,7 @@ void BudgetPlot::paintNames(QPainter& painter) const {
   LabelPlacer placer(plotArea());
   for (const Baseline& baseline : baselines_)
     placer.keepClear(pointOf(baseline.cost), kMarkRadius + 3);
+  for (const Rival& rival : rivals_) placer.keepClear(pointOf(rival.cost), kNearPixels);
   for (const auto& setting : {current_, pinned_}) {
     if (setting) placer.keepClear(pointOf(*setting), kNearPixels);
   }
@@ -164,18 +189,24 @@ void BudgetPlot::paintNames(QPainter& painter) const {
                          .adjusted(-2, -2, 2, 2));
   }
   painter.setRenderHint(QPainter::Antialiasing);
-  // Presets are what people compare with, so they choose first.
+  const auto write = [&](const QString& name, const Cost& at, QColor leader, QColor text) {
+    const auto place = placer.place(pointOf(at), painter.fontMetrics().size(0, name));
+    if (!place) return;
+    painter.setPen(withOpacity(leader, 0.7F));
+    if (!place->leader.isNull()) painter.drawLine(place->leader);
+    painter.setPen(text);
+    painter.drawText(place->box, Qt::AlignCenter | Qt::TextDontClip, name);
+  };
+  // Files and presets are what people compare with, so they choose first.
+  for (const Rival& rival : rivals_) {
+    write(painter.fontMetrics().elidedText(rival.name, Qt::ElideLeft, plotArea().width() / 4),
+          rival.cost, lookOf(rival).color, theme().text);
+  }
   std::vector<Baseline> named = baselines_;
   std::ranges::stable_partition(
       named, [](const Baseline& one) { return one.kind == Baseline::Kind::Preset; });
   for (const Baseline& baseline : named) {
-    const QString name = toQString(baseline.name);
-    const auto place = placer.place(pointOf(baseline.cost), painter.fontMetrics().size(0, name));
-    if (!place) continue;
-    painter.setPen(withOpacity(lookOf(baseline.kind).color, 0.7F));
-    if (!place->leader.isNull()) painter.drawLine(place->leader);
-    painter.setPen(theme().muted);
-    painter.drawText(place->box, Qt::AlignCenter | Qt::TextDontClip, name);
+    write(toQString(baseline.name), baseline.cost, lookOf(baseline.kind).color, theme().muted);
   }
 }
 
@@ -207,6 +238,7 @@ QString BudgetPlot::describe(QPointF point) const {
                  .arg(name, bytesText(cost.bytes + extraBytes_), numberText(cost.loss));
   };
   for (const Baseline& baseline : baselines_) addIfNear(toQString(baseline.name), baseline.cost);
+  for (const Rival& rival : rivals_) addIfNear(rival.name, rival.cost);
   if (pinned_) addIfNear(kPinnedName, *pinned_);
   if (current_) addIfNear("Current setting", *current_);
   return plainToolTip(lines);

@@ -14,9 +14,18 @@ class BudgetPlot : public Plot {
   Q_OBJECT
 
  public:
+  /// Someone's file, or the setting that is compared with those.
+  struct Rival {
+    QString name;
+    Cost cost;
+    bool isMeasured = false;  ///< Whether its loss is the divergence of a run.
+  };
+
   BudgetPlot();
 
-  void setCurve(std::vector<Cost> frontier, std::vector<Baseline> baselines);
+  void setCurve(std::vector<Cost> frontier, std::vector<Baseline> baselines, bool isEstimate);
+  void setRivals(std::vector<Rival> rivals);
+  const std::vector<Rival>& rivals() const { return rivals_; }
 
   /// Takes the curve away, and says why.
   void showMessage(const QString& message);
@@ -52,6 +61,8 @@ class BudgetPlot : public Plot {
 
   std::vector<Cost> frontier_;
   std::vector<Baseline> baselines_;
+  std::vector<Rival> rivals_;
+  bool isEstimate_ = false;
   std::optional<Cost> current_;
   std::optional<Cost> pinned_;
   std::int64_t extraBytes_ = 0;

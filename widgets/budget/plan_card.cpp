@@ -1,10 +1,10 @@
 #include "widgets/budget/plan_card.h"
 
-#include <QGridLayout>
 #include <algorithm>
 
 #include "engine/analysis/meters/measure.h"
 #include "engine/planner/wording.h"
+#include "widgets/budget/text_columns.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/readout.h"
@@ -18,44 +18,23 @@ PlanCard::PlanCard()
       cache_(new Readout("planCache", "KV cache", "The keys and values of one sequence.")),
       loss_(new Readout("planLoss", "Loss", kLossExplanation)),
       comparison_(wrappingLabel("muted")),
-      gap_(new Readout("planGap", "Gap to the bound",
-                       "The bound is the loss if a tensor could be split between two schemes. No "
-                       "mixture within the budget has less.")),
-      schemes_(plainLabel()),
-      counts_(plainLabel()),
-      sizes_(plainLabel()),
-      mixture_(new QWidget),
+      gap_(new Readout("planGap", "Among mixtures of this size",
+                       "How near the plan's loss is to the least that any mixture within the "
+                       "budget can have. It says nothing of the model's quality.")),
+      mixture_(new TextColumns(
+          {{"planSchemes", "Scheme"}, {"planCounts", "Tensors"}, {"planSizes", "Size"}})),
       hint_(wrappingLabel("muted")) {
   comparison_->setObjectName("planComparison");
-  schemes_->setObjectName("planSchemes");
-  auto* grid = new QGridLayout(mixture_);
-  grid->setContentsMargins(0, 0, 0, 0);
-  grid->setVerticalSpacing(3);
-  int place = 0;
-  for (const auto& [caption, lines] :
-       {std::pair{"Scheme", schemes_}, {"Tensors", counts_}, {"Size", sizes_}}) {
-    const Qt::Alignment side = place == 0 ? Qt::AlignLeft : Qt::AlignRight;
-    lines->setAlignment(side | Qt::AlignTop);
-    grid->addWidget(plainLabel(caption, "muted"), 0, place, side);
-    grid->addWidget(lines, 1, place++);
-  }
-  grid->setRowStretch(2, 1);
   hint_->setText(
       "Move the slider or type a budget, and each tensor gets the scheme that is best for it.\n\n"
-      "The plan keeps to the Target on the left. Choose one first if a runtime is to load the "
-      "file.");
+      "The plan keeps to what the runtime on the left can load, so choose that first.");
   hint_->setAlignment(Qt::AlignTop);
 
   QBoxLayout* figures = inColumn({size_, cache_, loss_, comparison_, gap_}, 8);
   figures->addStretch();
-  setLayout(inColumn({{inRow({{figures, 4}, {mixture_, 5}, {hint_, 5}}, 12), 1}}, 6));
-  setFixedWidth(54 * fontMetrics().horizontalAdvance('0'));
-  // A long mixture must not make the window grow under the hand on the slider.
-  setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Ignored);
+  setLayout(inRow({{figures, 1}, {mixture_, 1}, {hint_, 1}}, 12));
   clear();
 }
-
-void PlanCard::addBelow(QWidget* widget) { layout()->addWidget(widget); }
 
 void PlanCard::showCost(const Planner& planner, const Cost& cost, std::int64_t overhead,
                         std::int64_t cacheBytes) {
@@ -72,23 +51,22 @@ void PlanCard::showCost(const Planner& planner, const Cost& cost, std::int64_t o
 }
 
 void PlanCard::showPlan(const Plan* plan) {
-  gap_->setVisible(plan != nullptr);
-  mixture_->setVisible(plan != nullptr);
-  hint_->setVisible(!plan);
+  showMixture(plan ? std::span(plan->mixture) : std::span<const Plan::Part>());
   if (!plan) return;
-  gap_->setValue(QString("%1%").arg(100 * plan->gap(), 0, 'f', 3), false,
-                 plan->optimal ? "least loss" : "");
-  QStringList schemes;
-  QStringList counts;
-  QStringList sizes;
-  for (const Plan::Part& part : plan->mixture) {
-    schemes << toQString(part.scheme);
-    counts << countText(part.tensors);
-    sizes << bytesText(part.bytes);
+  gap_->setValue(
+      plan->optimal ? "Least loss" : QString("Within %1%").arg(100 * plan->gap(), 0, 'f', 1), false,
+      plan->optimal ? "" : "of the least loss");
+  gap_->show();
+}
+
+void PlanCard::showMixture(std::span<const Plan::Part> mixture) {
+  QList<QStringList> rows;
+  for (const Plan::Part& part : mixture) {
+    rows << QStringList{toQString(part.scheme), countText(part.tensors), bytesText(part.bytes)};
   }
-  schemes_->setText(schemes.join('\n'));
-  counts_->setText(counts.join('\n'));
-  sizes_->setText(sizes.join('\n'));
+  gap_->hide();
+  mixture_->setRows(rows);
+  hint_->setVisible(rows.isEmpty());
 }
 
 void PlanCard::clear() {

@@ -10,6 +10,7 @@ class QLabel;
 namespace quantscope {
 
 class Readout;
+class TextColumns;
 
 inline constexpr auto kLossExplanation =
     "The divergence that each tensor's error is predicted to add, summed. With a calibration the "
@@ -28,8 +29,8 @@ class PlanCard : public QWidget {
   /// Null while the setting is no plan.
   void showPlan(const Plan* plan);
 
-  /// Puts a widget under the figures.
-  void addBelow(QWidget* widget);
+  /// Of a plan that was made earlier.
+  void showMixture(std::span<const Plan::Part> mixture);
   void clear();
 
  private:
@@ -38,10 +39,7 @@ class PlanCard : public QWidget {
   Readout* loss_;
   QLabel* comparison_;
   Readout* gap_;
-  QLabel* schemes_;
-  QLabel* counts_;
-  QLabel* sizes_;
-  QWidget* mixture_;
+  TextColumns* mixture_;
   QLabel* hint_;
 };
 

@@ -11,7 +11,7 @@
 namespace quantscope {
 namespace {
 
-enum ItemRole { TitleRole = Qt::UserRole, TensorRole, ExplanationRole };
+enum ItemRole { TitleRole = Qt::UserRole, TensorRole, ExplanationRole, RemedyRole };
 
 constexpr int kFindingPadding = 8;
 constexpr std::size_t kMostNamedAlike = 12;
@@ -24,10 +24,14 @@ class FindingDelegate : public QStyledItemDelegate {
   QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
     const QFontMetrics& metrics = option.fontMetrics;
     const int width = list_.viewport()->width();
-    const QRect text =
-        metrics.boundingRect({0, 0, width - indent(option) - kFindingPadding, 0}, Qt::TextWordWrap,
-                             index.data(ExplanationRole).toString());
-    return {width, 2 * metrics.height() + text.height() + 2 * kFindingPadding + 4};
+    int height = 2 * metrics.height() + 2 * kFindingPadding;
+    for (const int role : {ExplanationRole, RemedyRole}) {
+      const QString text = index.data(role).toString();
+      const QRect room(0, 0, width - indent(option) - kFindingPadding, 0);
+      if (!text.isEmpty())
+        height += metrics.boundingRect(room, Qt::TextWordWrap, text).height() + 4;
+    }
+    return {width, height};
   }
 
   void paint(QPainter* painter, const QStyleOptionViewItem& option,
@@ -58,6 +62,11 @@ class FindingDelegate : public QStyledItemDelegate {
                                                     Qt::ElideMiddle, text.width()));
     text.setTop(text.top() + line + 3);
     painter->setPen(colors.text);
+    const QString remedy = index.data(RemedyRole).toString();
+    QRect taken(text.topLeft(), QSize(0, -4));
+    if (!remedy.isEmpty()) painter->drawText(text, Qt::TextWordWrap, remedy, &taken);
+    text.setTop(text.top() + taken.height() + 4);
+    painter->setPen(remedy.isEmpty() ? colors.text : colors.muted);
     painter->drawText(text, Qt::TextWordWrap, index.data(ExplanationRole).toString());
     painter->restore();
   }
@@ -113,7 +122,10 @@ void FindingList::setFindings(std::vector<Finding> findings, const PreparedModel
     }
     const QString title = toQString(finding.title);
     const QString explanation = toQString(finding.explanation);
-    auto* item = new QListWidgetItem(title + ": " + place + ". " + explanation, this);
+    const QString remedy = finding.remedy ? toQString(finding.remedy->text) : QString();
+    auto* item = new QListWidgetItem(
+        (title + ": " + place + ". " + explanation + ' ' + remedy).trimmed(), this);
+    item->setData(RemedyRole, remedy);
     item->setData(TitleRole, title);
     item->setData(TensorRole, place);
     item->setData(ExplanationRole, explanation);

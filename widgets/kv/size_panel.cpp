@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "widgets/common/cards.h"
+#include "widgets/common/kv_type_box.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/readout.h"
 #include "widgets/common/theme.h"
@@ -14,7 +15,7 @@ namespace quantscope {
 
 KvSizePanel::KvSizePanel()
     : context_(new QComboBox),
-      type_(new QComboBox),
+      type_(new KvTypeBox("kvType")),
       size_(new Readout("kvSize", "KV cache",
                         "The keys and values of one sequence that fills the context.", 1.3)),
       perToken_(new Readout("kvPerToken", "Per token",
@@ -34,16 +35,6 @@ KvSizePanel::KvSizePanel()
   context_->setMinimumContentsLength(6);
   for (std::int64_t tokens = 1 << 10; tokens <= 1 << 20; tokens *= 2) {
     context_->addItem(toQString(formatContext(tokens)));
-  }
-  type_->setObjectName("kvType");
-  type_->setAccessibleName("Type of the cache");
-  type_->setMaxVisibleItems(20);
-  for (const KvType& type : kvTypes()) {
-    type_->addItem(toQString(type.name));
-    type_->setItemData(
-        type_->count() - 1,
-        QString("%1 bits. Runtimes: %2").arg(type.bits()).arg(toQString(type.runtimes)),
-        Qt::ToolTipRole);
   }
   description_->setObjectName("kvDescription");
 
@@ -79,13 +70,18 @@ void KvSizePanel::clearShape(const QString& why) {
   refresh();
 }
 
+void KvSizePanel::offerTypesOf(const Target* target) {
+  type_->offerTypesOf(target);
+  refresh();
+}
+
 void KvSizePanel::setWeightBytes(std::optional<std::int64_t> bytes) {
   if (std::exchange(weightBytes_, bytes) != bytes) refresh();
 }
 
-const KvType& KvSizePanel::type() const { return kvTypes()[type_->currentIndex()]; }
+const KvType& KvSizePanel::type() const { return type_->type(); }
 
-void KvSizePanel::setType(std::string_view name) { type_->setCurrentText(toQString(name)); }
+void KvSizePanel::setType(std::string_view name) { type_->setType(name); }
 
 void KvSizePanel::refresh() {
   for (Readout* figure : {size_, perToken_, total_}) figure->setValue("–", false);

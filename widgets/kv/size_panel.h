@@ -10,7 +10,9 @@ class QLabel;
 
 namespace quantscope {
 
+class KvTypeBox;
 class Readout;
+struct Target;
 
 /// The size of a model's KV cache, for a context length and a type that the user chooses.
 class KvSizePanel : public QFrame {
@@ -23,6 +25,7 @@ class KvSizePanel : public QFrame {
 
   /// `why` stands in place of the description.
   void clearShape(const QString& why);
+  void offerTypesOf(const Target* target);
   void setWeightBytes(std::optional<std::int64_t> bytes);
 
   const std::optional<KvShape>& shape() const { return shape_; }
@@ -37,7 +40,7 @@ class KvSizePanel : public QFrame {
   void refresh();
 
   QComboBox* context_;
-  QComboBox* type_;
+  KvTypeBox* type_;
   Readout* size_;
   Readout* perToken_;
   Readout* total_;
