@@ -16,6 +16,8 @@ add_library(quantscope_engine STATIC ${sources})
 include(EmbedRunner)
 quantscope_embed_runner(runner/embedded.cpp)
 quantscope_batch(quantscope_engine)
+set_source_files_properties(publish/model_card.cpp PROPERTIES
+                            COMPILE_DEFINITIONS QUANTSCOPE_VERSION="${PROJECT_VERSION}")
 set_target_properties(quantscope_engine PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(quantscope_engine
   PUBLIC quantscope_kernels fmt::fmt

@@ -11,10 +11,12 @@ namespace quantscope::cli {
 void declareInfo(Declarer& declarer);
 void declareSchemes(Declarer& declarer);
 void declareAnalyze(Declarer& declarer);
+void declareFindings(Declarer& declarer);
 void declareEvaluate(Declarer& declarer);
 void declareCalibrate(Declarer& declarer);
 void declareBytes(Declarer& declarer);
 void declareExport(Declarer& declarer);
+void declarePublish(Declarer& declarer);
 void declareDecode(Declarer& declarer);
 void declareCompare(Declarer& declarer);
 void declarePlan(Declarer& declarer);
@@ -24,8 +26,8 @@ void declareRunner(Declarer& declarer);
 
 /// In the order of the help.
 inline constexpr std::array kCommands{
-    declareInfo,    declareSchemes, declareAnalyze, declareEvaluate, declareCalibrate,
-    declareBytes,   declareExport,  declareDecode,  declareCompare,  declarePlan,
-    declareKvCache, declareReport,  declareRunner};
+    declareInfo,      declareSchemes, declareAnalyze, declareFindings, declareEvaluate,
+    declareCalibrate, declareBytes,   declareExport,  declarePublish,  declareDecode,
+    declareCompare,   declarePlan,    declareKvCache, declareReport,   declareRunner};
 
 }  // namespace quantscope::cli

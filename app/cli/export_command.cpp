@@ -5,10 +5,13 @@
 #include "app/cli/option_values.h"
 #include "app/cli/own_calibration.h"
 #include "app/cli/rounding.h"
+#include "app/cli/scoring.h"
 #include "app/cli/summary.h"
 #include "app/cli/table.h"
 #include "engine/export/wording.h"
 #include "engine/planner/budget.h"
+#include "engine/publish/origin.h"
+#include "engine/quality/text_file.h"
 #include "engine/session/export_setup.h"
 #include "engine/session/plan_request.h"
 #include "engine/text.h"
@@ -20,6 +23,9 @@ struct ExportOptions {
   Destination output;  ///< Without what -o and --force say.
   bool dryRun = false;
   bool tries = true;
+  std::filesystem::path metadata;
+  std::int64_t tokens = 0;
+  std::int64_t context = 0;
 };
 
 std::int64_t parseShardSize(const std::string& text) try {
@@ -48,6 +54,15 @@ Options withDestination(Options options, const ExportOptions& request) {
     report(fmt::format("note: the recipe was made for {}, and this export is {}", remembered,
                        target->name));
   }
+  if (!request.metadata.empty()) {
+    if (target->name != "gguf") throw UsageError("--metadata is only for gguf");
+    if (wouldReplace(output.path, request.metadata)) {
+      throw FileError(output.path, "is an input of this command; choose another name");
+    }
+    output.provenance = loadProvenance(request.metadata);
+  }
+  options.checkedTokens = request.tokens;
+  options.checkedContext = request.context;
   options.output = output;
   options.device.storesSearches = !request.dryRun;
   options.preparation.target = target->name;
@@ -104,6 +119,7 @@ void printExport(const Options& options, bool dryRun, const Outcome& outcome,
     print(fmt::format("\nWrote {} ({}, {})\n", path, plan.format, size));
   }
   print(describeRuntimes(plan) + "\n");
+  if (const std::string inputs = describeWeightOnly(plan); !inputs.empty()) print(inputs + "\n");
   if (plan.trial) print(describeTrial(plan) + "\n");
   if (const std::string copied = describeCopies(plan); !dryRun && !copied.empty()) {
     print(printable(copied) + "\n");
@@ -200,6 +216,8 @@ void declareExport(Declarer& declarer) {
                     [request] { request->output.strict = true; });
   declarer.takeFlag("--no-trial", "Do not load a finished folder in transformers to check it",
                     [request] { request->tries = false; });
+  declarer.takeOption("--metadata", "FILE", "JSON with further keys of a GGUF, as general.license",
+                      [request](const std::string& path) { request->metadata = path; });
   declarer.takeTrust();
   declarer.takeRecipe();
   declarer.takeCalibration();
@@ -207,6 +225,12 @@ void declareExport(Declarer& declarer) {
   for (const char* option : {"--calibrate", "--calibrate-on"})
     declarer.excludes(option, "--dry-run");
   declarer.takeRounding();
+  declarer.takeOption(
+      "--tokens", "N", "How many the check of error feedback runs (default 2048)",
+      [request](const std::string& text) { request->tokens = parseTokens("--tokens", text); });
+  declarer.takeOption(
+      "--context", "N", "Tokens in a chunk of that check (default 512)",
+      [request](const std::string& text) { request->context = parseTokens("--context", text); });
   declarer.takeDevice();
   declarer.takeHistograms();
 }

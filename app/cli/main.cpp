@@ -11,6 +11,7 @@
 #include "app/cli/console.h"
 #include "engine/platform/file.h"
 #include "engine/platform/signals.h"
+#include "engine/publish/published_folder.h"
 
 namespace {
 
@@ -26,6 +27,7 @@ class OutputWatch {
       : path_(std::move(path)), before_(inode()) {}
 
   std::string stopMessage() const {
+    if (statusOf(path_ / kPublishRecordName)) return "stopped; the same command goes on from here";
     return inode() == before_ ? "stopped"
                               : "stopped after " + path_.string() + " was written whole";
   }

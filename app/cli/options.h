@@ -40,7 +40,9 @@ struct Options {
   RunnerOptions runner;
   std::optional<bool> feedback;  ///< Nothing without --rounding.
   Effort effort = Effort::Normal;
-  std::filesystem::path scored;  ///< --text or --inputs, where the model is scored on that.
+  std::filesystem::path scored;    ///< --text or --inputs, where the model is scored on that.
+  std::int64_t checkedTokens = 0;  ///< For the check of error feedback. Zero for the usual.
+  std::int64_t checkedContext = 0;
 
   Destination output;
   bool json = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "engine/errors.h"
 #include "engine/platform/signals.h"
@@ -21,8 +22,10 @@ ProgressBar::ProgressBar(std::string label)
       onTerminal_(terminalColumns() > 0),
       task_({}, [this](Progress progress) { update(progress); }) {}
 
-ProgressBar::~ProgressBar() {
-  if (drawn_) std::fputs(kClearLine, stderr);
+ProgressBar::~ProgressBar() { clear(); }
+
+void ProgressBar::clear() {
+  if (std::exchange(drawn_, false)) std::fputs(kClearLine, stderr);
 }
 
 void ProgressBar::update(Progress progress) {

@@ -19,6 +19,9 @@ class ProgressBar {
 
   Task& task() { return task_; }
 
+  /// Makes room for a line of text. The next progress draws the bar again.
+  void clear();
+
  private:
   using Clock = std::chrono::steady_clock;
 

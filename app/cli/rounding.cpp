@@ -42,6 +42,9 @@ std::optional<RefineResult> refineIfAsked(const Options& options, const Prepared
   const PreparedModel& model = *prepared.model;
   ScoredInput check{.mayOverlap = options.scored.empty()};
   if (options.effort == Effort::Normal) check.tokens /= 2;  // Feedback's gain is large.
+  check.context = options.checkedContext;
+  check.tokens =
+      options.checkedTokens > 0 ? options.checkedTokens : std::max(check.tokens, check.context);
   const ScoredInput input = scored ? *scored : settled(check, options);
   if (asksForFeedback(options, model)) {
     checkScoredInput(input);

@@ -23,12 +23,16 @@ void takeScoredTokens(Declarer& declarer, const std::shared_ptr<ScoredInput>& in
       [input](const std::string& text) { input->tokens = parseTokens("--tokens", text); });
 }
 
-std::shared_ptr<ScoredInput> takeScoredInput(Declarer& declarer) {
-  auto input = std::make_shared<ScoredInput>(ScoredInput{.tokens = 0});
+void takeScoredChunks(Declarer& declarer, const std::shared_ptr<ScoredInput>& input) {
   takeScoredTokens(declarer, input);
   declarer.takeOption(
       "--context", "N", "Tokens in a chunk, whose second half is scored (default 512)",
       [input](const std::string& text) { input->context = parseTokens("--context", text); });
+}
+
+std::shared_ptr<ScoredInput> takeScoredInput(Declarer& declarer) {
+  auto input = std::make_shared<ScoredInput>(ScoredInput{.tokens = 0});
+  takeScoredChunks(declarer, input);
   return input;
 }
 
@@ -62,6 +66,7 @@ std::vector<std::vector<std::string>> qualityLines(const Evaluation& evaluation,
     lines.push_back({"Perplexity", fmt::format("{:.3f} → {:.3f}", *quality.originalPerplexity,
                                                *quality.perplexity)});
   }
+  if (!input.kvType.empty()) lines.push_back({"KV cache", input.kvType});
   lines.push_back({"Scored", fmt::format("{} of {}, on the {}",
                                          formatCount(quality.scored, evaluation.network.unit),
                                          input.name().string(), evaluation.network.device)});

@@ -16,7 +16,10 @@ std::int64_t parseTokens(const std::string& option, const std::string& text);
 /// Declares --tokens.
 void takeScoredTokens(Declarer& declarer, const std::shared_ptr<ScoredInput>& input);
 
-/// Declares --tokens and --context. The result's `tokens` are zero until `settled`.
+/// Declares --tokens and --context.
+void takeScoredChunks(Declarer& declarer, const std::shared_ptr<ScoredInput>& input);
+
+/// The same for a new input. The result's `tokens` are zero until `settled`.
 std::shared_ptr<ScoredInput> takeScoredInput(Declarer& declarer);
 
 /// With the defaults, and the path that the options have. Throws UsageError or FileError.

@@ -13,6 +13,9 @@ std::string describeRuntimes(const ExportPlan& plan);
 /// As "Tried in transformers 5.27.1: …" or "Not tried: …". Empty if the plan has no trial.
 std::string describeTrial(const ExportPlan& plan);
 
+/// Says that FP8 leaves the layers' inputs as they are, where a runtime will. Or else it is empty.
+std::string describeWeightOnly(const ExportPlan& plan);
+
 /// Names the files that come from the model's folder. Empty if there are none.
 std::string describeCopies(const ExportPlan& plan);
 

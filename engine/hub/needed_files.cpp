@@ -137,7 +137,8 @@ class Chooser {
 
   void addCompanions(const std::string& folder) {
     for (const std::string& file : entriesOf(folder).files) {
-      if (isCompanionName(file) || file.ends_with("_config.json") || file.ends_with(".jinja")) {
+      if (isCompanionName(file) || file.ends_with("_config.json") || file.ends_with(".jinja") ||
+          file == "README.md") {  // The model card names the licence.
         add(folder + file);
       }
     }

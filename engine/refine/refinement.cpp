@@ -7,6 +7,7 @@
 #include <future>
 #include <mutex>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "engine/calibration/orientation.h"
 #include "engine/io/input_file.h"
@@ -19,7 +20,7 @@ namespace quantscope {
 namespace {
 
 /// Part of each key. Raise it with any change that would give other codes.
-constexpr std::int64_t kMethodVersion = 2;
+constexpr std::int64_t kMethodVersion = 3;
 
 ContentKey keyOfStream(std::int64_t size,
                        const std::function<void(std::int64_t, std::span<std::byte>)>& read) {
@@ -37,9 +38,12 @@ ContentKey keyOfStream(std::int64_t size,
 /// Takes the tensors of one model from their Hessians to their results.
 class ModelRefiner {
  public:
+  /// With `onlyStores` it gives no results, and a tensor may come in several schemes.
   ModelRefiner(const ModelPointer& model, std::span<const ResultPointer> rounded, Effort effort,
-               Quantizer& quantizer, Task& task, const Quantizer::ResultSink& sink)
-      : model_(model),
+               Quantizer& quantizer, Task& task, const Quantizer::ResultSink& sink,
+               bool onlyStores = false)
+      : onlyStores_(onlyStores),
+        model_(model),
         quantizer_(quantizer),
         task_(task),
         sink_(sink),
@@ -47,19 +51,20 @@ class ModelRefiner {
         refinement_{{rounded.begin(), rounded.end()}} {
     for (const ResultPointer& result : rounded) {
       if (!isRefinable(*model, *result)) continue;
-      open_[result->tensor].rounded = result;
+      open_.emplace(result->tensor, Open{result});
       task.expect(weightsOf(result->tensor));
     }
     findKeys(effort);
   }
 
   Refinement run(Runner& runner) {
-    for (const std::size_t tensor : openTensors()) {
-      Open& open = open_.at(tensor);
+    for (auto next = open_.begin(); next != open_.end();) {
+      const auto entry = next++;
+      Open& open = entry->second;
       const Assignment& assignment = open.rounded->assignment;
       if (auto stored = store_.load(open.key, {assignment.scheme.value(), assignment.matrix})) {
         open.refined = std::move(*stored);
-        publish(tensor);
+        publish(entry);
       }
     }
     if (open_.empty()) return std::move(refinement_);
@@ -68,11 +73,18 @@ class ModelRefiner {
     runner.open(model_, quantizer_, uncounted_);
     const std::vector<NetworkTensor> network = runner.tensors();
     nlohmann::json wanted = nlohmann::json::array();
+    nlohmann::json orders = nlohmann::json::array();
     for (std::size_t i = 0; i < network.size(); ++i) {
-      if (open_.contains(network[i].prepared)) wanted.push_back(i);
+      if (!open_.contains(network[i].prepared)) continue;
+      wanted.push_back(i);
+      if (const TensorInfo& info = model_->tensors()[network[i].prepared]; hasPermutedInputs(info))
+        orders.push_back(nlohmann::json::array({i, inputOrderOf(info)}));
     }
     const std::filesystem::path& calibration = model_->preparation.calibration;
-    runner.ask({{"request", "hessians"}, {"calibration", calibration.string()}, {"wanted", wanted}},
+    runner.ask({{"request", "hessians"},
+                {"calibration", calibration.string()},
+                {"wanted", wanted},
+                {"input_orders", orders}},
                {model_, {}, calibration}, quantizer_, uncounted_, [&](const nlohmann::json& reply) {
                  if (reply.contains("matrices")) return apply(reply, runner, network);
                  std::vector<std::size_t> layer;
@@ -93,13 +105,16 @@ class ModelRefiner {
     RefinedTensor refined;
     std::int64_t experts = 0;  ///< That have had their Hessian.
   };
+  using OpenEntry = std::multimap<std::size_t, Open>::iterator;
 
   std::int64_t weightsOf(std::size_t tensor) const { return model_->tensors()[tensor].elements(); }
 
   std::vector<std::size_t> openTensors() const {
     std::vector<std::size_t> tensors;
     tensors.reserve(open_.size());
-    for (const auto& [tensor, open] : open_) tensors.push_back(tensor);
+    for (const auto& [tensor, open] : open_) {
+      if (tensors.empty() || tensors.back() != tensor) tensors.push_back(tensor);
+    }
     return tensors;
   }
 
@@ -132,64 +147,66 @@ class ModelRefiner {
     const FeedbackOutcome factored = refiner_.factor(
         {reinterpret_cast<const float*>(slot.data), slot.onDevice, size, reply.at("tokens")});
     for (const nlohmann::json& matrix : reply.at("matrices")) {
-      const auto found = open_.find(network[matrix.at(0)].prepared);
-      if (found == open_.end()) continue;
+      const auto [found, end] = open_.equal_range(network[matrix.at(0)].prepared);
+      if (found == end) continue;
       const Calibration& calibration = *model_->calibrationOf(found->first);
       const std::int64_t expert = matrix.at(1);
       if (calibration.inputs != size || expert >= calibration.experts) continue;
-
-      Open& open = found->second;
-      RefinedTensor& refined = open.refined;
-      ++open.experts;
-      refined.outcome = std::max(refined.outcome, factored);
-      if (factored == FeedbackOutcome::NoFactor) continue;
-      if (!open.start) {
-        open.start = refiner_.startOf(open.rounded, uncounted_);
-        refined.planes = refiner_.planesOf(*open.start, uncounted_);
-      }
-      const Losses losses = refiner_.sweep(*open.start, expert, refined.planes, uncounted_);
-      if (!(losses.after < losses.before)) {
-        refined.outcome = std::max(refined.outcome, FeedbackOutcome::NoGain);
-      }
-      if (std::isfinite(losses.before)) refined.losses += losses;
+      // The heads of a part count as experts, but all have the inputs of the whole.
+      const bool isPart = !network[matrix.at(0)].parts.empty();
+      for (auto each = expert; each < (isPart ? calibration.experts : expert + 1); ++each)
+        for (auto entry = found; entry != end; ++entry) sweep(entry->second, each, factored);
     }
+  }
+
+  void sweep(Open& open, std::int64_t expert, FeedbackOutcome factored) {
+    RefinedTensor& refined = open.refined;
+    ++open.experts;
+    refined.outcome = std::max(refined.outcome, factored);
+    if (factored == FeedbackOutcome::NoFactor) return;
+    if (!open.start) {
+      open.start = refiner_.startOf(open.rounded, uncounted_);
+      refined.planes = refiner_.planesOf(*open.start, uncounted_);
+    }
+    const Losses losses = refiner_.sweep(*open.start, expert, refined.planes, uncounted_);
+    if (!(losses.after < losses.before)) {
+      refined.outcome = std::max(refined.outcome, FeedbackOutcome::NoGain);
+    }
+    if (std::isfinite(losses.before)) refined.losses += losses;
   }
 
   /// They are saved while the next layer runs.
   void finish(std::span<const std::size_t> tensors) {
     publishSaved();
-    std::vector<const Open*> finished;
+    std::vector<OpenEntry> finished;
     for (const std::size_t tensor : tensors) {
-      const auto found = open_.find(tensor);
-      if (found == open_.end()) continue;
-      Open& open = found->second;
-      if (open.experts < model_->calibrationOf(tensor)->experts) {
-        open.refined.outcome = FeedbackOutcome::NoInputs;
+      for (auto [entry, end] = open_.equal_range(tensor); entry != end; ++entry) {
+        Open& open = entry->second;
+        if (open.experts < model_->calibrationOf(tensor)->experts) {
+          open.refined.outcome = FeedbackOutcome::NoInputs;
+        }
+        if (!(open.refined.losses.after < open.refined.losses.before)) open.refined.planes.clear();
+        finished.push_back(entry);
       }
-      if (!(open.refined.losses.after < open.refined.losses.before)) open.refined.planes.clear();
-      finished.push_back(&open);
     }
     saving_ = std::async([this, finished] {
-      std::vector<std::size_t> saved;
-      for (const Open* open : finished) {
-        store_.save(open->key, open->refined);
-        saved.push_back(open->rounded->tensor);
-      }
-      return saved;
+      for (const OpenEntry& entry : finished) store_.save(entry->second.key, entry->second.refined);
+      return finished;
     });
   }
 
   void publishSaved() {
     if (!saving_.valid()) return;
-    for (const std::size_t tensor : saving_.get()) publish(tensor);
+    for (const OpenEntry& entry : saving_.get()) publish(entry);
   }
 
-  void publish(std::size_t tensor) {
-    Open open = std::move(open_.extract(tensor).mapped());
+  void publish(OpenEntry entry) {
+    const std::size_t tensor = entry->first;
+    Open open = std::move(open_.extract(entry).mapped());
     const auto& [outcome, losses, planes] = open.refined;
     refinement_.outcomes[tensor] = outcome;
     refinement_.keys[tensor] = open.key;
-    if (!planes.empty()) {
+    if (!planes.empty() && !onlyStores_) {
       const ResultPointer start =
           open.start ? open.start : refiner_.startOf(open.rounded, uncounted_);
       TensorResult result =
@@ -205,6 +222,7 @@ class ModelRefiner {
     task_.advance(weightsOf(tensor));
   }
 
+  bool onlyStores_;
   ModelPointer model_;
   Quantizer& quantizer_;
   Task& task_;
@@ -212,9 +230,9 @@ class ModelRefiner {
   const Quantizer::ResultSink& sink_;
   TensorRefiner refiner_;
   RefinedStore store_;
-  std::map<std::size_t, Open> open_;
+  std::multimap<std::size_t, Open> open_;
   Refinement refinement_;
-  std::future<std::vector<std::size_t>> saving_;  ///< Last, since it reads the members above.
+  std::future<std::vector<OpenEntry>> saving_;  ///< Last, since it reads the members above.
 };
 
 const char* causeOf(FeedbackOutcome outcome) {
@@ -255,7 +273,7 @@ std::vector<std::string> Refinement::notices(const PreparedModel& model) const {
 
 bool isRefinable(const PreparedModel& model, const TensorResult& rounded) {
   const Calibration* calibration = model.calibrationOf(rounded.tensor);
-  if (!rounded.fit || hasPermutedInputs(model.tensors()[rounded.tensor])) return false;
+  if (!rounded.fit) return false;
   const Scheme& scheme = rounded.fit->scheme;
   return (takesFeedback(scheme) || isTrellis(scheme) || hasZeroPoints(scheme)) && calibration &&
          !calibration->fisher.empty() && !calibration->inputsFirst;
@@ -265,6 +283,20 @@ Refinement refine(Runner& runner, const ModelPointer& model, std::span<const Res
                   Effort effort, Quantizer& quantizer, Task& task,
                   const Quantizer::ResultSink& sink) {
   return ModelRefiner(model, rounded, effort, quantizer, task, sink).run(runner);
+}
+
+void refineIntoStore(Runner& runner, const ModelPointer& model,
+                     std::span<const ResultPointer> rounded, Effort effort, Quantizer& quantizer,
+                     Task& task) {
+  std::vector<ResultPointer> distinct;
+  std::set<std::pair<std::size_t, std::string>> seen;
+  for (const ResultPointer& one : rounded) {
+    const ResultPointer& plain = one->plain ? one->plain : one;
+    if (seen.emplace(plain->tensor, toString(plain->assignment.scheme)).second) {
+      distinct.push_back(plain);
+    }
+  }
+  ModelRefiner(model, distinct, effort, quantizer, task, {}, true).run(runner);
 }
 
 }  // namespace quantscope

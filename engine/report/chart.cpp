@@ -106,11 +106,20 @@ void Chart::addText(double x, double y, std::string_view text) {
                         onTheRight ? "end" : "start", escaped(text));
 }
 
+void Chart::addTextBefore(double x, double y, std::string_view text) {
+  marks_ += fmt::format(R"(<text class="mark" x="{:.1f}" y="{:.1f}" text-anchor="end">{}</text>)",
+                        across(x) - 4, down(y) + 16, escaped(text));
+}
+
 std::string Chart::svg(std::string_view description) const {
+  return fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{}">{}</svg>)", width_,
+                     height_, escaped(description), drawing());
+}
+
+std::string Chart::drawing() const {
   const double right = width_ - kRight;
   const double bottom = height_ - kBottom;
-  std::string out = fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{}">)", width_,
-                                height_, escaped(description));
+  std::string out;
   for (const double tick : y_.ticks(height_ / 34)) {
     out += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)"
                        R"(<text x="{}" y="{:.1f}" text-anchor="end">{}</text>)",
@@ -127,7 +136,7 @@ std::string Chart::svg(std::string_view description) const {
   out += fmt::format(
       R"~(<text transform="translate(12 {}) rotate(-90)" text-anchor="middle">{}</text>)~",
       (kTop + bottom) / 2, escaped(y_.label));
-  return out + marks_ + "</svg>";
+  return out + marks_;
 }
 
 }  // namespace quantscope::html

@@ -37,8 +37,14 @@ class Chart {
   /// Just below the point.
   void addText(double x, double y, std::string_view text);
 
+  /// Below the point and to its left, which a falling curve leaves free.
+  void addTextBefore(double x, double y, std::string_view text);
+
   /// `description` is what a screen reader says.
   std::string svg(std::string_view description) const;
+
+  /// What that holds, for an SVG of the caller's.
+  std::string drawing() const;
 
  private:
   double across(double x) const;

@@ -4,9 +4,8 @@
 
 namespace quantscope {
 
-nlohmann::ordered_json qualityJson(const Evaluation& evaluation) {
+nlohmann::ordered_json qualityJson(const Quality& quality) {
   using Json = nlohmann::ordered_json;
-  const Quality& quality = evaluation.quality;
   const auto valueOf = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   const auto ofKl = [&](double value) {
     return quality.figure == Figure::Kl ? Json(value) : Json();
@@ -24,6 +23,11 @@ nlohmann::ordered_json qualityJson(const Evaluation& evaluation) {
     object["cosine_p1"] = 1 - quality.p99;
   }
   object["verdict"] = verdictOf(quality).title;
+  return object;
+}
+
+nlohmann::ordered_json qualityJson(const Evaluation& evaluation) {
+  nlohmann::ordered_json object = qualityJson(evaluation.quality);
   object["tokens"] = evaluation.run;
   object["unit"] = evaluation.network.unit;
   object["kind"] = evaluation.network.kind;

@@ -129,7 +129,8 @@ class Choice(HubCase):
     def test_one_set_of_weights_comes_with_its_companions(self):
         needed = self.hub.files | {"mtp.safetensors": safetensors("head", 8), "merges.txt": b""}
         needed |= {"LICENSE": b"Free.", "modules.json": b"[]", "1_Pooling/config.json": b"{ }"}
-        others = ["pytorch_model.bin", "consolidated.safetensors", "onnx/model.onnx", "README.md"]
+        needed["README.md"] = b"---\nlicense: mit\n---"
+        others = ["pytorch_model.bin", "consolidated.safetensors", "onnx/model.onnx", "NOTES.md"]
         self.offer(needed, [*others, "train.py", "trainer_state.json", "onnx/config.json"])
         self.assertEqual(self.download(), set(needed))
 

@@ -115,6 +115,19 @@ class Refinement(Case):
             for key in ("max_abs_error", "code_use", "histograms"):
                 self.assertEqual(one[key], other[key], key)
 
+    def test_a_publication_calibrates_once_and_keeps_the_users_text_out(self):
+        Path("end.txt").write_text(TEXT.read_text()[-8000:])
+        words = ["publish", "llama", "--presets", "Q4_0,Q5_0", "--calibration-tokens", 512, *CHUNKS]
+        for folder, source in {
+            "own": ["--calibrate"],
+            "theirs": ["--calibrate-on", "end.txt"],
+        }.items():
+            files = self.cli(*words, *source, "-o", folder)["files"]
+            self.assertTrue(all(file["refined_tensors"] > 0 for file in files))
+            self.assertEqual(len(list(Path(folder).glob("**/*.calibration"))), folder == "own")
+            again = self.cli(*words, *source, "-o", folder)["files"]
+            self.assertTrue(all(file["kept"] for file in again))
+
     def test_every_kind_of_model_gains(self):
         lines, pictures = ["--text", "lines.txt"], ["--inputs", mirrored()]
         for model, inputs in {"pooled": lines, "t5": lines, "resnet": pictures}.items():

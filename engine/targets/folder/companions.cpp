@@ -77,20 +77,6 @@ std::string configTextOf(const fs::path& file) {
 
 bool isConfigName(std::string_view name) { return std::ranges::count(kConfigFiles, name) > 0; }
 
-/// As "LICENSE", "Notice.txt" or "LICENSE-MODEL.md", but not "license_key.txt".
-bool isLicenceName(const std::string& fileName) {
-  constexpr std::string_view kStems[] = {"license", "licence",    "notice",
-                                         "copying", "use_policy", "model_license"};
-  constexpr std::string_view kKinds[] = {"model", "code", "weights", "agreement", "mit", "apache"};
-  std::string stem = lowerCased(fileName);
-  if (stem.ends_with(".txt") || stem.ends_with(".md")) stem.erase(stem.rfind('.'));
-  const std::size_t last = stem.find_last_of("-_.");
-  if (last != std::string::npos && std::ranges::count(kKinds, stem.substr(last + 1)) > 0) {
-    stem.erase(last);
-  }
-  return std::ranges::count(kStems, stem) > 0;
-}
-
 /// sentence-transformers keeps its further modules, weights and all, in folders such as
 /// "1_Pooling". A router names the folders of its own in its config.
 bool isModuleFolder(const fs::path& parent, const std::string& name) {
@@ -176,6 +162,19 @@ std::optional<std::string> cutAbsolutePaths(const std::string& name, const std::
 }
 
 }  // namespace
+
+bool isLicenceName(const std::string& fileName) {
+  constexpr std::string_view kStems[] = {"license", "licence",    "notice",
+                                         "copying", "use_policy", "model_license"};
+  constexpr std::string_view kKinds[] = {"model", "code", "weights", "agreement", "mit", "apache"};
+  std::string stem = lowerCased(fileName);
+  if (stem.ends_with(".txt") || stem.ends_with(".md")) stem.erase(stem.rfind('.'));
+  const std::size_t last = stem.find_last_of("-_.");
+  if (last != std::string::npos && std::ranges::count(kKinds, stem.substr(last + 1)) > 0) {
+    stem.erase(last);
+  }
+  return std::ranges::count(kStems, stem) > 0;
+}
 
 bool isCompanionName(const std::string& fileName) {
   return isConfigName(fileName) || std::ranges::count(kTokenizerFiles, fileName) > 0 ||

@@ -16,6 +16,9 @@ struct Companion {
   std::optional<std::filesystem::perms> permissions;  ///< The source's. None for a file of ours.
 };
 
+/// As "LICENSE", "Notice.txt" or "LICENSE-MODEL.md", but not "license_key.txt".
+bool isLicenceName(const std::string& fileName);
+
 /// Whether a loader reads a file of this name, config.json too, or it is a licence.
 bool isCompanionName(const std::string& fileName);
 

@@ -44,6 +44,17 @@ void describeQuantization(const PreparedModel& model, std::uint32_t fileType, Me
       std::ranges::count_if(model.calibrations, [](const auto& one) { return one != nullptr; }));
 }
 
+/// A source's base model is not that of its export.
+void addProvenance(const Provenance& provenance, Metadata& metadata) {
+  if (provenance.contains("general.base_model.count")) {
+    metadata.eraseStartingWith("general.base_model.");
+  }
+  for (const auto& [key, value] : provenance) {
+    const auto* count = std::get_if<std::uint32_t>(&value);
+    count ? metadata.setCount(key, *count) : metadata.setText(key, std::get<std::string>(value));
+  }
+}
+
 /// The experts share a scheme, but one whose values the scheme cannot hold is kept all the same.
 void requireStackable(const ExportInput& input, std::size_t first, std::size_t expert) {
   const auto typeAt = [&](std::size_t tensor) {
@@ -75,12 +86,6 @@ class GgufArrangement : public Arrangement {
     if (const std::string_view reason = reasonToLeaveAlone(tensor, outline_.architecture);
         !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
-    }
-    if (!castTypeOf(wanted) && std::ranges::any_of(cutsOf(tensor), &Cut::transposedColumns)) {
-      Assignment halves = assignScheme(tensor, parseChoice("f16"));
-      halves.fallbackFrom = wanted;
-      halves.reason = "llama.cpp reads a part of it transposed";
-      return halves;
     }
     Assignment assignment = assignScheme(tensor, wanted);
     // What stands in for a scheme that searches must search too, or it would ignore an imatrix.
@@ -150,6 +155,7 @@ class GgufArrangement : public Arrangement {
       const auto preset = presetFileType(input);
       describeQuantization(*input.model, preset.value_or(commonestFileType(all)), metadata);
     }
+    addProvenance(input.destination.provenance, metadata);
     return isFolderAt(input.destination.path)
                ? layOutShards(input, std::move(all), metadata, outline_.alignment)
                : layOutFile(input, std::move(all), metadata, outline_.alignment);

@@ -1,0 +1,54 @@
+#include "engine/publish/reproduction.h"
+
+#include "engine/publish/origin.h"
+#include "engine/publish/shell_words.h"
+#include "engine/readers/hub_cache.h"
+
+namespace quantscope {
+
+std::string lastPartOf(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const std::filesystem::path full = absolute(path, ignored).lexically_normal();
+  return (full.has_filename() ? full : full.parent_path()).filename();
+}
+
+Reproduction::Reproduction(const Catalogue& opened) {
+  if (opened.path.empty()) {
+    line_ += " --sample";
+    return;
+  }
+  std::error_code ignored;
+  const std::filesystem::path found = absolute(resolveModelPath(opened.path), ignored);
+  const bool isFolder = is_directory(found, ignored);
+  const std::filesystem::path folder = isFolder ? (found / "").parent_path() : found.parent_path();
+  const std::string file = isFolder ? "" : '/' + found.filename().string();
+  if (const std::string repository = repositoryOf(folder); !repository.empty()) {
+    line_ += ' ' + shellQuoted(repository + file) + " --download";
+  } else if (!exists(opened.path, ignored)) {  // It names a part of a repository.
+    line_ += ' ' + shellQuoted(opened.path.string()) + " --download";
+  } else {
+    // A file with a config.json beside it needs its folder.
+    const std::string name = homeOf(opened).empty() ? lastPartOf(found) : lastPartOf(folder) + file;
+    needs_.push_back(name.starts_with('-') ? "./" + name : name);
+    line_ += ' ' + shellQuoted(needs_.back());
+  }
+}
+
+void Reproduction::add(std::string_view option, std::string_view value) {
+  line_.append(" ").append(option).append(" ").append(shellQuoted(value));
+}
+
+void Reproduction::addInput(std::string_view option, const std::filesystem::path& path) {
+  if (path.empty()) return;
+  const std::string& name = needs_.emplace_back(lastPartOf(path));
+  add(option, name.starts_with('-') ? "./" + name : name);
+}
+
+void Reproduction::addCheck(const ScoredInput& input) {
+  std::error_code ignored;
+  addInput(is_directory(input.path, ignored) ? "--inputs" : "--text", input.path);
+  add("--tokens", std::to_string(input.tokens));
+  if (input.context > 0) add("--context", std::to_string(input.context));
+}
+
+}  // namespace quantscope
