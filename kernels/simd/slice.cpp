@@ -9,9 +9,11 @@
 #include "kernels/families/plain_records/plain_records.h"
 #include "kernels/families/scaled_blocks/scaled_blocks.h"
 #include "kernels/families/super_blocks/packing.h"
+#include "kernels/families/zero_points/zero_points.h"
 #include "kernels/schemes/codebook.h"
 #include "kernels/simd/lattice_slice.h"
 #include "kernels/simd/read_ahead.h"
+#include "kernels/simd/zero_point_slice.h"
 #include "kernels/statistics/tally.h"
 
 namespace quantscope::simd {
@@ -102,6 +104,7 @@ constexpr FastPath kFastPaths[] = {
      countCodes<SuperBlockUnpacker>},
     {&kPlainRecords, quantizeBlockSlice, decodeSlice<RecordUnpacker>, countCodes<RecordUnpacker>},
     {&kLattices, quantizeLatticeSlice, decodeLatticeSlice, countLatticeCodes},
+    {&kZeroPoints, quantizeZeroPointSlice, decodeZeroPointSlice, countZeroPointCodes},
     {&kCasts, castSlice, widenSlice, nullptr}};
 
 }  // namespace

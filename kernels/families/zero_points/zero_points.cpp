@@ -1,12 +1,11 @@
 #include "kernels/families/zero_points/zero_points.h"
 
-#include <algorithm>
-#include <cfloat>
 #include <cstring>
 #include <numeric>
 #include <string>
 
 #include "kernels/codec/scalar_evaluator.h"
+#include "kernels/families/zero_points/grids.h"
 
 namespace quantscope {
 namespace {
@@ -15,73 +14,18 @@ constexpr int kZeroCodePlane = 0;
 constexpr int kZeroScalePlane = 1;
 constexpr int kZeroPointPlane = 2;
 
-/// The levels of one block.
-struct ZeroPointGrid {
-  StoredScale scale;
-  float zero = 0;
-  float top = 0;  ///< The highest code.
-
-  float levelOf(float weight) const {
-    if (scale.value == 0) return 0;
-    return clampTo(weight / scale.value, -zero, top - zero) + kRounder - kRounder;
-  }
-
-  double errorOf(std::span<const float> weights, std::span<const float> importances) const {
-    double sum = 0;
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const double error = static_cast<double>(weights[i]) - levelOf(weights[i]) * scale.value;
-      sum += importances[i] * error * error;
-    }
-    return sum;
-  }
-};
-
-/// Never zero, and small enough for `top` steps to stay finite.
-StoredScale storedStepOf(ScaleType type, float wanted, float top) {
-  StoredScale scale = roundScale(type, std::min(wanted, FLT_MAX / top));
-  if (scale.value == 0) return {1, scaleValue(type, 1), ScaleStatus::TooSmall};
-  while (!isFinite(scale.value * top)) scale = stepOutward(type, scale, -1);
-  if (wanted > FLT_MAX / top) scale.status = ScaleStatus::TooLarge;
-  return scale;
-}
-
-/// By the rule, the levels span the block's range and zero. A search also tries narrower steps,
-/// each with the two nearest zero points. Its steps are this project's own empirical choice.
 ZeroPointGrid zeroPointGridOf(const Scheme& scheme, std::span<const float> weights,
                               std::span<const float> importances) {
-  const auto count = static_cast<float>(1 << scheme.type->bits);
-  const float top = count - 1;
-  Extrema range = extremaOf(weights);
-  range.include(0);
-  if (range.magnitude() == 0) return {{.status = ScaleStatus::Zero}, count / 2, top};
-
-  const double span = static_cast<double>(range.high) - range.low;
-  const auto step = static_cast<float>(span / top);
-  const auto zero = static_cast<float>(-range.low / span * top);
-  ZeroPointGrid best{storedStepOf(scheme.scale, step, top), std::nearbyint(zero), top};
-  if (!scheme.has(Flag::Search)) return best;
-
-  constexpr int kNarrowings = 9;
-  constexpr float kLevelsPerNarrowing = 0.6F;
-  double least = best.errorOf(weights, importances);
-  for (int narrowing = -1; narrowing < kNarrowings; ++narrowing) {
-    const float reach = 1 + kLevelsPerNarrowing * static_cast<float>(narrowing) / count;
-    for (const float whole : {std::floor(zero), std::ceil(zero)}) {
-      const ZeroPointGrid trial{storedStepOf(scheme.scale, step / reach, top), whole, top};
-      const double error = trial.errorOf(weights, importances);
-      if (error >= least) continue;
-      least = error;
-      best = trial;
+  const ZeroPointTrials trials(scheme, extremaOf(weights));
+  float errors[ZeroPointTrials::kMost] = {};
+  for (std::size_t trial = 0; trials.size() > 1 && trial < trials.size(); ++trial) {
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      const float ratio = weights[i] / trials[trial].scale.value;
+      const float error = ratio - trials[trial].levelOfRatio(ratio);
+      errors[trial] += importances[i] * (error * error);
     }
   }
-  return best;
-}
-
-/// A negative scale gives the same levels with the zero point at the other end.
-ZeroPointGrid withPositiveZeroPoint(ZeroPointGrid grid, ScaleType type) {
-  if (grid.zero > 0) return grid;
-  const StoredScale negated = roundScale(type, -grid.scale.value);
-  return {{negated.bits, negated.value, grid.scale.status}, grid.top, grid.top};
+  return trials.best(errors);
 }
 
 float scaleOfBlock(ScaleType type, const std::byte* scales, std::int64_t block) {
@@ -107,7 +51,7 @@ BlockRecords zeroPointRecords(const Scheme& scheme, std::int64_t blockSize) {
   return records;
 }
 
-// No device has a faster path, so the codes do not go bit by bit through the Layout.
+// A GPU has no path of its own and runs this, so the codes do not go bit by bit through the Layout.
 
 void encodeZeroPoints(const FloatChunk& chunk, ItemWriter& items) {
   const Layout& layout = items.layout;
@@ -116,9 +60,8 @@ void encodeZeroPoints(const FloatChunk& chunk, ItemWriter& items) {
   for (std::int64_t block = 0; block < layout.blockCount(); ++block) {
     const Range range = layout.weightsOf(block);
     const auto weights = chunk.weights.subspan(range.begin, range.size());
-    const ZeroPointGrid grid = withPositiveZeroPoint(
-        zeroPointGridOf(scheme, weights, chunk.importances.subspan(range.begin, range.size())),
-        scheme.scale);
+    const ZeroPointGrid grid =
+        zeroPointGridOf(scheme, weights, chunk.importances.subspan(range.begin, range.size()));
     items.put(Role::Scale, block, 0, grid.scale.bits);
     items.put(Role::Offset, block, 0, static_cast<std::uint32_t>(grid.zero));
     items.statuses.push_back(grid.scale.status);
@@ -170,8 +113,7 @@ std::vector<float> unsignedLevels(const Scheme& scheme, std::span<const float> /
   return levels;
 }
 
-/// Against a vectorised rule.
-int zeroPointCost(const Scheme& scheme) { return scheme.has(Flag::Search) ? 64 : 16; }
+int zeroPointCost(const Scheme& scheme) { return scheme.has(Flag::Search) ? 32 : 4; }
 
 }  // namespace
 
