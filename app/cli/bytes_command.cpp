@@ -13,6 +13,7 @@
 #include "app/cli/reading_flags.h"
 #include "app/cli/table.h"
 #include "engine/inspect/hex_text.h"
+#include "engine/model/act_order.h"
 #include "engine/text.h"
 
 namespace quantscope::cli {
@@ -133,6 +134,7 @@ void printText(PackedTensor& tensor, const std::optional<CodeReader>& reader) {
                                ", so that blocks run along the inputs"});
   }
   heading.add({"Scheme", shortName(layout.scheme()) + (tensor.stored() ? ", as stored" : "")});
+  if (tensor.stored() && tensor.info().actOrder) heading.add({"Order", kActOrderNote});
   if (!tensor.reason().empty()) heading.add({"Why", tensor.reason()});
   heading.add({"Packed", fmt::format("{} of {}, {}", formatCount(layout.blockCount(), "block"),
                                      formatCount(layout.blockSize(), "weight"),

@@ -44,8 +44,9 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
   const Recipe& recipe = prepared.recipe;
   const Recipe::Rule* rule = recipe.ruleFor(options.tensor);
   const OptionalScheme& scheme = rule ? rule->scheme : recipe.defaultScheme;
+  const TensorInfo& stored = model_->tensors()[index];
   const bool asStored =
-      model_->tensors()[index].packed && !options.scheme && options.recipe.empty();
+      (stored.packed || stored.actOrder) && !options.scheme && options.recipe.empty();
   if (!asStored) model_ = alignedFor(model_, scheme);
   const TensorInfo& tensor = model_->tensors()[index];
 

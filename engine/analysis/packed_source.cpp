@@ -4,6 +4,7 @@
 
 #include "engine/analysis/pages.h"
 #include "engine/calibration/importance.h"
+#include "engine/model/act_order.h"
 
 namespace quantscope {
 namespace {
@@ -40,6 +41,8 @@ class BytesInFile final : public PackedSource {
  public:
   void readPlane(const Access& access, int plane, std::int64_t offset,
                  std::span<std::byte> out) const override {
+    if (const auto& sorted = access.model.tensors()[access.result.tensor].actOrder)
+      return sorted->planes.at(plane).read(offset, out);
     access.model.readPlane(access.result.tensor, plane, offset, out);
   }
 };

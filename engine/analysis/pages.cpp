@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "engine/analysis/trellis_preview.h"
+#include "engine/model/act_order.h"
 #include "engine/model/load_weights.h"
 
 namespace quantscope {
@@ -12,6 +13,8 @@ std::shared_ptr<const Layout> exportedLayout(const TensorInfo& tensor,
                                              const Assignment& assignment) {
   if (assignment.scheme) return std::make_shared<Layout>(*assignment.scheme, assignment.matrix);
   if (tensor.packed) return std::make_shared<Layout>(tensor.packed->scheme, tensor.packed->matrix);
+  if (const auto& sorted = tensor.actOrder)
+    return std::make_shared<Layout>(sorted->scheme, sorted->matrix);
   return nullptr;
 }
 
@@ -73,6 +76,10 @@ WeightPage readWeightPage(Backend& backend, const PreparedModel& model, const Te
     const std::vector<Reading> readings =
         readWeights(layout->scheme(), chunk, packed.planes(), wanted);
     page.readings.insert(page.readings.end(), readings.begin(), readings.end());
+  }
+  if (!result.assignment.scheme && model.tensors()[result.tensor].actOrder) {
+    // The originals were loaded in the tensor's order, and are what these bytes decode to.
+    std::ranges::transform(page.readings, page.originals.begin(), &Reading::decoded);
   }
   return page;
 }

@@ -17,6 +17,7 @@
 namespace quantscope {
 
 class ModelSpec;
+struct ActOrder;
 
 /// The error against the original weights, as an export records it.
 struct StoredError {
@@ -74,6 +75,7 @@ struct TensorInfo {
   Purpose purpose = Purpose::Unknown;
   /// Quantized in a way that no scheme describes. It reads as F32 and has no planes.
   bool dequantized = false;
+  std::shared_ptr<const ActOrder> actOrder;  ///< The stored bytes of such a tensor, if it has any.
   Label label;
   std::string note;  ///< Why its values cannot be used, if the type alone does not say so.
   BareCodes bareCodes = BareCodes::No;
@@ -86,6 +88,9 @@ struct TensorInfo {
   std::string rearranged;               ///< For people: how it differs from the source's tensor.
   std::int64_t rotaryHeads = 0;         ///< Unless zero, its rows are in RotaryOrder::Neighbours.
   std::optional<std::size_t> fusedSet;  ///< Its place in Catalogue::fusedSets.
+  /// The source's tensor, if this is one of its parts. Once they are turned back, the parts are
+  /// [heads, rows, columns], and follow each other along the rows in the order of their names.
+  std::string partOf;
 
   std::int64_t elements() const;
 

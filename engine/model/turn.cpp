@@ -121,6 +121,7 @@ void setTurned(StoredTensor& tensor, bool turned) {
   info.rearranged = turned ? "transposed" : "";
   info.dequantized |= info.packed.has_value();
   info.packed.reset();
+  info.actOrder.reset();
   tensor.planes.clear();
 }
 

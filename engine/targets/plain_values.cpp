@@ -35,6 +35,7 @@ void convertTo(DataType type, StoredTensor& tensor) {
   info.type = type;
   info.dequantized |= info.packed.has_value();
   info.packed.reset();
+  info.actOrder.reset();
   tensor.planes.clear();
   if (info.dequantized) return;  // Its name and size still tell how the source holds it.
   info.typeName = toString(type);

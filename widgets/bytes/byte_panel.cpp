@@ -7,6 +7,7 @@
 
 #include "engine/analysis/pages.h"
 #include "engine/inspect/scan.h"
+#include "engine/model/act_order.h"
 #include "widgets/bytes/block_diagram.h"
 #include "widgets/bytes/code_strip.h"
 #include "widgets/bytes/copy_button.h"
@@ -30,7 +31,8 @@ QString whyNoBytes(const ResultStore& store, std::optional<std::size_t> tensor) 
     return "A saved analysis holds no weights. Open the model itself to see its packed bytes.";
   }
   const TensorInfo& info = store.info(*tensor);
-  const bool packed = store.result(*tensor) && (store.statistics(*tensor) || info.packed);
+  const bool packed =
+      store.result(*tensor) && (store.statistics(*tensor) || info.packed || info.actOrder);
   if (packed && info.elements() > 0) return {};
   return store.isKept(*tensor) ? "No packed bytes: an export copies this tensor as it is."
                                : "No packed bytes yet.";
@@ -88,9 +90,9 @@ BytePanel::BytePanel(const ResultStore& store, Selection& selection, PackedPages
   connect(&pages, &PackedPages::arrived, this, &BytePanel::markLevel);
   connect(planes_, &PlaneStrip::hovered, this, &BytePanel::hover);
   connect(diagram_, &BlockDiagram::hovered, this, &BytePanel::hover);
-  connect(planes_, &PlaneStrip::picked, &selection, &Selection::pickWeight);
-  connect(diagram_, &BlockDiagram::picked, &selection, &Selection::pickWeight);
-  connect(code_, &CodeStrip::picked, &selection, &Selection::pickWeight);
+  connect(planes_, &PlaneStrip::picked, this, &BytePanel::pick);
+  connect(diagram_, &BlockDiagram::picked, this, &BytePanel::pick);
+  connect(code_, &CodeStrip::picked, this, &BytePanel::pick);
   connect(digits, &SegmentedControl::chosen, this,
           [this](int index) { planes_->setBinary(index == 1); });
   connect(goTo_, &QLineEdit::returnPressed, this, &BytePanel::goTo);
@@ -127,7 +129,8 @@ void BytePanel::showResult() {
   const std::size_t tensor = *selection_.tensor();
   const ResultPointer& result = store_.result(tensor);
   pages_.setResult(result, exportedLayout(store_.info(tensor), result->assignment));
-  card_->setShape(store_.info(tensor).shape);
+  order_ = result->assignment.scheme ? nullptr : store_.info(tensor).actOrder;
+  card_->setShape(store_.info(tensor).shape, order_);
   markPicked();
   legend_->setFields(*pages_.layout());
   showMessage({});
@@ -141,8 +144,12 @@ void BytePanel::showMessage(const QString& message) {
   content_->setVisible(message.isEmpty());
 }
 
+void BytePanel::pick(std::int64_t place) {
+  selection_.pickWeight(order_ ? order_->weightAt(place) : place);
+}
+
 void BytePanel::markPicked() {
-  marks_.weight = selection_.weight();
+  marks_.weight = order_ ? order_->placeOf(selection_.weight()) : selection_.weight();
   const Layout* layout = pages_.layout();
   marks_.lit = layout ? layout->bitsOf(marks_.weight) : std::vector<BitRun>();
   marks_.earlier = layout ? earlierBitsOf(*layout, marks_.weight) : std::vector<BitRun>();

@@ -37,6 +37,7 @@ class BytePanel : public QWidget {
   void showResult();
   void showMessage(const QString& message);
   void markStale(bool stale);
+  void pick(std::int64_t place);
   void markPicked();
   void markLevel();
   void hover(const std::optional<StoredBit>& owner);
@@ -46,6 +47,7 @@ class BytePanel : public QWidget {
   const ResultStore& store_;
   Selection& selection_;
   PackedPages& pages_;
+  std::shared_ptr<const ActOrder> order_;  ///< Where the bytes are not in the order of the weights.
   BitMarks marks_;
   std::optional<std::size_t> shownTensor_;
 

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "engine/inspect/shared_codes.h"
+#include "engine/model/act_order.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -34,13 +35,24 @@ WeightCard::WeightCard(PackedPages& pages, const BitMarks& marks) : pages_(pages
   connect(&pages, &PackedPages::arrived, this, qOverload<>(&QWidget::update));
 }
 
+void WeightCard::setShape(std::vector<std::int64_t> shape, std::shared_ptr<const ActOrder> order) {
+  shape_ = std::move(shape);
+  order_ = std::move(order);
+}
+
+std::int64_t WeightCard::weightAt(std::int64_t place) const {
+  return order_ ? order_->weightAt(place) : place;
+}
+
 WeightCard::Content WeightCard::content() const {
   const Layout* layout = pages_.layout();
   if (!layout) return {};
   if (marks_.hovered) return hoveredContent(*marks_.hovered);
-  QString place = "Index " + countText(marks_.weight);
+  const std::int64_t weight = weightAt(marks_.weight);
+  QString place = "Index " + countText(weight);
   if (layout->blockCount() > 1) place += ", in block " + countText(layout->blockOf(marks_.weight));
-  return {"Weight " + positionText(shape_, marks_.weight), place, rowsOf({marks_.weight})};
+  if (order_) place += " by g_idx";
+  return {"Weight " + positionText(shape_, weight), place, rowsOf({marks_.weight})};
 }
 
 WeightCard::Content WeightCard::hoveredContent(const StoredBit& bit) const {
@@ -70,8 +82,12 @@ WeightCard::Content WeightCard::hoveredContent(const StoredBit& bit) const {
   }
   if (field.role == Role::Level) return {title, "Of every weight with code " + countText(bit.item)};
 
-  const QString first = positionText(shape_, bit.weights.begin);
+  const QString first = positionText(shape_, weightAt(bit.weights.begin));
   const std::int64_t count = bit.weights.size() * bit.rows;
+  if (order_ && count > 1) {
+    return {title, countText(count, "weight") + " of one group in g_idx, from " + first,
+            rowsOf(firstOf(bit.weights))};
+  }
   return {title,
           count == 1 ? "Weight " + first
                      : countText(count, "weight") + ": " + first + " to " +

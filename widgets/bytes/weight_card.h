@@ -3,8 +3,10 @@
 #include <QFrame>
 #include <QStringList>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "engine/model/act_order.h"
 #include "widgets/bytes/bit_marks.h"
 #include "widgets/bytes/packed_pages.h"
 
@@ -23,7 +25,8 @@ class WeightCard : public QFrame {
 
   WeightCard(PackedPages& pages, const BitMarks& marks);
 
-  void setShape(std::vector<std::int64_t> shape) { shape_ = std::move(shape); }
+  /// `order` is null where the bytes are in the order of the weights.
+  void setShape(std::vector<std::int64_t> shape, std::shared_ptr<const ActOrder> order);
   Content content() const;
 
  protected:
@@ -32,6 +35,7 @@ class WeightCard : public QFrame {
  private:
   Content hoveredContent(const StoredBit& bit) const;
   std::vector<QStringList> rowsOf(const std::vector<std::int64_t>& weights) const;
+  std::int64_t weightAt(std::int64_t place) const;
   int lineHeight() const;
   void paintList(QPainter& painter, QRect line, const std::vector<QStringList>& rows) const;
   void paintTable(QPainter& painter, QRect line, const std::vector<QStringList>& rows) const;
@@ -39,6 +43,7 @@ class WeightCard : public QFrame {
   PackedPages& pages_;
   const BitMarks& marks_;
   std::vector<std::int64_t> shape_;
+  std::shared_ptr<const ActOrder> order_;
 };
 
 }  // namespace quantscope

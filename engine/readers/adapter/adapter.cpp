@@ -176,6 +176,7 @@ class LoraMerger {
     }
     info.dequantized |= info.packed.has_value();
     info.packed.reset();
+    info.actOrder.reset();
     tensor.planes.clear();
   }
 

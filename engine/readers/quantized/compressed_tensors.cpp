@@ -109,6 +109,15 @@ std::optional<StoredTensor> asScheme(const ScaledWeight& weight, const StoredTen
 
 StoredTensor join(ScaledWeight weight, const StoredTensor& scales) {
   if (std::optional<StoredTensor> packed = asScheme(weight, scales)) return std::move(*packed);
+  if (const std::optional<Extent>& groups = weight.scaled.columnTiles) {
+    weight.info.actOrder = actOrderOf(*groups, weight.scaled.tile.back(), weight.codePlane,
+                                      weight.bits, [&](const Extent& codes) {
+                                        ScaledWeight sorted = weight;
+                                        sorted.codePlane = codes;
+                                        sorted.scaled.columnTiles.reset();
+                                        return asScheme(sorted, scales);
+                                      });
+  }
   if (weight.info.typeName.empty()) weight.info.typeName = "scaled " + weight.schemeName;
   weight.info.dequantized = true;
   return {std::move(weight.info), scaledValues(std::move(weight.scaled))};

@@ -15,9 +15,6 @@
 namespace quantscope {
 namespace {
 
-/// A layer's g_idx is read whole as the model opens.
-constexpr std::int64_t kMostGroupedInputs = std::int64_t{1} << 22;
-
 /// One layer, as the planes of `uintN` have it: each output's own row.
 struct ZeroPointLayer {
   Matrix matrix;
@@ -168,13 +165,12 @@ void joinGptqOrAwq(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& ze
   const std::string scheme =
       fmt::format("uint{}:{}:{}", layer.bits, groups == 1 ? "row" : fmt::format("b{}", size),
                   scaleOptionOf(scaleType));
-  std::optional<StoredTensor> joined;
-  if (inOrder) {
-    joined = packedAs(
-        scheme, info,
-        {{"codes", layer.codes}, {"scales", scalesByRow}, {"zero_points", layer.zeroPoints}},
-        scaleType);
-  }
+  const auto pack = [&](const Extent& stream) {
+    return packedAs(scheme, info,
+                    {{"codes", stream}, {"scales", scalesByRow}, {"zero_points", layer.zeroPoints}},
+                    scaleType);
+  };
+  std::optional<StoredTensor> joined = inOrder ? pack(layer.codes) : std::nullopt;
   if (joined) {
     joined->info.packed->outputsFirst = true;
   } else {
@@ -184,7 +180,10 @@ void joinGptqOrAwq(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor& ze
                        .scales = floatsOf({scales.info, scalesByRow}),
                        .zeroPoints = floatsOfFields(layer.zeroPoints),
                        .folder = checkpoint.folder()};
-    if (!inOrder) scaled.columnTiles = groupOfInput->values;
+    if (!inOrder) {
+      scaled.columnTiles = groupOfInput->values;
+      info.actOrder = actOrderOf(groupOfInput->values, size, layer.codes, layer.bits, pack);
+    }
     info.typeName = fmt::format("{} uint{}", inOrder ? "scaled" : "act-order", layer.bits);
     info.dequantized = true;
     joined = StoredTensor{std::move(info), scaledValues(std::move(scaled))};

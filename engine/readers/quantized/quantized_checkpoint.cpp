@@ -83,7 +83,9 @@ bool isDecodedMethod(const std::string& method) {
 
 void joinQuantizedWeights(Contents& contents, const std::filesystem::path& file) {
   if (contents.format == "keras") return markKerasCodes(contents);
-  const auto isPlain = [](const StoredTensor& tensor) { return isWideFloat(tensor.info); };
+  const auto isPlain = [](const StoredTensor& tensor) {
+    return isWideFloat(tensor.info) && !tensor.info.name.ends_with(".suh");
+  };
   if (std::ranges::all_of(contents.tensors, isPlain)) return;
   Checkpoint checkpoint(contents, file);
   for (StoredTensor& marked : contents.tensors) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <map>
+#include <utility>
 
 #include "engine/readers/quantized/bare_codes.h"
 #include "engine/readers/quantized/conventions.h"
@@ -53,6 +54,19 @@ bool mayBeCodes(const TensorInfo& tensor, std::string_view leaf) {
           leaf != "mask" && !hasAnyOf(leaf, {"_mask", "_ids", "index", "indices_", "2eid"}));
 }
 
+/// Scales whose codes are gone would otherwise pass for ordinary tensors of a whole model.
+void markOrphanedScales(const Checkpoint& checkpoint, TensorInfo& tensor) {
+  constexpr std::pair<std::string_view, std::string_view> kCodesOf[] = {{".suh", ".trellis"},
+                                                                        {".qzeros", ".qweight"}};
+  for (const auto& [scales, codes] : kCodesOf) {
+    if (!tensor.name.ends_with(scales)) continue;
+    const std::string name = tensor.name.substr(0, tensor.name.rfind('.')).append(codes);
+    if (checkpoint.find(name) != nullptr) continue;
+    markAsBareCodes(tensor, BareCodes::Packed,
+                    fmt::format("its codes {} are missing, or in another shard", inQuotes(name)));
+  }
+}
+
 }  // namespace
 
 void markStrayCodes(Checkpoint& checkpoint) {
@@ -73,6 +87,7 @@ void markStrayCodes(Checkpoint& checkpoint) {
       markAsBareCodes(info, BareCodes::OnePerWeight,
                       "PyTorch's quantized tensors are not supported");
     }
+    markOrphanedScales(checkpoint, info);
     if (!mayBeCodes(info, leaf)) continue;
     auto scale = scales.find(name);
     if (scale == scales.end() && namesCodes(leaf)) scale = scales.find(module);
