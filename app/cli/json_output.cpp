@@ -96,6 +96,7 @@ Json exportJson(const Options& options, const ExportPlan& plan, bool dryRun) {
   if (options.output.path.empty()) json["path"] = nullptr;
   json["dry_run"] = dryRun;
   json["runtimes"] = plan.runtimes;
+  json["untried_runtimes"] = plan.untriedRuntimes;
   json["trial"] = plan.trial ? trialJson(*plan.trial) : Json();
   Json& files = json["files"] = Json::array();
   for (const ExportLayout::File& file : plan.files) {

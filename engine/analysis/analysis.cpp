@@ -322,6 +322,8 @@ void Analysis::measure(const Group& group, std::span<const WeightRange> next) {
                          item.assignment.reason, item.assignment.fallbackFrom};
     if (layout->scheme() != *item.assignment.scheme) {
       result.assignment.reason = "chosen for this tensor by " + toString(item.assignment.scheme);
+    } else {
+      result.assignment.bytes = item.assignment.bytes;  // A target may pack it otherwise.
     }
     if (!isNew) continue;
     for (const Chunk& chunk : chunksOf(item, *layout)) {

@@ -135,7 +135,10 @@ class LaidOutExport {
     plan.files = exportLayout.files;
     for (const ExportLayout::File& file : plan.files) plan.fileBytes += file.bytes;
     plan.totals = totalsOf(*model, plan.results);
-    if (arrangement) plan.runtimes = arrangement->runtimes(input_);
+    if (arrangement) {
+      plan.runtimes = arrangement->runtimes(input_);
+      plan.untriedRuntimes = arrangement->untriedRuntimes(input_);
+    }
     plan.deviations = deviationsOf(plan, recipe);
   }
 
@@ -200,7 +203,8 @@ ExportPlan exportModel(Quantizer& quantizer, const ModelPointer& model, const Re
   if (destination.strict) refuseFallbacks(planned.plan, destination.path);
   output.requireRoom(planned.plan.fileBytes);
   planned.exportLayout.write(quantizer, output, task);
-  if (trial && output.isFolder()) {
+  // A format that has an extension makes a folder only of shards or of external data.
+  if (trial && output.isFolder() && target.extension.empty()) {
     planned.plan.trial = trialOf(planned.plan, output, destination.path, *trial, quantizer, task);
   }
   task.advance(0);  // The last chance to cancel.

@@ -24,8 +24,9 @@ struct ExportPlan {
   std::string format;
   std::int64_t fileBytes = 0;  ///< Exactly, headers included.
   std::vector<ExportLayout::File> files;
-  ModelPointer model;                 ///< As prepared for the format. The rest refers to it.
-  std::vector<std::string> runtimes;  ///< Those that load it.
+  ModelPointer model;                        ///< As prepared for the format. The rest refers to it.
+  std::vector<std::string> untriedRuntimes;  ///< See Arrangement::untriedRuntimes.
+  std::vector<std::string> runtimes;         ///< Those that load it.
   Totals totals;
   std::vector<ResultPointer> results;
   std::vector<Deviation> deviations;  ///< The costliest first.

@@ -79,6 +79,11 @@ class Arrangement : public AssignmentPolicy {
   /// The runtimes that load this export. By default they are those of the target's row.
   virtual std::vector<std::string> runtimes(const ExportInput& input) const;
 
+  /// Those of them that have not been run on such an export. Their loader's source was read.
+  virtual std::vector<std::string> untriedRuntimes(const ExportInput& /*input*/) const {
+    return {};
+  }
+
   /// At least the size of the export less that of its tensors, whichever schemes they get.
   virtual std::int64_t mostOverhead(const PreparedModel& model) const = 0;
 

@@ -6,9 +6,7 @@ namespace quantscope {
 
 std::vector<Family> expertsFamilies() {
   return {
-      {.modelTypes = "llama4 llama4_text",
-       .obstacle = "transformers expects its experts one by one in a quantized folder, and the "
-                   "checkpoint stacks them"},
+      {.modelTypes = "llama4 llama4_text"},
       {.modelTypes = "hy_v3", .renames = "shared_mlp>shared_experts"},
       {.modelTypes = "laguna", .renames = "shared_expert>shared_experts"},
       {.modelTypes = "minicpm5_moe", .renames = "q_proj>q_gate_proj"},

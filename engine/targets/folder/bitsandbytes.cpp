@@ -21,6 +21,10 @@ using enum DataType;
 
 constexpr int kNestedBlocks = 256;
 
+/// In a quantized model, transformers gives each of these experts linear layers of its own.
+constexpr ExpertForm kBitsandbytesExperts[] = {
+    {.modelTypes = "llama4 llama4_text", .cutsKept = true}};
+
 std::string bitsandbytesRefusal(const Scheme& scheme) {
   if (scheme.type->name != "nf4" && scheme.type->name != "fp4") return "it has only nf4 and fp4";
   return scheme.scale == ScaleType::F32 ? "" : "its scales are float32 or nested";
@@ -104,7 +108,7 @@ class Bitsandbytes : public QuantizedFolder {
  public:
   using QuantizedFolder::QuantizedFolder;
 
-  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
+  Assignment assignLayer(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (const std::string_view reason = whyNotFourBit(tensor); !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
@@ -146,9 +150,10 @@ class Bitsandbytes : public QuantizedFolder {
  private:
   /// transformers replaces only modules that are exactly nn.Linear or Conv1D.
   std::string_view whyNotFourBit(const TensorInfo& tensor) const {
-    const TensorSpec own = spec().of(tensor.name);
+    const TensorSpec own = layerOf(tensor);
     if (!own.whyFloat.empty()) return own.whyFloat;
-    if (own.place.expert) return "transformers stacks experts, which it cannot load in 4 bits";
+    if (own.place.expert && !source().stacks.cutsKept)
+      return "transformers stacks experts, which it cannot load in 4 bits";
     if (own.irregular) return "the model's code does not work with this layer in 4 bits";
     return {};
   }
@@ -171,8 +176,11 @@ std::string bitsandbytesModelRefusal(const Catalogue& model) {
 }
 
 Arranged arrangeForBitsandbytes(const std::shared_ptr<const Model>& source, Task& task) {
-  const auto arrangement = std::make_shared<const Bitsandbytes>(openSourceFolder(source, task));
-  return {contentsOf(arrangement->source().model), arrangement, arrangement->notices()};
+  const auto arrangement =
+      std::make_shared<const Bitsandbytes>(openSourceFolder(source, task, kBitsandbytesExperts));
+  Contents contents = contentsOf(arrangement->source().model);
+  arrangement->fuseStacks(contents);
+  return {std::move(contents), arrangement, arrangement->notices()};
 }
 
 }  // namespace

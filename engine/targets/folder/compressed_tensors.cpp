@@ -16,6 +16,7 @@
 #include "engine/targets/folder/vllm.h"
 #include "engine/targets/folder/zero_point_arrays.h"
 #include "engine/targets/rows.h"
+#include "engine/text.h"
 #include "kernels/families/scaled_blocks/w8a8.h"
 #include "kernels/families/zero_points/zero_points.h"
 #include "kernels/schemes/traits.h"
@@ -27,6 +28,18 @@ using enum DataType;
 
 /// The sizes of an integer group that vLLM's usual kernel takes.
 constexpr std::array kKernelGroups{128, 64, 32};
+
+/// vLLM takes a matrix for each expert in all of these, and transformers in all but the last row.
+constexpr ExpertForm kCompressedExperts[] = {
+    {.modelTypes = "llama4 llama4_text", .cutsKept = true},
+    {.modelTypes = "qwen3_moe qwen3_5_moe qwen3_5_moe_text"},
+    {.modelTypes = "granitemoe granitemoeshared qwen3_vl_moe"}};
+
+/// transformers loads their experts only as the checkpoint stacks them, and so unquantized.
+bool hasExpertsForVllmAlone(const SourceFolder& source) {
+  const auto types = partsOf(std::ranges::rbegin(kCompressedExperts)->modelTypes, " ");
+  return !source.stacks.pieces.empty() && std::ranges::count(types, source.config->modelType) > 0;
+}
 
 bool isInteger(const Scheme& scheme) { return compressedFormOf(scheme)->codes == I32; }
 
@@ -146,13 +159,16 @@ class SchemeGroups {
 
 /// What transformers has to load. It treats routed experts apart from the other layers.
 struct Mixture {
-  explicit Mixture(const ExportInput& input) {
+  Mixture(const ExportInput& input, const QuantizedFolder& folder) {
+    // Where transformers gives each expert layers of its own, they are like any others.
+    const bool areOrdinary = folder.source().stacks.cutsKept;
     for (const ResultPointer& result : input.results) {
       const TensorInfo& tensor = input.model->tensors()[result->tensor];
       const OptionalScheme& scheme = result->assignment.scheme;
-      const TensorSpec own = specOf(input.model->catalogue()).of(tensor.name);
-      if (scheme) (own.place.expert ? experts : dense).add(*scheme);
-      keepsExperts |= !scheme && own.place.expert && own.kind == ModuleKind::Linear;
+      const TensorSpec own = scheme ? folder.layerOf(tensor) : folder.spec().of(tensor.name);
+      const bool isExpert = own.place.expert && !areOrdinary;
+      if (scheme) (isExpert ? experts : dense).add(*scheme);
+      keepsExperts |= !scheme && isExpert && own.kind == ModuleKind::Linear;
     }
   }
 
@@ -171,7 +187,7 @@ class CompressedTensors : public QuantizedFolder {
                            "transformers loads all routed experts in one scheme, which is that of"};
     const std::vector<TensorInfo>& tensors = source().model->tensors();
     for (std::size_t i = 0; i < tensors.size(); ++i) {
-      const TensorSpec own = spec().of(tensors[i].name);
+      const TensorSpec own = layerOf(tensors[i]);
       if (own.whyFloat.empty()) (own.place.expert ? experts : dense).tensors.push_back(i);
     }
     hasRoutedExperts_ = !experts.tensors.empty();
@@ -189,13 +205,24 @@ class CompressedTensors : public QuantizedFolder {
   std::vector<std::string> runtimes(const ExportInput& input) const override {
     std::vector<std::string> names;
     if (whyNotInVllm(*input.model, input.results).empty()) names.emplace_back("vLLM");
-    if (!spec().isGuessed() && whyNotInTransformers(Mixture(input)).empty())
+    if (!spec().isGuessed() && whyNotInTransformers(Mixture(input, *this)).empty())
       names.emplace_back("transformers");
     return names;
   }
 
-  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
-    if (const std::string_view reason = spec().of(tensor.name).whyFloat; !reason.empty()) {
+  Assignment assignLayer(const TensorInfo& tensor, const Scheme& wanted) const override {
+    const Assignment assignment = fittingAssignment(tensor, wanted);
+    if (!assignment.scheme || !layerOf(tensor).place.expert || !hasExpertsForVllmAlone(source()))
+      return withPackedZeroPoints(assignment);
+    const std::string why =
+        inVllm_ ? whyNoVllmExpert(*assignment.scheme, tensor.shape, *source().config)
+                : whyNotInVllm(*source().model, {});
+    if (why.empty()) return assignment;
+    return keptAssignment(tensor, "only vLLM loads these experts quantized, and " + why);
+  }
+
+  Assignment fittingAssignment(const TensorInfo& tensor, const Scheme& wanted) const {
+    if (const std::string_view reason = layerOf(tensor).whyFloat; !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
     const Scheme scheme = asStored(wanted);
@@ -228,7 +255,7 @@ class CompressedTensors : public QuantizedFolder {
 
   ExportLayout layOut(const ExportInput& input, Task& task) const override {
     requireQuantized(input);
-    const Mixture mixture(input);
+    const Mixture mixture(input, *this);
     requireRuntime(input, mixture);
     SchemeGroups groups;
     const std::vector<NamedModule> modules =
@@ -264,6 +291,8 @@ class CompressedTensors : public QuantizedFolder {
       return "transformers cannot split or join this family's weights in such a folder; export it "
              "as bitsandbytes";
     }
+    if (hasExpertsForVllmAlone(source()) && !mixture.experts.all.empty())
+      return "transformers loads this family's experts only unquantized; keep them with a rule";
     if (mixture.keepsExperts)
       return "transformers cannot load kept experts; give them a scheme that fits";
     if (mixture.experts.all.size() > 1 ||
@@ -322,10 +351,17 @@ Recipe compressedPresetRecipe(std::string_view name, const PreparedModel& /*mode
 
 Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
   const auto arrangement =
-      std::make_shared<const CompressedTensors>(openSourceFolder(source, task));
+      std::make_shared<const CompressedTensors>(openSourceFolder(source, task, kCompressedExperts));
   Contents contents = contentsOf(arrangement->source().model);
   markFusedSets(contents);
-  return {std::move(contents), arrangement, arrangement->notices()};
+  arrangement->fuseStacks(contents);
+  std::vector<std::string> notices = arrangement->notices();
+  if (hasExpertsForVllmAlone(arrangement->source())) {
+    notices.emplace_back(
+        "only vLLM loads this family's routed experts quantized; for transformers, keep them with "
+        "a rule");
+  }
+  return {std::move(contents), arrangement, std::move(notices)};
 }
 
 }  // namespace

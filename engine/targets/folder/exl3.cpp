@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "engine/analysis/assignment.h"
+#include "engine/architecture/hyperparameters.h"
 #include "engine/architecture/module_path.h"
 #include "engine/io/memory_source.h"
 #include "engine/targets/folder/folder_layout.h"
+#include "engine/targets/folder/older_settings.h"
 #include "engine/targets/folder/quantized_folder.h"
 #include "engine/targets/rows.h"
 #include "kernels/families/trellis/trellis.h"
@@ -22,12 +25,29 @@ constexpr const char* kExl3Version = "1.7.4";
 constexpr int kLeastHeadBits = 6;
 
 /// Its plainer architectures. It has more, but renames or rearranges layers in some of those.
-constexpr std::string_view kExl3Classes[] = {
-    "ApertusForCausalLM",   "ArceeForCausalLM",      "Cohere2ForCausalLM", "CohereForCausalLM",
-    "Ernie4_5_ForCausalLM", "Exaone4ForCausalLM",    "Gemma2ForCausalLM",  "Gemma3ForCausalLM",
-    "LlamaForCausalLM",     "Ministral3ForCausalLM", "MistralForCausalLM", "MixtralForCausalLM",
-    "Olmo3ForCausalLM",     "Qwen2ForCausalLM",      "Qwen3ForCausalLM",   "Qwen3MoeForCausalLM",
-    "SeedOssForCausalLM",   "SmolLM3ForCausalLM"};
+constexpr std::string_view kExl3Classes[] = {"ApertusForCausalLM",
+                                             "ArceeForCausalLM",
+                                             "Cohere2ForCausalLM",
+                                             "CohereForCausalLM",
+                                             "Ernie4_5_ForCausalLM",
+                                             "Exaone4ForCausalLM",
+                                             "Gemma2ForCausalLM",
+                                             "Gemma3ForCausalLM",
+                                             "LlamaForCausalLM",
+                                             "Ministral3ForCausalLM",
+                                             "MistralForCausalLM",
+                                             "MixtralForCausalLM",
+                                             "Olmo3ForCausalLM",
+                                             "Qwen2ForCausalLM",
+                                             "Qwen3ForCausalLM",
+                                             "Qwen3MoeForCausalLM",
+                                             "SeedOssForCausalLM",
+                                             "SmolLM3ForCausalLM",
+                                             "Qwen3VLMoeForConditionalGeneration"};
+
+/// It has gpt-oss too, but a trellis rotates the gate's rows together with those between them.
+constexpr ExpertForm kExl3Experts[] = {
+    {.modelTypes = "qwen3_moe qwen3_5_moe qwen3_5_moe_text qwen3_vl_moe"}};
 
 std::vector<FolderArray> exl3Arrays(const TensorInfo& tensor, const Fit& fit, DataType /*type*/) {
   const Layout layout(fit.scheme, fit.matrix);
@@ -54,7 +74,7 @@ class Exl3 : public QuantizedFolder {
  public:
   using QuantizedFolder::QuantizedFolder;
 
-  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
+  Assignment assignLayer(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (const std::string_view reason = whyNotTrellis(tensor); !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
@@ -69,9 +89,29 @@ class Exl3 : public QuantizedFolder {
   }
 
   std::vector<std::string> runtimes(const ExportInput& input) const override {
-    const bool isKnown =
-        source().config && std::ranges::count(kExl3Classes, source().config->className) > 0;
-    return isKnown ? Arrangement::runtimes(input) : std::vector<std::string>();
+    const std::optional<ModelConfig>& config = source().config;
+    if (!config || std::ranges::count(kExl3Classes, config->className) == 0) return {};
+    // It refuses routers whose weights do not add up to one.
+    if (settingAt(decoderSettingsOf(*config->values), "/norm_topk_prob") == false) return {};
+    return Arrangement::runtimes(input);
+  }
+
+  std::vector<std::string> untriedRuntimes(const ExportInput& input) const override {
+    return runtimes(input);
+  }
+
+  /// Its kernel runs one projection of all of a layer's routed experts at one rate.
+  void fuseExperts(Contents& contents) const {
+    std::map<std::string, std::size_t> sets;
+    for (StoredTensor& tensor : contents.tensors) {
+      const std::string& name = tensor.info.name;
+      const TensorSpec own = spec().of(name);
+      if (!own.place.expert || !own.whyFloat.empty()) continue;
+      const std::string_view module = moduleOf(name);
+      const std::string stack =
+          name.substr(0, name.find(".experts.")).append(module.substr(module.rfind('.')));
+      tensor.info.fusedSet = sets.emplace(stack, sets.size()).first->second;
+    }
   }
 
   std::int64_t mostOverhead(const PreparedModel& /*model*/) const override {
@@ -79,8 +119,9 @@ class Exl3 : public QuantizedFolder {
     constexpr std::int64_t kPerListedArray = 400;
     std::int64_t listing = 0;
     for (const TensorInfo& tensor : source().model->tensors()) {
-      if (tensor.shape.size() == 2)
-        listing += (kArrays + 2) * (std::ssize(tensor.name) + kPerListedArray);
+      const std::int64_t layers =
+          tensor.shape.size() == 2 ? 1 : std::ssize(source().stacks.piecesOf(tensor, true));
+      listing += layers * (kArrays + 2) * (std::ssize(tensor.name) + kPerListedArray);
     }
     return mostFolderOverhead(source(), kArrays, 0) + listing;
   }
@@ -88,13 +129,19 @@ class Exl3 : public QuantizedFolder {
   ExportLayout layOut(const ExportInput& input, Task& task) const override {
     requireQuantized(input);
     nlohmann::ordered_json config = settingsOf(input);
-    const ModelConfig::Changes changes = declaring(config.dump());
+    ModelConfig::Changes changes = declaring(config.dump());
+    changes.merge(spelledOutSettingsOf(source()));
     for (const ResultPointer& result : input.results) {
       if (!result->assignment.scheme) continue;
       TensorInfo tensor = input.model->tensors()[result->tensor];
+      const auto list = [&](const TensorInfo& layer) {
+        config["tensor_storage"][std::string(moduleOf(layer.name))] =
+            listingOf(layer, {result->fit->scheme, {layer.shape[0], layer.shape[1]}});
+      };
+      const auto pieces = source().stacks.piecesOf(tensor, true);
+      for (const ExpertPiece& piece : pieces) list({.name = piece.name, .shape = piece.shape});
       tensor.name = spec().unwrapped(tensor.name);
-      config["tensor_storage"][std::string(moduleOf(tensor.name))] =
-          listingOf(tensor, *result->fit);
+      if (pieces.empty()) list(tensor);
     }
     const std::string text = config.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
     return layOutFolder(input, source(), changes, exl3Arrays, task,
@@ -117,12 +164,13 @@ class Exl3 : public QuantizedFolder {
   }
 
   std::string_view whyNotTrellis(const TensorInfo& tensor) const {
-    const TensorSpec own = spec().of(tensor.name);
+    const TensorSpec own = layerOf(tensor);
     if (!own.whyFloat.empty() && !isHead(tensor)) return own.whyFloat;
-    if (tensor.shape.size() != 2 || !tensor.name.ends_with(".weight")) {
+    if (!isLayerMatrix(tensor)) {
       return "ExLlamaV3 quantizes only layers that have a matrix of their own";
     }
-    if (own.place.role == LayerRole::QueryKeyValue || own.place.role == LayerRole::GateUp) {
+    const LayerRole role = own.place.role;
+    if (role == LayerRole::QueryKeyValue || (role == LayerRole::GateUp && !own.place.expert)) {
       return "ExLlamaV3 splits this layer, and can do so only if it is not quantized";
     }
     if (own.besideDecoder) return "only the decoder's layers are quantized for ExLlamaV3";
@@ -171,8 +219,11 @@ class Exl3 : public QuantizedFolder {
 };
 
 Arranged arrangeForExl3(const std::shared_ptr<const Model>& source, Task& task) {
-  const auto arrangement = std::make_shared<const Exl3>(openSourceFolder(source, task));
-  return {contentsOf(arrangement->source().model), arrangement, arrangement->source().notices};
+  const auto arrangement =
+      std::make_shared<const Exl3>(openSourceFolder(source, task, kExl3Experts));
+  Contents contents = contentsOf(arrangement->source().model);
+  arrangement->fuseExperts(contents);
+  return {std::move(contents), arrangement, arrangement->source().notices};
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "engine/architecture/module_path.h"
 #include "engine/io/json_file.h"
 #include "engine/io/memory_source.h"
+#include "engine/model/turn.h"
 #include "engine/targets/plain_values.h"
 #include "engine/targets/tensor_copy.h"
 #include "engine/text.h"
@@ -26,8 +27,9 @@ struct Shard {
   struct Entry {
     const TensorResult* result = nullptr;
     std::vector<FolderArray> arrays;
-    std::vector<std::size_t> specs;  ///< For each array, that which holds it.
-    std::int64_t index = 0;          ///< Within those, if they are stacks.
+    std::vector<std::size_t> specs;      ///< For each array, that which holds it.
+    std::int64_t index = 0;              ///< Within those, if they are stacks.
+    const ExpertPiece* piece = nullptr;  ///< Null where the arrays hold the whole tensor.
   };
 
   std::string name;
@@ -41,6 +43,16 @@ FolderArray keptArray(const TensorInfo& tensor) {
   const std::string type =
       tensor.dequantized ? std::string(toString(tensor.type)) : tensor.typeName;
   return {{tensor.name, type, tensor.shape, tensor.readableBytes()}};
+}
+
+std::vector<FolderArray> arraysOfPiece(const ExpertPiece& piece, const TensorInfo& stack,
+                                       const TensorResult& result, ArraysOf arraysOf,
+                                       DataType modelType) {
+  const TensorInfo tensor{piece.name, stack.type, std::string(toString(stack.type)), piece.shape};
+  if (!result.assignment.scheme) return {keptArray(tensor)};
+  Fit fit = result.fit.value();
+  fit.matrix = matrixOf(fit.scheme, piece.shape, false);
+  return arraysOf(tensor, fit, modelType);
 }
 
 /// Deals the arrays out to files. All parts of a stack go to one.
@@ -119,6 +131,14 @@ std::vector<Shard> shardsOf(const ExportInput& input, const SourceFolder& source
   for (const ResultPointer& result : input.results) {
     task.advance(0);
     const TensorInfo& tensor = source.model->tensors()[result->tensor];
+    const auto pieces = source.stacks.piecesOf(tensor, result->assignment.scheme.has_value());
+    for (const ExpertPiece& piece : pieces) {
+      shards.add({.result = result.get(),
+                  .arrays = arraysOfPiece(piece, tensor, *result, arraysOf, source.type),
+                  .piece = &piece},
+                 nullptr);
+    }
+    if (!pieces.empty()) continue;
     Shard::Entry entry{result.get(), result->assignment.scheme
                                          ? arraysOf(input.model->tensors()[result->tensor],
                                                     *result->fit, source.type)
@@ -175,6 +195,54 @@ void writeQuantized(Quantizer& quantizer, const ModelPointer& model, const Shard
                        });
 }
 
+/// Writes the pieces of stacks, and holds the planes of the latest stack.
+class PieceWriter {
+ public:
+  PieceWriter(const ExportInput& input, const SourceFolder& source, Quantizer& quantizer)
+      : input_(input), source_(source), quantizer_(quantizer) {}
+
+  void write(const Shard::Entry& entry, std::span<const std::int64_t> offsets, OutputFile& file,
+             Task& task) {
+    const TensorResult& result = *entry.result;
+    if (!result.assignment.scheme) {
+      const Extent values = entry.piece->shareOf(keptValuesOf(result.tensor));
+      streamBytes(values, task, file.writerAt(offsets[0]));
+      return task.advance(values.size);
+    }
+    if (std::exchange(held_, &result) != &result) {
+      planes_.clear();
+      planes_ = planesInMemory(quantizer_, input_.model, result, task);
+    }
+    const std::vector<Extent> own =
+        entry.piece->planesOf({result.fit->scheme, result.fit->matrix}, planes_);
+    for (std::size_t i = 0; i < entry.arrays.size(); ++i) {
+      const FolderArray& array = entry.arrays[i];
+      if (array.origin == Origin::Constant) {
+        file.write(offsets[i], std::as_bytes(std::span(array.constant)));
+      } else {
+        streamBytes(array.derive ? array.derive(own) : own[array.plane], task,
+                    file.writerAt(offsets[i]));
+      }
+    }
+  }
+
+ private:
+  /// With the inputs last.
+  Extent keptValuesOf(std::size_t tensor) {
+    if (kept_.empty()) kept_ = contentsOf(source_.model).tensors;
+    StoredTensor stack = kept_[tensor];
+    setTurned(stack, true);
+    return stack.values;
+  }
+
+  const ExportInput& input_;
+  const SourceFolder& source_;
+  Quantizer& quantizer_;
+  const TensorResult* held_ = nullptr;
+  std::vector<Extent> planes_;
+  std::vector<StoredTensor> kept_;
+};
+
 ExportLayout exportLayoutOf(const ExportInput& input, const SourceFolder& source,
                             std::vector<Shard> shards, std::vector<Companion> others) {
   ExportLayout exportLayout;
@@ -193,6 +261,7 @@ ExportLayout exportLayoutOf(const ExportInput& input, const SourceFolder& source
       file.reserve(other.bytes.size);
       streamBytes(other.bytes, task, file.writerAt(0));
     }
+    PieceWriter pieces(input, source, quantizer);
     for (const Shard& shard : shards) {
       OutputFile& file = output.file(shard.name);
       shard.frame.writeTo(file);
@@ -202,7 +271,9 @@ ExportLayout exportLayoutOf(const ExportInput& input, const SourceFolder& source
           offsets[i] =
               shard.frame.offsets[entry.specs[i]] + entry.index * entry.arrays[i].spec.bytes;
         }
-        if (entry.result->assignment.scheme) {
+        if (entry.piece != nullptr) {
+          pieces.write(entry, offsets, file, task);
+        } else if (entry.result->assignment.scheme) {
           writeQuantized(quantizer, input.model, entry, offsets, file, task);
         } else {
           copyValues(*source.model, entry.result->tensor, file, offsets[0], task);
@@ -272,6 +343,7 @@ std::int64_t mostFolderOverhead(const SourceFolder& source, int arrays,
   constexpr std::int64_t kPerShard = 128;
   constexpr std::int64_t kPerArray = 200;  // Its lines in a header and an index, less the name.
   constexpr std::int64_t kPerAxis = 17;
+  constexpr std::int64_t kPerPiece = 64;  // Its longer name, and a copy of a tensor's one scale.
   // The config may name a module, and have patterns for several of its spellings.
   const auto namedBytes = [](std::int64_t name) { return 6 * (name + 40); };
   std::int64_t bytes = kConfigsAndRecord;
@@ -284,6 +356,8 @@ std::int64_t mostFolderOverhead(const SourceFolder& source, int arrays,
     const std::int64_t each = 2 * name + kPerArray + kPerAxis * std::ssize(tensor.shape);
     bytes += kPerShard + (tensor.shape.size() == 2 ? arrays * each + constantBytes : each);
     if (tensor.shape.size() > 1) bytes += namedBytes(name);
+    const std::int64_t pieces = std::ssize(source.stacks.piecesOf(tensor, true));
+    bytes += pieces * (kPerShard + arrays * (each + kPerPiece) + constantBytes + namedBytes(name));
   }
   for (const TensorInfo& tensor : source.sideTensors)
     bytes += namedBytes(std::ssize(jsonTextOf(tensor.name)));

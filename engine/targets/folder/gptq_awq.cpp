@@ -28,9 +28,15 @@ constexpr std::array kGptqGroups{128, 64, 32};
 /// names for the layers of Phi-3 and Mixtral, and transformers stacks routed experts.
 constexpr std::string_view kTypesOfBothLoaders[] = {
     "gemma2", "gemma3_text", "granite", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"};
-constexpr std::string_view kTypeOfGptqModel = "qwen3_moe";
+constexpr std::string_view kTypesOfGptqModel[] = {"gpt_oss", "llama4_text", "qwen3_moe"};
 constexpr std::string_view kTypeOfTransformers = "phi3";
 constexpr std::string_view kTypesThatGptqModelMisreads[] = {"mixtral", "phi3"};
+
+/// GPTQModel gives each expert linear layers of its own. It cuts gpt-oss's stack in halves too,
+/// although the rows of its gate and up projections take turns.
+constexpr ExpertForm kGptqExperts[] = {
+    {.modelTypes = "gpt_oss llama4 llama4_text qwen3_moe qwen3_5_moe qwen3_5_moe_text qwen3_vl_moe",
+     .cutsKept = true}};
 
 using PlaneExtents = std::span<const Extent>;
 
@@ -142,7 +148,7 @@ class GptqFolder : public QuantizedFolder {
 
   std::span<const UniformSet> uniformSets() const override { return {&all_, 1}; }
 
-  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
+  Assignment assignLayer(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (const std::string_view reason = whyKept(tensor); !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
@@ -150,7 +156,7 @@ class GptqFolder : public QuantizedFolder {
     scheme.scale = ScaleType::F16;
     std::string misfit = wordMisfitOf(scheme, tensor);
     if (misfit.empty()) {
-      Assignment assignment = assignScheme(tensor, scheme);
+      Assignment assignment = withPackedZeroPoints(assignScheme(tensor, scheme));
       if (assignment.scheme && scheme != wanted) {
         assignment.reason =
             scheme.type != wanted.type ? kWholeZeroPoints : "this format's scales are float16";
@@ -161,7 +167,8 @@ class GptqFolder : public QuantizedFolder {
     for (const int size : kGptqGroups) {
       scheme.blockSize = size;
       if (size < longest && wordMisfitOf(scheme, tensor).empty())
-        return asFallback(assignScheme(tensor, scheme), wanted, std::move(misfit));
+        return asFallback(withPackedZeroPoints(assignScheme(tensor, scheme)), wanted,
+                          std::move(misfit));
     }
     return asFallback(keptAssignment(tensor, {}), wanted, std::move(misfit));
   }
@@ -175,7 +182,7 @@ class GptqFolder : public QuantizedFolder {
       return result->assignment.scheme && hasZeroPoints(*result->assignment.scheme);
     };
     std::vector<std::string> names;
-    if ((inBoth || type == kTypeOfGptqModel) &&
+    if ((inBoth || std::ranges::count(kTypesOfGptqModel, type) > 0) &&
         (form_.gptqModelTakesZeroPoints || std::ranges::none_of(input.results, isAsymmetric))) {
       names.emplace_back("GPTQModel");
     }
@@ -188,7 +195,10 @@ class GptqFolder : public QuantizedFolder {
     std::int64_t unplanned = 0;
     for (const std::size_t i : all_.tensors) {
       const TensorInfo& tensor = source().model->tensors()[i];
-      unplanned += 4 * tensor.shape[1] + tensor.shape[0] * ceilDiv(tensor.shape[1], 32);
+      const std::int64_t matrices =
+          std::max<std::int64_t>(1, std::ssize(source().stacks.piecesOf(tensor, true)));
+      const std::int64_t inputs = tensor.turn ? tensor.turn->shape.back() : tensor.shape.back();
+      unplanned += 4 * matrices * inputs + tensor.elements() / inputs * ceilDiv(inputs, 32);
     }
     return mostFolderOverhead(source(), 4, 0) + unplanned;
   }
@@ -199,11 +209,13 @@ class GptqFolder : public QuantizedFolder {
     for (const ResultPointer& result : input.results) {
       const TensorInfo& tensor = input.model->tensors()[result->tensor];
       const OptionalScheme& scheme = result->assignment.scheme;
-      const TensorSpec own = spec().of(tensor.name);
+      const TensorSpec own = layerOf(tensor);
       if (scheme) layers.scheme = *scheme;
       if (own.kind != ModuleKind::Linear || own.place.role == LayerRole::Head) continue;
-      (scheme ? layers.quantized : layers.kept)
-          .emplace_back(moduleOf(spec().unwrapped(tensor.name)));
+      std::vector<std::string>& modules = scheme ? layers.quantized : layers.kept;
+      const auto pieces = source().stacks.piecesOf(tensor, scheme.has_value());
+      for (const ExpertPiece& piece : pieces) modules.emplace_back(moduleOf(piece.name));
+      if (pieces.empty()) modules.emplace_back(moduleOf(spec().unwrapped(tensor.name)));
     }
     nlohmann::ordered_json settings = form_.settings(layers);
     for (const std::string& module : layers.kept)  // GPTQModel reads only this list of them.
@@ -215,9 +227,9 @@ class GptqFolder : public QuantizedFolder {
 
  private:
   std::string_view whyKept(const TensorInfo& tensor) const {
-    const TensorSpec own = spec().of(tensor.name);
+    const TensorSpec own = layerOf(tensor);
     if (!own.whyFloat.empty()) return own.whyFloat;
-    if (own.besideDecoder || !own.place.depth || tensor.shape.size() != 2)
+    if (own.besideDecoder || !own.place.depth || !isLayerMatrix(tensor))
       return "this format's loaders quantize only the linear layers of the decoder's stack";
     return {};
   }
@@ -229,9 +241,10 @@ class GptqFolder : public QuantizedFolder {
 template <const GptqForm& kForm>
 Arranged arrangeGptqFolder(const std::shared_ptr<const Model>& source, Task& task) {
   const auto arrangement =
-      std::make_shared<const GptqFolder>(openSourceFolder(source, task), kForm);
+      std::make_shared<const GptqFolder>(openSourceFolder(source, task, kGptqExperts), kForm);
   Contents contents = contentsOf(arrangement->source().model);
   markFusedSets(contents);
+  arrangement->fuseStacks(contents);
   std::vector<std::string> notices = arrangement->notices();
   const std::optional<ModelConfig>& config = arrangement->source().config;
   if (config && std::ranges::count(kTypesThatGptqModelMisreads, config->modelType) > 0) {

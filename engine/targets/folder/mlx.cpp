@@ -10,6 +10,8 @@
 #include "engine/analysis/assignment.h"
 #include "engine/architecture/module_path.h"
 #include "engine/targets/folder/folder_layout.h"
+#include "engine/targets/folder/mlx_lm.h"
+#include "engine/targets/folder/older_settings.h"
 #include "engine/targets/folder/quantized_folder.h"
 #include "engine/targets/rows.h"
 
@@ -18,26 +20,31 @@ namespace {
 
 constexpr std::array kMlxGroups{128, 64, 32};
 
-/// mlx-lm names their layers as the checkpoint does, but for routed experts.
-/// `./run interop int_folders` tries each.
-constexpr std::string_view kMlxTypes[] = {
-    "gemma2", "gemma3_text", "granite", "llama",     "mistral", "mixtral",   "olmo2",
-    "olmoe",  "phi3",        "qwen2",   "qwen2_moe", "qwen3",   "qwen3_moe", "smollm3"};
-
-/// Those of them in which it passes over a rope scaling.
-constexpr std::string_view kTypesOfPlainRope[] = {"gemma2", "mixtral", "qwen2_moe", "qwen3_moe"};
+/// mlx-lm runs each projection of a layer's routed experts from one stack.
+constexpr ExpertForm kMlxExperts[] = {
+    {.modelTypes = "gpt_oss",
+     .pieces = ExpertForm::Pieces::Stacks,
+     .cutsKept = true,
+     .interleaves = true},
+    {.modelTypes = "llama4", .pieces = ExpertForm::Pieces::Stacks, .cutsKept = true},
+    {.modelTypes = "granitemoe granitemoehybrid olmoe qwen2_moe qwen3_moe qwen3_5_moe qwen3_vl_moe",
+     .pieces = ExpertForm::Pieces::Stacks,
+     .cutsKept = true,
+     .module = "switch_mlp"}};
 
 std::vector<FolderArray> mlxArrays(const TensorInfo& tensor, const Fit& fit, DataType type) {
   const Layout layout(fit.scheme, fit.matrix);
   const std::string module(moduleOf(tensor.name));
-  const auto [rows, columns] = fit.matrix;
-  return {planeArray(tensor.name, DataType::U32, {rows, columns * fit.scheme.type->bits / 32},
-                     layout, "codes"),
-          planeArray(module + ".scales", type, {rows, layout.blocksPerRow()}, layout, "scales"),
-          planeArray(module + ".biases", type, {rows, layout.blocksPerRow()}, layout, "offsets")};
+  std::vector words = tensor.shape;
+  std::vector groups = tensor.shape;
+  words.back() = fit.matrix.columns * fit.scheme.type->bits / 32;
+  groups.back() = layout.blocksPerRow();
+  return {planeArray(tensor.name, DataType::U32, words, layout, "codes"),
+          planeArray(module + ".scales", type, groups, layout, "scales"),
+          planeArray(module + ".biases", type, groups, layout, "offsets")};
 }
 
-/// mlx-lm runs each projection of a layer's routed experts from one stack.
+/// For a checkpoint that has a matrix for each expert.
 StackPlaces switchLayersOf(const Model& model) {
   const std::map<std::string_view, std::string_view> projections{
       {"w1", "gate_proj"},        {"w2", "down_proj"},        {"w3", "up_proj"},
@@ -64,49 +71,6 @@ nlohmann::ordered_json mlxGroupsOf(const Scheme& scheme) {
   return {{"group_size", scheme.blockSize}, {"bits", scheme.type->bits}, {"mode", "affine"}};
 }
 
-/// Null if the config lacks it.
-nlohmann::json settingAt(const nlohmann::json& config, const std::string& path) {
-  const nlohmann::json::json_pointer pointer(path);
-  return config.contains(pointer) ? config.at(pointer) : nlohmann::json();
-}
-
-bool losesRopeScaling(const ModelConfig& config) {
-  if (std::ranges::count(kTypesOfPlainRope, config.modelType) == 0) return false;
-  constexpr std::array kPaths{"/rope_scaling/rope_type", "/rope_scaling/type",
-                              "/rope_parameters/rope_type"};
-  return std::ranges::any_of(kPaths, [&](const char* path) {
-    const nlohmann::json type = settingAt(*config.values, path);
-    return type.is_string() && type != "default";
-  });
-}
-
-/// transformers 5 saves some settings under new names. mlx-lm still reads the old ones, and takes a
-/// default without a word where they are missing.
-ModelConfig::Changes olderSettingsOf(const nlohmann::json& config) {
-  const auto valueAt = [&](const std::string& path) { return settingAt(config, path); };
-  ModelConfig::Changes changes;
-  const auto supply = [&](const std::string& key, const nlohmann::json& value) {
-    if (valueAt("/" + key).is_null() && !value.is_null())
-      changes[key] = value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  };
-  const auto copy = [&](const std::string& from, const std::string& key) {
-    supply(key, valueAt(from));
-  };
-  for (const std::string rope : {"/rope_parameters", "/rope_parameters/full_attention"}) {
-    copy(rope + "/rope_theta", "rope_theta");
-    copy(rope + "/partial_rotary_factor", "partial_rotary_factor");
-    const nlohmann::json type = valueAt(rope + "/rope_type");
-    if (!type.is_string() || type == "default") continue;
-    nlohmann::json scaling = valueAt(rope);
-    scaling["type"] = type;  // Its Phi-3 knows no other name.
-    supply("rope_scaling", scaling);
-  }
-  copy("/rope_parameters/sliding_attention/rope_theta", "rope_local_base_freq");
-  copy("/_sliding_window_pattern", "sliding_window_pattern");
-  if (valueAt("/model_type") == "qwen3_moe") copy("/num_local_experts", "num_experts");
-  return changes;
-}
-
 class MlxFolder : public QuantizedFolder {
  public:
   explicit MlxFolder(SourceFolder folder)
@@ -120,7 +84,7 @@ class MlxFolder : public QuantizedFolder {
           sets.emplace(place.module, sets.size()).first->second;
   }
 
-  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const override {
+  Assignment assignLayer(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (const std::string_view reason = whyKept(tensor); !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
     }
@@ -145,9 +109,7 @@ class MlxFolder : public QuantizedFolder {
 
   std::vector<std::string> runtimes(const ExportInput& input) const override {
     const std::optional<ModelConfig>& config = source().config;
-    const bool isKnown =
-        config && config->isCausalLm() && std::ranges::count(kMlxTypes, config->modelType) > 0;
-    if (!isKnown || losesRopeScaling(*config)) return {};
+    if (!config || !isKnownToMlxLm(*config) || !mlxLmDepartureFrom(*config).empty()) return {};
     return Arrangement::runtimes(input);
   }
 
@@ -161,28 +123,19 @@ class MlxFolder : public QuantizedFolder {
         settingsOf(input).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
     ModelConfig::Changes changes = declaring(settings);
     changes["quantization"] = settings;
-    changes.merge(olderSettingsOf(*source().config->values));
-    // Where the config is silent, mlx-lm and transformers may assume differently.
-    if (!source().config->tiesEmbeddings)
-      changes["tie_word_embeddings"] = hasOwnHead() ? "false" : "true";
+    changes.merge(spelledOutSettingsOf(source()));
     return layOutFolder(input, source(), changes, mlxArrays, task, {}, stacks_);
   }
 
  private:
   std::string_view whyKept(const TensorInfo& tensor) const {
-    const TensorSpec own = spec().of(tensor.name);
+    const TensorSpec own = layerOf(tensor);
     const bool isVocabulary =
         own.place.role == LayerRole::Embedding || own.place.role == LayerRole::Head;
     if (!own.whyFloat.empty() && !isVocabulary) return own.whyFloat;
-    if (own.besideDecoder || tensor.shape.size() != 2 || !tensor.name.ends_with(".weight"))
+    if (own.besideDecoder || !isLayerMatrix(tensor))
       return "only the decoder's matrices are quantized for mlx-lm";
     return {};
-  }
-
-  bool hasOwnHead() const {
-    return std::ranges::any_of(source().model->tensors(), [&](const TensorInfo& tensor) {
-      return spec().of(tensor.name).place.role == LayerRole::Head;
-    });
   }
 
   /// The commonest scheme, and a member for each module that has another.
@@ -190,8 +143,13 @@ class MlxFolder : public QuantizedFolder {
     std::map<std::string, nlohmann::ordered_json> modules;
     for (const ResultPointer& result : input.results) {
       if (!result->assignment.scheme) continue;
+      const TensorInfo& tensor = input.model->tensors()[result->tensor];
+      const auto pieces = source().stacks.piecesOf(tensor, true);
+      for (const ExpertPiece& piece : pieces)
+        modules[std::string(moduleOf(piece.name))] = mlxGroupsOf(*result->assignment.scheme);
+      if (!pieces.empty()) continue;
       const auto stack = stacks_.find(result->tensor);
-      const std::string name = spec().unwrapped(input.model->tensors()[result->tensor].name);
+      const std::string name = spec().unwrapped(tensor.name);
       const std::string module(stack != stacks_.end() ? stack->second.module : moduleOf(name));
       modules[module] = mlxGroupsOf(*result->assignment.scheme);
     }
@@ -210,15 +168,18 @@ class MlxFolder : public QuantizedFolder {
 };
 
 Arranged arrangeForMlx(const std::shared_ptr<const Model>& source, Task& task) {
-  const auto arrangement = std::make_shared<const MlxFolder>(openSourceFolder(source, task));
+  const auto arrangement =
+      std::make_shared<const MlxFolder>(openSourceFolder(source, task, kMlxExperts));
   Contents contents = contentsOf(arrangement->source().model);
   arrangement->markStacks(contents);
   const SourceFolder& folder = arrangement->source();
   std::vector<std::string> notices = folder.notices;
-  if (folder.config && losesRopeScaling(*folder.config)) {
-    notices.emplace_back(
-        "mlx-lm does not apply the rope scaling of this family, so it would run another model than "
-        "the config describes, and is not named as a runtime");
+  if (const std::string how = folder.config ? mlxLmDepartureFrom(*folder.config) : "";
+      !how.empty()) {
+    notices.push_back(
+        fmt::format("mlx-lm {}; it would load the export but give other outputs than transformers, "
+                    "and is not named as a runtime",
+                    how));
   }
   return {std::move(contents), arrangement, std::move(notices)};
 }

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
+#include "engine/analysis/assignment.h"
 #include "engine/architecture/model_spec.h"
 #include "engine/architecture/module_path.h"
 #include "engine/io/json_file.h"
@@ -31,11 +33,15 @@ std::optional<NamedModule> moduleHolding(const TensorInfo& tensor, const ModelSp
     return NamedModule{.path = name.substr(0, start + kExperts.size()), .isExperts = true};
   }
   // Granite's stacks lie in no module of that name, but vLLM makes one for them.
-  if (const std::size_t start = name.find(".input_linear.weight"); stacked && start != name.npos) {
-    return NamedModule{.path = name.substr(0, start).append(kExperts), .isExperts = true};
-  }
+  if (std::string path = expertsModuleOf(name); stacked && !path.empty())
+    return NamedModule{.path = std::move(path), .isExperts = true};
   if (tensor.shape.size() != 2 || !name.ends_with(".weight")) return std::nullopt;
   return NamedModule{.path = std::string(moduleOf(name))};
+}
+
+/// By its name, since a matrix that stands for a stack has another shape.
+bool standsForStack(const TensorInfo& tensor, const SourceFolder& source) {
+  return source.stacks.pieces.contains(tensor.name) && !tensor.name.ends_with("_bias");
 }
 
 }  // namespace
@@ -64,6 +70,54 @@ std::string linearLayersRefusal(const Catalogue& model) {
   if (!specOf(model).hasConv1dLayers()) return {};
   return "has GPT-2's Conv1D layers, which this format does not quantize; export it as "
          "bitsandbytes, gguf or simulated";
+}
+
+Assignment QuantizedFolder::assign(const TensorInfo& tensor, const Scheme& wanted) const {
+  if (!source_.stacks.holds(tensor)) return assignLayer(tensor, wanted);
+  const ExpertPiece& piece = source_.stacks.piecesOf(tensor, true).front();
+  TensorInfo matrix = tensor;
+  matrix.shape.assign(piece.shape.end() - 2, piece.shape.end());
+  Assignment one = assignLayer(matrix, wanted);
+  if (one.scheme && !piece.canBeCutFrom(*one.scheme)) {
+    return asFallback(keptAssignment(tensor, {}), wanted,
+                      "the runtime takes its experts in pieces, which would share scales");
+  }
+  Assignment all = one.scheme ? assignScheme(tensor, one.scheme) : keptAssignment(tensor, {});
+  if (all.scheme != one.scheme) return asFallback(keptAssignment(tensor, {}), wanted, all.reason);
+  if (one.scheme) {  // Each piece has its own copy of what a tensor stores once.
+    const auto matrices = tensor.elements() / matrix.elements();
+    all.bytes = one.bytes * matrices;
+  }
+  all.reason = std::move(one.reason);
+  all.fallbackFrom = std::move(one.fallbackFrom);
+  return all;
+}
+
+TensorSpec QuantizedFolder::layerOf(const TensorInfo& tensor) const {
+  TensorSpec own = spec().of(tensor.name);
+  if (!standsForStack(tensor, source_)) return own;
+  own.kind = ModuleKind::Linear;
+  own.whyFloat = {};
+  own.place.expert = 0;
+  return own;
+}
+
+bool QuantizedFolder::isLayerMatrix(const TensorInfo& tensor) const {
+  return standsForStack(tensor, source_) ||
+         (tensor.shape.size() == 2 && tensor.name.ends_with(".weight"));
+}
+
+void QuantizedFolder::fuseStacks(Contents& contents) const {
+  std::size_t count = 0;
+  for (const StoredTensor& tensor : contents.tensors) {
+    if (tensor.info.fusedSet) count = std::max(count, *tensor.info.fusedSet + 1);
+  }
+  std::map<std::string, std::size_t> sets;
+  for (StoredTensor& tensor : contents.tensors) {
+    if (!source_.stacks.holds(tensor.info)) continue;
+    tensor.info.fusedSet =
+        sets.emplace(expertsModuleOf(tensor.info.name), count + sets.size()).first->second;
+  }
 }
 
 void QuantizedFolder::requireWritable(const std::filesystem::path& /*destination*/) const {

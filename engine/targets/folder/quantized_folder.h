@@ -23,6 +23,9 @@ class QuantizedFolder : public Arrangement {
  public:
   explicit QuantizedFolder(SourceFolder source) : source_(std::move(source)) {}
 
+  /// A stack of experts gets what `assignLayer` gives one of its matrices.
+  Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const final;
+
   std::string extension() const override { return {}; }
   void requireWritable(const std::filesystem::path& destination) const override;
 
@@ -30,7 +33,18 @@ class QuantizedFolder : public Arrangement {
   const ModelSpec& spec() const { return specOf(source_.model->catalogue()); }
   std::vector<std::string> notices() const;
 
+  /// As ModelSpec::of, but a stack that the format cuts counts as one expert's linear layer.
+  TensorSpec layerOf(const TensorInfo& tensor) const;
+
+  /// Whether it is the weight of a module, or stands for those that a stack is cut into.
+  bool isLayerMatrix(const TensorInfo& tensor) const;
+
+  /// Gives the two stacks of each layer one scheme, beside the sets that `contents` has.
+  void fuseStacks(Contents& contents) const;
+
  protected:
+  virtual Assignment assignLayer(const TensorInfo& tensor, const Scheme& wanted) const = 0;
+
   /// Every module that is or may be a linear layer, tied heads and routed experts among them.
   /// `groupOf` gives a scheme's group, from 1 on.
   std::vector<NamedModule> modulesOf(

@@ -155,7 +155,8 @@ std::string folderRefusal(const Catalogue& model) {
   return {};
 }
 
-SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& task) {
+SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& task,
+                              std::span<const ExpertForm> expertForms) {
   const Catalogue& opened = source->catalogue();
   Contents contents = contentsOf(source);
   SourceFolder folder;
@@ -185,6 +186,7 @@ SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& 
     untieOwnHead(folder, contents);
   }
   folder.model = makeModel({.path = opened.path, .title = opened.title}, std::move(contents));
+  if (folder.config) folder.stacks = expertStacksOf(*folder.model, expertForms);
   return folder;
 }
 

@@ -2,12 +2,14 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "engine/architecture/model_config.h"
 #include "engine/model/model.h"
 #include "engine/targets/folder/companions.h"
+#include "engine/targets/folder/expert_stacks.h"
 #include "engine/task.h"
 
 namespace quantscope {
@@ -24,12 +26,14 @@ struct SourceFolder {
   std::vector<Companion> companions;
   std::vector<TensorInfo> sideTensors;  ///< In companions that hold weights.
   std::vector<std::string> notices;
+  ExpertStacks stacks;  ///< Those that the format takes in pieces.
 };
 
 /// Why a model cannot become one folder, or nothing.
 std::string folderRefusal(const Catalogue& model);
 
 /// Throws FileError or Cancelled.
-SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& task);
+SourceFolder openSourceFolder(const std::shared_ptr<const Model>& source, Task& task,
+                              std::span<const ExpertForm> expertForms = {});
 
 }  // namespace quantscope

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -57,6 +58,7 @@ constexpr VllmClasses kVllmClasses[] = {
     {.names = "gemma3:Gemma3ForConditionalGeneration",
      .tensorPrefix = "vision_tower.vision_model."},
     {.names = "glm4_moe:Glm4MoeForCausalLM", .setting = "head_dim"},
+    {.names = "qwen3_vl_moe:Qwen3VLMoeForConditionalGeneration", .setting = "norm_topk_prob"},
 };
 
 const VllmClasses* vllmRowOf(const ModelConfig& config) {
@@ -115,6 +117,13 @@ std::string whyNotThisCheckpoint(const VllmClasses& row, const Model& model,
 
 bool suitsVllmExperts(const Scheme& scheme) { return scheme.grouping == Grouping::Block; }
 
+std::string whyNoVllmExpert(const Scheme& scheme, std::span<const std::int64_t> shape,
+                            const ModelConfig& config) {
+  const TensorInfo matrix{.shape = {shape.begin(), shape.end()}};
+  const std::string why = whyNoKernel(scheme, matrix, config);
+  return why.empty() ? whyNoExpertKernel(scheme, matrix) : why;
+}
+
 std::string whyNotInVllm(const Model& prepared, std::span<const ResultPointer> results) {
   const ModelSpec& spec = specOf(prepared.catalogue());
   const ModelConfig* config = spec.config();
@@ -127,6 +136,14 @@ std::string whyNotInVllm(const Model& prepared, std::span<const ResultPointer> r
     const TensorInfo& tensor = prepared.tensors()[result->tensor];
     const TensorSpec own = spec.of(tensor.name);
     const OptionalScheme& scheme = result->assignment.scheme;
+    if (scheme && tensor.shape.size() == 3) {  // A stack, whose gate and up projections it parts.
+      const std::int64_t parts =
+          tensor.name.ends_with("down_proj") || tensor.name.ends_with("output_linear.weight") ? 1
+                                                                                              : 2;
+      std::string why =
+          whyNoVllmExpert(*scheme, std::array{tensor.shape[1] / parts, tensor.shape[2]}, *config);
+      if (!why.empty()) return why;
+    }
     if (!own.whyFloat.empty() || (!scheme && tensor.name == spec.head())) continue;
     if (tensor.name == spec.head()) return "it does not find a quantized output head";
     if (first == nullptr) first = &scheme;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/analysis/results.h"
+#include "engine/architecture/model_config.h"
 #include "engine/model/model.h"
 
 namespace quantscope {
@@ -16,5 +17,9 @@ std::string whyNotInVllm(const Model& prepared, std::span<const ResultPointer> r
 /// vLLM's kernels for routed experts have no form with a scale for each row, and none for FP8
 /// without quantized activations.
 bool suitsVllmExperts(const Scheme& scheme);
+
+/// Why it has no kernel for a routed expert's matrix of this shape, or nothing.
+std::string whyNoVllmExpert(const Scheme& scheme, std::span<const std::int64_t> shape,
+                            const ModelConfig& config);
 
 }  // namespace quantscope

@@ -14,6 +14,13 @@ Scheme withoutFreeOffsets(const Scheme& scheme) {
   return scheme.has(Flag::Asymmetric) ? withZeroPoints(scheme) : scheme;
 }
 
+Assignment withPackedZeroPoints(Assignment assignment) {
+  if (!assignment.scheme || !hasZeroPoints(*assignment.scheme)) return assignment;
+  const std::int64_t blocks = Layout(*assignment.scheme, assignment.matrix).blockCount();
+  assignment.bytes -= blocks - ceilDiv(blocks * assignment.scheme->type->bits, 8);
+  return assignment;
+}
+
 Extent zeroPointsOf(const Layout& layout, std::span<const Extent> planes) {
   if (hasZeroPoints(layout.scheme())) return planes.back();
   const auto middle = static_cast<std::uint8_t>(layout.codeCount() / 2);

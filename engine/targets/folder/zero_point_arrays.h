@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "engine/analysis/results.h"
 #include "engine/io/byte_source.h"
 #include "kernels/schemes/layout.h"
 
@@ -16,6 +17,9 @@ constexpr const char* kWholeZeroPoints = "this format stores whole zero points, 
 
 /// `asym` becomes uintN. Any other scheme stays.
 Scheme withoutFreeOffsets(const Scheme& scheme);
+
+/// With the size that it has where zero points are as wide as codes, and not a byte each.
+Assignment withPackedZeroPoints(Assignment assignment);
 
 /// A byte for each block, row after row. A symmetric scheme has its zero in the middle.
 Extent zeroPointsOf(const Layout& layout, std::span<const Extent> planes);

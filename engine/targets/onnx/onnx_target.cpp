@@ -10,6 +10,7 @@
 #include "engine/targets/folder/zero_point_arrays.h"
 #include "engine/targets/onnx/weight_form.h"
 #include "engine/targets/rows.h"
+#include "engine/text.h"
 #include "kernels/families/zero_points/zero_points.h"
 
 namespace quantscope {
@@ -309,7 +310,16 @@ std::string graphRefusal(const Catalogue& model) {
 }
 
 Arranged arrangeGraph(const std::shared_ptr<const Model>& source, Task& /*task*/) {
-  return {contentsOf(source), std::make_shared<const QuantizedGraph>(source->catalogue())};
+  std::vector<std::string> notices;
+  const auto isQuantized = [](const TensorInfo& tensor) {
+    return tensor.packed || tensor.dequantized;
+  };
+  if (const auto count = std::ranges::count_if(source->tensors(), isQuantized); count > 0) {
+    notices.push_back("an export copies the graph's " + formatCount(count, "quantized tensor") +
+                      " unchanged; to choose another scheme there, open the unquantized model");
+  }
+  return {contentsOf(source), std::make_shared<const QuantizedGraph>(source->catalogue()),
+          std::move(notices)};
 }
 
 }  // namespace

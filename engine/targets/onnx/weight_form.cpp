@@ -7,6 +7,7 @@
 #include "engine/analysis/assignment.h"
 #include "engine/targets/folder/zero_point_arrays.h"
 #include "engine/text.h"
+#include "kernels/families/zero_points/zero_points.h"
 
 namespace quantscope::onnx {
 namespace {
@@ -84,7 +85,7 @@ WeightForm formOf(const OnnxOutline& outline, const TensorInfo& weight, const Sc
 
 Assignment assignWeight(const Source& source, const TensorInfo& weight, const Scheme& wanted) {
   if (std::string reason = obstacleOf(source, weight); !reason.empty())
-    return keptAssignment(weight, std::move(reason));
+    return {.bytes = weight.storedBytes, .reason = std::move(reason)};  // It is copied as it is.
 
   const OnnxOutline& outline = source.outline();
   Scheme scheme = withoutFreeOffsets(wanted);
@@ -112,6 +113,12 @@ Assignment assignWeight(const Source& source, const TensorInfo& weight, const Sc
   }
   scheme.scale = weight.type == DataType::F16 && !isDequantized ? ScaleType::F16 : ScaleType::F32;
   Assignment assignment = assignScheme(weight, scheme);
+  if (assignment.scheme && hasZeroPoints(scheme)) {
+    // They are as wide as codes. ONNX Runtime's own operators fill up the last byte of each row.
+    const std::int64_t blocks = Layout(scheme, assignment.matrix).blockCount();
+    const std::int64_t streams = isDequantized ? 1 : assignment.matrix.rows;
+    assignment.bytes += streams * ceilDiv(blocks / streams * scheme.type->bits, 8) - blocks;
+  }
   if (!misfit.empty()) return asFallback(std::move(assignment), wanted, std::move(misfit));
   if (assignment.scheme && scheme != wanted)
     assignment.reason = hasOtherType ? kWholeZeroPoints : "the graph sets the type of the scales";

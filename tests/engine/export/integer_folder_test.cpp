@@ -5,6 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/analysis/pages.h"
+#include "engine/model/act_order.h"
 #include "engine/readers/reader.h"
 #include "engine/session/open_model.h"
 #include "tests/engine/export/export_fixture.h"
@@ -127,6 +129,67 @@ TEST_F(IntegerFolder, MlxLmIsNotNamedWhereItWouldDropTheRopeScaling) {
     EXPECT_THAT(plan.model->notices,
                 testing::Contains(testing::HasSubstr("rope scaling")).Times(isDropped ? 1 : 0));
   }
+}
+
+TEST_F(IntegerFolder, MlxLmIsNotNamedWhereItWouldSeeMoreThanTheWindow) {
+  for (
+      const auto& [members, note] :
+      {std::pair(R"("mistral", "sliding_window": 4096)", "beyond 4096 tokens"),
+       {R"("mistral", "sliding_window": null)", ""},
+       {R"("mistral", "sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"])",
+        ""},
+       {R"("gemma2", "sliding_window": 4096, "max_position_embeddings": 8192)", "sliding window"},
+       {R"("phi3", "sliding_window": 8192, "max_position_embeddings": 8192)", ""},
+       {R"("phi3", "rope_scaling": {"type": "longrope"})", "however short"},
+       {R"("qwen2", "sliding_window": 8, "use_sliding_window": false)", ""},
+       {R"("qwen2", "sliding_window": 8, "use_sliding_window": true)", "beyond 8 tokens"}}) {
+    SCOPED_TRACE(members);
+    model_ = makeFolder(
+        llamaTensors(),
+        fmt::format(R"({{"architectures": ["SomeForCausalLM"], "model_type": {}}})", members));
+    const ExportPlan plan = write("mlx", recipeFrom("int4:asym"));
+    EXPECT_EQ(plan.runtimes.empty(), *note != 0);
+    EXPECT_THAT(plan.model->notices,
+                testing::Contains(testing::HasSubstr(*note != 0 ? note : "mlx-lm"))
+                    .Times(*note != 0 ? 1 : 0));
+  }
+}
+
+TEST_F(IntegerFolder, ActOrderShowsItsBytesWithTheColumnsSortedByGroup) {
+  const ExportPlan plan = write("gptq", recipeFrom("uint4:b32"));
+  const ModelPointer arrays = stored();
+  const std::vector<std::int32_t> inOrder = readWhole<std::int32_t>(*arrays, kUp + ".g_idx");
+  std::vector<std::int32_t> scattered(inOrder.size());
+  for (std::size_t column = 0; column < scattered.size(); ++column)
+    scattered[column] = static_cast<std::int32_t>(column % 4);
+  const auto textOf = [](const std::vector<std::int32_t>& groups) {
+    return std::string(reinterpret_cast<const char*>(groups.data()), 4 * groups.size());
+  };
+  std::string file = readFile(folder_ / "out/model.safetensors");
+  for (std::size_t at = 0; (at = file.find(textOf(inOrder))) != file.npos;)
+    file.replace(at, 4 * inOrder.size(), textOf(scattered));
+  writeFile(folder_ / "out/model.safetensors", file);
+
+  const ModelPointer model = openModel(folder_ / "out");
+  const std::size_t tensor = model->find(kUp + ".weight").value();
+  const auto order = model->tensors()[tensor].actOrder;
+  ASSERT_TRUE(order);
+  EXPECT_EQ(order->weightAt(128 + 33), 128 + 5);
+  EXPECT_EQ(order->placeOf(128 + 5), 128 + 33);
+  const std::vector<float> values = floatsOf(*model, kUp + ".weight");
+  Task task;
+  const WeightPage page =
+      quantizer_.readings(*model, {.tensor = tensor}, {0, std::ssize(values)}, task);
+  for (std::int64_t place = 0; place < std::ssize(values); ++place) {
+    ASSERT_EQ(page.readings.at(place).decoded, values[order->weightAt(place)]) << place;
+    ASSERT_EQ(page.originals.at(place), values[order->weightAt(place)]) << place;
+  }
+}
+
+TEST_F(IntegerFolder, ScalesWithoutTheirCodesAreNoOrdinaryTensors) {
+  const ModelPointer model = makeFolder({randomTensor(kUp + ".suh", {128}, DataType::F16),
+                                         randomTensor(kUp + ".svh", {128}, DataType::F16)});
+  EXPECT_THAT(model->tensors().front().note, testing::HasSubstr("up_proj.trellis' are missing"));
 }
 
 TEST_F(IntegerFolder, WarnsOfTheFamiliesThatGptqModelMisreads) {

@@ -139,15 +139,6 @@ TEST_F(LoadableFolder, GranitesRouterIsKeptAndItsStackedExpertsAreIgnored) {
   EXPECT_EQ(bitsFor("model.layers.0.self_attn.q_proj"), 8);
 }
 
-TEST_F(LoadableFolder, Llama4sStackedExpertsAreNotForTransformers) {
-  const auto model =
-      makeFolder({randomTensor("model.layers.0.self_attn.o_proj.weight", {64, 128}),
-                  randomTensor("model.layers.0.feed_forward.experts.down_proj", {2, 64, 64})},
-                 R"({"model_type": "llama4_text"})");
-  EXPECT_THAT(errorOf(model, recipeFrom("nf4"), fourBit_), HasSubstr("experts one by one"));
-  EXPECT_THAT(errorOf(model, recipeFrom("int4"), packed_), HasSubstr("experts one by one"));
-}
-
 TEST_F(LoadableFolder, AFormatThatTransformersCannotLoadAFamilyInIsRefused) {
   const auto dinov2 = modelOf(R"({"model_type": "dinov2"})", {"encoder.layer.0.mlp.fc1"});
   EXPECT_THAT(errorOf(dinov2, recipeFrom("int8"), packed_), HasSubstr("export it as bitsandbytes"));

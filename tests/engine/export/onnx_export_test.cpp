@@ -60,6 +60,16 @@ TEST_F(OnnxExport, ChoosesOperatorsThatTheOpsetHas) {
   EXPECT_EQ(written().irVersion, 8);
 }
 
+TEST_F(OnnxExport, ShowsTheSizeThatZeroPointsHaveInTheFile) {
+  const std::string graph = weight("dense", {96, 64}) + node("MatMul", {"x", "dense"}, "y");
+  for (const char* scheme : {"uint4:b32", "uint4:row", "uint8:b32"}) {
+    const ExportPlan plan = write(modelOf(graph, 21), scheme);
+    std::int64_t bytes = 0;
+    for (const StoredTensor& array : written().contents.tensors) bytes += array.info.storedBytes;
+    EXPECT_EQ(assignmentOf(plan, "dense").bytes, bytes) << scheme;
+  }
+}
+
 TEST_F(OnnxExport, KeepsWhatItCannotReplaceAndSaysWhy) {
   const auto branch = [](const std::string& graph) { return part(5, part(6, graph)); };
   const std::string twin = weight("twin") + node("MatMul", {"x", "twin"}, "t");

@@ -79,7 +79,9 @@ TEST_F(VllmTarget, StackedExpertsAreIgnoredUnderTheNameThatVllmAsksFor) {
   std::vector<MemoryTensor> tensors = llamaTensors();
   tensors.push_back(randomTensor("model.layers.0.feed_forward.experts.gate_up_proj", {2, 128, 64}));
   tensors.push_back(randomTensor("model.layers.0.feed_forward.experts.down_proj", {2, 32, 128}));
-  EXPECT_EQ(whyNot(modelOf(tensors, "llama4_text", "Llama4ForCausalLM"), recipeFrom("int4")), "");
+  EXPECT_EQ(whyNot(modelOf(tensors, "llama4_text", "Llama4ForCausalLM"),
+                   recipeFrom("int4", {{"*experts*", "keep"}})),
+            "");
   const auto ignored = quantization().at("ignore").get<std::vector<std::string>>();
   EXPECT_TRUE(std::ranges::any_of(ignored, [](const std::string& entry) {
     return entry.starts_with("re:") &&

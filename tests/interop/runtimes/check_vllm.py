@@ -44,6 +44,7 @@ PUBLISHED = {
     "deepseek_v3": {"topk_method": "noaux_tc", "scoring_func": "sigmoid"},
     "glm4_moe": {"head_dim": 64},
     "llama4_text": {"moe_layers": None, "num_local_experts": 1, "num_experts_per_tok": 1},
+    "qwen3_vl_moe": {"text_config": {"norm_topk_prob": True}},
     "phi": {"intermediate_size": 512},
 }
 
