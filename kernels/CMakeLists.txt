@@ -18,7 +18,7 @@ target_include_directories(quantscope_kernels SYSTEM PRIVATE ${CBLAS_INCLUDE_DIR
 # Each instruction set is another compilation, and no processor in use stops at this one.
 target_compile_definitions(quantscope_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
 # These let the compiler make a search's candidates in vectors too. They change no result.
-set_source_files_properties(simd/searches.cpp simd/lattice_loops.cpp
+set_source_files_properties(simd/searches.cpp simd/lattice_loops.cpp simd/group_searches.cpp
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 if(NOT QUANTSCOPE_HAS_CUDA)

@@ -13,8 +13,9 @@
 //
 //   t_j = w_j + Σ_{i>j} e_i·L_ij        ŵ_j = nearest(t_j)        e·H·eᵀ = Σ D_j·(t_j − ŵ_j)²
 //
-// This is LDLQ (Chee et al., "QuIP", 2023), which equals GPTQ (Frantar et al., 2023). The scales
-// stay as they are, so the columns can be visited by falling H_jj without any trace in the bytes.
+// This is LDLQ (Chee et al., "QuIP", 2023), which equals GPTQ (Frantar et al., 2023). Columns
+// are visited by falling H_jj, which leaves no trace in the bytes. The weights of a short block
+// stay together, as the sweep chooses their scale too; see feedback/rescaling.h.
 // Families that round several weights together factor by blocks; see feedback/diagonal_blocks.h.
 
 namespace quantscope {
@@ -35,6 +36,7 @@ struct CodedWeights {
       planes;  ///< Of the fit's whole matrix, aligned and padded to 4 bytes.
   std::int64_t first = 0;
   Weights weights;
+  bool keepsScales = false;
 };
 
 /// Σ e·H·eᵀ over rows, with the damped H.
@@ -53,6 +55,14 @@ struct CodeCensus {
   std::vector<std::int64_t> codeUse;
   float maxError = 0;
   std::int64_t maxErrorAt = 0;
+  std::int64_t scales = 0;  ///< So many were written.
+};
+
+/// Where reading writes, in the device's memory.
+struct Readout {
+  float* decoded;  ///< ŵ
+  float* errors;   ///< w − ŵ
+  float* scales;   ///< The magnitudes of those that a sweep chooses: at most one for 16 weights.
 };
 
 /// Its results repeat exactly on one device. Calls return when their work is done.
@@ -66,12 +76,12 @@ class FeedbackSolver {
   /// the last sweep, as each family factors it in its own way.
   virtual bool factor(const float* hessian, std::int64_t size, Damping damping, int descents) = 0;
 
-  /// Replaces the codes of whole rows of that size.
+  /// Replaces the codes of whole rows of that size, and the scales of their short blocks.
   virtual Losses sweep(const CodedWeights& rows) = 0;
 
-  /// Writes ŵ, rounded to `stored`, and w − ŵ to the device's memory.
-  virtual CodeCensus read(const CodedWeights& coded, FloatType stored, float* decoded,
-                          float* errors) = 0;
+  /// Rounds ŵ to `stored`. It needs no factor.
+  virtual CodeCensus read(const CodedWeights& coded, std::int64_t rowLength, FloatType stored,
+                          const Readout& readout) = 0;
 };
 
 /// Device::makeSolver of the CPU. It runs on the threads of the caller's task arena, and its

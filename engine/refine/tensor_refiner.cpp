@@ -56,7 +56,7 @@ class ResidentRows {
     });
   }
 
-  CodedWeights coded() const { return {fit_, planes_, first_, weights_}; }
+  CodedWeights coded() const { return {fit_, planes_, first_, weights_, standsIn_}; }
   std::int64_t firstOfChunk() const { return chunk_.firstWeight; }
 
   void writeTo(Planes& planes) const {
@@ -70,12 +70,13 @@ class ResidentRows {
     return planes_.emplace_back(memory_.emplace_back(allocateOn(backend_, bytes)).get());
   }
 
-  /// The solvers know no zero points, and change nothing but codes.
+  /// The solvers know no zero points, so they must keep these scales and change only codes.
   void standInWithFreeOffsets(const Planes& planes) {
     const Range blocks{layout_.blockOf(chunk_.firstWeight),
                        layout_.blockOf(chunk_.weights().end - 1) + 1};
     const FreeOffsets standIn(fit_.scheme, planes[1], planes[2], blocks);
     fit_.scheme = standIn.scheme;
+    standsIn_ = true;
     for (const std::vector<float>* numbers : {&standIn.scales, &standIn.offsets}) {
       const std::int64_t bytes = std::ssize(std::as_bytes(std::span(*numbers)));
       backend_.copy(addPlane(bytes), numbers->data(), bytes);
@@ -101,14 +102,16 @@ class ResidentRows {
   std::vector<Buffer> memory_;
   std::vector<std::byte*> planes_;
   int ownPlanes_ = 0;  ///< So many of them are the tensor's.
+  bool standsIn_ = false;
 };
 
-/// Of the rows whose decoded values are followed by their errors in `floats`.
+/// Of the rows whose decoded values are followed by their errors and scales in `floats`.
 Statistics statisticsOf(Backend& backend, const Weights& originals, const float* floats,
                         CodeCensus census) {
   const std::int64_t count = originals.count;
-  const Weights all[] = {
+  std::vector<Weights> all = {
       originals, {floats, FloatType::F32, count}, {floats + count, FloatType::F32, count}};
+  if (census.scales > 0) all.push_back({floats + 2 * count, FloatType::F32, census.scales});
   std::vector<Profile> profiles = backend.profile(all);
   const double weights = profiles[0].sumSquares;
   const double decoded = profiles[1].sumSquares;
@@ -120,6 +123,7 @@ Statistics statisticsOf(Backend& backend, const Weights& originals, const float*
           .maxError = census.maxError,
           .maxErrorAt = census.maxErrorAt,
           .errors = std::move(profiles[2].values),
+          .scales = census.scales > 0 ? std::move(profiles[3].values) : Histogram(),
           .codeUse = std::move(census.codeUse)};
 }
 
@@ -231,9 +235,11 @@ TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& pla
       quantizer_.useDevice(model_, [&](DeviceContext& device) {
         const ResidentRows resident(device, *model_, start, rows, planes);
         const CodedWeights coded = resident.coded();
-        const Buffer memory = allocateOn(*device.backend, 8 * rows.size());
+        const Buffer memory = allocateOn(*device.backend, 9 * rows.size());
         auto* floats = reinterpret_cast<float*>(memory.get());
-        CodeCensus census = solverOf(device).read(coded, stored, floats, floats + rows.size());
+        CodeCensus census =
+            solverOf(device).read(coded, calibration.inputs, stored,
+                                  {floats, floats + rows.size(), floats + 2 * rows.size()});
         census.maxErrorAt += resident.firstOfChunk();
         errors.merge(statisticsOf(*device.backend, coded.weights, floats, std::move(census)));
 
@@ -245,11 +251,11 @@ TensorResult TensorRefiner::measure(const TensorResult& start, const Planes& pla
   }
 
   TensorResult result = start;
-  Statistics& statistics = result.statistics;  // Most sweeps leave the scales as they were.
+  Statistics& statistics = result.statistics;
   if (isLattice(start.fit->scheme)) {
     statistics.scales = histogramOfScales({start.fit->scheme, start.fit->matrix}, planes);
   }
-  if (rotated) statistics.scales = std::move(errors.scales);
+  if (errors.scales.total() > 0) statistics.scales = std::move(errors.scales);
   statistics.errorSquares = errors.errorSquares;
   statistics.decodedSquares = errors.decodedSquares;
   statistics.products = errors.products;

@@ -45,13 +45,13 @@ __global__ __launch_bounds__(kCensusThreads) void readCodes(Decode decode, std::
 /// the matrix, and counts its code with an atomic.
 template <int kMostCodes, typename Decode>
 CodeCensus takeCensus(Algebra& algebra, const CodedWeights& coded, int codeCount, FloatType stored,
-                      float* decoded, float* errors, const Decode& decode) {
+                      const Readout& readout, const Decode& decode) {
   auto* counted = algebra.zeros<Census<kMostCodes>>(algebra.sumMemory, 1);
   const auto blocks = static_cast<unsigned>(
       ceilDiv(coded.weights.count, std::int64_t{kCensusEach} * kCensusThreads));
   readCodes<<<blocks, kCensusThreads, 0, algebra.stream()>>>(
-      decode, static_cast<std::uint32_t>(coded.first), coded.weights, stored, decoded, errors,
-      counted);
+      decode, static_cast<std::uint32_t>(coded.first), coded.weights, stored, readout.decoded,
+      readout.errors, counted);
   const Census<kMostCodes> census = algebra.fetch(counted, 1).front();
   return {{census.codeUse, census.codeUse + codeCount},
           floatOf(static_cast<std::uint32_t>(census.worst >> 32)),

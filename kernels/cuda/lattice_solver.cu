@@ -120,12 +120,12 @@ class LatticeSolver final : public FeedbackSolver {
     return algebra.total(losses, threads);
   }
 
-  CodeCensus read(const CodedWeights& coded, FloatType stored, float* decoded,
-                  float* errors) override {
+  CodeCensus read(const CodedWeights& coded, std::int64_t /*rowLength*/, FloatType stored,
+                  const Readout& readout) override {
     const LatticeKind kind = latticeKindOf(coded.fit.scheme);
     const CountingDecoder decoder{latticeTypeOf(kind), sentGrid(kind), coded.planes[0]};
-    return takeCensus<kMostGridRows>(*algebra_, coded, decoder.type.rowCount(), stored, decoded,
-                                     errors, decoder);
+    return takeCensus<kMostGridRows>(*algebra_, coded, decoder.type.rowCount(), stored, readout,
+                                     decoder);
   }
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/families/lattice/lattice.h"
-#include "kernels/feedback/code_map.h"
+#include "kernels/feedback/rescaling.h"
 
 namespace quantscope {
 namespace {
@@ -17,26 +17,31 @@ class SolverByFamily final : public FeedbackSolver {
     size_ = size;
     damping_ = damping;
     descents_ = descents;
-    ready_ = solvers_.front().solver.get();
+    const auto divides = [&](const FamilySolver& one) { return size % one.span == 0; };
+    ready_ = std::ranges::find_if(solvers_, divides)->solver.get();
     return ready_->factor(hessian, size, damping, descents);
   }
 
   Losses sweep(const CodedWeights& rows) override {
-    FeedbackSolver& solver = solverFor(rows.fit.scheme);
+    FeedbackSolver& solver = solverFor(rows, size_);
     return &solver == ready_ || prepare(solver) ? solver.sweep(rows) : Losses();
   }
 
-  CodeCensus read(const CodedWeights& coded, FloatType stored, float* decoded,
-                  float* errors) override {
-    return solverFor(coded.fit.scheme).read(coded, stored, decoded, errors);
+  CodeCensus read(const CodedWeights& coded, std::int64_t rowLength, FloatType stored,
+                  const Readout& readout) override {
+    return solverFor(coded, rowLength).read(coded, rowLength, stored, readout);
   }
 
  private:
-  FeedbackSolver& solverFor(const Scheme& scheme) const {
-    const auto found =
-        std::ranges::find_if(solvers_, [&](const FamilySolver& one) { return one.takes(scheme); });
-    if (found == solvers_.end()) throw SchemeError(toString(scheme) + " takes no error feedback");
-    return *found->solver;
+  FeedbackSolver& solverFor(const CodedWeights& rows, std::int64_t rowLength) const {
+    const Scheme& scheme = rows.fit.scheme;
+    if (!takesFeedback(scheme)) throw SchemeError(toString(scheme) + " takes no error feedback");
+    const bool lattice = isLattice(scheme);
+    const int span =
+        lattice ? latticeTypeOf(latticeKindOf(scheme)).span : rescaledSpanOf(rows, rowLength);
+    return *std::ranges::find_if(solvers_, [&](const FamilySolver& one) {
+              return one.isForLattices == lattice && one.span == span;
+            })->solver;
   }
 
   /// A matrix that was barely positive definite in one order may fail in another.

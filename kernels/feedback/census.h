@@ -12,8 +12,10 @@ namespace quantscope {
 /// FeedbackSolver::read on a CPU. `decode(weight, codeUse)` gives the value of a weight of the
 /// matrix, and counts its code.
 template <typename Decode>
-CodeCensus takeCensus(const CodedWeights& coded, int codeCount, FloatType stored, float* decoded,
-                      float* errors, const Decode& decode) {
+CodeCensus takeCensus(const CodedWeights& coded, int codeCount, FloatType stored,
+                      const Readout& readout, const Decode& decode) {
+  float* decoded = readout.decoded;
+  float* errors = readout.errors;
   constexpr std::int64_t kPiece = 1 << 16;
   const CodeCensus empty{std::vector<std::int64_t>(codeCount), 0, coded.first};
   std::vector<CodeCensus> pieces(ceilDiv(coded.weights.count, kPiece), empty);

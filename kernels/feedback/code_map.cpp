@@ -24,6 +24,11 @@ CodeMap codeMapOf(const CodedWeights& coded) {
               gridOf(layout, planes, kPieceSize), superFormatOf(scheme)};
   std::ranges::copy(levelTableOf(scheme, coded.fit.levels), map.levels);
   std::ranges::copy(nestedScaleMap(), map.nestedMap);
+  Scheme searched = scheme;
+  searched.set(Flag::Search, true);
+  const Codec search = codecOf(searched);
+  map.leastReach = search.leastReach;
+  map.mostReach = search.mostReach;
 
   for (const Part& part : layout.fields().front().parts) {
     const std::int64_t skipped = map.grid.codes.first - planes[part.plane];

@@ -51,6 +51,8 @@ QS_INLINE void replaceDigit(std::byte* byte, std::uint32_t digit, std::uint32_t 
 struct StoredWeight {
   std::byte* record = nullptr;
   std::uint32_t item = 0;
+  std::uint32_t row = 0;  ///< These two are the Grid's.
+  std::uint32_t blockInRow = 0;
   std::uint32_t code = 0;
   float scale = 0;
   float offset = 0;
@@ -73,12 +75,15 @@ struct CodeMap {
   CodePart parts[kMostParts];
   float levels[256] = {};  ///< By code.
   float nestedMap[256] = {};
+  float leastReach = 1;  ///< Those of the scheme's search, whether it has one or not.
+  float mostReach = 1;
 
   QS_INLINE StoredWeight at(std::uint32_t weight) const {
     const std::uint32_t row = weight / grid.columns;
     const std::uint32_t column = weight - row * grid.columns;
     const Cell cell{row, column / grid.blockSize};
-    StoredWeight stored{grid.codes.at(row, cell.blockInRow), column % grid.blockSize};
+    StoredWeight stored{grid.codes.at(row, cell.blockInRow), column % grid.blockSize, row,
+                        cell.blockInRow};
     const Step step =
         codec.packing == Packing::Runs
             ? storedStep(super, stored.record, static_cast<int>(stored.item) / super.groupSize)

@@ -103,8 +103,9 @@ Losses CpuAlgebra::sweepTiles(const CodedWeights& rows,
   std::vector<Losses> tiles(ceilDiv(end, step) - skipped);
   tbb::parallel_for(skipped, ceilDiv(end, step), [&](std::int64_t i) {
     const Range own{std::max(rows.first, i * step), std::min(end, (i + 1) * step)};
-    tiles[i - skipped] = sweep(
-        {rows.fit, rows.planes, own.begin, rows.weights.slice(own.begin - rows.first, own.size())});
+    tiles[i - skipped] =
+        sweep({rows.fit, rows.planes, own.begin,
+               rows.weights.slice(own.begin - rows.first, own.size()), rows.keepsScales});
   });
   Losses losses;
   for (const Losses& tile : tiles) losses += tile;

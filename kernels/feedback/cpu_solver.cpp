@@ -1,28 +1,32 @@
+#include "kernels/feedback/cpu_solver.h"
+
 #include <algorithm>
 #include <array>
 
 #include "kernels/feedback/by_family.h"
 #include "kernels/feedback/census.h"
 #include "kernels/feedback/cpu_algebra.h"
-#include "kernels/feedback/lattice_solver.h"
 
 namespace quantscope {
 namespace {
 
 constexpr int kBatch = 64;   ///< The columns whose errors one product passes on.
 constexpr int kStride = 16;  ///< The compiler vectorises a loop of fixed length.
-static_assert(kBatch <= CpuAlgebra::kSlack);
+static_assert(kBatch <= CpuAlgebra::kSlack && kBatch % kLargestGroup == 0);
+
+void flipBits(std::byte* byte, std::uint32_t bits) { *byte ^= static_cast<std::byte>(bits); }
 
 /// For the schemes in which each weight has a code of its own.
 class CpuSolver final : public FeedbackSolver {
  public:
-  explicit CpuSolver(std::shared_ptr<CpuAlgebra> algebra) : algebra_(std::move(algebra)) {}
+  CpuSolver(std::shared_ptr<CpuAlgebra> algebra, int span, const SweepLoops& loops)
+      : algebra_(std::move(algebra)), span_(span), loops_(loops) {}
 
   bool factor(const float* hessian, std::int64_t size, Damping damping, int descents) override {
-    constexpr int kRuns[] = {1};
+    const int runs[] = {span_, 1};
     size_ = static_cast<int>(size);
     descents_ = descents;
-    return algebra_->arrange(hessian, size, damping, kRuns) && algebra_->factor(1, descents > 0);
+    return algebra_->arrange(hessian, size, damping, runs) && algebra_->factor(1, descents > 0);
   }
 
   Losses sweep(const CodedWeights& rows) override {
@@ -33,15 +37,18 @@ class CpuSolver final : public FeedbackSolver {
     });
   }
 
-  CodeCensus read(const CodedWeights& coded, FloatType stored, float* decoded,
-                  float* errors) override {
+  CodeCensus read(const CodedWeights& coded, std::int64_t /*rowLength*/, FloatType stored,
+                  const Readout& readout) override {
     const CodeMap map = codeMapOf(coded);
-    return takeCensus(coded, map.codec.codeCount(), stored, decoded, errors,
-                      [&](std::uint32_t i, std::vector<std::int64_t>& codeUse) {
-                        const StoredWeight weight = map.at(i);
-                        ++codeUse[weight.code];
-                        return map.decoded(weight);
-                      });
+    CodeCensus census = takeCensus(coded, map.codec.codeCount(), stored, readout,
+                                   [&](std::uint32_t i, std::vector<std::int64_t>& codeUse) {
+                                     const StoredWeight weight = map.at(i);
+                                     ++codeUse[weight.code];
+                                     readScale(weight, i - coded.first, span_, readout.scales);
+                                     return map.decoded(weight);
+                                   });
+    if (span_ > 1) census.scales = coded.weights.count / span_;
+    return census;
   }
 
  private:
@@ -81,9 +88,14 @@ class CpuSolver final : public FeedbackSolver {
     Losses losses;
     for (int end = size_; end > 0; end -= kBatch) {
       const int begin = std::max(0, end - kBatch);
+      const bool rescales = span_ > 1 && !descends;
+      const std::vector<float> shares =
+          rescales ? sharesWithinGroups({begin, end}) : std::vector<float>();
       for (int row = 0; row < tile.rows; ++row) {
-        losses += passBatch(tile, row, {begin, end}, feedback.data() + std::int64_t{row} * size_,
-                            descends, changes.data() + std::int64_t{row} * kBatch);
+        const float* earlier = feedback.data() + std::int64_t{row} * size_;
+        float* own = changes.data() + std::int64_t{row} * kBatch;
+        losses += rescales ? rescaleBatch(tile, row, {begin, end}, earlier, shares.data(), own)
+                           : passBatch(tile, row, {begin, end}, earlier, descends, own);
       }
       if (begin == 0) break;
       algebra_->multiply(changes.data(), coupling.shares.data() + std::int64_t{begin} * size_,
@@ -97,9 +109,6 @@ class CpuSolver final : public FeedbackSolver {
     const CpuAlgebra::Coupling& coupling = couplingOf(descends);
     const ColumnOrder& order = algebra_->order();
     const CodeMap& map = tile.map;
-    const auto flip = [](std::byte* byte, std::uint32_t bits) {
-      *byte ^= static_cast<std::byte>(bits);
-    };
     std::array<float, kBatch> added{};
     Losses losses;
     for (std::int64_t j = batch.end - 1; j >= batch.begin; --j) {
@@ -108,7 +117,7 @@ class CpuSolver final : public FeedbackSolver {
       const StoredWeight stored = map.at(tile.first + place);
       const float target = weight + (feedback[j] + added[j - batch.begin]);
       const Coded coded = codeOf(map.codec, map.book, stored.normalize(target));
-      map.change(stored, storedCode(map.codec, map.book, coded.rank), flip);
+      map.change(stored, storedCode(map.codec, map.book, coded.rank), flipBits);
 
       const float old = map.decoded(stored);
       const float value = stored.decode(coded.level);
@@ -123,21 +132,79 @@ class CpuSolver final : public FeedbackSolver {
     return losses;
   }
 
+  /// ScaledGroup::shares of each group in turn.
+  std::vector<float> sharesWithinGroups(Range batch) const {
+    std::vector<float> shares;
+    for (std::int64_t j = batch.begin; j < batch.end; ++j) {
+      const std::int64_t first = j - j % span_;
+      for (std::int64_t i = first; i < first + span_; ++i) {
+        shares.push_back(algebra_->feedback().shares[i * size_ + j]);
+      }
+    }
+    return shares;
+  }
+
+  Losses rescaleBatch(const Tile& tile, int row, Range batch, const float* feedback,
+                      const float* sharesWithin, float* errors) const {
+    const CpuAlgebra::Coupling& coupling = algebra_->feedback();
+    const ColumnOrder& order = algebra_->order();
+    const CodeMap& map = tile.map;
+    const GroupSearch search = loops_.groupSearch(span_, map.codec.coding);
+    const auto placeOf = [&](std::int64_t j) {
+      return row * size_ + order.columns[batch.begin + j];
+    };
+    std::array<float, kBatch> weights{};
+    std::array<float, kBatch> targets{};
+    for (std::int64_t j = 0; j < batch.size(); ++j) {
+      weights[j] = weightAt(tile.weights.data, tile.weights.type, placeOf(j));
+      targets[j] = weights[j] + feedback[batch.begin + j];
+    }
+
+    Losses losses;
+    for (std::int64_t first = batch.size() - span_; first >= 0; first -= span_) {
+      const StoredWeight member = map.at(tile.first + placeOf(first));
+      const auto [chosen, loss] =
+          search(map, member,
+                 {&weights[first], &targets[first], sharesWithin + first * span_,
+                  &coupling.costs.values[batch.begin + first]},
+                 errors + first);
+      losses.after += loss;
+      for (std::int64_t j = first; j < first + span_; ++j) {
+        losses.before +=
+            order.diagonal[batch.begin + j] *
+            recode(map, map.at(tile.first + placeOf(j)), chosen, weights[j], errors[j], flipBits);
+        const float error = errors[j];
+        const float* shares = &coupling.shares[(batch.begin + j) * size_ + batch.begin];
+        for (int i = 0; i < first; i += kStride) {
+          for (int k = i; k < i + kStride; ++k) targets[k] += error * shares[k];
+        }
+      }
+      ScaleStore(map, member).write(chosen, flipBits);
+    }
+    return losses;
+  }
+
   std::shared_ptr<CpuAlgebra> algebra_;
+  int span_;  ///< As rescaledSpanOf says.
+  SweepLoops loops_;
   int size_ = 0;
   int descents_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<FeedbackSolver> makeCpuSolver() { return makeCpuSolver(sweepLatticeBatchPlainly); }
+std::unique_ptr<FeedbackSolver> makeCpuSolver() {
+  return makeCpuSolver({sweepLatticeBatchPlainly, plainGroupSearch});
+}
 
-std::unique_ptr<FeedbackSolver> makeCpuSolver(LatticeBatchSweep sweep) {
+std::unique_ptr<FeedbackSolver> makeCpuSolver(const SweepLoops& loops) {
   const auto algebra = std::make_shared<CpuAlgebra>();
   std::vector<FamilySolver> solvers;
-  solvers.push_back({hasCodeMap, std::make_unique<CpuSolver>(algebra)});
-  solvers.push_back({isLatticeWithSpan<16>, makeCpuLatticeSolver(algebra, 16, sweep)});
-  solvers.push_back({isLatticeWithSpan<32>, makeCpuLatticeSolver(algebra, 32, sweep)});
+  for (const int span : {32, 16, kLargestGroup, 1}) {
+    solvers.push_back({false, span, std::make_unique<CpuSolver>(algebra, span, loops)});
+  }
+  for (const int span : {16, 32})
+    solvers.push_back({true, span, makeCpuLatticeSolver(algebra, span, loops.sweepLattice)});
   return makeSolverByFamily(std::move(solvers));
 }
 

@@ -27,12 +27,12 @@ class CpuLatticeSolver final : public FeedbackSolver {
     return algebra_->sweepTiles(rows, std::bind_front(&CpuLatticeSolver::sweepTile, this));
   }
 
-  CodeCensus read(const CodedWeights& coded, FloatType stored, float* decoded,
-                  float* errors) override {
+  CodeCensus read(const CodedWeights& coded, std::int64_t /*rowLength*/, FloatType stored,
+                  const Readout& readout) override {
     const LatticeKind kind = latticeKindOf(coded.fit.scheme);
     const LatticeType type = latticeTypeOf(kind);
     const std::uint16_t* grid = latticeGridOf(kind);
-    return takeCensus(coded, type.rowCount(), stored, decoded, errors,
+    return takeCensus(coded, type.rowCount(), stored, readout,
                       [&](std::uint32_t i, std::vector<std::int64_t>& codeUse) {
                         int row = 0;
                         const float value = storedLatticeValue(type, grid, coded.planes[0], i, row);

@@ -19,7 +19,4 @@ Losses sweepLatticeBatchPlainly(LatticeKind kind, const LatticePass& pass, std::
 std::unique_ptr<FeedbackSolver> makeCpuLatticeSolver(std::shared_ptr<CpuAlgebra> algebra, int span,
                                                      LatticeBatchSweep sweep);
 
-/// As makeCpuSolver(), with a faster way to sweep lattices.
-std::unique_ptr<FeedbackSolver> makeCpuSolver(LatticeBatchSweep sweep);
-
 }  // namespace quantscope

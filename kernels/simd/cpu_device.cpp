@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
-#include "kernels/feedback/lattice_solver.h"
+#include "kernels/feedback/cpu_solver.h"
 #include "kernels/reference/scalar_device.h"
+#include "kernels/simd/group_searches.h"
 #include "kernels/simd/lattice_loops.h"
 #include "kernels/simd/slice.h"
 #include "kernels/simd/viterbi.h"
@@ -43,7 +44,7 @@ class CpuDevice final : public ScalarDevice, TileSearch {
   bool supports(const Scheme& scheme) const override { return simd::fastPathOf(scheme) != nullptr; }
   const TileSearch& tileSearch() const override { return *this; }
   std::unique_ptr<FeedbackSolver> makeSolver() const override {
-    return makeCpuSolver(simd::sweepLatticeBatchInVectors);
+    return makeCpuSolver({simd::sweepLatticeBatchInVectors, simd::groupSearchInVectors});
   }
   std::unique_ptr<KvWriter> makeKvWriter() const override { return makeCpuKvWriter(threads_); }
 

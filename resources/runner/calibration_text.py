@@ -10,8 +10,10 @@ from documents import chat_tokens
 from language import LanguageModel
 from prompts import OPENINGS, REQUESTS
 
-# Writing takes a pass for each token, so many short passages are written side by side.
-PASSAGE_TOKENS = 128
+# Writing takes a pass for each token, so many passages are written side by side. Long ones show
+# how the model uses its context, but few would leave subjects out.
+SHORTEST_PASSAGE, LONGEST_PASSAGE = 128, 490
+FEWEST_PASSAGES = 256
 LIKELIEST = 100
 
 
@@ -47,12 +49,19 @@ def passages_at_once(kind: LanguageModel, module: Any, length: int, memory: int)
     )
 
 
+def passage_length(kind: LanguageModel, module: Any, count: int, memory: int) -> int:
+    """Where memory is short they are written in several rounds, which share the passes."""
+    at_once = passages_at_once(kind, module, LONGEST_PASSAGE, memory) * LONGEST_PASSAGE
+    length = min(count // FEWEST_PASSAGES, LONGEST_PASSAGE // math.ceil(count / at_once))
+    room = kind.longest_context or 2 * LONGEST_PASSAGE
+    return min(max(length, SHORTEST_PASSAGE), room // 2, count)
+
+
 def write_text(
     kind: LanguageModel, module: Any, count: int, memory: int, progress: Callable[[float], None]
 ) -> list[int]:
     """`count` tokens of prompts, each with what the model draws after it."""
-    room = kind.longest_context or 4 * PASSAGE_TOKENS
-    steps = min(PASSAGE_TOKENS, room // 2, count)
+    steps = passage_length(kind, module, count, memory)
     prompts: list[list[int]] = []
     total = 0
     for prompt in prompts_for(kind):

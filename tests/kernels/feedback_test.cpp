@@ -72,25 +72,31 @@ void pivotOn(std::vector<double>& matrix, std::int64_t size, std::int64_t k) {
   }
 }
 
+std::vector<Reading> readingsOf(const Outcome& outcome, const std::vector<Bytes>& bytes) {
+  std::vector<const std::byte*> planes;
+  planes.reserve(bytes.size());
+  for (const Bytes& plane : bytes)
+    planes.push_back(reinterpret_cast<const std::byte*>(plane.data()));
+  return readWeights(outcome.scheme, {0, outcome.matrix}, planes, {0, outcome.matrix.size()});
+}
+
 /// GPTQ as its paper starts: round one weight, move the others by the inverse of H, and take that
-/// weight out of the inverse. It shares no step with the solver's factorization.
-std::vector<float> byTextbook(const Tensor& tensor, const Outcome& rounded,
+/// weight out of the inverse. It shares no step with the solver's factorization. It takes the
+/// scales of `readings`, and keeps each `span` of columns together.
+std::vector<float> byTextbook(const Tensor& tensor, const Scheme& scheme,
+                              const std::vector<Reading>& readings, int span,
                               std::vector<double> inverse) {
   const std::int64_t size = tensor.shape.back();
   const auto at = [&](std::int64_t i, std::int64_t j) -> double& { return inverse[i * size + j]; };
   std::vector<std::int64_t> order(size);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::int64_t j) { return -at(j, j); });
+  std::vector<double> sums(size);
+  for (const std::int64_t j : order) sums[j / span] += at(j, j);
+  std::ranges::sort(order, std::greater(),
+                    [&](std::int64_t j) { return std::pair(sums[j / span], at(j, j)); });
   for (const std::int64_t k : order) pivotOn(inverse, size, k);
 
-  std::vector<const std::byte*> planes;
-  planes.reserve(rounded.planes.size());
-  for (const Bytes& plane : rounded.planes) {
-    planes.push_back(reinterpret_cast<const std::byte*>(plane.data()));
-  }
-  const std::vector<Reading> readings =
-      readWeights(rounded.scheme, {0, rounded.matrix}, planes, {0, rounded.matrix.size()});
-  const std::vector<float> levels = levelsByCode(rounded.scheme);
+  const std::vector<float> levels = levelsByCode(scheme);
   std::vector<double> weights(tensor.values.begin(), tensor.values.end());
   std::vector<float> decoded(weights.size());
   for (const std::int64_t k : order) {
@@ -206,6 +212,7 @@ class Feedback : public OnBackend {
     std::vector<Bytes> planes;
     std::vector<float> decoded;  ///< By the back end's own decoder.
     Losses losses;
+    std::vector<float> scales;  ///< As the solver reads them.
   };
 
   void SetUp() override {
@@ -224,7 +231,7 @@ class Feedback : public OnBackend {
   }
 
   /// It sweeps the first row apart from the rest, and checks what the solver then reads.
-  Refined refine(const Scheme& scheme, const Tensor& tensor) {
+  Refined refine(const Scheme& scheme, const Tensor& tensor, bool keepsScales = false) {
     Refined refined{quantize(backend(), scheme, tensor)};
     const Weights host = tensor.weights();
     const Fit fit = fitTensor(
@@ -240,24 +247,28 @@ class Feedback : public OnBackend {
     const Buffer stored = resident(host.data, host.count * bytesOf(host.type));
     const Weights weights{stored.get(), host.type, host.count};
     const std::int64_t size = tensor.shape.back();
-    refined.losses = solver_->sweep({fit, planes, 0, weights.slice(0, size)});
-    refined.losses += solver_->sweep({fit, planes, size, weights.slice(size, host.count - size)});
+    refined.losses = solver_->sweep({fit, planes, 0, weights.slice(0, size), keepsScales});
+    refined.losses +=
+        solver_->sweep({fit, planes, size, weights.slice(size, host.count - size), keepsScales});
     for (std::size_t i = 0; i < planes.size(); ++i) {
       backend().copy(refined.planes[i].data(), planes[i], std::ssize(refined.planes[i]));
     }
     refined.decoded = decode(backend(), fit.scheme, fit.matrix, refined.planes);
-    expectRead({fit, planes, 0, weights}, tensor, refined.decoded);
+    refined.scales = expectRead({fit, planes, 0, weights}, tensor, refined.decoded);
     return refined;
   }
 
-  void expectRead(const CodedWeights& coded, const Tensor& tensor,
-                  const std::vector<float>& values) {
+  std::vector<float> expectRead(const CodedWeights& coded, const Tensor& tensor,
+                                const std::vector<float>& values) {
     const std::int64_t count = coded.weights.count;
-    const Buffer memory = backend().tryAllocate(8 * count);
+    const Buffer memory = backend().tryAllocate(9 * count);
     auto* floats = reinterpret_cast<float*>(memory.get());
-    const CodeCensus census = solver_->read(coded, FloatType::F32, floats, floats + count);
-    std::vector<float> read(2 * count);
-    backend().copy(read.data(), floats, 8 * count);
+    const CodeCensus census = solver_->read(coded, tensor.shape.back(), FloatType::F32,
+                                            {floats, floats + count, floats + 2 * count});
+    std::vector<float> read(2 * count + census.scales);
+    backend().copy(read.data(), floats, 4 * std::ssize(read));
+    std::vector<float> scales(read.begin() + 2 * count, read.end());
+    read.resize(2 * count);
 
     std::vector<float> expected = values;
     for (std::int64_t i = 0; i < count; ++i) expected.push_back(tensor.values[i] - values[i]);
@@ -268,23 +279,30 @@ class Feedback : public OnBackend {
     EXPECT_EQ(census.maxErrorAt, worst - errors.begin());
     EXPECT_EQ(std::reduce(census.codeUse.begin(), census.codeUse.end()),
               count / Layout(coded.fit.scheme, coded.fit.matrix).fields().front().weightsPerItem);
+    return scales;
   }
 
   std::unique_ptr<FeedbackSolver> solver_;
 };
 
-// A CPU's solver is the same on every instruction set, but for its scan of a lattice's grid.
+// A CPU's solver is the same on every instruction set, but for its searches of grids and scales.
 INSTANTIATE_TEST_SUITE_P(, Feedback, testing::Values("reference", "cuda"),
                          [](const auto& backend) { return backend.param; });
 
 TEST_P(Feedback, ChoosesTheCodesOfTheTextbook) {
-  for (const auto& [scheme, size] : {std::pair("int4", 161), {"nf4", 37}, {"q4_k", 256}}) {
+  for (const auto& [scheme, size, span] : {std::tuple("int4", 161, 1),
+                                           {"nf4", 37, 1},
+                                           {"q4_k", 256, 32},
+                                           {"q3_k", 256, 16},
+                                           {"nf4", 192, 64}}) {
     SCOPED_TRACE(scheme);
     const Tensor tensor("rows", {70, size}, normalValues(70L * size, 0.02F, 1), FloatType::BF16);
     const std::vector<float> hessian = hessianOf(size);
     ASSERT_TRUE(solver_->factor(hessian.data(), size, kDamping, 0));
     const Refined refined = refine(parseScheme(scheme), tensor);
-    const std::vector<float> expected = byTextbook(tensor, refined.rounded, damped(hessian, size));
+    const std::vector<float> expected =
+        byTextbook(tensor, refined.rounded.scheme, readingsOf(refined.rounded, refined.planes),
+                   span, damped(hessian, size));
 
     // One target that lies between two levels can change the rest of its row.
     int equalRows = 0;
@@ -320,18 +338,66 @@ TEST_P(Feedback, ThePivotsGiveTheLossInEveryScheme) {
   }
 }
 
+TEST_P(Feedback, ScalesThatTheSweepChoosesBeatThoseOfASearch) {
+  const Tensor tensor("rows", {40, 256}, normalValues(40L * 256, 0.02F, 10));
+  const std::vector<float> hessian = hessianOf(256, 0.8F);
+  ASSERT_TRUE(solver_->factor(hessian.data(), 256, kDamping, 0));
+  for (const auto& [name, span] : {std::pair("q2_k", 16),
+                                   {"q4_k", 32},
+                                   {"q6_k", 16},
+                                   {"iq4_xs", 32},
+                                   {"q4_0:search", 32},
+                                   {"q4_1:search", 32},
+                                   {"nf4:search", 64},
+                                   {"nvfp4:search", 16}}) {
+    SCOPED_TRACE(name);
+    const Refined kept = refine(parseScheme(name), tensor, true);
+    const Refined chosen = refine(parseScheme(name), tensor);
+    EXPECT_LT(chosen.losses.after, 0.95 * kept.losses.after);
+    EXPECT_NEAR(chosen.losses.before, kept.losses.before, 1e-4 * kept.losses.before);
+
+    const auto scalesOf = [step = span](const Outcome& outcome, const std::vector<Bytes>& planes) {
+      const std::vector<Reading> readings = readingsOf(outcome, planes);
+      std::vector<float> scales;
+      for (std::size_t i = 0; i < readings.size(); i += step)
+        scales.push_back(std::abs(readings[i].scale));
+      return scales;
+    };
+    EXPECT_EQ(scalesOf(kept.rounded, kept.planes), scalesOf(kept.rounded, kept.rounded.planes));
+    EXPECT_EQ(chosen.scales, scalesOf(chosen.rounded, chosen.planes));
+  }
+}
+
+TEST_P(Feedback, RowsOfAnyMagnitudeGetFiniteScales) {
+  std::vector<float> values;
+  for (const float deviation : {0.0F, 1e-40F, 1e-20F, 1e-7F, 1.0F, 1e4F, 1e25F}) {
+    for (const float value : normalValues(256, 1, 11)) values.push_back(value * deviation);
+  }
+  const Tensor tensor("rows", {7, 256}, values);
+  const std::vector<float> hessian = hessianOf(256);
+  ASSERT_TRUE(solver_->factor(hessian.data(), 256, kDamping, 0));
+  for (const char* name : {"q3_k", "q4_k", "q4_0", "q5_1", "nf4", "kbit3", "nvfp4"}) {
+    SCOPED_TRACE(name);
+    const Refined refined = refine(parseScheme(name), tensor);
+    EXPECT_TRUE(std::ranges::all_of(refined.decoded, [](float v) { return std::isfinite(v); }));
+    EXPECT_TRUE(std::ranges::equal(std::span(refined.decoded).first(256),
+                                   std::span(refined.rounded.decoded).first(256)));
+  }
+}
+
 TEST_P(Feedback, EachDescentLowersTheLoss) {
-  constexpr int kSize = 200;
-  const Tensor tensor("rows", {20, kSize}, normalValues(20L * kSize, 0.02F, 4));
-  const std::vector<float> hessian = hessianOf(kSize);
-  double previous = INFINITY;
-  for (int descents = 0; descents < 3; ++descents) {
-    ASSERT_TRUE(solver_->factor(hessian.data(), kSize, kDamping, descents));
-    const Refined refined = refine(parseScheme("int2"), tensor);
-    const double loss = lossOf(tensor, refined.decoded, damped(hessian, kSize));
-    EXPECT_NEAR(refined.losses.after, loss, 1e-3 * loss);
-    EXPECT_LT(loss, previous);
-    previous = loss;
+  for (const int size : {200, 224}) {
+    const Tensor tensor("rows", {20, size}, normalValues(20L * size, 0.02F, 4));
+    const std::vector<float> hessian = hessianOf(size);
+    double previous = INFINITY;
+    for (int descents = 0; descents < 3; ++descents) {
+      ASSERT_TRUE(solver_->factor(hessian.data(), size, kDamping, descents));
+      const Refined refined = refine(parseScheme("int2"), tensor);
+      const double loss = lossOf(tensor, refined.decoded, damped(hessian, size));
+      EXPECT_NEAR(refined.losses.after, loss, 1e-3 * loss);
+      EXPECT_LT(loss, previous);
+      previous = loss;
+    }
   }
 }
 
@@ -385,14 +451,16 @@ TEST_P(Feedback, OneHessianServesFamiliesInAnyOrder) {
   }
 }
 
-TEST_P(Feedback, VectorsChangeNoByteOfALattice) {
+TEST_P(Feedback, VectorsChangeNoByte) {
   if (GetParam() != "reference") GTEST_SKIP() << "a GPU's products round differently";
   const Tensor tensor("rows", {3, 256}, studentValues(768, 0.02F, 9));
   const std::vector<float> hessian = hessianOf(256);
   std::unique_ptr<FeedbackSolver> other = makeCpuDevice()->makeSolver();
   ASSERT_TRUE(solver_->factor(hessian.data(), 256, kDamping, 1));
   ASSERT_TRUE(other->factor(hessian.data(), 256, kDamping, 1));
-  for (const char* name : kLatticeNames) {
+  std::vector<const char*> names = {"q3_k", "q4_k", "nf4", "nvfp4"};
+  names.insert(names.end(), std::begin(kLatticeNames), std::end(kLatticeNames));
+  for (const char* name : names) {
     const std::vector<Bytes> planes = refine(parseScheme(name), tensor).planes;
     std::swap(solver_, other);
     EXPECT_TRUE(refine(parseScheme(name), tensor).planes == planes) << name;
@@ -405,7 +473,7 @@ TEST_P(Feedback, RoundsPlainlyWhereInputsAreUnrelatedOrDead) {
   for (std::int64_t j = 0; j < kSize; ++j) hessian[j * kSize + j] = static_cast<float>(j % 3);
   ASSERT_TRUE(solver_->factor(hessian.data(), kSize, kDamping, 1));
   const Tensor tensor("rows", {4, kSize}, normalValues(4 * kSize, 0.02F, 5));
-  const Refined refined = refine(parseScheme("int4:search"), tensor);
+  const Refined refined = refine(parseScheme("int4:search"), tensor, true);
   EXPECT_EQ(refined.planes, refined.rounded.planes);
   EXPECT_NEAR(refined.losses.after, refined.losses.before, 1e-5 * refined.losses.before);
 }

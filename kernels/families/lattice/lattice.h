@@ -15,12 +15,6 @@ inline LatticeKind latticeKindOf(const Scheme& scheme) {
   return static_cast<LatticeKind>(scheme.type->kind);
 }
 
-/// Whether it is a lattice with a sub-scale for every so many weights.
-template <int kSpan>
-bool isLatticeWithSpan(const Scheme& scheme) {
-  return isLattice(scheme) && latticeTypeOf(latticeKindOf(scheme)).span == kSpan;
-}
-
 /// The type's rows, as grids.h writes them.
 const std::uint16_t* latticeGridOf(LatticeKind kind);
 
