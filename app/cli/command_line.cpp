@@ -12,6 +12,7 @@
 #include "app/cli/download.h"
 #include "app/cli/option_values.h"
 #include "engine/planner/budget.h"
+#include "engine/saved/project_file.h"
 #include "engine/targets/target.h"
 
 namespace quantscope::cli {
@@ -217,7 +218,7 @@ class Parser final : public Declarer {
   void takeModel(const std::string& name) override {
     command_
         ->add_option(name, firstOperand_,
-                     "A weight file, a shard index, a model folder or org/name")
+                     "A weight file, a shard index, a model folder, org/name or a project")
         ->type_name("");
     command_->add_flag("--sample", sample_, "Use the built-in synthetic model instead of MODEL");
     takeDownload();
@@ -303,10 +304,36 @@ class Parser final : public Declarer {
     if (sample_ && !firstOperand_.empty()) throw UsageError("give MODEL or --sample, not both");
     if (!sample_ && firstOperand_.empty()) throw UsageError("MODEL or --sample is needed");
     options_.model = firstOperand_;
-    if (!sample_) models_.push_back(firstOperand_);
+    if (isProjectFile(options_.model)) takeProject(command);
+    if (!options_.model.empty()) models_.push_back(options_.model);
     if (takesTensor && options_.tensor.empty()) {
       throw UsageError("TENSOR is needed; `quantscope-cli info` lists the names");
     }
+  }
+
+  /// A project stands for its model, and for each option of the command that is not given.
+  void takeProject(const CLI::App& command) {
+    const std::filesystem::path file = options_.model;
+    for (const std::filesystem::path& output : {options_.output.path, options_.savedRecipe}) {
+      if (std::error_code ignored; equivalent(output, file, ignored)) {
+        throw FileError(output, "is the project of this command; choose another name");
+      }
+    }
+    const auto has = [&](const char* name) { return command.get_option_no_throw(name) != nullptr; };
+    const auto lacks = [&](const char* name) { return has(name) && command.count(name) == 0; };
+    const Project::Work work = ProjectFile(file).read().work;
+    options_.model = work.model;
+    if (lacks("--effort")) options_.effort = work.effort;
+    if (lacks("--inputs") && lacks("--text")) options_.scored = work.scored.path;
+    if (!has("--calibration")) return;
+
+    loadRecipeInto(options_, options_.recipe);  // What a given recipe remembers comes first.
+    loadRecipeInto(options_, file);
+    options_.loadedRecipe = {};
+    if (!has("--target") && !has("--recipe")) options_.preparation.target.clear();
+    const bool isCompared = has("--other") && !lacks("--other");
+    if (lacks("--recipe") && lacks("--scheme") && !isCompared) options_.recipe = file;
+    if (isCompared && lacks("--target")) options_.preparation.target.clear();
   }
 
   CLI::App app_{"Quantizes neural-network weights and shows what it does to them.",

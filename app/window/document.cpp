@@ -1,5 +1,6 @@
 #include "app/window/document.h"
 
+#include <QJsonDocument>
 #include <algorithm>
 #include <future>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/fixed_results.h"
 #include "engine/analysis/pages.h"
+#include "engine/inspect/stored_types.h"
 #include "engine/recipe/recipe_edits.h"
 #include "widgets/common/wording.h"
 
@@ -39,8 +41,10 @@ Document::Document()
         };
         QMetaObject::invokeMethod(this, announce, Qt::QueuedConnection);
       }) {
-  connect(&selection_, &Selection::tensorChanged, this,
-          [this] { focus_ = selection_.tensor().value_or(kNoFocus); });
+  connect(&selection_, &Selection::tensorChanged, this, [this] {
+    focus_ = selection_.tensor().value_or(kNoFocus);
+    isSelectionAutomatic_ = false;
+  });
   for (RequestTracker* tracker : {&opening_, &analyzing_}) {
     connect(tracker, &RequestTracker::stopped, this, &Document::activityChanged);
     connect(tracker, &RequestTracker::failed, this, &Document::activityChanged);
@@ -62,12 +66,68 @@ Document::Document()
 }
 
 void Document::open(const std::filesystem::path& path) {
-  opening_.start(Queue::Files, OpenRequest{path}, [this](ModelPointer model) {
-    pageStates_.beginReplacing({}, {});
-    setModel(std::move(model));
-    pageStates_.endReplacing();
+  if (openerOwner_) return opener_(path);
+  openProject(isProjectFile(path) ? OpenProjectRequest{path} : OpenProjectRequest{{}, path});
+}
+
+void Document::setOpener(QObject* owner, Opener opener) {
+  openerOwner_ = owner;
+  opener_ = std::move(opener);
+}
+
+void Document::openProject(const OpenProjectRequest& request) {
+  opening_.start(Queue::Files, request, [this](const OpenedProject& opened) {
+    if (opened.model) {
+      resume(opened);
+    } else {
+      emit activityChanged();
+      emit failed("The project's model does not open. " + toQString(opened.failure));
+    }
+    emit projectOpened(opened);
   });
   emit activityChanged();
+}
+
+void Document::resume(const OpenedProject& opened) {
+  const auto objectOf = [](const std::string& text) {
+    return QJsonDocument::fromJson(QByteArray::fromStdString(text)).object();
+  };
+  const Project::Work& work = opened.project.work;
+  emit leaving();
+  pageStates_.beginReplacing(objectOf(work.pages), objectOf(opened.project.measured.pages));
+  if (opened.isResumed) {
+    setting_.recipe = work.setting.recipe;
+    effort_ = work.effort;
+    recipeFile_.clear();
+  }
+  refined_ = noneRefined_;
+  opened.isResumed ? setModel(opened.model) : showOpened(opened.model);
+  if (opened.isResumed) emit recipeChanged();
+  if (work.pinned) {
+    pinnedRecipe_ = work.pinned;
+    pinnedRefined_ = noneRefined_;
+    analyzePinned();
+  }
+  pageStates_.endReplacing();
+}
+
+/// A file that is quantized already is shown as it is, and the recipe waits for the next model.
+void Document::showOpened(ModelPointer model) {
+  const bool isQuantized = !model->fixed && isQuantizedFile(*model);
+  const Recipe before = recipe();
+  if (setAside_ && before == Recipe()) setting_.recipe = *setAside_;
+  setAside_.reset();
+  if (isQuantized) setAside_ = std::exchange(setting_.recipe, {});
+  setModel(std::move(model));
+  if (recipe() == before && !isQuantized) return;
+  emit recipeChanged();  // That takes the model's notices away.
+  QStringList notices = asSentences(results_.model()->notices);
+  if (isQuantized) {
+    notices.prepend("This model is quantized already, and shown as it is: " +
+                    toQString(describeStoredTypes(*results_.model())) +
+                    ". To measure it, open its original and drop it on the Budget plot.");
+  }
+  if (!notices.isEmpty()) emit noticed(notices.join('\n'));
 }
 
 void Document::setModel(ModelPointer model) {
@@ -88,6 +148,7 @@ void Document::setModel(ModelPointer model) {
 }
 
 void Document::beginComparison(ModelPointer comparison) {
+  emit leaving();
   BeforeComparison before =
       beforeComparison_.value_or(BeforeComparison{results_.model(), pinnedRecipe_});
   setModel(std::move(comparison));
@@ -187,11 +248,13 @@ void Document::abandonPreparation() {
 void Document::showModel(ModelPointer model) {
   const auto selected = selection_.tensor();
   const auto same = selected ? model->find(results_.info(*selected).name) : std::nullopt;
+  const bool wasAutomatic = isSelectionAutomatic_;
   pinning_.drop();
   if (pinned_.model()) pinned_.setModel(nullptr);
   selection_.selectTensor(std::nullopt);
   results_.setModel(std::move(model));
   selection_.selectTensor(same);
+  isSelectionAutomatic_ = wasAutomatic;
 }
 
 /// Returns what the user should hear of schemes that had to change.
@@ -235,6 +298,12 @@ void Document::pin() {
   if (!results_.isComplete()) return analyzePinned();
   pinning_.drop();
   pinned_.setAll(results_.model(), results_.results(), *results_.totals());
+}
+
+void Document::pinOther(const Recipe& recipe, const RefinedPointer& refined) {
+  pinnedRecipe_ = recipe;
+  pinnedRefined_ = refined ? refined : noneRefined_;
+  analyzePinned();
 }
 
 void Document::unpin() {
@@ -325,9 +394,16 @@ Document::Activity Document::activity() const {
 void Document::showAssignments(std::vector<Assignment> all, ResultStore::Sizes sizes) {
   const auto quantized = std::find_if(all.begin(), all.end(),
                                       [](const Assignment& one) { return one.scheme.has_value(); });
-  const auto first = static_cast<std::size_t>(quantized == all.end() ? 0 : quantized - all.begin());
+  const bool anyIsQuantized = quantized != all.end();
+  const auto first = static_cast<std::size_t>(anyIsQuantized ? quantized - all.begin() : 0);
   results_.setPlan(std::move(all), sizes);
-  if (!selection_.tensor() && results_.size() > 0) selection_.selectTensor(first);
+
+  // A kept tensor has little to show, so it stays selected only if the user chose it.
+  const auto selected = selection_.tensor();
+  const bool isDull = selected && isSelectionAutomatic_ && results_.isKept(*selected);
+  if (selected ? !(isDull && anyIsQuantized) : results_.size() == 0) return;
+  selection_.selectTensor(first);
+  isSelectionAutomatic_ = true;
 }
 
 void Document::servePages() {

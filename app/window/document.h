@@ -1,8 +1,10 @@
 #pragma once
 
 #include <QObject>
+#include <QPointer>
 #include <atomic>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -10,6 +12,7 @@
 #include "app/window/page_states.h"
 #include "app/window/request_tracker.h"
 #include "engine/refine/tensor_refiner.h"
+#include "engine/session/project_request.h"
 #include "engine/session/refined_analysis.h"
 #include "kernels/device.h"
 #include "widgets/bytes/packed_pages.h"
@@ -42,8 +45,14 @@ class Document : public QObject {
 
   Document();
 
-  /// An empty path opens the sample. After a failure the model before stays open.
+  using Opener = std::function<void(const std::filesystem::path&)>;
+
+  /// A model or a project. An empty path opens the sample. After a failure the model before stays.
   void open(const std::filesystem::path& path);
+
+  /// For as long as `owner` lives, `open` leaves it to `opener` to call `openProject`.
+  void setOpener(QObject* owner, Opener opener);
+  void openProject(const OpenProjectRequest& request);
 
   /// The recipe stays. The preparation, the pin and the history belong to the model before, and go.
   void setModel(ModelPointer model);
@@ -77,6 +86,7 @@ class Document : public QObject {
   void setRefined(RefinedPointer refined);
   void roundPlainly() { setRefined(noneRefined_); }
   const RefinedPointer& refined() const { return refined_; }
+  const RefinedPointer& noneRefined() const { return noneRefined_; }
 
   /// With another effort the refined tensors go, so that all that are shown have had the same.
   void setEffort(Effort effort);
@@ -85,6 +95,9 @@ class Document : public QObject {
   /// Keeps the current recipe and its refined tensors as A, for later ones to be compared with.
   void pin();
   void unpin();
+
+  /// Makes another setting A, as that of someone's file. `refined` may be null.
+  void pinOther(const Recipe& recipe, const RefinedPointer& refined);
 
   /// The file that the recipe was last loaded from or saved to, if any.
   const std::filesystem::path& recipeFile() const { return recipeFile_; }
@@ -131,6 +144,12 @@ class Document : public QObject {
  signals:
   /// For another model, but not for the same one prepared anew.
   void opened();
+
+  /// Before another model or a comparison takes the place of this one.
+  void leaving();
+
+  /// Last, once the setting and the pin are in place. Also if the project's model did not open.
+  void projectOpened(const quantscope::OpenedProject& opened);
   void recipeChanged();
 
   /// Also when a preparation has failed, and the old one holds.
@@ -154,23 +173,28 @@ class Document : public QObject {
   };
   static constexpr std::size_t kNoFocus = SIZE_MAX;
 
+  void resume(const OpenedProject& opened);
   void restore(const Setting& setting);
   void prepare(const Preparation& preparation, std::optional<RecipeSource> source,
                const QString& what);
   void adopt(Prepared prepared, const Preparation& preparation, const QString& what);
   void abandonPreparation();
   void showModel(ModelPointer model);
+  void showOpened(ModelPointer model);
   QString takeRecipe(Recipe recipe);
   void announceRecipe();
   void showAssignments(std::vector<Assignment> all, ResultStore::Sizes sizes);
   void analyzePinned();
   void servePages();
 
+  QPointer<QObject> openerOwner_;
+  Opener opener_;
   Setting setting_;
   Preparation wanted_;
   std::optional<RecipeSource> wantedRecipe_;  ///< Counts only while `wanted_` is being prepared.
   std::filesystem::path recipeFile_;
   std::optional<BeforeComparison> beforeComparison_;
+  std::optional<Recipe> setAside_;  ///< The recipe from before a quantized file was opened.
   std::optional<Recipe> pinnedRecipe_;
   const RefinedPointer noneRefined_ = std::make_shared<RefinedResults>();
   RefinedPointer refined_ = noneRefined_;
@@ -182,6 +206,7 @@ class Document : public QObject {
   ResultStore results_;
   ResultStore pinned_;
   Selection selection_;
+  bool isSelectionAutomatic_ = false;
   PackedPages pages_;
   History history_;
   PageStates pageStates_;

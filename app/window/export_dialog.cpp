@@ -1,23 +1,29 @@
 #include "app/window/export_dialog.h"
 
+#include <QApplication>
 #include <QBoxLayout>
 #include <QCheckBox>
+#include <QClipboard>
 #include <QComboBox>
 #include <QDir>
 #include <QFileDialog>
 #include <QGridLayout>
 #include <QIcon>
 #include <QLineEdit>
+#include <QMainWindow>
 #include <QMessageBox>
 #include <QPushButton>
+#include <QStatusBar>
 #include <algorithm>
 #include <utility>
 #include <variant>
 
+#include "app/window/equivalent_command.h"
 #include "app/window/export_wording.h"
 #include "app/window/refine_actions.h"
 #include "engine/export/proposal.h"
 #include "engine/export/wording.h"
+#include "engine/publish/names.h"
 #include "engine/session/refine_request.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
@@ -44,14 +50,15 @@ int indexOf(const Target& target) { return static_cast<int>(&target - targetTabl
 }  // namespace
 
 ExportDialog::ExportDialog(Document& document, RefineActions& refinement, QualityMeter& meter,
-                           const QString& folder, QWidget* parent)
-    : QDialog(parent),
+                           const QString& folder, QMainWindow& window)
+    : QDialog(&window),
       document_(document),
       refinement_(refinement),
       meter_(meter),
       inputs_(document.inputs()),
       folder_(folder),
-      size_(new Readout("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
+      size_(
+          new FigureReadout("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
       runtimes_(plainLabel({}, "heading")),
       facts_(wrappingLabel("muted")),
       form_(new QWidget),
@@ -67,6 +74,8 @@ ExportDialog::ExportDialog(Document& document, RefineActions& refinement, Qualit
       deviations_(new DeviationTable),
       message_(wrappingLabel("warning")),
       progress_(new ProgressStrip),
+      statusProgress_(new ProgressStrip),
+      copy_(new QPushButton("Copy command")),
       cancel_(new QPushButton("Cancel")),
       export_(new QPushButton("Export")),
       replace_(new QPushButton("Replace")),
@@ -74,6 +83,7 @@ ExportDialog::ExportDialog(Document& document, RefineActions& refinement, Qualit
       measuring_(document.scheduler()),
       writing_(document.scheduler()) {
   setWindowTitle("Export");
+  window.statusBar()->addPermanentWidget(statusProgress_);
   for (const Target& offered : targetTable()) format_->addItem(itemText(offered, opened()));
   if (const Target* first = document.target()) {
     proposals_ = {first};
@@ -94,12 +104,17 @@ ExportDialog::ExportDialog(Document& document, RefineActions& refinement, Qualit
   connect(export_, &QPushButton::clicked, this, [this] { write(false); });
   connect(replace_, &QPushButton::clicked, this, [this] { write(true); });
   connect(nearest_, &QPushButton::clicked, this, &ExportDialog::adoptNearest);
+  connect(copy_, &QPushButton::clicked, this, &ExportDialog::copyCommand);
   watchRequests();
   connect(progress_, &ProgressStrip::resumeRequested, this, &ExportDialog::measure);
   proposeAnother();
 }
 
 void ExportDialog::watchRequests() {
+  statusProgress_->setObjectName("exporting");
+  connect(this, &QDialog::finished, statusProgress_, &QObject::deleteLater);
+  connect(statusProgress_, &ProgressStrip::stopRequested, &writing_, &RequestTracker::stop);
+  connect(&writing_, &RequestTracker::progressed, statusProgress_, &ProgressStrip::setProgress);
   for (RequestTracker* tracker : {&measuring_, &writing_}) {
     connect(progress_, &ProgressStrip::stopRequested, tracker, &RequestTracker::stop);
     connect(tracker, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
@@ -115,13 +130,15 @@ void ExportDialog::watchRequests() {
   });
   const auto end = [this](const QString& message) {
     progress_->finish();
+    statusProgress_->finish();
     meter_.resumeAfter(QualityMeter::Work::Trial);
     showMessage(message);
     enableControls();
+    open();
   };
   connect(&writing_, &RequestTracker::progressed, this, [this](Progress progress) {
     if (progress.done == progress.total && !refining_ && isFolder() && trial_->isChecked())
-      progress_->start("Trying the export");
+      showActivity("Trying the export");
   });
   connect(&writing_, &RequestTracker::stopped, this,
           [end] { end("Stopped. Nothing was written."); });
@@ -163,6 +180,9 @@ void ExportDialog::nameControls() {
   trial_->setChecked(true);
   facts_->setObjectName("exportFacts");
   message_->setObjectName("exportMessage");
+  copy_->setObjectName("copyExportCommand");
+  copy_->setToolTip("Copy the command line that makes this export");
+  copy_->setAutoDefault(false);
   cancel_->setObjectName("cancel");
   export_->setObjectName("write");
   replace_->setObjectName("replace");
@@ -197,8 +217,8 @@ void ExportDialog::layOut() {
   QBoxLayout* plan = inColumn({size_, runtimes_, facts_, deviationsLabel_, {deviations_, 1}});
   plan->insertSpacing(3, 6);
 
-  QBoxLayout* buttons = inRow({progress_, cancel_, export_, replace_, nearest_});
-  buttons->insertStretch(1);
+  QBoxLayout* buttons = inRow({copy_, progress_, cancel_, export_, replace_, nearest_});
+  buttons->insertStretch(2);
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(20, 16, 20, 16);
   column->addWidget(form_);
@@ -380,6 +400,33 @@ void ExportDialog::offerRefining() {
                         : capitalized(toQString(obstacle)) + '.'}));
 }
 
+ExportRequest ExportDialog::requestToWrite(bool replace) const {
+  return {{plan_->model, recipe_, inputs_.recipeFile},
+          {toPath(path()), plan_->format, replace, strict_->isChecked()},
+          false,
+          trial_->isChecked() ? std::optional(meter_.host().options()) : std::nullopt};
+}
+
+/// Rules of the user's own need a file, which goes beside the export and replaces nothing.
+void ExportDialog::copyCommand() try {
+  ExportRequest request = requestToWrite(false);
+  QString text = "Copied the command.";
+  if (!recipe_.rules.empty() && !isPreset(*plan_->model, recipe_)) {
+    const std::filesystem::path file = toPath(QDir::cleanPath(path()) + ".recipe.json");
+    if (std::error_code ignored; !exists(file, ignored) || loadRecipe(file) != recipe_) {
+      saveSetting({recipe_}, file, false);
+    }
+    request.inputs.recipeFile = file;
+    text += " It reads the rules from " + fromPath(file.filename()) + '.';
+  }
+  QApplication::clipboard()->setText(
+      QString::fromStdString(equivalentCommand(document_, request, refine_->isChecked())));
+  showMessage(text);
+  setLook(message_, "muted");
+} catch (const FileError& error) {
+  showMessage(toQString(error.what()).section(';', 0, 0));
+}
+
 void ExportDialog::write(bool replace) {
   const QFileInfo file(QDir::cleanPath(path()));
   if (!replace && (isFolder() ? file.isDir() && !QDir(path()).isEmpty() : file.isFile())) {
@@ -387,12 +434,9 @@ void ExportDialog::write(bool replace) {
     return;
   }
 
-  const ExportRequest request{
-      {plan_->model, recipe_, inputs_.recipeFile},
-      {toPath(path()), plan_->format, replace, strict_->isChecked()},
-      false,
-      trial_->isChecked() ? std::optional(meter_.host().options()) : std::nullopt};
+  const ExportRequest request = requestToWrite(replace);
   showMessage({});
+  hide();
   if (!refine_->isChecked()) return makeRoomAndWrite(request, plan_->results);
   if (!refinement_.covers(plan_->model, recipe_)) return refineAndWrite(request);
   makeRoomAndWrite(request, document_.refined()->inPlaceOf(*plan_->model, plan_->results));
@@ -412,8 +456,7 @@ void ExportDialog::refineAndWrite(const ExportRequest& request) {
         refinement_.adopt(result);
         makeRoomAndWrite(request, result.analysis.results);
       });
-  progress_->start("Refining");
-  enableControls();
+  showActivity("Refining");
 }
 
 /// A trial has a runner of its own. An empty request tells when the window's has ended.
@@ -426,8 +469,7 @@ void ExportDialog::makeRoomAndWrite(const ExportRequest& request,
   writing_.start(
       Queue::Network, [](Task&) { return std::monostate(); },
       [this, request, results](std::monostate) { writeWith(request, results); });
-  progress_->start("Waiting for the runner");
-  enableControls();
+  showActivity("Waiting for the runner");
 }
 
 /// The quantizer prefers refined tensors only while it writes them, however that ends.
@@ -450,27 +492,22 @@ void ExportDialog::writeWith(const ExportRequest& request,
         return std::monostate();
       },
       [](std::monostate) {});
-  progress_->start("Writing");
+  showActivity("Writing");
+}
+
+void ExportDialog::showActivity(const QString& activity) {
+  progress_->start(activity);
+  statusProgress_->start(activity + ' ' + QFileInfo(QDir::cleanPath(path())).fileName());
   enableControls();
 }
 
-/// The dialog stays open only to show a trial's result.
 void ExportDialog::finishWriting(const QString& path, const ExportPlan& plan) {
-  meter_.resumeAfter(QualityMeter::Work::Trial);
-  const QString trial = toQString(describeTrial(plan));
-  const bool tried = plan.trial && plan.trial->passed();
-  emit exported(path, plan.fileBytes, tried ? QString() : trial);
-  if (!tried) return accept();
-  progress_->finish();
-  setLook(message_, "heading");
-  message_->setText("The export is written. " + trial + '.');
-  export_->hide();
-  cancel_->setText("Close");
-  cancel_->setDefault(true);
-  cancel_->setFocus();
+  emit exported(path, plan.fileBytes, toQString(describeTrial(plan)));
+  accept();
 }
 
 void ExportDialog::showMessage(const QString& message, Offer offer) {
+  setLook(message_, "warning");
   message_->setText(message);
   export_->setVisible(offer == Offer::None);
   replace_->setVisible(offer == Offer::Replace);
@@ -493,6 +530,7 @@ void ExportDialog::enableControls() {
   const bool writing = writing_.isBusy();
   form_->setEnabled(!writing);
   export_->setEnabled(plan_ && !writing && !path().isEmpty() && !breaksStrictness());
+  copy_->setEnabled(export_->isEnabled());
 }
 
 }  // namespace quantscope

@@ -12,18 +12,19 @@ class QCheckBox;
 class QComboBox;
 class QLabel;
 class QLineEdit;
+class QMainWindow;
 class QPushButton;
 
 namespace quantscope {
 
 class DeviationTable;
-class Readout;
+class FigureReadout;
 class ProgressStrip;
 class QualityMeter;
 class RefineActions;
 
-/// Shows exactly what an export would write, then writes it. Closing it stops the writing, after a
-/// question.
+/// Shows exactly what an export would write. While it writes that it is hidden, with its progress
+/// in the status line, and it comes back only if the export does not finish.
 class ExportDialog : public QDialog {
   Q_OBJECT
 
@@ -31,10 +32,11 @@ class ExportDialog : public QDialog {
   /// It takes the document's setting as it is now. Without a target it proposes a format that a
   /// runtime loads, if it finds one. The meter pauses while a folder is tried.
   ExportDialog(Document& document, RefineActions& refinement, QualityMeter& meter,
-               const QString& folder, QWidget* parent);
+               const QString& folder, QMainWindow& window);
 
   void done(int result) override;
   void reject() override;
+  bool isWriting() const { return writing_.isBusy(); }
 
  signals:
   void exported(const QString& path, std::int64_t bytes, const QString& trial);
@@ -67,7 +69,10 @@ class ExportDialog : public QDialog {
   void showPlan(ExportPlan plan);
   bool breaksStrictness() const;
   void offerRefining();
+  ExportRequest requestToWrite(bool replace) const;
+  void copyCommand();
   void write(bool replace);
+  void showActivity(const QString& activity);
   void refineAndWrite(const ExportRequest& request);
   void makeRoomAndWrite(const ExportRequest& request, const std::vector<ResultPointer>& results);
   void writeWith(const ExportRequest& request, const std::vector<ResultPointer>& results);
@@ -92,7 +97,7 @@ class ExportDialog : public QDialog {
   QString extension_;  ///< The format's usual one. Empty for a folder.
   QString suggestion_;
 
-  Readout* size_;
+  FigureReadout* size_;
   QLabel* runtimes_;
   QLabel* facts_;
   QWidget* form_;
@@ -108,6 +113,8 @@ class ExportDialog : public QDialog {
   QWidget* planCard_ = nullptr;
   QLabel* message_;
   ProgressStrip* progress_;
+  ProgressStrip* statusProgress_;  ///< In the window's status line.
+  QPushButton* copy_;
   QPushButton* cancel_;
   QPushButton* export_;
   QPushButton* replace_;

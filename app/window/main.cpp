@@ -1,5 +1,4 @@
 #include <QApplication>
-#include <QPalette>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -19,11 +18,12 @@ namespace {
 constexpr int kNoDisplay = 1;
 constexpr int kBadUsage = 2;
 
-constexpr auto kHelp = R"(Usage: quantscope [MODEL]
+constexpr auto kHelp = R"(Usage: quantscope [MODEL | PROJECT]
 
 Opens a window in which to quantize a model, inspect the result and export it.
 MODEL is a file, a shard index, a model folder or org/name on the Hugging Face
-Hub, which is downloaded if you agree. Without one, a synthetic sample opens.
+Hub, which is downloaded if you agree. PROJECT is a .quantscope file. Without
+either, your last work comes back, or else a synthetic sample opens.
 quantscope-cli does the same work without a display.
 
 Options:
@@ -85,8 +85,8 @@ int main(int argc, char** argv) {
   qInstallMessageHandler(nullptr);
   QApplication::setApplicationName("Quantscope");
   QApplication::setApplicationVersion(QUANTSCOPE_VERSION);
-  const bool darkDesktop = QApplication::palette().window().color().lightnessF() < 0.5F;
-  quantscope::applyTheme(quantscope::preferences::darkTheme().value_or(darkDesktop));
+  quantscope::applyTheme(
+      quantscope::preferences::darkTheme().value_or(quantscope::isDesktopDark()));
 
   const int stopSignal = showWindow(model);
   if (stopSignal != 0) std::raise(stopSignal);  // So that the caller learns how it ended.

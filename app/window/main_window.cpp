@@ -8,10 +8,13 @@
 
 #include "app/window/calibration_actions.h"
 #include "app/window/equivalent_command.h"
+#include "app/window/export_dialog.h"
 #include "app/window/frame_pacer.h"
 #include "app/window/hub_dialog.h"
 #include "app/window/menus.h"
 #include "app/window/preferences.h"
+#include "app/window/project_keeper.h"
+#include "app/window/publish_queue.h"
 #include "app/window/refine_actions.h"
 #include "app/window/share_menu.h"
 #include "app/window/sidebar.h"
@@ -21,12 +24,15 @@
 #include "widgets/common/banner.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
+#include "widgets/common/progress_strip.h"
+#include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
 namespace {
 
 constexpr QSize kPreferredSize(1520, 940);
+constexpr int kRoomForFrame = 32;
 
 /// The first local file or folder among what is dragged, or nothing.
 QString droppedPath(const QMimeData& dragged) {
@@ -43,27 +49,41 @@ MainWindow::MainWindow(Document& document)
       meter_(new QualityMeter(document, this)),
       calibration_(new CalibrationActions(document, *meter_, this)),
       refinement_(new RefineActions(document, *meter_, *calibration_, this)),
-      menus_(
-          new Menus(document, *rules_, *recipeFile_, *meter_, *calibration_, *refinement_, this)),
+      publishing_(new PublishQueue(document, *meter_, this)),
+      projects_(new ProjectKeeper(document, *meter_, refinement_->refineAction(), this)),
+      menus_(new Menus(document, *rules_, *recipeFile_, *projects_, *meter_, *calibration_,
+                       *refinement_, this)),
       banner_(new Banner),
       welcome_(new WelcomePage(menus_->openingActions(), menus_->openByNameAction())),
-      workArea_(new WorkArea(document, *rules_, *meter_, menus_->workAreaActions())),
+      workArea_(new WorkArea(document, *rules_, *meter_, *publishing_, menus_->workAreaActions())),
       status_(new StatusLine(document, *calibration_, *refinement_)) {
   new FramePacer(document, *this);
   menus_->serve(*workArea_);
+  projects_->serve(*workArea_);
   layOut();
   watchDocument();
   setAcceptDrops(true);
   refuseDrops(*this);
+  reserveShortcuts(*this);
   showTitle();
   showWelcome();
-  if (!restoreGeometry(preferences::layoutOf("window"))) {
-    resize(kPreferredSize.boundedTo(screen()->availableSize()));
+  if (!restoreGeometry(preferences::layoutOf("window"))) resize(kPreferredSize);
+}
+
+MainWindow::~MainWindow() { projects_->saveNow(); }
+
+/// Only the window manager knows the size of its frame, so it gets to fit a window that is large.
+void MainWindow::fitScreen() {
+  const QSize room = screen()->availableSize();
+  if (width() > room.width() || height() + kRoomForFrame > room.height()) {
+    resize(size().boundedTo(room - QSize(0, kRoomForFrame)));
+    setWindowState(Qt::WindowMaximized);
   }
 }
 
 void MainWindow::start(const std::optional<std::filesystem::path>& model) {
-  document_.open(model.value_or(""));
+  if (!isVisible()) fitScreen();
+  projects_->start(model);
   setGreeting(!model);
   if (!model || !hubNameOf(*model)) return;
   const auto offer = [this, name = fromPath(*model)] {
@@ -81,11 +101,15 @@ void MainWindow::layOut() {
 
   setMenuBar(menus_);
   setStatusBar(status_);
+  status_->addPermanentWidget(publishing_->makeStrip());
   setCentralWidget(new QWidget);
   const QList<QAction*> calibrating =
       calibration_->actions() + QList<QAction*>{&refinement_->effortAction()};
-  centralWidget()->setLayout(inRow(
-      {new Sidebar(document_, *rules_, calibrating, refinement_->refineAction()), {column, 1}}, 0));
+  const WorkArea::Actions& shared = menus_->workAreaActions();
+  sidebar_ =
+      new Sidebar(document_, *rules_, *meter_,
+                  {calibrating, &refinement_->refineAction(), shared.exportModel, shared.publish});
+  centralWidget()->setLayout(inRow({sidebar_, {column, 1}}, 0));
 }
 
 void MainWindow::watchDocument() {
@@ -99,6 +123,10 @@ void MainWindow::watchDocument() {
   connect(recipeFile_, &RecipeFile::changed, this, &MainWindow::showTitle);
   connect(recipeFile_, &RecipeFile::failed, banner_, &Banner::showMessage);
   connect(recipeFile_, &RecipeFile::noticed, this, showNotice);
+  connect(projects_, &ProjectKeeper::changed, this, &MainWindow::showTitle);
+  connect(projects_, &ProjectKeeper::noticed, this, showNotice);
+  connect(projects_, &ProjectKeeper::offered, banner_, &Banner::offer);
+  connect(projects_, &ProjectKeeper::recovered, banner_, &Banner::withdraw);
   connect(meter_, &QualityMeter::failed, banner_, &Banner::showMessage);
   connect(meter_, &QualityMeter::recovered, banner_, &Banner::withdraw);
   connect(calibration_, &CalibrationActions::failed, banner_, &Banner::showMessage);
@@ -112,14 +140,29 @@ void MainWindow::watchDocument() {
           [this](const QString& path) { document_.open(toPath(path)); });
 }
 
+bool MainWindow::event(QEvent* event) {
+  if (event->type() == QEvent::ThemeChange && !preferences::darkTheme()) {
+    const auto follow = [] {
+      if (const bool dark = isDesktopDark(); dark != theme().dark) applyTheme(dark);
+    };
+    QMetaObject::invokeMethod(this, follow, Qt::QueuedConnection);
+  }
+  return QMainWindow::event(event);
+}
+
 void MainWindow::closeEvent(QCloseEvent* event) {
+  if (auto* exporting = findChild<ExportDialog*>(); exporting && exporting->isWriting()) {
+    event->ignore();
+    exporting->open();
+    return exporting->reject();  // It asks first.
+  }
   if (menus_->share().isBusy()) {
     event->ignore();
     return banner_->showNotice("A file is still being saved or read. Wait for it, or stop it.");
   }
-  if (!leaving_ && recipeFile_->isModified()) {
+  if (!leaving_ && !projects_->saveNow()) {
     event->ignore();
-    return recipeFile_->askBeforeLeaving([this] {
+    return projects_->askBeforeLeaving([this] {
       leaving_ = true;
       close();
     });
@@ -168,6 +211,8 @@ void MainWindow::showWelcome() {
   const bool changes = empty != welcome_->isFilling();
   if (changes) welcome_->setFilling(empty);
   workArea_->setVisible(!empty);
+  sidebar_->setVisible(!empty);
+  centralWidget()->setContentsMargins(empty ? 10 : 0, 0, 0, 0);
   welcome_->setVisible(empty || greeting_);
   if (changes && empty) welcome_->setFocus();
 }
@@ -175,12 +220,10 @@ void MainWindow::showWelcome() {
 void MainWindow::showTitle() {
   QStringList parts;
   if (const auto& model = document_.results().model()) parts << toQString(model->catalogue().title);
+  if (const QString project = projects_->name(); !project.isEmpty()) parts << project;
+  if (projects_->isFailing()) parts << "not saved";
   const QString file = toQString(recipeFile_->path().filename().string());
-  if (recipeFile_->isModified()) {
-    parts << (file.isEmpty() ? "unsaved recipe" : file) + "*";
-  } else if (!file.isEmpty()) {
-    parts << file;
-  }
+  if (!file.isEmpty()) parts << file + (recipeFile_->isModified() ? "*" : "");
   setWindowTitle((parts << "Quantscope").join(" – "));
 }
 

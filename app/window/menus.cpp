@@ -3,13 +3,16 @@
 #include <QApplication>
 #include <QDir>
 #include <QFileInfo>
+#include <QMainWindow>
 #include <QMessageBox>
 #include <QTabBar>
 
 #include "app/window/calibration_actions.h"
 #include "app/window/export_dialog.h"
 #include "app/window/hub_dialog.h"
+#include "app/window/manual_window.h"
 #include "app/window/preferences.h"
+#include "app/window/project_keeper.h"
 #include "app/window/refine_actions.h"
 #include "app/window/share_menu.h"
 #include "engine/targets/gguf/mixtures.h"
@@ -28,12 +31,14 @@ constexpr auto kPresetsTitle = "llama.cpp &presets";
 
 }  // namespace
 
-Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QualityMeter& meter,
-             const CalibrationActions& calibration, RefineActions& refinement, QWidget* window)
+Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, ProjectKeeper& projects,
+             QualityMeter& meter, const CalibrationActions& calibration, RefineActions& refinement,
+             QWidget* window)
     : QMenuBar(window),
       document_(document),
       rules_(rules),
       recipeFile_(recipeFile),
+      projects_(projects),
       meter_(meter),
       refinement_(refinement),
       share_(new ShareMenu(document, window)),
@@ -42,8 +47,7 @@ Menus::Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, Qual
   addEditMenu();
   addRecipeMenu();
   addQualityMenu(calibration);
-  // After the window has noted the model among the recent ones.
-  connect(&document, &Document::opened, this, &Menus::listRecent, Qt::QueuedConnection);
+  connect(&projects, &ProjectKeeper::changed, this, &Menus::listRecent);
   connect(&document, &Document::opened, this, &Menus::enableActions);
   connect(&document, &Document::activityChanged, this, &Menus::enableExport);
   connect(share_, &ShareMenu::failed, this, &Menus::failed);
@@ -73,7 +77,7 @@ void Menus::addFileMenu() {
   QMenu* menu = addMenu("&File");
   opening_ = {add(
                   menu, "openFile", "&Open file…", "Ctrl+O", [this] { browse(false); },
-                  "A model, the index of its shards, or a saved analysis"),
+                  "A model, the index of its shards, a project or a saved analysis"),
               add(
                   menu, "openFolder", "Open &folder…", "Ctrl+Shift+O", [this] { browse(true); },
                   "A model's folder, as from Hugging Face"),
@@ -87,12 +91,26 @@ void Menus::addFileMenu() {
       "A model on the Hugging Face Hub, which is downloaded if you agree");
   recent_ = menu->addMenu("Open &recent");
   menu->addSeparator();
+  for (QAction* action :
+       {add(menu, "saveProject", "Sa&ve project", "Ctrl+S", [this] { projects_.save(); }),
+        add(menu, "saveProjectAs", "Save project &as…", "Ctrl+Shift+S",
+            [this] { projects_.saveAs(); }),
+        add(menu, "startAfresh", "Start afres&h", "", [this] { projects_.startAfresh(); })}) {
+    action->setEnabled(false);
+    connect(&projects_, &ProjectKeeper::changed, action,
+            [this, action] { action->setEnabled(projects_.hasProject()); });
+  }
+  menu->addSeparator();
   shared_.onComparison = {share_->unmatchedAction(), share_->endComparisonAction()};
   menu->addActions({share_->compareAction(), share_->compareFolderAction()});
   menu->addActions(shared_.onComparison);
   menu->addSeparator();
   shared_.exportModel = add(
       menu, "export", "&Export…", "Ctrl+E", [this] { offerExport(); }, "Write the quantized model");
+  shared_.publish = add(
+      menu, "publish", "&Publish…", "Ctrl+Shift+E", [this] { document_.showPage(Page::Publish); },
+      "Write the model in several sizes, with a model card");
+  editing_ << shared_.publish;
 
   menu->addSeparator();
   add(menu, "quit", "&Quit", "Ctrl+Q", [this] { window()->close(); });
@@ -136,11 +154,11 @@ void Menus::addRecipeMenu() {
       menu, "loadRecipe", "&Load recipe…", "Ctrl+R", [this] { recipeFile_.load(); },
       "Take the scheme, the rules, the target and the calibration from a file");
   QAction* save = add(
-      menu, "saveRecipe", "&Save recipe", "Ctrl+S", [this] { recipeFile_.save(); },
+      menu, "saveRecipe", "&Save recipe", "Ctrl+Alt+S", [this] { recipeFile_.save(); },
       "Write the scheme, the rules, the target and the calibration to a file that --recipe takes");
-  editing_ << load << save << add(menu, "saveRecipeAs", "Save recipe &as…", "Ctrl+Shift+S", [this] {
-    recipeFile_.saveAs();
-  });
+  editing_ << load << save
+           << add(menu, "saveRecipeAs", "Save recipe &as…", "Ctrl+Alt+Shift+S",
+                  [this] { recipeFile_.saveAs(); });
   presets_ = menu->addMenu(kPresetsTitle);
   for (const gguf::MixtureGroup& group : gguf::mixtureGroups()) {
     QMenu* ofGroup = presets_->addMenu(toQString(group.title));
@@ -208,17 +226,19 @@ void Menus::addViewMenu() {
   add(menu, "goToWeight", "&Go to weight", "Ctrl+G", [this] { workArea_->showPage(Page::Bytes); });
   menu->addSeparator();
   QAction* dark = add(menu, "darkTheme", "&Dark theme", "Ctrl+D", [] {
-    applyTheme(!theme().dark);
-    preferences::setDarkTheme(theme().dark);
+    const bool wanted = !theme().dark;
+    preferences::setDarkTheme(wanted == isDesktopDark() ? std::nullopt : std::optional(wanted));
+    applyTheme(wanted);
   });
   dark->setCheckable(true);
-  dark->setChecked(theme().dark);
+  connect(menu, &QMenu::aboutToShow, dark, [dark] { dark->setChecked(theme().dark); });
   add(menu, "resetLayout", "&Reset the layout", "", [this] { workArea_->resetLayout(); });
 }
 
 void Menus::addHelpMenu() {
   QMenu* menu = addMenu("&Help");
   add(menu, "showWelcome", "&Welcome", "", [this] { emit welcomeRequested(); });
+  add(menu, "showManual", "&Manual", "", [this] { (new ManualWindow(window()))->show(); });
   add(menu, "commands", "&Commands and shortcuts…", "Ctrl+K; F1",
       [this] { (new CommandPalette(actions(), window()))->open(); });
   add(menu, "about", "&About", "", [this] {
@@ -276,15 +296,20 @@ void Menus::browse(bool folder) {
 }
 
 void Menus::offerExport() {
-  auto* dialog = new ExportDialog(document_, refinement_, meter_, exportFolder_, window());
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  auto& main = static_cast<QMainWindow&>(*window());
+  if (auto* earlier = main.findChild<ExportDialog*>(); earlier && earlier->isWriting()) {
+    return earlier->open();
+  }
+  auto* dialog = new ExportDialog(document_, refinement_, meter_, exportFolder_, main);
+  connect(dialog, &QDialog::finished, dialog, &QObject::deleteLater);
   connect(dialog, &ExportDialog::exported, this,
           [this](const QString& path, std::int64_t bytes, const QString& trial) {
             const QFileInfo file(path);
             exportFolder_ = file.absolutePath();
-            emit noticed("Exported " + file.fileName() + ", " + bytesText(bytes) +
-                             (trial.isEmpty() ? "" : " · " + trial),
-                         file.absoluteFilePath());
+            const QString done = "Exported " + file.fileName() + ", " + bytesText(bytes);
+            const QString tried = trial.isEmpty() ? "" : " · " + trial;
+            emit noticed(done + tried, file.absoluteFilePath());
+            emit document_.noticed(done + ", to " + exportFolder_ + tried);
           });
   dialog->open();
 }

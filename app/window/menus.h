@@ -9,6 +9,7 @@
 namespace quantscope {
 
 class CalibrationActions;
+class ProjectKeeper;
 class RefineActions;
 class ShareMenu;
 
@@ -17,8 +18,9 @@ class Menus : public QMenuBar {
   Q_OBJECT
 
  public:
-  Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, QualityMeter& meter,
-        const CalibrationActions& calibration, RefineActions& refinement, QWidget* window);
+  Menus(Document& document, RuleEditor& rules, RecipeFile& recipeFile, ProjectKeeper& projects,
+        QualityMeter& meter, const CalibrationActions& calibration, RefineActions& refinement,
+        QWidget* window);
 
   /// For the buttons that other parts give them.
   const QList<QAction*>& openingActions() const { return opening_; }
@@ -53,6 +55,7 @@ class Menus : public QMenuBar {
   Document& document_;
   RuleEditor& rules_;
   RecipeFile& recipeFile_;
+  ProjectKeeper& projects_;
   QualityMeter& meter_;
   RefineActions& refinement_;
   WorkArea* workArea_ = nullptr;

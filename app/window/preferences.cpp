@@ -34,12 +34,29 @@ void addRecent(const Recent& model) {
 
 void clearRecent() { Store().remove("recent"); }
 
+QString lastOpened() { return Store().value("last").toString(); }
+
+void setLastOpened(const QString& path) { Store().setValue("last", path); }
+
 std::optional<bool> darkTheme() {
   const QVariant dark = Store().value("dark");
   return dark.isValid() ? std::optional(dark.toBool()) : std::nullopt;
 }
 
-void setDarkTheme(bool dark) { Store().setValue("dark", dark); }
+void setDarkTheme(std::optional<bool> dark) {
+  dark ? Store().setValue("dark", *dark) : Store().remove("dark");
+}
+
+bool isCustom() { return Store().value("custom", false).toBool(); }
+
+void setCustom(bool custom) { Store().setValue("custom", custom); }
+
+std::optional<int> inspectorTab() {
+  const QVariant tab = Store().value("inspectorTab");
+  return tab.isValid() ? std::optional(tab.toInt()) : std::nullopt;
+}
+
+void setInspectorTab(int tab) { Store().setValue("inspectorTab", tab); }
 
 bool measuresLive() { return Store().value("live", true).toBool(); }
 

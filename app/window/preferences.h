@@ -18,9 +18,21 @@ QList<Recent> recentModels();
 void addRecent(const Recent& model);
 void clearRecent();
 
-/// Nothing until the user has chosen.
+/// The model or project to come back to. Empty for none.
+QString lastOpened();
+void setLastOpened(const QString& path);
+
+/// Nothing to follow the desktop.
 std::optional<bool> darkTheme();
-void setDarkTheme(bool dark);
+void setDarkTheme(std::optional<bool> dark);
+
+/// Whether the sidebar shows every control of the scheme, in place of the steps.
+bool isCustom();
+void setCustom(bool custom);
+
+/// Nothing until the user has chosen.
+std::optional<int> inspectorTab();
+void setInspectorTab(int tab);
 
 bool measuresLive();
 void setMeasuresLive(bool live);

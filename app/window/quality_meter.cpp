@@ -8,6 +8,7 @@
 #include "engine/analysis/alignment.h"
 #include "engine/runner/runnable.h"
 #include "engine/session/evaluate_request.h"
+#include "engine/session/graph_request.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -63,11 +64,15 @@ QualityMeter::State QualityMeter::state() const {
   return network_ ? Measuring : Starting;
 }
 
+bool QualityMeter::hasGraph() const { return model_ && isOnnxGraph(*model_); }
+
 QualityReadings QualityMeter::readings() const {
   const std::optional<Variant> pinned = pinnedVariant();
+  const Evaluation* ofPinned = pinned ? remembered(*pinned) : nullptr;
+  if (pinned && !ofPinned) ofPinned = recalled(*pinned);
   return {
       .current = shown_ ? &*shown_ : nullptr,
-      .pinned = pinned ? remembered(*pinned) : nullptr,
+      .pinned = ofPinned,
       .stale = shownVariant_ != variant_ || document_.activity() == Document::Activity::Preparing,
       .running = running_.isBusy()};
 }
@@ -85,6 +90,32 @@ void QualityMeter::setInput(const ScoredInput& input) {
   measure();
 }
 
+std::vector<SavedFigure> QualityMeter::figures() const {
+  std::vector<SavedFigure> all;
+  for (const auto& [variant, evaluation] : remembered_) {
+    if (variant.refined == document_.noneRefined())
+      all.push_back({digestOf(variant.recipe), evaluation});
+  }
+  for (const SavedFigure& older : recalled_) {
+    if (std::ranges::count(all, older.recipe, &SavedFigure::recipe) == 0) all.push_back(older);
+  }
+  if (all.size() > kMostRemembered) all.resize(kMostRemembered);
+  return all;
+}
+
+const Quality* QualityMeter::plainQualityOf(const Recipe& recipe) const {
+  const Variant variant{recipe, document_.noneRefined()};
+  const Evaluation* known = remembered(variant);
+  if (!known) known = recalled(variant);
+  return known ? &known->quality : nullptr;
+}
+
+void QualityMeter::recall(const ScoredInput& input, std::vector<SavedFigure> figures) {
+  if (std::exchange(input_, withOverlapRule(input)) != withOverlapRule(input)) forgetFigures();
+  recalled_ = std::move(figures);
+  advance();
+}
+
 void QualityMeter::measure() {
   host_.lookForInstallation();
   forgetFailure();
@@ -100,7 +131,7 @@ void QualityMeter::trustCode() {
 
 void QualityMeter::pauseFor(Work work) {
   if (!awaited_.insert(work).second) return;
-  if (work == Work::Calibration || work == Work::Trial) host_.release();
+  if (work != Work::Refinement && work != Work::View) host_.release();
   advance();
 }
 
@@ -159,6 +190,7 @@ void QualityMeter::followModel(const ModelPointer& model) {
 void QualityMeter::forgetFigures() {
   running_.drop();
   remembered_.clear();
+  recalled_.clear();
   shownVariant_.reset();
   forgetFailure();
 }
@@ -200,6 +232,12 @@ const Evaluation* QualityMeter::remembered(const Variant& variant) const {
   return found == remembered_.end() ? nullptr : &found->evaluation;
 }
 
+const Evaluation* QualityMeter::recalled(const Variant& variant) const {
+  if (recalled_.empty() || variant.refined != document_.noneRefined()) return nullptr;
+  const auto found = std::ranges::find(recalled_, digestOf(variant.recipe), &SavedFigure::recipe);
+  return found == recalled_.end() ? nullptr : &found->evaluation;
+}
+
 std::optional<QualityMeter::Variant> QualityMeter::nextVariant() const {
   if (!mayRun()) return std::nullopt;
   if (!remembered(variant_)) return variant_;
@@ -209,7 +247,11 @@ std::optional<QualityMeter::Variant> QualityMeter::nextVariant() const {
 
 /// Makes the running request the one that is most wanted now.
 void QualityMeter::advance() {
-  if (const Evaluation* known = remembered(variant_)) show(variant_, *known);
+  if (const Evaluation* known = remembered(variant_)) {
+    show(variant_, *known);
+  } else if (const Evaluation* saved = recalled(variant_); saved && shownVariant_ != variant_) {
+    show(variant_, *saved);
+  }
   if (const std::optional<Variant> next = nextVariant(); !next) {
     running_.drop();
   } else if (!network_) {
@@ -252,7 +294,10 @@ void QualityMeter::evaluate(const Variant& variant) {
       },
       [this, variant](const Evaluation& evaluation) {
         if (variant != variant_) return;
-        show(variant, evaluation);
+        // A saved figure is of the whole input, and so better than this one.
+        const Evaluation* saved = recalled(variant);
+        show(variant, saved ? *saved : evaluation);
+        shown_->damage = evaluation.damage;
         emit changed();
       });
 }

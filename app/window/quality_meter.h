@@ -32,8 +32,9 @@ class QualityMeter : public QObject {
     Measured  ///< The current setting is. A may still be running.
   };
 
-  /// Work that goes first. Calibration and Trial have runners of their own, which need the memory.
-  enum class Work { Calibration, Trial, Refinement, View };
+  /// Work that goes first. Calibration, Trial and Publishing have runners of their own, which need
+  /// the memory.
+  enum class Work { Calibration, Trial, Refinement, Publishing, View };
 
   QualityMeter(Document& document, QObject* parent);
 
@@ -41,6 +42,9 @@ class QualityMeter : public QObject {
 
   /// Whether nothing but time, or a call of `measure`, stands between the setting and its figure.
   bool mayMeasure() const;
+
+  /// An ONNX model is NotRunnable here, and has the GraphPanel.
+  bool hasGraph() const;
 
   /// The message of NotRunnable, NeedsTrust and Failed.
   const QString& obstacle() const { return unfit_.isEmpty() ? failure_ : unfit_; }
@@ -60,6 +64,13 @@ class QualityMeter : public QObject {
 
   const ScoredInput& input() const { return input_; }
   void setInput(const ScoredInput& input);
+
+  /// The figures of plain rounding under this target, calibration and input, the latest first.
+  std::vector<SavedFigure> figures() const;
+  const Quality* plainQualityOf(const Recipe& recipe) const;
+
+  /// Takes what a project holds. Such a figure shows at once, and is measured again for its damage.
+  void recall(const ScoredInput& input, std::vector<SavedFigure> figures);
 
   /// Measures the current setting, even after a failure or where measuring is not live.
   void measure();
@@ -103,6 +114,7 @@ class QualityMeter : public QObject {
   bool mayRun() const;
   std::optional<Variant> pinnedVariant() const;
   const Evaluation* remembered(const Variant& variant) const;
+  const Evaluation* recalled(const Variant& variant) const;
   std::optional<Variant> nextVariant() const;
   void advance();
   void openNetwork();
@@ -127,6 +139,7 @@ class QualityMeter : public QObject {
   std::shared_ptr<std::atomic_bool> lacksTrust_;
 
   std::list<Remembered> remembered_;  ///< The latest first.
+  std::vector<SavedFigure> recalled_;
   std::optional<Evaluation> shown_;
   std::optional<Variant> shownVariant_;    ///< Nothing if `shown_` is of another model or input.
   std::optional<Variant> runningVariant_;  ///< Nothing while the network is being opened.

@@ -5,6 +5,7 @@
 #include <QSplitter>
 #include <utility>
 
+#include "app/window/graph_panel.h"
 #include "app/window/prompt_panel.h"
 #include "app/window/quality_advice.h"
 #include "widgets/common/cards.h"
@@ -56,7 +57,8 @@ QualityPage::QualityPage(Document& document, QualityMeter& meter, QWidget* paren
   inputCard_ = makeInputCard();
   offer_ = makeOffer();
   views_ = makeViews(document);
-  setLayout(inColumn({inputCard_, {offer_, 1}, {views_, 1}}, 8));
+  graph_ = new GraphPanel(document, meter);
+  setLayout(inColumn({inputCard_, {offer_, 1}, {views_, 1}, {graph_, 1}}, 8));
   watchInstallation();
 
   damageDelay_.setSingleShot(true);
@@ -150,6 +152,7 @@ void QualityPage::setInputPath(const std::filesystem::path& path) {
 void QualityPage::takeOffer() {
   using enum QualityMeter::State;
   switch (meter_.state()) {
+    case NotRunnable:  // Only a graph has an offer then.
     case NeedsRunner:
       return meter_.host().install();
     case NeedsTrust:
@@ -166,7 +169,8 @@ void QualityPage::refresh() {
   using enum QualityMeter::State;
   const QualityMeter::State state = meter_.state();
   const QualityReadings readings = meter_.readings();
-  const bool hasViews = readings.current && state != Failed && state != NeedsRunner;
+  const bool hasViews =
+      readings.current && meter_.network() && state != Failed && state != NeedsRunner;
   const QualityAdvice advice = adviceOf(meter_);
   offerTitle_->setText(advice.title);
   offerText_->setText(advice.text);
@@ -175,7 +179,9 @@ void QualityPage::refresh() {
   // Hiding the focus would hand it to the settings, where the next arrow key changes the target.
   const bool hadFocus = isAncestorOf(window()->focusWidget());
   offerButton_->setVisible(!advice.button.isEmpty());
-  offer_->setVisible(!hasViews);
+  const bool runsGraph = meter_.hasGraph() && meter_.host().isInstalled();
+  offer_->setVisible(!hasViews && !runsGraph);
+  graph_->setVisible(runsGraph);
   views_->setVisible(hasViews);
   inputCard_->setVisible(meter_.network().has_value());
   if (hadFocus && !isAncestorOf(window()->focusWidget())) {

@@ -2,8 +2,6 @@
 
 #include <QApplication>
 #include <QClipboard>
-#include <QIcon>
-#include <QMessageBox>
 
 #include "app/window/equivalent_command.h"
 #include "widgets/common/controls.h"
@@ -71,28 +69,15 @@ void RecipeFile::copyCommand() {
   saveAsThen(copy);  // Copying alone is no consent to replace the file.
 }
 
-void RecipeFile::askBeforeLeaving(const std::function<void()>& leave) {
-  auto* question = new QMessageBox(
-      QMessageBox::Warning, "Unsaved recipe", "The recipe has changes that are not saved.",
-      QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, window_);
-  question->setAttribute(Qt::WA_DeleteOnClose);
-  question->setIconPixmap(QIcon(":/icons/warning.svg").pixmap(32));
-  question->setDefaultButton(QMessageBox::Save);
-  connect(question, &QDialog::finished, this, [this, leave](int answer) {
-    if (answer == QMessageBox::Save) saveThen(leave);
-    if (answer == QMessageBox::Discard) leave();
-  });
-  question->open();
-}
-
-void RecipeFile::saveThen(const std::function<void()>& next) {
-  if (path().empty()) return saveAsThen(next);
-  write(path(), next);
+void RecipeFile::save() {
+  if (path().empty() || isProjectFile(path())) return saveAs();
+  write(path(), {});
 }
 
 void RecipeFile::saveAsThen(const std::function<void()>& next) {
   QFileDialog* dialog =
-      askForPath(*window_, "Save the recipe", path().empty() ? "recipe.json" : fromPath(path()),
+      askForPath(*window_, "Save the recipe",
+                 path().empty() || isProjectFile(path()) ? "recipe.json" : fromPath(path()),
                  QFileDialog::AnyFile, [this, next](const fs::path& file) { write(file, next); });
   dialog->setNameFilters(nameFilters());
   dialog->setDefaultSuffix("json");

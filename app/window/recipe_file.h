@@ -22,18 +22,15 @@ class RecipeFile : public QObject {
   /// Empty until one is loaded or saved.
   const std::filesystem::path& path() const { return document_.recipeFile(); }
 
-  /// One scheme that was never saved is no work to lose.
+  /// Without a file, whether it has rules.
   bool isModified() const;
 
   void load();
-  void save() { saveThen({}); }
+  void save();
   void saveAs() { saveAsThen({}); }
 
   /// Rules reach the command line in a file, so they are saved first.
   void copyCommand();
-
-  /// Offers to save, and calls `leave` unless the user cancels or saving fails.
-  void askBeforeLeaving(const std::function<void()>& leave);
 
  signals:
   void changed();
@@ -43,7 +40,6 @@ class RecipeFile : public QObject {
  private:
   void adopt(const std::filesystem::path& file, const Setting& loaded);
   void remember(const std::filesystem::path& file, Setting saved);
-  void saveThen(const std::function<void()>& next);
   void saveAsThen(const std::function<void()>& next);
   void write(const std::filesystem::path& file, const std::function<void()>& next);
 

@@ -104,6 +104,7 @@ void RefineActions::refresh() {
                       meter_.state() != QualityMeter::State::NotRunnable);
   plain_->setEnabled(isFree && document_.results().refinedCount() > 0);
   effort_->setEnabled(!isBusy());
+  effort_->setChecked(document_.effort() == Effort::High);
   emit changed();
 }
 

@@ -85,7 +85,10 @@ void RuleEditor::askSchemeOfTensors(const std::vector<std::size_t>& tensors) {
     subject +=
         ", without " + countText(std::ssize(tensors) - std::ssize(weights)) + " kept by default";
   }
-  askScheme(subject, rule && rule->scheme ? rule->scheme : recipe().defaultScheme,
+  OptionalScheme current = rule ? rule->scheme : recipe().defaultScheme;
+  const Assignment* given = results.isPlanned() ? results.assignment(weights.front()) : nullptr;
+  if (given && given->fallbackFrom && given->scheme) current = given->scheme;
+  askScheme(subject, current,
             [model = results.model(), weights](const Recipe& before, const OptionalScheme& scheme) {
               return withScheme(before, *model, weights, scheme);
             });

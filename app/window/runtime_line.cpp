@@ -26,14 +26,14 @@ void RuntimeLine::follow() {
     setToolTip({});
     setText(!document_.isEditable() ? ""
             : target                ? "Measuring the export…"
-                     : "Without a target, sizes are those of Quantscope's own file.");
+                     : "Without a runtime, sizes are those of Quantscope's own file.");
     return;
   }
   if (planning_.isStarted()) return;
   planning_.start(Queue::Views,
                   ExportRequest{document_.inputs(), {.format = std::string(target->name)}, true},
                   [this](const ExportPlan& plan) {
-                    setText(toQString(describeRuntimes(plan)) + ". The export takes " +
+                    setText(toQString(describeRuntimes(plan)) + ".\nThe export takes " +
                             bytesText(plan.fileBytes) + '.');
                   });
 }

@@ -4,10 +4,15 @@
 #include <QCheckBox>
 #include <QLabel>
 #include <QPushButton>
+#include <QScrollArea>
 #include <algorithm>
 
+#include "app/window/preferences.h"
 #include "app/window/runtime_line.h"
+#include "app/window/size_step.h"
+#include "app/window/target_step.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/publish/names.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/text.h"
 #include "widgets/common/cards.h"
@@ -25,85 +30,149 @@ namespace {
 
 constexpr auto kChangeOfTarget = "change of target";
 
+enum SidebarMode { kSimpleMode, kCustomMode };
+
+QWidget* headingOfStep(int number, const QString& title) {
+  constexpr int kDiameter = 18;  // Twice the radius in style.qss.
+  QLabel* disc = plainLabel(QString::number(number), "step");
+  disc->setFixedSize(kDiameter, kDiameter);
+  disc->setAlignment(Qt::AlignCenter);
+  disc->setFont(smallFont());
+  auto* heading = new QWidget;
+  heading->setLayout(inRow({disc, {plainLabel(title, "heading"), 1}}, 7));
+  return heading;
+}
+
 }  // namespace
 
-Sidebar::Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& calibrating,
-                 QAction& refine)
+Sidebar::Sidebar(Document& document, RuleEditor& rules, const QualityMeter& meter,
+                 const Actions& actions)
     : document_(document),
       rules_(rules),
       title_(new ElidedLabel("", Qt::ElideMiddle)),
       facts_(new ElidedLabel("muted")),
       synthetic_(wrappingLabel("badge")),
       fixed_(wrappingLabel()),
-      editable_(new QWidget),
+      mode_(new SegmentedControl("mode", {"Simple", "Custom"})),
+      steps_(new QWidget),
+      controls_(new QWidget),
+      lastStep_(headingOfStep(3, "Write it")),
       target_(new TargetControl),
       scheme_(new SchemeEditor),
       all_(new QCheckBox("Quantize all tensors")),
       ruleCount_(makeButton(
           "ruleCount", {},
           "The tensors that they match do not get the scheme above. Click to see them.", "link")),
-      calibration_(new CalibrationControl(calibrating, refine)),
-      device_(new SegmentedControl("device", {"Auto", "GPU", "CPU"})) {  // As DeviceChoice.
+      calibration_(new CalibrationControl(actions.calibrating, *actions.refine)),
+      device_(new SegmentedControl("device", {"Auto", "GPU", "CPU"})),  // As DeviceChoice.
+      deviceRow_(new QWidget) {
   title_->setObjectName("modelTitle");
   title_->setFont(scaledFont(1.15, true));
-  title_->setText("No model");
-  facts_->setText("Open one, or drop it here");
   synthetic_->setObjectName("synthetic");
   synthetic_->setText("Synthetic random weights");
   synthetic_->setToolTip(
       "The built-in sample is no trained model. Open a real one, or drop it here.");
   fixed_->setObjectName("fixedSetting");
+  mode_->setAccessibleName("Settings");
+  mode_->setToolTip("Simple has three steps. Custom has every option of the scheme.");
+  mode_->setCurrent(preferences::isCustom() ? kCustomMode : kSimpleMode);
   all_->setObjectName("all");
   all_->setToolTip("Quantize biases, norms and small tensors too.");
   ruleCount_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   device_->setAccessibleName("Device");
   device_->setToolTip("Auto takes the GPU where there is one. All devices give the same bytes.");
-  layOut();
+  layOut(meter, actions);
   connectControls();
 
   connect(&document, &Document::opened, this, &Sidebar::showModel);
   connect(&document, &Document::preparationChanged, this, &Sidebar::showPreparation);
   connect(&document, &Document::recipeChanged, this, &Sidebar::showRecipe);
   connect(&document.results(), &ResultStore::completed, this, &Sidebar::showCalibrationsEffect);
+  connect(&document.results(), &ResultStore::planned, this, &Sidebar::showStoredScale);
   connect(&document, &Document::deviceChanged, this,
           [this] { device_->setCurrent(static_cast<int>(document_.deviceChoice())); });
   connect(&rules, &RuleEditor::changed, this, &Sidebar::showRules);
+  showMode();
   showPreparation();
   showRules();
 }
 
-void Sidebar::layOut() {
-  editable_->setLayout(
-      inColumn({target_, scheme_, all_, ruleCount_, new RuntimeLine(document_)}, 7));
-
-  auto* content = new QWidget;
-  content->setObjectName("settings");
-  auto* column = new QVBoxLayout(content);
-  column->setContentsMargins(14, 4, 12, 2);
-  column->setSpacing(3);
-  column->addWidget(title_);
-  column->addWidget(facts_);
-  column->addWidget(synthetic_);
-  column->addSpacing(6);
-  column->addWidget(fixed_);
-  column->addWidget(editable_);
-  column->addStretch();
-  column->addSpacing(6);
-  column->addWidget(calibration_);
-  column->addSpacing(6);
-  column->addLayout(inRow({plainLabel("Device", "muted"), {device_, 1}}, 8));
+void Sidebar::layOut(const QualityMeter& meter, const Actions& actions) {
+  QPushButton* exportButton = buttonFor(*actions.exportModel);
+  QPushButton* publishButton = buttonFor(*actions.publish);
+  setLook(exportButton, "primary");
+  setLook(publishButton, "large");
+  QBoxLayout* head = inColumn({title_, facts_, synthetic_, mode_, fixed_}, 3);
+  QBoxLayout* foot = inColumn(
+      {lastStep_, new RuntimeLine(document_), inRow({{exportButton, 1}, {publishButton, 1}}, 6)},
+      5);
+  head->insertSpacing(head->indexOf(mode_), 2);
+  head->setContentsMargins(14, 4, 12, 0);
+  foot->setContentsMargins(14, 0, 12, 0);
+  setLayout(inColumn({head, {makeSettings(meter), 1}, foot}, 6));
   synthetic_->hide();
   fixed_->hide();
+  setFixedWidth(fontMetrics().horizontalAdvance('0') * 33);
+}
 
-  setWidget(content);
-  setWidgetResizable(true);
-  setFrameShape(QFrame::NoFrame);
-  setFocusPolicy(Qt::NoFocus);
-  setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-  setFixedWidth(fontMetrics().horizontalAdvance('0') * 31);
+/// They scroll where room is short, so that Export is always in sight.
+QWidget* Sidebar::makeSettings(const QualityMeter& meter) {
+  QBoxLayout* steps = inColumn({headingOfStep(1, "Where will it run?"), new TargetStep(document_),
+                                headingOfStep(2, "How large?"), new SizeStep(document_, meter)},
+                               5);
+  steps->insertSpacing(2, 6);
+  steps->setContentsMargins(0, 6, 0, 0);
+  steps_->setLayout(steps);
+  controls_->setLayout(inColumn({target_, scheme_, all_, ruleCount_}, 5));
+  deviceRow_->setLayout(inRow({plainLabel("Device", "muted"), {device_, 1}}, 8));
+
+  QBoxLayout* column = inColumn({steps_, controls_, calibration_, deviceRow_}, 8);
+  column->addStretch();
+  column->setContentsMargins(14, 0, 12, 0);
+  auto* content = new QWidget;
+  content->setObjectName("settings");
+  content->setLayout(column);
+
+  auto* area = new QScrollArea;
+  area->setObjectName("settingsArea");
+  area->setWidget(content);
+  area->setWidgetResizable(true);
+  area->setFrameShape(QFrame::NoFrame);
+  area->setFocusPolicy(Qt::NoFocus);
+  area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+  return area;
+}
+
+void Sidebar::showMode() {
+  const bool isFixed = document_.fixed() != nullptr;
+  const bool isCustom = mode_->current() == kCustomMode;
+  mode_->setVisible(!isFixed);
+  fixed_->setVisible(isFixed);
+  steps_->setVisible(!isFixed && !isCustom);
+  lastStep_->setVisible(!isFixed && !isCustom);
+  controls_->setVisible(!isFixed && isCustom);
+  calibration_->setBrief(!isFixed && !isCustom);
+  deviceRow_->setVisible(isFixed || isCustom);
+}
+
+void Sidebar::showStoredScale() {
+  const ResultStore& results = document_.results();
+  const Recipe& recipe = document_.recipe();
+  if (!document_.target() || !recipe.defaultScheme || !results.isPlanned()) return;
+  for (std::size_t tensor = 0; tensor < results.size(); ++tensor) {
+    const OptionalScheme& given = results.assignment(tensor)->scheme;
+    if (given && given->type == recipe.defaultScheme->type &&
+        !recipe.ruleFor(results.info(tensor).name)) {
+      return scheme_->setStoredScale(given->scale);
+    }
+  }
 }
 
 void Sidebar::connectControls() {
+  connect(mode_, &SegmentedControl::chosen, this, [this](int mode) {
+    preferences::setCustom(mode == kCustomMode);
+    showMode();
+  });
   connect(scheme_, &SchemeEditor::edited, this,
           [this] { document_.setDefaultScheme(scheme_->choice()); });
   rules_.readCodebooksFor(*scheme_);
@@ -158,14 +227,10 @@ void Sidebar::showModel() {
   synthetic_->setVisible(catalogue.synthetic);
 
   const FixedResults* fixed = document_.fixed();
-  editable_->setVisible(!fixed);
-  fixed_->setVisible(fixed != nullptr);
+  showMode();
   if (!fixed) return target_->setModel(model);
   QString text = toQString(fixed->description);
-  if (const auto& recipe = fixed->recipe) {
-    text += "\n\nScheme: " + toQString(shortName(recipe->defaultScheme));
-    if (!recipe->rules.empty()) text += ", with " + countText(std::ssize(recipe->rules), "rule");
-  }
+  if (fixed->recipe) text += "\n\nScheme: " + toQString(labelOf(model, *fixed->recipe));
   fixed_->setText(text);
 }
 

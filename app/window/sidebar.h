@@ -1,9 +1,10 @@
 #pragma once
 
-#include <QScrollArea>
+#include <QWidget>
 #include <optional>
 #include <string>
 
+#include "app/window/quality_meter.h"
 #include "app/window/rule_editor.h"
 
 class QCheckBox;
@@ -17,12 +18,18 @@ class SchemeEditor;
 class SegmentedControl;
 class TargetControl;
 
-/// Which model is open, its setting, and the device. There is no Apply button.
-class Sidebar : public QScrollArea {
+/// The way from the open model to its export. Simple shows that as three steps, and Custom has
+/// every control of the setting and the device. There is no Apply button.
+class Sidebar : public QWidget {
  public:
-  /// The first of `calibrating` gets a button, and the others a menu beside it.
-  Sidebar(Document& document, RuleEditor& rules, const QList<QAction*>& calibrating,
-          QAction& refine);
+  struct Actions {
+    QList<QAction*> calibrating;  ///< The first gets a button, and the others a menu beside it.
+    QAction* refine = nullptr;
+    QAction* exportModel = nullptr;
+    QAction* publish = nullptr;
+  };
+
+  Sidebar(Document& document, RuleEditor& rules, const QualityMeter& meter, const Actions& actions);
 
  private:
   /// Changes of target with no other step between them. Each starts from the recipe before the
@@ -32,7 +39,10 @@ class Sidebar : public QScrollArea {
     int firstStep = 0;
   };
 
-  void layOut();
+  void layOut(const QualityMeter& meter, const Actions& actions);
+  QWidget* makeSettings(const QualityMeter& meter);
+  void showMode();
+  void showStoredScale();
   void connectControls();
   void chooseTarget(const std::string& name);
   void showModel();
@@ -48,13 +58,17 @@ class Sidebar : public QScrollArea {
   QLabel* facts_;
   QLabel* synthetic_;
   QLabel* fixed_;
-  QWidget* editable_;
+  SegmentedControl* mode_;
+  QWidget* steps_;
+  QWidget* controls_;
+  QWidget* lastStep_;
   TargetControl* target_;
   SchemeEditor* scheme_;
   QCheckBox* all_;
   QPushButton* ruleCount_;
   CalibrationControl* calibration_;
   SegmentedControl* device_;
+  QWidget* deviceRow_;
 };
 
 }  // namespace quantscope

@@ -5,8 +5,8 @@
 #include <QIcon>
 #include <QMenu>
 #include <QPushButton>
+#include <algorithm>
 
-#include "app/window/preferences.h"
 #include "engine/hub/cached_models.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
@@ -17,7 +17,8 @@
 namespace quantscope {
 namespace {
 
-constexpr int kRecentInBand = 4;
+constexpr int kLinksInBand = 4;
+constexpr int kCachedOnPage = 10;
 
 }  // namespace
 
@@ -35,7 +36,7 @@ WelcomePage::WelcomePage(const QList<QAction*>& actions, QAction& openByName)
   title->setFont(scaledFont(1.25, true));
   auto* hint = new ElidedLabel("muted");
   hint->setObjectName("dropHint");
-  hint->setText("Drop a model's file or folder anywhere on this window.");
+  hint->setText("Drop a model or a project here.");
   hint->setToolTip("safetensors, GGUF, PyTorch, ONNX, Keras, HDF5, NumPy or XGBoost");
   auto* buttons = new QHBoxLayout;
   buttons->setSpacing(6);
@@ -83,11 +84,11 @@ void WelcomePage::setFilling(bool filling) {
   setSizePolicy(QSizePolicy::Preferred, filling ? QSizePolicy::Expanding : QSizePolicy::Fixed);
   icon_->setPixmap(QIcon(":/icons/quantscope.svg").pixmap(filling ? 64 : 32));
   dismiss_->setVisible(!filling);
-  listRecent();
+  listModels();
 }
 
 void WelcomePage::showEvent(QShowEvent* event) {
-  listRecent();
+  listModels();
   QFrame::showEvent(event);
 }
 
@@ -101,30 +102,48 @@ void WelcomePage::listCached(QMenu& menu) {
   }
 }
 
-void WelcomePage::listRecent() {
+void WelcomePage::listModels() {
   while (QLayoutItem* item = recent_->takeAt(0)) {
     item->widget()->hide();
     item->widget()->deleteLater();  // It may be in the middle of its click.
     delete item;
   }
-  const QList<preferences::Recent> models =
-      preferences::recentModels().mid(0, filling_ ? -1 : kRecentInBand);
-  if (models.isEmpty()) return;
-  recent_->addWidget(plainLabel("Recent ", "muted"), 0, 0);
-  for (int at = 0; at < models.size(); ++at) {
-    const QString name = filling_ ? models[at].title : models[at].title.section('/', -1);
-    const int room = fontMetrics().horizontalAdvance('0') * (filling_ ? 60 : 20);
-    QPushButton* link =
-        makeButton("recent", withoutMnemonic(fontMetrics().elidedText(name, Qt::ElideMiddle, room)),
-                   models[at].path, "link");
-    link->setAutoDefault(true);
-    link->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-    connect(link, &QPushButton::clicked, this,
-            [this, path = models[at].path] { emit modelChosen(path); });
-    recent_->addWidget(link, filling_ ? at : at % 2, filling_ ? 1 : 1 + at / 2);
+  if (!isVisible()) return;
+  const QList<preferences::Recent> recent = preferences::recentModels();
+  QList<preferences::Recent> cached;
+  for (const std::string& model : hub::cachedModels()) {
+    const QString name = toQString(model);
+    if (std::ranges::count(recent, name, &preferences::Recent::path) == 0)
+      cached.append({name, name});
+  }
+  addLinks("Recent ", "recent", recent.mid(0, filling_ ? -1 : kLinksInBand));
+  if (filling_ || recent.isEmpty()) {
+    addLinks("Cached ", "cached", cached.mid(0, filling_ ? kCachedOnPage : kLinksInBand));
   }
   recent_->setColumnStretch(1, 1);
-  recent_->setColumnStretch(2, !filling_ && models.size() > 2 ? 1 : 0);
+  recent_->setColumnStretch(2, !filling_ && recent_->count() > 3 ? 1 : 0);
+}
+
+/// They lie in one column on the page, and in two rows in the band.
+void WelcomePage::addLinks(const QString& caption, const QString& name,
+                           const QList<preferences::Recent>& models) {
+  if (models.isEmpty()) return;
+  const int top = recent_->count();
+  recent_->addWidget(plainLabel(caption, "muted"), top, 0);
+  for (int at = 0; at < models.size(); ++at) {
+    const QString title = filling_ ? models[at].title : models[at].title.section('/', -1);
+    const int room = fontMetrics().horizontalAdvance('0') * (filling_ ? 60 : 21);
+    QPushButton* link =
+        makeButton(name, withoutMnemonic(fontMetrics().elidedText(title, Qt::ElideMiddle, room)),
+                   models[at].path, "link");
+    link->setAutoDefault(true);
+    link->setSizePolicy(filling_ ? QSizePolicy::Preferred : QSizePolicy::Ignored,
+                        QSizePolicy::Fixed);
+    connect(link, &QPushButton::clicked, this,
+            [this, path = models[at].path] { emit modelChosen(path); });
+    recent_->addWidget(link, top + (filling_ ? at : at % 2), filling_ ? 1 : 1 + at / 2);
+    link->show();
+  }
 }
 
 }  // namespace quantscope

@@ -2,6 +2,8 @@
 
 #include <QFrame>
 
+#include "app/window/preferences.h"
+
 class QBoxLayout;
 class QGridLayout;
 class QLabel;
@@ -30,7 +32,9 @@ class WelcomePage : public QFrame {
   void showEvent(QShowEvent* event) override;
 
  private:
-  void listRecent();
+  void listModels();
+  void addLinks(const QString& caption, const QString& name,
+                const QList<preferences::Recent>& models);
   void listCached(QMenu& menu);
 
   QBoxLayout* parts_;

@@ -3,6 +3,8 @@
 #include <QAction>
 #include <QBoxLayout>
 #include <QPushButton>
+#include <QScreen>
+#include <QScrollArea>
 #include <QSplitter>
 #include <QTabBar>
 #include <algorithm>
@@ -13,10 +15,12 @@
 #include "app/window/findings_page.h"
 #include "app/window/kv_page.h"
 #include "app/window/preferences.h"
+#include "app/window/publish_page.h"
 #include "app/window/quality_line.h"
 #include "app/window/quality_page.h"
 #include "app/window/rule_list.h"
 #include "app/window/sweep_page.h"
+#include "engine/publish/names.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/theme.h"
@@ -33,6 +37,15 @@ namespace {
 
 constexpr int kTableWidthPercent = 74;
 constexpr int kTableHeightPercent = 35;
+constexpr int kTableHeightOverPlotsPercent = 55;
+constexpr auto kOverPlots = "tableAndPlots";
+
+/// On a lower screen the bytes would leave the table only a few rows.
+constexpr int kScreenHeightForBytes = 900;
+
+int tableHeightPercentOf(const QSplitter& splitter) {
+  return splitter.objectName() == kOverPlots ? kTableHeightOverPlotsPercent : kTableHeightPercent;
+}
 
 void restoreSplitters(QWidget& within) {
   QList<QSplitter*> splitters = within.findChildren<QSplitter*>();
@@ -44,10 +57,12 @@ void restoreSplitters(QWidget& within) {
 
 }  // namespace
 
-WorkArea::WorkArea(Document& document, RuleEditor& rules, QualityMeter& meter, Actions actions)
+WorkArea::WorkArea(Document& document, RuleEditor& rules, QualityMeter& meter,
+                   PublishQueue& publishing, Actions actions)
     : document_(document),
       rules_(rules),
       meter_(meter),
+      publishing_(publishing),
       actions_(std::move(actions)),
       tabBar_(new QTabBar),
       table_(new LayerTable(document.results(), document.pinned(), document.selection())),
@@ -66,7 +81,22 @@ WorkArea::WorkArea(Document& document, RuleEditor& rules, QualityMeter& meter, A
   tabBar_->setDrawBase(false);
   tabBar_->setExpanding(false);
   addTabs();
-  setLayout(inColumn({makeHeading(), {above_, 1}}, 4));
+  // Whatever a page needs, it never makes the window larger than the screen.
+  auto* scrolling = new QScrollArea;
+  scrolling->setObjectName("pageArea");
+  scrolling->setFrameShape(QFrame::NoFrame);
+  scrolling->setFocusPolicy(Qt::NoFocus);
+  scrolling->setWidgetResizable(true);
+  scrolling->setWidget(above_);
+  setLayout(inColumn({makeHeading(), {scrolling, 1}}, 4));
+
+  const bool hasRoom = screen()->availableSize().height() >= kScreenHeightForBytes;
+  inspector_->showTab(
+      preferences::inspectorTab().value_or(hasRoom ? Inspector::kOverview : Inspector::kPlots));
+  connect(&inspector_->tabBar(), &QTabBar::currentChanged, this, &WorkArea::shareHeight);
+  connect(&inspector_->tabBar(), &QTabBar::tabBarClicked, this, [](int tab) {
+    if (tab >= 0) preferences::setInspectorTab(tab);
+  });
 
   connect(tabBar_, &QTabBar::currentChanged, this, &WorkArea::showTab);
   connect(&document, &Document::pageRequested, this, &WorkArea::showPage);
@@ -93,12 +123,15 @@ void WorkArea::addTabs() {
   addTab("Rules", "Give groups of layers schemes of their own",
          {Page::Rules, false, [this] { return makeRulesPage(); }});
   addTab("Budget", "The best mixture of schemes for a size",
-         {Page::Budget, true, [this] {
+         {Page::Budget, false, [this] {
             return new BudgetPage(document_, meter_, *actions_.calibrate, *actions_.refinement,
                                   pages_);
           }});
   addTab("KV cache", "The cache's size, and what FP8 loses in it",
          {Page::KvCache, false, [this] { return new KvPage(document_, meter_, pages_); }});
+  addTab(
+      "Publish", "A set of files with their model card",
+      {Page::Publish, false, [this] { return new PublishPage(document_, publishing_, pages_); }});
 }
 
 void WorkArea::addTab(const QString& title, const QString& toolTip, Tab tab) {
@@ -136,8 +169,6 @@ QLayout* WorkArea::makeFigures() {
 QLayout* WorkArea::makeHeading() {
   pin_ = buttonFor(*actions_.pin);
   pin_->setCheckable(true);
-  QPushButton* exportButton = buttonFor(*actions_.exportModel);
-  setLook(exportButton, "primary");
 
   QBoxLayout* tabs = inRow({tabBar_, {new QualityLine(document_, meter_), 1}}, 6);
   for (QAction* action : actions_.onComparison) {
@@ -149,8 +180,7 @@ QLayout* WorkArea::makeHeading() {
     });
     tabs->addWidget(button);
   }
-  tabs->addWidget(pin_);
-  return inColumn({inRow({{makeFigures(), 1}, exportButton}), tabs}, 2);
+  return inColumn({inRow({{makeFigures(), 1}, pin_}), tabs}, 2);
 }
 
 void WorkArea::showPage(Page page) {
@@ -161,6 +191,14 @@ void WorkArea::showPage(Page page) {
 
 void WorkArea::showNextPage(int step) {
   tabBar_->setCurrentIndex((tabBar_->currentIndex() + tabBar_->count() + step) % tabBar_->count());
+}
+
+QString WorkArea::pageTitle() const { return tabBar_->tabText(tabBar_->currentIndex()); }
+
+void WorkArea::showPageTitled(const QString& title) {
+  for (int tab = 0; tab < tabBar_->count(); ++tab) {
+    if (tabBar_->tabText(tab) == title) tabBar_->setCurrentIndex(tab);
+  }
 }
 
 std::vector<std::size_t> WorkArea::selectedTensors() const {
@@ -187,7 +225,7 @@ void WorkArea::saveLayout() const {
 
 void WorkArea::resetLayout() {
   shareRoom(*beside_, kTableWidthPercent);
-  shareRoom(*above_, kTableHeightPercent);
+  shareRoom(*above_, tableHeightPercentOf(*above_));
 }
 
 void WorkArea::showTab(int index) {
@@ -208,7 +246,21 @@ void WorkArea::showTab(int index) {
     restoreSplitters(*shown.widget);
   }
   shown.widget->show();
+  shareHeight();
   if (losesFocus) focusPage();
+}
+
+/// The plots alone need less than the other pages, so there the handle has a place of its own.
+void WorkArea::shareHeight() {
+  const bool showsPlots = pageAt(tabBar_->currentIndex()) == Page::Layers &&
+                          inspector_->tabBar().currentIndex() == Inspector::kPlots;
+  const QString name = showsPlots ? kOverPlots : "tableAndPage";
+  if (name == above_->objectName()) return;
+  preferences::setLayoutOf(above_->objectName(), above_->saveState());
+  above_->setObjectName(name);
+  if (!above_->restoreState(preferences::layoutOf(name))) {
+    shareRoom(*above_, tableHeightPercentOf(*above_));
+  }
 }
 
 void WorkArea::showPin() {
@@ -216,9 +268,9 @@ void WorkArea::showPin() {
   actions_.pin->setChecked(recipe.has_value());
   pin_->setChecked(recipe.has_value());
   if (!recipe) return pin_->setText("Pin as A");
-  const QString rules =
-      recipe->rules.empty() ? "" : " and " + countText(std::ssize(recipe->rules), "rule");
-  pin_->setText("Unpin A: " + toQString(shortName(recipe->defaultScheme)) + rules);
+  const QString label = toQString(labelOf(*document_.results().model(), *recipe));
+  pin_->setText("Unpin A: " + fontMetrics().elidedText(label, Qt::ElideRight,
+                                                       16 * fontMetrics().averageCharWidth()));
 }
 
 }  // namespace quantscope

@@ -16,6 +16,7 @@ namespace quantscope {
 class GroupTree;
 class Inspector;
 class LayerTable;
+class PublishQueue;
 class RefineActions;
 
 /// The summary, the tabs and their pages. A page is made when it is first shown.
@@ -25,6 +26,7 @@ class WorkArea : public QWidget {
   struct Actions {
     QAction* pin = nullptr;
     QAction* exportModel = nullptr;
+    QAction* publish = nullptr;
     QAction* calibrate = nullptr;
     const RefineActions* refinement = nullptr;
     QList<QAction*> onTensors;
@@ -32,12 +34,15 @@ class WorkArea : public QWidget {
     QList<QAction*> onComparison;  ///< Their buttons show only while they are enabled.
   };
 
-  WorkArea(Document& document, RuleEditor& rules, QualityMeter& meter, Actions actions);
+  WorkArea(Document& document, RuleEditor& rules, QualityMeter& meter, PublishQueue& publishing,
+           Actions actions);
 
   const QTabBar& tabBar() const { return *tabBar_; }
   Page pageAt(int tab) const { return tabs_[static_cast<std::size_t>(tab)].page; }
   void showPage(Page page);
   void showNextPage(int step);
+  QString pageTitle() const;
+  void showPageTitled(const QString& title);
 
   LayerTable& table() const { return *table_; }
   Inspector& inspector() const { return *inspector_; }
@@ -65,11 +70,13 @@ class WorkArea : public QWidget {
   QLayout* makeFigures();
   QLayout* makeHeading();
   void showTab(int index);
+  void shareHeight();
   void showPin();
 
   Document& document_;
   RuleEditor& rules_;
   QualityMeter& meter_;
+  PublishQueue& publishing_;
   Actions actions_;
   std::vector<Tab> tabs_;
   QTabBar* tabBar_;

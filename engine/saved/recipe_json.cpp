@@ -119,12 +119,14 @@ class RecipeParser {
   const std::filesystem::path& path_;
 };
 
+}  // namespace
+
 /// The file's own name stays, since in the Hugging Face cache that is a link to a nameless blob.
-std::string seenFrom(const std::filesystem::path& recipe, const std::filesystem::path& file) {
+std::string seenFrom(const std::filesystem::path& path, const std::filesystem::path& file) {
   if (file.empty()) return {};
   std::error_code error;
   const std::filesystem::path folder =
-      relative(absolute(file).parent_path(), absolute(recipe).parent_path(), error);
+      relative(absolute(file).parent_path(), absolute(path).parent_path(), error);
   if (error) throw FileError(file, "cannot be named in the recipe: " + error.message());
   return (folder / file.filename()).lexically_normal();
 }
@@ -155,11 +157,11 @@ std::string settingText(const Setting& setting, const std::filesystem::path& pat
   return text + (recipe.rules.empty() ? "]\n}\n" : "\n  ]\n}\n");
 }
 
-}  // namespace
-
-Setting loadSetting(const std::filesystem::path& path) {
-  return RecipeParser(path).parse(loadJson(path));
+Setting settingFrom(const json& object, const std::filesystem::path& path) {
+  return RecipeParser(path).parse(object);
 }
+
+Setting loadSetting(const std::filesystem::path& path) { return settingFrom(loadJson(path), path); }
 
 void saveSetting(const Setting& setting, const std::filesystem::path& path, bool replace,
                  ProtectedFiles inputs) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,13 @@ Setting loadSetting(const std::filesystem::path& path);
 /// Writes the file whole or not at all. It names calibration files relative to its own folder.
 void saveSetting(const Setting& setting, const std::filesystem::path& path, bool replace,
                  ProtectedFiles inputs = {});
+
+/// The same for a setting that lies within the file `path`.
+Setting settingFrom(const nlohmann::json& object, const std::filesystem::path& path);
+std::string settingText(const Setting& setting, const std::filesystem::path& path);
+
+/// The way from the folder of `path` to `file`. Empty for an empty one.
+std::string seenFrom(const std::filesystem::path& path, const std::filesystem::path& file);
 
 /// These leave the target and the calibration aside.
 Recipe loadRecipe(const std::filesystem::path& path);

@@ -9,6 +9,7 @@
 #include "engine/compare/compare.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/recipe/rule_index.h"
+#include "engine/saved/project_file.h"
 #include "engine/session/open_model.h"
 #include "engine/targets/gguf/presets.h"
 #include "engine/targets/gguf/tensor_rules.h"
@@ -58,7 +59,7 @@ ModelPointer CompareRequest::operator()(Task& task) const {
 }
 
 Setting LoadRecipeRequest::operator()(Task& /*task*/) const {
-  Setting loaded = loadSetting(file);
+  Setting loaded = isProjectFile(file) ? ProjectFile(file).read().work.setting : loadSetting(file);
   Preparation& remembered = loaded.preparation;
   for (const auto& [member, key] : {std::pair(&Preparation::calibration, "calibration"),
                                     std::pair(&Preparation::imatrix, "imatrix"),

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/targets/target.h"
+#include "engine/text.h"
 
 namespace quantscope {
 namespace {
@@ -64,7 +65,6 @@ void addRow(std::vector<SweepGrid::Row>& rows, const SchemeType& type,
     for (std::size_t i = 0; i < cells.size(); ++i) {
       if (cells[i]) row.cells[i] = cells[i];
     }
-    row.title = std::to_string(type.bits) + " bits";
     row.mixesTypes = true;
     return;
   }
@@ -92,6 +92,14 @@ SweepGrid gridOf(const Target* target, const std::vector<Scheme>& members,
     cells.reserve(columns.size());
     for (const Column& column : columns) cells.push_back(schemeAt(target, member, column, current));
     addRow(grid.rows, *member.type, std::move(cells));
+  }
+  // Rows are named all by their type or all by their width.
+  if (std::ranges::none_of(grid.rows, &SweepGrid::Row::mixesTypes)) return grid;
+  for (SweepGrid::Row& row : grid.rows) {
+    const auto cell =
+        std::ranges::find_if(row.cells, [](const OptionalScheme& one) { return one.has_value(); });
+    if (cell != row.cells.end()) row.title = formatCount((*cell)->type->bits, "bit");
+    row.mixesTypes = true;
   }
   return grid;
 }

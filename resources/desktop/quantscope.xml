@@ -1,6 +1,11 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- HDF5 is missing because shared-mime-info has it, as application/x-hdf. -->
 <mime-info xmlns="http://www.freedesktop.org/standards/shared-mime-info">
+  <mime-type type="application/x-quantscope-project">
+    <comment>Quantscope project</comment>
+    <sub-class-of type="application/json"/>
+    <glob pattern="*.quantscope"/>
+  </mime-type>
   <mime-type type="application/x-safetensors">
     <comment>safetensors weights</comment>
     <glob pattern="*.safetensors"/>

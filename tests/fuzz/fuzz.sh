@@ -14,6 +14,7 @@ declare -A endings=(
   [hub]='listing\.json'
   [numpy]='npy|npz'
   [onnx]='onnx'
+  [project]='quantscope'
   [pytorch]='pt|pth|bin|ckpt'
   [quantized]='quantized/.*safetensors'
   [safetensors]='safetensors'

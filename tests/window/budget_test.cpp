@@ -23,7 +23,7 @@ class BudgetTest : public WindowTest {
     return child<T>(page_, name);
   }
 
-  QString shown(const QString& name) const { return part<Readout>(name).value(); }
+  QString shown(const QString& name) const { return part<FigureReadout>(name).value(); }
 
   void showBudget() {
     page_.resize(1110, 390);
@@ -174,10 +174,10 @@ TEST_F(BudgetTest, AnEstimateComesFirstAndItsPlanSharpens) {
   ASSERT_THAT(plot.note(), Says("estimate"));
   EXPECT_EQ(plot.legend().at(0).text, "Estimate");
   const int steps = document_.history().count();
-  QTest::keyClick(&slider(), Qt::Key_Home);
+  QTest::keyClick(&slider(), Qt::Key_End);
 
   waitUntil([&] { return plot.legend().at(0).text == "Planned" && isQuiet(document_); });
-  EXPECT_LT(results().totals()->bitsPerWeight, 3);
+  EXPECT_GT(results().totals()->bitsPerWeight, 8);
   EXPECT_EQ(document_.history().count(), steps + 1);
 }
 

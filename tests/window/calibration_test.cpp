@@ -179,7 +179,7 @@ TEST_F(Calibrating, ABudgetOfDivergenceHoldsWhenItIsMeasured) {
   openCalibration();
   showBudget();
   EXPECT_FALSE(find("calibrateForPlans").isVisible());
-  EXPECT_EQ(find<Readout>("planLoss").caption(), "Predicted KL");
+  EXPECT_EQ(find<FigureReadout>("planLoss").caption(), "Predicted KL");
   type(find("budgetSize"), "0.002 KL");
   waitForContest();
   EXPECT_LE(errorOfMatrix(), 0.002);

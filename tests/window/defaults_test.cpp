@@ -152,7 +152,7 @@ TEST_F(WindowDefaults, ASavedPlanComesBackWithItsTargetAndCalibration) {
   plan("5 bits");
   const Setting planned = document_.setting();
   const double error = results().totals()->statistics.errorSquares;
-  press("Ctrl+S");
+  press("Ctrl+Alt+S");
   giveFile(folder_ / "mix.json");
   waitUntil([this] { return window_.windowTitle().contains("mix.json – "); });
 

@@ -17,6 +17,8 @@ namespace quantscope::test {
 /// Drives the pages Explore and Findings.
 class ExploreTest : public WindowTest {
  protected:
+  using WindowTest::WindowTest;
+
   /// Of `openPlanted()`: a layer of kRows × kColumns with one large column, and in it one spike.
   static constexpr std::size_t kFaulty = 7;
   static constexpr std::int64_t kRows = 640;

@@ -10,8 +10,10 @@
 #include "app/window/export_dialog.h"
 #include "app/window/stop_signals.h"
 #include "engine/session/open_model.h"
+#include "tests/engine/targets/gguf/decoder_folder.h"
 #include "tests/support/files.h"
 #include "tests/window/window_fixture.h"
+#include "widgets/common/banner.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
@@ -53,7 +55,7 @@ class Exporting : public WindowTest {
 
   /// Exports, and expects the size that the dialog showed. Returns what was written.
   std::filesystem::path writeAsPromised() {
-    const QString promised = find<Readout>("fileSize").detail();
+    const QString promised = find<FigureReadout>("fileSize").detail();
     std::filesystem::path path = toPath(find<QLineEdit>("path").text());
     click(find("write"));
     EXPECT_EQ(outcome(), "");
@@ -244,12 +246,35 @@ TEST_F(Exporting, ExplainsAFailureAndStaysOpen) {
   EXPECT_EQ(readFile(input), original);
 }
 
+TEST_F(Exporting, TheWindowWorksMeanwhileAndTellsOfTheEnd) {
+  openFormula();
+  openDialog(folder_ / "out.safetensors");
+  formula_->hold();
+  click(find("write"));
+  waitUntil([&] { return find("exporting").isVisible(); });
+  EXPECT_EQ(QApplication::activeModalWidget(), nullptr);
+  showPage("Rules");
+  formula_->release();
+  EXPECT_EQ(outcome(), "");
+  EXPECT_THAT(find<Banner>().message(), Says("Exported out.safetensors"));
+  EXPECT_TRUE(find<Banner>().isVisible());
+}
+
+TEST_F(Exporting, SaysThatFp8IsWeightOnly) {
+  DecoderFolder::llama().save(folder_.path());
+  open(folder_.path());
+  setScheme("fp8_e4m3:row");
+  openDialog(folder_ / "out");
+  pickFormat("compressed-tensors");
+  EXPECT_THAT(find<QLabel>("exportFacts").text(), Says("weight-only"));
+}
+
 TEST_F(Exporting, StopLeavesNoFile) {
   openFormula();
   openDialog(folder_ / "out.safetensors");
   formula_->hold();
   click(find("write"));
-  QWidget& stop = child(find<ExportDialog>(), "stop");
+  QWidget& stop = child(find("exporting"), "stop");
   waitUntil([&] { return stop.isVisible(); });
   click(stop);
   formula_->release();
@@ -260,7 +285,7 @@ TEST_F(Exporting, StopLeavesNoFile) {
 TEST_F(Exporting, ClosingAsksBeforeItStopsTheWriting) {
   openFormula();
   const auto answerClosing = [&](const QString& answer) {
-    find<ExportDialog>().close();
+    EXPECT_FALSE(window_.close());
     for (QAbstractButton* button : dialogOf<QMessageBox>(find<ExportDialog>()).buttons()) {
       if (button->text() == answer) return click(*button);
     }

@@ -2,6 +2,7 @@
 #include <QAbstractItemView>
 #include <QAction>
 #include <QLabel>
+#include <QScrollArea>
 #include <QSet>
 #include <QSplitter>
 #include <QTabBar>
@@ -42,6 +43,13 @@ class Finish : public WindowTest {
     }
   }
 
+  /// The least window in which the page does not scroll.
+  QSize neededSize() const {
+    const auto& area = find<QScrollArea>("pageArea");
+    return (window_.size() - area.size() + area.widget()->minimumSizeHint())
+        .expandedTo(window_.minimumSizeHint());
+  }
+
   /// What is in sight and takes the keyboard.
   QList<QWidget*> controls() const {
     QList<QWidget*> all = window_.centralWidget()->findChildren<QWidget*>();
@@ -66,7 +74,7 @@ TEST_F(Finish, WithoutAModelTheSampleShowsUnderTheWelcomePage) {
   EXPECT_TRUE(find("openFile").hasFocus());
   EXPECT_TRUE(find("errorPlot").isVisible());
   EXPECT_THAT(figure("total/sqnr_db"), Says(" dB"));
-  EXPECT_LE(window_.minimumSizeHint().height(), 730);
+  EXPECT_LE(neededSize().height(), 730);
   click(find("closeWelcome"));
   EXPECT_FALSE(find("welcome").isVisible());
 }
@@ -206,7 +214,7 @@ TEST_F(Finish, EveryControlHasANameAndEveryMetricAToolTip) {
       EXPECT_FALSE(control->accessibleName().isEmpty() && (!button || button->text().isEmpty()))
           << describe(*control);
     }
-    for (const Readout* metric : window_.findChildren<Readout*>()) {
+    for (const FigureReadout* metric : window_.findChildren<FigureReadout*>()) {
       EXPECT_FALSE(metric->toolTip().isEmpty()) << describe(*metric);
     }
   });
@@ -218,8 +226,8 @@ TEST_F(Finish, EveryControlHasANameAndEveryMetricAToolTip) {
 
 TEST_F(Finish, TabReachesEveryControlOfEveryPageOnASmallScreen) {
   onEveryPage([this] {
-    EXPECT_LE(window_.minimumSizeHint().width(), 1280);
-    EXPECT_LE(window_.minimumSizeHint().height(), 700);
+    EXPECT_LE(neededSize().width(), 1280);
+    EXPECT_LE(neededSize().height(), 700);
     QSet<const QObject*> reached;
     for (qsizetype step = 2 * controls().size(); step > 0; --step) {
       press("Tab");

@@ -5,9 +5,9 @@
 
 #include <QDir>
 #include <QLineEdit>
-#include <QSlider>
 
 #include "app/window/export_dialog.h"
+#include "app/window/publish_queue.h"
 #include "engine/session/open_model.h"
 #include "tests/support/files.h"
 #include "tests/window/quality_fixture.h"
@@ -19,6 +19,8 @@ namespace {
 
 class Guide : public MeasuringTest {
  protected:
+  Guide() : MeasuringTest(User::New) {}
+
   void save(QWidget& widget, const QString& name) {
     const QString folder = qEnvironmentVariable("QUANTSCOPE_GUIDE_PICTURES");
     if (folder.isEmpty()) return;
@@ -27,42 +29,69 @@ class Guide : public MeasuringTest {
     EXPECT_TRUE(widget.grab().save(QDir(folder).filePath(name + ".png")));
   }
 
-  void seeTheDamage() {
+  void chooseRuntimeAndSize() {
     rest();
+    choose(find("runtimeChoices"), "llama.cpp");
+    for (const char* size : {"Q8_0", "Q3_K_M", "Q4_K_M"}) {
+      rest();
+      choose(find("sizeChoices"), size);
+      EXPECT_EQ(document_.recipe().preset, size);
+    }
+    rest();
+    save(window_, "window");
+  }
+
+  void seeTheDamage() {
     EXPECT_GT(shownTokens().tokenCount(), 0);
     type(find("prompt"), "Why is the sky blue? Answer in two sentences.");
     save(window_, "guide-quality");
   }
 
-  void calibrate() {
-    click(find("calibrate"));
-    runUntil([&] { return !document_.preparation().calibration.empty(); });
+  /// Returns the size of the file.
+  std::uintmax_t exportTo(const std::filesystem::path& path, const QString& picture = {}) {
+    click(find("export"));
+    auto& dialog = dialogOf<ExportDialog>(window_);
+    waitUntil([&] { return child(dialog, "write").isEnabled(); });
+    const QString name = QFileInfo(child<QLineEdit>(dialog, "path").text()).fileName();
+    type(child(dialog, "path"), name, false);  // Without the folder of this machine.
+    if (!picture.isEmpty()) save(dialog, picture);
+    type(child(dialog, "path"), fromPath(path), false);
+    waitUntil([&] { return child(dialog, "write").isEnabled(); });
+    click(child(dialog, "write"));
+    runUntil([&] { return window_.findChild<ExportDialog*>() == nullptr; });
     click(find("dismiss"));
+    EXPECT_EQ(openModel(path)->tensors().size(), results().size());
+    return file_size(path);
+  }
+
+  void publishTo(const std::filesystem::path& folder) {
+    click(find("publish"));
+    rest();
+    type(find("publishFolder"), fromPath(folder), false);
+    rest();
+    EXPECT_EQ(find<QAbstractButton>("startPublishing").text(), "Publish 3 files");
+    click(find("startPublishing"));
+    runUntil([&] { return exists(folder / "README.md") && !find<PublishQueue>().isBusy(); });
+    save(window_, "guide-publish");
   }
 
   std::size_t findTheWorstLayer() {
-    showPage("Findings");
-    const Finding worst = showFindings().front();
-    EXPECT_EQ(worst.kind, Finding::Kind::WorstLayer);
-    clickFinding(0);
-    waitForPicture(find<HeatMapPlot>("findingMap"));
-    save(window_, "guide-findings");
-
-    click(find("exploreFinding"));
+    showPage("Explore");
+    waitUntil([&] { return map().cellOf(document_.selection().tensor().value()).has_value(); });
+    QTest::keyClick(&map(), Qt::Key_Home);
     choose(find("heatMapQuantity"), "Weights");
     waitForPicture(heat());
     waitForBlock();
     waitUntil([&] { return !label("verdict").isEmpty(); });
-    EXPECT_EQ(label("exploredTensor"), toQString(results().info(worst.tensor).name));
     save(window_, "guide-explore");
-    return worst.tensor;
+    return document_.selection().tensor().value();
   }
 
   void raiseOnly(std::size_t worst) {
     const std::vector<ResultPointer> before = results().results();
     click(find("pin"));
     click(child(find("explorePage"), "setScheme"));
-    type(child(dialogOf<SchemeDialog>(window_), "schemeText"), "int8");
+    type(child(dialogOf<SchemeDialog>(window_), "schemeText"), "q8_0");
     settle();
     showPage("Layers");
     for (std::size_t tensor = 0; tensor < before.size(); ++tensor) {
@@ -75,54 +104,35 @@ class Guide : public MeasuringTest {
 
   /// Returns the budget in bytes.
   std::int64_t fitASize() {
-    pickItem(find("target"), "gguf");
-    settle();
-    showPage("Budget");
+    const std::int64_t bytes = results().totals()->bytes;
+    constexpr std::int64_t kGuidesBudget = 90 << 20;
+    const std::int64_t budget = bytes > kGuidesBudget ? kGuidesBudget : roundUp(bytes, 10 << 10);
+    click(find("toBudget"));
     runUntil([&] { return find("budgetSlider").isEnabled() && figure("planLoss") != "–"; });
-    const std::int64_t unit = results().totals()->bytes > (10 << 20) ? 10 << 20 : 10 << 10;
-    const std::int64_t budget = roundUp(results().totals()->bytes, unit);
     const Recipe before = document_.recipe();
     type(find("budgetSize"), bytesText(budget));
-    waitUntil([&] { return document_.recipe() != before; });
+    runUntil([&] { return document_.recipe() != before; });
     rest();
     save(window_, "guide-budget");
     return budget;
   }
-
-  void exportTo(const std::filesystem::path& path) {
-    press("Ctrl+E");
-    auto& dialog = dialogOf<ExportDialog>(window_);
-    type(find("path"), fromPath(path.filename()), false);
-    waitUntil([&] { return find("write").isEnabled(); });
-    save(dialog, "guide-export");
-    type(find("path"), fromPath(path), false);
-    waitUntil([&] { return find("write").isEnabled(); });
-    click(find("write"));
-    runUntil([&] { return window_.findChild<ExportDialog*>() == nullptr; });  // It refines first.
-  }
 };
 
-TEST_F(Guide, LeadsFromTheWorstLayerToAFileWithinBudget) {
+TEST_F(Guide, LeadsFromAModelToItsFilesAndOnToABudget) {
   const QString model = qEnvironmentVariable("QUANTSCOPE_GUIDE_MODEL");
   const Variable python("QUANTSCOPE_PYTHON", model.isEmpty() ? std::nullopt : realPython());
-  open(model.isEmpty() ? dataPath("samples/gguf/f16.gguf") : toPath(model));
-  click(find("maxErrorAt"));
-  save(window_, "window");
-
-  if (meter().mayMeasure()) seeTheDamage();
-  const std::size_t worst = findTheWorstLayer();
-  const std::string name = results().info(worst).name;
-  raiseOnly(worst);
-  if (meter().mayMeasure()) calibrate();
-  const std::int64_t budget = fitASize();
-  const OptionalScheme& raised =
-      results().assignment(results().model()->find(name).value())->scheme;
-  EXPECT_EQ(raised.value().type->name, "q8_0");
-
   const TemporaryFolder folder;
-  exportTo(folder / "model.gguf");
-  EXPECT_LE(std::filesystem::file_size(folder / "model.gguf"), budget);
-  EXPECT_EQ(openModel(folder / "model.gguf")->tensors().size(), results().size());
+  open(model.isEmpty() ? dataPath("samples/gguf/f16.gguf") : toPath(model));
+  chooseRuntimeAndSize();
+  if (meter().mayMeasure()) seeTheDamage();
+  exportTo(folder / "usual.gguf", "guide-export");
+  publishTo(folder / "published");
+
+  const std::size_t worst = findTheWorstLayer();
+  raiseOnly(worst);
+  const std::int64_t budget = fitASize();
+  EXPECT_EQ(results().assignment(worst)->scheme.value().type->name, "q8_0");
+  EXPECT_LE(exportTo(folder / "planned.gguf"), budget);
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ TEST_F(Inspection, ThePinnedSettingIsOverlaidBetweenTheSameEdges) {
     EXPECT_EQ(plot(name).legend().at(0).text, "A int4");
     EXPECT_EQ(plot(name).legend().at(1).text, "B int6:b64");
   }
-  EXPECT_EQ(find<Readout>("sqnr_db").detail() + " dB", "A " + sqnr);
+  EXPECT_EQ(find<FigureReadout>("sqnr_db").detail() + " dB", "A " + sqnr);
   EXPECT_EQ(find<SqnrPlot>().legend().front().text, kPinnedName);
   choose(find("scope"), "Whole model");
   EXPECT_EQ(plot("errorPlot").pinnedBars().total, plot("errorPlot").bars().total);

@@ -32,7 +32,9 @@ class KvCachePage : public WindowTest {
     finish();
   }
 
-  QString figureOnPage(const QString& name) const { return child<Readout>(page_, name).value(); }
+  QString figureOnPage(const QString& name) const {
+    return child<FigureReadout>(page_, name).value();
+  }
   QString text(const QString& name) const { return child<QLabel>(page_, name).text(); }
 
   void finish() {

@@ -199,7 +199,7 @@ TEST_F(Layers, ShowTheDifferenceToThePinnedSetting) {
             QString::asprintf("+%.2f dB", *statistics(kLayer1).sqnrDb() - first));
   EXPECT_EQ(cell(kBias, columnOf("Δsqnr_db")), "");
   EXPECT_THAT(toolTip(kLayer1), Says("A: int4, 9.00 KiB"));
-  EXPECT_THAT(find<Readout>("total/sqnr_db").detail(), Says(" vs A"));
+  EXPECT_THAT(find<FigureReadout>("total/sqnr_db").detail(), Says(" vs A"));
   EXPECT_EQ(find<QAbstractButton>("pin").text(), "Unpin A: int4");
 
   clickHeader(columnOf("Δsize"));
@@ -231,7 +231,7 @@ TEST_F(Layers, WarningsAreFlagged) {
   EXPECT_TRUE(model().index(flagged, 0).data(Qt::DecorationRole).isValid());
   EXPECT_FALSE(model().index(healthy, 0).data(Qt::DecorationRole).isValid());
   EXPECT_THAT(toolTip(flagged), Says("Warning: 3 "));
-  EXPECT_THAT(find<Readout>("totalTensors").detail(), Says("flagged"));
+  EXPECT_THAT(find<FigureReadout>("totalTensors").detail(), Says("flagged"));
   clickRow(flagged);
   EXPECT_THAT(find<QLabel>("warnings").text(), Says("NaN"));
 }

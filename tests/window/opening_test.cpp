@@ -165,7 +165,7 @@ OpeningOutcome runWithoutDisplay(const QStringList& arguments) {
 
 TEST(WindowProgram, NeedsNoDisplayToExplainItself) {
   using testing::FieldsAre;
-  EXPECT_THAT(runWithoutDisplay({"--help"}), FieldsAre(0, Says("Usage: quantscope [MODEL]")));
+  EXPECT_THAT(runWithoutDisplay({"--help"}), FieldsAre(0, Says("Usage: quantscope [MODEL")));
   EXPECT_THAT(runWithoutDisplay({"--version"}), FieldsAre(0, Says("quantscope ")));
   EXPECT_THAT(runWithoutDisplay({"--what"}), FieldsAre(2, Says("unknown option --what")));
   EXPECT_THAT(runWithoutDisplay({"a", "b"}), FieldsAre(2, Says("one model")));

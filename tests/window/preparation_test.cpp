@@ -63,13 +63,13 @@ class Preparing : public WindowTest {
   const TemporaryFolder folder_;
 };
 
-TEST_F(Preparing, SaysWhyATargetCannotHoldTheModel) {
+TEST_F(Preparing, OffersNoTargetThatCannotHoldTheModel) {
   openGpt2();
-  auto& targets = find<QComboBox>("target");
-  const QModelIndex trees =
-      targets.model()->index(targets.findText("xgboost", Qt::MatchStartsWith), 0);
-  EXPECT_FALSE(trees.flags().testFlag(Qt::ItemIsEnabled));
-  EXPECT_THAT(trees.data(Qt::ToolTipRole).toString(), Says("XGBoost"));
+  const auto& targets = find<QComboBox>("target");
+  EXPECT_GT(targets.findText("bitsandbytes", Qt::MatchStartsWith), 0);
+  for (const char* name : {"xgboost", "onnx", "compressed-tensors"}) {
+    EXPECT_LT(targets.findText(name, Qt::MatchStartsWith), 0) << name;
+  }
 }
 
 TEST_F(Preparing, ATargetLimitsTheControlsAndTheTableShowsWhatIsWritten) {
@@ -150,7 +150,7 @@ TEST_F(Preparing, NothingCountsAsCurrentMeanwhile) {
 TEST_F(Preparing, AModelThatLlamaCppCannotLoadIsToldSoWhereverItIsOffered) {
   open(dataPath("samples/keras/model.keras"));
   const auto& targets = find<QComboBox>("target");
-  EXPECT_GE(targets.findText("gguf · for llama.cpp · not for this model"), 0);
+  EXPECT_LT(targets.findText("gguf", Qt::MatchStartsWith), 0);
   EXPECT_THAT(
       window_.findChildren<QMenu*>(),
       testing::Contains(testing::Property(&QMenu::title, Says("presets · not for this model"))));

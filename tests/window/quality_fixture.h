@@ -21,6 +21,7 @@ namespace quantscope::test {
 /// Drives what needs a runner. Its Python is given by a test, or by the class below.
 class MeasuringTest : public ExploreTest {
  protected:
+  using ExploreTest::ExploreTest;
   using State = QualityMeter::State;
 
   void waitFor(State state) {
@@ -84,6 +85,8 @@ class MeasuringTest : public ExploreTest {
 /// With tests/data/stand_in_runner.py, whose figure is the relative squared error of kMatrix.
 class StandInTest : public MeasuringTest {
  protected:
+  using MeasuringTest::MeasuringTest;
+
   static constexpr auto kMatrix = "model.layers.0.mlp.up_proj.weight";
 
   void openDecoder(const DecoderFolder& decoder = DecoderFolder::llama(2)) {

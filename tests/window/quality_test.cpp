@@ -65,7 +65,7 @@ TEST_F(QualityHeader, APinnedSettingIsMeasuredAfterTheCurrentOne) {
   measured();
   EXPECT_THAT(header().detail(), Says("A " + fourBits));
   EXPECT_EQ(countOf("evaluate"), 2);
-  for (const Readout* shown : window_.findChildren<Readout*>()) {
+  for (const FigureReadout* shown : window_.findChildren<FigureReadout*>()) {
     if (!shown->isVisible()) continue;
     EXPECT_GE(shown->width(), shown->sizeHint().width()) << qPrintable(shown->objectName());
   }
@@ -382,15 +382,15 @@ TEST_F(ExportTrial, TheDialogShowsItAndAFailureWritesNothing) {
     type(find("path"), fromPath(path), false);
     waitUntil([&] { return find("write").isEnabled(); });
     click(find("write"));
-    waitUntil([&] { return !label("exportMessage").isEmpty(); });
+    waitUntil(
+        [&] { return !window_.findChild<ExportDialog*>() || !label("exportMessage").isEmpty(); });
   };
   openDecoder();
   measured();
   exportTo(folder_ / "good");
   EXPECT_EQ(countOf("crowded"), 0) << "the window's runner lived during the trial";
-  EXPECT_THAT(label("exportMessage"), Says("Tried in a stand-in"));
+  EXPECT_THAT(find<Banner>().message(), Says("Tried in a stand-in"));
   EXPECT_TRUE(exists(folder_ / "good/config.json"));
-  click(find("cancel"));
 
   setScheme("int2");
   measured();

@@ -97,7 +97,8 @@ void RandomUser::changeControl() {
   QList<QWidget*> controls = usable<QWidget>();
   controls.removeIf([](const QWidget* one) {
     return !one->inherits("QComboBox") && !one->inherits("QSlider") &&
-           !one->inherits("QCheckBox") && one->property("look") != "segment";
+           !one->inherits("QCheckBox") && one->property("look") != "segment" &&
+           one->property("look") != "choice";
   });
   if (controls.isEmpty()) return;
   QWidget* control = oneOf(controls);

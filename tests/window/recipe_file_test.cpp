@@ -3,7 +3,6 @@
 #include <QClipboard>
 #include <QJsonDocument>
 #include <QJsonObject>
-#include <QMessageBox>
 #include <QProcess>
 #include <QPushButton>
 
@@ -36,11 +35,6 @@ class RecipeFiles : public WindowTest {
     giveScheme("int8");
   }
 
-  void answerQuestion(QMessageBox::StandardButton answer) {
-    press("Ctrl+Q");
-    click(*dialogOf<QMessageBox>(window_).button(answer));
-  }
-
   void expectCopiedCommandToAgree() {
     waitUntil([] { return !QApplication::clipboard()->text().isEmpty(); });
     const QByteArray printed = runInShell(QApplication::clipboard()->text() + " --json");
@@ -56,8 +50,7 @@ class RecipeFiles : public WindowTest {
 TEST_F(RecipeFiles, SaveAndLoadAgain) {
   editRules();
   const Recipe saved = document_.recipe();
-  EXPECT_THAT(window_.windowTitle(), Says("unsaved recipe*"));
-  press("Ctrl+S");
+  press("Ctrl+Alt+S");
   giveFile(folder_ / "mix");
   waitUntil([this] { return window_.windowTitle().contains("mix.json – "); });
   EXPECT_EQ(loadRecipe(folder_ / "mix.json"), saved);
@@ -81,7 +74,7 @@ TEST_F(RecipeFiles, SavingNeverReplacesAFileOfTheModel) {
   copy(dataPath("cases/token_in_tokenizer_config"), folder_ / "model");
   const auto before = filesUnder(folder_ / "model");
   open(folder_ / "model");
-  press("Ctrl+S");
+  press("Ctrl+Alt+S");
   // As after the dialog's own question whether to replace the file.
   auto& dialog = dialogOf<QFileDialog>(window_);
   dialog.setOption(QFileDialog::DontConfirmOverwrite);
@@ -110,36 +103,9 @@ TEST_F(RecipeFiles, NoOutputReplacesTheRecipeOrItsCodebook) {
   openMenu("Share");
   clickEntry("JSON");
   expectRefusal("mix.json", "is the recipe of this report");
-  press("Ctrl+Shift+S");
+  press("Ctrl+Alt+Shift+S");
   expectRefusal("levels.json", "is a codebook of this recipe");
   EXPECT_TRUE(filesUnder(folder_.path()) == before);
-}
-
-TEST_F(RecipeFiles, ClosingAsksOnlyAboutUnsavedWork) {
-  openFormula();
-  setScheme("int3");
-  press("Ctrl+Q");
-  EXPECT_FALSE(window_.isVisible());
-
-  window_.show();
-  editRules();
-  answerQuestion(QMessageBox::Cancel);
-  EXPECT_TRUE(window_.isVisible());
-  answerQuestion(QMessageBox::Discard);
-  EXPECT_FALSE(window_.isVisible());
-}
-
-TEST_F(RecipeFiles, TheWindowClosesOnlyOnceSavingHasWorked) {
-  editRules();
-  answerQuestion(QMessageBox::Save);
-  giveFile(folder_ / "missing/mix.json");
-  waitUntil([this] { return find("banner").isVisible(); });
-  EXPECT_THAT(find<Banner>().message(), Says("mix.json"));
-
-  answerQuestion(QMessageBox::Save);
-  giveFile(folder_ / "mix.json");
-  waitUntil([this] { return !window_.isVisible(); });
-  EXPECT_EQ(loadRecipe(folder_ / "mix.json"), document_.recipe());
 }
 
 TEST_F(RecipeFiles, TheCopiedCommandGivesTheSameFigures) {

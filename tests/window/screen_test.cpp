@@ -49,8 +49,8 @@ TEST_F(SmallScreen, CutsOffNoFigureOfThePinnedSetting) {
   clickRow(static_cast<int>(results().model()->find(name).value()));
   click(find("pin"));
   setScheme("int8");
-  ASSERT_THAT(find<Readout>("weighted_error").detail(), Says("A "));
-  for (const Readout* shown : window_.findChildren<Readout*>()) {
+  ASSERT_THAT(find<FigureReadout>("weighted_error").detail(), Says("A "));
+  for (const FigureReadout* shown : window_.findChildren<FigureReadout*>()) {
     if (!shown->isVisible()) continue;
     EXPECT_GE(shown->width(), shown->sizeHint().width()) << qPrintable(shown->objectName());
   }

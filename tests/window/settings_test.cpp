@@ -88,12 +88,12 @@ TEST_F(Settings, StaleResultsAreDimmedUntilNewOnesCome) {
   const QString before = cell(kLayer1, columnOf("sqnr_db"));
   choose(find("bits"), "2");
   EXPECT_TRUE(isDimmed(kLayer1));
-  EXPECT_TRUE(find<Readout>("total/sqnr_db").isStale());
-  EXPECT_TRUE(find<Readout>("sqnr_db").isStale());
+  EXPECT_TRUE(find<FigureReadout>("total/sqnr_db").isStale());
+  EXPECT_TRUE(find<FigureReadout>("sqnr_db").isStale());
   EXPECT_EQ(cell(kLayer1, columnOf("sqnr_db")), before);
   settle();
   EXPECT_FALSE(isDimmed(kLayer1));
-  EXPECT_FALSE(find<Readout>("sqnr_db").isStale());
+  EXPECT_FALSE(find<FigureReadout>("sqnr_db").isStale());
   EXPECT_NE(cell(kLayer1, columnOf("sqnr_db")), before);
 }
 

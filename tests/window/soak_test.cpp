@@ -107,7 +107,7 @@ class Soak : public testing::Test {
     const ResultStore& store = user.document().results();
     const QWidget& window = user.window();
     const auto expectShown = [&](const char* name, const Statistics* fresh) {
-      const auto& figure = child<Readout>(window, name);
+      const auto& figure = child<FigureReadout>(window, name);
       if (figure.isStale()) return;
       ASSERT_TRUE(fresh) << name;
       EXPECT_EQ(figure.value(), sqnrText(*fresh)) << name;

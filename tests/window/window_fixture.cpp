@@ -13,6 +13,8 @@
 #include <QTabBar>
 #include <QTableView>
 
+#include "app/window/preferences.h"
+#include "app/window/project_folder.h"
 #include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/scheme_dialog.h"
@@ -48,7 +50,7 @@ void click(QWidget& widget) {
 
 void choose(QWidget& segments, const QString& text) {
   for (auto* button : segments.findChildren<QAbstractButton*>()) {
-    if (button->text() == text) return click(*button);
+    if (button->text() == text && !button->isHidden()) return click(*button);
   }
   FAIL() << "no choice " << qPrintable(text);
 }
@@ -112,7 +114,15 @@ void clickEntry(const QString& text) {
   FAIL() << "no entry " << qPrintable(text);
 }
 
-WindowTest::WindowTest() {
+WindowTest::Home::Home(User user) {
+  QSettings("quantscope", "quantscope").clear();
+  QDir(fromPath(project_folder::fileOf({}).parent_path())).removeRecursively();
+  if (user == User::New) return;
+  preferences::setCustom(true);
+  preferences::setInspectorTab(0);
+}
+
+WindowTest::WindowTest(User user) : home_(user) {
   window_.resize(1366, 768);
   window_.show();
   EXPECT_TRUE(QTest::qWaitForWindowActive(&window_));
@@ -213,7 +223,7 @@ void WindowTest::clickRow(int row, Qt::KeyboardModifiers modifiers) {
   QApplication::processEvents();
 }
 
-QString WindowTest::figure(const QString& name) const { return find<Readout>(name).value(); }
+QString WindowTest::figure(const QString& name) const { return find<FigureReadout>(name).value(); }
 
 const Statistics& WindowTest::statistics(std::size_t tensor) const {
   return results().result(tensor)->statistics;

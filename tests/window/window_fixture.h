@@ -80,7 +80,10 @@ class WindowTest : public testing::Test {
 
   static FormulaModel::Shapes formulaShapes();
 
-  WindowTest();
+  /// Most tests want every control and the bytes in sight, which a new user has to ask for.
+  enum class User { Practised, New };
+
+  explicit WindowTest(User user = User::Practised);
   ~WindowTest() override;
 
   template <typename T = QWidget>
@@ -115,6 +118,10 @@ class WindowTest : public testing::Test {
   const ResultStore& results() const { return document_.results(); }
   const Statistics& statistics(std::size_t tensor) const;
 
+  /// Sets what the window finds when it is made.
+  struct Home {
+    explicit Home(User user);
+  } home_;
   std::shared_ptr<FormulaModel> formula_;
   Document document_;
   MainWindow window_{document_};

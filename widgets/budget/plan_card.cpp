@@ -13,14 +13,14 @@
 namespace quantscope {
 
 PlanCard::PlanCard()
-    : size_(new Readout("planSize", "Export, at most",
-                        "The tensors, and the most that headers and other files can take.")),
-      cache_(new Readout("planCache", "KV cache", "The keys and values of one sequence.")),
-      loss_(new Readout("planLoss", "Loss", kLossExplanation)),
+    : size_(new FigureReadout("planSize", "Export, at most",
+                              "The tensors, and the most that headers and other files can take.")),
+      cache_(new FigureReadout("planCache", "KV cache", "The keys and values of one sequence.")),
+      loss_(new FigureReadout("planLoss", "Loss", kLossExplanation)),
       comparison_(wrappingLabel("muted")),
-      gap_(new Readout("planGap", "Among mixtures of this size",
-                       "How near the plan's loss is to the least that any mixture within the "
-                       "budget can have. It says nothing of the model's quality.")),
+      gap_(new FigureReadout("planGap", "Among mixtures of this size",
+                             "How near the plan's loss is to the least that any mixture within the "
+                             "budget can have. It says nothing of the model's quality.")),
       mixture_(new TextColumns(
           {{"planSchemes", "Scheme"}, {"planCounts", "Tensors"}, {"planSizes", "Size"}})),
       hint_(wrappingLabel("muted")) {
@@ -70,7 +70,7 @@ void PlanCard::showMixture(std::span<const Plan::Part> mixture) {
 }
 
 void PlanCard::clear() {
-  for (Readout* figure : {size_, loss_}) figure->setValue("–", true);
+  for (FigureReadout* figure : {size_, loss_}) figure->setValue("–", true);
   cache_->hide();
   comparison_->hide();
   showPlan(nullptr);

@@ -9,7 +9,7 @@ class QLabel;
 
 namespace quantscope {
 
-class Readout;
+class FigureReadout;
 class TextColumns;
 
 inline constexpr auto kLossExplanation =
@@ -34,11 +34,11 @@ class PlanCard : public QWidget {
   void clear();
 
  private:
-  Readout* size_;
-  Readout* cache_;
-  Readout* loss_;
+  FigureReadout* size_;
+  FigureReadout* cache_;
+  FigureReadout* loss_;
   QLabel* comparison_;
-  Readout* gap_;
+  FigureReadout* gap_;
   TextColumns* mixture_;
   QLabel* hint_;
 };

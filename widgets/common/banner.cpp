@@ -17,12 +17,12 @@ constexpr int kMostCharacters = 600;
 
 }  // namespace
 
-Banner::Banner() : icon_(new QLabel), message_(wrappingLabel()) {
+Banner::Banner() : icon_(new QLabel), message_(wrappingLabel()), offers_(inRow({})) {
   setObjectName("banner");
   icon_->setPixmap(QIcon(":/icons/warning.svg").pixmap(16));
   QPushButton* dismiss = makeButton("dismiss", "Dismiss", {}, "small");
   connect(dismiss, &QPushButton::clicked, this, &QWidget::hide);
-  setLayout(inRow({icon_, {message_, 1}, dismiss}));
+  setLayout(inRow({icon_, {message_, 1}, offers_, dismiss}));
   layout()->setContentsMargins(12, 5, 8, 5);
   hide();
 }
@@ -35,11 +35,28 @@ void Banner::hideNotice() {
   if (icon_->isHidden()) hide();
 }
 
+void Banner::offer(const QList<Offer>& offers) {
+  for (const Offer& offer : offers) {
+    QPushButton* button = makeButton("offer", offer.text, {}, "small");
+    connect(button, &QPushButton::clicked, this, [this, take = offer.take] {
+      hide();
+      take();
+    });
+    offers_->addWidget(button);
+    button->show();
+  }
+}
+
 void Banner::withdraw(const QString& message) {
   if (message_->text().startsWith(message.left(kMostCharacters))) hide();
 }
 
 void Banner::showText(const QString& message, bool failure) {
+  while (QLayoutItem* item = offers_->takeAt(0)) {
+    item->widget()->hide();
+    item->widget()->deleteLater();  // It may be in the middle of its click.
+    delete item;
+  }
   const bool tooLong = message.size() > kMostCharacters;
   message_->setText(tooLong ? message.left(kMostCharacters) + "…" : message);
   message_->setToolTip(tooLong ? plainToolTip(message.split('\n')) : QString());

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <QFrame>
+#include <functional>
 
+class QBoxLayout;
 class QLabel;
 
 namespace quantscope {
@@ -11,6 +13,11 @@ class Banner : public QFrame {
   Q_OBJECT
 
  public:
+  struct Offer {
+    QString text;
+    std::function<void()> take;
+  };
+
   Banner();
 
   void showMessage(const QString& message);
@@ -18,6 +25,9 @@ class Banner : public QFrame {
   /// A notice is quieter, and `hideNotice` leaves a failure standing.
   void showNotice(const QString& message);
   void hideNotice();
+
+  /// Adds a button for each to what the banner shows now. A click on one dismisses that.
+  void offer(const QList<Offer>& offers);
 
   /// Hides the banner if this is what it shows.
   void withdraw(const QString& message);
@@ -28,6 +38,7 @@ class Banner : public QFrame {
 
   QLabel* icon_;
   QLabel* message_;
+  QBoxLayout* offers_;
 };
 
 }  // namespace quantscope

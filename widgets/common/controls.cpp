@@ -1,9 +1,11 @@
 #include "widgets/common/controls.h"
 
 #include <QAction>
+#include <QApplication>
 #include <QBoxLayout>
 #include <QButtonGroup>
 #include <QHeaderView>
+#include <QKeyEvent>
 #include <QPushButton>
 #include <QScrollArea>
 #include <QTableView>
@@ -48,6 +50,19 @@ void listStops(QWidget& widget, QList<QWidget*>& stops) {
     if (!child->isWindow() && !child->isHidden()) listStops(*child, stops);
   }
 }
+
+class ShortcutGuard : public QObject {
+ public:
+  using QObject::QObject;
+
+  bool eventFilter(QObject*, QEvent* event) override {
+    if (event->type() != QEvent::ShortcutOverride) return false;
+    const auto& press = static_cast<QKeyEvent&>(*event);
+    const int key = press.key();
+    return press.modifiers() == Qt::ControlModifier &&
+           (key == Qt::Key_E || key == Qt::Key_D || key == Qt::Key_K);
+  }
+};
 
 }  // namespace
 
@@ -101,6 +116,13 @@ QFileDialog* askForPath(QWidget& owner, const QString& title, const QString& sta
 
 void refuseDrops(QWidget& parent) {
   for (QWidget* child : parent.findChildren<QWidget*>()) child->setAcceptDrops(false);
+}
+
+void reserveShortcuts(QWidget& window) {
+  auto* guard = new ShortcutGuard(&window);
+  QObject::connect(qApp, &QApplication::focusChanged, guard, [guard](QWidget*, QWidget* focused) {
+    if (focused && focused->window() == guard->parent()) focused->installEventFilter(guard);
+  });
 }
 
 bool focusNextByLayout(QWidget& window, bool forward) {

@@ -27,6 +27,9 @@ QFileDialog* askForPath(QWidget& owner, const QString& title, const QString& sta
 /// Leaves dropped files to the window. A text field would take one as its name.
 void refuseDrops(QWidget& parent);
 
+/// Keeps text fields from taking Ctrl+E, Ctrl+D and Ctrl+K for Emacs's commands, as they do on X11.
+void reserveShortcuts(QWidget& window);
+
 /// Does what Tab does, in the order of the window's layouts. Qt's own goes by the age of controls,
 /// and ours come and go.
 bool focusNextByLayout(QWidget& window, bool forward);

@@ -14,7 +14,8 @@ constexpr int kDetailGap = 8;
 
 }  // namespace
 
-Readout::Readout(const QString& name, QString caption, const QString& explanation, double scale)
+FigureReadout::FigureReadout(const QString& name, QString caption, const QString& explanation,
+                             double scale)
     : caption_(std::move(caption)), value_("–"), valueFont_(scaledFont(scale, scale > 1.2)) {
   setObjectName(name);
   setAccessibleName(caption_);
@@ -22,14 +23,14 @@ Readout::Readout(const QString& name, QString caption, const QString& explanatio
   setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
 }
 
-void Readout::setCaption(const QString& caption) {
+void FigureReadout::setCaption(const QString& caption) {
   if (std::exchange(caption_, caption) == caption) return;
   setAccessibleName(caption);
   updateGeometry();
   update();
 }
 
-void Readout::setValue(const QString& value, bool stale, const QString& detail) {
+void FigureReadout::setValue(const QString& value, bool stale, const QString& detail) {
   if (std::exchange(stale_, stale) != stale) update();
   if (value == value_ && detail == detail_) return;
   value_ = value;
@@ -39,7 +40,7 @@ void Readout::setValue(const QString& value, bool stale, const QString& detail) 
   update();
 }
 
-QSize Readout::sizeHint() const {
+QSize FigureReadout::sizeHint() const {
   const QFontMetrics large(valueFont_);
   int width = large.horizontalAdvance(value_);
   if (!detail_.isEmpty()) width += kDetailGap + fontMetrics().horizontalAdvance(detail_);
@@ -47,11 +48,11 @@ QSize Readout::sizeHint() const {
           fontMetrics().height() + large.height() + 1};
 }
 
-QSize Readout::minimumSizeHint() const {
+QSize FigureReadout::minimumSizeHint() const {
   return {QFontMetrics(valueFont_).horizontalAdvance(value_), sizeHint().height()};
 }
 
-void Readout::paintEvent(QPaintEvent*) {
+void FigureReadout::paintEvent(QPaintEvent*) {
   QPainter painter(this);
   const QFontMetrics small = fontMetrics();
   const QFontMetrics large(valueFont_);

@@ -5,12 +5,13 @@
 namespace quantscope {
 
 /// A number under its caption, with a tooltip that explains it.
-class Readout : public QWidget {
+class FigureReadout : public QWidget {
   Q_OBJECT
 
  public:
   /// `scale` is the size of the value's font, against the application's.
-  Readout(const QString& name, QString caption, const QString& explanation, double scale = 1.1);
+  FigureReadout(const QString& name, QString caption, const QString& explanation,
+                double scale = 1.1);
 
   void setCaption(const QString& caption);
   const QString& caption() const { return caption_; }

@@ -90,6 +90,15 @@ void applyTheme(bool dark) {
   qApp->setStyleSheet(styleSheetOf(*currentTheme));
 }
 
+/// Before Qt 6.5 only the desktop's palette tells, and that shows only while ours is taken away.
+bool isDesktopDark() {
+  const QPalette own = QApplication::palette();
+  QApplication::setPalette(QPalette());
+  const bool dark = QApplication::palette().window().color().lightnessF() < 0.5F;
+  QApplication::setPalette(own);
+  return dark;
+}
+
 QColor fieldColor(int field) {
   using namespace okabe_ito;
   static constexpr std::array kColors{kSky, kOrange, kGreen, kPurple, kVermilion, kYellow, kBlue};

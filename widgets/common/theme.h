@@ -41,6 +41,8 @@ const Theme& theme();
 /// Restyles the whole application.
 void applyTheme(bool dark);
 
+bool isDesktopDark();
+
 /// The colour of a layout's field. A negative one is padding.
 QColor fieldColor(int field);
 

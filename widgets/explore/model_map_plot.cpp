@@ -194,7 +194,9 @@ void ModelMapPlot::paintLabels(QPainter& painter, const QRectF& grid) const {
   const bool turned = turnsColumnLabels();
   const double width = grid.width() / static_cast<double>(map_.columns.size());
   const int length = canvas().viewport().height() / 5;
-  for (std::size_t column = 0; column < map_.columns.size(); ++column) {
+  const auto step =
+      static_cast<std::size_t>(turned ? std::ceil(0.75 * line / std::max(width, 0.1)) : 1);
+  for (std::size_t column = 0; column < map_.columns.size(); column += step) {
     const QString label = toQString(map_.columns[column]);
     painter.save();
     painter.translate(grid.left() + (static_cast<double>(column) + 0.5) * width, grid.top() - 3);

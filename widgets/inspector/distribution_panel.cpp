@@ -31,6 +31,16 @@ Bars expertBars(std::span<const ExpertErrors> experts, bool byOutput) {
   return bars;
 }
 
+/// Signed codes run from the most negative, so that the bell of the weights is not cut in two.
+Bars codeBars(std::vector<std::int64_t> use, bool isSigned) {
+  if (!isSigned) return indexedBars(use);
+  const auto half = std::ssize(use) / 2;
+  std::ranges::rotate(use, use.begin() + half);
+  Bars bars = indexedBars(use);
+  for (double& edge : bars.edges) edge -= static_cast<double>(half);
+  return bars;
+}
+
 }  // namespace
 
 DistributionPanel::DistributionPanel()
@@ -83,6 +93,8 @@ void DistributionPanel::setSubject(const Subject& subject, const Subject& pinned
   whyEmpty_ = subject.whyEmpty;
   codeName_ = subject.codeName;
   sampled_ = subject.sampled;
+  signed_ = subject.signedCodes;
+  pinnedSigned_ = pinned.signedCodes;
   for (HistogramPlot* plot : {errors_, codes_, scales_, experts_}) plot->setStale(subject.stale);
   showExperts(subject, pinned);
   refresh();
@@ -95,7 +107,9 @@ void DistributionPanel::setPicked(const std::optional<PackedPages::Weight>& weig
   }
   errors_->setPicked(weight->original - weight->reading.decoded);
   weights_->setPicked(weight->original);
-  codes_->setPicked(weight->reading.code);
+  const std::int64_t code = weight->reading.code;
+  const auto codes = signed_ && statistics_ ? std::ssize(statistics_->codeUse) : 0;
+  codes_->setPicked(2 * code >= codes ? code - codes : code);
   scales_->setPicked(std::abs(weight->reading.scale));
 }
 
@@ -149,11 +163,11 @@ bool DistributionPanel::isCast() const {
 void DistributionPanel::showCodes() {
   const std::vector<std::int64_t>& use = statistics_->codeUse;
   const auto unused = std::count(use.begin(), use.end(), 0);
-  codes_->setPinnedBars(pinned_ ? indexedBars(pinned_->codeUse) : Bars(), pinnedName_,
+  codes_->setPinnedBars(pinned_ ? codeBars(pinned_->codeUse, pinnedSigned_) : Bars(), pinnedName_,
                         currentName_);
   QString whyNone = isCast() ? "A cast stores values, not codes." : "No common set of codes.";
   if (sampled_) whyNone = "An estimate counts none. A trellis uses all about equally.";
-  codes_->setBars(indexedBars(use), whyNone);
+  codes_->setBars(codeBars(use, signed_), whyNone);
   codes_->setNote(use.empty()
                       ? QString()
                       : countText(std::ssize(use) - unused) + " of " + countText(std::ssize(use)) +

@@ -40,6 +40,8 @@ class DistributionPanel : public QWidget {
   QString whyEmpty_;
   QString codeName_;
   bool sampled_ = false;
+  bool signed_ = false;
+  bool pinnedSigned_ = false;
 
   SegmentedControl* heights_;
   HistogramPlot* errors_;

@@ -31,8 +31,8 @@ FigureRow::FigureRow(const ResultStore& store) : store_(store), position_(new QP
   std::vector<const Metric*> metrics = metricsIn(Metric::kInspector);
   std::ranges::stable_partition(metrics, isHeadline);
   for (const Metric* metric : metrics) {
-    auto* figure =
-        new Readout(toQString(metric->key), toQString(metric->title), toQString(metric->help));
+    auto* figure = new FigureReadout(toQString(metric->key), toQString(metric->title),
+                                     toQString(metric->help));
     figures_.emplace_back(metric, figure);
     (metric->ofOneWeight ? located : row)->addWidget(figure);
   }

@@ -12,7 +12,7 @@ class QPushButton;
 
 namespace quantscope {
 
-class Readout;
+class FigureReadout;
 struct Metric;
 
 /// A subject's error in numbers.
@@ -30,7 +30,7 @@ class FigureRow : public QWidget {
 
  private:
   const ResultStore& store_;
-  std::vector<std::pair<const Metric*, Readout*>> figures_;
+  std::vector<std::pair<const Metric*, FigureReadout*>> figures_;
   QPushButton* position_;
   std::size_t maxErrorTensor_ = 0;
   std::int64_t maxErrorAt_ = 0;

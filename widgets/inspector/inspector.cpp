@@ -8,16 +8,12 @@
 #include "widgets/common/labels.h"
 #include "widgets/common/segmented_control.h"
 #include "widgets/common/theme.h"
+#include "widgets/inspector/byte_glimpse.h"
 #include "widgets/inspector/distribution_panel.h"
 #include "widgets/inspector/figure_row.h"
 #include "widgets/plots/pinned.h"
 
 namespace quantscope {
-namespace {
-
-enum InspectorTab { kOverviewTab, kPlotsTab, kBytesTab };
-
-}  // namespace
 
 Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages& pages)
     : store_(store),
@@ -31,6 +27,7 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
       figures_(new FigureRow(store)),
       warnings_(new ElidedLabel("warning")),
       distributions_(new DistributionPanel),
+      glimpse_(new ByteGlimpse(pages)),
       bytes_(new BytePanel(store, selection, pages)) {
   setLook(this, "card");
   tabs_->setObjectName("tabs");
@@ -44,15 +41,27 @@ Inspector::Inspector(const ResultStore& store, Selection& selection, PackedPages
   warnings_->setObjectName("warnings");
 
   QBoxLayout* heading = inRow({{title_, 1}, tabs_, scope_}, 16);
-  QBoxLayout* column = inColumn(
-      {heading, remark_, feedback_, figures_, warnings_, {distributions_, 1}, {bytes_, 1}}, 6);
+  QBoxLayout* column = inColumn({heading,
+                                 remark_,
+                                 feedback_,
+                                 figures_,
+                                 warnings_,
+                                 {distributions_, 1},
+                                 glimpse_,
+                                 {bytes_, 1}},
+                                6);
   column->insertSpacing(column->indexOf(distributions_), 2);
   column->setContentsMargins(14, 6, 10, 8);
   setLayout(column);
-  tabs_->insertTab(kOverviewTab, "Overview");
-  tabs_->insertTab(kPlotsTab, "Plots");
-  tabs_->insertTab(kBytesTab, "Bytes");
+  tabs_->insertTab(kOverview, "Overview");
+  tabs_->insertTab(kPlots, "Plots");
+  tabs_->insertTab(kBytes, "Bytes");
+  glimpse_->hide();
 
+  connect(glimpse_, &QAbstractButton::clicked, this, [this] {
+    tabs_->setFocus();
+    showTab(kBytes);
+  });
   connect(tabs_, &QTabBar::currentChanged, this, &Inspector::showTab);
   connect(scope_, &SegmentedControl::chosen, this, &Inspector::refresh);
   connect(&store, &ResultStore::modelChanged, this, &Inspector::refresh);
@@ -81,9 +90,11 @@ void Inspector::setPinned(const ResultStore& pinned) {
 }
 
 void Inspector::showTab(int tab) {
+  if (tab < kOverview || tab > kBytes) return;
   tabs_->setCurrentIndex(tab);
-  distributions_->setVisible(tab != kBytesTab);
-  bytes_->setVisible(tab != kPlotsTab);
+  distributions_->setVisible(tab != kBytes);
+  glimpse_->setVisible(tab == kPlots);
+  bytes_->setVisible(tab != kPlots);
 }
 
 void Inspector::askForWeight() {
@@ -97,7 +108,7 @@ void Inspector::showEvent(QShowEvent* event) {
 }
 
 void Inspector::revealBytes() {
-  if (tabs_->currentIndex() == kPlotsTab) showTab(kOverviewTab);
+  if (tabs_->currentIndex() == kPlots) showTab(kOverview);
 }
 
 bool Inspector::showsModel() const { return scope_->current() == 1; }

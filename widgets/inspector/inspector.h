@@ -6,6 +6,7 @@
 #include "widgets/result_store.h"
 #include "widgets/selection.h"
 
+class QAbstractButton;
 class QLabel;
 class QTabBar;
 
@@ -21,6 +22,8 @@ class Inspector : public QFrame {
   Q_OBJECT
 
  public:
+  enum Tab { kOverview, kPlots, kBytes };
+
   Inspector(const ResultStore& store, Selection& selection, PackedPages& pages);
 
   /// Its results are overlaid while it has a model.
@@ -54,6 +57,7 @@ class Inspector : public QFrame {
   FigureRow* figures_;
   QLabel* warnings_;
   DistributionPanel* distributions_;
+  QAbstractButton* glimpse_;
   BytePanel* bytes_;
 
   ResultPointer shownResult_;

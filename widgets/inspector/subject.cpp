@@ -19,6 +19,11 @@ QString feedbackRemark(const TensorResult& refined) {
          "), but their errors cancel in the layer's output, which is what the model depends on.";
 }
 
+bool hasSignedCodes(const ResultStore& store, std::size_t tensor) {
+  const OptionalScheme& scheme = store.result(tensor)->assignment.scheme;
+  return scheme && scheme->type->format.twosComplement;
+}
+
 }  // namespace
 
 Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> tensor) {
@@ -41,6 +46,7 @@ Subject subjectOfTensor(const ResultStore& store, std::optional<std::size_t> ten
           scheme && sharesCodes(*scheme)) {
         subject.codeName = toQString(codeNameOf(*scheme)) + 's';
       }
+      subject.signedCodes = hasSignedCodes(store, *tensor);
       subject.sampled = result->sampled;
       if (result->sampled) subject.feedback = QString("Estimated ") + kFromSample;
     }
@@ -78,6 +84,10 @@ Subject subjectOfModel(const ResultStore& store) {
   subject.measured = &*totals;
   subject.weights = &totals->values;
   subject.maxErrorTensor = totals->maxErrorTensor;
+  subject.signedCodes = true;
+  for (std::size_t tensor = 0; tensor < store.size(); ++tensor) {
+    if (store.statistics(tensor)) subject.signedCodes &= hasSignedCodes(store, tensor);
+  }
   return subject;
 }
 

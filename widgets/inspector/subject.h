@@ -24,6 +24,7 @@ struct Subject {
   QString remark;    ///< On a scheme that is not the one asked for.
   QString feedback;  ///< On what error feedback or sampling does to the figures.
   QStringList warnings;
+  bool signedCodes = false;  ///< In two's complement.
   bool stale = false;
   bool sampled = false;
 };

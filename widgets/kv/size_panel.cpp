@@ -16,14 +16,15 @@ namespace quantscope {
 KvSizePanel::KvSizePanel()
     : context_(new QComboBox),
       type_(new KvTypeBox("kvType")),
-      size_(new Readout("kvSize", "KV cache",
-                        "The keys and values of one sequence that fills the context.", 1.3)),
-      perToken_(new Readout("kvPerToken", "Per token",
-                            "What each token adds, until a sliding window is full.", 1.3)),
-      total_(new Readout("kvTotal", "With the weights",
-                         "The cache, and the model under the current setting. A runtime needs "
-                         "working memory on top.",
-                         1.3)),
+      size_(new FigureReadout("kvSize", "KV cache",
+                              "The keys and values of one sequence that fills the context.", 1.3)),
+      perToken_(new FigureReadout("kvPerToken", "Per token",
+                                  "What each token adds, until a sliding window is full.", 1.3)),
+      total_(
+          new FigureReadout("kvTotal", "With the weights",
+                            "The cache, and the model under the current setting. A runtime needs "
+                            "working memory on top.",
+                            1.3)),
       description_(wrappingLabel("muted")) {
   setLook(this, "card");
   context_->setObjectName("kvContext");
@@ -45,7 +46,7 @@ KvSizePanel::KvSizePanel()
     return column;
   };
   QBoxLayout* row = inRow({captioned("Context", context_), captioned("Type", type_)}, 16);
-  for (Readout* figure : {size_, perToken_, total_}) row->addWidget(figure);
+  for (FigureReadout* figure : {size_, perToken_, total_}) row->addWidget(figure);
   row->addWidget(description_, 1);
   row->setContentsMargins(10, 8, 10, 8);
   setLayout(row);
@@ -84,7 +85,7 @@ const KvType& KvSizePanel::type() const { return type_->type(); }
 void KvSizePanel::setType(std::string_view name) { type_->setType(name); }
 
 void KvSizePanel::refresh() {
-  for (Readout* figure : {size_, perToken_, total_}) figure->setValue("–", false);
+  for (FigureReadout* figure : {size_, perToken_, total_}) figure->setValue("–", false);
   context_->setEnabled(shape_.has_value());
   setLook(description_, "muted");
   if (!shape_) return description_->setText(whyNone_);

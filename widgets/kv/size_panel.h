@@ -11,7 +11,7 @@ class QLabel;
 namespace quantscope {
 
 class KvTypeBox;
-class Readout;
+class FigureReadout;
 struct Target;
 
 /// The size of a model's KV cache, for a context length and a type that the user chooses.
@@ -41,9 +41,9 @@ class KvSizePanel : public QFrame {
 
   QComboBox* context_;
   KvTypeBox* type_;
-  Readout* size_;
-  Readout* perToken_;
-  Readout* total_;
+  FigureReadout* size_;
+  FigureReadout* perToken_;
+  FigureReadout* total_;
   QLabel* description_;
   std::optional<KvShape> shape_;
   QString whyNone_;

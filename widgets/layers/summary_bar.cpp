@@ -27,17 +27,19 @@ QString againstA(const QString& change) { return change == "=" ? "as A" : change
 SummaryBar::SummaryBar(const ResultStore& store, const ResultStore& pinned)
     : store_(store),
       pinned_(pinned),
-      size_(new Readout("totalSize", "Model size", explain::kSize, kScale)),
-      bits_(new Readout("totalBits", "Bits per weight",
-                        QString(explain::kBitsPerWeight) + " Kept tensors count too.", kScale)),
-      tensors_(new Readout("totalTensors", "Tensors quantized",
-                           "The others are kept as they are; the table says why.", kScale)) {
+      size_(new FigureReadout("totalSize", "Model size", explain::kSize, kScale)),
+      bits_(new FigureReadout("totalBits", "Bits per weight",
+                              QString(explain::kBitsPerWeight) + " Kept tensors count too.",
+                              kScale)),
+      tensors_(new FigureReadout("totalTensors", "Tensors quantized",
+                                 "The others are kept as they are; the table says why.", kScale)) {
   QBoxLayout* row = inRow({size_, bits_}, 16);
   setLayout(row);
   for (const Metric* metric : metricsIn(Metric::kHeadline)) {
-    auto* figure = new Readout(toQString("total/" + metric->key),
-                               toQString((metric->needs ? "" : "Overall ") + metric->title),
-                               toQString(metric->help + " Over all quantized tensors."), kScale);
+    auto* figure =
+        new FigureReadout(toQString("total/" + metric->key),
+                          toQString((metric->needs ? "" : "Overall ") + metric->title),
+                          toQString(metric->help + " Over all quantized tensors."), kScale);
     metrics_.emplace_back(metric, figure);
     row->addWidget(figure);
   }
@@ -85,7 +87,7 @@ void SummaryBar::refresh() {
   const auto& totals = store_.totals();
   const bool stale = !store_.isComplete();
   if (!totals) {
-    for (Readout* figure : {bits_, tensors_}) figure->setValue("–", stale);
+    for (FigureReadout* figure : {bits_, tensors_}) figure->setValue("–", stale);
     return;
   }
   bits_->setValue(totals->weights > 0 ? QString::number(totals->bitsPerWeight, 'f', 2) : "–",

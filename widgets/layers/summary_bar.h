@@ -8,7 +8,7 @@
 
 namespace quantscope {
 
-class Readout;
+class FigureReadout;
 struct Metric;
 
 /// The whole model in a few figures, each against the pinned setting if there is one.
@@ -26,10 +26,10 @@ class SummaryBar : public QWidget {
 
   const ResultStore& store_;
   const ResultStore& pinned_;
-  Readout* size_;
-  Readout* bits_;
-  std::vector<std::pair<const Metric*, Readout*>> metrics_;
-  Readout* tensors_;
+  FigureReadout* size_;
+  FigureReadout* bits_;
+  std::vector<std::pair<const Metric*, FigureReadout*>> metrics_;
+  FigureReadout* tensors_;
   bool brief_ = false;
 };
 

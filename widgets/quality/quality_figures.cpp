@@ -8,22 +8,25 @@
 namespace quantscope {
 
 QualityFigures::QualityFigures()
-    : agreement_(new Readout("top1", "Top-1 agreement",
-                             "How often both models find the same token or class the likeliest.")),
-      perplexity_(new Readout("perplexity", "Perplexity",
-                              "Of the text, with the original weights and with the quantized ones. "
-                              "Lower is better.")),
-      p99_(new Readout("p99", "99th percentile", "One in a hundred does worse than this.")),
-      scored_(new Readout("scored", "Scored",
-                          "A text runs in chunks, and only the second half of each is scored, so "
-                          "that every prediction has some context.")) {
+    : agreement_(
+          new FigureReadout("top1", "Top-1 agreement",
+                            "How often both models find the same token or class the likeliest.")),
+      perplexity_(
+          new FigureReadout("perplexity", "Perplexity",
+                            "Of the text, with the original weights and with the quantized ones. "
+                            "Lower is better.")),
+      p99_(new FigureReadout("p99", "99th percentile", "One in a hundred does worse than this.")),
+      scored_(
+          new FigureReadout("scored", "Scored",
+                            "A text runs in chunks, and only the second half of each is scored, so "
+                            "that every prediction has some context.")) {
   setLayout(inRow({agreement_, perplexity_, p99_, scored_}, 16));
 }
 
 void QualityFigures::setReadings(const QualityReadings& readings) {
   using namespace quality_wording;
   const Evaluation* current = readings.current;
-  const auto show = [&](Readout& readout, auto textOf, auto pinnedTextOf) {
+  const auto show = [&](FigureReadout& readout, auto textOf, auto pinnedTextOf) {
     const QString text = current ? textOf(current->quality) : "–";
     const bool hasA = current && readings.pinned;
     readout.setValue(text, readings.stale,

@@ -6,7 +6,7 @@
 
 namespace quantscope {
 
-class Readout;
+class FigureReadout;
 
 /// The figures that go with the mean divergence, each beside A's.
 class QualityFigures : public QWidget {
@@ -16,10 +16,10 @@ class QualityFigures : public QWidget {
   void setReadings(const QualityReadings& readings);
 
  private:
-  Readout* agreement_;
-  Readout* perplexity_;
-  Readout* p99_;
-  Readout* scored_;
+  FigureReadout* agreement_;
+  FigureReadout* perplexity_;
+  FigureReadout* p99_;
+  FigureReadout* scored_;
 };
 
 }  // namespace quantscope

@@ -28,7 +28,7 @@ int verdictWidth(const QString& title) {
 
 }  // namespace
 
-QualityReadout::QualityReadout() : Readout("quality", {}, {}, 1.5) { setReadings({}); }
+QualityReadout::QualityReadout() : FigureReadout("quality", {}, {}, 1.5) { setReadings({}); }
 
 void QualityReadout::setReadings(const QualityReadings& readings) {
   using namespace quality_wording;
@@ -63,13 +63,13 @@ QString QualityReadout::verdict() const { return verdict_ ? toQString(verdict_->
 QSize QualityReadout::sizeHint() const {
   const int captionRow =
       fontMetrics().horizontalAdvance(caption()) + kVerdictGap + verdictWidth("Noticeably changed");
-  return Readout::sizeHint().expandedTo({captionRow, 0});
+  return FigureReadout::sizeHint().expandedTo({captionRow, 0});
 }
 
 QSize QualityReadout::minimumSizeHint() const { return sizeHint(); }
 
 void QualityReadout::paintEvent(QPaintEvent* event) {
-  Readout::paintEvent(event);
+  FigureReadout::paintEvent(event);
   if (!verdict_) return;
   QPainter painter(this);
   painter.setRenderHint(QPainter::Antialiasing);

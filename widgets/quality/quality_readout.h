@@ -8,7 +8,7 @@
 namespace quantscope {
 
 /// The header's main figure: the measured divergence, its verdict, and how much of it has run.
-class QualityReadout : public Readout {
+class QualityReadout : public FigureReadout {
   Q_OBJECT
 
  public:

@@ -16,20 +16,20 @@
 namespace quantscope {
 
 CalibrationControl::CalibrationControl(const QList<QAction*>& calibrating, QAction& refine)
-    : measure_(wrappingLabel("muted")),
+    : purpose_(plainLabel("Make it better at the same size", "muted")),
+      measure_(wrappingLabel("muted")),
       idle_(wrappingLabel("warning")),
       search_(makeButton("searchScales", "Search for the best scales",
                          "The calibration then guides the choice of each scale. No size changes.",
                          "link")) {
   idle_->setObjectName("idleCalibration");
   measure_->setObjectName("measure");
-  QBoxLayout* column = inColumn({measure_}, 3);
+  QBoxLayout* column = inColumn({purpose_, measure_}, 3);
   setLayout(column);
   addActionRow(calibrating, refine);
   addSlot(&Preparation::calibration, "Calibration", "calibration",
           "It predicts each tensor's share of the divergence, and guides every search for a scale. "
           "Click to open another.");
-  slots_.back().load->hide();
   addSlot(&Preparation::imatrix, "Imatrix", "importance matrix",
           "A file from llama-imatrix. It weights the error by how much each input is used, and "
           "guides every search for a scale.");
@@ -40,6 +40,7 @@ CalibrationControl::CalibrationControl(const QList<QAction*>& calibrating, QActi
     column->addWidget(part);
     part->hide();
   }
+  setBrief(false);
   connect(search_, &QPushButton::clicked, this, &CalibrationControl::searchRequested);
 }
 
@@ -86,8 +87,22 @@ void CalibrationControl::setModel(const PreparedModel& model) {
     const std::filesystem::path shown = isCalibration ? path.stem() : path.filename();
     const QString name = fontMetrics().elidedText(toQString(shown.string()), Qt::ElideMiddle, room);
     slot.load->setText(path.empty() ? capitalized(slot.title) + "…" : withoutMnemonic(name));
-    slot.load->setVisible(!path.empty() || !isCalibration);
     slot.clear->setVisible(!path.empty());
+  }
+  showSlots();
+}
+
+void CalibrationControl::setBrief(bool brief) {
+  brief_ = brief;
+  purpose_->setVisible(brief);
+  measure_->setVisible(!brief);
+  showSlots();
+}
+
+void CalibrationControl::showSlots() {
+  for (const Slot& slot : slots_) {
+    const bool isOffered = !brief_ && slot.file != &Preparation::calibration;
+    slot.load->setVisible(isOffered || !slot.clear->isHidden());
   }
 }
 

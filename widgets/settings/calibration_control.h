@@ -21,6 +21,9 @@ class CalibrationControl : public QWidget {
   /// The first of `calibrating` and `refine` get a button each, and the others a menu.
   CalibrationControl(const QList<QAction*>& calibrating, QAction& refine);
 
+  /// A brief one leaves out the measure, and the buttons of files that are not loaded.
+  void setBrief(bool brief);
+
   /// Of a prepared model.
   void setModel(const PreparedModel& model);
 
@@ -43,7 +46,10 @@ class CalibrationControl : public QWidget {
 
   void addActionRow(const QList<QAction*>& actions, QAction& refine);
   void addSlot(File file, const QString& name, const QString& title, const QString& explanation);
+  void showSlots();
 
+  bool brief_ = false;
+  QLabel* purpose_;
   QLabel* measure_;
   QLabel* idle_;
   QPushButton* search_;

@@ -22,7 +22,7 @@ SchemeDialog::SchemeDialog(const QString& subject, const OptionalScheme& choice,
   auto* editor = new SchemeEditor;
   editor->setTarget(target);
   editor->setChoice(choice);
-  QPushButton* keep = makeButton("keep", "Keep", "Store the weights as they are, unquantized.");
+  QPushButton* keep = makeButton("keep", "Leave unquantized", "Store the weights as they are.");
   QPushButton* cancel = makeButton("cancel", "Cancel", "Take back these changes.");
   QPushButton* done = makeButton("done", "Done", {}, "primary");
   for (QPushButton* button : {keep, cancel, done}) button->setAutoDefault(true);

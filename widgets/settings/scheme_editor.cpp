@@ -78,7 +78,7 @@ SchemeEditor::SchemeEditor(std::span<const SchemeType> table)
     : table_(table),
       offer_(table),
       scheme_(defaultScheme(table.front())),
-      column_(inColumn({}, 7)),
+      column_(inColumn({}, 5)),
       family_(comboBox("family")),
       bits_(new SegmentedControl("bits")),
       variant_(comboBox("variant")),
@@ -128,6 +128,12 @@ void SchemeEditor::setTarget(const Target* target) {
   offer_ = SchemeOffer(table_, target);
   if (target) scheme_ = nearestAccepted(*target, scheme_);
   setChoice(choice());
+}
+
+void SchemeEditor::setStoredScale(ScaleType scale) {
+  if (scale == scheme_.scale || scale == ScaleType::None) return;
+  fill(*scale_, {toQString(toString(scale)) + ", as the target stores it"}, 0);
+  scale_->setEnabled(false);
 }
 
 bool SchemeEditor::showsMistake() const { return text_->property("look") == "invalid"; }
@@ -311,9 +317,10 @@ void SchemeEditor::showOptions() {
   for (const auto& [flag, box] : flags_) {
     const auto having = std::ranges::count_if(
         forms, [wanted = flag](const Scheme& form) { return form.has(wanted); });
-    box->setChecked(scheme_.has(flag));
-    box->setEnabled(having < std::ssize(forms));
-    offer(box, having > 0);
+    const bool isInherent = flag == Flag::Search && type.alwaysSearches;
+    box->setChecked(scheme_.has(flag) || isInherent);
+    box->setEnabled(having < std::ssize(forms) && !isInherent);
+    offer(box, having > 0 || isInherent);
   }
 }
 

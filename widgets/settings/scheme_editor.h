@@ -39,6 +39,10 @@ class SchemeEditor : public QWidget {
   /// Limits the controls to what a target holds. Null lifts the limit.
   void setTarget(const Target* target);
 
+  /// Shows this as the type of the scales, where the target stores them so whatever is chosen. It
+  /// holds until the next choice.
+  void setStoredScale(ScaleType scale);
+
   /// Whether the text is one that could not be taken.
   bool showsMistake() const;
   void focusText();

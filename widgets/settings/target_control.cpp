@@ -52,11 +52,6 @@ TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox
                     "the table shows "
                     "the error of the bytes that are written."}));
   targets_->addItem("Any");
-  for (const Target& target : targetTable()) {
-    if (target.runtimes.empty()) continue;
-    rows_.push_back(&target);
-    targets_->addItem(itemTextOf(target));
-  }
   presets_->setObjectName("preset");
   presets_->setAccessibleName("Preset");
   presets_->setToolTip(plainToolTip({"The runtime's own named recipes, which you can edit."}));
@@ -76,14 +71,15 @@ TargetControl::TargetControl() : targets_(new QComboBox), presets_(new QComboBox
 }
 
 void TargetControl::setModel(const PreparedModel& model) {
-  const PreparedModel& opened = model.opened();
-  int place = 0;
-  for (const Target* target : rows_) {
-    const QString refusal = modelRefusalText(*target, opened.catalogue());
-    QStandardItem* item = static_cast<QStandardItemModel*>(targets_->model())->item(++place);
-    item->setEnabled(refusal.isEmpty());
-    item->setText(itemTextOf(*target) + (item->isEnabled() ? "" : kNotForThisModel));
-    item->setToolTip(plainToolTip({toQString(target->summary), refusal}));
+  rows_.clear();
+  while (targets_->count() > 1) targets_->removeItem(1);
+  for (const Target& target : targetTable()) {
+    if (target.runtimes.empty() || !target.modelRefusal(model.opened().catalogue()).empty())
+      continue;
+    rows_.push_back(&target);
+    targets_->addItem(itemTextOf(target));
+    targets_->setItemData(targets_->count() - 1, plainToolTip({toQString(target.summary)}),
+                          Qt::ToolTipRole);
   }
   targets_->view()->setMinimumWidth(targets_->view()->sizeHintForColumn(0) + 30);
 }

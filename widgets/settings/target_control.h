@@ -18,7 +18,7 @@ inline constexpr auto kNotForThisModel = " · not for this model";
 /// Why a target cannot hold a model, and the way round, in whole sentences. Empty if it can.
 QString modelRefusalText(const Target& target, const Catalogue& model);
 
-/// Chooses the kind of export to work towards.
+/// Chooses the kind of export to work towards, among those that hold the model.
 class TargetControl : public QWidget {
   Q_OBJECT
 

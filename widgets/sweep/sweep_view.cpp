@@ -6,6 +6,7 @@
 #include "kernels/families/trellis/trellis.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/heat_table.h"
+#include "widgets/common/labels.h"
 #include "widgets/common/wording.h"
 #include "widgets/sweep/sweep_plot.h"
 
@@ -97,8 +98,11 @@ std::optional<SweepPlot::Marker> spotOf(const std::optional<SweepPoint>& pinned)
 
 SweepView::SweepView()
     : table_(new HeatTable("sweepGrid", "SQNR and size by bit width and block size")),
+      footnote_(new ElidedLabel("muted")),
       plot_(new SweepPlot) {
-  setLayout(inRow({{table_, 4}, {plot_, 3}}, 14));
+  footnote_->setObjectName("sweepFootnote");
+  footnote_->setText("* Its blocks do not fit a tensor's rows, so another scheme stands in there.");
+  setLayout(inRow({{inColumn({{table_, 1}, footnote_}, 2), 4}, {plot_, 3}}, 14));
 
   const auto adopt = [this](const Scheme& scheme) {
     if (adoptable_) emit adopted(scheme);
@@ -117,13 +121,16 @@ void SweepView::setContent(const Content& content) {
   for (const std::string& column : grid_.columns) columns << toQString(column);
 
   std::vector<HeatTable::Row> rows;
+  bool hasMarks = false;
   for (const SweepGrid::Row& row : grid_.rows) {
     HeatTable::Row& shown = rows.emplace_back(HeatTable::Row{toQString(row.title)});
     for (const OptionalScheme& scheme : row.cells) {
       shown.cells.push_back(cellOf(content, scheme, row.mixesTypes));
+      hasMarks |= shown.cells.back().text.endsWith('*');
     }
   }
   table_->setCells(columns, rows);
+  footnote_->setVisible(hasMarks);
   static_cast<QBoxLayout*>(layout())->setStretch(0, columns.size() > 1 ? 4 : 1);
   table_->viewport()->setCursor(adoptable_ ? Qt::PointingHandCursor : Qt::ArrowCursor);
   plot_->setDots(dotsOf(content), spotOf(content.pinned));

@@ -7,6 +7,8 @@
 #include "engine/sweep/sweep.h"
 #include "engine/sweep/sweep_plan.h"
 
+class QLabel;
+
 namespace quantscope {
 
 class HeatTable;
@@ -36,6 +38,7 @@ class SweepView : public QWidget {
 
  private:
   HeatTable* table_;
+  QLabel* footnote_;
   SweepPlot* plot_;
   SweepGrid grid_;
   bool adoptable_ = false;
