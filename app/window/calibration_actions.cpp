@@ -6,8 +6,8 @@
 #include <QStandardPaths>
 #include <utility>
 
-#include "app/window/export_wording.h"
 #include "engine/io/input_file.h"
+#include "engine/publish/names.h"
 #include "engine/runner/runnable.h"
 #include "engine/session/calibrate_request.h"
 #include "widgets/common/controls.h"
@@ -23,8 +23,8 @@ QDir calibrationFolder() {
 
 QString fileStemOf(const PreparedModel& model) {
   constexpr int kMostCharacters = 50;
-  return export_wording::asFileName(
-      toQString(model.catalogue().title).section('/', -1).left(kMostCharacters));
+  const QString name = toQString(model.catalogue().title).section('/', -1).left(kMostCharacters);
+  return toQString(asFileName(name.toStdString()));
 }
 
 std::filesystem::path newCalibrationPath(const PreparedModel& model) {

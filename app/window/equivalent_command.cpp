@@ -1,72 +1,81 @@
 #include "app/window/equivalent_command.h"
 
-#include <algorithm>
-
 #include "app/window/document.h"
 #include "engine/analysis/fixed_results.h"
-#include "engine/text.h"
+#include "engine/publish/names.h"
 
 namespace quantscope {
 namespace {
 
-bool isPlain(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-         std::string_view("_-./:,+").find(c) != std::string_view::npos;
-}
+class CommandText {
+ public:
+  CommandText(std::string_view verb, const Catalogue& model) : text("quantscope-cli ") {
+    text += verb;
+    add("", model.path.empty() ? "--sample" : anchored(model.path).string());
+  }
+
+  /// An empty value adds nothing.
+  void add(std::string_view option, const std::string& value) {
+    if (value.empty()) return;
+    if (!option.empty()) addFlag(option);
+    addFlag(shellQuoted(value));
+  }
+
+  void addFlag(std::string_view flag) { text.append(" ").append(flag); }
+
+  void addRecipe(const RequestInputs& inputs) {
+    if (isPreset(*inputs.model, inputs.recipe)) return add("--recipe", inputs.recipe.preset);
+    if (!inputs.recipe.rules.empty()) return add("--recipe", anchored(inputs.recipeFile));
+    add("--scheme", toString(inputs.recipe.defaultScheme));
+    if (inputs.recipe.all) addFlag("--all");
+  }
+
+  void addCalibration(const Document& document, const Preparation& files, bool refines) {
+    add("--calibration", anchored(files.calibration));
+    if (!refines && !document.fixed() && !files.calibration.empty()) add("--rounding", "nearest");
+    if (refines && document.effort() == Effort::High) add("--effort", "high");
+    add("--imatrix", anchored(files.imatrix));
+    add("--activations", anchored(files.activations));
+  }
+
+  void addDevice(DeviceChoice choice) {
+    if (choice != DeviceChoice::Auto)
+      add("--backend", choice == DeviceChoice::Cpu ? "cpu" : "cuda");
+  }
+
+  std::string text;
+};
 
 }  // namespace
 
-std::string shellQuoted(std::string_view word) {
-  if (!word.empty() && std::ranges::all_of(word, isPlain)) return std::string(word);
-
-  // Control characters would act on the terminal as they are pasted, so they become escapes.
-  const bool shows = printable(word) == word;
-  std::string quoted = shows ? "'" : "$'";
-  for (const char c : word) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (shows || isPlain(c)) {
-      quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-    } else {
-      quoted += '\\';
-      for (const int shift : {6, 3, 0}) quoted += static_cast<char>('0' + ((byte >> shift) & 7));
-    }
-  }
-  return quoted + "'";
-}
-
 std::string equivalentCommand(const Document& document, const std::filesystem::path& recipeFile) {
-  const Catalogue& model = document.results().model()->catalogue();
+  const ModelPointer& model = document.results().model();
   const FixedResults* fixed = document.fixed();
   const bool compares = fixed && !fixed->other.empty();
-  std::string command = compares ? "quantscope-cli compare" : "quantscope-cli analyze";
-  const auto add = [&](std::string_view option, const std::string& value) {
-    if (!value.empty()) command.append(option).append(shellQuoted(value));
-  };
-  add(" ", model.path.empty() ? "--sample" : anchored(model.path).string());
-  if (compares) add(" ", anchored(fixed->other));
-  if (fixed && !fixed->hasWeights) return command;
+  CommandText command(compares ? "compare" : "analyze", model->catalogue());
+  if (compares) command.add("", anchored(fixed->other));
+  if (fixed && !fixed->hasWeights) return command.text;
+  if (!fixed) {
+    command.addRecipe({model, document.recipe(), recipeFile});
+    command.add("--target", document.preparation().target);
+  }
+  command.addCalibration(document, document.preparation(), document.results().refinedCount() > 0);
+  command.addDevice(document.deviceChoice());
+  return command.text;
+}
 
-  const Recipe& recipe = document.recipe();
-  if (!fixed && recipe.rules.empty()) {
-    add(" --scheme ", toString(recipe.defaultScheme));
-    if (recipe.all) command += " --all";
-  } else if (!fixed) {
-    add(" --recipe ", anchored(recipeFile));
-  }
-  if (!fixed) add(" --target ", document.preparation().target);
-  add(" --calibration ", anchored(document.preparation().calibration));
-  if (!fixed && !document.preparation().calibration.empty() &&
-      document.results().refinedCount() == 0) {
-    command += " --rounding nearest";
-  } else if (document.results().refinedCount() > 0 && document.effort() == Effort::High) {
-    command += " --effort high";
-  }
-  add(" --imatrix ", anchored(document.preparation().imatrix));
-  add(" --activations ", anchored(document.preparation().activations));
-  if (document.deviceChoice() != DeviceChoice::Auto) {
-    add(" --backend ", document.deviceChoice() == DeviceChoice::Cpu ? "cpu" : "cuda");
-  }
-  return command;
+std::string equivalentCommand(const Document& document, const ExportRequest& request,
+                              bool refines) {
+  const PreparedModel& model = *request.inputs.model;
+  CommandText command("export", model.opened().catalogue());
+  command.addRecipe(request.inputs);
+  command.add("--format", request.destination.format);
+  command.addCalibration(document, model.preparation, refines);
+  command.addDevice(document.deviceChoice());
+  if (request.destination.strict) command.addFlag("--strict");
+  if (!request.trial) command.addFlag("--no-trial");
+  command.add("-o", absolute(request.destination.path));
+  return command.text;
 }
 
 std::filesystem::path anchored(const std::filesystem::path& path) {

@@ -2,18 +2,20 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
+
+#include "engine/publish/shell_words.h"
 
 namespace quantscope {
 
 class Document;
-
-/// One word for a shell, on one line, whatever characters it holds.
-std::string shellQuoted(std::string_view word);
+struct ExportRequest;
 
 /// The command that prints what the window shows. `recipeFile` must hold the recipe if that has
 /// rules.
 std::string equivalentCommand(const Document& document, const std::filesystem::path& recipeFile);
+
+/// The command that makes this export. Its recipe is a scheme, a preset, or in its recipe's file.
+std::string equivalentCommand(const Document& document, const ExportRequest& request, bool refines);
 
 /// A path that means the same from any folder. A model's name in the Hugging Face cache stays.
 std::filesystem::path anchored(const std::filesystem::path& path);

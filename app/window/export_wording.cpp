@@ -1,27 +1,16 @@
 #include "app/window/export_wording.h"
 
-#include <QRegularExpression>
-
 #include "engine/analysis/fixed_results.h"
 #include "engine/export/wording.h"
+#include "engine/publish/names.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/target_control.h"
 
 namespace quantscope::export_wording {
 
-QString asFileName(QString text) {
-  static const QRegularExpression kUnsafe(R"([^\w.+-]+)",
-                                          QRegularExpression::UseUnicodePropertiesOption);
-  return text.replace(kUnsafe, "-");
-}
-
 QString suggestedName(const PreparedModel& model, const Recipe& recipe) {
-  static const QRegularExpression kExtension(R"(\.[a-z][a-z0-9]*$)");
-  const Catalogue& catalogue = model.catalogue();
-  const QString title = toQString(catalogue.title).section('/', -1).remove(kExtension);
-  if (model.fixed) return asFileName(title + (model.fixed->recipe ? "" : " comparison"));
-  const QString scheme = toQString(shortName(recipe.defaultScheme)).remove("=…");
-  return asFileName(title + ' ' + scheme + (recipe.rules.empty() ? "" : " mix"));
+  if (!model.fixed) return toQString(exportName(model, recipe));
+  return toQString(plainNameOf(model.catalogue())) + (model.fixed->recipe ? "" : "-comparison");
 }
 
 QString itemText(const Target& target, const Catalogue& model) {
@@ -42,8 +31,7 @@ QString factsText(const ExportPlan& plan, const Recipe& recipe) {
   QStringList facts{countText(static_cast<std::int64_t>(totals.quantizedTensors)) + " of " +
                     countText(std::ssize(plan.results), "tensor") + " quantized"};
   if (totals.quantizedTensors > 0) {
-    QString scheme = toQString(shortName(recipe.defaultScheme));
-    if (!recipe.rules.empty()) scheme += " and " + countText(std::ssize(recipe.rules), "rule");
+    const QString scheme = toQString(labelOf(*plan.model, recipe));
     const bool mayBeRefined = !plan.model->preparation.calibration.empty();
     facts << scheme << QString::number(totals.bitsPerWeight, 'f', 2) + " bits per weight"
           << (totals.sampledTensors > 0 ? "SQNR about " : "SQNR ") + sqnrText(totals.statistics) +
@@ -54,6 +42,9 @@ QString factsText(const ExportPlan& plan, const Recipe& recipe) {
   }
   if (plan.files.size() > 1) facts << countText(std::ssize(plan.files), "file");
   QString text = facts.join(" · ");
+  if (const std::string inputs = describeWeightOnly(plan); !inputs.empty()) {
+    text += '\n' + toQString(inputs);
+  }
   if (const std::string copies = describeCopies(plan); !copies.empty()) {
     text += '\n' + toQString(copies);
   }

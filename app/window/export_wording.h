@@ -7,9 +7,6 @@
 /// What the export dialog says, and the names that are suggested for files.
 namespace quantscope::export_wording {
 
-/// With a hyphen for whatever should not stand in a file's name.
-QString asFileName(QString text);
-
 /// As "SmolLM2-135M-q4_k", without an extension.
 QString suggestedName(const PreparedModel& model, const Recipe& recipe);
 

@@ -39,6 +39,8 @@ QString nameOf(QualityMeter::Work work) {
       return "the export";
     case Refinement:
       return "the refinement";
+    case Publishing:
+      return "the publication";
     case View:
       break;
   }
@@ -61,6 +63,8 @@ QualityAdvice adviceOf(const QualityMeter& meter) {
   const QString& obstacle = meter.obstacle();
   switch (meter.state()) {
     case NotRunnable:
+      if (meter.hasGraph() && !meter.host().isInstalled()) return installationAdvice(meter.host());
+      if (meter.hasGraph()) return {{}, "Measure the output error…"};
       return {"Only the weights are measured.", "Why?", "Only the weights are measured", obstacle};
     case NeedsRunner:
       return installationAdvice(meter.host());

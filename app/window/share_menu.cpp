@@ -8,6 +8,7 @@
 
 #include "app/window/export_wording.h"
 #include "engine/analysis/fixed_results.h"
+#include "engine/publish/names.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"
@@ -189,7 +190,7 @@ void ShareMenu::compareWith(const fs::path& other) {
 
 void ShareMenu::savePlot(QWidget& plot, ImageFormat format) {
   const QString extension = extensionOf(format);
-  const QString suffix = '-' + export_wording::asFileName(plot.accessibleName().toLower());
+  const QString suffix = '-' + toQString(asFileName(plot.accessibleName().toLower().toStdString()));
   // Drawn now, so that the file shows what was clicked on.
   const std::string bytes = encodePlot(plot, format).toStdString();
   askWhereToSave(

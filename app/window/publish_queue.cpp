@@ -1,0 +1,221 @@
+#include "app/window/publish_queue.h"
+
+#include <QDir>
+#include <algorithm>
+
+#include "app/window/quality_meter.h"
+#include "engine/analysis/alignment.h"
+#include "widgets/common/progress_strip.h"
+#include "widgets/common/wording.h"
+
+namespace quantscope {
+namespace {
+
+constexpr auto kPublishState = "publish";
+
+/// A program that a desktop starts may be in any folder.
+QString usualParentFolder() {
+  const QDir current = QDir::current();
+  return !current.isRoot() && QFileInfo(current.path()).isWritable() ? current.path()
+                                                                     : QDir::homePath();
+}
+
+struct PublishOutcome {
+  PublishResult result;
+  QString conflict;  ///< What PublishedOtherwise has said.
+};
+
+}  // namespace
+
+PublishQueue::PublishQueue(Document& document, QualityMeter& meter, QObject* parent)
+    : QObject(parent), document_(document), meter_(meter) {
+  connect(&document.pageStates(), &PageStates::replaced, this, &PublishQueue::restore);
+  connect(&document, &Document::preparationChanged, this, &PublishQueue::look);
+  connect(&document, &Document::deviceChanged, this, &PublishQueue::look);
+  connect(&document, &Document::opened, this, &PublishQueue::look);
+  connect(&meter.host(), &RunnerHost::changed, this, &PublishQueue::look);
+  connect(&running_, &RequestTracker::stopped, this, [this] {
+    end(Ending::Stopped, "Stopped. What is finished stays, and Resume goes on from there.");
+  });
+  connect(&running_, &RequestTracker::failed, this,
+          [this](const QString& message) { end(Ending::Failed, message); });
+  connect(&looking_, &RequestTracker::failed, this, [this](const QString& message) {
+    awaitedStart_.reset();
+    outlook_ = Outlook{.settled = choices_, .obstacle = message};
+    emit changed();
+  });
+}
+
+void PublishQueue::restore() {
+  choices_ = PublishChoices::from(document_.pageStates().choicesOf(kPublishState));
+  awaitedStart_.reset();
+  runsForThisModel_ = false;
+  if (!isBusy()) {
+    outlook_.reset();
+    notes_.clear();
+    ending_ = choices_.unfinished ? Ending::Stopped : Ending::None;
+    message_ = choices_.unfinished ? "This was left unfinished. Resume goes on from there." : "";
+  }
+  look();
+  emit choicesReplaced();
+  emit changed();
+}
+
+void PublishQueue::setChoices(const PublishChoices& choices) {
+  if (choices.json() == choices_.json()) return;
+  choices_ = choices;
+  document_.pageStates().setChoicesOf(kPublishState, choices_.json());
+  if (ending_ != Ending::Stopped) {
+    ending_ = Ending::None;
+    message_.clear();
+  }
+  look();
+  emit changed();
+}
+
+void PublishQueue::setWatched(bool watched) {
+  watched_ = watched;
+  look();
+}
+
+PublishRequest PublishQueue::baseRequest() const {
+  PublishRequest request{unaligned(document_.results().model()), document_.preparation()};
+  request.preparation.activations.clear();  // They change no weight.
+  request.input = meter_.input();
+  request.runner = meter_.host().options();
+  if (choices_.refines && meter_.host().isInstalled()) request.effort = document_.effort();
+  return request;
+}
+
+void PublishQueue::look() {
+  if (isBusy() || !(watched_ || awaitedStart_) || !document_.results().model()) return;
+  PublishRequest request = baseRequest();
+  const ModelPointer prepared = outlook_ ? outlook_->preview.model : nullptr;
+  looking_.start(
+      Queue::Files,
+      [request, prepared, choices = choices_, within = usualParentFolder(),
+       device = document_.device().value_or(DeviceInfo())](Task& task) mutable {
+        Outlook outlook{choices.settledFor(request.model, within, task)};
+        if (prepared && &prepared->opened() == &request.model->opened()) request.model = prepared;
+        try {
+          outlook.preview = outlook.settled.appliedTo(request).preview(device, task);
+        } catch (const FileError& error) {
+          outlook.obstacle = QString::fromUtf8(error.what());
+        } catch (const std::invalid_argument& error) {
+          outlook.obstacle = QString::fromUtf8(error.what());
+        }
+        return outlook;
+      },
+      [this](Outlook outlook) {
+        outlook_ = std::move(outlook);
+        const std::optional<bool> replace = std::exchange(awaitedStart_, {});
+        if (replace && !outlook_->preview.files.empty()) return run(*replace);
+        emit changed();
+      });
+}
+
+void PublishQueue::start(bool replace) {
+  if (isBusy()) return;
+  awaitedStart_ = replace;
+  look();
+}
+
+void PublishQueue::run(bool replace) {
+  PublishRequest request = baseRequest();
+  request.model = outlook_->preview.model;
+  request = outlook_->settled.appliedTo(std::move(request));
+  request.replace = replace;
+
+  // Another sitting may begin in another working folder.
+  choices_ = outlook_->settled;
+  choices_.unfinished = true;
+  document_.pageStates().setChoicesOf(kPublishState, choices_.json());
+  runsForThisModel_ = true;
+  ending_ = Ending::None;
+  message_.clear();
+  notes_.clear();
+  meter_.pauseFor(QualityMeter::Work::Publishing);
+  running_.startWithPartials<PublishEvent>(
+      Queue::Publishing,
+      [request](Quantizer& quantizer, Task& task, const PublishRequest::Sink& sink) {
+        try {
+          return PublishOutcome{request(quantizer, task, sink)};
+        } catch (const PublishedOtherwise& error) {
+          return PublishOutcome{.conflict = QString::fromUtf8(error.what()).section(';', 0, -2)};
+        }
+      },
+      [this, folder = choices_.folder](const PublishOutcome& outcome) {
+        const PublishResult& result = outcome.result;
+        if (!outcome.conflict.isEmpty()) {
+          return end(Ending::NeedsConsent,
+                     outcome.conflict + ". Choose another folder, or go on here.");
+        }
+        if (!result.failures.empty())
+          return end(Ending::Failed, toQString(result.failures.front()));
+        end(Ending::Done,
+            QString("Published %1 and %2 in %3.")
+                .arg(countText(std::ssize(result.files), "file"), toQString(result.card), folder));
+      },
+      [this](const PublishEvent& event) { follow(event); });
+  emit changed();
+}
+
+void PublishQueue::follow(const PublishEvent& event) {
+  if (!event.note.empty()) notes_ << "Note: " + toQString(event.note) + '.';
+  if (!event.activity.empty() || event.finished) {
+    activity_ = toQString(event.activity);
+    activeNames_.clear();
+    for (const std::string& name : event.names) activeNames_ << toQString(name);
+  }
+  if (event.finished) {
+    PublishPreview& preview = outlook_->preview;
+    const auto file =
+        std::ranges::find(preview.files, event.finished->name, &PublishPreview::File::name);
+    if (file != preview.files.end()) file->published = event.finished;
+    preview.plot = event.plot;
+  }
+  emit changed();
+}
+
+QString PublishQueue::activityOf(const QString& name) const {
+  return activeNames_.contains(name) ? activity_ : QString();
+}
+
+void PublishQueue::end(Ending ending, const QString& message) {
+  meter_.resumeAfter(QualityMeter::Work::Publishing);
+  ending_ = ending;
+  message_ = message;
+  activity_.clear();
+  activeNames_.clear();
+  if (runsForThisModel_) {
+    choices_.unfinished = ending == Ending::Stopped;
+    document_.pageStates().setChoicesOf(kPublishState, choices_.json());
+  } else {
+    outlook_.reset();
+  }
+  if (!watched_ && ending == Ending::Done) emit document_.noticed(message);
+  if (!watched_ && ending > Ending::Stopped) emit document_.failed(message);
+  look();
+  emit changed();
+}
+
+ProgressStrip* PublishQueue::makeStrip() {
+  auto* strip = new ProgressStrip;
+  strip->setObjectName("publishing");
+  connect(strip, &ProgressStrip::stopRequested, this, &PublishQueue::stop);
+  connect(strip, &ProgressStrip::resumeRequested, this, [this] {
+    document_.showPage(Page::Publish);
+    start();
+  });
+  connect(&running_, &RequestTracker::progressed, strip, &ProgressStrip::setProgress);
+  connect(&running_, &RequestTracker::busyChanged, strip, [this, strip] {
+    if (isBusy()) strip->start("Publishing");
+  });
+  connect(this, &PublishQueue::changed, strip, [this, strip] {
+    if (isBusy()) return;
+    choices_.unfinished ? strip->offerResume("Publishing is unfinished") : strip->finish();
+  });
+  return strip;
+}
+
+}  // namespace quantscope

@@ -1,0 +1,217 @@
+#include <QClipboard>
+#include <QComboBox>
+#include <QLineEdit>
+#include <QPlainTextEdit>
+#include <QPushButton>
+#include <QTableView>
+
+#include "app/window/export_dialog.h"
+#include "app/window/publish_page.h"
+#include "engine/session/open_model.h"
+#include "tests/window/quality_fixture.h"
+#include "widgets/common/wording.h"
+#include "widgets/share/card_plot.h"
+
+namespace quantscope::test {
+namespace {
+
+class PublishingTest : public StandInTest {
+ protected:
+  using Ending = PublishQueue::Ending;
+
+  void SetUp() override {
+    steer("alike");
+    openDecoder();
+  }
+
+  void showPublishPage() {
+    showPage("Publish");
+    type(find("publishFolder"), fromPath(out()), false);
+    awaitOutlook();
+  }
+
+  void awaitOutlook() {
+    waitUntil(
+        [&] { return queue().outlook() && queue().outlook()->settled.folder == fromPath(out()); });
+    rest();
+  }
+
+  void add(const QString& text) {
+    type(*find<QComboBox>("publishEntry").lineEdit(), text);
+    rest();
+  }
+
+  void removeRow(int row) {
+    auto& files = find<QTableView>("publishFiles");
+    QTest::mouseClick(files.viewport(), Qt::LeftButton, {},
+                      files.visualRect(files.model()->index(row, 0)).center());
+    click(find("removeFile"));
+    rest();
+  }
+
+  /// Clicks, and waits for the run to begin and to end.
+  Ending runBy(QWidget& button) {
+    bool hasRun = false;
+    const QObject watch;
+    QObject::connect(&queue(), &PublishQueue::changed, &watch, [&] { hasRun |= queue().isBusy(); });
+    click(button);
+    waitUntil([&] { return hasRun && !queue().isBusy(); });
+    rest();
+    return queue().ending();
+  }
+
+  /// With a calibration, and as far as the first Hessian.
+  void beginAndHold() {
+    openCalibration();
+    showPublishPage();
+    steer("hold_hessians");
+    click(find("startPublishing"));
+    waitUntil([&] { return countOf("hessian") > 0; });
+  }
+
+  QStringList column(PublishPage::Column which) const {
+    const QAbstractItemModel& rows = *find<QTableView>("publishFiles").model();
+    QStringList cells;
+    for (int row = 0; row < rows.rowCount(); ++row)
+      cells << rows.index(row, which).data().toString();
+    return cells;
+  }
+
+  QWidget& inStatusLine(const char* button) const {
+    QWidget& found = child(find("publishing"), button);
+    waitUntil([&] { return found.isVisible(); });
+    return found;
+  }
+
+  PublishQueue& queue() const { return find<PublishQueue>(); }
+  std::filesystem::path out() const { return folder_ / "out"; }
+};
+
+TEST_F(PublishingTest, OneClickWritesTheSuggestedFilesRefinedWithTheirCard) {
+  openCalibration();
+  showPublishPage();
+  const QStringList names{"model-Q4_K_M.gguf", "model-Q5_K_M.gguf", "model-Q8_0.gguf"};
+  EXPECT_EQ(column(PublishPage::kFile), names);
+  EXPECT_THAT(label("publishMessage"), Says("less than a minute"));
+  EXPECT_EQ(find<QPushButton>("startPublishing").text(), "Publish 3 files");
+
+  ASSERT_EQ(runBy(find("startPublishing")), Ending::Done) << qPrintable(label("publishMessage"));
+  EXPECT_EQ(countOf("hessians"), 1);
+  const QString card = QString::fromStdString(readFile(out() / "README.md"));
+  for (int row = 0; row < names.size(); ++row) {
+    EXPECT_EQ(openModel(out() / toPath(names[row]))->catalogue().format, "gguf");
+    EXPECT_THAT(column(PublishPage::kState)[row], Says("Written, refined"));
+    EXPECT_THAT(card, Says("| " + column(PublishPage::kDivergence)[row] + " |"));
+  }
+  EXPECT_TRUE(find<CardPlot>().hasDrawing());
+  EXPECT_EQ(results().refinedCount(), 0) << "the window's own setting is not touched";
+}
+
+TEST_F(PublishingTest, TakesPresetsSizesLimitsAndTheCurrentSetting) {
+  setScheme("q5_0");
+  showPublishPage();
+  removeRow(2);
+  removeRow(0);
+  for (const char* text : {"q4_k", "7 bpw", "0.01 KL"}) add(text);
+  click(find("addSetting"));
+  rest();
+  EXPECT_EQ(column(PublishPage::kFile),
+            (QStringList{"model-Q5_K_M.gguf", "model-Q4_K_M.gguf", "model-MIX-7bpw.gguf",
+                         "model-MIX-KL0.01.gguf", "model-q5_0.gguf"}));
+  add("4G");
+  EXPECT_THAT(label("publishMessage"), Says("ambiguous"));
+  add("1 kB");
+  EXPECT_THAT(label("publishMessage"), Says("does not fit"));
+  EXPECT_FALSE(find("startPublishing").isEnabled());
+  removeRow(5);
+
+  // The stand-in cannot calibrate, which costs the files their calibration and no more.
+  ASSERT_EQ(runBy(find("startPublishing")), Ending::Done) << qPrintable(label("publishMessage"));
+  EXPECT_EQ(countOf("calibrate"), 1);
+  EXPECT_THAT(find<QPlainTextEdit>("publishNotes").toPlainText(), Says("get no calibration"));
+  EXPECT_LE(column(PublishPage::kDivergence)[3].section(' ', 0, 0).toDouble(), 0.01);
+  for (const QString& name : column(PublishPage::kFile)) EXPECT_TRUE(exists(out() / toPath(name)));
+}
+
+TEST_F(PublishingTest, TheWindowWorksMeanwhileAndStopLosesNothing) {
+  beginAndHold();
+  showPage("Layers");
+  setScheme("int8");
+  waitUntil([&] { return results().isComplete() && results().totals()->bitsPerWeight > 8; });
+  ASSERT_TRUE(queue().isBusy());
+
+  click(inStatusLine("stop"));
+  QWidget& resume = inStatusLine("resume");
+  EXPECT_FALSE(exists(out()));
+  remove(folder_ / "hold_hessians");
+  ASSERT_EQ(runBy(resume), Ending::Done);
+  EXPECT_THAT(column(PublishPage::kState), testing::Each(Says("refined")));
+  EXPECT_FALSE(find("publishing").isVisible());
+  waitFor(State::Measured);
+}
+
+TEST_F(PublishingTest, WhatAProjectKeepsOfARunIsEnoughToResumeIt) {
+  beginAndHold();
+  const QJsonObject kept = document_.pageStates().choices();  // As a crash would leave it.
+  click(inStatusLine("stop"));
+  inStatusLine("resume");
+  remove(folder_ / "hold_hessians");
+  open(model());
+  EXPECT_FALSE(find("publishing").isVisible());
+
+  openCalibration();
+  showPage("Layers");
+  document_.pageStates().beginReplacing(kept, {});
+  document_.pageStates().endReplacing();
+  rest();
+  EXPECT_FALSE(exists(out())) << "it must wait to be asked";
+  ASSERT_EQ(runBy(inStatusLine("resume")), Ending::Done);
+  EXPECT_TRUE(exists(out() / "model-Q8_0.gguf"));
+}
+
+TEST_F(PublishingTest, AsksBeforeItReplacesFilesOfOtherSettings) {
+  showPublishPage();
+  click(find("publishRefine"));
+  ASSERT_EQ(runBy(find("startPublishing")), Ending::Done);
+  EXPECT_EQ(countOf("calibrate"), 0);
+  const auto before = filesUnder(out());
+
+  type(find("publishLicence"), "mit", false);
+  ASSERT_EQ(runBy(find("startPublishing")), Ending::NeedsConsent);
+  EXPECT_THAT(label("publishMessage"),
+              testing::AllOf(Says("other settings"), testing::Not(Says("--force"))));
+  EXPECT_EQ(filesUnder(out()), before);
+  ASSERT_EQ(runBy(find("replacePublished")), Ending::Done);
+  EXPECT_EQ(openModel(out() / "model-Q8_0.gguf")->catalogue().metadata.at("general.license"),
+            "mit");
+}
+
+TEST_F(PublishingTest, AnExportIsNamedAfterItsPresetAndHasACommand) {
+  for (const std::string preset : {"Q4_K_S", "Q4_K_M"}) {
+    document_.setPreparation({.target = "gguf"}, "preset", PresetName{preset});
+    settle();
+    click(find("export"));
+    waitUntil([&] { return find("write").isEnabled(); });
+    EXPECT_TRUE(find<QLineEdit>("path").text().endsWith(toQString("/model-" + preset + ".gguf")));
+    const QAbstractItemModel& listed = *find<QTableView>("deviations").model();
+    EXPECT_EQ(listed.index(listed.rowCount() - 1, 0).data(), "5 norms, biases and other vectors");
+
+    type(find("path"), fromPath(folder_ / "it's.gguf"), false);
+    waitUntil([&] { return find("write").isEnabled(); });
+    click(find("copyExportCommand"));
+    const std::string command = QApplication::clipboard()->text().toStdString();
+    EXPECT_THAT(command, testing::HasSubstr(" --recipe " + preset));
+    ASSERT_EQ(std::system((QApplication::applicationDirPath().toStdString() + '/' + command +
+                           " --force >/dev/null")
+                              .c_str()),
+              0);
+    type(find("path"), fromPath(folder_ / (preset + ".gguf")), false);
+    waitUntil([&] { return find("write").isEnabled(); });
+    click(find("write"));
+    waitUntil([&] { return !window_.findChild<ExportDialog*>(); });
+    EXPECT_EQ(readFile(folder_ / "it's.gguf"), readFile(folder_ / (preset + ".gguf")));
+  }
+}
+
+}  // namespace
+}  // namespace quantscope::test

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <QWidget>
+
+namespace quantscope {
+
+/// The plot of a model card, as its readers will see it.
+class CardPlot : public QWidget {
+ public:
+  CardPlot();
+
+  /// An SVG, or nothing while there is none.
+  void setDrawing(const QByteArray& svg);
+  bool hasDrawing() const { return !svg_.isEmpty(); }
+
+ protected:
+  void paintEvent(QPaintEvent* event) override;
+
+ private:
+  QByteArray svg_;
+};
+
+}  // namespace quantscope
