@@ -15,7 +15,6 @@
 #include "engine/calibration/imatrix.h"
 #include "engine/calibration/name_matcher.h"
 #include "engine/calibration/orientation.h"
-#include "engine/model/turn.h"
 #include "engine/recipe/default_rule.h"
 #include "engine/text.h"
 
@@ -117,17 +116,11 @@ std::string takeFisher(std::span<const ImatrixEntry> entries, std::span<const So
 /// A calibration file has the inputs in the network's order. An importance matrix has llama.cpp's.
 void permuteInputs(Layer& layer) {
   if (!layer.calibration || !hasPermutedInputs(*layer.tensor)) return;
-  const std::vector<std::int64_t>& shape = layer.tensor->sourceShape();
+  const std::vector<std::int64_t> order = inputOrderOf(*layer.tensor);
   for (std::vector<float>* values : {&layer.calibration->importance, &layer.calibration->fisher}) {
     const std::vector<float> before = *values;
-    for (std::int64_t input = 0; input < std::ssize(before); ++input) {
-      const std::vector<std::int64_t> index = sourceIndexOf(*layer.tensor, input);
-      std::int64_t source = 0;
-      for (std::size_t axis = 1; axis < shape.size(); ++axis) {
-        source = source * shape[axis] + index[axis];
-      }
-      (*values)[input] = before[source];
-    }
+    for (std::size_t input = 0; input < before.size(); ++input)
+      (*values)[input] = before[order[input]];
   }
 }
 

@@ -97,6 +97,12 @@ std::vector<Source> NameMatcher::sourcesOf(const TensorInfo& tensor, std::int64_
     if (const auto entry = byModule_.find(bareModuleOf(name))) return expertsIn(*entry, experts);
   }
 
+  // Each head of a part has the inputs of the whole, unless it is transposed.
+  if (!tensor.partOf.empty() && !tensor.turn) {
+    if (const auto entry = byName_.find(spec_.unwrapped(tensor.partOf)))
+      return std::vector<Source>(experts, {entry, 0, 1});
+  }
+
   const std::optional<std::string> ggufName = exportedNameOf(spec_, tensor);
   if (!ggufName) return {};
   std::vector<std::string> names;

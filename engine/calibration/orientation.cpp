@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/model/turn.h"
+
 namespace quantscope {
 namespace {
 
@@ -60,6 +62,17 @@ bool hasPermutedInputs(const TensorInfo& tensor) {
   return tensor.turned && !tensor.exportName.empty() && tensor.shape.size() == 2 &&
          tensor.turn->axes[0] == 0 && tensor.turn->sourceShape[0] == tensor.shape[0] &&
          !std::ranges::is_sorted(tensor.turn->axes);
+}
+
+std::vector<std::int64_t> inputOrderOf(const TensorInfo& tensor) {
+  const std::vector<std::int64_t>& shape = tensor.sourceShape();
+  std::vector<std::int64_t> order(tensor.shape.back());
+  for (std::int64_t input = 0; input < std::ssize(order); ++input) {
+    const std::vector<std::int64_t> index = sourceIndexOf(tensor, input);
+    for (std::size_t axis = 1; axis < shape.size(); ++axis)
+      order[input] = order[input] * shape[axis] + index[axis];
+  }
+  return order;
 }
 
 }  // namespace quantscope

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "engine/calibration/calibration.h"
 
@@ -14,5 +16,8 @@ std::optional<Calibration> convolutionExtentsOf(const TensorInfo& tensor);
 
 /// Whether a target has put the matrix's inputs in another order than the network has them.
 bool hasPermutedInputs(const TensorInfo& tensor);
+
+/// For each input of such a tensor, which of the network's it is.
+std::vector<std::int64_t> inputOrderOf(const TensorInfo& tensor);
 
 }  // namespace quantscope

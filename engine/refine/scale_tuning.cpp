@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/analysis/device_context.h"
+#include "engine/calibration/orientation.h"
 #include "engine/refine/block_scales.h"
 #include "engine/refine/refined_store.h"
 #include "kernels/families/trellis/trellis.h"
@@ -71,6 +72,9 @@ class ScaleTuner {
     nlohmann::json tensors = nlohmann::json::array();
     for (std::size_t i = 0; i < network.size(); ++i) {
       if (!keys_.contains(network[i].prepared)) continue;
+      // The runner's factors belong to blocks of the checkpoint's rows.
+      if (!network[i].parts.empty() || hasPermutedInputs(model_->tensors()[network[i].prepared]))
+        continue;
       const TensorResult& result = *refined_[network[i].prepared];
       const std::optional<double> sqnr = result.statistics.sqnrDb();
       tensors.push_back({{"index", i},

@@ -35,13 +35,15 @@ Connection::Connection(std::int64_t slotBytes)
                 std::to_string(ChildProcess::kFirstInherited + 1)},
                {"HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1"}, {&archive_, &slot_.file()}) {}
 
-void Connection::ask(nlohmann::json request, Task& task, const Handler& handle) {
+void Connection::ask(nlohmann::json request, Task& task, const Handler& handle,
+                     const std::function<void()>& meanwhile) {
   requireUtf8Paths(request);
   if (request.contains("source")) requireUtf8Paths(request["source"]);
   while (busy_) receive(task);
   send(std::move(request));
   busy_ = true;
   try {
+    if (meanwhile) meanwhile();
     while (busy_) {
       if (const nlohmann::json message = receive(task); !message.contains("done")) handle(message);
     }

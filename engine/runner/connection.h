@@ -25,7 +25,9 @@ class Connection {
 
   /// Hands each message of the runner to `handle`, until the request is done or has given an error.
   /// If `handle` or `task` throws, the runner is told to stop, and the next call waits for that.
-  void ask(nlohmann::json request, Task& task, const Handler& handle);
+  /// `meanwhile` runs first, while the runner is at work.
+  void ask(nlohmann::json request, Task& task, const Handler& handle,
+           const std::function<void()>& meanwhile = {});
 
   /// For `handle`.
   void send(nlohmann::json message);

@@ -67,6 +67,12 @@ bool restoresOrder(const PreparedModel& model, const NetworkTensor& tensor, cons
   return true;
 }
 
+void addPart(NetworkTensor part, NetworkTensor whole, std::vector<NetworkTensor>& tensors) {
+  if (tensors.empty() || tensors.back().name != whole.name) tensors.push_back(std::move(whole));
+  tensors.back().prepared = part.prepared;
+  tensors.back().parts.push_back(std::move(part));
+}
+
 }  // namespace
 
 std::int64_t NetworkTensor::preparedPositionOf(std::int64_t position) const {
@@ -82,6 +88,11 @@ std::vector<NetworkTensor> networkTensorsOf(const PreparedModel& model) {
   for (std::size_t i = 0; i < model.tensors().size(); ++i) {
     const TensorInfo& info = model.tensors()[i];
     if (info.type == DataType::Other) continue;
+    if (const auto whole = checkpoint->find(info.partOf); whole && !info.partOf.empty()) {
+      addPart({.shape = info.sourceShape(), .prepared = i, .steps = stepsFor(info, nullptr)},
+              {spec.unwrapped(info.partOf), checkpoint->tensors()[*whole].shape}, tensors);
+      continue;
+    }
     const std::optional<std::size_t> source = checkpoint->find(info.name);
     const TensorInfo* own = source ? &checkpoint->tensors()[*source] : nullptr;
     const NetworkTensor& tensor = tensors.emplace_back(

@@ -23,6 +23,9 @@ struct NetworkTensor {
   std::size_t prepared = 0;       ///< Its index in the prepared model.
   std::vector<Step> steps;        ///< From the prepared model's order to the checkpoint's.
 
+  /// Where a target has divided it, as TensorInfo::partOf says. `prepared` is then the last's.
+  std::vector<NetworkTensor> parts;
+
   /// Where the prepared model has the weight at `position` in the checkpoint's tensor.
   std::int64_t preparedPositionOf(std::int64_t position) const;
 };

@@ -39,6 +39,27 @@ std::int64_t slotBytesFor(const ModelPointer& model, Quantizer& quantizer, bool 
   return std::max(largest, std::min(whole, window));
 }
 
+/// Brings those that have room to the device, where the first pass will look for them.
+void preloadWeights(const ModelPointer& model, std::span<const NetworkTensor> tensors,
+                    Quantizer& quantizer, Task& task) {
+  for (const NetworkTensor& tensor : tensors) {
+    const TensorInfo& info = model->tensors()[tensor.prepared];
+    if (!isFloating(tensor.type)) continue;
+    quantizer.useDevice(model, [&](DeviceContext& device) {
+      WeightStore& store = device.store;
+      const WeightStore::Scope scope(store, *model);
+      store.reserve(tensor.prepared);
+      const std::int64_t step = store.weightsPerRead(info);
+      for (std::int64_t at = 0; store.hasSlot(tensor.prepared) && at < info.elements();
+           at += step) {
+        task.advance(0);
+        const WeightRange piece{tensor.prepared, {at, std::min(info.elements(), at + step)}};
+        store.fetch({&piece, 1});
+      }
+    });
+  }
+}
+
 FloatType floatTypeNamed(const std::string& name) {
   if (name == "float32") return FloatType::F32;
   return name == "float16" ? FloatType::F16 : FloatType::BF16;
@@ -71,9 +92,14 @@ struct Runner::Process {
     if (loan) {
       request["gpu"] = {{"memory", loan->bytes}, {"handle", loan->handle}, {"bytes", slotBytes}};
     }
-    ask(std::move(request), work, quantizer, task, [&](const nlohmann::json& reply) {
+    const auto take = [&](const nlohmann::json& reply) {
+      if (reply.contains("error")) refuse(reply, work);
       info.device = reply.at("device");
       if (loan && !reply.at("shares_gpu").get<bool>()) loan->slot.reset();
+    };
+    // Python takes seconds to import its libraries.
+    connection.ask(std::move(request), task, take, [&] {
+      if (onGpu) preloadWeights(work.model, tensors, quantizer, task);
     });
     started = true;
   }
@@ -134,25 +160,30 @@ struct Runner::Process {
     const bool quantized = message.at("quantized").get<bool>() && !work.results.empty();
     const FloatType type = floatTypeNamed(message.at("type"));
     std::vector<ValueJob> jobs;
-    nlohmann::json steps = nlohmann::json::array();
+    nlohmann::json pieces = nlohmann::json::array();
     for (const nlohmann::json& need : message.at("need")) {
       const NetworkTensor& tensor = tensors.at(need.at(0));
-      const std::int64_t offset = need.at(1);
-      const bool floating = isFloating(tensor.type);
-      const std::int64_t bytes = work.model->tensors()[tensor.prepared].elements() *
-                                 (floating ? bytesOf(type) : bytesOf(tensor.type));
-      if (offset < 0 || offset > slotBytes - bytes) {
-        throw FileError(connection.python(), "the runner asks for a tensor beyond its slot");
+      std::int64_t offset = need.at(1);
+      nlohmann::json& own = pieces.emplace_back();
+      for (const NetworkTensor& part :
+           tensor.parts.empty() ? std::span(&tensor, 1) : tensor.parts) {
+        const std::int64_t bytes = work.model->tensors()[part.prepared].elements() *
+                                   (isFloating(part.type) ? bytesOf(type) : bytesOf(part.type));
+        if (offset < 0 || offset > slotBytes - bytes) {
+          throw FileError(connection.python(), "the runner asks for a tensor beyond its slot");
+        }
+        nlohmann::json steps = nlohmann::json::array();
+        for (const auto& [shape, axes] : part.steps)
+          steps.push_back(nlohmann::json::array({shape, axes}));
+        own.push_back({{"shape", part.shape}, {"steps", std::move(steps)}});
+        std::byte* out = (toSlot ? loan->slot.get() : connection.slot().data()) + offset;
+        jobs.push_back(
+            {part.prepared, quantized ? work.results[part.prepared].get() : nullptr, type, out});
+        offset += bytes;
       }
-      nlohmann::json& own = steps.emplace_back(nlohmann::json::array());
-      for (const auto& [shape, axes] : tensor.steps)
-        own.push_back(nlohmann::json::array({shape, axes}));
-      std::byte* out = (toSlot ? loan->slot.get() : connection.slot().data()) + offset;
-      jobs.push_back(
-          {tensor.prepared, quantized ? work.results[tensor.prepared].get() : nullptr, type, out});
     }
     quantizer.writeValues(work.model, jobs, toSlot, task);
-    connection.send({{"steps", std::move(steps)}});
+    connection.send({{"parts", std::move(pieces)}});
   }
 
   std::uint64_t modelId;

@@ -18,6 +18,20 @@ def type_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def in_checkpoint_order(values: torch.Tensor, parts: list[Message]) -> torch.Tensor:
+    """Undoes what a target has rearranged. The parts that it has made lie one after another."""
+    if len(parts) > 1:
+        pieces = values.flatten().split([math.prod(part["shape"]) for part in parts])
+        restored = [
+            in_checkpoint_order(piece, [part]).view(part["shape"])
+            for piece, part in zip(pieces, parts, strict=True)
+        ]
+        return torch.cat(restored, 1).view(values.shape)
+    for shape, axes in parts[0]["steps"]:
+        values = values.view(shape).permute(axes).contiguous().view(values.shape)
+    return values
+
+
 class Feed:
     def __init__(self, channel: Channel, slot: torch.Tensor, device: torch.device) -> None:
         self.channel = channel
@@ -130,13 +144,11 @@ class Feed:
         reply = self.channel.ask(
             need=list(offsets.items()), quantized=self._quantized, type=type_name(self._dtype)
         )
-        for (wanted, offset), steps in zip(offsets.items(), reply["steps"], strict=True):
-            values = view = self._view(wanted, offset)
-            if view.device != self.device:
-                values = view.to(self.device)
-            for shape, axes in steps:  # They undo what a target has rearranged.
-                values = values.view(shape).permute(axes).contiguous().view(view.shape)
-            self._held[wanted] = values
+        for (wanted, offset), parts in zip(offsets.items(), reply["parts"], strict=True):
+            values = self._view(wanted, offset)
+            if values.device != self.device:
+                values = values.to(self.device)
+            self._held[wanted] = in_checkpoint_order(values, parts)
 
     def _view(self, index: int, offset: int) -> torch.Tensor:
         """It is kept, since the next pass will most often find the tensor in the same place."""

@@ -30,9 +30,8 @@ class SplitHessian(Hessian):
                 add(rows[part], None if weights is None else weights[part])
 
     def losses(self) -> torch.Tensor:
-        """On the held-out tokens: that of plain rounding, and of feedback. It uses up `values`."""
-        damped = self.values
-        del self.values
+        """On the held-out tokens: that of plain rounding, and of feedback. Only once."""
+        damped = self.take()
         diagonal, order = damped.diagonal().sort(stable=True)
         for axis in (0, 1):  # For both at once, CUDA would store two indices for each element.
             damped = damped.index_select(axis, order)
@@ -48,7 +47,7 @@ class SplitHessian(Hessian):
         residuals = (2 * signs.to(order.device) - 1) * variances.sqrt()
         errors = torch.linalg.solve_triangular(factor, residuals, upper=False, left=False)
         errors = errors[:, order.argsort()]
-        judge = self.held_out.values
+        judge = self.held_out.take()
         plain = judge.diagonal()[order] @ variances
         losses = torch.stack([plain, (errors @ judge * errors).sum() / PROBES]).cpu().double()
         return losses if not failed and losses.isfinite().all() else torch.zeros_like(losses)

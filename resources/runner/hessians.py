@@ -1,7 +1,8 @@
 """Makes H = Σ ω·xᵀx over the inputs x of each matrix, from what a calibration file holds."""
 
 import json
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -22,12 +23,20 @@ STATES_HELD = 8  # A pass needs room for about so many times the hidden states o
 # Times the mean. The tokens that draw all attention would otherwise drown the rest.
 HEAVIEST_TOKEN = 20
 
+# H is symmetric, so a strip of its rows needs no columns past its own. Narrow ones multiply slowly.
+MOST_STRIPS = 8
+NARROWEST_STRIP = {"cuda": 1024, "cpu": 128}
+
 Inputs = dict[str, torch.Tensor]
 
 
 class Hessian:
     def __init__(self, size: int, device: torch.device, fed_by: Use) -> None:
-        self.values = torch.zeros(size, size, device=device)
+        self.size = size
+        self._values = torch.zeros(size, size, device=device)
+        narrowest = NARROWEST_STRIP[device.type]
+        width = math.ceil(size / MOST_STRIPS / narrowest) * narrowest
+        self._strips = [slice(first, first + width) for first in range(0, size, width)]
         self.moments = torch.zeros(2, dtype=torch.float64, device=device)  # Σω and Σω²
         self.fed_by = fed_by
         self.matrices: set[tuple[int, int]] = set()  # Tensors, each with its expert.
@@ -44,7 +53,17 @@ class Hessian:
             self.moments += torch.stack([weights.sum(), weights.square().sum()])
             rows = rows * weights.sqrt().to(rows.dtype)[:, None]
         wider = {} if rows.dtype == torch.float32 else {"out_dtype": torch.float32}
-        torch.addmm(self.values, rows.T, rows, **wider, out=self.values)
+        for strip in self._strips:
+            part = self._values[strip, : strip.stop]
+            torch.addmm(part, rows[:, strip].T, rows[:, : strip.stop], **wider, out=part)
+
+    def take(self) -> torch.Tensor:
+        """Gives up the whole matrix."""
+        values = self._values
+        del self._values
+        for strip in self._strips:
+            values[: strip.start, strip] = values[strip, : strip.start].T
+        return values
 
 
 def patches_of(inputs: torch.Tensor, use: Convolution) -> torch.Tensor:
@@ -107,8 +126,16 @@ class Gatherer(Recorder):
 class Hessians:
     kind = Hessian
 
-    def __init__(self, network: Network, calibration: str, wanted: list[int]) -> None:
+    def __init__(
+        self,
+        network: Network,
+        calibration: str,
+        wanted: list[int],
+        input_orders: Iterable[tuple[int, list[int]]] = (),
+    ) -> None:
+        """A target may reorder the columns of a matrix, if no other has its inputs."""
         self._feed = network.feed
+        self._input_orders = dict(input_orders)
         on_gpu = self._feed.device.type == "cuda"
         self._module = network.module(False, network.fast_type)
         if hasattr(self._module, "set_experts_implementation"):
@@ -163,8 +190,11 @@ class Hessians:
         self._finish(sorted(finished))
 
     def _take(self, hessian: Hessian) -> None:
-        about = {"matrices": sorted(hessian.matrices), "size": len(hessian.values)}
-        self._feed.lend(hessian.values, about | {"tokens": hessian.tokens()})
+        about = {"matrices": sorted(hessian.matrices), "size": hessian.size}
+        values = hessian.take()
+        if order := self._input_orders.get(min(hessian.matrices)[0]):
+            values = values[order][:, order]
+        self._feed.lend(values, about | {"tokens": hessian.tokens()})
 
     def _finish(self, tensors: list[int]) -> None:
         self._feed.channel.send(finished=tensors)

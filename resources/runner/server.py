@@ -107,7 +107,9 @@ class Server:
     def check(self, source: Message) -> None:
         self._network.kind.scored_batches(source, self._network.module(quantized=False))
 
-    def evaluate(self, source: Message, details: bool, calibration: str, may_overlap: bool) -> None:
+    def evaluate(
+        self, source: Message, details: bool, calibration: str, may_overlap: bool, kv_type: str = ""
+    ) -> None:
         if self._evaluation is None or self._evaluation.source != source:
             self._evaluation = None  # Its memory is needed.
             self._evaluation = Evaluation(self._network, source)
@@ -115,7 +117,7 @@ class Server:
             if not may_overlap:
                 raise Refusal("text", f"{overlap}; score something else")
             self._channel.send(overlap=overlap)
-        self._evaluation.score(details)
+        self._evaluation.score(details, kv_type)
 
     def calibrate(
         self,
@@ -129,8 +131,10 @@ class Server:
         Calibration(self._network, source, seed, dtype).run(outputs, sample_size, model)
         self._network.feed.stop_predicting()  # What follows in this process goes only forward.
 
-    def hessians(self, calibration: str, wanted: list[int]) -> None:
-        Hessians(self._network, calibration, wanted).send()
+    def hessians(
+        self, calibration: str, wanted: list[int], input_orders: list[tuple[int, list[int]]]
+    ) -> None:
+        Hessians(self._network, calibration, wanted, input_orders).send()
 
     def tune(self, calibration: str, tensors: list[Message]) -> None:
         self._make_room()

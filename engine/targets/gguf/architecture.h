@@ -25,6 +25,10 @@ struct Slot {
   std::vector<Cut> cuts;
 };
 
+/// The GGUF's name for a matrix that holds each head's rows of attn_k_b above those of attn_v_b.
+/// Those two have the slots.
+constexpr std::string_view kLatentKeysAndValues = "attn_kv_b.weight";
+
 /// What config.json means for the tensors.
 struct Architecture {
   /// Whether llama.cpp's graph takes a head that is not the embedding.

@@ -22,8 +22,8 @@ void Cutter::take(std::span<const std::byte> bytes) {
   std::int64_t done = 0;
   for (; done + piece <= std::ssize(waiting_); done += piece) {
     for (const Range run : cut_.runs) {
-      append(std::span(waiting_).subspan(done + density_.bytesOf(run.begin),
-                                         density_.bytesOf(run.size())));
+      const auto first = waiting_.begin() + done + density_.bytesOf(run.begin);
+      taken_.insert(taken_.end(), first, first + density_.bytesOf(run.size()));
     }
   }
   waiting_.erase(waiting_.begin(), waiting_.begin() + done);
@@ -35,20 +35,6 @@ void Cutter::take(std::span<const std::byte> bytes) {
   }
   if (!taken_.empty()) sink_(taken_);
   taken_.clear();
-}
-
-void Cutter::append(std::span<const std::byte> run) {
-  if (cut_.transposedColumns == 0) {
-    taken_.insert(taken_.end(), run.begin(), run.end());
-    return;
-  }
-  const std::int64_t each = density_.bytesOf(1);
-  const std::int64_t row = each * cut_.transposedColumns;
-  for (std::int64_t column = 0; column < row; column += each) {
-    for (std::int64_t at = column; at < std::ssize(run); at += row) {
-      taken_.insert(taken_.end(), run.begin() + at, run.begin() + at + each);
-    }
-  }
 }
 
 void applyCut(const Cut& cut, StoredTensor& tensor) {

@@ -19,8 +19,6 @@ struct Cut {
   std::int64_t period = 1;  ///< The model's tensor is taken in pieces of so many weights.
   /// The weights to take of each piece. In a matrix they are whole rows, so that blocks stay whole.
   std::vector<Range> runs = {{0, 1}};
-  /// Unless zero, a run is rows of this length, and is transposed. Blocks could not be.
-  std::int64_t transposedColumns = 0;
   float (*change)(float) = nullptr;  ///< Only for a tensor that is kept as F32.
 
   std::int64_t elements() const { return TensorInfo{.shape = shape}.elements(); }
@@ -45,8 +43,6 @@ class Cutter {
   void take(std::span<const std::byte> bytes);
 
  private:
-  void append(std::span<const std::byte> run);
-
   const Cut& cut_;
   Density density_;
   ByteSink sink_;

@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "engine/architecture/model_spec.h"
 #include "engine/architecture/module_path.h"
 #include "engine/errors.h"
 #include "engine/io/memory_source.h"
+#include "engine/io/views.h"
 #include "engine/model/stored_values.h"
 #include "engine/targets/gguf/tensor_rules.h"
 #include "engine/targets/plain_values.h"
@@ -92,6 +94,17 @@ void requireFittingHead(const Architecture& architecture, const Settings& config
   }
 }
 
+[[noreturn]] void refuseMismatch(const std::string& problem, const Settings& config) {
+  throw FileError(config.file(), "does not fit the weights: " + problem);
+}
+
+[[noreturn]] void refuseShape(const TensorInfo& info, const std::vector<std::int64_t>& expected,
+                              const Settings& config) {
+  refuseMismatch(fmt::format("{} has the shape [{}] instead of [{}]", inQuotes(info.name),
+                             fmt::join(info.shape, ", "), fmt::join(expected, ", ")),
+                 config);
+}
+
 /// Where a stack has each expert's gate above its up matrix, one slot stands for the two.
 void fuseExperts(const std::string& name, Architecture& architecture) {
   constexpr std::string_view kFused = "ffn_gate_up_exps.weight";
@@ -106,6 +119,52 @@ void fuseExperts(const std::string& name, Architecture& architecture) {
   const std::int64_t matrix = shape[1] * shape[2];
   fused.cuts.push_back({gate.key(), shape, 2 * matrix, {{0, matrix}}});
   fused.cuts.push_back({up.key(), shape, 2 * matrix, {{matrix, 2 * matrix}}});
+}
+
+/// The rows `rows` of each head of `whole`, which has `headRows` for each.
+StoredTensor partOfHeads(StoredTensor whole, const char* name, Range rows, std::int64_t headRows) {
+  if (whole.info.packed || whole.info.dequantized) convertTo(DataType::F32, whole);
+  TensorInfo& info = whole.info;
+  const std::int64_t columns = info.shape[1];
+  const std::int64_t elements = info.elements();
+  info.shape = {info.shape[0] / headRows, rows.size(), columns};
+  info.storedBytes =
+      std::llround(static_cast<double>(info.storedBytes) / static_cast<double>(elements) *
+                   static_cast<double>(info.elements()));
+  info.partOf = info.name;
+  info.name = fmt::format("{}.{}.weight", moduleOf(info.partOf), name);
+  info.exportName.replace(info.exportName.rfind(kLatentKeysAndValues), std::string::npos,
+                          fmt::format("attn_{}.weight", name));
+  const Strided part{
+      bytesOf(info.type), rows.begin * columns, info.shape, {headRows * columns, columns, 1}};
+  whole.values = rowMajor(whole.values, part).value();
+  return whole;
+}
+
+/// llama.cpp multiplies queries by the keys' part of DeepSeek's kv_b_proj, so its blocks run along
+/// another axis than those of the values' part. Each becomes a tensor with a scheme of its own.
+void divideLatentProjections(Tensors& tensors, const Architecture& architecture,
+                             const Settings& config) {
+  Tensors divided;
+  for (StoredTensor& tensor : tensors) {
+    const TensorInfo& info = tensor.info;
+    const std::string block =
+        info.exportName.substr(0, info.exportName.rfind(kLatentKeysAndValues));
+    const auto keys = architecture.slots.find(block + "attn_k_b.weight");
+    if (keys == architecture.slots.end() || !isFloating(info.type) || !info.note.empty()) {
+      divided.push_back(std::move(tensor));
+      continue;
+    }
+    const std::vector<std::int64_t>& values =
+        architecture.slots.at(block + "attn_v_b.weight").shape;
+    const std::int64_t keyRows = keys->second.shape.back();
+    const std::int64_t headRows = keyRows + values[1];
+    if (const std::vector shape{values[0] * headRows, values[2]}; shape != info.shape)
+      refuseShape(info, shape, config);
+    divided.push_back(partOfHeads(tensor, "k_b", {0, keyRows}, headRows));
+    divided.push_back(partOfHeads(tensor, "v_b", {keyRows, headRows}, headRows));
+  }
+  tensors = std::move(divided);
 }
 
 /// Gives a tensor the type and the order that llama.cpp reads.
@@ -179,9 +238,7 @@ class SlotFiller {
     config_.refuse("its architecture has no place for " + inQuotes(info.name));
   }
 
-  [[noreturn]] void mismatch(const std::string& problem) const {
-    throw FileError(config_.file(), "does not fit the weights: " + problem);
-  }
+  [[noreturn]] void mismatch(const std::string& problem) const { refuseMismatch(problem, config_); }
 
   void checkValues(const TensorInfo& info, const Slot& slot, bool isExpert) const {
     if (!isFloating(info.type) || !info.note.empty()) {
@@ -189,10 +246,7 @@ class SlotFiller {
     }
     std::vector shape(slot.shape.begin() + (isExpert ? 1 : 0), slot.shape.end());
     if (slot.transposed) shape = transposition(shape).shape;
-    if (shape != info.shape) {
-      mismatch(fmt::format("{} has the shape [{}] instead of [{}]", inQuotes(info.name),
-                           fmt::join(info.shape, ", "), fmt::join(shape, ", ")));
-    }
+    if (shape != info.shape) refuseShape(info, shape, config_);
   }
 
   const std::map<std::string, Slot>& slots_;
@@ -225,6 +279,7 @@ std::vector<Outline::Record> placeTensors(Contents& contents, Architecture archi
     tensor.info.exportName = exportNameOf(tensor.info.name, spec, architecture);
     fuseExperts(tensor.info.exportName, architecture);
   }
+  divideLatentProjections(tensors, architecture, config);
   // An embedding model is saved without a head.
   if (architecture.pools && findExported(tensors, kHead) == tensors.end()) architecture.tied = true;
   if (architecture.tied) tie(tensors, architecture, folder, task);

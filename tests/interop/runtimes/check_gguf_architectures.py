@@ -207,6 +207,8 @@ def importance_gap(bench, folder, f16, calibration):
         abs(one["weighted_error"] / other["weighted_error"] - 1)
         for one, other in zip(ours, theirs, strict=True)
         if ".layers." in one["name"] and one.get("weighted_error") and other.get("weighted_error")
+        # llama.cpp applies this after the attention, and transformers before it.
+        if not one["name"].endswith("v_b.weight")
     )
 
 
@@ -241,7 +243,7 @@ def decoders(bench, text):
         alike, passed = tokenized_alike(bench, folder, gguf, text, but_marks)
         _, divergence = compare_predictions(bench, folder, gguf, text)
         others = preset_differences(bench, folder, gguf)
-        passed &= divergence < MOST_DIVERGENCE and others <= {"attn_k_b", "attn_v_b"}
+        passed &= divergence < MOST_DIVERGENCE and not others
         cells = alike, f"{divergence:.1e}", ", ".join(sorted(others))
         table.add(case.title, case.tokenizer, *cells, passed=passed)
         if case.refined and not bench.quick:

@@ -59,15 +59,8 @@ void addLatentAttention(Blueprint& model) {
     model.add(block + "attn_kv_a_mqa", {{latent + rotated, model.width}});
     model.add(block + "attn_kv_a_norm", {{latent}});
     model.add(block + "attn_output", {{model.width, heads * values}});
-
-    const Range head{0, (plain + values) * latent};
-    const Range keys{0, plain * latent};
-    Slot both{{heads * (plain + values), latent}};
-    both.cuts.push_back(
-        {block + "attn_k_b.weight", {heads, latent, plain}, head.end, {keys}, latent});
-    both.cuts.push_back(
-        {block + "attn_v_b.weight", {heads, values, latent}, head.end, {{keys.end, head.end}}});
-    model.add(block + "attn_kv_b", std::move(both));
+    model.add(block + "attn_k_b", {.shape = {heads, latent, plain}, .transposed = true});
+    model.add(block + "attn_v_b", {{heads, values, latent}});
   }
 }
 

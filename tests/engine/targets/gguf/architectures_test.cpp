@@ -52,6 +52,30 @@ class GgufArchitectures : public GgufExport {
     return fmt::format("block_sparse_moe.experts.{}.w{}.weight", expert, matrix);
   }
 
+  /// Two heads, each with 32 rows of keys and 64 of values over a latent vector of 256.
+  static DecoderFolder deepSeek() {
+    DecoderFolder decoder = attentionOf("deepseek_v3", {{"num_attention_heads", "2"},
+                                                        {"num_key_value_heads", "2"},
+                                                        {"q_lora_rank", "null"},
+                                                        {"kv_lora_rank", "256"},
+                                                        {"qk_rope_head_dim", "16"},
+                                                        {"qk_nope_head_dim", "32"},
+                                                        {"v_head_dim", "64"},
+                                                        {"n_routed_experts", "2"},
+                                                        {"n_shared_experts", "1"},
+                                                        {"num_experts_per_tok", "1"},
+                                                        {"moe_intermediate_size", "32"}});
+    std::erase_if(decoder.shapes,
+                  [](const auto& one) { return one.first.find("self_attn") != npos; });
+    addToLayer(decoder, kFeedForward);
+    addToLayer(decoder, {{"self_attn.q_proj.weight", {96, 64}},
+                         {"self_attn.kv_a_proj_with_mqa.weight", {272, 64}},
+                         {"self_attn.kv_a_layernorm.weight", {256}},
+                         {"self_attn.kv_b_proj.weight", {192, 256}},
+                         {"self_attn.o_proj.weight", {64, 128}}});
+    return decoder;
+  }
+
   static DecoderFolder gemma2() {
     DecoderFolder decoder =
         attentionOf("gemma2", {{"head_dim", "16"}, {"query_pre_attn_scalar", "16"}});
@@ -133,6 +157,29 @@ TEST_F(GgufArchitectures, StacksSingleExpertsInTheirOrderAndGivesThemOneType) {
     EXPECT_THAT(weightsOf(*gguf, stack, Range{first, first + 2048}),
                 within(kQ8Error, weightsOf(*model, kLayer + expertName(expert, 2))));
   }
+}
+
+TEST_F(GgufArchitectures, QuantizesDeepSeeksLatentKeysAndValuesEachAlongItsOwnInputs) {
+  const auto model = save(deepSeek());
+  const std::string name = kLayer + "self_attn.kv_b_proj.weight";
+  const std::vector<float> both = weightsOf(*model, name);
+  const auto small = exported(model, {parseChoice("q4_k")});
+  EXPECT_EQ(small->tensors()[small->find("blk.0.attn_k_b.weight").value()].typeName, "Q5_0");
+  EXPECT_EQ(small->tensors()[small->find("blk.0.attn_v_b.weight").value()].typeName, "Q4_K");
+
+  const auto gguf = exported(model, q8);
+  const std::ptrdiff_t secondHead = std::ptrdiff_t{96} * 256;
+  EXPECT_NEAR(weightsOf(*gguf, "blk.0.attn_k_b.weight").at((256 + 7) * 32 + 5),
+              both.at(secondHead + 1280 + 7), kQ8Error);
+  EXPECT_THAT(weightsOf(*gguf, "blk.0.attn_v_b.weight", Range{16'384, 32'768}),
+              within(kQ8Error, {both.begin() + secondHead + 8192, both.end()}));
+
+  const std::vector<NetworkTensor> network =
+      networkTensorsOf(*prepare(model, {.target = "gguf"}, task));
+  const auto joined = std::ranges::find(network, name, &NetworkTensor::name);
+  ASSERT_NE(joined, network.end());
+  EXPECT_THAT(joined->shape, testing::ElementsAre(192, 256));
+  EXPECT_EQ(joined->parts.size(), 2U);
 }
 
 TEST_F(GgufArchitectures, NamesAnExpertThatIsMissing) {
