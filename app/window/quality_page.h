@@ -66,6 +66,7 @@ class QualityPage : public QWidget {
   QWidget* inputCard_ = nullptr;
   QWidget* offer_ = nullptr;
   QWidget* views_ = nullptr;
+  QWidget* graph_ = nullptr;
   QWidget* promptCard_ = nullptr;
   QTimer damageDelay_;
 };

@@ -10,6 +10,7 @@
 #include "engine/compare/pairing.h"
 #include "engine/compare/tensor_pair.h"
 #include "engine/model/stored_values.h"
+#include "engine/model/tensor_titles.h"
 #include "engine/readers/quantized/bare_codes.h"
 #include "engine/text.h"
 
@@ -80,6 +81,7 @@ void dropPlanes(Contents& originals) {
   for (StoredTensor& tensor : originals.tensors) {
     tensor.info.dequantized |= tensor.info.packed.has_value();
     tensor.info.packed.reset();
+    tensor.info.actOrder.reset();
     tensor.info.fusedSet.reset();
   }
 }
@@ -134,6 +136,7 @@ ModelPointer compareModels(const ModelPointer& original, const ModelPointer& oth
         pairs.emplace_back(TensorPair{tensor, std::move(pairing.others[pairs.size()])});
     if (calibration.hasCalibration()) pair.calibration = context.calibrations[pairs.size() - 1];
     pair.isHead = givesLogits(*originals, context.calibrations, pairs.size() - 1);
+    pair.isConstant = isGraphConstant(ours->catalogue(), tensor.info);
     tensor.planes = pair.planes();
     // A tie counts once only where both files have it.
     if (pair.other.info.tiedTo != tensor.info.tiedTo) tensor.info.tiedTo.clear();

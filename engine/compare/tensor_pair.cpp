@@ -98,6 +98,10 @@ Assignment TensorPair::assignment() const {
     stored.reason = info.elements() == 0 ? "empty" : "not floating point";
     return stored;
   }
+  if (isConstant) {
+    stored.reason = "a constant of the graph";
+    return stored;
+  }
   stored.scheme = schemeOf(info);
   stored.matrix =
       info.packed ? info.packed->matrix : matrixOf(*stored.scheme, info.shape, info.channelsFirst);
@@ -122,7 +126,9 @@ TensorResult TensorPair::measure(Task& task) const {
   }
   if (!result.assignment.scheme) {
     if (isFloating(original.info.type)) result.profile = std::make_shared<Profile>();
-    if (!haveSameBytes(original.values, other.values, task)) {
+    // A constant in a narrower type has other bytes for the same purpose.
+    const bool isNarrowed = isConstant && original.info.type != other.info.type;
+    if (!isNarrowed && !haveSameBytes(original.values, other.values, task)) {
       result.warnings = {"Its values differ between the two files."};
     }
     task.advance(original.values.size);

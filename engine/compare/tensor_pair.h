@@ -16,6 +16,7 @@ struct TensorPair {
   StoredTensor other;
   std::shared_ptr<const Calibration> calibration;  ///< Null if the original has none.
   bool isHead = false;                             ///< See givesLogits.
+  bool isConstant = false;  ///< See isGraphConstant. One mask's value would outweigh all weights.
 
   /// How the other file stores it. `measure` keeps it instead if it is plain and has no error.
   Assignment assignment() const;

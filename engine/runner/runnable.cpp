@@ -27,6 +27,8 @@ std::string whyNotRunnable(const PreparedModel& model) {
     return "cannot be run: it has weights that cannot be decoded or matched with the original's, "
            "which `compare` lists";
   }
+  if (opened.format == "ONNX")
+    return "is an ONNX graph, which is run only for its output error on your own samples";
   if (opened.format != "gguf" && specOf(opened).config() == nullptr) {
     return "has no config.json, so its network is not known and cannot be run";
   }

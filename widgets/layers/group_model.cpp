@@ -30,7 +30,7 @@ const std::vector<GroupModel::Column>& GroupModel::columns() {
     std::vector<Column> all{
         {"Group", "Select groups or tensors to give them a scheme.", "", Qt::AlignLeft},
         {"Tensors", "How many tensors the group holds.", "Tensors   "},
-        {"Scheme", "Of the group's quantized tensors.", "q4_k:search", Qt::AlignLeft},
+        {"Scheme", "Of the group's quantized tensors.", "int4:b128:scale=f32", Qt::AlignLeft},
         {"Size", explain::kSize, "0.00 MiB"}};
     for (const Metric* metric : metricsIn(Metric::kHeadline)) {
       all.push_back({headingOf(*metric), toQString(metric->help), widestText(*metric),
@@ -123,6 +123,9 @@ void GroupModel::rebuild() {
   model_ = store_.model();
   nodes_.assign(1, {.tensors = std::vector<std::size_t>(store_.size())});
   std::iota(nodes_.front().tensors.begin(), nodes_.front().tensors.end(), 0);
+  std::erase_if(nodes_.front().tensors, [&](std::size_t tensor) {
+    return isGraphConstant(store_.model()->catalogue(), store_.info(tensor));
+  });
   summaries_.clear();
   endResetModel();
 }
