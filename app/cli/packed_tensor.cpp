@@ -8,7 +8,6 @@
 #include "app/cli/rounding.h"
 #include "app/cli/summary.h"
 #include "engine/analysis/alignment.h"
-#include "engine/analysis/assignment.h"
 #include "engine/analysis/pages.h"
 #include "engine/text.h"
 
@@ -52,7 +51,7 @@ PackedTensor::PackedTensor(const Options& options, std::optional<Range> blocks)
 
   if (asStored) {
     result_ = std::make_shared<TensorResult>(
-        TensorResult{.tensor = index, .assignment = keptAssignment(tensor, {})});
+        TensorResult{.tensor = index, .assignment = {.bytes = tensor.storedBytes}});
   } else if (const auto refined = refineIfAsked(options, prepared, quantizer_);
              refined && refined->analysis.results[index]->plain) {
     result_ = refined->analysis.results[index];

@@ -8,7 +8,6 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/analysis/assignment.h"
-#include "engine/architecture/hyperparameters.h"
 #include "engine/architecture/module_path.h"
 #include "engine/io/memory_source.h"
 #include "engine/targets/folder/folder_layout.h"
@@ -24,26 +23,15 @@ namespace {
 constexpr const char* kExl3Version = "1.7.4";
 constexpr int kLeastHeadBits = 6;
 
-/// Its plainer architectures. It has more, but renames or rearranges layers in some of those.
-constexpr std::string_view kExl3Classes[] = {"ApertusForCausalLM",
-                                             "ArceeForCausalLM",
-                                             "Cohere2ForCausalLM",
-                                             "CohereForCausalLM",
-                                             "Ernie4_5_ForCausalLM",
-                                             "Exaone4ForCausalLM",
-                                             "Gemma2ForCausalLM",
-                                             "Gemma3ForCausalLM",
-                                             "LlamaForCausalLM",
-                                             "Ministral3ForCausalLM",
-                                             "MistralForCausalLM",
-                                             "MixtralForCausalLM",
-                                             "Olmo3ForCausalLM",
-                                             "Qwen2ForCausalLM",
-                                             "Qwen3ForCausalLM",
-                                             "Qwen3MoeForCausalLM",
-                                             "SeedOssForCausalLM",
-                                             "SmolLM3ForCausalLM",
-                                             "Qwen3VLMoeForConditionalGeneration"};
+/// Its plainer architectures. It has more, but renames or rearranges layers in some of those, and
+/// looks for those of Gemma3ForCausalLM under a wrong prefix. `./run interop exl3_loader` tries
+/// them.
+constexpr std::string_view kExl3Classes[] = {
+    "ApertusForCausalLM",    "ArceeForCausalLM",   "Cohere2ForCausalLM",  "CohereForCausalLM",
+    "Ernie4_5_ForCausalLM",  "Exaone4ForCausalLM", "Gemma2ForCausalLM",   "LlamaForCausalLM",
+    "Ministral3ForCausalLM", "MistralForCausalLM", "MixtralForCausalLM",  "Olmo3ForCausalLM",
+    "Qwen2ForCausalLM",      "Qwen3ForCausalLM",   "Qwen3MoeForCausalLM", "SeedOssForCausalLM",
+    "SmolLM3ForCausalLM"};
 
 /// It has gpt-oss too, but a trellis rotates the gate's rows together with those between them.
 constexpr ExpertForm kExl3Experts[] = {
@@ -91,8 +79,13 @@ class Exl3 : public QuantizedFolder {
   std::vector<std::string> runtimes(const ExportInput& input) const override {
     const std::optional<ModelConfig>& config = source().config;
     if (!config || std::ranges::count(kExl3Classes, config->className) == 0) return {};
-    // It refuses routers whose weights do not add up to one.
-    if (settingAt(decoderSettingsOf(*config->values), "/norm_topk_prob") == false) return {};
+    // It refuses routers whose weights do not add up to one, and wants EXAONE's pattern as "LLLG".
+    const nlohmann::json& settings = *config->values;
+    if (settingAt(settings, "/norm_topk_prob") == false ||
+        (config->modelType == "exaone4" &&
+         settingAt(settings, "/sliding_window_pattern").is_number())) {
+      return {};
+    }
     return Arrangement::runtimes(input);
   }
 

@@ -12,7 +12,6 @@ import random_models
 import torch
 import transformers
 from bench import PEERS, ROOT, Table
-from check_stacked_experts import save_source
 
 SMALL = {"vocab_size": 128, "intermediate_size": 128, "num_hidden_layers": 1, "head_dim": 64}
 SMALL |= {"num_attention_heads": 2, "num_key_value_heads": 1, "pad_token_id": 0}
@@ -20,7 +19,7 @@ EXPERTS = {"num_experts_per_tok": 2, "moe_intermediate_size": 128, "norm_topk_pr
 SETTINGS = {
     "mixtral": EXPERTS | {"num_local_experts": 2},
     "qwen3_moe": EXPERTS | {"num_experts": 2},
-    "exaone4": {"num_hidden_layers": 4},
+    "exaone4": {"sliding_window_pattern": "G", "layer_types": ["full_attention"]},
     "smollm3": {"no_rope_layers": [1]},
 }
 # The second expert is asked for another rate than the first, which the export must even out.
@@ -64,16 +63,10 @@ def layers_in(folder):
 def run(bench):
     table = Table("Our folders in ExLlamaV3's loader", ["Family", "Layers", "Fault"])
     recipe = bench.scratch / "recipe.json"
-    for family in bench.chosen([*listed_families(), "qwen3_vl_moe"]):
+    for family in bench.chosen(listed_families()):
         source, folder = bench.scratch / family, bench.scratch / f"{family}-exl3"
-        if family == "qwen3_vl_moe":
-            save_source(
-                family, source, SMALL | EXPERTS | {"num_experts": 2, "num_local_experts": 2}
-            )
-        else:
-            random_models.make_model(family, SMALL | SETTINGS.get(family, {})).save_pretrained(
-                source
-            )
+        model = random_models.make_model(family, SMALL | SETTINGS.get(family, {}))
+        model.save_pretrained(source)
         rules = RULES if family in ("mixtral", "qwen3_moe") else []
         recipe.write_text(json.dumps({"version": 1, "default": "trellis1", "rules": rules}))
         report = bench.cli("export", source, "-o", folder, "--format", "exl3", "--recipe", recipe)

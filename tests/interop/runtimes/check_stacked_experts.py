@@ -44,9 +44,9 @@ EXPORTS = {
 MOST_GAP = 5e-3  # The decoded values are rounded to float16, in which two of them also compute.
 
 
-def save_source(family, folder, changes=None):
+def save_source(family, folder):
     text, tower = FAMILIES[family]
-    settings = random_models.SIZES | COMMON | text | (changes or {})
+    settings = random_models.SIZES | COMMON | text
     if tower:
         settings = {"text_config": settings, "vision_config": tower, "tie_word_embeddings": False}
     config = transformers.AutoConfig.for_model(family, **settings)
