@@ -144,6 +144,11 @@ std::string whyNotInVllm(const Model& prepared, std::span<const ResultPointer> r
           whyNoVllmExpert(*scheme, std::array{tensor.shape[1] / parts, tensor.shape[2]}, *config);
       if (!why.empty()) return why;
     }
+    if (!scheme && config->modelType == "qwen3_vl_moe" && !own.inputsFirst &&
+        tensor.name.ends_with(".experts.down_proj")) {
+      return "it loads these experts unquantized only with their inputs first, as they were "
+             "published";
+    }
     if (!own.whyFloat.empty() || (!scheme && tensor.name == spec.head())) continue;
     if (tensor.name == spec.head()) return "it does not find a quantized output head";
     if (first == nullptr) first = &scheme;

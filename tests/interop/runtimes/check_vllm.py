@@ -110,6 +110,12 @@ def build(source, folder):
             tower.sub("vision_tower.vision_model.", k): w.clone() for k, w in weights.items()
         }
         save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    if source.family == "qwen3_vl_moe":  # Its stacks were published with the inputs first.
+        weights = load_file(folder / "model.safetensors")
+        weights = {
+            k: (w.mT if ".experts." in k else w).contiguous().clone() for k, w in weights.items()
+        }
+        save_file(weights, folder / "model.safetensors", {"format": "pt"})
     return type(model)
 
 
