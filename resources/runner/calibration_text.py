@@ -14,6 +14,7 @@ from prompts import OPENINGS, REQUESTS
 # how the model uses its context, but few would leave subjects out.
 SHORTEST_PASSAGE, LONGEST_PASSAGE = 128, 490
 FEWEST_PASSAGES = 256
+USUAL_PASSES = 1024
 LIKELIEST = 100
 
 
@@ -52,7 +53,8 @@ def passages_at_once(kind: LanguageModel, module: Any, length: int, memory: int)
 def passage_length(kind: LanguageModel, module: Any, count: int, memory: int) -> int:
     """Where memory is short they are written in several rounds, which share the passes."""
     at_once = passages_at_once(kind, module, LONGEST_PASSAGE, memory) * LONGEST_PASSAGE
-    length = min(count // FEWEST_PASSAGES, LONGEST_PASSAGE // math.ceil(count / at_once))
+    rounds = math.ceil(count / at_once)
+    length = min(LONGEST_PASSAGE, count // FEWEST_PASSAGES, USUAL_PASSES // rounds)
     room = kind.longest_context or 2 * LONGEST_PASSAGE
     return min(max(length, SHORTEST_PASSAGE), room // 2, count)
 

@@ -50,7 +50,7 @@ sys.path.insert(0, sys.argv[1])
 from feed import Feed
 
 asked = []
-ask = lambda need, **_: asked.append(need) or {"steps": [[]] * len(need)}
+ask = lambda need, **_: asked.append(need) or {"parts": [[{"steps": []}]] * len(need)}
 feed = Feed(types.SimpleNamespace(ask=ask), torch.zeros(1024).byte(), torch.device("cpu"))
 feed.list_tensors([{"shape": [64], "type": "float32"}] * 16)
 for quantized in [False, True] * 2:
@@ -74,6 +74,20 @@ feed = types.SimpleNamespace(device="cpu", loading=True, fetch=lambda index: slo
 weight = Streamed(feed, slot.to("meta"), 7)
 changed = weight.to(torch.float16), weight.T.to(copy=True)
 print(json.dumps([weight.to(copy=True).values() is slot, [one.unchanged for one in changed]]))
+"""
+
+# Llama 3 8B, whose cache takes 128 KiB a token.
+PASSAGES = """
+import json, sys, types, torch, transformers
+sys.dont_write_bytecode = True
+sys.path.insert(0, sys.argv[1])
+from calibration_text import passage_length
+
+config = transformers.LlamaConfig(num_key_value_heads=8)
+kind = types.SimpleNamespace(config=config, longest_context=8192, tokenizer=[])
+module = types.SimpleNamespace(dtype=torch.bfloat16)
+cases = (131072, 60), (65536, 60), (16384, 60), (131072, 9), (131072, 2)
+print(json.dumps([passage_length(kind, module, count, gib << 30) for count, gib in cases]))
 """
 
 
@@ -229,6 +243,11 @@ class Refinement(Case):
         Path("moved.py").write_text(MOVED)
         moved = reference(TEXT.parent, program=Path("moved.py").absolute())
         self.assertEqual(moved, [True, [None, None]])
+
+    def test_passages_are_long_only_if_they_are_many_and_fit(self):
+        Path("passages.py").write_text(PASSAGES)
+        lengths = reference(TEXT.parent, program=Path("passages.py").absolute())
+        self.assertEqual(lengths, [490, 256, 128, 256, 128])
 
     def test_an_export_can_calibrate_first(self):
         setting = [*self.calibrated("llama"), "--scheme", "int4"]
