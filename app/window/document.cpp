@@ -288,7 +288,9 @@ void Document::setRefined(RefinedPointer refined) {
 }
 
 void Document::setEffort(Effort effort) {
-  if (std::exchange(effort_, effort) != effort && refined_ != noneRefined_) roundPlainly();
+  if (std::exchange(effort_, effort) == effort) return;
+  if (refined_ != noneRefined_) return roundPlainly();
+  emit activityChanged();  // As that would, so that the project is saved.
 }
 
 void Document::pin() {

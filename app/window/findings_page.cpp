@@ -43,6 +43,7 @@ FindingsPage::FindingsPage(Document& document, QAction* setScheme, QWidget* pare
   connect(apply_, &QPushButton::clicked, this, &FindingsPage::applyRemedy);
   connect(undo_, &QPushButton::clicked, &document.history(), &QUndoStack::undo);
   forgetModel();
+  offerRemedy();
 }
 
 void FindingsPage::layOut(QAction* setScheme) {
@@ -91,15 +92,30 @@ void FindingsPage::refresh() {
     return state_->setText(store.model() ? "Waiting for all results…" : "No model is open.");
   }
   if (!isVisible() || finding_.isStarted()) return;
-  state_->setText("Looking for faults and remedies…");
+  state_->setText("Reading the weights…");
   finding_.start(
       Queue::Views,
-      [model = store.model(), recipe = document_.recipe(), results = store.results(),
-       memory = memory_](Quantizer& quantizer, Task& task) {
-        return withRemedies(findingsOf(*model, results, task, memory.get()), model, recipe, results,
-                            quantizer, task);
+      [model = store.model(), results = store.results(), memory = memory_](Task& task) {
+        return findingsOf(*model, results, task, memory.get());
       },
-      [this](std::vector<Finding> findings) { showFindings(std::move(findings)); });
+      [this](std::vector<Finding> findings) { tryRemedies(std::move(findings)); });
+}
+
+/// Meanwhile the findings are shown dimmed, and lead to their places.
+void FindingsPage::tryRemedies(std::vector<Finding> findings) {
+  const ResultStore& store = document_.results();
+  if (findings.empty() || document_.fixed()) return showFindings(std::move(findings));
+  state_->setText("Trying remedies…");
+  list_->setFindings(findings, *store.model());
+  list_->setStale(true);
+  offerRemedy();
+  finding_.start(
+      Queue::Background,
+      [findings = std::move(findings), model = store.model(), recipe = document_.recipe(),
+       results = store.results()](Quantizer& quantizer, Task& task) {
+        return withRemedies(findings, model, recipe, results, quantizer, task);
+      },
+      [this](std::vector<Finding> ranked) { showFindings(std::move(ranked)); });
 }
 
 void FindingsPage::showFindings(std::vector<Finding> findings) {
@@ -107,8 +123,14 @@ void FindingsPage::showFindings(std::vector<Finding> findings) {
   const QString summary = findings.empty() ? "Nothing stands out." : "Click one to see its place.";
   state_->setText(summary +
                   (model.hasWeights() ? "" : " Without weights, no columns are checked."));
+  const bool wasChosen = !list_->selectedItems().isEmpty();
+  const auto chosen = std::ranges::find(findings, document_.selection().tensor().value_or(SIZE_MAX),
+                                        &Finding::tensor);
+  const int row =
+      wasChosen && chosen != findings.end() ? static_cast<int>(chosen - findings.begin()) : -1;
   list_->setFindings(std::move(findings), model);
   list_->setStale(false);
+  list_->setCurrentRow(row);
   offerRemedy();
 }
 

@@ -150,8 +150,9 @@ void KvPage::connectControls() {
 
   connect(&shaping_, &RequestTracker::failed, this, [this](QString why) {
     // The folder is the open model's, and in a Hugging Face cache it would fill the card.
-    const std::filesystem::path& path = document_.results().model()->catalogue().path;
-    for (const std::filesystem::path& folder : {path, path.parent_path()}) {
+    const Catalogue& model = document_.results().model()->opened().catalogue();
+    const std::filesystem::path& path = model.files.empty() ? model.path : model.files.front();
+    for (const std::filesystem::path& folder : {model.path, path.parent_path()}) {
       if (why.startsWith(fromPath(folder / "")) && !folder.empty())
         why.remove(0, fromPath(folder / "").size());
     }

@@ -11,6 +11,7 @@ RuntimeLine::RuntimeLine(Document& document) : document_(document) {
   setTextFormat(Qt::PlainText);
   setWordWrap(true);
   setFont(scaledFont(0.92));
+  setMinimumHeight(2 * fontMetrics().lineSpacing());  // So that the buttons under it stand still.
   connect(&document.results(), &ResultStore::changed, this, &RuntimeLine::follow);
   connect(&document, &Document::preparationChanged, this, &RuntimeLine::follow);
   connect(&planning_, &RequestTracker::failed, this, [this](const QString& message) {

@@ -32,6 +32,21 @@ constexpr auto kChangeOfTarget = "change of target";
 
 enum SidebarMode { kSimpleMode, kCustomMode };
 
+/// Asks for the height of its content, and scrolls if it gets less.
+class SnugScrollArea : public QScrollArea {
+ public:
+  QSize sizeHint() const override {
+    return {width(), widget()->hasHeightForWidth() ? widget()->heightForWidth(width())
+                                                   : widget()->sizeHint().height()};
+  }
+
+ protected:
+  bool event(QEvent* event) override {
+    if (event->type() == QEvent::LayoutRequest) updateGeometry();
+    return QScrollArea::event(event);
+  }
+};
+
 QWidget* headingOfStep(int number, const QString& title) {
   constexpr int kDiameter = 18;  // Twice the radius in style.qss.
   QLabel* disc = plainLabel(QString::number(number), "step");
@@ -40,6 +55,7 @@ QWidget* headingOfStep(int number, const QString& title) {
   disc->setFont(smallFont());
   auto* heading = new QWidget;
   heading->setLayout(inRow({disc, {plainLabel(title, "heading"), 1}}, 7));
+  heading->layout()->setContentsMargins(0, 8, 0, 0);
   return heading;
 }
 
@@ -109,7 +125,9 @@ void Sidebar::layOut(const QualityMeter& meter, const Actions& actions) {
   head->insertSpacing(head->indexOf(mode_), 2);
   head->setContentsMargins(14, 4, 12, 0);
   foot->setContentsMargins(14, 0, 12, 0);
-  setLayout(inColumn({head, {makeSettings(meter), 1}, foot}, 6));
+  QBoxLayout* column = inColumn({head, makeSettings(meter), foot}, 6);
+  column->addStretch();
+  setLayout(column);
   synthetic_->hide();
   fixed_->hide();
   setFixedWidth(fontMetrics().horizontalAdvance('0') * 33);
@@ -120,8 +138,6 @@ QWidget* Sidebar::makeSettings(const QualityMeter& meter) {
   QBoxLayout* steps = inColumn({headingOfStep(1, "Where will it run?"), new TargetStep(document_),
                                 headingOfStep(2, "How large?"), new SizeStep(document_, meter)},
                                5);
-  steps->insertSpacing(2, 6);
-  steps->setContentsMargins(0, 6, 0, 0);
   steps_->setLayout(steps);
   controls_->setLayout(inColumn({target_, scheme_, all_, ruleCount_}, 5));
   deviceRow_->setLayout(inRow({plainLabel("Device", "muted"), {device_, 1}}, 8));
@@ -133,7 +149,7 @@ QWidget* Sidebar::makeSettings(const QualityMeter& meter) {
   content->setObjectName("settings");
   content->setLayout(column);
 
-  auto* area = new QScrollArea;
+  auto* area = new SnugScrollArea;
   area->setObjectName("settingsArea");
   area->setWidget(content);
   area->setWidgetResizable(true);
@@ -153,6 +169,11 @@ void Sidebar::showMode() {
   controls_->setVisible(!isFixed && isCustom);
   calibration_->setBrief(!isFixed && !isCustom);
   deviceRow_->setVisible(isFixed || isCustom);
+
+  // The last step follows the others, but the controls change too often for Export to follow them.
+  auto& column = static_cast<QBoxLayout&>(*layout());
+  column.setStretch(1, isCustom ? 1 : 0);
+  column.setStretch(column.count() - 1, isCustom ? 0 : 1);
 }
 
 void Sidebar::showStoredScale() {

@@ -88,7 +88,9 @@ void TargetStep::refresh() {
   listed_.clear();
   QList<ChoiceList::Choice> choices;
   for (const TargetOffer& offer : offers) {
-    if (listed_.size() < kMostListedTargets || offer.target == current) {
+    // A simulated export saves no space, so it is no first choice.
+    const bool isLastResort = offer.target->name == "simulated" && !listed_.empty();
+    if ((listed_.size() < kMostListedTargets && !isLastResort) || offer.target == current) {
       listed_.push_back(offer.target);
       choices << choiceOfTarget(offer);
       continue;

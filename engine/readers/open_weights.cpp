@@ -15,6 +15,8 @@ namespace fs = std::filesystem;
 /// "org/name" for a snapshot in the cache, and "org/name/unet" for a folder in that.
 std::string folderTitle(const fs::path& folder) {
   if (std::string repository = repositoryOf(folder); !repository.empty()) return repository;
+  if (folder.filename() == "onnx")
+    return folderTitle(folder.parent_path());  // It is the usual place.
   return repositoryOf(folder.parent_path()) / folder.filename();
 }
 

@@ -253,6 +253,7 @@ TEST_F(Layers, HoldAHundredThousandRows) {
   for (int expert = 0; expert < 100'000; ++expert) {
     shapes.push_back({"experts." + std::to_string(expert) + ".weight", {2, 8}});
   }
+  openFormula();
   click(find("all"));
   start(shapes);
   settle();

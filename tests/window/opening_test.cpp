@@ -111,6 +111,7 @@ TEST_F(Opening, SaysWhichDeviceComputesAndWhy) {
 }
 
 TEST_F(Opening, EveryTensorOfTheAwkwardSamplesDrawsFiniteFigures) {
+  openFormula();
   click(find("all"));
   for (const auto& file : std::filesystem::directory_iterator(dataPath("samples/awkward"))) {
     if (file.path().extension() != ".safetensors") continue;

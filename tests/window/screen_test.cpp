@@ -38,6 +38,10 @@ TEST_F(SmallScreen, ShowsTheNamesOfLlamaWhole) {
   click(find("pin"));
   setScheme("q4_k");
   expectWholeNames();
+  document_.setPreparation({"gguf"}, "preset", PresetName{"Q2_K"});  // With long fall-backs.
+  settle();
+  ASSERT_TRUE(document_.target());
+  expectWholeNames();
 }
 
 TEST_F(SmallScreen, CutsOffNoFigureOfThePinnedSetting) {

@@ -16,6 +16,11 @@ int alignmentOf(const LayerColumn& column) {
   return static_cast<int>((column.alignment | Qt::AlignVCenter).toInt());
 }
 
+/// A colour that most rows have warns of nothing. The summary counts them.
+bool areFallbacksCommon(const ResultStore& store) {
+  return store.totals() && 2 * store.totals()->fallbackTensors > store.totals()->quantizedTensors;
+}
+
 }  // namespace
 
 LayerModel::LayerModel(const ResultStore& store, const ResultStore& pinned, QObject* parent)
@@ -92,7 +97,8 @@ QVariant LayerModel::data(const QModelIndex& index, int role) const {
       return column.source == LayerColumn::Source::Results && !store_.isKept(tensor) &&
              store_.isStale(tensor);
     case FallbackRole:
-      return column.key == "scheme" && cell.assignment() && cell.assignment()->fallbackFrom;
+      return column.key == "scheme" && cell.assignment() && cell.assignment()->fallbackFrom &&
+             !areFallbacksCommon(store_);
     case KeptRole:
       return store_.isKept(tensor);
     default:

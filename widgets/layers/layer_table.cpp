@@ -225,12 +225,14 @@ void LayerTable::fitColumns() {
   // Where room is short, the name pushes out what the tooltip also tells.
   const int leastBar = widthOf("000.00 dB") + 28;
   int room = view_->viewport()->width() - std::reduce(widths.begin(), widths.end()) + name + bar;
+  const int longName = std::min(wholeName, widthOf(kLongName));
   const bool hasShares = model_->applies(columnOf(predictedKlMetric().key));
   for (const auto& [column, wanted] :
        {std::pair(columnOf("shape"), wholeName),
         {columnOf("max_abs_error"), wholeName},
         {columnOf("weighted_error"), hasShares ? wholeName : 0},
-        {columnOf("bits"), std::min(wholeName, widthOf(kLongName))}}) {
+        {columnOf("bits"), longName},
+        {columnOf("size"), model_->applies(columnOf("Δsize")) ? longName : 0}}) {
     const bool sorts = column == view_->horizontalHeader()->sortIndicatorSection();
     if (!sorts && room - leastBar < wanted) room += std::exchange(widths[column], 0);
   }
