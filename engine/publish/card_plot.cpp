@@ -14,7 +14,7 @@ constexpr int kPlotHeight = 360;
 
 /// It brings its own background, since the page around it may be light or dark.
 constexpr std::string_view kPlotStyle =
-    "text{fill:#5d6673;font-size:13px;font-family:sans-serif}.mark{fill:#1b1f26}.grid{stroke:#"
+    "text{fill:#5d6673}.mark{fill:#1b1f26}.grid{stroke:#"
     "e1e4e9}"
     ".axis{stroke:#b9bfc9}.file{fill:#0072b2}.curve{fill:none;stroke:#0072b2;stroke-width:1.5}"
     ".plain{fill:#fff;stroke:#a84a00;stroke-width:1.5}";
@@ -78,7 +78,8 @@ std::string plotOf(const std::vector<PublishedFile>& all) {
   constexpr int kHeading = 24;
   constexpr int kIndent = 10;
   return fmt::format(
-      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}">)"
+      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}")"
+      R"( font-family="sans-serif" font-size="13">)"
       R"(<style type="text/css">{2}</style><rect width="{0}" height="{1}" rx="6" fill="#fff"/>)"
       R"(<text class="mark" x="{3}" y="18">{4} from the original: lower is better</text>{5})"
       R"~(<g transform="translate({3} {6})">{7}</g></svg>)~"

@@ -191,6 +191,16 @@ class Publishing(unittest.TestCase):
         words = "--format", "mlx", "--presets", "int4:b64:asym", "--force"
         self.assertIn("has changed since", self.refusal(*words))
 
+    def test_a_folder_gets_its_name_only_after_its_trial(self):
+        words = "--format", "simulated", "--presets", "int8,int2"
+        refusal = self.refusal(*words)
+        self.assertIn("out/Tiny-1M-Chat-simulated-int2: ", refusal)
+        self.assertIn("its outputs differ", refusal)
+        folders = [path.name for path in self.out.iterdir() if path.is_dir()]
+        self.assertEqual(folders, ["Tiny-1M-Chat-simulated-int8"])
+        self.assertIn(folders[0], self.card())
+        self.assertEqual((self.count("trial"), self.count("crowded")), (2, 0))
+
     def test_without_a_runner_the_card_says_so_and_a_later_run_measures(self):
         python = self.variables.pop("QUANTSCOPE_PYTHON")
         report = self.publish(*TWO, "--sizes", "30kB")
