@@ -70,11 +70,16 @@ Download lookUp(const HubName& name, Task& task) {
     throw FileError(repository, "is not the name of a model, which has no '--' or '..'");
   }
   const Access access = accessFor(repository);
-  const std::string path = fmt::format("/api/models/{}/revision/main?blobs=true", repository);
+  const auto ask = [&](const std::string& question) {
+    const std::string path = fmt::format("/api/models/{}/{}", repository, question);
+    return fetchText(access, path, repository, kListingBytes, task);
+  };
   Download found;
   found.name = name;
   found.listing =
-      parseListing(fetchText(access, path, repository, kListingBytes, task), repository);
+      parseListing(ask("revision/main?blobs=true"), repository, [&](const std::string& commit) {
+        return ask(fmt::format("tree/{}?recursive=true", commit));
+      });
   found.files = neededFiles(name, found.listing.files, [&](const std::string& file) {
     return fetchText(access, urlPathOf(found, file), repository + "/" + file, kListingBytes, task);
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -30,7 +31,12 @@ struct Listing {
   Files files;
 };
 
-/// Reads the Hub's description of a model. Throws FileError.
-Listing parseListing(std::string_view json, const std::string& repository);
+/// Gives the Hub's recursive tree of a commit.
+using TreeReader = std::function<std::string(const std::string& commit)>;
+
+/// Reads the Hub's description of a model. Some mirrors give only the files' names there, and their
+/// sizes and hashes in the tree. Throws FileError.
+Listing parseListing(std::string_view json, const std::string& repository,
+                     const TreeReader& readTree);
 
 }  // namespace quantscope::hub

@@ -326,6 +326,19 @@ class Listings(HubCase):
         ]:
             self.assertIn(cause, self.refused(listing))
 
+    def test_a_mirror_may_give_the_hashes_only_in_the_tree(self):
+        names = self.hub.listing() | {"siblings": [{"rfilename": name} for name in self.hub.files]}
+        folder, weights, config = self.hub.tree()
+        for tree, cause in [
+            ({}, "its tree is no list"),
+            ([folder, weights], "gives no hash for 'config.json'"),
+            ([weights, config | {"oid": "../" * 13 + "a"}], "which is no hash"),
+        ]:
+            self.hub.faults["tree"] = [body(json.dumps(tree).encode())]
+            self.assertIn(cause, self.refused(names))
+        self.hub.faults["listing"] = [body(json.dumps(names).encode())]
+        self.assertEqual(self.download(), set(self.hub.files))
+
     def test_the_free_space_is_checked_first(self):
         names = [f"model-{number:05}-of-00900.safetensors" for number in range(1, 901)]
         files = [

@@ -29,6 +29,8 @@ class Handler(BaseHTTPRequestHandler):
         file = path.partition(f"/{hub.commit}/")[2]
         if path == f"/api/models/{NAME}/revision/main?blobs=true":
             file, data = "listing", json.dumps(hub.listing()).encode()
+        elif path == f"/api/models/{NAME}/tree/{hub.commit}?recursive=true":
+            file, data = "tree", json.dumps(hub.tree()).encode()
         elif (data := hub.files.get(file)) is None:
             return self.answer(404)
         elif is_large(file) and "/resolve/" in path:
@@ -75,7 +77,7 @@ class MockHub:
     def __init__(self, files):
         self.files = files
         self.commit = "c0" * 20
-        self.faults = {}  # By file, or "listing": what answers the next requests in turn.
+        self.faults = {}  # By file, "listing" or "tree": what answers the next requests in turn.
         self.requests = []
         self.servers = []
         self.endpoint, self.storage = self.serve(), self.serve()
@@ -104,6 +106,15 @@ class MockHub:
                 entry["lfs"] = {"sha256": hash_of(name, data), "size": len(data), "pointerSize": 99}
             siblings.append(entry)
         return {"id": NAME, "sha": self.commit, "siblings": siblings}
+
+    def tree(self):
+        entries = [{"type": "directory", "oid": "0" * 40, "size": 0, "path": "empty"}]
+        for name, data in self.files.items():
+            entry = {"type": "file", "oid": hash_of(".txt", data), "size": len(data), "path": name}
+            if is_large(name):
+                entry["lfs"] = {"oid": hash_of(name, data), "size": len(data), "pointerSize": 99}
+            entries.append(entry)
+        return entries
 
 
 if __name__ == "__main__":
