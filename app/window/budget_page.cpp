@@ -105,7 +105,6 @@ void BudgetPage::layOut() {
   warning_->setObjectName("budgetWarning");
   warning_->hide();
   calibrate_->setObjectName("calibrateForPlans");
-  plot_->addControl(progress_);
   plot_->addControl(calibrate_);
   offerCalibration();
   for (QWidget* panel : std::initializer_list<QWidget*>{card_, device_, rivals_}) {
@@ -115,7 +114,9 @@ void BudgetPage::layOut() {
   panels_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
   QWidget* side = inCard({panelChoice_, {panels_, 1}, contest_});
   side->setFixedWidth(56 * fontMetrics().horizontalAdvance('0'));
-  setLayout(inColumn({inCard({controls_, warning_}), {inRow({{inCard({plot_}), 1}, side}), 1}}, 8));
+  setLayout(inColumn(
+      {inCard({controls_, warning_}), {inRow({{inCard({{plot_, 1}, progress_}), 1}, side}), 1}},
+      8));
 }
 
 void BudgetPage::showPanel(int index) {
@@ -133,9 +134,12 @@ void BudgetPage::watchControls() {
   connect(plot_, &BudgetPlot::picked, this, &BudgetPage::planForTensors);
   connect(controls_, &BudgetControls::typed, this, &BudgetPage::planForTyped);
   connect(&planning_, &RequestTracker::failed, this, &BudgetPage::warn);
-  connect(device_, &DevicePanel::cacheChanged, this, [this] { countCache(); });
+  connect(device_, &DevicePanel::cacheChanged, this, [this](bool keepsBudget) {
+    if (!keepsBudget) dropBudget();
+    countCache();
+  });
   connect(device_, &DevicePanel::fitted, this, [this](std::int64_t memory) {
-    budget_.reset();
+    dropBudget();
     countCache();
     controls_->showSize(memory);
     planForTyped({.bytes = memory});
@@ -307,13 +311,10 @@ void BudgetPage::measure() {
   if (!forFeedback_) return measureWith({});
   progress_->start("Estimating");
   // That runs the model, so the curve of plain rounding stands in meanwhile.
-  previewing_.start(
-      Queue::Background,
-      [request = MeasureCandidatesRequest{model, *requested_, Planner::Presets::Measure}](
-          Quantizer& quantizer, Task& task) {
-        return measuredBy(request.firstLook(quantizer, task), false, task);
-      },
-      [this](Measured measured) { adopt(std::move(measured)); });
+  lookFirst(previewing_, {}, [this](Measured measured) {
+    measured.isFinal = false;
+    adopt(std::move(measured));
+  });
   measuring_.start(
       Queue::Network,
       [request = ExpectedSharesRequest{meter_.host().runner(), model}](Quantizer& quantizer,
@@ -324,13 +325,13 @@ void BudgetPage::measure() {
           return FeedbackShares();  // The plot says what the plans are for.
         }
       },
-      [this](FeedbackShares shares) { measureWith(std::move(shares)); });
+      [this](const FeedbackShares& shares) { measureWith(shares); });
 }
 
-BudgetPage::Measured BudgetPage::measuredBy(std::shared_ptr<const Planner> planner, bool isFinal,
+BudgetPage::Measured BudgetPage::measuredBy(const std::shared_ptr<const Planner>& planner,
                                             Task& task) {
   if (!planner) return {};
-  Measured measured{planner, planner->frontier(kCurvePoints, task), isFinal};
+  Measured measured{planner, planner->frontier(kCurvePoints, task), !planner->isEstimate()};
   try {
     measured.cache = kvShapeOf(*planner->model());
     measured.aboutCache =
@@ -342,19 +343,39 @@ BudgetPage::Measured BudgetPage::measuredBy(std::shared_ptr<const Planner> plann
   return measured;
 }
 
-void BudgetPage::measureWith(FeedbackShares shares) {
+/// It needs no device, so no analysis holds it up.
+void BudgetPage::lookFirst(RequestTracker& tracker, FeedbackShares shares,
+                           std::function<void(Measured)> done) {
+  tracker.start(
+      Queue::Files,
+      [request = MeasureCandidatesRequest{model_, requested_.value(), Planner::Presets::Measure,
+                                          std::move(shares)}](Task& task) {
+        Quantizer unused({.choice = DeviceChoice::Cpu});
+        return measuredBy(request.firstLook(unused, task), task);
+      },
+      std::move(done));
+}
+
+void BudgetPage::measureWith(const FeedbackShares& shares) {
   previewing_.drop();
   progress_->start("Measuring");
+  lookFirst(measuring_, shares, [this, shares](Measured measured) {
+    if (!measured.isFinal) sharpen(shares);
+    adopt(std::move(measured));
+  });
+}
+
+void BudgetPage::sharpen(FeedbackShares shares) {
   const auto take = [this](Measured measured) { adopt(std::move(measured)); };
   measuring_.startWithPartials<Measured>(
       Queue::Background,
       [request = MeasureCandidatesRequest{model_, requested_.value(), Planner::Presets::Measure,
                                           std::move(shares)}](Quantizer& quantizer, Task& task,
                                                               const auto& send) {
-        const auto sendEstimate = [&](std::shared_ptr<const Planner> estimate) {
-          send(measuredBy(std::move(estimate), false, task));
+        const auto sendEstimate = [&](const std::shared_ptr<const Planner>& estimate) {
+          send(measuredBy(estimate, task));
         };
-        return measuredBy(request(quantizer, task, sendEstimate), true, task);
+        return measuredBy(request(quantizer, task, sendEstimate), task);
       },
       take, take);
 }
@@ -417,6 +438,14 @@ void BudgetPage::countCache(Edit edit) {
                        device_->cacheBytes() > 0);
   if (cost_) showCost(*cost_);
   if (budget_) planFor(*budget_, edit);
+}
+
+/// The recipe stays.
+void BudgetPage::dropBudget() {
+  await(Awaited::Nothing);
+  budget_.reset();
+  planning_.drop();
+  contest_->clear();
 }
 
 void BudgetPage::planForTensors(std::int64_t bytes) {

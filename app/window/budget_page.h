@@ -52,7 +52,7 @@ class BudgetPage : public QWidget {
   /// What the attempt to beat a file waits for.
   enum class Awaited { Nothing, Calibration, Curve, Contest };
 
-  static Measured measuredBy(std::shared_ptr<const Planner> planner, bool isFinal, Task& task);
+  static Measured measuredBy(const std::shared_ptr<const Planner>& planner, Task& task);
 
   void layOut();
   void showPanel(int index);
@@ -67,12 +67,16 @@ class BudgetPage : public QWidget {
 
   /// Unless what is measured, or being measured, still holds.
   void measure();
-  void measureWith(FeedbackShares shares);
+  void lookFirst(RequestTracker& tracker, FeedbackShares shares,
+                 std::function<void(Measured)> done);
+  void measureWith(const FeedbackShares& shares);
+  void sharpen(FeedbackShares shares);
   void adopt(Measured measured);
   void forget(const QString& why);
 
   int stepOf(std::int64_t tensorBytes) const;
   void countCache(Edit edit = Edit::Rapid);
+  void dropBudget();
   void planForTensors(std::int64_t bytes);
   void planForTyped(const Budget& budget);
   void planFor(Budget budget, Edit edit = Edit::Rapid);

@@ -51,18 +51,14 @@ DevicePanel::DevicePanel(Document& document, QualityMeter& meter)
       progress_(new ProgressStrip) {
   setObjectName("devicePanel");
   layOut();
-  const auto follow = [this] {
-    clearSplit();
-    save();
-    emit cacheChanged();
-  };
-  connect(contextField_, &QLineEdit::editingFinished, this, [this, follow] {
-    const std::int64_t before = context_;
-    if (readContext() && context_ != before) follow();
+  connect(contextField_, &QLineEdit::returnPressed, this, [this] {
+    followContext();
+    if (!memory_->text().isEmpty()) ask();
   });
+  connect(contextField_, &QLineEdit::editingFinished, this, &DevicePanel::followContext);
   connect(kvType_, &QComboBox::activated, this, [this] {
     save();
-    emit cacheChanged();
+    emit cacheChanged(true);
   });
   connect(memory_, &QLineEdit::editingFinished, this, &DevicePanel::save);
   connect(memory_, &QLineEdit::returnPressed, this, &DevicePanel::ask);
@@ -115,7 +111,7 @@ void DevicePanel::layOut() {
   form->addWidget(fit_, 0, Qt::AlignBottom);
   QBoxLayout* column = inColumn({form, splits_, verdict_, progress_}, 8);
   column->addWidget(enlarge_, 0, Qt::AlignLeft);
-  column->addStretch();
+  column->addStretch(1);
   setLayout(column);
 }
 
@@ -167,13 +163,14 @@ QString DevicePanel::signatureOfSetting() const {
 
 void DevicePanel::offerCache(std::optional<KvShape> shape, const QString& explanation) {
   shape_ = std::move(shape);
+  context_ = 0;  // Until it is read for this shape.
   for (QWidget* control : std::initializer_list<QWidget*>{memory_, contextField_, kvType_, fit_}) {
     control->setEnabled(shape_.has_value());
   }
   contextField_->setToolTip(plainToolTip({explanation}));
   if (!shape_) {
     say(explanation, false);
-  } else if (!wanted_ && splits_->rows().isEmpty() && readContext()) {
+  } else if (readContext() && !wanted_ && splits_->rows().isEmpty()) {
     say(kDeviceHint, false);
   }
 }
@@ -197,10 +194,17 @@ bool DevicePanel::readContext() try {
   setLook(contextField_, "");
   return true;
 } catch (const std::invalid_argument& error) {
-  context_ = 0;
   setLook(contextField_, "invalid");
   say(toQString(error.what()), true);
   return false;
+}
+
+void DevicePanel::followContext() {
+  const std::int64_t before = context_;
+  if (!readContext() || context_ == before) return;
+  clearSplit();
+  save();
+  emit cacheChanged(memory_->text().isEmpty());
 }
 
 void DevicePanel::ask() {
@@ -218,6 +222,7 @@ void DevicePanel::ask() {
   if (context_ == 0) {
     context_ = shape_->usualContext();
     contextField_->setText(toQString(formatContext(context_)));
+    emit cacheChanged(false);
   }
   save();
   search();
@@ -285,6 +290,7 @@ void DevicePanel::clearSplit() {
 
 void DevicePanel::say(const QString& text, bool warning) {
   verdict_->setText(text);
+  verdict_->setVisible(!text.isEmpty());
   setLook(verdict_, warning ? "warning" : "muted");
 }
 

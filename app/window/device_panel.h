@@ -34,8 +34,9 @@ class DevicePanel : public QWidget {
   std::int64_t cacheBytes() const;
 
  signals:
-  /// Only the user's own changes are announced.
-  void cacheChanged();
+  /// Only the user's own changes are announced. A context that is typed beside a memory is meant
+  /// for a search, and not for the budget before.
+  void cacheChanged(bool keepsBudget);
 
   /// The cache has its best type now.
   void fitted(qint64 memory);
@@ -45,6 +46,7 @@ class DevicePanel : public QWidget {
   void restore();
   void save();
   bool readContext();
+  void followContext();
   void ask();
   void search();
   void showSplit(const MemorySplit& split);

@@ -31,6 +31,7 @@ class FindingsPage : public QWidget {
   void layOut(QAction* setScheme);
   void forgetModel();
   void refresh();
+  void tryRemedies(std::vector<Finding> findings);
   void showFindings(std::vector<Finding> findings);
   void goTo(const Finding& finding);
 

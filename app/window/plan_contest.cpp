@@ -23,7 +23,7 @@ PlanContest::PlanContest(Document& document, QualityMeter& meter)
     : document_(document),
       meter_(meter),
       table_(new TextColumns(
-          {{"contestants", "Measured"}, {"contestSizes", "Size"}, {"contestFigures", {}}})),
+          {{"contestants", "Weights, as run"}, {"contestSizes", "Size"}, {"contestFigures", {}}})),
       verdict_(wrappingLabel()),
       progress_(new ProgressStrip),
       running_(document.scheduler()) {

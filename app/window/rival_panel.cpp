@@ -94,14 +94,15 @@ void RivalPanel::layOut() {
   list_->header()->setStretchLastSection(false);
   list_->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
   list_->header()->setSectionResizeMode(0, QHeaderView::Stretch);
-  for (const int column : {1, 2}) list_->headerItem()->setTextAlignment(column, Qt::AlignRight);
+  for (const int column : {1, 2})
+    list_->headerItem()->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
   mixture_->setObjectName("rivalMixture");
   verdict_->setObjectName("rivalVerdict");
   QBoxLayout* files = inRow({add_, remove_}, 6);
   files->addStretch();
   QBoxLayout* column =
       inColumn({files, list_, mixture_, inRow({beat_, pin_, use_}, 6), verdict_, progress_}, 8);
-  column->addStretch();
+  column->addStretch(1);
   setLayout(column);
 }
 

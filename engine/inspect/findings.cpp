@@ -28,7 +28,7 @@ constexpr std::int64_t kMostSurveyed = std::int64_t{1} << 30;
 constexpr double kLeastCastDb = 40;
 
 /// With six bits or more a tensor has this SQNR, and there is no use in telling of its error.
-constexpr double kFineDb = 33;
+constexpr double kFineDb = 32;
 
 /// So far below 6 dB a bit, the erased weights were more than dead channels.
 constexpr double kErasedShortfallDb = 12;

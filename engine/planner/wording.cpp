@@ -84,8 +84,8 @@ std::string damageWarning(const MemorySplit& split) {
   const std::string memory = formatBytes(split.memory);
   const Verdict verdict = verdictOf({.figure = split.figure, .divergence = split.best().expected});
   std::string warning = split.best().fits
-                            ? fmt::format("in {} even the best split leaves the model {}", memory,
-                                          lowerCased(verdict.title))
+                            ? fmt::format("in {} even the best split should leave the model {}",
+                                          memory, lowerCased(verdict.title))
                             : fmt::format("the model and its cache do not fit into {}", memory);
   if (!split.leastSound) return warning;
   return fmt::format("{}. The least memory that should be sound is {}, with a cache of {}", warning,

@@ -76,8 +76,9 @@ TEST_F(PlanCommand, AMemoryThatIsTooSmallNamesASoundOne) {
 
 TEST_F(PlanCommand, FindingsComeWithRemedies) {
   EXPECT_EQ(runCli({"findings", model_, "--scheme", "q8_0"}).out, "Nothing stands out.\n");
-  writeFile(recipe_,
-            R"({"default": "int6", "rules": [{"match": "layers.3.*", "scheme": "int2"}]})");
+  writeFile(
+      recipe_,
+      R"({"version": 1, "default": "int6", "rules": [{"match": "layers.3.*", "scheme": "int2"}]})");
   const auto first = cliJson({"findings", model_, "--recipe", recipe_}).at("findings").at(0);
   EXPECT_EQ(first.at("tensor"), "layers.3.weight");
   EXPECT_GT(first.at("remedy").at("gain"), 0);

@@ -38,8 +38,8 @@ class BudgetPanels : public StandInTest {
 
   void fit(const QString& memory) {
     choose(find("budgetPanels"), "Fit my device");
-    type(find("budgetContext"), "1k");
     type(find("deviceMemory"), memory, false);
+    type(find("budgetContext"), "1k", false);
     click(find("fitDevice"));
     rest();
   }
@@ -121,6 +121,8 @@ TEST_F(BudgetPanels, ADeviceGetsTheCacheThatLeavesTheBestModel) {
 
 TEST_F(BudgetPanels, TooLittleMemoryChangesNothingAndNamesEnough) {
   chooseGguf();
+  type(find("budgetSize"), "120 KiB");
+  rest();
   const Recipe before = document_.recipe();
   fit("60 KiB");
   EXPECT_THAT(label("deviceVerdict"), Says("The least memory that should be sound is"));

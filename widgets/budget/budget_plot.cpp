@@ -197,15 +197,15 @@ void BudgetPlot::paintNames(QPainter& painter) const {
     painter.setPen(text);
     painter.drawText(place->box, Qt::AlignCenter | Qt::TextDontClip, name);
   };
-  // Files and presets are what people compare with, so they choose first.
+  // Files and presets are what people compare with, so single schemes give way to them.
   for (const Rival& rival : rivals_) {
     write(painter.fontMetrics().elidedText(rival.name, Qt::ElideLeft, plotArea().width() / 4),
           rival.cost, lookOf(rival).color, theme().text);
   }
-  std::vector<Baseline> named = baselines_;
-  std::ranges::stable_partition(
-      named, [](const Baseline& one) { return one.kind == Baseline::Kind::Preset; });
-  for (const Baseline& baseline : named) {
+  const bool hasPresets =
+      std::ranges::count(baselines_, Baseline::Kind::Preset, &Baseline::kind) > 0;
+  for (const Baseline& baseline : baselines_) {
+    if (hasPresets && baseline.kind != Baseline::Kind::Preset) continue;
     write(toQString(baseline.name), baseline.cost, lookOf(baseline.kind).color, theme().muted);
   }
 }

@@ -130,7 +130,7 @@ TEST_F(Findings, LostValuesComeFirstEachAtItsPlace) {
   EXPECT_THAT(findings[2],
               testing::FieldsAre(Kind::ErasedScales, 8, 640, HasSubstr("erased scales"),
                                  HasSubstr("become zero"), testing::IsEmpty(), testing::_));
-  EXPECT_EQ(findings[3].tensor, 8);
+  EXPECT_EQ(findings[3].tensor, 3);
   EXPECT_THAT(findings[3].explanation, HasSubstr("outside the range"));
   EXPECT_TRUE(std::ranges::is_sorted(kindsOf(findings)));
 }
