@@ -115,14 +115,14 @@ void WorkArea::addTabs() {
   addTab("Explore", "Where the error lies, from the model down to a block",
          {Page::Explore, false,
           [this] { return new ExplorePage(document_, actions_.onTensors.front(), pages_); }});
-  addTab("Findings", "What needs attention, the worst first",
+  addTab("Findings", "What needs attention, and what mends it",
          {Page::Findings, false,
           [this] { return new FindingsPage(document_, actions_.onTensors.front(), pages_); }});
   addTab("Sweep", "Try many bit widths and block sizes at once",
          {Page::Sweep, true, [this] { return new SweepPage(document_, meter_, pages_); }});
   addTab("Rules", "Give groups of layers schemes of their own",
          {Page::Rules, false, [this] { return makeRulesPage(); }});
-  addTab("Budget", "The best mixture of schemes for a size",
+  addTab("Budget", "The best mixture for a size or a device",
          {Page::Budget, false, [this] {
             return new BudgetPage(document_, meter_, *actions_.calibrate, *actions_.refinement,
                                   pages_);
@@ -142,7 +142,7 @@ void WorkArea::addTab(const QString& title, const QString& toolTip, Tab tab) {
 QWidget* WorkArea::makeRulesPage() {
   groups_ = new GroupTree(document_.results(), document_.selection(), actions_.onTensors);
   QSplitter* page = sideBySide("groupsAndRules", Qt::Horizontal, groups_,
-                               new RuleList(document_, rules_, actions_.onRecipe), 54);
+                               new RuleList(document_, rules_, actions_.onRecipe), 62);
   page->setFocusProxy(groups_);
   return page;
 }
