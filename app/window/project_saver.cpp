@@ -105,9 +105,10 @@ void ProjectSaver::finishWriting() try {
   claim_.emplace(path(), project_folder::Claim::Purpose::Writing);
   emit moved(written.whyMoved);
 } catch (const FileError& error) {
-  failure_ = "Your work is not saved. " + toQString(error.what());
   const std::optional<Project> project = current_();
-  if (project && std::exchange(reported_, project->work) != project->work) emit failed(failure_);
+  if (!project || std::exchange(reported_, project->work) == project->work) return;
+  failure_ = "Your work is not saved. " + toQString(error.what());
+  emit failed(failure_);
 }
 
 }  // namespace quantscope

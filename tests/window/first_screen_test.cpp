@@ -184,9 +184,11 @@ TEST_F(SmallFaults, ExportsShortcutWorksFromATextField) {
 TEST_F(SmallFaults, TheControlsShowWhatIsStored) {
   openLlama();
   choose(find("mode"), "Custom");
-  setScheme("q4_k");
   const auto& search = find<QCheckBox>("search");
+  setScheme("iq2_xxs");
   EXPECT_TRUE(search.isVisible() && search.isChecked() && !search.isEnabled());
+  setScheme("q4_k");
+  EXPECT_EQ(search.text(), "Search harder");
   press("Ctrl+L");
   auto& dialog = dialogOf<SchemeDialog>(window_);
   const Assignment& given = *results().assignment(document_.selection().tensor().value());

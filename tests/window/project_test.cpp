@@ -308,6 +308,7 @@ TEST_F(Projects, ADamagedOrLaterFileIsKeptAndTheModelOpens) {
 
 TEST_F(Projects, AFullDiskSparesTheFileAndIsToldOf) {
   makeProject();
+  meter().setLive(false);  // A runner would inherit the limit.
   open(named_);
   {
     const FullDisk full;

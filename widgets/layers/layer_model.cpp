@@ -17,8 +17,8 @@ int alignmentOf(const LayerColumn& column) {
 }
 
 /// A colour that most rows have warns of nothing. The summary counts them.
-bool areFallbacksCommon(const ResultStore& store) {
-  return store.totals() && 2 * store.totals()->fallbackTensors > store.totals()->quantizedTensors;
+bool areFallbacksRare(const ResultStore& store) {
+  return store.totals() && 2 * store.totals()->fallbackTensors <= store.totals()->quantizedTensors;
 }
 
 }  // namespace
@@ -98,7 +98,7 @@ QVariant LayerModel::data(const QModelIndex& index, int role) const {
              store_.isStale(tensor);
     case FallbackRole:
       return column.key == "scheme" && cell.assignment() && cell.assignment()->fallbackFrom &&
-             !areFallbacksCommon(store_);
+             areFallbacksRare(store_);
     case KeptRole:
       return store_.isKept(tensor);
     default:

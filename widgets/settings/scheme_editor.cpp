@@ -317,7 +317,10 @@ void SchemeEditor::showOptions() {
   for (const auto& [flag, box] : flags_) {
     const auto having = std::ranges::count_if(
         forms, [wanted = flag](const Scheme& form) { return form.has(wanted); });
-    const bool isInherent = flag == Flag::Search && type.alwaysSearches;
+    // A type that always searches may take the option too, and then tries more.
+    const bool searchesAnyway = flag == Flag::Search && type.alwaysSearches;
+    const bool isInherent = searchesAnyway && having == 0;
+    box->setText(searchesAnyway && !isInherent ? "Search harder" : toQString(titleOf(flag)));
     box->setChecked(scheme_.has(flag) || isInherent);
     box->setEnabled(having < std::ssize(forms) && !isInherent);
     offer(box, having > 0 || isInherent);
