@@ -212,13 +212,14 @@ class CompressedTensors : public QuantizedFolder {
 
   Assignment assignLayer(const TensorInfo& tensor, const Scheme& wanted) const override {
     const Assignment assignment = fittingAssignment(tensor, wanted);
-    if (!assignment.scheme || !layerOf(tensor).place.expert || !hasExpertsForVllmAlone(source()))
+    if (!assignment.scheme || !isStackForVllmAlone(tensor, *assignment.scheme))
       return withPackedZeroPoints(assignment);
     const std::string why =
         inVllm_ ? whyNoVllmExpert(*assignment.scheme, tensor.shape, *source().config)
                 : whyNotInVllm(*source().model, {});
     if (why.empty()) return assignment;
-    return keptAssignment(tensor, "only vLLM loads these experts quantized, and " + why);
+    return keptAssignment(tensor,
+                          "transformers would not load these experts so, nor would vLLM: " + why);
   }
 
   Assignment fittingAssignment(const TensorInfo& tensor, const Scheme& wanted) const {
@@ -268,6 +269,13 @@ class CompressedTensors : public QuantizedFolder {
   }
 
  private:
+  /// Whether transformers loads this stack of experts if it is kept, but not in this scheme.
+  bool isStackForVllmAlone(const TensorInfo& tensor, const Scheme& scheme) const {
+    const ExpertStacks& stacks = source().stacks;
+    if (stacks.cutsKept || !stacks.pieces.contains(tensor.name)) return false;
+    return hasExpertsForVllmAlone(source()) || !suitsStacking(scheme);
+  }
+
   /// Only then does the library cast FP4, which it decodes to bfloat16, to the model's type.
   bool needsDequantize(const Mixture& mixture) const {
     return spec().loadsPlainWeights() ||
@@ -356,10 +364,12 @@ Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
   markFusedSets(contents);
   arrangement->fuseStacks(contents);
   std::vector<std::string> notices = arrangement->notices();
-  if (hasExpertsForVllmAlone(arrangement->source())) {
-    notices.emplace_back(
-        "only vLLM loads this family's routed experts quantized; for transformers, keep them with "
-        "a rule");
+  if (const SourceFolder& folder = arrangement->source(); hasExpertsForVllmAlone(folder)) {
+    const bool isGranite = folder.config->modelType.starts_with("granite");
+    notices.push_back(fmt::format(
+        "if this family's routed experts are quantized, only vLLM loads them, and transformers "
+        "runs with random ones in their place; for transformers, keep '{}' with a rule",
+        isGranite ? "*put_linear.weight" : "*.experts.*"));
   }
   return {std::move(contents), arrangement, std::move(notices)};
 }

@@ -124,6 +124,23 @@ TEST_F(StackedExperts, StayWholeForTransformersWhereOnlyVllmLoadsThemQuantized) 
   }
 }
 
+TEST_F(StackedExperts, StayWholeInASchemeThatNoRuntimeLoadsThemIn) {
+  makeModel("qwen3_moe", "Qwen3MoeForCausalLM", false);
+  for (const char* scheme : {"fp8_e4m3:tile128", "w8a8_fp8", "uint4:b64"}) {
+    SCOPED_TRACE(scheme);
+    const ExportPlan plan = write("compressed-tensors", recipeFrom(scheme));
+    EXPECT_THAT(plan.runtimes, ElementsAre("transformers"));
+    EXPECT_THAT(assignmentOf(plan, kBoth).reason, HasSubstr("nor would vLLM"));
+    EXPECT_EQ(floatsOf(*written_, kBoth), floatsOf(*model_, kBoth));
+  }
+}
+
+TEST_F(StackedExperts, ANoteGivesTheRuleThatSparesTransformersRandomExperts) {
+  makeModel("qwen3_vl_moe", "Qwen3VLMoeForConditionalGeneration", false);
+  EXPECT_THAT(write("compressed-tensors", recipeFrom("int4:b64")).model->notices,
+              testing::Contains(testing::ContainsRegex("random ones.*keep '\\*.experts.\\*'")));
+}
+
 TEST_F(StackedExperts, AreKeptWhereTheirPiecesWouldShareScales) {
   makeModel("llama4_text", "Llama4ForCausalLM", true);
   const ExportPlan plan = write("bitsandbytes", recipeFrom("nf4:b128:nested"));
