@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <ranges>
 #include <stdexcept>
-#include <utility>
 #include <vector>
 
 #include "engine/errors.h"
 #include "engine/io/zip_archive.h"
+#include "engine/model/act_order.h"
 #include "engine/readers/formats.h"
 #include "engine/readers/reader.h"
 
@@ -43,6 +44,15 @@ std::string_view headOf(Input input) {
           std::min<std::size_t>(input.size(), kProbeBytes)};
 }
 
+/// A plane of another library's layout is computed as it is read.
+void readEnds(std::span<const Extent> planes) {
+  for (const Extent& plane : planes) {
+    std::vector<std::byte> bytes(std::min(plane.size, kElementsRead));
+    plane.read(0, bytes);
+    plane.read(plane.size - std::ssize(bytes), bytes);
+  }
+}
+
 }  // namespace
 
 fs::path save(Input input) {
@@ -55,8 +65,11 @@ fs::path save(Input input) {
   return path;
 }
 
-void readValues(Contents contents) {
-  const auto model = makeModel({}, std::move(contents));
+void readValues(const Contents& contents) {
+  const auto model = makeModel({}, contents);
+  for (const StoredTensor& tensor : contents.tensors | std::views::take(kTensorsRead)) {
+    readEnds(tensor.info.actOrder ? tensor.info.actOrder->planes : tensor.planes);
+  }
   for (std::size_t i = 0; i < std::min(model->tensors().size(), kTensorsRead); ++i) {
     const TensorInfo& tensor = model->tensors()[i];
     const std::int64_t size = tensor.readableBytes();

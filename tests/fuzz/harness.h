@@ -18,8 +18,8 @@ void test(Input input);
 /// Writes the input into a folder of this process, beside the sample shards and external data.
 std::filesystem::path save(Input input);
 
-/// Makes a model of `contents`, and reads the start and the end of its tensors.
-void readValues(Contents contents);
+/// Makes a model of `contents`, and reads the start and the end of its tensors and their planes.
+void readValues(const Contents& contents);
 
 /// These save the input, and read it if it is of that format.
 void readAs(Input input, decltype(Reader::probe) probe, decltype(Reader::open) open);

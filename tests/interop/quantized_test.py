@@ -136,6 +136,10 @@ class CompressedTensorsTest(InputTest):
         }
         path = write_safetensors(self.folder / "model.safetensors", entries)
         self.assert_values(path, {"fc.weight": codes.astype(np.float32) * scales[:, groups]})
+        planes = planes_of(path, "fc.weight")
+        by_group = codes[:, np.argsort(groups, kind="stable")]
+        self.assertEqual(planes["codes"], (by_group + 128).astype(np.uint8).tobytes())
+        self.assertEqual(planes["scales"], scales.tobytes())
 
 
 class Fp8Test(InputTest):
@@ -151,6 +155,12 @@ class Fp8Test(InputTest):
             entries = {"up_proj": ("F8_E5M2", codes), "up_proj_scale_inv": scales}
             path = write_safetensors(self.folder / "model.safetensors", entries)
             self.assert_values(path, {"up_proj": values * spread(scales)})
+
+    def test_scales_that_do_not_fit_are_named(self):
+        codes = "F8_E4M3", np.zeros((8, 64), np.uint8)
+        entries = {"long_name.weight": codes, "long_name.weight_scale": self.normal(3, 5)}
+        listed = by_name("info", write_safetensors(self.folder / "model.safetensors", entries))
+        self.assertIn("'long_name.weight_scale'", listed["long_name.weight"]["note"])
 
     def test_a_missing_part_is_named(self):
         words = np.zeros((2, 4), np.int32)

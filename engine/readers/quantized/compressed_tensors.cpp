@@ -275,8 +275,10 @@ void joinScaledWeight(Checkpoint& checkpoint, StoredTensor& codes, StoredTensor&
   if (integer && scales.info.name.ends_with(".scale")) return;
   if (codes.info.name.ends_with("kernel") && scales.info.elements() > 1) return;
 
+  // This may throw, after which GCC 12 would destroy a nested aggregate twice.
+  ScaledCodes scaled = scaledBy(scales, codes.info.shape, floatsOf(codes), checkpoint);
   ScaledWeight weight{.info = {.name = codes.info.name, .shape = codes.info.shape},
-                      .scaled = scaledBy(scales, codes.info.shape, floatsOf(codes), checkpoint)};
+                      .scaled = std::move(scaled)};
   std::vector<StoredTensor*> parts{&codes, &scales};
   if (integer) {
     weight.schemeName = "int8";
