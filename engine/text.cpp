@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace quantscope {
@@ -129,10 +130,13 @@ std::string_view trimmed(std::string_view text) {
 
 std::vector<std::string_view> partsOf(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
-  while (!text.empty()) {
-    const std::string_view part = text.substr(0, text.find_first_of(separators));
-    if (!part.empty()) parts.push_back(part);
-    text.remove_prefix(std::min(text.size(), part.size() + 1));
+  // It runs on every tensor's name, and find_first_of would call memchr for each byte.
+  std::array<bool, 256> separates{};
+  for (const unsigned char separator : separators) separates[separator] = true;
+  for (std::size_t start = 0, at = 0; at <= text.size(); ++at) {
+    if (at < text.size() && !separates[static_cast<unsigned char>(text[at])]) continue;
+    if (at > start) parts.push_back(text.substr(start, at - start));
+    start = at + 1;
   }
   return parts;
 }

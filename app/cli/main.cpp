@@ -1,17 +1,20 @@
 #include <tbb/global_control.h>
 
-#include <csignal>
+#include <chrono>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
-#include <new>
 #include <string>
 #include <utility>
 
 #include "app/cli/command_line.h"
 #include "app/cli/console.h"
 #include "engine/platform/file.h"
+#include "engine/platform/out_of_memory.h"
 #include "engine/platform/signals.h"
+#include "engine/platform/terminal.h"
 #include "engine/publish/published_folder.h"
+#include "kernels/platform/stop_point.h"
 
 namespace {
 
@@ -47,10 +50,20 @@ void run(int argc, const char* const* argv, OutputWatch& output) {
       threadLimit.emplace(tbb::global_control::max_allowed_parallelism, options->device.threads);
     }
     output = OutputWatch(options->output.path);
+    const StopScope stops([] {
+      if (stopSignal() != 0) throw Cancelled();
+    });
+    const StopDeadline deadline(std::chrono::milliseconds(300), [&] {
+      if (terminalColumns() > 0) std::fputc('\n', stderr);  // Past the progress bar.
+      report(output.stopMessage());
+    });
     options->command(*options);
   }
   flushOutput();
 }
+
+/// Before any static object is made, since that takes memory too.
+[[gnu::constructor(101)]] void guardMemory() { endCleanlyWithoutMemory("quantscope-cli"); }
 
 }  // namespace
 
@@ -63,10 +76,8 @@ int main(int argc, char** argv) {
   } catch (const OutputClosed&) {
     return kDone;
   } catch (const Cancelled&) {
-    // Ending by the signal tells a calling script to stop as well.
     report(output.stopMessage());
-    std::signal(stopSignal(), SIG_DFL);
-    std::raise(stopSignal());
+    endByStopSignal();
   } catch (const UsageError& error) {
     report(error.what());
     report("see quantscope-cli --help");
@@ -77,10 +88,8 @@ int main(int argc, char** argv) {
   } catch (const DeviceError& error) {
     report(std::string("cannot use the GPU: ") + error.what());
     report("--backend cpu works without it");
-  } catch (const std::bad_alloc&) {
-    report("there is not enough memory");
   } catch (const std::exception& error) {
-    report(error.what());
+    report(isOutOfMemory(error) ? "there is not enough memory" + memoryCapNote() : error.what());
   }
   return kFailed;
 }

@@ -10,6 +10,7 @@
 #include "app/window/main_window.h"
 #include "app/window/preferences.h"
 #include "app/window/stop_signals.h"
+#include "engine/platform/out_of_memory.h"
 #include "engine/text.h"
 #include "widgets/common/theme.h"
 
@@ -59,6 +60,7 @@ int showWindow(const std::optional<std::filesystem::path>& model) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  quantscope::endCleanlyWithoutMemory("quantscope");
   std::optional<std::filesystem::path> model;
   bool optionsEnded = false;
   for (int at = 1; at < argc; ++at) {

@@ -176,6 +176,7 @@ void Analysis::complete(Item& item, TensorResult result) {
 }
 
 Analysis::Item* Analysis::itemOf(std::size_t tensor) {
+  if (items_.size() == facts_.size()) return tensor < items_.size() ? &items_[tensor] : nullptr;
   const auto found = std::partition_point(items_.begin(), items_.end(),
                                           [&](const Item& item) { return item.tensor < tensor; });
   return found != items_.end() && found->tensor == tensor ? &*found : nullptr;

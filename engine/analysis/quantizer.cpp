@@ -13,6 +13,7 @@
 #include "engine/calibration/importance.h"
 #include "engine/model/float_conversion.h"
 #include "kernels/device.h"
+#include "kernels/platform/resources.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -89,7 +90,7 @@ struct Quantizer::State {
   }
 
   void releaseClosedModels() {
-    std::erase_if(models, [&](const auto& entry) {
+    closedModels += std::erase_if(models, [&](const auto& entry) {
       if (!entry.second.model.expired()) return false;
       cache->forget(entry.first);
       device->store.forget(entry.first);
@@ -213,6 +214,7 @@ struct Quantizer::State {
   PackedStore packed;
   std::map<std::uint64_t, KnownModel> models;
   std::optional<ResultCache> cache;
+  std::size_t closedModels = 0;  ///< Since memory was last given back to the system.
 };
 
 Quantizer::Quantizer(DeviceOptions options, DeviceSetup setup)
@@ -418,6 +420,7 @@ WeightPage Quantizer::readings(const PreparedModel& model, const TensorResult& r
 void Quantizer::releaseClosedModels() {
   const HeldDevice held = holdDevice(lock_);
   state_->releaseClosedModels();
+  if (std::exchange(state_->closedModels, 0) > 0) returnFreeMemory();
 }
 
 }  // namespace quantscope

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <string>
 
+#include <new>
 #include "engine/errors.h"
+#include "kernels/platform/resources.h"
 
 namespace quantscope {
 namespace {
@@ -18,12 +20,14 @@ std::recursive_mutex& libraryMutex() {
 struct Cause {
   std::string description;
   bool truncated = false;
+  bool lacksRoom = false;
 };
 
 herr_t noteCause(unsigned depth, const H5E_error2_t* error, void* data) {
   Cause& cause = *static_cast<Cause*>(data);
   if (depth == 0 && error->desc != nullptr) cause.description = error->desc;
   if (error->min_num == H5E_TRUNCATED) cause.truncated = true;
+  if (error->min_num == H5E_NOSPACE || error->min_num == H5E_CANTALLOC) cause.lacksRoom = true;
   return 0;
 }
 
@@ -56,6 +60,8 @@ Hdf5Session::Hdf5Session(std::filesystem::path file, const char* failure)
 void Hdf5Session::fail() const {
   Cause cause;
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, noteCause, &cause);
+  // Without a cap, only a damaged size makes the library ask for more than there is.
+  if (isMemoryShort() || (cause.lacksRoom && memoryCap())) throw std::bad_alloc();
   if (cause.truncated) throw FileError(file_, "is truncated; download or copy it again");
   throw FileError(file_, fmt::format("{} (HDF5: {})", failure_, cause.description));
 }

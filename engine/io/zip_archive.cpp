@@ -13,6 +13,7 @@
 #include "engine/io/inflater.h"
 #include "engine/io/limits.h"
 #include "engine/text.h"
+#include "kernels/platform/resources.h"
 
 namespace quantscope {
 namespace {
@@ -133,6 +134,7 @@ class ZipArchive::Directory {
   }
 
   [[noreturn]] void fail(zip_error_t& error) const {
+    if (zip_error_code_zip(&error) == ZIP_ER_MEMORY && memoryCap()) throw std::bad_alloc();
     if (thrown_) std::rethrow_exception(thrown_);
     const std::string problem =
         zip_error_code_zip(&error) == ZIP_ER_NOZIP

@@ -13,6 +13,7 @@
 #include "engine/model/contents.h"
 #include "engine/model/turn.h"
 #include "engine/text.h"
+#include "kernels/platform/stop_point.h"
 #include "kernels/schemes/codebook.h"
 
 namespace quantscope {
@@ -205,7 +206,10 @@ Manifest parseManifest(std::string_view text, const fs::path& file) {
   const Json& tensors = fields.list("tensors");
   checkTensorCount(tensors.size(), file);
   manifest.entries.reserve(tensors.size());
-  for (const Json& tensor : tensors) manifest.entries.push_back(parseEntry(tensor, schemes, file));
+  for (const Json& tensor : tensors) {
+    stopPoint();
+    manifest.entries.push_back(parseEntry(tensor, schemes, file));
+  }
   return manifest;
 }
 

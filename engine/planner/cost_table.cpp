@@ -12,6 +12,7 @@
 #include "engine/planner/cost_store.h"
 #include "engine/planner/row_sample.h"
 #include "engine/recipe/recipe_edits.h"
+#include "engine/recipe/rule_index.h"
 #include "engine/targets/target.h"
 
 namespace quantscope {
@@ -66,6 +67,7 @@ CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
 }
 
 void CostTable::add(const PreparedModel& model, const Recipe& recipe) {
+  const RuleIndex rules(recipe);
   std::vector<Cell>& cells = cells_.emplace_back();
   for (const Assignment& assignment : assignSchemes(model, recipe)) {
     const std::size_t tensor = cells.size();
@@ -76,7 +78,7 @@ void CostTable::add(const PreparedModel& model, const Recipe& recipe) {
     if (known != forms.end()) continue;
     OptionalScheme asked = assignment.scheme;
     if (!canBeAskedFor(model, tensor, asked)) {
-      const Recipe::Rule* rule = recipe.ruleFor(model.tensors()[tensor].name);
+      const Recipe::Rule* rule = rules.ruleFor(model.tensors()[tensor].name);
       asked = rule ? rule->scheme : recipe.defaultScheme;
     }
     forms.push_back({assignment.scheme, std::move(asked), assignment});

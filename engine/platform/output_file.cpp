@@ -14,6 +14,7 @@
 #include "engine/errors.h"
 #include "engine/platform/partial_output.h"
 #include "engine/platform/write_behind.h"
+#include "kernels/platform/stop_point.h"
 
 namespace quantscope {
 namespace {
@@ -27,6 +28,21 @@ constexpr std::int64_t kEagerBytes = std::int64_t{1} << 18;
 
 std::string procPathOf(const Descriptor& file) {
   return fmt::format("/proc/self/fd/{}", file.get());
+}
+
+/// Not even a signal ends an fsync, so a large file is waited for piece by piece. Sets `errno`.
+bool syncInSteps(const Descriptor& file, std::int64_t size) {
+  constexpr std::int64_t kStep = std::int64_t{1} << 24;
+  constexpr int kWait =
+      SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+  for (std::int64_t at = 0; at + kStep < size; at += kStep) {
+    stopPoint();
+    ::sync_file_range(file.get(), at + kStep, kStep, SYNC_FILE_RANGE_WRITE);  // The disk goes on.
+    if (::sync_file_range(file.get(), at, kStep, kWait) == 0) continue;
+    if (errno == ENOSYS || errno == EINVAL || errno == EOPNOTSUPP || errno == EPERM) break;
+    return false;  // A failed write is reported only once.
+  }
+  return ::fsync(file.get()) == 0;
 }
 
 }  // namespace
@@ -88,6 +104,7 @@ void OutputFile::create() {
   file_ = Descriptor(::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode));
   if (file_ && ::access(procPathOf(file_).c_str(), F_OK) == 0) return;
 
+  const auto held = holdPartials();
   fs::path name = partialNameIn(folder_);
   const int number = ::open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
   if (number < 0) fail(errno);
@@ -156,8 +173,9 @@ void OutputFile::commit() {
   std::error_code ignored;
   if (const fs::file_status old = status(path_, ignored); exists(old))
     setPermissions(old.permissions());
-  if (::fsync(file_.get()) != 0) fail(errno);
+  if (!syncInSteps(file_, size_)) fail(errno);
   checkTarget();  // The work may have taken hours.
+  auto held = holdPartials();
   if (temporary_.empty()) {
     fs::path name = partialNameIn(folder_);
     const std::string self = procPathOf(file_);
@@ -168,6 +186,7 @@ void OutputFile::commit() {
   }
   takeName();
   temporary_.clear();
+  held.unlock();
   syncFolder(folder_);
 }
 

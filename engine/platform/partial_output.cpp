@@ -10,6 +10,7 @@
 #include <random>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace quantscope {
 namespace {
@@ -26,11 +27,26 @@ bool isPartialName(std::string_view name) {
          name.substr(kPrefix.size() + kDigits) == kSuffix;
 }
 
+std::recursive_mutex partialsMutex;
+std::vector<fs::path> namedPartials;
+
 }  // namespace
+
+std::unique_lock<std::recursive_mutex> holdPartials() { return std::unique_lock(partialsMutex); }
+
+void abandonPartials() noexcept try {
+  holdPartials().release();
+  std::error_code ignored;
+  for (const fs::path& partial : namedPartials) remove_all(partial, ignored);
+} catch (const std::bad_alloc&) {
+  return;  // The next export to that folder sweeps them away.
+}
 
 fs::path partialNameIn(const fs::path& folder) {
   std::random_device random;
-  return folder / fmt::format("{}{:08x}{:08x}{}", kPrefix, random(), random(), kSuffix);
+  const auto held = holdPartials();
+  return namedPartials.emplace_back(
+      folder / fmt::format("{}{:08x}{:08x}{}", kPrefix, random(), random(), kSuffix));
 }
 
 void lockPartial(const Descriptor& partial) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <mutex>
 
 #include "engine/platform/file.h"
 
@@ -19,6 +20,13 @@ void lockPartial(const Descriptor& partial);
 
 /// Removes from `folder` what killed writers have left. Failures are ignored.
 void removeStalePartials(const std::filesystem::path& folder);
+
+/// Keeps abandonPartials waiting, for steps that must not be cut in two.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> holdPartials();
+
+/// For a program that is about to end without unwinding: removes all that partialNameIn has named.
+/// Other threads that come to make or name a partial then wait for ever.
+void abandonPartials() noexcept;
 
 /// Makes the names in `folder` outlast a power cut, as far as the file system can.
 void syncFolder(const std::filesystem::path& folder);

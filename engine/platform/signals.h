@@ -1,5 +1,9 @@
 #pragma once
 
+#include <chrono>
+#include <functional>
+#include <thread>
+
 #include "engine/platform/file.h"
 
 /// SIGINT, SIGTERM and SIGHUP become a request to stop, so that work unwinds and leaves no partial
@@ -12,6 +16,22 @@ void catchSignals();
 
 /// The last signal that asked to stop, or zero.
 int stopSignal();
+
+/// Ends the program by that signal, which tells a calling script to stop as well.
+[[noreturn]] void endByStopSignal();
+
+/// While this lives, work has `grace` to unwind after a signal. After that a thread of its own
+/// removes the partial outputs, calls `lastWords` and ends the program. There may be only one.
+class StopDeadline {
+ public:
+  StopDeadline(std::chrono::milliseconds grace, std::function<void()> lastWords);
+  ~StopDeadline();
+
+ private:
+  Descriptor signalled_;
+  Descriptor ended_;
+  std::thread watcher_;
+};
 
 /// For an event loop: while this lives, a signal makes `descriptor` readable. There may be only
 /// one.

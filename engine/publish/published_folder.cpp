@@ -222,6 +222,7 @@ void PublishedFolder::place(const std::string& name, const Writer& write,
   requireNotTheUsers(name);  // They may have made it meanwhile.
   makeFolder(path.parent_path());
 
+  const auto held = holdPartials();
   // The earlier one leaves first, since the new record would make it look like the user's.
   std::error_code error;
   if (exists(path, error)) fs::rename(path, workshop.path() / ".replaced", error);

@@ -61,6 +61,7 @@ bool namesPositionTable(const Words& words) {
   std::string joined;
   for (const std::string_view word : words) joined += word;
   for (const char* position : {"pos", "position", "positions", "positional"}) {
+    if (joined.find(position) == std::string::npos) continue;
     for (const char* table : {"emb", "enc", "table"}) {
       if (joined.find(std::string(position) + table) != std::string::npos) return true;
     }

@@ -1,50 +1,49 @@
 #include "engine/recipe/rule_index.h"
 
-#include <string_view>
-#include <unordered_set>
+#include <algorithm>
 
 namespace quantscope {
 
-RuleIndex::RuleIndex(const Recipe& recipe) {
-  for (const Recipe::Rule& rule : recipe.rules) {
-    if (std::optional<std::string> name = exactName(rule.match)) {
-      byName_.emplace(std::move(*name), &rule);
+RuleIndex::RuleIndex(const Recipe& recipe) : rules_(recipe.rules) {
+  for (std::size_t rule = 0; rule < rules_.size(); ++rule) {
+    if (std::optional<std::string> name = exactName(rules_[rule].match)) {
+      byName_[std::move(*name)].push_back(rule);
     } else {
-      withWildcards_.push_back(&rule);
+      withWildcards_.add(rules_[rule].match, rule);
     }
   }
 }
 
-const Recipe::Rule* RuleIndex::ruleFor(const std::string& name) const {
-  const auto named = byName_.find(name);
-  const Recipe::Rule* exact = named == byName_.end() ? nullptr : named->second;
-  for (const Recipe::Rule* rule : withWildcards_) {
-    if (exact && exact < rule) break;
-    if (patternMatches(rule->match, name)) return rule;
+std::vector<std::size_t> RuleIndex::candidatesFor(const std::string& name) const {
+  std::vector<std::size_t> rules = withWildcards_.candidatesFor(name);
+  if (const auto named = byName_.find(name); named != byName_.end()) {
+    const auto added = rules.insert(rules.end(), named->second.begin(), named->second.end());
+    std::ranges::inplace_merge(rules, added);
   }
-  return exact;
+  return rules;
+}
+
+const Recipe::Rule* RuleIndex::ruleFor(const std::string& name) const {
+  for (const std::size_t rule : candidatesFor(name)) {
+    if (patternMatches(rules_[rule].match, name)) return &rules_[rule];
+  }
+  return nullptr;
+}
+
+std::vector<std::size_t> RuleIndex::matchesOf(const std::string& name) const {
+  std::vector<std::size_t> rules = candidatesFor(name);
+  std::erase_if(rules, [&](std::size_t rule) { return !patternMatches(rules_[rule].match, name); });
+  return rules;
 }
 
 std::vector<RuleUse> useOfRules(const Recipe& recipe, const Model& model) {
   std::vector<RuleUse> uses(recipe.rules.size());
   if (uses.empty()) return uses;
   const RuleIndex index(recipe);
-  std::unordered_set<std::string_view> names;
   for (const TensorInfo& tensor : model.tensors()) {
-    names.insert(tensor.name);
-    if (const Recipe::Rule* rule = index.ruleFor(tensor.name)) {
-      ++uses[static_cast<std::size_t>(rule - recipe.rules.data())].decided;
-    }
-  }
-  for (std::size_t rule = 0; rule < uses.size(); ++rule) {
-    const std::string& pattern = recipe.rules[rule].match;
-    if (const auto name = exactName(pattern)) {
-      uses[rule].matched = names.count(*name);
-      continue;
-    }
-    for (const TensorInfo& tensor : model.tensors()) {
-      if (patternMatches(pattern, tensor.name)) ++uses[rule].matched;
-    }
+    const std::vector<std::size_t> matches = index.matchesOf(tensor.name);
+    if (!matches.empty()) ++uses[matches.front()].decided;
+    for (const std::size_t rule : matches) ++uses[rule].matched;
   }
   return uses;
 }

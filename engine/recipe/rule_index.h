@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "engine/model/model.h"
+#include "engine/recipe/pattern_trie.h"
 #include "engine/recipe/recipe.h"
 
 namespace quantscope {
 
-/// Recipe::ruleFor, at a cost that does not grow with the number of rules that name one tensor.
+/// Recipe::ruleFor, at a cost that does not grow with the number of rules.
 class RuleIndex {
  public:
   /// The recipe must outlive the index, unchanged.
@@ -18,9 +19,15 @@ class RuleIndex {
 
   const Recipe::Rule* ruleFor(const std::string& name) const;
 
+  /// The places of all rules that match, ascending.
+  std::vector<std::size_t> matchesOf(const std::string& name) const;
+
  private:
-  std::unordered_map<std::string, const Recipe::Rule*> byName_;
-  std::vector<const Recipe::Rule*> withWildcards_;
+  std::vector<std::size_t> candidatesFor(const std::string& name) const;
+
+  const std::vector<Recipe::Rule>& rules_;
+  std::unordered_map<std::string, std::vector<std::size_t>> byName_;
+  PatternTrie withWildcards_;
 };
 
 struct RuleUse {

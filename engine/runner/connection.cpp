@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "engine/platform/out_of_memory.h"
 #include "engine/runner/embedded.h"
 #include "engine/runner/installation.h"
 #include "engine/text.h"
@@ -63,7 +64,7 @@ void Connection::send(nlohmann::json message) {
 nlohmann::json Connection::receive(Task& task) {
   const auto fail = [&](const std::string& cause) {
     usable_ = false;
-    return FileError(python_, cause);
+    return FileError(python_, cause + memoryCapNote());
   };
   const std::optional<std::string> line = process_.readLine(task);
   if (!line) {

@@ -119,6 +119,7 @@ void installRunner(Task& task) {
   try {
     install(folder, task);
   } catch (...) {
+    const auto held = holdPartials();
     fs::remove_all(folder, error);
     throw;
   }

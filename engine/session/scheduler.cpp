@@ -8,6 +8,8 @@
 #include <mutex>
 #include <new>
 #include <thread>
+#include "engine/platform/out_of_memory.h"
+#include "kernels/platform/stop_point.h"
 
 namespace quantscope {
 
@@ -104,16 +106,19 @@ struct Scheduler::State {
       if (entry.listener.progressed) entry.listener.progressed(progress);
     });
     task.advance(0);
+    const StopScope stops([&] {
+      if (entry.stop.stop_requested()) throw Cancelled();
+    });
     if (!entry.usesDevice) return entry.run(nullptr, task);
     Access access(*this, worker, entry.stop.get_token());
     Quantizer shared = quantizerWith(access);
     entry.run(&shared, task);
   } catch (const Cancelled&) {
     if (entry.listener.stopped) entry.listener.stopped();
-  } catch (const std::bad_alloc&) {
-    if (entry.listener.failed) entry.listener.failed("There is not enough memory.");
   } catch (const std::exception& error) {
-    if (entry.listener.failed) entry.listener.failed(error.what());
+    if (!entry.listener.failed) return;
+    entry.listener.failed(
+        isOutOfMemory(error) ? "There is not enough memory" + memoryCapNote() + "." : error.what());
   }
 
   Quantizer quantizerWith(Access& access) {

@@ -90,6 +90,7 @@ bool OutputFolder::checkTarget() const {
 }
 
 void OutputFolder::create() {
+  const auto held = holdPartials();
   std::error_code error;
   // Another export may remove the folder as stale in the moment before it is locked.
   while (!lock_ || !exists(partial_, error)) {
@@ -119,6 +120,7 @@ void OutputFolder::requireRoom(std::int64_t bytes) const {
 
 OutputFile& OutputFolder::file(const std::string& name) {
   finishFile();
+  const auto held = holdPartials();
   const fs::path path = partial_ / name;
   std::error_code error;
   create_directories(path.parent_path(), error);
@@ -160,7 +162,9 @@ void OutputFolder::replaceExport() {
 
 void OutputFolder::commit() {
   finishFile();
-  if (checkTarget()) {  // The work may have taken hours.
+  const bool replaces = checkTarget();  // The work may have taken hours.
+  const auto held = holdPartials();
+  if (replaces) {
     replaceExport();
   } else if (std::rename(partial_.c_str(), path_.c_str()) == 0) {
     partial_.clear();

@@ -5,17 +5,15 @@
 
 #include <algorithm>
 
+#include "kernels/feedback/cpu_cholesky.h"
+#include "kernels/platform/stop_point.h"
 #include "kernels/products/open_blas.h"
 
 namespace quantscope {
 namespace {
 
 struct Routines {
-  using Cholesky = void(const char* triangle, const int* size, float* matrix, const int* stride,
-                        int* failure, std::size_t triangleLength);
-
   decltype(&cblas_sgemm) gemm = openBlas().require<decltype(cblas_sgemm)>("cblas_sgemm");
-  Cholesky* cholesky = openBlas().require<Cholesky>("spotrf_");
 };
 
 const Routines& routines() {
@@ -38,6 +36,7 @@ bool CpuAlgebra::arrange(const float* hessian, std::int64_t size, Damping dampin
 
   feedback_.shares.assign(size * size + kSlack, 0);
   tbb::parallel_for(std::int64_t{0}, size, [&](std::int64_t i) {
+    stopPoint();
     const float* row = hessian + order_.columns[i] * size;
     for (std::int64_t j = 0; j < size; ++j) {
       matrix()[i * size + j] = i == j ? order_.diagonal[i] : row[order_.columns[j]] / order_.unit;
@@ -52,11 +51,10 @@ bool CpuAlgebra::factor(int group, bool descends) {
     descent_.costs = blocksOf(descent_.shares, group);
     divide(descent_.shares, descent_.costs, false);
   }
-  int failure = 0;
-  routines().cholesky("U", &size_, matrix(), &size_, &failure, 1);  // LAPACK sees it transposed.
+  if (!factorCholesky(matrix(), size_)) return false;
   DiagonalBlocks roots = blocksOf(feedback_.shares, group);
   roots.clearUpperTriangles();
-  if (failure != 0 || !std::ranges::all_of(roots.values, isFinite)) return false;
+  if (!std::ranges::all_of(roots.values, isFinite)) return false;
   divide(feedback_.shares, roots, true);
   feedback_.costs = roots.squared();
   return true;
@@ -76,6 +74,7 @@ void CpuAlgebra::divide(std::vector<float>& matrix, const DiagonalBlocks& by, bo
   const int group = by.group;
   const std::vector<float> divisors = by.divisors();
   tbb::parallel_for(0, size_, [&](int i) {
+    stopPoint();
     float* row = matrix.data() + std::int64_t{i} * size_;
     const std::vector<float> old(row, row + size_);
     const int own = i - i % group;
@@ -90,6 +89,7 @@ void CpuAlgebra::divide(std::vector<float>& matrix, const DiagonalBlocks& by, bo
 
 void CpuAlgebra::multiply(const float* errors, const float* shares, Matrix extent, int depth,
                           float kept, float* targets) const {
+  stopPoint();
   routines().gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, static_cast<int>(extent.rows),
                   static_cast<int>(extent.columns), depth, 1, errors, depth, shares, size_, kept,
                   targets, size_);

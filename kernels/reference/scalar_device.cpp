@@ -9,6 +9,7 @@
 #include "kernels/families/trellis/tile_search.h"
 #include "kernels/feedback/trellis_solver.h"
 #include "kernels/fit.h"
+#include "kernels/platform/stop_point.h"
 #include "kernels/reading.h"
 #include "kernels/reference/measuring.h"
 #include "kernels/statistics/tally.h"
@@ -192,7 +193,10 @@ void ScalarDevice::decodeJobs(std::span<const DecodeJob> jobs) {
 }
 
 void ScalarDevice::inParallel(std::size_t count, const std::function<void(std::size_t)>& work) {
-  tbb::parallel_for(std::size_t{0}, count, work);
+  tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
+    stopPoint();
+    work(i);
+  });
 }
 
 std::unique_ptr<Device> makeReferenceDevice() { return std::make_unique<ScalarDevice>(); }

@@ -107,14 +107,18 @@ void Histogram::merge(const Histogram& other) {
   // Most of the other's bins are here already.
   std::vector<Bin> missing;
   auto own = bins_.begin();
-  for (const Bin& bin : other.bins_) {
-    while (own != bins_.end() && own->key != bin.key && before(*own, bin)) ++own;
-    if (own != bins_.end() && own->key == bin.key) {
-      own++->count += bin.count;
-    } else {
-      missing.push_back(bin);
+  const auto ownEnd = bins_.end();
+  const auto end = other.bins_.end();
+  for (auto bin = other.bins_.begin(); bin != end;) {
+    // Away from the tails and from zero, both have every bin.
+    for (auto left = std::min(ownEnd - own, end - bin); left > 0 && own->key == bin->key; --left) {
+      own++->count += bin++->count;
     }
+    if (bin == end) break;
+    while (own != ownEnd && before(*own, *bin)) ++own;
+    if (own == ownEnd || own->key != bin->key) missing.push_back(*bin++);
   }
+  if (missing.empty()) return;
   const auto added = bins_.insert(bins_.end(), missing.begin(), missing.end());
   std::inplace_merge(bins_.begin(), added, bins_.end(), before);
 }

@@ -9,10 +9,12 @@
 #include "engine/platform/trial_run.h"
 #include "engine/readers/container_reader.h"
 #include "engine/readers/formats.h"
+#include "engine/readers/hdf5/container_walk.h"
 #include "engine/readers/hdf5/hdf5_dataset.h"
 #include "engine/readers/hdf5/hdf5_text.h"
 #include "engine/readers/keras/keras_labels.h"
 #include "engine/text.h"
+#include "kernels/platform/stop_point.h"
 
 namespace quantscope {
 namespace {
@@ -44,6 +46,7 @@ class LinkWalk {
   }
 
   void note(std::string_view path, H5L_type_t type) {
+    stopPoint();
     if (std::ranges::count(path, '/') >= limits::kNesting) {
       throw FileError(file_,
                       fmt::format("its groups are nested more than {} deep", limits::kNesting));
@@ -65,8 +68,13 @@ class LinkWalk {
 
 void readObjects(Hdf5Session& session, const std::shared_ptr<Hdf5File>& file, Contents& contents,
                  KerasHints& keras) {
+  if (auto datasets = walkContainer(session, file)) {
+    contents.tensors = std::move(*datasets);
+    return;
+  }
   const LinkWalk links(session, *file);
   for (const std::string& path : links.objects) {
+    stopPoint();
     const Hdf5Handle object = session.own(H5Oopen(file->root(), path.c_str(), H5P_DEFAULT));
     if (H5Iget_type(object) == H5I_DATASET) {
       contents.tensors.push_back(readDataset(session, object, path, file));

@@ -7,6 +7,8 @@
 #include <array>
 #include <vector>
 
+#include "kernels/platform/stop_point.h"
+
 namespace quantscope {
 namespace trellis {
 namespace {
@@ -80,6 +82,7 @@ void HostTileSearch::search(std::span<const std::int16_t> targets, int bits,
                             std::uint32_t* rings) const {
   tbb::enumerable_thread_specific<trellis::Viterbi> searches(advance_, bits);
   tbb::parallel_for(std::size_t{0}, targets.size() / trellis::kPositions, [&](std::size_t tile) {
+    stopPoint();
     searches.local().search(&targets[tile * trellis::kPositions],
                             rings + tile * trellis::wordsOfRing(bits));
   });

@@ -3,9 +3,11 @@
 #include <gmock/gmock.h>
 
 #include <clocale>
+#include <random>
 
 #include "engine/analysis/assignment.h"
 #include "engine/errors.h"
+#include "engine/platform/glob.h"
 #include "engine/recipe/default_rule.h"
 #include "engine/recipe/rule_index.h"
 #include "engine/saved/recipe_json.h"
@@ -101,6 +103,29 @@ TEST(RuleIndex, KeepsTheOrderOfNamesAndWildcardsAndCountsTheirUse) {
   EXPECT_THAT(useOfRules(recipe, *model),
               testing::ElementsAre(FieldsAre(1, 1), FieldsAre(2, 1), FieldsAre(1, 0),
                                    FieldsAre(1, 1), FieldsAre(1, 0), FieldsAre(0, 0)));
+}
+
+TEST(RuleIndex, FindsWhatFnmatchFindsForAnyPatterns) {
+  std::mt19937 random(1);
+  const auto textOf = [&](const std::vector<std::string>& pieces) {
+    std::string text;
+    for (auto left = random() % 6; left > 0; --left) text += pieces[random() % pieces.size()];
+    return text;
+  };
+  Recipe recipe;
+  for (int i = 0; i < 2000; ++i) {
+    recipe.rules.push_back({textOf({"a", "b", "*", "*", "?", "[", "]", "!", "\\", "[ab]", "[!a]",
+                                    "[]a]", "[[:alpha:]]", "[a-", "é"})});
+  }
+  const RuleIndex index(recipe);
+  for (int i = 0; i < 300; ++i) {
+    const std::string name = textOf({"a", "a", "b", "b", "*", "[", "]", "!", "\\", "é"});
+    std::vector<std::size_t> expected;
+    for (std::size_t rule = 0; rule < recipe.rules.size(); ++rule) {
+      if (globMatches(recipe.rules[rule].match, name)) expected.push_back(rule);
+    }
+    ASSERT_EQ(index.matchesOf(name), expected) << name;
+  }
 }
 
 TEST(DefaultRule, KeepsByNameWithoutFalseHits) {
