@@ -10,11 +10,14 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "engine/platform/shared_memory.h"
 #include "engine/text.h"
+#include "kernels/platform/resources.h"
 
 namespace quantscope {
 namespace {
@@ -85,6 +88,30 @@ Descriptor connectTo(const std::string& program, Descriptor& ours) {
   return Descriptor(ends[1]);
 }
 
+/// The OpenBLAS in Python's packages retries an allocation for ever. This notices a child that
+/// stays silent, and at one size just below the cap on its memory.
+class CapWatch {
+ public:
+  bool isStuck(int child) {
+    constexpr std::uint64_t kLargestBuffer = std::uint64_t{132} << 20;
+    if (!cap_) return false;
+    std::array<std::uint64_t, 6> pages{};  // All come first, and those of data last.
+    std::ifstream sizes(fmt::format("/proc/{}/statm", child));
+    for (std::uint64_t& count : pages) sizes >> count;
+    const std::uint64_t bytes =
+        (cap_->option == 'v' ? pages.front() : pages.back()) * ::getpagesize();
+    if (std::exchange(bytes_, bytes) != bytes) since_ = Clock::now();
+    return bytes + kLargestBuffer > cap_->bytes && Clock::now() - since_ > std::chrono::seconds(10);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<MemoryCap> cap_ = memoryCap();
+  std::uint64_t bytes_ = 0;
+  Clock::time_point since_ = Clock::now();
+};
+
 }  // namespace
 
 ChildProcess::Group::Group() {
@@ -125,9 +152,11 @@ void ChildProcess::writeLine(std::string line) {
 
 std::optional<std::string> ChildProcess::readLine(Task& task) {
   constexpr int kPatienceMilliseconds = 100;
+  CapWatch watch;
   std::size_t end = 0;
   while ((end = pending_.find('\n')) == std::string::npos) {
     task.advance(0);
+    if (id_ != 0 && watch.isStuck(id_)) ::kill(id_, SIGKILL);
     pollfd waiting{socket_.get(), POLLIN, 0};
     if (::poll(&waiting, 1, kPatienceMilliseconds) <= 0) continue;
     std::array<char, 1 << 14> piece{};
