@@ -13,16 +13,17 @@ import numpy as np
 WIDTH, INNER, KEYS, WORDS = 4096, 14336, 1024, 128256
 
 
-def llama_shapes(depth):
-    layer = {f"self_attn.{name}_proj": (WIDTH, WIDTH) for name in "qo"}
-    layer |= {f"self_attn.{name}_proj": (KEYS, WIDTH) for name in "kv"}
-    layer |= {f"mlp.{name}_proj": (INNER, WIDTH) for name in ("gate", "up")}
-    layer |= {"mlp.down_proj": (WIDTH, INNER)}
-    layer |= {"input_layernorm": (WIDTH,), "post_attention_layernorm": (WIDTH,)}
+def llama_shapes(depth, divisor=1, words=WORDS):
+    width, inner, keys = WIDTH // divisor, INNER // divisor, KEYS // divisor
+    layer = {f"self_attn.{name}_proj": (width, width) for name in "qo"}
+    layer |= {f"self_attn.{name}_proj": (keys, width) for name in "kv"}
+    layer |= {f"mlp.{name}_proj": (inner, width) for name in ("gate", "up")}
+    layer |= {"mlp.down_proj": (width, inner)}
+    layer |= {"input_layernorm": (width,), "post_attention_layernorm": (width,)}
     shapes = {
-        "model.embed_tokens": (WORDS, WIDTH),
-        "model.norm": (WIDTH,),
-        "lm_head": (WORDS, WIDTH),
+        "model.embed_tokens": (words, width),
+        "model.norm": (width,),
+        "lm_head": (words, width),
     }
     return shapes | {
         f"model.layers.{i}.{part}": layer[part] for i in range(depth) for part in layer
@@ -58,9 +59,10 @@ def write_weights(path, shapes):
                 os.pwrite(file.fileno(), ones, start + entry["data_offsets"][0])
 
 
-def write_description(folder, depth):
-    config = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "vocab_size": WORDS}
-    config |= {"hidden_size": WIDTH, "intermediate_size": INNER, "num_hidden_layers": depth}
+def write_description(folder, depth, divisor=1, words=WORDS):
+    config = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "vocab_size": words}
+    config |= {"hidden_size": WIDTH // divisor, "intermediate_size": INNER // divisor}
+    config |= {"num_hidden_layers": depth}
     config |= {"num_attention_heads": 32, "num_key_value_heads": 8, "rms_norm_eps": 1e-5}
     config |= {"max_position_embeddings": 8192, "rope_theta": 500000, "tie_word_embeddings": False}
     (folder / "config.json").write_text(json.dumps(config))

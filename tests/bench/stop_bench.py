@@ -1,0 +1,77 @@
+"""Presses Ctrl-C at many moments of each command, and times how long it takes to end."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from workloads import Run, among_inputs, chosen, parser_for, start_afresh
+
+RUNNER = "--text text.txt --tokens 256 --context 128"
+CASES = {
+    "opening a container": "info many.h5",
+    "many tensors": "export many.safetensors --all -o out/many.h5",
+    "decoding": "decode many.h5 -o out/many.safetensors",
+    "searching": "export wide --recipe Q4_K_M -o out/wide.gguf",
+    "a folder": "export wide --scheme nvfp4 --format compressed-tensors -o out/wide",
+    "lattices": "export wide --scheme iq2_xs -o out/wide.h5",
+    "trellis": "export wide --scheme trellis3 -o out/wide.h5",
+    "fitting": "analyze wide --scheme kbit4:fit",
+    "planning": "plan wide --bits 4 --target gguf -o out/plan.json",
+    "report": "report many.safetensors --all -o out/report.html",
+    "publishing": "publish wide --no-run --presets Q4_K_M,Q8_0 -o out/published",
+    "runner": f"evaluate wide --scheme int4 {RUNNER}",
+    "refining": "export wide --scheme q4_k --calibration wide.calibration -o out/wide.gguf",
+}
+PATIENCE = 10
+
+
+def cpu_seconds_of(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def interrupt(program, command, delay):
+    """The seconds to the end, and the CPU time in them. None if the command was done before."""
+    start_afresh()
+    run = Run(program, command, lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    if run.ends_within(delay):
+        if (ending := run.finish()).status != 0:
+            print(f"  failed: {ending.message}")
+        return None
+    before, start = cpu_seconds_of(run.process), time.monotonic()
+    os.kill(run.process.pid, signal.SIGINT)
+    if not run.ends_within(PATIENCE):
+        os.kill(run.process.pid, signal.SIGKILL)
+    ending = run.finish()
+    seconds = time.monotonic() - start
+    for path in Path("out").rglob("*.partial"):
+        print(f"  left behind after {delay:.1f} s: {path}")
+    return seconds, ending.cpu_seconds - before, delay
+
+
+def main():
+    parser = parser_for(__doc__)
+    parser.add_argument("--until", type=float, default=60, help="the latest moment, in seconds")
+    parser.add_argument("--step", type=float, default=1.5, help="from one moment to the next")
+    options = parser.parse_args()
+    with among_inputs(options):
+        Path("text.txt").write_text(Path(__file__).read_text())
+        cases = chosen(CASES, options)
+        if "refining" in cases and not Path("wide.calibration").exists():
+            Run(options.program, f"calibrate wide {RUNNER} -o wide.calibration").finish()
+        for name, command in cases.items():
+            stops, delay = [], 0.1
+            while delay <= options.until and (stop := interrupt(options.program, command, delay)):
+                stops.append(stop)
+                delay *= options.step
+            seconds, cpu_seconds, delay = max(stops, default=(0, 0, 0))
+            print(
+                f"{name}: the slowest of {len(stops)} stops came after {delay:.1f} s, and took "
+                f"{seconds:.2f} s ({cpu_seconds:.2f} s of CPU time)",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
