@@ -20,6 +20,11 @@ target_compile_definitions(quantscope_kernels PRIVATE HWY_DISABLED_TARGETS=HWY_S
 # These let the compiler make a search's candidates in vectors too. They change no result.
 set_source_files_properties(simd/searches.cpp simd/lattice_loops.cpp simd/group_searches.cpp
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Highway marks its NEON code so, and GCC cannot inline that into an implicit constructor without.
+  set_source_files_properties(simd/lanes/block_lanes.cpp
+                              PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
+endif()
 
 if(NOT QUANTSCOPE_HAS_CUDA)
   target_sources(quantscope_kernels PRIVATE cuda/absent.cpp)

@@ -9,7 +9,9 @@ target_link_libraries(quantscope-cli
   PRIVATE quantscope_engine CLI11::CLI11 nlohmann_json::nlohmann_json TBB::tbb)
 
 # The work is done in the engine, so more optimisation would only lengthen the build.
-target_compile_options(quantscope-cli PRIVATE $<$<CONFIG:Release>:-O1>)
+if(QUANTSCOPE_OPTIMISE_ALL)
+  target_compile_options(quantscope-cli PRIVATE $<$<CONFIG:Release>:-O1>)
+endif()
 
 # These run once for each command, and optimising their templates only lengthens the build.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0

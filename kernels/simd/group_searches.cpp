@@ -1,5 +1,7 @@
 #include "kernels/simd/group_searches.h"
 
+#include "kernels/simd/fixed_width.h"
+
 // Highway compiles the rest of this file once for each instruction set, and the compiler
 // vectorises.
 #undef HWY_TARGET_INCLUDE

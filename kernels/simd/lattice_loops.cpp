@@ -2,6 +2,7 @@
 
 #include "kernels/families/lattice/lattice.h"
 #include "kernels/feedback/lattice_sweep.h"
+#include "kernels/simd/fixed_width.h"
 
 // Highway compiles the rest of this file once for each instruction set. Only the scanner is written
 // in vectors. The compiler vectorises the family's loops around it, which go over eight weights.
