@@ -21,6 +21,19 @@ const Routines& routines() {
   return loaded;
 }
 
+/// With a copy of `from`, or else with zeros. Fresh memory for a large matrix takes most of a
+/// second.
+void refill(std::vector<float>& values, std::size_t count, const float* from) {
+  constexpr std::size_t kStep = std::size_t{1} << 20;
+  values.clear();
+  values.reserve(count);
+  for (std::size_t at = 0; at < count; at += kStep) {
+    stopPoint();
+    values.resize(std::min(count, at + kStep));
+    if (from != nullptr) std::copy(from + at, from + values.size(), values.data() + at);
+  }
+}
+
 }  // namespace
 
 CpuAlgebra::CpuAlgebra() { routines(); }
@@ -34,7 +47,7 @@ bool CpuAlgebra::arrange(const float* hessian, std::int64_t size, Damping dampin
   if (!order) return false;
   order_ = std::move(*order);
 
-  feedback_.shares.assign(size * size + kSlack, 0);
+  refill(feedback_.shares, size * size + kSlack, nullptr);
   tbb::parallel_for(std::int64_t{0}, size, [&](std::int64_t i) {
     stopPoint();
     const float* row = hessian + order_.columns[i] * size;
@@ -47,7 +60,7 @@ bool CpuAlgebra::arrange(const float* hessian, std::int64_t size, Damping dampin
 
 bool CpuAlgebra::factor(int group, bool descends) {
   if (descends) {
-    descent_.shares = feedback_.shares;
+    refill(descent_.shares, feedback_.shares.size(), matrix());
     descent_.costs = blocksOf(descent_.shares, group);
     divide(descent_.shares, descent_.costs, false);
   }

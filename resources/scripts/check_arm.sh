@@ -10,7 +10,7 @@ filter=${1:-*Golden*:*Lattice.RandomBytes*}
 processors=(cortex-a72 "max,pauth=off,sve-default-vector-length="{16,32,64})
 
 "$root/resources/scripts/arm_sysroot.sh" "$build/sysroot"
-cmake -S "$root" --preset arm --log-level=NOTICE >&2
+cmake -S "$root" --preset arm --log-level=NOTICE --no-warn-unused-cli >&2
 cmake --build "$build" --target kernel-tests quantscope-cli >&2
 
 scratch=$(mktemp -d)

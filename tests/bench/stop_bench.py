@@ -28,7 +28,7 @@ PATIENCE = 10
 
 def cpu_seconds_of(process):
     fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
 def interrupt(program, command, delay):
@@ -43,11 +43,11 @@ def interrupt(program, command, delay):
     os.kill(run.process.pid, signal.SIGINT)
     if not run.ends_within(PATIENCE):
         os.kill(run.process.pid, signal.SIGKILL)
-    ending = run.finish()
-    seconds = time.monotonic() - start
+    seconds, cpu_seconds = time.monotonic() - start, cpu_seconds_of(run.process) - before
+    run.finish()
     for path in Path("out").rglob("*.partial"):
         print(f"  left behind after {delay:.1f} s: {path}")
-    return seconds, ending.cpu_seconds - before, delay
+    return seconds, cpu_seconds, delay
 
 
 def main():
