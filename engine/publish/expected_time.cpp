@@ -21,7 +21,8 @@ ExpectedTime::ExpectedTime(std::int64_t weights, bool onGpu, int threads)
 double ExpectedTime::starting() const { return 8; }
 
 double ExpectedTime::calibrating(std::int64_t tokens, bool writesItsText) const {
-  return (writesItsText ? 8 : 4) * running(tokens);
+  constexpr double kWritingOnGpu = 20;  // Its passes follow one another, however small they are.
+  return (writesItsText ? 8 : 4) * running(tokens) + (writesItsText && onGpu_ ? kWritingOnGpu : 0);
 }
 
 double ExpectedTime::running(std::int64_t tokens) const {
