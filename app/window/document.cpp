@@ -11,6 +11,8 @@
 #include "engine/analysis/pages.h"
 #include "engine/inspect/stored_types.h"
 #include "engine/recipe/recipe_edits.h"
+#include "engine/session/recall_request.h"
+#include "engine/session/rival_request.h"
 #include "widgets/common/wording.h"
 
 namespace quantscope {
@@ -50,13 +52,17 @@ Document::Document()
     connect(tracker, &RequestTracker::failed, this, &Document::activityChanged);
   }
   connect(&preparing_, &RequestTracker::failed, this, &Document::abandonPreparation);
-  connect(&pinning_, &RequestTracker::failed, this, &Document::unpin);
+  connect(&recalling_, &RequestTracker::failed, this, &Document::activityChanged);
+  connect(&pinning_, &RequestTracker::failed, this, [this](const QString& message) {
+    unpin();
+    emit failed("A is unpinned. " + message);
+  });
   connect(&changingDevice_, &RequestTracker::failed, this, [this] {
     deviceChoice_ = workingChoice_;
     emit deviceChanged();
   });
   for (RequestTracker* tracker :
-       {&opening_, &analyzing_, &preparing_, &pinning_, &changingDevice_}) {
+       {&opening_, &analyzing_, &preparing_, &recalling_, &changingDevice_}) {
     connect(tracker, &RequestTracker::failed, this, &Document::failed);
   }
   connect(&preparing_, &RequestTracker::progressed, this, &Document::progressed);
@@ -103,9 +109,11 @@ void Document::resume(const OpenedProject& opened) {
   refined_ = noneRefined_;
   opened.isResumed ? setModel(opened.model) : showOpened(opened.model);
   if (opened.isResumed) emit recipeChanged();
+  if (opened.project.view.refined) recallRefined();
   if (work.pinned) {
     pinnedRecipe_ = work.pinned;
-    pinnedRefined_ = noneRefined_;
+    pinnedSource_ = work.pinnedWeights;
+    pinnedRefined_ = pinnedSource_.isPlain() ? noneRefined_ : nullptr;
     analyzePinned();
   }
   pageStates_.endReplacing();
@@ -132,6 +140,7 @@ void Document::showOpened(ModelPointer model) {
 
 void Document::setModel(ModelPointer model) {
   preparing_.drop();
+  recalling_.drop();
   beforeComparison_.reset();
   unpin();
   history_.clear();
@@ -250,6 +259,10 @@ void Document::showModel(ModelPointer model) {
   const auto same = selected ? model->find(results_.info(*selected).name) : std::nullopt;
   const bool wasAutomatic = isSelectionAutomatic_;
   pinning_.drop();
+  if (unaligned(model) != unaligned(results_.model())) {
+    recalling_.drop();
+    if (!pinnedSource_.isPlain()) pinnedRefined_ = nullptr;
+  }
   if (pinned_.model()) pinned_.setModel(nullptr);
   selection_.selectTensor(std::nullopt);
   results_.setModel(std::move(model));
@@ -282,30 +295,54 @@ RequestInputs Document::inputs() const {
 }
 
 void Document::setRefined(RefinedPointer refined) {
+  recalling_.drop();
   refined_ = std::move(refined);
   results_.markStale();
   analyze();
 }
 
+bool Document::isRefined() const {
+  return isRecalling() || results_.refinedCount() > 0 ||
+         (refined_ != noneRefined_ && !results_.isComplete());
+}
+
+void Document::recallRefined() {
+  recalling_.start(Queue::SlowViews, RecallRequest{results_.model(), recipe(), effort_},
+                   [this](RefinedPointer refined) {
+                     if (refined) return setRefined(std::move(refined));
+                     emit activityChanged();
+                     emit noticed(
+                         "The model is rounded plainly, as the disk has no refined codes for these "
+                         "weights and this calibration. Refine makes them again.");
+                   });
+  emit activityChanged();
+}
+
 void Document::setEffort(Effort effort) {
   if (std::exchange(effort_, effort) == effort) return;
-  if (refined_ != noneRefined_) return roundPlainly();
+  if (refined_ != noneRefined_ || isRecalling()) return roundPlainly();
   emit activityChanged();  // As that would, so that the project is saved.
 }
 
 void Document::pin() {
   if (!isEditable()) return;
   pinnedRecipe_ = recipe();
-  pinnedRefined_ = refined_;
-  if (!results_.isComplete()) return analyzePinned();
+  pinnedSource_ = {.refined = isRefined() ? std::optional(effort_) : std::nullopt};
+  pinnedRefined_ = isRecalling() ? nullptr : refined_;
+  if (!results_.isComplete() || isRecalling()) return analyzePinned();
   pinning_.drop();
   pinned_.setAll(results_.model(), results_.results(), *results_.totals());
 }
 
-void Document::pinOther(const Recipe& recipe, const RefinedPointer& refined) {
-  pinnedRecipe_ = recipe;
-  pinnedRefined_ = refined ? refined : noneRefined_;
+void Document::pinFile(const std::filesystem::path& path, const RivalFile& file) {
+  pinnedRecipe_ = file.recipe;
+  pinnedSource_ = {path};
+  pinnedRefined_ = file.weights ? file.weights : noneRefined_;
   analyzePinned();
+  if (file.weights) return;
+  emit noticed(
+      "A has this file's mixture, but is rounded here, since this target stores weights in "
+      "another way than the file.");
 }
 
 void Document::unpin() {
@@ -313,8 +350,27 @@ void Document::unpin() {
   if (std::exchange(pinnedRecipe_, std::nullopt)) pinned_.setModel(nullptr);
 }
 
+void Document::recallPinned() {
+  if (const std::filesystem::path path = pinnedSource_.file; !path.empty()) {
+    return pinning_.start(Queue::SlowViews, ReadRivalRequest{unaligned(results_.model()), path},
+                          [this, path](const RivalFile& file) { pinFile(path, file); });
+  }
+  pinning_.start(
+      Queue::SlowViews, RecallRequest{results_.model(), *pinnedRecipe_, *pinnedSource_.refined},
+      [this](const RefinedPointer& refined) {
+        pinnedRefined_ = refined ? refined : noneRefined_;
+        if (!refined) pinnedSource_ = {};
+        analyzePinned();
+        if (refined) return;
+        emit noticed(
+            "A is rounded plainly now, as the disk has no refined codes for these weights and this "
+            "calibration.");
+      });
+}
+
 void Document::analyzePinned() {
   pinned_.setModel(results_.model());
+  if (!pinnedRefined_) return recallPinned();
   pinning_.start(
       Queue::Background,
       [request = AnalyzeRequest{results_.model(), *pinnedRecipe_, {}, Accuracy::Preview},

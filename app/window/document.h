@@ -21,6 +21,8 @@
 
 namespace quantscope {
 
+struct RivalFile;
+
 /// The tabs of the window. Bytes is Layers with the packed bytes in sight.
 enum class Page {
   Layers,
@@ -88,6 +90,12 @@ class Document : public QObject {
   const RefinedPointer& refined() const { return refined_; }
   const RefinedPointer& noneRefined() const { return noneRefined_; }
 
+  /// Whether the codes of a project that was refined are still on their way from the disk.
+  bool isRecalling() const { return recalling_.isBusy(); }
+
+  /// Also while the results are on their way.
+  bool isRefined() const;
+
   /// With another effort the refined tensors go, so that all that are shown have had the same.
   void setEffort(Effort effort);
   Effort effort() const { return effort_; }
@@ -96,8 +104,8 @@ class Document : public QObject {
   void pin();
   void unpin();
 
-  /// Makes another setting A, as that of someone's file. `refined` may be null.
-  void pinOther(const Recipe& recipe, const RefinedPointer& refined);
+  /// Makes someone's file A. Without its weights, A has only its mixture.
+  void pinFile(const std::filesystem::path& path, const RivalFile& file);
 
   /// The file that the recipe was last loaded from or saved to, if any.
   const std::filesystem::path& recipeFile() const { return recipeFile_; }
@@ -133,6 +141,9 @@ class Document : public QObject {
   /// Has no model while nothing is pinned, and otherwise that of `results()`.
   const ResultStore& pinned() const { return pinned_; }
   const std::optional<Recipe>& pinnedRecipe() const { return pinnedRecipe_; }
+  WeightSource pinnedSource() const { return pinnedRecipe_ ? pinnedSource_ : WeightSource(); }
+
+  /// Null while they are read from their source, as after a restart or with another preparation.
   const RefinedPointer& pinnedRefined() const { return pinnedRefined_; }
 
   Selection& selection() { return selection_; }
@@ -184,6 +195,8 @@ class Document : public QObject {
   QString takeRecipe(Recipe recipe);
   void announceRecipe();
   void showAssignments(std::vector<Assignment> all, ResultStore::Sizes sizes);
+  void recallRefined();
+  void recallPinned();
   void analyzePinned();
   void servePages();
 
@@ -196,6 +209,7 @@ class Document : public QObject {
   std::optional<BeforeComparison> beforeComparison_;
   std::optional<Recipe> setAside_;  ///< The recipe from before a quantized file was opened.
   std::optional<Recipe> pinnedRecipe_;
+  WeightSource pinnedSource_;
   const RefinedPointer noneRefined_ = std::make_shared<RefinedResults>();
   RefinedPointer refined_ = noneRefined_;
   RefinedPointer pinnedRefined_ = noneRefined_;
@@ -221,6 +235,7 @@ class Document : public QObject {
   RequestTracker preparing_{scheduler_};
   RequestTracker assigning_{scheduler_};
   RequestTracker analyzing_{scheduler_};
+  RequestTracker recalling_{scheduler_};
   RequestTracker pinning_{scheduler_};
   RequestTracker paging_{scheduler_};
 };

@@ -110,7 +110,7 @@ void FindingsPage::tryRemedies(std::vector<Finding> findings) {
   list_->setStale(true);
   offerRemedy();
   finding_.start(
-      Queue::Background,
+      Queue::SlowViews,
       [findings = std::move(findings), model = store.model(), recipe = document_.recipe(),
        results = store.results()](Quantizer& quantizer, Task& task) {
         return withRemedies(findings, model, recipe, results, quantizer, task);

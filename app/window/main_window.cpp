@@ -50,7 +50,7 @@ MainWindow::MainWindow(Document& document)
       calibration_(new CalibrationActions(document, *meter_, this)),
       refinement_(new RefineActions(document, *meter_, *calibration_, this)),
       publishing_(new PublishQueue(document, *meter_, this)),
-      projects_(new ProjectKeeper(document, *meter_, refinement_->refineAction(), this)),
+      projects_(new ProjectKeeper(document, *meter_, this)),
       menus_(new Menus(document, *rules_, *recipeFile_, *projects_, *meter_, *calibration_,
                        *refinement_, this)),
       banner_(new Banner),

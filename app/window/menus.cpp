@@ -171,6 +171,10 @@ void Menus::addRecipeMenu() {
   copyCommand_ = add(
       menu, "copyCommand", "&Copy command", "Ctrl+Shift+C", [this] { recipeFile_.copyCommand(); },
       "Copy the command line that gives these figures");
+  editing_ << add(
+      menu, "copyCommandToExport", "Copy &export command", "",
+      [this] { recipeFile_.copyExportCommand(refinement_.isExpected()); },
+      "Copy the command line that writes this model");
   shared_.onRecipe = {load, save, copyCommand_};
 }
 

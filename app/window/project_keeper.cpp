@@ -1,6 +1,5 @@
 #include "app/window/project_keeper.h"
 
-#include <QAction>
 #include <QApplication>
 #include <QIcon>
 #include <QJsonDocument>
@@ -35,14 +34,10 @@ void addRecentProject(const fs::path& file) {
 
 }  // namespace
 
-ProjectKeeper::ProjectKeeper(Document& document, QualityMeter& meter, QAction& refine,
-                             QWidget* window)
-    : QObject(window),
-      document_(document),
-      meter_(meter),
-      refine_(refine),
-      window_(window),
-      saver_([this] { return current(); }) {
+ProjectKeeper::ProjectKeeper(Document& document, QualityMeter& meter, QWidget* window)
+    : QObject(window), document_(document), meter_(meter), window_(window), saver_([this] {
+        return current();
+      }) {
   document.setOpener(this, [this](const fs::path& path) { open(path); });
   connect(&document, &Document::projectOpened, this, &ProjectKeeper::adopt);
   connect(&document, &Document::leaving, this, [this] {
@@ -157,7 +152,6 @@ void ProjectKeeper::adopt(const OpenedProject& opened) {
   modelId_ = opened.model->opened().id();
   location_ = opened.project.work.model;
   basis_ = opened.basis;
-  refinedBefore_.reset();
   if (opened.isResumed) restoreView(opened.project);
   announce(opened, hasProject() && opened.file ? chooseFile(opened) : QStringList());
   if (hasProject()) noteFile();
@@ -183,7 +177,6 @@ void ProjectKeeper::offerToLocate(const OpenedProject& opened) {
 
 void ProjectKeeper::restoreView(const Project& project) {
   meter_.recall(project.work.scored, project.measured.figures);
-  if (project.view.refined) refinedBefore_ = document_.setting();
   if (const auto tensor = document_.results().model()->find(project.view.tensor)) {
     document_.selection().selectTensor(tensor);
   }
@@ -223,10 +216,6 @@ void ProjectKeeper::announce(const OpenedProject& opened, QStringList lines) {
     lines.prepend("Your work on this model is back.");
     offers.append({"Start afresh", [this] { startAfresh(); }});
   }
-  if (refinedBefore_) {
-    lines << "It was refined. Refine takes the codes from the disk, and shows them again.";
-    offers.prepend({"Refine", [this] { refine_.trigger(); }});
-  }
   if (const auto casualty = std::exchange(casualty_, {})) {
     const auto& [model, project] = *casualty;
     lines.prepend("Quantscope ended unexpectedly soon after it last opened " +
@@ -255,12 +244,16 @@ std::optional<Project> ProjectKeeper::current() {
   const ResultStore& results = document_.results();
   const PageStates& pages = document_.pageStates();
   const auto tensor = document_.selection().tensor();
-  if (results.refinedCount() > 0) refinedBefore_.reset();
   Project project;
-  project.work = {location_,          document_.setting(), document_.pinnedRecipe(),
-                  document_.effort(), meter_.input(),      compactTextOf(pages.choices())};
+  project.work = {location_,
+                  document_.setting(),
+                  document_.pinnedRecipe(),
+                  document_.effort(),
+                  meter_.input(),
+                  compactTextOf(pages.choices()),
+                  document_.pinnedSource()};
   project.view = {workArea_->pageTitle().toStdString(), tensor ? results.info(*tensor).name : "",
-                  results.refinedCount() > 0 || refinedBefore_ == document_.setting()};
+                  document_.isRefined()};
   project.measured = {basis_.of(project.work), meter_.figures(), compactTextOf(pages.results())};
   return project;
 }

@@ -11,8 +11,6 @@
 #include "app/window/quality_meter.h"
 #include "widgets/common/banner.h"
 
-class QAction;
-
 namespace quantscope {
 
 class WorkArea;
@@ -23,7 +21,7 @@ class ProjectKeeper : public QObject {
 
  public:
   /// Dialogs open over `window`.
-  ProjectKeeper(Document& document, QualityMeter& meter, QAction& refine, QWidget* window);
+  ProjectKeeper(Document& document, QualityMeter& meter, QWidget* window);
 
   /// Call it once, before anything is opened.
   void serve(WorkArea& workArea);
@@ -85,7 +83,6 @@ class ProjectKeeper : public QObject {
 
   Document& document_;
   QualityMeter& meter_;
-  QAction& refine_;
   QWidget* window_;
   WorkArea* workArea_ = nullptr;
   bool keepsUnnamed_ = false;
@@ -93,7 +90,6 @@ class ProjectKeeper : public QObject {
   std::optional<std::uint64_t> modelId_;
   std::filesystem::path location_;
   MeasuringBasis basis_;
-  std::optional<Setting> refinedBefore_;  ///< Its codes are on the disk, but not yet shown again.
   std::optional<Project> beforeComparison_;
 
   std::optional<project_folder::Claim> trial_;

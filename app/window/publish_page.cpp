@@ -76,6 +76,7 @@ PublishPage::PublishPage(Document& document, PublishQueue& queue, QWidget* paren
       entry_(new QComboBox),
       remove_(makeButton("removeFile", "Remove",
                          "Take the selected files off the list. Nothing is deleted")),
+      suggest_(makeButton("suggestFiles", "Use the suggested files", {}, "link")),
       form_(new QWidget),
       folder_(makePublishField("publishFolder", "Folder",
                                "It may hold an earlier publication of this model")),
@@ -96,8 +97,11 @@ PublishPage::PublishPage(Document& document, PublishQueue& queue, QWidget* paren
   setLayout(inColumn(
       {{makeFiles(), 5}, {inRow({{makeForm(), 1}, {inCard({plot_}), 1}}, 6), 6}, makeFooter()}, 6));
   setFocusProxy(files_);
+  heading_->setObjectName("publishHeading");
   connect(&queue, &PublishQueue::changed, this, &PublishPage::showQueue);
   connect(&queue, &PublishQueue::choicesReplaced, this, &PublishPage::showChoices);
+  connect(&queue, &PublishQueue::refused, this,
+          [this](const QString& message) { showMessage(message, true); });
   showChoices();
   showQueue();
 }
@@ -118,8 +122,7 @@ QWidget* PublishPage::makeFiles() {
   QPushButton* current =
       makeButton("addSetting", "Add the current setting",
                  "A file with the scheme and the rules that the other pages show");
-  QPushButton* suggest = makeButton("suggestFiles", "Use the suggested files", {}, "link");
-  QBoxLayout* buttons = inRow({entry_, add, current, remove_, suggest});
+  QBoxLayout* buttons = inRow({entry_, add, current, remove_, suggest_});
   buttons->insertStretch(4);
   editing_->setLayout(buttons);
 
@@ -127,17 +130,15 @@ QWidget* PublishPage::makeFiles() {
   connect(entry_->lineEdit(), &QLineEdit::returnPressed, this, &PublishPage::addTyped);
   connect(entry_, &QComboBox::activated, this, &PublishPage::addTyped);
   connect(remove_, &QPushButton::clicked, this, &PublishPage::removeSelected);
-  connect(current, &QPushButton::clicked, this, [this] {
-    const QString entry = entryOf(*document_.results().model(), document_.recipe());
-    editFiles([&](QStringList& files) { files << entry; });
-  });
-  connect(suggest, &QPushButton::clicked, this, [this] {
+  connect(current, &QPushButton::clicked, this,
+          [this] { addEntry(entryOf(*document_.results().model(), document_.recipe())); });
+  connect(suggest_, &QPushButton::clicked, this, [this] {
     PublishChoices choices = queue_.choices();
     choices.target.clear();
     queue_.setChoices(choices);
   });
   connect(files_->selectionModel(), &QItemSelectionModel::selectionChanged, this,
-          [this] { remove_->setEnabled(files_->selectionModel()->hasSelection()); });
+          &PublishPage::offerRemoving);
   auto* promise = new ElidedLabel("muted");
   promise->setText("They come with a model card. Nothing is uploaded.");
   return inCard({inRow({heading_, {promise, 1}}, 12), {files_, 1}, editing_});
@@ -211,15 +212,18 @@ void PublishPage::editFiles(const std::function<void(QStringList&)>& edit) {
   queue_.setChoices(choices);
 }
 
+void PublishPage::addEntry(const QString& entry) {
+  if (queue_.isBusy()) return queue_.add(entry);
+  editFiles([&](QStringList& files) { files << entry; });
+}
+
 void PublishPage::addTyped() {
   const QString text = entry_->currentText().trimmed();
   const Target* target = targetNamed(offeredFor_.toStdString());
   if (text.isEmpty() || !target) return;
   try {
     const Rung rung = parseRung(text.toStdString(), *target);
-    editFiles([&](QStringList& files) {
-      files << (rung.preset.empty() ? text : toQString(rung.preset));
-    });
+    addEntry(rung.preset.empty() ? text : toQString(rung.preset));
     entry_->setCurrentIndex(-1);
     entry_->clearEditText();
   } catch (const std::invalid_argument& error) {
@@ -264,9 +268,15 @@ void PublishPage::showQueue() {
   const PublishEnding ending = queue_.ending();
   showFiles(outlook);
   offerRungs(outlook.settled.target);
+  heading_->setText(!outlook.runtimes.isEmpty() ? "Files for " + outlook.runtimes : "Files");
   // From a disabled control the keyboard would go to the settings.
-  if (busy && isAncestorOf(window()->focusWidget()) && !notes_->hasFocus()) files_->setFocus();
-  editing_->setEnabled(!busy && queue_.outlook() && document_.isEditable());
+  QWidget* focused = window()->focusWidget();
+  const bool keepsFocus =
+      focused == notes_ || (queue_.takesMore() && entry_->isAncestorOf(focused));
+  if (busy && isAncestorOf(focused) && !keepsFocus) files_->setFocus();
+  editing_->setEnabled((!busy || queue_.takesMore()) && queue_.outlook() && document_.isEditable());
+  suggest_->setVisible(!busy);
+  offerRemoving();
   form_->setEnabled(!busy);
 
   // Until the user names a folder, the field shows the usual one.
@@ -330,14 +340,15 @@ void PublishPage::showFiles(const PublishQueue::Outlook& outlook) {
   if (rows == shownRows_) return;  // The selection stays.
   shownRows_ = rows;
   files_->setRows(static_cast<int>(rows.size()), [rows](int row) { return rows[row]; });
-  remove_->setEnabled(false);
+}
+
+void PublishPage::offerRemoving() {
+  remove_->setEnabled(!queue_.isBusy() && files_->selectionModel()->hasSelection());
 }
 
 void PublishPage::offerRungs(const QString& name) {
   if (std::exchange(offeredFor_, name) == name && !name.isEmpty()) return;
   const Target* target = targetNamed(name.toStdString());
-  heading_->setText(
-      !target || target->runtimes.empty() ? "Files" : "Files for " + toQString(target->runtimes));
   entry_->clear();
   if (!target) return;
   for (const std::string_view text :

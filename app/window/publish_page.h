@@ -34,6 +34,7 @@ class PublishPage : public QWidget {
 
   /// Changes the list, which is the suggested one until then.
   void editFiles(const std::function<void(QStringList&)>& edit);
+  void addEntry(const QString& entry);
   void addTyped();
   void removeSelected();
   void takeForm();
@@ -41,6 +42,7 @@ class PublishPage : public QWidget {
   void showChoices();
   void showQueue();
   void showFiles(const PublishQueue::Outlook& outlook);
+  void offerRemoving();
   void offerRungs(const QString& name);
   void showMessage(const QString& message, bool isWarning);
 
@@ -54,6 +56,7 @@ class PublishPage : public QWidget {
   QWidget* editing_;
   QComboBox* entry_;
   QPushButton* remove_;
+  QPushButton* suggest_;
   QWidget* form_;
   QLineEdit* folder_;
   QLineEdit* licence_;

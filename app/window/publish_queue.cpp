@@ -5,6 +5,7 @@
 
 #include "app/window/quality_meter.h"
 #include "engine/analysis/alignment.h"
+#include "engine/export/offers.h"
 #include "widgets/common/progress_strip.h"
 #include "widgets/common/wording.h"
 
@@ -35,10 +36,12 @@ PublishQueue::PublishQueue(Document& document, QualityMeter& meter, QObject* par
   connect(&document, &Document::opened, this, &PublishQueue::look);
   connect(&meter.host(), &RunnerHost::changed, this, &PublishQueue::look);
   connect(&running_, &RequestTracker::stopped, this, [this] {
+    if (!runsForThisModel_) return end(Ending::None, {});
     end(Ending::Stopped, "Stopped. What is finished stays, and Resume goes on from there.");
   });
   connect(&running_, &RequestTracker::failed, this,
           [this](const QString& message) { end(Ending::Failed, message); });
+  connect(&adding_, &RequestTracker::failed, this, &PublishQueue::refused);
   connect(&looking_, &RequestTracker::failed, this, [this](const QString& message) {
     awaitedStart_.reset();
     outlook_ = Outlook{.settled = choices_, .obstacle = message};
@@ -49,6 +52,7 @@ PublishQueue::PublishQueue(Document& document, QualityMeter& meter, QObject* par
 void PublishQueue::restore() {
   choices_ = PublishChoices::from(document_.pageStates().choicesOf(kPublishState));
   awaitedStart_.reset();
+  adding_.drop();
   runsForThisModel_ = false;
   if (!isBusy()) {
     outlook_.reset();
@@ -93,12 +97,18 @@ void PublishQueue::look() {
   const ModelPointer prepared = outlook_ ? outlook_->preview.model : nullptr;
   looking_.start(
       Queue::Files,
-      [request, prepared, choices = choices_, within = usualParentFolder(),
+      [request, prepared, runtimes = outlook_ ? outlook_->runtimes : QString(), choices = choices_,
+       within = usualParentFolder(),
        device = document_.device().value_or(DeviceInfo())](Task& task) mutable {
         Outlook outlook{choices.settledFor(request.model, within, task)};
         if (prepared && &prepared->opened() == &request.model->opened()) request.model = prepared;
         try {
           outlook.preview = outlook.settled.appliedTo(request).preview(device, task);
+          const ModelPointer& model = outlook.preview.model;
+          const Target& format = *targetNamed(outlook.settled.target.toStdString());
+          const ModelPointer opened = model->source ? model->source : model;
+          outlook.runtimes =
+              model == prepared ? runtimes : toQString(runtimesOfUsualSize(opened, format, task));
         } catch (const FileError& error) {
           outlook.obstacle = QString::fromUtf8(error.what());
         } catch (const std::invalid_argument& error) {
@@ -109,8 +119,13 @@ void PublishQueue::look() {
       [this](Outlook outlook) {
         outlook_ = std::move(outlook);
         const std::optional<bool> replace = std::exchange(awaitedStart_, {});
-        if (replace && !outlook_->preview.files.empty()) return run(*replace);
-        emit changed();
+        if (!replace || outlook_->preview.files.empty()) return emit changed();
+        PublishRequest base = baseRequest();
+        base.model = outlook_->preview.model;
+        base.replace = *replace;
+        runsForThisModel_ = true;
+        notes_.clear();
+        run(std::move(base));
       });
 }
 
@@ -120,20 +135,37 @@ void PublishQueue::start(bool replace) {
   look();
 }
 
-void PublishQueue::run(bool replace) {
-  PublishRequest request = baseRequest();
-  request.model = outlook_->preview.model;
-  request = outlook_->settled.appliedTo(std::move(request));
-  request.replace = replace;
+void PublishQueue::add(const QString& entry) {
+  adding_.add(
+      Queue::Files,
+      [request = base_, choices = outlook_->settled, entry,
+       device = document_.device().value_or(DeviceInfo())](Task& task) mutable {
+        if (!choices.files.contains(entry)) choices.files << entry;
+        return choices.appliedTo(request).preview(device, task).files.back();
+      },
+      [this, entry](const PublishPreview::File& file) {
+        if (!outlook_ || outlook_->settled.files.contains(entry)) return;
+        outlook_->settled.files << entry;
+        outlook_->preview.files.push_back(file);
+        choices_.files = outlook_->settled.files;
+        document_.pageStates().setChoicesOf(kPublishState, choices_.json());
+        look();  // If the run has just ended.
+        emit changed();
+      });
+}
 
-  // Another sitting may begin in another working folder.
-  choices_ = outlook_->settled;
-  choices_.unfinished = true;
-  document_.pageStates().setChoicesOf(kPublishState, choices_.json());
-  runsForThisModel_ = true;
+void PublishQueue::run(PublishRequest base) {
+  base_ = std::move(base);
+  const PublishRequest request = outlook_->settled.appliedTo(base_);
+  filesInWork_ = outlook_->settled.files;
+  if (runsForThisModel_) {
+    choices_ = outlook_->settled;  // Another sitting may begin in another working folder.
+    choices_.unfinished = true;
+    document_.pageStates().setChoicesOf(kPublishState, choices_.json());
+  }
   ending_ = Ending::None;
   message_.clear();
-  notes_.clear();
+  looking_.drop();
   meter_.pauseFor(QualityMeter::Work::Publishing);
   running_.startWithPartials<PublishEvent>(
       Queue::Publishing,
@@ -144,24 +176,31 @@ void PublishQueue::run(bool replace) {
           return PublishOutcome{.conflict = QString::fromUtf8(error.what()).section(';', 0, -2)};
         }
       },
-      [this, folder = choices_.folder](const PublishOutcome& outcome) {
-        const PublishResult& result = outcome.result;
-        if (!outcome.conflict.isEmpty()) {
-          return end(Ending::NeedsConsent,
-                     outcome.conflict + ". Choose another folder, or go on here.");
-        }
-        if (!result.failures.empty())
-          return end(Ending::Failed, toQString(result.failures.front()));
-        end(Ending::Done,
-            QString("Published %1 and %2 in %3.")
-                .arg(countText(std::ssize(result.files), "file"), toQString(result.card), folder));
+      [this](const PublishOutcome& outcome) {
+        if (outcome.conflict.isEmpty()) return finish(outcome.result);
+        // Consent would apply to the folder of the model that is open now.
+        if (!runsForThisModel_) return end(Ending::Failed, outcome.conflict + '.');
+        end(Ending::NeedsConsent, outcome.conflict + ". Choose another folder, or go on here.");
       },
       [this](const PublishEvent& event) { follow(event); });
   emit changed();
 }
 
+void PublishQueue::finish(const PublishResult& result) {
+  if (outlook_->settled.files != filesInWork_) {
+    PublishRequest more = base_;
+    more.replace = false;  // Any consent was for the files before.
+    return run(std::move(more));
+  }
+  if (!result.failures.empty()) return end(Ending::Failed, toQString(result.failures.front()));
+  end(Ending::Done, QString("Published %1 and %2 in %3.")
+                        .arg(countText(std::ssize(result.files), "file"), toQString(result.card),
+                             outlook_->settled.folder));
+}
+
 void PublishQueue::follow(const PublishEvent& event) {
   if (!event.note.empty()) notes_ << "Note: " + toQString(event.note) + '.';
+  notes_.removeDuplicates();
   if (!event.activity.empty() || event.finished) {
     activity_ = toQString(event.activity);
     activeNames_.clear();
@@ -183,6 +222,7 @@ QString PublishQueue::activityOf(const QString& name) const {
 
 void PublishQueue::end(Ending ending, const QString& message) {
   meter_.resumeAfter(QualityMeter::Work::Publishing);
+  base_ = {};
   ending_ = ending;
   message_ = message;
   activity_.clear();

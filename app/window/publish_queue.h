@@ -21,6 +21,7 @@ class PublishQueue : public QObject {
     PublishChoices settled;
     PublishPreview preview;
     QString obstacle;  ///< Why nothing can be written. The preview is then empty.
+    QString runtimes;  ///< That are known to load this model in this format.
   };
 
   enum class Ending { None, Done, Stopped, Failed, NeedsConsent };
@@ -42,6 +43,12 @@ class PublishQueue : public QObject {
   void stop() { running_.stop(); }
   bool isBusy() const { return running_.isBusy(); }
 
+  /// Whether `add` may be called, as it may while the open model is being published.
+  bool takesMore() const { return isBusy() && runsForThisModel_; }
+
+  /// The file is written after the others, with the settings that they have.
+  void add(const QString& entry);
+
   /// What is being done for the file of this name, or nothing.
   QString activityOf(const QString& name) const;
   const QString& activity() const { return activity_; }
@@ -56,11 +63,15 @@ class PublishQueue : public QObject {
   void changed();
   void choicesReplaced();
 
+  /// Why a file that was to be added is not.
+  void refused(const QString& message);
+
  private:
   PublishRequest baseRequest() const;
   void restore();
   void look();
-  void run(bool replace);
+  void run(PublishRequest base);
+  void finish(const PublishResult& result);
   void follow(const PublishEvent& event);
   void end(Ending ending, const QString& message);
 
@@ -72,12 +83,15 @@ class PublishQueue : public QObject {
 
   std::optional<bool> awaitedStart_;  ///< Its `replace`, until the outlook has come.
   bool runsForThisModel_ = false;
+  PublishRequest base_;  ///< Of the run, before the choices. It has no model otherwise.
+  QStringList filesInWork_;
   QString activity_;
   QStringList activeNames_;
   Ending ending_ = Ending::None;
   QString message_;
   QStringList notes_;
   RequestTracker looking_{document_.scheduler()};
+  RequestTracker adding_{document_.scheduler()};
   RequestTracker running_{document_.scheduler()};
 };
 

@@ -223,7 +223,7 @@ bool QualityMeter::mayRun() const {
 
 std::optional<QualityMeter::Variant> QualityMeter::pinnedVariant() const {
   const std::optional<Recipe>& recipe = document_.pinnedRecipe();
-  if (!recipe) return std::nullopt;
+  if (!recipe || !document_.pinnedRefined()) return std::nullopt;
   return Variant{*recipe, document_.pinnedRefined()};
 }
 

@@ -4,6 +4,8 @@
 #include <QClipboard>
 
 #include "app/window/equivalent_command.h"
+#include "app/window/export_wording.h"
+#include "engine/publish/names.h"
 #include "widgets/common/controls.h"
 #include "widgets/common/wording.h"
 
@@ -59,12 +61,31 @@ void RecipeFile::remember(const fs::path& file, Setting saved) {
 }
 
 void RecipeFile::copyCommand() {
-  const auto copy = [this] {
-    const QString command = QString::fromStdString(equivalentCommand(document_, path()));
-    QApplication::clipboard()->setText(command);
-    emit noticed("Copied " + command);
+  copyOnceSaved([this] { return equivalentCommand(document_, path()); });
+}
+
+void RecipeFile::copyExportCommand(bool refines) {
+  const Target* target = document_.target();
+  if (!target) return emit document_.noticed("Choose where it will run first.");
+  copyOnceSaved([this, target, refines] {
+    const RequestInputs inputs = document_.inputs();
+    const std::string name(target->name);
+    const fs::path output =
+        export_wording::suggestedName(*inputs.model, inputs.recipe).toStdString() +
+        (target->extension.empty() ? '-' + name : std::string(target->extension));
+    return equivalentCommand(document_, {inputs, {output, name}, false, RunnerOptions()}, refines);
+  });
+}
+
+void RecipeFile::copyOnceSaved(const std::function<std::string()>& command) {
+  const auto copy = [this, command] {
+    const QString text = QString::fromStdString(command());
+    QApplication::clipboard()->setText(text);
+    emit noticed("Copied " + text);
   };
-  const bool needsFile = !document_.fixed() && !document_.recipe().rules.empty();
+  const Recipe& recipe = document_.recipe();
+  const bool needsFile = !document_.fixed() && !recipe.rules.empty() &&
+                         !isPreset(*document_.results().model(), recipe);
   if (!needsFile || !isModified()) return copy();
   saveAsThen(copy);  // Copying alone is no consent to replace the file.
 }

@@ -32,12 +32,16 @@ class RecipeFile : public QObject {
   /// Rules reach the command line in a file, so they are saved first.
   void copyCommand();
 
+  /// For the document's target, into the working folder.
+  void copyExportCommand(bool refines);
+
  signals:
   void changed();
   void noticed(const QString& message);
   void failed(const QString& message);
 
  private:
+  void copyOnceSaved(const std::function<std::string()>& command);
   void adopt(const std::filesystem::path& file, const Setting& loaded);
   void remember(const std::filesystem::path& file, Setting saved);
   void saveAsThen(const std::function<void()>& next);

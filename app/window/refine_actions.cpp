@@ -102,7 +102,7 @@ void RefineActions::refresh() {
   const bool isFree = document_.isEditable() && now != Preparing && now != Opening && !isBusy();
   refine_->setEnabled(isFree && !calibration_.isBusy() &&
                       meter_.state() != QualityMeter::State::NotRunnable);
-  plain_->setEnabled(isFree && document_.results().refinedCount() > 0);
+  plain_->setEnabled(isFree && (document_.results().refinedCount() > 0 || document_.isRecalling()));
   effort_->setEnabled(!isBusy());
   effort_->setChecked(document_.effort() == Effort::High);
   emit changed();
@@ -115,6 +115,7 @@ const RefineActions::Record* RefineActions::currentRecord() const {
 }
 
 QString RefineActions::summary() const {
+  if (document_.isRecalling()) return "Reading the refined codes…";
   const ResultStore& store = document_.results();
   const std::int64_t refined = store.refinedCount();
   if (refined == 0 || !store.totals()) return {};
@@ -128,7 +129,8 @@ QString RefineActions::summary() const {
 QString RefineActions::expectation() const {
   constexpr long kStep = 5;  // Percent. The estimate is no finer.
   const std::optional<double> gain = forecast_.gain();
-  if (!gain || isBusy() || currentRecord()) return {};  // A measurement outranks it.
+  if (!gain || isBusy() || document_.isRecalling()) return {};
+  if (currentRecord()) return {};  // A measurement outranks it.
   const long percent = std::min(kStep * std::lround(100 * *gain / kStep), 100 - kStep);
   if (percent == 0) return "Refine should gain little here";
   return QString("Refine should lower the divergence by about %1%").arg(percent);

@@ -66,13 +66,8 @@ RivalPanel::RivalPanel(Document& document, QualityMeter& meter)
                [this](const std::filesystem::path& path) { add(path); });
   });
   connect(remove_, &QPushButton::clicked, this, &RivalPanel::removeChosen);
-  connect(pin_, &QPushButton::clicked, this, [this] {
-    pin(*chosen());
-    if (chosen()->file->weights) return;
-    emit document_.noticed(
-        "A has this file's mixture, but is rounded here, since this target stores weights in "
-        "another way than the file.");
-  });
+  connect(pin_, &QPushButton::clicked, this,
+          [this] { document_.pinFile(chosen()->path, *chosen()->file); });
   connect(use_, &QPushButton::clicked, this,
           [this] { emit mixtureChosen(Recipe(chosen()->file->recipe)); });
   connect(beat_, &QPushButton::clicked, this,
@@ -117,7 +112,7 @@ void RivalPanel::watchDocument() {
   connect(&meter_.host(), &RunnerHost::released, &working_, &RequestTracker::drop);
   // Later, as the document is in the middle of a change.
   connect(&meter_, &QualityMeter::changed, this, &RivalPanel::advance, Qt::QueuedConnection);
-  connect(&document_.pinned(), &ResultStore::modelChanged, this, &RivalPanel::followPin,
+  connect(&document_.pinned(), &ResultStore::modelChanged, this, &RivalPanel::showChosen,
           Qt::QueuedConnection);
 }
 
@@ -150,7 +145,6 @@ void RivalPanel::restore() {
     const std::filesystem::path path = toPath(entry.toString());
     if (!path.is_absolute() || rivalAt(path) || rivals_.size() == kMostRivals) continue;
     Rival& rival = rivals_.emplace_back(Rival{path, signatureOfFile(path)});
-    rival.isPinned = choices["pinned"] == entry;
     const QJsonValue known = results["files"][entry.toString()];
     if (known["status"] != rival.status || known["divergence"].toDouble(-1) < 0) continue;
     rival.quality = Quality{.figure = known["cosine"].toBool() ? Figure::Cosine : Figure::Kl,
@@ -166,7 +160,6 @@ void RivalPanel::save() {
   QJsonObject measured;
   for (const Rival& rival : rivals_) {
     files << fromPath(rival.path);
-    if (rival.isPinned) choices["pinned"] = fromPath(rival.path);
     if (!rival.quality) continue;
     measured[fromPath(rival.path)] =
         QJsonObject{{"status", rival.status},
@@ -185,8 +178,7 @@ void RivalPanel::add(const std::filesystem::path& path) {
   }
   if (inWork_ == path) working_.drop();
   Rival& rival = rivalAt(path) ? *rivalAt(path) : rivals_.emplace_back();
-  rival = {
-      .path = path, .status = signatureOfFile(path), .isPinned = rival.isPinned, .isNew = true};
+  rival = {.path = path, .status = signatureOfFile(path), .isNew = true};
   showRivals();
   list_->setCurrentItem(list_->topLevelItem(static_cast<int>(&rival - rivals_.data())));
   save();
@@ -233,8 +225,6 @@ void RivalPanel::read(const Rival& rival) {
         const QString status = signatureOfFile(own.path);
         if (std::exchange(own.status, status) != status) own.quality.reset();
         own.file = std::move(file);
-        if (own.isPinned && document_.pinnedRecipe() == own.file->recipe) pin(own);
-        followPin();
         // Only a plan for llama.cpp compares with its file.
         if (Preparation wanted = document_.wantedPreparation();
             std::exchange(own.isNew, false) && own.file->isGguf && wanted.target.empty()) {
@@ -262,23 +252,6 @@ void RivalPanel::fail(const QString& message) {
   working_.drop();
   if (Rival* rival = rivalAt(inWork_)) rival->failure = message;
   advance();
-}
-
-void RivalPanel::pin(Rival& rival) {
-  for (Rival& one : rivals_) one.isPinned = &one == &rival;
-  document_.pinOther(rival.file->recipe, rival.file->weights);
-  save();
-}
-
-/// A file that is not read for this model yet stays A, to be pinned again once it is.
-void RivalPanel::followPin() {
-  for (Rival& rival : rivals_) {
-    if (!rival.isPinned || !rival.file) continue;
-    rival.isPinned = document_.pinnedRecipe() == rival.file->recipe &&
-                     (!rival.file->weights || document_.pinnedRefined() == rival.file->weights);
-    save();
-  }
-  showChosen();
 }
 
 RivalPanel::Rival* RivalPanel::rivalAt(const std::filesystem::path& path) {
@@ -355,8 +328,10 @@ void RivalPanel::showChosen() {
   }
   beat_->setEnabled(isRead && step_.isEmpty());
   use_->setEnabled(isRead);
-  pin_->setEnabled(isRead && !rival->isPinned);
-  pin_->setText(rival && rival->isPinned ? "Pinned as A" : "Pin as A");
+  const bool isPinned =
+      rival && locationOf(document_.pinnedSource().file) == locationOf(rival->path);
+  pin_->setEnabled(isRead && !isPinned);
+  pin_->setText(isPinned ? "Pinned as A" : "Pin as A");
   mixture_->setText(isRead ? describeMixture(*rival->file) : (rival ? "" : kRivalsHint));
 
   QString verdict = step_;

@@ -50,7 +50,6 @@ class RivalPanel : public QWidget {
     std::optional<RivalFile> file;  ///< As read for the document's present model.
     std::optional<Quality> quality;
     QString failure;
-    bool isPinned = false;
     bool isNew = false;  ///< Whether the user has just added it.
   };
 
@@ -64,8 +63,6 @@ class RivalPanel : public QWidget {
   void read(const Rival& rival);
   void run(const Rival& rival);
   void fail(const QString& message);
-  void pin(Rival& rival);
-  void followPin();
   Rival* rivalAt(const std::filesystem::path& path);
   Rival* chosen();
   const Quality* ownQuality() const;

@@ -267,10 +267,15 @@ void WorkArea::showPin() {
   const auto& recipe = document_.pinnedRecipe();
   actions_.pin->setChecked(recipe.has_value());
   pin_->setChecked(recipe.has_value());
+  const auto [file, refined] = document_.pinnedSource();
+  pin_->setToolTip(file.empty() ? actions_.pin->toolTip() : plainToolTip({fromPath(file)}));
   if (!recipe) return pin_->setText("Pin as A");
+  if (!file.empty()) return pin_->setText("Unpin A: a file");
   const QString label = toQString(labelOf(*document_.results().model(), *recipe));
-  pin_->setText("Unpin A: " + fontMetrics().elidedText(label, Qt::ElideRight,
-                                                       16 * fontMetrics().averageCharWidth()));
+  pin_->setText(
+      "Unpin A: " +
+      fontMetrics().elidedText(label, Qt::ElideRight, 16 * fontMetrics().averageCharWidth()) +
+      (refined ? " ✓" : ""));
 }
 
 }  // namespace quantscope

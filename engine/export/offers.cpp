@@ -42,7 +42,10 @@ Recipe recipeOfSize(std::string_view name, const PreparedModel& prepared) {
   return isPreset ? target->presetRecipe(name, prepared) : Recipe{parseScheme(name)};
 }
 
+}  // namespace
+
 std::string runtimesOfUsualSize(const ModelPointer& opened, const Target& target, Task& task) try {
+  if (!target.arrange) return {};
   // Converting a tokenizer takes long, and tells nothing more.
   if (target.name == "gguf") return std::string(target.runtimes);
   const ModelPointer prepared = prepare(opened, {.target = std::string(target.name)}, task);
@@ -63,13 +66,11 @@ std::string runtimesOfUsualSize(const ModelPointer& opened, const Target& target
   return {};
 }
 
-}  // namespace
-
 std::vector<TargetOffer> targetsOfferedFor(const ModelPointer& model, Task& task) {
   const ModelPointer opened = model->source ? model->source : model;
   std::vector<TargetOffer> offers;
   for (const Target& target : targetTable()) {
-    if (!target.arrange || !target.modelRefusal(opened->catalogue()).empty()) continue;
+    if (!target.modelRefusal(opened->catalogue()).empty()) continue;
     std::string runtimes = runtimesOfUsualSize(opened, target, task);
     if (!runtimes.empty()) offers.push_back({&target, std::move(runtimes)});
   }

@@ -17,6 +17,9 @@ struct TargetOffer {
   std::string runtime() const { return runtimes.substr(0, runtimes.find(',')); }
 };
 
+/// As TargetOffer::runtimes, for a model that is not prepared. Empty if none is known to load it.
+std::string runtimesOfUsualSize(const ModelPointer& opened, const Target& target, Task& task);
+
 /// The targets in which some runtime is known to load the model, the most used first.
 std::vector<TargetOffer> targetsOfferedFor(const ModelPointer& model, Task& task);
 

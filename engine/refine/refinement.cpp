@@ -57,16 +57,13 @@ class ModelRefiner {
     findKeys(effort);
   }
 
+  Refinement recall() {
+    loadStored();
+    return std::move(refinement_);
+  }
+
   Refinement run(Runner& runner) {
-    for (auto next = open_.begin(); next != open_.end();) {
-      const auto entry = next++;
-      Open& open = entry->second;
-      const Assignment& assignment = open.rounded->assignment;
-      if (auto stored = store_.load(open.key, {assignment.scheme.value(), assignment.matrix})) {
-        open.refined = std::move(*stored);
-        publish(entry);
-      }
-    }
+    loadStored();
     if (open_.empty()) return std::move(refinement_);
     store_.trim();
 
@@ -116,6 +113,18 @@ class ModelRefiner {
       if (tensors.empty() || tensors.back() != tensor) tensors.push_back(tensor);
     }
     return tensors;
+  }
+
+  void loadStored() {
+    for (auto next = open_.begin(); next != open_.end();) {
+      const auto entry = next++;
+      Open& open = entry->second;
+      const Assignment& assignment = open.rounded->assignment;
+      if (auto stored = store_.load(open.key, {assignment.scheme.value(), assignment.matrix})) {
+        open.refined = std::move(*stored);
+        publish(entry);
+      }
+    }
   }
 
   void findKeys(Effort effort) {
@@ -283,6 +292,11 @@ Refinement refine(Runner& runner, const ModelPointer& model, std::span<const Res
                   Effort effort, Quantizer& quantizer, Task& task,
                   const Quantizer::ResultSink& sink) {
   return ModelRefiner(model, rounded, effort, quantizer, task, sink).run(runner);
+}
+
+Refinement storedRefinement(const ModelPointer& model, std::span<const ResultPointer> rounded,
+                            Effort effort, Quantizer& quantizer, Task& task) {
+  return ModelRefiner(model, rounded, effort, quantizer, task, {}).recall();
 }
 
 void refineIntoStore(Runner& runner, const ModelPointer& model,

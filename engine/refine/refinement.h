@@ -33,7 +33,11 @@ Refinement refine(Runner& runner, const ModelPointer& model, std::span<const Res
                   Effort effort, Quantizer& quantizer, Task& task,
                   const Quantizer::ResultSink& sink = {});
 
-/// The same for the results of several recipes, one after another, with one pass of Hessians. It
+/// Only the tensors that the RefinedStore has, for which it needs no runner.
+Refinement storedRefinement(const ModelPointer& model, std::span<const ResultPointer> rounded,
+                            Effort effort, Quantizer& quantizer, Task& task);
+
+/// As `refine` for the results of several recipes, one after another, with one pass of Hessians. It
 /// only fills the store, from which `refine` then takes each recipe's tensors.
 void refineIntoStore(Runner& runner, const ModelPointer& model,
                      std::span<const ResultPointer> rounded, Effort effort, Quantizer& quantizer,

@@ -54,6 +54,8 @@ class ScaleTuner {
     return std::move(results_);
   }
 
+  std::vector<ResultPointer> recall() { return loadAll() ? results_ : refined_; }
+
  private:
   std::int64_t inputsOf(std::size_t tensor) const { return model_->calibrationOf(tensor)->inputs; }
 
@@ -149,6 +151,20 @@ std::optional<std::vector<ResultPointer>> tuneScales(Runner& runner, const Model
                                                      const Refinement& refinement,
                                                      Quantizer& quantizer, Task& task) {
   return ScaleTuner(model, refinement, quantizer, task).run(runner);
+}
+
+void noteTuning(const Refinement& refinement, bool isBetter) {
+  RefinedStore().save(keyOfRecipe(refinement),
+                      {isBetter ? FeedbackOutcome::Refined : FeedbackOutcome::NoGain});
+}
+
+std::vector<ResultPointer> withStoredScales(const ModelPointer& model, const Refinement& refinement,
+                                            Quantizer& quantizer, Task& task) {
+  const auto any = std::ranges::find_if(refinement.results, [](auto& one) { return !!one->plain; });
+  if (any == refinement.results.end()) return refinement.results;
+  const auto verdict = RefinedStore().load(keyOfRecipe(refinement), layoutOfResult(**any));
+  if (!verdict || verdict->outcome != FeedbackOutcome::Refined) return refinement.results;
+  return ScaleTuner(model, refinement, quantizer, task).recall();
 }
 
 }  // namespace quantscope

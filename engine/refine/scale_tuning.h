@@ -13,4 +13,11 @@ std::optional<std::vector<ResultPointer>> tuneScales(Runner& runner, const Model
                                                      const Refinement& refinement,
                                                      Quantizer& quantizer, Task& task);
 
+/// Keeps what the measurement said of those scales, for `withStoredScales`.
+void noteTuning(const Refinement& refinement, bool isBetter);
+
+/// The refinement's results, with tuned scales if the store has some that were found to be better.
+std::vector<ResultPointer> withStoredScales(const ModelPointer& model, const Refinement& refinement,
+                                            Quantizer& quantizer, Task& task);
+
 }  // namespace quantscope

@@ -35,7 +35,8 @@ std::vector<double> multiplesWithin(double low, double high, double step) {
 }
 
 std::string tickText(const Axis& axis, double value) {
-  return axis.wholeNumbers ? fmt::format("{:.0f}", std::abs(value)) : number(value);
+  constexpr int kDigits = 5;  // Ticks are round, but on a short axis only the last digit differs.
+  return axis.wholeNumbers ? fmt::format("{:.0f}", std::abs(value)) : number(value, kDigits);
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ std::string escaped(std::string_view text) {
 
 std::string anchorOf(std::size_t tensor) { return fmt::format("t{}", tensor); }
 
-std::string number(double value) {
-  const std::string text = fmt::format("{:.3g}", value == 0 ? 0.0 : value);
+std::string number(double value, int digits) {
+  const std::string text = fmt::format("{:.{}g}", value == 0 ? 0.0 : value, digits);
   return text.starts_with('-') ? "−" + text.substr(1) : text;
 }
 

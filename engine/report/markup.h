@@ -14,7 +14,7 @@ std::string escaped(std::string_view text);
 /// The identifier of a tensor's row in the table.
 std::string anchorOf(std::size_t tensor);
 
-/// A number of about three digits, with a true minus sign.
-std::string number(double value);
+/// With a true minus sign.
+std::string number(double value, int digits = 3);
 
 }  // namespace quantscope::html

@@ -92,10 +92,16 @@ class ProjectReader {
       if (!file->empty()) *file = found(file->lexically_relative(path_.parent_path()));
     }
     if (all.has("pinned")) work.pinned = settingFrom(all.object("pinned"), path_).recipe;
+    if (all.has("pinned_weights")) work.pinnedWeights = weights(part(all, "pinned_weights"));
     if (all.has("high_effort") && all.flag("high_effort")) work.effort = Effort::High;
     if (all.has("scored")) work.scored = scored(part(all, "scored"));
     if (all.has("pages")) work.pages = all.object("pages").dump();
     return work;
+  }
+
+  WeightSource weights(const JsonFields& fields) const {
+    if (fields.has("path")) return {.file = found(fields.text("path"))};
+    return {.refined = fields.flag("high_effort") ? Effort::High : Effort::Normal};
   }
 
   ScoredInput scored(const JsonFields& fields) const {
@@ -187,6 +193,11 @@ std::string projectText(const Project& project, const fs::path& path) try {
   }
   root["recipe"] = Ordered::parse(settingText(work.setting, path));
   if (work.pinned) root["pinned"] = Ordered::parse(recipeText(*work.pinned, path));
+  if (const auto& [file, refined] = work.pinnedWeights; !file.empty()) {
+    root["pinned_weights"]["path"] = seenFrom(path, file);
+  } else if (refined) {
+    root["pinned_weights"]["high_effort"] = refined == Effort::High;
+  }
   root["high_effort"] = work.effort == Effort::High;
   if (!work.scored.path.empty()) root["scored"]["path"] = seenFrom(path, work.scored.path);
   root["scored"]["tokens"] = work.scored.tokens;

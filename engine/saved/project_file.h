@@ -24,6 +24,15 @@ struct SavedFigure {
   bool operator==(const SavedFigure& other) const;
 };
 
+/// Where a setting's weights come from. With neither, they are rounded plainly.
+struct WeightSource {
+  std::filesystem::path file;     ///< Someone's quantization of the model.
+  std::optional<Effort> refined;  ///< The RefinedStore, at this effort.
+
+  bool isPlain() const { return file.empty() && !refined; }
+  bool operator==(const WeightSource&) const = default;
+};
+
 /// All of a user's work on one model.
 struct Project {
   static constexpr std::int64_t kMostBytes = 16 << 20;
@@ -36,6 +45,7 @@ struct Project {
     Effort effort = Effort::Normal;
     ScoredInput scored;
     std::string pages = "{}";  ///< What was chosen on the window's pages, as a JSON object.
+    WeightSource pinnedWeights;
 
     bool operator==(const Work&) const = default;
   };

@@ -56,7 +56,10 @@ RefineResult RefineRequest::operator()(Quantizer& quantizer, Task& task,
     Task tuning = task.part(kTuningShare);
     if (auto tuned = tuneScales(*runner, aligned, refinement, quantizer, tuning)) {
       std::optional<Evaluation> evaluation = score(*tuned);
-      if (evaluation && evaluation->quality.divergence < result.refined->quality.divergence) {
+      const bool isBetter =
+          evaluation && evaluation->quality.divergence < result.refined->quality.divergence;
+      noteTuning(refinement, isBetter);
+      if (isBetter) {
         refinement.results = std::move(*tuned);
         result.refined = std::move(evaluation);
       } else {

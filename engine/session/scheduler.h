@@ -20,6 +20,7 @@ enum class Queue {
   Files,       ///< Other work without the device, such as opening and preparing.
   Analysis,    ///< The live analysis, and a change of device.
   Views,       ///< What a visible view waits for.
+  SlowViews,   ///< The same where that takes long: remedies, and codes that return from the disk.
   Outputs,     ///< Exports and reports.
   Network,     ///< All that uses the window's Runner, which serves one request at a time.
   Background,  ///< Long measurements, such as a sweep.

@@ -9,6 +9,7 @@ Files in the folder $STAND_IN_FOLDER steer it:
   pictures  the model is a classifier of pictures
   overlap   the calibration has seen the scored text
   alike     neighbouring inputs are alike, as its Hessians say, and the error is that of the outputs
+  tunes     tuning finds the best factor for each row of that matrix
 It notes each request, and each Hessian that it lends, there, in `log`.
 """
 
@@ -192,8 +193,22 @@ def hessians(wanted, **_):
         hold("hold_hessians")
 
 
-def tune(**_):
-    """It finds no better scales."""
+def tune(tensors, **_):
+    if not (FOLDER / "tunes").exists():
+        return
+    about = next(one for one in tensors if known["tensors"][one["index"]]["name"] == MATRIX)
+    before, after, size = values(False), values(True), about["inputs"]
+    starts = list(range(0, len(before), size))
+    factors = array.array("f")
+    for start in starts:
+        old, new = before[start : start + size], after[start : start + size]
+        lost = output_energy([a - b for a, b in zip(old, new, strict=True)])
+        best = 0.5 + (output_energy(old) - lost) / (2 * output_energy(new))
+        factors.extend([best] * (size // about["block"]))
+    slot[: 4 * len(factors)] = factors.tobytes()
+    send(lends=True, tensor=about["index"], starts=starts)
+    if "cancel" in receive():
+        raise Cancelled
 
 
 def compare_graphs(path, other, folder, **_):

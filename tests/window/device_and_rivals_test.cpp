@@ -163,6 +163,43 @@ TEST_F(BudgetPanels, ADroppedFileAppearsAtItsSizeAndDivergence) {
   EXPECT_TRUE(plot().rivals().empty());
 }
 
+TEST_F(BudgetPanels, APinnedFileKeepsItsOwnWeightsWithoutTheTab) {
+  const auto shareOfA = [&] {
+    rest();
+    measured();
+    return meter().readings().pinned->quality.divergence / rivalError_;
+  };
+  window_.start(model());
+  waitForCurve();
+  dropRival();
+  click(find("pinRival"));
+  click(find("removeRival"));  // So that the tab cannot be what reads it.
+  showPage("Layers");
+  openCalibration();
+  EXPECT_NEAR(shareOfA(), 1, 1e-4);
+  open({});
+  open(model());
+  EXPECT_NEAR(shareOfA(), 1, 1e-4);
+
+  open({});
+  remove(folder_ / "theirs.gguf");
+  open(model());
+  waitUntil([&] { return !document_.pinnedRecipe(); });
+  EXPECT_THAT(find<Banner>().message(), testing::AllOf(Says("unpinned"), Says("theirs.gguf")));
+}
+
+TEST_F(BudgetPanels, RemediesDoNotWaitForTheModelToRun) {
+  showPage("Layers");
+  openCalibration();
+  click(find("pin"));
+  measured();
+  steer("hold");
+  setScheme("int3");
+  EXPECT_TRUE(showFindings().front().remedy);
+  EXPECT_TRUE(meter().isBusy());
+  letGo();
+}
+
 TEST_F(BudgetPanels, OneButtonPlansAndRefinesAtTheFilesSize) {
   steer("alike");
   openCalibration();

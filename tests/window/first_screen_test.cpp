@@ -76,6 +76,12 @@ TEST_F(FirstScreen, LeadsFromTheRuntimeOverTheSizeToTheExport) {
   pick("sizeChoices", "Q5_K_M");
   click(find("pin"));
   EXPECT_EQ(find<QAbstractButton>("pin").text(), "Unpin A: Q5_K_M");
+  window_.resize(1366, 736);
+  pick("sizeChoices", "Q2_K");
+  for (const char* figure : {"totalSize", "totalBits"}) {
+    EXPECT_GE(find(figure).width(), find(figure).sizeHint().width()) << figure << " is cut short";
+  }
+  pick("sizeChoices", "Q5_K_M");
   click(find("export"));
   type(child(dialogOf<ExportDialog>(window_), "path"), fromPath(folder_ / "out.gguf"), false);
   waitUntil([&] { return find("write").isEnabled(); });

@@ -7,6 +7,8 @@
 
 #include "app/window/export_dialog.h"
 #include "app/window/publish_page.h"
+#include "engine/publish/model_card.h"
+#include "engine/publish/published_folder.h"
 #include "engine/session/open_model.h"
 #include "tests/window/quality_fixture.h"
 #include "widgets/common/wording.h"
@@ -148,6 +150,61 @@ TEST_F(PublishingTest, TheWindowWorksMeanwhileAndStopLosesNothing) {
   EXPECT_THAT(column(PublishPage::kState), testing::Each(Says("refined")));
   EXPECT_FALSE(find("publishing").isVisible());
   waitFor(State::Measured);
+}
+
+TEST_F(PublishingTest, AFileThatIsAddedMeanwhileIsWrittenLikeTheOthers) {
+  beginAndHold();
+  const auto typeEntry = [&](const char* text) {
+    type(*find<QComboBox>("publishEntry").lineEdit(), text);
+  };
+  typeEntry("1 kB");
+  waitUntil([&] { return label("publishMessage").contains("does not fit"); });
+  typeEntry("Q6_K");
+  waitUntil([&] { return column(PublishPage::kFile).size() == 4; });
+  EXPECT_EQ(column(PublishPage::kState).back(), "Waiting");
+  document_.setPreparation({.target = "mlx"});
+  waitUntil([&] { return document_.preparation().target == "mlx"; });
+
+  remove(folder_ / "hold_hessians");
+  waitUntil([&] { return !queue().isBusy(); });
+  ASSERT_EQ(queue().ending(), Ending::Done) << qPrintable(queue().message());
+  EXPECT_THAT(queue().message(), Says("4 files"));
+  for (const PublishedFile& file : recordedFilesIn(out())) EXPECT_GT(file.refinedTensors, 0);
+  EXPECT_THAT(readFile(out() / "README.md"), testing::HasSubstr("model-Q6_K.gguf"));
+}
+
+TEST_F(PublishingTest, ResumeIsNotOfferedForAnotherModel) {
+  beginAndHold();
+  document_.open({});
+  waitUntil([&] { return results().model()->catalogue().path.empty(); });
+  click(inStatusLine("stop"));
+  waitUntil([&] { return !queue().isBusy(); });
+  rest();
+  EXPECT_THAT(find<QPushButton>("startPublishing").text(), Says("Publish"));
+  EXPECT_FALSE(find("publishing").isVisible());
+}
+
+TEST_F(PublishingTest, TheHeadingNamesOnlyRuntimesThatLoadThisModel) {
+  const auto headingFor = [&](const std::filesystem::path& path) {
+    open(path);
+    document_.setPreparation({.target = "compressed-tensors"});
+    rest();
+    return label("publishHeading");
+  };
+  showPage("Publish");
+  EXPECT_EQ(headingFor(model()), "Files for transformers");
+  EXPECT_THAT(headingFor(dataPath("cases/token_in_tokenizer_config")), Says("vLLM"));
+}
+
+TEST(PublishedPlot, TellsCloseSizesApart) {
+  const auto plotAt = [](std::int64_t mebibytes) {
+    PublishedFile file;
+    file.bytes = mebibytes << 20;
+    file.quality = Quality{.divergence = 0.02};
+    return plotOf({file});
+  };
+  EXPECT_THAT(plotAt(101), testing::HasSubstr(">100.5<"));
+  EXPECT_THAT(plotAt(1000), testing::HasSubstr(">1005<"));
 }
 
 TEST_F(PublishingTest, WhatAProjectKeepsOfARunIsEnoughToResumeIt) {

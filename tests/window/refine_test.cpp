@@ -153,6 +153,7 @@ TEST_F(Refining, ThePreviewTellsTheGainToExpectAndNeverWaitsForIt) {
 }
 
 TEST_F(Refining, AHighEffortReplacesTheNormalOneAndIsInTheCommand) {
+  steer("tunes");  // Under so even a Hessian, descents find nothing to change.
   openCalibration();
   pickItem(find("target"), "gguf");
   rest();
@@ -169,6 +170,72 @@ TEST_F(Refining, AHighEffortReplacesTheNormalOneAndIsInTheCommand) {
   EXPECT_THAT(copiedCommand(), Says("--effort high"));
   EXPECT_FALSE(high == normal);
   EXPECT_TRUE(exportedByCommand({"--effort", "high"}) == high);
+}
+
+TEST_F(Refining, RefinedCodesComeBackWithTheProjectEachAtItsEffort) {
+  const auto figureOfA = [&] { return meter().readings().pinned->quality.divergence; };
+  const auto figure = [&] { return meter().readings().current->quality.divergence; };
+  steer("tunes");
+  window_.start(model());
+  rest();
+  openCalibration();
+  refine();
+  const double normal = figure();
+  click(find("pin"));
+  chooseInMenu("Refine with high effort");
+  rest();
+  const double plain = measured();
+  refine();
+  const double high = figure();
+  ASSERT_LT(high, normal);
+
+  const auto hessians = countOf("hessian");
+  const auto reopen = [&] {
+    open({});
+    open(model());
+    rest();
+    return measured();
+  };
+  bool showedAnotherA = false;
+  const auto watch = QObject::connect(&meter(), &QualityMeter::changed, [&] {
+    showedAnotherA |= meter().readings().pinned && figureOfA() != normal;
+  });
+  reopen();
+  QObject::disconnect(watch);
+  EXPECT_FALSE(showedAnotherA);
+  EXPECT_EQ(figure(), high);
+  EXPECT_EQ(figureOfA(), normal);
+  EXPECT_EQ(find<QAbstractButton>("pin").text(), "Unpin A: int4 ✓");
+  EXPECT_EQ(countOf("hessian"), hessians);
+
+  remove_all(folder_ / "cache/quantscope/refined");
+  EXPECT_EQ(reopen(), plain);
+  EXPECT_EQ(figureOfA(), figure());
+  EXPECT_EQ(find<QAbstractButton>("pin").text(), "Unpin A: int4");
+  EXPECT_THAT(find<Banner>().message(), Says("no refined codes"));
+}
+
+TEST_F(Refining, TheMenusExportCommandWritesWhatExportDoes) {
+  const auto copied = [&] {
+    openMenu("Recipe");
+    clickEntry("Copy export command");
+    return QApplication::clipboard()->text();
+  };
+  copied();
+  EXPECT_THAT(find<Banner>().message(), Says("where it will run"));
+  openCalibration();
+  Preparation preparation = document_.preparation();
+  preparation.target = "gguf";
+  document_.setPreparation(preparation, "preset", PresetName{"Q4_K_S"});
+  rest();
+  EXPECT_THAT(copiedCommand(), Says("--recipe Q4_K_S")) << "a preset needs no file";
+  const QString command = copied();
+  EXPECT_THAT(command, Says("/model-Q4_K_S.gguf"));
+  const QString elsewhere = command.section(" -o ", 0, 0) + " -o " + fromPath(folder_ / "a.gguf");
+  ASSERT_EQ(std::system(qPrintable(QApplication::applicationDirPath() + '/' + elsewhere +
+                                   " >/dev/null 2>&1")),
+            0);
+  EXPECT_TRUE(readFile(folder_ / "a.gguf") == exported("b.gguf", true));
 }
 
 TEST_F(Refining, ABudgetOfDivergenceHoldsForTheRefinedModelUnlessThatIsDeclined) {

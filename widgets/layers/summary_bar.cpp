@@ -84,6 +84,7 @@ void SummaryBar::showMetrics() {
 void SummaryBar::refresh() {
   showSize();
   showMetrics();
+  tensors_->setVisible(!brief_ || !pinned_.model());  // The changes against A need its room.
   const auto& totals = store_.totals();
   const bool stale = !store_.isComplete();
   if (!totals) {
