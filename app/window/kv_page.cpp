@@ -157,6 +157,7 @@ void KvPage::connectControls() {
         why.remove(0, fromPath(folder / "").size());
     }
     size_->clearShape(why);
+    if (!capture_) showPlaceholder("No KV cache is known for this model.");
   });
   for (RequestTracker* tracker : {&opening_, &measuring_, &paging_}) {
     connect(tracker, &RequestTracker::failed, banner_, &Banner::showMessage);

@@ -101,7 +101,9 @@ void PublishQueue::look() {
        within = usualParentFolder(),
        device = document_.device().value_or(DeviceInfo())](Task& task) mutable {
         Outlook outlook{choices.settledFor(request.model, within, task)};
-        if (prepared && &prepared->opened() == &request.model->opened()) request.model = prepared;
+        if (prepared && !request.model->fixed && &prepared->opened() == &request.model->opened()) {
+          request.model = prepared;
+        }
         try {
           outlook.preview = outlook.settled.appliedTo(request).preview(device, task);
           const ModelPointer& model = outlook.preview.model;

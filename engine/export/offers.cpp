@@ -45,7 +45,7 @@ Recipe recipeOfSize(std::string_view name, const PreparedModel& prepared) {
 }  // namespace
 
 std::string runtimesOfUsualSize(const ModelPointer& opened, const Target& target, Task& task) try {
-  if (!target.arrange) return {};
+  if (!target.arrange || opened->fixed) return {};
   // Converting a tokenizer takes long, and tells nothing more.
   if (target.name == "gguf") return std::string(target.runtimes);
   const ModelPointer prepared = prepare(opened, {.target = std::string(target.name)}, task);

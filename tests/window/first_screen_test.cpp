@@ -170,6 +170,30 @@ TEST_F(FirstScreen, FitsALaptopWithRoomForTheTableAndTheBytesOneClickAway) {
   EXPECT_LE(first.height(), first.screen()->availableSize().height());
 }
 
+TEST_F(FirstScreen, NamesStayWholeBesideACalibrationAndA) {
+  openDecoder();
+  rest();
+  window_.resize(1366, 700);
+  pick("runtimeChoices", "llama.cpp");
+  openCalibration();
+  click(find("pin"));
+  rest();
+  EXPECT_GT(table().columnWidth(columnOf("name")),
+            table().fontMetrics().horizontalAdvance("model.layers.10.self_attn.q_proj.weight"));
+  EXPECT_FALSE(table().isColumnHidden(columnOf("Δ" + predictedKlMetric().key)));
+}
+
+TEST_F(FirstScreen, AModelWithoutACacheIsNotInvitedToCaptureOne) {
+  DecoderFolder encoder = DecoderFolder::llama(2);
+  encoder.config["model_type"] = R"("bert")";
+  encoder.config["architectures"] = R"(["BertModel"])";
+  openDecoder(encoder);
+  showPage("KV cache");
+  rest();
+  EXPECT_THAT(label("kvDescription"), Says("keeps no KV cache"));
+  EXPECT_THAT(label("kvPlaceholder"), testing::Not(Says("calibrate")));
+}
+
 using SmallFaults = FirstScreen;
 
 TEST_F(SmallFaults, ExportsShortcutWorksFromATextField) {

@@ -196,6 +196,14 @@ TEST_F(PublishingTest, TheHeadingNamesOnlyRuntimesThatLoadThisModel) {
   EXPECT_THAT(headingFor(dataPath("cases/token_in_tokenizer_config")), Says("vLLM"));
 }
 
+TEST_F(PublishingTest, ASavedAnalysisHasNothingToPublish) {
+  showPage("Publish");
+  open(dataPath("saved/version1.h5"));
+  rest();
+  EXPECT_THAT(label("publishMessage"), Says("no weights"));
+  EXPECT_FALSE(find("startPublishing").isEnabled());
+}
+
 TEST(PublishedPlot, TellsCloseSizesApart) {
   const auto plotAt = [](std::int64_t mebibytes) {
     PublishedFile file;

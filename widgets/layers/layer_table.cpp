@@ -32,6 +32,7 @@ namespace {
 constexpr std::size_t kTensorsMeasured = 400;
 constexpr int kCellPadding = 16;
 constexpr auto kLeastName = "layers.10.mlp.weight";
+constexpr auto kUsualName = "model.layers.10.self_attn.q_proj.weight";
 constexpr auto kLongName = "model.layers.10.post_attention_layernorm.weight";
 
 /// For a spreadsheet, which must not take a name for a formula or for several cells.
@@ -226,13 +227,17 @@ void LayerTable::fitColumns() {
   const int leastBar = widthOf("000.00 dB") + 28;
   int room = view_->viewport()->width() - std::reduce(widths.begin(), widths.end()) + name + bar;
   const int longName = std::min(wholeName, widthOf(kLongName));
+  const int usualName = std::min(wholeName, widthOf(kUsualName));
+  const bool compares = model_->applies(columnOf("Δsize"));
   const bool hasShares = model_->applies(columnOf(predictedKlMetric().key));
   for (const auto& [column, wanted] :
        {std::pair(columnOf("shape"), wholeName),
         {columnOf("max_abs_error"), wholeName},
         {columnOf("weighted_error"), hasShares ? wholeName : 0},
         {columnOf("bits"), longName},
-        {columnOf("size"), model_->applies(columnOf("Δsize")) ? longName : 0}}) {
+        {columnOf("size"), compares ? longName : 0},
+        {columnOf(predictedKlMetric().key), compares ? usualName : 0},
+        {columnOf("Δ" + sqnrMetric().key), hasShares ? usualName : 0}}) {
     const bool sorts = column == view_->horizontalHeader()->sortIndicatorSection();
     if (!sorts && room - leastBar < wanted) room += std::exchange(widths[column], 0);
   }
