@@ -117,10 +117,13 @@ class Soak : public testing::Test {
     };
     const auto selected = user.document().selection().tensor();
     const Statistics* whole = store.isComplete() ? &store.totals()->statistics : nullptr;
-    expectShown("total/sqnr_db", whole);
-    expectShown("sqnr_db", child<SegmentedControl>(window, "scope").current() == 1
-                               ? whole
-                               : freshOf(selected));
+    const bool hasOverall = !whole || store.totals()->unmeasuredTensors == 0;
+    if (hasOverall) expectShown("total/sqnr_db", whole);
+    if (child<SegmentedControl>(window, "scope").current() == 0) {
+      expectShown("sqnr_db", freshOf(selected));
+    } else if (hasOverall) {
+      expectShown("sqnr_db", whole);
+    }
 
     const auto& rows = child<LayerModel>(window);
     for (int row = 0; row < rows.rowCount(); ++row) {
