@@ -137,7 +137,7 @@ void printSplits(const MemorySplit& found) {
 }
 
 std::string describeRival(const PlanAnswer& answer) {
-  const std::string file =
+  std::string file =
       fmt::format("{}, {}", printable(answer.rival->title), formatBytes(answer.rival->fileBytes));
   if (!answer.rivalQuality) return file;
   return file + "; the plan has " +

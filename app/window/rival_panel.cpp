@@ -141,7 +141,7 @@ void RivalPanel::restore() {
   const QJsonObject choices = document_.pageStates().choicesOf(kRivalsState);
   const QJsonObject results = document_.pageStates().resultsOf(kRivalsState);
   input_ = results["input"].toString();
-  for (const QJsonValue& entry : choices["files"].toArray()) {
+  for (const QJsonValue entry : choices["files"].toArray()) {
     const std::filesystem::path path = toPath(entry.toString());
     if (!path.is_absolute() || rivalAt(path) || rivals_.size() == kMostRivals) continue;
     Rival& rival = rivals_.emplace_back(Rival{path, signatureOfFile(path)});

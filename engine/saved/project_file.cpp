@@ -234,7 +234,7 @@ fs::path locationOf(const fs::path& path) {
   std::error_code error;
   if (path.empty() || (!exists(path, error) && !isProjectFile(path) && hubNameOf(path)))
     return path;
-  const fs::path whole = absolute(path, error);
+  fs::path whole = absolute(path, error);
   const bool isFolder = is_directory(whole, error);
   const fs::path folder = weakly_canonical(isFolder ? whole : whole.parent_path(), error);
   if (error) return whole;

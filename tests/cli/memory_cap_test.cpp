@@ -18,6 +18,7 @@ Ending runUnderCap(int kibibytes, const std::string& arguments) {
   const std::string command =
       fmt::format("ulimit -d {}; exec '{}' {} --backend cpu --threads 2 >/dev/null 2>'{}'",
                   kibibytes, program.string(), arguments, (folder / "err").string());
+  // NOLINTNEXTLINE(bugprone-command-processor): the shell sets the cap.
   const int status = std::system(command.c_str());
   return {
       WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), {}, readFile(folder / "err")};

@@ -16,6 +16,7 @@ constexpr double kCorrelation = 0.99;
 /// Of a first-order autoregression, whose factor is known in closed form.
 std::vector<float> autocovariance() {
   std::vector<float> matrix;
+  matrix.reserve(std::size_t{kOrder} * kOrder);
   for (int i = 0; i < kOrder * kOrder; ++i) {
     matrix.push_back(static_cast<float>(std::pow(kCorrelation, std::abs(i / kOrder - i % kOrder))));
   }

@@ -12,7 +12,7 @@ namespace {
 class OnnxWindow : public StandInTest {
  protected:
   void openGraph() {
-    std::vector<float> weights(64 * 64);
+    std::vector<float> weights(64L * 64);
     for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = static_cast<float>(i % 17) - 8;
     const std::string bytes(reinterpret_cast<const char*>(weights.data()), 4 * weights.size());
     writeFile(graph_, wire::modelOf(wire::stored("w", 1, {64, 64}, wire::part(9, bytes)) +

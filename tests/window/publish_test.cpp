@@ -266,10 +266,10 @@ TEST_F(PublishingTest, AnExportIsNamedAfterItsPresetAndHasACommand) {
     click(find("copyExportCommand"));
     const std::string command = QApplication::clipboard()->text().toStdString();
     EXPECT_THAT(command, testing::HasSubstr(" --recipe " + preset));
-    ASSERT_EQ(std::system((QApplication::applicationDirPath().toStdString() + '/' + command +
-                           " --force >/dev/null")
-                              .c_str()),
-              0);
+    const std::string line =
+        QApplication::applicationDirPath().toStdString() + '/' + command + " --force >/dev/null";
+    // NOLINTNEXTLINE(bugprone-command-processor): the command is meant for a shell.
+    ASSERT_EQ(std::system(line.c_str()), 0);
     type(find("path"), fromPath(folder_ / (preset + ".gguf")), false);
     waitUntil([&] { return find("write").isEnabled(); });
     click(find("write"));

@@ -52,7 +52,7 @@ void DeviationTable::showPlan(const ExportPlan& plan) {
   std::ranges::stable_partition(deviations, [&](const Deviation& deviation) {
     return plan.results[deviation.tensor]->assignment.fallbackFrom.has_value();
   });
-  const QStringList vectors = foldVectors(plan, deviations);
+  QStringList vectors = foldVectors(plan, deviations);
   setRows(static_cast<int>(deviations.size()) + (vectors.isEmpty() ? 0 : 1),
           [deviations, vectors, model = plan.model, results = plan.results](int row) {
             if (row == std::ssize(deviations)) return vectors;

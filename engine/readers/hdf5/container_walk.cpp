@@ -63,7 +63,7 @@ class ContainerWalk {
       if (pathBytes_ > limits::kHeaderBytes) return false;
       hdf5::Object object = hdf5::readObject(reader_, link.address);
       if (object.dataset) {
-        datasets_.push_back(tensorOf(std::move(path), std::move(*object.dataset)));
+        datasets_.push_back(tensorOf(path, std::move(*object.dataset)));
         checkTensorCount(datasets_.size(), file_->path());
       } else if (!object.group || depth == kDeepest || !groups_.insert(link.address).second ||
                  !visit(path + '/', *object.group, depth + 1)) {
@@ -74,7 +74,7 @@ class ContainerWalk {
   }
 
   /// The library opens the first dataset of each type, and so tells what that type is.
-  StoredTensor tensorOf(std::string path, hdf5::ContiguousDataset dataset) {
+  StoredTensor tensorOf(const std::string& path, hdf5::ContiguousDataset dataset) {
     const Extent& whole = file_->bytes();
     const bool liesWithin =
         dataset.address >= 0 && dataset.bytes > 0 && dataset.address <= whole.size - dataset.bytes;

@@ -211,7 +211,7 @@ class CompressedTensors : public QuantizedFolder {
   }
 
   Assignment assignLayer(const TensorInfo& tensor, const Scheme& wanted) const override {
-    const Assignment assignment = fittingAssignment(tensor, wanted);
+    Assignment assignment = fittingAssignment(tensor, wanted);
     if (!assignment.scheme || !isStackForVllmAlone(tensor, *assignment.scheme))
       return withPackedZeroPoints(assignment);
     const std::string why =

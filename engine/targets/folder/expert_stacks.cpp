@@ -39,7 +39,8 @@ class StackCutter {
     const std::vector<std::int64_t>& wide = turnedShapeOf(*both);
     if (wide[1] % 2 != 0 || turnedShapeOf(*down) != std::vector{wide[0], wide[2], wide[1] / 2})
       return;
-    if ((experts_ += wide[0]) > limits::kTensors) return;
+    experts_ += wide[0];
+    if (experts_ > limits::kTensors) return;
 
     const std::string module =
         fmt::format("{}.{}", specOf(model_.catalogue()).unwrapped(layer), form_.module);

@@ -129,6 +129,7 @@ TEST_F(CachedCandidates, TheFolderStaysWithinItsSize) {
 
 TEST(SampledCandidates, AnEstimateComesFirstAndIsNear) {
   std::vector<Planted> layers;
+  layers.reserve(4);
   for (unsigned at = 0; at < 4; ++at) {
     layers.emplace_back("layers." + std::to_string(at), std::vector<std::int64_t>{1024, 512}, at);
   }
