@@ -2,6 +2,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "app/window/stop_signals.h"
 #include "engine/platform/out_of_memory.h"
 #include "engine/text.h"
+#include "kernels/platform/resources.h"
 #include "widgets/common/theme.h"
 
 namespace {
@@ -44,6 +46,12 @@ void explainMissingDisplay(QtMsgType type, const QMessageLogContext&, const QStr
     return;
   }
   std::_Exit(fail("cannot open a window. Without a display, use quantscope-cli.", kNoDisplay));
+}
+
+/// Under a cap on memory, Qt would wait for ever for a thread that it could not start.
+void endWithoutThreads(QtMsgType, const QMessageLogContext&, const QString& message) {
+  if (message.startsWith("QThread::start") && quantscope::isMemoryShort()) std::terminate();
+  fail(message.toStdString(), 0);
 }
 
 /// Returns the signal that ended it, or 0. By then all work has stopped and cleaned up.
@@ -84,7 +92,7 @@ int main(int argc, char** argv) {
   int qtArgumentCount = 1;  // Qt must not take a model's name for one of its own options.
   qInstallMessageHandler(explainMissingDisplay);
   const QApplication application(qtArgumentCount, argv);
-  qInstallMessageHandler(nullptr);
+  qInstallMessageHandler(quantscope::memoryCap() ? endWithoutThreads : nullptr);
   QApplication::setApplicationName("Quantscope");
   QApplication::setApplicationVersion(QUANTSCOPE_VERSION);
   quantscope::applyTheme(

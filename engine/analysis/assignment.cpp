@@ -10,6 +10,7 @@
 #include "engine/readers/quantized/bare_codes.h"
 #include "engine/recipe/default_rule.h"
 #include "engine/recipe/rule_index.h"
+#include "kernels/platform/stop_point.h"
 #include "kernels/schemes/traits.h"
 
 namespace quantscope {
@@ -155,6 +156,7 @@ std::vector<Assignment> assignSchemes(const PreparedModel& model, const Recipe& 
   std::vector<Assignment> assignments(tensors.size());
   using Indices = tbb::blocked_range<std::size_t>;
   tbb::parallel_for(Indices(0, tensors.size(), 512), [&](const Indices& indices) {
+    stopPoint();
     for (std::size_t i = indices.begin(); i < indices.end(); ++i) {
       assignments[i] = assignByRecipe(model, tensors[i], recipe, rules, all);
     }

@@ -70,6 +70,7 @@ std::vector<TargetOffer> targetsOfferedFor(const ModelPointer& model, Task& task
   const ModelPointer opened = model->source ? model->source : model;
   std::vector<TargetOffer> offers;
   for (const Target& target : targetTable()) {
+    task.advance(0);
     if (!target.modelRefusal(opened->catalogue()).empty()) continue;
     std::string runtimes = runtimesOfUsualSize(opened, target, task);
     if (!runtimes.empty()) offers.push_back({&target, std::move(runtimes)});

@@ -76,6 +76,8 @@ nlohmann::json Connection::receive(Task& task) {
     throw fail("does not answer as the runner does, but with " + inQuotes(*line));
   }
   if (message.value("subject", "") == "python") throw fail(printable(message.value("error", "")));
+  // Under a cap, Python's libraries fail in many ways that do not name it.
+  if (message.contains("error")) message["error"] = message.value("error", "") + memoryCapNote();
   if (message.contains("done") || message.contains("error")) busy_ = false;
   if (message.value("fatal", false)) usable_ = false;
   return message;

@@ -133,6 +133,21 @@ struct Scheduler::State {
     if (quantizer) quantizer->releaseClosedModels();
   }
 
+  void close() {
+    {
+      const std::lock_guard held(mutex);
+      closing = true;
+      for (Worker& worker : workers) {
+        for (Entry& entry : worker.queue) entry.stop.request_stop();
+        worker.changed.notify_one();
+      }
+      deviceMayBeFree.notify_all();
+    }
+    for (Worker& worker : workers) {
+      if (worker.thread.joinable()) worker.thread.join();
+    }
+  }
+
   void announceDevice() {
     if (!quantizer) return;
     const DeviceInfo device = quantizer->device();
@@ -158,23 +173,17 @@ Scheduler::Scheduler(std::function<void(const DeviceInfo&)> deviceChanged, Devic
     : state_(std::make_unique<State>()) {
   state_->deviceChanged = std::move(deviceChanged);
   state_->setup = std::move(setup);
-  for (State::Worker& worker : state_->workers) {
-    worker.thread = std::thread(&State::work, state_.get(), std::ref(worker));
+  try {
+    for (State::Worker& worker : state_->workers) {
+      worker.thread = std::thread(&State::work, state_.get(), std::ref(worker));
+    }
+  } catch (...) {
+    state_->close();  // Under a cap on memory, only some may have started.
+    throw;
   }
 }
 
-Scheduler::~Scheduler() {
-  {
-    const std::lock_guard held(state_->mutex);
-    state_->closing = true;
-    for (State::Worker& worker : state_->workers) {
-      for (State::Entry& entry : worker.queue) entry.stop.request_stop();
-      worker.changed.notify_one();
-    }
-    state_->deviceMayBeFree.notify_all();
-  }
-  for (State::Worker& worker : state_->workers) worker.thread.join();
-}
+Scheduler::~Scheduler() { state_->close(); }
 
 RequestId Scheduler::enqueue(Queue queue, bool usesDevice, Run run, Listener listener) {
   const std::lock_guard held(state_->mutex);

@@ -25,7 +25,7 @@ CASES = {
     "kv-cache": "kv-cache narrow",
     "report": "report narrow -o out/report.html",
     "runner, evaluating": f"evaluate narrow {RUNNER}",
-    "runner, refining": "export narrow --calibration narrow.calibration -o out/narrow.h5",
+    "runner, refining": "analyze narrow --calibration narrow.calibration --rounding feedback",
 }
 LIMITS = {"-v": resource.RLIMIT_AS, "-d": resource.RLIMIT_DATA}
 PATIENCE = 120

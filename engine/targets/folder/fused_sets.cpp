@@ -9,6 +9,7 @@
 
 #include "engine/architecture/model_spec.h"
 #include "engine/architecture/module_path.h"
+#include "kernels/platform/stop_point.h"
 
 namespace quantscope {
 namespace {
@@ -70,8 +71,10 @@ void markFusedSets(Contents& contents) {
   std::map<std::string, std::vector<TensorInfo*>> sets;
   const ModelConfig* config = specOf(contents).config();
   const std::string modelType = config != nullptr ? config->modelType : "";
-  for (StoredTensor& tensor : contents.tensors)
+  for (StoredTensor& tensor : contents.tensors) {
+    stopPoint();
     sets[setKeyOf(specOf(contents), tensor.info, modelType)].push_back(&tensor.info);
+  }
   std::size_t count = 0;
   for (const auto& [key, members] : sets) {
     if (key.empty() || members.size() < 2) continue;
