@@ -93,12 +93,11 @@ struct Runner::Process {
       request["gpu"] = {{"memory", loan->bytes}, {"handle", loan->handle}, {"bytes", slotBytes}};
     }
     const auto take = [&](const nlohmann::json& reply) {
-      if (reply.contains("error")) refuse(reply, work);
       info.device = reply.at("device");
       if (loan && !reply.at("shares_gpu").get<bool>()) loan->slot.reset();
     };
     // Python takes seconds to import its libraries.
-    connection.ask(std::move(request), task, take, [&] {
+    ask(std::move(request), work, quantizer, task, take, [&] {
       if (onGpu) preloadWeights(work.model, tensors, quantizer, task);
     });
     started = true;
@@ -126,10 +125,10 @@ struct Runner::Process {
   }
 
   void ask(nlohmann::json request, const Work& work, Quantizer& quantizer, Task& task,
-           const ReplySink& sink) {
+           const ReplySink& sink, const std::function<void()>& meanwhile = {}) {
     constexpr std::int64_t kParts = 1'000'000;
     std::int64_t done = -1;
-    connection.ask(std::move(request), task, [&](const nlohmann::json& message) {
+    const auto handle = [&](const nlohmann::json& message) {
       if (message.contains("error")) refuse(message, work);
       if (message.contains("need")) return serve(message, work, quantizer, task);
       if (message.contains("lends")) {
@@ -141,7 +140,8 @@ struct Runner::Process {
       done = std::max<std::int64_t>(done, 0);
       const auto reached = static_cast<std::int64_t>(message.at("progress").get<double>() * kParts);
       task.advance(reached - std::exchange(done, reached));
-    });
+    };
+    connection.ask(std::move(request), task, handle, meanwhile);
   }
 
   [[noreturn]] static void refuse(const nlohmann::json& message, const Work& work) {

@@ -233,10 +233,13 @@ class Refinement(Case):
             self.assertNotIn("won nothing", done.stderr)
             self.assert_holds(json.loads(done.stdout), model, output, least=4)
 
-        stored = self.stored()
+        def tensors():  # Each recipe also has a short file that says whether tuning won.
+            return {path: n for path, n in self.stored().items() if path.stat().st_size > 64}
+
+        stored = tensors()
         self.assertEqual(len(stored), 2 * 2 * 4)
         self.cli(*words, "-o", "kept.safetensors")
-        self.assertEqual(self.stored(), stored)
+        self.assertEqual(tensors(), stored)
         self.assertEqual(Path("kept.safetensors").read_bytes(), Path(output).read_bytes())
 
     def test_moving_a_weight_takes_no_memory(self):

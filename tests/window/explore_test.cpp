@@ -116,6 +116,21 @@ TEST_F(Explore, AWorstBlockLeadsEveryViewToIt) {
   EXPECT_TRUE(list.selectedItems().isEmpty());
 }
 
+TEST_F(Explore, ASignedCodeIsToldWithItsSign) {
+  openPlanted();
+  setScheme("q8_0");
+  clickCell(0);
+  waitUntil([&] { return !block().isStale() && block().content().groups.size() == 1; });
+  const auto& values = block().content().values;
+  const auto lowest = std::ranges::min_element(values, {}, [](auto& one) { return one.original; });
+  const int code = static_cast<int>(std::lround(lowest->original / lowest->reading.scale));
+  ASSERT_LT(code, 0);
+  clickAt(block(), block().toPixel(static_cast<double>(lowest - values.begin()), 0));
+  QTest::keyClick(&block(), lowest == values.begin() ? Qt::Key_Right : Qt::Key_Left);
+  QTest::keyClick(&block(), lowest == values.begin() ? Qt::Key_Left : Qt::Key_Right);
+  EXPECT_THAT(block().accessibleDescription(), Says("Code: " + std::to_string(code)));
+}
+
 TEST_F(Explore, EveryViewTakesTheKeyboard) {
   openPlanted();
   clickCell(0);
