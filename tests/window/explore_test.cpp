@@ -128,7 +128,7 @@ TEST_F(Explore, ASignedCodeIsToldWithItsSign) {
   clickAt(block(), block().toPixel(static_cast<double>(lowest - values.begin()), 0));
   QTest::keyClick(&block(), lowest == values.begin() ? Qt::Key_Right : Qt::Key_Left);
   QTest::keyClick(&block(), lowest == values.begin() ? Qt::Key_Left : Qt::Key_Right);
-  EXPECT_THAT(block().accessibleDescription(), Says("Code: " + std::to_string(code)));
+  EXPECT_THAT(block().accessibleDescription(), Says("Code: " + QString::number(code)));
 }
 
 TEST_F(Explore, EveryViewTakesTheKeyboard) {
