@@ -47,6 +47,10 @@ Assignment assignByRecipe(const PreparedModel& model, const TensorInfo& tensor,
   }
   const std::string_view reason = all ? std::string_view() : reasonToKeepByDefault(tensor);
   if (!reason.empty()) return assign(model, tensor, std::nullopt, std::string(reason));
+  if (model.policy && recipe.defaultScheme && recipe.preset.empty()) {
+    std::string why = model.policy->whyOnlyOnRequest(tensor, *recipe.defaultScheme);
+    if (!why.empty()) return assign(model, tensor, std::nullopt, std::move(why));
+  }
   return assign(model, tensor, recipe.defaultScheme, recipe.defaultScheme ? "" : kSchemeIsKeep);
 }
 

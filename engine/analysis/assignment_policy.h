@@ -33,6 +33,12 @@ class AssignmentPolicy {
   /// target accepts. See assignment.h for the parts.
   virtual Assignment assign(const TensorInfo& tensor, const Scheme& wanted) const = 0;
 
+  /// Why only a rule or a preset gives the tensor that scheme. Empty if a default does too.
+  virtual std::string whyOnlyOnRequest(const TensorInfo& /*tensor*/,
+                                       const Scheme& /*wanted*/) const {
+    return {};
+  }
+
   virtual std::span<const UniformSet> uniformSets() const { return {}; }
 
   /// Whether the export holds decoded values, rounded to each tensor's type, instead of codes.

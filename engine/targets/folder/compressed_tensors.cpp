@@ -222,6 +222,15 @@ class CompressedTensors : public QuantizedFolder {
                           "transformers would not load these experts so, nor would vLLM: " + why);
   }
 
+  /// transformers does not refuse such a folder, but runs it with wrong experts.
+  std::string whyOnlyOnRequest(const TensorInfo& tensor, const Scheme& wanted) const override {
+    if (!source().stacks.pieces.contains(tensor.name)) return {};
+    const OptionalScheme scheme = assignLayer(tensor, wanted).scheme;
+    if (!scheme || !isStackForVllmAlone(tensor, *scheme)) return {};
+    return "transformers would misread these experts; a rule or a preset such as W4A16 quantizes "
+           "them for vLLM alone";
+  }
+
   Assignment fittingAssignment(const TensorInfo& tensor, const Scheme& wanted) const {
     if (const std::string_view reason = layerOf(tensor).whyFloat; !reason.empty()) {
       return keptAssignment(tensor, std::string(reason));
@@ -367,8 +376,8 @@ Arranged arrange(const std::shared_ptr<const Model>& source, Task& task) {
   if (const SourceFolder& folder = arrangement->source(); hasExpertsForVllmAlone(folder)) {
     const bool isGranite = folder.config->modelType.starts_with("granite");
     notices.push_back(fmt::format(
-        "if this family's routed experts are quantized, only vLLM loads them, and transformers "
-        "runs with random ones in their place; for transformers, keep '{}' with a rule",
+        "a preset, or a rule for '{}', quantizes this family's routed experts for vLLM alone; "
+        "transformers then runs with random ones in their place",
         isGranite ? "*put_linear.weight" : "*.experts.*"));
   }
   return {std::move(contents), arrangement, std::move(notices)};

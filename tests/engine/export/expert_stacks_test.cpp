@@ -115,10 +115,15 @@ TEST_F(StackedExperts, ATrellisIsCutBetweenItsTiles) {
 
 TEST_F(StackedExperts, StayWholeForTransformersWhereOnlyVllmLoadsThemQuantized) {
   makeModel("granitemoe", "GraniteMoeForCausalLM", false);
-  EXPECT_THAT(write("compressed-tensors", recipeFrom("int4:b64")).runtimes, ElementsAre("vLLM"));
-  EXPECT_TRUE(written_->find(kAt + "experts.1.down_proj.weight"));
+  Recipe preset = recipeFrom("int4:b64");
+  preset.preset = "W4A16";
+  for (const Recipe& asked : {preset, recipeFrom("int4:b64", {{"*experts*", "int4:b64"}})}) {
+    EXPECT_THAT(write("compressed-tensors", asked).runtimes, ElementsAre("vLLM"));
+    EXPECT_TRUE(written_->find(kAt + "experts.1.down_proj.weight"));
+  }
   for (const Recipe& recipe :
-       {recipeFrom("int8:row"), recipeFrom("int4:b64", {{"*down_proj", "keep"}})}) {
+       {recipeFrom("int4:b64"), recipeFrom("int8:row"),
+        recipeFrom("int4:b64", {{"*down_proj", "keep"}, {"*experts*", "int4:b64"}})}) {
     EXPECT_THAT(write("compressed-tensors", recipe).runtimes, ElementsAre("vLLM", "transformers"));
     EXPECT_EQ(floatsOf(*written_, kBoth), floatsOf(*model_, kBoth));
   }
@@ -135,10 +140,11 @@ TEST_F(StackedExperts, StayWholeInASchemeThatNoRuntimeLoadsThemIn) {
   }
 }
 
-TEST_F(StackedExperts, ANoteGivesTheRuleThatSparesTransformersRandomExperts) {
+TEST_F(StackedExperts, ANoteGivesTheRuleThatQuantizesThemForVllmAlone) {
   makeModel("qwen3_vl_moe", "Qwen3VLMoeForConditionalGeneration", false);
-  EXPECT_THAT(write("compressed-tensors", recipeFrom("int4:b64")).model->notices,
-              testing::Contains(testing::ContainsRegex("random ones.*keep '\\*.experts.\\*'")));
+  EXPECT_THAT(
+      write("compressed-tensors", recipeFrom("int4:b64")).model->notices,
+      testing::Contains(testing::ContainsRegex("a rule for '\\*.experts.\\*'.*random ones")));
 }
 
 TEST_F(StackedExperts, AreKeptWhereTheirPiecesWouldShareScales) {
