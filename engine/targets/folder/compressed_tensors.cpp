@@ -225,7 +225,7 @@ class CompressedTensors : public QuantizedFolder {
   /// transformers does not refuse such a folder, but runs it with wrong experts.
   std::string whyOnlyOnRequest(const TensorInfo& tensor, const Scheme& wanted) const override {
     if (!source().stacks.pieces.contains(tensor.name)) return {};
-    const OptionalScheme scheme = assignLayer(tensor, wanted).scheme;
+    const OptionalScheme scheme = assign(tensor, wanted).scheme;
     if (!scheme || !isStackForVllmAlone(tensor, *scheme)) return {};
     return "transformers would misread these experts; a rule or a preset such as W4A16 quantizes "
            "them for vLLM alone";

@@ -123,7 +123,7 @@ TEST_F(StackedExperts, StayWholeForTransformersWhereOnlyVllmLoadsThemQuantized) 
   }
   for (const Recipe& recipe :
        {recipeFrom("int4:b64"), recipeFrom("int8:row"),
-        recipeFrom("int4:b64", {{"*experts*", "int4:b64"}, {"*down_proj", "keep"}})}) {
+        recipeFrom("int4:b64", {{"*down_proj", "keep"}, {"*experts*", "int4:b64"}})}) {
     EXPECT_THAT(write("compressed-tensors", recipe).runtimes, ElementsAre("vLLM", "transformers"));
     EXPECT_EQ(floatsOf(*written_, kBoth), floatsOf(*model_, kBoth));
   }

@@ -38,7 +38,7 @@ def in_chunks(bench, name, gguf, *arguments):
 def estimate(bench, label, gguf, *arguments):
     """What llama-perplexity prints after `label`."""
     # It may exit before its logging thread has written the last lines.
-    for _ in range(3):
+    for _ in range(10):
         done = in_chunks(bench, "llama-perplexity", gguf, *arguments)
         output = done.stdout + done.stderr
         if found := re.search(label + r"\s*([-\d.]+)\s*(?:±|\+/-)\s*([\d.]+)", output):
