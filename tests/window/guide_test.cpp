@@ -21,12 +21,12 @@ class Guide : public MeasuringTest {
  protected:
   Guide() : MeasuringTest(User::New) {}
 
-  void save(QWidget& widget, const QString& name) {
+  void save(QWidget& widget, const QString& name, int height = -1) {
     const QString folder = qEnvironmentVariable("QUANTSCOPE_GUIDE_PICTURES");
     if (folder.isEmpty()) return;
     rest();
     QTest::qWait(1000);  // For the pages that the first painting asks for.
-    EXPECT_TRUE(widget.grab().save(QDir(folder).filePath(name + ".png")));
+    EXPECT_TRUE(widget.grab({0, 0, -1, height}).save(QDir(folder).filePath(name + ".png")));
   }
 
   void chooseRuntimeAndSize() {
@@ -72,7 +72,7 @@ class Guide : public MeasuringTest {
     EXPECT_EQ(find<QAbstractButton>("startPublishing").text(), "Publish 3 files");
     click(find("startPublishing"));
     runUntil([&] { return exists(folder / "README.md") && !find<PublishQueue>().isBusy(); });
-    save(window_, "guide-publish");
+    save(window_, "guide-publish", 372);  // Below are the folders of this machine.
   }
 
   std::size_t findTheWorstLayer() {
