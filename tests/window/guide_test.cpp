@@ -3,6 +3,7 @@
 //   QUANTSCOPE_GUIDE_PICTURES  a folder for the guide's pictures
 //   QUANTSCOPE_PYTHON          with a model, for the steps that run it
 
+#include <QAbstractButton>
 #include <QDir>
 #include <QLineEdit>
 

@@ -232,6 +232,7 @@ TEST_F(Refining, TheMenusExportCommandWritesWhatExportDoes) {
   const QString command = copied();
   EXPECT_THAT(command, Says("/model-Q4_K_S.gguf"));
   const QString elsewhere = command.section(" -o ", 0, 0) + " -o " + fromPath(folder_ / "a.gguf");
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is meant for a shell.
   ASSERT_EQ(std::system(qPrintable(QApplication::applicationDirPath() + '/' + elsewhere +
                                    " >/dev/null 2>&1")),
             0);
