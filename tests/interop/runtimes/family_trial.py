@@ -85,11 +85,24 @@ def require_bare_model(source, export):
     assert not missing, f"AutoModel misses {sorted(missing)[:3]}"
 
 
+def restack(weights, originals):
+    """Llama 4's experts are exported one by one, and come in stacks with the inputs first."""
+    for name in originals.keys() - weights.keys():
+        module, _, stack = name.rpartition(".")
+        if parts := {"gate_up_proj": ("gate", "up"), "down_proj": ("down",)}.get(stack):
+            experts = [
+                torch.cat([weights.pop(f"{module}.{expert}.{part}_proj.weight") for part in parts])
+                for expert in range(len(originals[name]))
+            ]
+            weights[name] = torch.stack(experts).mT.contiguous()
+
+
 def decoded_weights(export, originals, report):
     """What Quantscope decodes from the export, checked against the error that it reported."""
     path = export.with_suffix(".safetensors")
     cli("decode", export, "-o", path, "--force")
     weights = load_file(path)
+    restack(weights, originals)
     for tensor in report["tensors"]:
         name = tensor["name"]
         error = (weights[name] - originals[name]).double().square().sum() / max(
