@@ -13,6 +13,8 @@
 
 namespace quantscope {
 
+class CopyQueue;
+
 /// One chunk to quantize. Its weights must be finite.
 struct QuantizeJob {
   const Fit* fit = nullptr;
@@ -58,6 +60,9 @@ class Backend {
 
   /// Copies between any two of host memory, staging and device memory.
   virtual void copy(void* to, const void* from, std::int64_t bytes) = 0;
+
+  /// Null if it cannot copy beside its other calls.
+  virtual std::unique_ptr<CopyQueue> makeCopyQueue();
 
   virtual std::vector<Profile> profile(std::span<const Weights> jobs) = 0;
 
