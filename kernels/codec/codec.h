@@ -7,6 +7,18 @@
 
 namespace quantscope {
 
+constexpr int kMostCandidates = 32;
+
+/// How many candidates a search tries for each block.
+struct Breadth {
+  int fits = 0;           ///< Scales of any precision, each refitted by least squares.
+  int stored = 0;         ///< Scales that the format can hold, by their true error.
+  int inward = 0;         ///< So many of those step down from the start, where they are few.
+  bool bothEnds = false;  ///< The peak is tried on the highest level as well as on the lowest.
+
+  bool operator==(const Breadth&) const = default;
+};
+
 /// A scheme reduced to plain numbers, for the inner loops.
 struct Codec : Format {
   ScaleType scaleType = ScaleType::F32;
@@ -23,7 +35,12 @@ struct Codec : Format {
   /// Where a search looks: the peak weight lands on these multiples of the outermost level.
   float leastReach = 1;
   float mostReach = 1;
+  Breadth evenBreadth;  ///< Where all weights matter alike.
+  Breadth weightedBreadth;
 
+  QS_INLINE Breadth breadth(bool weighted) const {
+    return weighted ? weightedBreadth : evenBreadth;
+  }
   QS_INLINE bool hasOffset() const { return rule == ScaleRule::Span; }
   QS_INLINE int codeCount() const { return packing == Packing::Digits ? 3 : 1 << bits; }
   bool operator==(const Codec&) const = default;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/codec/breadth.h"
 #include "kernels/schemes/codebook.h"
 
 namespace quantscope {
@@ -32,6 +33,8 @@ void prepareSearch(Codec& codec, const Scheme& scheme) {
   // A search keeps the upstream layout, but takes the nearest level to the scale as stored.
   codec.ties = Ties::ToEven;
   codec.unroundedScale = codec.divides = codec.followsGgml = codec.zeroBlockGetsCodeZero = false;
+  codec.evenBreadth = breadthOf(scheme, codec, false);
+  codec.weightedBreadth = breadthOf(scheme, codec, true);
   if (codec.coding == Coding::SmallFloat) {
     // One octave holds every way in which the weights can fall between floats.
     codec.leastReach = 0.54F;

@@ -45,7 +45,9 @@ struct ScalarEvaluator {
   const Codebook& book;
   std::span<const float> weights;
   std::span<const float> importances;
+  bool hasImportance;
 
+  bool weighted() const { return hasImportance; }
   float importance() const { return totalImportance(importances); }
 
   template <Detail kDetail, typename Make, typename Take>

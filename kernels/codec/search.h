@@ -8,6 +8,7 @@
 //
 // An ErrorEvaluator holds the block's weights and their importance:
 //
+//   bool weighted() const;     // Or else every importance is 1.
 //   float importance() const;  // Summed over the block.
 //   template <Detail kDetail> void evaluate(int count, Make make, Take take) const;
 //
@@ -20,8 +21,6 @@
 
 namespace quantscope {
 
-constexpr int kMostCandidates = 32;
-
 // Where the searches look is this project's own empirical choice, and follows no upstream. The test
 // Search.ReachesItsMarks holds it to libggml's SQNR on normal and Student-t weights.
 constexpr float kOuterShare = 0.5F;    ///< Of the reach, for each end of a span, outwards
@@ -33,16 +32,17 @@ constexpr float kMostStretch = 0.5F;   ///< A refit that changes the scale by mo
 constexpr float kWinningRatio = 0.99995F;   ///< Of the root of the error.
 constexpr float kDecodingNoise = 0x1p-22F;  ///< Of the largest weight.
 
-/// The generator of a rank-1 lattice, which covers a square more evenly than a grid does.
-QS_INLINE int latticeStep(int count) { return count == 16 ? 7 : 13; }
-
-/// How many stored scales to try. The coarser a type, the less a refit says about the best.
-QS_INLINE int neighboursOf(ScaleType type) {
-  return type == ScaleType::E4M4 ? kMostCandidates : (type == ScaleType::BF16 ? 16 : 4);
+/// Where point `i` of a rank-1 lattice lies across a square, which it covers more evenly than a
+/// grid does. It has 8, 16 or 32 points.
+QS_INLINE int latticeRow(int i, int count) {
+  return (count == 8 ? 3 * i + 1 : (count == 16 ? 7 : 13) * i) & (count - 1);
 }
 
-/// Steps from a scale's byte. Most go down, as clipping the peak a little is what usually pays.
-QS_INLINE int byteStep(int i, int count) { return i <= count / 4 ? i : count / 4 - i; }
+/// Steps from a scale's byte: first up, and then down.
+QS_INLINE int byteStep(int i, const Breadth& breadth) {
+  const int outward = breadth.stored - 1 - breadth.inward;
+  return i <= outward ? i : outward - i;
+}
 
 /// A weight x is tried as y = (x − origin) · reciprocal.
 struct Candidate {
@@ -52,6 +52,10 @@ struct Candidate {
 };
 
 QS_INLINE Candidate candidateOf(float origin, float scale) { return {origin, scale, 1.0F / scale}; }
+
+QS_INLINE Candidate candidateByReciprocal(float reciprocal) {
+  return {0, 1.0F / reciprocal, reciprocal};
+}
 
 enum class Detail { Error, ScaleFit, LineFit };
 
@@ -120,25 +124,45 @@ QS_INLINE Winner bestCandidate(const ErrorEvaluator& evaluator, int count, const
 /// 0, 1, −1, 2, −2, ...
 QS_INLINE int zigzag(int i) { return (i & 1) == 1 ? (i + 1) >> 1 : -(i >> 1); }
 
+/// The levels that exploreScales puts a block's peak on. The first round's are the same with any
+/// effort, and later rounds try those between them.
+class PeakLevels {
+ public:
+  QS_INLINE PeakLevels(const Codec& codec, const Breadth& breadth, int round)
+      : ends_(breadth.bothEnds ? 2 : 1),
+        even_(codec.rule == ScaleRule::SignedPeak ? codec.low : codec.high),
+        odd_(breadth.bothEnds ? codec.high : even_),
+        least_(codec.leastReach) {
+    // One end also covers the larger scales of the other.
+    if (!breadth.bothEnds) least_ *= (codec.high / fabsf(even_) + 1) / 2;
+    stride_ =
+        (codec.mostReach - least_) * static_cast<float>(ends_) / static_cast<float>(breadth.fits);
+    least_ += stride_ * static_cast<float>(round) / static_cast<float>(codec.effort);
+  }
+
+  QS_INLINE float at(int i) const {
+    return (least_ + stride_ * static_cast<float>(i >> (ends_ - 1))) * (i % 2 == 0 ? even_ : odd_);
+  }
+
+ private:
+  int ends_;
+  float even_;
+  float odd_;
+  float least_;
+  float stride_ = 0;
+};
+
 /// Tries scales over the codec's reach. The least-squares refit of each is scale · (1 + Σrl / Σll).
-/// The first round's scales are the same with any effort, and later rounds try those between them.
 template <typename ErrorEvaluator>
 QS_INLINE Line exploreScales(const Codec& codec, const Extrema& extrema,
                              const ErrorEvaluator& evaluator, int round) {
-  // With lopsided levels and a signed scale, the peak may do better at either end.
-  const int ends = codec.rule == ScaleRule::SignedPeak ? 2 : 1;
-  const float peak = ends == 2 ? extrema.peak() : extrema.magnitude();
-  const float stride = (codec.mostReach - codec.leastReach) * static_cast<float>(ends) /
-                       static_cast<float>(kMostCandidates * codec.effort);
+  const Breadth breadth = codec.breadth(evaluator.weighted());
+  const PeakLevels levels(codec, breadth, round);
+  const float perPeak =
+      1.0F / (codec.rule == ScaleRule::SignedPeak ? extrema.peak() : extrema.magnitude());
   Line best;
   evaluator.template evaluate<Detail::ScaleFit>(
-      kMostCandidates,
-      [&](int i) {
-        const int position = (i >> (ends - 1)) * codec.effort + round;
-        const float reach = codec.leastReach + stride * static_cast<float>(position);
-        const float level = reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high);
-        return Candidate{0, peak / level, level / peak};
-      },
+      breadth.fits, [=](int i) { return candidateByReciprocal(levels.at(i) * perPeak); },
       [&](int, const Candidate& candidate, const Moments& sums) {
         const float stretch = sums.rl / sums.ll;
         const float error = (sums.rr - stretch * sums.rl) * candidate.scale * candidate.scale;
@@ -155,14 +179,15 @@ QS_INLINE void exploreLines(const Codec& codec, const Line around, float least, 
                             Line& best) {
   const float total = evaluator.importance();
   const float stride = (most - least) / static_cast<float>(count);
+  const float perSpan = 1.0F / (around.scale * codec.high);
   evaluator.template evaluate<Detail::LineFit>(
       count,
       [&](int i) {
         const float below = least + stride * static_cast<float>(i);
-        const float above =
-            least + stride * static_cast<float>(i * latticeStep(count) & (count - 1));
-        const float scale = around.scale * codec.high / (codec.high + below + above);
-        return candidateOf(lesser(around.offset + below * scale, highestOffset), scale);
+        const float above = least + stride * static_cast<float>(latticeRow(i, count));
+        Candidate candidate = candidateByReciprocal((codec.high + below + above) * perSpan);
+        candidate.origin = lesser(around.offset + below * candidate.scale, highestOffset);
+        return candidate;
       },
       [&](int, const Candidate& candidate, const Moments& sums) {
         const float inverse = 1.0F / (total * sums.ll - sums.l * sums.l);
@@ -186,8 +211,9 @@ QS_INLINE Line exploreSpans(const Codec& codec, const Extrema& extrema,
   const float least = (codec.leastReach - 1) * codec.high * kInnerShare;
   const float near = (most - least) * kSecondShare;
   Line best{(extrema.high - extrema.low) / codec.high, extrema.low};
-  exploreLines(codec, best, least, most, kMostCandidates, INFINITY, evaluator, best);
-  exploreLines(codec, best, -near, near, kMostCandidates / 2, INFINITY, evaluator, best);
+  const int fits = codec.breadth(evaluator.weighted()).fits;
+  exploreLines(codec, best, least, most, fits, INFINITY, evaluator, best);
+  exploreLines(codec, best, -near, near, fits / 2, INFINITY, evaluator, best);
   return best;
 }
 
@@ -195,7 +221,7 @@ QS_INLINE Line exploreSpans(const Codec& codec, const Extrema& extrema,
 struct Neighbourhood {
   std::uint32_t scaleBits = 0;
   std::uint32_t offsetBits = 0;
-  int count = 0;
+  Breadth breadth;
   int largestByte = 0;  ///< Where scales are bytes, which are few enough to try in turn.
 
   QS_INLINE Scaling at(const Codec& codec, const ScaleFrame& frame, const Scaling& held,
@@ -203,7 +229,8 @@ struct Neighbourhood {
     if (i == 0) return held;
     Scaling scaling;
     if (largestByte != 0) {
-      scaling.scaleBits = clampTo(static_cast<int>(scaleBits) + byteStep(i, count), 0, largestByte);
+      scaling.scaleBits =
+          clampTo(static_cast<int>(scaleBits) + byteStep(i, breadth), 0, largestByte);
     } else if (codec.hasOffset()) {
       scaling.scaleBits = scaleBits + zigzag((i - 1) % 3);
       scaling.offsetBits = offsetBits + zigzag((i - 1) / 3);
@@ -221,22 +248,22 @@ template <bool kMayHaveOffset, typename ErrorEvaluator>
 QS_INLINE Neighbourhood neighbourhoodOf(const Codec& codec, const ScaleFrame& frame,
                                         const Extrema& extrema, const Scaling& held,
                                         const ErrorEvaluator& evaluator, int round) {
+  const Breadth breadth = codec.breadth(evaluator.weighted());
   if (!codec.nested) {
-    if (codec.scaleType == ScaleType::E4M4)
-      return {held.scaleBits, 0, neighboursOf(ScaleType::E4M4), 0xFF};
-    if (codec.scaleType == ScaleType::E8M0) return {held.scaleBits, 0, 4, 0xFE};
+    if (codec.scaleType == ScaleType::E4M4) return {held.scaleBits, 0, breadth, 0xFF};
+    if (codec.scaleType == ScaleType::E8M0) return {held.scaleBits, 0, breadth, 0xFE};
     if (codec.scaleType == ScaleType::E4M3) {
       const std::uint32_t unraised =
           roundScale(ScaleType::E4M3, frame.factor * (extrema.magnitude() / codec.high)).bits;
-      return {unraised + 3, 0, 16, 0x7E};
+      return {unraised + 3, 0, breadth, 0x7E};
     }
   }
   const Line line = kMayHaveOffset && codec.hasOffset()
                         ? exploreSpans(codec, extrema, evaluator)
                         : exploreScales(codec, extrema, evaluator, round);
-  if (codec.nested) return {nestedIndex(frame, line.scale) + 1, 0, 8, 0xFF};
+  if (codec.nested) return {nestedIndex(frame, line.scale) + 1, 0, breadth, 0xFF};
   return {roundScale(codec.scaleType, line.scale).bits,
-          roundScale(codec.scaleType, line.offset).bits, neighboursOf(codec.scaleType)};
+          roundScale(codec.scaleType, line.offset).bits, breadth};
 }
 
 /// One round of the search. `held` is the rule's scaling or the winner of the round before.
@@ -248,7 +275,7 @@ QS_INLINE Scaling searchRound(const Codec& codec, const ScaleFrame& frame, const
   const float importance = evaluator.importance();
   Winner winner;
   evaluator.template evaluate<Detail::Error>(
-      near.count,
+      near.breadth.stored,
       [&](int i) {
         const Step step = near.at(codec, frame, held, i).step;
         return candidateOf(step.origin, step.scale);

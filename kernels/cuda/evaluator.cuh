@@ -6,19 +6,28 @@
 
 namespace quantscope::cuda {
 
-/// The ErrorEvaluator of search.h. Each thread of a team tries every candidate on its own units,
-/// which stay in its registers unless the block needs several rounds.
-template <typename Coder>
+/// The ErrorEvaluator of search.h. Each thread of a team tries every candidate on its own units of
+/// up to `kSize` weights, which stay in its registers unless the block needs several rounds.
+template <typename Coder, std::uint32_t kSize = kUnit>
 class TeamEvaluator {
  public:
   /// `weights` hold `unit` already.
   __device__ TeamEvaluator(const Codec& codec, const DeviceJob& job, Team team, const Cell& cell,
                            const Unit& unit, std::uint32_t rounds, float (&weights)[kUnit])
-      : codec_(codec), job_(job), team_(team), cell_(cell), rounds_(rounds), weights_(weights) {
-    weigh(unit);
+      : codec_(codec),
+        job_(job),
+        team_(team),
+        cell_(cell),
+        rounds_(rounds),
+        even_(!weighted() && rounds == 1 && cell.size == kSize * team.size() && !inTiles()),
+        weights_(weights) {
+    if (!even_) weigh(unit);
   }
 
+  __device__ bool weighted() const { return job_.importance != nullptr; }
+
   __device__ float importance() const {
+    if (even_) return static_cast<float>(cell_.size);
     float total = 0;
     for (std::uint32_t round = 0; round < rounds_; ++round) {
       turnTo(round);
@@ -30,38 +39,29 @@ class TeamEvaluator {
     return team_.sum(total);
   }
 
+  /// An origin of zero and an importance of one change nothing, so their loops leave them out.
   template <Detail kDetail, typename Make, typename Take>
   __device__ void evaluate(int count, const Make& make, const Take& take) const {
-#pragma unroll 1
-    for (int i = 0; i < count; ++i) {
-      const Candidate candidate = make(i);
-      Moments sums;
-#pragma unroll 1
-      for (std::uint32_t round = 0; round < rounds_; ++round) {
-        turnTo(round);
-        sums.add(tryUnit<kDetail>(candidate));
+    if constexpr (Coder::kMayShift && kDetail != Detail::ScaleFit) {
+      if (kDetail == Detail::LineFit || codec_.hasOffset()) {
+        if (even_) return tryEach<kDetail, true, true>(count, make, take);
+        return tryEach<kDetail, true, false>(count, make, take);
       }
-      sums.rr = team_.sum(sums.rr);
-      if (kDetail != Detail::Error) {
-        sums.rl = team_.sum(sums.rl);
-        sums.ll = team_.sum(sums.ll);
-      }
-      if (kDetail == Detail::LineFit) {
-        sums.r = team_.sum(sums.r);
-        sums.l = team_.sum(sums.l);
-      }
-      take(i, candidate, sums);
     }
+    if (even_) return tryEach<kDetail, false, true>(count, make, take);
+    tryEach<kDetail, false, false>(count, make, take);
   }
 
  private:
+  __device__ bool inTiles() const { return Coder::kMayTile && job_.grid.bandShift != 0; }
+
   /// What the unit lacks has no importance. The loader has put real weights there.
   __device__ void weigh(const Unit& unit) const {
     count_ = unit.real ? unit.count : 0;
     ImportanceCursor importance(job_, unit.first);
 #pragma unroll
-    for (std::uint32_t i = 0; i < kUnit; ++i) importances_[i] = i < count_ ? 1 : 0;
-    if (job_.importance == nullptr) return;
+    for (std::uint32_t i = 0; i < kSize; ++i) importances_[i] = i < count_ ? 1 : 0;
+    if (!weighted()) return;
 #pragma unroll
     for (float& value : importances_) value *= importance.next();
   }
@@ -73,29 +73,79 @@ class TeamEvaluator {
     weigh(unit);
   }
 
-  template <Detail kDetail>
-  __device__ Moments tryUnit(const Candidate& candidate) const {
+  template <Detail kDetail, bool kHasOrigin, bool kEven, typename Make, typename Take>
+  __device__ void tryEach(int count, const Make& make, const Take& take) const {
     const Coder coder(codec_);
+#pragma unroll 1
+    for (int i = 0; i < count; ++i) {
+      const Candidate candidate = make(i);
+      Moments sums;
+      if constexpr (kEven) {
+        sums = tryUnit<kDetail, kHasOrigin, true>(coder, candidate);
+      } else {
+#pragma unroll 1
+        for (std::uint32_t round = 0; round < rounds_; ++round) {
+          turnTo(round);
+          sums.add(tryUnit<kDetail, kHasOrigin, false>(coder, candidate));
+        }
+      }
+      if (team_.shift != 0) sumOverTeam<kDetail>(sums);
+      take(i, candidate, sums);
+    }
+  }
+
+  template <Detail kDetail, bool kHasOrigin, bool kEven>
+  __device__ Moments tryUnit(const Coder& coder, const Candidate& candidate) const {
     Moments sums;
 #pragma unroll
-    for (std::uint32_t first = 0; first < kUnit; first += kGroup) {
-      if (first >= count_) break;
+    for (std::uint32_t first = 0; first < kSize; first += kGroup) {
+      if (!kEven && first >= count_) break;
       float normalized[kGroup];
-      std::uint32_t marks[kGroup];
+      float levels[kGroup];
 #pragma unroll
       for (std::uint32_t i = 0; i < kGroup; ++i) {
         const float weight = weights_[first + i];
-        normalized[i] =
-            (Coder::kMayShift ? weight - candidate.origin : weight) * candidate.reciprocal;
+        normalized[i] = (kHasOrigin ? weight - candidate.origin : weight) * candidate.reciprocal;
       }
-      coder.mark(normalized, marks);
+      findLevels<kHasOrigin>(coder, normalized, levels);
 #pragma unroll
       for (std::uint32_t i = 0; i < kGroup; ++i) {
-        sums.add<kDetail>(importances_[first + i], normalized[i],
-                          coder.level(marks[i], normalized[i]));
+        // The square of a small integer is exact, so fusing it rounds no differently.
+        const float squares = fmaf(levels[i], levels[i], sums.ll);
+        sums.add<kDetail>(kEven ? 1.0F : importances_[first + i], normalized[i], levels[i]);
+        if (kEven && std::is_same_v<Coder, AffineCoder>) sums.ll = squares;
       }
     }
     return sums;
+  }
+
+  template <bool kFromZero>
+  __device__ void findLevels(const Coder& coder, const float (&normalized)[kGroup],
+                             float (&levels)[kGroup]) const {
+    if constexpr (kFromZero) {
+      // Floats from zero up are in the order of their bits, which one instruction clamps.
+      const int high = __float_as_int(codec_.high);
+#pragma unroll
+      for (std::uint32_t i = 0; i < kGroup; ++i) {
+        levels[i] = roundToEven(floatOf(__vimin_s32_relu(__float_as_int(normalized[i]), high)));
+      }
+    } else {
+      std::uint32_t marks[kGroup];
+      coder.mark(normalized, marks);
+#pragma unroll
+      for (std::uint32_t i = 0; i < kGroup; ++i) levels[i] = coder.level(marks[i], normalized[i]);
+    }
+  }
+
+  template <Detail kDetail>
+  __device__ void sumOverTeam(Moments& sums) const {
+    sums.rr = team_.sum(sums.rr);
+    if (kDetail == Detail::Error) return;
+    sums.rl = team_.sum(sums.rl);
+    sums.ll = team_.sum(sums.ll);
+    if (kDetail == Detail::ScaleFit) return;
+    sums.r = team_.sum(sums.r);
+    sums.l = team_.sum(sums.l);
   }
 
   const Codec& codec_;
@@ -103,8 +153,9 @@ class TeamEvaluator {
   Team team_;
   Cell cell_;
   std::uint32_t rounds_;
+  bool even_;  ///< Each thread holds one whole unit, and all weights matter alike.
   float (&weights_)[kUnit];
-  mutable float importances_[kUnit];
+  mutable float importances_[kSize];
   mutable std::uint32_t count_ = 0;
 };
 

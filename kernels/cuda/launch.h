@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include "kernels/codec/grid.h"
-#include "kernels/families/super_blocks/search.h"
+#include "kernels/families/super_blocks/super_format.h"
 #include "kernels/floats.h"
 #include "kernels/slice.h"
 #include "kernels/statistics/statistics.h"

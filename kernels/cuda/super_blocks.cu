@@ -1,4 +1,5 @@
 #include "kernels/cuda/blocks.cuh"
+#include "kernels/families/super_blocks/search.h"
 
 // A team takes a super-block, and each of its threads one group.
 
@@ -45,7 +46,8 @@ class RecordWriter {
   std::uint32_t* words_;
 };
 
-template <typename AnyCoder>
+/// What a kernel knows as constants keeps the cost of making each candidate small.
+template <typename AnyCoder, ScaleRule kRule, std::uint32_t kGroupSize>
 struct SuperBlockPolicy {
   using Coder = AnyCoder;
   static constexpr bool kSearches = true;
@@ -56,19 +58,20 @@ struct SuperBlockPolicy {
   };
 
   /// searchSuperBlock, with the groups side by side.
-  __device__ static Found search(const SchemeConstants& constants, Team team,
-                                 const Extrema& extrema, const TeamEvaluator<Coder>& evaluator) {
-    const Line line = idealLineOf<Coder::kMayShift>(constants.codec, extrema, evaluator);
+  __device__ static Found search(const Codec& codec, const SuperFormat& format, Team team,
+                                 const Extrema& extrema,
+                                 const TeamEvaluator<Coder, kGroupSize>& evaluator) {
+    const Line line = idealLineOf < kRule == ScaleRule::Span > (codec, extrema, evaluator);
     const LargestIdeals largest{team.largest(fabsf(line.scale), kAllLanes),
                                 team.largest(fabsf(line.offset), kAllLanes),
                                 team.largest(extrema.magnitude(), kAllLanes)};
     Found best;
     float leastError = 0;
 #pragma unroll 1
-    for (int attempt = 0; attempt < attemptsOf(constants.codec); ++attempt) {
-      const SuperScale super = superScaleFor(constants.codec, constants.super, largest, attempt);
-      const GroupChoice choice =
-          chooseSubScale(constants.codec, constants.super, super, line, evaluator);
+    for (int attempt = 0; attempt < attemptsOf(codec); ++attempt) {
+      const SuperScale super = superScaleFor(codec, format, largest, attempt);
+      const GroupChoice choice = chooseSubScale(codec, format, super, line, evaluator);
+      if (attemptsOf(codec) == 1) return {super, choice.sub};
       const float error = team.sum(choice.error);
       if (attempt > 0 && !clearlyLess(error, leastError)) continue;
       best = {super, choice.sub};
@@ -84,14 +87,14 @@ struct SuperBlockPolicy {
     const Words words = gatherUnit<Coder>(constants.codec, job, loaded);
     const RecordWriter record(team);
     const std::uint32_t group = team.member();
-    const std::uint32_t run = group * format.groupSize / kRunLength;
+    const std::uint32_t run = group * kGroupSize / kRunLength;
     if (group == 0) record.put(format.scale, found.super.scale.bits);
     if (group == 0) record.put(format.offset, found.super.offset.bits);
     for (int part = 0; part < 2; ++part) {
       record.put(format.subScales[group][part], format.subScaleBits(found.sub.scale));
       record.put(format.subOffsets[group][part], found.sub.offset);
       record.putRun(format.runs[run][part], words.at);
-      if (format.groupSize > kRunLength) record.putRun(format.runs[run + 1][part], words.at + 4);
+      if (kGroupSize > kRunLength) record.putRun(format.runs[run + 1][part], words.at + 4);
     }
     __syncwarp();
     if (real) record.store(job.grid.codes.at(cell.row, cell.blockInRow), format.recordBytes);
@@ -100,15 +103,18 @@ struct SuperBlockPolicy {
   template <typename Pass>
   __device__ static void take(const SchemeConstants& constants, const DeviceJob& job, Team team,
                               const Cell& cell, bool real, Pass& pass) {
-    const auto size = static_cast<std::uint32_t>(constants.super.groupSize);
-    const Unit unit{cell.firstWeight + team.member() * size, size, 0, 0, true};
+    const Unit unit{cell.firstWeight + team.member() * kGroupSize, kGroupSize, 0, 0, true};
     float weights[kUnit];
     load(job, unit, weights);
     Extrema extrema;
-    includeUnit(extrema, true, weights);
+    includeUnit<kGroupSize>(extrema, true, weights);
 
-    const Found found =
-        search(constants, team, extrema, {constants.codec, job, Team{0}, cell, unit, 1, weights});
+    Codec codec = constants.codec;
+    codec.rule = kRule;
+    Cell group = cell;
+    group.size = kGroupSize;
+    const Found found = search(codec, constants.super, team, extrema,
+                               {codec, job, Team{0}, group, unit, 1, weights});
     const Step step = found.super.stepOf(found.sub);
     const Loaded loaded{constants.codec, unit, weights, step, squaresSafely(extrema.magnitude())};
     if constexpr (Pass::kWrites) {
@@ -121,13 +127,28 @@ struct SuperBlockPolicy {
   }
 };
 
+template <typename Coder, ScaleRule kRule, std::uint32_t kGroupSize>
+void launchAs(Measures measures, const SchemeConstants& constants, const Launch& launch,
+              cudaStream_t stream) {
+  using Policy = SuperBlockPolicy<Coder, kRule, kGroupSize>;
+  if (measures == Measures::Nothing)
+    return launchKernel<Policy, Encoding>(constants, launch, stream);
+  launchKernel<Policy, Analysis>(constants, launch, stream);
+}
+
+auto launcherOf(const Codec& codec, const SuperFormat& format) {
+  using enum ScaleRule;
+  if (codec.coding == Coding::Codebook) return launchAs<CodebookCoder, SignedPeak, 32>;
+  if (codec.coding == Coding::SmallFloat) return launchAs<SmallFloatCoder, Magnitude, 16>;
+  if (!codec.hasOffset()) return launchAs<AffineCoder, SignedPeak, 16>;
+  return format.groupSize == 16 ? launchAs<AffineCoder, Span, 16> : launchAs<AffineCoder, Span, 32>;
+}
+
 }  // namespace
 
 void launchSuperBlocks(Measures measures, const SchemeConstants& constants, const Launch& launch,
                        cudaStream_t stream) {
-  if (measures == Measures::Nothing)
-    return launchForCoding<SuperBlockPolicy, Encoding>(constants, launch, stream);
-  launchForCoding<SuperBlockPolicy, Analysis>(constants, launch, stream);
+  launcherOf(constants.codec, constants.super)(measures, constants, launch, stream);
 }
 
 }  // namespace quantscope::cuda

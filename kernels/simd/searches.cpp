@@ -16,6 +16,7 @@ struct VectorEvaluator {
   const SearchInput& block;
   std::size_t count;
 
+  bool weighted() const { return block.weighted; }
   float importance() const { return totalImportance({block.importances, count}); }
 
   template <Detail kDetail, typename Make, typename Take>

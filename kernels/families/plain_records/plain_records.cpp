@@ -18,7 +18,8 @@ void encodePlainRecords(const FloatChunk& chunk, ItemWriter& items) {
   std::vector<std::uint8_t> codes(size);
   for (std::int64_t first = 0; first < layout.matrix().size(); first += size) {
     const ScalarEvaluator group{codec, book, chunk.weights.subspan(first, size),
-                                chunk.importances.subspan(first, size)};
+                                chunk.importances.subspan(first, size),
+                                chunk.fit.importance != nullptr};
     const Scaling scaling =
         scalingBySearch(codec, {chunk.fit.factor}, extremaOf(group.weights), group);
     const std::int64_t block = first / layout.blockSize();

@@ -64,9 +64,10 @@ void encodeBlocks(const FloatChunk& chunk, ItemWriter& items) {
     }
     Step& step = steps[block % layout.blocksPerRow()];
     if (fit.scheme.grouping != Grouping::Tile || block / layout.blocksPerRow() % kTileSize == 0) {
-      const Scaling scaling = scalingOf(fit, frame,
-                                        {codec, book, sharingScale(layout, block, chunk.weights),
-                                         sharingScale(layout, block, chunk.importances)});
+      const Scaling scaling =
+          scalingOf(fit, frame,
+                    {codec, book, sharingScale(layout, block, chunk.weights),
+                     sharingScale(layout, block, chunk.importances), fit.importance != nullptr});
       step = scaling.step;
       items.put(Role::Scale, block, 0, scaling.scaleBits);
       items.put(Role::Offset, block, 0, scaling.offsetBits);

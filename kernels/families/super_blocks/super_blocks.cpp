@@ -41,8 +41,8 @@ void encodeSuperBlocks(const FloatChunk& chunk, ItemWriter& items) {
   for (std::int64_t block = 0; block < items.layout.blockCount(); ++block) {
     std::vector<ScalarEvaluator> groups;
     for (auto at = block * kSuperBlockSize; std::ssize(groups) < format.groups(); at += size) {
-      groups.push_back(
-          {codec, book, chunk.weights.subspan(at, size), chunk.importances.subspan(at, size)});
+      groups.push_back({codec, book, chunk.weights.subspan(at, size),
+                        chunk.importances.subspan(at, size), chunk.fit.importance != nullptr});
     }
     const SuperChoice choice = searchSuperBlock(codec, format, groups);
     items.put(Role::Scale, block, 0, choice.super.scale.bits);

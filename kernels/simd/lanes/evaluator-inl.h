@@ -27,6 +27,10 @@ HWY_INLINE LaneCandidate laneCandidateOf(Vector origin, Vector scale) {
   return {origin, scale, splat(1.0F) / scale};
 }
 
+HWY_INLINE LaneCandidate laneCandidateByReciprocal(Vector reciprocal) {
+  return {splat(0.0F), splat(1.0F) / reciprocal, reciprocal};
+}
+
 struct LaneMoments {
   Vector rr;
   Vector rl;
@@ -68,6 +72,8 @@ class LaneEvaluator {
     run.weighted ? chooseLoops<true>() : chooseLoops<false>();
   }
 
+  Breadth breadth() const { return run_.codec.breadth(run_.weighted); }
+
   HWY_INLINE Vector importance(std::size_t first) const {
     if (!run_.weighted) return splat(static_cast<float>(size_));
     Vector sum = splat(0.0F);
@@ -103,7 +109,8 @@ class LaneEvaluator {
                            const Take& take) const {
     LaneCandidate candidates[kMostCandidates];
     LaneMoments sums[kMostCandidates];
-    for (int i = 0; i < count; ++i) candidates[i] = make(i);
+    candidates[0] = make(0);
+    for (int i = 1; i < count; ++i) candidates[i] = make(i);
     loop(*this, startOf(first), candidates, count, sums);
     for (int i = 0; i < count; ++i) take(i, candidates[i], sums[i]);
   }

@@ -34,19 +34,13 @@ HWY_INLINE LaneLine untried(Vector scale, Vector offset) {
 HWY_INLINE LaneLine exploreScalesInLanes(const Codec& codec, const LaneExtrema& extrema,
                                          const LaneEvaluator& evaluator, std::size_t first,
                                          int round) {
-  const int ends = codec.rule == ScaleRule::SignedPeak ? 2 : 1;
-  const Vector peak = ends == 2 ? extrema.peak() : extrema.magnitude();
-  const float stride = (codec.mostReach - codec.leastReach) * static_cast<float>(ends) /
-                       static_cast<float>(kMostCandidates * codec.effort);
+  const PeakLevels levels(codec, evaluator.breadth(), round);
+  const Vector perPeak =
+      splat(1.0F) / (codec.rule == ScaleRule::SignedPeak ? extrema.peak() : extrema.magnitude());
   LaneLine best = untried(splat(0.0F), splat(0.0F));
   evaluator.evaluateFits(
-      first, kMostCandidates,
-      [&](int i) HWY_ATTR {
-        const int position = (i >> (ends - 1)) * codec.effort + round;
-        const float reach = codec.leastReach + stride * static_cast<float>(position);
-        const Vector level = splat(reach * (ends == 2 && i % 2 == 0 ? codec.low : codec.high));
-        return LaneCandidate{splat(0.0F), peak / level, level / peak};
-      },
+      first, evaluator.breadth().fits,
+      [&](int i) HWY_ATTR { return laneCandidateByReciprocal(splat(levels.at(i)) * perPeak); },
       [&](int, const LaneCandidate& candidate, const LaneMoments& sums) HWY_ATTR {
         const Vector stretch = sums.rl / sums.ll;
         best.keepIfBetter({candidate.scale + candidate.scale * stretch, splat(0.0F),
@@ -63,14 +57,16 @@ HWY_FLATTEN inline void exploreLinesInLanes(const Codec& codec, float least, flo
   const Vector total = evaluator.importance(first);
   const Vector highest = splat(highestOffset);
   const float stride = (most - least) / static_cast<float>(count);
+  const Vector perSpan = splat(1.0F) / (around.scale * splat(codec.high));
   evaluator.evaluateFits(
       first, count,
       [&](int i) HWY_ATTR {
         const float under = least + stride * static_cast<float>(i);
-        const float over =
-            least + stride * static_cast<float>(i * latticeStep(count) & (count - 1));
-        const Vector scale = around.scale * splat(codec.high) / splat(codec.high + under + over);
-        return laneCandidateOf(lesserOf(around.offset + splat(under) * scale, highest), scale);
+        const float over = least + stride * static_cast<float>(latticeRow(i, count));
+        LaneCandidate candidate =
+            laneCandidateByReciprocal(splat(codec.high + under + over) * perSpan);
+        candidate.origin = lesserOf(around.offset + splat(under) * candidate.scale, highest);
+        return candidate;
       },
       [&](int, const LaneCandidate& candidate, const LaneMoments& sums) HWY_ATTR {
         const Vector inverse = splat(1.0F) / (total * sums.ll - sums.l * sums.l);
@@ -93,8 +89,9 @@ HWY_INLINE LaneLine exploreSpansInLanes(const Codec& codec, const LaneExtrema& e
   const float least = (codec.leastReach - 1) * codec.high * kInnerShare;
   const float near = (most - least) * kSecondShare;
   LaneLine best = untried((extrema.high - extrema.low) / splat(codec.high), extrema.low);
-  exploreLinesInLanes(codec, least, most, kMostCandidates, INFINITY, evaluator, first, best);
-  exploreLinesInLanes(codec, -near, near, kMostCandidates / 2, INFINITY, evaluator, first, best);
+  const int fits = evaluator.breadth().fits;
+  exploreLinesInLanes(codec, least, most, fits, INFINITY, evaluator, first, best);
+  exploreLinesInLanes(codec, -near, near, fits / 2, INFINITY, evaluator, first, best);
   return best;
 }
 
@@ -128,9 +125,10 @@ HWY_INLINE LaneBits neighbourhoodInLanes(const Codec& codec, const LaneExtrema& 
 }
 
 /// Its candidate `i`, counted from 1.
-HWY_INLINE LaneBits neighbourOf(const Codec& codec, const LaneBits& middle, int i, int count) {
+HWY_INLINE LaneBits neighbourOf(const Codec& codec, const LaneBits& middle, int i,
+                                const Breadth& breadth) {
   if (codec.scaleType == ScaleType::E4M4) {
-    return {clamped(middle.scale + splat(byteStep(i, count)), 0, 0xFF), splat(0)};
+    return {clamped(middle.scale + splat(byteStep(i, breadth)), 0, 0xFF), splat(0)};
   }
   if (!codec.hasOffset()) return {middle.scale + splat(zigzag(i - 1)), splat(0)};
   return {middle.scale + splat(zigzag((i - 1) % 3)), middle.offset + splat(zigzag((i - 1) / 3))};
@@ -150,8 +148,8 @@ HWY_FLATTEN inline void searchBlocks(const SearchInput& run, std::size_t blockSi
                                      Scalings& scalings) {
   const Codec& codec = run.codec;
   const ScaleType type = codec.scaleType;
-  const int neighbours = neighboursOf(type);
   const LaneEvaluator evaluator(run, blockSize, count);
+  const Breadth breadth = evaluator.breadth();
   const auto searchRound = [&](std::size_t first, int round) HWY_ATTR {
     const LaneExtrema extrema = load(allExtrema + first);
     LaneBits candidates[kMostCandidates];
@@ -160,9 +158,9 @@ HWY_FLATTEN inline void searchBlocks(const SearchInput& run, std::size_t blockSi
         neighbourhoodInLanes(codec, extrema, candidates[0], evaluator, first, round);
     LaneWinner winner{candidates[0], splat(0.0F)};
     evaluator.evaluateErrors(
-        first, neighbours,
+        first, breadth.stored,
         [&](int i) HWY_ATTR {
-          if (i > 0) candidates[i] = neighbourOf(codec, middle, i, neighbours);
+          if (i > 0) candidates[i] = neighbourOf(codec, middle, i, breadth);
           const LaneBits& bits = candidates[i];
           const Vector origin = codec.hasOffset() ? scaleValues(type, bits.offset) : splat(0.0F);
           return laneCandidateOf(origin, scaleValues(type, bits.scale));

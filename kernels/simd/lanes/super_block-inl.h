@@ -21,8 +21,8 @@ HWY_INLINE LaneLine idealLinesOf(const Codec& codec, LaneExtrema extrema,
   if (codec.hasOffset()) {
     best.offset = lesserOf(extrema.low, zero) + zero;
     best.scale = (extrema.high - best.offset) / splat(codec.high);
-    exploreLinesInLanes(codec, kGroupLeast, kGroupMost, kMostCandidates / 2, 0.0F, evaluator, first,
-                        best);
+    exploreLinesInLanes(codec, groupLeast(codec), groupMost(codec), evaluator.breadth().fits, 0.0F,
+                        evaluator, first, best);
   } else if (codec.rule == ScaleRule::SignedPeak) {
     best.scale = extrema.peak() * splat(codec.perLow);
   } else {
@@ -32,54 +32,66 @@ HWY_INLINE LaneLine idealLinesOf(const Codec& codec, LaneExtrema extrema,
   return untried(hn::IfThenZeroElse(blank, best.scale), hn::IfThenZeroElse(blank, best.offset));
 }
 
-/// The candidates of chooseSubScale.
-class SubScaleCandidates {
+HWY_INLINE Vector inSteps(Vector value, Vector step) {
+  return hn::IfThenZeroElse(isZero(step), within(value / step, kMostSubSteps));
+}
+
+/// SubScales, with a group in each lane.
+class LaneSubScales {
  public:
-  /// The ideal scale and offset are in steps of the super-block's two numbers.
-  HWY_INLINE SubScaleCandidates(const Codec& codec, const SuperFormat& format, const Vector& scale,
-                                const Vector& offset)
-      : codec_(codec), format_(format) {
-    const IntVector whole = hn::ConvertTo(Ints(), scale);
+  HWY_INLINE LaneSubScales(const Codec& codec, const SuperFormat& format, const Breadth& breadth,
+                           const Vector& d, const Vector& m, const LaneLine& ideal)
+      : scale_(inSteps(ideal.scale, d)),
+        start_(hn::ConvertTo(Ints(), scale_)),
+        codec_(codec),
+        format_(format),
+        breadth_(breadth) {
     if (codec.hasOffset()) {
-      start_ = whole;
-      second_ = hn::ConvertTo(Ints(), offset);
+      offset_ = inSteps(negated(ideal.offset), m);
+      slope_ = inSteps(d * splat(codec.high / 2), m);
     } else if (codec.rule == ScaleRule::SignedPeak) {
-      start_ = nearestInts(scale);
-      second_ = nearestInts(scale * splat(codec.low) / splat(codec.high));
-      stride_ = pick(scale < splat(0.0F), splat(-1), splat(1));
+      start_ = nearestInts(scale_);
+      flipped_ = nearestInts(scale_ * splat(codec.low) / splat(codec.high));
+      stride_ = pick(scale_ < splat(0.0F), splat(-1), splat(1));
     } else {
-      start_ = clamped(whole - splat(1), 1, format.subHigh - kFewestFloatSubScales);
-      stride_ = splat(1) + hn::ConvertTo(Ints(), hn::ConvertTo(Floats(), whole) /
-                                                     splat(float{kSubScalesPerStride}));
-      const Mask fits = below(start_ + splat(kMostCandidates) * stride_, format.subHigh + 1);
-      stride_ = pick(fits, stride_, splat(1));
+      const IntVector wide =
+          splat(1) + hn::ConvertTo(Ints(), hn::ConvertTo(Floats(), start_) /
+                                               splat(float{kSubScalesPerStride}));
+      start_ = clamped(start_ - splat(1), 1, format.subHigh - kFewestFloatSubScales);
+      stride_ =
+          pick(below(start_ + splat(breadth.stored) * wide, format.subHigh + 1), wide, splat(1));
     }
   }
 
-  int count() const { return codec_.hasOffset() ? kMostCandidates / 2 : kMostCandidates; }
-
   HWY_INLINE LaneBits at(int i) const {
-    IntVector wanted;
-    IntVector offset = splat(0);
     if (codec_.hasOffset()) {
-      wanted = start_ + splat(zigzag(i & 3));
-      offset = clamped(second_ + splat(zigzag(i >> 2)), 0, format_.subHigh);
-    } else if (codec_.rule == ScaleRule::SignedPeak) {
-      const IntVector away = splat(zigzag(i >> 1)) * stride_;
-      wanted = (i & 1) == 0 ? start_ + away : second_ - away;
-    } else {
-      wanted = start_ + splat(i) * stride_;
+      const IntVector scale = start_ + splat(zigzag(i & 3));
+      const Vector wanted = offset_ + (hn::ConvertTo(Floats(), scale) - scale_) * slope_;
+      const IntVector nearest = nearestInts(wanted);
+      const int away = zigzag(i >> 2);
+      const IntVector offset =
+          nearest + pick(wanted < hn::ConvertTo(Floats(), nearest), splat(-away), splat(away));
+      return {held(scale), clamped(offset, 0, format_.subHigh)};
     }
-    const IntVector held = clamped(wanted, format_.subLow, format_.subHigh);
-    return {hn::IfThenElse(held == splat(0), splat(1), held), offset};
+    const IntVector away = splat((breadth_.bothEnds ? i >> 1 : i) - breadth_.inward) * stride_;
+    return {held(breadth_.bothEnds && i % 2 == 1 ? flipped_ - away : start_ + away), splat(0)};
   }
 
  private:
+  HWY_INLINE IntVector held(IntVector scale) const {
+    const IntVector within = clamped(scale, format_.subLow, format_.subHigh);
+    return hn::IfThenElse(within == splat(0), splat(1), within);
+  }
+
+  Vector scale_;
+  Vector offset_ = splat(0.0F);
+  Vector slope_ = splat(0.0F);
   IntVector start_;
-  IntVector second_ = splat(0);  ///< The start of the offsets, or of the flipped scales.
+  IntVector flipped_ = splat(0);
   IntVector stride_ = splat(0);
   const Codec& codec_;
   const SuperFormat& format_;
+  Breadth breadth_;
 };
 
 /// For the groups of a run: their ideals, their super-blocks' d and m, and what they choose.
@@ -93,10 +105,6 @@ struct alignas(64) GroupTable {
   float errors[Scalings::kCapacity];
 };
 
-HWY_INLINE Vector inSteps(Vector value, Vector step) {
-  return hn::IfThenZeroElse(isZero(step), within(value / step, kMostSubSteps));
-}
-
 HWY_FLATTEN inline void chooseSubScales(const Codec& codec, const SuperFormat& format,
                                         const LaneEvaluator& evaluator, std::size_t first,
                                         GroupTable& groups) {
@@ -104,12 +112,11 @@ HWY_FLATTEN inline void chooseSubScales(const Codec& codec, const SuperFormat& f
   const Vector offset = load(groups.idealOffsets + first);
   const Vector d = load(groups.superScales + first);
   const Vector m = load(groups.superOffsets + first);
-  const SubScaleCandidates candidates(codec, format, inSteps(scale, d),
-                                      inSteps(negated(offset), m));
+  const LaneSubScales candidates(codec, format, evaluator.breadth(), d, m, untried(scale, offset));
   LaneBits subs[kMostCandidates];
   LaneWinner winner{candidates.at(0), splat(INFINITY)};
   evaluator.evaluateErrors(
-      first, candidates.count(),
+      first, evaluator.breadth().stored,
       [&](int i) HWY_ATTR {
         subs[i] = candidates.at(i);
         const Vector step = d * hn::ConvertTo(Floats(), subs[i].scale);
