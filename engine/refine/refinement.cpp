@@ -20,7 +20,7 @@ namespace quantscope {
 namespace {
 
 /// Part of each key. Raise it with any change that would give other codes.
-constexpr std::int64_t kMethodVersion = 3;
+constexpr std::int64_t kMethodVersion = 4;
 
 ContentKey keyOfStream(std::int64_t size,
                        const std::function<void(std::int64_t, std::span<std::byte>)>& read) {
