@@ -70,6 +70,15 @@ TEST(Search, SparesTheColumnsThatMatter) {
   EXPECT_THROW(quantize(*backend, "q4_k", weighted), std::invalid_argument);
 }
 
+TEST(Search, TriesMoreUnderImportance) {
+  const Tensor even("weights", {128, 512}, normalValues(65536, 0.02F, 5));
+  Tensor weighted = even;
+  weighted.importance.assign(512, 1);
+  for (const char* scheme : {"q4_k", "q5_k", "q6_k", "iq4_xs", "int4:search", "kbit5:search"}) {
+    EXPECT_GT(sqnrOf(scheme, weighted), sqnrOf(scheme, even)) << scheme;
+  }
+}
+
 /// SQNR in dB on 2^22 normal and Student-t weights. Fewer weights than that vary by some 0.03 dB.
 struct Mark {
   std::string scheme;
@@ -97,6 +106,8 @@ TEST(Search, ReachesItsMarks) {
     EXPECT_GT(sqnrOf(mark.scheme, normal), mark.normal) << mark.scheme;
     EXPECT_GT(sqnrOf(mark.scheme, student), mark.student) << mark.scheme;
   }
+  // That takes the room which its super-block's scale leaves.
+  EXPECT_GT(sqnrOf("q6_k", normal), 35.02 + 0.5);
   EXPECT_GT(sqnrOf("q4_0:search", normal), sqnrOf("q4_0", normal) + 0.4);
 }
 
