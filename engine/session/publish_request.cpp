@@ -3,24 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "engine/analysis/alignment.h"
-#include "engine/analysis/content_key.h"
-#include "engine/calibration/imatrix.h"
 #include "engine/export/wording.h"
-#include "engine/io/input_file.h"
 #include "engine/planner/wording.h"
-#include "engine/publish/model_card.h"
-#include "engine/publish/names.h"
-#include "engine/publish/published_folder.h"
-#include "engine/publish/reproduction.h"
 #include "engine/quality/text_file.h"
 #include "engine/refine/refinement.h"
 #include "engine/session/evaluate_request.h"
 #include "engine/session/gain_request.h"
 #include "engine/session/plan_request.h"
-#include "engine/session/publish_setup.h"
+#include "engine/session/publish_description.h"
+#include "engine/session/publish_ledger.h"
 #include "engine/session/refine_request.h"
 #include "engine/targets/prepare.h"
 #include "engine/text.h"
@@ -29,11 +22,6 @@ namespace quantscope {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string digestOfParts(const std::vector<std::string>& parts) {
-  const std::string text = fmt::format("{}", fmt::join(parts, "\n"));
-  return fmt::format("{:016x}", keyOfBytes({}, std::as_bytes(std::span(text)))[0]);
-}
 
 std::int64_t millisecondsOf(double seconds) { return static_cast<std::int64_t>(1000 * seconds); }
 
@@ -57,9 +45,7 @@ class Publication {
         task_(task),
         sink_(sink),
         setup_(request, task),
-        folder_(request.folder, task) {
-    input_.mayOverlap = input_.path.empty();
-  }
+        folder_(request.folder, task) {}
 
   PublishResult run() {
     checkInputs();
@@ -67,9 +53,9 @@ class Publication {
       useCalibration(given);
     }
     findOwnCalibration();
-    if (!pendingRungs().empty()) startRunner();
-    requireReplaceable();
-    const std::vector<std::size_t> expected = pendingRungs();
+    if (!ledger_.pendingRungs().empty()) startRunner();
+    if (!request_.replace) ledger_.requireNothingToReplace();
+    const std::vector<std::size_t> expected = ledger_.pendingRungs();
     requireRoom(expected);
     steps_ = setup_.stepsFor(expected, setup_.wantsOwnCalibration(), quantizer_.device(),
                              quantizer_.options().threads);
@@ -79,13 +65,13 @@ class Publication {
     if (!expected.empty()) calibrate();
     std::vector<std::size_t> given;
     std::vector<std::size_t> planned;
-    for (const std::size_t rung : pendingRungs()) {
+    for (const std::size_t rung : ledger_.pendingRungs()) {
       (request_.ladder[rung].budget ? planned : given).push_back(rung);
     }
     refineTogether(given);
     for (const std::size_t rung : given) write(rung, setup_.recipeOf(request_.ladder[rung]));
     planAndWrite(planned);
-    writeCard();
+    updateCard();
     for (const std::string& name : setup_.names) {
       if (const PublishedFile* file = folder_.find(name)) result_.files.push_back(*file);
     }
@@ -94,7 +80,6 @@ class Publication {
 
  private:
   const ModelPointer& model() const { return setup_.model; }
-  const Catalogue& opened() const { return model()->opened().catalogue(); }
 
   Task begin(const std::string& activity, const std::vector<std::size_t>& rungs, double seconds) {
     PublishEvent event{activity};
@@ -113,60 +98,17 @@ class Publication {
     for (const std::string& notice : notices) note(notice);
   }
 
-  const std::string& fingerprint(const fs::path& path) {
-    if (!fingerprints_.contains(path)) {
-      fingerprints_[path] = path.empty() ? "" : fingerprintOf(path, task_);
-    }
-    return fingerprints_.at(path);
-  }
-
-  std::string digestOfFiles(const Catalogue& catalogue) {
-    std::vector<std::string> parts;
-    parts.reserve(catalogue.files.size());
-    for (const fs::path& file : catalogue.files) parts.push_back(fingerprint(file));
-    return digestOfParts(parts);
-  }
-
-  /// Of all that decides the bytes of a rung's file.
-  std::string settingOf(std::size_t index) {
-    const Rung& rung = request_.ladder[index];
-    const Preparation& files = model()->preparation;
-    return digestOfParts(
-        {digestOfFiles(opened()), digestOfFiles(model()->catalogue()),
-         std::string(setup_.target.name), rung.label, rung.recipe ? recipeText(*rung.recipe) : "",
-         setup_.wantsOwnCalibration() ? "to be made" : fingerprint(files.calibration),
-         fingerprint(files.imatrix), fingerprint(files.activations),
-         setup_.refines() ? fmt::format("effort {}", static_cast<int>(request_.effort)) : "",
-         rung.budget && rung.budget->divergence ? scoring() : "", provenanceText(provenance())});
-  }
-
-  std::string scoring() {
-    return digestOfParts(
-        {fingerprint(input_.path), fmt::format("{} {}", input_.tokens, input_.context)});
-  }
-
-  /// A file that lacks only these figures is written again, since they decide how it is rounded.
-  std::vector<std::size_t> pendingRungs() {
-    std::vector<std::size_t> rungs;
-    for (std::size_t rung = 0; rung < request_.ladder.size(); ++rung) {
-      const PublishedFile* file = folder_.find(setup_.names[rung]);
-      const bool isDone = file && file->setting == settingOf(rung) &&
-                          (file->scoring == scoring() || !setup_.whyNotRun.empty());
-      if (!isDone) rungs.push_back(rung);
-    }
-    return rungs;
-  }
-
   void checkInputs() {
     const ProtectedFiles inputs = protectedFilesOf({model()}, "publication");
     for (const std::string& name : setup_.names) {
       requireUnprotected(request_.folder / name, inputs);
       folder_.requireNotTheUsers(name);
     }
-    checkScoredInput(input_);
+    checkScoredInput(setup_.input);
     const fs::path& calibratedOn = request_.calibration.path;
-    if (std::error_code ignored; equivalent(calibratedOn, input_.path, ignored)) {
-      throw FileError(input_.path, "cannot be both calibrated on and scored; score something else");
+    if (std::error_code ignored; equivalent(calibratedOn, setup_.input.path, ignored)) {
+      throw FileError(setup_.input.path,
+                      "cannot be both calibrated on and scored; score something else");
     }
     noteAll(model()->notices);
   }
@@ -174,19 +116,18 @@ class Publication {
   /// One that is made on the user's input gives that away, and so stays out of the folder.
   void findOwnCalibration() {
     if (!setup_.wantsOwnCalibration()) return;
-    const CalibrationInput& input = request_.calibration;
-    if (input.path.empty()) {
-      includedCalibration_ =
+    if (request_.calibration.path.empty()) {
+      setup_.includedCalibration =
           folder_.nameLike(setup_.ownCalibrationName(),
                            [&](const fs::path& one) { return isCalibrationOf(*model(), one); });
-      ownCalibration_ = request_.folder / includedCalibration_;
+      setup_.ownCalibration = request_.folder / setup_.includedCalibration;
     } else {
-      const std::string digest =
-          digestOfParts({fingerprint(input.path), std::to_string(input.tokens)}).substr(0, 8);
+      const std::string digest = ledger_.calibrationInput().substr(0, 8);
       const fs::path outside = weakly_canonical(absolute(request_.folder)).parent_path();
-      ownCalibration_ = calibrationBeside(outside / (setup_.name + '-' + digest), *model());
+      setup_.ownCalibration = calibrationBeside(outside / (setup_.name + '-' + digest), *model());
     }
-    if (std::error_code ignored; exists(ownCalibration_, ignored)) useCalibration(ownCalibration_);
+    if (std::error_code ignored; exists(setup_.ownCalibration, ignored))
+      useCalibration(setup_.ownCalibration);
   }
 
   /// The model is always a new one, so that no other holder of it sees the results that the
@@ -203,27 +144,13 @@ class Publication {
     if (!setup_.whyNotRun.empty()) return;
     Task starting = begin("Starting the runner", {}, 0);
     try {
-      Evaluator(*runner_, input_).check(model(), quantizer_, starting);
+      Evaluator(*runner_, setup_.input).check(model(), quantizer_, starting);
     } catch (const FileError& error) {
-      const bool blamesGivenInput = dynamic_cast<const InputRefused*>(&error) && !input_.mayOverlap;
+      const bool blamesGivenInput =
+          dynamic_cast<const InputRefused*>(&error) && !setup_.input.mayOverlap;
       if (setup_.mustRun() || blamesGivenInput) throw;
       note(error.what());
       setup_.whyNotRun = "the model could not be run";
-    }
-  }
-
-  void requireReplaceable() {
-    if (request_.replace) return;
-    for (const PublishedFile& file : folder_.files()) {
-      const auto named = std::ranges::find(setup_.names, file.name);
-      const bool isOfAnother = file.model != digestOfFiles(opened());
-      if (isOfAnother || (named != setup_.names.end() &&
-                          file.setting != settingOf(named - setup_.names.begin()))) {
-        throw PublishedOtherwise(
-            request_.folder / file.name,
-            fmt::format("was published {}; choose another folder, or go on with --force",
-                        isOfAnother ? "from another model" : "with other settings"));
-      }
     }
   }
 
@@ -256,26 +183,26 @@ class Publication {
       noteAll(request.runOn(*runner_, quantizer_, calibrating).notices);
     };
     try {
-      includedCalibration_.empty() ? make(ownCalibration_)
-                                   : folder_.add(includedCalibration_, make);
+      setup_.includedCalibration.empty() ? make(setup_.ownCalibration)
+                                         : folder_.add(setup_.includedCalibration, make);
     } catch (const FileError& error) {
       if (setup_.insistsOnFeedback() || request_.calibrating == Calibrating::Always) throw;
       setup_.cannotCalibrate = true;
       return note(std::string("the files get no calibration: ") + error.what());
     }
-    if (includedCalibration_.empty()) {
-      note("the calibration is kept outside the folder, as " + ownCalibration_.string());
+    if (setup_.includedCalibration.empty()) {
+      note("the calibration is kept outside the folder, as " + setup_.ownCalibration.string());
     }
-    useCalibration(ownCalibration_);
+    useCalibration(setup_.ownCalibration);
   }
 
   /// One pass of Hessians fills the store, from which each file then takes its tensors.
   void refineTogether(const std::vector<std::size_t>& rungs) {
     if (rungs.empty() || !setup_.refines()) return;
     Task refining = begin("Refining", rungs, steps_.refiningTogether);
-    if (!input_.mayOverlap) {  // A text that the calibration has seen is refused now.
+    if (!setup_.input.mayOverlap) {  // A text that the calibration has seen is refused now.
       Task scoring = refining.part(0);
-      Evaluator(*runner_, input_)(model(), {}, quantizer_, scoring);
+      Evaluator(*runner_, setup_.input)(model(), {}, quantizer_, scoring);
     }
     std::vector<ResultPointer> rounded;
     for (const std::size_t rung : rungs) {
@@ -292,7 +219,7 @@ class Publication {
     std::vector<Budget> budgets;
     for (const std::size_t rung : rungs) {
       Budget& budget = budgets.emplace_back(*request_.ladder[rung].budget);
-      if (budget.bytes > 0) budget.bytes -= mostBytesOf(provenance());
+      if (budget.bytes > 0) budget.bytes -= mostBytesOf(provenanceOf(setup_));
     }
     Task surveying = begin("Measuring the candidates", rungs, steps_.surveying);
     const bool measures = setup_.whyNotRun.empty();
@@ -316,8 +243,8 @@ class Publication {
                              const Budget& budget, Task& task) {
     std::optional<MeasuredPlan> measured;
     if (setup_.whyNotRun.empty()) {
-      measured =
-          MeasuredPlanRequest{runner_, planner, budget, input_, request_.effort}(quantizer_, task);
+      measured = MeasuredPlanRequest{runner_, planner, budget, setup_.input, request_.effort}(
+          quantizer_, task);
     }
     const auto [plan, exported] =
         measured ? measured->checked : PlanRequest{planner, budget}(quantizer_, task);
@@ -339,8 +266,8 @@ class Publication {
     std::optional<Evaluation> evaluation;
     ModelPointer aligned = model();
     if (setup_.refines()) {
-      const RefineResult refined =
-          RefineRequest{runner_, model(), recipe, request_.effort, input_}(quantizer_, measuring);
+      const RefineResult refined = RefineRequest{runner_, model(), recipe, request_.effort,
+                                                 setup_.input}(quantizer_, measuring);
       noteAll(refined.notices);
       aligned = refined.analysis.model;
       evaluation = refined.evaluation();
@@ -351,14 +278,14 @@ class Publication {
     }
     if (!evaluation) {
       evaluation =
-          EvaluateRequest{runner_, aligned, recipe, input_}(quantizer_, measuring).evaluation;
+          EvaluateRequest{runner_, aligned, recipe, setup_.input}(quantizer_, measuring).evaluation;
     }
     noteAll(evaluation->notices);
     file.quality = evaluation->quality;
-    file.scoring = scoring();
-    file.scoredOn =
-        fmt::format("{} of {}", formatCount(file.quality->scored, evaluation->network.unit),
-                    input_.path.empty() ? "Quantscope's built-in text" : lastPartOf(input_.path));
+    file.scoring = ledger_.scoring();
+    file.scoredOn = fmt::format(
+        "{} of {}", formatCount(file.quality->scored, evaluation->network.unit),
+        setup_.input.path.empty() ? "Quantscope's built-in text" : lastPartOf(setup_.input.path));
     if (!damageWarning(*file.quality).empty()) {
       note(fmt::format("in {} the model is {}", file.name,
                        lowerCased(verdictOf(*file.quality).title)));
@@ -370,18 +297,21 @@ class Publication {
     PublishedFile file{setup_.names[rung], request_.ladder[rung].label};
     const ModelPointer aligned = measure(rung, recipe, file);
     Task writing = begin("Writing", {rung}, steps_.writing);
-    file.calibration = describeCalibration();
-    file.model = digestOfFiles(opened());
-    file.setting = settingOf(rung);
-    describeReproduction(recipe, file);
+    file.calibration = describeCalibration(setup_);
+    file.model = ledger_.model();
+    file.setting = ledger_.setting(rung);
+    const Reproduction command = reproductionOf(setup_, recipe, file, folder_);
+    file.command = command.line();
+    file.needs = command.needs();
 
     const Arrangement* arrangement = arrangementOf(*aligned);
     const bool tries =
         request_.tries && request_.runs && arrangement && arrangement->isFolderAt(file.name);
     if (tries) runner_ = std::make_shared<Runner>(request_.runner);  // The trial needs its memory.
     folder_.addModel(file.name, [&](const fs::path& path) {
-      const Destination destination{
-          .path = path, .format = std::string(setup_.target.name), .provenance = provenance()};
+      const Destination destination{.path = path,
+                                    .format = std::string(setup_.target.name),
+                                    .provenance = provenanceOf(setup_)};
       const ExportPlan plan =
           ExportRequest{{aligned, recipe},
                         destination,
@@ -395,104 +325,19 @@ class Publication {
       file.bitsPerWeight = plan.totals.bitsPerWeight;
       return file;
     });
-    writeCard();
-    if (sink_) sink_({.finished = file, .plot = plot_});
+    const std::string plot = updateCard();
+    if (sink_) sink_({.finished = file, .plot = plot});
   }
 
-  /// Empty where the calibration is not ours, and so does not tell.
-  std::string dataset() const {
-    if (ownCalibration_.empty()) return {};
-    const fs::path& input = request_.calibration.path;
-    return input.empty() ? "text that the model wrote itself" : lastPartOf(input);
-  }
-
-  std::string describeCalibration() const {
-    const Preparation& files = model()->preparation;
-    if (files.calibration.empty())
-      return files.imatrix.empty() ? "" : "by " + lastPartOf(files.imatrix);
-    if (dataset().empty()) return "by " + lastPartOf(files.calibration);
-    const auto file = openTensorFile(files.calibration, kCalibrationKey);
-    const auto& metadata = file->catalogue().metadata;
-    const auto count =
-        parseNumber<std::int64_t>(metadata.contains("tokens") ? metadata.at("tokens") : "");
-    std::error_code ignored;
-    const char* unit = is_directory(request_.calibration.path, ignored) ? "file" : "token";
-    return fmt::format("on {} of {}", formatCount(count.value_or(0), unit), dataset());
-  }
-
-  Provenance provenance() const {
-    if (setup_.target.name != "gguf") return {};
-    Provenance keys = provenanceOf(setup_.origin, setup_.name, setup_.weights());
-    const Preparation& files = model()->preparation;
-    if (!files.calibration.empty() && files.imatrix.empty()) {
-      addCalibration(keys, files.calibration, dataset());
+  /// Gives its plot.
+  std::string updateCard() {
+    const std::optional<WrittenCard> card = writeCard(setup_, ledger_.model(), folder_);
+    if (!card) return {};
+    result_.card = card->name;
+    if (card->name != "README.md") {
+      note("README.md is yours and stays as it is, so the card is " + card->name);
     }
-    return keys;
-  }
-
-  /// Gives its name. An earlier file's command keeps the text that it reads.
-  std::string include(const std::string& fileName, const std::string& text) {
-    const auto holdsText = [&](const fs::path& path) {
-      return InputFile(path).peek(0, std::ssize(text) + 1) == text;
-    };
-    std::string name =
-        folder_.nameLike(fmt::format("{}/{}", kReproductionFolder, fileName), holdsText);
-    if (folder_.ownerOf(name) == PublishedFolder::Owner::Nobody) folder_.addText(name, text);
-    return name;
-  }
-
-  void describeReproduction(const Recipe& recipe, PublishedFile& file) {
-    Reproduction command(opened());
-    command.add("--format", setup_.target.name);
-    if (isPreset(*model(), recipe)) {
-      command.add("--recipe", recipe.preset);
-    } else if (recipe == Recipe{recipe.defaultScheme}) {
-      command.add("--scheme", toString(recipe.defaultScheme));
-    } else {
-      command.add("--recipe", include(asFileName(file.label) + ".json", recipeText(recipe)));
-    }
-    const Preparation& files = model()->preparation;
-    if (includedCalibration_.empty() || files.calibration.empty()) {
-      command.addInput("--calibration", files.calibration);
-    } else {
-      command.add("--calibration", includedCalibration_);
-    }
-    command.addInput("--imatrix", files.imatrix);
-    command.addInput("--activations", files.activations);
-    if (file.refinedTensors > 0) {
-      if (request_.effort == Effort::High) command.add("--effort", "high");
-      command.addCheck(input_);
-    } else if (!files.calibration.empty()) {
-      command.add("--rounding", "nearest");
-    }
-    if (const Provenance keys = provenance(); !keys.empty()) {
-      command.add("--metadata", include("metadata.json", provenanceText(keys)));
-    }
-    command.add("-o", "reproduced-" + file.name);
-    file.command = command.line();
-    file.needs = command.needs();
-  }
-
-  void writeCard() {
-    ModelCard card{setup_.name, setup_.origin, {}, folder_.files()};
-    std::erase_if(card.files, [&](auto& file) { return file.model != digestOfFiles(opened()); });
-    if (card.files.empty()) return;
-    for (const Companion& licence : licencesOf(opened())) {
-      if (folder_.ownerOf(licence.name) != PublishedFolder::Owner::User) {
-        folder_.addText(licence.name, licence.bytes.text());
-      }
-      card.licenceFiles.push_back(licence.name);
-    }
-    plot_ = plotOf(card.files);
-    if (!plot_.empty()) {
-      card.plotName = folder_.nameLike("quality.svg");
-      folder_.addText(card.plotName, plot_);
-    }
-    result_.card = folder_.nameLike("README.md");
-    if (result_.card != "README.md") {
-      note("README.md is yours and stays as it is, so the card is " + result_.card);
-    }
-    folder_.addText(result_.card, markdownOf(card));
+    return card->plot;
   }
 
   const PublishRequest& request_;
@@ -502,12 +347,8 @@ class Publication {
   const PublishRequest::Sink& sink_;
   PublishSetup setup_;
   PublishedFolder folder_;
-  ScoredInput input_ = request_.input;
+  PublishLedger ledger_{setup_, folder_, task_};
   std::shared_ptr<Runner> runner_ = std::make_shared<Runner>(request_.runner);
-  std::map<fs::path, std::string> fingerprints_;
-  fs::path ownCalibration_;
-  std::string includedCalibration_;  ///< Its name, if it lies in the folder.
-  std::string plot_;
   PublishSteps steps_;
   PublishResult result_;
 };

@@ -34,18 +34,19 @@ bool hasBudget(const Rung& rung) { return rung.budget.has_value(); }
 }  // namespace
 
 PublishSetup::PublishSetup(const PublishRequest& request, Task& task)
-    : request(request), target(targetToPublish(request)) {
-  const Catalogue& opened = request.model->opened().catalogue();
+    : request(request), target(targetToPublish(request)), input(request.input) {
+  input.mayOverlap = input.path.empty();
   if (request.model->fixed) {
-    throw FileError(opened.subject(), "holds results but no weights; publish the model itself");
+    throw FileError(request.model->opened().catalogue().subject(),
+                    "holds results but no weights; publish the model itself");
   }
   Preparation preparation = request.preparation;
   if (request.calibrating == Calibrating::Always) preparation.calibration.clear();
   Task preparing = task.part(0);
   model = prepare(request.model, preparation, preparing);
 
-  name = request.name.empty() ? plainNameOf(opened) : asFileName(request.name);
-  origin = originOf(opened);
+  name = request.name.empty() ? plainNameOf(opened()) : asFileName(request.name);
+  origin = originOf(opened());
   if (!request.baseModel.empty()) origin.baseModel = request.baseModel;
   if (!request.licence.empty() && request.licence != origin.licence) {
     origin = {origin.baseModel, printable(request.licence), {}, {}, origin.pipeline};
@@ -74,21 +75,20 @@ void PublishSetup::nameFiles() {
 
 void PublishSetup::checkRequest() const {
   const std::filesystem::path& folder = request.folder;
-  const Catalogue& opened = model->opened().catalogue();
   if (name.empty())
     throw FileError(folder, "the name " + inQuotes(request.name) + " has no letter");
   if (!request.baseModel.empty() && !isRepositoryName(request.baseModel)) {
     throw FileError(folder, "the base model " + inQuotes(request.baseModel) + " is not org/name");
   }
-  if (std::error_code ignored; equivalent(folder, homeOf(opened), ignored)) {
+  if (std::error_code ignored; equivalent(folder, homeOf(opened()), ignored)) {
     throw FileError(folder, "is the model's own folder; publish to another");
   }
   if (mustRun() && !whyNotRun.empty()) {
-    throw FileError(opened.subject(),
+    throw FileError(opened().subject(),
                     "must be run to calibrate, refine or meet a divergence, but " + whyNotRun);
   }
   if (insistsOnFeedback() && !refines()) {
-    throw FileError(opened.subject(), "can have no error feedback without a calibration");
+    throw FileError(opened().subject(), "can have no error feedback without a calibration");
   }
   for (const Rung& rung : request.ladder) {
     if (!rung.budget) {
@@ -98,7 +98,7 @@ void PublishSetup::checkRequest() const {
     } else if (const std::int64_t least = leastPlannedBytes(*model, target);
                !rung.budget->divergence && expectedBytes(rung) < least) {
       throw FileError(
-          opened.subject(),
+          opened().subject(),
           fmt::format("does not fit in {}: its tensors take at least {} as {}",
                       formatBytes(expectedBytes(rung)), formatBytes(least), target.name));
     }

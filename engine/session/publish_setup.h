@@ -34,6 +34,14 @@ struct PublishSetup {
   std::vector<std::string> names;  ///< Of each rung's file.
   std::string whyNotRun;           ///< As "the runner is not installed".
   bool cannotCalibrate = false;    ///< Set once that has failed.
+  ScoredInput input;
+
+  /// Where the calibration that it makes itself is to lie, once the folder is open, and its name if
+  /// that is within the folder.
+  std::filesystem::path ownCalibration;
+  std::string includedCalibration;
+
+  const Catalogue& opened() const { return model->opened().catalogue(); }
 
   /// Whether the request asks for what only running the model can give.
   bool mustRun() const;
