@@ -6,20 +6,19 @@
 #include <QClipboard>
 #include <QComboBox>
 #include <QDir>
-#include <QFileDialog>
 #include <QGridLayout>
 #include <QIcon>
-#include <QLineEdit>
 #include <QMainWindow>
 #include <QMessageBox>
 #include <QPushButton>
 #include <QStatusBar>
-#include <algorithm>
 #include <utility>
-#include <variant>
 
 #include "app/window/equivalent_command.h"
+#include "app/window/export_card.h"
+#include "app/window/export_path.h"
 #include "app/window/export_wording.h"
+#include "app/window/nearest_recipe.h"
 #include "app/window/refine_actions.h"
 #include "engine/export/proposal.h"
 #include "engine/export/wording.h"
@@ -28,22 +27,14 @@
 #include "widgets/common/cards.h"
 #include "widgets/common/labels.h"
 #include "widgets/common/progress_strip.h"
-#include "widgets/common/readout.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/settings/target_control.h"
-#include "widgets/share/deviation_table.h"
 
 namespace quantscope {
 namespace {
 
 using namespace export_wording;
-
-std::vector<OptionalScheme*> choicesOf(Recipe& recipe) {
-  std::vector<OptionalScheme*> choices{&recipe.defaultScheme};
-  for (Recipe::Rule& rule : recipe.rules) choices.push_back(&rule.scheme);
-  return choices;
-}
 
 int indexOf(const Target& target) { return static_cast<int>(&target - targetTable().data()); }
 
@@ -56,22 +47,16 @@ ExportDialog::ExportDialog(Document& document, RefineActions& refinement, Qualit
       refinement_(refinement),
       meter_(meter),
       inputs_(document.inputs()),
-      folder_(folder),
-      size_(
-          new FigureReadout("fileSize", "Size on disk", "The exact size, headers included.", 1.7)),
-      runtimes_(plainLabel({}, "heading")),
-      facts_(wrappingLabel("muted")),
       form_(new QWidget),
       format_(new QComboBox),
       about_(wrappingLabel("muted")),
       pathLabel_(plainLabel()),
-      path_(new QLineEdit),
+      path_(new ExportPath(folder)),
       refine_(
           new QCheckBox("&Refine: choose the codes by error feedback, where that is not done yet")),
       strict_(new QCheckBox("&Strict: refuse if any tensor falls back to another scheme")),
       trial_(new QCheckBox("&Trial: load the folder in transformers, and compare its outputs")),
-      deviationsLabel_(plainLabel({}, "heading")),
-      deviations_(new DeviationTable),
+      card_(new ExportCard),
       message_(wrappingLabel("warning")),
       progress_(new ProgressStrip),
       statusProgress_(new ProgressStrip),
@@ -81,7 +66,7 @@ ExportDialog::ExportDialog(Document& document, RefineActions& refinement, Qualit
       replace_(new QPushButton("Replace")),
       nearest_(new QPushButton),
       measuring_(document.scheduler()),
-      writing_(document.scheduler()) {
+      writer_(document, refinement, meter) {
   setWindowTitle("Export");
   window.statusBar()->addPermanentWidget(statusProgress_);
   for (const Target& offered : targetTable()) format_->addItem(itemText(offered, opened()));
@@ -99,26 +84,21 @@ ExportDialog::ExportDialog(Document& document, RefineActions& refinement, Qualit
     proposals_.clear();
     followFormat();
   });
-  connect(path_, &QLineEdit::textEdited, this, &ExportDialog::followPath);
+  connect(path_, &ExportPath::chosen, this, &ExportDialog::followPath);
   connect(strict_, &QCheckBox::toggled, this, &ExportDialog::showReadiness);
   connect(export_, &QPushButton::clicked, this, [this] { write(false); });
   connect(replace_, &QPushButton::clicked, this, [this] { write(true); });
   connect(nearest_, &QPushButton::clicked, this, &ExportDialog::adoptNearest);
   connect(copy_, &QPushButton::clicked, this, &ExportDialog::copyCommand);
-  watchRequests();
-  connect(progress_, &ProgressStrip::resumeRequested, this, &ExportDialog::measure);
+  watchMeasuring();
+  watchWriting();
   proposeAnother();
 }
 
-void ExportDialog::watchRequests() {
-  statusProgress_->setObjectName("exporting");
-  connect(this, &QDialog::finished, statusProgress_, &QObject::deleteLater);
-  connect(statusProgress_, &ProgressStrip::stopRequested, &writing_, &RequestTracker::stop);
-  connect(&writing_, &RequestTracker::progressed, statusProgress_, &ProgressStrip::setProgress);
-  for (RequestTracker* tracker : {&measuring_, &writing_}) {
-    connect(progress_, &ProgressStrip::stopRequested, tracker, &RequestTracker::stop);
-    connect(tracker, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
-  }
+void ExportDialog::watchMeasuring() {
+  connect(progress_, &ProgressStrip::stopRequested, &measuring_, &RequestTracker::stop);
+  connect(progress_, &ProgressStrip::resumeRequested, this, &ExportDialog::measure);
+  connect(&measuring_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
   connect(&measuring_, &RequestTracker::stopped, this,
           [this] { progress_->offerResume("Stopped"); });
   connect(&measuring_, &RequestTracker::failed, this, [this](const QString& message) {
@@ -126,34 +106,38 @@ void ExportDialog::watchRequests() {
     if (!prepared_ && proposeAnother()) return;
     failedToMeasure_ = true;
     showMessage(message);
-    if (prepared_ && toPath(path()) != measuredFor_) measure();
+    if (prepared_ && toPath(path_->path()) != measuredFor_) measure();
   });
-  const auto end = [this](const QString& message) {
-    progress_->finish();
-    statusProgress_->finish();
-    meter_.resumeAfter(QualityMeter::Work::Trial);
-    showMessage(message);
+}
+
+void ExportDialog::watchWriting() {
+  statusProgress_->setObjectName("exporting");
+  connect(this, &QDialog::finished, statusProgress_, &QObject::deleteLater);
+  for (ProgressStrip* strip : {progress_, statusProgress_}) {
+    connect(strip, &ProgressStrip::stopRequested, &writer_, &ExportWriter::stop);
+    connect(&writer_, &ExportWriter::progressed, strip, &ProgressStrip::setProgress);
+    connect(&writer_, &ExportWriter::interrupted, strip, &ProgressStrip::finish);
+  }
+  connect(&writer_, &ExportWriter::activityChanged, this, &ExportDialog::showActivity);
+  connect(&writer_, &ExportWriter::interrupted, this, [this](const QString& why) {
+    showMessage(why);
     enableControls();
     open();
-  };
-  connect(&writing_, &RequestTracker::progressed, this, [this](Progress progress) {
-    if (progress.done == progress.total && !refining_ && isFolder() && trial_->isChecked())
-      showActivity("Trying the export");
   });
-  connect(&writing_, &RequestTracker::stopped, this,
-          [end] { end("Stopped. Nothing was written."); });
-  connect(&writing_, &RequestTracker::failed, this, end);
+  connect(&writer_, &ExportWriter::written, this, [this](const ExportPlan& plan) {
+    emit exported(QDir::cleanPath(path_->path()), plan.fileBytes, toQString(describeTrial(plan)));
+    accept();
+  });
 }
 
 void ExportDialog::done(int result) {
   measuring_.drop();
-  writing_.drop();
-  meter_.resumeAfter(QualityMeter::Work::Trial);
+  writer_.drop();
   QDialog::done(result);
 }
 
 void ExportDialog::reject() {
-  if (!writing_.isBusy()) return QDialog::reject();
+  if (!writer_.isBusy()) return QDialog::reject();
   auto* question =
       new QMessageBox(QMessageBox::Warning, "Stop the export?",
                       "The export is still being written. Stopping leaves nothing of it.",
@@ -168,17 +152,14 @@ void ExportDialog::reject() {
 }
 
 void ExportDialog::nameControls() {
-  runtimes_->setObjectName("exportRuntimes");
   format_->setObjectName("format");
   format_->setAccessibleName("Format");
-  path_->setObjectName("path");
   refine_->setObjectName("refineFirst");
   strict_->setObjectName("strict");
   trial_->setObjectName("trial");
   trial_->setToolTip(plainToolTip(
       {"It needs the runner. Turn it off to write the folder untried, as --no-trial does."}));
   trial_->setChecked(true);
-  facts_->setObjectName("exportFacts");
   message_->setObjectName("exportMessage");
   copy_->setObjectName("copyExportCommand");
   copy_->setToolTip("Copy the command line that makes this export");
@@ -198,7 +179,8 @@ void ExportDialog::layOut() {
   choose->setAutoDefault(false);
   cancel_->setAutoDefault(false);
   cancel_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
-  connect(choose, &QPushButton::clicked, this, &ExportDialog::browse);
+  connect(choose, &QPushButton::clicked, this,
+          [this] { path_->browse(isFolder() ? "Name the new folder" : "Export to"); });
   connect(cancel_, &QPushButton::clicked, this, &QDialog::reject);
 
   auto* fields = new QGridLayout(form_);
@@ -214,16 +196,12 @@ void ExportDialog::layOut() {
   fields->addWidget(trial_, 5, 1, 1, 2);
   fields->setColumnStretch(1, 1);
 
-  QBoxLayout* plan = inColumn({size_, runtimes_, facts_, deviationsLabel_, {deviations_, 1}});
-  plan->insertSpacing(3, 6);
-
   QBoxLayout* buttons = inRow({copy_, progress_, cancel_, export_, replace_, nearest_});
   buttons->insertStretch(2);
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(20, 16, 20, 16);
   column->addWidget(form_);
-  planCard_ = cardOf(plan);
-  column->addWidget(planCard_, 1);
+  column->addWidget(card_, 1);
   column->addWidget(message_);
   column->addStretch();
   column->addLayout(buttons);
@@ -241,12 +219,8 @@ const Catalogue& ExportDialog::opened() const { return inputs_.model->opened().c
 
 bool ExportDialog::isFolder() const {
   const Arrangement* arrangement = prepared_ ? arrangementOf(*prepared_) : nullptr;
-  return arrangement ? arrangement->isFolderAt(toPath(path())) : extension_.isEmpty();
-}
-
-QString ExportDialog::path() const {
-  const QString typed = path_->text().trimmed();
-  return typed.startsWith("~/") ? QDir::homePath() + typed.mid(1) : typed;
+  return arrangement ? arrangement->isFolderAt(toPath(path_->path()))
+                     : path_->extension().isEmpty();
 }
 
 bool ExportDialog::proposeAnother() {
@@ -260,18 +234,18 @@ bool ExportDialog::proposeAnother() {
 void ExportDialog::followFormat() {
   recipe_ = withCounterparts(inputs_.recipe, format());
   prepared_.reset();
-  useExtension(toQString(format().extension));
+  suggestName(toQString(format().extension));
   measure();
 }
 
 void ExportDialog::followPath() {
-  const Target* implied = targetImpliedBy(toPath(path()));
+  const Target* implied = targetImpliedBy(toPath(path_->path()));
   const bool isProposed = !proposals_.empty();
   if (implied) proposals_.clear();
   // A format without an extension of its own may write files that have another's.
   if (implied && implied != &format() && (isProposed || !format().extension.empty())) {
     format_->setCurrentIndex(indexOf(*implied));
-    extension_ = toQString(implied->extension);
+    path_->adoptExtension(toQString(implied->extension));
     followFormat();
   } else if (failedToMeasure_ || isPlanOutdated()) {
     measure();
@@ -279,39 +253,14 @@ void ExportDialog::followPath() {
   showReadiness();
 }
 
-/// A name that the user has typed stays, but for an extension that belongs to another format.
-void ExportDialog::useExtension(const QString& extension) {
-  const QString before = std::exchange(extension_, extension);
-  QString text = path_->text();
-  if (text == suggestion_) {
-    const QString ending = format().extension.empty() ? '-' + toQString(format().name) : "";
-    suggestion_ =
-        QDir(folder_).filePath(suggestedName(*inputs_.model, recipe_) + ending + extension);
-    path_->setText(suggestion_);
-  } else if (before != extension && !text.isEmpty()) {
-    if (text.endsWith(before, Qt::CaseInsensitive)) text.chop(before.size());
-    path_->setText(text.endsWith(extension, Qt::CaseInsensitive) ? text : text + extension);
-  }
-}
-
-void ExportDialog::browse() {
-  auto* dialog = new QFileDialog(this, isFolder() ? "Name the new folder" : "Export to", path());
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setAcceptMode(QFileDialog::AcceptSave);
-  dialog->setOption(QFileDialog::DontConfirmOverwrite);  // Export asks.
-  dialog->setDefaultSuffix(extension_);
-  connect(dialog, &QFileDialog::fileSelected, this, [this](const QString& chosen) {
-    path_->setText(chosen);
-    followPath();
-  });
-  dialog->open();
+void ExportDialog::suggestName(const QString& extension) {
+  const QString ending = format().extension.empty() ? '-' + toQString(format().name) : "";
+  path_->suggest(suggestedName(*inputs_.model, recipe_) + ending, extension);
 }
 
 void ExportDialog::adoptNearest() {
-  for (OptionalScheme* scheme : choicesOf(recipe_)) {
-    if (*scheme) *scheme = nearestAccepted(format(), **scheme);
-  }
-  useExtension(extension_);
+  recipe_ = nearestRecipeFor(format(), recipe_).value().recipe;
+  suggestName(path_->extension());
   measure();
   path_->setFocus();
 }
@@ -321,21 +270,10 @@ bool ExportDialog::showRefusal() {
     showMessage(reason);
     return true;
   }
-  QStringList nearest;
-  QString message;
-  for (const OptionalScheme* scheme : choicesOf(recipe_)) {
-    const std::string reason = *scheme ? format().refusal(**scheme) : "";
-    if (reason.empty()) continue;
-    nearest << toQString(shortName(nearestAccepted(format(), **scheme)));
-    if (!message.isEmpty()) continue;
-    message = QString("%1 cannot hold %2: %3.")
-                  .arg(toQString(format().name), toQString(shortName(*scheme)), toQString(reason));
-  }
-  if (nearest.isEmpty()) return false;
-  nearest.removeDuplicates();
-  nearest_->setText(nearest.size() == 1 ? "Use " + nearest.first() : "Use the nearest schemes");
-  showMessage(message + " The nearest that it can: " + nearest.join(", ") + '.',
-              Offer::NearestScheme);
+  const std::optional<NearestRecipe> nearest = nearestRecipeFor(format(), recipe_);
+  if (!nearest) return false;
+  nearest_->setText(nearest->offer);
+  showMessage(nearest->reason, Offer::NearestScheme);
   return true;
 }
 
@@ -345,19 +283,15 @@ void ExportDialog::measure() {
   failedToMeasure_ = false;
   plan_.reset();
   about_->setText(aboutText(format()));
-  size_->setValue("–", true);
-  runtimes_->clear();
-  facts_->clear();
-  deviationsLabel_->clear();
-  deviations_->clear();
+  card_->clear();
   enableControls();
   const bool refused = showRefusal();
-  planCard_->setVisible(!refused);  // The reason takes its place.
+  card_->setVisible(!refused);  // The reason takes its place.
   if (refused) return;
 
   showMessage({});
   progress_->start("Measuring");
-  measuredFor_ = prepared_ ? toPath(path()) : std::filesystem::path();
+  measuredFor_ = prepared_ ? toPath(path_->path()) : std::filesystem::path();
   const ExportRequest request{{prepared_ ? prepared_ : inputs_.model, recipe_},
                               {measuredFor_, std::string(format().name)},
                               true};
@@ -367,13 +301,9 @@ void ExportDialog::measure() {
 void ExportDialog::showPlan(ExportPlan plan) {
   progress_->finish();
   if (plan.runtimes.empty() && proposeAnother()) return;
-  size_->setValue(bytesText(plan.fileBytes), false, countText(plan.fileBytes, "byte"));
-  runtimes_->setText(toQString(describeRuntimes(plan)));
-  facts_->setText(factsText(plan, recipe_));
-  deviationsLabel_->setText(deviationsText(plan));
-  deviations_->showPlan(plan);
+  card_->showPlan(plan, recipe_);
   const Arrangement* arrangement = arrangementOf(*plan.model);
-  if (arrangement && !prepared_) useExtension(toQString(arrangement->extension()));
+  if (arrangement && !prepared_) suggestName(toQString(arrangement->extension()));
   prepared_ = plan.model;
   plan_ = std::move(plan);
   if (isPlanOutdated()) measure();
@@ -382,7 +312,7 @@ void ExportDialog::showPlan(ExportPlan plan) {
 
 bool ExportDialog::isPlanOutdated() const {
   return plan_ && arrangementOf(*plan_->model) &&
-         toPath(path()).extension() != measuredFor_.extension();
+         toPath(path_->path()).extension() != measuredFor_.extension();
 }
 
 bool ExportDialog::breaksStrictness() const {
@@ -402,7 +332,7 @@ void ExportDialog::offerRefining() {
 
 ExportRequest ExportDialog::requestToWrite(bool replace) const {
   return {{plan_->model, recipe_, inputs_.recipeFile},
-          {toPath(path()), plan_->format, replace, strict_->isChecked()},
+          {toPath(path_->path()), plan_->format, replace, strict_->isChecked()},
           false,
           trial_->isChecked() ? std::optional(meter_.host().options()) : std::nullopt};
 }
@@ -412,7 +342,7 @@ void ExportDialog::copyCommand() try {
   ExportRequest request = requestToWrite(false);
   QString text = "Copied the command.";
   if (!recipe_.rules.empty() && !isPreset(*plan_->model, recipe_)) {
-    const std::filesystem::path file = toPath(QDir::cleanPath(path()) + ".recipe.json");
+    const std::filesystem::path file = toPath(QDir::cleanPath(path_->path()) + ".recipe.json");
     if (std::error_code ignored; !exists(file, ignored) || loadRecipe(file) != recipe_) {
       saveSetting({recipe_}, file, false);
     }
@@ -428,82 +358,21 @@ void ExportDialog::copyCommand() try {
 }
 
 void ExportDialog::write(bool replace) {
-  const QFileInfo file(QDir::cleanPath(path()));
-  if (!replace && (isFolder() ? file.isDir() && !QDir(path()).isEmpty() : file.isFile())) {
+  const QFileInfo file(QDir::cleanPath(path_->path()));
+  if (!replace && (isFolder() ? file.isDir() && !QDir(path_->path()).isEmpty() : file.isFile())) {
     showMessage(file.fileName() + " exists. Replace it, or give another name.", Offer::Replace);
     return;
   }
 
-  const ExportRequest request = requestToWrite(replace);
   showMessage({});
   hide();
-  if (!refine_->isChecked()) return makeRoomAndWrite(request, plan_->results);
-  if (!refinement_.covers(plan_->model, recipe_)) return refineAndWrite(request);
-  makeRoomAndWrite(request, document_.refined()->inPlaceOf(*plan_->model, plan_->results));
-}
-
-void ExportDialog::refineAndWrite(const ExportRequest& request) {
-  refinement_.stop();  // This one goes on from its tensors.
-  refining_ = true;
-  writing_.start(
-      Queue::Network,
-      [request, refine = refinement_.requestFor(plan_->model, recipe_)](Quantizer& quantizer,
-                                                                        Task& task) {
-        request.checkDestination();
-        return refine(quantizer, task);
-      },
-      [this, request](const RefineResult& result) {
-        refinement_.adopt(result);
-        makeRoomAndWrite(request, result.analysis.results);
-      });
-  showActivity("Refining");
-}
-
-/// A trial has a runner of its own. An empty request tells when the window's has ended.
-void ExportDialog::makeRoomAndWrite(const ExportRequest& request,
-                                    const std::vector<ResultPointer>& results) {
-  const bool isTried = trial_->isChecked() && isFolder() && meter_.host().isInstalled() &&
-                       std::ranges::count(plan_->runtimes, "transformers") > 0;
-  if (!isTried) return writeWith(request, results);
-  meter_.pauseFor(QualityMeter::Work::Trial);
-  writing_.start(
-      Queue::Network, [](Task&) { return std::monostate(); },
-      [this, request, results](std::monostate) { writeWith(request, results); });
-  showActivity("Waiting for the runner");
-}
-
-/// The quantizer prefers refined tensors only while it writes them, however that ends.
-void ExportDialog::writeWith(const ExportRequest& request,
-                             const std::vector<ResultPointer>& results) {
-  refining_ = false;
-  writing_.start(
-      Queue::Outputs,
-      [request, results](Quantizer& quantizer, Task& task) {
-        quantizer.prefer(request.inputs.model, results);
-        return request(quantizer, task);
-      },
-      [this, written = QDir::cleanPath(path())](const ExportPlan& plan) {
-        finishWriting(written, plan);
-      });
-  document_.scheduler().submit(
-      Queue::Outputs,
-      [model = request.inputs.model, plain = plan_->results](Quantizer& quantizer, Task&) {
-        quantizer.prefer(model, plain);
-        return std::monostate();
-      },
-      [](std::monostate) {});
-  showActivity("Writing");
+  writer_.start(requestToWrite(replace), *plan_, refine_->isChecked());
 }
 
 void ExportDialog::showActivity(const QString& activity) {
   progress_->start(activity);
-  statusProgress_->start(activity + ' ' + QFileInfo(QDir::cleanPath(path())).fileName());
+  statusProgress_->start(activity + ' ' + QFileInfo(QDir::cleanPath(path_->path())).fileName());
   enableControls();
-}
-
-void ExportDialog::finishWriting(const QString& path, const ExportPlan& plan) {
-  emit exported(path, plan.fileBytes, toQString(describeTrial(plan)));
-  accept();
 }
 
 void ExportDialog::showMessage(const QString& message, Offer offer) {
@@ -527,9 +396,9 @@ void ExportDialog::enableControls() {
   pathLabel_->setText(isFolder() ? "Folder" : "File");
   path_->setAccessibleName(pathLabel_->text());
   trial_->setVisible(isFolder());
-  const bool writing = writing_.isBusy();
+  const bool writing = writer_.isBusy();
   form_->setEnabled(!writing);
-  export_->setEnabled(plan_ && !writing && !path().isEmpty() && !breaksStrictness());
+  export_->setEnabled(plan_ && !writing && !path_->path().isEmpty() && !breaksStrictness());
   copy_->setEnabled(export_->isEnabled());
 }
 

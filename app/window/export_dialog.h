@@ -1,27 +1,22 @@
 #pragma once
 
 #include <QDialog>
-#include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "app/window/document.h"
+#include "app/window/export_writer.h"
 
 class QCheckBox;
 class QComboBox;
 class QLabel;
-class QLineEdit;
 class QMainWindow;
 class QPushButton;
 
 namespace quantscope {
 
-class DeviationTable;
-class FigureReadout;
+class ExportCard;
+class ExportPath;
 class ProgressStrip;
-class QualityMeter;
-class RefineActions;
 
 /// Shows exactly what an export would write. While it writes that it is hidden, with its progress
 /// in the status line, and it comes back only if the export does not finish.
@@ -36,7 +31,7 @@ class ExportDialog : public QDialog {
 
   void done(int result) override;
   void reject() override;
-  bool isWriting() const { return writing_.isBusy(); }
+  bool isWriting() const { return writer_.isBusy(); }
 
  signals:
   void exported(const QString& path, std::int64_t bytes, const QString& trial);
@@ -46,18 +41,17 @@ class ExportDialog : public QDialog {
 
   void nameControls();
   void layOut();
-  void watchRequests();
+  void watchMeasuring();
+  void watchWriting();
   const Target& format() const;
   const Catalogue& opened() const;
   bool isFolder() const;
-  QString path() const;
 
   /// Moves on to the next format to propose, if there is one.
   bool proposeAnother();
   void followFormat();
   void followPath();
-  void useExtension(const QString& extension);
-  void browse();
+  void suggestName(const QString& extension);
   void adoptNearest();
 
   /// Says why the format cannot hold the model or the recipe, if that is so.
@@ -73,10 +67,6 @@ class ExportDialog : public QDialog {
   void copyCommand();
   void write(bool replace);
   void showActivity(const QString& activity);
-  void refineAndWrite(const ExportRequest& request);
-  void makeRoomAndWrite(const ExportRequest& request, const std::vector<ResultPointer>& results);
-  void writeWith(const ExportRequest& request, const std::vector<ResultPointer>& results);
-  void finishWriting(const QString& path, const ExportPlan& plan);
   void showMessage(const QString& message, Offer offer = Offer::None);
   void showReadiness();
   void enableControls();
@@ -92,25 +82,16 @@ class ExportDialog : public QDialog {
   ModelPointer prepared_;
   std::filesystem::path measuredFor_;
   bool failedToMeasure_ = false;  ///< Which may be the name's fault.
-  bool refining_ = false;         ///< Whether that is what `writing_` does.
-  QString folder_;
-  QString extension_;  ///< The format's usual one. Empty for a folder.
-  QString suggestion_;
 
-  FigureReadout* size_;
-  QLabel* runtimes_;
-  QLabel* facts_;
   QWidget* form_;
   QComboBox* format_;
   QLabel* about_;
   QLabel* pathLabel_;
-  QLineEdit* path_;
+  ExportPath* path_;
   QCheckBox* refine_;
   QCheckBox* strict_;
   QCheckBox* trial_;
-  QLabel* deviationsLabel_;
-  DeviationTable* deviations_;
-  QWidget* planCard_ = nullptr;
+  ExportCard* card_;
   QLabel* message_;
   ProgressStrip* progress_;
   ProgressStrip* statusProgress_;  ///< In the window's status line.
@@ -120,7 +101,7 @@ class ExportDialog : public QDialog {
   QPushButton* replace_;
   QPushButton* nearest_;
   RequestTracker measuring_;
-  RequestTracker writing_;
+  ExportWriter writer_;
 };
 
 }  // namespace quantscope
