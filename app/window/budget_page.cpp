@@ -1,13 +1,12 @@
 #include "app/window/budget_page.h"
 
 #include <QBoxLayout>
-#include <QJsonArray>
 #include <QPushButton>
 #include <QStackedWidget>
 #include <algorithm>
 #include <utility>
 
-#include "app/window/calibration_actions.h"
+#include "app/window/budget_choices.h"
 #include "app/window/device_panel.h"
 #include "app/window/kept_figures.h"
 #include "app/window/plan_contest.h"
@@ -17,7 +16,6 @@
 #include "engine/analysis/meters/measure.h"
 #include "engine/planner/mixture.h"
 #include "engine/planner/wording.h"
-#include "engine/session/gain_request.h"
 #include "widgets/budget/budget_controls.h"
 #include "widgets/budget/budget_plot.h"
 #include "widgets/budget/plan_card.h"
@@ -31,14 +29,9 @@
 namespace quantscope {
 namespace {
 
-constexpr int kCurvePoints = 200;
 constexpr auto kBudgetState = "budget";
 
 enum Panel { kPlanPanel, kDevicePanel, kRivalPanel };
-
-QString textOfRule(const Recipe::Rule& rule) {
-  return QString::fromStdString(rule.match + ' ' + toString(rule.scheme));
-}
 
 /// They take a core of a CPU about a microsecond for each weight.
 bool measuresSmallTypesSoon(const PreparedModel& model, const std::optional<DeviceInfo>& device) {
@@ -46,6 +39,14 @@ bool measuresSmallTypesSoon(const PreparedModel& model, const std::optional<Devi
   std::int64_t weights = 0;
   for (const TensorInfo& tensor : model.tensors()) weights += tensor.elements();
   return weights <= kMostOnCpu || (device && device->backend == "cuda");
+}
+
+/// Brief enough for a small screen. The plot's title explains the rest.
+QString noteOnLoss(const Planner& planner) {
+  const Measure measure = measureOf(*planner.model());
+  return (measure == Measure::Divergence ? "Predicted by the calibration"
+                                         : "A proxy for quality: " + toQString(titleOf(measure))) +
+         (planner.expectsFeedback() ? ", once refined" : "");
 }
 
 /// The work of putting a finished analysis among the plans.
@@ -62,7 +63,6 @@ BudgetPage::BudgetPage(Document& document, QualityMeter& meter, QAction& calibra
       document_(document),
       meter_(meter),
       refinement_(refinement),
-      calibrateAction_(calibrate),
       controls_(new BudgetControls),
       plot_(new BudgetPlot),
       panelChoice_(new SegmentedControl("budgetPanels", {"Plan", "Fit my device", "Beat a file"})),
@@ -73,30 +73,15 @@ BudgetPage::BudgetPage(Document& document, QualityMeter& meter, QAction& calibra
       contest_(new PlanContest(document, meter)),
       calibrate_(buttonFor(calibrate)),
       warning_(wrappingLabel("warning")),
-      progress_(new ProgressStrip) {
+      progress_(new ProgressStrip),
+      survey_(document, meter, *progress_),
+      challenge_(document, meter, survey_, calibrate, refinement) {
   setObjectName("budgetPage");
   layOut();
   watchControls();
-  watchMeasuring();
+  watchSurvey();
   watchRivals();
-
-  connect(&document, &Document::recipeChanged, this, [this] {
-    if (planned_ != document_.recipe()) await(Awaited::Nothing);
-    followDocument();
-  });
-  connect(&document.pageStates(), &PageStates::replaced, this, &BudgetPage::restore);
-  connect(&document.results(), &ResultStore::modelChanged, this, [this] {
-    if (awaited_ == Awaited::Contest) await(Awaited::Nothing);
-    budget_.reset();
-    forget({});
-    followDocument();
-  });
-  connect(&document.results(), &ResultStore::completed, this, &BudgetPage::locateSetting);
-  connect(&document.pinned(), &ResultStore::modelChanged, this, &BudgetPage::locatePinned);
-  connect(&document.pinned(), &ResultStore::completed, this, &BudgetPage::locatePinned);
-  connect(&meter, &QualityMeter::changed, this, &BudgetPage::offerCalibration);
-  connect(&refinement, &RefineActions::changed, this, &BudgetPage::followRounding);
-  connect(contest_, &PlanContest::won, this, &BudgetPage::applyWinner);
+  watchDocument();
   forget("Open a model to plan for it.");
   restore();
 }
@@ -126,7 +111,7 @@ void BudgetPage::showPanel(int index) {
 
 void BudgetPage::watchControls() {
   connect(controls_, &BudgetControls::slid, this, [this](int step) {
-    const Cost cost = measured_.frontier[static_cast<std::size_t>(step)];
+    const Cost cost = survey_.curve().frontier[static_cast<std::size_t>(step)];
     isTyped_ = false;
     showCost(cost);
     planForTensors(cost.bytes);
@@ -134,6 +119,7 @@ void BudgetPage::watchControls() {
   connect(plot_, &BudgetPlot::picked, this, &BudgetPage::planForTensors);
   connect(controls_, &BudgetControls::typed, this, &BudgetPage::planForTyped);
   connect(&planning_, &RequestTracker::failed, this, &BudgetPage::warn);
+  connect(contest_, &PlanContest::won, this, &BudgetPage::applyWinner);
   connect(device_, &DevicePanel::cacheChanged, this, [this](bool keepsBudget) {
     if (!keepsBudget) dropBudget();
     countCache();
@@ -156,24 +142,15 @@ void BudgetPage::watchControls() {
   });
 }
 
-void BudgetPage::watchMeasuring() {
-  meter_.giveWayTo(measuring_, QualityMeter::Work::View);
-  connect(&measuring_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
-  connect(&measuring_, &RequestTracker::failed, this, [this](const QString& message) {
-    await(Awaited::Nothing);
-    progress_->offerResume("Failed");
-    measured_.planner ? warn(message) : plot_->showMessage(message);
+void BudgetPage::watchSurvey() {
+  connect(&survey_, &CandidateSurvey::curveChanged, this, &BudgetPage::showCurve);
+  connect(&survey_, &CandidateSurvey::failed, this, [this](const QString& message) {
+    planner() ? warn(message) : plot_->showMessage(message);
   });
-  connect(progress_, &ProgressStrip::stopRequested, this, [this] {
-    await(Awaited::Nothing);
-    measuring_.drop();
-    progress_->offerResume("Stopped");
-    if (!measured_.planner) plot_->showMessage("Measuring is stopped. What was measured is kept.");
+  connect(&survey_, &CandidateSurvey::stopped, this, [this] {
+    if (!planner()) plot_->showMessage("Measuring is stopped. What was measured is kept.");
   });
-  connect(progress_, &ProgressStrip::resumeRequested, this, [this] {
-    requested_.reset();
-    measure();
-  });
+  connect(progress_, &ProgressStrip::resumeRequested, this, &BudgetPage::measureAgain);
 }
 
 void BudgetPage::watchRivals() {
@@ -186,40 +163,46 @@ void BudgetPage::watchRivals() {
     ownRules_.notePlan(recipe, {});  // Its rules are not the user's, and bind no plan.
     document_.setRecipe(recipe, "use of a file's mixture", Edit::Single);
   });
-  connect(rivals_, &RivalPanel::challenged, this, &BudgetPage::challenge);
 
-  const auto giveUp = [this] { await(Awaited::Nothing); };
-  connect(&refinement_.calibration(), &CalibrationActions::failed, this, giveUp);
-  connect(&refinement_.calibration(), &CalibrationActions::stopped, this, giveUp);
-  connect(&document_, &Document::failed, this, giveUp);
-  connect(&document_, &Document::opened, this, giveUp);
-  connect(&meter_, &QualityMeter::failed, this, giveUp);
-  connect(&planning_, &RequestTracker::failed, this, giveUp);
-  connect(contest_, &PlanContest::interrupted, this, giveUp);
-  connect(&document_, &Document::preparationChanged, this, &BudgetPage::pursueChallenge,
-          Qt::QueuedConnection);
+  connect(rivals_, &RivalPanel::challenged, &challenge_, &FileChallenge::begin);
+  connect(&challenge_, &FileChallenge::stepChanged, rivals_, &RivalPanel::showStep);
+  connect(&challenge_, &FileChallenge::curveWanted, this,
+          [this] { survey_.isBusy() ? measure() : measureAgain(); });
+  connect(&challenge_, &FileChallenge::planWanted, this, &BudgetPage::planToBeat);
+  connect(&planning_, &RequestTracker::failed, &challenge_, &FileChallenge::end);
+  connect(contest_, &PlanContest::interrupted, &challenge_, &FileChallenge::end);
+}
+
+void BudgetPage::watchDocument() {
+  connect(&document_, &Document::recipeChanged, this, [this] {
+    if (planned_ != document_.recipe()) challenge_.end();
+    followDocument();
+  });
+  connect(&document_.pageStates(), &PageStates::replaced, this, &BudgetPage::restore);
+  connect(&document_.results(), &ResultStore::modelChanged, this, [this] {
+    budget_.reset();
+    forget({});
+    followDocument();
+  });
+  connect(&document_.results(), &ResultStore::completed, this, &BudgetPage::locateSetting);
+  connect(&document_.pinned(), &ResultStore::modelChanged, this, &BudgetPage::locatePinned);
+  connect(&document_.pinned(), &ResultStore::completed, this, &BudgetPage::locatePinned);
+  connect(&meter_, &QualityMeter::changed, this, &BudgetPage::offerCalibration);
+  connect(&refinement_, &RefineActions::changed, this, &BudgetPage::followRounding);
 }
 
 /// The project has the recipe, so nothing is planned again.
 void BudgetPage::restore() {
-  const QJsonObject kept = document_.pageStates().choicesOf(kBudgetState);
+  const auto kept = BudgetChoices::from(document_.pageStates().choicesOf(kBudgetState));
   const Recipe& recipe = document_.recipe();
-  if (const QStringList list = kept["planned_rules"].toVariant().toStringList(); !list.isEmpty()) {
-    const QSet<QString> planned(list.begin(), list.end());
-    std::vector<Recipe::Rule> own = recipe.rules;
-    std::erase_if(own, [&](const Recipe::Rule& rule) {
-      return rule.ofPreset || planned.contains(textOfRule(rule));
-    });
-    ownRules_.notePlan(recipe, own);
-  }
-  controls_->setKeepsRules(kept["keeps_rules"].toBool(true));
-  const QJsonValue small = kept["small_types"];
-  controls_->setChoiceOfSmallTypes(small.isBool() ? std::optional(small.toBool()) : std::nullopt);
-  showPanel(kept["panel"].toInt(kPlanPanel));
-  isRestored_ = kept["plan"] == signatureOf(recipe);
+  if (!kept.plannedRules.isEmpty()) ownRules_.notePlan(recipe, kept.ownRulesOf(recipe));
+  controls_->setKeepsRules(kept.keepsRules);
+  controls_->setChoiceOfSmallTypes(kept.smallTypes);
+  showPanel(kept.panel);
+  isRestored_ = kept.plan == signatureOf(recipe);
   if (isRestored_) {
     planned_ = recipe;
-    controls_->showText(kept["budget"].toString());
+    controls_->showText(kept.budget);
   }
   followDocument();
   if (isRestored_) contest_->restore();
@@ -227,21 +210,13 @@ void BudgetPage::restore() {
 
 void BudgetPage::save() {
   const Recipe& recipe = document_.recipe();
-  QJsonArray planned;
-  for (const Recipe::Rule& rule : recipe.rules) {
-    if (!rule.ofPreset && std::ranges::count(ownRules_.rules(), rule) == 0)
-      planned << textOfRule(rule);
-  }
-  QJsonObject state{{"planned_rules", planned},
-                    {"keeps_rules", controls_->keepsRules()},
-                    {"panel", panels_->currentIndex()}};
-  if (const std::optional<bool> small = controls_->choiceOfSmallTypes())
-    state["small_types"] = *small;
-  if (planned_ == recipe) {
-    state["plan"] = signatureOf(recipe);
-    state["budget"] = controls_->text();
-  }
-  document_.pageStates().setChoicesOf(kBudgetState, state);
+  const BudgetChoices choices{.plannedRules = plannedRulesOf(recipe, ownRules_.rules()),
+                              .keepsRules = controls_->keepsRules(),
+                              .smallTypes = controls_->choiceOfSmallTypes(),
+                              .panel = panels_->currentIndex(),
+                              .plan = planned_ == recipe ? signatureOf(recipe) : QString(),
+                              .budget = controls_->text()};
+  document_.pageStates().setChoicesOf(kBudgetState, choices.json());
 }
 
 void BudgetPage::showEvent(QShowEvent* event) {
@@ -255,7 +230,7 @@ void BudgetPage::showEvent(QShowEvent* event) {
 
 void BudgetPage::hideEvent(QHideEvent* event) {
   QWidget::hideEvent(event);
-  if (measuring_.isBusy() && awaited_ == Awaited::Nothing) forget({});
+  if (survey_.isBusy() && !challenge_.isUnderWay()) forget({});
 }
 
 void BudgetPage::followDocument() {
@@ -280,10 +255,9 @@ void BudgetPage::followDocument() {
 
 /// The recipe stays, as the user has asked for no new plan.
 void BudgetPage::followRounding() {
-  if (!requested_ || forFeedback_ == refinement_.isExpected()) return;
+  if (!survey_.model() || survey_.isForFeedback() == refinement_.isExpected()) return;
   budget_.reset();
-  forget({});
-  measure();
+  measureAgain();
 }
 
 Constraints BudgetPage::constraints() const {
@@ -294,101 +268,29 @@ Constraints BudgetPage::constraints() const {
 
 void BudgetPage::measure() {
   const ModelPointer& model = document_.results().model();
-  if (!model || (model == model_ && requested_ == constraints())) return;
+  if (!model || (model == survey_.model() && constraints() == survey_.constraints())) return;
   if (model->fixed) {
     return forget(model->fixed->hasWeights
                       ? "A comparison has no setting to plan. Open the original model."
                       : "A saved analysis holds no weights. Open the model itself to plan.");
   }
   forget("Measuring each candidate scheme on each tensor…");
-  if (!isVisible() && awaited_ == Awaited::Nothing) return;
+  if (!isVisible() && !challenge_.isUnderWay()) return;
   const Target* target = targetNamed(model->preparation.target);
   controls_->offerSmallTypes(target && !target->smallCandidates.empty(),
                              measuresSmallTypesSoon(*model, document_.device()));
-  model_ = model;
-  requested_ = constraints();
-  forFeedback_ = refinement_.isExpected();
-  if (!forFeedback_) return measureWith({});
-  progress_->start("Estimating");
-  // That runs the model, so the curve of plain rounding stands in meanwhile.
-  lookFirst(previewing_, {}, [this](Measured measured) {
-    measured.isFinal = false;
-    adopt(std::move(measured));
-  });
-  measuring_.start(
-      Queue::Network,
-      [request = ExpectedSharesRequest{meter_.host().runner(), model}](Quantizer& quantizer,
-                                                                       Task& task) {
-        try {
-          return request(quantizer, task);
-        } catch (const FileError&) {
-          return FeedbackShares();  // The plot says what the plans are for.
-        }
-      },
-      [this](const FeedbackShares& shares) { measureWith(shares); });
+  survey_.start(model, constraints(), refinement_.isExpected());
 }
 
-BudgetPage::Measured BudgetPage::measuredBy(const std::shared_ptr<const Planner>& planner,
-                                            Task& task) {
-  if (!planner) return {};
-  Measured measured{planner, planner->frontier(kCurvePoints, task), !planner->isEstimate()};
-  try {
-    measured.cache = kvShapeOf(*planner->model());
-    measured.aboutCache =
-        "Leaves room for the KV cache of so many tokens, as 32k: " + measured.cache->text() + ".";
-    for (const std::string& note : measured.cache->notes) measured.aboutCache += " " + note;
-  } catch (const FileError& error) {
-    measured.aboutCache = error.what();
-  }
-  return measured;
-}
-
-/// It needs no device, so no analysis holds it up.
-void BudgetPage::lookFirst(RequestTracker& tracker, FeedbackShares shares,
-                           std::function<void(Measured)> done) {
-  tracker.start(
-      Queue::Files,
-      [request = MeasureCandidatesRequest{model_, requested_.value(), Planner::Presets::Measure,
-                                          std::move(shares)}](Task& task) {
-        Quantizer unused({.choice = DeviceChoice::Cpu});
-        return measuredBy(request.firstLook(unused, task), task);
-      },
-      std::move(done));
-}
-
-void BudgetPage::measureWith(const FeedbackShares& shares) {
-  previewing_.drop();
-  progress_->start("Measuring");
-  lookFirst(measuring_, shares, [this, shares](Measured measured) {
-    if (!measured.isFinal) sharpen(shares);
-    adopt(std::move(measured));
-  });
-}
-
-void BudgetPage::sharpen(FeedbackShares shares) {
-  const auto take = [this](Measured measured) { adopt(std::move(measured)); };
-  measuring_.startWithPartials<Measured>(
-      Queue::Background,
-      [request = MeasureCandidatesRequest{model_, requested_.value(), Planner::Presets::Measure,
-                                          std::move(shares)}](Quantizer& quantizer, Task& task,
-                                                              const auto& send) {
-        const auto sendEstimate = [&](const std::shared_ptr<const Planner>& estimate) {
-          send(measuredBy(estimate, task));
-        };
-        return measuredBy(request(quantizer, task, sendEstimate), task);
-      },
-      take, take);
+void BudgetPage::measureAgain() {
+  forget({});
+  measure();
 }
 
 void BudgetPage::forget(const QString& why) {
-  for (RequestTracker* tracker :
-       {&measuring_, &previewing_, &planning_, &locating_, &locatingPinned_})
-    tracker->drop();
-  model_.reset();
-  requested_.reset();
-  measured_ = {};
+  survey_.clear();
+  for (RequestTracker* tracker : {&planning_, &locating_, &locatingPinned_}) tracker->drop();
   cost_.reset();
-  progress_->finish();
   controls_->setSteps(0);
   device_->setPlanner(nullptr);
   contest_->clear();
@@ -400,66 +302,62 @@ void BudgetPage::forget(const QString& why) {
   warn({});
 }
 
-void BudgetPage::adopt(Measured measured) {
-  if (!measured.planner) return;
-  const bool sharpens = measured_.planner != nullptr;
-  measured_ = std::move(measured);
-  if (measured_.isFinal) progress_->finish();
-  controls_->setSteps(static_cast<int>(measured_.frontier.size()));
-  device_->offerCache(measured_.cache, toQString(measured_.aboutCache));
-  device_->setPlanner(measured_.isFinal ? measured_.planner : nullptr);
-  plot_->setCurve(measured_.frontier, measured_.planner->baselines(), !measured_.isFinal);
-  const Arrangement* arrangement = arrangementOf(*model_);
+void BudgetPage::showCurve(bool sharpens) {
+  const CandidateSurvey::Curve& curve = survey_.curve();
+  controls_->setSteps(static_cast<int>(curve.frontier.size()));
+  device_->offerCache(curve.cache, curve.aboutCache);
+  device_->setPlanner(curve.isFinal ? planner() : nullptr);
+  plot_->setCurve(curve.frontier, planner()->baselines(), !curve.isFinal);
+  const Arrangement* arrangement = arrangementOf(*survey_.model());
   const bool notional = arrangement && arrangement->storesDecoded();
   plot_->setNote(
       (notional ? "This target stores decoded values: sizes are the schemes', not its file's. "
                 : "") +
-          (measured_.isFinal ? "By " + toQString(describeLoss(*measured_.planner))
-                             : "An estimate, from a sample of the weights"),
+          (curve.isFinal ? noteOnLoss(*planner()) : "An estimate, from a sample of the weights"),
       notional);
-  plot_->setLossTitle(allows(*model_, Measure::Divergence) ? "Predicted KL" : "Loss");
+  plot_->setLossTitle(allows(*survey_.model(), Measure::Divergence) ? "Predicted KL" : "Loss");
   countCache(sharpens ? Edit::Continued : Edit::Rapid);
   if (isRestored_) contest_->restore();
-  pursueChallenge();
+  challenge_.followCurve();
   locateSetting();
   locatePinned();
 }
 
 int BudgetPage::stepOf(std::int64_t tensorBytes) const {
-  const auto above = std::ranges::upper_bound(measured_.frontier, tensorBytes, {}, &Cost::bytes);
-  return static_cast<int>(above - measured_.frontier.begin()) - 1;
+  const std::vector<Cost>& frontier = survey_.curve().frontier;
+  const auto above = std::ranges::upper_bound(frontier, tensorBytes, {}, &Cost::bytes);
+  return static_cast<int>(above - frontier.begin()) - 1;
 }
 
 /// The budget holds, so a longer context leaves less for the weights.
 void BudgetPage::countCache(Edit edit) {
-  if (!measured_.planner) return;
+  if (!planner()) return;
   warn({});
-  plot_->setExtraBytes(measured_.planner->overhead() + device_->cacheBytes(),
-                       device_->cacheBytes() > 0);
+  plot_->setExtraBytes(planner()->overhead() + device_->cacheBytes(), device_->cacheBytes() > 0);
   if (cost_) showCost(*cost_);
   if (budget_) planFor(*budget_, edit);
 }
 
 /// The recipe stays.
 void BudgetPage::dropBudget() {
-  await(Awaited::Nothing);
+  challenge_.end();
   budget_.reset();
   planning_.drop();
   contest_->clear();
 }
 
 void BudgetPage::planForTensors(std::int64_t bytes) {
-  const std::int64_t whole = bytes + measured_.planner->overhead() + device_->cacheBytes();
+  const std::int64_t whole = bytes + planner()->overhead() + device_->cacheBytes();
   isTyped_ = false;
-  await(Awaited::Nothing);
+  challenge_.end();
   planFor({.bytes = whole});
   controls_->showSize(whole);
 }
 
 void BudgetPage::planForTyped(const Budget& budget) {
-  await(Awaited::Nothing);
-  if (!measured_.planner) return;
-  if (const std::string reason = budgetRefusal(*model_, budget); !reason.empty()) {
+  challenge_.end();
+  if (!planner()) return;
+  if (const std::string reason = budgetRefusal(*survey_.model(), budget); !reason.empty()) {
     return warn(toQString(reason) + ". Type the budget in bits.");
   }
   if (budget.divergence && !meter_.mayMeasure()) {
@@ -470,28 +368,33 @@ void BudgetPage::planForTyped(const Budget& budget) {
   planFor(budget);
 }
 
+void BudgetPage::planToBeat(Budget budget) {
+  if (!budget.bits) budget.bytes += device_->cacheBytes();
+  controls_->showText(budget.bits ? numberText(*budget.bits) + " bits" : bytesText(budget.bytes));
+  isTyped_ = true;
+  planFor(budget, Edit::Single);
+}
+
 /// A point of the curve allows for the most overhead, so it fits without laying out its export. A
 /// budget of divergence gets the predicted plan first, and the contest then holds it to the budget.
 void BudgetPage::planFor(Budget budget, Edit edit) {
   isRestored_ = false;
   budget.cacheBytes = device_->cacheBytes();
   budget_ = budget;
-  controls_->setStep(stepOf(measured_.planner->tensorBytesWithin(budget)));
+  controls_->setStep(stepOf(planner()->tensorBytesWithin(budget)));
   locating_.drop();
   contest_->clear();
-  const std::int64_t most = measured_.planner->overhead();
+  const std::int64_t most = planner()->overhead();
   if (!isTyped_ || budget.divergence) {
     return planning_.start(
-        Queue::Files,
-        [planner = measured_.planner, budget](Task&) { return planner->plan(budget); },
+        Queue::Files, [shared = planner(), budget](Task&) { return shared->plan(budget); },
         [this, most, edit](const Plan& plan) { apply(plan, most, edit); });
   }
-  planning_.start(Queue::Views, PlanRequest{measured_.planner, budget},
-                  [this, most, edit](const CheckedPlan& checked) {
-                    apply(checked.plan,
-                          std::min(most, checked.exported.fileBytes - checked.plan.cost.bytes),
-                          edit);
-                  });
+  planning_.start(
+      Queue::Views, PlanRequest{planner(), budget}, [this, most, edit](const CheckedPlan& checked) {
+        apply(checked.plan, std::min(most, checked.exported.fileBytes - checked.plan.cost.bytes),
+              edit);
+      });
 }
 
 void BudgetPage::apply(const Plan& plan, std::int64_t overhead, Edit edit) {
@@ -499,60 +402,21 @@ void BudgetPage::apply(const Plan& plan, std::int64_t overhead, Edit edit) {
   const bool fits = plan.fits || budget_->divergence;  // Only running tells that.
   const std::int64_t exported = plan.cost.bytes + overhead;
   warn(fits ? QString()
-            : capitalized(toQString(explainExcess(*measured_.planner, *budget_, plan, exported))) +
-                  ".");
+            : capitalized(toQString(explainExcess(*planner(), *budget_, plan, exported))) + ".");
   document_.setRecipe(plan.recipe, "plan", edit);
   save();
   // A recipe that turns tensors gives another model, and with that the budget has gone.
-  if (fits && budget_ && measured_.isFinal) contest_->enter(measured_.planner, *budget_, plan.cost);
-  if (awaited_ != Awaited::Contest) return;
-  fits&& meter_.mayMeasure() ? meter_.measure() : await(Awaited::Nothing);
+  if (fits && budget_ && survey_.curve().isFinal) contest_->enter(planner(), *budget_, plan.cost);
+  challenge_.followPlan(fits);
 }
 
 /// It joins the plan's step in the history, since the user has done nothing more.
 void BudgetPage::applyWinner(const CheckedPlan& winner) {
   const Cost& cost = winner.plan.cost;
-  showPlan(winner.plan,
-           std::min(measured_.planner->overhead(), winner.exported.fileBytes - cost.bytes));
+  showPlan(winner.plan, std::min(planner()->overhead(), winner.exported.fileBytes - cost.bytes));
   if (budget_->divergence) controls_->setStep(stepOf(cost.bytes));
   document_.setRecipe(winner.plan.recipe, "plan", Edit::Continued);
-  if (awaited_ != Awaited::Contest) return;
-  await(Awaited::Nothing);
-  if (!document_.preparation().calibration.empty()) refinement_.refineAction().trigger();
-}
-
-void BudgetPage::challenge(const Budget& budget) {
-  challenge_ = budget;
-  if (document_.preparation().calibration.empty() && meter_.mayMeasure()) {
-    await(Awaited::Calibration);
-    return calibrateAction_.trigger();
-  }
-  await(Awaited::Curve);
-  pursueChallenge();
-}
-
-void BudgetPage::pursueChallenge() {
-  if (awaited_ == Awaited::Calibration && !document_.preparation().calibration.empty()) {
-    await(Awaited::Curve);
-  }
-  if (awaited_ != Awaited::Curve) return;
-  if (!measured_.isFinal) {
-    if (!measuring_.isBusy()) requested_.reset();  // It was stopped.
-    return measure();
-  }
-  Budget budget = challenge_;
-  if (!budget.bits) budget.bytes += device_->cacheBytes();
-  controls_->showText(budget.bits ? numberText(*budget.bits) + " bits" : bytesText(budget.bytes));
-  isTyped_ = true;
-  await(Awaited::Contest);
-  planFor(budget, Edit::Single);
-}
-
-void BudgetPage::await(Awaited awaited) {
-  if (std::exchange(awaited_, awaited) == awaited) return;
-  constexpr const char* kSteps[] = {"", "Calibrating the model…", "Measuring the candidates…",
-                                    "Refining and running plans of its size…"};
-  rivals_->showStep(kSteps[static_cast<int>(awaited)]);
+  challenge_.followWinner();
 }
 
 void BudgetPage::showPlan(const Plan& plan, std::int64_t overhead) {
@@ -560,7 +424,7 @@ void BudgetPage::showPlan(const Plan& plan, std::int64_t overhead) {
   planned_ = plan.recipe;
   showCost(plan.cost);
   card_->showPlan(&plan);
-  ownRules_.notePlan(plan.recipe, measured_.planner->constraints().pins);
+  ownRules_.notePlan(plan.recipe, planner()->constraints().pins);
 }
 
 void BudgetPage::offerCalibration() {
@@ -571,9 +435,9 @@ void BudgetPage::offerCalibration() {
 /// Puts a setting that was made elsewhere among the plans.
 void BudgetPage::locateSetting() {
   const ResultStore& store = document_.results();
-  if (!isVisible() || !measured_.planner || budget_ || !store.isComplete()) return;
+  if (!isVisible() || !planner() || budget_ || !store.isComplete()) return;
   if (isRestored_) card_->showMixture(mixtureOfResults(store.results()));
-  locating_.start(Queue::Files, costing(measured_.planner, store),
+  locating_.start(Queue::Files, costing(planner(), store),
                   [this](const Cost& cost) { showCost(cost); });
 }
 
@@ -581,9 +445,9 @@ void BudgetPage::locatePinned() {
   const ResultStore& pinned = document_.pinned();
   locatingPinned_.drop();
   plot_->setPinned({});
-  if (!isVisible() || !measured_.planner || pinned.model() != model_ || !pinned.isComplete())
+  if (!isVisible() || !planner() || pinned.model() != survey_.model() || !pinned.isComplete())
     return;
-  locatingPinned_.start(Queue::Files, costing(measured_.planner, pinned),
+  locatingPinned_.start(Queue::Files, costing(planner(), pinned),
                         [this](const Cost& cost) { plot_->setPinned(cost); });
 }
 
@@ -592,12 +456,11 @@ void BudgetPage::showCost(const Cost& cost) {
   plot_->setCurrent(cost);
   const std::int64_t overhead = budget_ && planned_ && (isTyped_ || contest_->isDecided())
                                     ? plannedOverhead_
-                                    : measured_.planner->overhead();
-  card_->showCost(*measured_.planner, cost, overhead, device_->cacheBytes());
+                                    : planner()->overhead();
+  card_->showCost(*planner(), cost, overhead, device_->cacheBytes());
   if (budget_) return;
   controls_->setStep(stepOf(cost.bytes));
-  if (!isRestored_)
-    controls_->showSize(cost.bytes + measured_.planner->overhead() + device_->cacheBytes());
+  if (!isRestored_) controls_->showSize(cost.bytes + planner()->overhead() + device_->cacheBytes());
 }
 
 void BudgetPage::warn(const QString& message) {

@@ -11,6 +11,7 @@
 #include <climits>
 #include <utility>
 
+#include "app/window/kv_wording.h"
 #include "widgets/common/banner.h"
 #include "widgets/common/cards.h"
 #include "widgets/common/controls.h"
@@ -148,15 +149,8 @@ void KvPage::connectControls() {
     if (std::exchange(layer_, layer) != layer) showErrors();
   });
 
-  connect(&shaping_, &RequestTracker::failed, this, [this](QString why) {
-    // The folder is the open model's, and in a Hugging Face cache it would fill the card.
-    const Catalogue& model = document_.results().model()->opened().catalogue();
-    const std::filesystem::path& path = model.files.empty() ? model.path : model.files.front();
-    for (const std::filesystem::path& folder : {model.path, path.parent_path()}) {
-      if (why.startsWith(fromPath(folder / "")) && !folder.empty())
-        why.remove(0, fromPath(folder / "").size());
-    }
-    size_->clearShape(why);
+  connect(&shaping_, &RequestTracker::failed, this, [this](const QString& error) {
+    size_->clearShape(whyNoKvCache(document_.results().model()->opened().catalogue(), error));
     if (!capture_) showPlaceholder("No KV cache is known for this model.");
   });
   for (RequestTracker* tracker : {&opening_, &measuring_, &paging_}) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "app/window/kept_figures.h"
+#include "engine/analysis/meters/measure.h"
 #include "engine/planner/wording.h"
 #include "engine/session/evaluate_request.h"
 #include "engine/session/rival_request.h"
@@ -28,10 +29,18 @@ constexpr std::size_t kMostRivals = 8;
 constexpr int kRivalsInSight = 4;
 constexpr auto kRivalsHint =
     "Drop someone's quantized file of this model on the plot, or add it here. It appears at its "
-    "size and its measured divergence.";
+    "size, with its measured divergence.";
 
 QString nameOfRival(const std::filesystem::path& path) {
   return toQString((path.has_filename() ? path : path.parent_path()).filename().string());
+}
+
+QString nameOfFigure(const Quality& quality) {
+  return quality.figure == Figure::Kl ? "KL" : "Cosine";
+}
+
+QString textOfFigure(const Quality& quality) {
+  return toQString(formatDivergence(quality.figure, quality.divergence));
 }
 
 QString describeMixture(const RivalFile& file) {
@@ -276,10 +285,15 @@ std::vector<BudgetPlot::Rival> RivalPanel::marks() const {
   std::vector<BudgetPlot::Rival> marks;
   for (const Rival& rival : rivals_) {
     if (!rival.file) continue;
-    const Cost& cost = rival.file->cost;
-    marks.push_back({nameOfRival(rival.path),
-                     {cost.bytes, rival.quality ? rival.quality->divergence : cost.loss},
-                     rival.quality.has_value()});
+    BudgetPlot::Rival& mark = marks.emplace_back(
+        BudgetPlot::Rival{.name = nameOfRival(rival.path), .cost = rival.file->cost});
+    if (!rival.quality) continue;
+    if (allows(*document_.results().model(), Measure::Divergence)) {
+      mark.cost.loss = rival.quality->divergence;
+      mark.isMeasured = true;
+    } else {  // The axis has a proxy, on which a divergence has no place.
+      mark.name += " · " + nameOfFigure(*rival.quality) + ' ' + textOfFigure(*rival.quality);
+    }
   }
   const Quality* own = ownQuality();
   if (own && std::ranges::any_of(marks, &BudgetPlot::Rival::isMeasured)) {
@@ -306,11 +320,10 @@ void RivalPanel::showRivals() {
     item.setText(0, nameOfRival(rival.path));
     item.setToolTip(0, plainToolTip({fromPath(rival.path)}));
     item.setText(1, rival.file ? bytesText(rival.file->fileBytes) : "–");
-    item.setText(2,
-                 quality ? toQString(formatDivergence(quality->figure, quality->divergence)) : "–");
+    item.setText(2, quality ? textOfFigure(*quality) : "–");
     for (const int column : {1, 2})
       item.setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
-    if (quality) list_->headerItem()->setText(2, quality->figure == Figure::Kl ? "KL" : "Cosine");
+    if (quality) list_->headerItem()->setText(2, nameOfFigure(*quality));
   }
   list_->setFixedHeight(list_->header()->sizeHint().height() + 2 +
                         std::min(list_->topLevelItemCount(), kRivalsInSight) *

@@ -28,7 +28,8 @@ class RivalPanel : public QWidget {
   /// A file that is dropped on `widget` becomes a rival.
   void takeDropsOn(QWidget& widget);
 
-  /// With the current setting, once it and any file are measured.
+  /// Where the plot's axis is a divergence, a file that was run stands at its measured one, and so
+  /// does the current setting beside it. Otherwise a file stands at its loss, as the plans do.
   std::vector<BudgetPlot::Rival> marks() const;
 
   /// What is being done to beat a file, or nothing.

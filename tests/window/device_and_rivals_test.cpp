@@ -58,13 +58,16 @@ class BudgetPanels : public StandInTest {
     EXPECT_EQ(document_.recipe(), recipe);
   }
 
-  /// Made with searched scales, which its types alone do not give back.
+  /// With searched scales, which the file's types alone do not give back.
+  static Recipe rivalRecipe() {
+    return {parseChoice("q4_0:search"), {{"*.down_proj.*", parseChoice("q6_k")}}};
+  }
+
   std::filesystem::path writeRival() {
     Quantizer quantizer({DeviceChoice::Cpu, 1});
     Task task;
-    const Recipe recipe{parseChoice("q4_0:search"), {{"*.down_proj.*", parseChoice("q6_k")}}};
     const ExportPlan written =
-        exportModel(quantizer, openModel(model()), recipe, {folder_ / "theirs.gguf"}, task);
+        exportModel(quantizer, openModel(model()), rivalRecipe(), {folder_ / "theirs.gguf"}, task);
     const Statistics& sums = written.results[written.model->find(kMatrix).value()]->statistics;
     rivalError_ = sums.errorSquares / sums.weightSquares;
     rivalBytes_ = written.totals.bytes;
@@ -73,8 +76,12 @@ class BudgetPanels : public StandInTest {
 
   void dropRival() {
     ASSERT_EQ(dropOn(*plot().canvasWidget(), writeRival()), Qt::CopyAction);
-    waitUntil([&] { return !plot().rivals().empty() && plot().rivals().front().isMeasured; });
+    waitUntil([&] { return !plot().rivals().empty() && listedDivergence() > 0; });
     waitForCurve();
+  }
+
+  double listedDivergence() const {
+    return find<QTreeWidget>("rivals").topLevelItem(0)->text(2).toDouble();
   }
 
   BudgetPlot& plot() const { return find<BudgetPlot>("budgetPlot"); }
@@ -138,6 +145,7 @@ TEST_F(BudgetPanels, TooLittleMemoryChangesNothingAndNamesEnough) {
 }
 
 TEST_F(BudgetPanels, ADroppedFileAppearsAtItsSizeAndDivergence) {
+  openCalibration();
   dropRival();
   EXPECT_EQ(results().model()->catalogue().path, model());
   EXPECT_EQ(document_.preparation().target, "gguf");
@@ -161,6 +169,19 @@ TEST_F(BudgetPanels, ADroppedFileAppearsAtItsSizeAndDivergence) {
   EXPECT_NEAR(plot().rivals().at(0).cost.loss / rivalError_, 1, 1e-4);
   click(find("removeRival"));
   EXPECT_TRUE(plot().rivals().empty());
+}
+
+TEST_F(BudgetPanels, BeforeACalibrationAFileStandsAtItsLossAsThePlansDo) {
+  dropRival();
+  document_.setRecipe(rivalRecipe(), "its recipe", Edit::Single);
+  measured();
+  rest();
+  ASSERT_EQ(plot().rivals().size(), 1) << "a divergence of the setting has no place either";
+  const BudgetPlot::Rival& mark = plot().rivals().front();
+  EXPECT_FALSE(mark.isMeasured);
+  EXPECT_NEAR(mark.cost.loss / plot().current().value().loss, 1, 1e-4);
+  EXPECT_GT(std::abs(mark.cost.loss / rivalError_ - 1), 0.1) << "the two must differ to tell";
+  EXPECT_NEAR(mark.name.section("KL ", 1).toDouble() / rivalError_, 1, 0.02);
 }
 
 TEST_F(BudgetPanels, APinnedFileKeepsItsOwnWeightsWithoutTheTab) {

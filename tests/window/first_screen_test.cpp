@@ -190,7 +190,8 @@ TEST_F(FirstScreen, AModelWithoutACacheIsNotInvitedToCaptureOne) {
   openDecoder(encoder);
   showPage("KV cache");
   rest();
-  EXPECT_THAT(label("kvDescription"), Says("keeps no KV cache"));
+  EXPECT_EQ(label("kvDescription"),
+            "The model's config.json describes an encoder, which keeps no KV cache.");
   EXPECT_THAT(label("kvPlaceholder"), testing::Not(Says("calibrate")));
 }
 

@@ -25,7 +25,7 @@ LegendEntry lookOf(Baseline::Kind kind) {
 
 LegendEntry lookOf(const BudgetPlot::Rival& rival) {
   return rival.isMeasured ? LegendEntry{"Measured", Mark::Cross, okabe_ito::kVermilion}
-                          : LegendEntry{"File, not run", Mark::Ring, okabe_ito::kVermilion};
+                          : LegendEntry{"File", Mark::Ring, okabe_ito::kVermilion};
 }
 
 /// A logarithmic axis has no place for no loss.
@@ -199,7 +199,7 @@ void BudgetPlot::paintNames(QPainter& painter) const {
   };
   // Files and presets are what people compare with, so single schemes give way to them.
   for (const Rival& rival : rivals_) {
-    write(painter.fontMetrics().elidedText(rival.name, Qt::ElideLeft, plotArea().width() / 4),
+    write(painter.fontMetrics().elidedText(rival.name, Qt::ElideLeft, plotArea().width() / 3),
           rival.cost, lookOf(rival).color, theme().text);
   }
   const bool hasPresets =
@@ -232,13 +232,14 @@ void BudgetPlot::pick(QPointF point) {
 
 QString BudgetPlot::describe(QPointF point) const {
   QStringList lines;
-  const auto addIfNear = [&](const QString& name, const Cost& cost) {
+  const auto addIfNear = [&](const QString& name, const Cost& cost, bool isMeasured = false) {
     if (QLineF(pointOf(cost), point).length() >= kNearPixels) return;
-    lines << QString("%1: %2, loss %3")
-                 .arg(name, bytesText(cost.bytes + extraBytes_), numberText(cost.loss));
+    lines << QString("%1: %2, %3 %4")
+                 .arg(name, bytesText(cost.bytes + extraBytes_), isMeasured ? "measured" : "loss",
+                      numberText(cost.loss));
   };
   for (const Baseline& baseline : baselines_) addIfNear(toQString(baseline.name), baseline.cost);
-  for (const Rival& rival : rivals_) addIfNear(rival.name, rival.cost);
+  for (const Rival& rival : rivals_) addIfNear(rival.name, rival.cost, rival.isMeasured);
   if (pinned_) addIfNear(kPinnedName, *pinned_);
   if (current_) addIfNear("Current setting", *current_);
   return plainToolTip(lines);

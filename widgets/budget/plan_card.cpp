@@ -27,7 +27,7 @@ PlanCard::PlanCard()
   comparison_->setObjectName("planComparison");
   hint_->setText(
       "Move the slider or type a budget, and each tensor gets the scheme that is best for it.\n\n"
-      "The plan keeps to what the runtime on the left can load, so choose that first.");
+      "The plan uses only what the runtime that is chosen on the left can load.");
   hint_->setAlignment(Qt::AlignTop);
 
   QBoxLayout* figures = inColumn({size_, cache_, loss_, comparison_, gap_}, 8);
