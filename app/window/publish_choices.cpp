@@ -12,6 +12,13 @@ namespace {
 
 constexpr qsizetype kMostPublishedFiles = 100;
 
+/// A program that a desktop starts may be in any folder.
+QString usualParentFolder() {
+  const QDir current = QDir::current();
+  return !current.isRoot() && QFileInfo(current.path()).isWritable() ? current.path()
+                                                                     : QDir::homePath();
+}
+
 /// Two recipes may have the same label.
 Rung rungOfRecipe(const QString& json, const PublishRequest& request) {
   Rung rung{.recipe = parseRecipe(json.toStdString(), "the setting to publish")};
@@ -33,6 +40,7 @@ PublishChoices PublishChoices::from(const QJsonObject& json) {
   return {.files = json["files"].toVariant().toStringList().mid(0, kMostPublishedFiles),
           .target = json["target"].toString(),
           .folder = json["folder"].toString(),
+          .parentFolder = json["parent_folder"].toString(),
           .licence = json["license"].toString(),
           .baseModel = json["base_model"].toString(),
           .refines = json["refine"].toBool(true),
@@ -44,6 +52,7 @@ QJsonObject PublishChoices::json() const {
   return {{"files", QJsonArray::fromStringList(files)},
           {"target", target},
           {"folder", folder},
+          {"parent_folder", parentFolder},
           {"license", licence},
           {"base_model", baseModel},
           {"refine", refines},
@@ -51,8 +60,7 @@ QJsonObject PublishChoices::json() const {
           {"unfinished", unfinished}};
 }
 
-PublishChoices PublishChoices::settledFor(const ModelPointer& model, const QString& within,
-                                          Task& task) const {
+PublishChoices PublishChoices::settledFor(const ModelPointer& model, Task& task) const {
   const Target* chosen = targetNamed(model->preparation.target);
   const Target& format = chosen ? *chosen : formatToPublish(model, task);
   PublishChoices settled = *this;
@@ -66,7 +74,8 @@ PublishChoices PublishChoices::settledFor(const ModelPointer& model, const QStri
     settled.folder = toQString(plainNameOf(model->opened().catalogue())) + '-' + ending;
   }
   if (settled.folder.startsWith("~/")) settled.folder.replace(0, 1, QDir::homePath());
-  settled.folder = QDir(within).absoluteFilePath(settled.folder);
+  if (parentFolder.isEmpty()) settled.parentFolder = usualParentFolder();
+  settled.folder = QDir(settled.parentFolder).absoluteFilePath(settled.folder);
   return settled;
 }
 

@@ -13,7 +13,8 @@ struct PublishChoices {
   /// gets its suggested ladder.
   QStringList files;
   QString target;
-  QString folder;  ///< Empty for one that is named after the model.
+  QString folder;        ///< As typed. Empty for one that is named after the model and the target.
+  QString parentFolder;  ///< Of such a one, or a relative one. Empty until the first run.
   QString licence;
   QString baseModel;
   bool refines = true;
@@ -23,8 +24,8 @@ struct PublishChoices {
   static PublishChoices from(const QJsonObject& json);
   QJsonObject json() const;
 
-  /// With a format, files and a folder, also where none is chosen. The last lies `within`.
-  PublishChoices settledFor(const ModelPointer& model, const QString& within, Task& task) const;
+  /// With a format, files and a folder, also where none is chosen.
+  PublishChoices settledFor(const ModelPointer& model, Task& task) const;
 
   /// `request` with these settled choices. Throws what parseRung does.
   PublishRequest appliedTo(PublishRequest request) const;

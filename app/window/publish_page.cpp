@@ -87,7 +87,7 @@ PublishPage::PublishPage(Document& document, PublishQueue& queue, QWidget* paren
       refine_(new QCheckBox("Calibrate and refine")),
       tokens_(new QComboBox),
       unmeasured_(wrappingLabel("warning")),
-      install_(makeButton("publishInstall", "Install the runner…", {}, "link")),
+      remedy_(makeButton("publishRemedy", {}, {}, "link")),
       notes_(new QPlainTextEdit),
       plot_(new CardPlot),
       message_(wrappingLabel()),
@@ -116,7 +116,7 @@ QWidget* PublishPage::makeFiles() {
   entry_->setEditable(true);
   entry_->setInsertPolicy(QComboBox::NoInsert);
   entry_->setCompleter(nullptr);  // It would make Q4_K_M of Q4_K.
-  entry_->lineEdit()->setPlaceholderText("A preset, a size as 300 MB, or a limit as 0.05 KL");
+  entry_->lineEdit()->setPlaceholderText("A preset, a size (300 MB) or a limit (0.05 KL)");
   entry_->setMinimumWidth(fontMetrics().horizontalAdvance('0') * 46);
   QPushButton* add = makeButton("addFile", "Add", {});
   QPushButton* current =
@@ -174,7 +174,7 @@ QWidget* PublishPage::makeForm() {
 
   connect(refine_, &QCheckBox::clicked, this, &PublishPage::takeForm);
   connect(tokens_, &QComboBox::activated, this, &PublishPage::takeForm);
-  connect(install_, &QPushButton::clicked, this, [this] { document_.showPage(Page::Quality); });
+  connect(remedy_, &QPushButton::clicked, this, [this] { document_.showPage(Page::Quality); });
   connect(browse, &QPushButton::clicked, this, [this] {
     askForPath(*this, "Publish to", folder_->text(), QFileDialog::Directory,
                [this](const std::filesystem::path& path) {
@@ -183,7 +183,7 @@ QWidget* PublishPage::makeForm() {
                  takeForm();
                });
   });
-  QBoxLayout* column = inColumn({form_, inRow({{unmeasured_, 1}, install_}), {notes_, 1}});
+  QBoxLayout* column = inColumn({form_, inRow({{unmeasured_, 1}, remedy_}), {notes_, 1}});
   column->addStretch();
   return cardOf(column);
 }
@@ -282,23 +282,27 @@ void PublishPage::showQueue() {
   // Until the user names a folder, the field shows the usual one.
   if (queue_.choices().folder.isEmpty() && !folder_->isModified())
     folder_->setText(outlook.settled.folder);
-  licence_->setPlaceholderText(preview.origin.licence.empty() ? "Not known; as apache-2.0"
-                                                              : toQString(preview.origin.licence));
+  licence_->setPlaceholderText(preview.origin.licence.empty()
+                                   ? "Not known. Type one, such as apache-2.0"
+                                   : toQString(preview.origin.licence));
   baseModel_->setPlaceholderText(preview.origin.baseModel.empty()
-                                     ? "Not known; as org/name"
+                                     ? "Not known. Type its name on the Hub, org/name"
                                      : toQString(preview.origin.baseModel));
   const QString whyNotRun = toQString(preview.whyNotRun).section(';', 0, 0);
   unmeasured_->setText("The files will be neither refined nor measured, as " + whyNotRun + '.');
   unmeasured_->setVisible(!whyNotRun.isEmpty());
-  install_->setVisible(whyNotRun.contains("runner"));
-  refine_->setEnabled(whyNotRun.isEmpty());
-  tokens_->setEnabled(whyNotRun.isEmpty() && refine_->isChecked());
-  tokens_->setVisible(document_.preparation().calibration.empty());
+  remedy_->setText(whyNotRun.contains("runner")     ? "Install the runner…"
+                   : whyNotRun.contains("pictures") ? "Choose a folder…"
+                                                    : "");
+  remedy_->setVisible(!remedy_->text().isEmpty());
+  refine_->setVisible(whyNotRun.isEmpty());
+  tokens_->setEnabled(refine_->isChecked());
+  tokens_->setVisible(whyNotRun.isEmpty() && document_.preparation().calibration.empty());
   tokens_->setItemText(0, "on " + countText(preview.usualTokens, "token") + " (usual here)");
   if (const QString notes = queue_.notes().join('\n'); notes != notes_->toPlainText())
     notes_->setPlainText(notes);
   notes_->setVisible(!queue_.notes().isEmpty());
-  plot_->setDrawing(QByteArray::fromStdString(preview.plot));
+  plot_->setDrawing(QByteArray::fromStdString(preview.plot), whyNotRun.isEmpty());
 
   const auto written =
       std::ranges::count_if(preview.files, [](auto& one) { return one.published.has_value(); });

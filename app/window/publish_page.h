@@ -64,7 +64,7 @@ class PublishPage : public QWidget {
   QCheckBox* refine_;
   QComboBox* tokens_;
   QLabel* unmeasured_;
-  QPushButton* install_;
+  QPushButton* remedy_;
   QPlainTextEdit* notes_;
   CardPlot* plot_;
   QLabel* message_;

@@ -1,6 +1,5 @@
 #include "app/window/publish_queue.h"
 
-#include <QDir>
 #include <algorithm>
 
 #include "app/window/quality_meter.h"
@@ -13,13 +12,6 @@ namespace quantscope {
 namespace {
 
 constexpr auto kPublishState = "publish";
-
-/// A program that a desktop starts may be in any folder.
-QString usualParentFolder() {
-  const QDir current = QDir::current();
-  return !current.isRoot() && QFileInfo(current.path()).isWritable() ? current.path()
-                                                                     : QDir::homePath();
-}
 
 struct PublishOutcome {
   PublishResult result;
@@ -98,9 +90,8 @@ void PublishQueue::look() {
   looking_.start(
       Queue::Files,
       [request, prepared, runtimes = outlook_ ? outlook_->runtimes : QString(), choices = choices_,
-       within = usualParentFolder(),
        device = document_.device().value_or(DeviceInfo())](Task& task) mutable {
-        Outlook outlook{choices.settledFor(request.model, within, task)};
+        Outlook outlook{choices.settledFor(request.model, task)};
         if (prepared && !request.model->fixed && &prepared->opened() == &request.model->opened()) {
           request.model = prepared;
         }
@@ -161,7 +152,9 @@ void PublishQueue::run(PublishRequest base) {
   const PublishRequest request = outlook_->settled.appliedTo(base_);
   filesInWork_ = outlook_->settled.files;
   if (runsForThisModel_) {
-    choices_ = outlook_->settled;  // Another sitting may begin in another working folder.
+    choices_.target = outlook_->settled.target;
+    choices_.files = outlook_->settled.files;
+    choices_.parentFolder = outlook_->settled.parentFolder;  // Another sitting may begin elsewhere.
     choices_.unfinished = true;
     document_.pageStates().setChoicesOf(kPublishState, choices_.json());
   }

@@ -173,6 +173,29 @@ TEST_F(PublishingTest, AFileThatIsAddedMeanwhileIsWrittenLikeTheOthers) {
   EXPECT_THAT(readFile(out() / "README.md"), testing::HasSubstr("model-Q6_K.gguf"));
 }
 
+TEST_F(PublishingTest, OnlyAProposedFolderFollowsTheTarget) {
+  const auto folderFor = [&](const char* target) {
+    document_.setPreparation({.target = target});
+    rest();
+    EXPECT_EQ(find<QLineEdit>("publishFolder").text(), queue().outlook()->settled.folder);
+    return toPath(queue().outlook()->settled.folder);
+  };
+  const std::filesystem::path before = std::filesystem::current_path();
+  std::filesystem::current_path(folder_.path());
+  showPage("Publish");
+  rest();
+  click(find("publishRefine"));
+  const Ending ending = runBy(find("startPublishing"));
+  std::filesystem::current_path(before);  // As another sitting may have it.
+  ASSERT_EQ(ending, Ending::Done);
+  EXPECT_EQ(folderFor("mlx"), folder_ / "model-mlx");
+  EXPECT_EQ(folderFor("gguf"), folder_ / "model-GGUF");
+
+  showPublishPage();
+  ASSERT_EQ(runBy(find("startPublishing")), Ending::Done);
+  EXPECT_EQ(folderFor("mlx"), out());
+}
+
 TEST_F(PublishingTest, ResumeIsNotOfferedForAnotherModel) {
   beginAndHold();
   document_.open({});

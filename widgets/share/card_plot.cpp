@@ -2,7 +2,6 @@
 
 #include <QPainter>
 #include <QSvgRenderer>
-#include <utility>
 
 #include "widgets/common/theme.h"
 
@@ -13,8 +12,11 @@ CardPlot::CardPlot() {
   setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
 }
 
-void CardPlot::setDrawing(const QByteArray& svg) {
-  if (std::exchange(svg_, svg) != svg) update();
+void CardPlot::setDrawing(const QByteArray& svg, bool measures) {
+  if (svg == svg_ && measures == measures_) return;
+  svg_ = svg;
+  measures_ = measures;
+  update();
 }
 
 void CardPlot::paintEvent(QPaintEvent* /*event*/) {
@@ -22,7 +24,8 @@ void CardPlot::paintEvent(QPaintEvent* /*event*/) {
   if (!hasDrawing()) {
     painter.setPen(theme().muted);
     painter.drawText(rect(), Qt::AlignCenter | Qt::TextWordWrap,
-                     "The card's plot appears here as the files are measured.");
+                     measures_ ? "The card's plot appears here as the files are measured."
+                               : "The card gets a plot only if the files are measured.");
     return;
   }
   QSvgRenderer renderer(svg_);

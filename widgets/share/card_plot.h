@@ -9,8 +9,8 @@ class CardPlot : public QWidget {
  public:
   CardPlot();
 
-  /// An SVG, or nothing while there is none.
-  void setDrawing(const QByteArray& svg);
+  /// An SVG, or nothing while there is none. Only files that are measured give one.
+  void setDrawing(const QByteArray& svg, bool measures);
   bool hasDrawing() const { return !svg_.isEmpty(); }
 
  protected:
@@ -18,6 +18,7 @@ class CardPlot : public QWidget {
 
  private:
   QByteArray svg_;
+  bool measures_ = true;
 };
 
 }  // namespace quantscope
