@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "engine/architecture/model_spec.h"
+#include "engine/model/tensor_titles.h"
 
 namespace quantscope {
 namespace {
@@ -45,8 +46,10 @@ std::size_t stageLength(std::string_view name) {
 }
 
 Entry entryOf(const ModelSpec& spec, const TensorInfo& info, std::size_t tensor) {
-  if (!info.label.part.empty()) return {tensor, info.label.layer, info.label.part};
-  const std::string_view name = info.name;
+  const std::string module = exportedModuleOf(info.label);
+  if (module.empty() && !info.label.part.empty())
+    return {tensor, info.label.layer, info.label.part};
+  const std::string name = module.empty() ? info.name : module + ".weight";
   const std::size_t length = stageLength(name);
   Entry entry{.tensor = tensor, .place = spec.of(name).place};
   if (length == 0) {
@@ -56,7 +59,8 @@ Entry entryOf(const ModelSpec& spec, const TensorInfo& info, std::size_t tensor)
   entry.stage = name.substr(0, length);
   if (entry.place.role == LayerRole::Other || name.ends_with(".bias")) {
     entry.place.role = LayerRole::Other;
-    entry.part = length < name.size() ? withoutWeight(name.substr(length + 1)) : "";
+    entry.part =
+        length < name.size() ? withoutWeight(std::string_view(name).substr(length + 1)) : "";
   } else {
     entry.part =
         (entry.place.inExperts ? "experts " : "") + std::string(toString(entry.place.role));

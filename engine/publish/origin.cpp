@@ -99,12 +99,26 @@ std::filesystem::path homeOf(const Catalogue& opened) {
   return exists(folder / "config.json", ignored) ? folder : std::filesystem::path();
 }
 
+CachedPlace cachedPlaceOf(const std::filesystem::path& path) {
+  std::error_code ignored;
+  for (std::filesystem::path folder = absolute(path, ignored).lexically_normal();
+       folder.has_relative_path(); folder = folder.parent_path()) {
+    if (!folder.has_filename()) continue;
+    if (std::string repository = repositoryOf(folder); !repository.empty()) {
+      return {std::move(repository), folder};
+    }
+  }
+  return {};
+}
+
 Origin originOf(const Catalogue& opened) {
   Origin origin;
   if (opened.files.empty()) return origin;
-  std::error_code ignored;
-  origin.baseModel = repositoryOf(absolute(opened.files.front(), ignored).parent_path());
-  if (const std::filesystem::path home = homeOf(opened); !home.empty()) {
+  const CachedPlace cached = cachedPlaceOf(opened.files.front());
+  origin.baseModel = cached.repository;
+  // A repository's card also covers what lies in its folders, as in onnx/.
+  const std::filesystem::path home = cached.snapshot.empty() ? homeOf(opened) : cached.snapshot;
+  if (!home.empty() && opened.format != "gguf") {
     CardFields card = frontMatterOf(home / "README.md");
     origin.licence = card["license"];
     origin.licenceName = card["license_name"];

@@ -23,6 +23,13 @@ struct Origin {
 bool isRepositoryName(std::string_view text);
 std::string hubPageOf(const std::string& repository);
 
+/// Where a file or a folder lies in the Hugging Face cache, at whatever depth of a snapshot.
+struct CachedPlace {
+  std::string repository;  ///< Empty for one that lies elsewhere.
+  std::filesystem::path snapshot;
+};
+CachedPlace cachedPlaceOf(const std::filesystem::path& path);
+
 /// From the model's place in the Hugging Face cache, its own card, or a GGUF's metadata.
 Origin originOf(const Catalogue& opened);
 

@@ -19,16 +19,15 @@ Reproduction::Reproduction(const Catalogue& opened) {
   }
   std::error_code ignored;
   const std::filesystem::path found = absolute(resolveModelPath(opened.path), ignored);
-  const bool isFolder = is_directory(found, ignored);
-  const std::filesystem::path folder = isFolder ? (found / "").parent_path() : found.parent_path();
-  const std::string file = isFolder ? "" : '/' + found.filename().string();
-  if (const std::string repository = repositoryOf(folder); !repository.empty()) {
-    line_ += ' ' + shellQuoted(repository + file) + " --download";
-  } else if (!exists(opened.path, ignored)) {  // It names a part of a repository.
-    line_ += ' ' + shellQuoted(opened.path.string()) + " --download";
+  if (const CachedPlace cached = cachedPlaceOf(found); !cached.repository.empty()) {
+    const std::string within = found.lexically_normal().lexically_relative(cached.snapshot);
+    line_ +=
+        ' ' + shellQuoted(cached.repository + (within == "." ? "" : '/' + within)) + " --download";
   } else {
     // A file with a config.json beside it needs its folder.
-    const std::string name = homeOf(opened).empty() ? lastPartOf(found) : lastPartOf(folder) + file;
+    const bool isAlone = is_directory(found, ignored) || homeOf(opened).empty();
+    const std::string name =
+        (isAlone ? "" : lastPartOf(found.parent_path()) + '/') + lastPartOf(found);
     needs_.push_back(name.starts_with('-') ? "./" + name : name);
     line_ += ' ' + shellQuoted(needs_.back());
   }

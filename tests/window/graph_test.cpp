@@ -2,6 +2,7 @@
 
 #include <QTableView>
 
+#include "app/window/publish_queue.h"
 #include "tests/engine/readers/onnx/onnx_bytes.h"
 #include "tests/window/quality_fixture.h"
 #include "widgets/layers/group_model.h"
@@ -15,9 +16,11 @@ class OnnxWindow : public StandInTest {
     std::vector<float> weights(64L * 64);
     for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = static_cast<float>(i % 17) - 8;
     const std::string bytes(reinterpret_cast<const char*>(weights.data()), 4 * weights.size());
-    writeFile(graph_, wire::modelOf(wire::stored("w", 1, {64, 64}, wire::part(9, bytes)) +
-                                    wire::stored("axis", 7, {1}, wire::part(9, std::string(8, 0))) +
-                                    wire::node("MatMul", {"x", "w"}, "y")));
+    writeFile(graph_,
+              wire::modelOf(wire::stored("onnx::MatMul_7", 1, {64, 64}, wire::part(9, bytes)) +
+                            wire::stored("axis", 7, {1}, wire::part(9, std::string(8, 0))) +
+                            wire::node("MatMul", {"x", "onnx::MatMul_7"}, "y",
+                                       wire::part(3, "/layers.3/self_attn/q_proj/MatMul"))));
     open(graph_);
     document_.setPreparation({.target = "onnx"});
     settle();
@@ -63,6 +66,32 @@ TEST_F(OnnxWindow, TheTreeOfGroupsLeavesOutTheGraphsConstants) {
   const GroupModel groups(document_.results());
   ASSERT_EQ(groups.rowCount(), 1);
   EXPECT_FALSE(groups.indexOf(document_.results().model()->find("axis").value()).isValid());
+}
+
+TEST_F(OnnxWindow, ANumberedWeightGoesByItsModule) {
+  openGraph();
+  EXPECT_EQ(cell(0, 0), "onnx::MatMul_7 · layers.3.self_attn.q_proj");
+  const std::size_t weight = results().model()->find("onnx::MatMul_7").value();
+  const ModelMap grid = modelMapOf(*results().model(), {&weight, 1});
+  EXPECT_THAT(grid.rows, testing::ElementsAre("3"));
+  EXPECT_THAT(grid.columns, testing::ElementsAre("q"));
+}
+
+TEST_F(OnnxWindow, OneInAFolderOfASnapshotIsPublishedWithItsOrigin) {
+  const std::filesystem::path snapshot = files_ / "models--some--Graph/snapshots/0123abc";
+  create_directories(snapshot / "onnx");
+  writeFile(snapshot / "README.md", "---\nlicense: mit\n---\n");
+  graph_ = snapshot / "onnx/model.onnx";
+  openGraph();
+  showPage("Publish");
+  type(find("publishFolder"), fromPath(files_ / "out"), false);
+  rest();
+  EXPECT_FALSE(find("publishRefine").isVisible()) << "a graph is not refined";
+  click(find("startPublishing"));
+  runUntil([&] { return find<PublishQueue>().ending() != PublishQueue::Ending::None; });
+  const std::string card = readFile(files_ / "out/README.md");
+  EXPECT_THAT(card, testing::StartsWith("---\nlicense: mit\nbase_model: some/Graph\n"));
+  EXPECT_THAT(card, testing::HasSubstr("export some/Graph/onnx/model.onnx --download"));
 }
 
 }  // namespace
