@@ -163,6 +163,10 @@ std::vector<std::int64_t> weightsOfDigits(std::int64_t weight) {
   return weights;
 }
 
+std::int64_t numberOfCode(const Scheme& scheme, std::int64_t code) {
+  return scheme.type->format.twosComplement ? static_cast<std::int8_t>(code) : code;
+}
+
 std::string symbolsOf(const Layout& layout, const Field& field, float stored) {
   std::string symbols;
   if (field.role == Role::Signs) {

@@ -73,4 +73,7 @@ struct Derivation {
 std::optional<Derivation> derivationOf(const Layout& layout, std::int64_t weight,
                                        const ByteLookup& byteAt);
 
+/// A stored code as the number that it is, which is negative for half of those in two's complement.
+std::int64_t numberOfCode(const Scheme& scheme, std::int64_t code);
+
 }  // namespace quantscope

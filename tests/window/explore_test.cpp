@@ -61,6 +61,17 @@ TEST_F(Explore, FromModelToBitInThreeClicks) {
   EXPECT_EQ(find<HistogramPlot>("errorPlot").picked(), plantedLayers()[kFaulty].values[kSpike + 3]);
 }
 
+TEST_F(Explore, ACodeInTwosComplementHasItsSign) {
+  std::vector<Planted> layers = plantedLayers();
+  layers[kFaulty].values[kSpike] = -2.5F;
+  openPlanted(layers);
+  setScheme("q8_0");
+  clickCell(kFaulty);
+  selection_.select(kFaulty, kSpike);
+  waitUntil([&] { return label("pickedWeight") == "Weight [333, 401]"; });
+  EXPECT_THAT(label("storedBits"), testing::AllOf(Says(">10000001<"), Says(">-127<")));
+}
+
 TEST_F(Explore, ZoomingRefinesDownToSingleWeights) {
   openPlanted();
   clickCell(kFaulty);

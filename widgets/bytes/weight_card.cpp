@@ -120,7 +120,8 @@ std::vector<QStringList> WeightCard::rowsOf(const std::vector<std::int64_t>& wei
       const bool spelt =
           single && !hasDigits(layout.scheme()) && layout.fields().front().weightsPerItem == 1;
       add(capitalized(toQString(codeNameOf(layout.scheme()))),
-          QString::number(reading.code) + (spelt ? " = " + binary + "₂" : ""));
+          QString::number(numberOfCode(layout.scheme(), reading.code)) +
+              (spelt ? " = " + binary + "₂" : ""));
     } else {
       add("Bits", "0x" + QString::number(reading.code, 16).rightJustified(codeBits / 4, '0'));
     }

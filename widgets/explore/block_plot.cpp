@@ -73,7 +73,7 @@ void BlockPlot::follow() {
 
   const Layout& layout = *pages_.layout();
   codeName_ = capitalized(toQString(codeNameOf(layout.scheme())));
-  signedCodes_ = layout.scheme().type->format.twosComplement;
+  scheme_ = layout.scheme();
   const std::int64_t block = layout.blockOf(weights.begin);
   const bool whole = layout.weightsOf(block) == weights;
   setNote(whole ? QString("%1 of %2, with %3")
@@ -192,11 +192,10 @@ QString BlockPlot::describe(QPointF point) const {
   const auto position = positionAt(point);
   if (!position) return {};
   const auto& [original, reading] = content_.values[*position];
-  const std::int64_t code = reading.code;
   return plainToolTip(
       {QString("Weight %1 of the block").arg(*position), "Original: " + numberText(original, 6),
        "Decoded: " + numberText(reading.decoded, 6),
-       codeName_ + ": " + QString::number(signedCodes_ && code > INT8_MAX ? code - 256 : code),
+       codeName_ + ": " + QString::number(numberOfCode(scheme_, reading.code)),
        showsPinned() ? QString(kPinnedName) + ": " + numberText(pinned_[*position], 6) : ""});
 }
 

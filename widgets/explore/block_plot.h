@@ -61,7 +61,7 @@ class BlockPlot : public Plot {
   PackedPages& pages_;
   QString message_;
   QString codeName_;
-  bool signedCodes_ = false;  ///< Bytes in two's complement.
+  Scheme scheme_;
   Content content_;
   ResultPointer result_;  ///< That the content is of.
   Range pinnedWeights_;

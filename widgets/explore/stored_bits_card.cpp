@@ -1,6 +1,7 @@
 #include "widgets/explore/stored_bits_card.h"
 
 #include <QPushButton>
+#include <cmath>
 
 #include "engine/inspect/blocks.h"
 #include "engine/inspect/scan.h"
@@ -96,6 +97,9 @@ void StoredBitsCard::follow() {
     if (field.role == Role::Multiplier) continue;  // It only names the codebook.
     const QString name = toQString(field.name);
     QString value = toQString(symbolsOf(*layout, field, item.value));
+    if (value.isEmpty() && field.role == Role::Code && !isCast) {
+      value = QString::number(numberOfCode(layout->scheme(), std::llround(item.value)));
+    }
     if (value.isEmpty()) value = numberText(isCast ? weight->reading.decoded : item.value, 4);
     rows += QString(
                 "<tr><td><nobr><font color=\"%1\">■</font>&nbsp;%2</nobr></td>"

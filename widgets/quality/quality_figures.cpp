@@ -35,6 +35,7 @@ void QualityFigures::setReadings(const QualityReadings& readings) {
   };
   show(*agreement_, agreementText, agreementText);
   show(*perplexity_, perplexitiesText, perplexityText);
+  if (!current) perplexity_->hide();  // Only a language model gets one.
   show(*p99_, p99Text, p99Text);
   scored_->setValue(current ? countText(current->quality.scored, current->network.unit) : "–",
                     readings.stale);

@@ -4,6 +4,7 @@
 #include <QClipboard>
 #include <QHeaderView>
 #include <QKeyEvent>
+#include <QStyledItemDelegate>
 #include <algorithm>
 #include <utility>
 
@@ -12,6 +13,25 @@
 #include "widgets/common/wording.h"
 
 namespace quantscope {
+namespace {
+
+/// Keeps a column of text off the numbers to its left.
+constexpr QChar kColumnIndent(0x2003);
+
+bool followsNumbers(const std::vector<TextTable::Heading>& headings, int column) {
+  return column > 0 && headings[column - 1].isNumber && !headings[column].isNumber;
+}
+
+class IndentingDelegate : public QStyledItemDelegate {
+ public:
+  using QStyledItemDelegate::QStyledItemDelegate;
+
+  QString displayText(const QVariant& value, const QLocale&) const override {
+    return kColumnIndent + value.toString();
+  }
+};
+
+}  // namespace
 
 class TextTable::Rows : public QAbstractTableModel {
  public:
@@ -42,7 +62,10 @@ class TextTable::Rows : public QAbstractTableModel {
 
   QVariant headerData(int section, Qt::Orientation orientation, int role) const override {
     if (orientation != Qt::Horizontal) return {};
-    if (role == Qt::DisplayRole) return headings_[section].heading;
+    if (role == Qt::DisplayRole) {
+      const QString& heading = headings_[section].heading;
+      return followsNumbers(headings_, section) ? kColumnIndent + heading : heading;
+    }
     if (role == Qt::ToolTipRole) return plainToolTip({headings_[section].explanation});
     return role == Qt::TextAlignmentRole ? alignmentOf(section) : QVariant();
   }
@@ -68,6 +91,8 @@ TextTable::TextTable(const QString& name, const QString& title, std::vector<Head
   horizontalHeader()->setStretchLastSection(true);
   for (int column = 0; column < std::ssize(headings); ++column) {
     setColumnWidth(column, headings[column].width * fontMetrics().horizontalAdvance('0') + 8);
+    if (followsNumbers(headings, column))
+      setItemDelegateForColumn(column, new IndentingDelegate(this));
   }
 }
 
