@@ -39,9 +39,10 @@ inline const Scheme& schemeOf(const DecodeJob& job) { return job.scheme; }
 /// Does the arithmetic. All back ends give the same bytes, counts and histograms, and sums that
 /// agree to 1e-6 and do not change from run to run.
 ///
-/// Calls return when their work is done, and come from one thread at a time. A job's pointers may
-/// lie in host memory or in a Buffer from `tryAllocate`; the former crosses the bus on each call.
-/// One call serves many jobs at little more than the cost of one. A job has under 2^31 weights.
+/// Calls return when their work is done. Only those of `analyze` may come from several threads at
+/// once. A job's pointers may lie in host memory or in a Buffer from `tryAllocate`; the former
+/// crosses the bus on each call. One call serves many jobs at little more than the cost of one.
+/// A job has under 2^31 weights.
 class Backend {
  public:
   virtual ~Backend() = default;

@@ -27,6 +27,7 @@ struct TensorFacts {
   std::optional<ContentKey> key;         ///< Of its weights, once its bytes were to be stored.
   /// Its latest searched bytes: enough for the current setting, a pinned one and a step back.
   std::array<PackedStore::Holder, 3> stored;
+  ResultCache::Index results;
 
   void hold(PackedStore::Holder latest) {
     std::shift_right(stored.begin(), stored.end(), 1);
@@ -38,72 +39,108 @@ struct TensorFacts {
 /// is as many tensors as one call to the back end serves, or one tensor that needs several calls.
 class Analysis {
  public:
-  struct Request {
-    std::size_t tensor = 0;
-    Assignment assignment;
+  /// What lasts from one analysis of a model to the next.
+  struct Memory {
+    std::span<TensorFacts> facts;  ///< For each tensor of the model.
+    ResultCache& cache;
+    PackedStore* packed = nullptr;  ///< Takes the bytes that a CPU's searches find, unless null.
   };
 
-  /// `facts` has an entry for each tensor of the model. `requests` ascend by tensor. `packed` takes
-  /// the bytes that a CPU's searches find, unless it is null.
-  Analysis(const PreparedModel& model, std::vector<Request> requests, std::span<TensorFacts> facts,
-           ResultCache& cache, PackedStore* packed, Accuracy accuracy, Task& task);
+  /// `tensors` ascend, and have the `assignments`, which must outlive this.
+  Analysis(const PreparedModel& model, std::span<const std::size_t> tensors,
+           std::span<const Assignment> assignments, Memory memory, Accuracy accuracy,
+           tbb::task_arena& threads, Task& task);
 
   /// Called between batches. It may end the scope, and let another analysis use the device.
   using Pause = std::function<void(std::optional<WeightStore::Scope>&)>;
 
-  /// One result for each request. After a DeviceError it may be called again, and does what is
-  /// left.
-  std::vector<ResultPointer> run(DeviceContext& device, const Quantizer::ResultSink& sink,
-                                 const Quantizer::FocusSource& focus, const Pause& pause);
+  /// After a DeviceError it may be called again, and does what is left.
+  void run(DeviceContext& device, const Quantizer::ResultSink& sink,
+           const Quantizer::FocusSource& focus, const Pause& pause);
+
+  /// One for each tensor. Before `run`, those that need the device are null.
+  std::vector<ResultPointer> results() const;
 
  private:
+  /// It holds all that the calling thread needs of a tensor, which spares that thread the
+  /// catalogue.
   struct Item {
     std::size_t tensor = 0;
-    Assignment assignment;
-    std::int64_t cost = 1;  ///< Of measuring one weight.
+    const Assignment* assignment = nullptr;
     ResultPointer result;
-    bool delivered = false;
+    std::int64_t weights = 0;
+    std::int64_t cost = 1;        ///< Of measuring one weight.
     std::int64_t bytesAhead = 0;  ///< Of the progress that the task was told to expect.
-  };
-  enum class Pass { Profile, Measure };
-  /// An item while its chunks are measured.
-  struct Measurement {
-    TensorResult result;
-    std::optional<CalibratedSums> sums;
-    ContentKey key{};
-    PackedStore::Holder stored;  ///< Null unless its bytes go to the store.
+    bool isQuantized = false;
+    bool isSearched = false;  ///< In full, and not for a preview.
+    bool isPlain = false;     ///< Measuring it takes nothing but one call to the back end.
+    bool isOpen = false;      ///< It is profiled, and known to be neither kept nor remembered.
+    bool delivered = false;
+
+    WeightRange whole() const { return {tensor, {0, weights}}; }
   };
   using Group = std::vector<Item*>;
+  using Items = std::span<Item* const>;
+  using Slices = std::span<const WeightRange>;
+
+  /// Some items while their chunks are measured.
+  struct Measurement {
+    struct Extras {
+      std::optional<CalibratedSums> sums;
+      ContentKey key{};
+      PackedStore::Holder stored;  ///< Null unless the bytes go to the store.
+    };
+
+    Items items;
+    std::vector<TensorResult> results;  ///< These two for each item,
+    std::vector<Extras> extras;
+    std::vector<QuantizeJob> jobs;  ///< and these for each chunk.
+    std::vector<std::size_t> owners;
+  };
+  enum class Pass { Profile, Measure };
   using BatchHandler = std::function<void(std::size_t firstSlice, std::span<const Weights>)>;
 
+  // analysis.cpp
   const TensorInfo& infoOf(const Item& item) const { return model_.tensors()[item.tensor]; }
+  Item itemFor(std::size_t tensor, const Assignment& assignment);
+  Item* itemOf(std::size_t tensor);
   ResultCache::Key keyOf(const Item& item) const;
   ResultPointer remembered(const Item& item);
-  bool needsProfile(const Item& item) const;
-  std::int64_t costOf(const Item& item) const;
   void settleWithoutDevice(Item& item);
-  void complete(Item& item, TensorResult result);
+  void keep(Item& item, TensorResult result);
+  void complete(const Item& item, TensorResult& result) const;
   Item* undeliveredFocus(const Quantizer::FocusSource& focus);
   void deliver(const Group& group, const Quantizer::ResultSink& sink);
+  void process(const Group& group, Slices next);
 
-  Group groupFrom(std::size_t first);
-  std::vector<WeightRange> firstSlices(const Group& group) const;
-  void process(const Group& group, std::span<const WeightRange> next);
-  void profile(const Group& group, std::span<const WeightRange> next);
-  void measure(const Group& group, std::span<const WeightRange> next);
-  bool samples(const Scheme& scheme) const;
-  bool stores(const Item& item) const;
-  bool begin(const Item& item, const Layout& layout, Measurement& measurement);
-  std::vector<Chunk> chunksOf(const Item& item, const Layout& layout) const;
-  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs,
-                                  std::span<CalibratedSums* const> calibrated);
-  bool storesDecoded() const;
+  // profiling.cpp
+  bool needsProfile(const Item& item) const;
+  void profile(const Group& group, Slices next);
   void settleWithFused(Item& item);
   Profile profileWithFused(const Item& item);
+
+  // measuring.cpp
+  bool samples(const Scheme& scheme) const;
+  bool stores(const Item& item) const;
+  bool storesDecoded() const;
+  bool isPlain(const Item& item) const;
+  void measure(const Group& group, Slices next);
+  void measureInParts(const Group& group, Slices next);
+  Measurement begin(Items items);
   Fit fit(const Item& item);
-  void inBatches(Pass pass, std::span<const WeightRange> slices, std::span<const WeightRange> next,
-                 const BatchHandler& handle);
-  Item* itemOf(std::size_t tensor);
+  bool prepareExtras(const Item& item, const Layout& layout, TensorResult& result,
+                     Measurement::Extras& extras);
+  void measureJobs(Measurement& measurement, std::size_t first, std::span<const Weights> weights);
+  std::vector<Statistics> analyze(std::span<QuantizeJob> jobs,
+                                  std::span<CalibratedSums* const> calibrated);
+  void finish(Measurement measurement);
+
+  // batching.cpp
+  std::int64_t costOf(const Item& item) const;
+  Group groupFrom(std::size_t first);
+  std::vector<WeightRange> firstSlices(const Group& group) const;
+  std::vector<Chunk> chunksOf(const Item& item, const Layout& layout) const;
+  void inBatches(Pass pass, Slices slices, Slices next, const BatchHandler& handle);
 
   const PreparedModel& model_;
   std::span<TensorFacts> facts_;
@@ -116,5 +153,15 @@ class Analysis {
   std::function<void()> mayPause_;  ///< Valid during `run`.
   std::int64_t modelBytes_ = 0;
 };
+
+/// A tensor's first chunk is most often its only one, and then nothing needs merging.
+template <class Sum>
+void addChunk(Sum& sum, Sum chunk) {
+  if (sum.count == 0) {
+    sum = std::move(chunk);
+  } else {
+    sum.merge(chunk);
+  }
+}
 
 }  // namespace quantscope

@@ -19,24 +19,23 @@ class BatchMeter {
     weights_ += slice.weights.size() * cost;
     bytes_ += device_.store.bytesToRead(slice);
     return first || (weights_ <= device_.limits.batchWeights &&
-                     bytes_ <= device_.limits.stagingBytes && ++jobs_ < kMostJobs);
+                     bytes_ <= device_.limits.stagingBytes && ++jobs_ < mostJobs_);
   }
 
  private:
-  /// A back end needs scratch memory for each job's histograms.
-  static constexpr int kMostJobs = 4096;
-
   const DeviceContext& device_;
+  /// Each job has its histograms, however few weights it has.
+  std::int64_t mostJobs_ = std::max<std::int64_t>(4096, device_.limits.batchWeights >> 18);
+  std::int64_t jobs_ = 0;
   std::int64_t weights_ = 0;
   std::int64_t bytes_ = 0;
-  int jobs_ = 0;
 };
 
 }  // namespace
 
 /// A calibrated tensor is decoded too, and the memory for that limits its batches.
 std::int64_t Analysis::costOf(const Item& item) const {
-  if (!item.assignment.scheme || !model_.calibrationOf(item.tensor)) return item.cost;
+  if (!item.isQuantized || !model_.calibrationOf(item.tensor)) return item.cost;
   const WorkLimits& limits = device_->limits;
   return std::max(item.cost, ceilDiv(limits.batchWeights, ErrorMeter::batchWeights(limits)));
 }
@@ -46,8 +45,8 @@ Analysis::Group Analysis::groupFrom(std::size_t first) {
   BatchMeter meter(*device_);
   for (Item& item : std::span(items_).subspan(first)) {
     if (item.delivered) continue;
-    if (!meter.admit({item.tensor, {0, infoOf(item).elements()}}, costOf(item))) break;
-    if (item.assignment.scheme) device_->store.reserve(item.tensor);
+    if (!meter.admit(item.whole(), costOf(item))) break;
+    if (item.isQuantized) device_->store.reserve(item.tensor);
     group.push_back(&item);
   }
   return group;
@@ -55,18 +54,19 @@ Analysis::Group Analysis::groupFrom(std::size_t first) {
 
 std::vector<WeightRange> Analysis::firstSlices(const Group& group) const {
   std::vector<WeightRange> slices;
+  slices.reserve(group.size());
   for (const Item* item : group) {
     if (item->delivered) continue;
-    const std::int64_t whole = infoOf(*item).elements();
-    const std::int64_t part = std::min(whole, device_->store.weightsPerRead(infoOf(*item)));
-    slices.push_back({item->tensor, {0, group.size() > 1 ? whole : part}});
+    Range& weights = slices.emplace_back(item->whole()).weights;
+    if (group.size() > 1) continue;
+    weights.end = std::min(weights.end, device_->store.weightsPerRead(infoOf(*item)));
   }
   return slices;
 }
 
 std::vector<Chunk> Analysis::chunksOf(const Item& item, const Layout& layout) const {
   const WeightStore& store = device_->store;
-  const WeightRange whole{item.tensor, {0, layout.matrix().size()}};
+  const WeightRange whole = item.whole();
   const std::int64_t atHand =
       store.isResident(whole) ? device_->limits.jobWeights : store.weightsPerRead(infoOf(item));
   const std::int64_t size = std::min(atHand, ceilDiv(device_->limits.batchWeights, costOf(item)));
@@ -77,8 +77,7 @@ std::vector<Chunk> Analysis::chunksOf(const Item& item, const Layout& layout) co
 }
 
 /// The last batch's progress is left to `deliver`, so that a stop never discards finished work.
-void Analysis::inBatches(Pass pass, std::span<const WeightRange> slices,
-                         std::span<const WeightRange> next, const BatchHandler& handle) {
+void Analysis::inBatches(Pass pass, Slices slices, Slices next, const BatchHandler& handle) {
   const auto costIn = [&](const WeightRange& slice) {
     return pass == Pass::Measure ? costOf(*itemOf(slice.tensor)) : 1;
   };
@@ -90,8 +89,8 @@ void Analysis::inBatches(Pass pass, std::span<const WeightRange> slices,
   };
 
   std::size_t first = 0;
-  for (std::span<const WeightRange> batch = batchFrom(0); !batch.empty();) {
-    const std::span<const WeightRange> following = batchFrom(first + batch.size());
+  for (Slices batch = batchFrom(0); !batch.empty();) {
+    const Slices following = batchFrom(first + batch.size());
     handle(first, device_->store.fetch(batch, following.empty() ? next : following));
     if (following.empty()) break;
 

@@ -91,10 +91,12 @@ class Quantizer {
   const DeviceOptions& options() const;
 
   /// One result for each tensor of the model. `sink` sees them as they finish. `focus` is asked
-  /// between batches which tensor should come next.
+  /// between batches which tensor should come next. If the work is long, `estimates` is called once
+  /// ahead of its end, from any thread, with a result for every tensor. See estimator.h.
   std::vector<ResultPointer> analyze(const ModelPointer& model, const Recipe& recipe, Task& task,
                                      const ResultSink& sink = {}, const FocusSource& focus = {},
-                                     Accuracy accuracy = Accuracy::Exact);
+                                     Accuracy accuracy = Accuracy::Exact,
+                                     const ResultSink& estimates = {});
 
   /// One result for each of `tensors`, which ascend, as analyzeTensor gives it.
   std::vector<ResultPointer> analyzeTensors(const ModelPointer& model,
@@ -138,7 +140,8 @@ class Quantizer {
   WeightPage readings(const PreparedModel& model, const TensorResult& result, Range weights,
                       Task& task);
 
-  /// Frees the weights and results of models that nobody holds any more, as every analysis does.
+  /// Frees the weights and results of models that nobody holds any more, as every analysis does,
+  /// and the results that were left for the next analysis to free.
   void releaseClosedModels();
 
  private:

@@ -1,9 +1,14 @@
 #include "engine/analysis/result_cache.h"
 
-#include <functional>
+#include <algorithm>
+#include <atomic>
+#include <list>
+#include <utility>
 
 namespace quantscope {
 namespace {
+
+using ResultBlock = std::vector<TensorResult>;
 
 template <class T>
 std::size_t heapBytes(const std::vector<T>& items) {
@@ -21,39 +26,96 @@ std::int64_t footprint(const TensorResult& result) {
 
 }  // namespace
 
-std::size_t ResultCache::Hash::operator()(const Key& key) const {
-  std::size_t hash = std::hash<const SchemeType*>()(key.scheme.type);
-  for (const std::size_t part :
-       {key.model, key.calibration, static_cast<std::size_t>(key.scheme.blockSize), key.tensor}) {
-    hash = hash * 1000003 + part;
+struct ResultCache::Shelf {
+  ResultPointer at(std::size_t place) const { return {block, &(*block)[place]}; }
+
+  std::shared_ptr<const ResultBlock> block;
+  std::uint64_t model = 0;
+  std::int64_t bytes = 0;
+  std::atomic<bool> wasFound = false;
+};
+
+class ResultCache::SpentBlocks : public std::enable_shared_from_this<SpentBlocks> {
+ public:
+  /// A large block comes here when its last result is dropped.
+  std::shared_ptr<const ResultBlock> share(ResultBlock results) {
+    constexpr std::size_t kLargeBlock = 64;
+    if (results.size() < kLargeBlock) return std::make_shared<ResultBlock>(std::move(results));
+    std::list<ResultBlock> own;  // Splicing cannot fail, as a destructor demands.
+    const ResultBlock* block = &own.emplace_back(std::move(results));
+    return {block, [own = std::move(own), place = weak_from_this()](const ResultBlock*) mutable {
+              if (const std::shared_ptr<SpentBlocks> spent = place.lock()) {
+                const std::scoped_lock lock(spent->mutex_);
+                spent->blocks_.splice(spent->blocks_.end(), own);
+              }
+              own.clear();
+            }};
   }
-  return hash;
+
+  /// False if there is none.
+  bool freeOne() {
+    std::list<ResultBlock> taken;  // It outlives the lock.
+    const std::scoped_lock lock(mutex_);
+    if (!blocks_.empty()) taken.splice(taken.end(), blocks_, blocks_.begin());
+    return !taken.empty();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::list<ResultBlock> blocks_;
+};
+
+ResultPointer ResultCache::Index::find(const Key& key) const {
+  const auto entry = std::ranges::find(entries_, key, &Entry::key);
+  const ShelfPointer shelf = entry == entries_.end() ? nullptr : entry->shelf.lock();
+  if (!shelf) return nullptr;
+  shelf->wasFound = true;
+  return shelf->at(entry->place);
 }
 
-ResultPointer ResultCache::find(const Key& key) {
-  const auto found = index_.find(key);
-  if (found == index_.end()) return nullptr;
-  entries_.splice(entries_.end(), entries_, found->second);
-  return found->second->result;
+ResultPointer ResultCache::Index::add(Key key, const ShelfPointer& shelf, std::size_t place) {
+  std::erase_if(entries_, [&](const Entry& old) { return old.shelf.expired() || old.key == key; });
+  entries_.push_back({std::move(key), shelf, place});
+  return shelf->at(place);
 }
 
-void ResultCache::insert(const Key& key, ResultPointer result) {
-  if (const auto found = index_.find(key); found != index_.end()) erase(found->second);
-  bytes_ += footprint(*result);
-  index_.emplace(key, entries_.insert(entries_.end(), {key, std::move(result)}));
-  while (bytes_ > budget_ && !entries_.empty()) erase(entries_.begin());
+ResultCache::ResultCache(std::int64_t budget)
+    : budget_(budget), spent_(std::make_shared<SpentBlocks>()) {}
+
+ResultCache::ShelfPointer ResultCache::insert(std::uint64_t model, ResultBlock results) {
+  // One more than comes, so that they cannot pile up.
+  if (spent_->freeOne()) spent_->freeOne();
+  auto shelf = std::make_shared<Shelf>();
+  shelf->model = model;
+  for (const TensorResult& result : results) shelf->bytes += footprint(result);
+  shelf->block = spent_->share(std::move(results));
+
+  const std::scoped_lock lock(mutex_);
+  shelves_.push_back(shelf);
+  bytes_ += shelf->bytes;
+  while (bytes_ > budget_ && !shelves_.empty()) {
+    const ShelfPointer& oldest = shelves_.front();
+    if (oldest->wasFound.exchange(false)) {
+      shelves_.push_back(oldest);
+    } else {
+      bytes_ -= oldest->bytes;
+    }
+    shelves_.pop_front();
+  }
+  return shelf;
 }
 
 void ResultCache::forget(std::uint64_t model) {
-  for (auto entry = entries_.begin(); entry != entries_.end();) {
-    entry = entry->key.model == model ? erase(entry) : std::next(entry);
-  }
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(shelves_, [&](const ShelfPointer& shelf) {
+    if (shelf->model == model) bytes_ -= shelf->bytes;
+    return shelf->model == model;
+  });
 }
 
-ResultCache::Position ResultCache::erase(Position entry) {
-  bytes_ -= footprint(*entry->result);
-  index_.erase(entry->key);
-  return entries_.erase(entry);
+void ResultCache::freeSpent() {
+  while (spent_->freeOne()) {
+  }
 }
 
 }  // namespace quantscope

@@ -83,7 +83,8 @@ struct TensorResult : Measurements {
   std::vector<ExpertErrors> experts;  ///< Empty unless the tensor stacks several.
   /// Null unless error feedback chose its codes. Then this is what plain rounding gives.
   std::shared_ptr<const TensorResult> plain;
-  bool sampled = false;  ///< Its errors are estimates, but its bytes are exact. See Accuracy.
+  /// Its errors are estimates. A preview has exact bytes, and a result from a RowSample has none.
+  bool sampled = false;
 };
 
 /// A trellis takes so long to search that a preview measures only a sample of its tiles.

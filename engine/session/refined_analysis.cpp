@@ -17,9 +17,13 @@ AnalysisResult analyzeWith(const RefinedPointer& refined, const AnalyzeRequest& 
   const auto sink = [&](std::span<const ResultPointer> some) {
     if (partial) partial(chosen(some));
   };
+  const Quantizer::ResultSink estimates = [&](std::span<const ResultPointer> all) {
+    request.estimates(chosen(all));
+  };
   AnalysisResult analysis{model, request.recipe};
   analysis.results =
-      chosen(quantizer.analyze(model, request.recipe, task, sink, request.focus, request.accuracy));
+      chosen(quantizer.analyze(model, request.recipe, task, sink, request.focus, request.accuracy,
+                               request.estimates ? estimates : nullptr));
   analysis.totals = totalsOf(*model, analysis.results);
   analysis.device = quantizer.device();
   return analysis;

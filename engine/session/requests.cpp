@@ -53,7 +53,8 @@ std::shared_ptr<const Planner> plannerFrom(std::int64_t sampleWeights,
 AnalysisResult AnalyzeRequest::operator()(Quantizer& quantizer, Task& task,
                                           const Quantizer::ResultSink& partial) const {
   AnalysisResult analysis{alignedFor(model, recipe), recipe};
-  analysis.results = quantizer.analyze(analysis.model, recipe, task, partial, focus, accuracy);
+  analysis.results =
+      quantizer.analyze(analysis.model, recipe, task, partial, focus, accuracy, estimates);
   analysis.totals = totalsOf(*analysis.model, analysis.results);
   analysis.device = quantizer.device();
   return analysis;

@@ -30,6 +30,7 @@ struct AnalyzeRequest {
   Recipe recipe;
   Quantizer::FocusSource focus;
   Accuracy accuracy = Accuracy::Exact;
+  Quantizer::ResultSink estimates;  ///< As for Quantizer::analyze.
   AnalysisResult operator()(Quantizer& quantizer, Task& task,
                             const Quantizer::ResultSink& partial = {}) const;
 };

@@ -10,6 +10,7 @@ namespace {
 constexpr std::int64_t kMostStagedBytes = 128 << 20;
 
 constexpr std::int64_t kSmallestSlice = 1 << 15;
+constexpr std::int64_t kSliceForEachJob = 1 << 12;
 
 }  // namespace
 
@@ -22,15 +23,22 @@ void Batch::clear() {
   staging_.clear();
 }
 
-void Batch::cutIntoSlices(Output output, int multiprocessors) {
-  // More slices even out the load, but each that measures has its counters to clear and flush.
-  const std::int64_t perMultiprocessor = output == Output::Errors ? 6 : 32;
-  const int threads = output == Output::Errors ? kAnalyzeThreads : kEncodeThreads;
+/// More slices even out the load, but each that measures has its counters to clear and flush.
+std::int64_t Batch::sliceWeights(Output output, std::int64_t cost) const {
+  // The slices of one job are all alike, and so end together.
+  const std::int64_t perMultiprocessor = output == Output::Errors && jobs_.size() == 1 ? 6 : 32;
+  // Many small jobs come with more of their kind, whose launches fill the device beside this one.
+  const std::int64_t ofCrowd =
+      output == Output::Errors ? kSliceForEachJob * std::ssize(jobs_) / cost : 0;
   std::int64_t weights = 0;
   for (const DeviceJob& job : jobs_) weights += std::int64_t{job.grid.rows} * job.grid.columns;
-  const std::int64_t target =
-      std::max(kSmallestSlice, ceilDiv(weights, perMultiprocessor * multiprocessors));
+  return std::max(
+      {kSmallestSlice, ofCrowd, ceilDiv(weights, perMultiprocessor * multiprocessors_)});
+}
 
+void Batch::cutIntoSlices(Output output, std::int64_t cost) {
+  const int threads = output == Output::Errors ? kAnalyzeThreads : kEncodeThreads;
+  const std::int64_t target = sliceWeights(output, cost);
   slices_.clear();
   std::vector<std::uint32_t> order(jobs_.size());
   std::iota(order.begin(), order.end(), 0);
@@ -89,9 +97,9 @@ Launch Batch::prepare(Output output) {
   return launch;
 }
 
-std::span<const Report> Batch::run(Output output, int multiprocessors,
+std::span<const Report> Batch::run(Output output, std::int64_t cost,
                                    const std::function<void(const Launch&)>& start) {
-  cutIntoSlices(output, multiprocessors);
+  cutIntoSlices(output, cost);
   Launch launch = prepare(output);
   const bool reports = output != Output::Nothing;
   if (reports) countersAreZero_ = false;

@@ -17,24 +17,28 @@ class Batch {
 
   static constexpr std::size_t kMostJobs = 128;
 
+  explicit Batch(int multiprocessors) : multiprocessors_(multiprocessors) {}
+
   cudaStream_t stream() const { return stream_.get(); }
   DeviceStaging& staging() { return staging_; }
   void add(const DeviceJob& job) { jobs_.push_back(job); }
   bool full() const;
 
-  /// Waits for the work, which is cut to occupy so many multiprocessors. The reports, if any, are
+  /// Waits for the work, of which a weight has the costPerWeight `cost`. The reports, if any, are
   /// valid until the next run.
-  std::span<const Report> run(Output output, int multiprocessors,
+  std::span<const Report> run(Output output, std::int64_t cost,
                               const std::function<void(const Launch&)>& start);
 
   /// Begins a new batch, also after a failure.
   void clear();
 
  private:
-  void cutIntoSlices(Output output, int multiprocessors);
+  std::int64_t sliceWeights(Output output, std::int64_t cost) const;
+  void cutIntoSlices(Output output, std::int64_t cost);
   void sendJobs(Launch& launch);
   Launch prepare(Output output);
 
+  int multiprocessors_;
   Stream stream_ = makeStream();
   DeviceStaging staging_{stream()};
   std::vector<DeviceJob> jobs_;

@@ -2,22 +2,22 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
-#include <array>
-#include <numeric>
 
-#include "kernels/cuda/batch.h"
+#include "kernels/cuda/batch_pool.h"
 #include "kernels/cuda/job_builder.h"
 #include "kernels/cuda/reports.h"
 #include "kernels/cuda/services.h"
 #include "kernels/cuda/viterbi.h"
 #include "kernels/feedback/trellis_solver.h"
 #include "kernels/reference/scalar_device.h"
+#include "kernels/schemes/traits.h"
 
 namespace quantscope::cuda {
 namespace {
 
 using Output = Batch::Output;
 using Indices = std::span<const std::size_t>;
+using JobList = std::vector<std::size_t>;
 
 cudaDeviceProp usableDevice() {
   int count = 0;
@@ -43,81 +43,89 @@ cudaDeviceProp usableDevice() {
   return device;
 }
 
-/// Takes jobs through a Batch, which has so many multiprocessors to itself.
-struct Runner {
-  Batch& batch;
-  int multiprocessors = 0;
+/// The jobs that are `wanted`, in parts that one launch can serve: of one scheme, and not too many.
+template <typename AnyJob, typename Wanted>
+std::vector<JobList> partsOf(std::span<const AnyJob> jobs, const Wanted& wanted) {
+  std::vector<JobList> parts;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (!wanted(jobs[i])) continue;
+    auto part = std::find_if(parts.rbegin(), parts.rend(), [&](const JobList& earlier) {
+      return schemeOf(jobs[earlier.front()]) == schemeOf(jobs[i]);
+    });
+    const bool isNew = part == parts.rend() || part->size() == Batch::kMostJobs;
+    (isNew ? parts.emplace_back() : *part).push_back(i);
+  }
+  return parts;
+}
 
-  void profile(std::span<const Weights> jobs, Profile* profiles) const {
-    for (std::size_t done = 0; done < jobs.size();) {
-      batch.clear();
-      for (std::size_t i = done; i < jobs.size() && !batch.full(); ++i) {
-        const auto count = static_cast<std::uint32_t>(jobs[i].count);
-        batch.add({.grid = {.rows = 1, .columns = count, .blocksPerRow = count},
-                   .weights = stagedWeights(batch.staging(), jobs[i]),
-                   .type = jobs[i].type});
-      }
-      const auto start = [&](const Launch& launch) { launchProfile(launch, batch.stream()); };
-      for (const Report& report : batch.run(Output::Profile, multiprocessors, start)) {
-        profiles[done] = profileFrom(report, jobs[done].count);
-        ++done;
-      }
+template <typename AnyJob>
+std::vector<JobList> partsOf(std::span<const AnyJob> jobs) {
+  return partsOf(jobs, [](const AnyJob&) { return true; });
+}
+
+/// Calls `finish(builder, indices)` whenever `batch` is full, which is once unless much is staged.
+template <typename AnyJob, typename Finish>
+void fillWith(Batch& batch, std::span<const AnyJob> jobs, Indices part, bool writes,
+              const Finish& finish) {
+  for (auto next = part.begin(); next != part.end();) {
+    batch.clear();
+    const JobBuilder builder(schemeOf(jobs[*next]), batch.staging(), batch.stream(), writes);
+    const auto first = next;
+    while (next != part.end() && !batch.full()) batch.add(builder.jobFor(jobs[*next++]));
+    finish(builder, Indices(first, next));
+  }
+}
+
+void profileIn(Batch& batch, std::span<const Weights> jobs, Profile* profiles) {
+  for (std::size_t done = 0; done < jobs.size();) {
+    batch.clear();
+    for (std::size_t i = done; i < jobs.size() && !batch.full(); ++i) {
+      const auto count = static_cast<std::uint32_t>(jobs[i].count);
+      batch.add({.grid = {.rows = 1, .columns = count, .blocksPerRow = count},
+                 .weights = stagedWeights(batch.staging(), jobs[i]),
+                 .type = jobs[i].type});
+    }
+    const auto start = [&](const Launch& launch) { launchProfile(launch, batch.stream()); };
+    for (const Report& report : batch.run(Output::Profile, 1, start)) {
+      profiles[done] = profileFrom(report, jobs[done].count);
+      ++done;
     }
   }
+}
 
-  /// It writes the planes only if it measures nothing.
-  void quantize(std::span<const QuantizeJob> jobs, Measures measures, ChunkFigures* results) const {
-    const bool writes = measures == Measures::Nothing;
-    const bool analyzes = measures == Measures::Statistics;
-    const Output output = writes ? Output::Nothing : (analyzes ? Output::Errors : Output::Sum);
-    inBatches(jobs, writes, [&](const JobBuilder& builder, Indices indices) {
-      const auto reports = batch.run(output, multiprocessors, [&](const Launch& launch) {
-        builder.path().quantize(measures, builder.constants(), launch, batch.stream());
-      });
-      if (!analyzes) {
-        for (std::size_t i = 0; i < reports.size(); ++i)
-          results[indices[i]].sum = reports[i].exactSum;
-        return;
-      }
-      // For small tensors, reading the reports takes longer than filling them.
-      tbb::parallel_for(
-          tbb::blocked_range<std::size_t>(0, indices.size(), 16), [&](const auto& part) {
-            for (std::size_t i = part.begin(); i < part.end(); ++i) {
-              results[indices[i]].statistics = statisticsFrom(
-                  reports[i], jobs[indices[i]], builder.constants().codec, builder.book());
-            }
-          });
+/// It writes the planes only if it measures nothing.
+void quantizeIn(Batch& batch, std::span<const QuantizeJob> jobs, Indices part, Measures measures,
+                std::span<ChunkFigures> results) {
+  const bool writes = measures == Measures::Nothing;
+  const bool analyzes = measures == Measures::Statistics;
+  const Output output = writes ? Output::Nothing : (analyzes ? Output::Errors : Output::Sum);
+  const std::int64_t cost = costPerWeight(schemeOf(jobs[part.front()]));
+  fillWith(batch, jobs, part, writes, [&](const JobBuilder& builder, Indices indices) {
+    const auto reports = batch.run(output, cost, [&](const Launch& launch) {
+      builder.path().quantize(measures, builder.constants(), launch, batch.stream());
     });
-  }
+    for (std::size_t i = 0; i < reports.size(); ++i) {
+      ChunkFigures& result = results[indices[i]];
+      if (analyzes) {
+        result.statistics =
+            statisticsFrom(reports[i], jobs[indices[i]], builder.constants().codec, builder.book());
+      } else {
+        result.sum = reports[i].exactSum;
+      }
+    }
+  });
+}
 
-  void decode(std::span<const DecodeJob> jobs, decltype(FastPath::decode) instead = nullptr) const {
-    inBatches(jobs, false, [&](const JobBuilder& builder, Indices /*indices*/) {
-      batch.run(Output::Nothing, multiprocessors, [&](const Launch& launch) {
+void decodeIn(Batch& batch, std::span<const DecodeJob> jobs,
+              decltype(FastPath::decode) instead = nullptr) {
+  for (const JobList& part : partsOf(jobs)) {
+    fillWith(batch, jobs, part, false, [&](const JobBuilder& builder, Indices /*indices*/) {
+      batch.run(Output::Nothing, 1, [&](const Launch& launch) {
         (instead ? instead : builder.path().decode)(builder.constants(), launch, batch.stream());
       });
     });
   }
-
-  /// A launch serves one scheme. One that `writes` passes over the jobs that have no planes.
-  template <typename AnyJob, typename Finish>
-  void inBatches(std::span<const AnyJob> jobs, bool writes, Finish finish) const {
-    std::vector<std::size_t> waiting(jobs.size());
-    std::iota(waiting.begin(), waiting.end(), 0);
-    std::erase_if(waiting, [&](std::size_t i) { return writes && jobs[i].planes.empty(); });
-    for (auto next = waiting.begin(); next != waiting.end();) {
-      const Scheme& scheme = schemeOf(jobs[*next]);
-      const auto others = std::stable_partition(
-          next, waiting.end(), [&](std::size_t i) { return schemeOf(jobs[i]) == scheme; });
-      while (next != others) {
-        batch.clear();
-        const JobBuilder builder(scheme, batch.staging(), batch.stream(), writes);
-        const auto first = next;
-        while (next != others && !batch.full()) batch.add(builder.jobFor(jobs[*next++]));
-        finish(builder, Indices(first, next));
-      }
-    }
-  }
-};
+}
 
 class CudaDevice final : public ScalarDevice {
  public:
@@ -143,11 +151,12 @@ class CudaDevice final : public ScalarDevice {
 
   Buffer tryAllocate(std::int64_t bytes) override { return tryAllocateOnDevice(bytes); }
   Buffer allocateStaging(std::int64_t bytes) override { return allocatePinned(bytes); }
+  std::unique_ptr<CopyQueue> makeCopyQueue() override { return makeStreamQueue(); }
 
   void copy(void* to, const void* from, std::int64_t bytes) override {
     // The host's threads may move thousands of small pieces, and the driver takes them in turn.
     if (!isOnDevice(to) && !isOnDevice(from)) return ScalarDevice::copy(to, from, bytes);
-    cudaStream_t stream = batches_.front().stream();
+    cudaStream_t stream = copying_.get();
     check(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, stream));
     check(cudaStreamSynchronize(stream));
   }
@@ -155,21 +164,22 @@ class CudaDevice final : public ScalarDevice {
   void convert(const Weights& from, FloatType type, void* to) override {
     if (type == from.type) return copy(to, from.data, from.count * bytesOf(type));
     if (from.count == 0) return;
-    Batch& batch = batches_.front();
-    batch.clear();
-    const Weights staged{stagedWeights(batch.staging(), from), from.type, from.count};
-    launchConversion(staged, type, batch.staging().output(to, from.count * bytesOf(type)),
-                     batch.stream());
-    check(cudaGetLastError());
-    batch.staging().fetch();
-    check(cudaStreamSynchronize(batch.stream()));
+    batches_.use([&](Batch& batch) {
+      batch.clear();
+      const Weights staged{stagedWeights(batch.staging(), from), from.type, from.count};
+      launchConversion(staged, type, batch.staging().output(to, from.count * bytesOf(type)),
+                       batch.stream());
+      check(cudaGetLastError());
+      batch.staging().fetch();
+      check(cudaStreamSynchronize(batch.stream()));
+    });
   }
 
   bool decodeToHalves(const DecodeJob& job, void* to) override {
     const FastPath* path = fastPathOf(job.scheme);
     if (path == nullptr || path->decode != launchDecode) return false;
     const DecodeJob redirected{job.scheme, job.chunk, job.planes, static_cast<float*>(to)};
-    alone().decode({&redirected, 1}, launchDecodeToHalves);
+    batches_.use([&](Batch& batch) { decodeIn(batch, {&redirected, 1}, launchDecodeToHalves); });
     return true;
   }
 
@@ -184,8 +194,11 @@ class CudaDevice final : public ScalarDevice {
 
   std::vector<Profile> profile(std::span<const Weights> jobs) override {
     std::vector<Profile> profiles(jobs.size());
-    shareOut(jobs.size(), [&](const Runner& runner, std::size_t first, std::size_t count) {
-      runner.profile(jobs.subspan(first, count), profiles.data() + first);
+    const std::size_t parts = (jobs.size() + Batch::kMostJobs - 1) / Batch::kMostJobs;
+    sideBySide(parts, [&](Batch& batch, std::size_t part) {
+      const std::size_t first = part * Batch::kMostJobs;
+      profileIn(batch, jobs.subspan(first, std::min(Batch::kMostJobs, jobs.size() - first)),
+                &profiles[first]);
     });
     return profiles;
   }
@@ -194,36 +207,37 @@ class CudaDevice final : public ScalarDevice {
   std::vector<ChunkFigures> quantizeJobs(std::span<const QuantizeJob> jobs,
                                          Measures measures) override {
     std::vector<ChunkFigures> results(jobs.size());
-    const bool analyzes = measures == Measures::Statistics;
-    // An analysis writes the planes of the jobs that have some, in launches of their own.
-    alone().quantize(jobs, analyzes ? Measures::Nothing : measures, results.data());
-    if (!analyzes) return results;
-    shareOut(jobs.size(), [&](const Runner& runner, std::size_t first, std::size_t count) {
-      runner.quantize(jobs.subspan(first, count), measures, results.data() + first);
+    if (measures == Measures::Nothing || measures == Measures::Statistics) {
+      // An analysis writes the planes of the jobs that have some, in launches of their own.
+      const auto hasPlanes = [](const QuantizeJob& job) { return !job.planes.empty(); };
+      for (const JobList& part : partsOf(jobs, hasPlanes)) {
+        batches_.use([&](Batch& batch) { quantizeIn(batch, jobs, part, Measures::Nothing, {}); });
+      }
+    }
+    if (measures == Measures::Nothing) return results;
+    const std::vector<JobList> parts = partsOf(jobs);
+    sideBySide(parts.size(), [&](Batch& batch, std::size_t part) {
+      quantizeIn(batch, jobs, parts[part], measures, results);
     });
     return results;
   }
 
-  void decodeJobs(std::span<const DecodeJob> jobs) override { alone().decode(jobs); }
+  void decodeJobs(std::span<const DecodeJob> jobs) override {
+    batches_.use([&](Batch& batch) { decodeIn(batch, jobs); });
+  }
 
-  Runner alone() { return {batches_.front(), device_.multiProcessorCount}; }
-
-  /// With many small jobs the host has as much to do as the device. Several threads, each with a
-  /// stream, keep both busy. The shares depend on the count alone, so sums repeat exactly.
-  void shareOut(std::size_t jobs,
-                const std::function<void(const Runner&, std::size_t, std::size_t)>& work) {
-    const std::size_t shares = std::clamp<std::size_t>(jobs / Batch::kMostJobs, 1, batches_.size());
-    if (shares == 1) return work(alone(), 0, jobs);
-    const int each = std::max(1, device_.multiProcessorCount / static_cast<int>(shares));
-    tbb::parallel_for(std::size_t{0}, shares, [&](std::size_t share) {
-      const std::size_t first = jobs * share / shares;
-      work({batches_[share], each}, first, jobs * (share + 1) / shares - first);
-    });
+  /// One launch then fills what the end of another leaves idle. Which batch takes a part does not
+  /// change how that is cut, so sums repeat exactly.
+  void sideBySide(std::size_t parts, const std::function<void(Batch&, std::size_t)>& work) {
+    const auto workOn = [&](std::size_t part) {
+      batches_.use([&](Batch& batch) { work(batch, part); });
+    };
+    parts == 1 ? workOn(0) : tbb::parallel_for(std::size_t{0}, parts, workOn);
   }
 
   cudaDeviceProp device_ = usableDevice();
-  static constexpr std::size_t kMostStreams = 6;
-  std::array<Batch, kMostStreams> batches_;
+  BatchPool batches_{device_.multiProcessorCount};
+  Stream copying_ = makeStream();
   std::unique_ptr<TileSearch> tileSearch_ = makeCudaTileSearch();
 };
 

@@ -3,6 +3,8 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <mutex>
+#include <shared_mutex>
 #include <string>
 #include <utility>
 
@@ -13,6 +15,37 @@ constexpr std::int64_t kAlignment = 256;
 
 std::size_t atLeastOne(std::int64_t bytes) {
   return static_cast<std::size_t>(std::max<std::int64_t>(bytes, 1));
+}
+
+/// The device memory that was allocated here. The driver knows it too, but answers under one lock,
+/// and a model may have tens of thousands of tensors to ask about.
+class OwnAllocations {
+ public:
+  void add(const void* begin, std::int64_t bytes) {
+    const std::unique_lock lock(mutex_);
+    ends_[begin] = static_cast<const std::byte*>(begin) + bytes;
+  }
+
+  void remove(const void* begin) {
+    const std::unique_lock lock(mutex_);
+    ends_.erase(begin);
+  }
+
+  bool holds(const void* pointer) {
+    const std::shared_lock lock(mutex_);
+    const auto after = ends_.upper_bound(pointer);
+    return after != ends_.begin() && std::less()(pointer, std::prev(after)->second);
+  }
+
+ private:
+  std::shared_mutex mutex_;
+  std::map<const void*, const void*> ends_;
+};
+
+/// Buffers share it, since a static one may outlive this function's own.
+const std::shared_ptr<OwnAllocations>& ownAllocations() {
+  static const auto kAllocations = std::make_shared<OwnAllocations>();
+  return kAllocations;
 }
 
 /// Pinning takes its time by the page. Null where this is not worth it, or not possible.
@@ -35,6 +68,21 @@ Buffer tryPinningHugePages(std::size_t bytes) {
           }};
 }
 
+class StreamQueue final : public CopyQueue {
+ public:
+  ~StreamQueue() override { cudaStreamSynchronize(stream_.get()); }
+
+  void start(void* to, const void* from, std::int64_t bytes) override {
+    check(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyHostToDevice,
+                          stream_.get()));
+  }
+
+  void wait() override { check(cudaStreamSynchronize(stream_.get())); }
+
+ private:
+  Stream stream_ = makeStream();
+};
+
 }  // namespace
 
 void check(cudaError_t status) {
@@ -44,6 +92,7 @@ void check(cudaError_t status) {
 }
 
 bool isOnDevice(const void* pointer) {
+  if (ownAllocations()->holds(pointer)) return true;
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, pointer));
   return attributes.type == cudaMemoryTypeDevice;
@@ -55,6 +104,8 @@ Stream makeStream() {
   return {stream, cudaStreamDestroy};
 }
 
+std::unique_ptr<CopyQueue> makeStreamQueue() { return std::make_unique<StreamQueue>(); }
+
 Buffer tryAllocateOnDevice(std::int64_t bytes) {
   void* memory = nullptr;
   // Decoding reads whole words.
@@ -64,7 +115,12 @@ Buffer tryAllocateOnDevice(std::int64_t bytes) {
     return nullptr;
   }
   check(status);
-  return {static_cast<std::byte*>(memory), cudaFree};
+  Buffer buffer(static_cast<std::byte*>(memory), [known = ownAllocations()](std::byte* freed) {
+    known->remove(freed);
+    cudaFree(freed);
+  });
+  ownAllocations()->add(memory, bytes);
+  return buffer;
 }
 
 Buffer allocateOnDevice(std::int64_t bytes) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "kernels/copy_queue.h"
 #include "kernels/platform/buffer.h"
 #include "kernels/platform/device_error.h"
 #include "kernels/range.h"
@@ -18,6 +19,8 @@ bool isOnDevice(const void* pointer);
 
 using Stream = std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)>;
 Stream makeStream();
+
+std::unique_ptr<CopyQueue> makeStreamQueue();
 
 /// Null where the device has too little.
 Buffer tryAllocateOnDevice(std::int64_t bytes);

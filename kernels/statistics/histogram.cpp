@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/statistics/summing.h"
+
 namespace quantscope {
 namespace {
 
@@ -55,6 +57,12 @@ Histogram::Histogram(std::vector<Bin> bins) : bins_(std::move(bins)) {
   compact(bins_);
 }
 
+Histogram Histogram::ofOrdered(std::vector<Bin> bins) {
+  Histogram histogram;
+  histogram.bins_ = std::move(bins);
+  return histogram;
+}
+
 std::int64_t Histogram::total() const {
   std::int64_t sum = 0;
   for (const Bin& bin : bins_) sum += bin.count;
@@ -104,6 +112,10 @@ std::vector<double> Histogram::resample(std::span<const double> edges) const {
 }
 
 void Histogram::merge(const Histogram& other) {
+  if (bins_.empty()) {
+    bins_ = other.bins_;
+    return;
+  }
   // Most of the other's bins are here already.
   std::vector<Bin> missing;
   auto own = bins_.begin();
@@ -121,6 +133,17 @@ void Histogram::merge(const Histogram& other) {
   if (missing.empty()) return;
   const auto added = bins_.insert(bins_.end(), missing.begin(), missing.end());
   std::inplace_merge(bins_.begin(), added, bins_.end(), before);
+}
+
+Histogram HistogramSum::histogram() const {
+  std::vector<Histogram::Bin> bins;
+  for (std::uint32_t key = Histogram::kKeyCount - 1; key > kNegative; --key) {
+    if (counts_[key] != 0) bins.push_back({key, counts_[key]});
+  }
+  for (std::uint32_t key = 0; key < kNegative; ++key) {
+    if (counts_[key] != 0) bins.push_back({key, counts_[key]});
+  }
+  return Histogram::ofOrdered(std::move(bins));
 }
 
 }  // namespace quantscope

@@ -14,9 +14,10 @@ class Histogram {
   static constexpr int kKeyShift = 19;
   static constexpr int kKeyCount = 1 << (32 - kKeyShift);
 
+  /// One word, as a model of many tensors has millions of them.
   struct Bin {
-    std::uint32_t key = 0;  ///< The float's bits, shifted right by kKeyShift.
-    std::int64_t count = 0;
+    std::uint32_t key : 32 - kKeyShift = 0;  ///< The float's bits, shifted right by kKeyShift.
+    std::int64_t count : 32 + kKeyShift = 0;
 
     /// The bin's edges, lower() < upper(). The bin of zero reaches to 2^-130 on both sides.
     double lower() const;
@@ -28,6 +29,9 @@ class Histogram {
 
   /// Takes bins in any order; a key may repeat.
   explicit Histogram(std::vector<Bin> bins);
+
+  /// Takes, unchecked, what `bins` is to give. Negative zero's key is not among them.
+  static Histogram ofOrdered(std::vector<Bin> bins);
 
   /// The bins that are not empty, from the most negative to the most positive.
   const std::vector<Bin>& bins() const { return bins_; }

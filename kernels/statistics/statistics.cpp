@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/statistics/summing.h"
+
 namespace quantscope {
 
 void Profile::merge(const Profile& other) {
@@ -37,31 +39,32 @@ double Statistics::errorPercentile(double fraction) const {
 }
 
 void Statistics::merge(const Statistics& other) {
-  if (other.count == 0) {
-    weightSquares += other.weightSquares;
-    return;
-  }
-  if (count == 0 || other.maxError > maxError) {
-    maxError = other.maxError;
-    maxErrorAt = other.maxErrorAt;
-  }
-  if (count == 0) {
-    codeUse = other.codeUse;
-  } else if (codeUse.size() != other.codeUse.size()) {
-    codeUse.clear();
-  } else {
-    for (std::size_t code = 0; code < codeUse.size(); ++code) codeUse[code] += other.codeUse[code];
-  }
-  count += other.count;
-  weightSquares += other.weightSquares;
-  errorSquares += other.errorSquares;
-  decodedSquares += other.decodedSquares;
-  products += other.products;
+  mergeSums(*this, other);
   errors.merge(other.errors);
   scales.merge(other.scales);
-  zeroScales += other.zeroScales;
-  scalesSaturatedHigh += other.scalesSaturatedHigh;
-  scalesSaturatedLow += other.scalesSaturatedLow;
+}
+
+void mergeSums(Statistics& sum, const Statistics& other) {
+  sum.weightSquares += other.weightSquares;
+  if (other.count == 0) return;
+  if (sum.count == 0 || other.maxError > sum.maxError) {
+    sum.maxError = other.maxError;
+    sum.maxErrorAt = other.maxErrorAt;
+  }
+  if (sum.count == 0) {
+    sum.codeUse = other.codeUse;
+  } else if (sum.codeUse.size() != other.codeUse.size()) {
+    sum.codeUse.clear();
+  } else {
+    std::ranges::transform(sum.codeUse, other.codeUse, sum.codeUse.begin(), std::plus());
+  }
+  sum.count += other.count;
+  sum.errorSquares += other.errorSquares;
+  sum.decodedSquares += other.decodedSquares;
+  sum.products += other.products;
+  sum.zeroScales += other.zeroScales;
+  sum.scalesSaturatedHigh += other.scalesSaturatedHigh;
+  sum.scalesSaturatedLow += other.scalesSaturatedLow;
 }
 
 }  // namespace quantscope

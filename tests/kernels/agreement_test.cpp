@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <limits>
 
 #include "kernels/fit.h"
@@ -60,6 +61,30 @@ TEST_P(Agreement, WholeBlocksOfAPowerOfTwoInEveryType) {
     SCOPED_TRACE(toString(scheme));
     expectSame(quantize(backend(), scheme, tensor), quantize(*reference, scheme, tensor));
     if (HasFailure()) return;
+  }
+}
+
+// A GPU finds these codes in tables. Under a peak of 6, NVFP4's scale is 1 and every tie is met.
+// The blocks after those shrink until their scales are subnormal, and then zero.
+TEST_P(Agreement, FourBitCodesOfEverySixteenBitValue) {
+  const auto reference = makeReferenceDevice();
+  for (const FloatType type : {FloatType::F16, FloatType::BF16}) {
+    std::vector<float> values;
+    for (std::uint32_t bits = 0; bits <= 0xFFFFU; ++bits) {
+      if (values.size() % 16 == 0) values.push_back(6);
+      const float value = type == FloatType::F16 ? halfToFloat(bits) : bfloatToFloat(bits);
+      if (std::abs(value) <= 6) values.push_back(value);
+    }
+    for (const float value : normalValues(4096, 1, 5)) {
+      values.push_back(std::ldexp(value, -static_cast<int>(values.size() / 64 % 24)));
+    }
+    const std::int64_t rows = std::ssize(values) / 64;
+    values.resize(rows * 64);
+    const Tensor tensor("every_value", {rows, 64}, values, type);
+    for (const char* scheme : {"int4", "kbit4", "nf4", "nf4:nested", "nvfp4"}) {
+      SCOPED_TRACE(scheme);
+      expectSame(quantize(backend(), scheme, tensor), quantize(*reference, scheme, tensor));
+    }
   }
 }
 
@@ -133,6 +158,27 @@ TEST_P(Agreement, OneCallServesManyAlignedTensorsOfMixedTypes) {
   const std::vector<Statistics> actual = backend().analyze(jobs);
   for (std::size_t i = 0; i < jobs.size() && !HasFailure(); ++i) {
     expectSame(actual[i], expected[i / 256 % 2]);
+  }
+}
+
+TEST_P(Agreement, ManyThreadsAnalyzeAtOnce) {
+  const Tensor tensor("weights", {64, 512}, studentValues(64 * 512, 0.02F, 4));
+  const Fit fit{.scheme = parseScheme("int4"), .matrix = {64, 512}};
+  std::vector<QuantizeJob> rows;
+  for (std::int64_t first = 0; first < fit.matrix.size(); first += 512) {
+    rows.push_back({&fit, {first, {1, 512}}, tensor.weights().slice(first, 512)});
+  }
+  const std::vector<Statistics> expected = backend().analyze(rows);
+  std::vector<std::future<std::vector<Statistics>>> calls;
+  for (std::size_t first = 0; first < 20; ++first) {
+    calls.push_back(std::async(std::launch::async, [&, first] {
+      return backend().analyze(std::span(rows).subspan(first));
+    }));
+  }
+  for (std::size_t first = 0; first < calls.size(); ++first) {
+    std::size_t row = first;
+    for (const Statistics& actual : calls[first].get()) expectSame(actual, expected[row++]);
+    EXPECT_EQ(row, rows.size());
   }
 }
 
