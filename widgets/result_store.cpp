@@ -33,6 +33,17 @@ const Statistics* ResultStore::statistics(std::size_t tensor) const {
   return latest && latest->assignment.scheme && isQuantized(tensor) ? &latest->statistics : nullptr;
 }
 
+const TensorResult* ResultStore::figures(std::size_t tensor) const {
+  const bool isEstimateNewer = estimate_ && estimate_->generation > entries_[tensor].generation;
+  const ResultPointer& latest = isEstimateNewer ? estimate_->results[tensor] : result(tensor);
+  return latest && latest->assignment.scheme && isQuantized(tensor) ? latest.get() : nullptr;
+}
+
+const Totals* ResultStore::totalFigures() const {
+  if (estimate_) return &estimate_->totals;
+  return totals_ ? &*totals_ : nullptr;
+}
+
 std::vector<ResultPointer> ResultStore::results() const {
   std::vector<ResultPointer> all;
   all.reserve(entries_.size());
@@ -46,6 +57,7 @@ void ResultStore::setModel(ModelPointer model) {
   assignments_.clear();
   sizes_.reset();
   totals_.reset();
+  estimate_.reset();
   freshCount_ = 0;
   planned_ = false;
   complete_ = false;
@@ -81,6 +93,12 @@ void ResultStore::setPlan(std::vector<Assignment> assignments, Sizes sizes) {
   emit changed();
 }
 
+void ResultStore::setEstimates(std::vector<ResultPointer> results, Totals totals) {
+  estimate_ = {std::move(results), std::move(totals), generation_};
+  emit estimated();
+  emit changed();
+}
+
 void ResultStore::addResults(std::span<const ResultPointer> results) {
   for (const ResultPointer& arrived : results) {
     if (isStale(arrived->tensor)) ++freshCount_;
@@ -92,6 +110,7 @@ void ResultStore::addResults(std::span<const ResultPointer> results) {
 void ResultStore::setTotals(Totals totals) {
   sizes_ = Sizes{totals.originalBytes, totals.bytes};
   totals_ = std::move(totals);
+  estimate_.reset();
   complete_ = true;
   emit completed();
   emit changed();

@@ -53,6 +53,16 @@ class ResultStore : public QObject {
   /// Whether the totals, and so all results, are those of the current recipe.
   bool isComplete() const { return complete_; }
 
+  /// What tables and totals show: as `statistics` and `totals`, but an estimate for the current
+  /// recipe goes before a stale result. An estimate is `sampled`, and has only sums.
+  const TensorResult* figures(std::size_t tensor) const;
+  const Totals* totalFigures() const;
+  bool areFiguresStale(std::size_t tensor) const { return isStale(tensor) && !isEstimated(); }
+  bool areTotalFiguresStale() const { return !complete_ && !isEstimated(); }
+
+  /// Whether an estimate stands in for the results of the current recipe that are still to come.
+  bool isEstimated() const { return estimate_ && estimate_->generation == generation_; }
+
   /// The latest result of each tensor.
   std::vector<ResultPointer> results() const;
 
@@ -63,12 +73,14 @@ class ResultStore : public QObject {
   void setAll(ModelPointer model, std::span<const ResultPointer> results, Totals totals);
   void markStale();
   void setPlan(std::vector<Assignment> assignments, Sizes sizes);
+  void setEstimates(std::vector<ResultPointer> results, Totals totals);
   void addResults(std::span<const ResultPointer> results);
   void setTotals(Totals totals);
 
  signals:
   void modelChanged();
   void planned();
+  void estimated();
   void completed();
 
   /// Follows every change, those above included.
@@ -81,11 +93,19 @@ class ResultStore : public QObject {
     std::uint64_t plan = 0;  ///< The plan that the result answers.
   };
 
+  /// Apart from the results, so that nothing that is saved, pinned or exported can hold it.
+  struct Estimate {
+    std::vector<ResultPointer> results;
+    Totals totals;
+    std::uint64_t generation = 0;
+  };
+
   ModelPointer model_;
   std::vector<Entry> entries_;
   std::vector<Assignment> assignments_;
   std::optional<Sizes> sizes_;
   std::optional<Totals> totals_;
+  std::optional<Estimate> estimate_;  ///< Until an analysis is complete.
   std::uint64_t generation_ = 1;
   std::uint64_t plan_ = 1;
   std::size_t freshCount_ = 0;

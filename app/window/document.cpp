@@ -5,6 +5,7 @@
 #include <future>
 #include <utility>
 
+#include "app/window/live_analysis.h"
 #include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
 #include "engine/analysis/fixed_results.h"
@@ -420,24 +421,21 @@ void Document::analyze() {
   assigning_.start(
       Queue::Pages, [assigned](Task&) { return assigned.get(); },
       [showOnce](const auto&) { showOnce(); });
-  using Results = std::vector<ResultPointer>;
-  analyzing_.startWithPartials<Results>(
+  analyzing_.startWithPartials<AnalysisNews>(
       Queue::Analysis,
       [request, assigned, refined = refined_](Quantizer& quantizer, Task& task, const auto& send) {
         assigned.get();
-        const auto sink = [&](std::span<const ResultPointer> some) {
-          send({some.begin(), some.end()});
-        };
-        return analyzeWith(refined, request, quantizer, task, sink).totals;
+        return analyzeLive(refined, request, quantizer, task, send);
       },
       [this, showOnce](Totals totals) {
         showOnce();
         results_.setTotals(std::move(totals));
         emit activityChanged();
       },
-      [this, showOnce](const Results& some) {
+      [this, showOnce](const AnalysisNews& news) {
         showOnce();
-        results_.addResults(some);
+        if (news.estimate) return results_.setEstimates(news.results, *news.estimate);
+        results_.addResults(news.results);
       });
   emit activityChanged();
 }

@@ -23,6 +23,8 @@ FramePacer::FramePacer(Document& document, QWidget& window)
   });
   connect(&document, &Document::activityChanged, this, &FramePacer::reconsider);
   connect(&document.results(), &ResultStore::changed, this, &FramePacer::reconsider);
+  // It is all that comes for a while.
+  connect(&document.results(), &ResultStore::estimated, this, [this] { overdue_ = true; });
   connect(&document.pages(), &PackedPages::arrived, this, &FramePacer::reconsider);
   window.installEventFilter(this);
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/analysis/metrics.h"
+#include "widgets/common/estimates.h"
 #include "widgets/common/readout.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
@@ -42,11 +43,12 @@ FigureRow::FigureRow(const ResultStore& store) : store_(store), position_(new QP
 
 void FigureRow::setSubject(const Subject& subject, const Subject& pinned) {
   for (const auto& [metric, figure] : figures_) {
-    const auto now = subject.measured ? metric->of(*subject.measured) : std::nullopt;
+    const auto now =
+        subject.measured ? figureOf(*metric, *subject.measured, subject.sampled) : std::nullopt;
     const auto before =
         now && pinned.measured && isHeadline(metric) ? metric->of(*pinned.measured) : std::nullopt;
     figure->setVisible(now || !metric->needs);
-    figure->setValue(now ? toQString(metric->format(now)) : "–", subject.stale || !now,
+    figure->setValue(now ? figureText(*metric, now, subject.sampled) : "–", subject.stale || !now,
                      before ? "A " + withoutUnit(toQString(metric->format(before))) : "");
   }
   // An estimate tells how large the errors are, but not where.

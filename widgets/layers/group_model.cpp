@@ -8,6 +8,7 @@
 #include "engine/analysis/metrics.h"
 #include "engine/model/tensor_titles.h"
 #include "engine/recipe/recipe_edits.h"
+#include "widgets/common/estimates.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -133,6 +134,9 @@ void GroupModel::rebuild() {
 QString GroupModel::titleOf(const Node& node) const {
   const TensorInfo& first = store_.info(node.tensors.front());
   if (node.tensors.size() == 1) {
+    // The tree has no room for both, and the tooltip has the name.
+    if (const std::string module = exportedModuleOf(first.label); !module.empty())
+      return toQString(module);
     const QString rest = toQString(first.name.substr(node.titleBegin));
     return first.label.part.empty() ? rest : rest + " · " + toQString(labelTextOf(first));
   }
@@ -195,6 +199,8 @@ const GroupModel::Summary& GroupModel::summaryAt(const QModelIndex& index) const
 
   const Scheme* shared = nullptr;
   bool mixed = false;
+  bool sampled = false;
+  bool estimated = false;
   std::int64_t bytes = 0;
   Measurements sums;
   for (const std::size_t tensor : tensors) {
@@ -203,15 +209,18 @@ const GroupModel::Summary& GroupModel::summaryAt(const QModelIndex& index) const
     if (!assignment.scheme) continue;
     mixed = mixed || (shared && *shared != *assignment.scheme);
     shared = &*assignment.scheme;
-    summary.stale = summary.stale || store_.isStale(tensor);
-    if (const Statistics* statistics = store_.statistics(tensor)) {
+    summary.stale = summary.stale || store_.areFiguresStale(tensor);
+    if (const TensorResult* figures = store_.figures(tensor)) {
       // Merging the histograms too would be slow, and no headline reads them.
-      sums.statistics.merge({statistics->count, statistics->weightSquares, statistics->errorSquares,
-                             statistics->decodedSquares, statistics->products,
-                             statistics->maxError});
-      addStored(sums, *store_.model(), *store_.result(tensor));
+      const Statistics& own = figures->statistics;
+      sums.statistics.merge({own.count, own.weightSquares, own.errorSquares, own.decodedSquares,
+                             own.products, own.maxError});
+      addStored(sums, *store_.model(), *figures);
+      sampled = sampled || figures->sampled;
+      estimated = estimated || (figures->sampled && figures != store_.result(tensor).get());
     }
   }
+  if (estimated) sums.weighted = sums.output = std::nullopt;  // Only the exact part has them.
   summary.cells << (mixed    ? "mixed"
                     : shared ? toQString(shortName(*shared))
                              : "kept")
@@ -219,7 +228,7 @@ const GroupModel::Summary& GroupModel::summaryAt(const QModelIndex& index) const
   if (!shared) return summary;
   for (const Metric* metric : metricsIn(Metric::kHeadline)) {
     summary.cells << (sums.statistics.count == 0 ? "–"
-                                                 : toQString(metric->format(metric->of(sums))));
+                                                 : figureText(*metric, metric->of(sums), sampled));
   }
   return summary;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/model/tensor_titles.h"
+#include "widgets/common/estimates.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/pinned.h"
 
@@ -51,23 +52,28 @@ QString bitsCellText(const LayerCell& cell) {
   return bitsIn(cell) ? QString::number(*bitsIn(cell), 'f', 2) : QString();
 }
 
+bool isSampledIn(const ResultStore& store, std::size_t tensor) {
+  const TensorResult* figures = store.figures(tensor);
+  return figures && figures->sampled;
+}
+
 CellValue metricIn(const LayerCell& cell) {
-  if (!cell.store.statistics(cell.tensor)) return std::nullopt;
-  return cell.metric->of(*cell.store.result(cell.tensor));
+  const TensorResult* figures = cell.store.figures(cell.tensor);
+  return figures ? figureOf(*cell.metric, *figures, figures->sampled) : std::nullopt;
 }
 
 QString metricCellText(const LayerCell& cell) {
   if (cell.metric == &sqnrMetric() && cell.store.isKept(cell.tensor)) {
     return "kept: " + toQString(cell.assignment()->reason);
   }
-  return toQString(cell.metric->format(metricIn(cell)));
+  return figureText(*cell.metric, metricIn(cell), isSampledIn(cell.store, cell.tensor));
 }
 
 QString shareCellText(const LayerCell& cell) {
-  const auto& totals = cell.store.totals();
+  const Totals* totals = cell.store.totalFigures();
   if (!totals || !metricIn(cell)) return {};
-  const CellValue share = cell.metric->shareOf(*cell.store.result(cell.tensor), *totals);
-  return share ? toQString(formatShare(*share)) : QString();
+  const CellValue share = cell.metric->shareOf(*cell.store.figures(cell.tensor), *totals);
+  return share ? (totals->sampledTensors > 0 ? kAbout : "") + toQString(formatShare(*share)) : "";
 }
 
 /// The metric or, without one, the size. A kept tensor counts as exact.
@@ -88,7 +94,10 @@ CellValue changeIn(const LayerCell& cell) {
 QString changeCellText(const LayerCell& cell) {
   const CellValue change = changeIn(cell);
   if (!change) return {};
-  return cell.metric ? changeText(*cell.metric, *change) : bytesChangeText(std::llround(*change));
+  if (!cell.metric) return bytesChangeText(std::llround(*change));
+  const bool sampled =
+      isSampledIn(cell.store, cell.tensor) || isSampledIn(cell.pinned, cell.tensor);
+  return (sampled && *change != 0 ? kAbout : "") + changeText(*cell.metric, *change);
 }
 
 QString changeHeadingOf(const Metric& metric) {
@@ -129,8 +138,8 @@ std::vector<LayerColumn> makeLayerColumns() {
                        toQString(metric->title) + " now, less that under A" +
                            (metric->unit == Metric::Unit::Percent ? ", in percentage points" : "") +
                            ". A kept tensor counts as exact.",
-                       Results, changeCellText, changeIn, '+' + widestText(*metric), Qt::AlignRight,
-                       metric, true});
+                       Results, changeCellText, changeIn, kAbout + ('+' + widestText(*metric)),
+                       Qt::AlignRight, metric, true});
   }
   return columns;
 }
@@ -175,10 +184,12 @@ QString toolTipOf(const LayerCell& cell) {
   }
   if (store.isRefined(tensor)) lines << "Refined: error feedback chose its codes";
   if (cell.assignment()) lines << reasonText(*cell.assignment());
+  const bool sampled = isSampledIn(store, tensor);
   for (const Metric* metric : metricsIn(Metric::kTables)) {
     const CellValue value = metricIn({store, pinned, tensor, metric});
-    if (value) lines << toQString(metric->title + ": " + metric->format(value));
+    if (value) lines << toQString(metric->title) + ": " + figureText(*metric, value, sampled);
   }
+  if (sampled) lines << QString(kAbout) + " marks an estimate from a sample of the weights";
   if (const Assignment* first = isPinned(store, &pinned) ? pinned.assignment(tensor) : nullptr) {
     const Statistics* statistics = pinned.statistics(tensor);
     lines << "A: " + toQString(shortName(first->scheme)) + ", " + bytesText(first->bytes) +

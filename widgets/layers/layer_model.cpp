@@ -18,7 +18,8 @@ int alignmentOf(const LayerColumn& column) {
 
 /// A colour that most rows have warns of nothing. The summary counts them.
 bool areFallbacksRare(const ResultStore& store) {
-  return store.totals() && 2 * store.totals()->fallbackTensors <= store.totals()->quantizedTensors;
+  const Totals* totals = store.totalFigures();
+  return totals && 2 * totals->fallbackTensors <= totals->quantizedTensors;
 }
 
 }  // namespace
@@ -27,6 +28,7 @@ LayerModel::LayerModel(const ResultStore& store, const ResultStore& pinned, QObj
     : QAbstractTableModel(parent), store_(store), pinned_(pinned), fullBarDb_(kUsualFullBarDb) {
   connect(&store, &ResultStore::modelChanged, this, &LayerModel::rebuild);
   connect(&store, &ResultStore::planned, this, &LayerModel::refilterByPlan);
+  connect(&store, &ResultStore::estimated, this, &LayerModel::fitBars);
   connect(&store, &ResultStore::completed, this, [this] {
     fitBars();
     refilterByPlan();
@@ -93,9 +95,9 @@ QVariant LayerModel::data(const QModelIndex& index, int role) const {
       if (!store_.isPlanned()) return column.source != LayerColumn::Source::Model;
       // A share is of the total, which comes last.
       if (column.key == predictedKlMetric().key && !store_.isKept(tensor))
-        return !store_.isComplete();
+        return store_.areTotalFiguresStale();
       return column.source == LayerColumn::Source::Results && !store_.isKept(tensor) &&
-             store_.isStale(tensor);
+             store_.areFiguresStale(tensor);
     case FallbackRole:
       return column.key == "scheme" && cell.assignment() && cell.assignment()->fallbackFrom &&
              areFallbacksRare(store_);
@@ -191,11 +193,13 @@ void LayerModel::refilterByPlan() {
 }
 
 void LayerModel::fitBars() {
-  const auto overall = store_.totals()->statistics.sqnrDb();
+  const auto overall = store_.totalFigures()->statistics.sqnrDb();
   fullBarDb_ = std::max(kUsualFullBarDb, 1.05 * overall.value_or(0));
   fullBarKl_ = 0;
-  for (const ResultPointer& result : store_.results()) {
-    if (result) fullBarKl_ = std::max(fullBarKl_, result->predictedKl.value_or(0));
+  if (!store_.totalFigures()->predictedKl) return;
+  for (std::size_t tensor = 0; tensor < store_.size(); ++tensor) {
+    const TensorResult* figures = store_.figures(tensor);
+    if (figures) fullBarKl_ = std::max(fullBarKl_, figures->predictedKl.value_or(0));
   }
 }
 

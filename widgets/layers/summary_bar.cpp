@@ -5,6 +5,7 @@
 
 #include "engine/analysis/metrics.h"
 #include "widgets/common/cards.h"
+#include "widgets/common/estimates.h"
 #include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 
@@ -64,19 +65,28 @@ void SummaryBar::showSize() {
 
 void SummaryBar::showMetrics() {
   const auto totalOf = [](const Metric& metric, const ResultStore& store) {
-    return store.totals() ? metric.ofTotal(*store.totals()) : std::nullopt;
+    return store.totalFigures() ? metric.ofTotal(*store.totalFigures()) : std::nullopt;
   };
-  const std::vector<const Metric*> shown =
-      shownHeadlines([&](const Metric& metric) { return !brief_ && totalOf(metric, store_); });
+  const bool sampled = store_.totalFigures() && store_.totalFigures()->sampledTensors > 0;
+  // A figure that an estimate lacks keeps its place meanwhile.
+  const std::vector<const Metric*> shown = shownHeadlines([&](const Metric& metric) {
+    const bool wasKnown = store_.totals() && metric.ofTotal(*store_.totals());
+    return !brief_ && (wasKnown || totalOf(metric, store_));
+  });
   for (const auto& [metric, figure] : metrics_) {
     const std::optional<double> now = totalOf(*metric, store_);
     QString detail;
     if (const auto before = totalOf(*metric, pinned_); now && before) {
-      detail = againstA(withoutUnit(changeText(*metric, changeBetween(*before, *now))));
+      const double change = changeBetween(*before, *now);
+      detail = againstA((sampled && change != 0 ? kAbout : "") +
+                        withoutUnit(changeText(*metric, change)));
+    } else if (now && sampled) {
+      detail = "estimate";
     } else if (store_.totals() && store_.totals()->unmeasuredTensors > 0) {
       detail = "Some weights are unmatched";
     }
-    figure->setValue(now ? toQString(metric->format(now)) : "–", !store_.isComplete(), detail);
+    figure->setValue(now ? figureText(*metric, now, sampled) : "–", store_.areTotalFiguresStale(),
+                     detail);
     figure->setVisible(std::ranges::count(shown, metric) > 0);
   }
 }
@@ -85,8 +95,8 @@ void SummaryBar::refresh() {
   showSize();
   showMetrics();
   tensors_->setVisible(!brief_ || !pinned_.model());  // The changes against A need its room.
-  const auto& totals = store_.totals();
-  const bool stale = !store_.isComplete();
+  const Totals* totals = store_.totalFigures();
+  const bool stale = store_.areTotalFiguresStale();
   if (!totals) {
     for (FigureReadout* figure : {bits_, tensors_}) figure->setValue("–", stale);
     return;

@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "engine/analysis/metrics.h"
+#include "engine/model/tensor_titles.h"
+#include "widgets/common/estimates.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/plots/pinned.h"
@@ -15,7 +17,7 @@
 namespace quantscope {
 namespace {
 
-enum Graph { Overall, Pinned, Stale, Fresh, Selected, GraphCount };
+enum Graph { Overall, Pinned, Stale, Sampled, Fresh, Selected, GraphCount };
 
 /// Each drawing walks all tensors, so arriving results are gathered, the longer the more there are.
 constexpr int kThrottleMs = 30;
@@ -23,6 +25,15 @@ constexpr std::size_t kTensorsPerThrottleMs = 400;
 
 /// Beyond so many, dots are drawn small and plain.
 constexpr std::size_t kManyTensors = 3000;
+
+/// The names of an ONNX graph's constants come first, and they may be most of its tensors.
+QCPRange rangeOfTensors(const ResultStore& store) {
+  std::size_t first = 0;
+  while (first + 1 < store.size() && isGraphConstant(store.model()->catalogue(), store.info(first)))
+    ++first;
+  const double margin = 0.5 + 0.03 * static_cast<double>(store.size() - first);
+  return {static_cast<double>(first) - margin, static_cast<double>(store.size() - 1) + margin};
+}
 
 }  // namespace
 
@@ -52,6 +63,7 @@ SqnrPlot::SqnrPlot(const ResultStore& store, const ResultStore& pinned, Selectio
     if (throttle_.isActive()) return;
     throttle_.start(kThrottleMs + static_cast<int>(store_.size() / kTensorsPerThrottleMs));
   });
+  connect(&store, &ResultStore::estimated, this, &SqnrPlot::redraw);
   connect(&selection, &Selection::tensorChanged, this, &SqnrPlot::redraw);
   connect(&canvas(), &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
     if (const auto tensor = nearest(event->position())) selection_.selectTensor(tensor);
@@ -76,7 +88,8 @@ void SqnrPlot::draw() {
     const auto sqnr = sqnrOf(tensor);
     if (!sqnr) continue;
     const QCPGraphData point(static_cast<double>(tensor), *sqnr);
-    points[store_.isStale(tensor) ? Stale : Fresh] << point;
+    const Graph fresh = store_.figures(tensor)->sampled ? Sampled : Fresh;
+    points[store_.areFiguresStale(tensor) ? Stale : fresh] << point;
     if (tensor == selection_.tensor()) points[Selected] << point;
     lowest = std::min(lowest, *sqnr);
     highest = std::max(highest, *sqnr);
@@ -99,16 +112,17 @@ void SqnrPlot::draw() {
   if (!points[Pinned].isEmpty()) {
     key = {{kPinnedName, Mark::Cross, theme().muted}, {kCurrentName, Mark::Dot, theme().accent}};
   }
+  if (!points[Sampled].isEmpty()) key.push_back({"Estimate", Mark::Ring, theme().accent});
   key.push_back({"Overall", Mark::Dashes, theme().muted});
   setLegend(std::move(key));
 
-  const auto count = static_cast<double>(store_.size());
-  const QCPRange across(-0.5 - 0.03 * count, 1.03 * count - 0.5);
+  const QCPRange across = rangeOfTensors(store_);
   const double margin = std::max(0.08 * (highest - lowest), 0.25);
   canvas().xAxis->setRange(across);
   canvas().yAxis->setRange(lowest - margin, highest + margin);
-  if (const auto overall =
-          store_.isComplete() ? store_.totals()->statistics.sqnrDb() : std::nullopt) {
+  if (const auto overall = store_.areTotalFiguresStale()
+                               ? std::nullopt
+                               : store_.totalFigures()->statistics.sqnrDb()) {
     points[Overall] = {{across.lower, *overall}, {across.upper, *overall}};
   }
   for (int graph = 0; graph < GraphCount; ++graph) {
@@ -123,10 +137,13 @@ void SqnrPlot::draw() {
         {many ? QCPScatterStyle::ssSquare : QCPScatterStyle::ssCircle, QPen(Qt::transparent),
          QBrush(color), many ? 2.0 : 5.0});
   }
+  canvas().graph(Sampled)->setAntialiasedScatters(!many);
+  canvas().graph(Sampled)->setScatterStyle(
+      {QCPScatterStyle::ssCircle, withOpacity(theme().accent, 0.8F), many ? 2.0 : 4.5});
   canvas().graph(Pinned)->setScatterStyle(
       {QCPScatterStyle::ssCross, theme().muted, many ? 2.0 : 5.0});
   canvas().graph(Overall)->setPen(QPen(theme().faint, 1, Qt::DashLine));
-  const bool stale = !points[Selected].isEmpty() && store_.isStale(*selection_.tensor());
+  const bool stale = !points[Selected].isEmpty() && store_.areFiguresStale(*selection_.tensor());
   const float opacity = stale ? kStaleOpacity : 1;
   canvas().graph(Selected)->setScatterStyle({QCPScatterStyle::ssCircle,
                                              QPen(withOpacity(theme().text, opacity), 1.2),
@@ -137,7 +154,8 @@ QString SqnrPlot::describe(QPointF point) const {
   const auto tensor = nearest(point);
   if (!tensor) return {};
   const ResultPointer pinned = pinnedResult(store_, &pinned_, *tensor);
-  return plainToolTip({toQString(store_.info(*tensor).name), sqnrText(*store_.statistics(*tensor)),
+  return plainToolTip({toQString(store_.info(*tensor).name),
+                       figureText(sqnrMetric(), sqnrOf(*tensor), store_.figures(*tensor)->sampled),
                        pinned ? QString(kPinnedName) + ": " + sqnrText(pinned->statistics) : ""});
 }
 
@@ -159,8 +177,8 @@ void SqnrPlot::keyPressEvent(QKeyEvent* event) {
 }
 
 std::optional<double> SqnrPlot::sqnrOf(std::size_t tensor) const {
-  const Statistics* statistics = store_.statistics(tensor);
-  return statistics ? statistics->sqnrDb() : std::nullopt;
+  const TensorResult* figures = store_.figures(tensor);
+  return figures ? figures->statistics.sqnrDb() : std::nullopt;
 }
 
 std::optional<std::size_t> SqnrPlot::nearest(QPointF point) const {

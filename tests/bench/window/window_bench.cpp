@@ -1,7 +1,9 @@
 // Times the real window on a model: its start, how soon it follows a change of setting, and the
 // longest that its thread was kept from the user.
 //
-//   window-bench MODEL
+//   window-bench MODEL [--brief]
+//
+// With --brief it times only the changes of setting, and visits no other tab.
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -18,6 +20,7 @@
 
 #include "app/window/document.h"
 #include "app/window/main_window.h"
+#include "engine/targets/gguf/presets.h"
 #include "tests/bench/timing.h"
 #include "widgets/common/theme.h"
 #include "widgets/inspector/inspector.h"
@@ -65,6 +68,7 @@ class TimedApplication : public QApplication {
     if (event->type() == QEvent::Paint && receiver->isWidgetType()) {
       painted_ = true;
       paintedDetail_ |= detail && detail->isAncestorOf(static_cast<QWidget*>(receiver));
+      paintedTable_ |= receiver == table;
     }
     if (handling_) return QApplication::notify(receiver, event);
     handling_ = true;
@@ -73,6 +77,9 @@ class TimedApplication : public QApplication {
     handling_ = false;
     if (std::exchange(painted_, false)) lastFrame = now();
     if (std::exchange(paintedDetail_, false)) lastDetailFrame = now();
+    if (std::exchange(paintedTable_, false) && std::exchange(awaitsEstimate, false)) {
+      estimateFrame = now();
+    }
     return handled;
   }
 
@@ -89,6 +96,9 @@ class TimedApplication : public QApplication {
   }
 
   const QWidget* detail = nullptr;  ///< What shows the selected layer.
+  const QWidget* table = nullptr;
+  bool awaitsEstimate = false;  ///< One has come, and the table has not painted it yet.
+  double estimateFrame = 0;
   double lastFrame = 0;
   double lastDetailFrame = 0;
   Stall stall;
@@ -97,12 +107,19 @@ class TimedApplication : public QApplication {
   bool handling_ = false;
   bool painted_ = false;
   bool paintedDetail_ = false;
+  bool paintedTable_ = false;
 };
 
 class WindowBench {
  public:
   explicit WindowBench(TimedApplication& application) : application_(application) {
     application.detail = window_.findChild<Inspector*>();
+    application.table = window_.findChild<QTableView*>("layers")->viewport();
+    QObject::connect(&document_.results(), &ResultStore::estimated, [this] {
+      estimated_ = now();
+      application_.awaitsEstimate = true;
+    });
+    QObject::connect(&document_.results(), &ResultStore::completed, [this] { completed_ = now(); });
     QObject::connect(&document_, &Document::failed, [](const QString& message) {
       fmt::print(stderr, "window-bench: {}\n", message.toStdString());
       std::_Exit(1);
@@ -140,6 +157,28 @@ class WindowBench {
         "GUI thread busy for {:.1f} ms\n",
         1e3 * medianOf(selected), 1e3 * medianOf(all), 1e3 * medianOf(busy));
     printStall("those changes");
+  }
+
+  /// The first change also draws the sample. Later ones find some of their tensors remembered.
+  void changePresets() {
+    if (!targetNamed("gguf")->modelRefusal(document_.results().model()->catalogue()).empty())
+      return;
+    follow([&] { document_.setPreparation({"gguf"}, "target", Recipe{parseScheme("q4_0")}); });
+    for (const char* preset : {"Q4_K_M", "Q3_K_S", "Q5_K_S"}) {
+      const Recipe recipe = presetRecipe(preset, *document_.results().model());
+      const double start = now();
+      follow([&] { document_.setRecipe(recipe); });
+      const auto stage = [&](double known, double painted) {
+        if (known < start) return std::string("none");
+        return fmt::format("known after {:.1f} ms and painted after {:.1f} ms",
+                           1e3 * (known - start), 1e3 * (painted - start));
+      };
+      fmt::print("change to {}: estimate {}; exact figures {}\n", preset,
+                 stage(estimated_, application_.estimateFrame),
+                 stage(completed_, application_.lastFrame));
+    }
+    printStall("those presets");
+    follow([&] { document_.setPreparation({}, "target", Recipe{parseScheme("int4")}); });
   }
 
   void useViews() {
@@ -187,6 +226,8 @@ class WindowBench {
   TimedApplication& application_;
   Document document_;
   MainWindow window_{document_};
+  double estimated_ = 0;
+  double completed_ = 0;
 };
 
 }  // namespace
@@ -194,7 +235,8 @@ class WindowBench {
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 2) throw std::runtime_error("give a model");
+    const bool isBrief = argc == 3 && argv[2] == std::string_view("--brief");
+    if (argc != 2 && !isBrief) throw std::runtime_error("usage: MODEL [--brief]");
     const QTemporaryDir settings;
     QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, settings.path());
     quantscope::TimedApplication application(argc, argv);
@@ -202,7 +244,8 @@ int main(int argc, char** argv) {
     quantscope::WindowBench bench(application);
     bench.open(argv[1]);
     bench.changeSettings();
-    bench.useViews();
+    bench.changePresets();
+    if (!isBrief) bench.useViews();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "window-bench: %s\n", error.what());
     return 1;
