@@ -14,6 +14,15 @@ constexpr std::int64_t kAlignment = SlabPool::kAlignment;
 /// Long enough to hide the cost of a system call, short enough to occupy every thread.
 constexpr std::int64_t kWeightsPerThreadRead = std::int64_t{1} << 19;
 
+/// The bus is full long before so many threads are reading.
+constexpr int kMostFeedThreads = 32;
+
+/// Pieces of 1 MiB leave the bus idle for a fifth of the time, and larger ones gain nothing more.
+std::int64_t feedPieceBytes(const WorkLimits& limits) {
+  return std::clamp(roundUp(limits.stagingBytes / 8, kAlignment), kAlignment,
+                    std::int64_t{2} << 20);
+}
+
 }  // namespace
 
 WeightStore::Scope::Scope(WeightStore& store, const Model& model) : store_(store) {
@@ -30,6 +39,7 @@ WeightStore::Scope::Scope(WeightStore& store, const Model& model) : store_(store
 }
 
 WeightStore::Scope::~Scope() {
+  store_.cancelOrders();
   store_.ahead_->clear();
   store_.current_->clear();
   store_.model_ = nullptr;
@@ -57,10 +67,13 @@ WeightStore::WeightStore(Backend& backend, const WorkLimits& limits, tbb::task_a
       limits_(limits),
       threads_(threads),
       onDevice_(backend.hasOwnMemory()),
-      pool_(backend, limits) {}
+      pool_(backend, limits),
+      feed_(backend, std::min(threads.max_concurrency(), kMostFeedThreads),
+            feedPieceBytes(limits)) {}
 
 void WeightStore::forget(std::uint64_t model) {
   if (model != modelId_) return;
+  cancelOrders();
   slots_.clear();
   unplacedBytes_ = 0;
   pool_.clear();
@@ -99,10 +112,17 @@ std::int64_t WeightStore::weightsPerRead(const TensorInfo& tensor) const {
 
 std::vector<Weights> WeightStore::fetch(std::span<const WeightRange> slices,
                                         std::span<const WeightRange> next) {
-  if (covers(*current_, slices)) {
-    readAhead(next);
+  const std::vector<WeightRange> staged = order(slices);
+  const std::vector<WeightRange> stagedNext = order(next);
+  if (covers(*current_, staged)) {
+    readAhead(stagedNext);
   } else {
-    advanceTo(slices, next);
+    advanceTo(staged, stagedNext);
+  }
+  for (const WeightRange& slice : slices) {
+    while (slice.weights.end <= slots_[slice.tensor].ordered && !isResident(slice)) {
+      receiveOldestOrder();
+    }
   }
   std::vector<Weights> weights;
   weights.reserve(slices.size());
@@ -127,6 +147,51 @@ std::int64_t WeightStore::scratchSizeFor(std::int64_t bytes) const {
   return std::max(bytes, std::min(8 * bytes, limits_.stagingBytes));
 }
 
+/// Small tensors are staged, where neighbours share one copy.
+bool WeightStore::isFed(std::size_t tensor) const {
+  return feed_.isUsable() && hasSlot(tensor) &&
+         sizeOf(tensor, model_->tensors()[tensor].elements()) >= feed_.pieceBytes() / 4;
+}
+
+/// Gives the feed the slices that continue a slot of its own, and returns the others.
+std::vector<WeightRange> WeightStore::order(std::span<const WeightRange> slices) {
+  std::vector<WeightRange> others;
+  for (const auto& [tensor, weights] : slices) {
+    std::int64_t& ordered = slots_[tensor].ordered;
+    if (weights.end <= ordered) continue;
+    if (weights.begin > ordered || !isFed(tensor)) {
+      others.push_back({tensor, weights});
+      continue;
+    }
+    std::vector<SlotFeed::Piece> pieces;
+    const std::int64_t step = feed_.pieceBytes() / sizeOf(tensor, 1);
+    for (std::int64_t first = ordered; first < weights.end; first += step) {
+      const Range part{first, std::min(weights.end, first + step)};
+      pieces.push_back({std::bind_front(loadWeights, std::cref(*model_), tensor, part),
+                        slotOf(tensor, first), sizeOf(tensor, part.size())});
+    }
+    orders_.push_back({{tensor, weights}, feed_.add(std::move(pieces))});
+    ordered = weights.end;
+  }
+  return others;
+}
+
+void WeightStore::receiveOldestOrder() {
+  const auto& [slice, ticket] = orders_.front();
+  feed_.wait(ticket);
+  slots_[slice.tensor].filled = slice.weights.end;
+  orders_.pop_front();
+}
+
+void WeightStore::cancelOrders() {
+  feed_.clear();
+  for (const Order& open : orders_) {
+    Slot& slot = slots_[open.slice.tensor];
+    slot.ordered = slot.filled;
+  }
+  orders_.clear();
+}
+
 bool WeightStore::covers(const Load& load, std::span<const WeightRange> slices) const {
   return std::all_of(slices.begin(), slices.end(), [&](const WeightRange& slice) {
     return isResident(slice) || load.find(slice);
@@ -138,7 +203,8 @@ void WeightStore::plan(Load& load, std::span<const WeightRange> slices) {
   for (const WeightRange& slice : slices) {
     if (isResident(slice)) continue;
     const auto [entry, isNew] = load.portionOfTensor.emplace(slice.tensor, load.portions.size());
-    if (isNew) load.portions.push_back({slice.tensor, slice.weights, hasSlot(slice.tensor)});
+    const bool toSlot = hasSlot(slice.tensor) && !isFed(slice.tensor);
+    if (isNew) load.portions.push_back({slice.tensor, slice.weights, toSlot});
     Range& hull = load.portions[entry->second].weights;
     hull = {std::min(hull.begin, slice.weights.begin), std::max(hull.end, slice.weights.end)};
   }
@@ -209,7 +275,9 @@ void WeightStore::advanceTo(std::span<const WeightRange> slices,
     if (onDevice_) upload();
   } catch (...) {
     // The slots count weights that never arrived.
-    for (const Portion& portion : current_->portions) slots_[portion.tensor].filled = 0;
+    for (const Portion& portion : current_->portions) {
+      if (portion.toSlot) slots_[portion.tensor].filled = 0;
+    }
     throw;
   }
 }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <future>
 #include <memory>
 #include <span>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "engine/analysis/slab_pool.h"
+#include "engine/analysis/slot_feed.h"
 #include "engine/model/model.h"
 
 namespace quantscope {
@@ -22,8 +24,9 @@ struct WeightRange {
 };
 
 /// Brings one model's weights to a back end. A tensor with a slot stays there once it is read:
-/// in device memory, or in host memory for the CPU. The others pass through two staging buffers,
-/// of which one is filled while the back end works on the other.
+/// in device memory, or in host memory for the CPU. A large one goes to a GPU through the SlotFeed.
+/// All else passes through two staging buffers, of which one is filled while the back end works on
+/// the other.
 class WeightStore {
  public:
   /// Gives the store a model to read from. When it ends, no read is in flight.
@@ -73,7 +76,14 @@ class WeightStore {
  private:
   struct Slot {
     SlabPool::Room room;
-    std::int64_t filled = 0;  ///< This many weights from the tensor's start are there.
+    std::int64_t filled = 0;   ///< This many weights from the tensor's start are there.
+    std::int64_t ordered = 0;  ///< This many are there, or were given to the feed.
+  };
+
+  /// Weights that the feed is to bring.
+  struct Order {
+    WeightRange slice;
+    SlotFeed::Ticket ticket = 0;
   };
 
   /// What a Load holds of one tensor.
@@ -105,6 +115,10 @@ class WeightStore {
   std::int64_t sizeOf(std::size_t tensor, std::int64_t weights) const;
   std::byte* slotOf(std::size_t tensor, std::int64_t weight) const;
   std::int64_t scratchSizeFor(std::int64_t bytes) const;
+  bool isFed(std::size_t tensor) const;
+  std::vector<WeightRange> order(std::span<const WeightRange> slices);
+  void receiveOldestOrder();
+  void cancelOrders();
   bool covers(const Load& load, std::span<const WeightRange> slices) const;
   void plan(Load& load, std::span<const WeightRange> slices);
   void read(const Load& load) const;
@@ -123,6 +137,9 @@ class WeightStore {
   std::uint64_t modelId_ = 0;
   std::vector<Slot> slots_;
   std::int64_t unplacedBytes_ = 0;
+
+  SlotFeed feed_;
+  std::deque<Order> orders_;
 
   /// Holds the staged weights on the device, so that they cross the bus once for all their uses.
   Scratch transit_;

@@ -26,6 +26,8 @@ class task_arena {
 
   explicit task_arena(int /*threads*/ = automatic) {}
 
+  int max_concurrency() const { return info::default_concurrency(); }
+
   template <typename Work>
   auto execute(const Work& work) {
     return work();

@@ -7,8 +7,10 @@
 #include <climits>
 #include <cstring>
 #include <map>
+#include <mutex>
 
 #include "engine/analysis/quantizer.h"
+#include "kernels/copy_queue.h"
 #include "kernels/device.h"
 
 namespace quantscope::test {
@@ -23,6 +25,9 @@ struct GpuState {
   std::int64_t hostWeights = 0;  ///< Given to a kernel in host memory.
   int kernelCalls = 0;
   bool hasFastPaths = true;
+  bool hasQueues = false;
+  int queuedUntilFailure = -1;
+  std::int64_t queuedBytes = 0;
 };
 
 /// The reference back end behind limited memory. Its addresses are mapped without any access, so
@@ -56,9 +61,11 @@ class PretendGpu : public Device {
     if (bytes > freeDeviceMemory() || state_.allocationsUntilFailure-- <= 0) return {};
     auto* address = static_cast<std::byte*>(
         mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    const std::scoped_lock lock(mutex_);
     memory_[address].resize(bytes);
     state_.allocated += bytes;
     return {address, [this, bytes](std::byte* freed) {
+              const std::scoped_lock freeing(mutex_);
               memory_.erase(freed);
               munmap(freed, bytes);
               state_.allocated -= bytes;
@@ -69,6 +76,10 @@ class PretendGpu : public Device {
     mayFail();
     state_.copiedBytes += bytes;
     std::memcpy(const_cast<void*>(resolve(to, bytes)), resolve(from, bytes), bytes);
+  }
+
+  std::unique_ptr<CopyQueue> makeCopyQueue() override {
+    return state_.hasQueues && hasOwnMemory() ? std::make_unique<LateQueue>(*this) : nullptr;
   }
 
   void convert(const Weights& from, FloatType type, void* to) override {
@@ -94,6 +105,29 @@ class PretendGpu : public Device {
   }
 
  private:
+  /// It copies as late as it may, so that a buffer that is used too soon shows.
+  class LateQueue : public CopyQueue {
+   public:
+    explicit LateQueue(PretendGpu& gpu) : gpu_(gpu) {}
+
+    void start(void* to, const void* from, std::int64_t bytes) override {
+      copies_.emplace_back(to, from, bytes);
+    }
+
+    void wait() override {
+      const std::scoped_lock lock(gpu_.mutex_);
+      for (const auto& [to, from, bytes] : std::exchange(copies_, {})) {
+        if (gpu_.state_.queuedUntilFailure-- == 0) throw DeviceError("it fell off the bus");
+        gpu_.state_.queuedBytes += bytes;
+        std::memcpy(const_cast<void*>(gpu_.resolve(to, bytes)), from, bytes);
+      }
+    }
+
+   private:
+    PretendGpu& gpu_;
+    std::vector<std::tuple<void*, const void*, std::int64_t>> copies_;
+  };
+
   void mayFail() {
     if (state_.callsUntilFailure-- == 0) throw DeviceError("it fell off the bus");
   }
@@ -129,6 +163,7 @@ class PretendGpu : public Device {
   GpuState& state_;
   std::unique_ptr<Device> host_ = makeReferenceDevice();
   std::map<const std::byte*, std::vector<std::byte>> memory_;
+  std::mutex mutex_;  ///< For changing `memory_`, and for the queues' threads.
 };
 
 inline constexpr WorkLimits kRoomyLimits = {1 << 30, 0,       1 << 24, 1 << 22,

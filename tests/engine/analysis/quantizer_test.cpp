@@ -85,6 +85,33 @@ TEST(Quantizer, GivesTheSameWhereverTheWeightsLie) {
   }
 }
 
+TEST(Quantizer, GivesTheSameWhenThreadsFeedTheDevice) {
+  const ModelPointer model = smallModel();
+  for (const std::int64_t capacity : {20000, 1 << 26}) {
+    GpuState gpu{.capacity = capacity, .hasQueues = true};
+    Quantizer quantizer({DeviceChoice::Cuda, 2}, pretendSetup(gpu, kTinyBudgets));
+    expectUsualOutcome(quantizer, model, "int4");
+    const std::int64_t queued = gpu.queuedBytes;
+    EXPECT_GT(queued, 8000);
+    expectUsualOutcome(quantizer, model, "kbit3");
+    EXPECT_EQ(gpu.queuedBytes, queued);
+  }
+}
+
+TEST(Quantizer, IsSoundAfterAFeedIsStoppedOrFails) {
+  const ModelPointer model = smallModel();
+  for (int steps = 0; steps < 30; steps += 3) {
+    GpuState gpu{.capacity = 1 << 26, .hasQueues = true, .queuedUntilFailure = 2 * steps};
+    Quantizer quantizer({DeviceChoice::Auto, 2}, pretendSetup(gpu, kTinyBudgets));
+    Task task({}, [left = steps](Progress) mutable {
+      if (left-- == 0) throw Cancelled();
+    });
+    EXPECT_THROW(quantizer.analyze(model, everything("int4"), task), Cancelled);
+    expectUsualOutcome(quantizer, model, "kbit2");
+    EXPECT_EQ(quantizer.device().backend, gpu.queuedUntilFailure < 0 ? "cpu" : "cuda");
+  }
+}
+
 TEST(Quantizer, MovesWeightsOnceAndRemembersResultsUntilTheModelCloses) {
   GpuState gpu{1 << 26};
   Quantizer quantizer(kAuto, pretendSetup(gpu));
