@@ -8,9 +8,9 @@
 
 #include "engine/analysis/alignment.h"
 #include "engine/analysis/assignment.h"
+#include "engine/analysis/row_sample.h"
 #include "engine/analysis/ties.h"
 #include "engine/planner/cost_store.h"
-#include "engine/planner/row_sample.h"
 #include "engine/recipe/recipe_edits.h"
 #include "engine/recipe/rule_index.h"
 #include "engine/targets/target.h"
@@ -34,13 +34,17 @@ double noiseOf(const Statistics& sums) {
 
 }  // namespace
 
-struct CostTable::Work {
-  Quantizer& quantizer;
-  const ModelPointer& model;
-  std::span<const Sensitivity> sensitivities;
-  const FeedbackShares& shares;
-  Task& task;
-};
+void CostTable::Order::add(std::size_t tensor, Form& form, std::int64_t itsBytes) {
+  tensors.push_back(tensor);
+  forms.push_back(&form);
+  bytes += itsBytes;
+}
+
+CostTable::Errors CostTable::Work::errorsOf(TensorResult estimate) const {
+  if (const OptionalScheme& scheme = estimate.assignment.scheme) estimate.fit = Fit{*scheme};
+  return {lossOf(estimate, sensitivities) * shareOf(shares, *model, estimate).value_or(1),
+          noiseOf(estimate.statistics)};
+}
 
 CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
                      std::span<const Recipe> recipes, std::span<const Sensitivity> sensitivities,
@@ -52,11 +56,11 @@ CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
   }
   std::optional<CostStore> store;
   if (measuring.isCached) recall(store.emplace(model, sensitivities, shares));
-  const Work work{quantizer, model, sensitivities, shares, task};
+  const Work work{quantizer, model, sensitivities, shares, task, store ? &*store : nullptr};
   if (measuring.sampleWeights > 0) {
     estimate(work, measuring.sampleWeights);
   } else {
-    measureAll(work, store ? &*store : nullptr);
+    measureAll(work, measuring.inferringFrom);
   }
   // Tied tensors share a set, so a copy gets the scheme of the tensor that holds its bytes.
   for (std::size_t tensor = 0; tensor < forms_.size(); ++tensor) {
@@ -96,44 +100,64 @@ void CostTable::recall(const CostStore& store) {
   }
 }
 
-std::map<std::string, CostTable::Order> CostTable::ordersFor(const Model& model, Range tensors,
-                                                             OptionalScheme Form::* scheme) {
-  std::map<std::string, Order> orders;
+CostTable::Orders CostTable::ordersFor(const Model& model, Range tensors,
+                                       OptionalScheme Form::* scheme) {
+  Orders orders;
   for (std::int64_t tensor = tensors.begin; tensor < tensors.end; ++tensor) {
     for (Form& form : forms_[tensor]) {
-      if (form.isKnown) continue;
-      Order& order = orders[toString(form.*scheme)];
-      order.tensors.push_back(tensor);
-      order.forms.push_back(&form);
-      order.bytes += model.tensors()[tensor].readableBytes();
+      if (form.isKnown || form.isDeferred) continue;
+      orders[toString(form.*scheme)].add(tensor, form, model.tensors()[tensor].readableBytes());
     }
   }
   return orders;
 }
 
-void CostTable::measureAll(const Work& work, CostStore* store) {
-  const std::vector<TensorInfo>& tensors = work.model->tensors();
-  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
-    work.task.expect(std::ranges::count(forms_[tensor], false, &Form::isKnown) *
-                     tensors[tensor].readableBytes());
-  }
-  try {
-    for (Range batch; batch.end < std::ssize(tensors);) {
-      batch.begin = batch.end;
-      for (std::int64_t bytes = 0; bytes < kBatchBytes && batch.end < std::ssize(tensors);) {
-        bytes += tensors[batch.end++].readableBytes();
-      }
-      measure(work, batch, store);
-    }
-  } catch (const Cancelled&) {
-    if (store) store->save();
-    throw;
-  }
-  if (store) store->save();
+void CostTable::settle(const Work& work, std::size_t tensor, Form& form, Errors errors) {
+  form.loss = errors.loss;
+  form.noise = errors.noise;
+  form.isKnown = true;
+  if (work.store) work.store->add(tensor, form.asked, {form.outcome, form.loss, form.noise});
 }
 
-void CostTable::measure(const Work& work, Range batch, CostStore* store) {
-  const auto& [quantizer, model, sensitivities, shares, task] = work;
+void CostTable::measureAll(const Work& work, std::int64_t inferringFrom) {
+  std::int64_t weights = 0;
+  for (const TensorInfo& tensor : work.model->tensors()) weights += tensor.elements();
+  // A sample takes memory beside the quantizer's, which a limit would not count.
+  const bool isLimited =
+      work.quantizer.options().gpuMemory > 0 && work.quantizer.device().backend != "cpu";
+  std::vector<Anchor> anchors;
+  if (weights >= inferringFrom && !isLimited) anchors = deferSearches(work);
+  try {
+    measureOpen(work);
+    if (!anchors.empty()) {
+      inferDeferred(work, anchors);
+      measureOpen(work);  // What the sample could not tell.
+    }
+  } catch (const Cancelled&) {
+    if (work.store) work.store->save();
+    throw;
+  }
+  if (work.store) work.store->save();
+}
+
+void CostTable::measureOpen(const Work& work) {
+  const std::vector<TensorInfo>& tensors = work.model->tensors();
+  for (std::size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    for (const Form& form : forms_[tensor]) {
+      if (!form.isKnown && !form.isDeferred) work.task.expect(tensors[tensor].readableBytes());
+    }
+  }
+  for (Range batch; batch.end < std::ssize(tensors);) {
+    batch.begin = batch.end;
+    for (std::int64_t bytes = 0; bytes < kBatchBytes && batch.end < std::ssize(tensors);) {
+      bytes += tensors[batch.end++].readableBytes();
+    }
+    measure(work, batch);
+  }
+}
+
+void CostTable::measure(const Work& work, Range batch) {
+  const auto& [quantizer, model, sensitivities, shares, task, store] = work;
   for (const auto& [name, order] : ordersFor(*model, batch, &Form::asked)) {
     Task part = task.part(order.bytes);
     const OptionalScheme& scheme = order.forms.front()->asked;
@@ -146,25 +170,24 @@ void CostTable::measure(const Work& work, Range batch, CostStore* store) {
     for (std::size_t i = 0; i < results.size(); ++i) {
       Form& form = *order.forms[i];
       form.outcome = results[i]->assignment;
-      form.loss =
-          lossOf(*starts[i], sensitivities) * shareOf(shares, *aligned, *results[i]).value_or(1);
-      form.noise = noiseOf(results[i]->statistics);
-      form.isKnown = true;
-      if (store) store->add(order.tensors[i], scheme, {form.outcome, form.loss, form.noise});
+      const double share = shareOf(shares, *aligned, *results[i]).value_or(1);
+      settle(work, order.tensors[i], form,
+             {lossOf(*starts[i], sensitivities) * share, noiseOf(results[i]->statistics)});
     }
   }
 }
 
 /// The sizes are those that the headers tell.
 void CostTable::estimate(const Work& work, std::int64_t sampleWeights) {
-  const auto& [quantizer, model, sensitivities, shares, task] = work;
+  const auto& [quantizer, model, sensitivities, shares, task, store] = work;
   std::vector<std::size_t> unknown;
   for (std::size_t tensor = 0; tensor < forms_.size(); ++tensor) {
     if (!std::ranges::all_of(forms_[tensor], &Form::isKnown)) unknown.push_back(tensor);
   }
   isEstimate_ = !unknown.empty();
   if (!isEstimate_) return;
-  RowSample sample(*model, unknown, sampleWeights, quantizer.options().threads, task);
+  RowSample sample(*model, unknown, {sampleWeights},
+                   {DeviceChoice::Cpu, quantizer.options().threads});
   for (const auto& [name, order] : ordersFor(*model, {0, std::ssize(forms_)}, &Form::assigned)) {
     Recipe plain{order.forms.front()->assigned};
     if (!shares.empty()) plain = withSearch(std::move(plain));
@@ -172,9 +195,9 @@ void CostTable::estimate(const Work& work, std::int64_t sampleWeights) {
     const std::vector<TensorResult> results =
         sample.estimate(order.tensors, *plain.defaultScheme, uncounted);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      order.forms[i]->loss =
-          lossOf(results[i], sensitivities) * shareOf(shares, *model, results[i]).value_or(1);
-      order.forms[i]->noise = noiseOf(results[i].statistics);
+      const auto [loss, noise] = work.errorsOf(results[i]);
+      order.forms[i]->loss = loss;
+      order.forms[i]->noise = noise;
     }
   }
 }

@@ -21,6 +21,9 @@ struct Measuring {
 
   /// Unless it is zero, those that are not known are only estimated, from about so many weights.
   std::int64_t sampleWeights = 0;
+
+  /// In a model of so many weights, a tensor's other searches are inferred from its first.
+  std::int64_t inferringFrom = std::int64_t{1} << 29;
 };
 
 /// What each of several recipes costs on each tensor of a model. A tensor is measured once for
@@ -35,6 +38,7 @@ class CostTable {
     double loss = 0;
     double noise = 0;  ///< Σ(w − ŵ)² / Σw², at most 1.
     bool isKnown = false;
+    bool isDeferred = false;  ///< It waits for a sample.
 
     /// See Planner::planFor.
     Cost cost(double caution = 0) const { return {outcome.bytes, loss * (1 + caution * noise)}; }
@@ -73,15 +77,44 @@ class CostTable {
     std::vector<std::size_t> tensors;
     std::vector<Form*> forms;
     std::int64_t bytes = 0;
+
+    void add(std::size_t tensor, Form& form, std::int64_t itsBytes);
   };
-  struct Work;
+  using Orders = std::map<std::string, Order>;
+
+  /// The form of a tensor from which its deferred ones are inferred.
+  struct Anchor {
+    std::size_t tensor = 0;
+    const Form* form = nullptr;
+  };
+
+  /// As in a Form.
+  struct Errors {
+    double loss = 0;
+    double noise = 0;
+  };
+
+  struct Work {
+    Quantizer& quantizer;
+    const ModelPointer& model;
+    std::span<const Sensitivity> sensitivities;
+    const FeedbackShares& shares;
+    Task& task;
+    CostStore* store = nullptr;
+
+    /// Of what a RowSample gives.
+    Errors errorsOf(TensorResult estimate) const;
+  };
 
   void add(const PreparedModel& model, const Recipe& recipe);
   void recall(const CostStore& store);
-  std::map<std::string, Order> ordersFor(const Model& model, Range tensors,
-                                         OptionalScheme Form::* scheme);
-  void measureAll(const Work& work, CostStore* store);
-  void measure(const Work& work, Range batch, CostStore* store);
+  Orders ordersFor(const Model& model, Range tensors, OptionalScheme Form::* scheme);
+  static void settle(const Work& work, std::size_t tensor, Form& form, Errors errors);
+  void measureAll(const Work& work, std::int64_t inferringFrom);
+  void measureOpen(const Work& work);
+  void measure(const Work& work, Range batch);
+  std::vector<Anchor> deferSearches(const Work& work);
+  void inferDeferred(const Work& work, std::span<const Anchor> anchors);
   void estimate(const Work& work, std::int64_t sampleWeights);
 
   std::vector<std::vector<Form>> forms_;  ///< By tensor.

@@ -153,5 +153,35 @@ TEST(SampledCandidates, AnEstimateComesFirstAndIsNear) {
   }
 }
 
+TEST(SampledCandidates, SearchesAreInferredUnlessTheSampleMissesRowsThatMatter) {
+  std::vector<Planted> layers{
+      {"even", {1024, 256}, 1}, {"spiked", {1024, 256}, 2}, {"lost", {1024, 256}, 3}};
+  // Its one large weight makes most of the loss, and is either missed or counted four times.
+  layers[1].values[300 * 256] = 50;
+  layers[2].values[5] = NAN;
+  const ModelPointer model = modelOf(layers);
+  const std::vector<Recipe> recipes{
+      {parseScheme("q4_k")}, {parseScheme("int3")}, {parseScheme("q6_k")}};
+  Quantizer quantizer({DeviceChoice::Cpu, 1});
+  Progress progress;
+  Task task({}, [&](Progress now) { progress = now; });
+  const std::vector<Sensitivity> sensitivities = sensitivitiesOf(*model);
+  const CostTable inferred(quantizer, model, recipes, sensitivities, {}, task,
+                           {.inferringFrom = 0});
+  EXPECT_EQ(progress.done, progress.total);
+  const CostTable measured(quantizer, model, recipes, sensitivities, {}, task);
+
+  for (std::size_t recipe = 0; recipe < recipes.size(); ++recipe) {
+    for (std::size_t tensor = 0; tensor < layers.size(); ++tensor) {
+      const Cost guess = inferred.formOf(recipe, tensor).cost();
+      const Cost truth = measured.formOf(recipe, tensor).cost();
+      const bool isInferred = recipe == 2 && model->tensors()[tensor].name == "even";
+      EXPECT_EQ(guess.bytes, truth.bytes);
+      EXPECT_EQ(guess.loss != truth.loss, isInferred) << recipe << ' ' << tensor;
+      EXPECT_NEAR(guess.loss, truth.loss, 0.02 * truth.loss);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace quantscope::test
