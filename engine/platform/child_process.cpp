@@ -14,6 +14,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <thread>
 
 #include "engine/platform/shared_memory.h"
 #include "engine/text.h"
@@ -184,6 +185,21 @@ std::string ChildProcess::failure() {
   const std::string_view words = trimmed(tail);
   if (words.empty()) return fmt::format("failed with the status {}", WEXITSTATUS(status));
   return "failed: " + printable(words.substr(words.rfind('\n') + 1));
+}
+
+void closeElsewhere(std::vector<Descriptor> files) noexcept try {
+  if (files.empty()) return;
+  // It holds them until its input ends. With our output too, it would keep a pipeline waiting.
+  Descriptor lifeline;
+  const Descriptor input = connectTo("cat", lifeline);
+  const Descriptor nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
+  std::vector<const Descriptor*> given{&input, &nowhere, &nowhere};
+  for (const Descriptor& file : files) given.push_back(&file);
+  const int child = spawn({"/bin/cat"}, {}, given, 0);
+  files.clear();
+  std::thread(waitFor, child).detach();
+} catch (const std::exception&) {
+  return;
 }
 
 }  // namespace quantscope

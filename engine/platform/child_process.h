@@ -58,4 +58,8 @@ class ChildProcess {
   std::string pending_;
 };
 
+/// Leaves the last close of these files to a process of their own, which ends by itself and may
+/// outlive ours. Where none can be started, they are closed here.
+void closeElsewhere(std::vector<Descriptor> files) noexcept;
+
 }  // namespace quantscope

@@ -71,6 +71,8 @@ OutputFile::OutputFile(fs::path path, bool replace, ProtectedFiles inputs, fs::p
 
 OutputFile::~OutputFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  behind_.reset();
+  dropFile(std::move(file_));
 }
 
 void OutputFile::fail(int error) const {

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/platform/child_process.h"
+
 namespace quantscope {
 namespace {
 
@@ -27,6 +29,27 @@ bool isPartialName(std::string_view name) {
          name.substr(kPrefix.size() + kDigits) == kSuffix;
 }
 
+/// Freeing such a file takes 30 ms where the file system tells the disk of each freed block.
+bool isSlowToFree(const std::optional<FileStatus>& status) {
+  return status && status->isRegular && status->size >= std::int64_t{1} << 27;
+}
+
+std::vector<Descriptor> openSlowFiles(const fs::path& partial) {
+  std::vector<Descriptor> files;
+  const auto consider = [&](const fs::path& path) {
+    constexpr std::size_t kMostFiles = 256;  // Removing needs descriptors too.
+    if (files.size() == kMostFiles || !isSlowToFree(statusOf(path))) return;
+    if (Descriptor file = openForReading(path)) files.push_back(std::move(file));
+  };
+  consider(partial);
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(partial, error), end; !error && entry != end;
+       entry.increment(error)) {
+    consider(entry->path());
+  }
+  return files;
+}
+
 std::recursive_mutex partialsMutex;
 std::vector<fs::path> namedPartials;
 
@@ -36,8 +59,7 @@ std::unique_lock<std::recursive_mutex> holdPartials() { return std::unique_lock(
 
 void abandonPartials() noexcept try {
   holdPartials().release();
-  std::error_code ignored;
-  for (const fs::path& partial : namedPartials) remove_all(partial, ignored);
+  for (const fs::path& partial : namedPartials) dropPartial(partial);
 } catch (const std::bad_alloc&) {
   return;  // The next export to that folder sweeps them away.
 }
@@ -54,6 +76,24 @@ void lockPartial(const Descriptor& partial) {
   // nothing.
   while (::flock(partial.get(), LOCK_EX) != 0 && errno == EINTR) {
   }
+}
+
+void dropFile(Descriptor file) noexcept try {
+  struct stat status{};
+  const bool hasName = ::fstat(file.get(), &status) != 0 || status.st_nlink > 0;
+  if (hasName || !isSlowToFree(statusOf(file))) return;
+  std::vector<Descriptor> files;
+  files.push_back(std::move(file));
+  closeElsewhere(std::move(files));
+} catch (const std::bad_alloc&) {
+  return;
+}
+
+void dropPartial(const fs::path& partial) {
+  std::vector<Descriptor> files = openSlowFiles(partial);
+  std::error_code ignored;
+  remove_all(partial, ignored);
+  closeElsewhere(std::move(files));
 }
 
 void removeStalePartials(const fs::path& folder) {

@@ -18,6 +18,13 @@ std::filesystem::path partialNameIn(const std::filesystem::path& folder);
 /// Protects an open file or folder from removeStalePartials for as long as it stays open.
 void lockPartial(const Descriptor& partial);
 
+/// Closes a file that may have no name. A disk can take seconds to get a large one's space back,
+/// and neither a stop nor the end of the program waits for that.
+void dropFile(Descriptor file) noexcept;
+
+/// Removes a file or a folder in the same way. Failures are ignored.
+void dropPartial(const std::filesystem::path& partial);
+
 /// Removes from `folder` what killed writers have left. Failures are ignored.
 void removeStalePartials(const std::filesystem::path& folder);
 

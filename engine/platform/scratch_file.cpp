@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 
 #include "engine/platform/environment.h"
+#include "engine/platform/partial_output.h"
 
 namespace quantscope {
 
@@ -17,6 +18,8 @@ ScratchFile::ScratchFile() {
   file_ = Descriptor(
       ::open(folder.empty() ? "/var/tmp" : folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
 }
+
+ScratchFile::~ScratchFile() { dropFile(std::move(file_)); }
 
 std::int64_t ScratchFile::freeBytes() const {
   struct statvfs disk{};

@@ -11,6 +11,7 @@ namespace quantscope {
 class ScratchFile {
  public:
   ScratchFile();
+  ~ScratchFile();
   const Descriptor& descriptor() const { return file_; }
 
   /// Of its disk. Zero if the file could not be made.

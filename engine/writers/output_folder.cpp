@@ -50,7 +50,7 @@ OutputFolder::OutputFolder(fs::path path, bool replace, ProtectedFiles inputs)
 
 OutputFolder::~OutputFolder() {
   file_.reset();
-  if (std::error_code ignored; !partial_.empty()) remove_all(partial_, ignored);
+  if (!partial_.empty()) dropPartial(partial_);
 }
 
 void OutputFolder::fail(int error) const {

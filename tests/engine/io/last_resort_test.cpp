@@ -63,6 +63,26 @@ TEST(LastResort, ACrashIsBlamedOnMemoryOnlyAtItsCap) {
               "ulimit -d caps the memory at 1 MiB");
 }
 
+TEST(LastResort, LargeFilesThatAreDroppedAreSoonHeldByNoProcess) {
+  const test::TemporaryFolder folder;
+  std::vector<Descriptor> witnesses;
+  {
+    OutputFolder output(folder / "out", false, {});
+    for (const char* name : {"finished", "unfinished"}) {
+      OutputFile& file = output.file(name);
+      file.reserve(1 << 27);
+      witnesses.push_back(openForReading(file.pathForChild()));
+    }
+    EXPECT_FALSE(tryLock(witnesses.back()));
+  }
+  EXPECT_TRUE(is_empty(folder.path()));
+  // The writer's lock lasts for as long as any process has its descriptor.
+  for (const Descriptor& witness : witnesses) {
+    for (int i = 0; i < 1000 && !tryLock(witness); ++i) std::this_thread::sleep_for(10ms);
+    EXPECT_TRUE(tryLock(witness));
+  }
+}
+
 TEST(LastResort, TheWaitForATrialCanBeStopped) {
   const StopScope stops([] { throw Cancelled(); });
   EXPECT_THROW(crashesInTrial([] { std::this_thread::sleep_for(60s); }), Cancelled);
