@@ -64,7 +64,7 @@ class Exchange {
  public:
   Exchange(const Receiver& receiver, std::int64_t from, Task& task)
       : receiver_(receiver), task_(task), from_(from), response_{.reached = from} {
-    if (!curl_) throw std::bad_alloc();
+    if (!curl_ || !multi_) throw std::bad_alloc();
   }
 
   Response perform(const std::string& url, const std::string& token) {
@@ -76,9 +76,6 @@ class Exchange {
     set(CURLOPT_LOW_SPEED_TIME, kSilenceSeconds);
     set(CURLOPT_WRITEFUNCTION, &Exchange::onBytes);
     set(CURLOPT_WRITEDATA, this);
-    set(CURLOPT_XFERINFOFUNCTION, &Exchange::onTick);
-    set(CURLOPT_XFERINFODATA, this);
-    set(CURLOPT_NOPROGRESS, 0L);
     if (from_ > 0) set(CURLOPT_RANGE, fmt::format("{}-", from_).c_str());
     if (!token.empty()) {
       set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
@@ -88,7 +85,7 @@ class Exchange {
       set(CURLOPT_CAINFO, file.c_str());
     }
 
-    response_.code = curl_easy_perform(curl_.get());
+    response_.code = transfer();
     if (thrown_) std::rethrow_exception(thrown_);
     response_.status = info<long>(CURLINFO_RESPONSE_CODE);
     response_.retryAfter = std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER));
@@ -109,30 +106,30 @@ class Exchange {
     return value;
   }
 
-  /// Whether to go on. An exception must not pass through libcurl.
-  template <class Work>
-  bool guarded(const Work& work) noexcept {
-    try {
-      return work();
-    } catch (...) {
-      thrown_ = std::current_exception();
-      return false;
+  /// As curl_easy_perform, which would notice a stop only each second while the server is silent.
+  CURLcode transfer() {
+    constexpr int kPollMilliseconds = 50;
+    CURLM* const multi = multi_.get();
+    int running = 0;
+    curl_multi_add_handle(multi, curl_.get());
+    while (curl_multi_perform(multi, &running) == CURLM_OK && running > 0 &&
+           curl_multi_poll(multi, nullptr, 0, kPollMilliseconds, nullptr) == CURLM_OK) {
+      task_.advance(0);
     }
+    int unread = 0;
+    const CURLMsg* ending = curl_multi_info_read(multi, &unread);
+    return ending ? ending->data.result : CURLE_FAILED_INIT;
   }
 
+  /// An exception must not pass through libcurl.
   static std::size_t onBytes(char* bytes, std::size_t, std::size_t count, void* self) {
     auto& exchange = *static_cast<Exchange*>(self);
-    return exchange.guarded([&] { return exchange.deliver({bytes, count}); }) ? count : 0;
-  }
-
-  /// Comes each second even while the server is silent, so that a stop is noticed.
-  static int onTick(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    auto& exchange = *static_cast<Exchange*>(self);
-    const auto tick = [&] {
-      exchange.task_.advance(0);
-      return true;
-    };
-    return exchange.guarded(tick) ? 0 : 1;
+    try {
+      return exchange.deliver({bytes, count}) ? count : 0;
+    } catch (...) {
+      exchange.thrown_ = std::current_exception();
+      return 0;
+    }
   }
 
   bool deliver(std::string_view bytes) {
@@ -147,6 +144,9 @@ class Exchange {
     return true;
   }
 
+  /// Before the request, which leaves it as it is destroyed.
+  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{curl_multi_init(),
+                                                               curl_multi_cleanup};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{curl_easy_init(), curl_easy_cleanup};
   const Receiver& receiver_;
   Task& task_;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "kernels/cuda/viterbi.h"
+#include "kernels/platform/stop_point.h"
 
 // A thread block takes one tile at a time and a multiprocessor to itself. The survivors' costs lie
 // in shared memory, and the levels of all 65,536 branches in the registers, two in each. A branch
@@ -232,6 +233,7 @@ class CudaTileSearch final : public TileSearch {
     if (targets.empty()) return;
     Lane& lane = lanes_[calls_++ % lanes_.size()];
     const std::scoped_lock lock(lane.turn);
+    stopPoint();  // Many threads wait their turn, for half a second in all.
     const std::size_t words = targets.size() * bits / 32;
     auto* sent = lane.targets.hold<std::int16_t>(targets.size());
     auto* found = lane.rings.hold<std::uint32_t>(words);

@@ -18,4 +18,8 @@ void stopPoint() {
   if (currentCheck != nullptr) (*currentCheck)();
 }
 
+std::function<void()> currentStopCheck() {
+  return currentCheck != nullptr ? *currentCheck : [] {};
+}
+
 }  // namespace quantscope

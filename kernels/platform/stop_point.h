@@ -6,6 +6,7 @@
 namespace quantscope {
 
 /// While this lives, `stopPoint` on the same thread calls `check`, which throws to stop the work.
+/// A loop may hand `check` on to its other threads.
 class StopScope {
  public:
   explicit StopScope(std::function<void()> check);
@@ -21,5 +22,8 @@ class StopScope {
 /// It serves in a parallel loop too: the thread that starts one takes part, and what that thread
 /// throws cancels the others.
 void stopPoint();
+
+/// What `stopPoint` calls on this thread, for a scope on another whose steps are long.
+std::function<void()> currentStopCheck();
 
 }  // namespace quantscope

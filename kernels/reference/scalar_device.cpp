@@ -193,7 +193,9 @@ void ScalarDevice::decodeJobs(std::span<const DecodeJob> jobs) {
 }
 
 void ScalarDevice::inParallel(std::size_t count, const std::function<void(std::size_t)>& work) {
+  const std::function<void()> check = currentStopCheck();
   tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
+    const StopScope stops(check);
     stopPoint();
     work(i);
   });
