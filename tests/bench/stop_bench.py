@@ -2,10 +2,15 @@
 
 import os
 import signal
+import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
-from workloads import Run, among_inputs, chosen, parser_for, start_afresh
+from workloads import Run, among_inputs, chosen, in_working_folder, parser_for, start_afresh
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "interop"))
+from mock_hub import NAME, MockHub
 
 RUNNER = "--text text.txt --tokens 256 --context 128"
 CASES = {
@@ -22,6 +27,19 @@ CASES = {
     "publishing": "publish wide --no-run --presets Q4_K_M,Q8_0 -o out/published",
     "runner": f"evaluate wide --scheme int4 {RUNNER}",
     "refining": "export wide --scheme q4_k --calibration wide.calibration -o out/wide.gguf",
+}
+LARGE_CASES = {
+    "first analysis": "analyze large",
+    "lattices": "analyze large --scheme iq1_m",
+    "trellis": "export large --scheme trellis3 -o out/large.h5",
+    "planning": "plan large --bits 4.5 --target gguf --no-run -o out/plan.json",
+    "a folder": "export large --scheme nf4 --format bitsandbytes --no-trial -o out/large",
+    "exporting": "export large --recipe Q4_K_M -o out/large.gguf",
+}
+DOWNLOADS = {
+    "download": lambda request, data: request.stall(data, len(data) - 1),
+    "download from a silent server": lambda request, _: request.rfile.read(),
+    "download from a busy server": lambda request, _: request.answer(429, Retry_After=30),
 }
 PATIENCE = 10
 
@@ -50,27 +68,57 @@ def interrupt(program, command, delay):
     return seconds, cpu_seconds, delay
 
 
+def time_stops(name, command, options):
+    stops, delay = [], options.start
+    while delay <= options.until and (stop := interrupt(options.program, command, delay)):
+        stops.append(stop)
+        delay *= options.step
+    seconds, cpu_seconds, delay = max(stops, default=(0, 0, 0))
+    print(
+        f"{name}: the slowest of {len(stops)} stops came after {delay:.1f} s, and took "
+        f"{seconds:.2f} s ({cpu_seconds:.2f} s of CPU time)",
+        flush=True,
+    )
+
+
+def time_large_model(options):
+    model = options.model.resolve()
+    with in_working_folder(options):
+        Path("large").unlink(missing_ok=True)
+        Path("large").symlink_to(model)
+        for name, command in chosen(LARGE_CASES, options).items():
+            time_stops(name, command, options)
+
+
+def time_downloads(options):
+    """From a server on this machine, which never ends its answer."""
+    options.until = min(options.until, 2)
+    with closing(MockHub({"model.safetensors": bytes(1 << 28)})) as hub:
+        os.environ |= {"HF_ENDPOINT": hub.endpoint, "HF_HOME": str(Path("out/hub").resolve())}
+        os.environ["HF_HUB_CACHE"] = os.environ["HF_HOME"]
+        for name, fault in chosen(DOWNLOADS, options).items():
+            hub.faults["model.safetensors"] = [fault] * 1000
+            time_stops(name, f"info {NAME} --download", options)
+
+
 def main():
     parser = parser_for(__doc__)
-    parser.add_argument("--until", type=float, default=60, help="the latest moment, in seconds")
+    parser.add_argument("--model", type=Path, help="a large one to use instead, on a GPU if any")
+    parser.add_argument("--start", type=float, default=0.1, help="the first moment, in seconds")
+    parser.add_argument("--until", type=float, default=60, help="the latest moment")
     parser.add_argument("--step", type=float, default=1.5, help="from one moment to the next")
     options = parser.parse_args()
+    if options.model:
+        return time_large_model(options)
     with among_inputs(options):
         Path("text.txt").write_text(Path(__file__).read_text())
         cases = chosen(CASES, options)
         if "refining" in cases and not Path("wide.calibration").exists():
             Run(options.program, f"calibrate wide {RUNNER} -o wide.calibration").finish()
         for name, command in cases.items():
-            stops, delay = [], 0.1
-            while delay <= options.until and (stop := interrupt(options.program, command, delay)):
-                stops.append(stop)
-                delay *= options.step
-            seconds, cpu_seconds, delay = max(stops, default=(0, 0, 0))
-            print(
-                f"{name}: the slowest of {len(stops)} stops came after {delay:.1f} s, and took "
-                f"{seconds:.2f} s ({cpu_seconds:.2f} s of CPU time)",
-                flush=True,
-            )
+            time_stops(name, command, options)
+        if chosen(DOWNLOADS, options):
+            time_downloads(options)
 
 
 if __name__ == "__main__":

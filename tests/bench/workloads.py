@@ -37,7 +37,7 @@ class Ending:
 
 
 class Run:
-    """One command on the CPU, in the working folder."""
+    """One command, in the working folder."""
 
     def __init__(self, program, command, prepare=None):
         self.errors = Path("errors.txt")
@@ -47,7 +47,6 @@ class Run:
                 [program, *command.split()],
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
-                env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
                 preexec_fn=prepare,
             )
 
@@ -100,14 +99,22 @@ def write_llama(folder, divisor):
 
 
 @contextmanager
-def among_inputs(options):
-    """Goes to a folder with the inputs, and with a cache of its own."""
+def in_working_folder(options):
+    """Goes to a folder with a cache of its own."""
     options.program = options.program.resolve()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as temporary:
         folder = options.keep or Path(temporary)
         folder.mkdir(exist_ok=True)
         os.chdir(folder)
         os.environ["XDG_CACHE_HOME"] = str(Path("out/cache").resolve())
+        yield
+
+
+@contextmanager
+def among_inputs(options):
+    """The same with the inputs in it, for commands on the CPU."""
+    with in_working_folder(options):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
         if not Path("many.h5").exists():
             write_llama(Path("wide"), 2)
             write_llama(Path("narrow"), 16)
