@@ -1,6 +1,6 @@
-#include "kernels/copy_queue.h"
-
 #include "kernels/backend.h"
+
+#include "kernels/copy_queue.h"
 
 namespace quantscope {
 
