@@ -27,12 +27,13 @@ void Analysis::profile(const Group& group, Slices next) {
 
   std::vector<Profile> profiles(group.size());
   std::vector<ContentKey> keys(group.size());
+  std::vector<std::byte> copy;
   inBatches(Pass::Profile, slices, next, [&](std::size_t slice, std::span<const Weights> weights) {
     for (std::size_t i = 0; i < weights.size(); ++i) {
       const std::size_t owner = owners[slice + i];
       if (!stores(*group[owner])) continue;
+      task_.advance(0);
       Weights onHost = weights[i];
-      std::vector<std::byte> copy;
       if (device_->backend->hasOwnMemory()) {
         copy.resize(onHost.count * bytesOf(onHost.type));
         device_->backend->copy(copy.data(), std::exchange(onHost.data, copy.data()),

@@ -187,19 +187,17 @@ std::string ChildProcess::failure() {
   return "failed: " + printable(words.substr(words.rfind('\n') + 1));
 }
 
-void closeElsewhere(std::vector<Descriptor> files) noexcept try {
-  if (files.empty()) return;
+Descriptor holdElsewhere(std::span<const Descriptor> files) noexcept try {
   // It holds them until its input ends. With our output too, it would keep a pipeline waiting.
   Descriptor lifeline;
   const Descriptor input = connectTo("cat", lifeline);
   const Descriptor nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
   std::vector<const Descriptor*> given{&input, &nowhere, &nowhere};
   for (const Descriptor& file : files) given.push_back(&file);
-  const int child = spawn({"/bin/cat"}, {}, given, 0);
-  files.clear();
-  std::thread(waitFor, child).detach();
+  std::thread(waitFor, spawn({"/bin/cat"}, {}, given, 0)).detach();
+  return lifeline;
 } catch (const std::exception&) {
-  return;
+  return Descriptor();
 }
 
 }  // namespace quantscope

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,8 +59,8 @@ class ChildProcess {
   std::string pending_;
 };
 
-/// Leaves the last close of these files to a process of their own, which ends by itself and may
-/// outlive ours. Where none can be started, they are closed here.
-void closeElsewhere(std::vector<Descriptor> files) noexcept;
+/// Starts a process that holds these files open until the result is closed, as it is however ours
+/// ends. Their last close is then not ours to wait for. False where none can be started.
+[[nodiscard]] Descriptor holdElsewhere(std::span<const Descriptor> files) noexcept;
 
 }  // namespace quantscope

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <stdexcept>
 #include <system_error>
@@ -26,19 +27,22 @@ constexpr mode_t kNewFileMode = 0666;
 /// Writes of this size start on their way to the disk at once.
 constexpr std::int64_t kEagerBytes = std::int64_t{1} << 18;
 
+/// So much is written or synced between stop points.
+constexpr std::int64_t kStepBytes = std::int64_t{1} << 24;
+
 std::string procPathOf(const Descriptor& file) {
   return fmt::format("/proc/self/fd/{}", file.get());
 }
 
 /// Not even a signal ends an fsync, so a large file is waited for piece by piece. Sets `errno`.
 bool syncInSteps(const Descriptor& file, std::int64_t size) {
-  constexpr std::int64_t kStep = std::int64_t{1} << 24;
   constexpr int kWait =
       SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
-  for (std::int64_t at = 0; at + kStep < size; at += kStep) {
+  for (std::int64_t at = 0; at + kStepBytes < size; at += kStepBytes) {
     stopPoint();
-    ::sync_file_range(file.get(), at + kStep, kStep, SYNC_FILE_RANGE_WRITE);  // The disk goes on.
-    if (::sync_file_range(file.get(), at, kStep, kWait) == 0) continue;
+    ::sync_file_range(file.get(), at + kStepBytes, kStepBytes,
+                      SYNC_FILE_RANGE_WRITE);  // The disk goes on.
+    if (::sync_file_range(file.get(), at, kStepBytes, kWait) == 0) continue;
     if (errno == ENOSYS || errno == EINVAL || errno == EOPNOTSUPP || errno == EPERM) break;
     return false;  // A failed write is reported only once.
   }
@@ -71,8 +75,7 @@ OutputFile::OutputFile(fs::path path, bool replace, ProtectedFiles inputs, fs::p
 
 OutputFile::~OutputFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
-  behind_.reset();
-  dropFile(std::move(file_));
+  file_ = Descriptor();  // Before `behind_`, which passes the last close on.
 }
 
 void OutputFile::fail(int error) const {
@@ -136,10 +139,17 @@ void OutputFile::reserve(std::int64_t bytes) {
 void OutputFile::write(std::int64_t offset, std::span<const std::byte> bytes) {
   const std::int64_t size = std::ssize(bytes);
   if (offset < 0 || size > size_ - offset) throw std::out_of_range("write beyond the planned size");
+  if (size > kStepBytes) {
+    for (std::int64_t done = 0; done < size; done += kStepBytes) {
+      stopPoint();
+      write(offset + done, bytes.subspan(done, std::min(kStepBytes, size - done)));
+    }
+    return;
+  }
   if (!writeAt(file_, offset, bytes)) fail(errno);
   if (size < kEagerBytes) return;
   try {
-    if (!behind_) behind_ = std::make_unique<WriteBehind>(file_.get());
+    if (!behind_) behind_ = std::make_unique<WriteBehind>(file_);
   } catch (const std::system_error&) {
     return;  // With no thread to be had, the final sync does it all.
   }

@@ -78,22 +78,16 @@ void lockPartial(const Descriptor& partial) {
   }
 }
 
-void dropFile(Descriptor file) noexcept try {
-  struct stat status{};
-  const bool hasName = ::fstat(file.get(), &status) != 0 || status.st_nlink > 0;
-  if (hasName || !isSlowToFree(statusOf(file))) return;
-  std::vector<Descriptor> files;
-  files.push_back(std::move(file));
-  closeElsewhere(std::move(files));
-} catch (const std::bad_alloc&) {
-  return;
+Descriptor freeElsewhere(const Descriptor& file) {
+  return isSlowToFree(statusOf(file)) ? holdElsewhere({&file, 1}) : Descriptor();
 }
 
 void dropPartial(const fs::path& partial) {
   std::vector<Descriptor> files = openSlowFiles(partial);
+  const Descriptor holder = files.empty() ? Descriptor() : holdElsewhere(files);
   std::error_code ignored;
   remove_all(partial, ignored);
-  closeElsewhere(std::move(files));
+  files.clear();
 }
 
 void removeStalePartials(const fs::path& folder) {

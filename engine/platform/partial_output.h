@@ -18,11 +18,11 @@ std::filesystem::path partialNameIn(const std::filesystem::path& folder);
 /// Protects an open file or folder from removeStalePartials for as long as it stays open.
 void lockPartial(const Descriptor& partial);
 
-/// Closes a file that may have no name. A disk can take seconds to get a large one's space back,
-/// and neither a stop nor the end of the program waits for that.
-void dropFile(Descriptor file) noexcept;
+/// A disk can take seconds to get a large file's space back, which a stop must not wait for. For
+/// such a file this leaves that to another process, if the result is closed after the file.
+[[nodiscard]] Descriptor freeElsewhere(const Descriptor& file);
 
-/// Removes a file or a folder in the same way. Failures are ignored.
+/// Removes a file or a folder, whose space comes back in the same way. Failures are ignored.
 void dropPartial(const std::filesystem::path& partial);
 
 /// Removes from `folder` what killed writers have left. Failures are ignored.

@@ -19,7 +19,10 @@ ScratchFile::ScratchFile() {
       ::open(folder.empty() ? "/var/tmp" : folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
 }
 
-ScratchFile::~ScratchFile() { dropFile(std::move(file_)); }
+ScratchFile::~ScratchFile() {
+  const Descriptor holder = freeElsewhere(file_);
+  file_ = Descriptor();
+}
 
 std::int64_t ScratchFile::freeBytes() const {
   struct statvfs disk{};

@@ -2,10 +2,14 @@
 
 #include <fcntl.h>
 
+#include "engine/platform/partial_output.h"
+
 namespace quantscope {
 
-WriteBehind::WriteBehind(int descriptor)
-    : descriptor_(descriptor), thread_([this](const std::stop_token& stop) { work(stop); }) {}
+WriteBehind::WriteBehind(const Descriptor& file)
+    : holder_(freeElsewhere(file)),
+      file_(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0)),
+      thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
 void WriteBehind::send(Range bytes) {
   constexpr std::int64_t kMostWaiting = std::int64_t{1} << 28;
@@ -23,7 +27,7 @@ void WriteBehind::work(const std::stop_token& stop) {
     const Range bytes = waiting_.front();
     lock.unlock();
     // A failure shows in the final sync.
-    ::sync_file_range(descriptor_, bytes.begin, bytes.size(), SYNC_FILE_RANGE_WRITE);
+    ::sync_file_range(file_.get(), bytes.begin, bytes.size(), SYNC_FILE_RANGE_WRITE);
     lock.lock();
     waiting_.pop_front();
     waitingBytes_ -= bytes.size();

@@ -71,6 +71,7 @@ TEST(LastResort, LargeFilesThatAreDroppedAreSoonHeldByNoProcess) {
     for (const char* name : {"finished", "unfinished"}) {
       OutputFile& file = output.file(name);
       file.reserve(1 << 27);
+      file.write(0, std::vector<std::byte>(1 << 20));
       witnesses.push_back(openForReading(file.pathForChild()));
     }
     EXPECT_FALSE(tryLock(witnesses.back()));
