@@ -23,7 +23,7 @@ struct Measuring {
   std::int64_t sampleWeights = 0;
 
   /// In a model of so many weights, a tensor's other searches are inferred from its first.
-  std::int64_t inferringFrom = std::int64_t{1} << 29;
+  std::int64_t inferringFrom = std::int64_t{1} << 31;
 };
 
 /// What each of several recipes costs on each tensor of a model. A tensor is measured once for
