@@ -86,7 +86,7 @@ PublishPage::PublishPage(Document& document, PublishQueue& queue, QWidget* paren
           makePublishField("publishBaseModel", "Base model", "The original's name on the Hub")),
       refine_(new QCheckBox("Calibrate and refine")),
       tokens_(new QComboBox),
-      unmeasured_(wrappingLabel("warning")),
+      unrefined_(wrappingLabel("warning")),
       remedy_(makeButton("publishRemedy", {}, {}, "link")),
       notes_(new QPlainTextEdit),
       plot_(new CardPlot),
@@ -155,6 +155,7 @@ QWidget* PublishPage::makeForm() {
   for (const int tokens : {1024, 4096, 16'384, 131'072}) {
     tokens_->addItem("on " + countText(tokens, "token"), tokens);
   }
+  unrefined_->setObjectName("publishUnrefined");
   notes_->setObjectName("publishNotes");
   notes_->setAccessibleName("Notes");
   notes_->setReadOnly(true);
@@ -183,7 +184,7 @@ QWidget* PublishPage::makeForm() {
                  takeForm();
                });
   });
-  QBoxLayout* column = inColumn({form_, inRow({{unmeasured_, 1}, remedy_}), {notes_, 1}});
+  QBoxLayout* column = inColumn({form_, inRow({{unrefined_, 1}, remedy_}), {notes_, 1}});
   column->addStretch();
   return cardOf(column);
 }
@@ -288,21 +289,11 @@ void PublishPage::showQueue() {
   baseModel_->setPlaceholderText(preview.origin.baseModel.empty()
                                      ? "Not known. Type its name on the Hub, org/name"
                                      : toQString(preview.origin.baseModel));
-  const QString whyNotRun = toQString(preview.whyNotRun).section(';', 0, 0);
-  unmeasured_->setText("The files will be neither refined nor measured, as " + whyNotRun + '.');
-  unmeasured_->setVisible(!whyNotRun.isEmpty());
-  remedy_->setText(whyNotRun.contains("runner")     ? "Install the runner…"
-                   : whyNotRun.contains("pictures") ? "Choose a folder…"
-                                                    : "");
-  remedy_->setVisible(!remedy_->text().isEmpty());
-  refine_->setVisible(whyNotRun.isEmpty());
-  tokens_->setEnabled(refine_->isChecked());
-  tokens_->setVisible(whyNotRun.isEmpty() && document_.preparation().calibration.empty());
-  tokens_->setItemText(0, "on " + countText(preview.usualTokens, "token") + " (usual here)");
+  offerRefining(preview);
   if (const QString notes = queue_.notes().join('\n'); notes != notes_->toPlainText())
     notes_->setPlainText(notes);
   notes_->setVisible(!queue_.notes().isEmpty());
-  plot_->setDrawing(QByteArray::fromStdString(preview.plot), whyNotRun.isEmpty());
+  plot_->setDrawing(QByteArray::fromStdString(preview.plot), preview.whyNotRun.empty());
 
   const auto written =
       std::ranges::count_if(preview.files, [](auto& one) { return one.published.has_value(); });
@@ -344,6 +335,23 @@ void PublishPage::showFiles(const PublishQueue::Outlook& outlook) {
   if (rows == shownRows_) return;  // The selection stays.
   shownRows_ = rows;
   files_->setRows(static_cast<int>(rows.size()), [rows](int row) { return rows[row]; });
+}
+
+/// Where the files cannot be refined, the reason takes the place of the choice.
+void PublishPage::offerRefining(const PublishPreview& preview) {
+  const QString whyNotRun = toQString(preview.whyNotRun).section(';', 0, 0);
+  const bool mayRefine = whyNotRun.isEmpty() && !preview.awaitsCalibration;
+  unrefined_->setText(
+      preview.awaitsCalibration
+          ? "To have the files refined, first click Calibrate, and choose pictures or sound for it."
+          : "The files will be neither refined nor measured, as " + whyNotRun + '.');
+  unrefined_->setVisible(!mayRefine);
+  remedy_->setText(whyNotRun.contains("runner") ? "Install the runner…" : "Choose a folder…");
+  remedy_->setVisible(whyNotRun.contains("runner") || whyNotRun.contains("pictures"));
+  refine_->setVisible(mayRefine);
+  tokens_->setEnabled(refine_->isChecked());
+  tokens_->setVisible(mayRefine && document_.preparation().calibration.empty());
+  tokens_->setItemText(0, "on " + countText(preview.usualTokens, "token") + " (usual here)");
 }
 
 void PublishPage::offerRemoving() {

@@ -42,6 +42,7 @@ class PublishPage : public QWidget {
   void showChoices();
   void showQueue();
   void showFiles(const PublishQueue::Outlook& outlook);
+  void offerRefining(const PublishPreview& preview);
   void offerRemoving();
   void offerRungs(const QString& name);
   void showMessage(const QString& message, bool isWarning);
@@ -63,7 +64,7 @@ class PublishPage : public QWidget {
   QLineEdit* baseModel_;
   QCheckBox* refine_;
   QComboBox* tokens_;
-  QLabel* unmeasured_;
+  QLabel* unrefined_;
   QPushButton* remedy_;
   QPlainTextEdit* notes_;
   CardPlot* plot_;

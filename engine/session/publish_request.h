@@ -40,9 +40,10 @@ struct PublishPreview {
   std::vector<File> files;
   Origin origin;
   std::string whyNotRun;
-  std::string plot;              ///< The card's SVG, of all that the folder has.
-  std::int64_t usualTokens = 0;  ///< Of a calibration on this device.
-  double seconds = 0;            ///< Roughly, for the files that are not there.
+  bool awaitsCalibration = false;  ///< It runs on pictures or sound, and so cannot make its own.
+  std::string plot;                ///< The card's SVG, of all that the folder has.
+  std::int64_t usualTokens = 0;    ///< Of a calibration on this device.
+  double seconds = 0;              ///< Roughly, for the files that are not there.
 };
 
 struct PublishEvent {

@@ -117,12 +117,16 @@ bool PublishSetup::insistsOnFeedback() const {
   return request.feedback.value_or(request.effort == Effort::High);
 }
 
+bool PublishSetup::runsOnFiles() const {
+  std::error_code ignored;
+  return is_directory(input.path, ignored);
+}
+
 bool PublishSetup::wantsOwnCalibration() const {
   if (!whyNotRun.empty() || cannotCalibrate || !model->preparation.calibration.empty())
     return false;
   if (request.calibrating == Calibrating::Always) return true;
-  std::error_code ignored;
-  if (is_directory(request.input.path, ignored)) return false;  // No model makes its own pictures.
+  if (runsOnFiles()) return false;  // No model makes its own pictures.
   return request.calibrating == Calibrating::IfPossible ||
          std::ranges::any_of(request.ladder, hasBudget);
 }
@@ -216,6 +220,9 @@ PublishPreview PublishRequest::preview(const DeviceInfo& device, Task& task) con
   }
   const bool calibrates =
       setup.wantsOwnCalibration() && !exists(folder / setup.ownCalibrationName(), ignored);
+  preview.awaitsCalibration = setup.whyNotRun.empty() && setup.runsOnFiles() &&
+                              !setup.wantsOwnCalibration() &&
+                              setup.model->preparation.calibration.empty();
   preview.plot = plotOf(recorded);
   preview.usualTokens = usualTokensOn(device);
   preview.seconds = setup.secondsFor(missing, setup.stepsFor(missing, calibrates, device, 0));

@@ -46,6 +46,7 @@ struct PublishSetup {
   /// Whether the request asks for what only running the model can give.
   bool mustRun() const;
   bool insistsOnFeedback() const;
+  bool runsOnFiles() const;
   bool wantsOwnCalibration() const;
   bool refines() const;
 

@@ -254,6 +254,11 @@ TEST_F(QualityFaults, AModelOfPicturesAsksForAFolder) {
   EXPECT_EQ(figure("scored"), "12 pictures");
   EXPECT_EQ(label("inputNotices"), "One file is left out");
   EXPECT_FALSE(find("prompt").isVisible());
+
+  showPage("Publish");
+  rest();
+  EXPECT_FALSE(find("publishRefine").isVisible()) << "it cannot write its own calibration input";
+  EXPECT_THAT(label("publishUnrefined"), Says("first click Calibrate"));
 }
 
 /// Scripts stand in for python3 and for pip, whose part the runner's stand-in takes over.
