@@ -15,6 +15,8 @@
 namespace quantscope {
 namespace {
 
+constexpr auto kGraphState = "graph";
+
 TextTable* makeOutputTable() {
   return new TextTable(
       "graphOutputs", "The graph's outputs",
@@ -41,14 +43,15 @@ GraphPanel::GraphPanel(Document& document, const QualityMeter& meter)
       table_(makeOutputTable()) {
   setObjectName("graphPanel");
   layOut();
-  connect(&document, &Document::opened, this, &GraphPanel::forgetModel);
+  connect(&document, &Document::opened, this, &GraphPanel::restore);
+  connect(&document.pageStates(), &PageStates::replaced, this, &GraphPanel::restore);
   connect(&meter, &QualityMeter::changed, this, &GraphPanel::advance);
   connect(measure_, &QPushButton::clicked, this, [this] { setSamples(samples_); });
   connect(&tracker_, &RequestTracker::progressed, progress_, &ProgressStrip::setProgress);
   connect(&tracker_, &RequestTracker::failed, this, &GraphPanel::endRun);
   connect(&tracker_, &RequestTracker::stopped, this, [this] { endRun("Stopped."); });
   connect(progress_, &ProgressStrip::stopRequested, &tracker_, &RequestTracker::stop);
-  showFigures();
+  restore();
 }
 
 void GraphPanel::layOut() {
@@ -74,13 +77,19 @@ void GraphPanel::chooseSamples(bool folder) {
 /// Even the same file may have been written anew.
 void GraphPanel::setSamples(const std::filesystem::path& samples) {
   samples_ = samples;
+  document_.pageStates().setChoicesOf(kGraphState, {{"samples", fromPath(samples)}});
   current_ = pinned_ = std::nullopt;
   running_ = ended_ = std::nullopt;
   asked_ = subjectFor(document_.inputs().recipe);
   advance();
 }
 
-void GraphPanel::forgetModel() { setSamples({}); }
+void GraphPanel::restore() {
+  samples_ = toPath(document_.pageStates().choicesOf(kGraphState)["samples"].toString());
+  current_ = pinned_ = std::nullopt;
+  asked_ = running_ = ended_ = std::nullopt;
+  advance();
+}
 
 void GraphPanel::showEvent(QShowEvent* event) {
   QWidget::showEvent(event);

@@ -43,7 +43,7 @@ class GraphPanel : public QWidget {
 
   void layOut();
   void chooseSamples(bool folder);
-  void forgetModel();
+  void restore();
   void endRun(const QString& why);
 
   std::optional<Subject> subjectFor(const std::optional<Recipe>& recipe) const;

@@ -30,6 +30,12 @@ inline std::string labelTextOf(const TensorInfo& tensor) {
   return namesLayer || label.layer.empty() ? label.text() : label.text() + " of " + label.layer;
 }
 
+/// The name, and after one that is only a number the module.
+inline std::string nameWithModuleOf(const TensorInfo& tensor) {
+  const std::string module = exportedModuleOf(tensor.label);
+  return module.empty() ? tensor.name : tensor.name + " · " + module;
+}
+
 /// A shape, an index or a single number that an ONNX graph computes with. Lists leave these out.
 inline bool isGraphConstant(const Catalogue& model, const TensorInfo& tensor) {
   return model.format == "ONNX" &&

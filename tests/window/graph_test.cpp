@@ -61,6 +61,20 @@ TEST_F(OnnxWindow, MeasuresTheOutputsOnChosenSamplesAndFollowsTheSetting) {
   EXPECT_EQ(measuredError(2), fourBits);
 }
 
+TEST_F(OnnxWindow, TheSamplesComeBackWithTheProject) {
+  openGraph();
+  showPage("Quality");
+  giveSamples("samples.npz");
+  measuredError();
+  const QJsonObject kept = document_.pageStates().choices();
+  open(graph_);
+  EXPECT_THAT(label("graphState"), Says("your own samples"));
+
+  document_.pageStates().beginReplacing(kept, {});
+  document_.pageStates().endReplacing();
+  waitUntil([&] { return label("graphState").contains("from samples.npz"); });
+}
+
 TEST_F(OnnxWindow, TheTreeOfGroupsLeavesOutTheGraphsConstants) {
   openGraph();
   const GroupModel groups(document_.results());
@@ -71,6 +85,7 @@ TEST_F(OnnxWindow, TheTreeOfGroupsLeavesOutTheGraphsConstants) {
 TEST_F(OnnxWindow, ANumberedWeightGoesByItsModule) {
   openGraph();
   EXPECT_EQ(cell(0, 0), "onnx::MatMul_7 · layers.3.self_attn.q_proj");
+  EXPECT_EQ(GroupModel(document_.results()).index(0, 0).data(), "layers.3.self_attn.q_proj");
   const std::size_t weight = results().model()->find("onnx::MatMul_7").value();
   const ModelMap grid = modelMapOf(*results().model(), {&weight, 1});
   EXPECT_THAT(grid.rows, testing::ElementsAre("3"));

@@ -5,6 +5,7 @@
 #include <QStyledItemDelegate>
 #include <utility>
 
+#include "engine/model/tensor_titles.h"
 #include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 
@@ -109,7 +110,9 @@ FindingList::FindingList() {
 void FindingList::setFindings(std::vector<Finding> findings, const PreparedModel& model) {
   removeFindings();
   findings_ = std::move(findings);
-  const auto nameOf = [&](std::size_t tensor) { return toQString(model.tensors()[tensor].name); };
+  const auto nameOf = [&](std::size_t tensor) {
+    return toQString(nameWithModuleOf(model.tensors()[tensor]));
+  };
   for (const Finding& finding : findings_) {
     QString place = nameOf(finding.tensor);
     QStringList alike;

@@ -67,6 +67,11 @@ HistogramPlot::HistogramPlot(const QString& name, Look look)
   setFocusPolicy(Qt::TabFocus);
   canvas().xAxis->setLabel(look_.xLabel);
   canvas().yAxis->setLabel(look_.yLabel);
+  connect(&canvas(), &QCustomPlot::afterLayout, this, [this] {
+    const int room = plotArea().height() + 2 * plotArea().top();
+    const bool fits = QFontMetrics(smallFont()).horizontalAdvance(look_.yLabel) <= room;
+    canvas().yAxis->setLabel(fits ? look_.yLabel : "%");
+  });
 }
 
 void HistogramPlot::setBars(Bars bars, const QString& whyEmpty, std::vector<Marker> markers) {
