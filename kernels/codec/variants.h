@@ -125,18 +125,20 @@ bool fits(const Codec& codec) {
   return specialized == codec;
 }
 
-/// Calls `use` with the variant that fits. False if there is none.
+/// Calls `use` with the first of these variants that fits. False if there is none.
+template <typename... Variants, typename Use>
+bool withOneOf(const Codec& codec, const Use& use) {
+  return ((fits<Variants>(codec) && (use(Variants()), true)) || ...);
+}
+
 template <typename Use>
 bool withVariant(const Codec& codec, const Use& use) {
-  const auto tryEach = [&](auto... variants) {
-    return ((fits<decltype(variants)>(codec) && (use(variants), true)) || ...);
-  };
-  return tryEach(IntegerVariant<ScaleRule::SignedPeak>(), IntegerVariant<ScaleRule::Span>(),
-                 UniQuantVariant(), GgmlVariant<ScaleRule::SignedPeak>(),
-                 GgmlVariant<ScaleRule::Span>(), GgmlVariant<ScaleRule::Magnitude>(),
-                 KbitVariant<true>(), KbitVariant<false>(), BitsandbytesVariant<false>(),
-                 BitsandbytesVariant<true>(), MicroscaledVariant(), SmallFloatVariant(),
-                 TwoLevelVariant());
+  return withOneOf<IntegerVariant<ScaleRule::SignedPeak>, IntegerVariant<ScaleRule::Span>,
+                   UniQuantVariant, GgmlVariant<ScaleRule::SignedPeak>,
+                   GgmlVariant<ScaleRule::Span>, GgmlVariant<ScaleRule::Magnitude>,
+                   KbitVariant<true>, KbitVariant<false>, BitsandbytesVariant<false>,
+                   BitsandbytesVariant<true>, MicroscaledVariant, SmallFloatVariant,
+                   TwoLevelVariant>(codec, use);
 }
 
 }  // namespace quantscope

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <mutex>
+#include <type_traits>
 
 #include "kernels/codec/variants.h"
-#include "kernels/cuda/blocks.cuh"
 #include "kernels/cuda/spreads.cuh"
+#include "kernels/cuda/two_level.cuh"
 #include "kernels/cuda/warp_io.cuh"
 
 // The fast kernel for rules on aligned jobs: whole blocks of a power of two, at multiples of 16
@@ -12,15 +13,22 @@
 
 namespace quantscope::cuda {
 
-/// One thread's location in an aligned job.
-struct UnitPosition {
-  std::uint32_t unit = 0;
-  std::uint32_t block = 0;
-  std::uint32_t member = 0;     ///< The unit's index within the block.
-  std::uint32_t warpUnits = 0;  ///< How many lanes of its warp have a unit.
-  bool real = false;
-  bool keepsScale = false;
-};
+template <typename Variant>
+constexpr bool kTwoLevel = std::is_same_v<Variant, TwoLevelVariant>;
+
+template <typename Variant>
+constexpr bool kNested = std::is_base_of_v<BitsandbytesVariant<true>, Variant>;
+
+template <typename Variant>
+using CoderOf = std::conditional_t<
+    Variant::kCoding == Coding::Affine, AffineCoder,
+    std::conditional_t<Variant::kCoding == Coding::Codebook, LookupCoder<Variant::kWithinOne>,
+                       std::conditional_t<kTwoLevel<Variant>, E2M1Coder, SmallFloatCoder>>>;
+
+template <typename Variant, typename Pass>
+using ScalerOf = std::conditional_t<
+    kNested<Variant>, std::conditional_t<Pass::kWrites, ScaleNester, SpreadFinder>,
+    std::conditional_t<kTwoLevel<Variant>, TwoLevelScaler, RuleScaler<CoderOf<Variant>>>>;
 
 template <typename Variant>
 __device__ __forceinline__ void writeAligned(const Codec& codec, const DeviceJob& job,
@@ -57,7 +65,7 @@ __device__ __forceinline__ void writeAligned(const Codec& codec, const DeviceJob
     writer.flushWords(grid.scales.first + warpBegin, warpEnd - warpBegin);
     return;
   }
-  if (position.keepsScale) {
+  if (position.keepsScale && !kNested<Variant>) {
     storeScaling(codec, scaling, recordIn(grid.scales, position.block),
                  recordIn(grid.offsets, position.block));
   }
@@ -69,6 +77,8 @@ __device__ __forceinline__ void writeAligned(const Codec& codec, const DeviceJob
     std::byte* out = grid.codes.first + std::uint64_t{position.unit} * bytes;
     if (bytes == sizeof(uint4)) {
       __stwb(reinterpret_cast<uint4*>(out), {words.at[0], words.at[1], words.at[2], words.at[3]});
+    } else if (bytes == sizeof(uint2)) {
+      __stwb(reinterpret_cast<uint2*>(out), {words.at[0], words.at[1]});
     } else {
       storeWords(out, words, bytes);
     }
@@ -95,54 +105,39 @@ __global__ __launch_bounds__(Pass::kThreads, Pass::kResidentBlocks) void quantiz
   uint4* room =
       reinterpret_cast<uint4*>(sharedCounters) +
       (Pass::kSharedBytes + threadIdx.x / kWarp * warpRoom<Pass>(unitBytes)) / kPieceBytes;
-  const std::uint32_t shift = 31 - __clz(job.grid.blockSize / Variant::kSmallestBlock);
-  const std::uint32_t end = slice.end << shift;
-  const WarpLoader<Variant::kSmallestBlock> loader(job, end, room);
-  const WarpWriter writer(room + kWarp * unitBytes / kPieceBytes);
+  // NVFP4's blocks are single units.
+  const std::uint32_t shift =
+      kTwoLevel<Variant> ? 0 : 31 - __clz(job.grid.blockSize / Variant::kSmallestBlock);
+  const UnitRange range{shift, slice.begin << shift, slice.end << shift,
+                        !kTwoLevel<Variant> && job.grid.sharesScale};
   const bool signsMatter = needsSigns(codec);
-  const std::uint32_t lane = threadIdx.x % kWarp;
 
-  SpreadFinder<Pass::kThreads> finder(job, shift, slice.begin << shift, end);
-
-  loader.request((slice.begin << shift) + threadIdx.x - lane);
+  WarpLoader<Variant::kSmallestBlock, Pass::kThreads> loader(
+      job, range.begin + threadIdx.x / kWarp * kWarp, range.end, room);
+  const WarpWriter writer(room + kWarp * unitBytes / kPieceBytes);
+  ScalerOf<Variant, Pass> scaler(codec, job, range, constants.nestedMap);
   Pass pass;
   pass.open();
   Coder::prepare(codec, job.book);
   __syncthreads();
 
-  for (std::uint32_t first = slice.begin << shift; first < end; first += Pass::kThreads) {
-    const std::uint32_t warpFirst = first + threadIdx.x - lane;
-    UnitPosition position{warpFirst + lane, (warpFirst + lane) >> shift,
-                          (warpFirst + lane) & ((1U << shift) - 1),
-                          min(end - min(warpFirst, end), kWarp)};
-    position.real = position.unit < end;
-    position.keepsScale =
-        position.real && (job.grid.sharesScale ? position.unit : position.member) == 0;
-
-    if (codec.nested) finder.reach(first);
+  for (std::uint32_t round = range.begin; round < range.end; round += Pass::kThreads) {
+    scaler.beginRound(round);
+    const UnitPosition position = range.positionIn(round);
     float weights[kUnit];
-    loader.take(weights, warpFirst + Pass::kThreads);
-    // The others are bound by instructions, not by memory.
-    if (Pass::kWrites && Variant::kSmallestBlock == kUnit && !codec.nested) {
-      loader.announce(position.unit + 2 * Pass::kThreads);
-    }
-    Extrema extrema = job.shared;
-    if (!job.grid.sharesScale) {
-      extrema = {};
-      includeUnit<Variant::kSmallestBlock>(extrema, signsMatter, weights);
-      extrema = joinExtrema(extrema, signsMatter, shift);
-    }
+    Extrema extrema = loader.take(weights, signsMatter);
+    extrema = range.sharesScale ? job.shared : joinExtrema(extrema, signsMatter, shift);
+    const Scaling scaling = scaler.scalingOf(codec, position, extrema, weights);
     if (position.warpUnits == 0) continue;
 
-    const std::uint32_t last = min(position.unit, end - 1);
-    ScaleFrame frame{job.factor, 0, constants.nestedMap};
-    if (codec.nested) frame.spread = finder.spreadAt(last);
-    const bool tame = squaresSafely(extrema.magnitude());
-    const Scaling scaling = scalingOfUnit<Coder>(codec, frame, extrema, weights);
-    const Unit unit{last * Variant::kSmallestBlock, Variant::kSmallestBlock};
-    const bool inReach = !Variant::kWithinOne || extrema.magnitude() <= scaling.step.divisor;
-    const Loaded loaded{constants.codec, unit, weights, scaling.step,
-                        tame && inReach && isOrdinary(scaling.step)};
+    const float magnitude = extrema.magnitude();
+    const bool inReach =
+        Coder::kReach == INFINITY || magnitude <= Coder::kReach * scaling.step.divisor;
+    // With && these would become branches.
+    const bool ordinary = squaresSafely(magnitude) & inReach & isOrdinary(scaling.step);
+    const Unit unit{min(position.unit, range.end - 1) * Variant::kSmallestBlock,
+                    Variant::kSmallestBlock};
+    const Loaded loaded{constants.codec, unit, weights, scaling.step, ordinary};
     if constexpr (Pass::kWrites) {
       writeAligned<Variant>(codec, job, position, scaling, loaded, writer);
     } else {
@@ -154,6 +149,31 @@ __global__ __launch_bounds__(Pass::kThreads, Pass::kResidentBlocks) void quantiz
   pass.close(launch, slice.job);
 }
 
+/// Fixes nearly all that is left to decide for the most used schemes of a variant.
+template <typename General, ScaleType kScale>
+struct FourBit : General {
+  QS_INLINE static void specialize(Codec& codec) {
+    codec.bits = 4;
+    General::specialize(codec);
+    codec.scaleType = kScale;
+    codec.permutes = false;
+  }
+};
+
+/// withVariant, but `int4`, `kbit4`, `nf4` and `nf4:nested` are encoded by variants of their own.
+template <typename Pass, typename Use>
+bool withFastestVariant(const Codec& codec, const Use& use) {
+  if constexpr (Pass::kWrites) {
+    if (withOneOf<FourBit<IntegerVariant<ScaleRule::SignedPeak>, ScaleType::F16>,
+                  FourBit<KbitVariant<true>, ScaleType::E4M4>,
+                  FourBit<BitsandbytesVariant<false>, ScaleType::F32>,
+                  FourBit<BitsandbytesVariant<true>, ScaleType::F32>>(codec, use)) {
+      return true;
+    }
+  }
+  return withVariant(codec, use);
+}
+
 /// False where no variant fits the scheme, or the GPU has too little shared memory.
 template <typename Pass>
 bool launchAligned(const SchemeConstants& constants, const Launch& launch, cudaStream_t stream) {
@@ -163,7 +183,7 @@ bool launchAligned(const SchemeConstants& constants, const Launch& launch, cudaS
     kernel = quantizeAligned<decltype(variant), Pass>;
     unitSize = variant.kSmallestBlock;
   };
-  if (!withVariant(constants.codec, choose)) return false;
+  if (!withFastestVariant<Pass>(constants.codec, choose)) return false;
   const int bytes =
       Pass::kSharedBytes + Pass::kThreads / kWarp * warpRoom<Pass>(unitSize * launch.widestWeight);
   // The limit is one for the whole process, and other threads may need another.

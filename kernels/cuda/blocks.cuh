@@ -40,16 +40,17 @@ __device__ __forceinline__ Scaling scalingOfUnit(const Codec& codec, const Scale
 
 /// Whether the quick division and the sums in f32 are safe with this step.
 __device__ __forceinline__ bool isOrdinary(const Step& step) {
-  return (!step.divides || isFinite(step.reciprocal)) && fabsf(step.scale) <= kMostSafe;
+  return (!step.divides | isFinite(step.reciprocal)) & (fabsf(step.scale) <= kMostSafe);
 }
 
-enum class Method { Rule, Search };
+/// A search of E4M4 scales has a kernel of its own, in which a candidate costs little to make.
+enum class Method { Rule, Search, SearchE4M4 };
 
 template <typename AnyCoder, Method kMethod>
 struct BlockPolicy {
   using Coder = AnyCoder;
 
-  static constexpr bool kSearches = kMethod == Method::Search;
+  static constexpr int kRegisters = kMethod == Method::Rule ? kRuleRegisters : kSearchRegisters;
 
   template <typename Pass>
   __device__ static void take(const SchemeConstants& constants, const DeviceJob& job, Team team,
@@ -64,9 +65,15 @@ struct BlockPolicy {
     ScaleFrame frame{job.factor, 0, constants.nestedMap};
     if (codec.nested) frame.spread = job.spreads[cell.blockInRow / kNestedGroup];
     Scaling scaling;
-    if constexpr (kSearches) {
-      const TeamEvaluator<Coder> evaluator(codec, job, team, cell, unit, job.rounds, weights);
-      scaling = scalingBySearch<Coder::kMayShift>(codec, frame, extrema, evaluator);
+    if constexpr (kMethod != Method::Rule) {
+      Codec known = codec;
+      if (kMethod == Method::SearchE4M4) {
+        known.scaleType = ScaleType::E4M4;
+        known.rule = ScaleRule::Magnitude;
+        known.nested = false;
+      }
+      const TeamEvaluator<Coder> evaluator(known, job, team, cell, unit, job.rounds, weights);
+      scaling = scalingBySearch<Coder::kMayShift>(known, frame, extrema, evaluator);
     } else {
       scaling = scalingOfUnit<Coder>(codec, frame, extrema, weights);
     }

@@ -10,7 +10,7 @@ using RulePolicy = BlockPolicy<Coder, Method::Rule>;
 /// pass and whose groups' spreads, unless the aligned kernel finds them, another.
 struct MaximaPolicy {
   using Coder = AffineCoder;
-  static constexpr bool kSearches = false;
+  static constexpr int kRegisters = kRuleRegisters;
 
   __device__ static void take(const SchemeConstants& constants, const DeviceJob& job, Team team,
                               const Cell& cell, bool real, Summing& pass) {
@@ -28,6 +28,17 @@ struct MaximaPolicy {
   }
 };
 
+/// Spreads are found as maxima, from zero up. Slices that share a group all clear it.
+__global__ void clearSpreads(const __grid_constant__ Launch launch) {
+  const Slice slice = launch.slice(blockIdx.x);
+  float* spreads = launch.job(slice.job).spreads;
+  if (spreads == nullptr) return;
+  for (std::uint32_t group = slice.begin / kNestedGroup + threadIdx.x;
+       group * kNestedGroup < slice.end; group += blockDim.x) {
+    spreads[group] = 0;
+  }
+}
+
 }  // namespace
 
 void launchByRule(Measures measures, const SchemeConstants& constants, const Launch& launch,
@@ -41,6 +52,7 @@ void launchByRule(Measures measures, const SchemeConstants& constants, const Lau
 
 void launchBlockMaxima(const SchemeConstants& constants, const Launch& launch,
                        cudaStream_t stream) {
+  clearSpreads<<<launch.sliceCount, kWarp, 0, stream>>>(launch);
   launchKernel<MaximaPolicy, Summing>(constants, launch, stream);
 }
 

@@ -5,7 +5,7 @@ namespace {
 
 struct CastPolicy {
   using Coder = AffineCoder;
-  static constexpr bool kSearches = false;
+  static constexpr int kRegisters = kRuleRegisters;
 
   /// A warp takes the block, one weight in each lane.
   template <typename Pass>

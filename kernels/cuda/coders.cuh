@@ -1,7 +1,5 @@
 #pragma once
 
-#include <type_traits>
-
 #include "kernels/cuda/thread_block.cuh"
 #include "kernels/cuda/unit_io.cuh"
 
@@ -9,18 +7,22 @@
 
 namespace quantscope::cuda {
 
-/// Step::normalize for a block whose magnitudes are far from both ends of the floats' range.
-/// There, one correction of the product with the reciprocal gives the correctly rounded quotient: q
-/// + (w − q · d) / d (Markstein, 1990).
+/// The correctly rounded quotient of numbers that are far from both ends of the floats' range, by
+/// one correction of the product with the reciprocal: q − (q · d − w) / d (Markstein, 1990). In
+/// this form a zero keeps its sign under a positive divisor.
+__device__ __forceinline__ float quotient(float dividend, float divisor, float reciprocal) {
+  const float estimate = dividend * reciprocal;
+  return fmaf(-fmaf(estimate, divisor, -dividend), reciprocal, estimate);
+}
+
+/// Step::normalize for a block of such magnitudes.
 template <typename Coder>
 __device__ __forceinline__ void normalizeGroup(const Codec& codec, const Step& step,
                                                const float* weights, float (&out)[kGroup]) {
   if (codec.divides) {
 #pragma unroll
     for (std::uint32_t i = 0; i < kGroup; ++i) {
-      const float estimate = weights[i] * step.reciprocal;
-      out[i] = fmaf(fmaf(-estimate, step.divisor, weights[i]), step.reciprocal, estimate);
-      if (Coder::kHasNegativeZero) out[i] = copysignf(out[i], estimate);
+      out[i] = quotient(weights[i], step.divisor, step.reciprocal);
     }
     return;
   }
@@ -47,8 +49,9 @@ struct CoderBase {
   static constexpr bool kMayShift = false;
   static constexpr bool kMayUsePlanes = false;
   static constexpr bool kMayTile = false;
-  static constexpr bool kHasNegativeZero = false;
   static constexpr int kMarkShift = 0;
+  /// The largest normalised magnitude that it may be given.
+  static constexpr float kReach = INFINITY;
 
   __device__ static void prepare(const Codec& /*codec*/, const Codebook& /*book*/) {}
   __device__ static std::uint32_t excess() { return 0; }
@@ -64,9 +67,10 @@ struct AffineCoder : CoderBase {
       : low(codec.low), high(codec.high), rounder(kRounder + static_cast<float>(codec.bias)) {}
 
   // The bias is even, so adding it early moves no tie.
-  __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
+  template <std::uint32_t kCount>
+  __device__ void mark(const float (&normalized)[kCount], std::uint32_t (&marks)[kCount]) const {
 #pragma unroll
-    for (std::uint32_t i = 0; i < kGroup; ++i) {
+    for (std::uint32_t i = 0; i < kCount; ++i) {
       marks[i] = bitsOf(clampTo(normalized[i], low, high) + rounder);
     }
   }
@@ -82,16 +86,16 @@ struct AffineCoder : CoderBase {
 
 struct SmallFloatCoder : CoderBase {
   static constexpr bool kMayTile = true;
-  static constexpr bool kHasNegativeZero = true;
 
   __device__ explicit SmallFloatCoder(const Codec& codec)
       : type(codec.smallFloat),
         toRounder(floatOf((150U - type.mantissaBits) << 23)),
         toCode(floatOf((128U << 23) - type.smallestNormal)) {}
 
-  __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
+  template <std::uint32_t kCount>
+  __device__ void mark(const float (&normalized)[kCount], std::uint32_t (&marks)[kCount]) const {
 #pragma unroll
-    for (std::uint32_t i = 0; i < kGroup; ++i) {
+    for (std::uint32_t i = 0; i < kCount; ++i) {
       // With the smallest normal level on that of f32, the upper bits of a magnitude are its code.
       const std::uint32_t code =
           bitsOf(rounded(normalized[i]) * toCode) >> (23 - type.mantissaBits);
@@ -115,6 +119,12 @@ struct SmallFloatCoder : CoderBase {
   float toCode;
 };
 
+/// A table's entry by its offset in bytes.
+template <typename Entry>
+__device__ __forceinline__ Entry entryAt(const Entry* entries, std::uint32_t offset) {
+  return *reinterpret_cast<const Entry*>(reinterpret_cast<const char*>(entries) + offset);
+}
+
 /// Looks up where in the codebook to start, by which of 128 equal cells a value lies in, and then
 /// compares with the few thresholds of that cell: one for most codebooks. Each table has one word
 /// for each bank of shared memory, so lanes never conflict. A mark is the offset of a threshold.
@@ -125,6 +135,7 @@ class LookupCoder : public CoderBase {
  public:
   static constexpr bool kMayUsePlanes = true;
   static constexpr int kMarkShift = 2;
+  static constexpr float kReach = kWithinOne ? 1 : INFINITY;
 
   /// Synchronise before use.
   __device__ static void prepare(const Codec& codec, const Codebook& book) {
@@ -157,10 +168,11 @@ class LookupCoder : public CoderBase {
   __device__ explicit LookupCoder(const Codec& codec)
       : shape_(table().shape), permutes_(codec.permutes) {}
 
-  __device__ void mark(const float (&normalized)[kGroup], std::uint32_t (&marks)[kGroup]) const {
+  template <std::uint32_t kCount>
+  __device__ void mark(const float (&normalized)[kCount], std::uint32_t (&marks)[kCount]) const {
     const std::uint32_t starts = sharedAddress(table().starts);
 #pragma unroll
-    for (std::uint32_t i = 0; i < kGroup; ++i)
+    for (std::uint32_t i = 0; i < kCount; ++i)
       marks[i] = sharedByte(cellOf(normalized[i], shape_.perUnit, starts));
 #pragma unroll 1
     for (std::uint32_t half = shape_.firstHalf; half > 1; half /= 2)
@@ -171,11 +183,11 @@ class LookupCoder : public CoderBase {
   __device__ void permute(std::uint32_t (&marks)[kGroup]) const {
     if (!permutes_) return;
 #pragma unroll
-    for (std::uint32_t& mark : marks) mark = at(table().codes, mark);
+    for (std::uint32_t& mark : marks) mark = entryAt(table().codes, mark);
   }
 
   __device__ float level(std::uint32_t mark, float /*normalized*/) const {
-    return at(table().levels, mark);
+    return entryAt(table().levels, mark);
   }
 
  private:
@@ -198,11 +210,6 @@ class LookupCoder : public CoderBase {
     return table;
   }
 
-  template <typename Entry>
-  __device__ static Entry at(const Entry* entries, std::uint32_t offset) {
-    return *reinterpret_cast<const Entry*>(reinterpret_cast<const char*>(entries) + offset);
-  }
-
   /// `first` plus the cell, which never falls as the value rises. Subnormal floats count as
   /// integers do, so one instruction scales, rounds and adds. Tables start at even addresses, where
   /// ties go as they do at zero.
@@ -213,11 +220,21 @@ class LookupCoder : public CoderBase {
         fmaf(__saturatef(fmaf(value, perUnit, 0.5F)), floatOf(kCells - 1), floatOf(first)));
   }
 
-  __device__ static void narrow(std::uint32_t half, const float (&normalized)[kGroup],
-                                std::uint32_t (&marks)[kGroup]) {
+  /// From `>` the compiler would make a comparison, a sum and a choice.
+  __device__ static float oneIfAbove(float value, float threshold) {
+    float flag = 0;
+    asm("set.gt.f32.f32 %0, %1, %2;" : "=f"(flag) : "f"(value), "f"(threshold));
+    return flag;
+  }
+
+  template <std::uint32_t kCount>
+  __device__ static void narrow(std::uint32_t half, const float (&normalized)[kCount],
+                                std::uint32_t (&marks)[kCount]) {
 #pragma unroll
-    for (std::uint32_t i = 0; i < kGroup; ++i) {
-      if (normalized[i] > at(table().thresholds + (half - 1), marks[i])) marks[i] += 4 * half;
+    for (std::uint32_t i = 0; i < kCount; ++i) {
+      const float beyond =
+          oneIfAbove(normalized[i], entryAt(table().thresholds + (half - 1), marks[i]));
+      marks[i] = bitsOf(fmaf(beyond, floatOf(4 * half), floatOf(marks[i])));
     }
   }
 
@@ -226,11 +243,5 @@ class LookupCoder : public CoderBase {
 };
 
 using CodebookCoder = LookupCoder<false>;
-
-template <typename Variant>
-using CoderOf =
-    std::conditional_t<Variant::kCoding == Coding::Affine, AffineCoder,
-                       std::conditional_t<Variant::kCoding == Coding::Codebook,
-                                          LookupCoder<Variant::kWithinOne>, SmallFloatCoder>>;
 
 }  // namespace quantscope::cuda

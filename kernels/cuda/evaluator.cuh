@@ -22,6 +22,9 @@ class TeamEvaluator {
         even_(!weighted() && rounds == 1 && cell.size == kSize * team.size() && !inTiles()),
         weights_(weights) {
     if (!even_) weigh(unit);
+    // What this thread takes next, unless the blocks are ragged.
+    const std::size_t next = std::size_t{unit.first} + blockDim.x * kSize;
+    prefetch(static_cast<const char*>(job.weights) + next * (job.type == FloatType::F32 ? 4 : 2));
   }
 
   __device__ bool weighted() const { return job_.importance != nullptr; }
@@ -96,20 +99,22 @@ class TeamEvaluator {
 
   template <Detail kDetail, bool kHasOrigin, bool kEven>
   __device__ Moments tryUnit(const Coder& coder, const Candidate& candidate) const {
+    // A codebook's look-ups wait for each other, so the more are under way the better.
+    constexpr std::uint32_t kCount = kEven ? 2 * kGroup : kGroup;
     Moments sums;
 #pragma unroll
-    for (std::uint32_t first = 0; first < kSize; first += kGroup) {
+    for (std::uint32_t first = 0; first < kSize; first += kCount) {
       if (!kEven && first >= count_) break;
-      float normalized[kGroup];
-      float levels[kGroup];
+      float normalized[kCount];
+      float levels[kCount];
 #pragma unroll
-      for (std::uint32_t i = 0; i < kGroup; ++i) {
+      for (std::uint32_t i = 0; i < kCount; ++i) {
         const float weight = weights_[first + i];
         normalized[i] = (kHasOrigin ? weight - candidate.origin : weight) * candidate.reciprocal;
       }
       findLevels<kHasOrigin>(coder, normalized, levels);
 #pragma unroll
-      for (std::uint32_t i = 0; i < kGroup; ++i) {
+      for (std::uint32_t i = 0; i < kCount; ++i) {
         // The square of a small integer is exact, so fusing it rounds no differently.
         const float squares = fmaf(levels[i], levels[i], sums.ll);
         sums.add<kDetail>(kEven ? 1.0F : importances_[first + i], normalized[i], levels[i]);
@@ -119,21 +124,21 @@ class TeamEvaluator {
     return sums;
   }
 
-  template <bool kFromZero>
-  __device__ void findLevels(const Coder& coder, const float (&normalized)[kGroup],
-                             float (&levels)[kGroup]) const {
+  template <bool kFromZero, std::uint32_t kCount>
+  __device__ void findLevels(const Coder& coder, const float (&normalized)[kCount],
+                             float (&levels)[kCount]) const {
     if constexpr (kFromZero) {
       // Floats from zero up are in the order of their bits, which one instruction clamps.
       const int high = __float_as_int(codec_.high);
 #pragma unroll
-      for (std::uint32_t i = 0; i < kGroup; ++i) {
+      for (std::uint32_t i = 0; i < kCount; ++i) {
         levels[i] = roundToEven(floatOf(__vimin_s32_relu(__float_as_int(normalized[i]), high)));
       }
     } else {
-      std::uint32_t marks[kGroup];
+      std::uint32_t marks[kCount];
       coder.mark(normalized, marks);
 #pragma unroll
-      for (std::uint32_t i = 0; i < kGroup; ++i) levels[i] = coder.level(marks[i], normalized[i]);
+      for (std::uint32_t i = 0; i < kCount; ++i) levels[i] = coder.level(marks[i], normalized[i]);
     }
   }
 

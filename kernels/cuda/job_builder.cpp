@@ -20,6 +20,19 @@ const float* stagedFloats(DeviceStaging& staging, std::span<const float> values)
   return static_cast<const float*>(staging.input(values.data(), std::ssize(values) * 4));
 }
 
+/// It is sent once, and stays until the process ends.
+const float* residentNestedMap(cudaStream_t stream) {
+  static const float* const resident = [&] {
+    const std::span<const float> map = nestedScaleMap();
+    Buffer memory = allocateOnDevice(std::ssize(map) * 4);
+    check(cudaMemcpyAsync(memory.get(), map.data(), map.size_bytes(), cudaMemcpyHostToDevice,
+                          stream));
+    check(cudaStreamSynchronize(stream));
+    return reinterpret_cast<const float*>(memory.release());
+  }();
+  return resident;
+}
+
 /// Calls mostly share their scheme, and thresholds take microseconds to find.
 const Codebook& recentCodebookOf(const Scheme& scheme) {
   thread_local std::optional<std::pair<Scheme, Codebook>> recent;
@@ -93,7 +106,7 @@ JobBuilder::JobBuilder(const Scheme& scheme, DeviceStaging& staging, cudaStream_
       writes_(writes),
       constants_{codecOf(scheme), nullptr, superFormatOf(scheme), scheme.type->kind},
       book_(recentCodebookOf(scheme)) {
-  if (constants_.codec.nested) constants_.nestedMap = stagedFloats(staging, nestedScaleMap());
+  if (constants_.codec.nested) constants_.nestedMap = residentNestedMap(stream);
 }
 
 DeviceJob JobBuilder::shapedFor(const Layout& layout,
@@ -147,11 +160,10 @@ DeviceJob JobBuilder::jobFor(const QuantizeJob& job) const {
     built.firstColumn = static_cast<std::uint32_t>(job.chunk.firstWeight % built.columns);
   }
   if (constants_.codec.nested && layout.blockCount() > 0) {
-    // The spreads are found as maxima, from zero up. Encoding finds them right in their plane.
+    // Encoding finds the spreads right in their plane.
     const std::int64_t bytes = 4 * ceilDiv(layout.blockCount(), kNestedGroup);
-    void* spreads = writes_ ? built.grid.groupScales : staging_.room(bytes);
-    check(cudaMemsetAsync(spreads, 0, static_cast<std::size_t>(bytes), stream_));
-    built.spreads = static_cast<float*>(spreads);
+    built.spreads =
+        reinterpret_cast<float*>(writes_ ? built.grid.groupScales : staging_.room(bytes));
   }
   return built;
 }

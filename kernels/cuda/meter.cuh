@@ -5,7 +5,7 @@
 
 namespace quantscope::cuda {
 
-extern __shared__ __align__(16) std::uint32_t sharedCounters[];
+extern __shared__ __align__(128) std::uint32_t sharedCounters[];
 
 __device__ __forceinline__ void count(std::uint32_t counter) {
   atomicAdd(sharedCounters + counter, 1U);

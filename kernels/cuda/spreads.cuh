@@ -1,6 +1,10 @@
 #pragma once
 
-#include "kernels/cuda/traverse.cuh"
+#include "kernels/cuda/scalers.cuh"
+
+// The scalers for nested scales, which are relative to the spread of their group of blocks. An
+// analysis needs that first, to know what the codes decode to. The codes do not depend on it.
+// Slices begin where groups do.
 
 namespace quantscope::cuda {
 
@@ -28,20 +32,17 @@ __device__ __forceinline__ float magnitudeOfUnit(const uint4* unit, FloatType ty
   return type == FloatType::F16 ? halfToFloat(largest) : bfloatToFloat(largest);
 }
 
-/// Finds the spreads of nested scales in an aligned job just before they are needed, so that the
+/// Finds the spreads for an analysis just before they are needed, so that the
 /// weights come from memory once and then from the cache. It takes a stage at a time: the fewest
-/// groups that make whole rounds of `kThreads` units.
-template <int kThreads>
+/// groups that make whole rounds.
 class SpreadFinder {
  public:
-  /// Blocks have 2^shift units, and `begin` starts a group.
-  __device__ SpreadFinder(const DeviceJob& job, std::uint32_t shift, std::uint32_t begin,
-                          std::uint32_t end)
-      : job_(job), shift_(shift), next_(begin), end_(end) {}
+  __device__ SpreadFinder(const Codec& /*codec*/, const DeviceJob& job, const UnitRange& range,
+                          const float* nestedMap)
+      : job_(job), map_(nestedMap), shift_(range.shift), next_(range.begin), end_(range.end) {}
 
-  /// All threads call this before the round that starts at `unit`.
-  __device__ void reach(std::uint32_t unit) {
-    if (unit < next_) return;
+  __device__ void beginRound(std::uint32_t round) {
+    if (round < next_) return;
     const std::uint32_t size = kStageGroups * kNestedGroup << shift_;
     const std::uint32_t unitPieces = job_.type == FloatType::F32 ? kUnit / 4 : kUnit / 8;
     const auto unitAt = [&](std::uint32_t index) {
@@ -64,18 +65,18 @@ class SpreadFinder {
         atomicMax(spreads() + groupOf(own) - firstGroup_, bitsOf(spread));
     }
     __syncthreads();
-    if (threadIdx.x < kStageGroups && firstGroup_ + threadIdx.x <= groupOf(end_ - 1)) {
-      job_.spreads[firstGroup_ + threadIdx.x] = floatOf(spreads()[threadIdx.x]);
-    }
     next_ += size;
   }
 
-  __device__ float spreadAt(std::uint32_t unit) const {
-    return floatOf(spreads()[groupOf(unit) - firstGroup_]);
+  __device__ Scaling scalingOf(const Codec& codec, const UnitPosition& position,
+                               const Extrema& extrema, const float (& /*weights*/)[kUnit]) {
+    const float spread = floatOf(spreads()[groupOf(position.unit) - firstGroup_]);
+    return scalingByRule(codec, {job_.factor, spread, map_}, extrema);
   }
 
  private:
-  static constexpr std::uint32_t kStageGroups = kThreads == kNestedGroup ? 1 : 3;
+  static constexpr std::uint32_t kThreads = kAnalyzeThreads;
+  static constexpr std::uint32_t kStageGroups = 3;
   static_assert(kStageGroups * kNestedGroup % kThreads == 0);
 
   __device__ static std::uint32_t* spreads() {
@@ -88,10 +89,83 @@ class SpreadFinder {
   }
 
   const DeviceJob& job_;
+  const float* map_;
   std::uint32_t shift_;
   std::uint32_t next_;
   std::uint32_t end_;
   std::uint32_t firstGroup_ = 0;
+};
+
+/// Stores the scales of an encoding itself, and late, so that each weight is read once. The blocks'
+/// magnitudes wait until their group is whole, and then each thread nests one.
+class ScaleNester {
+ public:
+  __device__ ScaleNester(const Codec& /*codec*/, const DeviceJob& job, const UnitRange& range,
+                         const float* nestedMap)
+      : job_(job), shift_(range.shift), end_(range.end) {
+    shared().map[threadIdx.x] = nestedMap[threadIdx.x];
+  }
+
+  __device__ void beginRound(std::uint32_t /*round*/) {}
+
+  /// It has only what the codes need.
+  __device__ Scaling scalingOf(const Codec& codec, const UnitPosition& position,
+                               const Extrema& extrema, const float (& /*weights*/)[kUnit]) {
+    const float magnitude = extrema.high;
+    if (position.keepsScale) {
+      magnitudeOf(position.block) = magnitude;
+      spread_ = greater(spread_, fabsf(magnitude - job_.factor));
+    }
+    const std::uint32_t next = min(position.round + kEncodeThreads, end_);
+    if (next == end_ || (next & ((kNestedGroup << shift_) - 1)) == 0) {
+      closeGroup(codec, next >> shift_);
+    }
+    Scaling scaling;
+    normalizeBy(scaling.step, magnitude, false);
+    return scaling;
+  }
+
+ private:
+  static_assert(kEncodeThreads == kNestedGroup);
+  static constexpr std::uint32_t kWarps = kEncodeThreads / kWarp;
+
+  /// With room for two groups, no thread waits for the others to finish the last one.
+  struct Shared {
+    float map[kNestedGroup];
+    float magnitudes[2 * kNestedGroup];
+    std::uint32_t spreads[2][kWarps];  ///< Magnitudes are ordered as their bits are.
+  };
+
+  __device__ static Shared& shared() {
+    __shared__ Shared memory;
+    return memory;
+  }
+
+  __device__ static float& magnitudeOf(std::uint32_t block) {
+    return shared().magnitudes[block % (2 * kNestedGroup)];
+  }
+
+  __device__ void closeGroup(const Codec& codec, std::uint32_t endBlock) {
+    const std::uint32_t group = (endBlock - 1) / kNestedGroup;
+    std::uint32_t* ofWarps = shared().spreads[group % 2];
+    const std::uint32_t ofWarp = largestInWarp(bitsOf(spread_));
+    if (threadIdx.x % kWarp == 0) ofWarps[threadIdx.x / kWarp] = ofWarp;
+    spread_ = 0;
+    __syncthreads();
+    const float spread = floatOf(largestInWarp(ofWarps[threadIdx.x % kWarps]));
+    if (threadIdx.x == 0) job_.spreads[group] = spread;
+
+    const std::uint32_t block = group * kNestedGroup + threadIdx.x;
+    if (block >= endBlock) return;
+    const Scaling scaling =
+        scalingByRule(codec, {job_.factor, spread, shared().map}, {0, magnitudeOf(block)});
+    storeNumber(job_.grid.scales.first + block, scaling.scaleBits, 1);
+  }
+
+  const DeviceJob& job_;
+  std::uint32_t shift_;
+  std::uint32_t end_;
+  float spread_ = 0;  ///< Of this thread's blocks in the open group.
 };
 
 }  // namespace quantscope::cuda

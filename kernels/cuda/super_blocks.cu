@@ -6,27 +6,35 @@
 namespace quantscope::cuda {
 namespace {
 
+/// Each thread looks up other fields, which constant memory would serve one after the other.
+__device__ SuperFormat& sharedFormat() {
+  __shared__ alignas(SuperFormat) std::byte bytes[sizeof(SuperFormat)];
+  return *reinterpret_cast<SuperFormat*>(bytes);
+}
+
 /// Builds a team's record in shared memory, as several threads have bits in most of its bytes.
+template <std::uint32_t kTeamSize>
 class RecordWriter {
  public:
-  __device__ explicit RecordWriter(Team team) : team_(team) {
-    constexpr int kSmallestTeam = 8;
-    __shared__ std::uint32_t records[Encoding::kThreads / kSmallestTeam][kLongestSuperRecord / 4];
-    words_ = records[threadIdx.x >> team.shift];
+  __device__ RecordWriter() {
+    __shared__ std::uint32_t records[Encoding::kThreads / kTeamSize][kWords];
+    words_ = records[threadIdx.x / kTeamSize];
     __syncwarp();
-    for (std::uint32_t i = team.member(); i < kLongestSuperRecord / 4; i += team.size())
-      words_[i] = 0;
+#pragma unroll
+    for (std::uint32_t i = 0; i < kWords; i += kTeamSize) {
+      if (i + member() < kWords) words_[i + member()] = 0;
+    }
     __syncwarp();
   }
 
-  __device__ void put(const BitField& bitField, std::uint32_t value) const {
+  __device__ void put(BitField bitField, std::uint32_t value) const {
     if (bitField.width == 0) return;
     atomicOr(words_ + bitField.bit / 32, (value >> bitField.shift & bitField.mask())
                                              << (bitField.bit % 32));
   }
 
   /// Four words of four codes each.
-  __device__ void putRun(const BitField& bitField, const std::uint32_t* fours) const {
+  __device__ void putRun(BitField bitField, const std::uint32_t* fours) const {
     if (bitField.width == 0) return;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
@@ -35,14 +43,26 @@ class RecordWriter {
     }
   }
 
-  __device__ void store(std::byte* out, int bytes) const {
-    const auto* halves = reinterpret_cast<const std::uint16_t*>(words_);
-    for (int i = team_.member(); i < bytes / 2; i += team_.size())
-      storeNumber(out + 2 * i, halves[i], 2);
+  __device__ void store(std::byte* out, std::uint32_t bytes) const {
+    if (isAligned(out, 4) && bytes % 4 == 0) return storeAs<std::uint32_t>(out, bytes);
+    isAligned(out, 2) ? storeAs<std::uint16_t>(out, bytes) : storeAs<std::uint8_t>(out, bytes);
   }
 
  private:
-  Team team_;
+  static constexpr std::uint32_t kWords = kLongestSuperRecord / 4;
+
+  __device__ static std::uint32_t member() { return threadIdx.x % kTeamSize; }
+
+  template <typename Piece>
+  __device__ void storeAs(std::byte* out, std::uint32_t bytes) const {
+    const auto* pieces = reinterpret_cast<const Piece*>(words_);
+#pragma unroll
+    for (std::uint32_t first = 0; first < kLongestSuperRecord / sizeof(Piece); first += kTeamSize) {
+      const std::uint32_t i = first + member();
+      if (i < bytes / sizeof(Piece)) __stwb(reinterpret_cast<Piece*>(out) + i, pieces[i]);
+    }
+  }
+
   std::uint32_t* words_;
 };
 
@@ -50,7 +70,21 @@ class RecordWriter {
 template <typename AnyCoder, ScaleRule kRule, std::uint32_t kGroupSize>
 struct SuperBlockPolicy {
   using Coder = AnyCoder;
-  static constexpr bool kSearches = true;
+  static constexpr int kRegisters = kGroupSize == kUnit ? kSearchRegisters : kHalfSearchRegisters;
+  static constexpr std::uint32_t kTeamSize = kSuperBlockSize / kGroupSize;
+
+  __device__ static void prepare(const SchemeConstants& constants) {
+    if (threadIdx.x == kWarp) sharedFormat() = constants.super;
+  }
+
+  /// Whole warps come here together.
+  __device__ static float largestInTeam(float value) {
+#pragma unroll
+    for (std::uint32_t apart = 1; apart < kTeamSize; apart *= 2) {
+      value = greater(value, __shfl_xor_sync(kAllLanes, value, apart));
+    }
+    return value;
+  }
 
   struct Found {
     SuperScale super;
@@ -62,9 +96,8 @@ struct SuperBlockPolicy {
                                  const Extrema& extrema,
                                  const TeamEvaluator<Coder, kGroupSize>& evaluator) {
     const Line line = idealLineOf < kRule == ScaleRule::Span > (codec, extrema, evaluator);
-    const LargestIdeals largest{team.largest(fabsf(line.scale), kAllLanes),
-                                team.largest(fabsf(line.offset), kAllLanes),
-                                team.largest(extrema.magnitude(), kAllLanes)};
+    const LargestIdeals largest{largestInTeam(fabsf(line.scale)), largestInTeam(fabsf(line.offset)),
+                                largestInTeam(extrema.magnitude())};
     Found best;
     float leastError = 0;
 #pragma unroll 1
@@ -83,16 +116,17 @@ struct SuperBlockPolicy {
   __device__ static void write(const SchemeConstants& constants, const DeviceJob& job, Team team,
                                const Cell& cell, bool real, const Found& found,
                                const Loaded& loaded) {
-    const SuperFormat& format = constants.super;
+    const SuperFormat& format = sharedFormat();
     const Words words = gatherUnit<Coder>(constants.codec, job, loaded);
-    const RecordWriter record(team);
+    const RecordWriter<kTeamSize> record;
     const std::uint32_t group = team.member();
     const std::uint32_t run = group * kGroupSize / kRunLength;
     if (group == 0) record.put(format.scale, found.super.scale.bits);
     if (group == 0) record.put(format.offset, found.super.offset.bits);
+#pragma unroll
     for (int part = 0; part < 2; ++part) {
       record.put(format.subScales[group][part], format.subScaleBits(found.sub.scale));
-      record.put(format.subOffsets[group][part], found.sub.offset);
+      if (kRule == ScaleRule::Span) record.put(format.subOffsets[group][part], found.sub.offset);
       record.putRun(format.runs[run][part], words.at);
       if (kGroupSize > kRunLength) record.putRun(format.runs[run + 1][part], words.at + 4);
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/cuda/thread_block.cuh"
 #include "kernels/cuda/unit_io.cuh"
 
@@ -112,9 +114,14 @@ __device__ __forceinline__ void includeUnit(Extrema& extrema, bool signsMatter,
   }
 }
 
-/// A search needs twice the registers, for the importance of its weights.
+/// The registers that a thread needs. A search also holds the importance of its weights.
+constexpr int kRuleRegisters = 64;
+constexpr int kHalfSearchRegisters = 80;
+constexpr int kSearchRegisters = 128;
+
 template <typename Policy, typename Pass>
-constexpr int kResident = Pass::kResidentBlocks / (Policy::kSearches ? 2 : 1);
+constexpr int kResident =
+    std::min(Pass::kResidentBlocks, (1 << 16) / (Pass::kThreads * Policy::kRegisters));
 
 /// The kernel that serves every scheme and shape. `Policy` says what a team does with a block, and
 /// `Pass` what becomes of the result.
@@ -126,6 +133,7 @@ __global__ __launch_bounds__(Pass::kThreads, (kResident<Policy, Pass>)) void qua
   Pass pass;
   pass.open();
   Policy::Coder::prepare(constants.codec, launch.job(slice.job).book);
+  if constexpr (requires { Policy::prepare(constants); }) Policy::prepare(constants);
   __syncthreads();
 
   const Team team{job.teamShift};

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <cuda_bf16.h>
 #include <cuda_pipeline_primitives.h>
 
-#include "kernels/cuda/unit_io.cuh"
+#include "kernels/cuda/traverse.cuh"
 
 // Moves a warp's 32 consecutive units through shared memory, so that global memory sees only whole
 // lines, and the next units arrive while these are worked on.
@@ -11,90 +12,141 @@ namespace quantscope::cuda {
 
 constexpr std::uint32_t kPieceBytes = sizeof(uint4);
 
-template <std::uint32_t kSize>
+/// From compute capability 9.0 on, one instruction compares three pairs.
+template <typename Pair, std::uint32_t kCount>
+__device__ __forceinline__ Extrema extremaOfPairs(const std::uint32_t (&words)[kCount]) {
+  Pair pairs[kCount];
+  std::memcpy(static_cast<void*>(pairs), words, sizeof pairs);
+  Pair low = pairs[0];
+  Pair high = pairs[0];
+#pragma unroll
+  for (std::uint32_t i = 1; i < kCount; ++i) {
+    low = __hmin2(low, pairs[i]);
+    high = __hmax2(high, pairs[i]);
+  }
+  return {lesser(__low2float(low), __high2float(low)),
+          greater(__low2float(high), __high2float(high))};
+}
+
+/// Loads a unit of `kSize` weights for each lane, and then those `kStride` units further on.
+template <std::uint32_t kSize, std::uint32_t kStride>
 class WarpLoader {
  public:
-  /// `room` holds the warp's units. Nothing is read from `endUnit` on.
-  __device__ WarpLoader(const DeviceJob& job, std::uint32_t endUnit, uint4* room)
-      : weights_(static_cast<const uint4*>(job.weights)),
-        type_(job.type),
-        endUnit_(endUnit),
-        room_(room) {}
-
-  __device__ void request(std::uint32_t firstUnit) const {
+  /// Requests the units from `firstUnit` on, and none from `endUnit` on. `room` holds the warp's
+  /// units, and is aligned to 128 bytes.
+  __device__ WarpLoader(const DeviceJob& job, std::uint32_t firstUnit, std::uint32_t endUnit,
+                        uint4* room)
+      : type_(job.type) {
+    const std::uint32_t lane = threadIdx.x % kWarp;
+    const std::uint32_t piece = firstUnit * unitPieces() + lane;
+    next_ = static_cast<const uint4*>(job.weights) + piece;
+    piecesLeft_ = static_cast<int>(endUnit * unitPieces() - piece);
+    requested_ = sharedAddress(room + slotOf(lane));
+    taken_ = sharedAddress(room + slotOf(lane * unitPieces()));
+    // Or the compiler would work them out again in every round.
+    asm("" : "+r"(requested_), "+r"(taken_));
     if (type_ == FloatType::F32) {
-      requestPieces<kSize / 4>(firstUnit);
+      start<kWidePieces>();
     } else {
-      requestPieces<kSize / 8>(firstUnit);
+      start<kWidePieces / 2>();
     }
-    __pipeline_commit();
   }
 
-  /// Brings a unit as far as the cache. Requests that wait for memory hold up every access to
-  /// shared memory behind them, such as the lookups in a codebook.
-  __device__ void announce(std::uint32_t unit) const {
-    if (unit < endUnit_)
-      prefetch(weights_ + unit * (type_ == FloatType::F32 ? kSize / 4 : kSize / 8));
-  }
-
-  /// Takes this lane's unit of the last request, and makes the next if there is one.
-  __device__ void take(float (&weights)[kUnit], std::uint32_t nextUnit) const {
+  /// Takes this lane's unit, and requests the next. The extrema are those of `includeUnit`.
+  __device__ Extrema take(float (&weights)[kUnit], bool signsMatter) {
     __pipeline_wait_prior(0);
     __syncwarp();
+    Extrema extrema;
     if (type_ == FloatType::F32) {
       std::uint32_t words[kSize];
-      takePieces(words);
+      exchange(words);
 #pragma unroll
       for (std::uint32_t i = 0; i < kSize; ++i) weights[i] = floatOf(words[i]);
-    } else {
-      std::uint32_t pairs[kSize / 2];
-      takePieces(pairs);
-      widenPairs(pairs, type_, weights);
+      includeUnit<kSize>(extrema, signsMatter, weights);
+      return extrema;
     }
-#pragma unroll
-    for (std::uint32_t i = kSize; i < kUnit; ++i) weights[i] = weights[i - kSize];
-    __syncwarp();
-    if (nextUnit < endUnit_) request(nextUnit);
+    std::uint32_t pairs[kSize / 2];
+    exchange(pairs);
+#if __CUDA_ARCH__ >= 800
+    extrema = type_ == FloatType::BF16 ? extremaOfPairs<__nv_bfloat162>(pairs)
+                                       : extremaOfPairs<__half2>(pairs);
+    widenPairs(pairs, type_, weights);
+    return signsMatter ? extrema : Extrema{0, extrema.magnitude()};
+#else
+    widenPairs(pairs, type_, weights);
+    includeUnit<kSize>(extrema, signsMatter, weights);
+    return extrema;
+#endif
   }
 
  private:
-  /// Lanes that read a whole unit apart then meet in no bank.
-  template <std::uint32_t kEach>
-  __device__ static std::uint32_t slotOf(std::uint32_t piece) {
-    return piece ^ (piece / 8 % kEach);
+  static constexpr std::uint32_t kWidePieces = kSize * sizeof(float) / kPieceBytes;
+
+  __device__ std::uint32_t unitPieces() const {
+    return type_ == FloatType::F32 ? kWidePieces : kWidePieces / 2;
   }
 
-  /// Lanes past the end get real weights too, as anything else could be NaN.
+  /// Lanes that read a whole unit apart then meet in no bank.
+  __device__ std::uint32_t slotOf(std::uint32_t piece) const {
+    return piece ^ (piece / 8 & (unitPieces() - 1));
+  }
+
+  /// The slot whose number differs from that at `address` by the bits of `flips`.
+  __device__ static uint4* slotAt(std::uint32_t address, std::uint32_t flips) {
+    return static_cast<uint4*>(__cvta_shared_to_generic(address ^ flips * kPieceBytes));
+  }
+
+  /// Where the i-th piece that this lane requests goes.
   template <std::uint32_t kEach>
-  __device__ void requestPieces(std::uint32_t firstUnit) const {
-    const std::uint32_t slot = slotOf<kEach>(threadIdx.x % kWarp);
+  __device__ uint4* target(std::uint32_t i) const {
+    return slotAt(requested_, i * kWarp / 8 % kEach) + i * kWarp;
+  }
+
+  __device__ bool exists(std::uint32_t i) const {
+    return static_cast<int>(i * kWarp) < piecesLeft_;
+  }
+
+  /// Lanes past the end get zeros or earlier weights, as anything else could be NaN.
+  template <std::uint32_t kEach>
+  __device__ void start() {
 #pragma unroll
     for (std::uint32_t i = 0; i < kEach; ++i) {
-      const std::uint32_t piece = i * kWarp + threadIdx.x % kWarp;
-      __pipeline_memcpy_async(room_ + i * kWarp + (slot ^ (i * kWarp / 8 % kEach)),
-                              weights_ + min(firstUnit * kEach + piece, endUnit_ * kEach - 1),
-                              kPieceBytes);
+      if (!exists(i)) *target<kEach>(i) = {};
     }
+    request<kEach>();
+  }
+
+  template <std::uint32_t kEach>
+  __device__ void request() {
+#pragma unroll
+    for (std::uint32_t i = 0; i < kEach; ++i) {
+      if (exists(i)) __pipeline_memcpy_async(target<kEach>(i), next_ + i * kWarp, kPieceBytes);
+    }
+    __pipeline_commit();
+    next_ += kStride * kEach;
+    piecesLeft_ -= kStride * kEach;
   }
 
   template <std::uint32_t kWords>
-  __device__ void takePieces(std::uint32_t (&words)[kWords]) const {
+  __device__ void exchange(std::uint32_t (&words)[kWords]) {
     constexpr std::uint32_t kEach = kWords / 4;
-    const std::uint32_t slot = slotOf<kEach>(threadIdx.x % kWarp * kEach);
 #pragma unroll
     for (std::uint32_t i = 0; i < kEach; ++i) {
-      const uint4 four = room_[slot ^ i];
+      const uint4 four = *slotAt(taken_, i);
       words[4 * i] = four.x;
       words[4 * i + 1] = four.y;
       words[4 * i + 2] = four.z;
       words[4 * i + 3] = four.w;
     }
+    __syncwarp();
+    request<kEach>();
   }
 
-  const uint4* weights_;
   FloatType type_;
-  std::uint32_t endUnit_;
-  uint4* room_;
+  std::uint32_t requested_;  ///< The slots of this lane's first pieces, as shared addresses.
+  std::uint32_t taken_;
+  const uint4* next_;  ///< This lane's first piece of the next request.
+  int piecesLeft_;     ///< From there to the end.
 };
 
 /// Collects what the lanes of a warp write side by side in pieces too narrow for global memory.
