@@ -23,6 +23,7 @@ bool ResultStore::isRefined(std::size_t tensor) const {
 }
 
 std::int64_t ResultStore::refinedCount() const {
+  if (!anyWasRefined_) return 0;
   std::int64_t count = 0;
   for (std::size_t tensor = 0; tensor < size(); ++tensor) count += isRefined(tensor) ? 1 : 0;
   return count;
@@ -58,6 +59,7 @@ void ResultStore::setModel(ModelPointer model) {
   sizes_.reset();
   totals_.reset();
   estimate_.reset();
+  anyWasRefined_ = false;
   freshCount_ = 0;
   planned_ = false;
   complete_ = false;
@@ -102,6 +104,7 @@ void ResultStore::setEstimates(std::vector<ResultPointer> results, Totals totals
 void ResultStore::addResults(std::span<const ResultPointer> results) {
   for (const ResultPointer& arrived : results) {
     if (isStale(arrived->tensor)) ++freshCount_;
+    if (arrived->plain) anyWasRefined_ = true;
     entries_[arrived->tensor] = {arrived, generation_, plan_};
   }
   emit changed();

@@ -109,6 +109,7 @@ class ResultStore : public QObject {
   std::uint64_t generation_ = 1;
   std::uint64_t plan_ = 1;
   std::size_t freshCount_ = 0;
+  bool anyWasRefined_ = false;  ///< Or else counting them would walk all results for nothing.
   bool planned_ = false;
   bool complete_ = false;
 };

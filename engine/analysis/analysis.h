@@ -91,6 +91,10 @@ class Analysis {
       PackedStore::Holder stored;  ///< Null unless the bytes go to the store.
     };
 
+    WeightRange sliceOf(std::size_t job) const {
+      return {items[owners[job]]->tensor, jobs[job].chunk.weights()};
+    }
+
     Items items;
     std::vector<TensorResult> results;  ///< These two for each item,
     std::vector<Extras> extras;

@@ -30,6 +30,45 @@ std::string reasonToKeepAlways(const TensorInfo& tensor) {
   return {};
 }
 
+/// What the tensor's shape alone makes of `scheme`.
+Assignment shapedAssignment(const TensorInfo& tensor, const Scheme& scheme) {
+  Adapted adapted = adaptToShape(scheme, tensor.shape, tensor.hasFiltersFirst());
+  const Layout layout(adapted.scheme,
+                      matrixOf(adapted.scheme, tensor.shape, tensor.hasFiltersFirst()));
+  if (tensor.elements() > kLargestChunk &&
+      layout.chunks({0, 1}, 1).front().matrix.size() > kLargestChunk) {
+    return {.reason = "too many weights would share a scale; choose a block size"};
+  }
+  const bool fellBack = !adapted.reason.empty();
+  return {.scheme = std::move(adapted.scheme),
+          .matrix = layout.matrix(),
+          .bytes = layout.totalBytes(),
+          .reason = std::move(adapted.reason),
+          .fallbackFrom = fellBack ? scheme : OptionalScheme()};
+}
+
+/// The same. Thousands of experts have two or three shapes, and a Layout takes a microsecond.
+const Assignment& recentlyShaped(const TensorInfo& tensor, const Scheme& scheme) {
+  constexpr std::size_t kMostKept = 8;
+  struct Shaped {
+    std::vector<std::int64_t> shape;
+    bool hasFiltersFirst = false;
+    Scheme scheme;
+    Assignment assignment;
+  };
+  thread_local std::vector<Shaped> recent;
+  for (const Shaped& known : recent) {
+    if (known.shape == tensor.shape && known.hasFiltersFirst == tensor.hasFiltersFirst() &&
+        known.scheme == scheme) {
+      return known.assignment;
+    }
+  }
+  if (recent.size() == kMostKept) recent.clear();
+  recent.push_back(
+      {tensor.shape, tensor.hasFiltersFirst(), scheme, shapedAssignment(tensor, scheme)});
+  return recent.back().assignment;
+}
+
 Assignment assign(const PreparedModel& model, const TensorInfo& tensor,
                   const OptionalScheme& wanted, std::string whyKept) {
   if (std::string reason = reasonToKeepAlways(tensor); !reason.empty()) {
@@ -108,22 +147,12 @@ Assignment assignScheme(const TensorInfo& tensor, const OptionalScheme& scheme) 
   }
   if (!scheme) return keptAssignment(tensor, kSchemeIsKeep);
 
-  Adapted adapted = adaptToShape(*scheme, tensor.shape, tensor.hasFiltersFirst());
-  const Layout layout(adapted.scheme,
-                      matrixOf(adapted.scheme, tensor.shape, tensor.hasFiltersFirst()));
-  if (tensor.elements() > kLargestChunk &&
-      layout.chunks({0, 1}, 1).front().matrix.size() > kLargestChunk) {
-    return keptAssignment(tensor, "too many weights would share a scale; choose a block size");
-  }
-  const bool fellBack = !adapted.reason.empty();
+  Assignment assignment = recentlyShaped(tensor, *scheme);
+  if (!assignment.scheme) return keptAssignment(tensor, std::move(assignment.reason));
   if (tensor.turn && !tensor.turned && keepsSourceAxis(*scheme)) {
-    adapted.reason = "as in Uni-Quant, blocks run along the stored last axis, not the inputs";
+    assignment.reason = "as in Uni-Quant, blocks run along the stored last axis, not the inputs";
   }
-  return {.scheme = std::move(adapted.scheme),
-          .matrix = layout.matrix(),
-          .bytes = layout.totalBytes(),
-          .reason = std::move(adapted.reason),
-          .fallbackFrom = fellBack ? scheme : OptionalScheme()};
+  return assignment;
 }
 
 Assignment asFallback(Assignment actual, const Scheme& wanted, std::string reason) {

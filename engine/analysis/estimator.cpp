@@ -11,6 +11,9 @@
 namespace quantscope {
 namespace {
 
+constexpr std::int64_t kMostSampled = std::int64_t{1} << 23;
+constexpr std::int64_t kLeastOfTensor = 4096;
+
 /// Those that some scheme may quantize. The sample then serves every recipe.
 std::vector<std::size_t> quantizableTensorsOf(const Model& model) {
   std::vector<std::size_t> tensors;
@@ -29,16 +32,14 @@ std::int64_t weightsIn(const Model& model) {
 }
 
 RowSample::Size sampleSizeFor(const Estimator::Outlook& outlook) {
-  constexpr std::int64_t kMostWeights = std::int64_t{1} << 23;
   constexpr std::int64_t kLeastSaving = 16;
-  constexpr std::int64_t kLeastOfTensor = 4096;
   constexpr std::int64_t kPiece = 1024;
   const auto fitsPieces = [](const Assignment& assignment) {
     const OptionalScheme& scheme = assignment.scheme;
     return !scheme || castTypeOf(*scheme) ||
            (scheme->blockSize > 0 && kPiece % scheme->blockSize == 0);
   };
-  return {.weights = std::min(kMostWeights, weightsIn(*outlook.model) / kLeastSaving),
+  return {.weights = std::min(kMostSampled, weightsIn(*outlook.model) / kLeastSaving),
           .least = kLeastOfTensor,
           .piece = std::ranges::all_of(outlook.assignments, fitsPieces) ? kPiece : 0};
 }
@@ -91,19 +92,36 @@ bool Estimator::isWorthwhile(const Outlook& outlook, const Device& device) const
   return exact >= std::max(kLeastSeconds, kLeastHeadStart * sampled);
 }
 
+/// Reading takes longer than searching the sample, and a GPU would be half done by then.
+bool Estimator::isWorthReadingAhead(const Outlook& outlook, const Device& device) {
+  constexpr std::int64_t kLargeModel = std::int64_t{1} << 31;
+  const ModelPointer& model = outlook.model;
+  if (!device.hasOwnMemory() || std::exchange(readAhead_, model).lock() == model) return false;
+  return weightsIn(*model) >= kLargeModel &&
+         std::ssize(model->tensors()) * kLeastOfTensor <= kMostSampled &&
+         std::ranges::none_of(model->tensors(), &TensorInfo::turned);
+}
+
+void Estimator::readAhead(const Outlook& outlook, Task& task) {
+  const std::scoped_lock lock(estimating_);
+  sampleFor(outlook).estimate(quantizableTensorsOf(*outlook.model), parseScheme("int8"), task);
+}
+
 std::jthread Estimator::start(Outlook outlook, const Device& device, Task& task,
                               Quantizer::ResultSink sink) {
-  if (!isWorthwhile(outlook, device)) return {};
+  const bool estimates = isWorthwhile(outlook, device);
+  if (!estimates && !isWorthReadingAhead(outlook, device)) return {};
+  auto work = [self = shared_from_this(), estimates, outlook = std::move(outlook),
+               sink = std::move(sink)](Task own) {
+    estimates ? sink(self->estimate(outlook, own)) : self->readAhead(outlook, own);
+  };
   if (!device.hasOwnMemory()) {
-    Task uncounted = task.part(0);
-    sink(estimate(std::move(outlook), uncounted));
+    work(task.part(0));
     return {};
   }
-  return std::jthread([self = shared_from_this(), outlook = std::move(outlook),
-                       sink = std::move(sink)](const std::stop_token& stop) mutable {
+  return std::jthread([work = std::move(work)](const std::stop_token& stop) {
     try {
-      Task own(stop, {});
-      sink(self->estimate(std::move(outlook), own));
+      work(Task(stop, {}));
     } catch (const std::exception&) {
       return;  // The analysis has ended, or meets the same trouble and reports it.
     }

@@ -26,16 +26,20 @@ class Estimator : public std::enable_shared_from_this<Estimator> {
   explicit Estimator(int threads);
 
   /// Gives `sink` a result for every tensor, unless `device` is as good as done by then or a sample
-  /// cannot tell. A GPU leaves the host idle, so beside one this returns the thread that works.
+  /// cannot tell. A GPU leaves the host idle, so beside one this returns the thread that works. If
+  /// there is nothing to estimate yet, that thread reads the sample of a large model ahead.
   std::jthread start(Outlook outlook, const Device& device, Task& task, Quantizer::ResultSink sink);
 
  private:
   bool isWorthwhile(const Outlook& outlook, const Device& device) const;
+  bool isWorthReadingAhead(const Outlook& outlook, const Device& device);
+  void readAhead(const Outlook& outlook, Task& task);
   RowSample& sampleFor(const Outlook& outlook);
   std::vector<ResultPointer> estimate(Outlook outlook, Task& task);
 
   int threads_;
-  std::mutex estimating_;
+  std::weak_ptr<const PreparedModel> readAhead_;
+  std::mutex estimating_;                     ///< For what follows.
   std::weak_ptr<const PreparedModel> model_;  ///< These two are what the sample was drawn for.
   RowSample::Size size_;
   std::optional<RowSample> sample_;

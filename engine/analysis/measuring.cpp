@@ -60,9 +60,9 @@ void Analysis::measure(const Group& group, Slices next) {
   }
   Measurement measurement = begin(group);
   std::vector<WeightRange> slices;
-  for (std::size_t i = 0; i < measurement.jobs.size(); ++i) {
-    slices.push_back({group[measurement.owners[i]]->tensor, measurement.jobs[i].chunk.weights()});
-  }
+  slices.reserve(measurement.jobs.size());
+  for (std::size_t i = 0; i < measurement.jobs.size(); ++i)
+    slices.push_back(measurement.sliceOf(i));
   inBatches(Pass::Measure, slices, next, [&](std::size_t first, std::span<const Weights> weights) {
     measureJobs(measurement, first, weights);
     if (packed_) packed_->writeStaged();
@@ -73,13 +73,15 @@ void Analysis::measure(const Group& group, Slices next) {
 /// Small tensors cost the host more than a GPU. So each thread takes a part from its fits to its
 /// results, and the device works for the others meanwhile.
 void Analysis::measureInParts(const Group& group, Slices next) {
-  const std::vector<Weights> tensors = device_->store.fetch(firstSlices(group), next);
+  WeightStore& store = device_->store;
+  const auto isResident = [&](const Item* item) { return store.isResident(item->whole()); };
+  if (!std::ranges::all_of(group, isResident)) store.fetch(firstSlices(group), next);
   inParts(device_->threads, group.size(), [&](std::size_t first, std::size_t count) {
     Measurement measurement = begin(Items(group).subspan(first, count));
-    std::vector<Weights> weights(measurement.jobs.size());
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const Range chunk = measurement.jobs[i].chunk.weights();
-      weights[i] = tensors[first + measurement.owners[i]].slice(chunk.begin, chunk.size());
+    std::vector<Weights> weights;
+    weights.reserve(measurement.jobs.size());
+    for (std::size_t i = 0; i < measurement.jobs.size(); ++i) {
+      weights.push_back(store.locate(measurement.sliceOf(i)));
     }
     measureJobs(measurement, 0, weights);
     finish(std::move(measurement));

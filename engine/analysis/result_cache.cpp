@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <list>
+#include <thread>
 #include <utility>
 
 namespace quantscope {
@@ -41,8 +42,8 @@ class ResultCache::SpentBlocks : public std::enable_shared_from_this<SpentBlocks
   std::shared_ptr<const ResultBlock> share(ResultBlock results) {
     constexpr std::size_t kLargeBlock = 64;
     if (results.size() < kLargeBlock) return std::make_shared<ResultBlock>(std::move(results));
-    std::list<ResultBlock> own;  // Splicing cannot fail, as a destructor demands.
-    const ResultBlock* block = &own.emplace_back(std::move(results));
+    std::list<Block> own;  // Splicing cannot fail, as a destructor demands.
+    const ResultBlock* block = &own.emplace_back(Block{std::move(results)}).results;
     return {block, [own = std::move(own), place = weak_from_this()](const ResultBlock*) mutable {
               if (const std::shared_ptr<SpentBlocks> spent = place.lock()) {
                 const std::scoped_lock lock(spent->mutex_);
@@ -52,17 +53,25 @@ class ResultCache::SpentBlocks : public std::enable_shared_from_this<SpentBlocks
             }};
   }
 
-  /// False if there is none.
+  /// Frees what this thread made, or else another's. False if there is none. The allocator has a
+  /// lock for each thread's memory, for which that thread would wait.
   bool freeOne() {
-    std::list<ResultBlock> taken;  // It outlives the lock.
+    std::list<Block> taken;  // It outlives the lock.
     const std::scoped_lock lock(mutex_);
-    if (!blocks_.empty()) taken.splice(taken.end(), blocks_, blocks_.begin());
-    return !taken.empty();
+    if (blocks_.empty()) return false;
+    const auto own = std::ranges::find(blocks_, std::this_thread::get_id(), &Block::maker);
+    taken.splice(taken.end(), blocks_, own == blocks_.end() ? blocks_.begin() : own);
+    return true;
   }
 
  private:
+  struct Block {
+    ResultBlock results;
+    std::thread::id maker = std::this_thread::get_id();
+  };
+
   std::mutex mutex_;
-  std::list<ResultBlock> blocks_;
+  std::list<Block> blocks_;
 };
 
 ResultPointer ResultCache::Index::find(const Key& key) const {
@@ -83,8 +92,7 @@ ResultCache::ResultCache(std::int64_t budget)
     : budget_(budget), spent_(std::make_shared<SpentBlocks>()) {}
 
 ResultCache::ShelfPointer ResultCache::insert(std::uint64_t model, ResultBlock results) {
-  // One more than comes, so that they cannot pile up.
-  if (spent_->freeOne()) spent_->freeOne();
+  spent_->freeOne();  // One goes for each that comes, so they cannot pile up.
   auto shelf = std::make_shared<Shelf>();
   shelf->model = model;
   for (const TensorResult& result : results) shelf->bytes += footprint(result);

@@ -50,7 +50,7 @@ class ResultCache {
   ShelfPointer insert(std::uint64_t model, std::vector<TensorResult> results);
   void forget(std::uint64_t model);
 
-  /// Whoever lets go of a large block leaves it to be freed here. `insert` frees a few, on the
+  /// Whoever lets go of a large block leaves it to be freed here. `insert` frees one, on the
   /// threads of the next analysis and while the device works. This frees all.
   void freeSpent();
 

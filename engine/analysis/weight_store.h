@@ -73,6 +73,9 @@ class WeightStore {
   std::vector<Weights> fetch(std::span<const WeightRange> slices,
                              std::span<const WeightRange> next = {});
 
+  /// What `fetch` has just given for a slice, or would give for a resident one. Any thread may ask.
+  Weights locate(const WeightRange& slice) const;
+
  private:
   struct Slot {
     SlabPool::Room room;
@@ -125,7 +128,6 @@ class WeightStore {
   void readAhead(std::span<const WeightRange> slices);
   void advanceTo(std::span<const WeightRange> slices, std::span<const WeightRange> next);
   void upload();
-  Weights locate(const WeightRange& slice) const;
 
   Backend& backend_;
   WorkLimits limits_;

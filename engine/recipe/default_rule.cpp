@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/text.h"
@@ -112,12 +113,28 @@ std::string_view reasonFromName(const TensorInfo& tensor) {
   return {};
 }
 
+/// The same. The names of thousands of experts differ only in their numbers, which say nothing.
+std::string_view recentReasonFromName(const TensorInfo& tensor) {
+  constexpr std::size_t kMostKept = 256;
+  if (!tensor.label.part.empty() || tensor.shape.size() == 4) return reasonFromName(tensor);
+  thread_local std::unordered_map<std::string, std::string_view> recent;
+  thread_local std::string pattern;
+  pattern.clear();
+  for (const char letter : tensor.name) {
+    const bool isDigit = letter >= '0' && letter <= '9';
+    if (!isDigit || !pattern.ends_with('0')) pattern += isDigit ? '0' : letter;
+  }
+  if (const auto known = recent.find(pattern); known != recent.end()) return known->second;
+  if (recent.size() == kMostKept) recent.clear();
+  return recent[pattern] = reasonFromName(tensor);
+}
+
 }  // namespace
 
 std::string_view reasonToKeepByDefault(const TensorInfo& tensor) {
   if (tensor.purpose == Purpose::Weights) return {};
   if (tensor.purpose == Purpose::Thresholds) return "rounding a threshold changes decisions";
-  if (const std::string_view reason = reasonFromName(tensor); !reason.empty()) return reason;
+  if (const std::string_view reason = recentReasonFromName(tensor); !reason.empty()) return reason;
   const auto longAxes = std::count_if(tensor.shape.begin(), tensor.shape.end(),
                                       [](std::int64_t length) { return length > 1; });
   if (longAxes < 2) return "not a matrix";

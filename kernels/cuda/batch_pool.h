@@ -36,7 +36,7 @@ class BatchPool {
 
  private:
   /// Each takes 15 MiB of pinned memory once it is used.
-  static constexpr std::size_t kBatches = 8;
+  static constexpr std::size_t kBatches = 12;
 
   /// The one that was used last, which has its memory already.
   Batch* take() {

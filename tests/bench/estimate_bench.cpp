@@ -1,5 +1,5 @@
 // Compares the window's first estimate with the exact figures that follow it, and times both. Each
-// choice is a preset or a scheme, and meets a fresh quantizer that holds the weights already.
+// choice is a preset or a scheme, and follows `q4_0` on a fresh quantizer.
 //
 //   estimate-bench MODEL [--calibration FILE] CHOICE...
 
@@ -55,7 +55,7 @@ void compare(const ModelPointer& source, Preparation preparation, const std::str
   const ModelPointer model = prepare(source, preparation, task);
   const Recipe recipe = isPreset ? presetRecipe(choice, *model) : Recipe{parseScheme(choice)};
   Quantizer quantizer({.storesSearches = false});
-  quantizer.analyze(model, {parseScheme("q4_0")}, task);
+  quantizer.analyze(model, {parseScheme("q4_0")}, task, {}, {}, Accuracy::Exact, [](auto) {});
 
   std::vector<ResultPointer> estimates;
   std::vector<ResultPointer> exact;
