@@ -1,9 +1,11 @@
 #pragma once
 
 #include <QString>
+#include <cmath>
 #include <optional>
 
 #include "engine/analysis/metrics.h"
+#include "widgets/common/wording.h"
 
 // How every view marks a figure that rests on a sample.
 
@@ -17,17 +19,23 @@ inline std::optional<double> figureOf(const Metric& metric, const Measurements& 
   return sampled && metric.ofOneWeight ? std::nullopt : metric.of(measured);
 }
 
-/// As Metric::format, but an estimate is marked, and lacks the last digit, which it does not know.
+/// As Metric::format without the last digit, which an estimate does not know.
+inline QString roughText(const Metric& metric, double value) {
+  using enum Metric::Unit;
+  if (metric.unit == Decibels && std::isfinite(value))
+    return QString::number(value, 'f', 1) + " dB";
+  if (metric.unit == Number) return QString::number(value, 'g', 2);
+  if (metric.unit == Percent && value < 0.995) return QString::number(100 * value, 'g', 2) + '%';
+  return toQString(metric.format(value));
+}
+
 inline QString figureText(const Metric& metric, std::optional<double> value, bool sampled) {
-  if (!value || !sampled) return QString::fromStdString(metric.format(value));
-  if (metric.unit == Metric::Unit::Decibels && std::isfinite(*value)) {
-    return kAbout + QString::number(*value, 'f', 1) + " dB";
-  }
-  if (metric.unit == Metric::Unit::Number) return kAbout + QString::number(*value, 'g', 2);
-  if (metric.unit == Metric::Unit::Percent && *value < 0.995) {
-    return kAbout + QString::number(100 * *value, 'g', 2) + '%';
-  }
-  return kAbout + QString::fromStdString(metric.format(value));
+  return value && sampled ? kAbout + roughText(metric, *value) : toQString(metric.format(value));
+}
+
+inline QString changeText(const Metric& metric, double change, bool sampled) {
+  if (!sampled || change == 0 || std::isinf(change)) return changeText(metric, change);
+  return kAbout + QString(change > 0 ? " +" : " −") + roughText(metric, std::abs(change));
 }
 
 }  // namespace quantscope

@@ -97,7 +97,7 @@ QString changeCellText(const LayerCell& cell) {
   if (!cell.metric) return bytesChangeText(std::llround(*change));
   const bool sampled =
       isSampledIn(cell.store, cell.tensor) || isSampledIn(cell.pinned, cell.tensor);
-  return (sampled && *change != 0 ? kAbout : "") + changeText(*cell.metric, *change);
+  return changeText(*cell.metric, *change, sampled);
 }
 
 QString changeHeadingOf(const Metric& metric) {
@@ -138,8 +138,8 @@ std::vector<LayerColumn> makeLayerColumns() {
                        toQString(metric->title) + " now, less that under A" +
                            (metric->unit == Metric::Unit::Percent ? ", in percentage points" : "") +
                            ". A kept tensor counts as exact.",
-                       Results, changeCellText, changeIn, kAbout + ('+' + widestText(*metric)),
-                       Qt::AlignRight, metric, true});
+                       Results, changeCellText, changeIn, '+' + widestText(*metric), Qt::AlignRight,
+                       metric, true});
   }
   return columns;
 }

@@ -77,9 +77,7 @@ void SummaryBar::showMetrics() {
     const std::optional<double> now = totalOf(*metric, store_);
     QString detail;
     if (const auto before = totalOf(*metric, pinned_); now && before) {
-      const double change = changeBetween(*before, *now);
-      detail = againstA((sampled && change != 0 ? kAbout : "") +
-                        withoutUnit(changeText(*metric, change)));
+      detail = againstA(withoutUnit(changeText(*metric, changeBetween(*before, *now), sampled)));
     } else if (now && sampled) {
       detail = "estimate";
     } else if (store_.totals() && store_.totals()->unmeasuredTensors > 0) {
