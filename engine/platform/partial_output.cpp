@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <random>
 #include <string>
@@ -29,17 +32,23 @@ bool isPartialName(std::string_view name) {
          name.substr(kPrefix.size() + kDigits) == kSuffix;
 }
 
-/// Freeing such a file takes 30 ms where the file system tells the disk of each freed block.
-bool isSlowToFree(const std::optional<FileStatus>& status) {
-  return status && status->isRegular && status->size >= std::int64_t{1} << 27;
+/// Only on a local file system, as NFS and FUSE keep a removed file in its folder while it is open.
+bool canBeFreedElsewhere(const Descriptor& file, std::int64_t leastBytes) {
+  constexpr std::uint32_t kLocal[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                      F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
+  const FileStatus status = statusOf(file).value_or(FileStatus());
+  struct statfs system{};
+  return status.isRegular && status.size >= leastBytes && ::fstatfs(file.get(), &system) == 0 &&
+         std::ranges::count(kLocal, static_cast<std::uint32_t>(system.f_type)) > 0;
 }
 
-std::vector<Descriptor> openSlowFiles(const fs::path& partial) {
+/// Small ones too, since freeing one waits behind all that the disk has yet to write.
+std::vector<Descriptor> openFilesOf(const fs::path& partial) {
   std::vector<Descriptor> files;
   const auto consider = [&](const fs::path& path) {
     constexpr std::size_t kMostFiles = 256;  // Removing needs descriptors too.
-    if (files.size() == kMostFiles || !isSlowToFree(statusOf(path))) return;
-    if (Descriptor file = openForReading(path)) files.push_back(std::move(file));
+    Descriptor file = openForReading(path);
+    if (files.size() < kMostFiles && canBeFreedElsewhere(file, 1)) files.push_back(std::move(file));
   };
   consider(partial);
   std::error_code error;
@@ -79,11 +88,14 @@ void lockPartial(const Descriptor& partial) {
 }
 
 Descriptor freeElsewhere(const Descriptor& file) {
-  return isSlowToFree(statusOf(file)) ? holdElsewhere({&file, 1}) : Descriptor();
+  constexpr std::int64_t kLarge = std::int64_t{1}
+                                  << 27;  // It takes 30 ms where blocks are discarded.
+  return canBeFreedElsewhere(file, kLarge) ? holdElsewhere({&file, 1}) : Descriptor();
 }
 
 void dropPartial(const fs::path& partial) {
-  std::vector<Descriptor> files = openSlowFiles(partial);
+  const auto held = holdPartials();  // Of two threads that remove it, each could trip the other.
+  std::vector<Descriptor> files = openFilesOf(partial);
   const Descriptor holder = files.empty() ? Descriptor() : holdElsewhere(files);
   std::error_code ignored;
   remove_all(partial, ignored);

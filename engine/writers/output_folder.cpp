@@ -49,8 +49,12 @@ OutputFolder::OutputFolder(fs::path path, bool replace, ProtectedFiles inputs)
 }
 
 OutputFolder::~OutputFolder() {
+  if (partial_.empty()) return;
+  // Removing a folder waits for a file of it that is being freed, so the open one goes last.
+  dropPartial(partial_);
   file_.reset();
-  if (!partial_.empty()) dropPartial(partial_);
+  std::error_code ignored;
+  remove_all(partial_, ignored);  // On NFS, the open file has kept it.
 }
 
 void OutputFolder::fail(int error) const {

@@ -17,6 +17,7 @@ using Planes = std::map<int, std::vector<std::byte>>;
 
 constexpr DeviceOptions kAuto{DeviceChoice::Auto, 1};
 constexpr WorkLimits kTinyBudgets = {1 << 14, 4096, 8192, 2048, 700, 300, 1 << 24};
+constexpr WorkLimits kTinySteps = {1 << 20, 0, 8192, 2048, 700, 300, 1 << 24};
 
 ModelPointer smallModel() {
   std::mt19937 random(7);
@@ -89,7 +90,7 @@ TEST(Quantizer, GivesTheSameWhenThreadsFeedTheDevice) {
   const ModelPointer model = smallModel();
   for (const std::int64_t capacity : {20000, 1 << 26}) {
     GpuState gpu{.capacity = capacity, .hasQueues = true};
-    Quantizer quantizer({DeviceChoice::Cuda, 2}, pretendSetup(gpu, kTinyBudgets));
+    Quantizer quantizer({DeviceChoice::Cuda, 2}, pretendSetup(gpu, kTinySteps));
     expectUsualOutcome(quantizer, model, "int4");
     const std::int64_t queued = gpu.queuedBytes;
     EXPECT_GT(queued, 8000);
@@ -101,8 +102,8 @@ TEST(Quantizer, GivesTheSameWhenThreadsFeedTheDevice) {
 TEST(Quantizer, IsSoundAfterAFeedIsStoppedOrFails) {
   const ModelPointer model = smallModel();
   for (int steps = 0; steps < 30; steps += 3) {
-    GpuState gpu{.capacity = 1 << 26, .hasQueues = true, .queuedUntilFailure = 2 * steps};
-    Quantizer quantizer({DeviceChoice::Auto, 2}, pretendSetup(gpu, kTinyBudgets));
+    GpuState gpu{.capacity = 1 << 26, .hasQueues = true, .queuedUntilFailure = 7 * steps};
+    Quantizer quantizer({DeviceChoice::Auto, 2}, pretendSetup(gpu, kTinySteps));
     Task task({}, [left = steps](Progress) mutable {
       if (left-- == 0) throw Cancelled();
     });
