@@ -157,6 +157,7 @@ struct FourBit : General {
     General::specialize(codec);
     codec.scaleType = kScale;
     codec.permutes = false;
+    if (General::kCoding == Coding::Codebook) codec.low = -1;
   }
 };
 

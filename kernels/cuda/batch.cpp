@@ -39,7 +39,8 @@ std::int64_t Batch::sliceWeights(Output output, std::int64_t cost) const {
 void Batch::cutIntoSlices(Output output, std::int64_t cost) {
   const int threads = output == Output::Errors ? kAnalyzeThreads : kEncodeThreads;
   const std::int64_t target = sliceWeights(output, cost);
-  slices_.clear();
+  cuts_.clear();
+  sliceCount_ = 0;
   std::vector<std::uint32_t> order(jobs_.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_partition(order.begin(), order.end(),
@@ -51,13 +52,18 @@ void Batch::cutIntoSlices(Output output, std::int64_t cost) {
                                                      job.spreads && job.aligned ? kNestedGroup : 1);
     const std::int64_t each =
         roundUp(ceilDiv(target, std::int64_t{job.grid.blockSize} << job.grid.bandShift), step);
-    job.firstSlice = static_cast<std::uint32_t>(slices_.size());
-    addSlices(slices_, index, job.grid.blockCount(), each);
-    job.sliceCount = static_cast<std::uint32_t>(slices_.size()) - job.firstSlice;
+    const std::int64_t blocks = job.grid.blockCount();
+    cuts_.push_back({index, static_cast<std::uint32_t>(std::min(each, blocks))});
+    job.firstSlice = sliceCount_;
+    job.sliceCount = static_cast<std::uint32_t>(ceilDiv(blocks, each));
+    sliceCount_ += job.sliceCount;
   }
 }
 
 void Batch::sendJobs(Launch& launch) {
+  slices_.clear();
+  for (const auto& [job, blocks] : cuts_)
+    addSlices(slices_, job, jobs_[job].grid.blockCount(), blocks);
   const std::size_t jobBytes = jobs_.size() * sizeof(DeviceJob);
   const std::size_t bytes = jobBytes + slices_.size() * sizeof(Slice);
   auto* tables = hostJobs_.hold<std::byte>(bytes);
@@ -70,11 +76,10 @@ void Batch::sendJobs(Launch& launch) {
 }
 
 Launch Batch::prepare(Output output) {
-  Launch launch{.jobCount = static_cast<std::uint32_t>(jobs_.size()),
-                .sliceCount = static_cast<std::uint32_t>(slices_.size())};
-  if (jobs_.size() == 1 && !slices_.empty()) {
+  Launch launch{.jobCount = static_cast<std::uint32_t>(jobs_.size()), .sliceCount = sliceCount_};
+  if (jobs_.size() == 1 && sliceCount_ > 0) {
     launch.onlyJob = jobs_.front();
-    launch.blocksPerSlice = slices_.front().end;
+    launch.blocksPerSlice = cuts_.front().blocksPerSlice;
   } else {
     sendJobs(launch);
   }
@@ -83,7 +88,7 @@ Launch Batch::prepare(Output output) {
     launch.widestWeight = std::max<std::uint32_t>(launch.widestWeight, bytesOf(job.type));
   }
   // Block maxima for nested scales leave their sums here too, to no purpose.
-  launch.exactSums = exactSums_.hold<ExactSum>(slices_.size() + 1);
+  launch.exactSums = exactSums_.hold<ExactSum>(sliceCount_ + 1);
   if (output == Output::Nothing) return launch;
 
   launch.counters = counters_.hold<std::uint32_t>(kMostJobs * kJobCounterCount);
@@ -92,8 +97,8 @@ Launch Batch::prepare(Output output) {
         cudaMemsetAsync(launch.counters, 0, static_cast<std::size_t>(counters_.size()), stream()));
   }
   launch.reports = reports_.hold<Report>(jobs_.size());
-  if (output == Output::Errors) launch.sums = sums_.hold<Sums>(slices_.size() + 1);
-  if (output == Output::Profile) launch.profileSums = sums_.hold<ProfileSums>(slices_.size() + 1);
+  if (output == Output::Errors) launch.sums = sums_.hold<Sums>(sliceCount_ + 1);
+  if (output == Output::Profile) launch.profileSums = sums_.hold<ProfileSums>(sliceCount_ + 1);
   return launch;
 }
 

@@ -33,6 +33,12 @@ class Batch {
   void clear();
 
  private:
+  /// How a job is sliced. Listing the slices takes microseconds, which a lone job is spared.
+  struct Cut {
+    std::uint32_t job = 0;
+    std::uint32_t blocksPerSlice = 0;
+  };
+
   std::int64_t sliceWeights(Output output, std::int64_t cost) const;
   void cutIntoSlices(Output output, std::int64_t cost);
   void sendJobs(Launch& launch);
@@ -42,6 +48,8 @@ class Batch {
   Stream stream_ = makeStream();
   DeviceStaging staging_{stream()};
   std::vector<DeviceJob> jobs_;
+  std::vector<Cut> cuts_;  ///< In the order of their slices.
+  std::uint32_t sliceCount_ = 0;
   std::vector<Slice> slices_;
   Scratch hostJobs_{allocatePinned};
   Scratch deviceJobs_{allocateOnDevice};
