@@ -3,6 +3,7 @@
 #include <tbb/parallel_for.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/model/load_weights.h"
 
@@ -155,39 +156,74 @@ bool WeightStore::isFed(std::size_t tensor) const {
 
 /// Gives the feed the slices that continue a slot of its own, and returns the others.
 std::vector<WeightRange> WeightStore::order(std::span<const WeightRange> slices) {
+  std::vector<WeightRange> fed;
   std::vector<WeightRange> others;
+  std::unordered_map<std::size_t, std::int64_t> ends;
   for (const auto& [tensor, weights] : slices) {
-    std::int64_t& ordered = slots_[tensor].ordered;
-    if (weights.end <= ordered) continue;
-    if (weights.begin > ordered || !isFed(tensor)) {
+    if (weights.end <= slots_[tensor].ordered || isResident({tensor, weights})) continue;
+    std::int64_t& end = ends.try_emplace(tensor, slots_[tensor].ordered).first->second;
+    if (weights.begin > end || !isFed(tensor)) {
       others.push_back({tensor, weights});
-      continue;
+    } else if (weights.end > end) {
+      fed.push_back({tensor, {std::exchange(end, weights.end), weights.end}});
     }
-    std::vector<SlotFeed::Piece> pieces;
-    const std::int64_t step = feed_.pieceBytes() / sizeOf(tensor, 1);
-    for (std::int64_t first = ordered; first < weights.end; first += step) {
-      const Range part{first, std::min(weights.end, first + step)};
-      pieces.push_back({std::bind_front(loadWeights, std::cref(*model_), tensor, part),
-                        slotOf(tensor, first), sizeOf(tensor, part.size())});
-    }
-    orders_.push_back({{tensor, weights}, feed_.add(std::move(pieces))});
-    ordered = weights.end;
   }
+  if (fed.empty()) return others;
+  orders_.push_back({fed, feed_.add(piecesOf(fed))});
+  for (const WeightRange& slice : fed) slots_[slice.tensor].ordered = slice.weights.end;
   return others;
 }
 
+/// A large slice is cut up, and tensors that are neighbours on the device share a piece.
+std::vector<SlotFeed::Piece> WeightStore::piecesOf(std::span<const WeightRange> slices) const {
+  std::vector<std::vector<WeightRange>> groups;
+  const auto bytesUpTo = [&](const WeightRange& first, const WeightRange& last) {
+    return slotOf(last.tensor, last.weights.end) - slotOf(first.tensor, first.weights.begin);
+  };
+  for (const auto& [tensor, weights] : slices) {
+    const std::int64_t step = feed_.pieceBytes() / sizeOf(tensor, 1);
+    for (std::int64_t first = weights.begin; first < weights.end; first += step) {
+      const WeightRange part{tensor, {first, std::min(weights.end, first + step)}};
+      const bool joins = !groups.empty() && areNeighbours(groups.back().back(), part) &&
+                         bytesUpTo(groups.back().front(), part) <= feed_.pieceBytes();
+      (joins ? groups.back() : groups.emplace_back()).push_back(part);
+    }
+  }
+
+  std::vector<SlotFeed::Piece> pieces;
+  for (const std::vector<WeightRange>& parts : groups) {
+    std::byte* const to = slotOf(parts.front().tensor, parts.front().weights.begin);
+    const auto read = [this, parts, to](std::byte* buffer) {
+      for (const auto& [tensor, weights] : parts) {
+        loadWeights(*model_, tensor, weights, buffer + (slotOf(tensor, weights.begin) - to));
+      }
+    };
+    pieces.push_back({read, to, bytesUpTo(parts.front(), parts.back())});
+  }
+  return pieces;
+}
+
+/// Whether only padding lies between the two in their slots.
+bool WeightStore::areNeighbours(const WeightRange& first, const WeightRange& second) const {
+  const SlabPool::Room& one = slots_[first.tensor].room;
+  const SlabPool::Room& other = slots_[second.tensor].room;
+  const std::int64_t whole = model_->tensors()[first.tensor].elements();
+  return first.weights.end == whole && second.weights.begin == 0 && one.slab == other.slab &&
+         other.data - one.data == roundUp(sizeOf(first.tensor, whole), kAlignment);
+}
+
 void WeightStore::receiveOldestOrder() {
-  const auto& [slice, ticket] = orders_.front();
+  const auto& [slices, ticket] = orders_.front();
   feed_.wait(ticket);
-  slots_[slice.tensor].filled = slice.weights.end;
+  for (const WeightRange& slice : slices) slots_[slice.tensor].filled = slice.weights.end;
   orders_.pop_front();
 }
 
 void WeightStore::cancelOrders() {
   feed_.clear();
   for (const Order& open : orders_) {
-    Slot& slot = slots_[open.slice.tensor];
-    slot.ordered = slot.filled;
+    for (const auto& [tensor, weights] : open.slices)
+      slots_[tensor].ordered = slots_[tensor].filled;
   }
   orders_.clear();
 }

@@ -85,7 +85,7 @@ class WeightStore {
 
   /// Weights that the feed is to bring.
   struct Order {
-    WeightRange slice;
+    std::vector<WeightRange> slices;
     SlotFeed::Ticket ticket = 0;
   };
 
@@ -120,6 +120,8 @@ class WeightStore {
   std::int64_t scratchSizeFor(std::int64_t bytes) const;
   bool isFed(std::size_t tensor) const;
   std::vector<WeightRange> order(std::span<const WeightRange> slices);
+  std::vector<SlotFeed::Piece> piecesOf(std::span<const WeightRange> slices) const;
+  bool areNeighbours(const WeightRange& first, const WeightRange& second) const;
   void receiveOldestOrder();
   void cancelOrders();
   bool covers(const Load& load, std::span<const WeightRange> slices) const;

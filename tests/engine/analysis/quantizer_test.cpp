@@ -99,6 +99,16 @@ TEST(Quantizer, GivesTheSameWhenThreadsFeedTheDevice) {
   }
 }
 
+TEST(Quantizer, FeedsNeighboursInOneCopy) {
+  // Pieces of 32 KiB hold the tensors of 9,252 and 16,408 bytes together.
+  WorkLimits limits = kRoomyLimits;
+  limits.stagingBytes = 1 << 18;
+  GpuState gpu{.capacity = 1 << 26, .hasQueues = true};
+  Quantizer quantizer({DeviceChoice::Cuda, 2}, pretendSetup(gpu, limits));
+  expectUsualOutcome(quantizer, smallModel(), "int4");
+  EXPECT_EQ(gpu.queuedBytes, roundUp(9252, 256) + 16408 + 10240);
+}
+
 TEST(Quantizer, IsSoundAfterAFeedIsStoppedOrFails) {
   const ModelPointer model = smallModel();
   for (int steps = 0; steps < 30; steps += 3) {
