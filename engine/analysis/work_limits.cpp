@@ -16,7 +16,7 @@ WorkLimits defaultLimits(const Backend& backend, int threads) {
             .headroomBytes = std::clamp(free / 16, 512 * kMi, 2048 * kMi),
             .slabBytes = 1024 * kMi,
             .stagingBytes = 128 * kMi,
-            .batchWeights = 8192 * kMi,
+            .batchWeights = 16384 * kMi,
             .jobWeights = 512 * kMi,
             .resultBytes = kResultBytes};
   }

@@ -26,7 +26,8 @@ void Batch::clear() {
 /// More slices even out the load, but each that measures has its counters to clear and flush.
 std::int64_t Batch::sliceWeights(Output output, std::int64_t cost) const {
   // The slices of one job are all alike, and so end together.
-  const std::int64_t perMultiprocessor = output == Output::Errors && jobs_.size() == 1 ? 6 : 32;
+  const std::int64_t measuring = jobs_.size() == 1 ? 6 : 12;
+  const std::int64_t perMultiprocessor = output == Output::Errors ? measuring : 32;
   // Many small jobs come with more of their kind, whose launches fill the device beside this one.
   const std::int64_t ofCrowd =
       output == Output::Errors ? kSliceForEachJob * std::ssize(jobs_) / cost : 0;

@@ -10,7 +10,7 @@ namespace trellis {
 namespace {
 
 /// Far less than the truth. It makes a call last about half a second, in which a GPU gets going.
-int cost(const Scheme& /*scheme*/) { return 256; }
+int cost(const Scheme& /*scheme*/) { return 512; }
 
 void fitInputScales(Fit& fit, const TensorPasses& passes) {
   constexpr std::int64_t kChunkWeights = 1 << 21;

@@ -77,9 +77,7 @@ class TimedApplication : public QApplication {
     handling_ = false;
     if (std::exchange(painted_, false)) lastFrame = now();
     if (std::exchange(paintedDetail_, false)) lastDetailFrame = now();
-    if (std::exchange(paintedTable_, false) && std::exchange(awaitsEstimate, false)) {
-      estimateFrame = now();
-    }
+    if (std::exchange(paintedTable_, false)) tableFrames.push_back(now());
     return handled;
   }
 
@@ -97,8 +95,7 @@ class TimedApplication : public QApplication {
 
   const QWidget* detail = nullptr;  ///< What shows the selected layer.
   const QWidget* table = nullptr;
-  bool awaitsEstimate = false;  ///< One has come, and the table has not painted it yet.
-  double estimateFrame = 0;
+  std::vector<double> tableFrames;
   double lastFrame = 0;
   double lastDetailFrame = 0;
   Stall stall;
@@ -115,10 +112,7 @@ class WindowBench {
   explicit WindowBench(TimedApplication& application) : application_(application) {
     application.detail = window_.findChild<Inspector*>();
     application.table = window_.findChild<QTableView*>("layers")->viewport();
-    QObject::connect(&document_.results(), &ResultStore::estimated, [this] {
-      estimated_ = now();
-      application_.awaitsEstimate = true;
-    });
+    QObject::connect(&document_.results(), &ResultStore::estimated, [this] { estimated_ = now(); });
     QObject::connect(&document_.results(), &ResultStore::completed, [this] { completed_ = now(); });
     QObject::connect(&document_, &Document::failed, [](const QString& message) {
       fmt::print(stderr, "window-bench: {}\n", message.toStdString());
@@ -159,7 +153,7 @@ class WindowBench {
     printStall("those changes");
   }
 
-  /// The first change also draws the sample. Later ones find some of their tensors remembered.
+  /// Changes after the first find some of their tensors remembered.
   void changePresets() {
     if (!targetNamed("gguf")->modelRefusal(document_.results().model()->catalogue()).empty())
       return;
@@ -168,14 +162,15 @@ class WindowBench {
       const Recipe recipe = presetRecipe(preset, *document_.results().model());
       const double start = now();
       follow([&] { document_.setRecipe(recipe); });
-      const auto stage = [&](double known, double painted) {
-        if (known < start) return std::string("none");
+      const auto stage = [&](double known) {
+        const auto painted = std::ranges::lower_bound(application_.tableFrames, known);
+        if (known < start || painted == application_.tableFrames.end()) return std::string("none");
         return fmt::format("known after {:.1f} ms and painted after {:.1f} ms",
-                           1e3 * (known - start), 1e3 * (painted - start));
+                           1e3 * (known - start), 1e3 * (*painted - start));
       };
-      fmt::print("change to {}: estimate {}; exact figures {}\n", preset,
-                 stage(estimated_, application_.estimateFrame),
-                 stage(completed_, application_.lastFrame));
+      fmt::print("change to {}: estimate {}; exact figures {}; last paint after {:.1f} ms\n",
+                 preset, stage(estimated_), stage(completed_),
+                 1e3 * (application_.lastFrame - start));
     }
     printStall("those presets");
     follow([&] { document_.setPreparation({}, "target", Recipe{parseScheme("int4")}); });
