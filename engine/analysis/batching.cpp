@@ -4,6 +4,7 @@
 
 #include "engine/analysis/analysis.h"
 #include "engine/calibration/importance.h"
+#include "kernels/families/trellis/trellis.h"
 
 namespace quantscope {
 namespace {
@@ -31,13 +32,25 @@ class BatchMeter {
   std::int64_t bytes_ = 0;
 };
 
+/// A GPU's own batch would keep the host's threads for seconds, with no progress and no pause.
+std::int64_t costOn(const Device& device, const Scheme& scheme, std::int64_t cost) {
+  constexpr std::int64_t kHostSlowdown = 32;
+  // A trellis is searched on the GPU, though it is encoded on the host.
+  const bool isLeftToHost = device.hasOwnMemory() && !device.supports(scheme) && !isTrellis(scheme);
+  return isLeftToHost ? cost * kHostSlowdown : cost;
+}
+
 }  // namespace
 
 /// A calibrated tensor is decoded too, and the memory for that limits its batches.
 std::int64_t Analysis::costOf(const Item& item) const {
-  if (!item.isQuantized || !model_.calibrationOf(item.tensor)) return item.cost;
+  if (!item.isQuantized) return item.cost;
+  // The plainest rules have kernels everywhere, and thousands of tensors need not ask.
+  const std::int64_t cost =
+      item.cost == 1 ? 1 : costOn(*device_->backend, *item.assignment->scheme, item.cost);
+  if (!model_.calibrationOf(item.tensor)) return cost;
   const WorkLimits& limits = device_->limits;
-  return std::max(item.cost, ceilDiv(limits.batchWeights, ErrorMeter::batchWeights(limits)));
+  return std::max(cost, ceilDiv(limits.batchWeights, ErrorMeter::batchWeights(limits)));
 }
 
 Analysis::Group Analysis::groupFrom(std::size_t first) {
@@ -106,7 +119,7 @@ void Analysis::inBatches(Pass pass, Slices slices, Slices next, const BatchHandl
     task_.advance(done);
     mayPause_();
     first += batch.size();
-    batch = following;
+    batch = batchFrom(first);  // What was resident before a pause may have to be read now.
   }
 }
 

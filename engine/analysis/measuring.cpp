@@ -55,7 +55,11 @@ bool Analysis::isPlain(const Item& item) const {
 
 void Analysis::measure(const Group& group, Slices next) {
   const auto needsNoHelp = [&](const Item* item) { return item->isPlain && !stores(*item); };
-  if (group.size() >= 2 * kTensorsInPart && std::ranges::all_of(group, needsNoHelp)) {
+  // The work in a pause may have pushed out what was resident when the group was formed.
+  std::int64_t unread = 0;
+  for (const Item* item : group) unread += device_->store.bytesToRead(item->whole());
+  if (group.size() >= 2 * kTensorsInPart && unread <= device_->limits.stagingBytes &&
+      std::ranges::all_of(group, needsNoHelp)) {
     return measureInParts(group, next);
   }
   Measurement measurement = begin(group);

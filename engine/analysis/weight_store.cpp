@@ -281,6 +281,10 @@ void WeightStore::read(const Load& load) const {
 
 void WeightStore::readAhead(std::span<const WeightRange> slices) {
   if (ahead_->reading.valid() || covers(*current_, slices)) return;
+  // They were chosen to fit a buffer, but may have been resident then.
+  std::int64_t bytes = 0;
+  for (const WeightRange& slice : slices) bytes += bytesToRead(slice);
+  if (slices.size() > 1 && bytes > limits_.stagingBytes) return;
   plan(*ahead_, slices);
   ahead_->reading = std::async(std::launch::async, [this, &load = *ahead_] { read(load); });
 }

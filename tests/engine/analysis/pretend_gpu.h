@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <climits>
 #include <cstring>
@@ -21,6 +22,7 @@ struct GpuState {
   int callsUntilFailure = -1;
   int allocationsUntilFailure = INT_MAX;  ///< Then none succeeds, though memory seems to be free.
   std::atomic<std::int64_t> allocated = 0;
+  std::int64_t largestStaging = 0;
   std::int64_t copiedBytes = 0;
   std::int64_t hostWeights = 0;  ///< Given to a kernel in host memory.
   int kernelCalls = 0;
@@ -54,6 +56,7 @@ class PretendGpu : public Device {
 
   Buffer allocateStaging(std::int64_t bytes) override {
     if (state_.allocationsUntilFailure-- <= 0) throw DeviceError("out of memory");
+    state_.largestStaging = std::max(state_.largestStaging, bytes);
     return host_->allocateStaging(bytes);
   }
 

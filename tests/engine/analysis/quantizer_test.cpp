@@ -123,6 +123,46 @@ TEST(Quantizer, IsSoundAfterAFeedIsStoppedOrFails) {
   }
 }
 
+/// It is wanted once, by `urgent`, after it was asked `asksLeft` times.
+struct InterruptingLock : DeviceLock {
+  void lock() override {}
+  void unlock() override {
+    if (asksLeft == -1 && urgent) std::exchange(urgent, {})();
+  }
+  bool isWanted() const override { return asksLeft-- == 0; }
+
+  mutable int asksLeft = 0;
+  std::function<void()> urgent;
+};
+
+TEST(Quantizer, StagesNoMoreThanItsLimitWhenAPauseHasPushedTheWeightsOut) {
+  WorkLimits limits = kRoomyLimits;
+  limits.stagingBytes = 1 << 14;
+  limits.batchWeights = 1 << 15;
+  limits.jobWeights = 1 << 12;
+  // A tensor of two batches, and one batch of small tensors.
+  std::vector tensors{memoryTensor("large", DataType::F32, {1024, 64}, std::vector(1 << 16, 1.0F))};
+  for (int i = 0; i < 512; ++i) {
+    tensors.push_back(
+        memoryTensor("w" + std::to_string(i), DataType::F32, {2, 32}, std::vector(64, 1.0F)));
+  }
+  const ModelPointer model = makeMemoryModel(std::move(tensors));
+  for (const int asks : {0, 1, 2}) {
+    SCOPED_TRACE(asks);
+    GpuState gpu{1 << 26};
+    Quantizer quantizer(kAuto, pretendSetup(gpu, limits));
+    Task task;
+    quantizer.analyze(model, everything("int4"), task);
+    InterruptingLock lock;
+    lock.asksLeft = asks;
+    lock.urgent = [&] { quantizer.analyze(smallModel(), everything("int4"), task); };
+    const auto results = Quantizer(quantizer, lock).analyze(model, everything("int8"), task);
+    EXPECT_FALSE(lock.urgent);
+    EXPECT_EQ(results.back()->statistics.count, 64);
+    EXPECT_LE(gpu.largestStaging, limits.stagingBytes);
+  }
+}
+
 TEST(Quantizer, MovesWeightsOnceAndRemembersResultsUntilTheModelCloses) {
   GpuState gpu{1 << 26};
   Quantizer quantizer(kAuto, pretendSetup(gpu));
@@ -258,6 +298,20 @@ TEST(Quantizer, SearchesInShorterCallsSoThatAStopIsPrompt) {
   };
   EXPECT_EQ(callsFor("int4"), 2);
   EXPECT_GT(callsFor("int4:search"), 9);
+}
+
+TEST(Quantizer, GivesShorterCallsToASchemeThatAGpuLeavesToTheHost) {
+  const auto callsWith = [](bool hasFastPaths) {
+    GpuState gpu{.capacity = 1 << 26, .hasFastPaths = hasFastPaths};
+    WorkLimits limits = kRoomyLimits;
+    limits.batchWeights = 1 << 19;
+    Quantizer quantizer(kAuto, pretendSetup(gpu, limits));
+    Task task;
+    quantizer.analyze(smallModel(), everything("int4:search"), task);
+    return gpu.kernelCalls;
+  };
+  EXPECT_EQ(callsWith(true), 2);
+  EXPECT_GT(callsWith(false), 9);
 }
 
 TEST(Quantizer, PagesHoldTheExportedBytes) {
