@@ -51,7 +51,7 @@ std::optional<std::set<std::string>> fileIdentitiesOf(const PreparedModel& model
 
 std::optional<ContentKey> keyOfCosts(const PreparedModel& model,
                                      std::span<const Sensitivity> sensitivities,
-                                     const FeedbackShares& shares) {
+                                     const FeedbackShares& shares, std::string_view method) {
   const auto identities = fileIdentitiesOf(model);
   if (!identities) return std::nullopt;
   ContentKey key{};
@@ -60,6 +60,7 @@ std::optional<ContentKey> keyOfCosts(const PreparedModel& model,
   };
   std::ranges::for_each(*identities, add);
   add(model.preparation.target);
+  add(method);
   if (const ModelConfig* config = specOf(model.opened().catalogue()).config()) add(config->text);
   add(sensitivities);
   for (std::size_t i = 0; i < model.tensors().size(); ++i) {
@@ -103,12 +104,12 @@ void trimCosts(const fs::path& folder) {
 }  // namespace
 
 CostStore::CostStore(ModelPointer model, std::span<const Sensitivity> sensitivities,
-                     const FeedbackShares& shares)
+                     const FeedbackShares& shares, std::string_view method)
     : model_(std::move(model)) {
   std::int64_t weights = 0;
   for (const TensorInfo& tensor : model_->tensors()) weights += tensor.elements();
   if (weights < kFewestWeights) return;
-  const std::optional<ContentKey> key = keyOfCosts(*model_, sensitivities, shares);
+  const std::optional<ContentKey> key = keyOfCosts(*model_, sensitivities, shares, method);
   if (!key) return;
   path_ = cacheFolder() / "candidates" /
           fmt::format("{:016x}{:016x}{}", (*key)[1], (*key)[0], kCostsExtension);

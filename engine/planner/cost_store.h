@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "engine/planner/sensitivity.h"
@@ -30,8 +31,9 @@ class CostStore {
     double noise = 0;
   };
 
+  /// Costs that were found by another `method` are kept apart.
   CostStore(ModelPointer model, std::span<const Sensitivity> sensitivities,
-            const FeedbackShares& shares);
+            const FeedbackShares& shares, std::string_view method);
 
   /// Null if that has not been measured.
   const Entry* find(std::size_t tensor, const OptionalScheme& asked) const;

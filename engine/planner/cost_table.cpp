@@ -54,13 +54,17 @@ CostTable::CostTable(Quantizer& quantizer, const ModelPointer& model,
     add(*alignedFor(model, recipe), recipe);
     task.advance(0);
   }
+  Work work{quantizer, model, sensitivities, shares, task};
+  const std::vector<Anchor> anchors = anchorsFor(work, measuring.inferringFrom);
   std::optional<CostStore> store;
-  if (measuring.isCached) recall(store.emplace(model, sensitivities, shares));
-  const Work work{quantizer, model, sensitivities, shares, task, store ? &*store : nullptr};
+  if (measuring.isCached) {
+    work.store = &store.emplace(model, sensitivities, shares, methodOf(anchors));
+    recall(*store);
+  }
   if (measuring.sampleWeights > 0) {
     estimate(work, measuring.sampleWeights);
   } else {
-    measureAll(work, measuring.inferringFrom);
+    measureAll(work, anchors);
   }
   // Tied tensors share a set, so a copy gets the scheme of the tensor that holds its bytes.
   for (std::size_t tensor = 0; tensor < forms_.size(); ++tensor) {
@@ -119,14 +123,8 @@ void CostTable::settle(const Work& work, std::size_t tensor, Form& form, Errors 
   if (work.store) work.store->add(tensor, form.asked, {form.outcome, form.loss, form.noise});
 }
 
-void CostTable::measureAll(const Work& work, std::int64_t inferringFrom) {
-  std::int64_t weights = 0;
-  for (const TensorInfo& tensor : work.model->tensors()) weights += tensor.elements();
-  // A sample takes memory beside the quantizer's, which a limit would not count.
-  const bool isLimited =
-      work.quantizer.options().gpuMemory > 0 && work.quantizer.device().backend != "cpu";
-  std::vector<Anchor> anchors;
-  if (weights >= inferringFrom && !isLimited) anchors = deferSearches(work);
+void CostTable::measureAll(const Work& work, std::span<const Anchor> anchors) {
+  deferSearches(work, anchors);
   try {
     measureOpen(work);
     if (!anchors.empty()) {

@@ -110,12 +110,16 @@ class CostTable {
   void recall(const CostStore& store);
   Orders ordersFor(const Model& model, Range tensors, OptionalScheme Form::* scheme);
   static void settle(const Work& work, std::size_t tensor, Form& form, Errors errors);
-  void measureAll(const Work& work, std::int64_t inferringFrom);
+  void measureAll(const Work& work, std::span<const Anchor> anchors);
   void measureOpen(const Work& work);
   void measure(const Work& work, Range batch);
-  std::vector<Anchor> deferSearches(const Work& work);
-  void inferDeferred(const Work& work, std::span<const Anchor> anchors);
   void estimate(const Work& work, std::int64_t sampleWeights);
+
+  // sampled_costs.cpp
+  std::vector<Anchor> anchorsFor(const Work& work, std::int64_t inferringFrom) const;
+  static std::string methodOf(std::span<const Anchor> anchors);
+  void deferSearches(const Work& work, std::span<const Anchor> anchors);
+  void inferDeferred(const Work& work, std::span<const Anchor> anchors);
 
   std::vector<std::vector<Form>> forms_;  ///< By tensor.
   std::vector<std::vector<Cell>> cells_;  ///< By recipe, then by tensor.

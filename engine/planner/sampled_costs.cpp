@@ -1,6 +1,8 @@
 // How a CostTable spares a large model most of its searches. Each tensor has one searched form, its
 // anchor, which is measured in full. A sample of its rows tells how the others compare with that.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -25,32 +27,55 @@ bool rowsTellLoss(const Calibration* calibration, const Sensitivity& sensitivity
   return calibration->fisher.empty() ? calibration->samples.empty() : sensitivity.logits == 0;
 }
 
+bool canBeInferred(const PreparedModel& model, std::size_t tensor, const CostTable::Form& form) {
+  const OptionalScheme& scheme = form.assigned;
+  return scheme && searches(*scheme) && !keepsSourceAxis(*scheme) &&
+         RowSample::canTell(model, tensor, *scheme);
+}
+
 }  // namespace
 
-std::vector<CostTable::Anchor> CostTable::deferSearches(const Work& work) {
+std::vector<CostTable::Anchor> CostTable::anchorsFor(const Work& work,
+                                                     std::int64_t inferringFrom) const {
   const PreparedModel& model = *work.model;
+  std::int64_t weights = 0;
+  for (const TensorInfo& tensor : model.tensors()) weights += tensor.elements();
+  // A sample takes memory beside the quantizer's, which a limit would not count.
+  const bool isLimited =
+      work.quantizer.options().gpuMemory > 0 && work.quantizer.device().backend != "cpu";
+  if (weights < inferringFrom || isLimited) return {};
+
   std::vector<Anchor> anchors;
   for (std::size_t tensor = 0; tensor < forms_.size(); ++tensor) {
-    const TensorInfo& info = model.tensors()[tensor];
-    if (info.elements() < 4 * kLeastSampledOfTensor ||
+    if (model.tensors()[tensor].elements() < 4 * kLeastSampledOfTensor ||
         !rowsTellLoss(model.calibrationOf(tensor), work.sensitivities[tensor])) {
       continue;
     }
-    for (Form& form : forms_[tensor]) {
-      const OptionalScheme& scheme = form.assigned;
-      if (!scheme || !searches(*scheme) || keepsSourceAxis(*scheme) ||
-          !RowSample::canTell(model, tensor, *scheme)) {
-        continue;
-      }
-      if (anchors.empty() || anchors.back().tensor != tensor) {
-        anchors.push_back({tensor, &form});
-      } else if (!form.isKnown) {
-        form.isDeferred = true;
-        work.task.expect(info.readableBytes() / kSampledShare);
-      }
-    }
+    const auto first = std::ranges::find_if(
+        forms_[tensor], [&](const Form& form) { return canBeInferred(model, tensor, form); });
+    if (first != forms_[tensor].end()) anchors.push_back({tensor, &*first});
   }
   return anchors;
+}
+
+/// The anchors decide the sample and all that is inferred. A cache that is kept for these alone
+/// gives what a first run would.
+std::string CostTable::methodOf(std::span<const Anchor> anchors) {
+  std::string method;
+  for (const auto& [tensor, form] : anchors) {
+    method += fmt::format("{} {}\n", tensor, toString(form->assigned));
+  }
+  return method;
+}
+
+void CostTable::deferSearches(const Work& work, std::span<const Anchor> anchors) {
+  for (const auto& [tensor, anchor] : anchors) {
+    for (Form& form : forms_[tensor]) {
+      if (&form == anchor || form.isKnown || !canBeInferred(*work.model, tensor, form)) continue;
+      form.isDeferred = true;
+      work.task.expect(work.model->tensors()[tensor].readableBytes() / kSampledShare);
+    }
+  }
 }
 
 void CostTable::inferDeferred(const Work& work, std::span<const Anchor> anchors) {

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "engine/planner/cost_store.h"
 #include "engine/session/open_model.h"
 #include "engine/session/requests.h"
@@ -98,6 +100,32 @@ TEST_F(CachedCandidates, WhatIsRememberedOfAChangedFileIsNotKept) {
   request(quantizer, task);  // It answers from memory.
   measure();
   EXPECT_TRUE(hadWork_);
+}
+
+TEST_F(CachedCandidates, WhatIsInferredDoesNotDependOnEarlierPlans) {
+  Task task;
+  decodeModel(*modelOf({{"a", {1024, 256}, 1}}), DataType::F32, {.path = file_, .replace = true},
+              task);
+  const ModelPointer model = openModel(file_);
+  Quantizer quantizer({DeviceChoice::Cpu, 1});
+  const auto lossOfLast = [&](const std::vector<const char*>& schemes, bool isCached) {
+    std::vector<Recipe> recipes;
+    recipes.reserve(schemes.size());
+    for (const char* scheme : schemes) recipes.push_back({parseScheme(scheme)});
+    const CostTable table(quantizer, model, recipes, sensitivitiesOf(*model), {}, task,
+                          {.isCached = isCached, .inferringFrom = 0});
+    return table.costOf(recipes.size() - 1).loss;
+  };
+  // The last is inferred, then measured, and then inferred from another anchor.
+  std::set<double> losses;
+  for (const auto& schemes :
+       std::vector<std::vector<const char*>>{{"q4_k", "q6_k"}, {"q6_k"}, {"q3_k", "q6_k"}}) {
+    const double fresh = lossOfLast(schemes, false);
+    EXPECT_EQ(lossOfLast(schemes, true), fresh);
+    EXPECT_EQ(lossOfLast(schemes, true), fresh);
+    losses.insert(fresh);
+  }
+  EXPECT_EQ(losses.size(), 3);
 }
 
 TEST_F(CachedCandidates, ADamagedFileIsMadeAgain) {
