@@ -9,6 +9,7 @@
 #include "tests/window/window_fixture.h"
 #include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
+#include "widgets/inspector/inspector.h"
 #include "widgets/layers/group_model.h"
 #include "widgets/layers/layer_model.h"
 #include "widgets/plots/sqnr_plot.h"
@@ -34,6 +35,31 @@ class Layers : public WindowTest {
     return shown.toPlainText();
   }
 };
+
+TEST_F(Layers, AShorterTableKeepsTheSelectedRowInSightIfItWas) {
+  open({});
+  const auto showTab = [&](const char* page) {
+    find<Inspector>().showTab(Inspector::kPlots);
+    showPage(page);
+    QTest::qWait(20);  // For the layout.
+    return table().viewport()->rect().contains(table().visualRect(table().currentIndex()));
+  };
+  showTab("Layers");
+  const int tall = table().height();
+  QTest::keyClick(&table(), Qt::Key_End);
+  EXPECT_TRUE(showTab("Sweep"));
+  EXPECT_LT(table().height(), tall);
+
+  showTab("Layers");
+  showTab("Rules");
+  document_.selection().selectTensor(0);
+  document_.selection().selectTensor(50);
+  EXPECT_TRUE(showTab("Sweep"));
+
+  table().scrollToTop();
+  showTab("Layers");
+  EXPECT_EQ(table().rowAt(0), 0);
+}
 
 TEST_F(Layers, ShowAndFindTheLabelsOfKeras) {
   open(dataPath("samples/keras/model.keras"));

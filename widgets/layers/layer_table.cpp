@@ -9,6 +9,7 @@
 #include <QKeyEvent>
 #include <QLineEdit>
 #include <QPushButton>
+#include <QResizeEvent>
 #include <QSet>
 #include <QTableView>
 #include <algorithm>
@@ -130,7 +131,10 @@ void LayerTable::offerActions(const QList<QAction*>& actions) {
 }
 
 bool LayerTable::eventFilter(QObject* watched, QEvent* event) {
-  if (event->type() == QEvent::Resize && watched != view_) fitColumns();
+  if (event->type() == QEvent::Resize && watched != view_) {
+    fitColumns();
+    keepRowInSight(static_cast<QResizeEvent&>(*event).oldSize().height());
+  }
   if (event->type() != QEvent::KeyPress) return QFrame::eventFilter(watched, event);
   const auto& key = static_cast<QKeyEvent&>(*event);
   if (key.matches(QKeySequence::Copy)) {
@@ -261,6 +265,15 @@ void LayerTable::showSelection() {
         index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
     view_->scrollTo(index);
   }
+}
+
+/// Unless the user had scrolled away from it. A table that was hidden has no former height.
+void LayerTable::keepRowInSight(int formerHeight) {
+  const int top = view_->visualRect(view_->currentIndex()).top();
+  if (top < 0 || (formerHeight >= 0 && top >= formerHeight)) return;
+  // The view does not know yet how far it can scroll now.
+  QMetaObject::invokeMethod(
+      this, [this] { view_->scrollTo(view_->currentIndex()); }, Qt::QueuedConnection);
 }
 
 void LayerTable::followNewOrder() {

@@ -44,6 +44,7 @@ class LayerTable : public QFrame {
   int widthOf(const LayerColumn& column) const;
   void fitColumns();
   void showSelection();
+  void keepRowInSight(int formerHeight);
   void followNewOrder();
   void showCount();
 
