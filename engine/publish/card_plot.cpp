@@ -11,13 +11,21 @@ namespace {
 
 constexpr int kPlotWidth = 720;
 constexpr int kPlotHeight = 360;
+constexpr int kPlotHeading = 24;
+constexpr int kPlotIndent = 10;
+constexpr int kWholeWidth = kPlotWidth + kPlotIndent;
+constexpr int kWholeHeight = kPlotHeight + kPlotHeading + 4;
 
 /// It brings its own background, since the page around it may be light or dark.
-constexpr std::string_view kPlotStyle =
-    "text{fill:#5d6673}.mark{fill:#1b1f26}.grid{stroke:#"
-    "e1e4e9}"
-    ".axis{stroke:#b9bfc9}.file{fill:#0072b2}.curve{fill:none;stroke:#0072b2;stroke-width:1.5}"
-    ".plain{fill:#fff;stroke:#a84a00;stroke-width:1.5}";
+std::string backdropOf(const PlotColors& colors) {
+  return fmt::format(
+      R"(<style type="text/css">text{{fill:{1}}}.mark{{fill:{2}}}.grid{{stroke:{3}}})"
+      ".axis{{stroke:{4}}}.file{{fill:{5}}}.curve{{fill:none;stroke:{5};stroke-width:1.5}}"
+      ".plain{{fill:{0};stroke:{6};stroke-width:1.5}}</style>"
+      R"(<rect width="{7}" height="{8}" rx="6" fill="{0}"/>)",
+      colors.background, colors.text, colors.heading, colors.grid, colors.axis, colors.file,
+      colors.plain, kWholeWidth, kWholeHeight);
+}
 
 bool canBePlotted(double divergence) { return divergence > 0 && std::isfinite(divergence); }
 
@@ -75,17 +83,20 @@ std::string plotOf(const std::vector<PublishedFile>& all) {
     chart.addDot(curve[i].first, curve[i].second, "file", files[i].name);
     chart.addTextBefore(curve[i].first, curve[i].second, files[i].label);
   }
-  constexpr int kHeading = 24;
-  constexpr int kIndent = 10;
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}")"
-      R"( font-family="sans-serif" font-size="13">)"
-      R"(<style type="text/css">{2}</style><rect width="{0}" height="{1}" rx="6" fill="#fff"/>)"
+      R"( font-family="sans-serif" font-size="13">{2})"
       R"(<text class="mark" x="{3}" y="18">{4} from the original: lower is better</text>{5})"
       R"~(<g transform="translate({3} {6})">{7}</g></svg>)~"
       "\n",
-      kPlotWidth + kIndent, kPlotHeight + kHeading + 4, kPlotStyle, kIndent, figure,
-      plain.empty() ? "" : legendOfRounding(), kHeading, chart.drawing());
+      kWholeWidth, kWholeHeight, backdropOf({}), kPlotIndent, figure,
+      plain.empty() ? "" : legendOfRounding(), kPlotHeading, chart.drawing());
+}
+
+std::string recoloredPlot(std::string plot, const PlotColors& colors) {
+  const std::string usual = backdropOf({});
+  const std::size_t at = plot.find(usual);
+  return at == std::string::npos ? plot : plot.replace(at, usual.size(), backdropOf(colors));
 }
 
 }  // namespace quantscope

@@ -23,4 +23,16 @@ std::string markdownOf(const ModelCard& card);
 /// none was measured.
 std::string plotOf(const std::vector<PublishedFile>& files);
 
+/// In CSS. The defaults are those of the published plot.
+struct PlotColors {
+  std::string background = "#fff";
+  std::string text = "#5d6673";
+  std::string heading = "#1b1f26";
+  std::string grid = "#e1e4e9";
+  std::string axis = "#b9bfc9";
+  std::string file = "#0072b2";
+  std::string plain = "#a84a00";  ///< Of a file without error feedback.
+};
+std::string recoloredPlot(std::string plot, const PlotColors& colors);
+
 }  // namespace quantscope

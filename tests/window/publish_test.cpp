@@ -11,6 +11,7 @@
 #include "engine/publish/published_folder.h"
 #include "engine/session/open_model.h"
 #include "tests/window/quality_fixture.h"
+#include "widgets/common/theme.h"
 #include "widgets/common/wording.h"
 #include "widgets/share/card_plot.h"
 
@@ -236,6 +237,22 @@ TEST(PublishedPlot, TellsCloseSizesApart) {
   };
   EXPECT_THAT(plotAt(101), testing::HasSubstr(">100.5<"));
   EXPECT_THAT(plotAt(1000), testing::HasSubstr(">1005<"));
+}
+
+TEST(PublishedPlot, FollowsTheThemeOnlyInTheWindow) {
+  PublishedFile file;
+  file.bytes = 100 << 20;
+  file.quality = Quality{.divergence = 0.02};
+  CardPlot plot;
+  plot.resize(730, 388);
+  for (const bool dark : {true, false}) {
+    applyTheme(dark);
+    const std::string published = plotOf({file});
+    EXPECT_THAT(published,
+                testing::HasSubstr(R"(<rect width="730" height="388" rx="6" fill="#fff"/>)"));
+    plot.setDrawing(QByteArray::fromStdString(published), true);
+    EXPECT_EQ(plot.grab().toImage().pixelColor(3, 200), theme().surface);
+  }
 }
 
 TEST_F(PublishingTest, WhatAProjectKeepsOfARunIsEnoughToResumeIt) {

@@ -3,9 +3,25 @@
 #include <QPainter>
 #include <QSvgRenderer>
 
+#include "engine/publish/model_card.h"
 #include "widgets/common/theme.h"
 
 namespace quantscope {
+namespace {
+
+PlotColors plotColorsOf(const Theme& colors) {
+  if (!colors.dark) return {};
+  const auto css = [](const QColor& color) { return color.name().toStdString(); };
+  return {.background = css(colors.surface),
+          .text = css(colors.muted),
+          .heading = css(colors.text),
+          .grid = css(colors.line),
+          .axis = css(colors.border),
+          .file = css(colors.accent),
+          .plain = css(colors.warning)};
+}
+
+}  // namespace
 
 CardPlot::CardPlot() {
   setAccessibleName("The model card's plot");
@@ -28,7 +44,8 @@ void CardPlot::paintEvent(QPaintEvent* /*event*/) {
                                : "The card gets a plot only if the files are measured.");
     return;
   }
-  QSvgRenderer renderer(svg_);
+  QSvgRenderer renderer(
+      QByteArray::fromStdString(recoloredPlot(svg_.toStdString(), plotColorsOf(theme()))));
   renderer.setAspectRatioMode(Qt::KeepAspectRatio);
   renderer.render(&painter, rect());
 }

@@ -4,7 +4,7 @@
 
 namespace quantscope {
 
-/// The plot of a model card, as its readers will see it.
+/// The plot of a model card, as its readers will see it but for the dark theme's colours.
 class CardPlot : public QWidget {
  public:
   CardPlot();
