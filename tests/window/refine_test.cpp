@@ -249,6 +249,7 @@ TEST_F(Refining, ABudgetOfDivergenceHoldsForTheRefinedModelUnlessThatIsDeclined)
   };
   openCalibration();
   EXPECT_GT(plan(), 0.001);
+  EXPECT_EQ(find<FigureReadout>("planLoss").detail(), "once refined");
   const std::int64_t bytes = results().totals()->bytes;
   const std::ptrdiff_t hessians = countOf("hessian");
   EXPECT_LE(refine(), 0.001);
@@ -258,6 +259,7 @@ TEST_F(Refining, ABudgetOfDivergenceHoldsForTheRefinedModelUnlessThatIsDeclined)
   showPage("Layers");
   click(find("roundPlainly"));
   EXPECT_LE(plan(), 0.001);
+  EXPECT_EQ(find<FigureReadout>("planLoss").detail(), "");
   EXPECT_GT(results().totals()->bytes, bytes);
 }
 

@@ -45,7 +45,8 @@ void PlanCard::showCost(const Planner& planner, const Cost& cost, std::int64_t o
   cache_->setValue(bytesText(cacheBytes), false, bytesText(exported + cacheBytes) + " in all");
   cache_->setVisible(cacheBytes > 0);
   loss_->setCaption(allows(*planner.model(), Measure::Divergence) ? "Predicted KL" : "Loss");
-  loss_->setValue(numberText(cost.loss), false);
+  // The totals above the page predict it for the weights as they are now.
+  loss_->setValue(numberText(cost.loss), false, planner.expectsFeedback() ? "once refined" : "");
   comparison_->setText(toQString(compareWithUniform(planner, cost, cost.bytes)));
   comparison_->setVisible(!comparison_->text().isEmpty());
 }
