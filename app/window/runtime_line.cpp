@@ -14,6 +14,7 @@ RuntimeLine::RuntimeLine(Document& document) : document_(document) {
   setMinimumHeight(2 * fontMetrics().lineSpacing());  // So that the buttons under it stand still.
   connect(&document.results(), &ResultStore::changed, this, &RuntimeLine::follow);
   connect(&document, &Document::preparationChanged, this, &RuntimeLine::follow);
+  connect(&document, &Document::activityChanged, this, &RuntimeLine::follow);
   connect(&planning_, &RequestTracker::failed, this, [this](const QString& message) {
     setText("This setting cannot be exported. Export says why.");
     setToolTip(plainToolTip({message}));
@@ -25,9 +26,11 @@ void RuntimeLine::follow() {
   if (!document_.isEditable() || !target || !document_.results().isComplete()) {
     planning_.drop();
     setToolTip({});
+    const bool isStopped = document_.activity() == Document::Activity::Stopped;
     setText(!document_.isEditable() ? ""
-            : target                ? "Measuring the export…"
-                     : "Without a runtime, sizes are those of Quantscope's own file.");
+            : !target               ? "Without a runtime, sizes are those of Quantscope's own file."
+            : isStopped             ? "Resume to learn the export's size."
+                                    : "Measuring the export…");
     return;
   }
   if (planning_.isStarted()) return;

@@ -112,6 +112,19 @@ TEST_F(WindowDefaults, RuntimesAreNamedOnlyWithTheSizeOfThatExport) {
   EXPECT_THAT(text("runtimes"), testing::Not(Says("Loads in")));
 }
 
+TEST_F(WindowDefaults, AfterAStopTheExportIsNotSaidToBeMeasured) {
+  openFormula();
+  document_.setPreparation({"simulated"});
+  settle();
+  formula_->hold();
+  document_.setDefaultScheme(parseChoice("int3"));
+  EXPECT_EQ(text("runtimes"), "Measuring the export…");
+  document_.stop();
+  formula_->release();
+  settle();
+  EXPECT_EQ(text("runtimes"), "Resume to learn the export's size.");
+}
+
 TEST_F(WindowDefaults, GgufTakesInt4AsTheSameValues) {
   const QString shown = figure("total/sqnr_db");
   pickItem(find("target"), "gguf");

@@ -5,6 +5,7 @@
 #include "widgets/common/readout.h"
 #include "widgets/common/wording.h"
 #include "widgets/layers/layer_model.h"
+#include "widgets/plots/sqnr_plot.h"
 
 namespace quantscope::test {
 namespace {
@@ -64,6 +65,16 @@ TEST_F(Estimate, IsMarkedUntilTheExactFiguresReplaceIt) {
   EXPECT_EQ(size, figure("totalSize") + figure("totalBits"));
   EXPECT_FALSE(cell(1, sqnr_).startsWith("≈"));
   EXPECT_NE(cell(1, maxError_), "");
+}
+
+TEST_F(Estimate, ShortensThePlotsLegendBesideA) {
+  document_.pin();
+  settle();
+  whileEstimated([&] {
+    QStringList key;
+    for (const LegendEntry& entry : find<SqnrPlot>().legend()) key << entry.text;
+    EXPECT_EQ(key, (QStringList{"A", "B", "Estimate", "Overall"}));
+  });
 }
 
 TEST_F(Estimate, IsNeitherPinnedNorMadeAgain) {

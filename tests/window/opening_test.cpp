@@ -65,8 +65,10 @@ TEST_F(Opening, AFailureShowsInPlaceAndLeavesTheModelUsable) {
 
   setScheme("int8");
   EXPECT_EQ(cell(kLayer1, 2), "int8");
+  clickRow(kLayer1);
   click(find("dismiss"));
   EXPECT_FALSE(find("banner").isVisible());
+  EXPECT_EQ(window_.focusWidget()->objectName(), "layers");
 }
 
 TEST_F(Opening, TellsOfAnAdapterThatItMerged) {

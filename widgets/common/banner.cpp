@@ -15,12 +15,19 @@ namespace {
 /// A list of many tensors must not push the views off the screen. The tooltip has the rest.
 constexpr int kMostCharacters = 600;
 
+/// A click hides it. Had it taken the keyboard, that would go on to the settings.
+QPushButton* makeBannerButton(const QString& name, const QString& text) {
+  QPushButton* button = makeButton(name, text, {}, "small");
+  button->setFocusPolicy(Qt::TabFocus);
+  return button;
+}
+
 }  // namespace
 
 Banner::Banner() : icon_(new QLabel), message_(wrappingLabel()), offers_(inRow({})) {
   setObjectName("banner");
   icon_->setPixmap(QIcon(":/icons/warning.svg").pixmap(16));
-  QPushButton* dismiss = makeButton("dismiss", "Dismiss", {}, "small");
+  QPushButton* dismiss = makeBannerButton("dismiss", "Dismiss");
   connect(dismiss, &QPushButton::clicked, this, &QWidget::hide);
   setLayout(inRow({icon_, {message_, 1}, offers_, dismiss}));
   layout()->setContentsMargins(12, 5, 8, 5);
@@ -37,7 +44,7 @@ void Banner::hideNotice() {
 
 void Banner::offer(const QList<Offer>& offers) {
   for (const Offer& offer : offers) {
-    QPushButton* button = makeButton("offer", offer.text, {}, "small");
+    QPushButton* button = makeBannerButton("offer", offer.text);
     connect(button, &QPushButton::clicked, this, [this, take = offer.take] {
       hide();
       take();

@@ -23,6 +23,7 @@ ProgressStrip::ProgressStrip()
       resume_(makeButton("resume", "Resume", {}, "small")) {
   bar_->setTextVisible(false);
   bar_->setMinimumWidth(160);
+  resume_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
   setLayout(inRow({label_, {bar_, 1}, stop_, resume_}, 10));
   connect(stop_, &QPushButton::clicked, this, &ProgressStrip::stopRequested);
   connect(resume_, &QPushButton::clicked, this, &ProgressStrip::resumeRequested);

@@ -109,10 +109,12 @@ void SqnrPlot::draw() {
     highest = std::max(highest, *sqnr);
   }
   Legend key;
-  if (!points[Pinned].isEmpty()) {
-    key = {{kPinnedName, Mark::Cross, theme().muted}, {kCurrentName, Mark::Dot, theme().accent}};
+  const bool hasEstimates = !points[Sampled].isEmpty();
+  if (!points[Pinned].isEmpty()) {  // A small screen has no room for four long names.
+    key = {{hasEstimates ? "A" : kPinnedName, Mark::Cross, theme().muted},
+           {hasEstimates ? "B" : kCurrentName, Mark::Dot, theme().accent}};
   }
-  if (!points[Sampled].isEmpty()) key.push_back({"Estimate", Mark::Ring, theme().accent});
+  if (hasEstimates) key.push_back({"Estimate", Mark::Ring, theme().accent});
   key.push_back({"Overall", Mark::Dashes, theme().muted});
   setLegend(std::move(key));
 
