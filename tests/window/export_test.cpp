@@ -260,6 +260,22 @@ TEST_F(Exporting, TheWindowWorksMeanwhileAndTellsOfTheEnd) {
   EXPECT_TRUE(find<Banner>().isVisible());
 }
 
+TEST_F(Exporting, GoesOnWithItsModelWhenAnotherIsOpened) {
+  openFormula();
+  openDialog(folder_ / "undisturbed.safetensors");
+  const std::string expected = readFile(writeAsPromised());
+
+  openDialog(folder_ / "out.safetensors");
+  formula_->hold();
+  click(find("write"));
+  waitUntil([&] { return find("exporting").isVisible(); });
+  document_.open({});
+  waitUntil([&] { return results().model()->catalogue().title == "Sample transformer"; });
+  formula_->release();
+  EXPECT_EQ(outcome(), "");
+  EXPECT_TRUE(readFile(folder_ / "out.safetensors") == expected);
+}
+
 TEST_F(Exporting, SaysThatFp8IsWeightOnly) {
   DecoderFolder::llama().save(folder_.path());
   open(folder_.path());
