@@ -70,6 +70,13 @@ TEST(Search, SparesTheColumnsThatMatter) {
   EXPECT_THROW(quantize(*backend, "q4_k", weighted), std::invalid_argument);
 }
 
+TEST(Search, LeavesAConstantOnlyTheErrorOfItsHalf) {
+  const Tensor constant("constant", {2, 256}, std::vector(512, 0.37F));
+  for (const char* scheme : {"q3_k", "q6_k", "iq4_xs"}) {
+    EXPECT_GT(sqnrOf(scheme, constant), 66) << scheme;
+  }
+}
+
 TEST(Search, TriesMoreUnderImportance) {
   const Tensor even("weights", {128, 512}, normalValues(65536, 0.02F, 5));
   Tensor weighted = even;

@@ -13,7 +13,7 @@ namespace quantscope {
 // true error. Only the middle step needs the groups to talk to each other.
 
 // These are empirical, as the constants of codec/search.h are.
-constexpr float kRoomPerBit = 0.02F;
+constexpr int kSparePercentPerBit = 2;
 constexpr int kFewestFloatSubScales = 8;  ///< Of small floats, at least so many are tried,
 constexpr int kSubScalesPerStride = 48;   ///< and further apart where they are large.
 
@@ -60,15 +60,17 @@ QS_INLINE int attemptsOf(const Codec& codec) { return codec.effort == 1 ? 1 : 4;
 /// By more than the rounding of the sums can explain.
 QS_INLINE bool clearlyLess(float error, float other) { return error < other * 0.9999F; }
 
-/// d = room · largest ideal scale / highest sub-scale, and m likewise. Some room lets the largest
-/// group try larger scales too. Further attempts vary it, so that the groups round differently.
+/// d = largest ideal scale / its sub-scale, and m likewise. With a signed peak that sub-scale is
+/// below the highest, so that the largest group can try larger scales too. Further attempts vary
+/// `room` around 1 by empirical steps, so that the groups round differently.
 QS_INLINE SuperScale superScaleFor(const Codec& codec, const SuperFormat& format,
                                    const LargestIdeals& largest, int attempt) {
-  const auto steps = static_cast<float>(format.subHigh);
-  const float spare =
-      codec.rule == ScaleRule::SignedPeak ? kRoomPerBit * static_cast<float>(codec.bits) : 0;
+  const int spare = codec.rule == ScaleRule::SignedPeak
+                        ? (format.subHigh * codec.bits * kSparePercentPerBit + 50) / 100
+                        : 0;
+  const auto steps = static_cast<float>(format.subHigh - spare);
   const float room =
-      1 + spare + static_cast<float>(zigzag(attempt)) * (codec.hasOffset() ? 0.4F / steps : 0.03F);
+      1 + static_cast<float>(zigzag(attempt)) * (codec.hasOffset() ? 0.4F / steps : 0.03F);
   const auto store = [&](float ideal) {
     const StoredScale nearest = roundScale(ScaleType::F16, ideal * room / steps);
     // Among the subnormals, rounding down would clip the largest group badly.
