@@ -209,11 +209,12 @@ TEST_F(GgufFromGguf, SparesTheHeadsColumnsThatTheFinalNormAmplifies) {
   for (std::size_t i = 0; i < kRows * kColumns; ++i) {
     weights += bytesOf(std::sin(static_cast<float>(i * i)));
   }
-  const auto errorInLoudColumn = [&](float gain, const char* scheme) {
+  const auto errorInLoudColumn = [&](float gain, const char* scheme,
+                                     const char* norm = "output_norm.weight") {
     const std::string gains = ones(kLoud) + bytesOf(gain) + ones(kColumns - kLoud - 1);
     writeFile(folder / "m.gguf", GgufWriter()
                                      .tensor("token_embd.weight", {kColumns, kRows}, 0, weights)
-                                     .tensor("output_norm.weight", {kColumns}, 0, gains)
+                                     .tensor(norm, {kColumns}, 0, gains)
                                      .bytes());
     const auto source = openModel(folder / "m.gguf");
     const auto before = readWhole<float>(*source, "token_embd.weight");
@@ -225,7 +226,7 @@ TEST_F(GgufFromGguf, SparesTheHeadsColumnsThatTheFinalNormAmplifies) {
     }
     return error;
   };
-  const double even = errorInLoudColumn(1, "q6_k");
+  const double even = errorInLoudColumn(20, "q6_k", "blk.0.attn_norm.weight");
   EXPECT_LT(errorInLoudColumn(20, "q6_k"), even / 4);
   EXPECT_EQ(errorInLoudColumn(NAN, "q6_k"), even);
   EXPECT_EQ(errorInLoudColumn(20, "q8_0"), errorInLoudColumn(1, "q8_0"));
