@@ -162,18 +162,18 @@ TEST_P(Agreement, OneCallServesManyAlignedTensorsOfMixedTypes) {
 }
 
 TEST_P(Agreement, ManyThreadsAnalyzeAtOnce) {
-  const Tensor tensor("weights", {64, 512}, studentValues(64 * 512, 0.02F, 4));
+  const Tensor tensor("weights", {64, 512}, studentValues(1 << 15, 0.02F, 4));
   const Fit fit{.scheme = parseScheme("int4"), .matrix = {64, 512}};
   std::vector<QuantizeJob> rows;
   for (std::int64_t first = 0; first < fit.matrix.size(); first += 512) {
     rows.push_back({&fit, {first, {1, 512}}, tensor.weights().slice(first, 512)});
   }
   const std::vector<Statistics> expected = backend().analyze(rows);
-  std::vector<std::future<std::vector<Statistics>>> calls;
-  for (std::size_t first = 0; first < 20; ++first) {
-    calls.push_back(std::async(std::launch::async, [&, first] {
+  std::vector<std::future<std::vector<Statistics>>> calls(20);
+  for (std::size_t first = 0; first < calls.size(); ++first) {
+    calls[first] = std::async(std::launch::async, [&, first] {
       return backend().analyze(std::span(rows).subspan(first));
-    }));
+    });
   }
   for (std::size_t first = 0; first < calls.size(); ++first) {
     std::size_t row = first;

@@ -18,7 +18,7 @@ MemoryTensor stripedTensor(std::string name, Matrix shape, unsigned seed) {
   std::minstd_rand random(seed + 1);
   std::vector<float> values(shape.size());
   for (std::int64_t i = 0; i < shape.size(); ++i) {
-    const float stripe = i / shape.columns % 16 == 0 ? (i % 32 == 0 ? 8 : 2) : 1;
+    const float stripe = i / shape.columns % 16 == 0 ? (i % 32 == 0 ? 8.0F : 2.0F) : 1.0F;
     values[i] = stripe * (static_cast<float>(random()) * 0x1p-30F - 1);
   }
   return memoryTensor(std::move(name), DataType::F32, {shape.rows, shape.columns}, values);

@@ -185,7 +185,7 @@ TEST(SampledCandidates, SearchesAreInferredUnlessTheSampleMissesRowsThatMatter) 
   std::vector<Planted> layers{
       {"even", {1024, 256}, 1}, {"spiked", {1024, 256}, 2}, {"lost", {1024, 256}, 3}};
   // Its one large weight makes most of the loss, and is either missed or counted four times.
-  layers[1].values[300 * 256] = 50;
+  layers[1].values[std::size_t{300} * 256] = 50;
   layers[2].values[5] = NAN;
   const ModelPointer model = modelOf(layers);
   const std::vector<Recipe> recipes{
