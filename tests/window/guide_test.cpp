@@ -27,7 +27,8 @@ class Guide : public MeasuringTest {
     if (folder.isEmpty()) return;
     rest();
     QTest::qWait(1000);  // For the pages that the first painting asks for.
-    EXPECT_TRUE(widget.grab({0, 0, -1, height}).save(QDir(folder).filePath(name + ".png")));
+    const QRect part(0, 0, widget.width(), height < 0 ? widget.height() : height);
+    EXPECT_TRUE(widget.grab(part).save(QDir(folder).filePath(name + ".png")));
   }
 
   void chooseRuntimeAndSize() {
