@@ -13,7 +13,8 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-fsanitize=${QUANTSCOPE_SANITIZERS})
 
 if(QUANTSCOPE_SANITIZERS MATCHES thread)
-  foreach(header blocked_range cache_aligned_allocator info parallel_for parallel_reduce task_arena)
+  foreach(header blocked_range cache_aligned_allocator enumerable_thread_specific info
+                 parallel_for parallel_for_each parallel_reduce task_arena)
     file(CONFIGURE OUTPUT stand_ins/tbb/${header}.h
          CONTENT "#include \"tests/races/tbb_stand_in.h\"\n")
   endforeach()

@@ -6,8 +6,13 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <future>
+#include <iterator>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <thread>
 #include <vector>
 
 namespace tbb {
@@ -32,6 +37,30 @@ class task_arena {
   auto execute(const Work& work) {
     return work();
   }
+};
+
+namespace this_task_arena {
+inline int max_concurrency() { return info::default_concurrency(); }
+}  // namespace this_task_arena
+
+template <typename T>
+class enumerable_thread_specific {
+ public:
+  template <typename... Arguments>
+  explicit enumerable_thread_specific(Arguments... arguments)
+      : make_([=] { return std::make_unique<T>(arguments...); }) {}
+
+  T& local() {
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<T>& own = values_[std::this_thread::get_id()];
+    if (!own) own = make_();
+    return *own;
+  }
+
+ private:
+  std::function<std::unique_ptr<T>()> make_;
+  std::mutex mutex_;
+  std::map<std::thread::id, std::unique_ptr<T>> values_;
 };
 
 template <typename Index>
@@ -70,6 +99,17 @@ void parallel_for(Index begin, Index end, const Body& body) {
   parallel_for(blocked_range<Index>(begin, end), [&](const blocked_range<Index>& share) {
     for (Index i = share.begin(); i < share.end(); ++i) body(i);
   });
+}
+
+template <typename Index, typename Body>
+void parallel_for(Index begin, Index end, Index step, const Body& body) {
+  parallel_for(Index{0}, (end - begin + step - 1) / step, [&](Index i) { body(begin + i * step); });
+}
+
+template <typename Items, typename Body>
+void parallel_for_each(Items& items, const Body& body) {
+  parallel_for(std::ptrdiff_t{0}, std::ssize(items),
+               [&](std::ptrdiff_t i) { body(*std::next(items.begin(), i)); });
 }
 
 template <typename Index, typename Value, typename Body, typename Join>
