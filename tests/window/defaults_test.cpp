@@ -113,11 +113,10 @@ TEST_F(WindowDefaults, RuntimesAreNamedOnlyWithTheSizeOfThatExport) {
 }
 
 TEST_F(WindowDefaults, AfterAStopTheExportIsNotSaidToBeMeasured) {
-  openFormula();
+  start(formulaShapes(), true);  // Weights that were read once would not wait again.
   document_.setPreparation({"simulated"});
-  settle();
-  formula_->hold();
-  document_.setDefaultScheme(parseChoice("int3"));
+  waitUntil(
+      [&] { return document_.target() && document_.activity() == Document::Activity::Analyzing; });
   EXPECT_EQ(text("runtimes"), "Measuring the export…");
   document_.stop();
   formula_->release();
